@@ -1,0 +1,1 @@
+"""Reporters turn a finished run into content."""

@@ -1,0 +1,124 @@
+"""The reporter `text`. All but the rules is a comment, so the report reads back through `file`."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+import numpy as np
+import pydantic
+
+import rulekit
+from rulekit import plural
+
+_WIDTH = 100
+_COUNTS = ("covered", "correct", "support", "confidence")
+_IN_THE_PROOF = ("status", "objective", "lower_bound")
+
+
+class Text(rulekit.Reporter):
+    """The rules as IF-THEN lines, which people can read and edit, and `file` can read back."""
+
+    name: ClassVar[str] = "text"
+    suffixes: ClassVar[tuple[str, ...]] = (".txt",)
+
+    limit: pydantic.PositiveInt | None = pydantic.Field(
+        None, description="Show only this many rules of a set, and say so. A list is always whole."
+    )
+
+    def report(self, run: rulekit.Run) -> Iterator[str]:
+        rules = run.rules
+        body = _list_lines(rules, run.table) if isinstance(rules, rulekit.RuleList) else self._set_lines(run)
+        notes = (line for note in run.notes for line in _comment(f"Note: {note}"))
+        for line in itertools.chain(body, _comment(run.proof or ""), _funnel(run), notes):
+            yield line + "\n"
+
+    def _set_lines(self, run: rulekit.Run) -> Iterator[str]:
+        rules, order = run.rules, "first"
+        yield from _comment(f"{plural(len(rules), 'rule')}, counted on {plural(run.table.total, 'row')}")
+        yield ""
+        if self.limit is not None and len(rules) > self.limit:
+            chosen = np.arange(self.limit)
+            if not rules.measures.keys() - _COUNTS and run.stages[-1].kind == "source":  # in no telling order
+                leverage = run.table.coverage(rules).counts().measure("leverage")
+                chosen, order = np.argsort(-leverage, kind="stable")[: self.limit], "strongest (by leverage)"
+            rules = rules.take(chosen)
+        frame = rules.to_frame()
+        texts = [f"IF {left} THEN {right}" for left, right in zip(frame["if"], frame["then"], strict=True)]
+        records = (dict(zip(frame.columns, row, strict=True)) for row in frame.itertuples(index=False, name=None))
+        actions = run.artifacts.get("actions")
+        if actions is not None and set(texts) <= set(actions.index):
+            for text, record in zip(texts, records, strict=True):
+                yield from _action_lines(text, record, actions.loc[text])
+        else:
+            yield from _aligned(texts, [_set_remark(record) for record in records])
+            yield from [""] * bool(texts)
+        if len(rules) < len(run.rules):
+            yield from _comment(f"These are the {order} {len(rules):,} of {len(run.rules):,}. --out rules.txt saves them all.")
+
+
+def _list_lines(rules: rulekit.RuleList, table: rulekit.Table) -> Iterator[str]:
+    captured, right = np.sum(rules.captured, axis=1), rules.right
+    yield from _comment(
+        f"A list of {plural(len(rules), 'rule')} for {table.target}, from {plural(table.total, 'row')}. "
+        "The first rule that fits a row decides."
+    )
+    yield ""
+    remarks = [f"captures {_right_of(*counts)}" for counts in zip(captured, right, strict=True)]
+    yield from _aligned([*map(str, rules), rules.else_line], remarks)
+    yield ""
+    yield from _comment(
+        f"Training accuracy {right.sum() / table.total:.1%}, against {table.class_totals.max() / table.total:.1%} "
+        f"for always predicting the majority class, {table.majority}."
+    )
+
+
+def _right_of(rows: float, right: float) -> str:
+    return f"{plural(rows, 'row')}, {plural(right, 'right', 'right')} ({right / rows:.1%})" if rows else "no row"
+
+
+def _set_remark(record: dict[str, Any]) -> str:
+    added = {name: value for name, value in record.items() if name not in ("if", "then", *_COUNTS)}
+    return ", ".join([f"covers {_right_of(record['covered'], record['correct'])}", *_named(added)])
+
+
+def _action_lines(text: str, record: dict[str, Any], action: Any) -> Iterator[str]:
+    yield text
+    yield f"#   For:     {action['who']}"
+    yield f"#   Change:  {action['change']}"
+    yield f"#   Holds:   in {record['confidence']:.1%} of the {plural(record['covered'], 'row')} that already fit"
+    yield f"#   Reach:   {plural(action['relevant'], 'row')} can follow it ({action['achievability']:.1%} of all)"
+    yield f"#   Cost:    {action['cost']}"
+    yield ""
+
+
+def _aligned(texts: list[str], remarks: list[str]) -> Iterator[str]:
+    width = max((len(text) for text in texts if len(text) <= _WIDTH), default=0)
+    for text, remark in zip(texts, remarks, strict=True):
+        yield f"{text:<{width}}  # {' '.join(remark.split())}"
+
+
+def _funnel(run: rulekit.Run) -> Iterator[str]:
+    width = max(len(stage.use) for stage in run.stages)
+    for stage in run.stages:
+        flow = f"{stage.rules_in:,} in, {stage.rules_out:,} out" if stage.kind == "selector" else f"{plural(stage.rules_out, 'rule')} out"
+        facts = {name: value for name, value in stage.facts.items() if name not in _IN_THE_PROOF}
+        details = f" ({', '.join(_named(facts))})" if any(_named(facts)) else ""
+        yield from _comment(f"{stage.use + ':':<{width + 1}} {flow}{details}")
+
+
+def _named(values: dict[str, Any]) -> Iterator[str]:
+    for name, value in values.items():
+        if isinstance(value, dict):
+            yield from _named({f"{name} {key}": inner for key, inner in value.items() if inner})
+        elif not isinstance(value, list):
+            yield f"{name} {value:.4g}" if isinstance(value, float) else f"{name} {value}"
+
+
+def _comment(text: str) -> list[str]:
+    """One comment line, whatever line breaks the user's names hold; none for no text."""
+    return ["# " + "".join(char if char.isprintable() else " " for char in text)] if text else []
+
+
+@rulekit.hookimpl
+def rulekit_reporters() -> Iterator[type[rulekit.Reporter]]:
+    yield Text

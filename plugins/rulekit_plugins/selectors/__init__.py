@@ -1,0 +1,1 @@
+"""Selectors keep, drop, order and annotate rules."""

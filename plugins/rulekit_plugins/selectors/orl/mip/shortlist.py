@@ -1,0 +1,40 @@
+"""The few rules that the MIP is given when the pool is too large for it."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+import rulekit
+from rulekit import Array
+from rulekit_plugins.selectors.orl.mip.variables import Groups
+from rulekit_plugins.selectors.orl.objective import Choice, Objective
+
+_ENTRIES_A_RULE = 150  # (group, rule) pairs, each a constraint, for each rule that is allowed
+
+
+def make_shortlist(objective: Objective, rules: rulekit.RuleSet, lists: Iterable[Choice], most: int) -> Groups:
+    """Rules of the given lists, best first, in turn with the strongest of each class, while the MIP stays small."""
+    if len(rules) <= most:
+        return Groups(objective, rules, np.arange(len(rules)))
+    best, *others = [*(choice.rules for choice in lists), ()]
+    seen = dict.fromkeys(rule for listed in others for rule in listed)
+    turns = (rule for pair in zip([*seen, *[None] * most], _strongest(objective, rules, most), strict=False) for rule in pair)
+    ranked = np.array([rule for rule in dict.fromkeys([*best, *turns]) if rule is not None])
+    size = most
+    while True:
+        groups = Groups(objective, rules, np.sort(ranked[:size]))
+        if size <= len(best) + 2 or groups.covers.sum() <= _ENTRIES_A_RULE * most:
+            return groups
+        size = size * 7 // 8
+
+
+def _strongest(objective: Objective, rules: rulekit.RuleSet, count: int) -> Iterator[int]:
+    """The best rules alone, for each class and for several prices of a wrong row. Limits shift that price."""
+    counts, labels = objective.table.coverage(rules).counts(), objective.table.class_indices(rules)
+    rankings: list[Array] = []
+    for price in (1, 4, 0.25, 16):
+        gains = counts.correct - price * (counts.covered - counts.correct) - objective.rule_costs(rules)
+        order = np.argsort(-gains, kind="stable")
+        rankings += [order[labels[order] == label][:count] for label in np.unique(labels)]
+    for place in range(count):
+        yield from (int(ranking[place]) for ranking in rankings if place < len(ranking))

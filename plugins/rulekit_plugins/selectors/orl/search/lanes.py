@@ -1,0 +1,99 @@
+"""A vector of 64-bit integers for kernels, with one candidate in each lane.
+
+LLVM keeps it in registers and picks the instructions: `vpopcntq` with AVX-512, byte tables with AVX2,
+`cnt` on Arm. It has `+ - * &`, and `<`, which gives an integer with a bit for each lane.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 16
+
+_WORD = ir.IntType(64)
+_VECTOR = ir.VectorType(_WORD, LANES)
+
+
+class _LanesType(types.Type):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__(name="Lanes")
+
+
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, _VECTOR)
+
+
+register_model(_LanesType)(_LanesModel)
+_lanes = _LanesType()
+
+
+def _spread(builder: Any, value: Any) -> Any:
+    """A vector as it is, and a word copied into every lane."""
+    if value.type == _VECTOR:
+        return value
+    first = builder.insert_element(_VECTOR(ir.Undefined), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)([0] * LANES))
+
+
+def _lanewise(emit: Callable[[Any, Any, Any], Any], result: Any = _lanes) -> Callable[[Any, Any], Any]:
+    def define(typing_context: Any, left: Any, right: Any) -> Any:
+        operands = [_lanes if side == _lanes else types.int64 for side in (left, right)]
+        return result(*operands), lambda _, builder, __, args: emit(builder, *(_spread(builder, arg) for arg in args))
+
+    function: Callable[[Any, Any], Any] = intrinsic(define)
+    return function
+
+
+def _overload(symbol: Any, function: Callable[[Any, Any], Any]) -> None:
+    overload(symbol)(lambda left, right: (lambda left, right: function(left, right)) if _lanes in (left, right) else None)
+
+
+def _less(builder: Any, left: Any, right: Any) -> Any:
+    return builder.zext(builder.bitcast(builder.icmp_signed("<", left, right), ir.IntType(LANES)), _WORD)
+
+
+def _count_common(builder: Any, left: Any, right: Any) -> Any:
+    count = cgutils.get_or_insert_function(builder.module, ir.FunctionType(_VECTOR, [_VECTOR]), f"llvm.ctpop.v{LANES}i64")
+    return builder.call(count, [builder.and_(left, right)])
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
+    start = context.make_array(kind)(context, builder, array).data
+    return builder.gep(builder.bitcast(start, _VECTOR.as_pointer()), [index])
+
+
+def _load(typing_context: Any, array: Any, index: Any) -> Any:
+    return _lanes(array, types.int64), lambda context, builder, _, args: builder.load(_address(context, builder, array, *args), align=8)
+
+
+def _store(typing_context: Any, array: Any, index: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        builder.store(args[2], _address(context, builder, array, *args[:2]), align=8)
+
+    return types.none(array, types.int64, _lanes), emit
+
+
+def _zeros(typing_context: Any) -> Any:
+    return _lanes(), lambda *_: _VECTOR([0] * LANES)
+
+
+zeros: Callable[[], Any] = intrinsic(_zeros)
+load: Callable[[Any, int], Any] = intrinsic(_load)
+"""Vector number `index` of a contiguous array, whatever its shape."""
+store: Callable[[Any, int, Any], None] = intrinsic(_store)
+common = _lanewise(_count_common)
+"""In each lane, how many bits both operands have."""
+larger = _lanewise(lambda builder, left, right: builder.select(builder.icmp_signed(">", left, right), left, right))
+smaller = _lanewise(lambda builder, left, right: builder.select(builder.icmp_signed("<", left, right), left, right))
+
+_overload(operator.add, _lanewise(ir.IRBuilder.add))
+_overload(operator.sub, _lanewise(ir.IRBuilder.sub))
+_overload(operator.mul, _lanewise(ir.IRBuilder.mul))
+_overload(operator.and_, _lanewise(ir.IRBuilder.and_))
+_overload(operator.lt, _lanewise(_less, types.int64))

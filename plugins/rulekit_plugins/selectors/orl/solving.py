@@ -1,0 +1,116 @@
+"""Running an engine under a clock and Ctrl-C, and saying honestly what it found."""
+
+import functools
+import math
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+import rulekit
+from rulekit_plugins.selectors.orl import search
+from rulekit_plugins.selectors.orl.objective import Choice, Objective
+from rulekit_plugins.selectors.orl.status import Status
+
+if TYPE_CHECKING:
+    from rulekit_plugins.selectors.orl import Orl
+
+_GRACE_SECONDS = 1.0
+
+
+def solve(options: "Orl", objective: Objective, rules: rulekit.RuleSet, context: rulekit.Context) -> rulekit.RuleList:
+    objective.table.class_indices(rules)  # refuses rules that predict anything else
+    status, engine = Status(), search.run
+    if options.uses_mip:
+        from rulekit_plugins.selectors.orl import mip
+
+        mip.check_constraints(options, objective, rules)
+        engine = mip.run
+    if options.time_limit:
+        _compile_kernels(type(options))
+    if not options.constraints:  # so that there is a list, however soon the search is stopped
+        for default in {int((objective.table.class_totals * objective.class_weight).argmax()), max(objective.positive, 0)}:
+            alone = Choice((), default)
+            status.offer(alone, objective.score(objective.as_list(rules, alone)))
+    interrupted = _watch(lambda: engine(options, objective, rules, context.rng, status), status, options, context)
+    best, bound = status.best, status.bound
+    if best is None and interrupted:
+        raise KeyboardInterrupt
+    if best is None:
+        raise rulekit.InputError(_why_no_list(options, status, len(rules)))
+    result = objective.as_list(rules, best)
+    value = objective.score(result)
+    slack = status.tolerance * max(value, 1e-2 * objective.table.total)
+    if not bound - slack <= value < math.inf:
+        raise RuntimeError(f"the list scores {value}, against a bound of {bound}")
+    proved = value <= bound + slack
+    context.facts |= {
+        "status": "optimal" if proved else "feasible",
+        "objective": value,
+        "lower_bound": value if proved else bound,
+        "engine": "mip" if options.uses_mip else "search",
+        "rule_penalty": objective.rule_penalty,
+        "condition_penalty": objective.condition_penalty,
+        **status.facts,
+    }
+    if objective.limited:
+        positives = objective.table.class_totals[objective.positive]
+        false_positives, missed = objective.errors(objective.predict(result))[1]
+        context.facts["false_positive_rate"] = false_positives / (objective.table.total - positives)
+        context.facts["recall"] = 1 - missed / positives
+    for warning in status.warnings:
+        context.warn(warning)
+    if status.stopped and not proved:
+        context.warn(f"{'Ctrl-C' if interrupted else 'The time limit'} stopped the search. This is the best list so far.")
+    if interrupted:
+        raise rulekit.Interrupted(result)
+    return result
+
+
+def _watch(work: Callable[[], None], status: Status, options: "Orl", context: rulekit.Context) -> bool:
+    """Run `work` in a thread, so that this one can show progress and stop it. True after Ctrl-C."""
+    outcome: Future[None] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    worker = threading.Thread(target=run, daemon=True)
+    deadline = time.monotonic() + (options.time_limit or math.inf)
+    done, interrupted = threading.Event(), False
+    outcome.add_done_callback(lambda _: done.set())
+    try:
+        worker.start()
+        while not done.wait(min(0.2, max(deadline - time.monotonic(), 0))) and time.monotonic() < deadline:
+            value = min(status.objective, status.pending)
+            best = f"best objective {value:,.6g}" if value < 1e19 else "no list yet"
+            context.progress(f"{best}, lower bound {status.bound:,.6g}")
+    except KeyboardInterrupt:
+        interrupted = True
+    status.stop_flag[0] = not done.is_set()
+    if done.wait(_GRACE_SECONDS):  # a step that cannot be stopped is left to end by itself
+        outcome.result()
+    return interrupted
+
+
+@functools.cache
+def _compile_kernels(orl: "type[Orl]") -> None:
+    """Solve a tiny problem, so that compiling does not use up a time limit."""
+    table = rulekit.Table(pd.DataFrame({"x": [0, 1, 2], "y": [0, 1, 0]}), "y")
+    rules = rulekit.parse_rules("IF x = 0 THEN y = 0\nIF x = 2 THEN y = 0")
+    search.compile_kernels(Objective(orl(), table), rules)
+
+
+def _why_no_list(options: "Orl", status: Status, candidates: int) -> str:
+    names = ("max_false_positive_rate", "min_recall", "max_rules", "pinned", "constraints")
+    limits = ", ".join(name for name in names if getattr(options, name) not in (None, ()))
+    if status.bound == math.inf:
+        return f"no list of these {candidates:,} candidates can meet the limits ({limits}). That is proved, so loosen one."
+    spent = "the time limit" if status.stopped else "the budget"
+    advice = "time_limit" if status.stopped else "shortlist or effort" if "shortlist" in status.facts else "effort"
+    return f"no list that meets the limits ({limits}) was found within {spent}, though one may exist. Raise {advice}, or loosen a limit."

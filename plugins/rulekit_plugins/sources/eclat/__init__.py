@@ -1,0 +1,94 @@
+"""The source `eclat`: a depth-first bitset miner."""
+
+from collections.abc import Iterator
+from typing import ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+import rulekit
+from rulekit import Array
+from rulekit_plugins.sources.eclat import sizing
+
+_ANY_ROW = 1e-300  # a rule needs some correct row, even at min_support = 0
+
+
+class Eclat(rulekit.SupportMiner):
+    """Every rule that passes support and confidence, mined on bitsets and all cores."""
+
+    name: ClassVar[str] = "eclat"
+
+    max_length: Literal["auto"] | rulekit.Length = Field(  # type: ignore[assignment]
+        3, description="The most conditions in IF, or none. auto sizes the pool to the table."
+    )
+    negations: bool = Field(False, description="Also make conditions with !=.")
+    thresholds: bool = Field(False, description="Cut numbers with one-sided thresholds, not into bins.")
+    per_class: bool = Field(False, description="Make min_support a share of the rule's own class.")
+
+    def check(self, table: rulekit.Table) -> None:
+        if table.target is None and (self.per_class or self.max_length == "auto"):
+            raise rulekit.InputError(
+                "per_class and max_length=auto, which the default source sets, need a target. Name one with "
+                "--target or, for association rules, use --source eclat."
+            )
+        super().check(table)
+
+    def generate(self, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
+        from rulekit_plugins.sources.eclat import associations
+
+        totals = table.class_totals if self.per_class else np.array([table.total])
+        least = np.maximum(rulekit.least_count(self.min_support, totals), _ANY_ROW)
+        if table.target is not None:
+            least = np.where(self.wanted_classes(table), least, np.inf)
+        auto = self.max_length == "auto"
+        items = rulekit.Items.of(
+            table,
+            negations=self.negations,
+            thresholds=self.thresholds,
+            zeros=table.target is not None,
+            min_count=max(least.min(), sizing.RAREST_VALUE * table.total * auto),
+            rare_negations=not auto,
+        )
+        if auto:
+            return self._sized_pool(items, least, context)
+        longest = self.longest_itemset(table)
+        if table.target is not None:
+            return self._class_rules(items, least, longest, context).in_canonical_order()
+        itemsets, _, counts = self._mine(items, least, 0, longest, context)
+        caps = self.max_length or longest, self.max_then_length or longest
+        sides = associations.split(itemsets, counts, self.min_confidence, *caps, self.max_candidates)
+        if sides is None:
+            self.refuse_size(table)
+        return items.association_rules(*sides).in_canonical_order()
+
+    def _sized_pool(self, items: rulekit.Items, least: Array, context: rulekit.Context) -> rulekit.RuleSet:
+        length, paired = sizing.plan(items, classes=int(np.isfinite(least).sum()))
+        context.facts["max_length"] = length
+        rules = self._class_rules(paired, least, length, context)
+        if len(paired) < len(items):
+            context.facts["complete"] = False
+            context.warn(
+                f"The pool is incomplete: of {len(items):,} conditions, only the {len(paired):,} most telling "
+                "are combined in pairs. Set max_length=2 to combine them all."
+            )
+            rules = rulekit.RuleSet.pool([self._class_rules(items, least, 1, context), rules])
+        return rules.in_canonical_order()
+
+    def _class_rules(self, items: rulekit.Items, least: Array, longest: int, context: rulekit.Context) -> rulekit.RuleSet:
+        itemsets, classes, _ = self._mine(items, least, self.min_confidence, longest, context)
+        return items.class_rules(itemsets, classes)
+
+    def _mine(
+        self, items: rulekit.Items, least: Array, confidence: float, longest: int, context: rulekit.Context
+    ) -> tuple[Array, Array, Array]:
+        from rulekit_plugins.sources.eclat import search
+
+        found = search.mine(items, least, rulekit.least_count(confidence, 1.0), longest, self.max_candidates, context)
+        if found is None:
+            self.refuse_size(items.table)
+        return found
+
+
+@rulekit.hookimpl
+def rulekit_sources() -> Iterator[type[rulekit.Source]]:
+    yield Eclat

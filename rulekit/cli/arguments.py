@@ -1,0 +1,143 @@
+"""The arguments that commands share: data options as flags, and the steps of a chain."""
+
+import re
+import typing
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from rulekit.cli import terminal
+from rulekit.data.options import DataOptions
+from rulekit.data.table import Table
+from rulekit.errors import InputError
+from rulekit.host import steps
+from rulekit.host.chain import Chain, as_table
+from rulekit.host.chain_file import ChainFile, read_chain_file
+from rulekit.host.registry import Registry
+
+F = TypeVar("F", bound=Callable[..., Any])
+PATH = click.Path(path_type=Path, readable=False)
+
+_LISTS = ("ignore", "keep", "nominal", "missing")
+_TABLES = {"cuts": "COLUMN=[CUT,...]", "bins": "COLUMN=N"}
+
+disable_flag = click.option(
+    "--disable", multiple=True, metavar="PLUGIN", help="Do not load this distribution, or distribution/name."
+)
+
+
+def data_flags(names: Iterable[str] = DataOptions.model_fields) -> Callable[[F], F]:
+    """A flag for each of these data options."""
+
+    def decorate(function: F) -> F:
+        for name in reversed(list(names)):
+            field = DataOptions.model_fields[name]
+            choices = [choice for part in typing.get_args(field.annotation) for choice in typing.get_args(part)]
+            metavar = _TABLES.get(name) or ("A,B" if name in _LISTS else "|".join(choices) or "TEXT")
+            repeats = name in _LISTS or name in _TABLES
+            flag = "--" + name.replace("_", "-")
+            function = click.option(flag, metavar=metavar, multiple=repeats, help=field.description)(function)
+        return function
+
+    return decorate
+
+
+def given_options(flags: dict[str, Any]) -> dict[str, Any]:
+    """The data options that were given as flags."""
+    options: dict[str, Any] = {}
+    for name, value in flags.items():
+        if value is None or value == ():
+            continue
+        if name in _LISTS:
+            options[name] = [word for each in value for word in _names(each)]
+        elif name in _TABLES:
+            options[name] = {column: setting for each in value for column, setting in _settings(name, each).items()}
+        else:
+            options[name] = value
+    return options
+
+
+def _names(text: str) -> list[str]:
+    """Names between commas or, for names that hold one, in a TOML list."""
+    listed = steps.parse_value(text) if text.startswith("[") else None
+    return [str(name) for name in listed] if isinstance(listed, list) else [name.strip() for name in text.split(",")]
+
+
+def _settings(option: str, text: str) -> dict[str, Any]:
+    if isinstance(whole := steps.parse_value(text), dict):
+        return whole
+    if not (found := re.fullmatch(r"(.+)=\s*\[?([^=\]]*)\]?", text)):
+        raise InputError(f"Write --{option} as {_TABLES[option]}, not {text!r}.")
+    values = [steps.parse_value(word.strip()) for word in found[2].split(",")]
+    return {found[1].strip(): values[0] if len(values) == 1 else values}
+
+
+def chain_flags(function: F) -> F:
+    flags: list[Callable[[F], F]] = [
+        click.argument("data", type=PATH, required=False),
+        click.option("--source", multiple=True, metavar="STEP", help='A source: "eclat min_support=0.05". Several pool their rules.'),
+        click.option("--select", multiple=True, metavar="STEP", help='A selector: "orl max_rules=5". Several run in order.'),
+        click.option("--chain", type=PATH, metavar="FILE", help="A TOML chain file. Flags overrule it."),
+        click.option("--seed", type=click.IntRange(0), metavar="N", help="The random seed. By default 0."),
+        data_flags(),
+        disable_flag,
+    ]
+    for flag in reversed(flags):
+        function = flag(function)
+    return function
+
+
+@dataclass
+class Job:
+    """A chain with the data, options and seed to run it on."""
+
+    chain: Chain
+    data: Path
+    options: dict[str, Any]
+    seed: int
+    chain_file: Path | None
+
+    def table(self) -> Table:
+        return as_table(self.data, **self.options)
+
+
+def discover(disable: Sequence[str]) -> Registry:
+    registry = Registry.discover(disable)
+    for name in sorted(registry.disabled - registry.skipped):
+        terminal.note(f"No installed plugin is called {name!r}, so there is nothing to disable.")
+    return registry
+
+
+def make_job(
+    data: Path | None,
+    source: Sequence[str],
+    select: Sequence[str],
+    chain: Path | None,
+    seed: int | None,
+    disable: Sequence[str],
+    report: Sequence[str] = (),
+    out: Sequence[Path] = (),
+    **flags: Any,
+) -> Job:
+    registry = discover(disable)
+    for failure in registry.failures:
+        terminal.note(failure)
+        if terminal.debugging():
+            click.echo(failure.traceback, err=True, nl=False)
+    filed = read_chain_file(chain, registry) if chain else ChainFile()
+    data = data or filed.data
+    if data is None:
+        raise InputError("Name a data file, as in: rulekit run data.csv --target y")
+    named = Chain(source or filed.components["source"], select or filed.components["selector"], report, registry=registry)
+    reporters, out = list(named.reporters), list(out)
+    for position, reporter in enumerate(reporters):  # a reporter named without a path takes an --out that it claims
+        claimed = [path for path in out if path.name.lower().endswith(tuple(reporter.suffixes))]
+        if reporter.path is None and claimed:
+            reporters[position] = reporter.model_copy(update={"path": claimed[0]})
+            out.remove(claimed[0])
+    reporters += [registry.reporter_for(path).component(path=path) for path in out]
+    named.reporters = (*filed.components["reporter"], *reporters)
+    return Job(named, data, {**filed.options, **given_options(flags)}, filed.seed if seed is None else seed, chain)

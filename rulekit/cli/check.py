@@ -1,0 +1,6 @@
+from rulekit.cli import terminal
+
+
+@terminal.command
+def check() -> None:
+    pass

@@ -1,0 +1,6 @@
+from rulekit.cli import terminal
+
+
+@terminal.command
+def new_plugin() -> None:
+    pass

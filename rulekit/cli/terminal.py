@@ -1,0 +1,112 @@
+"""Progress, notes and errors on stderr."""
+
+import contextlib
+import functools
+import logging
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import click
+from rich.console import Console
+from rich.live import Live
+from rich.text import Text
+
+from rulekit.errors import InputError, PluginError
+from rulekit.host.context import note_log, progress_log
+
+_LOG_SECONDS = 3.0
+
+
+def note(message: object) -> None:
+    click.echo(f"Note: {message}", err=True)
+
+
+def debugging() -> bool:
+    context = click.get_current_context()
+    return bool(context.meta.get("debug") or context.find_root().params.get("debug"))
+
+
+def command(function: Callable[..., None]) -> click.Command:
+    """A command on which a mistake is one message, and Ctrl-C exits with 130."""
+
+    @functools.wraps(function)
+    def guarded(debug: bool, **arguments: Any) -> None:
+        click.get_current_context().meta["debug"] = debug
+        try:
+            function(**arguments)
+        except (InputError, PluginError) as error:
+            if debugging():
+                traceback.print_exc()
+            hint = " Run with --debug for the traceback." if isinstance(error, PluginError) and not debugging() else ""
+            raise click.ClickException(f"{error}{hint}") from None
+        except MemoryError:
+            raise click.ClickException("Out of memory. Use fewer rows, columns or rules.") from None
+        except KeyboardInterrupt:
+            click.echo("Interrupted.", err=True)
+            sys.exit(130)
+
+    made = click.command(function.__name__.replace("_", "-"))(guarded)
+    made.params.append(click.Option(["--debug"], is_flag=True, envvar="RULEKIT_DEBUG", help="Show tracebacks."))
+    return made
+
+
+class _Display(logging.Handler):
+    """One line that updates on a terminal. Elsewhere, a line every few seconds."""
+
+    def __init__(self, notes: bool) -> None:
+        super().__init__()
+        self.notes = notes
+        self.console = Console(stderr=True)
+        self.status = Live(console=self.console, transient=True, redirect_stdout=False) if self.console.is_terminal else None
+        self.started = time.monotonic()
+        self.message = ""
+        self.announced: set[str] = set()
+        self.done = threading.Event()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        message = record.getMessage()
+        if record.name == note_log.name:
+            if self.notes:
+                self.say(f"Note: {message}")
+        elif getattr(record, "urgent", False):
+            if message not in self.announced:
+                self.announced.add(message)
+                self.say(message)
+        else:
+            self.message = message
+
+    def say(self, message: str) -> None:
+        self.console.print(Text(message), soft_wrap=True)
+
+    def keep_pace(self) -> None:
+        while not self.done.wait(0.25 if self.status else _LOG_SECONDS):
+            line = f"[{time.monotonic() - self.started:.0f} s] {self.message}"
+            if self.status:
+                self.status.update(Text(line, style="dim"))
+                self.status.start()
+            else:
+                self.say(line)
+
+
+@contextlib.contextmanager
+def progress(notes: bool = True) -> Iterator[None]:
+    """Show progress, and with `notes` each note as it arises, while the block runs."""
+    display, log = _Display(notes), logging.getLogger("rulekit")
+    pacer = threading.Thread(target=display.keep_pace, daemon=True)
+    level = progress_log.level
+    progress_log.setLevel(logging.INFO)
+    log.addHandler(display)
+    pacer.start()
+    try:
+        yield
+    finally:
+        display.done.set()
+        pacer.join()
+        if display.status:
+            display.status.stop()
+        log.removeHandler(display)
+        progress_log.setLevel(level)

@@ -1,0 +1,123 @@
+"""For plugins with compiled kernels. This imports numba, so import it only when a component runs."""
+
+import contextlib
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numba
+import numpy as np
+import numpy.typing as npt
+from numba.core import event
+from numba.extending import intrinsic
+
+from rulekit.errors import InputError
+from rulekit.host.context import progress_log
+
+__all__ = ["Array", "in_parallel", "kernel", "lean_kernel", "lowest_bit", "popcount", "thread_count", "weigh"]
+
+Array: TypeAlias = npt.NDArray[Any]
+F = TypeVar("F", bound=Callable[..., Any])
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def kernel(function: F) -> F:
+    """Compile on first use, without the GIL, and cache on disk wherever a folder is writable.
+
+    numba notices edits to the kernel's own file only. Compiled code ignores Ctrl-C, so return often.
+    """
+    return _compiled(function)
+
+
+def lean_kernel(function: F) -> F:
+    """A `kernel` that allocates no array. It skips reference counts, which threads would contend for."""
+    return _compiled(function, _nrt=False)
+
+
+def _compiled(function: F, **options: bool) -> F:
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    with contextlib.suppress(RuntimeError):  # no writable folder
+        compiled.enable_caching()
+    return cast(F, compiled)
+
+
+def thread_count() -> int:
+    """`RULEKIT_THREADS`, or else the cores that this process may use."""
+    setting = os.environ.get("RULEKIT_THREADS")
+    if not setting:
+        return int(numba.config.NUMBA_DEFAULT_NUM_THREADS)
+    if not setting.isdecimal() or int(setting) < 1:
+        raise InputError(f"RULEKIT_THREADS must be a whole number of 1 or more, not {setting!r}.")
+    return int(setting)
+
+
+def in_parallel(function: Callable[[T], R], tasks: Iterable[T]) -> Iterator[R]:
+    """`map` on a thread pool, in order. It runs only a few tasks ahead, so that stopping early is quick."""
+    tasks, threads = list(tasks), thread_count()
+    if threads == 1 or len(tasks) <= 1:
+        yield from map(function, tasks)
+        return
+    pool = ThreadPoolExecutor(threads)
+    try:
+        running: deque[Future[R]] = deque()
+        for task in tasks:
+            running.append(pool.submit(function, task))
+            if len(running) > 4 * threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _popcount(typing_context: Any, word: Any) -> Any:
+    return numba.int64(numba.uint64), lambda context, builder, signature, args: builder.ctpop(args[0])
+
+
+def _lowest_bit(typing_context: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], context.get_constant(numba.boolean, False))
+
+    return numba.int64(numba.uint64), generate
+
+
+popcount: Callable[[Any], int] = intrinsic(_popcount)
+"""In a kernel, the number of set bits in a word. Loops over it use vector popcounts where they exist."""
+
+lowest_bit: Callable[[Any], int] = intrinsic(_lowest_bit)
+"""In a kernel, the position of a word's lowest set bit."""
+
+
+@lean_kernel
+def weigh(first: Array, second: Array, start: int, stop: int, weights: Array) -> float:
+    """The weight of the rows in both bitsets, from word `start` up to `stop`.
+
+    `weights` has an entry for each bit, or none if every row counts once.
+    """
+    if len(weights) == 0:
+        count = 0
+        for word in range(np.uint64(start), np.uint64(stop)):  # unsigned indices let the loop vectorise
+            count += popcount(first[word] & second[word])
+        return float(count)
+    total = 0.0
+    for word in range(start, stop):
+        rows = first[word] & second[word]
+        while rows:
+            total += weights[64 * word + lowest_bit(rows)]
+            rows &= rows - np.uint64(1)
+    return total
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    def on_start(self, compiling: Any) -> None:
+        if compiling.data["dispatcher"].targetoptions.get("nogil"):
+            progress_log.info("Compiling kernels for this machine, which happens once", extra={"urgent": True})
+
+    def on_end(self, compiling: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

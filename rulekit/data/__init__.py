@@ -1,0 +1,1 @@
+"""Tables: reading and typing cells, cutting numbers, and which rows a rule covers."""

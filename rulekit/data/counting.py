@@ -1,0 +1,32 @@
+"""The evaluator's compiled loop. It is apart so that predicting never imports numba."""
+
+import numpy as np
+
+from rulekit.compiled import Array, in_parallel, kernel, weigh
+
+_TILE = 512  # words at a time, so that the conditions stay in cache
+_WORDS_A_TASK = 1 << 24
+
+
+def add_weights(conditions: Array, ids: Array, weights: Array, totals: Array) -> None:
+    """Add to `totals` the weight of the rows that satisfy each conjunction of `ids`."""
+    step = max(_WORDS_A_TASK // max(conditions.shape[1], 1), 1)
+    tasks = [slice(start, start + step) for start in range(0, len(ids), step)]
+    for _ in in_parallel(lambda some: _add(conditions, ids[some], weights, totals[some]), tasks):
+        pass
+
+
+@kernel
+def _add(conditions: Array, ids: Array, weights: Array, totals: Array) -> None:
+    scratch = np.empty(_TILE, np.uint64)
+    for start in range(0, conditions.shape[1], _TILE):
+        stop = min(start + _TILE, conditions.shape[1])
+        tile_weights = weights[64 * start :]
+        for rule in range(len(ids)):
+            rows, last = conditions[-1, start:stop], conditions[ids[rule, 0], start:stop]
+            for position in range(1, ids.shape[1]):
+                if ids[rule, position] >= 0:
+                    for word in range(stop - start):
+                        scratch[word] = rows[word] & last[word]
+                    rows, last = scratch, conditions[ids[rule, position], start:stop]
+            totals[rule] += weigh(rows, last, 0, stop - start, tile_weights)

@@ -1,0 +1,158 @@
+"""The one evaluator: which rows each rule covers, as packed bitsets.
+
+Row r is bit r % 64 of word r // 64. Spare bits are 0.
+"""
+
+import itertools
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import numpy.typing as npt
+
+from rulekit.data.binding import blame
+from rulekit.data.measures import Counts
+from rulekit.errors import InputError
+from rulekit.rules.condition import Condition
+
+if TYPE_CHECKING:
+    from rulekit.data.table import Table
+    from rulekit.rules.ruleset import RuleSet
+
+Array = npt.NDArray[Any]
+Bits = npt.NDArray[np.uint64]
+
+BLOCK_BYTES = 32 << 20
+"""The memory budget for one block of bitsets."""
+
+
+def pack_bits(mask: Array) -> Bits:
+    """Booleans to bitsets, along the last axis."""
+    packed = np.zeros((*mask.shape[:-1], -(-mask.shape[-1] // 64) * 8), np.uint8)
+    packed[..., : -(-mask.shape[-1] // 8)] = np.packbits(mask, axis=-1, bitorder="little")
+    return packed.view(np.uint64)
+
+
+def unpack_bits(bits: Bits, count: int) -> Array:
+    """Bitsets to `count` booleans each, along the last axis."""
+    octets = np.ascontiguousarray(bits).view(np.uint8)
+    return np.unpackbits(octets, axis=-1, count=count, bitorder="little").view(bool)
+
+
+class Coverage:
+    """A rule set on a table. Nothing is computed until it is asked for."""
+
+    def __init__(self, table: "Table", rules: "RuleSet") -> None:
+        self.table, self.rules = table, rules
+
+    def conditions(self, rows: slice | Array = slice(None), *, then: bool = False) -> Bits:
+        """A bitset for each condition in `rules.vocabulary`, and a last one of all rows, which is what the
+        -1 that pads index arrays picks. Conditions that only THEN uses stay empty unless `then` is set.
+
+        `rows` is a slice, or an array of row numbers in any order, in which -1 leaves a bit empty.
+        """
+        present = np.ones(len(range(len(self.table))[rows]), bool) if isinstance(rows, slice) else rows >= 0
+        everything = pack_bits(present)
+        bits = np.zeros((len(self.rules.vocabulary) + 1, len(everything)), np.uint64)
+        used = np.zeros(len(bits), bool)
+        used[self.rules.if_ids] = True
+        used[self.rules.then_ids] |= then
+        needed = [(index, self.rules.vocabulary[index]) for index in np.flatnonzero(used[:-1])]
+        for name, group in itertools.groupby(needed, key=lambda pair: pair[1].column):
+            data = None
+            for index, condition in group:
+                try:
+                    column = self.table.column(name)
+                    data = column.data[rows] if data is None else data
+                    bits[index] = pack_bits(column.test(condition, data)) & everything
+                except InputError as error:
+                    raise blame(self.rules, condition, error) from None
+        bits[-1] = everything
+        return bits
+
+    def row_blocks(self, *, then: bool = False) -> Iterator[tuple[slice, Bits]]:
+        """`conditions` for one stretch of rows after another, each within the memory budget."""
+        step = 64 * max(BLOCK_BYTES // (8 * (len(self.rules.vocabulary) + 1)), 8)
+        for start in range(0, max(len(self.table), 1), step):
+            rows = slice(start, min(start + step, len(self.table)))
+            yield rows, self.conditions(rows, then=then)
+
+    def blocks(self, *, correct: bool = False) -> Iterator[tuple[slice, slice, Bits]]:
+        """Tiles of (rules, rows, a bitset for each of those rules), each within the memory budget.
+
+        A bit is set where the row satisfies IF, or with `correct`, both IF and THEN.
+        """
+        ids = self._ids(correct)
+        for rows, conditions in self.row_blocks(then=correct):
+            step = max(BLOCK_BYTES // max(conditions[0].nbytes, 1), 1)
+            for start in range(0, len(ids), step):
+                some = slice(start, min(start + step, len(ids)))
+                bits = conditions[ids[some, 0]]
+                for position in range(1, ids.shape[1]):
+                    bits &= conditions[ids[some, position]]
+                yield some, rows, bits
+
+    def bits(self, *, correct: bool = False) -> Bits:
+        """All of `blocks` in one array, of rules x rows / 8 bytes."""
+        result = np.zeros((len(self.rules), -(-len(self.table) // 64)), np.uint64)
+        for some, rows, bits in self.blocks(correct=correct):
+            result[some, rows.start // 64 :][:, : bits.shape[1]] = bits
+        return result
+
+    def matrix(self, *, correct: bool = False) -> Array:
+        """`bits` as booleans, of rules x rows bytes."""
+        return unpack_bits(self.bits(correct=correct), len(self.table))
+
+    def first(self) -> Array:
+        """For each row, the position of the first rule that covers it, or `len(rules)` if none does."""
+        nobody = len(self.rules)
+        result = np.full(len(self.table), nobody, np.int64)
+        for some, rows, bits in self.blocks():
+            deciders = result[rows]
+            undecided = pack_bits(deciders == nobody)
+            for position, covered in enumerate(bits, some.start):
+                captured = covered & undecided
+                if captured.any():
+                    deciders[unpack_bits(captured, len(deciders))] = position
+                    undecided ^= captured
+        return result
+
+    def counts(self) -> Counts:
+        """The rows, by weight, that satisfy each rule's IF, its THEN, and both."""
+        thens, then_of_rule = _distinct_rows(self.rules.then_ids)
+        covered, correct, then = self._weigh([self.rules.if_ids, self._ids(correct=True), thens])
+        return Counts(covered, correct, then[then_of_rule], self.table.total)
+
+    def class_counts(self) -> Array:
+        """The rows, by weight, that each rule covers: a column for each of the table's classes."""
+        from rulekit.rules.ruleset import RuleSet
+
+        rules, table = self.rules, self.table
+        labels = [Condition(str(table.target), "==", label) for label in table.classes]
+        marked = RuleSet([*rules.vocabulary, *labels], rules.if_ids, rules.if_ids[:, :1])
+        columns = []
+        for label in labels:
+            marked.then_ids = np.full((len(rules), 1), marked.vocabulary.index(label), np.int32)
+            coverage = Coverage(table, marked)
+            columns += coverage._weigh([coverage._ids(correct=True)])
+        return np.column_stack(columns)
+
+    def _ids(self, correct: bool) -> Array:
+        return np.hstack([self.rules.if_ids, self.rules.then_ids]) if correct else self.rules.if_ids
+
+    def _weigh(self, conjunctions: list[Array]) -> list[Array]:
+        from rulekit.data.counting import add_weights
+
+        sums = [np.zeros(len(ids)) for ids in conjunctions]
+        for rows, conditions in self.row_blocks(then=True):
+            weights = np.zeros(0) if self.table.weights is None else self.table.weights[rows]
+            for ids, total in zip(conjunctions, sums, strict=True):
+                add_weights(conditions, ids, weights, total)
+        return [self.table.as_counts(total) for total in sums]
+
+
+def _distinct_rows(ids: Array) -> tuple[Array, Array]:
+    if ids.shape[1] > 1:
+        return np.unique(ids, axis=0, return_inverse=True)
+    distinct, inverse = np.unique(ids[:, 0], return_inverse=True)  # many times faster
+    return distinct[:, None], inverse

@@ -1,0 +1,267 @@
+"""A DataFrame with its target, row weights and cut points."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import numpy.typing as npt
+import pandas as pd
+
+from rulekit.data import cuts, screening
+from rulekit.data.binding import bind
+from rulekit.data.cells import Schema, read_column
+from rulekit.data.column import Column, Kind, value_text
+from rulekit.data.coverage import Coverage
+from rulekit.data.options import DataOptions
+from rulekit.data.spelling import Spelling
+from rulekit.errors import InputError, did_you_mean, plural
+from rulekit.rules.condition import ORDERINGS, Value
+
+if TYPE_CHECKING:
+    from rulekit.rules.ruleset import RuleSet
+
+Array = npt.NDArray[Any]
+
+DEFAULT_BINS = 4
+
+
+class Table:
+    """The rows that a chain runs on. `options` are those of `DataOptions`.
+
+    `weights` is an array, for callers who hold no weight column. Rows of weight 0 are removed here, so no
+    stage ever sees them. `types` fixes how some columns are read, and `spelling` is what their file revealed.
+    """
+
+    def __init__(
+        self,
+        frame: pd.DataFrame,
+        target: str | None = None,
+        *,
+        weights: npt.ArrayLike | None = None,
+        types: Mapping[str, Kind] | None = None,
+        spelling: Spelling | None = None,
+        **options: Any,
+    ) -> None:
+        if not isinstance(frame, pd.DataFrame):
+            raise InputError(f"Rows must be a pandas DataFrame, not {type(frame).__name__}.")
+        self.options = DataOptions.checked(target=target, **options)
+        self.target = self.options.target
+        self.frame = frame.set_axis([str(name) for name in frame.columns], axis=1)
+        self.file_notes: list[str] = []
+        self.path: Path | None = None
+        """The file that the rows came from, which no report may overwrite."""
+        self._spelling = spelling or Spelling(self.options.decimal, self.options.date_order)
+        self._types = dict(types or {})
+        self._columns: dict[str, Column] = {}
+        self._check_names()
+        self.weights = self._read_weights(weights)
+        """A positive weight for each row, or None if every row counts once."""
+        if self.weights is not None:
+            self.frame, self.weights = self.frame[self.weights > 0], self.weights[self.weights > 0]
+            self.weights = None if (self.weights == 1).all() else self.weights
+
+    @staticmethod
+    def for_rules(frame: pd.DataFrame, rules: "RuleSet", spelling: Spelling | None = None) -> "Table":
+        """New rows, read by the column types that `rules` were made with."""
+        guessed: dict[str, Kind] = {}  # for rules that were typed by hand
+        for condition in rules.conditions_used():
+            if condition.op in ORDERINGS:
+                guessed[condition.column] = "date" if isinstance(condition.value, str) else "number"
+            elif any(isinstance(value, str) for value in condition.values):
+                guessed.setdefault(condition.column, "text")
+        saved = rules.schema.options.model_dump(include={"missing", "decimal", "date_order"})
+        return Table(frame, types={**guessed, **rules.schema.types}, spelling=spelling, **saved)
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def __repr__(self) -> str:
+        return f"<Table of {plural(len(self), 'row')} and {plural(len(self.features), 'feature')}>"
+
+    @cached_property
+    def features(self) -> tuple[str, ...]:
+        """The columns that sources may build conditions on."""
+        return tuple(name for name in self._inputs if name not in self._identifiers)
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """What the user should know about how the table was read."""
+        return [*self.file_notes, *screening.notes(self, self._identifiers)]
+
+    @cached_property
+    def total(self) -> float:
+        """The number of rows, counted by weight."""
+        return len(self) if self.weights is None else float(self.weights.sum())
+
+    def tally(self, codes: Array, size: int) -> Array:
+        """The weight of the rows with each code from 0 to `size` - 1. Negative codes are left out."""
+        counts = np.bincount(codes.astype(np.intp) + 1, self.weights, size + 1)[1:]
+        return self.as_counts(counts)
+
+    def as_counts(self, sums: Array) -> Array:
+        """Sums of row weights, as integers where the weights are whole."""
+        return sums.astype(np.int64) if self._whole_weights else sums
+
+    def column(self, name: str) -> Column:
+        if name not in self._columns:
+            self._require(name, "The table has no column")
+            self._columns[name] = self._read(name)
+        return self._columns[name]
+
+    def schema(self, names: Iterable[str]) -> Schema:
+        return Schema({name: self.column(name).kind for name in dict.fromkeys(names)}, self.options)
+
+    def take(self, rows: npt.ArrayLike) -> "Table":
+        """A table of some rows, with the same column types. It makes its own cuts."""
+        chosen = np.asarray(rows)
+        options = self.options.model_dump(exclude={"weight"})
+        options["ignore"] = [name for name in self.frame.columns if name not in {*self.features, self.target}]
+        options["keep"] = self.features
+        types = self.schema([*self.features, *([self.target] if self.target else [])]).types
+        weights = None if self.weights is None else self.weights[chosen]
+        return Table(self.frame.iloc[chosen], weights=weights, types=types, spelling=self._spelling, **options)
+
+    def coverage(self, rules: "RuleSet") -> Coverage:
+        """Which rows each rule covers."""
+        return Coverage(self, rules)
+
+    def bind(self, rules: "RuleSet") -> "RuleSet":
+        """Rules from elsewhere, checked against this table and with values spelled as it spells them."""
+        return bind(self, rules)
+
+    @property
+    def classes(self) -> tuple[Value, ...]:
+        return self._target_column.levels
+
+    @property
+    def labels(self) -> Array:
+        """Each row's position in `classes`."""
+        return self._target_column.codes
+
+    @cached_property
+    def class_totals(self) -> Array:
+        return self.tally(self.labels, len(self.classes))
+
+    @property
+    def majority(self) -> Value:
+        return self.classes[int(self.class_totals.argmax())]
+
+    def class_index(self, label: Value) -> int:
+        """The position in `classes` of a label, matched by its text."""
+        column = self._target_column
+        try:
+            return int(np.flatnonzero(column.distinct == column.encode(label))[0])
+        except (IndexError, InputError):
+            hint = did_you_mean(label, self.classes)
+            raise InputError(f"{self.target!r} has no class {value_text(label)!r}.{hint}") from None
+
+    def class_indices(self, rules: "RuleSet") -> Array:
+        """For each rule, the position in `classes` of the class that it predicts."""
+        result = np.zeros(len(rules.vocabulary) + 1, np.int32) - 1
+        for then in rules.conditions_used(then=True):
+            if then.column == self.target and then.op == "==" and not then.or_missing:
+                result[rules.vocabulary.index(then)] = self.class_index(then.value)
+        indices = np.where((rules.then_ids[:, 1:] >= 0).any(axis=1), -1, result[rules.then_ids[:, 0]])
+        if (indices < 0).any():
+            rule = rules[int(indices.argmin())]
+            raise InputError(f"This rule does not predict a class of {self.target!r}: {rule}")
+        return indices
+
+    def check(self) -> None:
+        """Refuse a table that nothing can be learned from."""
+        if len(self) == 0:
+            raise InputError("The table has no rows.")
+        screening.check_size(self, self._inputs)
+        if not self.features:
+            raise InputError(" ".join(["The table has no column for rules to use.", *self.notes]))
+        for name in (*self.options.cuts, *self.options.bins):
+            self.cuts(name)
+        if self.target is not None and len(self.classes) == 1:
+            only = self.classes[0]
+            raise InputError(f"The target {self.target!r} has one class, {only!r}, so there is nothing to predict.")
+
+    def cuts(self, name: str, bins: int = DEFAULT_BINS) -> tuple[float, ...]:
+        """Where an ordered column is cut into bins, in the units of its `data`: as the options say, or else
+        into `bins` of equal frequency."""
+        column = self.column(name)
+        if column.kind == "text" or column.nominal:
+            raise InputError(f"{name!r} is a nominal column, so it takes no cuts or bins.")
+        if name in self.options.cuts:
+            return tuple(sorted({column.encode(cut) for cut in self.options.cuts[name]}))
+        weights = self.tally(column.codes, len(column.distinct))
+        return cuts.cut_points(column, cuts.equal_frequency_gaps(weights, self.options.bins.get(name, bins)))
+
+    def thresholds(self, name: str, bins: int = 8, splits: int = 4) -> tuple[float, ...]:
+        """Finer `cuts`, joined by the splits that best separate the classes. The options overrule both."""
+        even = self.cuts(name, bins)
+        column = self.column(name)
+        if self.target is None or name in self.options.cuts or name in self.options.bins or not even:
+            return even
+        present = ~column.missing
+        weights = None if self.weights is None else self.weights[present]
+        gaps = cuts.informative_gaps(column.codes[present], self.labels[present], weights, splits)
+        return tuple(sorted({*even, *cuts.cut_points(column, gaps)}))
+
+    @cached_property
+    def _inputs(self) -> list[str]:
+        left_out = {self.target, self.options.weight, *self.options.ignore}
+        return [name for name in self.frame.columns if name not in left_out]
+
+    @cached_property
+    def _identifiers(self) -> list[str]:
+        keep = set(self.options.keep)
+        return [name for name in self._inputs if name not in keep and screening.is_identifier(self, name)]
+
+    @cached_property
+    def _whole_weights(self) -> bool:
+        return self.weights is None or bool((self.weights % 1 == 0).all() and self.total < 2**53)
+
+    @cached_property
+    def _target_column(self) -> Column:
+        if self.target is None:
+            raise InputError("This needs a target: name the column to predict.")
+        column = self.column(self.target)
+        screening.check_target(self, column)
+        return column
+
+    def _read(self, name: str) -> Column:
+        return read_column(name, self.frame[name], self.options, self._spelling, self._types.get(name))
+
+    def _require(self, name: str, problem: str) -> None:
+        if name not in self.frame.columns:
+            raise InputError(f"{problem} {name!r}.{did_you_mean(name, self.frame.columns)}")
+
+    def _check_names(self) -> None:
+        names, options = self.frame.columns, self.options
+        if names.has_duplicates:
+            raise InputError(f"The table has more than one column named {names[names.duplicated()][0]!r}.")
+        for option in ("target", "weight", "ignore", "keep", "nominal", "cuts", "bins"):
+            given = getattr(options, option)
+            for name in [given] if isinstance(given, str) else given or ():
+                self._require(name, f"{option}: the table has no column")
+        if options.target is not None and options.target in (options.weight, *options.ignore):
+            raise InputError(f"The target {options.target!r} cannot also be ignored or be the weight.")
+        if both := options.cuts.keys() & options.bins.keys():
+            raise InputError(f"Give {min(both)!r} either cuts or bins, not both.")
+
+    def _read_weights(self, given: npt.ArrayLike | None) -> Array | None:
+        name = self.options.weight
+        if name is not None and given is not None:
+            raise InputError("Give either a weight column or an array of weights, not both.")
+        if name is not None:
+            column = self._read(name)
+            given = column.data if column.kind == "number" else np.full(len(self), np.nan)
+        if given is None:
+            return None
+        weights = np.asarray(given, np.float64)
+        if weights.shape != (len(self),):
+            raise InputError(f"There are {len(self):,} rows, and weights of shape {weights.shape}.")
+        bad = ~(np.isfinite(weights) & (weights >= 0))
+        if bad.any():
+            where = f"The weight column {name!r}" if name else "The weights"
+            raise InputError(f"{where} must hold numbers of 0 or more; data row {int(bad.argmax()) + 1} does not.")
+        if len(self) and not weights.any():
+            raise InputError("Every row's weight is zero.")
+        return weights

@@ -1,0 +1,62 @@
+"""The errors that rulekit raises, and help with wording them."""
+
+import contextlib
+import difflib
+from collections.abc import Iterable, Iterator
+
+import pydantic
+
+
+class InputError(ValueError):
+    """A user's mistake. The command line shows the message alone, with no traceback."""
+
+
+class PluginError(RuntimeError):
+    """A plugin misbehaved. The message names it and its distribution."""
+
+
+def did_you_mean(name: object, known: Iterable[object]) -> str:
+    """A sentence that offers the closest of `known`, or else lists a few. It starts with a space."""
+    choices = {str(choice).casefold(): str(choice) for choice in known}
+    close = difflib.get_close_matches(str(name).casefold(), choices, n=1)
+    if close:
+        return f" Did you mean {choices[close[0]]!r}?"
+    if not choices:
+        return ""
+    shown = ", ".join(repr(choice) for choice in list(choices.values())[:12])
+    return f" Choose from {shown}{', ...' if len(choices) > 12 else '.'}"
+
+
+def plural(count: float, noun: str, many: str | None = None) -> str:
+    """`1 rule`, `1,200 rules`. A weighted count keeps up to two decimals."""
+    number = f"{count:,.2f}".rstrip("0").rstrip(".")
+    return f"{number} {noun if count == 1 else many or noun + 's'}"
+
+
+@contextlib.contextmanager
+def needs_extra(extra: str, purpose: str) -> Iterator[None]:
+    """Around an optional import: turns its failure into the command that installs it."""
+    try:
+        yield
+    except ImportError as error:
+        raise InputError(
+            f'{purpose} needs {error.name or extra}. In your clone of rulekit, run: pip install ".[{extra}]"'
+        ) from None
+
+
+def explain_invalid(error: pydantic.ValidationError, fields: Iterable[str]) -> str:
+    """One line on why pydantic refused some options."""
+    problems: dict[str, list[str]] = {}
+    given = {}
+    for detail in error.errors():
+        field = str(detail["loc"][0]) if detail["loc"] else ""
+        if detail["type"] == "extra_forbidden":
+            return f"there is no option {field!r}.{did_you_mean(field, fields)}"
+        if detail["type"] == "missing":
+            return f"the option {field!r} is required."
+        message = detail["msg"].removeprefix("Value error, ").removeprefix("Input ").rstrip(".")
+        problems.setdefault(field, []).append(message)
+        given[field] = detail["input"]
+    field, messages = next(iter(problems.items()))
+    reason = ", or ".join(dict.fromkeys(messages))  # a union of types fails once for each
+    return f"{field} = {given[field]!r}: {reason}." if field else f"{reason}."

@@ -1,0 +1,1 @@
+"""Rules on disk: the JSON rules file and the text grammar."""

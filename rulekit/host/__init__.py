@@ -1,0 +1,1 @@
+"""The plugin host: components, their discovery, and the chain that runs them."""

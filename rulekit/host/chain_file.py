@@ -1,0 +1,62 @@
+"""A chain and its data, from TOML."""
+
+import tomllib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from rulekit.errors import InputError, did_you_mean
+from rulekit.host import steps
+from rulekit.host.components import Component
+from rulekit.host.registry import Registry
+from rulekit.reading.text import open_text
+
+_SECTIONS = {"source": "source", "select": "selector", "report": "reporter"}
+
+
+@dataclass
+class ChainFile:
+    """A chain file's content, with its paths made relative to the file."""
+
+    data: Path | None = None
+    options: dict[str, Any] = field(default_factory=dict)
+    seed: int = 0
+    components: dict[str, list[Any]] = field(default_factory=lambda: {kind: [] for kind in _SECTIONS.values()})
+
+
+def read_chain_file(path: Path, registry: Registry) -> ChainFile:
+    document = read_toml(path)
+    try:
+        known = ["data", "seed", *_SECTIONS]
+        for key in document.keys() - known:
+            raise InputError(f"there is no section {key!r}.{did_you_mean(key, known)}")
+        options = document.get("data", {})
+        if not isinstance(options, dict):
+            raise InputError("write the data section as [data].")
+        data = options.pop("path", None)
+        result = ChainFile(None if data is None else path.parent / str(data), options, document.get("seed", 0))
+        for section, kind in _SECTIONS.items():
+            tables = document.get(section, [])
+            if not isinstance(tables, list) or not all(isinstance(each, dict) and "use" in each for each in tables):
+                raise InputError(f'write each {kind} as [[{section}]], with use = "NAME" under it.')
+            for table in tables:
+                component = steps.build(registry, kind, str(table.pop("use")), table)
+                result.components[kind].append(_relative_to(path.parent, component))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    return result
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """A TOML file, with dates as ISO text. Any failure is an `InputError` that names the file."""
+    with open_text(path) as file:
+        text = file.read()
+    try:
+        document: dict[str, Any] = steps.dates_as_text(tomllib.loads(text))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from None
+    return document
+
+
+def _relative_to(folder: Path, component: Component) -> Component:
+    return component.model_copy(update={name: folder / value for name, value in component if isinstance(value, Path)})

@@ -1,0 +1,38 @@
+"""What the host lends a source or selector while it runs."""
+
+import logging
+from typing import Any
+
+import numpy as np
+
+note_log = logging.getLogger("rulekit.notes")
+progress_log = logging.getLogger("rulekit.progress")
+
+
+class Context:
+    """`rng` is seeded for this stage. `facts` go into the rules file, and `artifacts` to reporters."""
+
+    def __init__(
+        self,
+        name: str = "",
+        rng: np.random.Generator | None = None,
+        artifacts: dict[str, Any] | None = None,
+        quiet: bool = False,
+    ) -> None:
+        self.rng = rng or np.random.default_rng(0)
+        self.facts: dict[str, Any] = {}
+        self.artifacts = {} if artifacts is None else artifacts
+        self.warnings: list[str] = []
+        self._name, self._quiet = name, quiet
+
+    def progress(self, message: str, done: float | None = None, total: float | None = None) -> None:
+        """Say what is happening. Call it as often as you like: the display keeps its own pace."""
+        if not self._quiet:
+            share = f" ({done / total:.0%})" if done is not None and total else ""
+            progress_log.info("%s: %s%s", self._name, message, share)
+
+    def warn(self, message: str) -> None:
+        """Tell the user something that qualifies the result. Reports repeat it."""
+        self.warnings.append(message)
+        if not self._quiet:
+            note_log.warning("%s: %s", self._name, message)

@@ -1,0 +1,64 @@
+"""The options that support-and-confidence miners share."""
+
+import math
+from typing import Annotated, Any, ClassVar, NoReturn
+
+import numpy as np
+import numpy.typing as npt
+import pydantic
+from pydantic import Field
+
+from rulekit.data.table import Table
+from rulekit.errors import InputError
+from rulekit.host.components import Source
+from rulekit.options import Many, Share
+from rulekit.rules.condition import Value
+
+Length = Annotated[pydantic.PositiveInt | None, pydantic.BeforeValidator(lambda v: None if v == "none" else v)]
+"""A cap on conditions. `none` lifts it."""
+
+
+class Miner(Source):
+    """A source of class rules or, on a table with no target, of general association rules."""
+
+    honours_weights: ClassVar[bool] = True
+
+    classes: Many[Value] | None = Field(None, description="The classes to find rules for. By default, all.")
+    max_candidates: pydantic.PositiveInt = Field(
+        2_000_000, description="Refuse to go on past this many rules, so that memory stays bounded."
+    )
+
+    def check(self, table: Table) -> None:
+        if table.target is None and self.classes is not None:
+            raise InputError("'classes' needs a target.")
+        if table.target is not None and getattr(self, "max_then_length", None) not in (None, 1):
+            raise InputError("'max_then_length' applies only without a target. With one, THEN is a class.")
+        if table.target is not None:
+            self.wanted_classes(table)
+
+    def wanted_classes(self, table: Table) -> npt.NDArray[Any]:
+        """For each of the table's classes, whether it is to be mined."""
+        labels = table.classes if self.classes is None else self.classes
+        return np.isin(np.arange(len(table.classes)), [table.class_index(label) for label in labels])
+
+    def refuse_size(self, table: Table) -> NoReturn:
+        tighten = "Raise min_support, or lower" if "min_support" in type(self).model_fields else "Lower"
+        lengths = "max_length or max_then_length" if table.target is None else "max_length"
+        raise InputError(
+            f"there are too many candidates for the limit of {self.max_candidates:,}. {tighten} {lengths}; "
+            "or raise max_candidates if memory allows."
+        )
+
+
+class SupportMiner(Miner):
+    """A miner of every rule that passes thresholds of support and confidence."""
+
+    min_support: Share = Field(0.01, description="The least share of rows that satisfy both IF and THEN.")
+    min_confidence: Share = Field(0.5, description="The least share of the covered rows that satisfy THEN.")
+    max_length: Length = Field(3, description="The most conditions in IF, or none.")
+    max_then_length: Length = Field(None, description="Without a target, the most conditions in THEN.")
+
+    def longest_itemset(self, table: Table) -> int:
+        """The most items in IF or, without a target, in IF and THEN together."""
+        then = 0 if table.target is not None else self.max_then_length or math.inf
+        return int(min((self.max_length or math.inf) + then, len(table.features)))

@@ -1,0 +1,78 @@
+"""Writing files so that a failure leaves whatever was there."""
+
+import contextlib
+import os
+import shutil
+import sys
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+from rulekit.errors import InputError
+
+Chunks = Iterable[str] | Iterable[bytes]
+
+
+def check_outputs(outputs: Sequence[Path], inputs: Iterable[Path]) -> None:
+    """Refuse, before any work, outputs that cannot be written or would destroy an input."""
+    inputs = list(inputs)
+    for position, path in enumerate(outputs):
+        if any(_same_file(path, other) for other in inputs):
+            raise InputError(f"{path} is an input of this run, so it will not be overwritten. Choose another name.")
+        if any(_same_file(path, other) for other in outputs[:position]):
+            raise InputError(f"Two reports would both be written to {path}.")
+        if path.is_dir():
+            raise InputError(f"Cannot write {path}: it is a folder.")
+        if not path.resolve().parent.is_dir():
+            raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
+
+
+def write_files(contents: Iterable[tuple[Path, Chunks]]) -> None:
+    """Write each file beside its place, and move them all in only when all are complete."""
+    with contextlib.ExitStack() as stack:
+        for path, chunks in contents:
+            file = stack.enter_context(_replacing(path))
+            _write(file, chunks)
+            file.flush()
+
+
+def write_stdout(chunks: Chunks) -> None:
+    """Write UTF-8, whatever the locale."""
+    if not hasattr(sys.stdout, "buffer"):  # a notebook
+        sys.stdout.writelines(chunk if isinstance(chunk, str) else chunk.decode(errors="replace") for chunk in chunks)
+        return
+    sys.stdout.flush()
+    _write(sys.stdout.buffer, chunks)
+    sys.stdout.buffer.flush()
+
+
+def _write(file: BinaryIO, chunks: Chunks) -> None:
+    for chunk in chunks:
+        file.write(chunk.encode() if isinstance(chunk, str) else chunk)
+
+
+def _same_file(one: Path, other: Path) -> bool:
+    return one.samefile(other) if one.exists() and other.exists() else one.resolve() == other.resolve()
+
+
+@contextlib.contextmanager
+def _replacing(path: Path) -> Iterator[BinaryIO]:
+    special = path.exists() and not path.is_file()  # a pipe or a device is written to, never replaced
+    final = path if special else path.resolve()
+    draft = final if special else final.with_name(f".rulekit-{uuid.uuid4().hex}.tmp")
+    try:
+        with draft.open("wb") as file:
+            if final.is_file():
+                shutil.copymode(final, draft)
+            yield file
+            if not special:
+                os.fsync(file.fileno())
+        if not special:
+            draft.replace(final)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+    finally:
+        if not special:
+            with contextlib.suppress(OSError):
+                draft.unlink()

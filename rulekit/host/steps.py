@@ -1,0 +1,76 @@
+"""A step as text, such as `orl max_rules=5`, to a component."""
+
+import re
+import tomllib
+from collections.abc import Mapping
+from typing import Any
+
+from rulekit.errors import InputError
+from rulekit.host.components import Component
+from rulekit.host.registry import KINDS, Registry
+
+_PIECE = re.compile(r"""(?<![^\s=,\[{])(?:"(?:[^"\\]|\\.)*"|'[^']*')|.""", re.DOTALL)
+
+
+def split_words(text: str) -> list[str]:
+    """Split at spaces outside quotes and brackets. A quote counts only where a value can start."""
+    words, depth = [""], 0
+    for piece in _PIECE.findall(text):
+        depth += (piece in "[{") - (piece in "]}")
+        if piece.isspace() and depth <= 0:
+            words.append("")
+        elif piece in "\"'" and words[-1].endswith("="):
+            raise InputError(f"A quote is never closed in: {text}")
+        else:
+            words[-1] += piece
+    if depth > 0:
+        raise InputError(f"A bracket is never closed in: {text}")
+    return [word for word in words if word]
+
+
+def parse_value(text: str) -> Any:
+    """TOML where it parses, and else text."""
+    try:
+        return dates_as_text(tomllib.loads(f"value = {text}")["value"])
+    except tomllib.TOMLDecodeError:
+        return text[1:-1] if re.fullmatch(r'".*"', text) else text  # "C:\\my files\\a.json" is not TOML
+
+
+def dates_as_text(value: Any) -> Any:
+    """TOML has dates of its own, where rulekit's are ISO text."""
+    if isinstance(value, dict):
+        return {key: dates_as_text(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [dates_as_text(inner) for inner in value]
+    return value.isoformat() if hasattr(value, "isoformat") else value
+
+
+def parse_step(text: str) -> tuple[str, dict[str, Any]]:
+    name, *words = split_words(text) or [""]
+    options: dict[str, Any] = {}
+    for word in words:
+        option, equals, value = word.partition("=")
+        option = option.replace("-", "_")
+        if not option or not equals:
+            raise InputError(f"{name}: write options as option=value, with no spaces around =. Found {word!r}.")
+        if option in options:
+            raise InputError(f"{name}: the option {option!r} is given twice.")
+        options[option] = value if option == "path" and value[:1] not in "\"'" else parse_value(value)
+    return name, options
+
+
+def build(registry: Registry, kind: str, name: str, options: Mapping[str, Any]) -> Component:
+    """The named component, from options that came as text."""
+    component = registry.find(name, kind).component
+    for option in options:
+        if option in component.model_fields and component.is_python_only(option):
+            raise InputError(f"{name}: the option {option!r} can be set only in Python.")
+    return component(**options)
+
+
+def resolve(registry: Registry, kind: str, step: object) -> Any:
+    """A component of that kind, from itself or from its text."""
+    found = build(registry, kind, *parse_step(step)) if isinstance(step, str) else step
+    if not isinstance(found, KINDS[kind]):
+        raise InputError(f"{step!r} is not a {kind}. Give an instance of one, or its name.")
+    return found

@@ -1,0 +1,140 @@
+"""For plugins that solve linear cvxpy problems on SCIP. This imports both, so import it only when running.
+
+cvxpy's own bridge drops constant constraints that cannot hold, loses the bound, and cannot be stopped.
+So cvxpy only turns the problem into matrices, and the SCIP model is made here.
+"""
+
+import math
+import threading
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Literal
+
+import cvxpy as cp
+import numpy as np
+import pyscipopt
+import scipy.sparse
+
+from rulekit.errors import InputError
+
+__all__ = ["Solver", "holds", "user_constraints"]
+
+_LINEAR = (cp.constraints.Inequality, cp.constraints.Equality, cp.constraints.Zero, cp.constraints.NonNeg)
+
+
+def user_constraints(functions: Iterable[Callable[[Any], Any]], variables: object) -> list[Any]:
+    """What users' functions return for `variables`. Anything but linear constraints is refused by name."""
+    constraints = []
+    for function in functions:
+        name = getattr(function, "__name__", repr(function))
+        try:
+            returned = function(variables)
+        except Exception as error:
+            raise InputError(f"the constraint {name} failed with {type(error).__name__}: {error}") from error
+        for constraint in returned if isinstance(returned, Iterable) else [returned]:
+            if not isinstance(constraint, cp.Constraint):
+                raise InputError(f"the constraint {name} returned {constraint!r}, which is not a cvxpy constraint.")
+            # Absolute values and maxima pass wherever they can be rewritten as linear constraints.
+            if not (isinstance(constraint, _LINEAR) and constraint.is_dcp() and constraint.expr.is_pwl()):
+                raise InputError(f"the constraint {name} is not linear. It may not multiply or divide variables.")
+            constraints.append(constraint)
+    return constraints
+
+
+def holds(constraints: Iterable[Any]) -> bool:
+    """Whether the variables' current values satisfy all of `constraints`."""
+    return all(np.all(constraint.violation() <= 1e-9) for constraint in constraints)
+
+
+class Solver:
+    """Minimises `objective`. Variables that have a `value` make the warm start."""
+
+    def __init__(self, objective: Any, constraints: list[Any]) -> None:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # advice on compile speed
+            self._problem = cp.Problem(cp.Minimize(objective), constraints)
+            self._data, self._chain, self._inverse = self._problem.get_problem_data(cp.SCIP)
+        self._model = pyscipopt.Model()
+        self._model.hideOutput()
+        self._variables: list[Any] = []
+        self.bound = -math.inf
+        """No solution has a lower objective."""
+
+    def solve(
+        self,
+        *,
+        nodes: int | None = None,
+        should_stop: Callable[[], bool] = lambda: False,
+        on_bounds: Callable[[float, float], None] = lambda best, bound: None,
+        light: bool = False,
+    ) -> Literal["optimal", "infeasible", "stopped"]:
+        """Search up to `nodes` nodes. `light` drops cuts and presolving, for many small problems."""
+        model = self._model
+        if not self._build():
+            return "infeasible"
+        model.setParams({"misc/catchctrlc": False, "numerics/feastol": 1e-8, "limits/totalnodes": nodes or -1})
+        model.setParam("heuristics/completesol/maxunknownrate", 1.0)
+        if light:
+            model.setSeparating(pyscipopt.SCIP_PARAMSETTING.OFF)
+            model.setPresolve(pyscipopt.SCIP_PARAMSETTING.FAST)
+        events = [pyscipopt.SCIP_EVENTTYPE.BESTSOLFOUND, pyscipopt.SCIP_EVENTTYPE.NODESOLVED]
+        model.attachEventHandlerCallback(lambda scip, _: on_bounds(scip.getPrimalbound(), scip.getDualbound()), events)
+        worker = threading.Thread(target=model.optimizeNogil, daemon=True)
+        worker.start()
+        try:
+            while worker.is_alive():
+                worker.join(0.02)
+                if should_stop():
+                    self._interrupt()
+        finally:
+            while worker.is_alive():
+                self._interrupt()
+                worker.join(0.02)
+        status = model.getStatus()
+        if status in ("infeasible", "inforunbd"):
+            return "infeasible"
+        self.bound = model.getDualbound() if model.getStage() >= pyscipopt.SCIP_STAGE.TRANSFORMED else -math.inf
+        return "optimal" if status == "optimal" else "stopped"
+
+    def solutions(self) -> Iterator[None]:
+        """Set the variables' values to each solution in turn, best first, with integers rounded."""
+        whole = sorted(self._data["bool_vars_idx"] | self._data["int_vars_idx"])
+        for solution in self._model.getSols() if self._model.getStage() >= pyscipopt.SCIP_STAGE.TRANSFORMED else []:
+            values = np.array([self._model.getSolVal(solution, variable) for variable in self._variables])
+            values[whole] = values[whole].round()
+            raw = {"status": cp.OPTIMAL, "value": 0.0, "primal": values, "solve_time": 0.0, "num_iters": 0}
+            self._problem.unpack_results(raw, self._chain, self._inverse)
+            yield
+
+    def _interrupt(self) -> None:
+        if self._model.getStage() in (pyscipopt.SCIP_STAGE.PRESOLVING, pyscipopt.SCIP_STAGE.SOLVING):
+            self._model.setParam("limits/time", 0)  # which the LP solver heeds too
+            self._model.interruptSolve()
+
+    def _build(self) -> bool:
+        """Fill the SCIP model. False means that a constraint with no variables cannot hold."""
+        data, model = self._data, self._model
+        lower, upper = (data.get(side) for side in ("lower_bounds", "upper_bounds"))
+        for index, cost in enumerate(data["c"]):
+            kind = "B" if index in data["bool_vars_idx"] else "I" if index in data["int_vars_idx"] else "C"
+            low, high = (None if side is None or math.isinf(side[index]) else side[index] for side in (lower, upper))
+            low, high = (0, 1) if kind == "B" else (low, high)
+            self._variables.append(model.addVar(vtype=kind, lb=low, ub=high, obj=cost))
+        model.addObjoffset(float(self._inverse[-1]["offset"]))
+        matrix = scipy.sparse.csr_array(data["A"])
+        matrix.eliminate_zeros()
+        terms = [pyscipopt.scip.Term(variable) for variable in self._variables]
+        for row, limit in enumerate(data["b"]):
+            span, is_equality = slice(*matrix.indptr[row : row + 2]), row < data["dims"].zero
+            if span.start < span.stop:
+                left = pyscipopt.Expr({terms[i]: v for i, v in zip(matrix.indices[span], matrix.data[span], strict=True)})
+                model.addCons(left == limit if is_equality else left <= limit)
+            elif limit < -1e-9 or (is_equality and limit > 1e-9):
+                return False
+        known = np.flatnonzero(~np.isnan(data["init_value"]))
+        if len(known):
+            start = model.createSol() if len(known) == len(terms) else model.createPartialSol()
+            for index in known:
+                model.setSolVal(start, self._variables[index], data["init_value"][index])
+            model.addSol(start)
+        return True

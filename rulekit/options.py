@@ -1,0 +1,35 @@
+"""Types for options that several components share."""
+
+from typing import Annotated, Any, TypeAlias, TypeVar
+
+import pydantic
+
+T = TypeVar("T")
+
+
+def _listed(value: Any) -> Any:
+    if isinstance(value, str) and value.startswith("[") and value.endswith("]"):
+        return [word.strip() for word in value[1:-1].split(",")]  # [yes, no], typed without quotes
+    return [value] if isinstance(value, str | int | float) else value
+
+
+def _share(value: float) -> float:
+    if not 0 <= value <= 1:
+        raise ValueError("this is a share from 0 to 1, so 10% is 0.1")
+    return value
+
+
+Many: TypeAlias = Annotated[tuple[T, ...], pydantic.BeforeValidator(_listed)]
+"""A list of values, or one value alone."""
+
+Share: TypeAlias = Annotated[float, pydantic.AfterValidator(_share)]
+"""A number from 0 to 1."""
+
+
+class _PythonOnly:
+    def __repr__(self) -> str:
+        return "PYTHON_ONLY"
+
+
+PYTHON_ONLY = _PythonOnly()
+"""Marks an option that no file can hold: `model: Annotated[Any, PYTHON_ONLY] = None`."""

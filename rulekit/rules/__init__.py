@@ -1,0 +1,1 @@
+"""What a rule is: conditions, rules, sets and lists."""

@@ -1,0 +1,213 @@
+"""Many rules, stored by column so that a million of them are cheap."""
+
+import copy
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+import pandas as pd
+
+from rulekit.data.cells import Schema
+from rulekit.errors import InputError, plural
+from rulekit.rules.condition import LOWER_BOUNDS, UPPER_BOUNDS, Condition, Value
+from rulekit.rules.rule import Rule
+
+if TYPE_CHECKING:
+    from rulekit.data.table import Table
+    from rulekit.rules.rulelist import RuleList
+
+Array: TypeAlias = npt.NDArray[Any]
+
+
+class RuleSet:
+    """Rules with no order of precedence. Treat it as immutable: every method returns a new one.
+
+    Row i of `if_ids` and of `then_ids` holds rule i's positions in `vocabulary`, ascending and padded
+    with -1. The vocabulary is sorted, so equal rules have equal rows. `measures` has a value for each rule.
+    """
+
+    ordered = False
+
+    def __init__(self, vocabulary: Sequence[Condition], if_ids: npt.ArrayLike, then_ids: npt.ArrayLike):
+        """Build from index arrays, in any order. The conditions of each row must already be merged."""
+        self.vocabulary = tuple(sorted(set(vocabulary), key=Condition.sort_key))
+        position = {condition: index for index, condition in enumerate(self.vocabulary)}
+        new_ids = np.array([*(position[condition] for condition in vocabulary), -1], np.int32)
+        self.if_ids = _tidy(new_ids[np.asarray(if_ids)])
+        self.then_ids = _tidy(new_ids[np.asarray(then_ids)])
+        if len(self.if_ids) != len(self.then_ids):
+            raise ValueError("if_ids and then_ids need a row for each rule")
+        self.measures: Mapping[str, Array] = {}
+        self.schema = Schema()
+
+    @staticmethod
+    def from_rules(rules: Iterable[Rule]) -> "RuleSet":
+        """The given rules, in the given order."""
+        ids: dict[Condition, int] = {}
+        ifs, thens = [], []
+        for rule in rules:
+            ifs.append([ids.setdefault(condition, len(ids)) for condition in rule.conditions])
+            thens.append([ids.setdefault(condition, len(ids)) for condition in rule.then])
+        return RuleSet(list(ids), pad_ids(ifs), pad_ids(thens))
+
+    @staticmethod
+    def pool(parts: Sequence["RuleSet"]) -> "RuleSet":
+        """The distinct rules of all parts. A measure that a part lacks is NaN for its rules."""
+        offsets = np.cumsum([0, *(len(part.vocabulary) for part in parts)])
+
+        def stacked(sides: list[Array]) -> Array:
+            width = max(side.shape[1] for side in sides)
+            shifted = [np.where(ids < 0, -1, ids + offset) for ids, offset in zip(sides, offsets, strict=False)]
+            return np.vstack([_widened(ids, width) for ids in shifted])
+
+        pooled = RuleSet(
+            [condition for part in parts for condition in part.vocabulary],
+            stacked([part.if_ids for part in parts]),
+            stacked([part.then_ids for part in parts]),
+        )
+        pooled.measures = {
+            name: np.concatenate([part.measures.get(name, np.full(len(part), np.nan)) for part in parts])
+            for part in parts
+            for name in part.measures
+        }
+        return pooled.unique()
+
+    def __len__(self) -> int:
+        return len(self.if_ids)
+
+    def __iter__(self) -> Iterator[Rule]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __getitem__(self, index: int) -> Rule:
+        sides = self.if_ids[index].tolist(), self.then_ids[index].tolist()
+        return Rule(*([self.vocabulary[i] for i in side if i >= 0] for side in sides))
+
+    def __repr__(self) -> str:
+        shown = "".join(f"\n  {self[index]}" for index in range(min(len(self), 20)))
+        return f"{type(self).__name__} of {plural(len(self), 'rule')}{shown}" + "\n  ..." * (len(self) > 20)
+
+    def _repr_html_(self) -> str:
+        return self.to_frame().to_html(max_rows=40)
+
+    @property
+    def lengths(self) -> Array:
+        """Each rule's number of conditions in IF, a range counting as one."""
+        column = np.append(pd.factorize(np.array([c.column for c in self.vocabulary], object))[0], -1)
+        lower = np.array([*(c.op in LOWER_BOUNDS for c in self.vocabulary), False])
+        upper = np.array([*(c.op in UPPER_BOUNDS for c in self.vocabulary), False])
+        left, right = self.if_ids[:, :-1], self.if_ids[:, 1:]
+        ranges = lower[left] & upper[right] & (column[left] == column[right])
+        return np.asarray((self.if_ids >= 0).sum(axis=1) - ranges.sum(axis=1))
+
+    def conditions_used(self, *, then: bool = False) -> list[Condition]:
+        """The conditions in some rule's IF, or with `then`, in some rule's THEN."""
+        used = np.zeros(len(self.vocabulary) + 1, bool)
+        used[self.then_ids if then else self.if_ids] = True
+        return [self.vocabulary[index] for index in np.flatnonzero(used[:-1])]
+
+    def uses(self, columns: Iterable[str]) -> Array:
+        """For each rule, whether its IF tests any of `columns`."""
+        names = set(columns)
+        tested = np.array([*(condition.column in names for condition in self.vocabulary), False])
+        return np.asarray(tested[self.if_ids].any(axis=1))
+
+    def take(self, indices: npt.ArrayLike) -> "RuleSet":
+        """A plain set of the rules at `indices`, or where a mask is true, with their measures."""
+        chosen = np.asarray(indices)
+        chosen = chosen if chosen.size else np.zeros(0, np.intp)
+        taken = self.as_set()
+        taken.if_ids, taken.then_ids = _trimmed(self.if_ids[chosen]), _trimmed(self.then_ids[chosen])
+        taken.measures = {name: values[chosen] for name, values in self.measures.items()}
+        return taken
+
+    def unique(self) -> "RuleSet":
+        """A plain set with the first of each group of equal rules."""
+        repeated = pd.DataFrame(np.hstack([self.if_ids, self.then_ids])).duplicated()
+        return self.take(~repeated.to_numpy())
+
+    def in_canonical_order(self) -> "RuleSet":
+        """A plain set sorted by length, then conditions, so that the order of discovery leaves no trace."""
+        return self.take(np.lexsort([*self.then_ids.T[::-1], *self.if_ids.T[::-1], self.lengths]))
+
+    def with_columns(self, **values: npt.ArrayLike) -> Self:
+        """A copy with these measures added or replaced."""
+        added = {name: np.array(column) for name, column in values.items()}
+        for name, column in added.items():
+            if column.shape != (len(self),):
+                raise ValueError(f"{name!r} needs one value for each of {len(self)} rules, not {column.shape}")
+        result = copy.copy(self)
+        result.measures = {**self.measures, **added}
+        return result
+
+    def as_set(self) -> "RuleSet":
+        """The same rules as a plain set."""
+        result = object.__new__(RuleSet)
+        result._share(self)
+        return result
+
+    def as_list(self, default: Value, target: str | None = None) -> "RuleList":
+        """A rule list: the first rule that covers a row decides, and `default` decides the rest."""
+        from rulekit.rules.rulelist import RuleList
+
+        return RuleList(self, default, target)
+
+    def counted(self, table: "Table") -> Self:
+        """A copy that holds its counts on `table`, and the column types by which to read new rows."""
+        counts = table.coverage(self).counts()
+        basic = {name: counts.measure(name) for name in ("covered", "correct", "support", "confidence")}
+        result = self.with_columns(**basic)
+        result.measures = {**basic, **result.measures}
+        used = self.conditions_used() + self.conditions_used(then=True)
+        result.schema = table.schema(condition.column for condition in used)
+        return result
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each rule: `if` and `then` as text, then its measures."""
+        from rulekit.formats.text import format_sides
+
+        ifs, thens = format_sides(self)
+        return pd.DataFrame({"if": ifs, "then": thens, **self.measures})
+
+    def predict(self, rows: pd.DataFrame) -> Array:
+        self.refuse_to_predict()
+
+    def predict_proba(self, rows: pd.DataFrame) -> Array:
+        self.refuse_to_predict()
+
+    def explain(self, rows: pd.DataFrame) -> pd.DataFrame:
+        self.refuse_to_predict()
+
+    def refuse_to_predict(self) -> NoReturn:
+        raise InputError(
+            "These rules are a plain set, with no order or default, so they cannot predict. Build a list "
+            "with the selector 'orl', or use 'match' to see which rules cover each row."
+        )
+
+    def _share(self, other: "RuleSet") -> None:
+        self.vocabulary, self.if_ids, self.then_ids = other.vocabulary, other.if_ids, other.then_ids
+        self.measures, self.schema = other.measures, other.schema
+
+
+def pad_ids(rows: list[list[int]]) -> Array:
+    """Lists of indices as one array, with -1 after the shorter ones."""
+    width = max(map(len, rows), default=0)
+    return np.array([row + [-1] * (width - len(row)) for row in rows], np.int32).reshape(len(rows), width)
+
+
+def _widened(ids: Array, width: int) -> Array:
+    return np.pad(ids, ((0, 0), (0, width - ids.shape[1])), constant_values=-1)
+
+
+def _trimmed(ids: Array) -> Array:
+    """Without columns of padding alone, but at least one column wide."""
+    width = ids.shape[1]
+    while width > 1 and not (ids[:, width - 1] >= 0).any():
+        width -= 1
+    return np.ascontiguousarray(ids[:, :width]) if width else _widened(ids, 1)
+
+
+def _tidy(ids: Array) -> Array:
+    if ids.ndim != 2:
+        raise ValueError("index arrays need a row for each rule")
+    return _trimmed(np.sort(ids.view(np.uint32), axis=1).view(np.int32))  # unsigned, -1 sorts last

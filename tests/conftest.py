@@ -1,0 +1,32 @@
+import os
+
+import hypothesis
+import pytest
+from click.testing import CliRunner
+
+from rulekit.cli import main
+
+hypothesis.settings.register_profile("quick", derandomize=True, deadline=None, max_examples=100, database=None)
+hypothesis.settings.load_profile("quick")
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch):
+    """Run the command line in this process, in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def invoke(*arguments, code=0):
+        result = CliRunner().invoke(main, [str(argument) for argument in arguments], catch_exceptions=False)
+        assert result.exit_code == code, result.output
+        return result
+
+    return invoke
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """With RULEKIT_SKIP_NOTHING set, as in CI, a skip is a failure."""
+    report = yield
+    if report.skipped and os.environ.get("RULEKIT_SKIP_NOTHING"):
+        report.outcome, report.longrepr = "failed", f"Skipped: {report.longrepr}"
+    return report
