@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from rulekit.data.column import Column
 from rulekit.data.coverage import Coverage, pack_bits, unpack_bits
+from rulekit.data.encoding import encode_table
 from rulekit.data.items import Items, PackedItems
 from rulekit.data.measures import MEASURES, Counts, adjust_p_values, least_count
 from rulekit.data.options import DataOptions
@@ -23,12 +24,12 @@ from rulekit.host.miner import Length, Miner, SupportMiner
 from rulekit.host.registry import Registry
 from rulekit.host.run import Interrupted, Run, Stage
 from rulekit.matching import match
-from rulekit.options import PYTHON_ONLY, Many, Share
+from rulekit.options import PYTHON_ONLY, Functions, Many, Share
 from rulekit.reading import read_table
 from rulekit.rules.condition import Condition, Value, canonical, implies
 from rulekit.rules.rule import Rule
 from rulekit.rules.rulelist import RuleList
-from rulekit.rules.ruleset import Array, RuleSet, pad_ids
+from rulekit.rules.ruleset import Array, RuleSet, distinct_rows, pad_ids
 
 if TYPE_CHECKING:
     from rulekit import testing
@@ -37,17 +38,20 @@ if TYPE_CHECKING:
 
 __all__ = [
     "API_VERSION", "MEASURES", "PYTHON_ONLY", "Array", "Chain", "Column", "Component", "Condition", "Context",
-    "Counts", "Coverage", "DataOptions", "Evaluation", "InputError", "Interrupted", "Items", "Length", "Many",
+    "Counts", "Coverage", "DataOptions", "Evaluation", "Functions", "InputError", "Interrupted", "Items", "Length", "Many",
     "Miner", "PackedItems", "PluginError", "Registry", "Reporter", "Rule", "RuleList", "RuleListClassifier",
     "RuleSet", "Run", "Selector", "Share", "Source", "Stage", "SupportMiner", "Table", "Value",
-    "adjust_p_values", "canonical", "did_you_mean", "dump_rules", "evaluate", "explain_invalid",
+    "adjust_p_values", "canonical", "did_you_mean", "distinct_rows", "dump_rules", "encode_table", "evaluate", "explain_invalid",
     "format_conditions", "format_value", "hookimpl", "implies", "least_count", "load_rules", "match",
     "needs_extra", "pack_bits", "pad_ids", "parse_conditions", "parse_json", "parse_rules", "plural", "read_rules_text",
     "read_table", "read_toml", "rules_from_json", "score", "spreadsheet_csv", "testing", "unpack_bits",
 ]  # fmt: skip
 
 # These import scikit-learn, which listing plugins and predicting must not wait for.
-_ON_DEMAND = {"RuleListClassifier": "classifier", **dict.fromkeys(["Evaluation", "evaluate", "score"], "evaluation")}
+_ON_DEMAND = {
+    "RuleListClassifier": "classifier",
+    **dict.fromkeys(["Evaluation", "evaluate", "score"], "evaluation"),
+}
 
 if not TYPE_CHECKING:
 

@@ -114,7 +114,9 @@ def weigh(first: Array, second: Array, start: int, stop: int, weights: Array) ->
 class _CompileNotice(event.Listener):  # type: ignore[misc]
     def on_start(self, compiling: Any) -> None:
         if compiling.data["dispatcher"].targetoptions.get("nogil"):
-            progress_log.info("Compiling kernels for this machine, which happens once", extra={"urgent": True})
+            progress_log.info(
+                "Compiling kernels for this machine, which happens once", extra={"urgent": True}
+            )
 
     def on_end(self, compiling: Any) -> None:
         pass

@@ -54,7 +54,9 @@ class NewRows:
                     )
 
 
-def match(rules: RuleSet, rows: pd.DataFrame | Iterable[Iterable[str]] | str | os.PathLike[str], **options: Any) -> Iterator[pd.DataFrame]:
+def match(
+    rules: RuleSet, rows: pd.DataFrame | Iterable[Iterable[str]] | str | os.PathLike[str], **options: Any
+) -> Iterator[pd.DataFrame]:
     """Stream the rules that cover each row of a DataFrame or a file, or each basket of item names.
 
     Each piece has a line for a row and a rule that covers it: `row` and `rule`, both counted from 1, then

@@ -1,5 +1,6 @@
 """Types for options that several components share."""
 
+from collections.abc import Callable
 from typing import Annotated, Any, TypeAlias, TypeVar
 
 import pydantic
@@ -24,6 +25,12 @@ Many: TypeAlias = Annotated[tuple[T, ...], pydantic.BeforeValidator(_listed)]
 
 Share: TypeAlias = Annotated[float, pydantic.AfterValidator(_share)]
 """A number from 0 to 1."""
+
+Functions: TypeAlias = Annotated[
+    tuple[Callable[..., Any], ...],
+    pydantic.BeforeValidator(lambda value: [value] if callable(value) else value),
+]
+"""A list of functions, or one alone."""
 
 
 class _PythonOnly:

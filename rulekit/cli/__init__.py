@@ -16,5 +16,13 @@ def main(debug: bool) -> None:
     """
 
 
-for command in (run.run, predict.predict, predict.match, evaluate.evaluate, plugins.plugins, check.check, new_plugin.new_plugin):
+for command in (
+    run.run,
+    predict.predict,
+    predict.match,
+    evaluate.evaluate,
+    plugins.plugins,
+    check.check,
+    new_plugin.new_plugin,
+):
     main.add_command(command)

@@ -1,6 +1,77 @@
+"""`rulekit evaluate`."""
+
+import contextlib
+import importlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+
+import rulekit
 from rulekit.cli import terminal
+from rulekit.cli.arguments import PATH, chain_flags, make_job
+from rulekit.errors import InputError, needs_extra
+from rulekit.host import output
 
 
 @terminal.command
-def evaluate() -> None:
-    pass
+@chain_flags
+@click.option("--folds", type=int, metavar="N", help="How many folds. By default 5.")
+@click.option("--group", metavar="COLUMN", help="Keep the rows that share this column's value in one fold.")
+@click.option("--time", metavar="COLUMN", help="Test on later rows than were trained on.")
+@click.option(
+    "--sweep",
+    is_flag=True,
+    default=None,
+    help="Also try several rule penalties, to show what each rule buys.",
+)
+@click.option(
+    "--model", type=PATH, metavar="FILE", help="Score this saved list on the data, in place of a chain."
+)
+@click.option("--jobs", type=click.IntRange(1), metavar="N", help="Run this many folds at once.")
+@click.option("--dask", metavar="ADDRESS", help="Run the folds on this Dask scheduler.")
+@click.option("--out", type=PATH, metavar="FILE", help="Also write the result, as .json or .txt.")
+def evaluate(model: Path | None, dask: str | None, out: Path | None, **arguments: Any) -> None:
+    """Measure a chain on rows that it has not seen, beside the majority class, a tree and a forest."""
+    settings = {
+        name: value
+        for name in ("folds", "group", "time", "sweep", "jobs")
+        if (value := arguments.pop(name)) is not None
+    }
+    if model and (settings or dask or any(arguments[name] for name in ("source", "select", "chain"))):
+        raise InputError("--model scores a saved list, so it takes no chain and no options for folds.")
+    if out and out.suffix.lower() not in (".json", ".txt"):
+        raise InputError("An evaluation is written as .json or .txt.")
+    job = make_job(**arguments)
+    read = [
+        path for step in (*job.chain.sources, *job.chain.selectors) for path in step.input_paths().values()
+    ]
+    output.check_outputs([out] if out else [], filter(None, [job.data, job.chain_file, model, *read]))
+    if job.chain.reporters:
+        terminal.note("The chain's reports are not written when it is evaluated.")
+    with terminal.progress(), _on_cluster(dask):
+        if model:
+            result = rulekit.score(model, job.data, seed=job.seed, **job.options)
+        else:
+            result = rulekit.evaluate(job.table(), chain=job.chain, seed=job.seed, **settings)
+    if out:
+        output.write_files([(out, [result.to_json() if out.suffix.lower() == ".json" else f"{result}\n"])])
+    output.write_stdout([f"{result}\n"])
+
+
+@contextlib.contextmanager
+def _on_cluster(address: str | None) -> Iterator[None]:
+    if address is None:
+        yield
+        return
+    import joblib
+
+    with needs_extra("dask", "Running folds on a cluster"):
+        distributed = importlib.import_module("distributed")
+    try:
+        client = distributed.Client(address, timeout=10)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
+    with client, joblib.parallel_config("dask", n_jobs=-1):
+        yield

@@ -28,7 +28,9 @@ _Piece = tuple[pd.DataFrame, pd.DataFrame]
 
 def _streaming(function: Callable[..., None]) -> click.Command:
     function = data_flags(FILE_OPTIONS)(function)
-    function = click.option("--out", type=PATH, metavar="FILE", help="Write here, not to standard output.")(function)
+    function = click.option("--out", type=PATH, metavar="FILE", help="Write here, not to standard output.")(
+        function
+    )
     return terminal.command(click.argument("rules", type=PATH)(click.argument("data", type=PATH)(function)))
 
 
@@ -63,7 +65,9 @@ def match(rules: Path, data: Path, out: Path | None, **flags: Any) -> None:
 
     _write(pieces(), rows, out, [rules, data])
     if matched < rows.count:
-        terminal.note(f"No rule covers {plural(rows.count - matched, 'row')} of {rows.count:,}, so those have no line.")
+        terminal.note(
+            f"No rule covers {plural(rows.count - matched, 'row')} of {rows.count:,}, so those have no line."
+        )
 
 
 def _write(pieces: Iterable[_Piece], rows: NewRows, out: Path | None, inputs: list[Path]) -> None:
@@ -72,7 +76,12 @@ def _write(pieces: Iterable[_Piece], rows: NewRows, out: Path | None, inputs: li
             text = io.StringIO()
             writer = csv.writer(text, lineterminator="\n")
             if position == 0:
-                writer.writerow([*(_clear_of(name, [*added, *cells]) if name in added else name for name in cells), *added])
+                writer.writerow(
+                    [
+                        *(_clear_of(name, [*added, *cells]) if name in added else name for name in cells),
+                        *added,
+                    ]
+                )
             columns = [part[name].to_numpy(object, na_value=None) for part in (cells, added) for name in part]
             writer.writerows(zip(*columns, strict=True))
             progress_log.info("%s done", plural(rows.count, "row"))

@@ -41,7 +41,11 @@ def command(function: Callable[..., None]) -> click.Command:
         except (InputError, PluginError) as error:
             if debugging():
                 traceback.print_exc()
-            hint = " Run with --debug for the traceback." if isinstance(error, PluginError) and not debugging() else ""
+            hint = (
+                " Run with --debug for the traceback."
+                if isinstance(error, PluginError) and not debugging()
+                else ""
+            )
             raise click.ClickException(f"{error}{hint}") from None
         except MemoryError:
             raise click.ClickException("Out of memory. Use fewer rows, columns or rules.") from None
@@ -50,7 +54,9 @@ def command(function: Callable[..., None]) -> click.Command:
             sys.exit(130)
 
     made = click.command(function.__name__.replace("_", "-"))(guarded)
-    made.params.append(click.Option(["--debug"], is_flag=True, envvar="RULEKIT_DEBUG", help="Show tracebacks."))
+    made.params.append(
+        click.Option(["--debug"], is_flag=True, envvar="RULEKIT_DEBUG", help="Show tracebacks.")
+    )
     return made
 
 
@@ -61,7 +67,11 @@ class _Display(logging.Handler):
         super().__init__()
         self.notes = notes
         self.console = Console(stderr=True)
-        self.status = Live(console=self.console, transient=True, redirect_stdout=False) if self.console.is_terminal else None
+        self.status = (
+            Live(console=self.console, transient=True, redirect_stdout=False)
+            if self.console.is_terminal
+            else None
+        )
         self.started = time.monotonic()
         self.message = ""
         self.announced: set[str] = set()

@@ -8,16 +8,14 @@ import numpy as np
 from rulekit.errors import InputError
 from rulekit.rules.condition import Condition, Value
 from rulekit.rules.rule import Rule
+from rulekit.rules.ruleset import RuleSet
 
 if TYPE_CHECKING:
     from rulekit.data.table import Table
-    from rulekit.rules.ruleset import RuleSet
 
 
-def bind(table: "Table", rules: "RuleSet") -> "RuleSet":
+def bind(table: "Table", rules: RuleSet) -> RuleSet:
     """A plain set of the same rules, in order. An error names the first rule that does not fit."""
-    from rulekit.rules.ruleset import RuleSet
-
     in_if, in_then = set(rules.conditions_used()), set(rules.conditions_used(then=True))
     vocabulary = list(rules.vocabulary)
     for index, condition in enumerate(rules.vocabulary):
@@ -35,7 +33,7 @@ def bind(table: "Table", rules: "RuleSet") -> "RuleSet":
     return bound.with_columns(**rules.measures)
 
 
-def blame(rules: "RuleSet", condition: Condition, error: InputError) -> InputError:
+def blame(rules: RuleSet, condition: Condition, error: InputError) -> InputError:
     """`error`, told of the first rule that holds `condition`."""
     holds = np.hstack([rules.if_ids, rules.then_ids]) == rules.vocabulary.index(condition)
     first = int(holds.any(axis=1).argmax())

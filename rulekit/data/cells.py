@@ -45,7 +45,7 @@ def read_column(
     if pd.api.types.is_datetime64_any_dtype(cells) and kind in (None, "date"):
         return Column(name, "date", microseconds(cells), nominal)
     if pd.api.types.is_numeric_dtype(cells) and kind not in ("text", "date"):
-        numbers = _without(cells.to_numpy(np.float64, na_value=np.nan), options.missing)
+        numbers = _without(cells.to_numpy(np.float64, na_value=np.nan), options.missing_numbers)
         if kind or not (pd.api.types.is_integer_dtype(cells) and (np.abs(numbers) >= _EXACT).any()):
             found: Kind = "boolean" if pd.api.types.is_bool_dtype(cells) else "number"
             return Column(name, kind or found, numbers, nominal, floats=is_label and cells.dtype.kind == "f")
@@ -54,21 +54,28 @@ def read_column(
     try:
         codes, distinct = pd.factorize(cells)
     except TypeError:
-        raise InputError(f"The column {name!r} holds lists or other containers. A cell is one value.") from None
+        raise InputError(
+            f"The column {name!r} holds lists or other containers. A cell is one value."
+        ) from None
     raw = distinct.to_numpy(object)
     texts = np.array([cell.strip() if isinstance(cell, str) else value_text(cell) for cell in raw], object)
     filled = ~pd.Index(texts, dtype=object).isin(["", *options.missing])
     if kind is None and nominal and any(isinstance(cell, str) for cell in raw):
         kind = "text"
     if kind != "text" and (typed := _typed(name, texts, filled, spelling, kind)):
-        values = _without(typed[1], options.missing) if typed[0] == "number" else typed[1]
+        values = _without(typed[1], options.missing_numbers) if typed[0] == "number" else typed[1]
         return Column(name, typed[0], np.append(values, np.nan)[codes], nominal)
 
     if is_label:  # labels keep their types
-        texts[:] = [text if isinstance(cell, str) else plain_value(cell) for cell, text in zip(raw, texts, strict=True)]
+        texts[:] = [
+            text if isinstance(cell, str) else plain_value(cell)
+            for cell, text in zip(raw, texts, strict=True)
+        ]
     levels = sorted(set(texts[filled]), key=value_order)
     position = {level: index for index, level in enumerate(levels)}
-    recoded = np.array([*(position.get(text, -1) for text in texts), -1], np.min_scalar_type(-len(levels) - 2))
+    recoded = np.array(
+        [*(position.get(text, -1) for text in texts), -1], np.min_scalar_type(-len(levels) - 2)
+    )
     return Column(name, "text", recoded[codes], nominal=True, texts=tuple(levels))
 
 
@@ -141,6 +148,5 @@ def _refuse_nearly_typed(name: str, texts: list[str]) -> None:
                 raise InputError(f"The column {name!r} mixes decimal points with decimal commas. Use one.")
 
 
-def _without(numbers: Array, missing: tuple[str, ...]) -> Array:
-    codes = [code for text in missing if (code := parse_number(text, ".")) is not None]
+def _without(numbers: Array, codes: list[float]) -> Array:
     return np.where(np.isin(numbers, codes), np.nan, numbers) if codes else numbers

@@ -53,6 +53,10 @@ class Column:
         return self._missing(self.data)
 
     @cached_property
+    def has_missing(self) -> bool:
+        return bool(self.missing.any())
+
+    @cached_property
     def distinct(self) -> npt.NDArray[Any]:
         """The distinct entries of `data`, ascending, missing left out."""
         return np.arange(len(self.texts)) if self.kind == "text" else np.unique(self.data[~self.missing])
@@ -93,7 +97,9 @@ class Column:
             return float({"true": 1, "false": 0}.get(str(value).lower(), value))
         except (ValueError, OverflowError):
             example = " such as 2024-12-31" if self.kind == "date" else ""
-            raise InputError(f"{self.name!r} holds {self.kind}s{example}, and {value!r} is not one.") from None
+            raise InputError(
+                f"{self.name!r} holds {self.kind}s{example}, and {value!r} is not one."
+            ) from None
 
     def test(self, condition: Condition, data: npt.NDArray[Any] | None = None) -> npt.NDArray[np.bool_]:
         """Which entries of `data`, by default the column's own, satisfy `condition`."""
@@ -105,7 +111,9 @@ class Column:
         if op in ORDERINGS:
             if self.kind == "text" and self.texts:
                 example = next((text for text in self.texts if not _is_number(text)), self.texts[0])
-                raise InputError(f"{op!r} needs numbers or dates, and {self.name!r} holds text such as {example!r}.")
+                raise InputError(
+                    f"{op!r} needs numbers or dates, and {self.name!r} holds text such as {example!r}."
+                )
             passed = ORDERINGS[op](data, wanted[0]) if self.kind != "text" else np.zeros(len(data), bool)
         else:
             passed = data == wanted[0] if len(wanted) == 1 else np.isin(data, wanted)

@@ -14,10 +14,10 @@ from rulekit.data.binding import blame
 from rulekit.data.measures import Counts
 from rulekit.errors import InputError
 from rulekit.rules.condition import Condition
+from rulekit.rules.ruleset import RuleSet, distinct_rows
 
 if TYPE_CHECKING:
     from rulekit.data.table import Table
-    from rulekit.rules.ruleset import RuleSet
 
 Array = npt.NDArray[Any]
 Bits = npt.NDArray[np.uint64]
@@ -42,7 +42,7 @@ def unpack_bits(bits: Bits, count: int) -> Array:
 class Coverage:
     """A rule set on a table. Nothing is computed until it is asked for."""
 
-    def __init__(self, table: "Table", rules: "RuleSet") -> None:
+    def __init__(self, table: "Table", rules: RuleSet) -> None:
         self.table, self.rules = table, rules
 
     def conditions(self, rows: slice | Array = slice(None), *, then: bool = False) -> Bits:
@@ -119,14 +119,13 @@ class Coverage:
 
     def counts(self) -> Counts:
         """The rows, by weight, that satisfy each rule's IF, its THEN, and both."""
-        thens, then_of_rule = _distinct_rows(self.rules.then_ids)
+        firsts, then_of_rule = distinct_rows(self.rules.then_ids)
+        thens = self.rules.then_ids[firsts]
         covered, correct, then = self._weigh([self.rules.if_ids, self._ids(correct=True), thens])
         return Counts(covered, correct, then[then_of_rule], self.table.total)
 
     def class_counts(self) -> Array:
         """The rows, by weight, that each rule covers: a column for each of the table's classes."""
-        from rulekit.rules.ruleset import RuleSet
-
         rules, table = self.rules, self.table
         labels = [Condition(str(table.target), "==", label) for label in table.classes]
         marked = RuleSet([*rules.vocabulary, *labels], rules.if_ids, rules.if_ids[:, :1])
@@ -149,10 +148,3 @@ class Coverage:
             for ids, total in zip(conjunctions, sums, strict=True):
                 add_weights(conditions, ids, weights, total)
         return [self.table.as_counts(total) for total in sums]
-
-
-def _distinct_rows(ids: Array) -> tuple[Array, Array]:
-    if ids.shape[1] > 1:
-        return np.unique(ids, axis=0, return_inverse=True)
-    distinct, inverse = np.unique(ids[:, 0], return_inverse=True)  # many times faster
-    return distinct[:, None], inverse

@@ -49,18 +49,19 @@ def _p_value(counts: Counts) -> Array:
 
     if counts.covered.dtype.kind != "i":
         raise InputError("Fisher's exact test counts rows, so it needs whole-number weights.")
-    tables, inverse = np.unique(np.c_[counts.correct, counts.covered, counts.then], axis=0, return_inverse=True)
+    tables, inverse = np.unique(
+        np.c_[counts.correct, counts.covered, counts.then], axis=0, return_inverse=True
+    )
     correct, covered, then = tables.T
     return np.asarray(hypergeom.sf(correct - 1, int(counts.total), then, covered).clip(0, 1)[inverse])
 
 
-def adjust_p_values(p_values: Array, correction: str, tests: int | None = None) -> Array:
-    """Correct for having looked at `tests` rules. Those not among `p_values` count as p = 1."""
-    count = len(p_values)
-    tests = max(tests or 0, count)
+def adjust_p_values(p_values: Array, correction: str) -> Array:
+    """Correct for having looked at that many rules: by `bonferroni`, `holm`, `fdr` or `none`."""
+    tests = len(p_values)
     order = np.argsort(p_values, kind="stable")
-    ascending, rank = p_values[order], np.arange(1, count + 1)
-    adjusted = np.empty(count)
+    ascending, rank = p_values[order], np.arange(1, tests + 1)
+    adjusted = np.empty(tests)
     adjusted[order] = {
         "none": ascending,
         "bonferroni": ascending * tests,
@@ -76,8 +77,12 @@ MEASURES: dict[str, Callable[[Counts], Array]] = {
     "coverage": lambda counts: _ratio(counts.covered, counts.total),
     "support": lambda counts: _ratio(counts.correct, counts.total),
     "confidence": lambda counts: _ratio(counts.correct, counts.covered),
-    "lift": lambda counts: _ratio(counts.correct * float(counts.total), counts.covered * counts.then.astype(float)),
-    "leverage": lambda counts: (counts.correct - counts.covered * (counts.then / counts.total)) / counts.total,
+    "lift": lambda counts: _ratio(
+        counts.correct * float(counts.total), counts.covered * counts.then.astype(float)
+    ),
+    "leverage": lambda counts: (
+        (counts.correct - counts.covered * (counts.then / counts.total)) / counts.total
+    ),
     "conviction": _conviction,
     "p_value": _p_value,
 }

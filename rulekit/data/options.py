@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 import pydantic
 from pydantic import Field
 
+from rulekit.data.spelling import parse_number
 from rulekit.errors import InputError, explain_invalid
 from rulekit.options import Many
 
@@ -33,14 +34,17 @@ class DataOptions(pydantic.BaseModel):
         None, description="The decimal mark, where a column such as 1,234 does not settle it."
     )
     date_order: Literal["dmy", "mdy", "ymd"] | None = Field(
-        None, description="The order of day, month and year, where a column such as 01/02/2024 does not settle it."
+        None,
+        description="The order of day, month and year, where a column such as 01/02/2024 does not settle it.",
     )
     format: Literal["csv", "excel", "parquet", "arff", "basket"] | None = Field(
         None, description="The kind of file. By default its suffix decides."
     )
     separator: str | None = Field(None, description="The character between cells, or tab. Found by default.")
     encoding: str = Field("utf-8", description="The encoding of a text file, such as cp1252 or utf-16.")
-    sheet: str | None = Field(None, description="The sheet of a workbook. By default the first that has cells.")
+    sheet: str | None = Field(
+        None, description="The sheet of a workbook. By default the first that has cells."
+    )
 
     @pydantic.field_validator("separator")
     @classmethod
@@ -49,6 +53,12 @@ class DataOptions(pydantic.BaseModel):
         if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
             raise ValueError("give one character, or the word tab")
         return separator
+
+    @property
+    def missing_numbers(self) -> list[float]:
+        """Those of `missing` that are numbers, such as -999."""
+        numbers = (parse_number(text, ".") for text in self.missing)
+        return [number for number in numbers if number is not None]
 
     @classmethod
     def checked(cls, **options: Any) -> Self:

@@ -22,7 +22,9 @@ _COUNT_WORDS = frozenset({"of", "mass", "price"})  # "number of visits" and "pri
 
 def check_size(table: "Table", names: Sequence[str]) -> None:
     if len(names) > MAX_COLUMNS:
-        raise InputError(f"The table has {len(names):,} columns, past the limit of {MAX_COLUMNS:,}. Use 'ignore'.")
+        raise InputError(
+            f"The table has {len(names):,} columns, past the limit of {MAX_COLUMNS:,}. Use 'ignore'."
+        )
     for name in table.features:
         column = table.column(name)
         if column.nominal and len(column.distinct) > MAX_VALUES:

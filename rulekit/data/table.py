@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
@@ -18,9 +18,7 @@ from rulekit.data.options import DataOptions
 from rulekit.data.spelling import Spelling
 from rulekit.errors import InputError, did_you_mean, plural
 from rulekit.rules.condition import ORDERINGS, Value
-
-if TYPE_CHECKING:
-    from rulekit.rules.ruleset import RuleSet
+from rulekit.rules.ruleset import RuleSet
 
 Array = npt.NDArray[Any]
 
@@ -63,7 +61,7 @@ class Table:
             self.weights = None if (self.weights == 1).all() else self.weights
 
     @staticmethod
-    def for_rules(frame: pd.DataFrame, rules: "RuleSet", spelling: Spelling | None = None) -> "Table":
+    def for_rules(frame: pd.DataFrame, rules: RuleSet, spelling: Spelling | None = None) -> "Table":
         """New rows, read by the column types that `rules` were made with."""
         guessed: dict[str, Kind] = {}  # for rules that were typed by hand
         for condition in rules.conditions_used():
@@ -83,7 +81,7 @@ class Table:
     @cached_property
     def features(self) -> tuple[str, ...]:
         """The columns that sources may build conditions on."""
-        return tuple(name for name in self._inputs if name not in self._identifiers)
+        return tuple(name for name in self.inputs if name not in self._identifiers)
 
     @cached_property
     def notes(self) -> list[str]:
@@ -114,20 +112,23 @@ class Table:
         return Schema({name: self.column(name).kind for name in dict.fromkeys(names)}, self.options)
 
     def take(self, rows: npt.ArrayLike) -> "Table":
-        """A table of some rows, with the same column types. It makes its own cuts."""
+        """A table of some rows, with the same features and column types. It makes its own cuts."""
         chosen = np.asarray(rows)
-        options = self.options.model_dump(exclude={"weight"})
-        options["ignore"] = [name for name in self.frame.columns if name not in {*self.features, self.target}]
-        options["keep"] = self.features
         types = self.schema([*self.features, *([self.target] if self.target else [])]).types
+        ignore = [name for name in self.frame.columns if name not in {*self.features, self.target}]
         weights = None if self.weights is None else self.weights[chosen]
-        return Table(self.frame.iloc[chosen], weights=weights, types=types, spelling=self._spelling, **options)
+        return self._remade(self.frame.iloc[chosen], weights, types, ignore=ignore, keep=self.features)
 
-    def coverage(self, rules: "RuleSet") -> Coverage:
+    def without(self, names: Iterable[str]) -> "Table":
+        """The same table, ignoring more columns."""
+        ignore = [*self.options.ignore, *names, *([self.options.weight] if self.options.weight else [])]
+        return self._remade(self.frame, self.weights, self._types, ignore=ignore)
+
+    def coverage(self, rules: RuleSet) -> Coverage:
         """Which rows each rule covers."""
         return Coverage(self, rules)
 
-    def bind(self, rules: "RuleSet") -> "RuleSet":
+    def bind(self, rules: RuleSet) -> RuleSet:
         """Rules from elsewhere, checked against this table and with values spelled as it spells them."""
         return bind(self, rules)
 
@@ -157,7 +158,7 @@ class Table:
             hint = did_you_mean(label, self.classes)
             raise InputError(f"{self.target!r} has no class {value_text(label)!r}.{hint}") from None
 
-    def class_indices(self, rules: "RuleSet") -> Array:
+    def class_indices(self, rules: RuleSet) -> Array:
         """For each rule, the position in `classes` of the class that it predicts."""
         result = np.zeros(len(rules.vocabulary) + 1, np.int32) - 1
         for then in rules.conditions_used(then=True):
@@ -173,14 +174,16 @@ class Table:
         """Refuse a table that nothing can be learned from."""
         if len(self) == 0:
             raise InputError("The table has no rows.")
-        screening.check_size(self, self._inputs)
+        screening.check_size(self, self.inputs)
         if not self.features:
             raise InputError(" ".join(["The table has no column for rules to use.", *self.notes]))
         for name in (*self.options.cuts, *self.options.bins):
             self.cuts(name)
         if self.target is not None and len(self.classes) == 1:
             only = self.classes[0]
-            raise InputError(f"The target {self.target!r} has one class, {only!r}, so there is nothing to predict.")
+            raise InputError(
+                f"The target {self.target!r} has one class, {only!r}, so there is nothing to predict."
+            )
 
     def cuts(self, name: str, bins: int = DEFAULT_BINS) -> tuple[float, ...]:
         """Where an ordered column is cut into bins, in the units of its `data`: as the options say, or else
@@ -204,15 +207,23 @@ class Table:
         gaps = cuts.informative_gaps(column.codes[present], self.labels[present], weights, splits)
         return tuple(sorted({*even, *cuts.cut_points(column, gaps)}))
 
+    def short_threshold(self, name: str, entry: float) -> Value:
+        """The shortest value that splits an ordered column's rows as `data <= entry` does."""
+        column = self.column(name)
+        gap = int(np.searchsorted(column.distinct, entry, side="right")) - 1
+        inside = 0 <= gap < len(column.distinct) - 1
+        return column.decode(cuts.cut_points(column, np.array([gap]))[0] if inside else entry)
+
     @cached_property
-    def _inputs(self) -> list[str]:
+    def inputs(self) -> list[str]:
+        """`features`, with the columns that are left out as identifiers."""
         left_out = {self.target, self.options.weight, *self.options.ignore}
         return [name for name in self.frame.columns if name not in left_out]
 
     @cached_property
     def _identifiers(self) -> list[str]:
         keep = set(self.options.keep)
-        return [name for name in self._inputs if name not in keep and screening.is_identifier(self, name)]
+        return [name for name in self.inputs if name not in keep and screening.is_identifier(self, name)]
 
     @cached_property
     def _whole_weights(self) -> bool:
@@ -225,6 +236,12 @@ class Table:
         column = self.column(self.target)
         screening.check_target(self, column)
         return column
+
+    def _remade(
+        self, frame: pd.DataFrame, weights: Array | None, types: Mapping[str, Kind], **changes: Any
+    ) -> "Table":
+        options = self.options.model_dump(exclude={"weight"}) | changes
+        return Table(frame, weights=weights, types=types, spelling=self._spelling, **options)
 
     def _read(self, name: str) -> Column:
         return read_column(name, self.frame[name], self.options, self._spelling, self._types.get(name))
@@ -261,7 +278,9 @@ class Table:
         bad = ~(np.isfinite(weights) & (weights >= 0))
         if bad.any():
             where = f"The weight column {name!r}" if name else "The weights"
-            raise InputError(f"{where} must hold numbers of 0 or more; data row {int(bad.argmax()) + 1} does not.")
+            raise InputError(
+                f"{where} must hold numbers of 0 or more; data row {int(bad.argmax()) + 1} does not."
+            )
         if len(self) and not weights.any():
             raise InputError("Every row's weight is zero.")
         return weights

@@ -46,7 +46,10 @@ def dump_rules(rules: RuleSet, record: Mapping[str, Any] | None = None) -> Itera
     if listed is not None:
         tail = {"classes": listed.classes, "default": listed.default}
         tail |= {"default_captured": captured[-1]} if captured else {}
-    tail |= {"columns": dict(rules.schema.types), "data": rules.schema.options.model_dump(exclude_defaults=True)}
+    tail |= {
+        "columns": dict(rules.schema.types),
+        "data": rules.schema.options.model_dump(exclude_defaults=True),
+    }
     for key, value in {**tail, **(record or {})}.items():
         yield f",\n {_json(key)}: {_json(value)}"
     yield "\n}\n"
@@ -91,7 +94,9 @@ def rules_from_json(document: Any) -> RuleSet:
     if type(version) is not int or version < 1:
         raise InputError(f'"version" must be a whole number, not {version!r}.')
     if version > VERSION:
-        raise InputError(f"it has format version {version}, and this rulekit reads up to {VERSION}. Upgrade rulekit.")
+        raise InputError(
+            f"it has format version {version}, and this rulekit reads up to {VERSION}. Upgrade rulekit."
+        )
     entries = document.get("rules")
     if not isinstance(entries, list):
         raise InputError('"rules" must be a list.')
@@ -127,7 +132,9 @@ def _condition_fields(condition: Condition) -> dict[str, Any]:
 def _check_nesting(level: list[Any]) -> None:
     for _ in range(MAX_NESTING):
         containers = (value for value in level if isinstance(value, list | dict))
-        level = [inner for value in containers for inner in (value.values() if isinstance(value, dict) else value)]
+        level = [
+            inner for value in containers for inner in (value.values() if isinstance(value, dict) else value)
+        ]
     if level:
         raise InputError(f"the JSON nests deeper than the limit of {MAX_NESTING} levels.")
 
@@ -138,7 +145,10 @@ def _read_rules(entries: list[Any]) -> Iterator[Rule]:
     def side(entry: Any, key: str) -> list[Condition]:
         if not isinstance(entry, dict) or not isinstance(entry.get(key), list):
             raise InputError(f'it needs a list of conditions under "{key}".')
-        return [known.get(repr(fields)) or known.setdefault(repr(fields), _read_condition(fields)) for fields in entry[key]]
+        return [
+            known.get(repr(fields)) or known.setdefault(repr(fields), _read_condition(fields))
+            for fields in entry[key]
+        ]
 
     for number, entry in enumerate(entries, 1):
         try:

@@ -25,7 +25,11 @@ class Component(pydantic.BaseModel):
     """What sources, selectors and reporters share."""
 
     model_config = pydantic.ConfigDict(
-        frozen=True, extra="forbid", arbitrary_types_allowed=True, allow_inf_nan=False, coerce_numbers_to_str=True
+        frozen=True,
+        extra="forbid",
+        arbitrary_types_allowed=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
     )
 
     kind: ClassVar[str]
@@ -101,6 +105,10 @@ class Selector(Component):
 
     @abc.abstractmethod
     def select(self, rules: RuleSet, table: Table, context: Context) -> RuleSet: ...
+
+    def builds_list(self) -> bool:
+        """`gives_list`, for these options. Override it if an option decides."""
+        return self.gives_list
 
 
 class Reporter(Component):

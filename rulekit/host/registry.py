@@ -61,7 +61,11 @@ class Registry:
     def discover(cls, disabled: Iterable[str] = ()) -> "Registry":
         """Load every installed plugin, but for those in `disabled` or in `RULEKIT_DISABLE`."""
         registry = cls([*disabled, *os.environ.get("RULEKIT_DISABLE", "").split(",")])
-        found = [(_normal(point.dist.name), point.dist.version, point) for point in metadata.entry_points(group="rulekit") if point.dist]
+        found = [
+            (_normal(point.dist.name), point.dist.version, point)
+            for point in metadata.entry_points(group="rulekit")
+            if point.dist
+        ]
         for provider, version, point in sorted(found, key=lambda each: (each[0], each[2].name)):
             if registry._is_disabled(provider, point.name):
                 continue
@@ -85,7 +89,9 @@ class Registry:
         if fresh.failures:
             raise InputError(str(fresh.failures[0]))
         replaced = {(entry.component.kind, entry.full_name) for entry in fresh.entries}
-        self.entries = [e for e in self.entries if (e.component.kind, e.full_name) not in replaced] + fresh.entries
+        self.entries = [
+            e for e in self.entries if (e.component.kind, e.full_name) not in replaced
+        ] + fresh.entries
 
     def matching(self, name: str, kind: str | None = None) -> list[Entry]:
         """Every entry of that bare or full name. It is an error if there is none."""
@@ -99,7 +105,9 @@ class Registry:
         names = [entry.full_name if "/" in name else entry.component.name for entry in among]
         disabled = f" Disabled: {', '.join(sorted(self.skipped))}." if self.skipped else ""
         failures = "".join(f" {failure}" for failure in self.failures)
-        raise InputError(f"There is no {kind or 'component'} {name!r}.{did_you_mean(name, names)}{disabled}{failures}")
+        raise InputError(
+            f"There is no {kind or 'component'} {name!r}.{did_you_mean(name, names)}{disabled}{failures}"
+        )
 
     def find(self, name: str, kind: str | None = None) -> Entry:
         found = self.matching(name, kind)
@@ -109,18 +117,26 @@ class Registry:
         return found[0]
 
     def entry_of(self, component: Component) -> Entry:
-        return next((entry for entry in self.entries if entry.component is type(component)), Entry(type(component)))
+        return next(
+            (entry for entry in self.entries if entry.component is type(component)), Entry(type(component))
+        )
 
     def reporter_for(self, path: Path) -> Entry:
         """The one reporter that claims the path's suffix."""
-        claims = [(suffix, entry) for entry in self.entries for suffix in getattr(entry.component, "suffixes", ())]
+        claims = [
+            (suffix, entry) for entry in self.entries for suffix in getattr(entry.component, "suffixes", ())
+        ]
         found = [entry for suffix, entry in claims if path.name.lower().endswith(suffix)]
         if not found:
             known = ", ".join(sorted({suffix for suffix, _ in claims}))
-            raise InputError(f"No reporter writes {path.name!r}. Use one of {known}, or name one with --report.")
+            raise InputError(
+                f"No reporter writes {path.name!r}. Use one of {known}, or name one with --report."
+            )
         if len(found) > 1:
             names = " and ".join(entry.full_name for entry in found)
-            raise InputError(f'{names} both write {path.suffix} files. Choose with --report "NAME path={path}".')
+            raise InputError(
+                f'{names} both write {path.suffix} files. Choose with --report "NAME path={path}".'
+            )
         return found[0]
 
     def _is_disabled(self, provider: str, name: str) -> bool:
@@ -133,16 +149,22 @@ class Registry:
         manager.add_hookspecs(hooks)
         manager.register(plugin() if inspect.isclass(plugin) else plugin)
         manager.check_pending()
-        announced = [(kind, each) for kind in KINDS for each in _flattened(getattr(manager.hook, f"rulekit_{kind}s")())]
+        announced = [
+            (kind, each) for kind in KINDS for each in _flattened(getattr(manager.hook, f"rulekit_{kind}s")())
+        ]
         if not announced:
-            self.failures.append(Failure(provider, name, "it announces nothing. Mark its hook with @rulekit.hookimpl."))
+            self.failures.append(
+                Failure(provider, name, "it announces nothing. Mark its hook with @rulekit.hookimpl.")
+            )
         for kind, component in announced:
             self._announce(component, kind, name, provider, version)
 
     def _announce(self, component: Any, kind: str, plugin: str, provider: str, version: str | None) -> None:
-        problem = _problem_with(component, kind)
+        problem = problem_with(component, kind)
         entry = Entry(component, provider, version)
-        if not problem and any((e.component.kind, e.full_name) == (kind, entry.full_name) for e in self.entries):
+        if not problem and any(
+            (e.component.kind, e.full_name) == (kind, entry.full_name) for e in self.entries
+        ):
             problem = f"it announces a second {kind} named {component.name!r}."
         if problem:
             self.failures.append(Failure(provider, plugin, problem))
@@ -158,10 +180,12 @@ def _normal(name: str) -> str:
 
 def _flattened(results: list[Any]) -> Iterator[Any]:
     for result in results:
-        yield from result if isinstance(result, Iterable) and not isinstance(result, str | Component) else [result]
+        yield from (
+            result if isinstance(result, Iterable) and not isinstance(result, str | Component) else [result]
+        )
 
 
-def _problem_with(component: Any, kind: str) -> str | None:
+def problem_with(component: Any, kind: str) -> str | None:
     base = KINDS[kind]
     if not (inspect.isclass(component) and issubclass(component, base)):
         return f"rulekit_{kind}s gave {component!r}, which is not a subclass of rulekit.{base.__name__}."
@@ -173,6 +197,8 @@ def _problem_with(component: Any, kind: str) -> str | None:
     if inspect.isabstract(component):
         return f"{name!r} does not define {', '.join(sorted(component.__abstractmethods__))}."
     suffixes = getattr(component, "suffixes", ())
-    if not isinstance(suffixes, tuple | list) or not all(re.fullmatch(r"\.\S+", str(each)) for each in suffixes):
+    if not isinstance(suffixes, tuple | list) or not all(
+        re.fullmatch(r"\.\S+", str(each)) for each in suffixes
+    ):
         return f'the suffixes of {name!r} must be a tuple such as (".md",).'
     return None

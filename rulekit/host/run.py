@@ -124,8 +124,12 @@ def check_needs(reporter: Reporter, has_list: bool, artifacts: Sequence[str], re
     if reporter.needs_list and not has_list:
         raise InputError(f"{reporter.name}: this reporter needs a rule list. End the chain with 'orl'.")
     for needed in set(reporter.needs_artifacts) - set(artifacts):
-        givers = [entry.component.name for entry in registry.entries if needed in entry.component.gives_artifacts]
-        raise InputError(f"{reporter.name}: no stage leaves the {needed!r} that it reports. Add {' or '.join(givers) or 'one'}.")
+        givers = [
+            entry.component.name for entry in registry.entries if needed in entry.component.gives_artifacts
+        ]
+        raise InputError(
+            f"{reporter.name}: no stage leaves the {needed!r} that it reports. Add {' or '.join(givers) or 'one'}."
+        )
 
 
 class Interrupted(KeyboardInterrupt):

@@ -52,7 +52,9 @@ def parse_step(text: str) -> tuple[str, dict[str, Any]]:
         option, equals, value = word.partition("=")
         option = option.replace("-", "_")
         if not option or not equals:
-            raise InputError(f"{name}: write options as option=value, with no spaces around =. Found {word!r}.")
+            raise InputError(
+                f"{name}: write options as option=value, with no spaces around =. Found {word!r}."
+            )
         if option in options:
             raise InputError(f"{name}: the option {option!r} is given twice.")
         options[option] = value if option == "path" and value[:1] not in "\"'" else parse_value(value)

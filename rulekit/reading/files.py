@@ -3,14 +3,16 @@
 import contextlib
 import itertools
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import numpy.typing as npt
 import pandas as pd
 
 from rulekit.data.cells import MISSING_NUMBERS, read_column
+from rulekit.data.column import Kind
 from rulekit.data.options import DataOptions
 from rulekit.data.screening import MAX_COLUMNS
 from rulekit.data.spelling import Spelling, parse_number
@@ -29,11 +31,18 @@ _CELLS_A_PIECE = 500_000
 _MAX_BASKET_CELLS = 2_000_000_000
 
 
-def read_table(path: str | os.PathLike[str], target: str | None = None, **options: Any) -> Table:
-    """Read a CSV, TSV, Excel, Parquet, ARFF or basket file. `options` are those of `DataOptions`."""
+def read_table(
+    path: str | os.PathLike[str],
+    target: str | None = None,
+    *,
+    weights: npt.ArrayLike | None = None,
+    types: Mapping[str, Kind] | None = None,
+    **options: Any,
+) -> Table:
+    """Read a CSV, TSV, Excel, Parquet, ARFF or basket file. The other arguments are those of `Table`."""
     file = DataFile(Path(path), DataOptions.checked(target=target, **options))
-    frame = file.whole()
-    table = Table(frame, spelling=file.spelling, **file.options.model_dump())
+    frame = file.whole(as_text=types or ())
+    table = Table(frame, weights=weights, types=types, spelling=file.spelling, **file.options.model_dump())
     table.path, table.file_notes = file.path, file.notes
     return table
 
@@ -47,7 +56,9 @@ class DataFile:
             hint = did_you_mean(path.name, near)
             raise InputError(f"There is no file {path}.{hint if hint.endswith('?') else ''}")
         self.path, self.options = path, options
-        self.format = options.format or _SUFFIXES.get(Path(path.name.lower().removesuffix(".gz")).suffix, "csv")
+        self.format = options.format or _SUFFIXES.get(
+            Path(path.name.lower().removesuffix(".gz")).suffix, "csv"
+        )
         self.spelling = Spelling(options.decimal, options.date_order)
         self.notes: list[str] = []
         if options.sheet and self.format != "excel":
@@ -67,9 +78,12 @@ class DataFile:
         else:
             names, rows = self._text_rows()
             for batch in _batches(rows, len(names)):
-                yield pd.DataFrame(np.array(batch, object).reshape(-1, len(names)), columns=names, dtype=object)
+                yield pd.DataFrame(
+                    np.array(batch, object).reshape(-1, len(names)), columns=names, dtype=object
+                )
 
-    def whole(self) -> pd.DataFrame:
+    def whole(self, as_text: Collection[str] = ()) -> pd.DataFrame:
+        """All rows. Columns of numbers are typed here, to save memory, but for those in `as_text`."""
         if self.format == "basket":
             baskets = list(self._baskets())
             return _basket_frame(baskets, sorted(set().union(*baskets)))
@@ -80,7 +94,10 @@ class DataFile:
             cells = piece.to_numpy().astype(np.dtypes.StringDType())
             for position, name in enumerate(piece.columns):
                 packed.setdefault(name, []).append(cells[:, position].copy())
-        columns = {name: self._compact(name, np.concatenate(packed.pop(name))) for name in list(packed)}
+        columns = {
+            name: self._compact(name, np.concatenate(packed.pop(name)), name in as_text)
+            for name in list(packed)
+        }
         return pd.DataFrame(columns, copy=False)
 
     def _text_rows(self) -> tuple[list[str], Iterable[list[str]]]:
@@ -91,10 +108,14 @@ class DataFile:
         if self.format == "excel":
             grid = Grid(formats.sheet_lines(self.path, self.options, self.notes), str(self.path), self.notes)
         else:
-            grid = Grid(formats.delimited_lines(self.path, self.options, self.spelling), str(self.path), self.notes)
+            grid = Grid(
+                formats.delimited_lines(self.path, self.options, self.spelling), str(self.path), self.notes
+            )
             self.spelling.learn_decimal(set(itertools.islice(itertools.chain(*grid.sample), 20_000)))
         if len(grid.names) - len(self.options.ignore) > MAX_COLUMNS + 2:
-            raise InputError(f"{self.path} has {len(grid.names):,} columns, past the limit of {MAX_COLUMNS:,}. Use 'ignore'.")
+            raise InputError(
+                f"{self.path} has {len(grid.names):,} columns, past the limit of {MAX_COLUMNS:,}. Use 'ignore'."
+            )
         return grid.names, grid
 
     def _baskets(self) -> Iterator[set[str]]:
@@ -102,13 +123,15 @@ class DataFile:
             if basket := {cell.strip() for cell in cells} - {""}:
                 yield basket
 
-    def _compact(self, name: str, packed: Any) -> "pd.Series[Any]":
+    def _compact(self, name: str, packed: Any, as_text: bool) -> "pd.Series[Any]":
         """A column of text, as numbers where that loses nothing."""
         cells = pd.Series(packed.astype(object), dtype=object)
         if name == self.options.target or name in self.options.nominal:
             return _labels(cells, self.options, is_target=name == self.options.target)
         padded = np.strings.startswith(packed, "0") & np.strings.isdecimal(packed) & (packed != "0")
-        if name not in self.options.ignore and not padded.any():  # an id such as 007 is reported as it came
+        if not (
+            as_text or name in self.options.ignore or padded.any()
+        ):  # an id such as 007 is reported as it came
             column = read_column(name, cells, self.options, self.spelling)
             if column.kind == "number":
                 return pd.Series(column.data)
@@ -154,7 +177,9 @@ def _labels(cells: "pd.Series[Any]", options: DataOptions, is_target: bool) -> "
         with contextlib.suppress(ValueError, KeyError):
             typed = {text: convert(text) for text in present}
             same = all(str(value) == text and abs(value) < 2**53 for text, value in typed.items())
-            if same or (is_target and convert is float and len(set(typed.values())) < len(typed)):  # 1 and 1.0
+            if same or (
+                is_target and convert is float and len(set(typed.values())) < len(typed)
+            ):  # 1 and 1.0
                 values = typed
                 break
     return pd.Series(np.array([values.get(text) for text in texts], object)[codes], dtype=object)

@@ -58,7 +58,9 @@ class RuleSet:
 
         def stacked(sides: list[Array]) -> Array:
             width = max(side.shape[1] for side in sides)
-            shifted = [np.where(ids < 0, -1, ids + offset) for ids, offset in zip(sides, offsets, strict=False)]
+            shifted = [
+                np.where(ids < 0, -1, ids + offset) for ids, offset in zip(sides, offsets, strict=False)
+            ]
             return np.vstack([_widened(ids, width) for ids in shifted])
 
         pooled = RuleSet(
@@ -93,12 +95,15 @@ class RuleSet:
     @property
     def lengths(self) -> Array:
         """Each rule's number of conditions in IF, a range counting as one."""
+        return np.asarray((self.if_ids >= 0).sum(axis=1) - self.range_ends().sum(axis=1))
+
+    def range_ends(self) -> Array:
+        """Where `if_ids` holds the upper end of a range, whose lower end is just before it."""
         column = np.append(pd.factorize(np.array([c.column for c in self.vocabulary], object))[0], -1)
         lower = np.array([*(c.op in LOWER_BOUNDS for c in self.vocabulary), False])
         upper = np.array([*(c.op in UPPER_BOUNDS for c in self.vocabulary), False])
         left, right = self.if_ids[:, :-1], self.if_ids[:, 1:]
-        ranges = lower[left] & upper[right] & (column[left] == column[right])
-        return np.asarray((self.if_ids >= 0).sum(axis=1) - ranges.sum(axis=1))
+        return np.pad(lower[left] & upper[right] & (column[left] == column[right]), ((0, 0), (1, 0)))
 
     def conditions_used(self, *, then: bool = False) -> list[Condition]:
         """The conditions in some rule's IF, or with `then`, in some rule's THEN."""
@@ -123,8 +128,7 @@ class RuleSet:
 
     def unique(self) -> "RuleSet":
         """A plain set with the first of each group of equal rules."""
-        repeated = pd.DataFrame(np.hstack([self.if_ids, self.then_ids])).duplicated()
-        return self.take(~repeated.to_numpy())
+        return self.take(distinct_rows(np.hstack([self.if_ids, self.then_ids]))[0])
 
     def in_canonical_order(self) -> "RuleSet":
         """A plain set sorted by length, then conditions, so that the order of discovery leaves no trace."""
@@ -135,7 +139,9 @@ class RuleSet:
         added = {name: np.array(column) for name, column in values.items()}
         for name, column in added.items():
             if column.shape != (len(self),):
-                raise ValueError(f"{name!r} needs one value for each of {len(self)} rules, not {column.shape}")
+                raise ValueError(
+                    f"{name!r} needs one value for each of {len(self)} rules, not {column.shape}"
+                )
         result = copy.copy(self)
         result.measures = {**self.measures, **added}
         return result
@@ -187,6 +193,14 @@ class RuleSet:
     def _share(self, other: "RuleSet") -> None:
         self.vocabulary, self.if_ids, self.then_ids = other.vocabulary, other.if_ids, other.then_ids
         self.measures, self.schema = other.measures, other.schema
+
+
+def distinct_rows(ids: Array) -> tuple[Array, Array]:
+    """Where each distinct row of an index array first stands, and which of those each row is."""
+    kinds = np.zeros(len(ids), np.int64)
+    for column in ids.T:
+        kinds = pd.factorize(kinds << 32 | (column + 1))[0]
+    return np.flatnonzero(np.diff(np.maximum.accumulate(kinds), prepend=-1)), kinds
 
 
 def pad_ids(rows: list[list[int]]) -> Array:

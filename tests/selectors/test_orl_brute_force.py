@@ -29,7 +29,10 @@ def random_problem(seed, candidates):
     options = {name: value for name, value in possible.items() if rng.random() < 0.3}
     if options.keys() & {"max_false_positive_rate", "min_recall"}:
         options["positive"] = "b"
-    options |= {"rule_penalty": rng.choice([0, 0.1, 1 / 3, 2]), "condition_penalty": rng.choice([0, 0.05, 0.5])}
+    options |= {
+        "rule_penalty": rng.choice([0, 0.1, 1 / 3, 2]),
+        "condition_penalty": rng.choice([0, 0.05, 0.5]),
+    }
     return frame, weights, drawn[:-1], options
 
 
@@ -37,7 +40,12 @@ class Definition:
     """The objective as the docs define it."""
 
     def __init__(self, frame, weights, rules, options):
-        self.labels, self.weights, self.rules, self.options = frame["y"].to_numpy(str), weights, rules, options
+        self.labels, self.weights, self.rules, self.options = (
+            frame["y"].to_numpy(str),
+            weights,
+            rules,
+            options,
+        )
         self.pinned = list(options.get("pinned", []))
         self.masks = {rule: covered(frame, rule.conditions) for rule in rules + self.pinned}
         self.costs = weights * [options.get("class_weight", {}).get(label, 1) for label in self.labels]
@@ -49,7 +57,8 @@ class Definition:
         actual, called = self.labels == "b", predicted == "b"
         if (
             len(rules) > options.get("max_rules", math.inf)
-            or np.average(called[~actual], weights=self.weights[~actual]) > options.get("max_false_positive_rate", 1) + 1e-12
+            or np.average(called[~actual], weights=self.weights[~actual])
+            > options.get("max_false_positive_rate", 1) + 1e-12
             or np.average(called[actual], weights=self.weights[actual]) < options.get("min_recall", 0) - 1e-12
         ):
             return math.inf
@@ -63,7 +72,9 @@ class Definition:
 
     def optimum(self, longest):
         lists = (each for size in range(longest + 1) for each in itertools.permutations(self.rules, size))
-        return min(self.score([*self.pinned, *each], default) for each in lists for default in set(self.labels))
+        return min(
+            self.score([*self.pinned, *each], default) for each in lists for default in set(self.labels)
+        )
 
 
 def check(seed, candidates, longest, **engine):
@@ -132,6 +143,8 @@ def test_local_search_alone_finds_the_optimum(seed, monkeypatch):
     frame, weights, rules, options = random_problem(seed, 5)
     options = {name: value for name, value in options.items() if name != "min_recall"}
     options["max_false_positive_rate"], options["positive"] = 1.0 if "pinned" in options else 0.3, "b"
-    result = select(frame, "y", rulekit.RuleSet.from_rules(rules), component("orl", **options), weights=weights)
+    result = select(
+        frame, "y", rulekit.RuleSet.from_rules(rules), component("orl", **options), weights=weights
+    )
     optimum = Definition(frame, weights, rules, options).optimum(5)
     assert result.stages[-1].facts["objective"] == pytest.approx(optimum)

@@ -44,7 +44,9 @@ class Text(rulekit.Reporter):
             rules = rules.take(chosen)
         frame = rules.to_frame()
         texts = [f"IF {left} THEN {right}" for left, right in zip(frame["if"], frame["then"], strict=True)]
-        records = (dict(zip(frame.columns, row, strict=True)) for row in frame.itertuples(index=False, name=None))
+        records = (
+            dict(zip(frame.columns, row, strict=True)) for row in frame.itertuples(index=False, name=None)
+        )
         actions = run.artifacts.get("actions")
         if actions is not None and set(texts) <= set(actions.index):
             for text, record in zip(texts, records, strict=True):
@@ -53,7 +55,9 @@ class Text(rulekit.Reporter):
             yield from _aligned(texts, [_set_remark(record) for record in records])
             yield from [""] * bool(texts)
         if len(rules) < len(run.rules):
-            yield from _comment(f"These are the {order} {len(rules):,} of {len(run.rules):,}. --out rules.txt saves them all.")
+            yield from _comment(
+                f"These are the {order} {len(rules):,} of {len(run.rules):,}. --out rules.txt saves them all."
+            )
 
 
 def _list_lines(rules: rulekit.RuleList, table: rulekit.Table) -> Iterator[str]:
@@ -73,7 +77,9 @@ def _list_lines(rules: rulekit.RuleList, table: rulekit.Table) -> Iterator[str]:
 
 
 def _right_of(rows: float, right: float) -> str:
-    return f"{plural(rows, 'row')}, {plural(right, 'right', 'right')} ({right / rows:.1%})" if rows else "no row"
+    return (
+        f"{plural(rows, 'row')}, {plural(right, 'right', 'right')} ({right / rows:.1%})" if rows else "no row"
+    )
 
 
 def _set_remark(record: dict[str, Any]) -> str:
@@ -100,7 +106,11 @@ def _aligned(texts: list[str], remarks: list[str]) -> Iterator[str]:
 def _funnel(run: rulekit.Run) -> Iterator[str]:
     width = max(len(stage.use) for stage in run.stages)
     for stage in run.stages:
-        flow = f"{stage.rules_in:,} in, {stage.rules_out:,} out" if stage.kind == "selector" else f"{plural(stage.rules_out, 'rule')} out"
+        flow = (
+            f"{stage.rules_in:,} in, {stage.rules_out:,} out"
+            if stage.kind == "selector"
+            else f"{plural(stage.rules_out, 'rule')} out"
+        )
         facts = {name: value for name, value in stage.facts.items() if name not in _IN_THE_PROOF}
         details = f" ({', '.join(_named(facts))})" if any(_named(facts)) else ""
         yield from _comment(f"{stage.use + ':':<{width + 1}} {flow}{details}")

@@ -1,17 +1,15 @@
 """The selector `orl`: optimized rule lists."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 import pydantic
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 
 import rulekit
 from rulekit_plugins.selectors.orl.objective import Objective
-
-_Constraints = Annotated[tuple[Callable[..., Any], ...], pydantic.BeforeValidator(lambda v: [v] if callable(v) else v)]
 
 
 class Orl(rulekit.Selector):
@@ -25,35 +23,59 @@ class Orl(rulekit.Selector):
     honours_weights: ClassVar[bool] = True
     gives_list: ClassVar[bool] = True
 
-    rule_penalty: NonNegativeFloat | None = Field(None, description="The cost of a rule. By default it grows with the table.")
-    condition_penalty: NonNegativeFloat | None = Field(None, description="The cost of a condition. By default it grows with the table.")
+    rule_penalty: NonNegativeFloat | None = Field(
+        None, description="The cost of a rule. By default it grows with the table."
+    )
+    condition_penalty: NonNegativeFloat | None = Field(
+        None, description="The cost of a condition. By default it grows with the table."
+    )
     class_weight: dict[rulekit.Value, PositiveFloat] | Literal["balanced"] = Field(
         {}, description="The cost of an error on a row of each class, such as {yes=5}, or balanced."
     )
-    column_penalty: dict[str, NonNegativeFloat] = Field({}, description="Paid once if any rule uses the column, such as {income=10}.")
+    column_penalty: dict[str, NonNegativeFloat] = Field(
+        {}, description="Paid once if any rule uses the column, such as {income=10}."
+    )
     length_penalty: dict[NonNegativeInt, NonNegativeFloat] = Field(
         {}, description="Paid if the list has more than so many rules, such as {3=10}. Steps add up."
     )
     max_rules: NonNegativeInt | None = Field(None, description="The most rules, not counting the default.")
-    pinned: Path | rulekit.RuleSet | None = Field(None, description="A file of rules that stay on top, in order.")
+    pinned: Path | rulekit.RuleSet | None = Field(
+        None, description="A file of rules that stay on top, in order."
+    )
     positive: rulekit.Value | None = Field(None, description="The class that the two limits below are about.")
-    max_false_positive_rate: rulekit.Share | None = Field(None, description="The largest share of other training rows to call positive.")
-    min_recall: rulekit.Share | None = Field(None, description="The least share of positive training rows to find.")
-    constraints: Annotated[_Constraints, rulekit.PYTHON_ONLY] = Field(
+    max_false_positive_rate: rulekit.Share | None = Field(
+        None, description="The largest share of other training rows to call positive."
+    )
+    min_recall: rulekit.Share | None = Field(
+        None, description="The least share of positive training rows to find."
+    )
+    constraints: Annotated[rulekit.Functions, rulekit.PYTHON_ONLY] = Field(
         (), description="Functions that take the MIP's variables and return cvxpy constraints."
     )
-    engine: Literal["auto", "search", "mip"] = Field("auto", description="auto is search, unless an option needs the MIP.")
-    formulation: Literal["compact", "paper"] | None = Field(None, description="The MIP to solve: compact by default, or paper.")
-    shortlist: Annotated[int, Field(ge=1, le=300)] = Field(40, description="The most rules that the MIP is given.")
-    effort: PositiveFloat | Literal["prove"] = Field(1.0, description="A multiple of the default budget of work, or prove to go on until done.")
-    time_limit: PositiveFloat | None = Field(None, description="Stop after this many seconds, with the best list so far.")
+    engine: Literal["auto", "search", "mip"] = Field(
+        "auto", description="auto is search, unless an option needs the MIP."
+    )
+    formulation: Literal["compact", "paper"] | None = Field(
+        None, description="The MIP to solve: compact by default, or paper."
+    )
+    shortlist: Annotated[int, Field(ge=1, le=300)] = Field(
+        40, description="The most rules that the MIP is given."
+    )
+    effort: PositiveFloat | Literal["prove"] = Field(
+        1.0, description="A multiple of the default budget of work, or prove to go on until done."
+    )
+    time_limit: PositiveFloat | None = Field(
+        None, description="Stop after this many seconds, with the best list so far."
+    )
     memory: pydantic.PositiveInt = Field(512, description="The megabytes that branch and bound may use.")
 
     @pydantic.model_validator(mode="after")
     def _options_agree(self) -> Self:
         limited = self.max_false_positive_rate is not None or self.min_recall is not None
         if limited and self.positive is None:
-            raise ValueError("max_false_positive_rate and min_recall need positive, the class that they are about")
+            raise ValueError(
+                "max_false_positive_rate and min_recall need positive, the class that they are about"
+            )
         if self.positive is not None and not limited:
             raise ValueError("positive has no effect without max_false_positive_rate or min_recall")
         if self.engine == "search" and (self.constraints or self.formulation):
@@ -71,7 +93,9 @@ class Orl(rulekit.Selector):
     def check(self, table: rulekit.Table) -> None:
         Objective(self, table)
 
-    def select(self, rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleList:
+    def select(
+        self, rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context
+    ) -> rulekit.RuleList:
         from rulekit_plugins.selectors.orl.solving import solve
 
         return solve(self, Objective(self, table), rules, context)

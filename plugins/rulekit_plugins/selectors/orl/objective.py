@@ -39,8 +39,12 @@ class Objective:
         self.rule_penalty = usual if options.rule_penalty is None else options.rule_penalty
         self.condition_penalty = usual if options.condition_penalty is None else options.condition_penalty
         self.length_penalty, self.column_penalty = options.length_penalty, options.column_penalty
-        for name in self.column_penalty.keys() - set(table.frame.columns) | self.column_penalty.keys() & {table.target}:
-            raise rulekit.InputError(f"column_penalty: rules have no column {name!r}.{rulekit.did_you_mean(name, table.features)}")
+        for name in self.column_penalty.keys() - set(table.frame.columns) | self.column_penalty.keys() & {
+            table.target
+        }:
+            raise rulekit.InputError(
+                f"column_penalty: rules have no column {name!r}.{rulekit.did_you_mean(name, table.features)}"
+            )
         self.class_weight = np.ones(len(table.classes))
         if isinstance(options.class_weight, str):
             self.class_weight = table.total / (len(table.classes) * table.class_totals)
@@ -52,7 +56,9 @@ class Objective:
         self.room = math.inf if options.max_rules is None else options.max_rules - len(self.pinned)
         """How many rules may go beneath the pinned ones."""
         if self.room < 0:
-            raise rulekit.InputError(f"{len(self.pinned)} rules are pinned, and max_rules is {options.max_rules}.")
+            raise rulekit.InputError(
+                f"{len(self.pinned)} rules are pinned, and max_rules is {options.max_rules}."
+            )
         deciders = table.coverage(self.pinned).first()
         self.pinned_prediction: Array = np.append(table.class_indices(self.pinned), -1)[deciders]
         """For each row, the class that the pinned rules give it, or -1."""
@@ -74,8 +80,9 @@ class Objective:
     def rule_costs(self, rules: rulekit.RuleSet) -> Array:
         return np.asarray(self.rule_penalty + self.condition_penalty * rules.lengths)
 
-    def length_cost(self, size: int) -> float:
-        return sum(penalty for limit, penalty in self.length_penalty.items() if size > limit)
+    def length_cost(self, size: int | Array) -> Array:
+        steps = (penalty * (size > limit) for limit, penalty in self.length_penalty.items())
+        return np.asarray(sum(steps, np.zeros(np.shape(size))))
 
     def penalties(self, rules: rulekit.RuleSet) -> float:
         columns = {condition.column for condition in rules.conditions_used()}
@@ -88,7 +95,11 @@ class Objective:
 
     def unpaid_columns(self) -> dict[str, float]:
         """The column penalties that the pinned rules have not already paid."""
-        return {name: cost for name, cost in self.column_penalty.items() if cost and not self.pinned.uses([name]).any()}
+        return {
+            name: cost
+            for name, cost in self.column_penalty.items()
+            if cost and not self.pinned.uses([name]).any()
+        }
 
     def errors(self, prediction: Array) -> tuple[float, Array]:
         """The weighted errors, and the false positives and negatives, of the rows whose prediction is not -1."""

@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 _GRACE_SECONDS = 1.0
 
 
-def solve(options: "Orl", objective: Objective, rules: rulekit.RuleSet, context: rulekit.Context) -> rulekit.RuleList:
+def solve(
+    options: "Orl", objective: Objective, rules: rulekit.RuleSet, context: rulekit.Context
+) -> rulekit.RuleList:
     objective.table.class_indices(rules)  # refuses rules that predict anything else
     status, engine = Status(), search.run
     if options.uses_mip:
@@ -32,10 +34,15 @@ def solve(options: "Orl", objective: Objective, rules: rulekit.RuleSet, context:
     if options.time_limit:
         _compile_kernels(type(options))
     if not options.constraints:  # so that there is a list, however soon the search is stopped
-        for default in {int((objective.table.class_totals * objective.class_weight).argmax()), max(objective.positive, 0)}:
+        for default in {
+            int((objective.table.class_totals * objective.class_weight).argmax()),
+            max(objective.positive, 0),
+        }:
             alone = Choice((), default)
             status.offer(alone, objective.score(objective.as_list(rules, alone)))
-    interrupted = _watch(lambda: engine(options, objective, rules, context.rng, status), status, options, context)
+    interrupted = _watch(
+        lambda: engine(options, objective, rules, context.rng, status), status, options, context
+    )
     best, bound = status.best, status.bound
     if best is None and interrupted:
         raise KeyboardInterrupt
@@ -64,7 +71,9 @@ def solve(options: "Orl", objective: Objective, rules: rulekit.RuleSet, context:
     for warning in status.warnings:
         context.warn(warning)
     if status.stopped and not proved:
-        context.warn(f"{'Ctrl-C' if interrupted else 'The time limit'} stopped the search. This is the best list so far.")
+        context.warn(
+            f"{'Ctrl-C' if interrupted else 'The time limit'} stopped the search. This is the best list so far."
+        )
     if interrupted:
         raise rulekit.Interrupted(result)
     return result
@@ -112,5 +121,7 @@ def _why_no_list(options: "Orl", status: Status, candidates: int) -> str:
     if status.bound == math.inf:
         return f"no list of these {candidates:,} candidates can meet the limits ({limits}). That is proved, so loosen one."
     spent = "the time limit" if status.stopped else "the budget"
-    advice = "time_limit" if status.stopped else "shortlist or effort" if "shortlist" in status.facts else "effort"
+    advice = (
+        "time_limit" if status.stopped else "shortlist or effort" if "shortlist" in status.facts else "effort"
+    )
     return f"no list that meets the limits ({limits}) was found within {spent}, though one may exist. Raise {advice}, or loosen a limit."

@@ -74,7 +74,9 @@ class Eclat(rulekit.SupportMiner):
             rules = rulekit.RuleSet.pool([self._class_rules(items, least, 1, context), rules])
         return rules.in_canonical_order()
 
-    def _class_rules(self, items: rulekit.Items, least: Array, longest: int, context: rulekit.Context) -> rulekit.RuleSet:
+    def _class_rules(
+        self, items: rulekit.Items, least: Array, longest: int, context: rulekit.Context
+    ) -> rulekit.RuleSet:
         itemsets, classes, _ = self._mine(items, least, self.min_confidence, longest, context)
         return items.class_rules(itemsets, classes)
 
@@ -83,7 +85,9 @@ class Eclat(rulekit.SupportMiner):
     ) -> tuple[Array, Array, Array]:
         from rulekit_plugins.sources.eclat import search
 
-        found = search.mine(items, least, rulekit.least_count(confidence, 1.0), longest, self.max_candidates, context)
+        found = search.mine(
+            items, least, rulekit.least_count(confidence, 1.0), longest, self.max_candidates, context
+        )
         if found is None:
             self.refuse_size(items.table)
         return found

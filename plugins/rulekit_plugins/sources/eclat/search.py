@@ -19,7 +19,17 @@ def mine(
     longest = max(min(longest, limit.bit_length() + 8), 1)  # a longer one has too many subsets to visit
 
     def grow(first: int) -> tuple[Array, Array, int]:
-        return _grow(packed.bits, packed.starts, packed.weights, items.columns, first, least, confidence, longest, limit)
+        return _grow(
+            packed.bits,
+            packed.starts,
+            packed.weights,
+            items.columns,
+            first,
+            least,
+            confidence,
+            longest,
+            limit,
+        )
 
     records, counts, kept, visited = [np.zeros((0, longest + 1), np.int32)], [np.zeros(0)], 0, 0
     for done, (some_records, some_counts, visits) in enumerate(in_parallel(grow, range(len(items)))):

@@ -28,7 +28,9 @@ def check_constraints(options: "Orl", objective: Objective, rules: rulekit.RuleS
     rulekit.mip.user_constraints(options.constraints, Variables(objective, rules, groups))
 
 
-def run(options: "Orl", objective: Objective, rules: rulekit.RuleSet, rng: np.random.Generator, status: Status) -> None:
+def run(
+    options: "Orl", objective: Objective, rules: rulekit.RuleSet, rng: np.random.Generator, status: Status
+) -> None:
     formulation, whole = options.formulation or "compact", len(rules) <= options.shortlist
     status.facts["formulation"] = formulation
     # The search ignores users' constraints. Its lists are then only hints, but its bound still holds.
@@ -38,7 +40,10 @@ def run(options: "Orl", objective: Objective, rules: rulekit.RuleSet, rng: np.ra
     status.raise_bound(relaxed.bound)
     if status.bound == math.inf:
         return
-    hints = [*([relaxed.best] if relaxed.best else []), *(problem.choice(each[:-1], each[-1]) for each in local.seen[::-1])]
+    hints = [
+        *([relaxed.best] if relaxed.best else []),
+        *(problem.choice(each[:-1], each[-1]) for each in local.seen[::-1]),
+    ]
     groups = make_shortlist(objective, rules, hints, options.shortlist)
     if not whole:
         status.facts["shortlist"] = len(groups.shortlist)
@@ -84,7 +89,9 @@ def run(options: "Orl", objective: Objective, rules: rulekit.RuleSet, rng: np.ra
             break
     if whole:
         status.tolerance = 1e-6
-        status.raise_bound(math.inf if outcome == "infeasible" and status.best is None else _eased(solver.bound))
+        status.raise_bound(
+            math.inf if outcome == "infeasible" and status.best is None else _eased(solver.bound)
+        )
     elif outcome == "optimal":
         status.facts["shortlist_status"] = "optimal"
 

@@ -36,7 +36,9 @@ class Compact:
         # A chosen rule gives a group its class, unless a rule of another class covers the group from above.
         group, rule = np.nonzero(covers)
         entry, rival = np.nonzero(covers[group] & rivals[rule])
-        overruled = scipy.sparse.csr_array((np.ones(len(entry)), (entry, pair[rival, rule[entry]])), (len(group), above.size))
+        overruled = scipy.sparse.csr_array(
+            (np.ones(len(entry)), (entry, pair[rival, rule[entry]])), (len(group), above.size)
+        )
         if len(group):
             self.constraints.append(given[group, labels[rule]] >= listed[rule] - overruled @ above)
         # So does the default, unless a chosen rule of another class covers the group.

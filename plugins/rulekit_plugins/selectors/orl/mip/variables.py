@@ -49,7 +49,9 @@ class Variables:
         self.given = cp.Variable((len(groups), groups.classes), bounds=[0, 1])  # group g is given class c
         self.default = cp.Variable(groups.classes, boolean=True)
         """For each of `table.classes`, 1 if it is the default."""
-        spread = scipy.sparse.csr_array((np.ones(size), (groups.shortlist, np.arange(size))), (max(len(rules), 1), max(size, 1)))
+        spread = scipy.sparse.csr_array(
+            (np.ones(size), (groups.shortlist, np.arange(size))), (max(len(rules), 1), max(size, 1))
+        )
         self.chosen = spread @ self.listed
         """For each of `rules`, 1 if it is in the list beneath the pinned ones."""
         self.size = cp.sum(self.chosen) + len(objective.pinned)
@@ -58,7 +60,9 @@ class Variables:
     def predicts(self, label: rulekit.Value) -> Any:
         """For each row of the table, 1 if the list gives it the class `label`."""
         index, rows = self.table.class_index(label), np.flatnonzero(self._groups.of_row >= 0)
-        spread = scipy.sparse.csr_array((np.ones(len(rows)), (rows, self._groups.of_row[rows])), (len(self.table), len(self._groups)))
+        spread = scipy.sparse.csr_array(
+            (np.ones(len(rows)), (rows, self._groups.of_row[rows])), (len(self.table), len(self._groups))
+        )
         return spread @ self.given[:, index] + (self._objective.pinned_prediction == index).astype(float)
 
     def count(self, label: rulekit.Value, rows: npt.ArrayLike | None = None) -> Any:

@@ -15,19 +15,25 @@ from rulekit_plugins.selectors.orl.status import Status
 if TYPE_CHECKING:
     from rulekit_plugins.selectors.orl import Orl
 
-ROUNDS = 12
+ROUNDS = 16
 """Of local search, at `effort = 1`."""
 _FIRST_PROOF = 30_000_000  # work is counted in vectors of words
-_PROOF = 300_000_000
+_PROOF = 150_000_000
 
 
-def run(options: "Orl", objective: Objective, rules: rulekit.RuleSet, rng: np.random.Generator, status: Status) -> None:
+def run(
+    options: "Orl", objective: Objective, rules: rulekit.RuleSet, rng: np.random.Generator, status: Status
+) -> None:
     _, prover = search(Problem(objective, rules), options.budget, options.memory, rng, status)
     if prover.out_of_memory and options.effort == "prove":
-        status.warnings.append(f"The proof needs more than memory={options.memory} megabytes. Raise that, or thin the pool.")
+        status.warnings.append(
+            f"The proof needs more than memory={options.memory} megabytes. Raise that, or thin the pool."
+        )
 
 
-def search(problem: Problem, effort: float, memory: int, rng: np.random.Generator, status: Status, prove: bool = True) -> tuple[LocalSearch, Prover]:
+def search(
+    problem: Problem, effort: float, memory: int, rng: np.random.Generator, status: Status, prove: bool = True
+) -> tuple[LocalSearch, Prover]:
     """A quick look and a short proof settle easy problems. Only the others get the full budgets."""
     local = LocalSearch(problem, rng, status)
     prover = Prover(problem, local, memory)
@@ -36,7 +42,7 @@ def search(problem: Problem, effort: float, memory: int, rng: np.random.Generato
         return local, prover
     local.improve(1, share=0.05)
     if prove:
-        prover.run(_FIRST_PROOF * min(effort, 1))
+        prover.run(_FIRST_PROOF * min(effort, 10))
     if not (prove and prover.done):
         rounds = ROUNDS * (4 if effort == math.inf else effort)
         local.improve(math.ceil(rounds), share=min(rounds, 1))

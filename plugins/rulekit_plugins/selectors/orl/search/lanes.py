@@ -44,14 +44,18 @@ def _spread(builder: Any, value: Any) -> Any:
 def _lanewise(emit: Callable[[Any, Any, Any], Any], result: Any = _lanes) -> Callable[[Any, Any], Any]:
     def define(typing_context: Any, left: Any, right: Any) -> Any:
         operands = [_lanes if side == _lanes else types.int64 for side in (left, right)]
-        return result(*operands), lambda _, builder, __, args: emit(builder, *(_spread(builder, arg) for arg in args))
+        return result(*operands), lambda _, builder, __, args: emit(
+            builder, *(_spread(builder, arg) for arg in args)
+        )
 
     function: Callable[[Any, Any], Any] = intrinsic(define)
     return function
 
 
 def _overload(symbol: Any, function: Callable[[Any, Any], Any]) -> None:
-    overload(symbol)(lambda left, right: (lambda left, right: function(left, right)) if _lanes in (left, right) else None)
+    overload(symbol)(
+        lambda left, right: (lambda left, right: function(left, right)) if _lanes in (left, right) else None
+    )
 
 
 def _less(builder: Any, left: Any, right: Any) -> Any:
@@ -59,7 +63,9 @@ def _less(builder: Any, left: Any, right: Any) -> Any:
 
 
 def _count_common(builder: Any, left: Any, right: Any) -> Any:
-    count = cgutils.get_or_insert_function(builder.module, ir.FunctionType(_VECTOR, [_VECTOR]), f"llvm.ctpop.v{LANES}i64")
+    count = cgutils.get_or_insert_function(
+        builder.module, ir.FunctionType(_VECTOR, [_VECTOR]), f"llvm.ctpop.v{LANES}i64"
+    )
     return builder.call(count, [builder.and_(left, right)])
 
 
@@ -69,7 +75,9 @@ def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> A
 
 
 def _load(typing_context: Any, array: Any, index: Any) -> Any:
-    return _lanes(array, types.int64), lambda context, builder, _, args: builder.load(_address(context, builder, array, *args), align=8)
+    return _lanes(array, types.int64), lambda context, builder, _, args: builder.load(
+        _address(context, builder, array, *args), align=8
+    )
 
 
 def _store(typing_context: Any, array: Any, index: Any, value: Any) -> Any:
@@ -89,8 +97,12 @@ load: Callable[[Any, int], Any] = intrinsic(_load)
 store: Callable[[Any, int, Any], None] = intrinsic(_store)
 common = _lanewise(_count_common)
 """In each lane, how many bits both operands have."""
-larger = _lanewise(lambda builder, left, right: builder.select(builder.icmp_signed(">", left, right), left, right))
-smaller = _lanewise(lambda builder, left, right: builder.select(builder.icmp_signed("<", left, right), left, right))
+larger = _lanewise(
+    lambda builder, left, right: builder.select(builder.icmp_signed(">", left, right), left, right)
+)
+smaller = _lanewise(
+    lambda builder, left, right: builder.select(builder.icmp_signed("<", left, right), left, right)
+)
 
 _overload(operator.add, _lanewise(ir.IRBuilder.add))
 _overload(operator.sub, _lanewise(ir.IRBuilder.sub))

@@ -12,10 +12,11 @@ from rulekit_plugins.selectors.orl.status import Status
 
 _MOST_CHAINS = 4
 _WORKING_WORDS = 200_000  # the bitsets that annealing scans at every move
-_WORKING_SIZES = 256, 2_000  # antecedents, however many or few words each has
+_WORKING_SIZES = 256, 4_000  # antecedents, however many or few words each has
 _WORDS_A_ROUND = 100_000_000
 _STEPS = 20, 400
-_APPRAISALS = 6  # for each chain and round
+_HEATS = 2, 1, 4, 0.5  # round by round, in costs of a rule
+_APPRAISALS = 8  # for each chain and round
 
 
 class LocalSearch:
@@ -32,7 +33,11 @@ class LocalSearch:
         self._chains = [np.array([default]) for default in np.argsort(-totals, kind="stable")[:_MOST_CHAINS]]
         self._bests = [(NEVER, chain) for chain in self._chains]
         self._states = [rng.integers(1 << 63, size=1).astype(np.uint64) for _ in self._chains]
-        self._row_cost = problem.objective.class_weight.mean() * min(problem.objective.row_weights.mean(), 1) / problem.unit
+        self._row_cost = (
+            problem.objective.class_weight.mean()
+            * min(problem.objective.row_weights.mean(), 1)
+            / problem.unit
+        )
         self._size = int(np.clip(_WORKING_WORDS // max(problem.words, 1), *_WORKING_SIZES))
         self._rounds = 0
         self._use(np.arange(len(problem) if len(problem) <= 2 * self._size else 0))
@@ -47,7 +52,9 @@ class LocalSearch:
                 self.refresh()
             scan = max(len(self._working) * (self.problem.words + 4 * self.problem.classes), 1)
             steps = math.ceil(share * np.clip(_WORDS_A_ROUND // scan, *_STEPS))
-            for chain, (last, best, cost) in enumerate(in_parallel(lambda c, n=steps: self._anneal(c, n), range(len(self._chains)))):
+            for chain, (last, best, cost) in enumerate(
+                in_parallel(lambda c, n=steps: self._anneal(c, n), range(len(self._chains)))
+            ):
                 self._chains[chain] = last
                 self.seen += [last, best] if len(best) else [last]
                 if cost < self._bests[chain][0]:
@@ -64,9 +71,12 @@ class LocalSearch:
         problem, turn = self.problem, self._rounds + chain
         cost, best = self._bests[chain]
         start = best if cost < NEVER and self._rounds % 2 else self._chains[chain]
-        errors = min(cost, self.best_cost, problem.objective.table.total * self._row_cost) / self._row_cost
-        heat = (HEAT[self._rounds % len(HEAT)]) * max(min(problem.cheapest, NEVER * (len(problem) > 0)), 0.1 * math.sqrt(errors) * self._row_cost)
-        price = 2 ** (turn % 6) * (problem.objective.class_weight.max() / problem.unit + problem.cheapest / self._row_cost / problem.unit * (turn % 6 == 5))
+        errors = min(self.best_cost / self._row_cost, problem.objective.table.total)
+        rule_cost = max(problem.cheapest if len(problem) else 0, 0.1 * math.sqrt(errors) * self._row_cost)
+        heat = _HEATS[self._rounds % len(_HEATS)] * rule_cost
+        # A cheap price for breaking the limits explores, and a dear one comes back within them.
+        price = 2 ** (turn % 6) * problem.objective.class_weight.max() / problem.unit
+        price += rule_cost * 2 / min(problem.objective.row_weights.mean(), 1) * (turn % 6 == 5)
         last, best, cost = moves.anneal(
             problem.rows, self._pool, self._covers, self._local(start), steps, float(heat), float(price),
             self._states[chain], self.status.stop_flag,
@@ -76,11 +86,15 @@ class LocalSearch:
     def _use(self, antecedents: Array) -> None:
         self._working = antecedents
         self._pool = self.problem.pool(antecedents)
-        self._covers = np.ascontiguousarray(self._pool.bits.transpose(0, 2, 1)).reshape(len(self._pool.bits) * LANES, self.problem.words)
+        self._covers = np.ascontiguousarray(self._pool.bits.transpose(0, 2, 1)).reshape(
+            len(self._pool.bits) * LANES, self.problem.words
+        )
 
     def _local(self, listed: Array) -> Array:
         antecedents, labels = np.divmod(listed[:-1], self.problem.classes)
-        return np.append(np.searchsorted(self._working, antecedents) * self.problem.classes + labels, listed[-1:])
+        return np.append(
+            np.searchsorted(self._working, antecedents) * self.problem.classes + labels, listed[-1:]
+        )
 
     def _global(self, listed: Array) -> Array:
         antecedents, labels = np.divmod(listed[:-1], self.problem.classes)
@@ -93,19 +107,31 @@ class LocalSearch:
         for chain in self._chains:
             for index in range(_APPRAISALS):
                 size = len(chain) - 1
-                dropped = rng.choice(size, min(index % 3, size), replace=False)
+                dropped = rng.choice(
+                    size,
+                    min((0, 1, 2, 1, 3, rng.integers(size + 1), size, 2)[index % 8], size),
+                    replace=False,
+                )
                 damaged = self._local(np.delete(chain, dropped))
-                position = min(dropped) if len(dropped) and index < 3 else rng.choice([rng.integers(len(damaged)), len(damaged) - 1])
+                position = (
+                    min(dropped)
+                    if len(dropped) and index < 3
+                    else rng.choice([rng.integers(len(damaged)), len(damaged) - 1])
+                )
                 situations.append(moves.situation(problem.rows, self._covers, damaged, int(position)))
-                tilts.append(4 if size and index < 3 else rng.choice([1, 2, 4, 8, 16]))
+                tilts.append(4 if size and index < 3 else rng.choice([1, 1, 2, 4, 8, 16]))
         stacked, tilted = np.array(situations), np.array(tilts)
         span = LANES * max(min(2**22 // (max(problem.words, 1) * LANES), 1024 // problem.classes), 8)
 
         def appraise(start: int) -> Array:
             some = slice(start, start + span)
             gains = moves.appraise(problem.rows, problem.conditions, problem.ids[some], stacked, tilted)
-            gains = gains.transpose(0, 2, 1, 3).reshape(len(stacked), problem.classes, -1)[:, :, : len(problem.ids[some])]
-            return np.asarray((gains - 4 * problem.costs[some].T).max(axis=1))
+            gains = gains.transpose(0, 2, 1, 3).reshape(len(stacked), problem.classes, -1)[
+                :, :, : len(problem.ids[some])
+            ]
+            return np.asarray(
+                (gains - np.minimum(tilted, 4)[:, None, None] * problem.costs[some].T).max(axis=1)
+            )
 
         parts = []
         for part in in_parallel(appraise, range(0, len(problem), span)):
@@ -113,11 +139,11 @@ class LocalSearch:
                 return
             parts.append(part)
         quota = max(self._size // len(stacked), 1)
-        kept = [listed[:-1] // problem.classes for listed in [*self._chains, *(best for _, best in self._bests), *self.seen[-40:]]]
+        kept = [
+            listed[:-1] // problem.classes
+            for listed in [*self._chains, *(best for _, best in self._bests), *self.seen[-40:]]
+        ]
         self._use(np.unique(np.concatenate([*kept, *(_largest(gains, quota) for gains in np.hstack(parts))])))
-
-
-HEAT = (1.0, 0.5, 2.0, 0.25)
 
 
 def _largest(values: Array, count: int) -> Array:

@@ -13,6 +13,7 @@ from rulekit_plugins.selectors.orl.search.problem import NEVER, Pool, Rows, writ
 _PRICING_WORDS = 128
 _EVEN = 4
 """The tilt at which a row put right counts as much as a row put wrong."""
+_TILTS = (1, 1, 2, 4, 4, 4, 4, 6, 8, 12, 20)
 
 
 @lean_kernel
@@ -29,7 +30,9 @@ def _decide(rows: Rows, covered: Array, label: int, marks: Array) -> None:
     """Update `marks` for the `covered` rows being given the class `label`."""
     for kind in range(len(marks)):
         for actual in range(len(rows.starts) - 1):
-            is_mistake = actual != label if kind == 0 else (actual == rows.positive) != (label == rows.positive)
+            is_mistake = (
+                actual != label if kind == 0 else (actual == rows.positive) != (label == rows.positive)
+            )
             fill = -1 if is_mistake else 0
             for word in range(np.uint64(rows.starts[actual]), np.uint64(rows.starts[actual + 1])):
                 marks[kind, word] = marks[kind, word] & ~covered[word] | covered[word] & fill
@@ -45,12 +48,16 @@ def _mark(rows: Rows, covers: Array, moves: Array, size: int, marks: Array) -> N
 
 @lean_kernel
 def _reach(rows: Rows, covers: Array, moves: Array, position: int, reaching: Array) -> None:
-    for word in range(len(reaching)):
-        reaching[word] = rows.present[word]
+    """Fill `reaching[p]` with the rows that reach place p, up to `position`."""
+    _copy(rows.present, reaching[0], len(rows.present))
     for above in range(position):
-        covered = covers[moves[above] // (len(rows.starts) - 1)]
-        for word in range(len(reaching)):
-            reaching[word] &= ~covered[word]
+        covered, before, after = (
+            covers[moves[above] // (len(rows.starts) - 1)],
+            reaching[above],
+            reaching[above + 1],
+        )
+        for word in range(len(covered)):
+            after[word] = before[word] & ~covered[word]
 
 
 @lean_kernel
@@ -65,7 +72,9 @@ def _weigh(rows: Rows, bits: Array, start: int, stop: int) -> int:
 def _mistakes(rows: Rows, marks: Array) -> tuple[float, float]:
     false_positives = false_negatives = 0.0
     for actual in range(len(rows.starts) - 1 if rows.positive >= 0 else 0):
-        count = _weigh(rows, marks[1], rows.starts[actual], rows.starts[actual + 1]) * rows.rows_a_unit[actual]
+        count = (
+            _weigh(rows, marks[1], rows.starts[actual], rows.starts[actual + 1]) * rows.rows_a_unit[actual]
+        )
         if actual == rows.positive:
             false_negatives = count
         else:
@@ -100,14 +109,18 @@ def _cost(rows: Rows, pool: Pool, moves: Array, size: int, marks: Array, uses: A
 
 
 @lean_kernel
-def _count(rows: Rows, bits: Array, first: int, start: int, stop: int, reaching: Array, marked: Array, counts: Array) -> None:
+def _count(
+    rows: Rows, bits: Array, first: int, start: int, stop: int, reaching: Array, marked: Array, counts: Array
+) -> None:
     """For one block and each class, weigh the reaching rows that each lane covers: marked, then unmarked.
 
     It reads words `start` to `stop`, the block's word 0 being vector number `first` of `bits`.
     """
     for actual in range(len(rows.starts) - 1):
         every, wrong = zeros(), zeros()
-        for word in range(np.uint64(max(rows.starts[actual], start)), np.uint64(min(rows.starts[actual + 1], stop))):
+        for word in range(
+            np.uint64(max(rows.starts[actual], start)), np.uint64(min(rows.starts[actual + 1], stop))
+        ):
             covered = load(bits, first + np.int64(word)) & reaching[word]
             every = every + common(covered, -1) * rows.weights[word]
             wrong = wrong + common(covered, marked[word]) * rows.weights[word]
@@ -117,7 +130,15 @@ def _count(rows: Rows, bits: Array, first: int, start: int, stop: int, reaching:
 
 @lean_kernel
 def _best_move(
-    rows: Rows, pool: Pool, reaching: Array, marks: Array, uses: Array, tilt: int, banned: int, price: float, counts: Array
+    rows: Rows,
+    pool: Pool,
+    reaching: Array,
+    marks: Array,
+    uses: Array,
+    tilt: int,
+    banned: int,
+    price: float,
+    counts: Array,
 ) -> int:
     """The move that gains most if inserted where the `reaching` rows arrive, or -1 if there is none."""
     classes, words = len(rows.starts) - 1, len(rows.weights)
@@ -131,8 +152,8 @@ def _best_move(
         for actual in range(classes):
             right = right + load(counts, 2 * actual + 1)
         for label in range(classes):
-            loss = right - load(counts, 2 * label + 1) + load(pool.costs, block * classes + label)
-            gains = load(counts, 2 * label) * tilt - loss * _EVEN
+            gains = load(counts, 2 * label) * tilt - (right - load(counts, 2 * label + 1)) * _EVEN
+            gains = gains - load(pool.costs, block * classes + label) * min(tilt, _EVEN)
             hopeful = best_gain - most_relief < gains
             if hopeful:
                 store(counts[2], 0, gains)
@@ -156,10 +177,14 @@ def _best_move(
 
 
 @lean_kernel
-def _excess_after(rows: Rows, counts: Array, lane: int, label: int, false_positives: float, false_negatives: float) -> float:
+def _excess_after(
+    rows: Rows, counts: Array, lane: int, label: int, false_positives: float, false_negatives: float
+) -> float:
     for actual in range(len(rows.starts) - 1):
         mends = (actual == rows.positive) == (label == rows.positive)
-        change = (-counts[2 * actual, lane] if mends else counts[2 * actual + 1, lane]) * rows.rows_a_unit[actual]
+        change = (-counts[2 * actual, lane] if mends else counts[2 * actual + 1, lane]) * rows.rows_a_unit[
+            actual
+        ]
         if actual == rows.positive:
             false_negatives += change
         else:
@@ -188,17 +213,22 @@ def _remove(moves: Array, size: int, position: int) -> int:
     return move
 
 
-@kernel
-def _prune(rows: Rows, pool: Pool, covers: Array, moves: Array, size: int, price: float, work: Array, uses: Array) -> int:
+@lean_kernel
+def _prune(
+    rows: Rows,
+    pool: Pool,
+    covers: Array,
+    moves: Array,
+    size: int,
+    price: float,
+    work: Array,
+    reaching: Array,
+    uses: Array,
+) -> int:
     """From the bottom up, drop each rule that does not pay for itself. Returns the new size."""
     classes, kinds = len(rows.starts) - 1, work.shape[1]
     marks, below, without = work[0], work[1], work[2]
-    reaching = np.empty((size + 1, len(rows.weights)), np.int64)
-    _copy(rows.present, reaching[0], len(rows.weights))
-    for position in range(size):
-        covered = covers[moves[position] // classes]
-        for word in range(len(covered)):
-            reaching[position + 1, word] = reaching[position, word] & ~covered[word]
+    _reach(rows, covers, moves, size, reaching)
     _mark(rows, covers, moves, size, marks)
     _decide(rows, rows.present, moves[size], below)
     cost, excess = _cost(rows, pool, moves, size, marks, uses)
@@ -217,18 +247,46 @@ def _prune(rows: Rows, pool: Pool, covers: Array, moves: Array, size: int, price
     return size
 
 
+@lean_kernel
+def _ruin(moves: Array, size: int, classes: int, state: Array) -> tuple[int, int, int]:
+    """Drop a few rules, or now and then many. Returns how many, the place of the last, and its antecedent."""
+    if size > 1 and _random(state, 4) == 0:
+        move = _remove(moves, size, _random(state, size))
+        _insert(moves, size - 1, _random(state, size), move)
+    if classes > 2 and _random(state, 20) == 0:
+        moves[size] = _random(state, classes)
+    dropped = min(_random(state, 4) if _random(state, 8) else _random(state, 16), size)
+    position, antecedent = size, -1
+    for left in range(size, size - dropped, -1):
+        position = _random(state, left)
+        antecedent = _remove(moves, left, position) // classes
+    return dropped, position, antecedent
+
+
 @kernel
 def anneal(
-    rows: Rows, pool: Pool, covers: Array, start: Array, steps: int, heat: float, price: float, state: Array, stop: Array
+    rows: Rows,
+    pool: Pool,
+    covers: Array,
+    start: Array,
+    steps: int,
+    heat: float,
+    price: float,
+    state: Array,
+    stop: Array,
 ) -> tuple[Array, Array, int]:
     """Improve the list `start`, cooling from `heat` to 0. A row beyond the limits costs `price`.
 
     `covers` has each antecedent's bitset. Returns the last list, the best that meets the limits, and its cost.
     """
     classes, longest = len(rows.starts) - 1, len(rows.length_costs) - 1
-    current, trial, best = np.empty((3, longest + 2), np.int64)
+    current, trial, best = (
+        np.empty(longest + 2, np.int64),
+        np.empty(longest + 2, np.int64),
+        np.empty(longest + 2, np.int64),
+    )
     work = np.zeros((3, 2 if rows.positive >= 0 else 1, len(rows.weights)), np.int64)
-    marks, reaching = work[0], np.empty(len(rows.weights), np.int64)
+    marks, reaching = work[0], np.empty((longest + 1, len(rows.weights)), np.int64)
     uses, counts = np.zeros(len(rows.column_costs), np.int64), np.empty((3, 2 * classes, LANES), np.int64)
     _copy(start, current, len(start))
     current_size, current_value, best_size, best_cost = len(start) - 1, np.inf, -1, NEVER
@@ -238,28 +296,23 @@ def anneal(
         if step:
             if stop[0]:
                 break
-            if size > 1 and _random(state, 4) == 0:
-                move = _remove(trial, size, _random(state, size))
-                _insert(trial, size - 1, _random(state, size), move)
-            if classes > 2 and _random(state, 20) == 0:
-                trial[size] = _random(state, classes)
-            dropped, position, banned = min(_random(state, 4), size), size, -1
-            for _ in range(dropped):
-                position = _random(state, size)
-                banned = _remove(trial, size, position) // classes
-                size -= 1
-            banned = banned if _random(state, 2) else -1
-            tilt = (_EVEN, _EVEN, _EVEN, 2, 6, 8, 12, 20)[_random(state, 8)]
-            for _ in range(min(dropped + _random(state, 2) + (tilt > _EVEN), longest - size)):
-                position = _random(state, position + 1) if _ == 1 and tilt > _EVEN else min(_random(state, size + 1 + size // 3), size) if _ or _random(state, 2) else position
+            dropped, position, banned = _ruin(trial, size, classes, state)
+            size, banned = size - dropped, banned if _random(state, 2) else -1
+            # A low tilt rebuilds from pure rules. A high one picks a broad rule, for exceptions to go above.
+            tilt = _TILTS[_random(state, len(_TILTS))]
+            for inserted in range(min(dropped + _random(state, 2) + (tilt > _EVEN), longest - size)):
+                if inserted == 1 and tilt > _EVEN:
+                    position, tilt = _random(state, position + 1), _EVEN
+                elif inserted or _random(state, 2):
+                    position = min(_random(state, size + 1 + size // 3), size)
                 _mark(rows, covers, trial, size, marks)
                 _cost(rows, pool, trial, size, marks, uses)
                 _reach(rows, covers, trial, position, reaching)
-                move = _best_move(rows, pool, reaching, marks, uses, _EVEN if _ else tilt, banned, price, counts)
+                move = _best_move(rows, pool, reaching[position], marks, uses, tilt, banned, price, counts)
                 if move >= 0:
                     _insert(trial, size, position, move)
                     size += 1
-        size = _prune(rows, pool, covers, trial, size, price, work, uses) if step else size
+            size = _prune(rows, pool, covers, trial, size, price, work, reaching, uses)
         _mark(rows, covers, trial, size, marks)
         cost, excess = _cost(rows, pool, trial, size, marks, uses)
         if excess == 0 and cost < best_cost:
@@ -267,16 +320,16 @@ def anneal(
             _copy(trial, best, size + 1)
         if cost + price * excess <= current_value + heat * (1 - step / steps) * _random(state, 1024) / 1024:
             current, trial, current_size, current_value = trial, current, size, cost + price * excess
-    return current[: current_size + 1].copy(), best[: best_size + 1].copy(), best_cost
+    return current[: current_size + 1], best[: best_size + 1], best_cost
 
 
 @kernel
 def situation(rows: Rows, covers: Array, moves: Array, position: int) -> Array:
     """The rows that reach `position` of a list, and the rows that the list gets wrong."""
-    result = np.zeros((2, len(rows.weights)), np.int64)
-    _reach(rows, covers, moves, position, result[0])
-    _mark(rows, covers, moves, len(moves) - 1, result[1:])
-    return result
+    result = np.zeros((position + 2, len(rows.weights)), np.int64)
+    _reach(rows, covers, moves, position, result)
+    _mark(rows, covers, moves, len(moves) - 1, result[-1:])
+    return result[-2:]
 
 
 @kernel
@@ -296,10 +349,28 @@ def appraise(rows: Rows, conditions: Array, ids: Array, situations: Array, tilts
 
 
 @lean_kernel
-def _add_gains(rows: Rows, bits: Array, start: int, situations: Array, tilts: Array, counts: Array, gains: Array, block: int) -> None:
+def _add_gains(
+    rows: Rows,
+    bits: Array,
+    start: int,
+    situations: Array,
+    tilts: Array,
+    counts: Array,
+    gains: Array,
+    block: int,
+) -> None:
     classes = len(rows.starts) - 1
     for index in range(len(situations)):
-        _count(rows, bits, -start, start, start + _PRICING_WORDS, situations[index, 0], situations[index, 1], counts)
+        _count(
+            rows,
+            bits,
+            -start,
+            start,
+            start + _PRICING_WORDS,
+            situations[index, 0],
+            situations[index, 1],
+            counts,
+        )
         right = zeros()
         for actual in range(classes):
             right = right + load(counts, 2 * actual + 1)

@@ -68,7 +68,10 @@ class Prover:
 
     def _may_be_longer(self) -> bool:
         """Whether a useful list could pass the kernels' length: each rule needs its own antecedent and row."""
-        return min(len(self.problem), int(np.bitwise_count(self.problem.rows.present.view(np.uint64)).sum())) > MAX_LIST
+        return (
+            min(len(self.problem), int(np.bitwise_count(self.problem.rows.present.view(np.uint64)).sum()))
+            > MAX_LIST
+        )
 
     def _prepare(self, budget: float) -> None:
         """Write out the candidates that some best list may need."""
@@ -87,16 +90,22 @@ class Prover:
         if rows.positive < 0:
             costs = np.where(costs < counts, costs, NEVER)
         kept, costs, counts = _still_needed(kept, costs, counts)
-        comparable = rows.positive < 0 or problem.classes == 2  # else a wrong class may keep a row from being positive
+        comparable = (
+            rows.positive < 0 or problem.classes == 2
+        )  # else a wrong class may keep a row from being positive
         if comparable and len(kept) <= _MOST_COMPARED and len(kept) ** 2 < 4 * budget:
-            kept, costs, counts = _still_needed(kept, np.where(self._dominated(kept, costs), NEVER, costs), counts)
+            kept, costs, counts = _still_needed(
+                kept, np.where(self._dominated(kept, costs), NEVER, costs), counts
+            )
         # Alike antecedents share a block, so that blocks are ruled out whole.
         order = np.argsort(-counts.sum(axis=1), kind="stable")
         self._kept, counts = kept[order], counts[order]
         self._pool = problem.pool(self._kept, costs[order])
         wrong = np.zeros((len(self._pool.bits) * LANES, problem.classes), np.int64)
         wrong[: len(kept)] = counts.sum(axis=1, keepdims=True) - counts
-        ranks = np.argsort(np.argsort(-wrong.ravel(), kind="stable"))  # rules that swap freely go costliest first
+        ranks = np.argsort(
+            np.argsort(-wrong.ravel(), kind="stable")
+        )  # rules that swap freely go costliest first
         self._ranks = np.ascontiguousarray(ranks.reshape(-1, LANES, problem.classes).transpose(0, 2, 1))
         a_level = 20 * self._pool.costs.size + 8 * problem.words + 1
         # Depth is set as for eight threads, and more share eight stacks, so that no result depends on them.
@@ -107,7 +116,9 @@ class Prover:
         rows, pool = self.problem.rows, self.problem.pool(kept, costs)
         counts, struck = tree.survey(rows, pool), np.zeros(costs.shape, bool)
         for _ in in_parallel(
-            lambda first: tree.strike_dominated(rows, pool, self._order, counts, struck, first, min(first + 2048, len(kept))),
+            lambda first: tree.strike_dominated(
+                rows, pool, self._order, counts, struck, first, min(first + 2048, len(kept))
+            ),
             range(0, len(kept), 2048),
         ):
             pass
@@ -116,13 +127,20 @@ class Prover:
     def _pass(self, ceiling: int, budget: float) -> tuple[int, bool]:
         """Search below `ceiling`, lowering it at each find. Returns the work, and whether it all was searched."""
         problem, count = self.problem, len(self._kept)
-        tasks = 1 if self._last_work < _SMALL_PASS else min(max(count, 1), self._last_work // (_SMALL_PASS // 8), 1024)
+        tasks = (
+            1
+            if self._last_work < _SMALL_PASS
+            else min(max(count, 1), self._last_work // (_SMALL_PASS // 8), 1024)
+        )
         edges = [count * task // tasks for task in range(tasks + 1)]
         work = task = 0
         while task < tasks:
             cancel = np.zeros(1, np.int64)
             allowance = int(min(budget - work, 1 << 62))
-            results = in_parallel(lambda t, c=ceiling, a=allowance, f=cancel: self._explore(edges[t], edges[t + 1], c, a, f), range(task, tasks))
+            results = in_parallel(
+                lambda t, c=ceiling, a=allowance, f=cancel: self._explore(edges[t], edges[t + 1], c, a, f),
+                range(task, tasks),
+            )
             with contextlib.closing(results):
                 try:
                     for size, spent, found in results:
@@ -132,7 +150,10 @@ class Prover:
                             return work, False
                         if size != tree.EXHAUSTED:
                             antecedents, labels = np.divmod(found[:size], problem.classes)
-                            self.search.record(np.append(self._kept[antecedents] * problem.classes + labels, found[size]), int(found[size + 1]))
+                            self.search.record(
+                                np.append(self._kept[antecedents] * problem.classes + labels, found[size]),
+                                int(found[size + 1]),
+                            )
                             ceiling = int(found[size + 1]) - _ROUNDING
                             break
                         task += 1
@@ -140,7 +161,9 @@ class Prover:
                     cancel[0] = 1
         return work, True
 
-    def _explore(self, first: int, last: int, ceiling: int, budget: int, cancel: Array) -> tuple[int, int, Array]:
+    def _explore(
+        self, first: int, last: int, ceiling: int, budget: int, cancel: Array
+    ) -> tuple[int, int, Array]:
         try:
             stack = self._stacks.get_nowait()
         except queue.Empty:

@@ -57,7 +57,9 @@ def explore(
             total += weight
         default = -1
         for label in range(classes):
-            cheaper = spent + total - stack.totals[label] < ceiling and (default < 0 or stack.totals[label] > stack.totals[default])
+            cheaper = spent + total - stack.totals[label] < ceiling and (
+                default < 0 or stack.totals[label] > stack.totals[default]
+            )
             if cheaper and _within_limits(rows, stack, depth, label):
                 default = label
         if default >= 0:
@@ -70,7 +72,11 @@ def explore(
         if hopeless + cheapest < slack:
             if depth + 1 == len(frames):
                 return TOO_DEEP, work
-            after = rows.length_costs[depth + 2] - rows.length_costs[depth + 1] + cheapest if depth + 1 < longest else NEVER
+            after = (
+                rows.length_costs[depth + 2] - rows.length_costs[depth + 1] + cheapest
+                if depth + 1 < longest
+                else NEVER
+            )
             hopeful = True
             if classes == 2 and cheapest + after >= slack:
                 hopeful, effort = _one_rule_can_finish(rows, pool, order, stack, depth, slack)
@@ -127,7 +133,11 @@ def _descend(rows: Rows, pool: Pool, stack: Stack, depth: int, move: int) -> boo
     classes = len(rows.starts) - 1
     antecedent, label = move // classes, move % classes
     block, lane = antecedent // LANES, antecedent % LANES
-    cost = stack.frames[depth, 0] + pool.costs[block, label, lane] + _use_columns(rows, pool, stack, antecedent, 1)
+    cost = (
+        stack.frames[depth, 0]
+        + pool.costs[block, label, lane]
+        + _use_columns(rows, pool, stack, antecedent, 1)
+    )
     false_positives, false_negatives = stack.mistakes[depth, 0], stack.mistakes[depth, 1]
     for actual in range(classes):
         if actual != label:
@@ -145,7 +155,9 @@ def _descend(rows: Rows, pool: Pool, stack: Stack, depth: int, move: int) -> boo
 
 
 @lean_kernel
-def _expand(rows: Rows, pool: Pool, ranks: Array, stack: Stack, depth: int, total: int, slack: int, after: int) -> int:
+def _expand(
+    rows: Rows, pool: Pool, ranks: Array, stack: Stack, depth: int, total: int, slack: int, after: int
+) -> int:
     """List the moves that could end, or lead to, a list within `slack`. Another rule costs at least `after`."""
     classes, words, blocks = len(rows.starts) - 1, len(rows.weights), len(pool.bits)
     counts, lifts, limited = stack.counts, stack.lifts, rows.positive >= 0
@@ -159,7 +171,11 @@ def _expand(rows: Rows, pool: Pool, ranks: Array, stack: Stack, depth: int, tota
         for label in range(classes):
             count = zeros()
             for word in range(np.uint64(rows.starts[label]), np.uint64(rows.starts[label + 1])):
-                count = count + common(load(pool.bits, block * words + np.int64(word)), stack.remaining[depth, word]) * rows.weights[word]
+                count = (
+                    count
+                    + common(load(pool.bits, block * words + np.int64(word)), stack.remaining[depth, word])
+                    * rows.weights[word]
+                )
             store(counts, here + label, count)
             covered, default_right = covered + count, larger(default_right, stack.totals[label] - count)
         # What must still be paid: the default's errors, or else at least one more rule.
@@ -176,7 +192,12 @@ def _expand(rows: Rows, pool: Pool, ranks: Array, stack: Stack, depth: int, tota
                 if limited:
                     gain = smaller(overlap, 1) * (0 if label == above_label else -1)
                 else:
-                    gain = load(counts, parent + label) - right - load(counts, parent + above_label) + load(counts, here + above_label)
+                    gain = (
+                        load(counts, parent + label)
+                        - right
+                        - load(counts, parent + above_label)
+                        + load(counts, here + above_label)
+                    )
                 ranks_first = larger(smaller(above_rank - load(ranks, block * classes + label), 1), 0)
                 lift = gain + gain + larger(load(lifts, parent + label), ranks_first)
             store(lifts, here + label, lift)
@@ -191,7 +212,9 @@ def _expand(rows: Rows, pool: Pool, ranks: Array, stack: Stack, depth: int, tota
 
 
 @lean_kernel
-def _one_rule_can_finish(rows: Rows, pool: Pool, order: Array, stack: Stack, depth: int, slack: int) -> tuple[bool, int]:
+def _one_rule_can_finish(
+    rows: Rows, pool: Pool, order: Array, stack: Stack, depth: int, slack: int
+) -> tuple[bool, int]:
     """For two classes, whether one rule and the opposite default fit in `slack`; and the work done.
 
     Most nodes are of this kind. With the heaviest words first, a few of them rule out a whole block.
@@ -203,11 +226,21 @@ def _one_rule_can_finish(rows: Rows, pool: Pool, order: Array, stack: Stack, dep
         weight = popcount(left) * rows.weights[word]
         is_one = word >= rows.starts[1]
         total, ones = total + weight, ones + weight * is_one
-        live[size, 0], live[size, 1], live[size, 2] = word, left, -rows.weights[word] if is_one else rows.weights[word]
+        live[size, 0], live[size, 1], live[size, 2] = (
+            word,
+            left,
+            -rows.weights[word] if is_one else rows.weights[word],
+        )
         live[size, 3], live[size, 4] = slack - ones, total - ones - slack
         size += left != 0
     for pad in range(size, size + 3):
-        live[pad, 0], live[pad, 1], live[pad, 2], live[pad, 3], live[pad, 4] = 0, 0, 0, slack - ones, total - ones - slack
+        live[pad, 0], live[pad, 1], live[pad, 2], live[pad, 3], live[pad, 4] = (
+            0,
+            0,
+            0,
+            slack - ones,
+            total - ones - slack,
+        )
     work = 0
     for block in range(len(pool.bits)):
         net, hopeful = zeros(), 1  # covered weight of class 0, less that of class 1
@@ -239,7 +272,9 @@ def survey(rows: Rows, pool: Pool) -> Array:
 
 
 @lean_kernel
-def strike_dominated(rows: Rows, pool: Pool, order: Array, counts: Array, struck: Array, first: int, last: int) -> None:
+def strike_dominated(
+    rows: Rows, pool: Pool, order: Array, counts: Array, struck: Array, first: int, last: int
+) -> None:
     """Mark in `struck[antecedent, class]` each move that another can always replace.
 
     The other costs no more, covers all that this one gets right, and covers nothing else wrongly. Of
@@ -251,7 +286,9 @@ def strike_dominated(rows: Rows, pool: Pool, order: Array, counts: Array, struck
         for label in range(classes):
             cost, right = pool.costs[home, label, seat], counts[home, label, seat]
             for block in range(len(pool.bits) if cost < NEVER else 0):
-                rivals = (load(pool.costs, block * classes + label) < cost + 1) & (right - 1 < load(counts, block * classes + label))
+                rivals = (load(pool.costs, block * classes + label) < cost + 1) & (
+                    right - 1 < load(counts, block * classes + label)
+                )
                 for actual in range(classes):
                     if actual != label:
                         rivals &= load(counts, block * classes + actual) < counts[home, actual, seat] + 1
@@ -266,7 +303,12 @@ def strike_dominated(rows: Rows, pool: Pool, order: Array, counts: Array, struck
                 while rivals and not struck[antecedent, label]:
                     lane = lowest_bit(rivals)
                     rivals &= rivals - 1
-                    rival, better, priced_alike, free = block * LANES + lane, pool.costs[block, label, lane] < cost, True, True
+                    rival, better, priced_alike, free = (
+                        block * LANES + lane,
+                        pool.costs[block, label, lane] < cost,
+                        True,
+                        True,
+                    )
                     for actual in range(classes):
                         better |= counts[block, actual, lane] != counts[home, actual, seat]
                     for position in range(pool.columns.shape[1]):

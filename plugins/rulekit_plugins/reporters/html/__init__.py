@@ -1,0 +1,51 @@
+"""The reporter `html`."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import ClassVar
+
+from pydantic import Field, PositiveInt
+
+import rulekit
+from rulekit_plugins.reporters.html import views
+
+
+class Html(rulekit.Reporter):
+    """One page to share, which works offline and holds counts but no rows."""
+
+    name: ClassVar[str] = "html"
+    suffixes: ClassVar[tuple[str, ...]] = (".html", ".htm")
+
+    title: str | None = Field(None, description="The page's heading. By default it names the target.")
+    limit: PositiveInt = Field(
+        5000, description="The most rules in the table and the plot. The page says what is left out."
+    )
+
+    def report(self, run: rulekit.Run) -> str:
+        import jinja2
+
+        environment = jinja2.Environment(
+            loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=jinja2.StrictUndefined,
+            trim_blocks=True, lstrip_blocks=True,
+        )  # fmt: skip
+        environment.globals["plural"] = rulekit.plural
+        environment.filters |= {"percent": "{:.1%}".format, "count": lambda number: f"{round(number, 2):,}"}
+        pool = views.Pool(run, self.limit)
+        kind = "Rule list" if run.rules.ordered else "Action rules" if "actions" in run.artifacts else "Rules"
+        return environment.get_template("page.html").render(
+            title=self.title
+            or (f"{kind} for {run.table.target}" if run.table.target else "Association rules"),
+            run=run,
+            listed=views.rule_list(run),
+            funnel=views.funnel(run),
+            terms=views.rrs_terms(run),
+            actions=views.actions(run),
+            pool=pool,
+            data=json.dumps(pool.table(), allow_nan=False).replace("<", "\\u003c"),
+        )
+
+
+@rulekit.hookimpl
+def rulekit_reporters() -> Iterator[type[rulekit.Reporter]]:
+    yield Html

@@ -1,0 +1,136 @@
+"""What each part of the page shows."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+import rulekit
+
+_FEATURED = 25  # rules in the views of rrs and of actions
+_TERMS = ("coverage", "sparsity", "association", "perfect_coverage", "perfect_association")
+
+
+def rule_list(run: rulekit.Run) -> dict[str, Any] | None:
+    rules, table = run.rules, run.table
+    if not isinstance(rules, rulekit.RuleList) or rules.captured is None:
+        return None
+    totals, conditions = rules.captured.sum(axis=1), [*rules.to_frame()["if"], None]
+    rows = [
+        {
+            "conditions": text,
+            "label": label,
+            "rows": total,
+            "right": right,
+            "counts": counts,
+            "colour": colour,
+        }
+        for text, label, total, right, counts, colour in zip(
+            conditions,
+            rules.labels,
+            totals.tolist(),
+            rules.right.tolist(),
+            rules.captured.tolist(),
+            rules.label_ids,
+            strict=True,
+        )
+    ]
+    return {
+        "rows": rows,
+        "widest": totals.max(),
+        "accuracy": rules.right.sum() / table.total,
+        "majority": table.class_totals.max() / table.total,
+    }
+
+
+def funnel(run: rulekit.Run) -> list[dict[str, Any]]:
+    """Bars are on a log scale, or the last would be invisible."""
+    widest = math.log1p(max(1, *(stage.rules_out for stage in run.stages)))
+    return [{"stage": stage, "width": 100 * math.log1p(stage.rules_out) / widest} for stage in run.stages]
+
+
+def rrs_terms(run: rulekit.Run) -> dict[str, Any] | None:
+    if not len(run.rules) or not {"rrs", *_TERMS} <= run.rules.measures.keys():
+        return None
+    scores = run.rules.measures["rrs"]
+    best = run.rules.take(
+        np.argsort(-scores, kind="stable")[: min(_FEATURED, np.isfinite(scores).sum())]
+    ).to_frame()
+    return {
+        "names": _TERMS,
+        "rows": best.to_dict("records"),
+        "widest": best[list(_TERMS)].sum(axis=1).max() or 1,
+    }
+
+
+def actions(run: rulekit.Run) -> list[dict[Any, Any]]:
+    words = run.artifacts.get("actions")
+    first = run.rules.take(np.arange(min(len(run.rules), _FEATURED)))
+    pairs = zip(map(str, first), first.measures["confidence"], strict=True)
+    return [
+        {**words.loc[text], "confidence": share}
+        for text, share in pairs
+        if words is not None and text in words.index
+    ]
+
+
+class Pool:
+    """The final rules, then the other candidates: as many as fit the limit."""
+
+    def __init__(self, run: rulekit.Run, limit: int) -> None:
+        kept = run.rules.unique()
+        self.chosen, pooled = len(kept), rulekit.RuleSet.pool([kept, run.candidates])
+        self.total, counts = len(pooled), run.table.coverage(pooled).counts()
+        basic = {
+            name: counts.measure(name) for name in ("covered", "correct", "support", "confidence", "lift")
+        }
+        pooled.measures = {
+            **basic,
+            **{name: values for name, values in pooled.measures.items() if name not in basic},
+        }
+        self.narrowed = self.chosen < self.total
+        ranked = np.argsort(-counts.measure("leverage"), kind="stable")
+        in_own_order = run.rules.ordered or run.stages[-1].kind == "selector"
+        first = np.arange(self.chosen) if in_own_order else ranked[ranked < self.chosen]
+        self.order = "in their order" if in_own_order else "by leverage"
+        self.shown = np.r_[first, ranked[ranked >= self.chosen]][:limit]
+        self._rules = pooled.take(self.shown)
+
+        def spread(positions: rulekit.Array) -> rulekit.Array:
+            return positions[np.linspace(0, len(positions) - 1, min(limit, len(positions))).astype(int)]
+
+        marked = self.chosen * self.narrowed
+        plotted = np.r_[spread(np.arange(marked, self.total)), spread(np.arange(marked))]
+        self.plotted = len(plotted)
+        self.most_support = min(math.ceil(basic["support"].max(initial=0.01) * 25) / 25, 1)
+        x, y = basic["support"][plotted] / self.most_support, basic["confidence"][plotted]
+        self.dots = "".join(
+            f"M{56 + 640 * a:.0f} {310 - 300 * b:.0f}h0"
+            for a, b in zip(x[plotted >= marked], y[plotted >= marked], strict=True)
+        )
+        self.marks = [
+            (round(56 + 640 * a), round(310 - 300 * b), position + 1)
+            for a, b, position in zip(x, y, plotted.tolist(), strict=True)
+            if position < marked
+        ]
+
+    def table(self) -> dict[str, Any]:
+        frame = self._rules.to_frame()
+        rows = [[_cell(value) for value in row] for row in frame.itertuples(index=False, name=None)]
+        numbers = [position + 1 if position < self.chosen else None for position in self.shown.tolist()]
+        return {
+            "columns": ["rule", *frame.columns],
+            "rows": [[number, *row] for number, row in zip(numbers, rows, strict=True)],
+        }
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, float):
+        return (
+            None
+            if math.isnan(value)
+            else str(value).replace("inf", "Infinity")
+            if math.isinf(value)
+            else float(f"{value:.5g}")
+        )
+    return value if isinstance(value, int | str) or value is None else str(value)

@@ -1,0 +1,129 @@
+"""The selector `filter`."""
+
+from collections.abc import Iterator
+from typing import ClassVar, Literal
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat, NonNegativeInt
+
+import rulekit
+from rulekit import Array, Many, Share
+
+_SHORTHANDS = ("support", "confidence", "coverage", "lift", "leverage", "conviction")
+_SHARES = ("support", "confidence", "coverage", "p_value", "p_adjusted")
+
+
+class Filter(rulekit.Selector):
+    """Keep rules by thresholds, by the top of a measure, by class, by length or by the columns they use.
+
+    A measure is support, confidence, coverage, lift, leverage, conviction, p_value, p_adjusted, covered,
+    correct or length, or any column that an earlier stage added. Those used are added to the rules.
+    """
+
+    name: ClassVar[str] = "filter"
+    honours_weights: ClassVar[bool] = True
+
+    min_support: Share | None = Field(None, description="The least share of rows that satisfy IF and THEN.")
+    min_confidence: Share | None = Field(
+        None, description="The least share of covered rows that satisfy THEN."
+    )
+    min_coverage: Share | None = Field(None, description="The least share of rows that satisfy IF.")
+    min_lift: NonNegativeFloat | None = Field(None, description="The least lift.")
+    min_leverage: float | None = Field(None, description="The least leverage.")
+    min_conviction: NonNegativeFloat | None = Field(None, description="The least conviction.")
+    max_p_value: Share | None = Field(
+        None, description="The largest p-value of Fisher's exact test, after the correction."
+    )
+    correction: Literal["holm", "bonferroni", "fdr", "none"] = Field(
+        "holm", description="How p-values are corrected for the number of rules."
+    )
+    min: dict[str, float] = Field({}, description="The least value of any measures, such as {rrs=2}.")
+    max: dict[str, float] = Field(
+        {}, description="The largest value of any measures, such as {coverage=0.5}."
+    )
+    classes: Many[rulekit.Value] | None = Field(None, description="Keep only the rules for these classes.")
+    min_length: NonNegativeInt | None = Field(None, description="The fewest conditions in IF.")
+    max_length: NonNegativeInt | None = Field(None, description="The most conditions in IF.")
+    columns: Many[str] | None = Field(
+        None, description="Keep the rules whose IF tests no other columns than these."
+    )
+    uses: Many[str] | None = Field(
+        None, description="Keep the rules whose IF tests at least one of these columns."
+    )
+    without: Many[str] = Field((), description="Drop the rules whose IF tests any of these columns.")
+    top: NonNegativeInt | None = Field(None, description="Keep this many of the rest, best first.")
+    by: str | None = Field(None, description="The measure to sort by. With top, it is confidence by default.")
+    ascending: bool | None = Field(
+        None, description="Put small values first. By default, only for p-values and length."
+    )
+    measures: Many[str] = Field((), description="Further measures to add to the rules.")
+
+    def check(self, table: rulekit.Table) -> None:
+        for name in (*(self.columns or ()), *(self.uses or ()), *self.without):
+            table.column(name)
+        for label in self.classes or ():
+            table.class_index(label)
+        for name, value in (*self.min.items(), *self.max.items()):
+            if name in _SHARES and not 0 <= value <= 1:
+                raise rulekit.InputError(
+                    f"{name} is a share from 0 to 1, so {value:g} cannot be its threshold."
+                )
+        if self.ascending is not None and self.by is None and self.top is None:
+            raise rulekit.InputError("ascending needs 'by', the measure to sort by.")
+
+    def select(
+        self, rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context
+    ) -> rulekit.RuleSet:
+        least = [
+            *self.min.items(),
+            *((name, getattr(self, f"min_{name}")) for name in (*_SHORTHANDS, "length")),
+        ]
+        most = [*self.max.items(), ("p_adjusted", self.max_p_value), ("length", self.max_length)]
+        bounds = [
+            (name, bar, sign)
+            for sign, bars in ((1, least), (-1, most))
+            for name, bar in bars
+            if bar is not None
+        ]
+        by = self.by or ("confidence" if self.top is not None else None)
+        names = dict.fromkeys([*(name for name, _, _ in bounds), *([by] if by else []), *self.measures])
+        counts = table.coverage(rules).counts()
+        values = {name: self._measure(name, rules, counts) for name in names}
+
+        keep = ~rules.uses(self.without)
+        for name, bar, sign in bounds:  # eased, so that rounding cannot lose a value exactly on the bar
+            keep &= sign * (values[name] - bar) >= -1e-12 * abs(bar)
+        if self.columns is not None:
+            keep &= ~rules.uses(set(table.frame.columns) - set(self.columns))
+        if self.uses is not None:
+            keep &= rules.uses(self.uses)
+        if self.classes is not None:
+            keep &= np.isin(table.class_indices(rules), [table.class_index(label) for label in self.classes])
+        kept = np.flatnonzero(keep)
+        if by:
+            ascending = (
+                by in ("p_value", "p_adjusted", "length") if self.ascending is None else self.ascending
+            )
+            kept = kept[np.lexsort([-counts.correct[kept], values[by][kept] * (1.0 if ascending else -1.0)])][
+                : self.top
+            ]
+        return rules.with_columns(**values).take(kept)
+
+    def _measure(self, name: str, rules: rulekit.RuleSet, counts: rulekit.Counts) -> Array:
+        if name == "length":
+            return rules.lengths
+        if name == "p_adjusted":
+            return rulekit.adjust_p_values(counts.measure("p_value"), self.correction)
+        if name in rulekit.MEASURES:
+            return counts.measure(name)
+        if name not in rules.measures:
+            known = [*rulekit.MEASURES, "p_adjusted", "length", *rules.measures]
+            raise rulekit.InputError(f"there is no measure {name!r}.{rulekit.did_you_mean(name, known)}")
+        if rules.measures[name].dtype.kind not in "biuf":
+            raise rulekit.InputError(f"the column {name!r} does not hold numbers.")
+        return rules.measures[name]
+
+
+@rulekit.hookimpl
+def rulekit_selectors() -> Iterator[type[rulekit.Selector]]:
+    yield Filter

@@ -1,0 +1,32 @@
+"""The selector `non-redundant`."""
+
+from collections.abc import Iterator
+from typing import ClassVar
+
+import numpy as np
+
+import rulekit
+
+
+class NonRedundant(rulekit.Selector):
+    """Drop each rule for which a more general one, with the same THEN, is at least as confident.
+
+    Generality knows ranges and sets: age > 30 is more general than age > 40.
+    """
+
+    name: ClassVar[str] = "non-redundant"
+    honours_weights: ClassVar[bool] = True
+
+    def select(
+        self, rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context
+    ) -> rulekit.RuleSet:
+        from rulekit_plugins.selectors.non_redundant.index import find_redundant
+
+        distinct = rules.unique()
+        confidence = np.round(table.coverage(distinct).counts().measure("confidence"), 13)
+        return distinct.take(~find_redundant(distinct, confidence, context)) if len(rules) else rules
+
+
+@rulekit.hookimpl
+def rulekit_selectors() -> Iterator[type[rulekit.Selector]]:
+    yield NonRedundant

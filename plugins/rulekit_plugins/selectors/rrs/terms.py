@@ -1,0 +1,149 @@
+"""The five terms, in two passes over the covered rows. No pair of rows is ever formed.
+
+The mean squared distance between rows is twice the variance for a numeric column, and 1 minus the sum of
+squared shares for a nominal one.
+"""
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+
+import rulekit
+from rulekit.compiled import Array, in_parallel, lean_kernel, lowest_bit, thread_count
+
+_TILE = 32  # words at a time, so that those rows stay in cache
+_CELLS = 1 << 23  # sums held at once
+_NOISE = 1e-14
+
+
+def compute_terms(rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context) -> list[Array]:
+    """Coverage, sparsity, association, perfect coverage and perfect association."""
+    weights = np.ones(len(table)) if table.weights is None else table.weights
+    counts = table.coverage(rules).counts()
+    context.progress("counting the rules on each row")
+    credit, perfect_credit = (
+        weights / np.maximum(_rules_on_each_row(table.coverage(rules), correct), 1)
+        for correct in (False, True)
+    )
+    numbers, codes, values = _features(table, weights, credit)
+    nominal, no_codes = codes.shape[1], np.zeros((len(table), 0), np.int32)
+    spread, association, perfect = np.zeros((3, len(rules)))
+    step = max(_CELLS // (numbers.shape[1] + values), 1)
+    for start in range(0, len(rules), step):
+        some = slice(start, min(start + step, len(rules)))
+        coverage = table.coverage(rules.take(np.arange(some.start, some.stop)))
+        progress = functools.partial(context.progress, f"scoring rules {start + 1:,} to {some.stop:,}")
+        sums, tallies = _sum_over_rows(coverage, False, numbers, codes, weights, values, progress)
+        covered = np.maximum(counts.covered[some], 1e-150)[:, None]
+        means = sums / covered
+        spread[some] = (
+            2 * (means[:, 1] - (means[:, 2:] ** 2).sum(axis=1))
+            + nominal
+            - ((tallies / covered) ** 2).sum(axis=1)
+        )
+        association[some] = sums[:, 0]
+        perfect[some] = _sum_over_rows(
+            coverage, True, perfect_credit[:, None], no_codes, weights, 0, progress
+        )[0][:, 0]
+    spread[(spread < _NOISE * len(table.features)) | (counts.covered == 0)] = 0
+    return [
+        counts.measure("coverage"),
+        _relative(spread),
+        _relative(association),
+        counts.measure("support"),
+        _relative(perfect),
+    ]
+
+
+def _relative(values: Array) -> Array:
+    return np.asarray(values / (values.max(initial=0) or 1))
+
+
+def _features(table: rulekit.Table, weights: Array, credit: Array) -> tuple[Array, Array, int]:
+    """For each row: its credit, its sum of squares and its scaled numbers, all weighted; and its nominal values."""
+    columns = [table.column(name) for name in table.features]
+    numeric = [column for column in columns if column.kind in ("number", "date") and not column.nominal]
+    nominal = [column for column in columns if column not in numeric]
+    numbers, squares = np.zeros((len(table), 2 + len(numeric))), np.zeros(len(table))
+    for position, column in enumerate(numeric, 2):
+        scaled = _scaled(column, table)
+        numbers[:, position] = scaled * weights
+        squares += scaled**2
+    numbers[:, 0], numbers[:, 1] = credit, squares * weights
+    codes, values = np.zeros((len(table), len(nominal)), np.int32), 0
+    for position, column in enumerate(nominal):
+        codes[:, position] = column.codes.astype(np.int32) + 1 + values  # missing is a value
+        values += len(column.distinct) + 1
+    return numbers, codes, values
+
+
+def _scaled(column: rulekit.Column, table: rulekit.Table) -> Array:
+    """In units of the column's range, less the median, which missing cells take."""
+    finite = column.distinct[np.isfinite(column.distinct)]
+    if len(finite) < 2:
+        return np.zeros(len(table))
+    data = column.data.clip(finite[0], finite[-1])
+    median = np.median(finite)  # any centre will do if no cell is missing
+    if column.has_missing:
+        below = np.cumsum(table.tally(column.codes, len(column.distinct)))
+        middle = [np.searchsorted(below, below[-1] / 2, side) for side in ("left", "right")]  # type: ignore[call-overload]
+        median = column.distinct[middle].clip(finite[0], finite[-1]).mean()
+    return np.nan_to_num((data - median) / (finite[-1] - finite[0]))
+
+
+def _rules_on_each_row(coverage: rulekit.Coverage, correct: bool) -> Array:
+    totals = np.zeros(64 * -(-len(coverage.table) // 64), np.int32)
+    for _, rows, bits in coverage.blocks(correct=correct):
+        _add_bits(bits, totals[rows.start :])
+    return totals[: len(coverage.table)]
+
+
+def _sum_over_rows(
+    coverage: rulekit.Coverage,
+    correct: bool,
+    numbers: Array,
+    codes: Array,
+    weights: Array,
+    values: int,
+    progress: Callable[[float, float], None],
+) -> tuple[Array, Array]:
+    """For each rule, the sum of `numbers` over its rows, and the weight of each nominal value among them."""
+    rules, threads = len(coverage.rules), thread_count()
+    sums, tallies, done = np.zeros((rules, numbers.shape[1])), np.zeros((rules, values)), 0
+    for some, rows, bits in coverage.blocks(correct=correct):
+        shares = zip(
+            *(np.array_split(each, threads) for each in (bits, sums[some], tallies[some])), strict=True
+        )
+        for _ in in_parallel(
+            lambda share, at=rows: _add_rows(*share, numbers[at], codes[at], weights[at]), shares
+        ):  # type: ignore[misc,call-arg]
+            pass
+        done += len(bits) * (rows.stop - rows.start)
+        progress(done, rules * len(weights))
+    return sums, tallies
+
+
+@lean_kernel
+def _add_bits(bits: Array, totals: Array) -> None:
+    for start in range(0, bits.shape[1], _TILE):
+        for rule in range(len(bits)):
+            for word in range(start, min(start + _TILE, bits.shape[1])):
+                value, some = bits[rule, word], totals[64 * word :]
+                for bit in range(np.uint64(64)):
+                    some[bit] += np.int32(value >> bit & np.uint64(1))
+
+
+@lean_kernel
+def _add_rows(bits: Array, sums: Array, tallies: Array, numbers: Array, codes: Array, weights: Array) -> None:
+    for start in range(0, bits.shape[1], _TILE):
+        for rule in range(len(bits)):
+            for word in range(start, min(start + _TILE, bits.shape[1])):
+                rows = bits[rule, word]
+                while rows:
+                    row = np.uint64(64 * word + lowest_bit(rows))
+                    rows &= rows - np.uint64(1)
+                    for position in range(numbers.shape[1]):
+                        sums[rule, position] += numbers[row, position]
+                    for position in range(codes.shape[1]):
+                        tallies[rule, np.uint32(codes[row, position])] += weights[row]

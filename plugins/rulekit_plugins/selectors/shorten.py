@@ -1,0 +1,75 @@
+"""The selector `shorten`."""
+
+from collections.abc import Iterator
+from typing import ClassVar
+
+import numpy as np
+from pydantic import Field
+
+import rulekit
+from rulekit import Array
+
+
+class Shorten(rulekit.Selector):
+    """Drop the conditions that a rule hardly needs, then merge the rules that have become the same.
+
+    The condition whose removal leaves the highest confidence goes first. One condition always stays.
+    """
+
+    name: ClassVar[str] = "shorten"
+    honours_weights: ClassVar[bool] = True
+    rewrites: ClassVar[bool] = True
+
+    tolerance: rulekit.Share = Field(0.01, description="The most confidence that a rule may lose in all.")
+
+    def select(
+        self, rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context
+    ) -> rulekit.RuleSet:
+        counts = table.coverage(rules).counts()
+        floor = counts.measure("confidence") - self.tolerance - 1e-12
+        if_ids = rules.if_ids.copy()
+        active = np.flatnonzero(counts.covered > 0)  # a rule that covers nothing has no confidence to keep
+        while len(active):
+            context.progress(f"{len(active):,} rules may still shrink")
+            current = rulekit.RuleSet(rules.vocabulary, if_ids[active], rules.then_ids[active])
+            shorter, confidence = _best_removals(current, table)
+            passes = confidence >= floor[active]
+            active = active[passes]
+            if_ids[active] = np.pad(
+                shorter[passes], ((0, 0), (0, if_ids.shape[1] - shorter.shape[1])), constant_values=-1
+            )
+        changed = (if_ids != rules.if_ids).any(axis=1)
+        # What earlier stages measured describes the longer rule, so a changed rule loses it.
+        measures = {
+            name: np.where(changed, np.nan, values.astype(object) if values.dtype.kind == "U" else values)
+            for name, values in rules.measures.items()
+        }
+        result = rulekit.RuleSet(rules.vocabulary, if_ids, rules.then_ids).with_columns(**measures).unique()
+        context.facts |= {"shortened": int(changed.sum()), "merged": len(rules) - len(result)}
+        return result
+
+
+def _best_removals(rules: rulekit.RuleSet, table: rulekit.Table) -> tuple[Array, Array]:
+    """Each rule's IF without the condition that it needs least, and its confidence then; -inf if none can go."""
+    upper_ends, several = rules.range_ends(), rules.lengths > 1
+    best_ids, best = rules.if_ids.copy(), np.full(len(rules), -np.inf)
+    for position in range(rules.if_ids.shape[1]):
+        some = np.flatnonzero(several & (rules.if_ids[:, position] >= 0) & ~upper_ends[:, position])
+        ids = rules.if_ids[some]
+        ids[:, position] = -1
+        ids[:, position + 1 : position + 2][
+            upper_ends[some, position + 1 : position + 2]
+        ] = -1  # a range goes whole
+        confidence = (
+            table.coverage(rulekit.RuleSet(rules.vocabulary, ids, rules.then_ids[some]))
+            .counts()
+            .measure("confidence")
+        )
+        better = confidence > best[some] + 1e-12
+        best_ids[some[better]], best[some[better]] = ids[better], confidence[better]
+    return best_ids, best
+
+
+@rulekit.hookimpl
+def rulekit_selectors() -> Iterator[type[rulekit.Selector]]:
+    yield Shorten

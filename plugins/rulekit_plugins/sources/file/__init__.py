@@ -1,0 +1,117 @@
+"""The source `file`: rules that were made elsewhere."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Self
+
+import pandas as pd
+import pydantic
+from pydantic import Field
+
+import rulekit
+from rulekit_plugins.sources.file import foreign, pmml
+
+
+class File(rulekit.Source):
+    """Rules from a file: rulekit's JSON or text, PMML, or the Rule-Relevance Score's JSON.
+
+    Every rule is recounted on the table. A list stays a list, but is no longer called optimal.
+    """
+
+    name: ClassVar[str] = "file"
+    honours_weights: ClassVar[bool] = True
+
+    path: Path | None = Field(None, description="The file to read. Its content shows its format.")
+    rules: Annotated[Any, rulekit.PYTHON_ONLY] = Field(
+        None,
+        description="In place of a file: a RuleSet, Rule objects, rules as text, or mlxtend's rules frame.",
+    )
+
+    @pydantic.model_validator(mode="after")
+    def _one_origin(self) -> Self:
+        if (self.path is None) == (self.rules is None):
+            raise ValueError(
+                'name the file to read, as in "file path=rules.txt"; or in Python give either path or rules'
+            )
+        return self
+
+    @classmethod
+    def examples(cls, table: rulekit.Table, folder: Path) -> Iterable[Self]:
+        first, second = (rulekit.Condition(name, "is present") for name in table.features[:2])
+        then = rulekit.Condition(table.target, "==", table.majority) if table.target else second
+        (folder / "rules.txt").write_text(str(rulekit.Rule([first], then)), encoding="utf-8")
+        return [cls(path=folder / "rules.txt")]
+
+    def check(self, table: rulekit.Table) -> None:
+        if self.path is not None and not self.path.exists():
+            raise rulekit.InputError(f"There is no file {self.path}.")
+
+    def generate(self, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
+        text = None if self.path is None else rulekit.read_rules_text(self.path)
+        try:
+            found = _from_python(self.rules, table) if text is None else _from_text(text, table, context)
+            rules = table.bind(rulekit.RuleSet(found.vocabulary, found.if_ids, found.then_ids)).unique()
+            result = _as_list(rules, found, table) if isinstance(found, rulekit.RuleList) else rules
+        except rulekit.InputError as error:
+            raise rulekit.InputError(f"{self.path}: {error}" if self.path else str(error)) from None
+        if len(rules) < len(found):
+            context.warn(
+                f"{rulekit.plural(len(found) - len(rules), 'repeated rule')} merged with an earlier one."
+            )
+        if stale := found.measures.keys() - rulekit.MEASURES:
+            context.warn(
+                f"The saved {', '.join(sorted(stale))} came from another run, so they are not carried over."
+            )
+        if unseen := _unseen_values(rules, table):
+            context.warn(f"Some rules name a value that no row has. {' '.join(unseen[:3])}")
+        return result
+
+
+def _from_python(rules: Any, table: rulekit.Table) -> rulekit.RuleSet:
+    if isinstance(rules, rulekit.RuleSet):
+        return rules
+    if isinstance(rules, str):
+        return rulekit.parse_rules(rules)
+    if isinstance(rules, pd.DataFrame):
+        return foreign.from_mlxtend(rules, table)
+    if isinstance(rules, list | tuple | set) and all(isinstance(rule, rulekit.Rule) for rule in rules):
+        return rulekit.RuleSet.from_rules(rules)
+    raise rulekit.InputError(
+        "rules must be a RuleSet, a list of Rule objects, text, or mlxtend's rules frame."
+    )
+
+
+def _from_text(text: str, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
+    start = text.lstrip()[:1]
+    if start == "<":
+        return pmml.read(text.lstrip(), table, context)
+    if start not in ("{", "["):
+        return rulekit.parse_rules(text)
+    document = rulekit.parse_json(text)
+    return (
+        foreign.from_rrs(document, table) if isinstance(document, list) else rulekit.rules_from_json(document)
+    )
+
+
+def _as_list(rules: rulekit.RuleSet, found: rulekit.RuleList, table: rulekit.Table) -> rulekit.RuleList:
+    if table.target is None or found.target not in (None, table.target):
+        raise rulekit.InputError(
+            f"this list predicts {found.target or 'a class'!r}, so that must be the target."
+        )
+    return rules.as_list(table.classes[table.class_index(found.default)], table.target)
+
+
+def _unseen_values(rules: rulekit.RuleSet, table: rulekit.Table) -> list[str]:
+    """Likely slips of the pen."""
+    unseen = []
+    for condition in rules.conditions_used():
+        column = table.column(condition.column)
+        for value in condition.values if column.kind == "text" and len(unseen) < 3 else ():
+            if column.encode(value) < 0:
+                unseen.append(f"{column.name!r} has no {value!r}.{rulekit.did_you_mean(value, column.texts)}")
+    return unseen
+
+
+@rulekit.hookimpl
+def rulekit_sources() -> Iterator[type[rulekit.Source]]:
+    yield File

@@ -1,0 +1,54 @@
+"""The random forest that `trees` fits when it is given no model."""
+
+import functools
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+import rulekit
+from rulekit import Condition
+from rulekit_plugins.sources.trees import splits
+from rulekit_plugins.sources.trees.splits import Pair, Tree
+
+
+def fit(table: rulekit.Table, trees: int, max_depth: int | None, context: rulekit.Context) -> Iterator[Tree]:
+    from sklearn.ensemble import RandomForestClassifier
+
+    from rulekit.compiled import thread_count
+
+    matrix, meanings = rulekit.encode_table(table)
+    if not meanings:
+        return
+    # Equal rows become one weighted row, in an order of their own, so a weight of 2 is a repeated row.
+    codes = pd.DataFrame({name: table.column(name).codes for name in [*table.features, str(table.target)]})
+    _, firsts, groups = np.unique(
+        pd.util.hash_pandas_object(codes, index=False), return_index=True, return_inverse=True
+    )
+    seed = int(context.rng.integers(2**31))
+    forest = RandomForestClassifier(trees, max_depth=max_depth, random_state=seed, n_jobs=thread_count())
+    forest.fit(matrix[firsts], table.labels[firsts], sample_weight=table.tally(groups, len(firsts)))
+
+    @functools.cache
+    def split(feature: int, threshold: float, missing_left: bool) -> Pair:
+        meaning = meanings[feature]
+        if isinstance(meaning, Condition):
+            column = table.column(meaning.column)
+            others = [value for value in column.levels if value != meaning.value]
+            rest = (
+                Condition(column.name, "==", others[0])
+                if len(others) == 1
+                else Condition(column.name, "!=", meaning.value)
+            )
+            return splits.with_missing(column, (rest, meaning), missing_left=True)
+        column = table.column(meaning)
+        if math.isinf(threshold):
+            return splits.with_missing(column, splits.present_or_not(column), missing_left)
+        cut = table.short_threshold(meaning, column.distinct[int(threshold)])
+        return splits.with_missing(
+            column, (Condition(meaning, "<=", cut), Condition(meaning, ">", cut)), missing_left
+        )
+
+    for estimator in forest.estimators_:
+        yield splits.scikit_tree(estimator, split)

@@ -1,0 +1,59 @@
+"""A new plugin package, from the templates beside this file."""
+
+import keyword
+import re
+import string
+import sys
+from importlib import metadata
+from pathlib import Path
+
+from rulekit.errors import InputError
+
+_USAGE = {"source": "--source", "selector": "--select", "reporter": "--report"}
+
+
+def write_plugin(directory: Path, kind: str, name: str) -> str:
+    """Write the package `name` into an empty or new folder. Returns the name of its component."""
+    package = name.lower().replace("-", "_")
+    if not re.fullmatch(r"[a-z][a-z0-9]*(_[a-z0-9]+)*", package) or keyword.iskeyword(package):
+        raise InputError(
+            f"{name!r} is not a valid package name. Start with a letter, and use letters, digits, - and _."
+        )
+    distribution = package.replace("_", "-")
+    owners = {owner.lower().replace("_", "-") for owner in metadata.packages_distributions().get(package, ())}
+    if package in {
+        *sys.stdlib_module_names,
+        "rulekit",
+        "rulekit_plugins",
+        "rulekit_framework",
+        "tests",
+    } or owners - {distribution}:
+        raise InputError(
+            f"The package name {name!r} is taken by Python or an installed package. Choose another, with --name."
+        )
+    if directory.exists() and (not directory.is_dir() or any(directory.iterdir())):
+        raise InputError(f"{directory} exists and is not an empty folder, so nothing was written.")
+    component = distribution.removeprefix("rulekit-")
+    fields = {
+        "distribution": distribution,
+        "package": package,
+        "component": component,
+        "kind": kind,
+        "class_name": re.sub(r"^\d+|-", "", component.title()) + kind.title(),
+        "flag": _USAGE[kind],
+    }
+    files = {
+        "pyproject.toml": "pyproject.toml",
+        "README.md": "README.md",
+        f"src/{package}/__init__.py": f"{kind}.py",
+        "tests/test_conformance.py": "conformance.py",
+    }
+    try:
+        for target, template in files.items():
+            text = (Path(__file__).parent / f"{template}.template").read_text(encoding="utf-8")
+            (directory / target).parent.mkdir(parents=True, exist_ok=True)
+            (directory / target).write_text(string.Template(text).substitute(fields), encoding="utf-8")
+        (directory / "src" / package / "py.typed").touch()
+    except OSError as error:
+        raise InputError(f"Cannot write {directory}: {error.strerror}.") from None
+    return component

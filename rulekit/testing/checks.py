@@ -1,0 +1,302 @@
+"""The checks. Traits and kinds decide which apply, never names."""
+
+import json
+import tempfile
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rulekit.data.table import Table
+from rulekit.errors import InputError
+from rulekit.host.registry import problem_with
+from rulekit.rules.condition import implies
+from rulekit.rules.rulelist import RuleList
+from rulekit.rules.ruleset import RuleSet
+from rulekit.testing import samples, watching
+from rulekit.testing.subject import (
+    ComponentLike,
+    ConformanceError,
+    Subject,
+    Trial,
+    UnmetError,
+    component_of,
+    fail,
+)
+
+
+@dataclass(frozen=True)
+class Check:
+    """Call it with a component. Its function's docstring says what is expected."""
+
+    function: Callable[[Subject], None]
+    fix: str
+    applies: Callable[[Any], bool]
+
+    @property
+    def name(self) -> str:
+        return self.function.__name__
+
+    def __call__(self, component: ComponentLike) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            subject = Subject(component_of(component), Path(folder))
+            try:
+                with watching.standard_output():
+                    self.function(subject)
+            except (Exception, SystemExit) as error:
+                place = traceback.extract_tb(error.__traceback__)[-1]
+                crash = f"It raised {type(error).__name__}: {error} ({Path(place.filename).name}, line {place.lineno})"
+                raise ConformanceError(
+                    f"{getattr(subject.kind, 'name', subject.kind.__name__)} fails {self.name}\n"
+                    f"  Expected: {self.function.__doc__}\n"
+                    f"  Happened: {error if isinstance(error, UnmetError) else crash}\n"
+                    f"  Fix:      {self.fix}"
+                ) from error
+
+
+CHECKS: list[Check] = []
+
+
+def checks_for(component: ComponentLike) -> list[Check]:
+    found = component_of(component)
+    return [check for check in CHECKS if check.applies(found)]
+
+
+def _check(
+    fix: str, *kinds: str, when: Callable[[Any], bool] = lambda component: True
+) -> Callable[[Callable[[Subject], None]], None]:
+    def applies(component: Any) -> bool:
+        return (not kinds or component.kind in kinds) and when(component)
+
+    return lambda function: CHECKS.append(Check(function, fix, applies))
+
+
+def _content(result: Any) -> Any:
+    """What must be equal in two results."""
+    if not isinstance(result, RuleSet):
+        return result
+    rounded = {
+        name: np.round(values, 9) if values.dtype.kind in "iuf" else values
+        for name, values in result.measures.items()
+    }
+    measures = {
+        name: [str(value + 0.0 if isinstance(value, int | float) else value) for value in values.tolist()]
+        for name, values in rounded.items()
+    }
+    return list(result), measures, getattr(result, "default", None)
+
+
+def _completes(subject: Subject, table: Table, rules: RuleSet | None = None) -> None:
+    for trial in subject.trials(table, rules):
+        result = trial.result()
+        if isinstance(result, RuleSet):
+            result.counted(table)
+
+
+def _varied_trials(subject: Subject) -> list[Trial]:
+    return [
+        trial
+        for table in (samples.plain(), samples.with_missing_cells(), samples.with_three_classes())
+        for trial in subject.trials(table)
+    ]
+
+
+@_check("Set the name, write a docstring, and define the method of its kind.")
+def is_declared(subject: Subject) -> None:
+    """A component that the registry accepts, with a docstring to list it by."""
+    if problem := problem_with(subject.kind, subject.kind.kind):
+        fail(problem)
+    if not subject.kind.summary():
+        fail("It has no docstring.")
+
+
+@_check('Declare it as: option: int = pydantic.Field(3, description="What it does.")')
+def options_are_documented(subject: Subject) -> None:
+    """A description of every option."""
+    if bare := [name for name, field in subject.kind.model_fields.items() if not field.description]:
+        fail(f"There is none for {', '.join(bare)}.")
+
+
+@_check(
+    "Use types that JSON can hold and validators that leave valid values alone, or mark the option Annotated[..., rulekit.PYTHON_ONLY]."
+)
+def options_survive_a_round_trip(subject: Subject) -> None:
+    """The same options after being saved and read back, but for those marked Python-only."""
+    for instance in subject.instances(samples.plain()):
+        saved, lost = instance.saved_options()
+        if unmarked := [name for name in lost if not instance.is_python_only(name)]:
+            fail(f"{', '.join(unmarked)} cannot be saved.")
+        again = subject.kind(**saved, **{name: getattr(instance, name) for name in lost})
+        for name in saved:
+            if getattr(again, name) != getattr(instance, name):
+                fail(f"{name} was {getattr(instance, name)!r} and came back as {getattr(again, name)!r}.")
+
+
+@_check("Draw random numbers from context.rng only, and leave out clocks and other state.")
+def same_seed_same_result(subject: Subject) -> None:
+    """The same result from two runs with the same seed."""
+    for trial in subject.trials():
+        if _content(trial.result()) != _content(trial.result()):
+            fail("The two results differ.")
+
+
+@_check("Work on copies. take() and with_columns() return new rule sets.")
+def leaves_inputs_unchanged(subject: Subject) -> None:
+    """The table and the given rules as they were."""
+
+    def state(trial: Trial) -> dict[str, Any]:
+        table, rules = trial.table, trial.rules
+        columns = [table.column(name).data.tobytes() for name in (*table.features, str(table.target))]
+        return {"table": (table.frame.to_csv(), columns), "rules": (_content(rules), rules.if_ids.tobytes())}
+
+    for trial in subject.trials(samples.with_missing_cells()):
+        before = state(trial)
+        trial.result()
+        if changed := [part for part, value in state(trial).items() if value != before[part]]:
+            fail(f"It changed the {' and the '.join(changed)}.")
+
+
+@_check("Use context.progress() or context.warn(). A reporter returns its content.")
+def prints_nothing(subject: Subject) -> None:
+    """Nothing on standard output, which carries results."""
+    for trial in subject.trials():
+        with watching.standard_output() as printed:
+            trial.result()
+        if printed.getvalue():
+            fail(f"It printed {printed.getvalue()[:60]!r}.")
+
+
+@_check("Handle an empty RuleSet, and return one when there is nothing to give.")
+def copes_with_no_rules(subject: Subject) -> None:
+    """A result, perhaps empty, when there are no rules to take or to find."""
+    table = samples.with_nothing_to_find() if subject.kind.kind == "source" else samples.plain()
+    _completes(subject, table, RuleSet.from_rules([]))
+
+
+@_check("Use table.coverage() and table.column(), which know about missing cells.")
+def copes_with_missing_cells(subject: Subject) -> None:
+    """A result on a table with missing cells."""
+    _completes(subject, samples.with_missing_cells())
+
+
+@_check("Go through table.classes, and do not assume two.")
+def copes_with_three_classes(subject: Subject) -> None:
+    """A result on a table with three classes."""
+    _completes(subject, samples.with_three_classes())
+
+
+@_check("Treat names and values as data: never evaluate, split or format them into code.")
+def copes_with_awkward_names(subject: Subject) -> None:
+    """A result with columns named like a=b, class, 1st, x and y, and größe."""
+    _completes(subject, samples.with_awkward_names())
+
+
+@_check(
+    "Set needs_target: ClassVar[bool] = True, or handle table.target being None.",
+    when=lambda component: not component.needs_target,
+)
+def copes_with_no_target(subject: Subject) -> None:
+    """A result on a table with no target, since it does not say that it needs one."""
+    _completes(subject, samples.without_target())
+
+
+@_check("Build conditions on table.features only, with values of the column's kind.", "source")
+def rules_fit_the_table(subject: Subject) -> None:
+    """Rules on the table's columns, with the target never in IF."""
+    for trial in _varied_trials(subject):
+        try:
+            trial.table.bind(trial.result())
+        except InputError as error:
+            fail(str(error))
+
+
+@_check(
+    "Make them with RuleSet.from_rules(), which merges the conditions on each column.", "source", "selector"
+)
+def rules_are_canonical(subject: Subject) -> None:
+    """Each rule with its conditions merged, so that x < 5 AND x < 10 is x < 5."""
+    for trial in _varied_trials(subject):
+        rules = trial.result()
+        for rule, ids in zip(rules, rules.if_ids, strict=True):
+            stored = tuple(rules.vocabulary[index] for index in ids if index >= 0)
+            if stored != rule.conditions:
+                fail(f"It stored {' AND '.join(map(str, stored))}.")
+
+
+@_check(
+    "Return rules.take(...). To drop or loosen conditions, set rewrites: ClassVar[bool] = True.", "selector"
+)
+def invents_no_rule(subject: Subject) -> None:
+    """Only the rules that it was given or, if it rewrites, more general forms of them."""
+    for trial in _varied_trials(subject):
+        given = set(trial.rules)
+        for rule in set(trial.result()) - given:
+            generalises = any(
+                old.then == rule.then and all(implies(old.conditions, each) for each in rule.conditions)
+                for old in given
+            )
+            if not (generalises and trial.instance.rewrites):
+                fail(f"It {'altered a rule to' if generalises else 'invented'} {rule}.")
+
+
+@_check("Add columns with with_columns(), before or after take().", "source", "selector")
+def columns_fit_the_rules(subject: Subject) -> None:
+    """One value for each rule in every added column."""
+    for trial in subject.trials():
+        rules = trial.result()
+        for name, values in rules.measures.items():
+            if np.shape(values) != (len(rules),):
+                fail(f"{name} has shape {np.shape(values)}, for {len(rules)} rules.")
+
+
+@_check(
+    "Count with table.coverage(), or remove honours_weights so that the host refuses weights.",
+    "source",
+    "selector",
+    when=lambda component: component.honours_weights,
+)
+def honours_weights(subject: Subject) -> None:
+    """The same result from a weight of 2 as from a repeated row."""
+    weighted, repeated = samples.weighted_and_repeated()
+    for trial in subject.trials(weighted):
+        if _content(trial.result()) != _content(Trial(trial.instance, repeated, trial.rules).result()):
+            fail("The two results differ.")
+
+
+@_check(
+    "Make gives_list and gives_artifacts say what it does, and keep facts to plain values.",
+    "source",
+    "selector",
+)
+def traits_match_behaviour(subject: Subject) -> None:
+    """A list exactly when it says so, the artifacts that it promises, and facts that JSON can hold."""
+    for trial in subject.trials():
+        is_list = isinstance(trial.result(), RuleList)
+        if trial.instance.kind == "selector" and is_list != trial.instance.builds_list():
+            fail(f"It gave a {'list' if is_list else 'plain set'}, and gives_list is {not is_list}.")
+        if absent := set(trial.instance.gives_artifacts) - trial.context.artifacts.keys():
+            fail(f"It left no {', '.join(absent)}.")
+        json.dumps(trial.context.facts, default=lambda value: value.tolist(), allow_nan=False)
+
+
+@_check("Return or yield str; for bytes, set content_type: ClassVar[type] = bytes.", "reporter")
+def content_has_the_declared_type(subject: Subject) -> None:
+    """Content, whole or in chunks, of its content_type."""
+    for trial in subject.trials():
+        for chunk in trial.result():
+            if not isinstance(chunk, trial.instance.content_type):
+                fail(f"It gave {type(chunk).__name__}, not {trial.instance.content_type.__name__}.")
+
+
+@_check("Return the content. The host writes it, atomically.", "reporter")
+def writes_no_files(subject: Subject) -> None:
+    """No file left behind."""
+    for trial in subject.trials():
+        with watching.files_left() as files:
+            trial.instance = trial.instance.model_copy(update={"path": Path("report")})
+            trial.result()
+        if files:
+            fail(f"It wrote {files[0]}.")

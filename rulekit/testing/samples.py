@@ -1,0 +1,86 @@
+"""The generated tables and rules that components are tried on."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+
+from rulekit.data.items import Items
+from rulekit.data.table import Table
+from rulekit.rules.ruleset import RuleSet
+
+_AWKWARD = {
+    "colour": "a=b",
+    "size": "1st",
+    "shape": "x and y",
+    "ratio": "größe",
+    "flag": 'say "hi"',
+    "label": "class",
+}
+
+
+def frame(classes: int = 2) -> pd.DataFrame:
+    rng = np.random.default_rng(7)
+    rows = pd.DataFrame(
+        {
+            "colour": rng.choice(["red", "green", "blue"], 80),
+            "size": rng.integers(0, 20, 80),
+            "shape": rng.choice(["round", "square"], 80),
+            "ratio": rng.random(80).round(2),
+            "flag": rng.integers(0, 2, 80),
+        }
+    )
+    score = (rows["colour"] == "red") * 1 + (rows["size"] > 9) + (rng.random(80) < 0.15)
+    return rows.assign(label=np.array(["no", "yes", "maybe"])[np.minimum(score, classes - 1)])
+
+
+def plain() -> Table:
+    return Table(frame(), "label")
+
+
+def with_missing_cells() -> Table:
+    rows = frame()
+    gaps = np.random.default_rng(7).random(rows.shape) < 0.15
+    return Table(rows.mask(gaps).assign(label=rows["label"]), "label")
+
+
+def with_three_classes() -> Table:
+    return Table(frame(3), "label")
+
+
+def with_awkward_names() -> Table:
+    return Table(frame().replace({"red": "<b>it's, red</b>"}).rename(columns=_AWKWARD), "class")
+
+
+def with_nothing_to_find() -> Table:
+    return Table(frame().assign(colour="red", size=1, shape="round", ratio=0.5, flag=0), "label")
+
+
+def without_target() -> Table:
+    return Table(frame().drop(columns="ratio"))
+
+
+def weighted_and_repeated() -> tuple[Table, Table]:
+    """Weights that favour one class heavily, so that ignoring them shows."""
+    rows = frame()
+    weights = np.random.default_rng(7).integers(0, 3, len(rows)) * np.where(
+        (rows["label"] == "no") | (rows["flag"] == 1) & (rows["size"] < 5), 6, 1
+    )
+    return Table(rows, "label", weights=weights), Table(rows.loc[rows.index.repeat(weights)], "label")
+
+
+def rules_for(table: Table) -> RuleSet:
+    """A few dozen rules of one and two conditions, in no telling order."""
+    items = Items.of(table)
+    pairs = [
+        pair
+        for pair in itertools.combinations(range(len(items)), 2)
+        if len(set(items.columns[list(pair)])) == 2
+    ]
+    if table.target is None:
+        sides = np.array(pairs[::2])
+        return items.association_rules(sides[:, :1], sides[:, 1:])
+    antecedents = np.array([*((item, -1) for item in range(len(items))), *pairs[::3]])
+    antecedents = np.random.default_rng(7).permutation(antecedents)
+    counts = table.coverage(items.class_rules(antecedents, np.zeros(len(antecedents), int))).class_counts()
+    return items.class_rules(antecedents, counts.argmax(axis=1))
