@@ -87,22 +87,23 @@ def _typed(
     present = texts[filled].tolist()
     if not present and kind is None:
         return None
-    values = np.full(len(texts), np.nan)
+    values, unread = np.full(len(texts), np.nan), ""
     candidates: tuple[Kind, ...] = (kind,) if kind else ("number", "boolean", "date")
     for candidate in candidates:
         try:
             values[filled] = _parse(name, present, candidate, spelling)
         except UnreadableError as error:
+            unread = error.args[0]
             if kind:
                 raise InputError(
-                    f"The rules read {name!r} as {kind}s, and it holds {error.args[0]!r}. "
+                    f"The rules read {name!r} as {kind}s, and it holds {unread!r}. "
                     "Correct the cell, or empty it if it is missing."
                 ) from None
         else:
             if kind is None and any(map(str.isdecimal, texts[np.abs(values) >= _EXACT])):
                 return None  # long account numbers, which floats would blur together
             return candidate, values
-    _refuse_nearly_typed(name, present)
+    _refuse_nearly_typed(name, present, unread)
     return None
 
 
@@ -122,14 +123,16 @@ def _parse(name: str, texts: list[str], kind: Kind, spelling: Spelling) -> Array
     return spelling.numbers(name, texts)
 
 
-def _refuse_nearly_typed(name: str, texts: list[str]) -> None:
+def _refuse_nearly_typed(name: str, texts: list[str], unread_date: str) -> None:
     """A stray word among many numbers or dates would silently make every one of them a category."""
     if len(texts) <= 20 or any(re.fullmatch(r"0\d+", text) for text in texts[:1000]):
         return
     allowed = max(2, len(texts) // 50)
     tests = {
         "numbers": lambda text: parse_number(text, ".") is not None or parse_number(text, ",") is not None,
-        "dates": lambda text: re.match(r"\d{1,4}([./-])\d\d?\1\d{1,4}\b(?![./-])", text) is not None,
+        "dates": lambda text: (
+            re.match(r"(\d{4}[./-]\d\d?[./-]\d\d?|\d\d?[./-]\d\d?[./-]\d{4})([ T]|$)", text) is not None
+        ),
     }
     for what, passes in tests.items():
         strays = []
@@ -139,13 +142,12 @@ def _refuse_nearly_typed(name: str, texts: list[str]) -> None:
                 if len(strays) > allowed:
                     break
         else:
-            if strays:
-                raise InputError(
-                    f"The column {name!r} holds {what}, but also {strays[0]!r}. Correct it, list it under "
-                    "'missing', or list the column under 'nominal' or 'ignore'."
-                )
-            if what == "numbers":
+            if not strays and what == "numbers":
                 raise InputError(f"The column {name!r} mixes decimal points with decimal commas. Use one.")
+            raise InputError(
+                f"The column {name!r} holds {what}, but also {[*strays, unread_date][0]!r}. Correct it, list it "
+                "under 'missing', or list the column under 'nominal' or 'ignore'."
+            )
 
 
 def _without(numbers: Array, codes: list[float]) -> Array:

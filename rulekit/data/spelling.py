@@ -166,11 +166,11 @@ def _iso_date(name: str, text: str, order: str) -> str:
 def _timestamps(iso: list[str], texts: Sequence[str]) -> Floats:
     written = pd.Series(iso, dtype=object)
     values = microseconds(pd.to_datetime(written, format="ISO8601", utc=True, errors="coerce"))
-    loose = np.isnan(values)  # times such as 3:05 PM
-    if loose.any():
-        values[loose] = microseconds(
-            pd.to_datetime(written[loose], format="mixed", utc=True, errors="coerce")
-        )
+    for clock in ("%I:%M %p", "%I:%M:%S %p"):
+        if (unread := np.isnan(values)).any():
+            values[unread] = microseconds(
+                pd.to_datetime(written[unread], format=f"%Y-%m-%d {clock}", errors="coerce")
+            )
     if np.isnan(values).any():
         raise UnreadableError(texts[int(np.isnan(values).argmax())])
     return values

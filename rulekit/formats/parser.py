@@ -64,7 +64,7 @@ class _Line:
     def value(self, bracketed: bool = False) -> Value:
         start = self.position
         text, value = self.word(rf"[^)]+?(?=\s*\)|{_END})" if bracketed else _BARE_VALUE, "a value")
-        if self.text[start : self.position].strip() == text and re.search(rf"\s(?:{_OPERATOR})\s", text):
+        if self.text[start : self.position].strip() == text and re.search(rf"[\s&,;].*(?:{_OPERATOR})", text):
             self.position = start
             self.fail("one value, then AND or THEN,")
         return value

@@ -42,7 +42,12 @@ def read_table(
     """Read a CSV, TSV, Excel, Parquet, ARFF or basket file. The other arguments are those of `Table`."""
     file = DataFile(Path(path), DataOptions.checked(target=target, **options))
     frame = file.whole(as_text=types or ())
-    table = Table(frame, weights=weights, types=types, spelling=file.spelling, **file.options.model_dump())
+    try:
+        table = Table(
+            frame, weights=weights, types=types, spelling=file.spelling, **file.options.model_dump()
+        )
+    except InputError as error:  # the wrong sheet or a skipped line may be why a column is not there
+        raise InputError(" ".join([str(error), *file.notes])) from None
     table.path, table.file_notes = file.path, file.notes
     return table
 

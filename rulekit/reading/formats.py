@@ -79,7 +79,9 @@ def sheet_lines(path: Path, options: DataOptions, notes: list[str]) -> Iterator[
                 f"{path} has no sheet {options.sheet!r}.{did_you_mean(options.sheet, book.sheet_names)}"
             )
         names = [options.sheet] if options.sheet else book.sheet_names
-        sheets = [sheet for name in names if (sheet := book.get_sheet_by_name(name)).height]
+        sheets = [
+            sheet for name in names if (sheet := book.get_sheet_by_name(name, load_merged_cells=False)).height
+        ]
     except (CalamineError, OSError) as error:
         raise InputError(f"{path} is damaged or is not a workbook: {error}.") from None
     if len(sheets) > 1:

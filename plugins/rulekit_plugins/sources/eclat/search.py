@@ -16,7 +16,8 @@ def mine(
     Itemsets are ascending item numbers, padded with -1. None means that there are more than `limit`.
     """
     packed, least = items.packed(), least.astype(np.float64)
-    longest = max(min(longest, limit.bit_length() + 8), 1)  # a longer one has too many subsets to visit
+    too_long = (_VISITS_A_RULE * limit).bit_length() + 1  # an itemset with more subsets than may be visited
+    longest, kept_so_far = max(min(longest, too_long), 1), np.zeros(len(items), np.int64)
 
     def grow(first: int) -> tuple[Array, Array, int]:
         return _grow(
@@ -29,6 +30,7 @@ def mine(
             confidence,
             longest,
             limit,
+            kept_so_far,
         )
 
     records, counts, kept, visited = [np.zeros((0, longest + 1), np.int32)], [np.zeros(0)], 0, 0
@@ -54,8 +56,12 @@ def _grow(
     confidence: float,
     longest: int,
     limit: int,
+    kept_so_far: Array,
 ) -> tuple[Array, Array, int]:
-    """Records of (class, items...) for the itemsets that start with item `first`, their counts, and the visits."""
+    """Records of (class, items...) for the itemsets that start with item `first`, their counts, and the visits.
+
+    Tasks share `kept_so_far`, so that all give up once they are past the limit together.
+    """
     records, counts, kept, visits = np.empty((256, longest + 1), np.int32), np.empty(256), 0, 0
     rows = np.empty((longest, bits.shape[1]), np.uint64)  # the rows of the itemset so far, at each depth
     rows[0] = bits[first]
@@ -83,12 +89,17 @@ def _grow(
             for label in range(len(least)):
                 if by_class[label] >= least[label] and by_class[label] >= confidence * covered:
                     if kept == len(counts):
+                        kept_so_far[first] = kept
+                        if kept_so_far.sum() > limit:
+                            return records[:0], counts[:0], _VISITS_A_RULE * limit + 1
                         records, counts = np.concatenate((records, records)), np.concatenate((counts, counts))
                     records[kept, 0], counts[kept] = label, by_class[label]
                     for position in range(longest):
                         records[kept, position + 1] = itemset[position] if position < depth else -1
                     records[kept, depth + 1] = item
                     kept += 1
+        if sizes[depth] and 2.0**depth > _VISITS_A_RULE * limit:
+            return records[:0], counts[:0], _VISITS_A_RULE * limit + 1
         if depth == longest - 1:
             depth -= 1
         while depth >= 0 and cursors[depth] == sizes[depth]:

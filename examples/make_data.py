@@ -1,0 +1,79 @@
+"""Writes the example tables to examples/data/. All are generated: none describes a real game or person."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+SQUARES = [f"{row}_{column}" for row in ("top", "middle", "bottom") for column in ("left", "centre", "right")]
+LINES = [(0, 1, 2), (3, 4, 5), (6, 7, 8), (0, 3, 6), (1, 4, 7), (2, 5, 8), (0, 4, 8), (2, 4, 6)]
+
+
+def tic_tac_toe():
+    """Every board on which a game can end when x moves first."""
+
+    def has_won(board, player):
+        return any(all(board[square] == player for square in line) for line in LINES)
+
+    boards, ended = {("blank",) * 9}, set()
+    for player in "xoxoxoxox":
+        boards = {
+            (*board[:at], player, *board[at + 1 :])
+            for board in boards
+            for at in range(9)
+            if board[at] == "blank"
+        }
+        ended |= {board for board in boards if has_won(board, player) or "blank" not in board}
+        boards -= ended
+    rows = [(*board, "yes" if has_won(board, "x") else "no") for board in sorted(ended)]
+    return pd.DataFrame(rows, columns=[*SQUARES, "x_wins"])
+
+
+def loans(rows=3000):
+    """Repayment falls with heavy debt, with late payments, and for young renters."""
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            "age": rng.integers(19, 75, rows),
+            "income": (rng.lognormal(10.6, 0.45, rows) // 100 * 100).astype(int),
+            "debt_ratio": rng.beta(2, 4, rows).round(2),
+            "late_payments": rng.poisson(0.7, rows),
+            "home": rng.choice(["own", "mortgage", "rent"], rows, p=[0.2, 0.4, 0.4]),
+            "purpose": rng.choice(["car", "home", "business", "other"], rows),
+            "region": rng.choice(["north", "south"], rows),
+        }
+    )
+    frame["late_payments"] += (frame["region"] == "south") & (rng.random(rows) < 0.3)
+    risky = (
+        ((frame["debt_ratio"] > 0.45) & (frame["income"] < 45_000))
+        | (frame["late_payments"] > 2)
+        | ((frame["age"] < 30) & (frame["home"] == "rent"))
+    )
+    frame["income"] = frame["income"].astype("Int64").mask(rng.random(rows) < 0.02)
+    return frame.assign(repaid=np.where(rng.random(rows) < np.where(risky, 0.15, 0.92), "yes", "no"))
+
+
+def churn(rows=4000):
+    """The true levers: a yearly contract keeps households, and premium support keeps businesses."""
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            "customer_id": [f"C{number:04}" for number in range(rows)],
+            "segment": rng.choice(["household", "business"], rows, p=[0.6, 0.4]),
+            "tenure": rng.integers(1, 60, rows),
+            "contract": rng.choice(["monthly", "yearly"], rows, p=[0.7, 0.3]),
+            "support": rng.choice(["basic", "standard", "premium"], rows, p=[0.45, 0.3, 0.25]),
+            "billing": rng.choice(["paper", "email"], rows),
+            "fee": rng.integers(20, 80, rows),
+        }
+    )
+    kept = np.where(
+        frame["segment"] == "household", frame["contract"] == "yearly", frame["support"] == "premium"
+    )
+    return frame.assign(stays=np.where(rng.random(rows) < np.where(kept, 0.9, 0.35), "yes", "no"))
+
+
+if __name__ == "__main__":
+    folder = Path(__file__).parent / "data"
+    for name, table in (("tic-tac-toe", tic_tac_toe()), ("loans", loans()), ("churn", churn())):
+        table.to_csv(folder / f"{name}.csv", index=False, lineterminator="\n")

@@ -1,0 +1,1 @@
+"""One component of each kind, written against the documented plugin API alone."""

@@ -1,0 +1,175 @@
+"""Files as people save them give the clean file's rules, or a message that names the cause."""
+
+import gzip
+import io
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import rulekit
+from helpers import random_frame, run
+from rulekit import InputError, read_table
+
+FRAME = (
+    random_frame(1, 150)
+    .assign(day=pd.date_range("2024-01-01", periods=150)[np.arange(150) * 7 % 150])
+    .replace({"red": "röt"})
+)
+CLEAN = FRAME.to_csv(index=False)
+HEADER, *LINES = CLEAN.splitlines()
+
+
+def rules_of(path, **options):
+    return run(path, "y", "eclat max_length=2", **options).rules.to_frame()
+
+
+@pytest.fixture(scope="module")
+def expected():
+    return rules_of(FRAME)
+
+
+VARIANTS = {
+    "clean.csv": CLEAN,
+    "tabs.tsv": FRAME.to_csv(index=False, sep="\t"),
+    "bars.txt": FRAME.to_csv(index=False, sep="|"),
+    "european.csv": FRAME.to_csv(index=False, sep=";", decimal=",", date_format="%d.%m.%Y"),
+    "quoted commas.csv": FRAME.to_csv(index=False, decimal=",", date_format="%m/%d/%Y"),
+    "all quoted.csv": FRAME.to_csv(index=False, quoting=1),
+    "bom.csv": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "old mac.csv": CLEAN.replace("\n", "\r"),
+    "title.csv": "Loans, spring\n\n" + CLEAN,
+    "padded title.csv": "Loans,,,,,,\nExported,today,,,,,\n,,,,,,\n" + CLEAN,
+    "sep line.csv": "sep=;\n" + FRAME.to_csv(index=False, sep=";"),
+    "empty rows.csv": "\n".join(["", HEADER, "", *LINES[:9], ",,,,,,", "  ", *LINES[9:], "", ""]),
+    "padded.csv": CLEAN.replace(",", " , "),
+    "trailing separators.csv": CLEAN.replace("\n", ",,\n"),
+    "spelled gaps.csv": FRAME.astype({"size": object, "ratio": object})
+    .fillna({"size": "NA", "ratio": "?"})
+    .to_csv(index=False),
+    "zipped.csv.gz": CLEAN,
+}
+
+
+@pytest.mark.parametrize("name", VARIANTS)
+def test_text_files(tmp_path, expected, name):
+    content = VARIANTS[name].encode()
+    (tmp_path / name).write_bytes(gzip.compress(content) if name.endswith(".gz") else content)
+    assert rules_of(tmp_path / name).equals(expected)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_another_encoding_is_asked_for(tmp_path, expected, encoding):
+    (tmp_path / "data.csv").write_text(CLEAN, encoding=encoding)
+    with pytest.raises(InputError, match="'encoding'"):
+        read_table(tmp_path / "data.csv")
+    assert rules_of(tmp_path / "data.csv", encoding=encoding).equals(expected)
+
+
+def test_excel(tmp_path, expected):
+    path = tmp_path / "book.xlsx"
+    with pd.ExcelWriter(path) as book:
+        pd.DataFrame({"About": ["this book"]}).to_excel(book, sheet_name="Cover", index=False)
+        FRAME.to_excel(book, sheet_name="Loans", index=False, startrow=3, startcol=1)
+        book.sheets["Loans"]["A1"] = "Loans of the spring"
+    assert rules_of(path, sheet="Loans").equals(expected)
+    assert "Set 'sheet'" in read_table(path).notes[0]
+    with pytest.raises(InputError, match="Did you mean 'Loans'"):
+        read_table(path, sheet="loan")
+    with pytest.raises(InputError, match="Set 'sheet'"):
+        read_table(path, "y")
+
+
+def test_parquet(tmp_path, expected):
+    pytest.importorskip("pyarrow", reason="needs the extra 'parquet'")
+    FRAME.to_parquet(tmp_path / "data.parquet")
+    assert rules_of(tmp_path / "data.parquet").equals(expected)
+    (tmp_path / "cut.parquet").write_bytes((tmp_path / "data.parquet").read_bytes()[:-50])
+    with pytest.raises(InputError, match="truncated"):
+        read_table(tmp_path / "cut.parquet")
+
+
+def test_a_missing_extra_gives_its_install_command(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
+    (tmp_path / "data.parquet").touch()
+    with pytest.raises(InputError, match=r'pip install "\.\[parquet\]"'):
+        read_table(tmp_path / "data.parquet")
+
+
+def test_arff(tmp_path, expected):
+    kinds = ["{röt,green,blue}", "string", "integer", "real", "numeric", "{a,b}", 'date "yyyy-MM-dd"']
+    head = [f"@attribute {name} {kind}" for name, kind in zip(FRAME, kinds, strict=True)]
+    body = FRAME.to_csv(index=False, header=False, na_rep="?")
+    (tmp_path / "data.arff").write_text(
+        "\n".join(["% generated", "@relation loans", *head, "@data", body]), encoding="utf-8"
+    )
+    assert rules_of(tmp_path / "data.arff").equals(expected)
+
+
+def test_baskets(tmp_path):
+    (tmp_path / "shop.basket").write_text('milk, bread \n\nmilk,"eggs, large",milk\nbread\n')
+    assert read_table(tmp_path / "shop.basket").frame.to_dict("list") == {
+        "bread": [True, False, True],
+        "eggs, large": [False, True, False],
+        "milk": [True, True, False],
+    }
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes"),
+    [
+        ("no yes", ("no", "yes")),
+        ("2 7", (2, 7)),
+        ("False True", (False, True)),
+        ("FALSE TRUE", ("FALSE", "TRUE")),
+        ("- +", ("+", "-")),
+        ("01 02", ("01", "02")),
+        ("0.0 1.0", (0.0, 1.0)),
+    ],
+)
+def test_labels_keep_their_spelling(tmp_path, labels, classes):
+    (tmp_path / "data.csv").write_text("x,y\n" + "".join(f"1,{label}\n" for label in labels.split()))
+    assert list(map(repr, read_table(tmp_path / "data.csv", "y").classes)) == list(map(repr, classes))
+
+
+def test_a_thousand_with_a_point_is_asked_about_among_semicolons(tmp_path):
+    path = tmp_path / "data.csv"
+    path.write_text("a;b\n1.234;x\n7;y\n")
+    with pytest.raises(InputError, match="'decimal'"):
+        read_table(path)
+    path.write_text("a;b\n1.234;0,5\n7;2\n")
+    assert read_table(path).column("a").levels == (7, 1234)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        (
+            "\n".join([HEADER, *LINES[:4], LINES[4] + ",extra", *LINES[5:]]),
+            "line 6: 8 cells where the header has 7",
+        ),
+        ("\n".join([HEADER, *LINES[:4], "blue,round"]), "line 6: 2 cells"),
+        ("\n".join([HEADER[:-4], *LINES]), "line 2: 7 cells where the header has 6"),
+        ("\n".join([HEADER, *LINES[:4], HEADER, *LINES]), "line 6: the header is repeated"),
+        ("a,b,a\n1,2,3\n", "'a' more than once"),
+        ('a,b\n1,2\n3,"cut sh', "line 3: a quote"),
+        (gzip.compress(CLEAN.encode())[:-30], "truncated"),
+    ],
+    ids=range(8),
+)
+def test_damaged_files_name_the_place(tmp_path, content, message):
+    path = tmp_path / ("data.csv" if isinstance(content, str) else "data.csv.gz")
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    with pytest.raises(InputError, match=message):
+        read_table(path)
+
+
+def test_later_pieces_are_read_as_the_first_was(command, tmp_path, monkeypatch):
+    monkeypatch.setattr("rulekit.reading.files._CELLS_A_PIECE", 10)
+    (tmp_path / "rules.txt").write_text("IF day > 2024-01-20 THEN y = late\nELSE y = early")
+    (tmp_path / "new.csv").write_text("day,n\n13/01/2024,1\n25/01/2024,2\n01/02/2024,3\n")
+    predicted = pd.read_csv(io.StringIO(command("predict", "rules.txt", "new.csv").stdout))
+    assert predicted["prediction"].tolist() == ["early", "late", "late"]
+    assert pd.concat(rulekit.match(rulekit.load_rules("rules.txt"), "new.csv"))["row"].tolist() == [2, 3]

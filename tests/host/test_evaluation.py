@@ -1,0 +1,134 @@
+"""Cross-validation, and scoring a saved list."""
+
+import json
+import os
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics
+from sklearn.model_selection import StratifiedKFold
+
+import rulekit
+from helpers import cli, random_frame, run
+from rulekit.evaluation.folds import make_folds
+
+FRAME = random_frame(0, 240, classes=3)
+CHAIN = rulekit.Chain("eclat max_length=1 thresholds=true", "orl effort=0.1")
+
+
+def test_scores_equal_a_plain_loop_that_starts_afresh_in_each_fold():
+    predicted = np.empty(len(FRAME), object)
+    for train, test in StratifiedKFold(3, shuffle=True, random_state=0).split(FRAME, FRAME["y"]):
+        predicted[test] = CHAIN.run(FRAME.iloc[train], "y").rules.predict(FRAME.iloc[test])
+    result = rulekit.evaluate(FRAME, "y", CHAIN, folds=3)
+    assert result.accuracy == pytest.approx(metrics.accuracy_score(FRAME["y"], predicted))
+    assert result.scores["balanced_accuracy"]["rule list"] == pytest.approx(
+        metrics.balanced_accuracy_score(FRAME["y"], predicted)
+    )
+    assert (result.confusion.to_numpy() == metrics.confusion_matrix(FRAME["y"], predicted)).all()
+    precision, recall, _, _ = metrics.precision_recall_fscore_support(
+        FRAME["y"], predicted, zero_division=np.nan
+    )
+    assert result.per_class[["precision", "recall"]].to_numpy() == pytest.approx(
+        np.c_[precision, recall], nan_ok=True
+    )
+    assert list(result.scores.index) == ["rule list", "majority class", "tree", "forest"]
+
+
+def test_groups_stay_whole_and_time_runs_forward():
+    frame = FRAME.assign(who=np.arange(240) % 30, when=np.arange(240) * 7 % 24)
+    table = rulekit.Table(frame, "y")
+    for train, test in make_folds(table, 4, "who", None, 0)[0]:
+        assert not set(frame["who"][train]) & set(frame["who"][test])
+    folds = make_folds(table, 4, None, "when", 0)[0]
+    assert len(folds) == 4
+    assert all(frame["when"][train].max() < frame["when"][test].min() for train, test in folds)
+
+
+def test_no_rule_may_use_the_group():
+    frame = FRAME.assign(who=np.arange(240) % 30).assign(y=lambda d: d["who"] < 15)
+    assert rulekit.evaluate(frame, "y", CHAIN, folds=3).accuracy > 0.9
+    assert rulekit.evaluate(frame, "y", CHAIN, folds=3, group="who").accuracy < 0.7
+
+
+def test_the_sweep_runs_from_no_rules_to_many():
+    sweep = rulekit.evaluate(FRAME, "y", CHAIN, folds=2, sweep=[0, 5, 500]).sweep
+    assert sweep["rules"].iloc[0] == 0 < sweep["rules"].iloc[1] <= sweep["rules"].iloc[2]
+    assert sweep["gain_per_rule"].iloc[1] == pytest.approx(
+        sweep["accuracy"].diff().iloc[1] / sweep["rules"].iloc[1]
+    )
+
+
+def test_the_command_and_a_saved_list(command, tmp_path):
+    FRAME.to_csv(tmp_path / "data.csv", index=False)
+    printed = command(
+        "evaluate", "data.csv", "--target", "y", "--select", "orl effort=0.05", "--folds", 2, "--sweep"
+    ).stdout
+    assert all(part in printed for part in ("balanced accuracy", "forest", "precision", "further rule buys"))
+    model, new = run(FRAME, "y"), random_frame(1, 100, classes=4)
+    model.save(tmp_path / "model.json")
+    new.to_csv(tmp_path / "new.csv", index=False)
+    command("evaluate", "new.csv", "--model", "model.json", "--out", "scores.json")
+    scores = json.loads((tmp_path / "scores.json").read_text())["scores"]
+    assert scores["rule list"]["accuracy"] == pytest.approx((model.rules.predict(new) == new["y"]).mean())
+    one_class = new[new["y"] == "a"]
+    assert rulekit.score(model.rules, one_class).accuracy == pytest.approx(
+        (model.rules.predict(one_class) == "a").mean()
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"chain": rulekit.Chain("eclat", "rrs")}, "ends in a rule list"),
+        ({"chain": rulekit.Chain("eclat")}, "plain set"),
+        ({"folds": 1}, "at least 2"),
+        ({"folds": 500}, "cannot be 500 folds"),
+        ({"time": "colour"}, "dates or numbers"),
+        ({"group": "size"}, "missing in data row"),
+        ({"group": "sise"}, "Did you mean 'size'"),
+    ],
+)
+def test_refusals(options, message):
+    with pytest.raises(rulekit.InputError, match=message):
+        rulekit.evaluate(FRAME, "y", **options)
+
+
+class TellsItsProcess(rulekit.Selector):
+    name = "tells"
+
+    def select(self, rules, table, context):
+        context.warn(f"process {os.getpid()}")
+        return rules
+
+
+def test_a_dask_cluster_of_processes_takes_the_folds(tmp_path):
+    distributed = pytest.importorskip("distributed", reason="needs the extra 'dask'")
+    import sys
+
+    import cloudpickle
+
+    cloudpickle.register_pickle_by_value(sys.modules[__name__])
+    chain = rulekit.Chain(CHAIN.sources, [TellsItsProcess(), *CHAIN.selectors])
+    expected = rulekit.evaluate(FRAME, "y", CHAIN, folds=4)
+    FRAME.to_csv(tmp_path / "data.csv", index=False)
+    settings = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "processes": True,
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+    }
+    with distributed.LocalCluster(**settings) as cluster, distributed.Client(cluster) as client:
+        with joblib.parallel_config("dask"):
+            spread = rulekit.evaluate(FRAME, "y", chain, folds=4)
+        workers = {f"tells: process {pid}" for pid in client.run(os.getpid).values()}
+        steps = ["--source", "eclat max_length=1 thresholds=true", "--select", "orl effort=0.1", "--folds", 4]
+        printed = cli(
+            "evaluate", tmp_path / "data.csv", "--target", "y", *steps, "--dask", cluster.scheduler_address
+        ).stdout
+    assert spread.notes and set(spread.notes) <= workers
+    pd.testing.assert_frame_equal(spread.confusion, expected.confusion)
+    assert printed.strip() == str(expected)
