@@ -18,10 +18,7 @@ def tic_tac_toe():
     boards, ended = {("blank",) * 9}, set()
     for player in "xoxoxoxox":
         boards = {
-            (*board[:at], player, *board[at + 1 :])
-            for board in boards
-            for at in range(9)
-            if board[at] == "blank"
+            (*board[:at], player, *board[at + 1 :]) for board in boards for at in range(9) if board[at] == "blank"
         }
         ended |= {board for board in boards if has_won(board, player) or "blank" not in board}
         boards -= ended
@@ -67,9 +64,7 @@ def churn(rows=4000):
             "fee": rng.integers(20, 80, rows),
         }
     )
-    kept = np.where(
-        frame["segment"] == "household", frame["contract"] == "yearly", frame["support"] == "premium"
-    )
+    kept = np.where(frame["segment"] == "household", frame["contract"] == "yearly", frame["support"] == "premium")
     return frame.assign(stays=np.where(rng.random(rows) < np.where(kept, 0.9, 0.35), "yes", "no"))
 
 

@@ -48,10 +48,7 @@ __all__ = [
 ]  # fmt: skip
 
 # These import scikit-learn, which listing plugins and predicting must not wait for.
-_ON_DEMAND = {
-    "RuleListClassifier": "classifier",
-    **dict.fromkeys(["Evaluation", "evaluate", "score"], "evaluation"),
-}
+_ON_DEMAND = {"RuleListClassifier": "classifier", **dict.fromkeys(["Evaluation", "evaluate", "score"], "evaluation")}
 
 if not TYPE_CHECKING:
 

@@ -75,9 +75,7 @@ class RuleListClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             run.rules.refuse_to_predict()
         self.rules_, self.stages_, self.notes_ = run.rules, run.stages, run.notes
         examples = table.frame[target].to_numpy()[np.unique(table.labels, return_index=True)[1]]
-        self._places = np.searchsorted(
-            self.classes_, examples
-        )  # of the list's classes; a weight of 0 may remove one
+        self._places = np.searchsorted(self.classes_, examples)  # of the list's classes; a weight of 0 may remove one
         return self
 
     def predict(self, X: Any) -> Array:
@@ -100,11 +98,7 @@ class RuleListClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if not reset:
             check_is_fitted(self, "rules_")
         if isinstance(X, pd.DataFrame):
-            if (
-                not reset
-                and hasattr(self, "feature_names_in_")
-                and all(isinstance(name, str) for name in X.columns)
-            ):
+            if not reset and hasattr(self, "feature_names_in_") and all(isinstance(name, str) for name in X.columns):
                 return X
             validate_data(self, X, reset=reset, skip_check_array=True)
         else:

@@ -3,7 +3,7 @@
 import contextlib
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeAlias, TypeVar, cast
 
@@ -16,7 +16,17 @@ from numba.extending import intrinsic
 from rulekit.errors import InputError
 from rulekit.host.context import progress_log
 
-__all__ = ["Array", "in_parallel", "kernel", "lean_kernel", "lowest_bit", "popcount", "thread_count", "weigh"]
+__all__ = [
+    "Array",
+    "in_parallel",
+    "inner_kernel",
+    "kernel",
+    "lean_kernel",
+    "lowest_bit",
+    "popcount",
+    "thread_count",
+    "weigh",
+]
 
 Array: TypeAlias = npt.NDArray[Any]
 F = TypeVar("F", bound=Callable[..., Any])
@@ -37,8 +47,16 @@ def lean_kernel(function: F) -> F:
     return _compiled(function, _nrt=False)
 
 
+def inner_kernel(function: F) -> F:
+    """A `lean_kernel` that only other kernels call, which makes it quicker to compile."""
+    return _compiled(function, _nrt=False, no_cpython_wrapper=True)
+
+
 def _compiled(function: F, **options: bool) -> F:
-    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    # Left alone, numba compiles a function again for each constant that another kernel passes to it.
+    template = compiled.get_call_template
+    compiled.get_call_template = lambda args, keywords: template(tuple(map(numba.types.unliteral, args)), keywords)
     with contextlib.suppress(RuntimeError):  # no writable folder
         compiled.enable_caching()
     return cast(F, compiled)
@@ -54,7 +72,7 @@ def thread_count() -> int:
     return int(setting)
 
 
-def in_parallel(function: Callable[[T], R], tasks: Iterable[T]) -> Iterator[R]:
+def in_parallel(function: Callable[[T], R], tasks: Iterable[T]) -> Generator[R]:
     """`map` on a thread pool, in order. It runs only a few tasks ahead, so that stopping early is quick."""
     tasks, threads = list(tasks), thread_count()
     if threads == 1 or len(tasks) <= 1:
@@ -114,9 +132,7 @@ def weigh(first: Array, second: Array, start: int, stop: int, weights: Array) ->
 class _CompileNotice(event.Listener):  # type: ignore[misc]
     def on_start(self, compiling: Any) -> None:
         if compiling.data["dispatcher"].targetoptions.get("nogil"):
-            progress_log.info(
-                "Compiling kernels for this machine, which happens once", extra={"urgent": True}
-            )
+            progress_log.info("Compiling kernels for this machine, which happens once", extra={"urgent": True})
 
     def on_end(self, compiling: Any) -> None:
         pass

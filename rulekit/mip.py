@@ -33,14 +33,10 @@ def user_constraints(functions: Iterable[Callable[[Any], Any]], variables: objec
             raise InputError(f"the constraint {name} failed with {type(error).__name__}: {error}") from error
         for constraint in returned if isinstance(returned, Iterable) else [returned]:
             if not isinstance(constraint, cp.Constraint):
-                raise InputError(
-                    f"the constraint {name} returned {constraint!r}, which is not a cvxpy constraint."
-                )
+                raise InputError(f"the constraint {name} returned {constraint!r}, which is not a cvxpy constraint.")
             # Absolute values and maxima pass wherever they can be rewritten as linear constraints.
             if not (isinstance(constraint, _LINEAR) and constraint.is_dcp() and constraint.expr.is_pwl()):
-                raise InputError(
-                    f"the constraint {name} is not linear. It may not multiply or divide variables."
-                )
+                raise InputError(f"the constraint {name} is not linear. It may not multiply or divide variables.")
             constraints.append(constraint)
     return constraints
 
@@ -76,17 +72,13 @@ class Solver:
         model = self._model
         if not self._build():
             return "infeasible"
-        model.setParams(
-            {"misc/catchctrlc": False, "numerics/feastol": 1e-8, "limits/totalnodes": nodes or -1}
-        )
+        model.setParams({"misc/catchctrlc": False, "numerics/feastol": 1e-8, "limits/totalnodes": nodes or -1})
         model.setParam("heuristics/completesol/maxunknownrate", 1.0)
         if light:
             model.setSeparating(pyscipopt.SCIP_PARAMSETTING.OFF)
             model.setPresolve(pyscipopt.SCIP_PARAMSETTING.FAST)
         events = [pyscipopt.SCIP_EVENTTYPE.BESTSOLFOUND, pyscipopt.SCIP_EVENTTYPE.NODESOLVED]
-        model.attachEventHandlerCallback(
-            lambda scip, _: on_bounds(scip.getPrimalbound(), scip.getDualbound()), events
-        )
+        model.attachEventHandlerCallback(lambda scip, _: on_bounds(scip.getPrimalbound(), scip.getDualbound()), events)
         worker = threading.Thread(target=model.optimizeNogil, daemon=True)
         worker.start()
         try:
@@ -101,17 +93,13 @@ class Solver:
         status = model.getStatus()
         if status in ("infeasible", "inforunbd"):
             return "infeasible"
-        self.bound = (
-            model.getDualbound() if model.getStage() >= pyscipopt.SCIP_STAGE.TRANSFORMED else -math.inf
-        )
+        self.bound = model.getDualbound() if model.getStage() >= pyscipopt.SCIP_STAGE.TRANSFORMED else -math.inf
         return "optimal" if status == "optimal" else "stopped"
 
     def solutions(self) -> Iterator[None]:
         """Set the variables' values to each solution in turn, best first, with integers rounded."""
         whole = sorted(self._data["bool_vars_idx"] | self._data["int_vars_idx"])
-        for solution in (
-            self._model.getSols() if self._model.getStage() >= pyscipopt.SCIP_STAGE.TRANSFORMED else []
-        ):
+        for solution in self._model.getSols() if self._model.getStage() >= pyscipopt.SCIP_STAGE.TRANSFORMED else []:
             values = np.array([self._model.getSolVal(solution, variable) for variable in self._variables])
             values[whole] = values[whole].round()
             raw = {"status": cp.OPTIMAL, "value": 0.0, "primal": values, "solve_time": 0.0, "num_iters": 0}
@@ -129,9 +117,7 @@ class Solver:
         lower, upper = (data.get(side) for side in ("lower_bounds", "upper_bounds"))
         for index, cost in enumerate(data["c"]):
             kind = "B" if index in data["bool_vars_idx"] else "I" if index in data["int_vars_idx"] else "C"
-            low, high = (
-                None if side is None or math.isinf(side[index]) else side[index] for side in (lower, upper)
-            )
+            low, high = (None if side is None or math.isinf(side[index]) else side[index] for side in (lower, upper))
             low, high = (0, 1) if kind == "B" else (low, high)
             self._variables.append(model.addVar(vtype=kind, lb=low, ub=high, obj=cost))
         model.addObjoffset(float(self._inverse[-1]["offset"]))
@@ -147,7 +133,7 @@ class Solver:
                 model.addCons(left == limit if is_equality else left <= limit)
             elif limit < -1e-9 or (is_equality and limit > 1e-9):
                 return False
-        known = np.flatnonzero(~np.isnan(data["init_value"]))
+        known = np.flatnonzero(~np.isnan(data["init_value"])).tolist()
         if len(known):
             start = model.createSol() if len(known) == len(terms) else model.createPartialSol()
             for index in known:

@@ -27,8 +27,7 @@ Share: TypeAlias = Annotated[float, pydantic.AfterValidator(_share)]
 """A number from 0 to 1."""
 
 Functions: TypeAlias = Annotated[
-    tuple[Callable[..., Any], ...],
-    pydantic.BeforeValidator(lambda value: [value] if callable(value) else value),
+    tuple[Callable[..., Any], ...], pydantic.BeforeValidator(lambda value: [value] if callable(value) else value)
 ]
 """A list of functions, or one alone."""
 

@@ -6,9 +6,7 @@ from click.testing import CliRunner
 
 from rulekit.cli import main
 
-hypothesis.settings.register_profile(
-    "quick", derandomize=True, deadline=None, max_examples=100, database=None
-)
+hypothesis.settings.register_profile("quick", derandomize=True, deadline=None, max_examples=100, database=None)
 hypothesis.settings.load_profile("quick")
 
 

@@ -62,9 +62,7 @@ def component(name, **options):
 def satisfies(row, conditions):
     """The definition of coverage, one cell at a time."""
     return all(
-        c.or_missing or c.op == "is missing"
-        if pd.isna(row[c.column])
-        else COMPARE[c.op](row[c.column], c.value)
+        c.or_missing or c.op == "is missing" if pd.isna(row[c.column]) else COMPARE[c.op](row[c.column], c.value)
         for c in conditions
     )
 
@@ -94,10 +92,7 @@ def random_frame(seed, rows=60, classes=2, missing=0.1):
 def cli(*arguments, code=0, **options):
     """Run the real command in its own process."""
     done = subprocess.run(
-        [sys.executable, "-m", "rulekit", *map(str, arguments)],
-        capture_output=True,
-        encoding="utf-8",
-        **options,
+        [sys.executable, "-m", "rulekit", *map(str, arguments)], capture_output=True, encoding="utf-8", **options
     )
     assert done.returncode == code, done.stderr
     return done

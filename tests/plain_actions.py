@@ -23,13 +23,7 @@ class PlainActions:
         self.sizes = {name: len({self.cell(name, row[name]) for row in self.rows}) for name in frame}
 
     def cell(self, name, value):
-        return (
-            None
-            if pd.isna(value)
-            else bisect.bisect_left(self.cuts[name], value)
-            if name in self.cuts
-            else value
-        )
+        return None if pd.isna(value) else bisect.bisect_left(self.cuts[name], value) if name in self.cuts else value
 
     def height(self, name, value):
         order = self.domain["columns"][name]["order"]
@@ -52,17 +46,12 @@ class PlainActions:
 
     def change(self, row, name, conditions):
         """The cost, the new value and the effects; or None."""
-        fitting, old = (
-            [value for value in self.observed[name] if satisfies({name: value}, conditions)],
-            row[name],
-        )
+        fitting, old = ([value for value in self.observed[name] if satisfies({name: value}, conditions)], row[name])
         if name in self.cuts:
             fitting = [] if pd.isna(old) else sorted(fitting, key=lambda value: abs(value - old))[:1]
         elif isinstance(self.domain["columns"][name], dict):
             fitting.sort(key=lambda value: self.height(name, value))
-        options = [
-            (price[0], value, price[1]) for value in fitting if (price := self.price(row, name, value))
-        ]
+        options = [(price[0], value, price[1]) for value in fitting if (price := self.price(row, name, value))]
         return min(options, key=lambda option: option[0], default=None)
 
     def affected(self, row, changes):
@@ -114,16 +103,10 @@ class PlainActions:
             if row["y"] == "a" or not failing or not failing <= self.domain["columns"].keys():
                 continue
             changes = {
-                name: self.change(row, name, [c for c in rule.conditions if c.column == name])
-                for name in failing
+                name: self.change(row, name, [c for c in rule.conditions if c.column == name]) for name in failing
             }
             if any(change is None or change[0] > self.max_cost for change in changes.values()):
                 continue
             after = self.affected(row, changes)
-            if (
-                satisfies(after, rule.conditions)
-                and (chance := self.probability(rule, training, after)) > 0.5 + 1e-9
-            ):
-                yield from (
-                    (index, name, new, COSTS[cost], chance) for name, (cost, new, _) in changes.items()
-                )
+            if satisfies(after, rule.conditions) and (chance := self.probability(rule, training, after)) > 0.5 + 1e-9:
+                yield from ((index, name, new, COSTS[cost], chance) for name, (cost, new, _) in changes.items())

@@ -16,17 +16,9 @@ def compare(frame, train, test):
     target = frame.columns[-1]
     labels, encoded = frame[target].to_numpy(), pd.get_dummies(frame.drop(columns=target)).to_numpy(float)
     run, seconds = timed(lambda: CHAIN.run(frame.iloc[train], target, quiet=True))
-    forest, forest_seconds = timed(
-        lambda: RandomForestClassifier(random_state=0).fit(encoded[train], labels[train])
-    )
+    forest, forest_seconds = timed(lambda: RandomForestClassifier(random_state=0).fit(encoded[train], labels[train]))
     accuracy = np.mean(run.rules.predict(frame.iloc[test]) == labels[test])
-    return (
-        100 * accuracy,
-        len(run.rules),
-        seconds,
-        100 * forest.score(encoded[test], labels[test]),
-        forest_seconds,
-    )
+    return (100 * accuracy, len(run.rules), seconds, 100 * forest.score(encoded[test], labels[test]), forest_seconds)
 
 
 def report(name, results):
@@ -47,9 +39,7 @@ if __name__ == "__main__":
     board = pd.read_csv(data / "table10/tic-tac-toe.csv")
     compare(board, *two_thirds(board, 0))  # compiles
     results = [compare(board, *two_thirds(board, seed)) for seed in range(50)]
-    print(
-        f"tic-tac-toe: 100% with 8 rules on {sum(each[:2] == (100, 8) for each in results)} of 50 random splits"
-    )
+    print(f"tic-tac-toe: 100% with 8 rules on {sum(each[:2] == (100, 8) for each in results)} of 50 random splits")
 
     adult = pd.read_csv(data / "uci/adult.csv")
     for seed in range(5):

@@ -37,9 +37,6 @@ if __name__ == "__main__":
         )
     print("the same rules:", found[0] == found[1])
     (count, frontier, *_), (_, eclat, *_) = (
-        alone(mine, path, step, 5)
-        for step in ("frontier", "eclat min_support=0 min_confidence=0 max_length=3")
+        alone(mine, path, step, 5) for step in ("frontier", "eclat min_support=0 min_confidence=0 max_length=3")
     )
-    print(
-        f"frontier {count:,} rules, {frontier:.3f} s, {frontier / eclat:.2f} of eclat's time to enumerate length 3"
-    )
+    print(f"frontier {count:,} rules, {frontier:.3f} s, {frontier / eclat:.2f} of eclat's time to enumerate length 3")

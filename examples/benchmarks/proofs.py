@@ -30,9 +30,7 @@ TO_FIND = [
     ("wisconsin", 0.003, 26.388),
     ("compas", 0.005, 2461.14),
 ]
-SETTINGS = arguments(
-    __doc__, corels_python={"help": "a Python that has CORELS; without one, only rulekit runs"}
-)
+SETTINGS = arguments(__doc__, corels_python={"help": "a Python that has CORELS; without one, only rulekit runs"})
 REGISTRY = rulekit.Registry.discover()
 
 
@@ -53,9 +51,7 @@ def corels(name, c, nodes):
     if not SETTINGS.corels_python:
         return float("nan"), float("nan")
     arguments = [Path(__file__).with_name("corels_worker.py"), SETTINGS.data / f"corels/{name}.csv", c, nodes]
-    printed = subprocess.run(
-        [SETTINGS.corels_python, *map(str, arguments)], capture_output=True, text=True, check=True
-    )
+    printed = subprocess.run([SETTINGS.corels_python, *map(str, arguments)], capture_output=True, text=True, check=True)
     return tuple(map(float, printed.stdout.split()[-2:]))
 
 

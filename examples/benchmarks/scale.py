@@ -19,9 +19,7 @@ def write_table(rows, path):
 
 def default_chain(path):
     """From the CSV file to the list."""
-    rulekit.Chain(selectors="orl time_limit=600").run(
-        generated_table(500, 20, 10), "y", quiet=True
-    )  # compiles
+    rulekit.Chain(selectors="orl time_limit=600").run(generated_table(500, 20, 10), "y", quiet=True)  # compiles
     run, seconds = timed(lambda: rulekit.Chain().run(path, "y", quiet=True))
     run.save(path.with_suffix(".json"))
     megabytes, unseen = peak_megabytes(), generated_table(100_000, 20, 10, seed=1)
@@ -36,9 +34,7 @@ def forest_seconds(path):
 
 def predict_megabytes(model, path):
     process = subprocess.Popen(
-        [sys.executable, "-m", "rulekit", "predict", model, path],
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
+        [sys.executable, "-m", "rulekit", "predict", model, path], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     )
     _, status, usage = os.wait4(process.pid, 0)
     assert status == 0

@@ -35,9 +35,7 @@ def data_flags(names: Iterable[str] = DataOptions.model_fields) -> Callable[[F],
     def decorate(function: F) -> F:
         for name in reversed(list(names)):
             field = DataOptions.model_fields[name]
-            choices = [
-                choice for part in typing.get_args(field.annotation) for choice in typing.get_args(part)
-            ]
+            choices = [choice for part in typing.get_args(field.annotation) for choice in typing.get_args(part)]
             metavar = _TABLES.get(name) or ("A,B" if name in _LISTS else "|".join(choices) or "TEXT")
             repeats = name in _LISTS or name in _TABLES
             flag = "--" + name.replace("_", "-")
@@ -56,9 +54,7 @@ def given_options(flags: dict[str, Any]) -> dict[str, Any]:
         if name in _LISTS:
             options[name] = [word for each in value for word in _names(each)]
         elif name in _TABLES:
-            options[name] = {
-                column: setting for each in value for column, setting in _settings(name, each).items()
-            }
+            options[name] = {column: setting for each in value for column, setting in _settings(name, each).items()}
         else:
             options[name] = value
     return options
@@ -67,11 +63,7 @@ def given_options(flags: dict[str, Any]) -> dict[str, Any]:
 def _names(text: str) -> list[str]:
     """Names between commas or, for names that hold one, in a TOML list."""
     listed = steps.parse_value(text) if text.startswith("[") else None
-    return (
-        [str(name) for name in listed]
-        if isinstance(listed, list)
-        else [name.strip() for name in text.split(",")]
-    )
+    return [str(name) for name in listed] if isinstance(listed, list) else [name.strip() for name in text.split(",")]
 
 
 def _settings(option: str, text: str) -> dict[str, Any]:
@@ -93,10 +85,7 @@ def chain_flags(function: F) -> F:
             help='A source: "eclat min_support=0.05". Several pool their rules.',
         ),
         click.option(
-            "--select",
-            multiple=True,
-            metavar="STEP",
-            help='A selector: "orl max_rules=5". Several run in order.',
+            "--select", multiple=True, metavar="STEP", help='A selector: "orl max_rules=5". Several run in order.'
         ),
         click.option("--chain", type=PATH, metavar="FILE", help="A TOML chain file. Flags overrule it."),
         click.option("--seed", type=click.IntRange(0), metavar="N", help="The random seed. By default 0."),
@@ -150,21 +139,14 @@ def make_job(
     if data is None:
         raise InputError("Name a data file, as in: rulekit run data.csv --target y")
     named = Chain(
-        source or filed.components["source"],
-        select or filed.components["selector"],
-        report,
-        registry=registry,
+        source or filed.components["source"], select or filed.components["selector"], report, registry=registry
     )
     reporters, out = list(named.reporters), list(out)
-    for position, reporter in enumerate(
-        reporters
-    ):  # a reporter named without a path takes an --out that it claims
+    for position, reporter in enumerate(reporters):  # a reporter named without a path takes an --out that it claims
         claimed = [path for path in out if path.name.lower().endswith(tuple(reporter.suffixes))]
         if reporter.path is None and claimed:
             reporters[position] = reporter.model_copy(update={"path": claimed[0]})
             out.remove(claimed[0])
     reporters += [registry.reporter_for(path).component(path=path) for path in out]
     named.reporters = (*filed.components["reporter"], *reporters)
-    return Job(
-        named, data, {**filed.options, **given_options(flags)}, filed.seed if seed is None else seed, chain
-    )
+    return Job(named, data, {**filed.options, **given_options(flags)}, filed.seed if seed is None else seed, chain)

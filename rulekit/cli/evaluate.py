@@ -21,14 +21,9 @@ from rulekit.host import output
 @click.option("--group", metavar="COLUMN", help="Keep the rows that share this column's value in one fold.")
 @click.option("--time", metavar="COLUMN", help="Test on later rows than were trained on.")
 @click.option(
-    "--sweep",
-    is_flag=True,
-    default=None,
-    help="Also try several rule penalties, to show what each rule buys.",
+    "--sweep", is_flag=True, default=None, help="Also try several rule penalties, to show what each rule buys."
 )
-@click.option(
-    "--model", type=PATH, metavar="FILE", help="Score this saved list on the data, in place of a chain."
-)
+@click.option("--model", type=PATH, metavar="FILE", help="Score this saved list on the data, in place of a chain.")
 @click.option("--jobs", type=click.IntRange(1), metavar="N", help="Run this many folds at once.")
 @click.option("--dask", metavar="ADDRESS", help="Run the folds on this Dask scheduler.")
 @click.option("--out", type=PATH, metavar="FILE", help="Also write the result, as .json or .txt.")
@@ -44,9 +39,7 @@ def evaluate(model: Path | None, dask: str | None, out: Path | None, **arguments
     if out and out.suffix.lower() not in (".json", ".txt"):
         raise InputError("An evaluation is written as .json or .txt.")
     job = make_job(**arguments)
-    read = [
-        path for step in (*job.chain.sources, *job.chain.selectors) for path in step.input_paths().values()
-    ]
+    read = [path for step in (*job.chain.sources, *job.chain.selectors) for path in step.input_paths().values()]
     output.check_outputs([out] if out else [], filter(None, [job.data, job.chain_file, model, *read]))
     if job.chain.reporters:
         terminal.note("The chain's reports are not written when it is evaluated.")

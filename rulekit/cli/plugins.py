@@ -37,21 +37,13 @@ def _list(registry: Registry, page: click.HelpFormatter) -> None:
     for kind in KINDS:
         entries = [entry for entry in registry.entries if entry.component.kind == kind]
         uses = Counter(entry.component.name for entry in entries)
-        names = [
-            entry.full_name if uses[entry.component.name] > 1 else entry.component.name for entry in entries
-        ]
-        section(
-            f"{kind.title()}s",
-            sorted(zip(names, (entry.component.summary() for entry in entries), strict=True)),
-        )
+        names = [entry.full_name if uses[entry.component.name] > 1 else entry.component.name for entry in entries]
+        section(f"{kind.title()}s", sorted(zip(names, (entry.component.summary() for entry in entries), strict=True)))
         for entry in entries:
             providers.setdefault(f"{entry.provider} {entry.version}", []).append(entry.component.name)
     section("Providers", ((provider, ", ".join(names)) for provider, names in providers.items()))
     section("Disabled", ((name, "") for name in sorted(registry.skipped)))
-    section(
-        "Not loaded",
-        ((f"{failure.provider}/{failure.plugin}", failure.reason) for failure in registry.failures),
-    )
+    section("Not loaded", ((f"{failure.provider}/{failure.plugin}", failure.reason) for failure in registry.failures))
     page.write_paragraph()
     page.write_text("For a component's options, run: rulekit plugins NAME")
     for failure in registry.failures if terminal.debugging() else ():

@@ -28,9 +28,7 @@ _Piece = tuple[pd.DataFrame, pd.DataFrame]
 
 def _streaming(function: Callable[..., None]) -> click.Command:
     function = data_flags(FILE_OPTIONS)(function)
-    function = click.option("--out", type=PATH, metavar="FILE", help="Write here, not to standard output.")(
-        function
-    )
+    function = click.option("--out", type=PATH, metavar="FILE", help="Write here, not to standard output.")(function)
     return terminal.command(click.argument("rules", type=PATH)(click.argument("data", type=PATH)(function)))
 
 
@@ -65,9 +63,7 @@ def match(rules: Path, data: Path, out: Path | None, **flags: Any) -> None:
 
     _write(pieces(), rows, out, [rules, data])
     if matched < rows.count:
-        terminal.note(
-            f"No rule covers {plural(rows.count - matched, 'row')} of {rows.count:,}, so those have no line."
-        )
+        terminal.note(f"No rule covers {plural(rows.count - matched, 'row')} of {rows.count:,}, so those have no line.")
 
 
 def _write(pieces: Iterable[_Piece], rows: NewRows, out: Path | None, inputs: list[Path]) -> None:
@@ -76,13 +72,9 @@ def _write(pieces: Iterable[_Piece], rows: NewRows, out: Path | None, inputs: li
             text = io.StringIO()
             writer = csv.writer(text, lineterminator="\n")
             if position == 0:
-                writer.writerow(
-                    [
-                        *(_clear_of(name, [*added, *cells]) if name in added else name for name in cells),
-                        *added,
-                    ]
-                )
-            columns = [part[name].to_numpy(object, na_value=None) for part in (cells, added) for name in part]
+                ours, theirs = list(added.columns), list(cells.columns)
+                writer.writerow([*(_clear_of(name, ours + theirs) if name in ours else name for name in theirs), *ours])
+            columns = [_cells(column) for part in (cells, added) for _, column in part.items()]
             writer.writerows(zip(*columns, strict=True))
             progress_log.info("%s done", plural(rows.count, "row"))
             yield text.getvalue()
@@ -96,6 +88,12 @@ def _write(pieces: Iterable[_Piece], rows: NewRows, out: Path | None, inputs: li
             output.write_stdout(chunks())
     for note in rows.notes:
         terminal.note(note)
+
+
+def _cells(column: "pd.Series[Any]") -> list[Any]:
+    """With None, which is written as an empty cell, for whatever is missing."""
+    cells: list[Any] = np.where(column.isna(), None, column.to_numpy(object)).tolist()  # type: ignore[call-overload]
+    return cells
 
 
 def _clear_of(name: str, taken: list[Any]) -> str:

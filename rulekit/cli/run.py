@@ -20,14 +20,9 @@ _ON_SCREEN = f"{DISTRIBUTION}/text limit=40"
 
 @terminal.command
 @chain_flags
+@click.option("--out", multiple=True, type=PATH, metavar="FILE", help="Write a report. Its suffix picks the reporter.")
 @click.option(
-    "--out", multiple=True, type=PATH, metavar="FILE", help="Write a report. Its suffix picks the reporter."
-)
-@click.option(
-    "--report",
-    multiple=True,
-    metavar="STEP",
-    help='A reporter by name: "sql dialect=postgres path=rules.sql".',
+    "--report", multiple=True, metavar="STEP", help='A reporter by name: "sql dialect=postgres path=rules.sql".'
 )
 def run(**arguments: Any) -> None:
     """Run a chain on a data file. By default it finds a short, accurate rule list."""
@@ -68,9 +63,7 @@ def _keep_partial(result: Run, job: Job, outputs: list[Path], show: bool) -> Non
         _show(result)
     else:
         click.echo(repr(result.rules), err=True)
-    beside = next(
-        (path for path in outputs if path.suffix == ".json"), outputs[0] if outputs else Path(job.data.name)
-    )
+    beside = next((path for path in outputs if path.suffix == ".json"), outputs[0] if outputs else Path(job.data.name))
     partial = beside.with_suffix(".partial.json")
     try:
         output.check_outputs([partial], [*result.inputs, *outputs])

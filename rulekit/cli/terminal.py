@@ -41,11 +41,7 @@ def command(function: Callable[..., None]) -> click.Command:
         except (InputError, PluginError) as error:
             if debugging():
                 traceback.print_exc()
-            hint = (
-                " Run with --debug for the traceback."
-                if isinstance(error, PluginError) and not debugging()
-                else ""
-            )
+            hint = " Run with --debug for the traceback." if isinstance(error, PluginError) and not debugging() else ""
             raise click.ClickException(f"{error}{hint}") from None
         except MemoryError:
             raise click.ClickException("Out of memory. Use fewer rows, columns or rules.") from None
@@ -54,9 +50,7 @@ def command(function: Callable[..., None]) -> click.Command:
             sys.exit(130)
 
     made = click.command(function.__name__.replace("_", "-"))(guarded)
-    made.params.append(
-        click.Option(["--debug"], is_flag=True, envvar="RULEKIT_DEBUG", help="Show tracebacks.")
-    )
+    made.params.append(click.Option(["--debug"], is_flag=True, envvar="RULEKIT_DEBUG", help="Show tracebacks."))
     return made
 
 
@@ -68,9 +62,7 @@ class _Display(logging.Handler):
         self.notes = notes
         self.console = Console(stderr=True)
         self.status = (
-            Live(console=self.console, transient=True, redirect_stdout=False)
-            if self.console.is_terminal
-            else None
+            Live(console=self.console, transient=True, redirect_stdout=False) if self.console.is_terminal else None
         )
         self.started = time.monotonic()
         self.message = ""

@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -41,7 +41,8 @@ def read_column(
     nominal = is_label or name in options.nominal or isinstance(cells.dtype, pd.CategoricalDtype)
     if isinstance(cells.dtype, pd.CategoricalDtype):
         cells = cells.astype(object)
-    cells = cells.infer_objects()
+    if cells.dtype == object and not (len(cells) and isinstance(cells.iloc[0], str)):
+        cells = cells.infer_objects()
     if pd.api.types.is_datetime64_any_dtype(cells) and kind in (None, "date"):
         return Column(name, "date", microseconds(cells), nominal)
     if pd.api.types.is_numeric_dtype(cells) and kind not in ("text", "date"):
@@ -54,9 +55,7 @@ def read_column(
     try:
         codes, distinct = pd.factorize(cells)
     except TypeError:
-        raise InputError(
-            f"The column {name!r} holds lists or other containers. A cell is one value."
-        ) from None
+        raise InputError(f"The column {name!r} holds lists or other containers. A cell is one value.") from None
     raw = distinct.to_numpy(object)
     texts = np.array([cell.strip() if isinstance(cell, str) else value_text(cell) for cell in raw], object)
     filled = ~pd.Index(texts, dtype=object).isin(["", *options.missing])
@@ -67,21 +66,14 @@ def read_column(
         return Column(name, typed[0], np.append(values, np.nan)[codes], nominal)
 
     if is_label:  # labels keep their types
-        texts[:] = [
-            text if isinstance(cell, str) else plain_value(cell)
-            for cell, text in zip(raw, texts, strict=True)
-        ]
+        texts[:] = [text if isinstance(cell, str) else plain_value(cell) for cell, text in zip(raw, texts, strict=True)]
     levels = sorted(set(texts[filled]), key=value_order)
     position = {level: index for index, level in enumerate(levels)}
-    recoded = np.array(
-        [*(position.get(text, -1) for text in texts), -1], np.min_scalar_type(-len(levels) - 2)
-    )
+    recoded = np.array([*(position.get(text, -1) for text in texts), -1], np.min_scalar_type(-len(levels) - 2))
     return Column(name, "text", recoded[codes], nominal=True, texts=tuple(levels))
 
 
-def _typed(
-    name: str, texts: Array, filled: Array, spelling: Spelling, kind: Kind | None
-) -> tuple[Kind, Array] | None:
+def _typed(name: str, texts: Array, filled: Array, spelling: Spelling, kind: Kind | None) -> tuple[Kind, Array] | None:
     """The kind that all the distinct texts share, and their values. None means that they are just text."""
     filled = filled & np.array([len(text) > 4 or text.lower() not in MISSING_NUMBERS for text in texts], bool)
     present = texts[filled].tolist()
@@ -128,7 +120,7 @@ def _refuse_nearly_typed(name: str, texts: list[str], unread_date: str) -> None:
     if len(texts) <= 20 or any(re.fullmatch(r"0\d+", text) for text in texts[:1000]):
         return
     allowed = max(2, len(texts) // 50)
-    tests = {
+    tests: dict[str, Callable[[str], bool]] = {
         "numbers": lambda text: parse_number(text, ".") is not None or parse_number(text, ",") is not None,
         "dates": lambda text: (
             re.match(r"(\d{4}[./-]\d\d?[./-]\d\d?|\d\d?[./-]\d\d?[./-]\d{4})([ T]|$)", text) is not None

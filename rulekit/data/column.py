@@ -6,6 +6,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
+import pandas as pd
 
 from rulekit.errors import InputError
 from rulekit.rules.condition import ORDERINGS, Condition, Value, plain_value
@@ -46,7 +47,7 @@ class Column:
         """Whether it holds only 0 and 1, or false and true."""
         if self.kind == "text" or self.kind == "date":
             return False
-        return bool(((self.data == 0) | (self.data == 1) | self.missing).all())
+        return len(self.distinct) <= 2 and set(self.distinct.tolist()) <= {0, 1}
 
     @property
     def missing(self) -> npt.NDArray[np.bool_]:
@@ -59,7 +60,7 @@ class Column:
     @cached_property
     def distinct(self) -> npt.NDArray[Any]:
         """The distinct entries of `data`, ascending, missing left out."""
-        return np.arange(len(self.texts)) if self.kind == "text" else np.unique(self.data[~self.missing])
+        return np.arange(len(self.texts)) if self.kind == "text" else self._sorted[0]
 
     @cached_property
     def levels(self) -> tuple[Value, ...]:
@@ -71,7 +72,14 @@ class Column:
         """Each cell's position in `levels`, or -1 if it is missing."""
         if self.kind == "text":
             return self.data
-        return np.where(self.missing, -1, np.searchsorted(self.distinct, self.data)).astype(np.int32)
+        seen, values = pd.factorize(self.data)  # hashing first is several times faster than searching for each cell
+        return np.append(np.searchsorted(self.distinct, values), -1).astype(np.int32)[seen]
+
+    def tally(self, weights: npt.NDArray[Any] | None) -> npt.NDArray[Any]:
+        """The rows with each of `levels`, by weight."""
+        if weights is None and self.kind != "text":
+            return self._sorted[1]
+        return np.bincount(self.codes.astype(np.intp) + 1, weights, len(self.distinct) + 1)[1:]
 
     def decode(self, entry: float) -> Value:
         """An entry of `data` as a value for a condition."""
@@ -97,9 +105,7 @@ class Column:
             return float({"true": 1, "false": 0}.get(str(value).lower(), value))
         except (ValueError, OverflowError):
             example = " such as 2024-12-31" if self.kind == "date" else ""
-            raise InputError(
-                f"{self.name!r} holds {self.kind}s{example}, and {value!r} is not one."
-            ) from None
+            raise InputError(f"{self.name!r} holds {self.kind}s{example}, and {value!r} is not one.") from None
 
     def test(self, condition: Condition, data: npt.NDArray[Any] | None = None) -> npt.NDArray[np.bool_]:
         """Which entries of `data`, by default the column's own, satisfy `condition`."""
@@ -111,15 +117,17 @@ class Column:
         if op in ORDERINGS:
             if self.kind == "text" and self.texts:
                 example = next((text for text in self.texts if not _is_number(text)), self.texts[0])
-                raise InputError(
-                    f"{op!r} needs numbers or dates, and {self.name!r} holds text such as {example!r}."
-                )
+                raise InputError(f"{op!r} needs numbers or dates, and {self.name!r} holds text such as {example!r}.")
             passed = ORDERINGS[op](data, wanted[0]) if self.kind != "text" else np.zeros(len(data), bool)
         else:
             passed = data == wanted[0] if len(wanted) == 1 else np.isin(data, wanted)
             if op not in ("==", "in"):
                 passed = ~(passed | self._missing(data))
         return np.asarray(passed | self._missing(data) if condition.or_missing else passed)
+
+    @cached_property
+    def _sorted(self) -> tuple[npt.NDArray[Any], npt.NDArray[Any]]:
+        return np.unique(self.data[~self.missing] if self.has_missing else self.data, return_counts=True)
 
     def _missing(self, data: npt.NDArray[Any]) -> npt.NDArray[np.bool_]:
         return np.asarray(data < 0 if self.kind == "text" else np.isnan(data))

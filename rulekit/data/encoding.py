@@ -22,7 +22,7 @@ def encode_table(table: Table) -> tuple[Array, list[str | Condition]]:
         if column.is_ordered:
             meanings.append(name)
             continue
-        commonest = np.argsort(-table.tally(column.codes, len(column.distinct)), kind="stable")[:MAX_ONE_HOT]
+        commonest = np.argsort(-column.tally(table.weights), kind="stable")[:MAX_ONE_HOT]
         meanings += [Condition(name, "==", column.levels[code]) for code in np.sort(commonest)]
     matrix = np.empty((len(table), len(meanings)), np.float32, order="F")
     for position, meaning in enumerate(meanings):

@@ -109,9 +109,7 @@ class Items:
         padded = [np.pad(group, (0, -len(group) % 64), constant_values=-1) for group in groups]
         rows = np.concatenate(padded)
         starts = np.cumsum([0, *map(len, padded)]) // 64
-        return PackedItems(
-            self.bits(rows), starts, np.zeros(0) if table.weights is None else table.weights[rows]
-        )
+        return PackedItems(self.bits(rows), starts, np.zeros(0) if table.weights is None else table.weights[rows])
 
     def _condition_ids(self, items: Array) -> Array:
         ids = self._ids if (self._ids[:, 1] >= 0).any() else self._ids[:, :1]
@@ -119,9 +117,7 @@ class Items:
 
 
 def _ordered_items(table: Table, name: str, thresholds: bool) -> Iterator[Item]:
-    points = [
-        table.column(name).decode(cut) for cut in (table.thresholds if thresholds else table.cuts)(name)
-    ]
+    points = [table.column(name).decode(cut) for cut in (table.thresholds if thresholds else table.cuts)(name)]
     at_most = [Condition(name, "<=", point) for point in points]
     above = [Condition(name, ">", point) for point in points]
     if thresholds:
@@ -130,11 +126,9 @@ def _ordered_items(table: Table, name: str, thresholds: bool) -> Iterator[Item]:
         yield from [(at_most[0],), *zip(above, at_most[1:], strict=False), (above[-1],)]
 
 
-def _nominal_items(
-    table: Table, name: str, zeros: bool, min_count: float, negated_from: float
-) -> Iterator[Item]:
+def _nominal_items(table: Table, name: str, zeros: bool, min_count: float, negated_from: float) -> Iterator[Item]:
     column = table.column(name)
-    counts = table.tally(column.codes, len(column.distinct))
+    counts = column.tally(table.weights)
     for value, count in zip(column.levels, counts.tolist(), strict=True):
         if count >= min_count and (zeros or value or not column.is_flag):
             yield (Condition(name, "==", value),)

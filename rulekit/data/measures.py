@@ -49,9 +49,7 @@ def _p_value(counts: Counts) -> Array:
 
     if counts.covered.dtype.kind != "i":
         raise InputError("Fisher's exact test counts rows, so it needs whole-number weights.")
-    tables, inverse = np.unique(
-        np.c_[counts.correct, counts.covered, counts.then], axis=0, return_inverse=True
-    )
+    tables, inverse = np.unique(np.c_[counts.correct, counts.covered, counts.then], axis=0, return_inverse=True)
     correct, covered, then = tables.T
     return np.asarray(hypergeom.sf(correct - 1, int(counts.total), then, covered).clip(0, 1)[inverse])
 
@@ -77,12 +75,8 @@ MEASURES: dict[str, Callable[[Counts], Array]] = {
     "coverage": lambda counts: _ratio(counts.covered, counts.total),
     "support": lambda counts: _ratio(counts.correct, counts.total),
     "confidence": lambda counts: _ratio(counts.correct, counts.covered),
-    "lift": lambda counts: _ratio(
-        counts.correct * float(counts.total), counts.covered * counts.then.astype(float)
-    ),
-    "leverage": lambda counts: (
-        (counts.correct - counts.covered * (counts.then / counts.total)) / counts.total
-    ),
+    "lift": lambda counts: _ratio(counts.correct * float(counts.total), counts.covered * counts.then.astype(float)),
+    "leverage": lambda counts: (counts.correct - counts.covered * (counts.then / counts.total)) / counts.total,
     "conviction": _conviction,
     "p_value": _p_value,
 }

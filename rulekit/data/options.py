@@ -34,17 +34,14 @@ class DataOptions(pydantic.BaseModel):
         None, description="The decimal mark, where a column such as 1,234 does not settle it."
     )
     date_order: Literal["dmy", "mdy", "ymd"] | None = Field(
-        None,
-        description="The order of day, month and year, where a column such as 01/02/2024 does not settle it.",
+        None, description="The order of day, month and year, where a column such as 01/02/2024 does not settle it."
     )
     format: Literal["csv", "excel", "parquet", "arff", "basket"] | None = Field(
         None, description="The kind of file. By default its suffix decides."
     )
     separator: str | None = Field(None, description="The character between cells, or tab. Found by default.")
     encoding: str = Field("utf-8", description="The encoding of a text file, such as cp1252 or utf-16.")
-    sheet: str | None = Field(
-        None, description="The sheet of a workbook. By default the first that has cells."
-    )
+    sheet: str | None = Field(None, description="The sheet of a workbook. By default the first that has cells.")
 
     @pydantic.field_validator("separator")
     @classmethod

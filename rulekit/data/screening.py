@@ -22,9 +22,7 @@ _COUNT_WORDS = frozenset({"of", "mass", "price"})  # "number of visits" and "pri
 
 def check_size(table: "Table", names: Sequence[str]) -> None:
     if len(names) > MAX_COLUMNS:
-        raise InputError(
-            f"The table has {len(names):,} columns, past the limit of {MAX_COLUMNS:,}. Use 'ignore'."
-        )
+        raise InputError(f"The table has {len(names):,} columns, past the limit of {MAX_COLUMNS:,}. Use 'ignore'.")
     for name in table.features:
         column = table.column(name)
         if column.nominal and len(column.distinct) > MAX_VALUES:
@@ -64,7 +62,7 @@ def is_identifier(table: "Table", name: str) -> bool:
         named = glued or (words & _ID_WORDS and not words & _COUNT_WORDS)
         if column.kind != "number" or not named or (column.distinct % 1 != 0).any():
             return False
-    present = table.tally(column.codes, len(column.distinct)).sum()
+    present = column.tally(table.weights).sum()
     return bool(present >= 100 and len(column.distinct) >= 0.95 * present)
 
 

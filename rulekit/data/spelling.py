@@ -26,13 +26,10 @@ _NUMBER = {
 }
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ].*)?")
 _DATE = re.compile(
-    r"(\d{1,4}|[a-z]{3,9})\.?([ ./-])(\d{1,2}|[a-z]{3,9})[ ./,-]{1,2}(\d{1,4})(?:,?[ T](\d\d?:\d\d.*))?",
-    re.IGNORECASE,
+    r"(\d{1,4}|[a-z]{3,9})\.?([ ./-])(\d{1,2}|[a-z]{3,9})[ ./,-]{1,2}(\d{1,4})(?:,?[ T](\d\d?:\d\d.*))?", re.IGNORECASE
 )
 _MONTH_NAMES = "january february march april may june july august september october november december"
-_MONTHS = {
-    name[:size]: str(number) for number, name in enumerate(_MONTH_NAMES.split(), 1) for size in (3, 4, 9)
-}
+_MONTHS = {name[:size]: str(number) for number, name in enumerate(_MONTH_NAMES.split(), 1) for size in (3, 4, 9)}
 
 
 class UnreadableError(ValueError):
@@ -75,7 +72,7 @@ class Spelling:
     def numbers(self, name: str, texts: Sequence[str]) -> Floats:
         readings, failures = {}, []
         for mark in ".,":
-            values = []
+            values: list[float] = []
             for text in texts:
                 if (value := parse_number(text, mark)) is None:
                     failures.append((len(values), text))
@@ -104,9 +101,7 @@ class Spelling:
             except UnreadableError as error:
                 failures.append(error.args[0])
         if not readings and len(set(failures)) > 1 and all(map(_DATE.fullmatch, failures)):
-            raise InputError(
-                f"The dates in {name!r} mix day and month orders: {failures[0]!r}, {failures[1]!r}."
-            )
+            raise InputError(f"The dates in {name!r} mix day and month orders: {failures[0]!r}, {failures[1]!r}.")
         if not readings:
             raise UnreadableError(failures[0])
         example = _first_difference(texts, readings)
@@ -118,9 +113,7 @@ class Spelling:
             )
         return chosen
 
-    def _choose(
-        self, name: str, readings: dict[str, Floats], example: str | None, hint: str | None
-    ) -> Floats | None:
+    def _choose(self, name: str, readings: dict[str, Floats], example: str | None, hint: str | None) -> Floats | None:
         if len(readings) == 1:
             self.settled[name] = next(iter(readings))
         if example is None:
@@ -168,9 +161,7 @@ def _timestamps(iso: list[str], texts: Sequence[str]) -> Floats:
     values = microseconds(pd.to_datetime(written, format="ISO8601", utc=True, errors="coerce"))
     for clock in ("%I:%M %p", "%I:%M:%S %p"):
         if (unread := np.isnan(values)).any():
-            values[unread] = microseconds(
-                pd.to_datetime(written[unread], format=f"%Y-%m-%d {clock}", errors="coerce")
-            )
+            values[unread] = microseconds(pd.to_datetime(written[unread], format=f"%Y-%m-%d {clock}", errors="coerce"))
     if np.isnan(values).any():
         raise UnreadableError(texts[int(np.isnan(values).argmax())])
     return values

@@ -181,9 +181,7 @@ class Table:
             self.cuts(name)
         if self.target is not None and len(self.classes) == 1:
             only = self.classes[0]
-            raise InputError(
-                f"The target {self.target!r} has one class, {only!r}, so there is nothing to predict."
-            )
+            raise InputError(f"The target {self.target!r} has one class, {only!r}, so there is nothing to predict.")
 
     def cuts(self, name: str, bins: int = DEFAULT_BINS) -> tuple[float, ...]:
         """Where an ordered column is cut into bins, in the units of its `data`: as the options say, or else
@@ -193,7 +191,7 @@ class Table:
             raise InputError(f"{name!r} is a nominal column, so it takes no cuts or bins.")
         if name in self.options.cuts:
             return tuple(sorted({column.encode(cut) for cut in self.options.cuts[name]}))
-        weights = self.tally(column.codes, len(column.distinct))
+        weights = column.tally(self.weights)
         return cuts.cut_points(column, cuts.equal_frequency_gaps(weights, self.options.bins.get(name, bins)))
 
     def thresholds(self, name: str, bins: int = 8, splits: int = 4) -> tuple[float, ...]:
@@ -237,9 +235,7 @@ class Table:
         screening.check_target(self, column)
         return column
 
-    def _remade(
-        self, frame: pd.DataFrame, weights: Array | None, types: Mapping[str, Kind], **changes: Any
-    ) -> "Table":
+    def _remade(self, frame: pd.DataFrame, weights: Array | None, types: Mapping[str, Kind], **changes: Any) -> "Table":
         options = self.options.model_dump(exclude={"weight"}) | changes
         return Table(frame, weights=weights, types=types, spelling=self._spelling, **options)
 
@@ -278,9 +274,7 @@ class Table:
         bad = ~(np.isfinite(weights) & (weights >= 0))
         if bad.any():
             where = f"The weight column {name!r}" if name else "The weights"
-            raise InputError(
-                f"{where} must hold numbers of 0 or more; data row {int(bad.argmax()) + 1} does not."
-            )
+            raise InputError(f"{where} must hold numbers of 0 or more; data row {int(bad.argmax()) + 1} does not.")
         if len(self) and not weights.any():
             raise InputError("Every row's weight is zero.")
         return weights

@@ -12,9 +12,7 @@ from rulekit.rules.ruleset import Array
 Fold = tuple[Array, Array]
 
 
-def make_folds(
-    table: Table, count: int, group: str | None, time: str | None, seed: int
-) -> tuple[list[Fold], str]:
+def make_folds(table: Table, count: int, group: str | None, time: str | None, seed: int) -> tuple[list[Fold], str]:
     """Training and test rows for each fold, and the method in words."""
     if count < 2:
         raise InputError("There must be at least 2 folds.")
@@ -25,9 +23,7 @@ def make_folds(
     if table.class_totals.size and np.bincount(table.labels).max() < count:
         raise InputError(f"No class has {count} rows, so there cannot be {count} folds.")
     groups = None if group is None else _keys(table, group, count)
-    splitter = (StratifiedKFold if group is None else StratifiedGroupKFold)(
-        count, shuffle=True, random_state=seed
-    )
+    splitter = (StratifiedKFold if group is None else StratifiedGroupKFold)(count, shuffle=True, random_state=seed)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about classes rarer than the folds, which the caller notes
         folds = [fold for fold in splitter.split(table.labels, table.labels, groups) if len(fold[1])]
@@ -41,9 +37,7 @@ def _keys(table: Table, name: str, least: int) -> Array:
             f"{name!r} is missing in data row {int(column.missing.argmax()) + 1}, which then fits no fold."
         )
     if len(column.distinct) < least:
-        raise InputError(
-            f"{name!r} has {len(column.distinct)} different values, and these folds need {least}."
-        )
+        raise InputError(f"{name!r} has {len(column.distinct)} different values, and these folds need {least}.")
     return column.codes
 
 
@@ -58,7 +52,4 @@ def _by_time(table: Table, count: int, name: str) -> list[Fold]:
         wanted = int(np.searchsorted(reached, period * len(table) / (count + 1))) + 1
         starts.append(min(max(wanted, starts[-1] + 1), len(reached) - (count + 1 - period)))
     periods = np.searchsorted(starts, moments, side="right") - 1
-    return [
-        (np.flatnonzero(periods < period), np.flatnonzero(periods == period))
-        for period in range(1, count + 1)
-    ]
+    return [(np.flatnonzero(periods < period), np.flatnonzero(periods == period)) for period in range(1, count + 1)]

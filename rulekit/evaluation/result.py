@@ -47,7 +47,7 @@ class Evaluation:
         notes: list[str],
     ) -> "Evaluation":
         confusion = np.sum([trial.confusion for trial in models[RULE_LIST]], axis=0)
-        right, labels = pd.Series(confusion.diagonal()), pd.Index(classes, dtype=object)
+        right, labels = pd.Series(confusion.diagonal()), pd.Index(np.array(classes, object))
         per_class = pd.DataFrame(
             {
                 "precision": right / confusion.sum(axis=0),
@@ -57,20 +57,11 @@ class Evaluation:
         )
         sweep = None
         if penalties:
-            sweep = (
-                _scores(penalties)
-                .sort_index(ascending=False)
-                .rename_axis("rule_penalty")[["rules", "accuracy"]]
-            )
+            sweep = _scores(penalties).sort_index(ascending=False).rename_axis("rule_penalty")[["rules", "accuracy"]]
             further = sweep["rules"].diff()
             sweep["gain_per_rule"] = sweep["accuracy"].diff() / further.where(further > 0)
         return Evaluation(
-            method,
-            _scores(models),
-            per_class.set_axis(labels),
-            pd.DataFrame(confusion, labels, labels),
-            sweep,
-            notes,
+            method, _scores(models), per_class.set_axis(labels), pd.DataFrame(confusion, labels, labels), sweep, notes
         )
 
     @property
@@ -80,14 +71,9 @@ class Evaluation:
     def to_json(self) -> str:
         tables = {name: getattr(self, name) for name in ("scores", "per_class", "confusion", "sweep")}
         parsed = {
-            name: json.loads(table.to_json(orient="index"))
-            for name, table in tables.items()
-            if table is not None
+            name: json.loads(table.to_json(orient="index")) for name, table in tables.items() if table is not None
         }
-        return (
-            json.dumps({"method": self.method, **parsed, "notes": self.notes}, indent=1, ensure_ascii=False)
-            + "\n"
-        )
+        return json.dumps({"method": self.method, **parsed, "notes": self.notes}, indent=1, ensure_ascii=False) + "\n"
 
     def __repr__(self) -> str:
         parts = [self.method, _text(self.scores), "The rule list by class:\n" + _text(self.per_class)]

@@ -51,10 +51,7 @@ def evaluate(
     splits, method = make_folds(table, folds, group, time, seed)
     penalties = _penalties(table) if sweep is True else list(sweep or ())
     variants = [chain, *(chain.with_options(rule_penalty=penalty) for penalty in penalties)]
-    tasks = (
-        joblib.delayed(_run_fold)(variants, table, fold, number, seed)
-        for number, fold in enumerate(splits, 1)
-    )
+    tasks = (joblib.delayed(_run_fold)(variants, table, fold, number, seed) for number, fold in enumerate(splits, 1))
     results = []
     progress_log.info("Evaluating %d folds", len(splits))
     for result in joblib.Parallel(jobs, return_as="generator")(tasks):
@@ -72,12 +69,7 @@ def evaluate(
 
 
 def score(
-    model: RuleSet | str | os.PathLike[str],
-    data: Data,
-    target: str | None = None,
-    *,
-    seed: int = 0,
-    **options: Any,
+    model: RuleSet | str | os.PathLike[str], data: Data, target: str | None = None, *, seed: int = 0, **options: Any
 ) -> Evaluation:
     """Score a list, or a saved one, on new labelled rows. The tree and forest are cross-validated on those rows."""
     rules = model if isinstance(model, RuleSet) else load_rules(model)
@@ -86,11 +78,7 @@ def score(
     saved = rules.schema.options
     if not isinstance(data, Table):
         types = {name: kind for name, kind in rules.schema.types.items() if name != rules.target}
-        options = {
-            **saved.model_dump(include={"missing", "decimal", "date_order"}),
-            "types": types,
-            **options,
-        }
+        options = {**saved.model_dump(include={"missing", "decimal", "date_order"}), "types": types, **options}
     whole = as_table(data, target or rules.target, **options)
     table = whole.without([name for name in (*saved.ignore, saved.weight) if name in whole.inputs])
     if not len(table):
@@ -103,9 +91,7 @@ def score(
     places = np.array([list(classes).index(value_text(label)) for label in rules.classes])
     everyone = np.arange(len(table))
     trial = _list_trial(rules, table, everyone, places[rules.label_ids[rules.decide(table)]], len(classes))
-    usual = (
-        table.class_totals.argmax() if rules.captured is None else places[rules.captured.sum(axis=0).argmax()]
-    )
+    usual = table.class_totals.argmax() if rules.captured is None else places[rules.captured.sum(axis=0).argmax()]
     models = {
         RULE_LIST: [trial],
         "majority class": [Trial(_confusion(table, everyone, np.full(len(table), usual), len(classes)))],
@@ -119,11 +105,7 @@ def score(
             f"The tree and the forest never saw the list's training rows. They are cross-validated on these, in {len(splits)} folds."
         )
     return Evaluation.of(
-        f"{table.target}, by a saved list on {plural(table.total, 'row')}",
-        list(classes.values()),
-        models,
-        {},
-        notes,
+        f"{table.target}, by a saved list on {plural(table.total, 'row')}", list(classes.values()), models, {}, notes
     )
 
 

@@ -19,9 +19,7 @@ _WORD_TESTS = r"not\s+in(?=\s*[{\[(])|in(?=\s*[{\[(])|is\s+missing\b|is\s+presen
 _BARE_NAME = rf"[^\s<>=!≤≥≠].*?(?=\s*(?:{_OPERATOR})|\s+(?:{_WORD_TESTS})|{_END})"
 _BARE_VALUE = rf"(?!(?:and|then)\s)\S.*?(?={_END})"
 _BARE_MEMBER = r"[^,}\])\s][^,}\])]*?(?=\s*[,}\])])"
-_QUOTED = (
-    r'"(?:[^"\\]|\\.)*"' r"|'[^']*'|“[^”]*”|\N{LEFT SINGLE QUOTATION MARK}.*?\N{RIGHT SINGLE QUOTATION MARK}"
-)
+_QUOTED = r'"(?:[^"\\]|\\.)*"' r"|'[^']*'|“[^”]*”|\N{LEFT SINGLE QUOTATION MARK}.*?\N{RIGHT SINGLE QUOTATION MARK}"
 
 
 class _Line:
@@ -37,9 +35,7 @@ class _Line:
 
     def fail(self, expected: str) -> NoReturn:
         rest = self.text[self.position :].strip()
-        raise InputError(
-            f"expected {expected} at {rest[:40]!r}." if rest else f"expected {expected} at the end."
-        )
+        raise InputError(f"expected {expected} at {rest[:40]!r}." if rest else f"expected {expected} at the end.")
 
     def need(self, pattern: str, expected: str) -> str:
         found = self.take(pattern)

@@ -46,10 +46,7 @@ def dump_rules(rules: RuleSet, record: Mapping[str, Any] | None = None) -> Itera
     if listed is not None:
         tail = {"classes": listed.classes, "default": listed.default}
         tail |= {"default_captured": captured[-1]} if captured else {}
-    tail |= {
-        "columns": dict(rules.schema.types),
-        "data": rules.schema.options.model_dump(exclude_defaults=True),
-    }
+    tail |= {"columns": dict(rules.schema.types), "data": rules.schema.options.model_dump(exclude_defaults=True)}
     for key, value in {**tail, **(record or {})}.items():
         yield f",\n {_json(key)}: {_json(value)}"
     yield "\n}\n"
@@ -94,9 +91,7 @@ def rules_from_json(document: Any) -> RuleSet:
     if type(version) is not int or version < 1:
         raise InputError(f'"version" must be a whole number, not {version!r}.')
     if version > VERSION:
-        raise InputError(
-            f"it has format version {version}, and this rulekit reads up to {VERSION}. Upgrade rulekit."
-        )
+        raise InputError(f"it has format version {version}, and this rulekit reads up to {VERSION}. Upgrade rulekit.")
     entries = document.get("rules")
     if not isinstance(entries, list):
         raise InputError('"rules" must be a list.')
@@ -132,9 +127,7 @@ def _condition_fields(condition: Condition) -> dict[str, Any]:
 def _check_nesting(level: list[Any]) -> None:
     for _ in range(MAX_NESTING):
         containers = (value for value in level if isinstance(value, list | dict))
-        level = [
-            inner for value in containers for inner in (value.values() if isinstance(value, dict) else value)
-        ]
+        level = [inner for value in containers for inner in (value.values() if isinstance(value, dict) else value)]
     if level:
         raise InputError(f"the JSON nests deeper than the limit of {MAX_NESTING} levels.")
 
@@ -146,8 +139,7 @@ def _read_rules(entries: list[Any]) -> Iterator[Rule]:
         if not isinstance(entry, dict) or not isinstance(entry.get(key), list):
             raise InputError(f'it needs a list of conditions under "{key}".')
         return [
-            known.get(repr(fields)) or known.setdefault(repr(fields), _read_condition(fields))
-            for fields in entry[key]
+            known.get(repr(fields)) or known.setdefault(repr(fields), _read_condition(fields)) for fields in entry[key]
         ]
 
     for number, entry in enumerate(entries, 1):
@@ -196,8 +188,8 @@ def _read_list(rules: RuleSet, document: dict[str, Any]) -> RuleList:
     counts = [*(entry.get("captured") for entry in document["rules"]), document.get("default_captured")]
     if any(row is not None for row in counts):
         for number, row in enumerate(counts, 1):
-            sound = isinstance(row, list) and all(isinstance(n, int | float) and 0 <= n < 1e300 for n in row)
-            if not sound or len(row) != len(classes):
+            fits = isinstance(row, list) and len(row) == len(classes)
+            if not (fits and all(isinstance(n, int | float) and 0 <= n < 1e300 for n in row or ())):
                 where = f'rule {number}: "captured"' if number < len(counts) else '"default_captured"'
                 raise InputError(f"{where} needs a count for each of the {len(classes)} classes.")
         listed.captured = np.array(counts)

@@ -87,9 +87,7 @@ class Chain:
         self.check(table)
         for note in [] if quiet else table.notes:
             note_log.warning("%s", note)
-        run = _Execution(self.registry, table, int(seed), quiet, self._inputs(table)).run(
-            self.sources, self.selectors
-        )
+        run = _Execution(self.registry, table, int(seed), quiet, self._inputs(table)).run(self.sources, self.selectors)
         if write:
             run.write(self.reporters)
         return run
@@ -106,16 +104,12 @@ class Chain:
                 )
         for stage in stages:
             if table.weights is not None and not stage.honours_weights:
-                raise InputError(
-                    f"{stage.name} cannot honour row weights. Remove the weights, or that stage."
-                )
+                raise InputError(f"{stage.name} cannot honour row weights. Remove the weights, or that stage.")
         may_be_list = self.selectors[-1].builds_list() if self.selectors else len(self.sources) == 1
         artifacts = [name for stage in stages for name in stage.gives_artifacts]
         for reporter in self.reporters:
             check_needs(reporter, may_be_list, artifacts, self.registry)
-        output.check_outputs(
-            [reporter.path for reporter in self.reporters if reporter.path], self._inputs(table)
-        )
+        output.check_outputs([reporter.path for reporter in self.reporters if reporter.path], self._inputs(table))
         for component in (*stages, *self.reporters):
             with guarded(self.registry.entry_of(component)):
                 component.check(table)
@@ -144,9 +138,7 @@ def as_table(data: Data, target: str | None = None, **options: Any) -> Table:
 class _Execution:
     """The state of one run, while its stages work."""
 
-    def __init__(
-        self, registry: Registry, table: Table, seed: int, quiet: bool, inputs: tuple[Path, ...]
-    ) -> None:
+    def __init__(self, registry: Registry, table: Table, seed: int, quiet: bool, inputs: tuple[Path, ...]) -> None:
         self.registry, self.table, self.seed, self.quiet, self.inputs = registry, table, seed, quiet, inputs
         self.stages: list[Stage] = []
         self.artifacts: dict[str, Any] = {}
@@ -167,9 +159,7 @@ class _Execution:
         with guarded(self._last):
             counted = rules.counted(self.table)
         stages = tuple(self.stages)
-        return Run(
-            counted, stages, self.table, candidates, self.seed, self.artifacts, self.registry, self.inputs
-        )
+        return Run(counted, stages, self.table, candidates, self.seed, self.artifacts, self.registry, self.inputs)
 
     def _stage(self, component: Any, given: RuleSet | None) -> RuleSet:
         entry = self._last = self.registry.entry_of(component)
@@ -180,17 +170,24 @@ class _Execution:
 
         def record(result: RuleSet) -> None:
             try:
-                facts = json.loads(
-                    json.dumps(context.facts, default=lambda value: value.tolist(), allow_nan=False)
-                )
+                facts = json.loads(json.dumps(context.facts, default=lambda value: value.tolist(), allow_nan=False))
             except (AttributeError, TypeError, ValueError):
                 raise misbehaved(entry, "left facts that JSON cannot hold.") from None
-            seconds = round(time.perf_counter() - started, 4)
-            counts = (0 if given is None else len(given), len(result))
-            origin = (component.name, component.kind, entry.provider, entry.version)
-            self.stages.append(
-                Stage(*origin, *component.saved_options(), *counts, seconds, facts, context.warnings)
+            options, python_only = component.saved_options()
+            stage = Stage(
+                use=component.name,
+                kind=component.kind,
+                provider=entry.provider,
+                version=entry.version,
+                options=options,
+                python_only=python_only,
+                rules_in=0 if given is None else len(given),
+                rules_out=len(result),
+                seconds=round(time.perf_counter() - started, 4),
+                facts=facts,
+                warnings=context.warnings,
             )
+            self.stages.append(stage)
 
         try:
             with guarded(entry):

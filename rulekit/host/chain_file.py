@@ -21,9 +21,7 @@ class ChainFile:
     data: Path | None = None
     options: dict[str, Any] = field(default_factory=dict)
     seed: int = 0
-    components: dict[str, list[Any]] = field(
-        default_factory=lambda: {kind: [] for kind in _SECTIONS.values()}
-    )
+    components: dict[str, list[Any]] = field(default_factory=lambda: {kind: [] for kind in _SECTIONS.values()})
 
 
 def read_chain_file(path: Path, registry: Registry) -> ChainFile:
@@ -36,14 +34,10 @@ def read_chain_file(path: Path, registry: Registry) -> ChainFile:
         if not isinstance(options, dict):
             raise InputError("write the data section as [data].")
         data = options.pop("path", None)
-        result = ChainFile(
-            None if data is None else path.parent / str(data), options, document.get("seed", 0)
-        )
+        result = ChainFile(None if data is None else path.parent / str(data), options, document.get("seed", 0))
         for section, kind in _SECTIONS.items():
             tables = document.get(section, [])
-            if not isinstance(tables, list) or not all(
-                isinstance(each, dict) and "use" in each for each in tables
-            ):
+            if not isinstance(tables, list) or not all(isinstance(each, dict) and "use" in each for each in tables):
                 raise InputError(f'write each {kind} as [[{section}]], with use = "NAME" under it.')
             for table in tables:
                 component = steps.build(registry, kind, str(table.pop("use")), table)
@@ -65,6 +59,4 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def _relative_to(folder: Path, component: Component) -> Component:
-    return component.model_copy(
-        update={name: folder / value for name, value in component if isinstance(value, Path)}
-    )
+    return component.model_copy(update={name: folder / value for name, value in component if isinstance(value, Path)})

@@ -25,11 +25,7 @@ class Component(pydantic.BaseModel):
     """What sources, selectors and reporters share."""
 
     model_config = pydantic.ConfigDict(
-        frozen=True,
-        extra="forbid",
-        arbitrary_types_allowed=True,
-        allow_inf_nan=False,
-        coerce_numbers_to_str=True,
+        frozen=True, extra="forbid", arbitrary_types_allowed=True, allow_inf_nan=False, coerce_numbers_to_str=True
     )
 
     kind: ClassVar[str]
@@ -65,7 +61,8 @@ class Component(pydantic.BaseModel):
 
     def saved_options(self) -> tuple[dict[str, Any], list[str]]:
         """The options that a file can hold, and the names of those in use that it cannot."""
-        saved, lost = {}, []
+        saved: dict[str, Any] = {}
+        lost = []
         for option, field in type(self).model_fields.items():
             if self.is_python_only(option):
                 lost += [option] if getattr(self, option) is not field.default else []

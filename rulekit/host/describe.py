@@ -24,14 +24,6 @@ def options(component: type[Component]) -> list[tuple[str, str, str]]:
     rows = []
     for name, field in component.model_fields.items():
         default = field.get_default(call_default_factory=True)
-        shown = (
-            "required"
-            if field.is_required()
-            else "none"
-            if default is None
-            else json.dumps(default, default=str)
-        )
-        rows.append(
-            (name, shown, (field.description or "") + " Python only." * component.is_python_only(name))
-        )
+        shown = "required" if field.is_required() else "none" if default is None else json.dumps(default, default=str)
+        rows.append((name, shown, (field.description or "") + " Python only." * component.is_python_only(name)))
     return rows

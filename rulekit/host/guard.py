@@ -41,7 +41,5 @@ def report_chunks(reporter: Reporter, entry: Entry, run: "Run") -> Iterator[Any]
         whole = isinstance(content, str | bytes | dict) or not isinstance(content, Iterable)
         for chunk in [content] if whole else content:
             if not isinstance(chunk, reporter.content_type):
-                raise misbehaved(
-                    entry, f"returned {type(chunk).__name__}, not {reporter.content_type.__name__}."
-                )
+                raise misbehaved(entry, f"returned {type(chunk).__name__}, not {reporter.content_type.__name__}.")
             yield chunk

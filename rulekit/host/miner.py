@@ -14,9 +14,7 @@ from rulekit.host.components import Source
 from rulekit.options import Many, Share
 from rulekit.rules.condition import Value
 
-Length = Annotated[
-    pydantic.PositiveInt | None, pydantic.BeforeValidator(lambda v: None if v == "none" else v)
-]
+Length = Annotated[pydantic.PositiveInt | None, pydantic.BeforeValidator(lambda v: None if v == "none" else v)]
 """A cap on conditions. `none` lifts it."""
 
 

@@ -19,9 +19,7 @@ def check_outputs(outputs: Sequence[Path], inputs: Iterable[Path]) -> None:
     inputs = list(inputs)
     for position, path in enumerate(outputs):
         if any(_same_file(path, other) for other in inputs):
-            raise InputError(
-                f"{path} is an input of this run, so it will not be overwritten. Choose another name."
-            )
+            raise InputError(f"{path} is an input of this run, so it will not be overwritten. Choose another name.")
         if any(_same_file(path, other) for other in outputs[:position]):
             raise InputError(f"Two reports would both be written to {path}.")
         if path.is_dir():
@@ -42,9 +40,7 @@ def write_files(contents: Iterable[tuple[Path, Chunks]]) -> None:
 def write_stdout(chunks: Chunks) -> None:
     """Write UTF-8, whatever the locale."""
     if not hasattr(sys.stdout, "buffer"):  # a notebook
-        sys.stdout.writelines(
-            chunk if isinstance(chunk, str) else chunk.decode(errors="replace") for chunk in chunks
-        )
+        sys.stdout.writelines(chunk if isinstance(chunk, str) else chunk.decode(errors="replace") for chunk in chunks)
         return
     sys.stdout.flush()
     _write(sys.stdout.buffer, chunks)

@@ -25,7 +25,7 @@ LOCAL = "local"
 class Entry:
     """A component class and the distribution that provides it."""
 
-    component: type[Component]
+    component: type[Any]
     provider: str = LOCAL
     version: str | None = None
 
@@ -89,9 +89,7 @@ class Registry:
         if fresh.failures:
             raise InputError(str(fresh.failures[0]))
         replaced = {(entry.component.kind, entry.full_name) for entry in fresh.entries}
-        self.entries = [
-            e for e in self.entries if (e.component.kind, e.full_name) not in replaced
-        ] + fresh.entries
+        self.entries = [e for e in self.entries if (e.component.kind, e.full_name) not in replaced] + fresh.entries
 
     def matching(self, name: str, kind: str | None = None) -> list[Entry]:
         """Every entry of that bare or full name. It is an error if there is none."""
@@ -105,9 +103,7 @@ class Registry:
         names = [entry.full_name if "/" in name else entry.component.name for entry in among]
         disabled = f" Disabled: {', '.join(sorted(self.skipped))}." if self.skipped else ""
         failures = "".join(f" {failure}" for failure in self.failures)
-        raise InputError(
-            f"There is no {kind or 'component'} {name!r}.{did_you_mean(name, names)}{disabled}{failures}"
-        )
+        raise InputError(f"There is no {kind or 'component'} {name!r}.{did_you_mean(name, names)}{disabled}{failures}")
 
     def find(self, name: str, kind: str | None = None) -> Entry:
         found = self.matching(name, kind)
@@ -117,26 +113,18 @@ class Registry:
         return found[0]
 
     def entry_of(self, component: Component) -> Entry:
-        return next(
-            (entry for entry in self.entries if entry.component is type(component)), Entry(type(component))
-        )
+        return next((entry for entry in self.entries if entry.component is type(component)), Entry(type(component)))
 
     def reporter_for(self, path: Path) -> Entry:
         """The one reporter that claims the path's suffix."""
-        claims = [
-            (suffix, entry) for entry in self.entries for suffix in getattr(entry.component, "suffixes", ())
-        ]
+        claims = [(suffix, entry) for entry in self.entries for suffix in getattr(entry.component, "suffixes", ())]
         found = [entry for suffix, entry in claims if path.name.lower().endswith(suffix)]
         if not found:
             known = ", ".join(sorted({suffix for suffix, _ in claims}))
-            raise InputError(
-                f"No reporter writes {path.name!r}. Use one of {known}, or name one with --report."
-            )
+            raise InputError(f"No reporter writes {path.name!r}. Use one of {known}, or name one with --report.")
         if len(found) > 1:
             names = " and ".join(entry.full_name for entry in found)
-            raise InputError(
-                f'{names} both write {path.suffix} files. Choose with --report "NAME path={path}".'
-            )
+            raise InputError(f'{names} both write {path.suffix} files. Choose with --report "NAME path={path}".')
         return found[0]
 
     def _is_disabled(self, provider: str, name: str) -> bool:
@@ -149,22 +137,16 @@ class Registry:
         manager.add_hookspecs(hooks)
         manager.register(plugin() if inspect.isclass(plugin) else plugin)
         manager.check_pending()
-        announced = [
-            (kind, each) for kind in KINDS for each in _flattened(getattr(manager.hook, f"rulekit_{kind}s")())
-        ]
+        announced = [(kind, each) for kind in KINDS for each in _flattened(getattr(manager.hook, f"rulekit_{kind}s")())]
         if not announced:
-            self.failures.append(
-                Failure(provider, name, "it announces nothing. Mark its hook with @rulekit.hookimpl.")
-            )
+            self.failures.append(Failure(provider, name, "it announces nothing. Mark its hook with @rulekit.hookimpl."))
         for kind, component in announced:
             self._announce(component, kind, name, provider, version)
 
     def _announce(self, component: Any, kind: str, plugin: str, provider: str, version: str | None) -> None:
         problem = problem_with(component, kind)
         entry = Entry(component, provider, version)
-        if not problem and any(
-            (e.component.kind, e.full_name) == (kind, entry.full_name) for e in self.entries
-        ):
+        if not problem and any((e.component.kind, e.full_name) == (kind, entry.full_name) for e in self.entries):
             problem = f"it announces a second {kind} named {component.name!r}."
         if problem:
             self.failures.append(Failure(provider, plugin, problem))
@@ -180,9 +162,7 @@ def _normal(name: str) -> str:
 
 def _flattened(results: list[Any]) -> Iterator[Any]:
     for result in results:
-        yield from (
-            result if isinstance(result, Iterable) and not isinstance(result, str | Component) else [result]
-        )
+        yield from (result if isinstance(result, Iterable) and not isinstance(result, str | Component) else [result])
 
 
 def problem_with(component: Any, kind: str) -> str | None:
@@ -193,12 +173,12 @@ def problem_with(component: Any, kind: str) -> str | None:
     if not isinstance(name, str) or not re.fullmatch(r"[a-z0-9][a-z0-9_-]*", name):
         return f'{component.__name__} needs a lower-case name, such as: name: ClassVar[str] = "my-{kind}".'
     if not isinstance(component.api_version, int) or component.api_version > API_VERSION:
-        return f"{name!r} needs api_version {component.api_version}, and this rulekit has {API_VERSION}. Upgrade rulekit."
+        return (
+            f"{name!r} needs api_version {component.api_version}, and this rulekit has {API_VERSION}. Upgrade rulekit."
+        )
     if inspect.isabstract(component):
         return f"{name!r} does not define {', '.join(sorted(component.__abstractmethods__))}."
     suffixes = getattr(component, "suffixes", ())
-    if not isinstance(suffixes, tuple | list) or not all(
-        re.fullmatch(r"\.\S+", str(each)) for each in suffixes
-    ):
+    if not isinstance(suffixes, tuple | list) or not all(re.fullmatch(r"\.\S+", str(each)) for each in suffixes):
         return f'the suffixes of {name!r} must be a tuple such as (".md",).'
     return None

@@ -1,6 +1,7 @@
 """What a chain leaves behind."""
 
 import dataclasses
+import math
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -64,9 +65,10 @@ class Run:
         among = f"among these {plural(last.rules_in, 'candidate')}"
         if last.facts["status"] == "optimal":
             return f"Proved optimal {among}, with objective {objective:,.7g}."
+        gap = min(math.ceil(1000 * (objective - bound) / (objective or 1)), 1000) / 1000  # both rounded against the list
         return (
-            f"Not proved optimal: the objective is {objective:,.7g} and no list {among} can be below "
-            f"{bound:,.7g}, so the gap is at most {objective - bound:,.4g} ({(objective - bound) / (objective or 1):.1%})."
+            f"Not proved optimal {among}: the objective is {objective:,.7g} and the lower bound is "
+            f"{math.floor(100 * bound) / 100:,.7g}, so the gap is at most {gap:.1%}."
         )
 
     @property
@@ -124,9 +126,7 @@ def check_needs(reporter: Reporter, has_list: bool, artifacts: Sequence[str], re
     if reporter.needs_list and not has_list:
         raise InputError(f"{reporter.name}: this reporter needs a rule list. End the chain with 'orl'.")
     for needed in set(reporter.needs_artifacts) - set(artifacts):
-        givers = [
-            entry.component.name for entry in registry.entries if needed in entry.component.gives_artifacts
-        ]
+        givers = [entry.component.name for entry in registry.entries if needed in entry.component.gives_artifacts]
         raise InputError(
             f"{reporter.name}: no stage leaves the {needed!r} that it reports. Add {' or '.join(givers) or 'one'}."
         )

@@ -52,9 +52,7 @@ def parse_step(text: str) -> tuple[str, dict[str, Any]]:
         option, equals, value = word.partition("=")
         option = option.replace("-", "_")
         if not option or not equals:
-            raise InputError(
-                f"{name}: write options as option=value, with no spaces around =. Found {word!r}."
-            )
+            raise InputError(f"{name}: write options as option=value, with no spaces around =. Found {word!r}.")
         if option in options:
             raise InputError(f"{name}: the option {option!r} is given twice.")
         options[option] = value if option == "path" and value[:1] not in "\"'" else parse_value(value)
@@ -63,7 +61,7 @@ def parse_step(text: str) -> tuple[str, dict[str, Any]]:
 
 def build(registry: Registry, kind: str, name: str, options: Mapping[str, Any]) -> Component:
     """The named component, from options that came as text."""
-    component = registry.find(name, kind).component
+    component: type[Component] = registry.find(name, kind).component
     for option in options:
         if option in component.model_fields and component.is_python_only(option):
             raise InputError(f"{name}: the option {option!r} can be set only in Python.")

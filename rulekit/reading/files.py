@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -43,9 +44,7 @@ def read_table(
     file = DataFile(Path(path), DataOptions.checked(target=target, **options))
     frame = file.whole(as_text=types or ())
     try:
-        table = Table(
-            frame, weights=weights, types=types, spelling=file.spelling, **file.options.model_dump()
-        )
+        table = Table(frame, weights=weights, types=types, spelling=file.spelling, **file.options.model_dump())
     except InputError as error:  # the wrong sheet or a skipped line may be why a column is not there
         raise InputError(" ".join([str(error), *file.notes])) from None
     table.path, table.file_notes = file.path, file.notes
@@ -61,9 +60,7 @@ class DataFile:
             hint = did_you_mean(path.name, near)
             raise InputError(f"There is no file {path}.{hint if hint.endswith('?') else ''}")
         self.path, self.options = path, options
-        self.format = options.format or _SUFFIXES.get(
-            Path(path.name.lower().removesuffix(".gz")).suffix, "csv"
-        )
+        self.format = options.format or _SUFFIXES.get(Path(path.name.lower().removesuffix(".gz")).suffix, "csv")
         self.spelling = Spelling(options.decimal, options.date_order)
         self.notes: list[str] = []
         if options.sheet and self.format != "excel":
@@ -81,11 +78,9 @@ class DataFile:
         elif self.format == "basket":
             yield from basket_pieces(self._baskets(), items)
         else:
-            names, rows = self._text_rows()
-            for batch in _batches(rows, len(names)):
-                yield pd.DataFrame(
-                    np.array(batch, object).reshape(-1, len(names)), columns=names, dtype=object
-                )
+            for names, cells in self._text_pieces():
+                grid = np.array(cells, object).reshape(-1, len(names))
+                yield pd.DataFrame(grid, columns=names, dtype=object, copy=False)
 
     def whole(self, as_text: Collection[str] = ()) -> pd.DataFrame:
         """All rows. Columns of numbers are typed here, to save memory, but for those in `as_text`."""
@@ -94,16 +89,21 @@ class DataFile:
             return _basket_frame(baskets, sorted(set().union(*baskets)))
         if self.format == "parquet":
             return pd.concat(self.pieces(), ignore_index=True)
-        packed: dict[str, list[Any]] = {}  # a quarter of the memory of Python strings
-        for piece in self.pieces():
-            cells = piece.to_numpy().astype(np.dtypes.StringDType())
-            for position, name in enumerate(piece.columns):
-                packed.setdefault(name, []).append(cells[:, position].copy())
-        columns = {
-            name: self._compact(name, np.concatenate(packed.pop(name)), name in as_text)
-            for name in list(packed)
-        }
+        joined: dict[str, list[str]] = {}  # an eighth of the memory of a string for each cell
+        for names, cells in self._text_pieces():
+            for position, name in enumerate(names):
+                text = "\0".join([*cells[position :: len(names)], ""])
+                if text.count("\0") * len(names) != len(cells):
+                    raise InputError(f"The column {name!r} of {self.path} holds a NUL byte, so the file is damaged.")
+                joined.setdefault(name, []).append(text)
+        columns = {name: self._compact(name, "".join(joined.pop(name)), name in as_text) for name in list(joined)}
         return pd.DataFrame(columns, copy=False)
+
+    def _text_pieces(self) -> Iterator[tuple[list[str], list[str]]]:
+        """The header, with the cells of some rows in one flat list."""
+        names, rows = self._text_rows()
+        size = max(_CELLS_A_PIECE // len(names), 1) * len(names)
+        return ((names, cells) for cells in _batches(itertools.chain.from_iterable(rows), size))
 
     def _text_rows(self) -> tuple[list[str], Iterable[list[str]]]:
         if self.format == "arff":
@@ -113,9 +113,7 @@ class DataFile:
         if self.format == "excel":
             grid = Grid(formats.sheet_lines(self.path, self.options, self.notes), str(self.path), self.notes)
         else:
-            grid = Grid(
-                formats.delimited_lines(self.path, self.options, self.spelling), str(self.path), self.notes
-            )
+            grid = Grid(formats.delimited_lines(self.path, self.options, self.spelling), str(self.path), self.notes)
             self.spelling.learn_decimal(set(itertools.islice(itertools.chain(*grid.sample), 20_000)))
         if len(grid.names) - len(self.options.ignore) > MAX_COLUMNS + 2:
             raise InputError(
@@ -128,32 +126,29 @@ class DataFile:
             if basket := {cell.strip() for cell in cells} - {""}:
                 yield basket
 
-    def _compact(self, name: str, packed: Any, as_text: bool) -> "pd.Series[Any]":
+    def _compact(self, name: str, joined: str, as_text: bool) -> "pd.Series[Any]":
         """A column of text, as numbers where that loses nothing."""
-        cells = pd.Series(packed.astype(object), dtype=object)
+        codes, distinct = pd.factorize(np.array(joined.split("\0")[:-1], object))
         if name == self.options.target or name in self.options.nominal:
-            return _labels(cells, self.options, is_target=name == self.options.target)
-        padded = np.strings.startswith(packed, "0") & np.strings.isdecimal(packed) & (packed != "0")
-        if not (
-            as_text or name in self.options.ignore or padded.any()
-        ):  # an id such as 007 is reported as it came
-            column = read_column(name, cells, self.options, self.spelling)
+            distinct = _labels(distinct, self.options, is_target=name == self.options.target)
+        elif not (as_text or name in self.options.ignore or re.search(r"\x000\d", "\0" + joined)):  # an id such as 007
+            column = read_column(name, pd.Series(distinct, dtype=object), self.options, self.spelling)
             if column.kind == "number":
-                return pd.Series(column.data)
-        codes, distinct = pd.factorize(cells)
-        return pd.Series(distinct.to_numpy(object)[codes], dtype=object)  # equal cells share one string
+                return pd.Series(column.data[codes])
+        return pd.Series(distinct[codes], dtype=object)  # equal cells share one string
 
 
 def basket_pieces(baskets: Iterable[set[str]], items: Iterable[str]) -> Iterator[pd.DataFrame]:
     """Baskets as frames with a column of booleans for each of `items`."""
     names = list(dict.fromkeys(items))
-    return (_basket_frame(batch, names) for batch in _batches(baskets, len(names)))
+    return (_basket_frame(batch, names) for batch in _batches(baskets, _CELLS_A_PIECE // max(len(names), 10)))
 
 
-def _batches(rows: Iterable[Any], width: int) -> Iterator[list[Any]]:
-    rows, size = iter(rows), max(_CELLS_A_PIECE // max(width, 5), 1)
-    yield list(itertools.islice(rows, size))
-    yield from iter(lambda: list(itertools.islice(rows, size)), [])
+def _batches(things: Iterable[Any], size: int) -> Iterator[list[Any]]:
+    """Lists of `size` things, and at least one list."""
+    things = iter(things)
+    yield list(itertools.islice(things, size))
+    yield from iter(lambda: list(itertools.islice(things, size)), [])
 
 
 def _basket_frame(baskets: list[set[str]], items: list[str]) -> pd.DataFrame:
@@ -169,9 +164,8 @@ def _basket_frame(baskets: list[set[str]], items: list[str]) -> pd.DataFrame:
     return pd.DataFrame(cells, columns=items, copy=False)
 
 
-def _labels(cells: "pd.Series[Any]", options: DataOptions, is_target: bool) -> "pd.Series[Any]":
+def _labels(distinct: Iterable[str], options: DataOptions, is_target: bool) -> npt.NDArray[Any]:
     """Labels as numbers or booleans if they would be written back exactly as they came, and else as text."""
-    codes, distinct = pd.factorize(cells)
     texts = [text.strip() for text in distinct]
     present = set(texts) - {"", *options.missing}
     spelled_out = {text for text in present if text.lower() not in MISSING_NUMBERS}
@@ -182,9 +176,7 @@ def _labels(cells: "pd.Series[Any]", options: DataOptions, is_target: bool) -> "
         with contextlib.suppress(ValueError, KeyError):
             typed = {text: convert(text) for text in present}
             same = all(str(value) == text and abs(value) < 2**53 for text, value in typed.items())
-            if same or (
-                is_target and convert is float and len(set(typed.values())) < len(typed)
-            ):  # 1 and 1.0
+            if same or (is_target and convert is float and len(set(typed.values())) < len(typed)):  # 1 and 1.0
                 values = typed
                 break
-    return pd.Series(np.array([values.get(text) for text in texts], object)[codes], dtype=object)
+    return np.array([values.get(text) for text in texts], object)

@@ -22,9 +22,7 @@ from rulekit.reading.text import open_text
 MAX_CELL_CHARACTERS = 10_000_000
 
 
-def delimited_lines(
-    path: Path, options: DataOptions, spelling: Spelling, baskets: bool = False
-) -> Iterator[Line]:
+def delimited_lines(path: Path, options: DataOptions, spelling: Spelling, baskets: bool = False) -> Iterator[Line]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
     with open_text(path, options.encoding) as file:
         head = list(itertools.islice(file, SAMPLE_LINES))
@@ -33,18 +31,14 @@ def delimited_lines(
         separator = options.separator or (_basket_separator if baskets else _table_separator)(head)
         spelling.doubt_points = separator == ";"
         padded = any(f'{separator} "' in line or line.startswith(' "') for line in head)
-        reader = csv.reader(
-            itertools.chain(head, file), delimiter=separator, skipinitialspace=padded, strict=True
-        )
+        reader = csv.reader(itertools.chain(head, file), delimiter=separator, skipinitialspace=padded, strict=True)
         start = 1
         try:
             for cells in reader:
                 yield start, cells
                 start = reader.line_num + 1
         except csv.Error as error:
-            raise InputError(
-                f"{path}, line {start}: a quote is misplaced or never closed ({error})."
-            ) from None
+            raise InputError(f"{path}, line {start}: a quote is misplaced or never closed ({error}).") from None
 
 
 def _table_separator(head: list[str]) -> str:
@@ -75,25 +69,16 @@ def sheet_lines(path: Path, options: DataOptions, notes: list[str]) -> Iterator[
     try:
         book = CalamineWorkbook.from_path(path)
         if options.sheet is not None and options.sheet not in book.sheet_names:
-            raise InputError(
-                f"{path} has no sheet {options.sheet!r}.{did_you_mean(options.sheet, book.sheet_names)}"
-            )
+            raise InputError(f"{path} has no sheet {options.sheet!r}.{did_you_mean(options.sheet, book.sheet_names)}")
         names = [options.sheet] if options.sheet else book.sheet_names
-        sheets = [
-            sheet for name in names if (sheet := book.get_sheet_by_name(name, load_merged_cells=False)).height
-        ]
+        sheets = [sheet for name in names if (sheet := book.get_sheet_by_name(name, load_merged_cells=False)).height]
     except (CalamineError, OSError) as error:
         raise InputError(f"{path} is damaged or is not a workbook: {error}.") from None
     if len(sheets) > 1:
-        notes.append(
-            f"{path} has {len(sheets)} sheets, and {sheets[0].name!r} is read. Set 'sheet' for another."
-        )
+        notes.append(f"{path} has {len(sheets)} sheets, and {sheets[0].name!r} is read. Set 'sheet' for another.")
     for sheet in sheets[:1]:
         for number, row in enumerate(sheet.to_python(skip_empty_area=False), 1):
-            yield (
-                number,
-                [cell.isoformat() if isinstance(cell, datetime.date) else value_text(cell) for cell in row],
-            )
+            yield (number, [cell.isoformat() if isinstance(cell, datetime.date) else value_text(cell) for cell in row])
 
 
 def parquet_frames(path: Path, rows: int) -> Iterator[pd.DataFrame]:
@@ -116,17 +101,11 @@ def arff_cells(path: Path, options: DataOptions) -> tuple[list[str], list[list[s
     with open_text(path, options.encoding) as file:
         text = file.read()
     # The library refuses dates and truncates integers. As text, both are typed like any other cells.
-    text = re.sub(
-        r"""(?im)^(\s*@attribute\s+('.*?'|".*?"|\S+)\s+)(date|integer)\b[^\r\n]*""", r"\1string", text
-    )
+    text = re.sub(r"""(?im)^(\s*@attribute\s+('.*?'|".*?"|\S+)\s+)(date|integer)\b[^\r\n]*""", r"\1string", text)
     try:
         content: dict[str, Any] = arff.load(io.StringIO(text, newline=None))
     except (arff.ArffException, ValueError) as error:
         raise InputError(f"{path} is not valid ARFF: {error}") from None
     rows = [["" if cell is None else value_text(cell) for cell in row] for row in content["data"]]
     attributes = content["attributes"]
-    return (
-        [name for name, _ in attributes],
-        rows,
-        [name for name, kind in attributes if isinstance(kind, list)],
-    )
+    return ([name for name, _ in attributes], rows, [name for name, kind in attributes if isinstance(kind, list)])

@@ -23,9 +23,7 @@ class Grid:
             raise InputError(f"{source} is empty.")
         at = _header_position([cells for _, cells in sample])
         if at:
-            notes.append(
-                f"The header of {source} is on line {sample[at][0]}. What stands above it is skipped."
-            )
+            notes.append(f"The header of {source} is on line {sample[at][0]}. What stands above it is skipped.")
         self._header = sample[at][1]
         self.sample = [cells for _, cells in sample[at + 1 :]]
         self._lines = itertools.chain(sample[at + 1 :], lines)
@@ -36,17 +34,15 @@ class Grid:
         self.names = [cell.strip() or f"unnamed_{i}" for i, cell in enumerate(self.header, 1)]
         repeated = [name for name, count in Counter(self.names).items() if count > 1]
         if repeated:
-            raise InputError(
-                f"{source}, line {sample[at][0]}: the header has {repeated[0]!r} more than once."
-            )
+            raise InputError(f"{source}, line {sample[at][0]}: the header has {repeated[0]!r} more than once.")
 
     def __iter__(self) -> Iterator[list[str]]:
         start, stop, header = self._start, self._stop, self._header
-        empty = []
+        first_empty = 0
         for number, cells in self._lines:
             if not (cells and cells[0].strip()) and not _filled(cells):
                 if stop - start > 1 or cells != [""]:  # a lone "" is a row whose one cell is missing
-                    empty += [number] if cells and not empty else []
+                    first_empty = first_empty or number * (len(cells) > 1)
                     continue
             elif cells == header:
                 raise InputError(f"{self._source}, line {number}: the header is repeated. Remove that line.")
@@ -58,10 +54,8 @@ class Grid:
                     )
                 cells = cells[start:stop]
             yield cells
-        if empty:
-            self._notes.append(
-                f"Rows of {self._source} with no cell filled in are skipped, from line {empty[0]}."
-            )
+        if first_empty:
+            self._notes.append(f"Rows of {self._source} with no cell filled in are skipped, from line {first_empty}.")
 
 
 def usual_width(rows: Iterable[list[str]]) -> tuple[int, int]:

@@ -48,11 +48,7 @@ class RuleList(RuleSet):
         """The default, as the text grammar writes it."""
         from rulekit.formats.text import format_value
 
-        then = (
-            Condition(self.target, "==", self.default)
-            if self.target is not None
-            else format_value(self.default)
-        )
+        then = Condition(self.target, "==", self.default) if self.target is not None else format_value(self.default)
         return f"ELSE {then}"
 
     @property

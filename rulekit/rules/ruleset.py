@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeAlias
 
 import numpy as np
@@ -58,9 +59,7 @@ class RuleSet:
 
         def stacked(sides: list[Array]) -> Array:
             width = max(side.shape[1] for side in sides)
-            shifted = [
-                np.where(ids < 0, -1, ids + offset) for ids, offset in zip(sides, offsets, strict=False)
-            ]
+            shifted = [np.where(ids < 0, -1, ids + offset) for ids, offset in zip(sides, offsets, strict=False)]
             return np.vstack([_widened(ids, width) for ids in shifted])
 
         pooled = RuleSet(
@@ -92,7 +91,7 @@ class RuleSet:
     def _repr_html_(self) -> str:
         return self.to_frame().to_html(max_rows=40)
 
-    @property
+    @cached_property
     def lengths(self) -> Array:
         """Each rule's number of conditions in IF, a range counting as one."""
         return np.asarray((self.if_ids >= 0).sum(axis=1) - self.range_ends().sum(axis=1))
@@ -139,9 +138,7 @@ class RuleSet:
         added = {name: np.array(column) for name, column in values.items()}
         for name, column in added.items():
             if column.shape != (len(self),):
-                raise ValueError(
-                    f"{name!r} needs one value for each of {len(self)} rules, not {column.shape}"
-                )
+                raise ValueError(f"{name!r} needs one value for each of {len(self)} rules, not {column.shape}")
         result = copy.copy(self)
         result.measures = {**self.measures, **added}
         return result

@@ -21,13 +21,9 @@ def write_plugin(directory: Path, kind: str, name: str) -> str:
         )
     distribution = package.replace("_", "-")
     owners = {owner.lower().replace("_", "-") for owner in metadata.packages_distributions().get(package, ())}
-    if package in {
-        *sys.stdlib_module_names,
-        "rulekit",
-        "rulekit_plugins",
-        "rulekit_framework",
-        "tests",
-    } or owners - {distribution}:
+    if package in {*sys.stdlib_module_names, "rulekit", "rulekit_plugins", "rulekit_framework", "tests"} or owners - {
+        distribution
+    }:
         raise InputError(
             f"The package name {name!r} is taken by Python or an installed package. Choose another, with --name."
         )

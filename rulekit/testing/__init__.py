@@ -6,14 +6,7 @@ from typing import Any
 from rulekit.testing.checks import Check, checks_for
 from rulekit.testing.subject import ComponentLike, ConformanceError, component_of
 
-__all__ = [
-    "Check",
-    "ConformanceError",
-    "check_component",
-    "checks_for",
-    "parametrize_with_checks",
-    "run_checks",
-]
+__all__ = ["Check", "ConformanceError", "check_component", "checks_for", "parametrize_with_checks", "run_checks"]
 
 
 def run_checks(component: ComponentLike) -> Iterator[tuple[Check, ConformanceError | None]]:

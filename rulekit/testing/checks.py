@@ -17,15 +17,7 @@ from rulekit.rules.condition import implies
 from rulekit.rules.rulelist import RuleList
 from rulekit.rules.ruleset import RuleSet
 from rulekit.testing import samples, watching
-from rulekit.testing.subject import (
-    ComponentLike,
-    ConformanceError,
-    Subject,
-    Trial,
-    UnmetError,
-    component_of,
-    fail,
-)
+from rulekit.testing.subject import ComponentLike, ConformanceError, Subject, Trial, UnmetError, component_of, fail
 
 
 @dataclass(frozen=True)
@@ -79,8 +71,7 @@ def _content(result: Any) -> Any:
     if not isinstance(result, RuleSet):
         return result
     rounded = {
-        name: np.round(values, 9) if values.dtype.kind in "iuf" else values
-        for name, values in result.measures.items()
+        name: np.round(values, 9) if values.dtype.kind in "iuf" else values for name, values in result.measures.items()
     }
     measures = {
         name: [str(value + 0.0 if isinstance(value, int | float) else value) for value in values.tolist()]
@@ -213,9 +204,7 @@ def rules_fit_the_table(subject: Subject) -> None:
             fail(str(error))
 
 
-@_check(
-    "Make them with RuleSet.from_rules(), which merges the conditions on each column.", "source", "selector"
-)
+@_check("Make them with RuleSet.from_rules(), which merges the conditions on each column.", "source", "selector")
 def rules_are_canonical(subject: Subject) -> None:
     """Each rule with its conditions merged, so that x < 5 AND x < 10 is x < 5."""
     for trial in _varied_trials(subject):
@@ -226,9 +215,7 @@ def rules_are_canonical(subject: Subject) -> None:
                 fail(f"It stored {' AND '.join(map(str, stored))}.")
 
 
-@_check(
-    "Return rules.take(...). To drop or loosen conditions, set rewrites: ClassVar[bool] = True.", "selector"
-)
+@_check("Return rules.take(...). To drop or loosen conditions, set rewrites: ClassVar[bool] = True.", "selector")
 def invents_no_rule(subject: Subject) -> None:
     """Only the rules that it was given or, if it rewrites, more general forms of them."""
     for trial in _varied_trials(subject):
@@ -266,11 +253,7 @@ def honours_weights(subject: Subject) -> None:
             fail("The two results differ.")
 
 
-@_check(
-    "Make gives_list and gives_artifacts say what it does, and keep facts to plain values.",
-    "source",
-    "selector",
-)
+@_check("Make gives_list and gives_artifacts say what it does, and keep facts to plain values.", "source", "selector")
 def traits_match_behaviour(subject: Subject) -> None:
     """A list exactly when it says so, the artifacts that it promises, and facts that JSON can hold."""
     for trial in subject.trials():

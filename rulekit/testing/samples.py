@@ -9,14 +9,7 @@ from rulekit.data.items import Items
 from rulekit.data.table import Table
 from rulekit.rules.ruleset import RuleSet
 
-_AWKWARD = {
-    "colour": "a=b",
-    "size": "1st",
-    "shape": "x and y",
-    "ratio": "größe",
-    "flag": 'say "hi"',
-    "label": "class",
-}
+_AWKWARD = {"colour": "a=b", "size": "1st", "shape": "x and y", "ratio": "größe", "flag": 'say "hi"', "label": "class"}
 
 
 def frame(classes: int = 2) -> pd.DataFrame:
@@ -72,11 +65,7 @@ def weighted_and_repeated() -> tuple[Table, Table]:
 def rules_for(table: Table) -> RuleSet:
     """A few dozen rules of one and two conditions, in no telling order."""
     items = Items.of(table)
-    pairs = [
-        pair
-        for pair in itertools.combinations(range(len(items)), 2)
-        if len(set(items.columns[list(pair)])) == 2
-    ]
+    pairs = [pair for pair in itertools.combinations(range(len(items)), 2) if len(set(items.columns[list(pair)])) == 2]
     if table.target is None:
         sides = np.array(pairs[::2])
         return items.association_rules(sides[:, :1], sides[:, 1:])

@@ -34,9 +34,7 @@ def fail(happened: str) -> NoReturn:
 
 def component_of(component: ComponentLike) -> Any:
     found = Registry.discover().find(component).component if isinstance(component, str) else component
-    if not hasattr(found, "kind") or not issubclass(
-        found if inspect.isclass(found) else type(found), Component
-    ):
+    if not hasattr(found, "kind") or not issubclass(found if inspect.isclass(found) else type(found), Component):
         raise InputError(f"{component!r} is not a source, selector or reporter.")
     return found
 
@@ -101,9 +99,7 @@ class Subject:
         rules = samples.rules_for(table) if rules is None else rules
         for instance in self.instances(table):
             if isinstance(instance, Reporter):
-                yield from (
-                    Trial(instance, table, run.rules, run) for run in self._runs(instance, table, rules)
-                )
+                yield from (Trial(instance, table, run.rules, run) for run in self._runs(instance, table, rules))
             else:
                 yield Trial(instance, table, rules)
 

@@ -41,9 +41,7 @@ def files_left() -> Iterator[list[str]]:
             yield written
         finally:
             _watchers.remove(written)
-            kept = {
-                path.resolve() for path in [*map(Path, written), *Path(folder).rglob("*")] if path.is_file()
-            }
+            kept = {path.resolve() for path in [*map(Path, written), *Path(folder).rglob("*")] if path.is_file()}
             written[:] = sorted(
                 str(path) for path in kept if not any("cache" in part.lower() for part in path.parts[:-1])
             )

@@ -25,9 +25,7 @@ def test_measures_equal_mlxtend_and_scipy():
         [[b, a - b], [c - b, 80 - a - c + b]]
         for a, b, c in zip(counts.covered, counts.correct, counts.then, strict=True)
     ]
-    assert counts.measure("p_value") == pytest.approx(
-        [stats.fisher_exact(each, "greater").pvalue for each in tables]
-    )
+    assert counts.measure("p_value") == pytest.approx([stats.fisher_exact(each, "greater").pvalue for each in tables])
 
 
 def test_corrections():
@@ -38,11 +36,7 @@ def test_corrections():
 
 
 def test_a_rule_that_covers_nothing_has_defined_measures():
-    counts = (
-        rulekit.Table(BASKETS)
-        .coverage(rulekit.parse_rules("IF a = true AND f = false THEN c = true"))
-        .counts()
-    )
+    counts = rulekit.Table(BASKETS).coverage(rulekit.parse_rules("IF a = true AND f = false THEN c = true")).counts()
     assert {name: counts.measure(name)[0] for name in rulekit.MEASURES} == {
         **dict.fromkeys(rulekit.MEASURES, 0),
         "p_value": 1,

@@ -146,10 +146,7 @@ def test_a_thousand_with_a_point_is_asked_about_among_semicolons(tmp_path):
     ("content", "message"),
     [
         ("", "is empty"),
-        (
-            "\n".join([HEADER, *LINES[:4], LINES[4] + ",extra", *LINES[5:]]),
-            "line 6: 8 cells where the header has 7",
-        ),
+        ("\n".join([HEADER, *LINES[:4], LINES[4] + ",extra", *LINES[5:]]), "line 6: 8 cells where the header has 7"),
         ("\n".join([HEADER, *LINES[:4], "blue,round"]), "line 6: 2 cells"),
         ("\n".join([HEADER[:-4], *LINES]), "line 2: 7 cells where the header has 6"),
         ("\n".join([HEADER, *LINES[:4], HEADER, *LINES]), "line 6: the header is repeated"),

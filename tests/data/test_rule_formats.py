@@ -15,21 +15,7 @@ from rulekit import Condition, InputError, Rule, RuleSet, parse_rules
 texts = st.one_of(
     st.text(st.characters(codec="utf-8"), max_size=6),
     st.sampled_from(
-        [
-            "a=b",
-            "class",
-            "1st",
-            "x and y",
-            "größe",
-            "AND",
-            "true",
-            "007",
-            "1e5",
-            ">50K",
-            "# no",
-            "missing",
-            "it's",
-        ]
+        ["a=b", "class", "1st", "x and y", "größe", "AND", "true", "007", "1e5", ">50K", "# no", "missing", "it's"]
     ),
 )
 numbers = st.one_of(st.integers(-(10**9), 10**9), st.floats(allow_nan=False, allow_infinity=False))
@@ -48,13 +34,7 @@ def rules(draw):
             kind = draw(st.sampled_from([numbers, st.dates().map(str)]))
             conditions += [Condition(name, ">", draw(kind), gap), Condition(name, "<=", draw(kind), gap)]
         else:
-            value = (
-                None
-                if op.startswith("is")
-                else st.lists(texts | numbers, max_size=3)
-                if "in" in op
-                else values
-            )
+            value = None if op.startswith("is") else st.lists(texts | numbers, max_size=3) if "in" in op else values
             conditions.append(Condition(name, op, value if value is None else draw(value), gap))
     return Rule(conditions, Condition(draw(texts), "==", draw(values)))
 
@@ -62,10 +42,7 @@ def rules(draw):
 @given(st.lists(rules(), max_size=3))
 def test_any_rule_reads_back_from_text_and_json(some):
     assert list(parse_rules("\n".join(f"{rule}  # a remark" for rule in some))) == some
-    assert (
-        list(rulekit.rules_from_json(json.loads("".join(rulekit.dump_rules(RuleSet.from_rules(some))))))
-        == some
-    )
+    assert list(rulekit.rules_from_json(json.loads("".join(rulekit.dump_rules(RuleSet.from_rules(some)))))) == some
 
 
 @given(texts, values)
@@ -90,10 +67,7 @@ def test_any_text_is_parsed_or_refused(text):
         ("IF a > 1 THEN income = <=50K # low", 'IF a > 1 THEN income = "<=50K"'),
         ("  ELSE IF city in [New York, 'Rio'] THEN y = 1", 'IF city in {"New York", Rio} THEN y = 1'),
         ("IF 44 >= age > 30 or_missing THEN y = TRUE", "IF (30 < age <= 44 OR missing) THEN y = true"),
-        (
-            "IF code <> 007 AND n = O'Neil THEN y = “a b”",
-            """IF code != 007 AND n = "O'Neil" THEN y = "a b\"""",
-        ),
+        ("IF code <> 007 AND n = O'Neil THEN y = “a b”", """IF code != 007 AND n = "O'Neil" THEN y = "a b\""""),
         ("IF a < 3 AND b < 4 THEN y = 1", "IF a < 3 AND b < 4 THEN y = 1"),
     ],
 )
@@ -129,12 +103,10 @@ def test_a_saved_run_has_the_documented_fields_and_can_be_repeated(tmp_path):
     assert sum(saved["default_captured"]) + sum(sum(rule["captured"]) for rule in saved["rules"]) == 200
     assert [stage["use"] for stage in saved["stages"]] == ["eclat", "orl"]
     assert saved["repeatable"]
-    source, selector = (
-        REGISTRY.find(f"{s['provider']}/{s['use']}").component(**s["options"]) for s in saved["stages"]
+    source, selector = (REGISTRY.find(f"{s['provider']}/{s['use']}").component(**s["options"]) for s in saved["stages"])
+    assert list(run(frame, sources=source, selectors=selector, seed=saved["seed"], **saved["data"]).rules) == list(
+        first.rules
     )
-    assert list(
-        run(frame, sources=source, selectors=selector, seed=saved["seed"], **saved["data"]).rules
-    ) == list(first.rules)
     assert rulekit.load_rules(tmp_path / "model.json").explain(frame).equals(first.rules.explain(frame))
 
 
@@ -166,14 +138,8 @@ GOOD = {"if": [{"column": "x", "op": ">", "value": 1}], "then": [{"column": "y",
         ({"format": "other"}, "not a rules file"),
         ({"rules": {}}, '"rules" must be a list'),
         ({"rules": [GOOD, {"if": []}]}, 'rule 2: .*"then"'),
-        (
-            {"rules": [{**GOOD, "if": [{"column": "x", "op": "=>", "value": 1}]}]},
-            "rule 1: '=>' is not an operator",
-        ),
-        (
-            {"rules": [{**GOOD, "if": [{"column": "x", "op": ">", "value": 1, "or_mising": True}]}]},
-            "'or_missing'",
-        ),
+        ({"rules": [{**GOOD, "if": [{"column": "x", "op": "=>", "value": 1}]}]}, "rule 1: '=>' is not an operator"),
+        ({"rules": [{**GOOD, "if": [{"column": "x", "op": ">", "value": 1, "or_mising": True}]}]}, "'or_missing'"),
         ({"rules": [{**GOOD, "if": [{"column": "x", "op": ">", "value": [1]}]}]}, "rule 1"),
         ({"ordered": True}, '"default"'),
         ({"ordered": True, "default": 0, "default_captured": [1]}, "a count for each"),
@@ -182,9 +148,7 @@ GOOD = {"if": [{"column": "x", "op": ">", "value": 1}], "then": [{"column": "y",
     ],
 )
 def test_a_damaged_rules_file_names_the_cause(tmp_path, changes, message):
-    (tmp_path / "bad.json").write_text(
-        json.dumps({"format": "rulekit", "version": 1, "rules": [GOOD], **changes})
-    )
+    (tmp_path / "bad.json").write_text(json.dumps({"format": "rulekit", "version": 1, "rules": [GOOD], **changes}))
     with pytest.raises(InputError, match=f"bad.json: .*{message}"):
         rulekit.load_rules(tmp_path / "bad.json")
 

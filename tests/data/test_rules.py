@@ -14,11 +14,7 @@ THEN = Condition("y", "==", "a")
 numbers = st.integers(0, 4)
 conditions = st.one_of(
     st.builds(
-        Condition,
-        st.sampled_from("xz"),
-        st.sampled_from(["==", "!=", "<", "<=", ">", ">="]),
-        numbers,
-        st.booleans(),
+        Condition, st.sampled_from("xz"), st.sampled_from(["==", "!=", "<", "<=", ">", ">="]), numbers, st.booleans()
     ),
     st.builds(
         Condition,
@@ -36,9 +32,7 @@ GRID = pd.DataFrame([(x, z, "b" if x > z else "a") for x in CELLS for z in CELLS
 def test_order_does_not_matter_and_bounds_merge():
     a, b = Condition("a", "==", 1), Condition("b", "==", 2)
     assert len({Rule([a, b], THEN), Rule([b, a], THEN)}) == 1
-    assert Rule([Condition("x", "<", 5), Condition("x", "<", 10)], THEN).conditions == (
-        Condition("x", "<", 5),
-    )
+    assert Rule([Condition("x", "<", 5), Condition("x", "<", 10)], THEN).conditions == (Condition("x", "<", 5),)
 
 
 def test_a_range_is_two_comparisons_and_one_condition():
@@ -99,9 +93,7 @@ def test_overlapping_rules_count_only_the_rows_that_reach_them():
     frame = pd.DataFrame({"x": range(10), "y": list("aaabbbbaba")})
     listed = parse_rules("IF x < 4 THEN y = a\nIF x < 7 THEN y = b\nELSE y = a").counted(Table(frame, "y"))
     assert listed.captured.tolist() == [[3, 1], [0, 3], [2, 1]]
-    assert listed.predict_proba(frame)[[0, 5, 9]] == pytest.approx(
-        np.array([[0.75, 0.25], [0, 1], [2 / 3, 1 / 3]])
-    )
+    assert listed.predict_proba(frame)[[0, 5, 9]] == pytest.approx(np.array([[0.75, 0.25], [0, 1], [2 / 3, 1 / 3]]))
     assert listed.explain(frame).loc[[5, 9], ["rule", "reason"]].to_numpy().tolist() == [
         ["2", "IF x < 7 THEN y = b"],
         ["default", "ELSE y = a"],

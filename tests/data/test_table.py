@@ -99,9 +99,7 @@ def test_dates_are_ordered_and_printed_as_dates():
 
 def test_identifiers_are_left_out_with_a_note():
     count = np.arange(120)
-    frame = pd.DataFrame(
-        {"customerId": count, "remark": [f"r{i}" for i in count], "paid": count, "y": count % 2}
-    )
+    frame = pd.DataFrame({"customerId": count, "remark": [f"r{i}" for i in count], "paid": count, "y": count % 2})
     table = Table(frame, "y")
     assert table.features == ("paid",)
     assert all("'keep'" in note for note in table.notes) and len(table.notes) == 2
@@ -115,9 +113,7 @@ def test_identifiers_are_left_out_with_a_note():
 
 
 def test_a_column_that_gives_away_the_target_gets_a_note():
-    frame = pd.DataFrame(
-        {"score": range(40), "status": ["open", "shut"] * 20, "noise": np.arange(40) * 7 % 40}
-    )
+    frame = pd.DataFrame({"score": range(40), "status": ["open", "shut"] * 20, "noise": np.arange(40) * 7 % 40})
     for target, leak in ((frame["score"] > 9, "score"), (frame["status"] == "open", "status")):
         (note,) = Table(frame.assign(y=target), "y").notes
         assert f"{leak!r} alone predicts" in note and "leakage" in note

@@ -25,16 +25,7 @@ def stages(tmp_path, name="out.json"):
 
 def test_the_terminal_shows_counts_accuracy_and_the_funnel(command):
     printed = command("run", "data.csv", "--target", "y").stdout
-    for part in (
-        "IF ",
-        "ELSE y = ",
-        "captures",
-        "right",
-        "Training accuracy",
-        "majority class",
-        " in, ",
-        "optimal",
-    ):
+    for part in ("IF ", "ELSE y = ", "captures", "right", "Training accuracy", "majority class", " in, ", "optimal"):
         assert part in printed
     assert rulekit.parse_rules(printed).ordered
 
@@ -57,9 +48,7 @@ def test_which_stages_run(command, tmp_path, steps, used):
 
 
 def test_steps():
-    assert parse_step(
-        """orl a=5 b={yes = 5, "a b" = 1} c="two words" d=>50K e=[1, 2] f=true g=O'Neil path=1.50"""
-    ) == (
+    assert parse_step("""orl a=5 b={yes = 5, "a b" = 1} c="two words" d=>50K e=[1, 2] f=true g=O'Neil path=1.50""") == (
         "orl",
         {
             "a": 5,
@@ -75,18 +64,7 @@ def test_steps():
 
 
 def test_data_flags(command, tmp_path):
-    flags = [
-        "--ignore",
-        "shape,flag",
-        "--cuts",
-        "size=[3, 7]",
-        "--bins",
-        "{ratio=2}",
-        "--missing",
-        "blue",
-        "--seed",
-        4,
-    ]
+    flags = ["--ignore", "shape,flag", "--cuts", "size=[3, 7]", "--bins", "{ratio=2}", "--missing", "blue", "--seed", 4]
     command("run", "data.csv", "--target", "y", "--source", "eclat", "--out", "out.json", *flags)
     saved = json.loads((tmp_path / "out.json").read_text())
     assert saved["seed"] == 4
@@ -188,14 +166,9 @@ def test_predict_reads_by_the_saved_types_and_leaves_cells_unchanged(command, tm
     rows = [("007", "2", "+"), ("7", "2", "-"), ("x", "5more", "-"), ("007", "4", "-")]
     pd.DataFrame(rows * 10, columns=["code", "doors", "y"]).to_csv(tmp_path / "train.csv", index=False)
     command("run", "train.csv", "--target", "y", "--out", "model.json")
-    (tmp_path / "new.csv").write_text(
-        "doors;note;code;rule\n2;=1+1;007;a\n2;größe, 1,50;7;b\n", encoding="utf-8"
-    )
+    (tmp_path / "new.csv").write_text("doors;note;code;rule\n2;=1+1;007;a\n2;größe, 1,50;7;b\n", encoding="utf-8")
     result = cli(
-        "predict",
-        tmp_path / "model.json",
-        tmp_path / "new.csv",
-        env={**os.environ, "PYTHONIOENCODING": "ascii"},
+        "predict", tmp_path / "model.json", tmp_path / "new.csv", env={**os.environ, "PYTHONIOENCODING": "ascii"}
     )
     predicted = pd.read_csv(io.StringIO(result.stdout), dtype=str)
     assert list(predicted) == [
@@ -246,11 +219,7 @@ def test_match_lists_every_covering_rule(command, tmp_path):
 def test_match_on_a_list_marks_the_rule_that_decides():
     listed = rulekit.parse_rules("IF x > 5 THEN y = a\nIF x > 1 THEN y = b\nELSE y = c")
     lines = pd.concat(rulekit.match(listed, pd.DataFrame({"x": [9, 0, 3]})))
-    assert lines[["row", "rule", "decides"]].to_numpy().tolist() == [
-        [1, 1, True],
-        [1, 2, False],
-        [3, 2, True],
-    ]
+    assert lines[["row", "rule", "decides"]].to_numpy().tolist() == [[1, 1, True], [1, 2, False], [3, 2, True]]
 
 
 @pytest.mark.parametrize("arguments", [["plugins"], ["plugins", "orl"], ["predict", "rules.txt", "data.csv"]])

@@ -36,9 +36,7 @@ def test_a_constant_column_and_a_rare_class(command, tmp_path):
     assert "ELSE y = yes" in printed
     assert "'no' is never predicted" in printed and "class_weight" in printed
     assert json.loads((tmp_path / "model.json").read_text())["default"] == "yes"
-    assert set(
-        pd.read_csv(io.StringIO(command("predict", "model.json", "data.csv").stdout))["prediction"]
-    ) == {"yes"}
+    assert set(pd.read_csv(io.StringIO(command("predict", "model.json", "data.csv").stdout))["prediction"]) == {"yes"}
 
 
 def test_a_rare_class_gets_candidates_and_class_weight_brings_it_out():
@@ -70,9 +68,7 @@ def test_one_threshold_is_one_rule(rows, cut):
 @pytest.mark.parametrize("suffix", [".txt", ".json", ".pmml"])
 def test_tiny_numbers_and_awkward_names_read_back_from_every_export(tmp_path, suffix):
     names = ["a=b", "1st", "x and y", "größe"]
-    frame = pd.DataFrame(dict.fromkeys(names, (1e-7, 2e-7, 8e-7, 9e-7))).assign(
-        **{"class": ["p", "p", "q", "q"]}
-    )
+    frame = pd.DataFrame(dict.fromkeys(names, (1e-7, 2e-7, 8e-7, 9e-7))).assign(**{"class": ["p", "p", "q", "q"]})
     for selectors in ([], ["orl"]):
         first = run(frame, "class", "eclat max_length=2", selectors)
         first.save(tmp_path / f"rules{suffix}")
@@ -107,9 +103,7 @@ CHAINS = [
 def test_weights_2_and_0_are_a_repeated_and_a_removed_row(source, selectors):
     frame, weights = random_frame(4, 200, classes=3), np.random.default_rng(0).integers(0, 3, 200)
     weighted = run(frame.assign(w=weights), "y", source, selectors, weight="w").rules
-    repeated = run(
-        frame.loc[frame.index.repeat(weights)].sample(frac=1, random_state=0), "y", source, selectors
-    ).rules
+    repeated = run(frame.loc[frame.index.repeat(weights)].sample(frac=1, random_state=0), "y", source, selectors).rules
     assert len(weighted)
     pd.testing.assert_frame_equal(weighted.to_frame(), repeated.to_frame())
 
@@ -131,9 +125,7 @@ def test_every_report_says_when_the_pool_is_incomplete(monkeypatch, reporter):
     assert "pool is incomplete" in run(random_frame(0), "y").report(reporter)
 
 
-@pytest.mark.parametrize(
-    "selector", ["orl", "orl engine=mip", "rrs", "filter top=3", "shorten", "non-redundant"]
-)
+@pytest.mark.parametrize("selector", ["orl", "orl engine=mip", "rrs", "filter top=3", "shorten", "non-redundant"])
 def test_a_source_that_finds_nothing(selector):
     result = run(random_frame(0), "y", "eclat min_support=1", [selector])
     assert len(result.rules) == 0

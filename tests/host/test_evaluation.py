@@ -28,12 +28,8 @@ def test_scores_equal_a_plain_loop_that_starts_afresh_in_each_fold():
         metrics.balanced_accuracy_score(FRAME["y"], predicted)
     )
     assert (result.confusion.to_numpy() == metrics.confusion_matrix(FRAME["y"], predicted)).all()
-    precision, recall, _, _ = metrics.precision_recall_fscore_support(
-        FRAME["y"], predicted, zero_division=np.nan
-    )
-    assert result.per_class[["precision", "recall"]].to_numpy() == pytest.approx(
-        np.c_[precision, recall], nan_ok=True
-    )
+    precision, recall, _, _ = metrics.precision_recall_fscore_support(FRAME["y"], predicted, zero_division=np.nan)
+    assert result.per_class[["precision", "recall"]].to_numpy() == pytest.approx(np.c_[precision, recall], nan_ok=True)
     assert list(result.scores.index) == ["rule list", "majority class", "tree", "forest"]
 
 
@@ -56,9 +52,7 @@ def test_no_rule_may_use_the_group():
 def test_the_sweep_runs_from_no_rules_to_many():
     sweep = rulekit.evaluate(FRAME, "y", CHAIN, folds=2, sweep=[0, 5, 500]).sweep
     assert sweep["rules"].iloc[0] == 0 < sweep["rules"].iloc[1] <= sweep["rules"].iloc[2]
-    assert sweep["gain_per_rule"].iloc[1] == pytest.approx(
-        sweep["accuracy"].diff().iloc[1] / sweep["rules"].iloc[1]
-    )
+    assert sweep["gain_per_rule"].iloc[1] == pytest.approx(sweep["accuracy"].diff().iloc[1] / sweep["rules"].iloc[1])
 
 
 def test_the_command_and_a_saved_list(command, tmp_path):

@@ -38,9 +38,7 @@ def random_domain(rng):
             "size": pick("actionable", {"order": "increasing"}, {"order": "decreasing"}),
             "shape": pick("actionable", "partial"),
         },
-        "change": [
-            {**change, "cost": pick(*COSTS), "effects": effects()} for change in changes if rng.random() < 0.8
-        ],
+        "change": [{**change, "cost": pick(*COSTS), "effects": effects()} for change in changes if rng.random() < 0.8],
         "conflicts": {"ratio": pick("sum", "max", "min"), "size": pick("sum", "max", "min")},
     }
 
@@ -53,11 +51,7 @@ def test_the_plan_equals_the_row_by_row_definition(seed):
     mined = run(frame, "y", source, cuts=CUTS).rules
     mined = mined.take(rng.permutation(len(mined))[:40])
     result = select(
-        frame,
-        "y",
-        mined,
-        component("achievability", domain=domain, positive="a", max_cost=max_cost),
-        cuts=CUTS,
+        frame, "y", mined, component("achievability", domain=domain, positive="a", max_cost=max_cost), cuts=CUTS
     )
     plain, plan, kept = PlainActions(frame, domain, CUTS, max_cost), action_plan(result), list(result.rules)
     assert len(plan)
@@ -106,16 +100,12 @@ def test_the_classifier_equals_categorical_nb(classes):
 
 @pytest.mark.parametrize(
     ("changes", "relevant"),
-    [
-        ([], [8793, 6459, 10807, 4839]),
-        ([Change(column="education", when="age != older")], [4847, 6459, 6653, 2688]),
-    ],
+    [([], [8793, 6459, 10807, 4839]), ([Change(column="education", when="age != older")], [4847, 6459, 6653, 2688])],
 )
 def test_the_adult_reference(changes, relevant):
     order = pd.read_csv(shared("uci/adult.csv")).sort_values("education-num")["education"].unique().tolist()
     domain = Domain(
-        columns={"workclass": "actionable", "occupation": "actionable", "education": {"order": order}},
-        changes=changes,
+        columns={"workclass": "actionable", "occupation": "actionable", "education": {"order": order}}, changes=changes
     )
     rules = rulekit.parse_rules("""
         IF education = Bachelors THEN income = >50K
@@ -124,14 +114,9 @@ def test_the_adult_reference(changes, relevant):
         IF education = Masters AND marital-status = Married-civ-spouse THEN income = >50K
     """)
     kept = select(
-        shared("adult-nominal.csv"),
-        "income",
-        rules,
-        component("achievability", domain=domain, positive=">50K"),
+        shared("adult-nominal.csv"), "income", rules, component("achievability", domain=domain, positive=">50K")
     ).rules
-    counts = dict(
-        zip(kept, kept.to_frame()[["covered", "correct", "relevant"]].to_numpy().tolist(), strict=True)
-    )
+    counts = dict(zip(kept, kept.to_frame()[["covered", "correct", "relevant"]].to_numpy().tolist(), strict=True))
     assert [counts[rule] for rule in rules] == [
         [*each, count]
         for each, count in zip([(8025, 3313), (4338, 2487), (313, 151), (1527, 1168)], relevant, strict=True)
@@ -172,14 +157,9 @@ def test_reports_read_as_actions_and_the_plan_keeps_text_as_text(command, tmp_pa
 
 
 def test_the_report_says_which_test_removed_every_rule():
-    selector = component(
-        "achievability", domain={"columns": {"colour": "actionable"}}, positive="a", max_cost="easy"
-    )
+    selector = component("achievability", domain={"columns": {"colour": "actionable"}}, positive="a", max_cost="easy")
     result = select(
-        random_frame(0),
-        "y",
-        "IF colour = red THEN y = a\nIF size > 3 THEN y = a\nIF colour = red THEN y = b",
-        selector,
+        random_frame(0), "y", "IF colour = red THEN y = a\nIF size > 3 THEN y = a\nIF colour = red THEN y = b", selector
     )
     assert (
         "1 predict another class; 1 test no column that can change; 1 need a change dearer than max_cost"
@@ -219,8 +199,7 @@ CHANGE = '[[change]]\ncolumn = "colour"\n'
         (
             COLUMNS
             + "".join(
-                f'[[change]]\ncolumn = "{n}"\neffects = {{ size = {{ add = 1 }} }}\n'
-                for n in ("colour", "shape")
+                f'[[change]]\ncolumn = "{n}"\neffects = {{ size = {{ add = 1 }} }}\n' for n in ("colour", "shape")
             ),
             "both affect 'size'",
         ),
@@ -232,9 +211,4 @@ def test_a_bad_domain_is_refused_before_mining(tmp_path, monkeypatch, text, mess
     monkeypatch.delattr("rulekit_plugins.sources.eclat.Eclat._mine")
     (tmp_path / "domain.toml").write_text(text)
     with pytest.raises(rulekit.InputError, match=f"domain.toml.*{message}"):
-        run(
-            random_frame(0),
-            "y",
-            "eclat",
-            component("achievability", domain=tmp_path / "domain.toml", positive="a"),
-        )
+        run(random_frame(0), "y", "eclat", component("achievability", domain=tmp_path / "domain.toml", positive="a"))

@@ -38,11 +38,7 @@ def test_reference_values_are_reached_and_proved(engine, name, options, optimum)
     table = shared("orl/table9.csv" if name == "table9" else f"orl/{name}-train.csv")
     source = component("file", path=shared(f"orl/{name}-rules.json"))
     facts = run(table, "y", source, component("orl", engine=engine, **options)).stages[-1].facts
-    assert (facts["status"], facts["engine"], facts["objective"]) == (
-        "optimal",
-        engine,
-        pytest.approx(optimum),
-    )
+    assert (facts["status"], facts["engine"], facts["objective"]) == ("optimal", engine, pytest.approx(optimum))
 
 
 @pytest.mark.parametrize(
@@ -91,12 +87,7 @@ def test_a_users_constraint_holds_and_the_result_is_the_best_that_does():
     pool = run(FRAME, "y", "eclat max_length=2", "filter top=5 by=leverage").rules
     options = {"rule_penalty": 1, "condition_penalty": 0}
     assert gap(select(FRAME, "y", pool, component("orl", **options)).rules) > 0.02
-    lists = [
-        pool.take(each).as_list(d)
-        for k in range(6)
-        for each in itertools.permutations(range(5), k)
-        for d in "ab"
-    ]
+    lists = [pool.take(each).as_list(d) for k in range(6) for each in itertools.permutations(range(5), k) for d in "ab"]
     best = min((each.predict(FRAME) != FRAME["y"]).sum() + len(each) for each in lists if gap(each) <= 0.02)
     result = select(FRAME, "y", pool, component("orl", constraints=parity, **options))
     facts = result.stages[-1].facts
@@ -143,11 +134,7 @@ def test_impossible_limits_are_told_apart_from_a_spent_budget():
 
 @pytest.mark.parametrize(
     "impossible",
-    [
-        lambda v: 0 * v.size >= 1,
-        lambda v: v.count("a", FRAME["size"] > 99) >= 1,
-        lambda v: cp.Constant(0) == 1,
-    ],
+    [lambda v: 0 * v.size >= 1, lambda v: v.count("a", FRAME["size"] > 99) >= 1, lambda v: cp.Constant(0) == 1],
 )
 def test_a_constraint_with_no_variables_is_not_dropped(impossible):
     with pytest.raises(InputError, match="can meet the limits"):
@@ -177,10 +164,7 @@ def squared(variables):
         ({"class_weight": {"a": -2}}, "class_weight"),
         ({"min_recall": 0.5}, "need positive"),
         ({"positive": "z", "min_recall": 0.5}, "positive: "),
-        (
-            {"pinned": rulekit.parse_rules("IF size > 1 THEN y = a"), "max_rules": 0},
-            "pinned, and max_rules is 0",
-        ),
+        ({"pinned": rulekit.parse_rules("IF size > 1 THEN y = a"), "max_rules": 0}, "pinned, and max_rules is 0"),
         ({"constraints": squared}, "squared is not linear"),
         ({"constraints": lambda v: v.size * v.size <= 4}, "not linear"),
         ({"constraints": lambda v: True}, "not a cvxpy constraint"),
@@ -206,10 +190,7 @@ HOPELESS = "orl effort=prove rule_penalty=0.01 condition_penalty=0"
 def test_the_time_limit_returns_the_best_list_so_far(engine):
     result = run(FRAME, "y", selectors=f"{HOPELESS} time_limit=3 engine={engine} shortlist=150")
     facts = result.stages[-1].facts
-    assert (
-        facts["status"] == "feasible"
-        and facts["lower_bound"] < facts["objective"] < (FRAME["y"] == "a").sum()
-    )
+    assert facts["status"] == "feasible" and facts["lower_bound"] < facts["objective"] < (FRAME["y"] == "a").sum()
     assert "time limit" in result.report()
 
 
@@ -242,13 +223,8 @@ def test_ctrl_c_prints_and_saves_the_best_list_so_far(tmp_path, engine):
         printed = process.communicate(timeout=60)[0]
     assert process.returncode == 130
     assert (tmp_path / "model.json").read_text() == "old"
-    assert (
-        list(rulekit.parse_rules(printed)) == list(rulekit.load_rules(tmp_path / "model.partial.json")) != []
-    )
-    assert (
-        json.loads((tmp_path / "model.partial.json").read_text())["stages"][-1]["facts"]["status"]
-        == "feasible"
-    )
+    assert list(rulekit.parse_rules(printed)) == list(rulekit.load_rules(tmp_path / "model.partial.json")) != []
+    assert json.loads((tmp_path / "model.partial.json").read_text())["stages"][-1]["facts"]["status"] == "feasible"
 
 
 def test_popcounts_are_vector_instructions_where_the_processor_has_them():
@@ -268,9 +244,7 @@ def test_popcounts_are_vector_instructions_where_the_processor_has_them():
 
 def test_weights_too_fine_to_pack_exactly_keep_the_bound_valid():
     rng = np.random.default_rng(0)
-    frame = pd.DataFrame(rng.integers(0, 2, (30_000, 16))).assign(
-        y=lambda d: d[0] & d[1] ^ (rng.random(30_000) < 0.1)
-    )
+    frame = pd.DataFrame(rng.integers(0, 2, (30_000, 16))).assign(y=lambda d: d[0] & d[1] ^ (rng.random(30_000) < 0.1))
     weights = rng.random(30_000)
     result = run(frame, "y", "eclat max_length=2 min_confidence=0", "orl max_rules=1", weights=weights)
     facts = result.stages[-1].facts

@@ -29,10 +29,7 @@ def random_problem(seed, candidates):
     options = {name: value for name, value in possible.items() if rng.random() < 0.3}
     if options.keys() & {"max_false_positive_rate", "min_recall"}:
         options["positive"] = "b"
-    options |= {
-        "rule_penalty": rng.choice([0, 0.1, 1 / 3, 2]),
-        "condition_penalty": rng.choice([0, 0.05, 0.5]),
-    }
+    options |= {"rule_penalty": rng.choice([0, 0.1, 1 / 3, 2]), "condition_penalty": rng.choice([0, 0.05, 0.5])}
     return frame, weights, drawn[:-1], options
 
 
@@ -40,12 +37,7 @@ class Definition:
     """The objective as the docs define it."""
 
     def __init__(self, frame, weights, rules, options):
-        self.labels, self.weights, self.rules, self.options = (
-            frame["y"].to_numpy(str),
-            weights,
-            rules,
-            options,
-        )
+        self.labels, self.weights, self.rules, self.options = (frame["y"].to_numpy(str), weights, rules, options)
         self.pinned = list(options.get("pinned", []))
         self.masks = {rule: covered(frame, rule.conditions) for rule in rules + self.pinned}
         self.costs = weights * [options.get("class_weight", {}).get(label, 1) for label in self.labels]
@@ -72,9 +64,7 @@ class Definition:
 
     def optimum(self, longest):
         lists = (each for size in range(longest + 1) for each in itertools.permutations(self.rules, size))
-        return min(
-            self.score([*self.pinned, *each], default) for each in lists for default in set(self.labels)
-        )
+        return min(self.score([*self.pinned, *each], default) for each in lists for default in set(self.labels))
 
 
 def check(seed, candidates, longest, **engine):
@@ -143,8 +133,6 @@ def test_local_search_alone_finds_the_optimum(seed, monkeypatch):
     frame, weights, rules, options = random_problem(seed, 5)
     options = {name: value for name, value in options.items() if name != "min_recall"}
     options["max_false_positive_rate"], options["positive"] = 1.0 if "pinned" in options else 0.3, "b"
-    result = select(
-        frame, "y", rulekit.RuleSet.from_rules(rules), component("orl", **options), weights=weights
-    )
+    result = select(frame, "y", rulekit.RuleSet.from_rules(rules), component("orl", **options), weights=weights)
     optimum = Definition(frame, weights, rules, options).optimum(5)
     assert result.stages[-1].facts["objective"] == pytest.approx(optimum)

@@ -75,13 +75,9 @@ def test_it_equals_the_all_pairs_definition(seed, monkeypatch):
     monkeypatch.setattr("rulekit.data.coverage.BLOCK_BYTES", 512)
     monkeypatch.setattr("rulekit_plugins.selectors.rrs.terms._CELLS", 100)
     frame = random_frame(seed, 600, classes=2 + seed % 2)
-    rules = run(
-        frame, "y", "eclat max_length=2 min_support=0.06 min_confidence=0.3", "rrs percentile=0"
-    ).rules
+    rules = run(frame, "y", "eclat max_length=2 min_support=0.06 min_confidence=0.3", "rrs percentile=0").rules
     numbers = frame[["size", "ratio", "flag"]]
-    numbers = (
-        (numbers.fillna(numbers.median()) - numbers.min()) / (numbers.max() - numbers.min())
-    ).to_numpy()
+    numbers = ((numbers.fillna(numbers.median()) - numbers.min()) / (numbers.max() - numbers.min())).to_numpy()
     words = frame[["colour", "shape"]].fillna("gap").to_numpy()
     distance = ((numbers[:, None] - numbers) ** 2).sum(axis=2) + (words[:, None] != words).sum(axis=2)
     masks = np.array([covered(frame, rule.conditions) for rule in rules])
@@ -95,7 +91,7 @@ def test_it_equals_the_all_pairs_definition(seed, monkeypatch):
         right.mean(axis=1),
         perfect / perfect.max(),
     ]
-    assert rules.to_frame()[TERMS].to_numpy().T == pytest.approx(np.array(expected))
+    assert pytest.approx(np.array(expected)) == rules.to_frame()[TERMS].to_numpy().T
 
 
 def test_bad_weights():

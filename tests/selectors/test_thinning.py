@@ -24,11 +24,9 @@ def random_rules(seed, count):
 
     def condition():
         gap = rng.random() < 0.2
-        name, values = [
-            ("size", range(1, 9)),
-            ("ratio", [-1, -0.5, 0, 0.5]),
-            ("colour", ["red", "green", "blue"]),
-        ][rng.integers(3)]
+        name, values = [("size", range(1, 9)), ("ratio", [-1, -0.5, 0, 0.5]), ("colour", ["red", "green", "blue"])][
+            rng.integers(3)
+        ]
         op = str(
             rng.choice(
                 [
@@ -43,10 +41,7 @@ def random_rules(seed, count):
             )
         )
         return Condition(
-            name,
-            op,
-            None if op.startswith("is") else rng.choice(values, 2) if "in" in op else rng.choice(values),
-            gap,
+            name, op, None if op.startswith("is") else rng.choice(values, 2) if "in" in op else rng.choice(values), gap
         )
 
     rules = (
@@ -86,9 +81,7 @@ def test_a_hundred_thousand_imported_rules_on_twenty_rows():
         Condition("y", "==", 1),
     ]
     rules = RuleSet(vocabulary, np.arange(200_000).reshape(-1, 2), np.full((100_000, 1), 200_000))
-    kept = {
-        tuple(c.value for c in rule.conditions) for rule in select(frame, "y", rules, "non-redundant").rules
-    }
+    kept = {tuple(c.value for c in rule.conditions) for rule in select(frame, "y", rules, "non-redundant").rules}
     masks = (frame[["x", "z"]].to_numpy() > cuts[:, None]).all(axis=2)
     scores = masks @ frame["y"].to_numpy() / np.maximum(masks.sum(axis=1), 1)
     for index in [*range(300), *np.flatnonzero([tuple(pair) in kept for pair in cuts.tolist()])]:
@@ -103,8 +96,7 @@ def test_shorten_equals_a_plain_greedy_loop(tolerance):
         while rule.length > 1:
             columns = dict.fromkeys(condition.column for condition in rule.conditions)
             best = max(
-                (Rule([c for c in rule.conditions if c.column != name], rule.then) for name in columns),
-                key=confidence,
+                (Rule([c for c in rule.conditions if c.column != name], rule.then) for name in columns), key=confidence
             )
             if confidence(best) < floor:
                 break
@@ -118,10 +110,7 @@ def test_shorten_equals_a_plain_greedy_loop(tolerance):
 
 
 MINED = run(
-    FRAME,
-    "y",
-    "eclat min_confidence=0",
-    ["rrs percentile=0", "filter measures=[lift,leverage,p_value,length]"],
+    FRAME, "y", "eclat min_confidence=0", ["rrs percentile=0", "filter measures=[lift,leverage,p_value,length]"]
 ).rules
 ALL = MINED.to_frame()
 
@@ -129,27 +118,19 @@ ALL = MINED.to_frame()
 @pytest.mark.parametrize(
     ("options", "expected"),
     [
-        (
-            "min_confidence=0.6 min_support=0.05",
-            (ALL["correct"] * 5 >= ALL["covered"] * 3) & (ALL["correct"] >= 10),
-        ),
+        ("min_confidence=0.6 min_support=0.05", (ALL["correct"] * 5 >= ALL["covered"] * 3) & (ALL["correct"] >= 10)),
         ("min_lift=1.3 max={coverage=0.1}", (ALL["lift"] >= 1.3) & (ALL["covered"] <= 20)),
         ("min={rrs=1.5}", ALL["rrs"] >= 1.5),
         ("max_p_value=0.01 correction=none", ALL["p_value"] <= 0.01),
         ("max_p_value=0.5 correction=bonferroni", ALL["p_value"] * len(ALL) <= 0.5),
         ("classes=b max_length=2 min_length=2", (ALL["then"] == "y = b") & (ALL["length"] == 2)),
-        (
-            "uses=[size,flag] without=colour",
-            ALL["if"].str.contains("size|flag") & ~ALL["if"].str.contains("colour"),
-        ),
+        ("uses=[size,flag] without=colour", ALL["if"].str.contains("size|flag") & ~ALL["if"].str.contains("colour")),
         ("columns=[size,flag]", ~ALL["if"].str.contains("colour|shape|ratio")),
     ],
 )
 def test_filter_by_thresholds(options, expected):
     assert 0 < expected.sum() < len(ALL)
-    assert list(select(FRAME, "y", MINED, f"filter {options}").rules) == list(
-        itertools.compress(MINED, expected)
-    )
+    assert list(select(FRAME, "y", MINED, f"filter {options}").rules) == list(itertools.compress(MINED, expected))
 
 
 def test_filter_by_the_top_of_a_measure():

@@ -25,9 +25,7 @@ def by_definition(frame, weights, target, eta, longest, longest_then=1, allowed=
     def band(rules, floor, then_floor):
         counts = {rule: (weights @ a, weights @ (a & c), weights @ c) for rule, (a, c) in rules.items()}
         for rule, (a, b, c) in counts.items():
-            best = max(
-                b2 for a2, b2, c2 in counts.values() if a2 <= max(a, floor) and c2 <= max(c, then_floor)
-            )
+            best = max(b2 for a2, b2, c2 in counts.values() if a2 <= max(a, floor) and c2 <= max(c, then_floor))
             if b > 0 and b >= math.floor(Fraction(str(eta)) * int(best) + Fraction(1, 2)):
                 yield rule
 
@@ -37,9 +35,7 @@ def by_definition(frame, weights, target, eta, longest, longest_then=1, allowed=
     ifs = list(filter(allowed, sets(longest)))
     if target is None:
         pairs = [(a, c) for a in ifs for c in sets(longest_then) if not set(a) & set(c)]
-        return set(
-            band({Rule(ones(a), ones(c)): (rows(a), rows(c)) for a, c in pairs}, *[weights.sum() / 10] * 2)
-        )
+        return set(band({Rule(ones(a), ones(c)): (rows(a), rows(c)) for a, c in pairs}, *[weights.sum() / 10] * 2))
     found = set()
     for label in set(frame[target]):
         of_class = (frame[target] == label).to_numpy()
@@ -50,9 +46,7 @@ def by_definition(frame, weights, target, eta, longest, longest_then=1, allowed=
 
 def random_table(seed, columns):
     rng = np.random.default_rng(seed)
-    frame = pd.DataFrame(
-        rng.random((40, columns)) < rng.uniform(0.1, 0.7, columns), columns=list("abcdefgh"[:columns])
-    )
+    frame = pd.DataFrame(rng.random((40, columns)) < rng.uniform(0.1, 0.7, columns), columns=list("abcdefgh"[:columns]))
     return frame.astype(int), rng.integers(1, 2 + seed % 3, 40), rng.integers(0, 2 + seed % 2, 40)
 
 
@@ -65,10 +59,7 @@ def test_both_engines_equal_enumeration(engine, seed):
     mined = run(frame.assign(y=labels), "y", f"frontier engine={engine} eta={eta}", weights=weights).rules
     assert set(mined) == by_definition(frame.assign(y=labels), weights, "y", eta, 3)
     mined = run(
-        frame,
-        None,
-        f"frontier engine={engine} eta={eta} max_length=2 max_then_length={longest_then}",
-        weights=weights,
+        frame, None, f"frontier engine={engine} eta={eta} max_length=2 max_then_length={longest_then}", weights=weights
     ).rules
     assert set(mined) == by_definition(frame, weights, None, eta, 2, longest_then)
 
@@ -78,9 +69,7 @@ def test_constraints_move_the_frontier():
     frame = frame.assign(y=labels)
     result = run(frame, "y", component("frontier", constraints=lambda v: v.uses("a") + v.uses("b") == 1))
     assert result.stages[0].facts["engine"] == "mip"
-    assert set(result.rules) == by_definition(
-        frame, weights, "y", 0.95, 3, allowed=lambda c: ("a" in c) != ("b" in c)
-    )
+    assert set(result.rules) == by_definition(frame, weights, "y", 0.95, 3, allowed=lambda c: ("a" in c) != ("b" in c))
     with pytest.raises(rulekit.InputError, match="not linear"):
         run(frame, "y", component("frontier", constraints=lambda v: v.covered * v.correct <= 3))
 

@@ -38,9 +38,7 @@ def test_class_rules_equal_enumeration(seed):
     }
     kinds = {"negations": seed % 4 == 1, "thresholds": seed % 4 == 3}
     table, expected = rulekit.Table(frame, "y", weights=weights), set()
-    for (items, rows), label in itertools.product(
-        itemsets(table, options["max_length"], **kinds), table.classes
-    ):
+    for (items, rows), label in itertools.product(itemsets(table, options["max_length"], **kinds), table.classes):
         of_class = weights * (frame["y"] == label).to_numpy()
         base = of_class.sum() if seed % 2 else weights.sum()
         if passes(of_class @ rows, options["min_support"], base) and passes(
@@ -65,9 +63,7 @@ def test_general_rules_equal_enumeration(miner, longest, longest_then):
         for left in itertools.combinations(items, size)
         if passes(count, 0.06, 50) and passes(count, 0.4, counts[left])
     }
-    source = component(
-        miner, min_support=0.06, min_confidence=0.4, max_length=longest, max_then_length=longest_then
-    )
+    source = component(miner, min_support=0.06, min_confidence=0.4, max_length=longest, max_then_length=longest_then)
     assert expected and set(run(table, sources=source).rules) == expected
 
 
@@ -75,9 +71,7 @@ def test_items():
     frame = pd.DataFrame({"c": ["a", "b", "c", None], "f": [0, 1, 1, 0], "n": [1, 2, 3, 3]})
 
     def items(**kinds):
-        return ", ".join(
-            map(rulekit.format_conditions, rulekit.Items.of(rulekit.Table(frame), **kinds).items)
-        )
+        return ", ".join(map(rulekit.format_conditions, rulekit.Items.of(rulekit.Table(frame), **kinds).items))
 
     assert items(zeros=False) == "c = a, c = b, c = c, f = 1, n <= 1, 1 < n <= 2, n > 2"
     assert items(negations=True, thresholds=True) == (
@@ -99,15 +93,10 @@ def test_apriori_refuses_weights_that_are_not_whole():
 
 def test_the_adult_reference():
     table = rulekit.read_table(shared("adult-nominal.csv"), "income")
-    slow, fast = (
-        run(table, sources=f"{miner} min_support=0.005 max_length=4").rules for miner in ("apriori", "eclat")
-    )
+    slow, fast = (run(table, sources=f"{miner} min_support=0.005 max_length=4").rules for miner in ("apriori", "eclat"))
     assert len(fast) == 18_661
     assert fast.to_frame().equals(slow.to_frame())
-    assert (
-        len(run(table, sources="eclat min_support=0.005 max_length=4", selectors="non-redundant").rules)
-        == 3_793
-    )
+    assert len(run(table, sources="eclat min_support=0.005 max_length=4", selectors="non-redundant").rules) == 3_793
 
 
 @pytest.mark.parametrize("miner", ["apriori", "eclat"])

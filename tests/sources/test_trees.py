@@ -13,8 +13,7 @@ def numeric_frame(seed, missing):
     rng = np.random.default_rng(seed)
     frame = pd.DataFrame(
         {
-            "tenths": rng.integers(0, 12, 400)
-            / (10 if seed == 0 else 20),  # the unseen rows fall on the splits
+            "tenths": rng.integers(0, 12, 400) / (10 if seed == 0 else 20),  # the unseen rows fall on the splits
             "wide one": rng.normal(size=400) * 1e4,
             "tiny": rng.integers(1, 9, 400) * 1e-4,
             "whole": rng.integers(-3, 4, 400).astype(float),
@@ -26,9 +25,7 @@ def numeric_frame(seed, missing):
 
 
 def optional(module, name, **options):
-    return lambda: getattr(pytest.importorskip(module, reason=f"needs the extra {module!r}"), name)(
-        n_jobs=1, **options
-    )
+    return lambda: getattr(pytest.importorskip(module, reason=f"needs the extra {module!r}"), name)(n_jobs=1, **options)
 
 
 MODELS = {
@@ -44,10 +41,7 @@ MODELS = {
 def assert_same_leaves(model, rules, rows):
     leaves = model.apply(rows) if hasattr(model, "apply") else model.predict(rows, pred_leaf=True)
     expected = {
-        tuple(each == leaf)
-        for each in leaves.reshape(len(rows), -1).T
-        for leaf in set(each)
-        if len(set(each)) > 1
+        tuple(each == leaf) for each in leaves.reshape(len(rows), -1).T for leaf in set(each) if len(set(each)) > 1
     }
     assert {tuple(mask) for mask in rulekit.Table(rows).coverage(rules).matrix() if mask.any()} == expected
 
@@ -85,9 +79,7 @@ def test_every_node_down_to_the_depth_with_its_majority():
     model = tree.DecisionTreeClassifier(random_state=0).fit(rows.to_numpy(float), labels)
     result = run(rows.assign(y=labels), "y", component("trees", model=model))
     nodes = (
-        model.decision_path(rows.to_numpy(float))
-        .toarray()
-        .T[np.isin(model.tree_.compute_node_depths(), [2, 3, 4, 5])]
+        model.decision_path(rows.to_numpy(float)).toarray().T[np.isin(model.tree_.compute_node_depths(), [2, 3, 4, 5])]
         > 0
     )
     masks = result.table.coverage(result.rules).matrix()

@@ -10,9 +10,7 @@ def test_conformance(component, check):
 
 
 def test_oner_picks_the_telling_column_and_cba_drops_what_the_default_covers():
-    frame = pd.DataFrame(
-        {"sky": ["sun", "sun", "rain", "rain", "rain"], "day": list("ababa"), "walk": [1, 1, 0, 0, 0]}
-    )
+    frame = pd.DataFrame({"sky": ["sun", "sun", "rain", "rain", "rain"], "day": list("ababa"), "walk": [1, 1, 0, 0, 0]})
     run = rulekit.Chain("oner", "cba").run(frame, "walk")
     assert len(run.candidates) == 2
     assert "| sky = rain | walk = 0 | 3 | 100.0% |\n| otherwise | walk = 1 |" in run.report("markdown")

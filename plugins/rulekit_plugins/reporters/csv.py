@@ -21,15 +21,10 @@ class Csv(rulekit.Reporter):
         if isinstance(rules, rulekit.RuleList) and rules.captured is not None:
             frame.loc[len(rules), ["rule", "then"]] = ["default", rules.else_line.removeprefix("ELSE ")]
             frame = frame.assign(
-                **{
-                    f"captured_{label}": counts
-                    for label, counts in zip(rules.classes, rules.captured.T, strict=True)
-                }
+                **{f"captured_{label}": counts for label, counts in zip(rules.classes, rules.captured.T, strict=True)}
             )
         if "actions" in run.artifacts:
-            texts = [
-                f"IF {left} THEN {right}" for left, right in zip(frame["if"], frame["then"], strict=True)
-            ]
+            texts = [f"IF {left} THEN {right}" for left, right in zip(frame["if"], frame["then"], strict=True)]
             frame[["who", "change", "cost"]] = (
                 run.artifacts["actions"].reindex(texts)[["who", "change", "cost"]].to_numpy()
             )

@@ -16,12 +16,8 @@ class Plan(rulekit.Reporter):
     needs_target: ClassVar[bool] = True
     needs_artifacts: ClassVar[tuple[str, ...]] = ("plan",)
 
-    id: str | None = Field(
-        None, description="The column that identifies rows. By default they are numbered from 1."
-    )
-    best: bool = Field(
-        False, description="Keep only each row's best action: the cheapest, then the most probable."
-    )
+    id: str | None = Field(None, description="The column that identifies rows. By default they are numbered from 1.")
+    best: bool = Field(False, description="Keep only each row's best action: the cheapest, then the most probable.")
 
     def check(self, table: rulekit.Table) -> None:
         if self.id is not None:

@@ -39,13 +39,9 @@ class Pmml(rulekit.Reporter):
         model = SubElement(root, "RuleSetModel", functionName="classification")
         schema = SubElement(model, "MiningSchema")
         types = {
-            name: _data_type(table.column(name))
-            for name in (condition.column for condition in rules.conditions_used())
+            name: _data_type(table.column(name)) for name in (condition.column for condition in rules.conditions_used())
         }
-        gaps = {
-            "string": ["", *table.options.missing],
-            "double": list(map(repr, table.options.missing_numbers)),
-        }
+        gaps = {"string": ["", *table.options.missing], "double": list(map(repr, table.options.missing_numbers))}
         for name, data_type in types.items():
             optype = "categorical" if data_type in ("string", "boolean") else "continuous"
             field = SubElement(dictionary, "DataField", name=name, optype=optype, dataType=data_type)
@@ -70,9 +66,7 @@ class Pmml(rulekit.Reporter):
         indent(root)
         document = tostring(root, encoding="unicode")
         if found := _NOT_XML.search(document):
-            raise rulekit.InputError(
-                f"XML cannot hold the character {found[0]!r}, which a name or value contains."
-            )
+            raise rulekit.InputError(f"XML cannot hold the character {found[0]!r}, which a name or value contains.")
         return f'<?xml version="1.0" encoding="UTF-8"?>\n{document}\n'
 
 
@@ -85,17 +79,11 @@ def _rule_set(rules: rulekit.RuleSet, types: dict[str, str]) -> Element:
         body.attrib |= {"defaultScore": _text(rules.default), "defaultConfidence": repr(confidence[-1])}
     for position, rule in enumerate(rules):
         entry = SubElement(
-            body,
-            "SimpleRule",
-            id=str(position + 1),
-            score=_text(rule.label),
-            confidence=repr(confidence[position]),
+            body, "SimpleRule", id=str(position + 1), score=_text(rule.label), confidence=repr(confidence[position])
         )
         if not rules.ordered:
             entry.set("weight", repr(confidence[position]))
-        entry.append(
-            _joined("and", [_predicate(condition, types[condition.column]) for condition in rule.conditions])
-        )
+        entry.append(_joined("and", [_predicate(condition, types[condition.column]) for condition in rule.conditions]))
     return body
 
 
@@ -140,9 +128,7 @@ def _predicate(condition: Condition, data_type: str) -> Element:
         test = Element(
             "SimpleSetPredicate", field=condition.column, booleanOperator="isIn" if op == "in" else "isNotIn"
         )
-        array = SubElement(
-            test, "Array", type="string" if data_type == "string" else "real", n=str(len(values))
-        )
+        array = SubElement(test, "Array", type="string" if data_type == "string" else "real", n=str(len(values)))
         array.text = " ".join(f'"{value}"' if data_type == "string" else value for value in values)
     return _joined("or", [test, simple("isMissing")]) if condition.or_missing else test
 

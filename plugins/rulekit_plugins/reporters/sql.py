@@ -39,10 +39,7 @@ class Sql(rulekit.Reporter):
                 yield f"({writer.predicate(rule)}) AS rule_{number}{',' * (number < len(rules))}\n"
             return
         *labels, default = (writer.text(writer.literal(label)) for label in rules.labels)
-        cases = [
-            f"  WHEN {writer.predicate(rule)} THEN {label}\n"
-            for rule, label in zip(rules, labels, strict=True)
-        ]
+        cases = [f"  WHEN {writer.predicate(rule)} THEN {label}\n" for rule, label in zip(rules, labels, strict=True)]
         yield "".join(["CASE\n", *(cases or [f"  WHEN 1 = 0 THEN {default}\n"]), f"  ELSE {default}\nEND\n"])
 
 
@@ -69,9 +66,7 @@ class _Writer:
 
     def literal(self, value: rulekit.Value) -> Any:
         if isinstance(value, float) and len(repr(value)) > 15 and "e" not in repr(value):
-            return self.exp.Literal.number(
-                f"{value!r}e0"
-            )  # a float, where a long decimal might be rounded twice
+            return self.exp.Literal.number(f"{value!r}e0")  # a float, where a long decimal might be rounded twice
         return self.exp.convert(value)
 
     def _condition(self, condition: Condition) -> Any:

@@ -44,9 +44,7 @@ class Text(rulekit.Reporter):
             rules = rules.take(chosen)
         frame = rules.to_frame()
         texts = [f"IF {left} THEN {right}" for left, right in zip(frame["if"], frame["then"], strict=True)]
-        records = (
-            dict(zip(frame.columns, row, strict=True)) for row in frame.itertuples(index=False, name=None)
-        )
+        records = (dict(zip(frame.columns, row, strict=True)) for row in frame.itertuples(index=False, name=None))
         actions = run.artifacts.get("actions")
         if actions is not None and set(texts) <= set(actions.index):
             for text, record in zip(texts, records, strict=True):
@@ -61,7 +59,7 @@ class Text(rulekit.Reporter):
 
 
 def _list_lines(rules: rulekit.RuleList, table: rulekit.Table) -> Iterator[str]:
-    captured, right = np.sum(rules.captured, axis=1), rules.right
+    captured, right = np.asarray(rules.captured).sum(axis=1), rules.right
     yield from _comment(
         f"A list of {plural(len(rules), 'rule')} for {table.target}, from {plural(table.total, 'row')}. "
         "The first rule that fits a row decides."
@@ -77,9 +75,7 @@ def _list_lines(rules: rulekit.RuleList, table: rulekit.Table) -> Iterator[str]:
 
 
 def _right_of(rows: float, right: float) -> str:
-    return (
-        f"{plural(rows, 'row')}, {plural(right, 'right', 'right')} ({right / rows:.1%})" if rows else "no row"
-    )
+    return f"{plural(rows, 'row')}, {plural(right, 'right', 'right')} ({right / rows:.1%})" if rows else "no row"
 
 
 def _set_remark(record: dict[str, Any]) -> str:

@@ -24,9 +24,7 @@ class Filter(rulekit.Selector):
     honours_weights: ClassVar[bool] = True
 
     min_support: Share | None = Field(None, description="The least share of rows that satisfy IF and THEN.")
-    min_confidence: Share | None = Field(
-        None, description="The least share of covered rows that satisfy THEN."
-    )
+    min_confidence: Share | None = Field(None, description="The least share of covered rows that satisfy THEN.")
     min_coverage: Share | None = Field(None, description="The least share of rows that satisfy IF.")
     min_lift: NonNegativeFloat | None = Field(None, description="The least lift.")
     min_leverage: float | None = Field(None, description="The least leverage.")
@@ -38,18 +36,12 @@ class Filter(rulekit.Selector):
         "holm", description="How p-values are corrected for the number of rules."
     )
     min: dict[str, float] = Field({}, description="The least value of any measures, such as {rrs=2}.")
-    max: dict[str, float] = Field(
-        {}, description="The largest value of any measures, such as {coverage=0.5}."
-    )
+    max: dict[str, float] = Field({}, description="The largest value of any measures, such as {coverage=0.5}.")
     classes: Many[rulekit.Value] | None = Field(None, description="Keep only the rules for these classes.")
     min_length: NonNegativeInt | None = Field(None, description="The fewest conditions in IF.")
     max_length: NonNegativeInt | None = Field(None, description="The most conditions in IF.")
-    columns: Many[str] | None = Field(
-        None, description="Keep the rules whose IF tests no other columns than these."
-    )
-    uses: Many[str] | None = Field(
-        None, description="Keep the rules whose IF tests at least one of these columns."
-    )
+    columns: Many[str] | None = Field(None, description="Keep the rules whose IF tests no other columns than these.")
+    uses: Many[str] | None = Field(None, description="Keep the rules whose IF tests at least one of these columns.")
     without: Many[str] = Field((), description="Drop the rules whose IF tests any of these columns.")
     top: NonNegativeInt | None = Field(None, description="Keep this many of the rest, best first.")
     by: str | None = Field(None, description="The measure to sort by. With top, it is confidence by default.")
@@ -65,26 +57,14 @@ class Filter(rulekit.Selector):
             table.class_index(label)
         for name, value in (*self.min.items(), *self.max.items()):
             if name in _SHARES and not 0 <= value <= 1:
-                raise rulekit.InputError(
-                    f"{name} is a share from 0 to 1, so {value:g} cannot be its threshold."
-                )
+                raise rulekit.InputError(f"{name} is a share from 0 to 1, so {value:g} cannot be its threshold.")
         if self.ascending is not None and self.by is None and self.top is None:
             raise rulekit.InputError("ascending needs 'by', the measure to sort by.")
 
-    def select(
-        self, rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context
-    ) -> rulekit.RuleSet:
-        least = [
-            *self.min.items(),
-            *((name, getattr(self, f"min_{name}")) for name in (*_SHORTHANDS, "length")),
-        ]
+    def select(self, rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
+        least = [*self.min.items(), *((name, getattr(self, f"min_{name}")) for name in (*_SHORTHANDS, "length"))]
         most = [*self.max.items(), ("p_adjusted", self.max_p_value), ("length", self.max_length)]
-        bounds = [
-            (name, bar, sign)
-            for sign, bars in ((1, least), (-1, most))
-            for name, bar in bars
-            if bar is not None
-        ]
+        bounds = [(name, bar, sign) for sign, bars in ((1, least), (-1, most)) for name, bar in bars if bar is not None]
         by = self.by or ("confidence" if self.top is not None else None)
         names = dict.fromkeys([*(name for name, _, _ in bounds), *([by] if by else []), *self.measures])
         counts = table.coverage(rules).counts()
@@ -101,9 +81,7 @@ class Filter(rulekit.Selector):
             keep &= np.isin(table.class_indices(rules), [table.class_index(label) for label in self.classes])
         kept = np.flatnonzero(keep)
         if by:
-            ascending = (
-                by in ("p_value", "p_adjusted", "length") if self.ascending is None else self.ascending
-            )
+            ascending = by in ("p_value", "p_adjusted", "length") if self.ascending is None else self.ascending
             kept = kept[np.lexsort([-counts.correct[kept], values[by][kept] * (1.0 if ascending else -1.0)])][
                 : self.top
             ]

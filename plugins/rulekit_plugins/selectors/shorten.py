@@ -22,9 +22,7 @@ class Shorten(rulekit.Selector):
 
     tolerance: rulekit.Share = Field(0.01, description="The most confidence that a rule may lose in all.")
 
-    def select(
-        self, rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context
-    ) -> rulekit.RuleSet:
+    def select(self, rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
         counts = table.coverage(rules).counts()
         floor = counts.measure("confidence") - self.tolerance - 1e-12
         if_ids = rules.if_ids.copy()
@@ -57,13 +55,9 @@ def _best_removals(rules: rulekit.RuleSet, table: rulekit.Table) -> tuple[Array,
         some = np.flatnonzero(several & (rules.if_ids[:, position] >= 0) & ~upper_ends[:, position])
         ids = rules.if_ids[some]
         ids[:, position] = -1
-        ids[:, position + 1 : position + 2][
-            upper_ends[some, position + 1 : position + 2]
-        ] = -1  # a range goes whole
+        ids[:, position + 1 : position + 2][upper_ends[some, position + 1 : position + 2]] = -1  # a range goes whole
         confidence = (
-            table.coverage(rulekit.RuleSet(rules.vocabulary, ids, rules.then_ids[some]))
-            .counts()
-            .measure("confidence")
+            table.coverage(rulekit.RuleSet(rules.vocabulary, ids, rules.then_ids[some])).counts().measure("confidence")
         )
         better = confidence > best[some] + 1e-12
         best_ids[some[better]], best[some[better]] = ids[better], confidence[better]

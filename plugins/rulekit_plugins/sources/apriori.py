@@ -38,13 +38,9 @@ class Apriori(rulekit.SupportMiner):
             found = [
                 (itemset, label)
                 for label in np.flatnonzero(self.wanted_classes(table))
-                for itemset in self._itemsets(cells[labels == label], least, longest, table, context)[
-                    "itemsets"
-                ]
+                for itemset in self._itemsets(cells[labels == label], least, longest, table, context)["itemsets"]
             ]
-            rules = items.class_rules(
-                _padded(itemset for itemset, _ in found), np.array([c for _, c in found])
-            )
+            rules = items.class_rules(_padded(itemset for itemset, _ in found), np.array([c for _, c in found]))
         counts = table.coverage(rules).counts()
         rules = rules.take(counts.correct >= rulekit.least_count(self.min_confidence, counts.covered))
         if len(rules) > self.max_candidates:
@@ -64,9 +60,7 @@ class Apriori(rulekit.SupportMiner):
             self.refuse_size(table)
         frame = pd.DataFrame(np.asfortranarray(cells), copy=False)
         length = max(
-            size
-            for size in range(1, longest + 1)
-            if size == 1 or _subsets(frequent, size) <= self.max_candidates
+            size for size in range(1, longest + 1) if size == 1 or _subsets(frequent, size) <= self.max_candidates
         )
         while True:
             context.progress(f"mining itemsets of up to {length} items")
@@ -76,10 +70,7 @@ class Apriori(rulekit.SupportMiner):
             if length == longest or not growing:
                 return found
             length += 1
-            if (
-                len(found) + growing * frequent / length > 5 * self.max_candidates
-                or len(found) > self.max_candidates
-            ):
+            if len(found) + growing * frequent / length > 5 * self.max_candidates or len(found) > self.max_candidates:
                 self.refuse_size(table)
 
     def _association_rules(self, items: rulekit.Items, itemsets: pd.DataFrame) -> rulekit.RuleSet:
@@ -90,18 +81,13 @@ class Apriori(rulekit.SupportMiner):
             self.refuse_size(items.table)
         if len(itemsets):
             floor = max(self.min_confidence - 1e-9, 0)  # the exact test is made on counts
-            found = association_rules(
-                itemsets, len(items.table), min_threshold=floor, return_metrics=["confidence"]
-            )
+            found = association_rules(itemsets, len(items.table), min_threshold=floor, return_metrics=["confidence"])
             sides = [
                 (left, right)
                 for left, right in zip(found["antecedents"], found["consequents"], strict=True)
-                if len(left) <= (self.max_length or math.inf)
-                and len(right) <= (self.max_then_length or math.inf)
+                if len(left) <= (self.max_length or math.inf) and len(right) <= (self.max_then_length or math.inf)
             ]
-        return items.association_rules(
-            _padded(left for left, _ in sides), _padded(right for _, right in sides)
-        )
+        return items.association_rules(_padded(left for left, _ in sides), _padded(right for _, right in sides))
 
 
 def _subsets(items: int, longest: int) -> int:

@@ -14,9 +14,7 @@ class Cba(rulekit.Selector):
     honours_weights: ClassVar[bool] = True
     gives_list: ClassVar[bool] = True
 
-    def select(
-        self, rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context
-    ) -> rulekit.RuleSet:
+    def select(self, rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
         counts = table.coverage(rules).counts()
         ranked = rules.take(np.lexsort([rules.lengths, -counts.correct, -counts.measure("confidence")]))
         labels, classes = table.class_indices(ranked), len(table.classes)

@@ -34,8 +34,7 @@ class Html(rulekit.Reporter):
         pool = views.Pool(run, self.limit)
         kind = "Rule list" if run.rules.ordered else "Action rules" if "actions" in run.artifacts else "Rules"
         return environment.get_template("page.html").render(
-            title=self.title
-            or (f"{kind} for {run.table.target}" if run.table.target else "Association rules"),
+            title=self.title or (f"{kind} for {run.table.target}" if run.table.target else "Association rules"),
             run=run,
             listed=views.rule_list(run),
             funnel=views.funnel(run),

@@ -17,14 +17,7 @@ def rule_list(run: rulekit.Run) -> dict[str, Any] | None:
         return None
     totals, conditions = rules.captured.sum(axis=1), [*rules.to_frame()["if"], None]
     rows = [
-        {
-            "conditions": text,
-            "label": label,
-            "rows": total,
-            "right": right,
-            "counts": counts,
-            "colour": colour,
-        }
+        {"conditions": text, "label": label, "rows": total, "right": right, "counts": counts, "colour": colour}
         for text, label, total, right, counts, colour in zip(
             conditions,
             rules.labels,
@@ -53,14 +46,8 @@ def rrs_terms(run: rulekit.Run) -> dict[str, Any] | None:
     if not len(run.rules) or not {"rrs", *_TERMS} <= run.rules.measures.keys():
         return None
     scores = run.rules.measures["rrs"]
-    best = run.rules.take(
-        np.argsort(-scores, kind="stable")[: min(_FEATURED, np.isfinite(scores).sum())]
-    ).to_frame()
-    return {
-        "names": _TERMS,
-        "rows": best.to_dict("records"),
-        "widest": best[list(_TERMS)].sum(axis=1).max() or 1,
-    }
+    best = run.rules.take(np.argsort(-scores, kind="stable")[: min(_FEATURED, np.isfinite(scores).sum())]).to_frame()
+    return {"names": _TERMS, "rows": best.to_dict("records"), "widest": best[list(_TERMS)].sum(axis=1).max() or 1}
 
 
 def actions(run: rulekit.Run) -> list[dict[Any, Any]]:
@@ -68,9 +55,7 @@ def actions(run: rulekit.Run) -> list[dict[Any, Any]]:
     first = run.rules.take(np.arange(min(len(run.rules), _FEATURED)))
     pairs = zip(map(str, first), first.measures["confidence"], strict=True)
     return [
-        {**words.loc[text], "confidence": share}
-        for text, share in pairs
-        if words is not None and text in words.index
+        {**words.loc[text], "confidence": share} for text, share in pairs if words is not None and text in words.index
     ]
 
 
@@ -81,13 +66,8 @@ class Pool:
         kept = run.rules.unique()
         self.chosen, pooled = len(kept), rulekit.RuleSet.pool([kept, run.candidates])
         self.total, counts = len(pooled), run.table.coverage(pooled).counts()
-        basic = {
-            name: counts.measure(name) for name in ("covered", "correct", "support", "confidence", "lift")
-        }
-        pooled.measures = {
-            **basic,
-            **{name: values for name, values in pooled.measures.items() if name not in basic},
-        }
+        basic = {name: counts.measure(name) for name in ("covered", "correct", "support", "confidence", "lift")}
+        pooled.measures = {**basic, **{name: values for name, values in pooled.measures.items() if name not in basic}}
         self.narrowed = self.chosen < self.total
         ranked = np.argsort(-counts.measure("leverage"), kind="stable")
         in_own_order = run.rules.ordered or run.stages[-1].kind == "selector"
@@ -97,12 +77,12 @@ class Pool:
         self._rules = pooled.take(self.shown)
 
         def spread(positions: rulekit.Array) -> rulekit.Array:
-            return positions[np.linspace(0, len(positions) - 1, min(limit, len(positions))).astype(int)]
+            return np.random.default_rng(0).permutation(positions)[:limit]
 
         marked = self.chosen * self.narrowed
         plotted = np.r_[spread(np.arange(marked, self.total)), spread(np.arange(marked))]
         self.plotted = len(plotted)
-        self.most_support = min(math.ceil(basic["support"].max(initial=0.01) * 25) / 25, 1)
+        self.most_support = next(end for end in (0.04, 0.08, 0.2, 0.4, 0.6, 0.8, 1) if end >= basic["support"].max(initial=0) - 1e-9)
         x, y = basic["support"][plotted] / self.most_support, basic["confidence"][plotted]
         self.dots = "".join(
             f"M{56 + 640 * a:.0f} {310 - 300 * b:.0f}h0"

@@ -40,9 +40,7 @@ class Achievability(rulekit.Selector):
     honours_weights: ClassVar[bool] = True
     gives_artifacts: ClassVar[tuple[str, ...]] = ("actions", "plan")
 
-    domain: Path | Domain = Field(
-        description="The TOML file that says what can change. In Python, also a Domain."
-    )
+    domain: Path | Domain = Field(description="The TOML file that says what can change. In Python, also a Domain.")
     positive: rulekit.Value = Field(description="The class that rows should move to.")
     min_achievability: rulekit.Share = Field(
         0, description="The least share of all rows that can follow a rule. Some row always must."
@@ -56,26 +54,17 @@ class Achievability(rulekit.Selector):
 
     @classmethod
     def examples(cls, table: rulekit.Table, folder: Path) -> Iterable[Self]:
-        return [
-            cls(
-                domain=Domain(columns=dict.fromkeys(table.features[:3], "actionable")),
-                positive=table.classes[-1],
-            )
-        ]
+        return [cls(domain=Domain(columns=dict.fromkeys(table.features[:3], "actionable")), positive=table.classes[-1])]
 
     def check(self, table: rulekit.Table) -> None:
         self._levers(table)
 
-    def select(
-        self, rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context
-    ) -> rulekit.RuleSet:
+    def select(self, rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
         from rulekit_plugins.selectors.achievability.relevance import Judge
 
         positive, (domain, levers) = table.class_index(self.positive), self._levers(table)
         for_positive, has_action = table.class_indices(rules) == positive, rules.uses(levers)
-        dropped = Counter(
-            other_class=int((~for_positive).sum()), no_action=int((for_positive & ~has_action).sum())
-        )
+        dropped = Counter(other_class=int((~for_positive).sum()), no_action=int((for_positive & ~has_action).sum()))
         candidates = rules.take(for_positive & has_action)
         judge = Judge(table, positive, levers, domain.conflicts, COSTS.index(self.max_cost))
         by_cost = np.zeros((len(candidates), len(COSTS)))
@@ -84,10 +73,8 @@ class Achievability(rulekit.Selector):
             by_cost[position] = verdict.by_cost
             dropped.update([verdict.failed] if verdict.failed else [])
         relevant = table.as_counts(by_cost.sum(axis=1))
-        kept = np.flatnonzero(
-            (relevant > 0) & (relevant >= rulekit.least_count(self.min_achievability, table.total))
-        )
-        dropped["below_min_achievability"] = np.count_nonzero(relevant) - len(kept)
+        kept = np.flatnonzero((relevant > 0) & (relevant >= rulekit.least_count(self.min_achievability, table.total)))
+        dropped["below_min_achievability"] = int(np.count_nonzero(relevant)) - len(kept)
         confidence = table.coverage(candidates.take(kept)).counts().measure("confidence")
         kept = kept[np.lexsort([-confidence, -relevant[kept]])]
         result = candidates.with_columns(relevant=relevant, achievability=relevant / table.total).take(kept)
@@ -97,9 +84,7 @@ class Achievability(rulekit.Selector):
         if len(result):
             context.warn("These are associations in the data, not proof that a change causes the outcome.")
         elif len(rules):
-            reasons = "; ".join(
-                f"{dropped[reason]:,} {words}" for reason, words in _REASONS.items() if dropped[reason]
-            )
+            reasons = "; ".join(f"{dropped[reason]:,} {words}" for reason, words in _REASONS.items() if dropped[reason])
             context.warn(f"No rule survives: {reasons}.")
         return result
 
@@ -109,9 +94,7 @@ class Achievability(rulekit.Selector):
         try:
             return domain, make_levers(domain, table, positive)
         except rulekit.InputError as error:
-            raise rulekit.InputError(
-                f"{self.domain if isinstance(self.domain, Path) else 'domain'}: {error}"
-            ) from None
+            raise rulekit.InputError(f"{self.domain if isinstance(self.domain, Path) else 'domain'}: {error}") from None
 
 
 def _in_words(rules: rulekit.RuleSet, by_cost: rulekit.Array, changeable: Collection[str]) -> pd.DataFrame:
@@ -122,14 +105,9 @@ def _in_words(rules: rulekit.RuleSet, by_cost: rulekit.Array, changeable: Collec
         changes = [condition for condition in rule.conditions if condition.column in changeable]
         costs = {cost: count for cost, count in zip(COSTS, counts, strict=True) if count}
         cost = ", ".join(
-            name if len(costs) == 1 else f"{name} for {rulekit.plural(count, 'row')}"
-            for name, count in costs.items()
+            name if len(costs) == 1 else f"{name} for {rulekit.plural(count, 'row')}" for name, count in costs.items()
         )
-        return (
-            rulekit.format_conditions(stable) if stable else "anyone",
-            rulekit.format_conditions(changes),
-            cost,
-        )
+        return (rulekit.format_conditions(stable) if stable else "anyone", rulekit.format_conditions(changes), cost)
 
     listed = list(rules)
     words = pd.DataFrame(

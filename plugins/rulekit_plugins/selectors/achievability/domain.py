@@ -79,9 +79,7 @@ class Domain(_Entry):
     def _known_roles(cls, columns: Any) -> Any:
         for name, role in columns.items() if isinstance(columns, dict) else ():
             if not isinstance(role, dict | Ordered) and role not in _ROLES:
-                raise ValueError(
-                    f"{name!r} is {role!r}, which is no role.{rulekit.did_you_mean(role, _ROLES)}"
-                )
+                raise ValueError(f"{name!r} is {role!r}, which is no role.{rulekit.did_you_mean(role, _ROLES)}")
         return columns
 
     @classmethod
@@ -103,7 +101,5 @@ def _explain(error: pydantic.ValidationError) -> str:
     if details[0]["type"] == "extra_forbidden":
         known = ["order", "from", *Change.model_fields, *Effect.model_fields, *Domain.model_fields]
         return f"{where}: there is no such entry.{rulekit.did_you_mean(place[-1], known)}"
-    message = (
-        details[0]["msg"].removeprefix("Value error, ").replace("Field required", "this entry is required")
-    )
+    message = details[0]["msg"].removeprefix("Value error, ").replace("Field required", "this entry is required")
     return f"{where}: {message}{'' if message[-1] in '.?' else '.'}"

@@ -14,34 +14,27 @@ def apply_effects(
 ) -> dict[str, Array]:
     """The new data of each column that a side effect touches. Effects act on top of a column's own change."""
     after = {}
-    for name in dict.fromkeys(
-        name for move in moves for entry in move.lever.entries for name in entry.effects
-    ):
+    for name in dict.fromkeys(name for move in moves for entry in move.lever.entries for name in entry.effects):
         column = table.column(name)
         own = next((move for move in moves if move.lever.column is column), None)
         before = column.data.astype(np.float64) if own is None else own.end[own.situation]
-        result, touched = before, np.zeros(len(table), bool)
+        result, touched = before.copy(), np.zeros(len(table), bool)
         for move in moves:
-            if any(name in entry.effects for entry in move.lever.entries):
-                added, assigned = (each[move.situation] for each in _effect_on(column, move, table, positive))
-                applies, value = (
-                    ~(np.isnan(added) & np.isnan(assigned)),
-                    np.where(np.isnan(assigned), before + added, assigned),
-                )
-                rule = conflicts.get(name)
-                both = (
-                    result + (value - before)
-                    if rule == "sum"
-                    else (np.fmin if rule == "min" else np.fmax)(result, value)
-                )
-                result, touched = np.where(applies, np.where(touched, both, value), result), touched | applies
+            added, assigned = _effect_on(column, move, table, positive)
+            applies = ~(np.isnan(added) & np.isnan(assigned))
+            rows = np.flatnonzero(applies.take(move.situation)) if applies.any() else np.zeros(0, np.intp)
+            situations, old = move.situation[rows], before[rows]
+            new = np.where(np.isnan(assigned[situations]), old + added[situations], assigned[situations])
+            if touched.any():
+                rule, earlier = conflicts.get(name), result[rows]
+                both = earlier + (new - old) if rule == "sum" else (np.fmin if rule == "min" else np.fmax)(earlier, new)
+                new = np.where(touched[rows], both, new)
+            result[rows], touched[rows] = new, True
         after[name] = result
     return after
 
 
-def _effect_on(
-    column: rulekit.Column, move: Move, table: rulekit.Table, positive: int
-) -> tuple[Array, Array]:
+def _effect_on(column: rulekit.Column, move: Move, table: rulekit.Table, positive: int) -> tuple[Array, Array]:
     """For each situation, what is added to the column and what it is set to. NaN is nothing."""
     added, assigned = np.full((2, len(move.end)), np.nan)
     for position, entry in enumerate(move.lever.entries):

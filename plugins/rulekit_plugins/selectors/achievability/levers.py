@@ -43,7 +43,7 @@ class Lever:
         return np.where(self.order[place] == data, place, np.nan)
 
     def goes_forward(self, start: Array, end: Array) -> Array:
-        return start != end if self.order is None else self.height(end) > self.height(start)  # type: ignore[no-any-return]
+        return start != end if self.order is None else self.height(end) > self.height(start)
 
 
 def make_levers(domain: Domain, table: rulekit.Table, positive: int) -> dict[str, Lever]:
@@ -59,9 +59,7 @@ def make_levers(domain: Domain, table: rulekit.Table, positive: int) -> dict[str
         title = f"change {number} ({change.column})"
         with _about(title):
             if _column(table, change.column).name not in levers:
-                raise InputError(
-                    "that column is stable. List it under [columns] as partial, actionable or ordered."
-                )
+                raise InputError("that column is stable. List it under [columns] as partial, actionable or ordered.")
             levers[change.column].entries.append(_entry(title, change, table))
     if all(lever.only_listed and not lever.entries for lever in levers.values()):
         raise InputError(
@@ -99,9 +97,7 @@ def _encoded(column: Column, values: tuple[rulekit.Value, ...]) -> Array:
     entries = np.array([column.encode(value) for value in values], np.float64)
     for value, entry in zip(values, entries, strict=True):
         if not is_numeric(column) and entry not in column.distinct:
-            raise InputError(
-                f"{column.name!r} has no value {value!r}.{rulekit.did_you_mean(value, column.levels)}"
-            )
+            raise InputError(f"{column.name!r} has no value {value!r}.{rulekit.did_you_mean(value, column.levels)}")
     return entries
 
 
@@ -141,13 +137,7 @@ def _entry(title: str, change: Change, table: rulekit.Table) -> Entry:
 def _check_overlaps(lever: Lever, movable: Array) -> None:
     column = lever.column
     for one, other in itertools.combinations(lever.entries, 2):
-        rows = (
-            movable
-            & one.when
-            & other.when
-            & _among(column.data, one.starts)
-            & _among(column.data, other.starts)
-        )
+        rows = movable & one.when & other.when & _among(column.data, one.starts) & _among(column.data, other.starts)
         ends = column.distinct[_among(column.distinct, one.ends) & _among(column.distinct, other.ends)]
         heights = lever.height(ends)
         for end in ends[np.argsort(-heights)[:2]]:  # if neither of the furthest two can be reached, none can

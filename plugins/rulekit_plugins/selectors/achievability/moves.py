@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-import rulekit
 from rulekit import Array, Condition
 from rulekit_plugins.selectors.achievability.domain import COSTS
 from rulekit_plugins.selectors.achievability.levers import Lever, is_numeric
@@ -24,22 +23,22 @@ class Move:
     end: Array  # the new data; the old where the row does not move
     entry: Array  # the position in lever.entries of the one that allows the change, or -1
 
-    def rows(self, wanted: Array) -> Array:
-        """A bitset of the rows whose situation is `wanted`."""
-        return rulekit.pack_bits(wanted[self.situation])
-
 
 class Mover:
     """Rows with the same value, for which the same entries hold, move alike. Each such situation is solved once."""
 
     def __init__(self, lever: Lever) -> None:
         self.lever, column = lever, lever.column
-        traits = np.column_stack([column.codes, *(entry.when for entry in lever.entries)]).astype(np.int32)
-        firsts, situation = rulekit.distinct_rows(traits)
-        self._situation = situation.astype(np.min_scalar_type(len(firsts)))
+        situation = column.codes.astype(np.int64) + 1
+        for holds in [np.zeros(1, bool), *(entry.when for entry in lever.entries)]:
+            situation = 2 * situation + holds
+            situation = (np.cumsum(np.bincount(situation) > 0) - 1).take(situation)  # numbered without gaps
+        examples = np.zeros(situation.max() + 1, np.intp)
+        examples[situation] = np.arange(len(situation))
+        self._situation = situation.astype(np.min_scalar_type(len(examples)))
         self._start, self._holds = (
-            column.data[firsts].astype(np.float64),
-            [entry.when[firsts] for entry in lever.entries],
+            column.data[examples].astype(np.float64),
+            [entry.when[examples] for entry in lever.entries],
         )
 
     def move(self, conditions: tuple[Condition, ...]) -> Move:
@@ -47,9 +46,7 @@ class Mover:
         lever, start = self.lever, self._start
 
         def fits(data: Array) -> Array:
-            return np.asarray(
-                np.logical_and.reduce([lever.column.test(condition, data) for condition in conditions])
-            )
+            return np.asarray(np.logical_and.reduce([lever.column.test(condition, data) for condition in conditions]))
 
         cost, end = np.where(fits(start), STAYS, BLOCKED), start.copy()
         entry, distance = np.full(len(start), -1), np.full(len(start), np.inf)
@@ -58,18 +55,11 @@ class Mover:
             new_cost, new_entry = self._price(candidate)
             measurable = lever.order is not None or is_numeric(lever.column)
             new_distance = (
-                np.nan_to_num(np.abs(lever.height(candidate) - lever.height(start)))
-                if measurable
-                else 0 * candidate
+                np.nan_to_num(np.abs(lever.height(candidate) - lever.height(start))) if measurable else 0 * candidate
             )
             nearer = (new_distance < distance) | ((new_distance == distance) & (candidate < end))
             better = (new_cost < cost) | ((new_cost == cost) & (cost < BLOCKED) & nearer)
-            for best, new in (
-                (cost, new_cost),
-                (end, candidate),
-                (entry, new_entry),
-                (distance, new_distance),
-            ):
+            for best, new in ((cost, new_cost), (end, candidate), (entry, new_entry), (distance, new_distance)):
                 best[better] = new[better]
         return Move(lever, self._situation, cost, end, entry)
 
@@ -99,9 +89,7 @@ class Mover:
         matching = [entry.matches(start, end) for entry in lever.entries]
         for matches in matching:
             cost[matches] = BLOCKED
-        for position, (entry, matches, holds) in enumerate(
-            zip(lever.entries, matching, self._holds, strict=True)
-        ):
+        for position, (entry, matches, holds) in enumerate(zip(lever.entries, matching, self._holds, strict=True)):
             cost[matches & holds], chosen[matches & holds] = entry.cost, position
         cost[np.isnan(end) | ~lever.goes_forward(start, end)] = BLOCKED
         return cost, chosen

@@ -23,14 +23,12 @@ class ActionPlan:
     def __init__(self, judge: "Judge") -> None:
         self._judge = judge
 
-    def pieces(
-        self, rules: rulekit.RuleSet, id: str | None = None, best: bool = False
-    ) -> Iterator[pd.DataFrame]:
+    def pieces(self, rules: rulekit.RuleSet, id: str | None = None, best: bool = False) -> Iterator[pd.DataFrame]:
         """The plan for `rules`, numbered from 1. With `best`, only each row's cheapest, then most probable, action."""
         table = self._judge.table
         if id is not None:
             table.column(id)  # refuses an unknown name
-            names = table.frame[id].convert_dtypes().to_numpy(object, na_value=None)
+            names = table.frame[id].convert_dtypes().to_numpy(object)
         else:  # a file's rows are counted from 1, and a DataFrame's go by its index
             names = table.frame.index.to_numpy() + 1 if table.path else table.frame.index.to_numpy()
         header = [id if id is not None and id not in _COLUMNS else "row", *_COLUMNS]
@@ -57,7 +55,7 @@ class ActionPlan:
         for position, verdict in self._verdicts(rules):
             rows = np.flatnonzero(rulekit.unpack_bits(verdict.rows, count))
             hardest = np.max([move.cost[move.situation[rows]] for move in verdict.moves], axis=0)
-            price = hardest - np.round(np.asarray(verdict.probabilities)[rows], 12)  # which is in (0.5, 1]
+            price = hardest - np.round(verdict.probabilities[rows], 12)  # which is in (0.5, 1]
             better = (price < least[rows]) | ((price == least[rows]) & (position < chosen[rows]))
             chosen[rows[better]], least[rows[better]] = position, price[better]
         return chosen
@@ -74,7 +72,7 @@ def _lines(position: int, verdict: "Verdict", chosen: Array | None, count: int) 
             situations = move.situation[rows]
             values = [_decoded(column, data) for data in (column.data[rows], move.end[situations])]
             costs = np.array(COSTS, object)[move.cost[situations]]
-            cells = [rows, position + 1, column.name, *values, costs, np.asarray(verdict.probabilities)[rows]]
+            cells = [rows, position + 1, column.name, *values, costs, verdict.probabilities[rows]]
             changes += [pd.DataFrame(dict(zip(["row", *_COLUMNS], cells, strict=True)))] * bool(len(rows))
         yield pd.concat(changes).sort_values("row", kind="stable")
 
@@ -82,17 +80,13 @@ def _lines(position: int, verdict: "Verdict", chosen: Array | None, count: int) 
 def _decoded(column: rulekit.Column, data: Array) -> "pd.Series":
     distinct, inverse = np.unique(data, return_inverse=True)
     missing = column.test(rulekit.Condition(column.name, "is missing"), distinct)
-    values = [
-        None if gap else column.decode(entry) for entry, gap in zip(distinct.tolist(), missing, strict=True)
-    ]
+    values = [None if gap else column.decode(entry) for entry, gap in zip(distinct.tolist(), missing, strict=True)]
     return pd.Series(np.array(values, object)[inverse], dtype=object)
 
 
 def action_plan(run: rulekit.Run, id: str | None = None, best: bool = False) -> pd.DataFrame:
     """The plan for a run's final rules, as one DataFrame. `id` names a column that identifies rows."""
     if "plan" not in run.artifacts:
-        raise rulekit.InputError(
-            "This run has no action plan. Add the selector 'achievability' to the chain."
-        )
+        raise rulekit.InputError("This run has no action plan. Add the selector 'achievability' to the chain.")
     header, *pieces = run.artifacts["plan"].pieces(run.rules, id, best)
-    return pd.concat(pieces or [header], ignore_index=True)
+    return pd.DataFrame(pd.concat(pieces or [header], ignore_index=True))

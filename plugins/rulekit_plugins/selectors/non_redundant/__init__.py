@@ -17,9 +17,7 @@ class NonRedundant(rulekit.Selector):
     name: ClassVar[str] = "non-redundant"
     honours_weights: ClassVar[bool] = True
 
-    def select(
-        self, rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context
-    ) -> rulekit.RuleSet:
+    def select(self, rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
         from rulekit_plugins.selectors.non_redundant.index import find_redundant
 
         distinct = rules.unique()

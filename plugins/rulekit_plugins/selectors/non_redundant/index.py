@@ -42,27 +42,25 @@ def find_redundant(rules: rulekit.RuleSet, confidence: Array, context: rulekit.C
         node[going], nodes = nodes + inverse, nodes + len(new_edges)
     parent, token = np.divmod(np.concatenate(edges), width)
     order, every = np.argsort(node, kind="stable"), np.arange(nodes + 1)
-    members, keys = np.searchsorted(node[order], every), tokens.key_of_condition[rules.if_ids]
-    least_keys, best_near = _arrange(order, members, keys, confidence)
+    keys, confidence = tokens.key_of_condition[rules.if_ids[order]], confidence[order]
     index = _Index(
-        token,
-        np.searchsorted(parent, every),
-        np.concatenate(best_below),
-        members,
-        keys[order],
-        confidence[order],
-        least_keys,
-        best_near,
+        token=token,
+        children=np.searchsorted(parent, every),
+        best_below=np.concatenate(best_below),
+        members=np.searchsorted(node[order], every),
+        keys=keys,
+        confidence=confidence,
+        least_keys=np.empty_like(keys),
+        best_near=np.empty_like(confidence),
     )
+    _arrange(index, order, np.empty((_TREE_DEPTH, 2), np.int64))
 
     slots, roots, longest = tokens.slots[order], roots[order], int(np.diff(tokens.starts).max(initial=0))
     redundant = np.zeros(len(rules), bool)
 
     def search(start: int) -> None:
         stop = min(start + _RULES_A_TASK, len(rules))
-        redundant[order[start:stop]] = _search(
-            index, roots, slots, tokens.starts, tokens.implied, longest, start, stop
-        )
+        redundant[order[start:stop]] = _search(index, roots, slots, tokens.starts, tokens.implied, longest, start, stop)
 
     for done, _ in enumerate(in_parallel(search, range(0, len(rules), _RULES_A_TASK))):
         context.progress("comparing", done * _RULES_A_TASK, len(rules))
@@ -75,51 +73,62 @@ def _best_of(groups: Array, confidence: Array, count: int) -> Array:
     return best
 
 
-def _arrange(order: Array, members: Array, keys: Array, confidence: Array) -> tuple[Array, Array]:
-    """Reorder each node's rules into a k-d tree with its root in the middle, all nodes a level at a time."""
-    least_keys, best_near = keys[order], confidence[order]
-    starts, stops = members[:-1], members[1:]
-    while (large := stops - starts > 1).any():
-        starts, sizes = starts[large], (stops - starts)[large]
-        offsets = np.cumsum(sizes) - sizes
-        places, span = (
-            np.arange(sizes.sum()) + np.repeat(starts - offsets, sizes),
-            np.repeat(np.arange(len(sizes)), sizes),
-        )
-        some, middles = keys[order[places]], starts + sizes // 2
-        least = np.minimum.reduceat(some, offsets)
-        widest = (np.maximum.reduceat(some, offsets) - least).argmax(axis=1)
-        order[places] = order[places][
-            np.argsort(span << 32 | (some - least[span])[np.arange(len(some)), widest[span]])
-        ]
-        least_keys[places], best_near[places] = keys[order[places]], confidence[order[places]]
-        least_keys[middles], best_near[middles] = (
-            least,
-            np.maximum.reduceat(confidence[order[places]], offsets),
-        )
-        starts, stops = np.r_[starts, middles + 1], np.r_[middles, starts + sizes]
-    return least_keys, best_near
+@lean_kernel
+def _arrange(index: _Index, order: Array, spans: Array) -> None:
+    """Reorder each node's rules into a k-d tree with its root in the middle, and fill in the subtrees' bounds."""
+    keys = index.keys
+    for node in range(len(index.members) - 1):
+        spans[0, 0], spans[0, 1], waiting = index.members[node], index.members[node + 1], 1
+        while waiting:
+            waiting -= 1
+            start, stop = spans[waiting, 0], spans[waiting, 1]
+            if start == stop:
+                continue
+            middle, axis, widest = (start + stop) // 2, 0, 0
+            for position in range(keys.shape[1]):
+                least = most = keys[start, position]
+                for rule in range(start + 1, stop):
+                    least, most = min(least, keys[rule, position]), max(most, keys[rule, position])
+                index.least_keys[middle, position] = least
+                if most - least > widest:
+                    axis, widest = position, most - least
+            index.best_near[middle] = 0
+            for rule in range(start, stop):
+                index.best_near[middle] = max(index.best_near[middle], index.confidence[rule])
+            _place_median(index, order, axis, start, stop - 1)
+            spans[waiting, 0], spans[waiting, 1] = start, middle
+            spans[waiting + 1, 0], spans[waiting + 1, 1] = middle + 1, stop
+            waiting += 2
+
+
+@lean_kernel
+def _place_median(index: _Index, order: Array, axis: int, low: int, high: int) -> None:
+    """Hoare's selection: smaller keys go before the middle, and larger ones after it."""
+    keys, confidence, middle = index.keys, index.confidence, (low + high + 1) // 2
+    while low < high:
+        pivot, left, right = keys[middle, axis], low, high
+        while left <= right:
+            while keys[left, axis] < pivot:
+                left += 1
+            while keys[right, axis] > pivot:
+                right -= 1
+            if left <= right:
+                for position in range(keys.shape[1]):
+                    keys[left, position], keys[right, position] = keys[right, position], keys[left, position]
+                confidence[left], confidence[right] = confidence[right], confidence[left]
+                order[left], order[right] = order[right], order[left]
+                left, right = left + 1, right - 1
+        low, high = left if right < middle else low, right if middle < left else high
 
 
 @kernel
 def _search(
-    index: _Index,
-    roots: Array,
-    slots: Array,
-    starts: Array,
-    implied: Array,
-    longest: int,
-    start: int,
-    stop: int,
+    index: _Index, roots: Array, slots: Array, starts: Array, implied: Array, longest: int, start: int, stop: int
 ) -> Array:
     width = slots.shape[1]
     found = np.zeros(stop - start, np.bool_)
     tokens = np.empty((longest * width, 2), np.int64)
-    nodes, cursors, keys = (
-        np.empty(width + 1, np.int64),
-        np.empty(width + 1, np.int64),
-        np.empty(width + 1, np.int64),
-    )
+    nodes, cursors, keys = (np.empty(width + 1, np.int64), np.empty(width + 1, np.int64), np.empty(width + 1, np.int64))
     spans = np.empty((_TREE_DEPTH, 2), np.int64)
     for rule in range(start, stop):
         count = 0

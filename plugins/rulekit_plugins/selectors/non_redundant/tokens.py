@@ -36,23 +36,17 @@ def tokenise(rules: rulekit.RuleSet) -> Tokens:
         indices, conditions = zip(*group, strict=True)
         columns.append(_ColumnTokens(conditions, first_token))
         column_of[list(indices)], first_token = len(columns) - 1, first_token + columns[-1].count
-        of_condition[list(indices)], keys[list(indices)] = np.array(
-            [columns[-1].own(each) for each in conditions]
-        ).T
+        of_condition[list(indices)], keys[list(indices)] = np.array([columns[-1].own(each) for each in conditions]).T
 
     ids = np.pad(rules.if_ids, ((0, 0), (0, 2)), constant_values=-1)
     rule, position = np.nonzero((ids >= 0) & (np.diff(column_of[ids], axis=1, prepend=-1) != 0))
-    members = np.column_stack(
-        [ids[rule, position + step] for step in range(3)]
-    )  # two bounds and an exclusion
+    members = np.column_stack([ids[rule, position + step] for step in range(3)])  # two bounds and an exclusion
     members[column_of[members] != column_of[members[:, :1]]] = -1
     firsts, slot_numbers = rulekit.distinct_rows(members)
     slots = np.full(rules.if_ids.shape, -1, np.int32)
     slots[rule, position] = slot_numbers
     implied = [
-        sorted(
-            columns[column_of[slot[0]]].implied_by([rules.vocabulary[index] for index in slot if index >= 0])
-        )
+        sorted(columns[column_of[slot[0]]].implied_by([rules.vocabulary[index] for index in slot if index >= 0]))
         for slot in members[firsts].tolist()
     ]
     flat = np.array(list(itertools.chain(*implied)), np.int64).reshape(-1, 2)
@@ -66,8 +60,7 @@ class _ColumnTokens:
         self._first = first
         values = {value for condition in conditions for value in condition.values}
         self._rank = {
-            value: 2 * rank
-            for rank, value in enumerate(sorted(values, key=lambda v: (isinstance(v, str), v)))
+            value: 2 * rank for rank, value in enumerate(sorted(values, key=lambda v: (isinstance(v, str), v)))
         }
         set_like = [condition for condition in conditions if condition.op not in _SIDES]
         self._token = {condition: first + 4 + index for index, condition in enumerate(set_like)}
@@ -92,10 +85,7 @@ class _ColumnTokens:
         or_missing = slot[0].accepts_missing
         if slot[0].op in ("==", "in", "is missing"):
             allowed = set(slot[0].values)
-            keys = {
-                side: min((side * self._rank[value] for value in allowed), default=-NO_KEY)
-                for side in (1, -1)
-            }
+            keys = {side: min((side * self._rank[value] for value in allowed), default=-NO_KEY) for side in (1, -1)}
             rivals = min((self._including[value] for value in allowed), key=len, default=self._inclusions)
             set_like = [each for each in rivals if allowed.issubset(each.values)]
             set_like += [each for each in self._exclusions if allowed.isdisjoint(each.values)]
@@ -110,9 +100,7 @@ class _ColumnTokens:
                     for value in each.values
                 )
             ]
-        yield from (
-            (self._token[each], NO_KEY) for each in set_like if each.accepts_missing or not or_missing
-        )
+        yield from ((self._token[each], NO_KEY) for each in set_like if each.accepts_missing or not or_missing)
         for (side, key), accepts in itertools.product(keys.items(), {or_missing, True}):
             if self._bound_token(side, accepts) in self._bounds:
                 yield self._bound_token(side, accepts), key

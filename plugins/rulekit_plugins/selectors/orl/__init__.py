@@ -39,16 +39,12 @@ class Orl(rulekit.Selector):
         {}, description="Paid if the list has more than so many rules, such as {3=10}. Steps add up."
     )
     max_rules: NonNegativeInt | None = Field(None, description="The most rules, not counting the default.")
-    pinned: Path | rulekit.RuleSet | None = Field(
-        None, description="A file of rules that stay on top, in order."
-    )
+    pinned: Path | rulekit.RuleSet | None = Field(None, description="A file of rules that stay on top, in order.")
     positive: rulekit.Value | None = Field(None, description="The class that the two limits below are about.")
     max_false_positive_rate: rulekit.Share | None = Field(
         None, description="The largest share of other training rows to call positive."
     )
-    min_recall: rulekit.Share | None = Field(
-        None, description="The least share of positive training rows to find."
-    )
+    min_recall: rulekit.Share | None = Field(None, description="The least share of positive training rows to find.")
     constraints: Annotated[rulekit.Functions, rulekit.PYTHON_ONLY] = Field(
         (), description="Functions that take the MIP's variables and return cvxpy constraints."
     )
@@ -58,9 +54,7 @@ class Orl(rulekit.Selector):
     formulation: Literal["compact", "paper"] | None = Field(
         None, description="The MIP to solve: compact by default, or paper."
     )
-    shortlist: Annotated[int, Field(ge=1, le=300)] = Field(
-        40, description="The most rules that the MIP is given."
-    )
+    shortlist: Annotated[int, Field(ge=1, le=300)] = Field(40, description="The most rules that the MIP is given.")
     effort: PositiveFloat | Literal["prove"] = Field(
         1.0, description="A multiple of the default budget of work, or prove to go on until done."
     )
@@ -73,9 +67,7 @@ class Orl(rulekit.Selector):
     def _options_agree(self) -> Self:
         limited = self.max_false_positive_rate is not None or self.min_recall is not None
         if limited and self.positive is None:
-            raise ValueError(
-                "max_false_positive_rate and min_recall need positive, the class that they are about"
-            )
+            raise ValueError("max_false_positive_rate and min_recall need positive, the class that they are about")
         if self.positive is not None and not limited:
             raise ValueError("positive has no effect without max_false_positive_rate or min_recall")
         if self.engine == "search" and (self.constraints or self.formulation):
@@ -91,14 +83,12 @@ class Orl(rulekit.Selector):
         return math.inf if self.effort == "prove" else self.effort
 
     def check(self, table: rulekit.Table) -> None:
-        Objective(self, table)
+        Objective(self, table, rulekit.RuleSet.from_rules([]))
 
-    def select(
-        self, rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context
-    ) -> rulekit.RuleList:
+    def select(self, rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleList:
         from rulekit_plugins.selectors.orl.solving import solve
 
-        return solve(self, Objective(self, table), rules, context)
+        return solve(self, Objective(self, table, rules), rules, context)
 
 
 @rulekit.hookimpl

@@ -23,25 +23,30 @@ class Choice:
     default: int
 
 
-def default_penalty(table: rulekit.Table) -> float:
-    """Chance gains grow as the root of the rows. On large tables, a share of them keeps the list short."""
+def default_penalty(table: rulekit.Table, candidates: int) -> float:
+    """What the best of many useless rules gains by chance grows as sqrt(rows * log(candidates)).
+
+    On large tables a share of the rows takes over, to keep the list short.
+    """
     row = min(table.total / len(table), 1.0)  # weights that average under 1 are shares, not repeats
     rows = table.total / row
-    return float(f"{row * max(0.08 * math.sqrt(rows), 0.0004 * rows):.2g}")
+    return row * max(0.025 * math.sqrt(rows * math.log(candidates + 2)), 0.0004 * rows)
 
 
 class Objective:
     """The options, checked against the table. Pinned rules count like any others."""
 
-    def __init__(self, options: "Orl", table: rulekit.Table) -> None:
+    def __init__(self, options: "Orl", table: rulekit.Table, candidates: rulekit.RuleSet) -> None:
         self.table = table
-        usual = default_penalty(table)
-        self.rule_penalty = usual if options.rule_penalty is None else options.rule_penalty
-        self.condition_penalty = usual if options.condition_penalty is None else options.condition_penalty
+        usual = default_penalty(table, len(candidates))
+        # However long the candidates are, the longest pay as much for their conditions as two would.
+        each = usual * 2 / int(candidates.lengths.max(initial=2))
+        self.rule_penalty = float(f"{usual:.2g}") if options.rule_penalty is None else options.rule_penalty
+        self.condition_penalty = (
+            float(f"{each:.2g}") if options.condition_penalty is None else options.condition_penalty
+        )
         self.length_penalty, self.column_penalty = options.length_penalty, options.column_penalty
-        for name in self.column_penalty.keys() - set(table.frame.columns) | self.column_penalty.keys() & {
-            table.target
-        }:
+        for name in self.column_penalty.keys() - set(table.frame.columns) | self.column_penalty.keys() & {table.target}:
             raise rulekit.InputError(
                 f"column_penalty: rules have no column {name!r}.{rulekit.did_you_mean(name, table.features)}"
             )
@@ -56,9 +61,7 @@ class Objective:
         self.room = math.inf if options.max_rules is None else options.max_rules - len(self.pinned)
         """How many rules may go beneath the pinned ones."""
         if self.room < 0:
-            raise rulekit.InputError(
-                f"{len(self.pinned)} rules are pinned, and max_rules is {options.max_rules}."
-            )
+            raise rulekit.InputError(f"{len(self.pinned)} rules are pinned, and max_rules is {options.max_rules}.")
         deciders = table.coverage(self.pinned).first()
         self.pinned_prediction: Array = np.append(table.class_indices(self.pinned), -1)[deciders]
         """For each row, the class that the pinned rules give it, or -1."""
@@ -95,11 +98,7 @@ class Objective:
 
     def unpaid_columns(self) -> dict[str, float]:
         """The column penalties that the pinned rules have not already paid."""
-        return {
-            name: cost
-            for name, cost in self.column_penalty.items()
-            if cost and not self.pinned.uses([name]).any()
-        }
+        return {name: cost for name, cost in self.column_penalty.items() if cost and not self.pinned.uses([name]).any()}
 
     def errors(self, prediction: Array) -> tuple[float, Array]:
         """The weighted errors, and the false positives and negatives, of the rows whose prediction is not -1."""

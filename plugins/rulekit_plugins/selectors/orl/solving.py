@@ -21,9 +21,7 @@ if TYPE_CHECKING:
 _GRACE_SECONDS = 1.0
 
 
-def solve(
-    options: "Orl", objective: Objective, rules: rulekit.RuleSet, context: rulekit.Context
-) -> rulekit.RuleList:
+def solve(options: "Orl", objective: Objective, rules: rulekit.RuleSet, context: rulekit.Context) -> rulekit.RuleList:
     objective.table.class_indices(rules)  # refuses rules that predict anything else
     status, engine = Status(), search.run
     if options.uses_mip:
@@ -40,9 +38,7 @@ def solve(
         }:
             alone = Choice((), default)
             status.offer(alone, objective.score(objective.as_list(rules, alone)))
-    interrupted = _watch(
-        lambda: engine(options, objective, rules, context.rng, status), status, options, context
-    )
+    interrupted = _watch(lambda: engine(options, objective, rules, context.rng, status), status, options, context)
     best, bound = status.best, status.bound
     if best is None and interrupted:
         raise KeyboardInterrupt
@@ -85,7 +81,8 @@ def _watch(work: Callable[[], None], status: Status, options: "Orl", context: ru
 
     def run() -> None:
         try:
-            outcome.set_result(work())
+            work()
+            outcome.set_result(None)
         except BaseException as error:
             outcome.set_exception(error)
 
@@ -112,16 +109,16 @@ def _compile_kernels(orl: "type[Orl]") -> None:
     """Solve a tiny problem, so that compiling does not use up a time limit."""
     table = rulekit.Table(pd.DataFrame({"x": [0, 1, 2], "y": [0, 1, 0]}), "y")
     rules = rulekit.parse_rules("IF x = 0 THEN y = 0\nIF x = 2 THEN y = 0")
-    search.compile_kernels(Objective(orl(), table), rules)
+    search.compile_kernels(Objective(orl(), table, rules), rules)
 
 
 def _why_no_list(options: "Orl", status: Status, candidates: int) -> str:
     names = ("max_false_positive_rate", "min_recall", "max_rules", "pinned", "constraints")
     limits = ", ".join(name for name in names if getattr(options, name) not in (None, ()))
     if status.bound == math.inf:
-        return f"no list of these {candidates:,} candidates can meet the limits ({limits}). That is proved, so loosen one."
+        return (
+            f"no list of these {candidates:,} candidates can meet the limits ({limits}). That is proved, so loosen one."
+        )
     spent = "the time limit" if status.stopped else "the budget"
-    advice = (
-        "time_limit" if status.stopped else "shortlist or effort" if "shortlist" in status.facts else "effort"
-    )
+    advice = "time_limit" if status.stopped else "shortlist or effort" if "shortlist" in status.facts else "effort"
     return f"no list that meets the limits ({limits}) was found within {spent}, though one may exist. Raise {advice}, or loosen a limit."

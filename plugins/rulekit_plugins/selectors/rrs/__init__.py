@@ -21,17 +21,12 @@ class Rrs(rulekit.Selector):
     honours_weights: ClassVar[bool] = True
 
     weights: dict[Term, NonNegativeFloat] | _FiveWeights = Field(
-        {},
-        description="The weight of each term, such as {sparsity=0}, or a list of all five. Each is 1 by default.",
+        {}, description="The weight of each term, such as {sparsity=0}, or a list of all five. Each is 1 by default."
     )
-    percentile: float = Field(
-        50, ge=0, le=100, description="Keep the rules that score at least this percentile."
-    )
+    percentile: float = Field(50, ge=0, le=100, description="Keep the rules that score at least this percentile.")
     min_score: float | None = Field(None, description="Also keep only the rules that score at least this.")
     max_rules: NonNegativeInt | None = Field(None, description="Also keep only this many.")
-    as_list: bool = Field(
-        False, description="Give a list, best score first, with the majority class as its default."
-    )
+    as_list: bool = Field(False, description="Give a list, best score first, with the majority class as its default.")
 
     @classmethod
     def examples(cls, table: rulekit.Table, folder: Path) -> Iterable[Self]:
@@ -44,22 +39,16 @@ class Rrs(rulekit.Selector):
         if self.as_list and table.target is None:
             raise rulekit.InputError("as_list needs a target.")
 
-    def select(
-        self, rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context
-    ) -> rulekit.RuleSet:
+    def select(self, rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
         from rulekit_plugins.selectors.rrs.terms import compute_terms
 
         terms = dict(zip(TERMS, compute_terms(rules, table, context), strict=True))
-        weights = (
-            [self.weights.get(term, 1) for term in TERMS] if isinstance(self.weights, dict) else self.weights
-        )
-        scores = np.round(np.dot(weights, list(terms.values())), 12)  # so that equal scores tie
+        weights = [self.weights.get(term, 1) for term in TERMS] if isinstance(self.weights, dict) else self.weights
+        scores = (np.array(weights) @ np.array(list(terms.values()))).round(12)  # so that equal scores tie
         bar = np.percentile(scores, self.percentile) if len(scores) else 0.0
         context.facts["threshold"] = bar = bar if self.min_score is None else max(bar, self.min_score)
         best_first = np.argsort(-scores, kind="stable")
-        kept = rules.with_columns(rrs=scores, **terms).take(
-            best_first[scores[best_first] >= bar][: self.max_rules]
-        )
+        kept = rules.with_columns(rrs=scores, **terms).take(best_first[scores[best_first] >= bar][: self.max_rules])
         return kept.as_list(table.majority, table.target) if self.as_list else kept
 
 

@@ -23,8 +23,7 @@ def compute_terms(rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit
     counts = table.coverage(rules).counts()
     context.progress("counting the rules on each row")
     credit, perfect_credit = (
-        weights / np.maximum(_rules_on_each_row(table.coverage(rules), correct), 1)
-        for correct in (False, True)
+        weights / np.maximum(_rules_on_each_row(table.coverage(rules), correct), 1) for correct in (False, True)
     )
     numbers, codes, values = _features(table, weights, credit)
     nominal, no_codes = codes.shape[1], np.zeros((len(table), 0), np.int32)
@@ -38,14 +37,10 @@ def compute_terms(rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit
         covered = np.maximum(counts.covered[some], 1e-150)[:, None]
         means = sums / covered
         spread[some] = (
-            2 * (means[:, 1] - (means[:, 2:] ** 2).sum(axis=1))
-            + nominal
-            - ((tallies / covered) ** 2).sum(axis=1)
+            2 * (means[:, 1] - (means[:, 2:] ** 2).sum(axis=1)) + nominal - ((tallies / covered) ** 2).sum(axis=1)
         )
         association[some] = sums[:, 0]
-        perfect[some] = _sum_over_rows(
-            coverage, True, perfect_credit[:, None], no_codes, weights, 0, progress
-        )[0][:, 0]
+        perfect[some] = _sum_over_rows(coverage, True, perfect_credit[:, None], no_codes, weights, 0, progress)[0][:, 0]
     spread[(spread < _NOISE * len(table.features)) | (counts.covered == 0)] = 0
     return [
         counts.measure("coverage"),
@@ -86,10 +81,10 @@ def _scaled(column: rulekit.Column, table: rulekit.Table) -> Array:
     data = column.data.clip(finite[0], finite[-1])
     median = np.median(finite)  # any centre will do if no cell is missing
     if column.has_missing:
-        below = np.cumsum(table.tally(column.codes, len(column.distinct)))
-        middle = [np.searchsorted(below, below[-1] / 2, side) for side in ("left", "right")]  # type: ignore[call-overload]
+        below = np.cumsum(column.tally(table.weights))
+        middle = [np.searchsorted(below, below[-1] / 2, side) for side in ("left", "right")]
         median = column.distinct[middle].clip(finite[0], finite[-1]).mean()
-    return np.nan_to_num((data - median) / (finite[-1] - finite[0]))
+    return np.asarray(np.nan_to_num((data - median) / (finite[-1] - finite[0])))
 
 
 def _rules_on_each_row(coverage: rulekit.Coverage, correct: bool) -> Array:
@@ -112,13 +107,9 @@ def _sum_over_rows(
     rules, threads = len(coverage.rules), thread_count()
     sums, tallies, done = np.zeros((rules, numbers.shape[1])), np.zeros((rules, values)), 0
     for some, rows, bits in coverage.blocks(correct=correct):
-        shares = zip(
-            *(np.array_split(each, threads) for each in (bits, sums[some], tallies[some])), strict=True
-        )
-        for _ in in_parallel(
-            lambda share, at=rows: _add_rows(*share, numbers[at], codes[at], weights[at]), shares
-        ):  # type: ignore[misc,call-arg]
-            pass
+        shares = zip(*(np.array_split(each, threads) for each in (bits, sums[some], tallies[some])), strict=True)
+        tasks = [(*share, numbers[rows], codes[rows], weights[rows]) for share in shares]
+        list(in_parallel(lambda task: _add_rows(*task), tasks))
         done += len(bits) * (rows.stop - rows.start)
         progress(done, rules * len(weights))
     return sums, tallies

@@ -55,7 +55,7 @@ class Eclat(rulekit.SupportMiner):
         if table.target is not None:
             return self._class_rules(items, least, longest, context).in_canonical_order()
         itemsets, _, counts = self._mine(items, least, 0, longest, context)
-        caps = self.max_length or longest, self.max_then_length or longest
+        caps = int(self.max_length or longest), self.max_then_length or longest
         sides = associations.split(itemsets, counts, self.min_confidence, *caps, self.max_candidates)
         if sides is None:
             self.refuse_size(table)
@@ -85,9 +85,7 @@ class Eclat(rulekit.SupportMiner):
     ) -> tuple[Array, Array, Array]:
         from rulekit_plugins.sources.eclat import search
 
-        found = search.mine(
-            items, least, rulekit.least_count(confidence, 1.0), longest, self.max_candidates, context
-        )
+        found = search.mine(items, least, rulekit.least_count(confidence, 1.0), longest, self.max_candidates, context)
         if found is None:
             self.refuse_size(items.table)
         return found

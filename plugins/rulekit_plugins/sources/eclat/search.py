@@ -1,11 +1,20 @@
 """The compiled depth-first search for frequent itemsets."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 import rulekit
-from rulekit.compiled import Array, in_parallel, kernel, weigh
+from rulekit.compiled import Array, in_parallel, lean_kernel, weigh
 
 _VISITS_A_RULE = 50  # itemsets that may be visited for each one that the limit allows to be kept
+
+
+class _Stack(NamedTuple):
+    rows: Array  # [depth, word]: the rows of the itemset so far
+    frequent: Array  # [depth, n]: the items that extend it and stay frequent
+    frames: Array  # [depth, (how many of those, the next to take, the item taken)]
+    by_class: Array
 
 
 def mine(
@@ -15,100 +24,88 @@ def mine(
 
     Itemsets are ascending item numbers, padded with -1. None means that there are more than `limit`.
     """
-    packed, least = items.packed(), least.astype(np.float64)
-    too_long = (_VISITS_A_RULE * limit).bit_length() + 1  # an itemset with more subsets than may be visited
-    longest, kept_so_far = max(min(longest, too_long), 1), np.zeros(len(items), np.int64)
+    packed, least, most_visits = items.packed(), least.astype(np.float64), min(_VISITS_A_RULE * limit, 2**60)
+    longest = max(min(longest, most_visits.bit_length() + 1), 1)  # a longer itemset has too many subsets
+    kept, visited = np.zeros((2, len(items)), np.int64)
 
-    def grow(first: int) -> tuple[Array, Array, int]:
-        return _grow(
-            packed.bits,
-            packed.starts,
-            packed.weights,
-            items.columns,
-            first,
-            least,
-            confidence,
-            longest,
-            limit,
-            kept_so_far,
+    def grow(first: int) -> tuple[Array, Array]:
+        """Threads share the tallies, so that all give up once they are past a limit together."""
+        room, stack = (
+            1 << 15,
+            _Stack(
+                np.empty((longest, packed.bits.shape[1]), np.uint64),
+                np.empty((longest, len(items)), np.int64),
+                np.empty((longest, 3), np.int64),
+                np.empty(len(least)),
+            ),
         )
+        while kept.sum() <= limit and visited.max() <= most_visits:
+            records, counts = np.empty((room, longest + 1), np.int32), np.empty(room)
+            kept[first], visited[first] = _grow(
+                packed.bits, packed.starts, packed.weights, items.columns, least, confidence, first, most_visits, stack, records, counts
+            )  # fmt: skip
+            if kept[first] < room:
+                return records[: kept[first]].copy(), counts[: kept[first]].copy()
+            room = min(8 * room, limit + 2)
+        return nothing
 
-    records, counts, kept, visited = [np.zeros((0, longest + 1), np.int32)], [np.zeros(0)], 0, 0
-    for done, (some_records, some_counts, visits) in enumerate(in_parallel(grow, range(len(items)))):
-        kept, visited = kept + len(some_counts), visited + visits
-        if kept > limit or visited > _VISITS_A_RULE * limit:
+    nothing = np.zeros((0, longest + 1), np.int32), np.zeros(0)
+    parts = [nothing]
+    for part in in_parallel(grow, range(len(items))):
+        if kept.sum() > limit or visited.sum() > most_visits:
             return None
-        records.append(some_records)
-        counts.append(some_counts)
-        context.progress(f"{kept:,} found", done + 1, len(items))
-    found = np.concatenate(records)
-    return found[:, 1:], found[:, 0], np.concatenate(counts)
+        parts.append(part)
+        context.progress(f"{kept.sum():,} found", len(parts) - 1, len(items))
+    records, counts = map(np.concatenate, zip(*parts, strict=True))
+    return records[:, 1:], records[:, 0], counts
 
 
-@kernel
+@lean_kernel
 def _grow(
-    bits: Array,
-    starts: Array,
-    weights: Array,
-    columns: Array,
-    first: int,
-    least: Array,
-    confidence: float,
-    longest: int,
-    limit: int,
-    kept_so_far: Array,
-) -> tuple[Array, Array, int]:
-    """Records of (class, items...) for the itemsets that start with item `first`, their counts, and the visits.
+    bits: Array, starts: Array, weights: Array, columns: Array, least: Array, confidence: float,
+    first: int, most_visits: int, stack: _Stack, records: Array, counts: Array,
+) -> tuple[int, int]:  # fmt: skip
+    """Record (class, items...) for the itemsets that start with item `first`, until `records` is full.
 
-    Tasks share `kept_so_far`, so that all give up once they are past the limit together.
+    Returns how many were recorded, and how many were visited.
     """
-    records, counts, kept, visits = np.empty((256, longest + 1), np.int32), np.empty(256), 0, 0
-    rows = np.empty((longest, bits.shape[1]), np.uint64)  # the rows of the itemset so far, at each depth
-    rows[0] = bits[first]
-    frequent = np.empty((longest, len(bits)), np.int32)  # the items that extend it and stay frequent
-    sizes, cursors = np.zeros(longest, np.int64), np.zeros(longest, np.int64)
-    itemset = np.full(longest, -1, np.int32)
-    by_class = np.empty(len(least))
-    everything = np.arange(len(bits)).astype(np.int32)
-    candidates, depth = everything[first : first + 1], 0
+    rows, frequent, frames, by_class = stack
+    for word in range(bits.shape[1]):
+        rows[0, word] = bits[first, word]
+    kept = visits = depth = 0
+    start, stop = first, first + 1  # item numbers at depths 0 and 1; deeper, places in the parent's frequent
     while True:
-        sizes[depth] = cursors[depth] = 0
-        for item in candidates:
-            if depth and columns[item] == columns[itemset[depth - 1]]:
+        size = 0
+        for place in range(start, stop):
+            item = place if depth < 2 else frequent[depth - 1, place]
+            if depth and columns[item] == columns[frames[depth - 1, 2]]:
                 continue
             covered, is_frequent = 0.0, False
             for label in range(len(least)):
                 by_class[label] = weigh(rows[depth], bits[item], starts[label], starts[label + 1], weights)
                 covered += by_class[label]
                 is_frequent |= by_class[label] >= least[label]
-            if not is_frequent:
-                continue
-            frequent[depth, sizes[depth]] = item
-            sizes[depth] += 1
-            visits += 1
+            frequent[depth, size], frames[depth, 2] = item, item
+            size += is_frequent
             for label in range(len(least)):
                 if by_class[label] >= least[label] and by_class[label] >= confidence * covered:
-                    if kept == len(counts):
-                        kept_so_far[first] = kept
-                        if kept_so_far.sum() > limit:
-                            return records[:0], counts[:0], _VISITS_A_RULE * limit + 1
-                        records, counts = np.concatenate((records, records)), np.concatenate((counts, counts))
                     records[kept, 0], counts[kept] = label, by_class[label]
-                    for position in range(longest):
-                        records[kept, position + 1] = itemset[position] if position < depth else -1
-                    records[kept, depth + 1] = item
+                    for position in range(len(frames)):
+                        records[kept, position + 1] = frames[position, 2] if position <= depth else -1
                     kept += 1
-        if sizes[depth] and 2.0**depth > _VISITS_A_RULE * limit:
-            return records[:0], counts[:0], _VISITS_A_RULE * limit + 1
-        if depth == longest - 1:
+                    if kept == len(records):
+                        return kept, visits
+        visits += size
+        if visits > most_visits or (size and 1 << depth > most_visits):
+            return kept, most_visits + 1
+        frames[depth, 0], frames[depth, 1] = size if depth + 1 < len(frames) else 0, 0
+        while frames[depth, 1] == frames[depth, 0]:
             depth -= 1
-        while depth >= 0 and cursors[depth] == sizes[depth]:
-            depth -= 1
-        if depth < 0 or kept > limit or visits > _VISITS_A_RULE * limit:
-            return records[:kept].copy(), counts[:kept].copy(), visits
-        itemset[depth] = frequent[depth, cursors[depth]]
-        cursors[depth] += 1
-        candidates = frequent[depth, cursors[depth] : sizes[depth]] if depth else everything[first + 1 :]
+            if depth < 0:
+                return kept, visits
+        frames[depth, 2] = frequent[depth, frames[depth, 1]]
+        frames[depth, 1] += 1
+        start, stop = (frames[depth, 1], frames[depth, 0]) if depth else (first + 1, len(bits))
         for word in range(bits.shape[1]):
-            rows[depth + 1, word] = rows[depth, word] & bits[itemset[depth], word]
+            rows[depth + 1, word] = rows[depth, word] & bits[frames[depth, 2], word]
         depth += 1

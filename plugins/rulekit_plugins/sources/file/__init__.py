@@ -23,8 +23,7 @@ class File(rulekit.Source):
 
     path: Path | None = Field(None, description="The file to read. Its content shows its format.")
     rules: Annotated[Any, rulekit.PYTHON_ONLY] = Field(
-        None,
-        description="In place of a file: a RuleSet, Rule objects, rules as text, or mlxtend's rules frame.",
+        None, description="In place of a file: a RuleSet, Rule objects, rules as text, or mlxtend's rules frame."
     )
 
     @pydantic.model_validator(mode="after")
@@ -55,13 +54,9 @@ class File(rulekit.Source):
         except rulekit.InputError as error:
             raise rulekit.InputError(f"{self.path}: {error}" if self.path else str(error)) from None
         if len(rules) < len(found):
-            context.warn(
-                f"{rulekit.plural(len(found) - len(rules), 'repeated rule')} merged with an earlier one."
-            )
+            context.warn(f"{rulekit.plural(len(found) - len(rules), 'repeated rule')} merged with an earlier one.")
         if stale := found.measures.keys() - rulekit.MEASURES:
-            context.warn(
-                f"The saved {', '.join(sorted(stale))} came from another run, so they are not carried over."
-            )
+            context.warn(f"The saved {', '.join(sorted(stale))} came from another run, so they are not carried over.")
         if unseen := _unseen_values(rules, table):
             context.warn(f"Some rules name a value that no row has. {' '.join(unseen[:3])}")
         return result
@@ -76,9 +71,7 @@ def _from_python(rules: Any, table: rulekit.Table) -> rulekit.RuleSet:
         return foreign.from_mlxtend(rules, table)
     if isinstance(rules, list | tuple | set) and all(isinstance(rule, rulekit.Rule) for rule in rules):
         return rulekit.RuleSet.from_rules(rules)
-    raise rulekit.InputError(
-        "rules must be a RuleSet, a list of Rule objects, text, or mlxtend's rules frame."
-    )
+    raise rulekit.InputError("rules must be a RuleSet, a list of Rule objects, text, or mlxtend's rules frame.")
 
 
 def _from_text(text: str, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
@@ -88,22 +81,18 @@ def _from_text(text: str, table: rulekit.Table, context: rulekit.Context) -> rul
     if start not in ("{", "["):
         return rulekit.parse_rules(text)
     document = rulekit.parse_json(text)
-    return (
-        foreign.from_rrs(document, table) if isinstance(document, list) else rulekit.rules_from_json(document)
-    )
+    return foreign.from_rrs(document, table) if isinstance(document, list) else rulekit.rules_from_json(document)
 
 
 def _as_list(rules: rulekit.RuleSet, found: rulekit.RuleList, table: rulekit.Table) -> rulekit.RuleList:
     if table.target is None or found.target not in (None, table.target):
-        raise rulekit.InputError(
-            f"this list predicts {found.target or 'a class'!r}, so that must be the target."
-        )
+        raise rulekit.InputError(f"this list predicts {found.target or 'a class'!r}, so that must be the target.")
     return rules.as_list(table.classes[table.class_index(found.default)], table.target)
 
 
 def _unseen_values(rules: rulekit.RuleSet, table: rulekit.Table) -> list[str]:
     """Likely slips of the pen."""
-    unseen = []
+    unseen: list[str] = []
     for condition in rules.conditions_used():
         column = table.column(condition.column)
         for value in condition.values if column.kind == "text" and len(unseen) < 3 else ():

@@ -32,12 +32,8 @@ def item_condition(item: str, table: rulekit.Table) -> Condition:
             if not table.column(name).is_flag:
                 raise InputError(f"the item {item!r} is a column that holds more than true and false.")
             return Condition(name, "==", True)
-    splits = [
-        (item[:at], item[at + 1 :]) for at, char in enumerate(item) if char in "=_" and item[:at] in columns
-    ]
-    known = [
-        (name, value) for name, value in splits if value in map(str, table.column(name).levels)
-    ] or splits
+    splits = [(item[:at], item[at + 1 :]) for at, char in enumerate(item) if char in "=_" and item[:at] in columns]
+    known = [(name, value) for name, value in splits if value in map(str, table.column(name).levels)] or splits
     if len(known) > 1:
         raise InputError(f"the item {item!r} could be a value of {known[0][0]!r} or of {known[1][0]!r}.")
     if not known:
@@ -49,9 +45,7 @@ def item_condition(item: str, table: rulekit.Table) -> Condition:
 
 def from_mlxtend(frame: pd.DataFrame, table: rulekit.Table) -> rulekit.RuleSet:
     if not {"antecedents", "consequents"} <= set(frame.columns):
-        raise InputError(
-            "a rules frame needs the columns antecedents and consequents, as association_rules gives."
-        )
+        raise InputError("a rules frame needs the columns antecedents and consequents, as association_rules gives.")
     condition = functools.cache(lambda item: item_condition(str(item), table))
 
     def read(sides: tuple[Any, Any]) -> Rule:
@@ -75,11 +69,7 @@ def from_rrs(entries: list[Any], table: rulekit.Table) -> rulekit.RuleSet:
         numbers = isinstance(span, list) and len(span) == 2 and all(type(end) in (int, float) for end in span)
         if not numbers or not span[0] <= span[1] or math.inf in (span[0], -span[1]):
             raise InputError(f"column {key} needs [low, high], not {span!r}.")
-        ends = [
-            Condition(name, op, end)
-            for op, end in zip((">", "<="), span, strict=True)
-            if abs(end) != math.inf
-        ]
+        ends = [Condition(name, op, end) for op, end in zip((">", "<="), span, strict=True) if abs(end) != math.inf]
         return ends or [Condition(name, "is present")]
 
     def read(entry: Any) -> Rule:

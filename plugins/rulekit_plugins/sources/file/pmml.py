@@ -24,11 +24,7 @@ _OPERATORS = {
 }
 _NOT_MODELS = ("Header", "MiningBuildTask", "DataDictionary", "TransformationDictionary", "Extension")
 _PREDICATES = ("SimplePredicate", "SimpleSetPredicate", "CompoundPredicate", "True", "False")
-_HARMLESS = {
-    "outliers": ("asIs",),
-    "invalidValueTreatment": ("asIs", "returnInvalid"),
-    "missingValueReplacement": (),
-}
+_HARMLESS = {"outliers": ("asIs",), "invalidValueTreatment": ("asIs", "returnInvalid"), "missingValueReplacement": ()}
 _MAX_NESTING = 50
 
 
@@ -95,9 +91,7 @@ class _RuleSetReader:
         self.derived = {field.get("name") for field in root.iter("DerivedField")}
         self.mined = {field.get("name"): field for field in model.iter("MiningField")}
         self.checked: set[str] = set()
-        targets = (
-            name for name, field in self.mined.items() if field.get("usageType") in ("target", "predicted")
-        )
+        targets = (name for name, field in self.mined.items() if field.get("usageType") in ("target", "predicted"))
         self.target = next(targets, table.target)
 
     def read(self, context: rulekit.Context) -> rulekit.RuleSet:
@@ -111,9 +105,7 @@ class _RuleSetReader:
         method = body.find("RuleSelectionMethod")
         criterion = "firstHit" if method is None else method.get("criterion")
         if criterion not in ("firstHit", "weightedMax"):
-            raise InputError(
-                f"the selection criterion {criterion} is not supported: one rule decides each row."
-            )
+            raise InputError(f"the selection criterion {criterion} is not supported: one rule decides each row.")
         entries = list(_simple_rules(body, ()))
 
         def rule(entry: tuple[Element, ...]) -> Rule:
@@ -122,9 +114,7 @@ class _RuleSetReader:
 
         rules = numbered(entries, rule)
         if criterion == "weightedMax":  # the heaviest rule that fits decides, which is a list by weight
-            rules = rules.take(
-                np.argsort([-_number(entry[-1].get("weight", "1")) for entry in entries], kind="stable")
-            )
+            rules = rules.take(np.argsort([-_number(entry[-1].get("weight", "1")) for entry in entries], kind="stable"))
         if "defaultScore" in body.attrib:
             return rules.as_list(body.attrib["defaultScore"], target)
         context.facts["criterion"] = f"{criterion}, read as a set since there is no defaultScore"
@@ -143,9 +133,7 @@ class _RuleSetReader:
             return _either(parts) if joiner == "or" else [condition for part in parts for condition in part]
         name = _attribute(predicate, "field")
         self._check_field(name)
-        operator = _attribute(
-            predicate, "operator" if predicate.tag == "SimplePredicate" else "booleanOperator"
-        )
+        operator = _attribute(predicate, "operator" if predicate.tag == "SimplePredicate" else "booleanOperator")
         if operator not in _OPERATORS:
             raise InputError(f"the operator {operator!r} is not supported.")
         op = _OPERATORS[operator]
@@ -156,11 +144,7 @@ class _RuleSetReader:
         if predicate.find("Array") is None:
             raise InputError("a SimpleSetPredicate lacks its Array.")
         words = re.findall(r'"((?:\\"|[^"])*)"|(\S+)', predicate.findtext("Array") or "")
-        return [
-            Condition(
-                name, op, [self._value(name, bare or quoted.replace('\\"', '"')) for quoted, bare in words]
-            )
-        ]
+        return [Condition(name, op, [self._value(name, bare or quoted.replace('\\"', '"')) for quoted, bare in words])]
 
     def _value(self, name: str, text: str) -> rulekit.Value:
         column = self.table.column(name)
@@ -170,9 +154,7 @@ class _RuleSetReader:
         if name in self.checked:
             return
         if name in self.derived:
-            raise InputError(
-                f"the DerivedField {name!r} is not supported: conditions test columns as they are."
-            )
+            raise InputError(f"the DerivedField {name!r} is not supported: conditions test columns as they are.")
         for attribute, harmless in _HARMLESS.items():
             if name in self.mined and self.mined[name].get(attribute) not in (None, *harmless):
                 raise InputError(f"{attribute} on the field {name!r} is not supported.")
@@ -222,11 +204,7 @@ def _either(parts: list[list[Condition]]) -> list[Condition]:
     columns = {condition.column for part in parts for condition in part}
     if len(columns) == 1 and all(parts):
         if all(len(part) == 1 and part[0].op in ("==", "in") for part in present):
-            return [
-                Condition(
-                    columns.pop(), "in", [value for part in present for value in part[0].values], or_missing
-                )
-            ]
+            return [Condition(columns.pop(), "in", [value for part in present for value in part[0].values], or_missing)]
         if len(present) == 1:
             return [Condition(c.column, c.op, c.value, or_missing or c.or_missing) for c in present[0]]
     raise InputError("the operator 'or' is supported only between values of one column, or with isMissing.")

@@ -18,9 +18,7 @@ class Frontier(rulekit.Miner):
 
     max_length: PositiveInt = Field(3, description="The most conditions in IF.")
     max_then_length: PositiveInt = Field(1, description="Without a target, the most conditions in THEN.")
-    eta: rulekit.Share = Field(
-        0.95, description="How near the frontier a rule must be. 1 keeps only rules on it."
-    )
+    eta: rulekit.Share = Field(0.95, description="How near the frontier a rule must be. 1 keeps only rules on it.")
     min_covered: NonNegativeFloat | None = Field(
         None,
         description="A rule of fewer rows is judged as if it had this many. By default a tenth of its class or table.",
@@ -44,9 +42,7 @@ class Frontier(rulekit.Miner):
         if table.target is not None and self.min_then is not None:
             raise rulekit.InputError("min_then applies only without a target.")
         if table.weights is not None and (table.weights % 1 != 0).any():
-            raise rulekit.InputError(
-                "the frontier is defined on whole counts, so weights must be whole numbers."
-            )
+            raise rulekit.InputError("the frontier is defined on whole counts, so weights must be whole numbers.")
 
     def generate(self, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
         items = rulekit.Items.of(table, negations=self.negations, thresholds=self.thresholds, zeros=False)

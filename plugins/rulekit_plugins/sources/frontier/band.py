@@ -16,7 +16,7 @@ class Band:
 
     def bar(self, best: Array | float) -> Array:
         """The correct rows needed where the frontier has `best`: eta times it, rounded half up, and at least 1."""
-        return np.maximum(np.floor(self.eta * np.asarray(best) + 0.5 + 1e-9), 1)
+        return np.asarray(np.maximum(np.floor(self.eta * best + 0.5 + 1e-9), 1))
 
     def lowest_bar(self, counts: rulekit.Counts, for_class: bool) -> float:
         """What these rules already force every rule to reach."""

@@ -29,10 +29,7 @@ class Variables:
         self.items = [rulekit.format_conditions(item) for item in items.items]
         """Each item as text, such as `home = own`."""
         self.label = None if label is None else items.table.classes[label]
-        self.in_if, self.in_then = (
-            cp.Variable(len(items), boolean=True),
-            cp.Variable(len(items), boolean=True),
-        )
+        self.in_if, self.in_then = (cp.Variable(len(items), boolean=True), cp.Variable(len(items), boolean=True))
         self.fits_if, self.fits_then, self.fits_both = (cp.Variable(groups, bounds=[0, 1]) for _ in range(3))
         self.covered: Any = None
         self.correct: Any = None
@@ -61,11 +58,7 @@ def mine(
             return rulekit.RuleSet.pool(found)
         next(solver.solutions())
         sides = [np.flatnonzero(side.value)[None] for side in (variables.in_if, variables.in_then)]
-        rule = (
-            items.association_rules(*sides)
-            if label is None
-            else items.class_rules(sides[0], np.array([label]))
-        )
+        rule = items.association_rules(*sides) if label is None else items.class_rules(sides[0], np.array([label]))
         found.append(rule)
         chosen, both = (
             np.r_[variables.in_if.value, variables.in_then.value],
@@ -79,17 +72,14 @@ def mine(
             corners.append((covered, then))
             escapes = cp.Variable(2, boolean=True)
             constraints += [
-                escapes
-                <= np.array([covered > band.min_covered, label is None and then > band.min_then], float),
+                escapes <= np.array([covered > band.min_covered, label is None and then > band.min_then], float),
                 variables.covered <= table.total - (table.total - covered + 1) * escapes[0],
                 then_rows <= table.total - (table.total - then + 1) * escapes[1],
                 variables.correct >= float(band.bar(counts.correct[0])) * (1 - cp.sum(escapes)),
             ]
 
 
-def _valid_rules(
-    options: "Frontier", items: rulekit.Items, label: int | None
-) -> tuple[Variables, Any, list[Any]]:
+def _valid_rules(options: "Frontier", items: rulekit.Items, label: int | None) -> tuple[Variables, Any, list[Any]]:
     """Constraints (19) to (26) over the distinct rows, and the limits on length."""
     table = items.table
     cells = rulekit.unpack_bits(items.bits(), len(table)).T
@@ -106,12 +96,7 @@ def _valid_rules(
     def side(chosen: Any, fits: Any, longest: int) -> list[Any]:
         # A column gives one item at most, so (20) and (22) may be summed over its items, which is tighter.
         upper = [fits <= 1 - (lacks * column) @ chosen for column in same_column]
-        return [
-            *upper,
-            fits >= 1 - lacks.astype(float) @ chosen,
-            cp.sum(chosen) >= 1,
-            cp.sum(chosen) <= longest,
-        ]
+        return [*upper, fits >= 1 - lacks.astype(float) @ chosen, cp.sum(chosen) >= 1, cp.sum(chosen) <= longest]
 
     constraints = [same_column @ (variables.in_if + variables.in_then) <= 1]
     constraints += side(variables.in_if, variables.fits_if, options.max_length)

@@ -54,9 +54,7 @@ def mine(
             if length < options.max_length:
                 rows = extended(rows[alive])
         if width < options.max_then_length and label is None:
-            thens = extended(
-                thens[table.coverage(items.association_rules(thens, thens)).counts().covered >= bar]
-            )
+            thens = extended(thens[table.coverage(items.association_rules(thens, thens)).counts().covered >= bar])
     covered, correct, then = np.vstack(counted).T
     keep = band.keeps(rulekit.Counts(covered, correct, then, table.total))
     masks = np.split(keep, np.cumsum([len(part) for part in parts])[:-1])

@@ -27,9 +27,7 @@ class Trees(rulekit.Source):
         None,
         description="A fitted classifier: scikit-learn's tree, forest, extra trees or gradient boosting; XGBoost; LightGBM.",
     )
-    max_depth: rulekit.Length = Field(
-        4, description="How deep to take nodes, and to grow the forest; or none."
-    )
+    max_depth: rulekit.Length = Field(4, description="How deep to take nodes, and to grow the forest; or none.")
     leaves: bool = Field(False, description="Take only the leaves. A given model's are taken at any depth.")
     trees: PositiveInt = Field(100, description="How many trees to fit, when no model is given.")
     max_candidates: PositiveInt = Field(2_000_000, description="Refuse to go on past this many rules.")
@@ -59,13 +57,9 @@ class Trees(rulekit.Source):
                     f"there are more than max_candidates={self.max_candidates:,} rules. Lower max_depth."
                 )
         ids: dict[Condition, int] = {}
-        if_ids = rulekit.pad_ids(
-            [[ids.setdefault(condition, len(ids)) for condition in path] for path in paths]
-        )
+        if_ids = rulekit.pad_ids([[ids.setdefault(condition, len(ids)) for condition in path] for path in paths])
         vocabulary = [*ids, *(Condition(str(table.target), "==", label) for label in table.classes)]
-        counts = table.coverage(
-            rulekit.RuleSet(vocabulary, if_ids, np.full((len(paths), 1), len(ids)))
-        ).class_counts()
+        counts = table.coverage(rulekit.RuleSet(vocabulary, if_ids, np.full((len(paths), 1), len(ids)))).class_counts()
         labels = np.where(counts.any(axis=1), counts.argmax(axis=1), table.class_totals.argmax())
         return rulekit.RuleSet(vocabulary, if_ids, len(ids) + labels[:, None])
 
@@ -77,9 +71,7 @@ class Trees(rulekit.Source):
             branches = tree.branches(node) if depth < deepest else []
             if path and not (self.leaves and branches):
                 yield path
-            waiting += [
-                (child, rulekit.canonical([*path, test]), depth + 1) for child, test in reversed(branches)
-            ]
+            waiting += [(child, rulekit.canonical([*path, test]), depth + 1) for child, test in reversed(branches)]
 
 
 @rulekit.hookimpl

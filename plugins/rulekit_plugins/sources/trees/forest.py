@@ -46,9 +46,7 @@ def fit(table: rulekit.Table, trees: int, max_depth: int | None, context: ruleki
         if math.isinf(threshold):
             return splits.with_missing(column, splits.present_or_not(column), missing_left)
         cut = table.short_threshold(meaning, column.distinct[int(threshold)])
-        return splits.with_missing(
-            column, (Condition(meaning, "<=", cut), Condition(meaning, ">", cut)), missing_left
-        )
+        return splits.with_missing(column, (Condition(meaning, "<=", cut), Condition(meaning, ">", cut)), missing_left)
 
     for estimator in forest.estimators_:
         yield splits.scikit_tree(estimator, split)

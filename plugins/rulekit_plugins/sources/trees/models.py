@@ -25,13 +25,10 @@ def trees_of(model: Any, table: rulekit.Table) -> Iterator[Tree]:
         ensemble.ExtraTreesClassifier,
         ensemble.GradientBoostingClassifier,
     )
-    if not isinstance(model, scikit) and not lineage & {
-        ("xgboost", "XGBClassifier"),
-        ("lightgbm", "LGBMClassifier"),
-    }:
-        names = ", ".join(kind.__name__ for kind in scikit)
+    if not isinstance(model, scikit) and not lineage & {("xgboost", "XGBClassifier"), ("lightgbm", "LGBMClassifier")}:
+        known = ", ".join(kind.__name__ for kind in scikit)
         raise InputError(
-            f"a {type(model).__name__} is not supported. Give a fitted {names}, XGBClassifier or LGBMClassifier."
+            f"a {type(model).__name__} is not supported. Give a fitted {known}, XGBClassifier or LGBMClassifier."
         )
     try:
         utils.validation.check_is_fitted(model)
@@ -42,9 +39,7 @@ def trees_of(model: Any, table: rulekit.Table) -> Iterator[Tree]:
         spelled = {name.replace(" ", "_"): name for name in table.frame.columns}  # as LightGBM spells them
         named = given != [f"Column_{index}" for index in range(len(given))]
         return _lightgbm(
-            model,
-            table,
-            _columns([spelled.get(name, name) for name in given] if named else None, len(given), table),
+            model, table, _columns([spelled.get(name, name) for name in given] if named else None, len(given), table)
         )
     names = _columns(getattr(model, "feature_names_in_", None), model.n_features_in_, table)
     return _scikit(model, table, names) if isinstance(model, scikit) else _xgboost(model, table, names)
@@ -63,9 +58,7 @@ def _columns(names: Sequence[str] | None, count: int, table: rulekit.Table) -> l
             f"the model was fitted on {name!r}, which is not among the table's inputs.{rulekit.did_you_mean(name, table.inputs)}"
         )
     for name in (name for name in table.features if name not in names):
-        raise InputError(
-            f"the table has {name!r}, which the model was not fitted on. List it under 'ignore'."
-        )
+        raise InputError(f"the table has {name!r}, which the model was not fitted on. List it under 'ignore'.")
     return list(map(str, names))
 
 
@@ -82,9 +75,7 @@ def _scikit(model: Any, table: rulekit.Table, names: list[str]) -> Iterator[Tree
 
 def _xgboost(model: Any, table: rulekit.Table, names: list[str]) -> Iterator[Tree]:
     if model.missing is not None and not math.isnan(model.missing):
-        raise InputError(
-            f"XGBoost's missing={model.missing} is not supported. Fit it with NaN for missing cells."
-        )
+        raise InputError(f"XGBoost's missing={model.missing} is not supported. Fit it with NaN for missing cells.")
     booster = json.loads(model.get_booster().save_raw("json"))["learner"]["gradient_booster"]
     if booster["name"] == "gblinear":
         raise InputError("XGBoost's gblinear booster has no trees.")
@@ -95,13 +86,9 @@ def _xgboost(model: Any, table: rulekit.Table, names: list[str]) -> Iterator[Tre
             return []
         name = names[tree["split_indices"][node]]
         if tree["split_type"][node]:
-            raise InputError(
-                f"XGBoost's categorical split on {name!r} is not supported. One-hot encode that column."
-            )
+            raise InputError(f"XGBoost's categorical split on {name!r} is not supported. One-hot encode that column.")
         column = splits.numeric(table, name)
-        just_below = np.nextafter(
-            np.float32(tree["split_conditions"][node]), np.float32(-np.inf)
-        )  # it tests <
+        just_below = np.nextafter(np.float32(tree["split_conditions"][node]), np.float32(-np.inf))  # it tests <
         pair = splits.with_missing(
             column, splits.at_most_float32(column, float(just_below)), bool(tree["default_left"][node])
         )
@@ -113,9 +100,7 @@ def _xgboost(model: Any, table: rulekit.Table, names: list[str]) -> Iterator[Tre
 
 def _lightgbm(model: Any, table: rulekit.Table, names: list[str]) -> Iterator[Tree]:
     dump = model.booster_.dump_model()
-    categorical = [
-        name for name in names if table.frame[name].dtype == "category" or table.column(name).kind == "text"
-    ]
+    categorical = [name for name in names if table.frame[name].dtype == "category" or table.column(name).kind == "text"]
     categories = dict(zip(categorical, dump.get("pandas_categorical") or [], strict=False))
 
     def branches(node: dict[str, Any]) -> list[tuple[Any, Condition]]:
@@ -129,19 +114,11 @@ def _lightgbm(model: Any, table: rulekit.Table, names: list[str]) -> Iterator[Tr
             values = [categories[name][code] for code in codes] if name in categories else codes
             pair, missing_left = (Condition(name, "in", values), Condition(name, "not in", values)), False
         elif name in categories:
-            raise InputError(
-                f"LightGBM's split of the ordered category {name!r} is not supported. Give it as numbers."
-            )
+            raise InputError(f"LightGBM's split of the ordered category {name!r} is not supported. Give it as numbers.")
         else:
             column, short = splits.numeric(table, name), float(f"{threshold:.12g}") * (abs(threshold) > 1e-30)
-            pair = (
-                splits.present_or_not(column)
-                if threshold >= 1e300
-                else splits.at_most(column, threshold, short)
-            )
-            missing_left = (
-                node["default_left"] if node["missing_type"] == "NaN" else threshold >= 0
-            )  # else read as 0
+            pair = splits.present_or_not(column) if threshold >= 1e300 else splits.at_most(column, threshold, short)
+            missing_left = node["default_left"] if node["missing_type"] == "NaN" else threshold >= 0  # else read as 0
         children = node["left_child"], node["right_child"]
         return list(zip(children, splits.with_missing(table.column(name), pair, missing_left), strict=True))
 

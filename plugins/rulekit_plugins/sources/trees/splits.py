@@ -32,11 +32,7 @@ def scikit_tree(estimator: Any, split: Callable[[int, float, bool], Pair]) -> Tr
         if left[node] < 0:
             return []
         return list(
-            zip(
-                (left[node], right[node]),
-                split(feature[node], threshold[node], bool(missing_left[node])),
-                strict=True,
-            )
+            zip((left[node], right[node]), split(feature[node], threshold[node], bool(missing_left[node])), strict=True)
         )
 
     return Tree(0, branches)
@@ -80,15 +76,11 @@ def at_most(column: Column, exact: float, short: float) -> Pair:
     ):
         short = exact
     left, right = ("<=", ">") if short <= exact else ("<", ">=")
-    return Condition(column.name, left, column.decode(short)), Condition(
-        column.name, right, column.decode(short)
-    )
+    return Condition(column.name, left, column.decode(short)), Condition(column.name, right, column.decode(short))
 
 
 def numeric(table: rulekit.Table, name: str) -> Column:
     column = table.column(name)
     if column.kind not in ("number", "boolean"):
-        raise rulekit.InputError(
-            f"the model splits {name!r} as a number, and the table holds {column.kind} there."
-        )
+        raise rulekit.InputError(f"the model splits {name!r} as a number, and the table holds {column.kind} there.")
     return column

@@ -28,9 +28,7 @@ def check_constraints(options: "Orl", objective: Objective, rules: rulekit.RuleS
     rulekit.mip.user_constraints(options.constraints, Variables(objective, rules, groups))
 
 
-def run(
-    options: "Orl", objective: Objective, rules: rulekit.RuleSet, rng: np.random.Generator, status: Status
-) -> None:
+def run(options: "Orl", objective: Objective, rules: rulekit.RuleSet, rng: np.random.Generator, status: Status) -> None:
     formulation, whole = options.formulation or "compact", len(rules) <= options.shortlist
     status.facts["formulation"] = formulation
     # The search ignores users' constraints. Its lists are then only hints, but its bound still holds.
@@ -89,9 +87,7 @@ def run(
             break
     if whole:
         status.tolerance = 1e-6
-        status.raise_bound(
-            math.inf if outcome == "infeasible" and status.best is None else _eased(solver.bound)
-        )
+        status.raise_bound(math.inf if outcome == "infeasible" and status.best is None else _eased(solver.bound))
     elif outcome == "optimal":
         status.facts["shortlist_status"] = "optimal"
 

@@ -34,9 +34,7 @@ class Model:
             self.constraints += [variables.listed == 0, variables.given[0] == variables.default]
 
         weights = objective.row_weights * objective.class_weight[table.labels]
-        errors = np.column_stack(
-            [groups.weigh(weights * (table.labels != label)) for label in range(groups.classes)]
-        )
+        errors = np.column_stack([groups.weigh(weights * (table.labels != label)) for label in range(groups.classes)])
         some = rules.take(groups.shortlist)
         self.cost = cp.sum(cp.multiply(errors, variables.given)) + objective.pinned_cost()
         self.cost += np.append(objective.rule_costs(some), 0)[: variables.listed.size] @ variables.listed
@@ -53,8 +51,7 @@ class Model:
             positive, actual = table.classes[objective.positive], table.labels == objective.positive
             self.constraints += [
                 variables.count(positive, ~actual) <= objective.allowed[0],
-                table.class_totals[objective.positive] - variables.count(positive, actual)
-                <= objective.allowed[1],
+                table.class_totals[objective.positive] - variables.count(positive, actual) <= objective.allowed[1],
             ]
 
     def start_from(self, choice: Choice) -> None:
@@ -83,9 +80,7 @@ class Model:
         """The list that the variables' values stand for."""
         listed = np.flatnonzero(self._variables.listed.value)
         order = listed[np.argsort(-self._order.heights()[listed], kind="stable")] if self._order else listed
-        return Choice(
-            tuple(self._groups.shortlist[order].tolist()), int(self._variables.default.value.argmax())
-        )
+        return Choice(tuple(self._groups.shortlist[order].tolist()), int(self._variables.default.value.argmax()))
 
     def _pay(self, penalty: float, trigger: Any) -> None:
         switch = cp.Variable(boolean=True)

@@ -1,5 +1,6 @@
 """The few rules that the MIP is given when the pool is too large for it."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -12,19 +13,13 @@ from rulekit_plugins.selectors.orl.objective import Choice, Objective
 _ENTRIES_A_RULE = 150  # (group, rule) pairs, each a constraint, for each rule that is allowed
 
 
-def make_shortlist(
-    objective: Objective, rules: rulekit.RuleSet, lists: Iterable[Choice], most: int
-) -> Groups:
+def make_shortlist(objective: Objective, rules: rulekit.RuleSet, lists: Iterable[Choice], most: int) -> Groups:
     """Rules of the given lists, best first, in turn with the strongest of each class, while the MIP stays small."""
     if len(rules) <= most:
         return Groups(objective, rules, np.arange(len(rules)))
-    best, *others = [*(choice.rules for choice in lists), ()]
-    seen = dict.fromkeys(rule for listed in others for rule in listed)
-    turns = (
-        rule
-        for pair in zip([*seen, *[None] * most], _strongest(objective, rules, most), strict=False)
-        for rule in pair
-    )
+    best, *others = [choice.rules for choice in lists] or [()]
+    seen = dict.fromkeys(itertools.chain(*others))
+    turns = itertools.chain(*itertools.zip_longest(seen, _strongest(objective, rules, most)))
     ranked = np.array([rule for rule in dict.fromkeys([*best, *turns]) if rule is not None])
     size = most
     while True:

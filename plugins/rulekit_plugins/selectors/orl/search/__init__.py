@@ -21,9 +21,7 @@ _FIRST_PROOF = 30_000_000  # work is counted in vectors of words
 _PROOF = 150_000_000
 
 
-def run(
-    options: "Orl", objective: Objective, rules: rulekit.RuleSet, rng: np.random.Generator, status: Status
-) -> None:
+def run(options: "Orl", objective: Objective, rules: rulekit.RuleSet, rng: np.random.Generator, status: Status) -> None:
     _, prover = search(Problem(objective, rules), options.budget, options.memory, rng, status)
     if prover.out_of_memory and options.effort == "prove":
         status.warnings.append(

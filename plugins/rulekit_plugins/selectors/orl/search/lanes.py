@@ -1,7 +1,7 @@
 """A vector of 64-bit integers for kernels, with one candidate in each lane.
 
 LLVM keeps it in registers and picks the instructions: `vpopcntq` with AVX-512, byte tables with AVX2,
-`cnt` on Arm. It has `+ - * &`, and `<`, which gives an integer with a bit for each lane.
+`cnt` on Arm. It has `+ - * &`, and `<` and `>`, which give an integer with a bit for each lane.
 """
 
 import operator
@@ -44,9 +44,7 @@ def _spread(builder: Any, value: Any) -> Any:
 def _lanewise(emit: Callable[[Any, Any, Any], Any], result: Any = _lanes) -> Callable[[Any, Any], Any]:
     def define(typing_context: Any, left: Any, right: Any) -> Any:
         operands = [_lanes if side == _lanes else types.int64 for side in (left, right)]
-        return result(*operands), lambda _, builder, __, args: emit(
-            builder, *(_spread(builder, arg) for arg in args)
-        )
+        return result(*operands), lambda _, builder, __, args: emit(builder, *(_spread(builder, arg) for arg in args))
 
     function: Callable[[Any, Any], Any] = intrinsic(define)
     return function
@@ -92,20 +90,17 @@ def _zeros(typing_context: Any) -> Any:
 
 
 zeros: Callable[[], Any] = intrinsic(_zeros)
-load: Callable[[Any, int], Any] = intrinsic(_load)
+load: Callable[[Any, Any], Any] = intrinsic(_load)
 """Vector number `index` of a contiguous array, whatever its shape."""
 store: Callable[[Any, int, Any], None] = intrinsic(_store)
 common = _lanewise(_count_common)
 """In each lane, how many bits both operands have."""
-larger = _lanewise(
-    lambda builder, left, right: builder.select(builder.icmp_signed(">", left, right), left, right)
-)
-smaller = _lanewise(
-    lambda builder, left, right: builder.select(builder.icmp_signed("<", left, right), left, right)
-)
+larger = _lanewise(lambda builder, left, right: builder.select(builder.icmp_signed(">", left, right), left, right))
+smaller = _lanewise(lambda builder, left, right: builder.select(builder.icmp_signed("<", left, right), left, right))
 
 _overload(operator.add, _lanewise(ir.IRBuilder.add))
 _overload(operator.sub, _lanewise(ir.IRBuilder.sub))
 _overload(operator.mul, _lanewise(ir.IRBuilder.mul))
 _overload(operator.and_, _lanewise(ir.IRBuilder.and_))
 _overload(operator.lt, _lanewise(_less, types.int64))
+_overload(operator.gt, _lanewise(lambda builder, left, right: _less(builder, right, left), types.int64))

@@ -1,5 +1,6 @@
 """Local search: annealing from several default classes, on a working set of the candidates."""
 
+import functools
 import math
 
 import numpy as np
@@ -14,8 +15,9 @@ _MOST_CHAINS = 4
 _WORKING_WORDS = 200_000  # the bitsets that annealing scans at every move
 _WORKING_SIZES = 256, 4_000  # antecedents, however many or few words each has
 _WORDS_A_ROUND = 100_000_000
-_STEPS = 20, 400
+_STEPS = 40, 400
 _HEATS = 2, 1, 4, 0.5  # round by round, in costs of a rule
+_APPRAISED_WORDS = 3_000  # a sample picks the working set; annealing then counts every row
 _APPRAISALS = 8  # for each chain and round
 
 
@@ -34,12 +36,11 @@ class LocalSearch:
         self._bests = [(NEVER, chain) for chain in self._chains]
         self._states = [rng.integers(1 << 63, size=1).astype(np.uint64) for _ in self._chains]
         self._row_cost = (
-            problem.objective.class_weight.mean()
-            * min(problem.objective.row_weights.mean(), 1)
-            / problem.unit
+            problem.objective.class_weight.mean() * min(problem.objective.row_weights.mean(), 1) / problem.unit
         )
         self._size = int(np.clip(_WORKING_WORDS // max(problem.words, 1), *_WORKING_SIZES))
         self._rounds = 0
+        self._sample = problem.sample(_APPRAISED_WORDS)
         self._use(np.arange(len(problem) if len(problem) <= 2 * self._size else 0))
         self._whole = len(self._working) == len(problem)
 
@@ -52,9 +53,8 @@ class LocalSearch:
                 self.refresh()
             scan = max(len(self._working) * (self.problem.words + 4 * self.problem.classes), 1)
             steps = math.ceil(share * np.clip(_WORDS_A_ROUND // scan, *_STEPS))
-            for chain, (last, best, cost) in enumerate(
-                in_parallel(lambda c, n=steps: self._anneal(c, n), range(len(self._chains)))
-            ):
+            results = list(in_parallel(functools.partial(self._anneal, steps), range(len(self._chains))))
+            for chain, (last, best, cost) in enumerate(results):
                 self._chains[chain] = last
                 self.seen += [last, best] if len(best) else [last]
                 if cost < self._bests[chain][0]:
@@ -67,7 +67,7 @@ class LocalSearch:
             self.best_cost = cost
             self.status.offer(self.problem.choice(found[:-1], found[-1]), self.problem.in_rows(cost))
 
-    def _anneal(self, chain: int, steps: int) -> tuple[Array, Array, int]:
+    def _anneal(self, steps: int, chain: int) -> tuple[Array, Array, int]:
         problem, turn = self.problem, self._rounds + chain
         cost, best = self._bests[chain]
         start = best if cost < NEVER and self._rounds % 2 else self._chains[chain]
@@ -92,45 +92,41 @@ class LocalSearch:
 
     def _local(self, listed: Array) -> Array:
         antecedents, labels = np.divmod(listed[:-1], self.problem.classes)
-        return np.append(
-            np.searchsorted(self._working, antecedents) * self.problem.classes + labels, listed[-1:]
-        )
+        return np.append(np.searchsorted(self._working, antecedents) * self.problem.classes + labels, listed[-1:])
 
     def _global(self, listed: Array) -> Array:
         antecedents, labels = np.divmod(listed[:-1], self.problem.classes)
         return np.append(self._working[antecedents] * self.problem.classes + labels, listed[-1:])
 
+    def _situation(self, listed: Array, turn: int) -> tuple[Array, int]:
+        """A place in a damaged copy of a list, and a tilt. The first few look for a rule to fill the gap."""
+        rng, size = self.rng, len(listed) - 1
+        damage = (0, 1, 2, 1, 3, int(rng.integers(size + 1)), size, 2)[turn]
+        dropped = rng.choice(size, min(damage, size), replace=False)
+        damaged = self._local(np.delete(listed, dropped))
+        anywhere = int(rng.choice([int(rng.integers(len(damaged))), len(damaged) - 1]))
+        position = int(min(dropped)) if len(dropped) and turn < 3 else anywhere
+        tilt = moves.EVEN if size and turn < 3 else int(rng.choice([1, 1, 2, 4, 8, 16]))
+        return moves.situation(self.problem.rows, self._covers, damaged, position), tilt
+
     def refresh(self) -> None:
         """Appraise every candidate against damaged copies of the lists, and work on the most promising."""
-        problem, rng = self.problem, self.rng
-        situations, tilts = [], []
-        for chain in self._chains:
-            for index in range(_APPRAISALS):
-                size = len(chain) - 1
-                dropped = rng.choice(
-                    size,
-                    min((0, 1, 2, 1, 3, rng.integers(size + 1), size, 2)[index % 8], size),
-                    replace=False,
-                )
-                damaged = self._local(np.delete(chain, dropped))
-                position = (
-                    min(dropped)
-                    if len(dropped) and index < 3
-                    else rng.choice([rng.integers(len(damaged)), len(damaged) - 1])
-                )
-                situations.append(moves.situation(problem.rows, self._covers, damaged, int(position)))
-                tilts.append(4 if size and index < 3 else rng.choice([1, 1, 2, 4, 8, 16]))
-        stacked, tilted = np.array(situations), np.array(tilts)
-        span = LANES * max(min(2**22 // (max(problem.words, 1) * LANES), 1024 // problem.classes), 8)
+        problem = self.problem
+        situations, tilts = zip(
+            *(self._situation(chain, turn) for chain in self._chains for turn in range(_APPRAISALS)), strict=True
+        )
+        words, rows, conditions = self._sample
+        stacked, tilted = np.ascontiguousarray(np.array(situations)[:, :, words]), np.array(tilts)
+        span = LANES * max(min(2**22 // (max(len(words), 1) * LANES), 1024 // problem.classes), 8)
 
         def appraise(start: int) -> Array:
             some = slice(start, start + span)
-            gains = moves.appraise(problem.rows, problem.conditions, problem.ids[some], stacked, tilted)
+            gains = moves.appraise(rows, conditions, problem.ids[some], stacked, tilted)
             gains = gains.transpose(0, 2, 1, 3).reshape(len(stacked), problem.classes, -1)[
                 :, :, : len(problem.ids[some])
             ]
             return np.asarray(
-                (gains - np.minimum(tilted, 4)[:, None, None] * problem.costs[some].T).max(axis=1)
+                (gains - np.minimum(tilted, moves.EVEN)[:, None, None] * problem.costs[some].T).max(axis=1)
             )
 
         parts = []

@@ -6,17 +6,17 @@ the rows that it gets wrong and, under limits, row 1 holds the false positives a
 
 import numpy as np
 
-from rulekit.compiled import Array, kernel, lean_kernel, lowest_bit, popcount
+from rulekit.compiled import Array, inner_kernel, kernel, lowest_bit, popcount
 from rulekit_plugins.selectors.orl.search.lanes import LANES, common, load, store, zeros
 from rulekit_plugins.selectors.orl.search.problem import NEVER, Pool, Rows, write_bits
 
 _PRICING_WORDS = 128
-_EVEN = 4
+EVEN = 4
 """The tilt at which a row put right counts as much as a row put wrong."""
 _TILTS = (1, 1, 2, 4, 4, 4, 4, 6, 8, 12, 20)
 
 
-@lean_kernel
+@inner_kernel
 def _random(state: Array, count: int) -> int:
     """A number below `count`, by splitmix64: the same on every machine."""
     state[0] += np.uint64(0x9E3779B97F4A7C15)
@@ -25,20 +25,18 @@ def _random(state: Array, count: int) -> int:
     return np.int64(mixed >> np.uint64(33)) % count  # type: ignore[return-value]
 
 
-@lean_kernel
+@inner_kernel
 def _decide(rows: Rows, covered: Array, label: int, marks: Array) -> None:
     """Update `marks` for the `covered` rows being given the class `label`."""
     for kind in range(len(marks)):
         for actual in range(len(rows.starts) - 1):
-            is_mistake = (
-                actual != label if kind == 0 else (actual == rows.positive) != (label == rows.positive)
-            )
+            is_mistake = actual != label if kind == 0 else (actual == rows.positive) != (label == rows.positive)
             fill = -1 if is_mistake else 0
             for word in range(np.uint64(rows.starts[actual]), np.uint64(rows.starts[actual + 1])):
                 marks[kind, word] = marks[kind, word] & ~covered[word] | covered[word] & fill
 
 
-@lean_kernel
+@inner_kernel
 def _mark(rows: Rows, covers: Array, moves: Array, size: int, marks: Array) -> None:
     classes = len(rows.starts) - 1
     _decide(rows, rows.present, moves[size], marks)
@@ -46,21 +44,17 @@ def _mark(rows: Rows, covers: Array, moves: Array, size: int, marks: Array) -> N
         _decide(rows, covers[moves[position] // classes], moves[position] % classes, marks)
 
 
-@lean_kernel
+@inner_kernel
 def _reach(rows: Rows, covers: Array, moves: Array, position: int, reaching: Array) -> None:
     """Fill `reaching[p]` with the rows that reach place p, up to `position`."""
     _copy(rows.present, reaching[0], len(rows.present))
     for above in range(position):
-        covered, before, after = (
-            covers[moves[above] // (len(rows.starts) - 1)],
-            reaching[above],
-            reaching[above + 1],
-        )
+        covered, before, after = (covers[moves[above] // (len(rows.starts) - 1)], reaching[above], reaching[above + 1])
         for word in range(len(covered)):
             after[word] = before[word] & ~covered[word]
 
 
-@lean_kernel
+@inner_kernel
 def _weigh(rows: Rows, bits: Array, start: int, stop: int) -> int:
     total = 0
     for word in range(np.uint64(start), np.uint64(stop)):
@@ -68,13 +62,11 @@ def _weigh(rows: Rows, bits: Array, start: int, stop: int) -> int:
     return total
 
 
-@lean_kernel
+@inner_kernel
 def _mistakes(rows: Rows, marks: Array) -> tuple[float, float]:
     false_positives = false_negatives = 0.0
     for actual in range(len(rows.starts) - 1 if rows.positive >= 0 else 0):
-        count = (
-            _weigh(rows, marks[1], rows.starts[actual], rows.starts[actual + 1]) * rows.rows_a_unit[actual]
-        )
+        count = _weigh(rows, marks[1], rows.starts[actual], rows.starts[actual + 1]) * rows.rows_a_unit[actual]
         if actual == rows.positive:
             false_negatives = count
         else:
@@ -82,7 +74,7 @@ def _mistakes(rows: Rows, marks: Array) -> tuple[float, float]:
     return false_positives, false_negatives
 
 
-@lean_kernel
+@inner_kernel
 def _excess(rows: Rows, false_positives: float, false_negatives: float) -> float:
     """By how many rows the limits are broken."""
     if rows.positive < 0:
@@ -90,7 +82,7 @@ def _excess(rows: Rows, false_positives: float, false_negatives: float) -> float
     return float(max(false_positives - rows.allowed[0], 0.0) + max(false_negatives - rows.allowed[1], 0.0))
 
 
-@lean_kernel
+@inner_kernel
 def _cost(rows: Rows, pool: Pool, moves: Array, size: int, marks: Array, uses: Array) -> tuple[int, float]:
     """The list's objective and its excess. It leaves in `uses` how many rules use each priced column."""
     classes = len(rows.starts) - 1
@@ -108,7 +100,7 @@ def _cost(rows: Rows, pool: Pool, moves: Array, size: int, marks: Array, uses: A
     return cost, _excess(rows, false_positives, false_negatives)
 
 
-@lean_kernel
+@inner_kernel
 def _count(
     rows: Rows, bits: Array, first: int, start: int, stop: int, reaching: Array, marked: Array, counts: Array
 ) -> None:
@@ -118,9 +110,7 @@ def _count(
     """
     for actual in range(len(rows.starts) - 1):
         every, wrong = zeros(), zeros()
-        for word in range(
-            np.uint64(max(rows.starts[actual], start)), np.uint64(min(rows.starts[actual + 1], stop))
-        ):
+        for word in range(np.uint64(max(rows.starts[actual], start)), np.uint64(min(rows.starts[actual + 1], stop))):
             covered = load(bits, first + np.int64(word)) & reaching[word]
             every = every + common(covered, -1) * rows.weights[word]
             wrong = wrong + common(covered, marked[word]) * rows.weights[word]
@@ -128,7 +118,7 @@ def _count(
         store(counts, 2 * actual + 1, every - wrong)
 
 
-@lean_kernel
+@inner_kernel
 def _best_move(
     rows: Rows,
     pool: Pool,
@@ -144,7 +134,7 @@ def _best_move(
     classes, words = len(rows.starts) - 1, len(rows.weights)
     false_positives, false_negatives = _mistakes(rows, marks)
     excess = _excess(rows, false_positives, false_negatives)
-    most_relief = int(min(_EVEN * price * excess, NEVER / 2))
+    most_relief = int(min(EVEN * price * excess, NEVER / 2))
     best, best_gain = -1, -NEVER
     for block in range(len(pool.bits)):
         _count(rows, pool.bits, block * words, 0, words, reaching, marks[0], counts[0])
@@ -152,8 +142,8 @@ def _best_move(
         for actual in range(classes):
             right = right + load(counts, 2 * actual + 1)
         for label in range(classes):
-            gains = load(counts, 2 * label) * tilt - (right - load(counts, 2 * label + 1)) * _EVEN
-            gains = gains - load(pool.costs, block * classes + label) * min(tilt, _EVEN)
+            gains = load(counts, 2 * label) * tilt - (right - load(counts, 2 * label + 1)) * EVEN
+            gains = gains - load(pool.costs, block * classes + label) * min(tilt, EVEN)
             hopeful = best_gain - most_relief < gains
             if hopeful:
                 store(counts[2], 0, gains)
@@ -164,27 +154,25 @@ def _best_move(
                 if pool.costs[block, label, lane] == NEVER or antecedent == banned:
                     continue
                 for column in pool.columns[antecedent]:
-                    gain -= _EVEN * rows.column_costs[column] if column >= 0 and uses[column] == 0 else 0
+                    gain -= EVEN * rows.column_costs[column] if column >= 0 and uses[column] == 0 else 0
                 if rows.positive >= 0:
                     if not counted:
                         _count(rows, pool.bits, block * words, 0, words, reaching, marks[1], counts[1])
                         counted = True
                     after = _excess_after(rows, counts[1], lane, label, false_positives, false_negatives)
-                    gain += int(max(min(_EVEN * price * (excess - after), NEVER / 2), -NEVER / 2))
+                    gain += int(max(min(EVEN * price * (excess - after), NEVER / 2), -NEVER / 2))
                 if gain > best_gain:
                     best, best_gain = antecedent * classes + label, gain
     return best
 
 
-@lean_kernel
+@inner_kernel
 def _excess_after(
     rows: Rows, counts: Array, lane: int, label: int, false_positives: float, false_negatives: float
 ) -> float:
     for actual in range(len(rows.starts) - 1):
         mends = (actual == rows.positive) == (label == rows.positive)
-        change = (-counts[2 * actual, lane] if mends else counts[2 * actual + 1, lane]) * rows.rows_a_unit[
-            actual
-        ]
+        change = (-counts[2 * actual, lane] if mends else counts[2 * actual + 1, lane]) * rows.rows_a_unit[actual]
         if actual == rows.positive:
             false_negatives += change
         else:
@@ -192,20 +180,20 @@ def _excess_after(
     return _excess(rows, false_positives, false_negatives)
 
 
-@lean_kernel
+@inner_kernel
 def _copy(source: Array, target: Array, count: int) -> None:
     for index in range(count):
         target[index] = source[index]
 
 
-@lean_kernel
+@inner_kernel
 def _insert(moves: Array, size: int, position: int, move: int) -> None:
     for index in range(size, position - 1, -1):
         moves[index + 1] = moves[index]
     moves[position] = move
 
 
-@lean_kernel
+@inner_kernel
 def _remove(moves: Array, size: int, position: int) -> int:
     move: int = moves[position]
     for index in range(position, size):
@@ -213,7 +201,7 @@ def _remove(moves: Array, size: int, position: int) -> int:
     return move
 
 
-@lean_kernel
+@inner_kernel
 def _prune(
     rows: Rows,
     pool: Pool,
@@ -247,7 +235,7 @@ def _prune(
     return size
 
 
-@lean_kernel
+@inner_kernel
 def _ruin(moves: Array, size: int, classes: int, state: Array) -> tuple[int, int, int]:
     """Drop a few rules, or now and then many. Returns how many, the place of the last, and its antecedent."""
     if size > 1 and _random(state, 4) == 0:
@@ -300,9 +288,9 @@ def anneal(
             size, banned = size - dropped, banned if _random(state, 2) else -1
             # A low tilt rebuilds from pure rules. A high one picks a broad rule, for exceptions to go above.
             tilt = _TILTS[_random(state, len(_TILTS))]
-            for inserted in range(min(dropped + _random(state, 2) + (tilt > _EVEN), longest - size)):
-                if inserted == 1 and tilt > _EVEN:
-                    position, tilt = _random(state, position + 1), _EVEN
+            for inserted in range(min(dropped + _random(state, 2) + (tilt > EVEN), longest - size)):
+                if inserted == 1 and tilt > EVEN:
+                    position, tilt = _random(state, position + 1), EVEN
                 elif inserted or _random(state, 2):
                     position = min(_random(state, size + 1 + size // 3), size)
                 _mark(rows, covers, trial, size, marks)
@@ -348,33 +336,17 @@ def appraise(rows: Rows, conditions: Array, ids: Array, situations: Array, tilts
     return gains
 
 
-@lean_kernel
+@inner_kernel
 def _add_gains(
-    rows: Rows,
-    bits: Array,
-    start: int,
-    situations: Array,
-    tilts: Array,
-    counts: Array,
-    gains: Array,
-    block: int,
+    rows: Rows, bits: Array, start: int, situations: Array, tilts: Array, counts: Array, gains: Array, block: int
 ) -> None:
     classes = len(rows.starts) - 1
     for index in range(len(situations)):
-        _count(
-            rows,
-            bits,
-            -start,
-            start,
-            start + _PRICING_WORDS,
-            situations[index, 0],
-            situations[index, 1],
-            counts,
-        )
+        _count(rows, bits, -start, start, start + _PRICING_WORDS, situations[index, 0], situations[index, 1], counts)
         right = zeros()
         for actual in range(classes):
             right = right + load(counts, 2 * actual + 1)
         for label in range(classes):
             place = (index * gains.shape[1] + block) * classes + label
-            gain = load(counts, 2 * label) * tilts[index] - (right - load(counts, 2 * label + 1)) * _EVEN
+            gain = load(counts, 2 * label) * tilts[index] - (right - load(counts, 2 * label + 1)) * EVEN
             store(gains, place, load(gains, place) + gain)

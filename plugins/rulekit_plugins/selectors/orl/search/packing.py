@@ -54,7 +54,5 @@ def pack_weights(weights: Array, most_words: float) -> tuple[Array, Array]:
     else:
         layers = [(digit, np.flatnonzero(weights & digit)) for digit in digits]
     entries = [np.pad(members, (0, -len(members) % 64), constant_values=-1) for _, members in layers]
-    word_weights = np.repeat(
-        np.array([weight for weight, _ in layers], np.int64), [len(e) // 64 for e in entries]
-    )
+    word_weights = np.repeat(np.array([weight for weight, _ in layers], np.int64), [len(e) // 64 for e in entries])
     return np.concatenate([np.zeros(0, np.int64), *entries]), word_weights

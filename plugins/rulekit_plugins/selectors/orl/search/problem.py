@@ -52,9 +52,7 @@ class Problem:
         antecedents = rules.take(firsts)
         _check_size(antecedents, objective.table)
         self._rule_of = np.full((len(antecedents), self.classes), -1, np.int32)
-        self._rule_of[antecedent[::-1], objective.table.class_indices(rules)[::-1]] = np.arange(len(rules))[
-            ::-1
-        ]
+        self._rule_of[antecedent[::-1], objective.table.class_indices(rules)[::-1]] = np.arange(len(rules))[::-1]
 
         examples, weights = self._merged_rows(antecedents)
         self.impossible = objective.limited and self._limits_clash(weights)
@@ -104,6 +102,22 @@ class Problem:
         lane_costs[:] = padded.reshape(blocks, LANES, self.classes).transpose(0, 2, 1)
         return Pool(bits, lane_costs, self.columns[antecedents])
 
+    def sample(self, size: int) -> tuple[Array, Rows, Array]:
+        """About `size` words, reweighted to stand for all: their positions, rows and conditions.
+
+        Rows lie in an order that is as good as random, so the first words of each weight will do.
+        """
+        rows = self.rows
+        if self.words <= size:
+            return np.arange(self.words), rows, self.conditions
+        edges = np.union1d(rows.starts, np.flatnonzero(np.diff(rows.weights)) + 1)
+        lengths = np.diff(edges)
+        counts = np.maximum(np.minimum(lengths, 32), lengths * size // self.words)
+        words = np.concatenate([np.arange(start, start + count) for start, count in zip(edges, counts, strict=False)])
+        weights = (rows.weights[words] * np.repeat(lengths / counts, counts)).astype(np.int64)
+        sampled = rows._replace(weights=weights, starts=np.searchsorted(words, rows.starts))
+        return words, sampled, np.ascontiguousarray(self.conditions[:, words])
+
     def _merged_rows(self, antecedents: rulekit.RuleSet) -> tuple[Array, Array]:
         """A row of each group that the candidates cannot tell apart, and the group's weight in each class."""
         objective, table = self.objective, self.objective.table
@@ -127,9 +141,7 @@ class Problem:
         allowed = self._allowed()
         reach = np.r_[0, np.cumsum(false[order])], np.r_[0, np.cumsum(found[order])]
         best = np.interp(allowed[0] + 1e-9, *reach)
-        return bool(
-            (allowed < 0).any() or found.sum() - best > allowed[1] + 1e-9 * self.objective.table.total
-        )
+        return bool((allowed < 0).any() or found.sum() - best > allowed[1] + 1e-9 * self.objective.table.total)
 
     def _set_costs(self, antecedents: rulekit.RuleSet, total: float) -> None:
         objective, pinned = self.objective, len(self.objective.pinned)
@@ -137,45 +149,32 @@ class Problem:
         self.longest = int(min(objective.room, len(antecedents) * self.classes, MAX_LIST))
         """The most rules that the kernels will add."""
         lengths = objective.length_cost(pinned + np.arange(self.longest + 1)) - objective.length_cost(pinned)
-        cap = (
-            math.inf if objective.limited else 2 * total + 1
-        )  # dearer than any errors: more would waste digits
+        cap = math.inf if objective.limited else 2 * total + 1  # dearer than any errors: more would waste digits
         rule_costs, self._length_costs, self._column_costs = (
             np.minimum(np.array(costs, np.float64), cap)
             for costs in (objective.rule_costs(antecedents), lengths, list(unpaid.values()))
         )
-        dearest = (
-            total
-            + self.longest * rule_costs.max(initial=0)
-            + self._length_costs[-1]
-            + self._column_costs.sum()
-        )
+        dearest = total + self.longest * rule_costs.max(initial=0) + self._length_costs[-1] + self._column_costs.sum()
         self.unit = 2.0 ** (math.frexp(dearest or 1)[1] - 55)
         self.ceiling = 1 << 56
         """More than any list costs."""
         self.costs = np.where(self._rule_of >= 0, self.in_units(rule_costs)[:, None], NEVER)
         position = {name: index for index, name in enumerate(unpaid)}
-        column_of = np.array(
-            [*(position.get(each.column, -1) for each in antecedents.vocabulary), -1], np.int32
-        )
+        column_of = np.array([*(position.get(each.column, -1) for each in antecedents.vocabulary), -1], np.int32)
         columns = np.sort(column_of[antecedents.if_ids[:, : None if unpaid else 0]], axis=1)
         columns[:, 1:][columns[:, 1:] == columns[:, :-1]] = -1  # a range pays once
         self.columns = np.ascontiguousarray(np.sort(columns, axis=1))
 
     def _packed(self, weights: Array, examples: Array) -> tuple[Rows, Array]:
         objective = self.objective
-        most_words = [
-            math.inf if objective.limited else max(500, np.count_nonzero(each) / 12) for each in weights.T
-        ]
+        most_words = [math.inf if objective.limited else max(500, np.count_nonzero(each) / 12) for each in weights.T]
         layouts = list(map(pack_weights, weights.T, most_words))
         entries = np.concatenate([entries for entries, _ in layouts])
         starts = np.cumsum([0, *(len(words) for _, words in layouts)])
         labels = np.repeat(np.arange(self.classes), 64 * np.diff(starts))
         word_weights = np.concatenate([words for _, words in layouts])
         kept = np.zeros(weights.shape, np.int64)  # which differs from weights where digits were dropped
-        np.add.at(
-            kept, (entries[entries >= 0], labels[entries >= 0]), np.repeat(word_weights, 64)[entries >= 0]
-        )
+        np.add.at(kept, (entries[entries >= 0], labels[entries >= 0]), np.repeat(word_weights, 64)[entries >= 0])
         hopeless = (entries >= 0) & (np.append(kept.argmax(axis=1), 0)[entries] != labels)
         rows = Rows(
             rulekit.pack_bits(entries >= 0).view(np.int64),
@@ -219,10 +218,7 @@ def write_bits(conditions: Array, ids: Array, start: int, bits: Array) -> None:
 
 def _check_size(antecedents: rulekit.RuleSet, table: rulekit.Table) -> None:
     conditions = len(antecedents.vocabulary)
-    if (
-        len(antecedents) * len(table.classes) > _MAX_MOVES
-        or conditions * len(table) > 8 * _MAX_CONDITION_BYTES
-    ):
+    if len(antecedents) * len(table.classes) > _MAX_MOVES or conditions * len(table) > 8 * _MAX_CONDITION_BYTES:
         raise rulekit.InputError(
             f"{len(antecedents):,} antecedents with {conditions:,} conditions are too many for this table. "
             "Thin them first, with a higher min_support or the selector 'rrs' or 'filter'."

@@ -6,6 +6,8 @@ gives what one would.
 """
 
 import contextlib
+import functools
+import itertools
 import math
 import queue
 
@@ -15,10 +17,10 @@ from rulekit.compiled import Array, in_parallel, thread_count
 from rulekit_plugins.selectors.orl.search import tree
 from rulekit_plugins.selectors.orl.search.lanes import LANES
 from rulekit_plugins.selectors.orl.search.local import LocalSearch
-from rulekit_plugins.selectors.orl.search.problem import MAX_LIST, NEVER, Problem, aligned
+from rulekit_plugins.selectors.orl.search.problem import MAX_LIST, NEVER, Pool, Problem, aligned
 
 _ROUNDING = 1 << 10  # units: less than this is no improvement, only penalties rounded differently
-_SMALL_PASS = 100_000  # work that is not worth a thread
+_SMALL_PASS = 100_000  # work after which the next pass is worth threads
 _MOST_COMPARED = 20_000  # antecedents, since finding the dominated ones takes their number squared
 
 
@@ -68,10 +70,7 @@ class Prover:
 
     def _may_be_longer(self) -> bool:
         """Whether a useful list could pass the kernels' length: each rule needs its own antecedent and row."""
-        return (
-            min(len(self.problem), int(np.bitwise_count(self.problem.rows.present.view(np.uint64)).sum()))
-            > MAX_LIST
-        )
+        return min(len(self.problem), int(np.bitwise_count(self.problem.rows.present.view(np.uint64)).sum())) > MAX_LIST
 
     def _prepare(self, budget: float) -> None:
         """Write out the candidates that some best list may need."""
@@ -86,35 +85,37 @@ class Prover:
         self._order = by_weight[np.argsort(np.arange(problem.words) - rows.starts[labels], kind="stable")]
         """The words, heaviest first, with the classes taking turns."""
         kept, costs = np.arange(len(problem)), problem.costs
-        counts = _by_antecedent(tree.survey(rows, problem.pool(kept)))[: len(kept)]
+        counts = self._survey(problem.pool(kept)).transpose(0, 2, 1).reshape(-1, problem.classes)[: len(kept)]
         if rows.positive < 0:
             costs = np.where(costs < counts, costs, NEVER)
         kept, costs, counts = _still_needed(kept, costs, counts)
-        comparable = (
-            rows.positive < 0 or problem.classes == 2
-        )  # else a wrong class may keep a row from being positive
+        comparable = rows.positive < 0 or problem.classes == 2  # else a wrong class may keep a row from being positive
         if comparable and len(kept) <= _MOST_COMPARED and len(kept) ** 2 < 4 * budget:
-            kept, costs, counts = _still_needed(
-                kept, np.where(self._dominated(kept, costs), NEVER, costs), counts
-            )
+            kept, costs, counts = _still_needed(kept, np.where(self._dominated(kept, costs), NEVER, costs), counts)
         # Alike antecedents share a block, so that blocks are ruled out whole.
         order = np.argsort(-counts.sum(axis=1), kind="stable")
         self._kept, counts = kept[order], counts[order]
         self._pool = problem.pool(self._kept, costs[order])
         wrong = np.zeros((len(self._pool.bits) * LANES, problem.classes), np.int64)
         wrong[: len(kept)] = counts.sum(axis=1, keepdims=True) - counts
-        ranks = np.argsort(
-            np.argsort(-wrong.ravel(), kind="stable")
-        )  # rules that swap freely go costliest first
+        ranks = np.argsort(np.argsort(-wrong.ravel(), kind="stable"))  # rules that swap freely go costliest first
         self._ranks = np.ascontiguousarray(ranks.reshape(-1, LANES, problem.classes).transpose(0, 2, 1))
         a_level = 20 * self._pool.costs.size + 8 * problem.words + 1
-        # Depth is set as for eight threads, and more share eight stacks, so that no result depends on them.
-        self._depths = min(problem.longest + 2, self._bytes // 2 // 8 // a_level)
+        # Depth never depends on the threads. Where memory is short, they take turns with fewer stacks.
+        affordable = min(problem.longest, self.search.best_cost // max(problem.cheapest, 1))
+        self._depths = min(affordable + 2, self._bytes // 4 // a_level)
+        for _ in range(min(thread_count(), self._bytes // 2 // (a_level * max(self._depths, 1)))):
+            self._stacks.put(self._new_stack())
         self.out_of_memory, self._prepared = self._depths < 2, True
+
+    def _survey(self, pool: Pool) -> Array:
+        counts = aligned(pool.costs.shape)
+        tree.survey(self.problem.rows, pool, counts)
+        return counts
 
     def _dominated(self, kept: Array, costs: Array) -> Array:
         rows, pool = self.problem.rows, self.problem.pool(kept, costs)
-        counts, struck = tree.survey(rows, pool), np.zeros(costs.shape, bool)
+        counts, struck = self._survey(pool), np.zeros(costs.shape, bool)
         for _ in in_parallel(
             lambda first: tree.strike_dominated(
                 rows, pool, self._order, counts, struck, first, min(first + 2048, len(kept))
@@ -127,20 +128,14 @@ class Prover:
     def _pass(self, ceiling: int, budget: float) -> tuple[int, bool]:
         """Search below `ceiling`, lowering it at each find. Returns the work, and whether it all was searched."""
         problem, count = self.problem, len(self._kept)
-        tasks = (
-            1
-            if self._last_work < _SMALL_PASS
-            else min(max(count, 1), self._last_work // (_SMALL_PASS // 8), 1024)
-        )
+        tasks = 1 if self._last_work < _SMALL_PASS else min(max(count, 1), self._last_work // (_SMALL_PASS // 8), 1024)
         edges = [count * task // tasks for task in range(tasks + 1)]
         work = task = 0
         while task < tasks:
             cancel = np.zeros(1, np.int64)
             allowance = int(min(budget - work, 1 << 62))
-            results = in_parallel(
-                lambda t, c=ceiling, a=allowance, f=cancel: self._explore(edges[t], edges[t + 1], c, a, f),
-                range(task, tasks),
-            )
+            explore = functools.partial(self._explore, ceiling, allowance, cancel)
+            results = in_parallel(explore, itertools.pairwise(edges[task:]))
             with contextlib.closing(results):
                 try:
                     for size, spent, found in results:
@@ -161,13 +156,8 @@ class Prover:
                     cancel[0] = 1
         return work, True
 
-    def _explore(
-        self, first: int, last: int, ceiling: int, budget: int, cancel: Array
-    ) -> tuple[int, int, Array]:
-        try:
-            stack = self._stacks.get_nowait()
-        except queue.Empty:
-            stack = self._new_stack()
+    def _explore(self, ceiling: int, budget: int, cancel: Array, span: tuple[int, int]) -> tuple[int, int, Array]:
+        (first, last), stack = span, self._stacks.get()
         size, work = tree.explore(
             self.problem.rows, self._pool, self._ranks, self._order, stack, first, last,
             self.problem.cheapest, ceiling, budget, self.status.stop_flag, cancel,
@@ -190,10 +180,6 @@ class Prover:
             uses=np.zeros(len(problem.rows.column_costs), np.int64),
             live=aligned((problem.words + 4, 5)),
         )
-
-
-def _by_antecedent(lanes: Array) -> Array:
-    return lanes.transpose(0, 2, 1).reshape(-1, lanes.shape[1])
 
 
 def _still_needed(kept: Array, costs: Array, counts: Array) -> tuple[Array, Array, Array]:

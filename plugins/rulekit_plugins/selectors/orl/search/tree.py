@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulekit.compiled import Array, kernel, lean_kernel, lowest_bit, popcount
+from rulekit.compiled import Array, inner_kernel, lean_kernel, lowest_bit, popcount
 from rulekit_plugins.selectors.orl.search.lanes import LANES, common, larger, load, smaller, store, zeros
 from rulekit_plugins.selectors.orl.search.problem import NEVER, Pool, Rows
 
@@ -73,9 +73,7 @@ def explore(
             if depth + 1 == len(frames):
                 return TOO_DEEP, work
             after = (
-                rows.length_costs[depth + 2] - rows.length_costs[depth + 1] + cheapest
-                if depth + 1 < longest
-                else NEVER
+                rows.length_costs[depth + 2] - rows.length_costs[depth + 1] + cheapest if depth + 1 < longest else NEVER
             )
             hopeful = True
             if classes == 2 and cheapest + after >= slack:
@@ -103,7 +101,7 @@ def explore(
         depth += 1
 
 
-@lean_kernel
+@inner_kernel
 def _within_limits(rows: Rows, stack: Stack, depth: int, default: int) -> bool:
     if rows.positive < 0:
         return True
@@ -115,7 +113,7 @@ def _within_limits(rows: Rows, stack: Stack, depth: int, default: int) -> bool:
     return bool(false_positives <= rows.allowed[0] and false_negatives <= rows.allowed[1])
 
 
-@lean_kernel
+@inner_kernel
 def _use_columns(rows: Rows, pool: Pool, stack: Stack, antecedent: int, change: int) -> int:
     """Count a rule's priced columns in or out. Returns the price of those that were unused."""
     price = 0
@@ -127,17 +125,13 @@ def _use_columns(rows: Rows, pool: Pool, stack: Stack, antecedent: int, change: 
     return price
 
 
-@lean_kernel
+@inner_kernel
 def _descend(rows: Rows, pool: Pool, stack: Stack, depth: int, move: int) -> bool:
     """Set up the next depth for `move`. False if that breaks a limit."""
     classes = len(rows.starts) - 1
     antecedent, label = move // classes, move % classes
     block, lane = antecedent // LANES, antecedent % LANES
-    cost = (
-        stack.frames[depth, 0]
-        + pool.costs[block, label, lane]
-        + _use_columns(rows, pool, stack, antecedent, 1)
-    )
+    cost = stack.frames[depth, 0] + pool.costs[block, label, lane] + _use_columns(rows, pool, stack, antecedent, 1)
     false_positives, false_negatives = stack.mistakes[depth, 0], stack.mistakes[depth, 1]
     for actual in range(classes):
         if actual != label:
@@ -154,10 +148,8 @@ def _descend(rows: Rows, pool: Pool, stack: Stack, depth: int, move: int) -> boo
     return True
 
 
-@lean_kernel
-def _expand(
-    rows: Rows, pool: Pool, ranks: Array, stack: Stack, depth: int, total: int, slack: int, after: int
-) -> int:
+@inner_kernel
+def _expand(rows: Rows, pool: Pool, ranks: Array, stack: Stack, depth: int, total: int, slack: int, after: int) -> int:
     """List the moves that could end, or lead to, a list within `slack`. Another rule costs at least `after`."""
     classes, words, blocks = len(rows.starts) - 1, len(rows.weights), len(pool.bits)
     counts, lifts, limited = stack.counts, stack.lifts, rows.positive >= 0
@@ -203,7 +195,7 @@ def _expand(
             store(lifts, here + label, lift)
             viable = (covered - right + cost + rest < slack) & (lift < 1)
             # A rule must get more right than it costs, or the list is no worse without it.
-            viable &= 0 < covered if limited else cost < right
+            viable &= covered > 0 if limited else cost < right
             while viable:
                 stack.children[depth, found] = (block * LANES + lowest_bit(viable)) * classes + label
                 found += 1
@@ -211,7 +203,7 @@ def _expand(
     return found
 
 
-@lean_kernel
+@inner_kernel
 def _one_rule_can_finish(
     rows: Rows, pool: Pool, order: Array, stack: Stack, depth: int, slack: int
 ) -> tuple[bool, int]:
@@ -257,24 +249,20 @@ def _one_rule_can_finish(
     return False, work
 
 
-@kernel
-def survey(rows: Rows, pool: Pool) -> Array:
-    """The weight that each antecedent covers in each class: [block, class, lane]."""
+@lean_kernel
+def survey(rows: Rows, pool: Pool, counts: Array) -> None:
+    """Fill `counts[block, class, lane]` with the weight that each antecedent covers."""
     classes, words = len(rows.starts) - 1, len(rows.weights)
-    counts = np.empty(pool.costs.shape, np.int64)
     for block in range(len(pool.bits)):
         for label in range(classes):
             count = zeros()
             for word in range(rows.starts[label], rows.starts[label + 1]):
                 count = count + common(load(pool.bits, block * words + word), -1) * rows.weights[word]
             store(counts, block * classes + label, count)
-    return counts
 
 
 @lean_kernel
-def strike_dominated(
-    rows: Rows, pool: Pool, order: Array, counts: Array, struck: Array, first: int, last: int
-) -> None:
+def strike_dominated(rows: Rows, pool: Pool, order: Array, counts: Array, struck: Array, first: int, last: int) -> None:
     """Mark in `struck[antecedent, class]` each move that another can always replace.
 
     The other costs no more, covers all that this one gets right, and covers nothing else wrongly. Of

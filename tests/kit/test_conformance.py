@@ -1,0 +1,128 @@
+"""Every bundled component passes every check, and every check catches a faulty component."""
+
+import itertools
+import os
+from pathlib import Path
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+import pydantic
+import pytest
+
+import rulekit
+from helpers import REGISTRY, Given
+from rulekit import Condition, Rule, RuleSet
+from rulekit.testing import ConformanceError, check_component, checks_for, parametrize_with_checks
+from rulekit.testing.checks import CHECKS
+
+
+@parametrize_with_checks(entry.component for entry in REGISTRY.entries if entry.provider == "rulekit-framework")
+def test_bundled_components(component, check):
+    check(component)
+
+
+def made(base, action, fields=None, doc="A component with one fault.", **traits):
+    method = {rulekit.Source: "generate", rulekit.Selector: "select", rulekit.Reporter: "report"}[base]
+    annotations = {
+        **dict.fromkeys(["name", *traits], ClassVar[Any]),
+        **{name: kind for name, (kind, _) in (fields or {}).items()},
+    }
+    namespace = {"name": "faulty", **traits, **{name: field for name, (_, field) in (fields or {}).items()}}
+    return type(
+        "Faulty",
+        (base,),
+        {"__module__": __name__, "__doc__": doc, "__annotations__": annotations, method: action, **namespace},
+    )
+
+
+def selector(action=lambda rules, table: rules, **settings):
+    return made(rulekit.Selector, lambda self, rules, table, context: action(rules, table), **settings)
+
+
+def source(action):
+    return made(rulekit.Source, lambda self, table, context: action(table), needs_target=True)
+
+
+def fails_if(test):
+    return selector(lambda rules, table: 1 / 0 if test(rules, table) else rules)
+
+
+def first_conditions(rules, table):
+    return RuleSet.from_rules(Rule(rule.conditions[:1], rule.then) for rule in rules)
+
+
+def with_short_column(rules, table):
+    result = rules.take([0, 1])
+    result.measures = {"score": np.zeros(1)}
+    return result
+
+
+TICKS = itertools.count()
+THEN = Condition("label", "==", "yes")
+DOUBLED = Annotated[int, pydantic.AfterValidator(lambda value: 2 * value)]
+FAULTS = [
+    ("is_declared", selector(doc=None)),
+    ("is_declared", selector(name="Not A Name")),
+    ("options_are_documented", selector(fields={"count": (int, 3)})),
+    ("options_survive_a_round_trip", selector(fields={"count": (DOUBLED, 3)})),
+    ("options_survive_a_round_trip", selector(fields={"key": (Any, pydantic.Field(len))})),
+    ("options_survive_a_round_trip", selector(fields={"required": (int, pydantic.Field())})),
+    ("same_seed_same_result", selector(lambda rules, table: rules.take([next(TICKS) % 2]))),
+    ("leaves_inputs_unchanged", selector(lambda rules, table: (table.frame.dropna(inplace=True), rules)[1])),
+    ("leaves_inputs_unchanged", selector(lambda rules, table: (rules.if_ids.sort(axis=0), rules)[1])),
+    ("prints_nothing", selector(lambda rules, table: print("hello") or rules)),
+    ("prints_nothing", selector(lambda rules, table: os.write(1, b"hello") and rules)),
+    ("copes_with_no_rules", selector(lambda rules, table: rules.take([rules.lengths.argmin()]))),
+    ("copes_with_missing_cells", fails_if(lambda rules, table: table.frame.isna().any(axis=None))),
+    ("copes_with_three_classes", fails_if(lambda rules, table: len(table.classes) > 2)),
+    ("copes_with_awkward_names", fails_if(lambda rules, table: table.frame.eval(table.features[0]) is None)),
+    ("copes_with_no_target", fails_if(lambda rules, table: not table.classes)),
+    ("rules_fit_the_table", source(lambda table: RuleSet.from_rules([Rule([THEN], THEN)]))),
+    ("rules_fit_the_table", source(lambda table: rulekit.parse_rules("IF nowhere = 1 THEN label = yes"))),
+    ("rules_fit_the_table", source(lambda table: [])),
+    (
+        "rules_are_canonical",
+        source(lambda table: RuleSet([Condition("size", "<", 5), Condition("size", "<", 9), THEN], [[0, 1]], [[2]])),
+    ),
+    ("invents_no_rule", selector(first_conditions)),
+    (
+        "invents_no_rule",
+        selector(lambda rules, table: rulekit.parse_rules("IF size = 3 THEN label = no"), rewrites=True),
+    ),
+    ("columns_fit_the_rules", selector(with_short_column)),
+    (
+        "honours_weights",
+        selector(
+            lambda rules, table: rules.with_columns(rows=table.coverage(rules).matrix().sum(axis=1)),
+            honours_weights=True,
+        ),
+    ),
+    ("traits_match_behaviour", selector(lambda rules, table: rules.as_list("no"))),
+    ("traits_match_behaviour", selector(gives_list=True)),
+    ("traits_match_behaviour", selector(gives_artifacts=("map",))),
+    ("content_has_the_declared_type", made(rulekit.Reporter, lambda self, run: b"bytes")),
+    ("writes_no_files", made(rulekit.Reporter, lambda self, run: str(Path("side.log").write_text("x")))),
+]
+
+
+@pytest.mark.parametrize(("name", "faulty"), FAULTS)
+def test_each_check_catches_its_fault(name, faulty):
+    (check,) = (check for check in checks_for(faulty) if check.name == name)
+    with pytest.raises(ConformanceError, match=rf"fails {name}\n  Expected: .+\n  Happened: .+\n(.*\n)*  Fix: .+"):
+        check(faulty)
+
+
+def test_no_check_lacks_a_fault():
+    assert {name for name, _ in FAULTS} == {check.name for check in CHECKS}
+
+
+def test_a_file_written_elsewhere_is_noticed(tmp_path):
+    with pytest.raises(ConformanceError, match=r"It wrote .*side\.log"):
+        check_component(made(rulekit.Reporter, lambda self, run: str((tmp_path / "side.log").write_text("x"))))
+
+
+def test_traits_decide_what_is_allowed():
+    assert check_component(selector(first_conditions, rewrites=True)) is None
+    assert check_component(selector()()) is None
+    with pytest.raises(rulekit.InputError, match="faulty cannot honour row weights"):
+        rulekit.Chain(Given(rules=""), selector()()).run(rulekit.testing.samples.weighted_and_repeated()[0])
