@@ -38,12 +38,12 @@ if TYPE_CHECKING:
 
 __all__ = [
     "API_VERSION", "MEASURES", "PYTHON_ONLY", "Array", "Chain", "Column", "Component", "Condition", "Context",
-    "Counts", "Coverage", "DataOptions", "Evaluation", "Functions", "InputError", "Interrupted", "Items", "Length", "Many",
-    "Miner", "PackedItems", "PluginError", "Registry", "Reporter", "Rule", "RuleList", "RuleListClassifier",
-    "RuleSet", "Run", "Selector", "Share", "Source", "Stage", "SupportMiner", "Table", "Value",
-    "adjust_p_values", "canonical", "did_you_mean", "distinct_rows", "dump_rules", "encode_table", "evaluate", "explain_invalid",
-    "format_conditions", "format_value", "hookimpl", "implies", "least_count", "load_rules", "match",
-    "needs_extra", "pack_bits", "pad_ids", "parse_conditions", "parse_json", "parse_rules", "plural", "read_rules_text",
+    "Counts", "Coverage", "DataOptions", "Evaluation", "Functions", "InputError", "Interrupted", "Items", "Length",
+    "Many", "Miner", "PackedItems", "PluginError", "Registry", "Reporter", "Rule", "RuleList", "RuleListClassifier",
+    "RuleSet", "Run", "Selector", "Share", "Source", "Stage", "SupportMiner", "Table", "Value", "adjust_p_values",
+    "canonical", "did_you_mean", "distinct_rows", "dump_rules", "encode_table", "evaluate", "explain_invalid",
+    "format_conditions", "format_value", "hookimpl", "implies", "least_count", "load_rules", "match", "needs_extra",
+    "pack_bits", "pad_ids", "parse_conditions", "parse_json", "parse_rules", "plural", "read_rules_text",
     "read_table", "read_toml", "rules_from_json", "score", "spreadsheet_csv", "testing", "unpack_bits",
 ]  # fmt: skip
 

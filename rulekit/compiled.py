@@ -130,9 +130,12 @@ def weigh(first: Array, second: Array, start: int, stop: int, weights: Array) ->
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]
+    said = False
+
     def on_start(self, compiling: Any) -> None:
-        if compiling.data["dispatcher"].targetoptions.get("nogil"):
-            progress_log.info("Compiling kernels for this machine, which happens once", extra={"urgent": True})
+        if compiling.data["dispatcher"].targetoptions.get("nogil") and not self.said:
+            self.said = True
+            progress_log.warning("Compiling kernels for this machine. Later runs will reuse them.")
 
     def on_end(self, compiling: Any) -> None:
         pass

@@ -23,8 +23,7 @@ class NewRows:
 
     def __init__(self, path: str | os.PathLike[str], rules: RuleSet, **options: Any) -> None:
         self.rules = rules
-        saved = rules.schema.options.model_dump(include={"decimal", "date_order"})
-        self.file = DataFile(Path(path), DataOptions.checked(**{**saved, **options}))
+        self.file = DataFile(Path(path), DataOptions.checked(**{**rules.schema.lasting_options, **options}))
         self._named: dict[str, set[object]] = {}
         for condition in rules.conditions_used():
             self._named.setdefault(condition.column, set()).update(condition.values)

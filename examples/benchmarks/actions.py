@@ -48,6 +48,7 @@ if __name__ == "__main__":
     results = {rows: alone(measure, rows) for rows in (100_000, 1_000_000)}
     for rows, (seconds, megabytes, peer) in results.items():
         print(
-            f"{rows:,} rows, {RULES:,} rules: {seconds:.2f} s, {megabytes:.0f} MB; CategoricalNB {peer:.1f} s, {peer / seconds:.0f}x"
+            f"{rows:,} rows, {RULES:,} rules: {seconds:.2f} s, {megabytes:.0f} MB; "
+            f"CategoricalNB {peer:.1f} s, {peer / seconds:.0f}x"
         )
     print(f"ten times the rows take {results[1_000_000][0] / results[100_000][0]:.1f} times as long")

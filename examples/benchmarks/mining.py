@@ -33,7 +33,8 @@ if __name__ == "__main__":
         count, seconds, megabytes, rules = alone(mine, path, f"{name} {REFERENCE}", repeats)
         found.append(rules)
         print(
-            f"{name:<8} {count:,} rules, {seconds:.3f} s, {megabytes:.0f} MB, {peer / seconds:.1f} times mlxtend's speed"
+            f"{name:<8} {count:,} rules, {seconds:.3f} s, {megabytes:.0f} MB, "
+            f"{peer / seconds:.1f} times mlxtend's speed"
         )
     print("the same rules:", found[0] == found[1])
     (count, frontier, *_), (_, eclat, *_) = (

@@ -54,7 +54,8 @@ if __name__ == "__main__":
             )
         peer = alone(forest_seconds, path)
         print(
-            f"ten times the rows take {times[1] / times[0]:.1f} times as long, {times[1] / peer:.3f} of the forest's {peer:.0f} s",
+            f"ten times the rows take {times[1] / times[0]:.1f} times as long, "
+            f"{times[1] / peer:.3f} of the forest's {peer:.0f} s",
             flush=True,
         )
 

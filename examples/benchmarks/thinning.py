@@ -46,7 +46,8 @@ def rrs_beside_all_pairs():
     expected, peer = timed(lambda: sparsity_from_all_pairs(frame, masks))
     same = np.allclose(expected, scored.measures["sparsity"])
     print(
-        f"rrs, 20,000 rows and 232 rules: {1000 * seconds:.0f} ms, all pairs {peer:.2f} s, {peer / seconds:.0f}x, equal: {same}"
+        f"rrs, 20,000 rows and 232 rules: {1000 * seconds:.0f} ms, "
+        f"all pairs {peer:.2f} s, {peer / seconds:.0f}x, equal: {same}"
     )
 
 

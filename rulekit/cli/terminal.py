@@ -66,7 +66,6 @@ class _Display(logging.Handler):
         )
         self.started = time.monotonic()
         self.message = ""
-        self.announced: set[str] = set()
         self.done = threading.Event()
 
     def emit(self, record: logging.LogRecord) -> None:
@@ -74,10 +73,8 @@ class _Display(logging.Handler):
         if record.name == note_log.name:
             if self.notes:
                 self.say(f"Note: {message}")
-        elif getattr(record, "urgent", False):
-            if message not in self.announced:
-                self.announced.add(message)
-                self.say(message)
+        elif record.levelno >= logging.WARNING:
+            self.say(message)
         else:
             self.message = message
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from rulekit.data.options import spelled_as_in
 from rulekit.errors import InputError
 from rulekit.rules.condition import Condition, Value
 from rulekit.rules.rule import Rule
@@ -22,13 +23,14 @@ def bind(table: "Table", rules: RuleSet) -> RuleSet:
         if condition not in in_if and condition not in in_then:
             continue
         try:
-            if condition.column == table.target and condition in in_if:
+            name = spelled_as_in(table.frame.columns, condition.column)
+            if name == table.target and condition in in_if:
                 raise InputError(f"IF may not test the target {table.target!r}.")
-            vocabulary[index] = _bound(table, condition)
+            vocabulary[index] = _bound(table, dataclasses.replace(condition, column=name))
         except InputError as error:
             raise blame(rules, condition, error) from None
     bound = RuleSet(vocabulary, rules.if_ids, rules.then_ids)
-    if len(bound.vocabulary) < len(vocabulary):  # two spellings of one value met, so merge again
+    if bound.vocabulary != rules.vocabulary:  # spellings changed, so conditions may merge in new ways
         bound = RuleSet.from_rules(Rule(rule.conditions, rule.then) for rule in bound)
     return bound.with_columns(**rules.measures)
 

@@ -32,6 +32,11 @@ class Schema:
     types: Mapping[str, Kind] = field(default_factory=dict)
     options: DataOptions = field(default_factory=DataOptions)
 
+    @property
+    def lasting_options(self) -> dict[str, Any]:
+        """The options that hold for new rows too. The others describe one file, or how to learn."""
+        return self.options.model_dump(include={"missing", "date_order"})
+
 
 def read_column(
     name: str, cells: "pd.Series[Any]", options: DataOptions, spelling: Spelling, kind: Kind | None = None

@@ -1,5 +1,6 @@
 """The `[data]` options: one definition for Python, chain files, flags and the rules file."""
 
+from collections.abc import Collection
 from typing import Annotated, Any, Literal, Self
 
 import pydantic
@@ -11,6 +12,13 @@ from rulekit.options import Many
 
 FILE_OPTIONS = ("format", "separator", "encoding", "sheet", "decimal", "date_order")
 """The options that describe one file, and so apply to new rows too."""
+COLUMN_OPTIONS = ("target", "weight", "ignore", "keep", "nominal", "cuts", "bins")
+
+
+def spelled_as_in(names: Collection[str], name: str) -> str:
+    """`name`, or else the one of `names` that differs from it only in letter case."""
+    twins = [] if name in names else [other for other in names if other.casefold() == name.casefold()]
+    return twins[0] if len(twins) == 1 else name
 
 
 class DataOptions(pydantic.BaseModel):
@@ -56,6 +64,19 @@ class DataOptions(pydantic.BaseModel):
         """Those of `missing` that are numbers, such as -999."""
         numbers = (parse_number(text, ".") for text in self.missing)
         return [number for number in numbers if number is not None]
+
+    def for_columns(self, names: Collection[str]) -> Self:
+        """These options, with column names in the letter case that `names` has."""
+        changes: dict[str, Any] = {}
+        for option in COLUMN_OPTIONS:
+            given = getattr(self, option)
+            if isinstance(given, dict):
+                changes[option] = {spelled_as_in(names, name): value for name, value in given.items()}
+            elif isinstance(given, tuple):
+                changes[option] = tuple(spelled_as_in(names, name) for name in given)
+            elif given is not None:
+                changes[option] = spelled_as_in(names, given)
+        return self.model_copy(update=changes)
 
     @classmethod
     def checked(cls, **options: Any) -> Self:

@@ -14,7 +14,7 @@ from rulekit.data.binding import bind
 from rulekit.data.cells import Schema, read_column
 from rulekit.data.column import Column, Kind, value_text
 from rulekit.data.coverage import Coverage
-from rulekit.data.options import DataOptions
+from rulekit.data.options import COLUMN_OPTIONS, DataOptions, spelled_as_in
 from rulekit.data.spelling import Spelling
 from rulekit.errors import InputError, did_you_mean, plural
 from rulekit.rules.condition import ORDERINGS, Value
@@ -44,9 +44,9 @@ class Table:
     ) -> None:
         if not isinstance(frame, pd.DataFrame):
             raise InputError(f"Rows must be a pandas DataFrame, not {type(frame).__name__}.")
-        self.options = DataOptions.checked(target=target, **options)
-        self.target = self.options.target
         self.frame = frame.set_axis([str(name) for name in frame.columns], axis=1)
+        self.options = DataOptions.checked(target=target, **options).for_columns(self.frame.columns)
+        self.target = self.options.target
         self.file_notes: list[str] = []
         self.path: Path | None = None
         """The file that the rows came from, which no report may overwrite."""
@@ -58,6 +58,7 @@ class Table:
         """A positive weight for each row, or None if every row counts once."""
         if self.weights is not None:
             self.frame, self.weights = self.frame[self.weights > 0], self.weights[self.weights > 0]
+            self._columns.clear()
             self.weights = None if (self.weights == 1).all() else self.weights
 
     @staticmethod
@@ -69,8 +70,8 @@ class Table:
                 guessed[condition.column] = "date" if isinstance(condition.value, str) else "number"
             elif any(isinstance(value, str) for value in condition.values):
                 guessed.setdefault(condition.column, "text")
-        saved = rules.schema.options.model_dump(include={"missing", "decimal", "date_order"})
-        return Table(frame, types={**guessed, **rules.schema.types}, spelling=spelling, **saved)
+        types = {**guessed, **rules.schema.types}
+        return Table(frame, types=types, spelling=spelling, **rules.schema.lasting_options)
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -104,8 +105,11 @@ class Table:
 
     def column(self, name: str) -> Column:
         if name not in self._columns:
-            self._require(name, "The table has no column")
-            self._columns[name] = self._read(name)
+            known = spelled_as_in(self.frame.columns, name) if name in self._types else name  # as saved rules name it
+            self._require(known, "The table has no column")
+            self._columns[name] = read_column(
+                name, self.frame[known], self.options, self._spelling, self._types.get(name)
+            )
         return self._columns[name]
 
     def schema(self, names: Iterable[str]) -> Schema:
@@ -239,9 +243,6 @@ class Table:
         options = self.options.model_dump(exclude={"weight"}) | changes
         return Table(frame, weights=weights, types=types, spelling=self._spelling, **options)
 
-    def _read(self, name: str) -> Column:
-        return read_column(name, self.frame[name], self.options, self._spelling, self._types.get(name))
-
     def _require(self, name: str, problem: str) -> None:
         if name not in self.frame.columns:
             raise InputError(f"{problem} {name!r}.{did_you_mean(name, self.frame.columns)}")
@@ -250,7 +251,7 @@ class Table:
         names, options = self.frame.columns, self.options
         if names.has_duplicates:
             raise InputError(f"The table has more than one column named {names[names.duplicated()][0]!r}.")
-        for option in ("target", "weight", "ignore", "keep", "nominal", "cuts", "bins"):
+        for option in COLUMN_OPTIONS:
             given = getattr(options, option)
             for name in [given] if isinstance(given, str) else given or ():
                 self._require(name, f"{option}: the table has no column")
@@ -264,7 +265,7 @@ class Table:
         if name is not None and given is not None:
             raise InputError("Give either a weight column or an array of weights, not both.")
         if name is not None:
-            column = self._read(name)
+            column = self.column(name)
             given = column.data if column.kind == "number" else np.full(len(self), np.nan)
         if given is None:
             return None

@@ -78,7 +78,7 @@ def score(
     saved = rules.schema.options
     if not isinstance(data, Table):
         types = {name: kind for name, kind in rules.schema.types.items() if name != rules.target}
-        options = {**saved.model_dump(include={"missing", "decimal", "date_order"}), "types": types, **options}
+        options = {**rules.schema.lasting_options, "types": types, **options}
     whole = as_table(data, target or rules.target, **options)
     table = whole.without([name for name in (*saved.ignore, saved.weight) if name in whole.inputs])
     if not len(table):
@@ -86,7 +86,8 @@ def score(
     classes = {value_text(label): label for label in (*table.classes, *rules.classes)}
     if len(classes) == len(table.classes) + len(rules.classes):
         raise InputError(
-            f"The list knows no class of these rows, such as {table.classes[0]!r}.{did_you_mean(table.classes[0], rules.classes)}"
+            f"The list knows no class of these rows, such as {table.classes[0]!r}."
+            f"{did_you_mean(table.classes[0], rules.classes)}"
         )
     places = np.array([list(classes).index(value_text(label)) for label in rules.classes])
     everyone = np.arange(len(table))
@@ -102,7 +103,8 @@ def score(
         fitted = _by_model([_baselines(table, fold, len(rules), seed) for fold in splits])
         models |= {name: fitted[name] for name in ("tree", "forest")}
         notes.append(
-            f"The tree and the forest never saw the list's training rows. They are cross-validated on these, in {len(splits)} folds."
+            f"The tree and the forest never saw the list's training rows. "
+            f"They are cross-validated on these, in {len(splits)} folds."
         )
     return Evaluation.of(
         f"{table.target}, by a saved list on {plural(table.total, 'row')}", list(classes.values()), models, {}, notes

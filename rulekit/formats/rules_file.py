@@ -71,6 +71,8 @@ def read_rules_text(path: Path) -> str:
                 f"{path} is past the limit of {MAX_BYTES // 10**6} MB for a file of rules. "
                 "Save fewer, with a higher min_support or the selector 'filter'."
             )
+    if not text.strip():
+        raise InputError(f"{path} is empty.")
     return text
 
 

@@ -35,7 +35,10 @@ def _format_condition(condition: Condition) -> str:
 
 
 def _format_range(low: Condition, high: Condition) -> str:
-    text = f"{format_value(low.value)} {low.op.replace('>', '<')} {_quoted(low.column)} {high.op} {format_value(high.value)}"
+    text = (
+        f"{format_value(low.value)} {low.op.replace('>', '<')} {_quoted(low.column)} "
+        f"{high.op} {format_value(high.value)}"
+    )
     return f"({text} OR missing)" if low.or_missing else text
 
 

@@ -65,7 +65,9 @@ class Run:
         among = f"among these {plural(last.rules_in, 'candidate')}"
         if last.facts["status"] == "optimal":
             return f"Proved optimal {among}, with objective {objective:,.7g}."
-        gap = min(math.ceil(1000 * (objective - bound) / (objective or 1)), 1000) / 1000  # both rounded against the list
+        gap = (
+            min(math.ceil(1000 * (objective - bound) / (objective or 1)), 1000) / 1000
+        )  # both rounded against the list
         return (
             f"Not proved optimal {among}: the objective is {objective:,.7g} and the lower bound is "
             f"{math.floor(100 * bound) / 100:,.7g}, so the gap is at most {gap:.1%}."

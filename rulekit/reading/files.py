@@ -96,6 +96,7 @@ class DataFile:
                 if text.count("\0") * len(names) != len(cells):
                     raise InputError(f"The column {name!r} of {self.path} holds a NUL byte, so the file is damaged.")
                 joined.setdefault(name, []).append(text)
+        self.options = self.options.for_columns(joined)
         columns = {name: self._compact(name, "".join(joined.pop(name)), name in as_text) for name in list(joined)}
         return pd.DataFrame(columns, copy=False)
 
@@ -111,7 +112,9 @@ class DataFile:
             self.options = self.options.model_copy(update={"nominal": (*self.options.nominal, *nominal)})
             return names, rows
         if self.format == "excel":
-            grid = Grid(formats.sheet_lines(self.path, self.options, self.notes), str(self.path), self.notes)
+            grid = Grid(
+                formats.sheet_lines(self.path, self.options, self.spelling, self.notes), str(self.path), self.notes
+            )
         else:
             grid = Grid(formats.delimited_lines(self.path, self.options, self.spelling), str(self.path), self.notes)
             self.spelling.learn_decimal(set(itertools.islice(itertools.chain(*grid.sample), 20_000)))

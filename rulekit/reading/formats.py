@@ -63,7 +63,7 @@ def _basket_separator(head: list[str]) -> str:
     return max(",;\t|", key=lambda separator: sum(separator in line for line in head))
 
 
-def sheet_lines(path: Path, options: DataOptions, notes: list[str]) -> Iterator[Line]:
+def sheet_lines(path: Path, options: DataOptions, spelling: Spelling, notes: list[str]) -> Iterator[Line]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
@@ -77,8 +77,17 @@ def sheet_lines(path: Path, options: DataOptions, notes: list[str]) -> Iterator[
     if len(sheets) > 1:
         notes.append(f"{path} has {len(sheets)} sheets, and {sheets[0].name!r} is read. Set 'sheet' for another.")
     for sheet in sheets[:1]:
-        for number, row in enumerate(sheet.to_python(skip_empty_area=False), 1):
-            yield (number, [cell.isoformat() if isinstance(cell, datetime.date) else value_text(cell) for cell in row])
+        rows = sheet.to_python(skip_empty_area=False)
+        spelling.learn_decimal({cell for row in rows[:SAMPLE_LINES] for cell in row if isinstance(cell, str)})
+        for number, row in enumerate(rows, 1):
+            yield number, [_sheet_text(cell, spelling.decimal or ".") for cell in row]
+
+
+def _sheet_text(cell: object, decimal: str) -> str:
+    """Real numbers are spelled as the sheet spells those that it holds as text."""
+    if isinstance(cell, datetime.date):
+        return cell.isoformat().removesuffix("T00:00:00")
+    return value_text(cell).replace(".", decimal) if isinstance(cell, float) else str(cell)
 
 
 def parquet_frames(path: Path, rows: int) -> Iterator[pd.DataFrame]:

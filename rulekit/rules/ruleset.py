@@ -1,6 +1,7 @@
 """Many rules, stored by column so that a million of them are cheap."""
 
 import copy
+import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeAlias
@@ -121,7 +122,11 @@ class RuleSet:
         chosen = np.asarray(indices)
         chosen = chosen if chosen.size else np.zeros(0, np.intp)
         taken = self.as_set()
-        taken.if_ids, taken.then_ids = _trimmed(self.if_ids[chosen]), _trimmed(self.then_ids[chosen])
+        sides, used = (self.if_ids[chosen], self.then_ids[chosen]), np.zeros(len(self.vocabulary) + 1, bool)
+        used[sides[0]] = used[sides[1]] = True
+        new_ids = np.append(np.cumsum(used[:-1]) - 1, -1).astype(np.int32)
+        taken.vocabulary = tuple(itertools.compress(self.vocabulary, used.tolist()))
+        taken.if_ids, taken.then_ids = (_trimmed(new_ids[ids]) for ids in sides)
         taken.measures = {name: values[chosen] for name, values in self.measures.items()}
         return taken
 

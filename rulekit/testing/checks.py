@@ -112,7 +112,8 @@ def options_are_documented(subject: Subject) -> None:
 
 
 @_check(
-    "Use types that JSON can hold and validators that leave valid values alone, or mark the option Annotated[..., rulekit.PYTHON_ONLY]."
+    "Use types that JSON can hold and validators that leave valid values alone, "
+    "or mark the option Annotated[..., rulekit.PYTHON_ONLY]."
 )
 def options_survive_a_round_trip(subject: Subject) -> None:
     """The same options after being saved and read back, but for those marked Python-only."""

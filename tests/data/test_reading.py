@@ -170,3 +170,20 @@ def test_later_pieces_are_read_as_the_first_was(command, tmp_path, monkeypatch):
     predicted = pd.read_csv(io.StringIO(command("predict", "rules.txt", "new.csv").stdout))
     assert predicted["prediction"].tolist() == ["early", "late", "late"]
     assert pd.concat(rulekit.match(rulekit.load_rules("rules.txt"), "new.csv"))["row"].tolist() == [2, 3]
+
+
+def test_a_header_in_another_letter_case(command, tmp_path):
+    (tmp_path / "clean.csv").write_text(CLEAN, encoding="utf-8")
+    (tmp_path / "upper.csv").write_text("\n".join([HEADER.upper(), *LINES]), encoding="utf-8")
+    command("run", "clean.csv", "--target", "y", "--out", "model.json")
+    clean, upper = (command("predict", "model.json", name).stdout for name in ("clean.csv", "upper.csv"))
+    assert clean.splitlines()[1:] == upper.splitlines()[1:]
+    again = run("upper.csv", "y", "file path=model.json", ignore="day").rules
+    assert (again.target, again.captured.tolist()) == ("Y", rulekit.load_rules("model.json").captured.tolist())
+
+
+def test_a_sheet_that_holds_some_numbers_as_text(tmp_path):
+    cells = {"real": [1.234, 2.5], "thousands": ["45.800", "900"], "commas": ["0,5", "1,25"]}
+    pd.DataFrame(cells).to_excel(tmp_path / "book.xlsx", index=False)
+    table = read_table(tmp_path / "book.xlsx")
+    assert [table.column(name).levels for name in cells] == [(1.234, 2.5), (900, 45800), (0.5, 1.25)]

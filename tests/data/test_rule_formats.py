@@ -155,7 +155,7 @@ def test_a_damaged_rules_file_names_the_cause(tmp_path, changes, message):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [('{"format": "rulekit", "ru', "cut short"), ("", "cut short"), ("[" * 10**5, "nests deeper")],
+    [('{"format": "rulekit", "ru', "cut short"), ("", "is empty"), ("[" * 10**5, "nests deeper")],
     ids=range(3),
 )
 def test_text_that_is_not_json(tmp_path, text, message):

@@ -127,7 +127,7 @@ def test_values_that_differ_only_in_case_get_a_note():
 @pytest.mark.parametrize(
     ("labels", "options", "message"),
     [
-        (["a", "b"], {"target": "Y"}, "no column 'Y'. Did you mean 'y'"),
+        (["a", "b"], {"target": "yy"}, "no column 'yy'. Did you mean 'y'"),
         ([], {}, "no rows"),
         (["a", "a"], {}, "one class"),
         (range(3000), {}, "3,000 different values"),

@@ -39,6 +39,13 @@ def test_the_planted_actions_come_out_on_top(command):
         "run", "--chain", EXAMPLES / "churn_actions.toml", "--report", "plan path=plan.csv id=customer_id best=true"
     ).stdout
     top = rulekit.parse_rules(printed).take(range(5))
-    assert set(map(str, top.conditions_used())) == {"contract = yearly", "support = premium", "segment = household", "segment = business"}
-    assert {"contract = yearly AND segment = household", "segment = business AND support = premium"} < set(top.to_frame()["if"])
+    assert set(map(str, top.conditions_used())) == {
+        "contract = yearly",
+        "support = premium",
+        "segment = household",
+        "segment = business",
+    }
+    assert {"contract = yearly AND segment = household", "segment = business AND support = premium"} < set(
+        top.to_frame()["if"]
+    )
     assert pd.read_csv("plan.csv")["customer_id"].is_unique

@@ -250,3 +250,14 @@ def test_weights_too_fine_to_pack_exactly_keep_the_bound_valid():
     facts = result.stages[-1].facts
     assert str(result.rules[0]) == 'IF "0" = 1 AND "1" = 1 THEN y = true'
     assert 0.97 * facts["objective"] < facts["lower_bound"] <= facts["objective"]
+
+
+def test_a_search_that_is_stopped_at_once_still_has_a_list_and_a_bound():
+    facts = run(FRAME, "y", selectors="orl time_limit=1e-9 rule_penalty=500").stages[-1].facts
+    assert facts["lower_bound"] <= facts["objective"] == FRAME["y"].value_counts().min()
+
+
+def test_a_rare_positive_class_may_be_the_default():
+    frame = pd.DataFrame({"x": np.repeat(range(6), [9, 9, 9, 9, 9, 1])}).assign(y=lambda d: d["x"])
+    result = run(frame, "y", "eclat", "orl positive=5 min_recall=1 rule_penalty=100", nominal="x")
+    assert (len(result.rules), result.rules.default, result.stages[-1].facts["status"]) == (0, 5, "optimal")

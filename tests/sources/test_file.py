@@ -28,9 +28,11 @@ def texts(result):
 
 def rule_set(rules, criterion="firstHit", field="", dictionary=""):
     return (
-        f'<?xml version="1.0"?><PMML xmlns="http://www.dmg.org/PMML-4_3">{dictionary}<RuleSetModel functionName="classification">'
+        f'<?xml version="1.0"?><PMML xmlns="http://www.dmg.org/PMML-4_3">{dictionary}'
+        '<RuleSetModel functionName="classification">'
         f'<MiningSchema><MiningField name="age" {field}/><MiningField name="y" usageType="predicted"/></MiningSchema>'
-        f'<RuleSet defaultScore="0"><RuleSelectionMethod criterion="{criterion}"/>{rules}</RuleSet></RuleSetModel></PMML>'
+        f'<RuleSet defaultScore="0"><RuleSelectionMethod criterion="{criterion}"/>'
+        f"{rules}</RuleSet></RuleSetModel></PMML>"
     )
 
 
@@ -63,7 +65,10 @@ def test_a_misspelled_value_gets_a_note(read):
 
 
 def test_pmml_rule_sets(read):
-    in_set = '<SimpleSetPredicate field="home" booleanOperator="isNotIn"><Array type="string">rent "a \\"b\\""</Array></SimpleSetPredicate>'
+    in_set = (
+        '<SimpleSetPredicate field="home" booleanOperator="isNotIn">'
+        '<Array type="string">rent "a \\"b\\""</Array></SimpleSetPredicate>'
+    )
     nested = f"<CompoundRule>{OLD}{simple(in_set)}{simple('<True/>', 5)}</CompoundRule>"
     gap = simple(compound("or", OLD, '<SimplePredicate field="age" operator="isMissing"/>'), 3)
     expected = [
@@ -80,7 +85,8 @@ def test_pmml_associations(read):
     model = (
         '<PMML><AssociationModel><Item id="1" value="home=own"/><Item id="2" value="car"/>'
         '<Item id="3" value="good" field="y" category="1"/>'
-        '<Itemset id="a"><ItemRef itemRef="1"/><ItemRef itemRef="2"/></Itemset><Itemset id="b"><ItemRef itemRef="3"/></Itemset>'
+        '<Itemset id="a"><ItemRef itemRef="1"/><ItemRef itemRef="2"/></Itemset>'
+        '<Itemset id="b"><ItemRef itemRef="3"/></Itemset>'
         '<AssociationRule antecedent="a" consequent="b" support="0.9"/></AssociationModel></PMML>'
     )
     assert texts(read(model, None)) == ["IF car = 1 AND home = own THEN y = 1"]

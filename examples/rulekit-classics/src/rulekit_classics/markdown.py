@@ -14,7 +14,10 @@ class Markdown(rulekit.Reporter):
     def report(self, run: rulekit.Run) -> Iterator[str]:
         yield "| IF | THEN | Rows | Confidence |\n|---|---|--:|--:|\n"
         for rule in run.rules.to_frame().to_dict("records"):
-            yield f"| {_escaped(rule['if'])} | {_escaped(rule['then'])} | {rule['covered']:,} | {rule['confidence']:.1%} |\n"
+            yield (
+                f"| {_escaped(rule['if'])} | {_escaped(rule['then'])} | "
+                f"{rule['covered']:,} | {rule['confidence']:.1%} |\n"
+            )
         if isinstance(run.rules, rulekit.RuleList):
             yield f"| otherwise | {_escaped(run.rules.else_line.removeprefix('ELSE '))} | | |\n"
         for note in run.notes:

@@ -82,7 +82,9 @@ class Pool:
         marked = self.chosen * self.narrowed
         plotted = np.r_[spread(np.arange(marked, self.total)), spread(np.arange(marked))]
         self.plotted = len(plotted)
-        self.most_support = next(end for end in (0.04, 0.08, 0.2, 0.4, 0.6, 0.8, 1) if end >= basic["support"].max(initial=0) - 1e-9)
+        self.most_support = next(
+            end for end in (0.04, 0.08, 0.2, 0.4, 0.6, 0.8, 1) if end >= basic["support"].max(initial=0) - 1e-9
+        )
         x, y = basic["support"][plotted] / self.most_support, basic["confidence"][plotted]
         self.dots = "".join(
             f"M{56 + 640 * a:.0f} {310 - 300 * b:.0f}h0"

@@ -128,7 +128,8 @@ def _entry(title: str, change: Change, table: rulekit.Table) -> Entry:
                 _encoded(affected, (effect.set,))
             elif affected.kind != "number" or affected.nominal:
                 raise InputError(
-                    f"add and mean need numbers, and {name!r} is {'dates' if is_numeric(affected) else 'nominal'}. Use set."
+                    f"add and mean need numbers, and {name!r} is "
+                    f"{'dates' if is_numeric(affected) else 'nominal'}. Use set."
                 )
     starts, ends = (None if side is None else _encoded(column, side) for side in (change.from_, change.to))
     return Entry(title, starts, ends, COSTS.index(change.cost), when, change.effects)

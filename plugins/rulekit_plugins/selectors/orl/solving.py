@@ -121,4 +121,7 @@ def _why_no_list(options: "Orl", status: Status, candidates: int) -> str:
         )
     spent = "the time limit" if status.stopped else "the budget"
     advice = "time_limit" if status.stopped else "shortlist or effort" if "shortlist" in status.facts else "effort"
-    return f"no list that meets the limits ({limits}) was found within {spent}, though one may exist. Raise {advice}, or loosen a limit."
+    return (
+        f"no list that meets the limits ({limits}) was found within {spent}, though one may exist. "
+        f"Raise {advice}, or loosen a limit."
+    )

@@ -42,7 +42,8 @@ def mine(
         while kept.sum() <= limit and visited.max() <= most_visits:
             records, counts = np.empty((room, longest + 1), np.int32), np.empty(room)
             kept[first], visited[first] = _grow(
-                packed.bits, packed.starts, packed.weights, items.columns, least, confidence, first, most_visits, stack, records, counts
+                packed.bits, packed.starts, packed.weights, items.columns, least, confidence,
+                first, most_visits, stack, records, counts,
             )  # fmt: skip
             if kept[first] < room:
                 return records[: kept[first]].copy(), counts[: kept[first]].copy()

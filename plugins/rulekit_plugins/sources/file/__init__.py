@@ -85,7 +85,7 @@ def _from_text(text: str, table: rulekit.Table, context: rulekit.Context) -> rul
 
 
 def _as_list(rules: rulekit.RuleSet, found: rulekit.RuleList, table: rulekit.Table) -> rulekit.RuleList:
-    if table.target is None or found.target not in (None, table.target):
+    if table.target is None or (found.target or table.target).casefold() != table.target.casefold():
         raise rulekit.InputError(f"this list predicts {found.target or 'a class'!r}, so that must be the target.")
     return rules.as_list(table.classes[table.class_index(found.default)], table.target)
 

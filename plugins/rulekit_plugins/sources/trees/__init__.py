@@ -25,7 +25,9 @@ class Trees(rulekit.Source):
 
     model: Annotated[Any, rulekit.PYTHON_ONLY] = Field(
         None,
-        description="A fitted classifier: scikit-learn's tree, forest, extra trees or gradient boosting; XGBoost; LightGBM.",
+        description=(
+            "A fitted classifier: scikit-learn's tree, forest, extra trees or gradient boosting; XGBoost; LightGBM."
+        ),
     )
     max_depth: rulekit.Length = Field(4, description="How deep to take nodes, and to grow the forest; or none.")
     leaves: bool = Field(False, description="Take only the leaves. A given model's are taken at any depth.")

@@ -55,7 +55,8 @@ def _columns(names: Sequence[str] | None, count: int, table: rulekit.Table) -> l
         )
     for name in (name for name in names if name not in table.inputs):
         raise InputError(
-            f"the model was fitted on {name!r}, which is not among the table's inputs.{rulekit.did_you_mean(name, table.inputs)}"
+            f"the model was fitted on {name!r}, which is not among the table's inputs."
+            f"{rulekit.did_you_mean(name, table.inputs)}"
         )
     for name in (name for name in table.features if name not in names):
         raise InputError(f"the table has {name!r}, which the model was not fitted on. List it under 'ignore'.")

@@ -32,7 +32,9 @@ class LocalSearch:
         rows = problem.rows
         weighed = np.r_[0, np.cumsum(np.bitwise_count(rows.present.view(np.uint64)) * rows.weights)]
         totals = np.diff(weighed[rows.starts])
-        self._chains = [np.array([default]) for default in np.argsort(-totals, kind="stable")[:_MOST_CHAINS]]
+        # These include the best list of no rules that meets the limits, on which the prover's floor relies.
+        defaults = [*np.argsort(-totals, kind="stable")[:_MOST_CHAINS].tolist(), rows.positive]
+        self._chains = [np.array([default]) for default in dict.fromkeys(defaults) if default >= 0]
         self._bests = [(NEVER, chain) for chain in self._chains]
         self._states = [rng.integers(1 << 63, size=1).astype(np.uint64) for _ in self._chains]
         self._row_cost = (
@@ -47,7 +49,7 @@ class LocalSearch:
     def improve(self, rounds: int, share: float = 1.0) -> None:
         """Run some rounds, each with that share of the usual steps."""
         for _ in range(rounds):
-            if self.status.stopped:
+            if self.status.stopped and self._rounds:
                 return
             if not self._whole:
                 self.refresh()
