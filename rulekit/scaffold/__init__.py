@@ -9,6 +9,7 @@ from pathlib import Path
 
 from rulekit.errors import InputError
 
+_RESERVED = ("rulekit", "rulekit_plugins", "rulekit_framework", "tests")
 _USAGE = {"source": "--source", "selector": "--select", "reporter": "--report"}
 
 
@@ -20,10 +21,7 @@ def write_plugin(directory: Path, kind: str, name: str) -> str:
             f"{name!r} is not a valid package name. Start with a letter, and use letters, digits, - and _."
         )
     distribution = package.replace("_", "-")
-    owners = {owner.lower().replace("_", "-") for owner in metadata.packages_distributions().get(package, ())}
-    if package in {*sys.stdlib_module_names, "rulekit", "rulekit_plugins", "rulekit_framework", "tests"} or owners - {
-        distribution
-    }:
+    if package in {*sys.stdlib_module_names, *metadata.packages_distributions(), *_RESERVED}:
         raise InputError(
             f"The package name {name!r} is taken by Python or an installed package. Choose another, with --name."
         )

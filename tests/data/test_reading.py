@@ -178,7 +178,7 @@ def test_a_header_in_another_letter_case(command, tmp_path):
     command("run", "clean.csv", "--target", "y", "--out", "model.json")
     clean, upper = (command("predict", "model.json", name).stdout for name in ("clean.csv", "upper.csv"))
     assert clean.splitlines()[1:] == upper.splitlines()[1:]
-    again = run("upper.csv", "y", "file path=model.json", ignore="day").rules
+    again = run("upper.csv", "y", "file path=model.json").rules
     assert (again.target, again.captured.tolist()) == ("Y", rulekit.load_rules("model.json").captured.tolist())
 
 

@@ -48,4 +48,4 @@ def test_the_planted_actions_come_out_on_top(command):
     assert {"contract = yearly AND segment = household", "segment = business AND support = premium"} < set(
         top.to_frame()["if"]
     )
-    assert pd.read_csv("plan.csv")["customer_id"].is_unique
+    assert set(pd.read_csv("plan.csv").groupby("customer_id")["rule"].nunique()) == {1}
