@@ -67,13 +67,13 @@ def non_redundant_scaling():
         print(f"non-redundant, {count:,} rules: keeps {len(kept):,} in {seconds:.3f} s{growth}")
 
 
-def forest_to_list(path, seed, selector):
+def forest_to_list(path, seed):
     frame = pd.read_csv(path)
     train, test, labels, truth = train_test_split(
         pd.get_dummies(frame.drop(columns="income")), frame["income"], test_size=1 / 3, random_state=seed
     )
     forest = RandomForestClassifier(random_state=0, n_jobs=-1).fit(train, labels)
-    says, chain = forest.predict(test), rulekit.Chain([Trees(model=forest)], ["rrs", selector])
+    says, chain = forest.predict(test), rulekit.Chain([Trees(model=forest)], ["rrs", "orl"])
     rules = chain.run(train.assign(income=labels), "income", quiet=True).rules
     tree = DecisionTreeClassifier(max_leaf_nodes=len(rules) + 1, random_state=0).fit(train, forest.predict(train))
     print(
@@ -90,7 +90,5 @@ if __name__ == "__main__":
     for rows in (100_000, 1_000_000):
         print("rrs, 10,000 rules on {:,} rows: {:.2f} s, peak {:.0f} MB".format(rows, *alone(rrs_at, rows)), flush=True)
     non_redundant_scaling()
-    for selector in ("orl max_rules=15 condition_penalty=0", "orl"):
-        print(f"a forest through trees, rrs and {selector}")
-        for seed in range(5):
-            forest_to_list(data / "uci/adult.csv", seed, selector)
+    for seed in range(5):
+        forest_to_list(data / "uci/adult.csv", seed)

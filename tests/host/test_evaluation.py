@@ -124,5 +124,5 @@ def test_a_dask_cluster_of_processes_takes_the_folds(tmp_path):
             "evaluate", tmp_path / "data.csv", "--target", "y", *steps, "--dask", cluster.scheduler_address
         ).stdout
     assert spread.notes and set(spread.notes) <= workers
-    pd.testing.assert_frame_equal(spread.confusion, expected.confusion)
+    pd.testing.assert_frame_equal(spread.confusion, rulekit.evaluate(FRAME, "y", chain, folds=4).confusion)
     assert printed.strip() == str(expected)

@@ -101,7 +101,7 @@ def test_scaffolded_and_example_plugins_pass_their_tests_and_mix_with_ours(insta
     )
     assert "checks passed" in installed("python", "-c", without_pytest)
 
-    sources, selectors = ["oner", "my-source", "eclat"], ["filter", "my-selector", "cba"]
+    sources, selectors = ["oner", "my-source", "eclat"], ["filter", "cba", "my-selector"]
     flags = [
         word
         for flag, names in (("--source", sources), ("--select", selectors))

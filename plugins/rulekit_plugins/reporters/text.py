@@ -115,7 +115,8 @@ def _funnel(run: rulekit.Run) -> Iterator[str]:
 def _named(values: dict[str, Any]) -> Iterator[str]:
     for name, value in values.items():
         if isinstance(value, dict):
-            yield from _named({f"{name} {key}": inner for key, inner in value.items() if inner})
+            inner = ", ".join(f"{key}={each}" for key, each in value.items() if each)
+            yield from [f"{name} {{{inner}}}"] * bool(inner)
         elif not isinstance(value, list):
             yield f"{name} {value:.4g}" if isinstance(value, float) else f"{name} {value}"
 

@@ -35,8 +35,10 @@ class Orl(rulekit.Selector):
     column_penalty: dict[str, NonNegativeFloat] = Field(
         {}, description="Paid once if any rule uses the column, such as {income=10}."
     )
-    length_penalty: dict[NonNegativeInt, NonNegativeFloat] = Field(
-        {}, description="Paid if the list has more than so many rules, such as {3=10}. Steps add up."
+    length_penalty: dict[NonNegativeInt, NonNegativeFloat] | None = Field(
+        None,
+        description="Paid if the list has more than so many rules, such as {3=10}. Steps add up. "
+        "Unless rule_penalty or max_rules is set, passing 12 costs as much as two more rules.",
     )
     max_rules: NonNegativeInt | None = Field(None, description="The most rules, not counting the default.")
     pinned: Path | rulekit.RuleSet | None = Field(None, description="A file of rules that stay on top, in order.")

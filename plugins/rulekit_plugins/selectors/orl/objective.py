@@ -15,6 +15,10 @@ if TYPE_CHECKING:
     from rulekit_plugins.selectors.orl import Orl
 
 
+READABLE_RULES = 12
+"""By default, a list pays a fee for going past this many rules."""
+
+
 @dataclass(frozen=True)
 class Choice:
     """A list, as positions among the candidates, and the position of its default among the classes."""
@@ -24,13 +28,13 @@ class Choice:
 
 
 def default_penalty(table: rulekit.Table, candidates: int) -> float:
-    """What the best of many useless rules gains by chance grows as sqrt(rows * log(candidates)).
+    """The price of a rule. What a useless one can gain by chance grows with the rows and with the candidates.
 
-    On large tables a share of the rows takes over, to keep the list short.
+    The constants are empirical. On large tables a share of the rows takes over, to keep the list short.
     """
     row = min(table.total / len(table), 1.0)  # weights that average under 1 are shares, not repeats
     rows = table.total / row
-    return row * max(0.025 * math.sqrt(rows * math.log(candidates + 2)), 0.0004 * rows)
+    return row * max(0.085 * rows**0.42 * math.sqrt(math.log(candidates + 2)), 0.0005 * rows)
 
 
 class Objective:
@@ -39,13 +43,13 @@ class Objective:
     def __init__(self, options: "Orl", table: rulekit.Table, candidates: rulekit.RuleSet) -> None:
         self.table = table
         usual = default_penalty(table, len(candidates))
-        # However long the candidates are, the longest pay as much for their conditions as two would.
-        each = usual * 2 / int(candidates.lengths.max(initial=2))
         self.rule_penalty = float(f"{usual:.2g}") if options.rule_penalty is None else options.rule_penalty
         self.condition_penalty = (
-            float(f"{each:.2g}") if options.condition_penalty is None else options.condition_penalty
+            float(f"{usual / 7:.2g}") if options.condition_penalty is None else options.condition_penalty
         )
-        self.length_penalty, self.column_penalty = options.length_penalty, options.column_penalty
+        self.length_penalty, self.column_penalty = options.length_penalty or {}, options.column_penalty
+        if options.length_penalty is None and options.rule_penalty is None and options.max_rules is None:
+            self.length_penalty = {READABLE_RULES: 2 * self.rule_penalty}
         for name in self.column_penalty.keys() - set(table.frame.columns) | self.column_penalty.keys() & {table.target}:
             raise rulekit.InputError(
                 f"column_penalty: rules have no column {name!r}.{rulekit.did_you_mean(name, table.features)}"

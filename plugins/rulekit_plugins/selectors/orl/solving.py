@@ -57,6 +57,7 @@ def solve(options: "Orl", objective: Objective, rules: rulekit.RuleSet, context:
         "engine": "mip" if options.uses_mip else "search",
         "rule_penalty": objective.rule_penalty,
         "condition_penalty": objective.condition_penalty,
+        "length_penalty": objective.length_penalty,
         **status.facts,
     }
     if objective.limited:

@@ -65,9 +65,8 @@ class Problem:
             weights = weights - least
         self._set_costs(antecedents, float(weights.sum()))
         self.rows, layout = self._packed(self.in_units(weights), examples)
-        used = np.unique(np.append(antecedents.if_ids, -1) % (len(rules.vocabulary) + 1))
-        self.conditions = objective.table.coverage(antecedents).conditions(layout)[used].view(np.int64)
-        self.ids = np.searchsorted(used, antecedents.if_ids % (len(rules.vocabulary) + 1))
+        self.conditions = objective.table.coverage(antecedents).conditions(layout).view(np.int64)
+        self.ids = antecedents.if_ids.astype(np.int64) % len(self.conditions)
         """For each antecedent, its rows of `conditions`."""
 
     def __len__(self) -> int:
