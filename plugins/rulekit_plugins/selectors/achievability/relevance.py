@@ -19,6 +19,7 @@ from rulekit_plugins.selectors.achievability.moves import Move, Mover
 
 TESTS = ("nobody_to_change", "change_not_allowed", "too_costly", "undone_by_effects", "classifier_doubts")
 _CACHE_BYTES = 200_000_000
+_RULES_A_TASK = 32
 _IF, _STABLE, _LASTING, _WITHIN = range(4)  # a rule's conjunctions; there is a _WITHIN for each cost
 _COSTS = len(COSTS)
 
@@ -47,106 +48,92 @@ class Judge:
         max_cost: int,
     ) -> None:
         self.table, self.levers = table, levers
-        self._positive, self._conflicts, self._max_cost = positive, conflicts, max_cost
+        self.positive, self.conflicts, self.max_cost = positive, conflicts, max_cost
         builders: list[Callable[[], Any]] = [
             functools.partial(Bayes, table, positive),
             *(functools.partial(Mover, lever) for lever in levers.values()),
         ]
         built: list[Any] = list(in_parallel(lambda build: build(), builders))
-        self._bayes: Bayes = built[0]
-        self._movers: dict[str, Mover] = dict(zip(levers, built[1:], strict=True))
+        self.bayes: Bayes = built[0]
+        self.movers: dict[str, Mover] = dict(zip(levers, built[1:], strict=True))
         self._affecting = {name for name, lever in levers.items() if any(entry.effects for entry in lever.entries)}
         self._affected = {name for lever in levers.values() for entry in lever.entries for name in entry.effects}
-        self._not_positive = rulekit.pack_bits(table.labels != positive)
+        self.not_positive = rulekit.pack_bits(table.labels != positive)
 
     def verdicts(self, rules: rulekit.RuleSet, *, probabilities: bool = False) -> Iterator[tuple[int, Verdict]]:
-        """Each rule's position and verdict. Rules whose side effects are the same come together, and share them."""
-        listed, table = list(rules), self.table
-        remember = functools.lru_cache(max(_CACHE_BYTES // len(table), 16))
-        move, fits = (
-            remember(self._move),
-            remember(lambda each: rulekit.pack_bits(table.column(each.column).test(each))),
-        )
+        """Each rule's position and verdict. Rules with the same side effects come together, and share them."""
+        listed, workshop = list(rules), _Workshop(self, probabilities)
         alike: dict[tuple[Slot, ...], list[int]] = {}
         for position, rule in enumerate(listed):
-            slots = tuple(slot for slot in self._slots(rule) if slot[0].column in self._affecting | self._affected)
-            alike.setdefault(slots if any(slot[0].column in self._affecting for slot in slots) else (), []).append(
-                position
-            )
-        step = max(4 * _CACHE_BYTES // (len(table) * rules.if_ids.shape[1]), 1)  # a few bitsets a condition
-        for shared, positions in alike.items():
-            after = apply_effects([move(slot)[0] for slot in shared], self._conflicts, table, self._positive)
-            bundles = self._bayes.bundles_after(after)
-            for start in range(0, len(positions), step):
-                some = positions[start : start + step]
-                yield from zip(
-                    some, self._batch([listed[i] for i in some], after, bundles, move, fits, probabilities), strict=True
-                )
+            slots = tuple(slot for slot in self.slots(rule) if slot[0].column in self._affecting | self._affected)
+            has_effects = any(slot[0].column in self._affecting for slot in slots)
+            alike.setdefault(slots if has_effects else (), []).append(position)
+        size = 1 if probabilities else _RULES_A_TASK
+        tasks = [(key, some[at : at + size]) for key, some in alike.items() for at in range(0, len(some), size)]
+        batches = in_parallel(lambda task: workshop.judge(task[0], [listed[index] for index in task[1]]), tasks)
+        for (_, positions), verdicts in zip(tasks, batches, strict=True):
+            yield from zip(positions, verdicts, strict=True)
 
-    def _slots(self, rule: Rule) -> list[Slot]:
+    def slots(self, rule: Rule) -> list[Slot]:
+        """The rule's conditions on each column that can change."""
         groups = itertools.groupby(rule.conditions, key=lambda condition: condition.column)
         return [tuple(slot) for name, slot in groups if name in self.levers]
 
-    def _move(self, slot: Slot) -> tuple[Move, list[Array]]:
-        """With bitsets of the rows that pay at most each cost, or nothing."""
-        move = self._movers[slot[0].column].move(slot)
-        costs = move.cost.astype(np.int8).take(move.situation)
-        return move, [rulekit.pack_bits(costs <= cost) for cost in range(_COSTS)]
 
-    def _batch(
-        self,
-        rules: Sequence[Rule],
-        after: Mapping[str, Array],
-        bundles: Array,
-        move: Callable[[Slot], tuple[Move, list[Array]]],
-        fits: Callable[[Condition], Array],
-        keep: bool,
-    ) -> Iterator[Verdict]:
-        """Gather the bitsets that these rules need, then judge each in one compiled call."""
+class _Workshop:
+    """Judges batches of rules, on any thread, and remembers the pieces that batches share."""
+
+    def __init__(self, judge: Judge, probabilities: bool) -> None:
+        self._judge, self._table, self._probabilities = judge, judge.table, probabilities
+        remember = functools.lru_cache(max(_CACHE_BYTES // len(judge.table), 16))
+        self._move, self._fits = remember(self._make_move), remember(self._make_fits)
+        self._after = functools.lru_cache(4)(self._make_after)
+
+    def judge(self, shared: tuple[Slot, ...], rules: Sequence[Rule]) -> list[Verdict]:
+        """`shared` are the slots that decide these rules' side effects."""
+        judge, (after, bundles) = self._judge, self._after(shared)
         bank: dict[int, tuple[int, Array]] = {}
 
         def places(bitsets: Iterator[Array]) -> list[int]:
             return [bank.setdefault(id(bits), (len(bank), bits))[0] for bits in bitsets]
 
-        fits_after = functools.cache(
-            lambda each: rulekit.pack_bits(self.table.column(each.column).test(each, after[each.column]))
-        )
-        moves, conjunctions = [[move(slot) for slot in self._slots(rule)] for rule in rules], []
+        moves, conjunctions = [[self._move(slot) for slot in judge.slots(rule)] for rule in rules], []
         for rule, own in zip(rules, moves, strict=True):
             conjunctions += [
-                places(map(fits, rule.conditions)),
-                places(fits(each) for each in rule.conditions if each.column not in self.levers),
-                places(fits_after(each) for each in rule.conditions if each.column in after),
+                places(self._fits(each, ()) for each in rule.conditions),
+                places(self._fits(each, ()) for each in rule.conditions if each.column not in judge.levers),
+                places(self._fits(each, shared) for each in rule.conditions if each.column in after),
                 *(places(within[cost] for _, within in own) for cost in range(_COSTS)),
             ]
         ids = rulekit.pad_ids(conjunctions).reshape(len(rules), _WITHIN + _COSTS, -1)
         bitsets = np.array([bits for _, bits in bank.values()])
         tested = [{condition.column for condition in rule.conditions} for rule in rules]
-        skipped = np.array([[name in columns for name in self.table.features] for columns in tested])
-
-        def judge(some: slice) -> list[Verdict]:
-            chances = np.empty((len(ids[some]), len(self.table) if keep else 0))
-            found = _judge(
-                self._bayes.training,
-                bundles,
-                bitsets,
-                self._not_positive,
-                ids[some],
-                skipped[some],
-                self._max_cost,
-                chances,
-            )
-            return [
-                Verdict(
-                    rows, TESTS[failed] if failed < len(TESTS) else None, by_cost, [each for each, _ in own], chance
-                )
-                for rows, failed, by_cost, own, chance in zip(*found, moves[some], chances, strict=True)
-            ]
-
-        size = 1 if keep else 8
-        return itertools.chain.from_iterable(
-            in_parallel(judge, [slice(at, at + size) for at in range(0, len(rules), size)])
+        skipped = np.array([[name in columns for name in self._table.features] for columns in tested])
+        chances = np.empty((len(rules), len(self._table) if self._probabilities else 0))
+        found = _judge(
+            judge.bayes.training, bundles, bitsets, judge.not_positive, ids, skipped, judge.max_cost, chances
         )
+        return [
+            Verdict(rows, TESTS[passed] if passed < len(TESTS) else None, by_cost, [move for move, _ in own], chance)
+            for rows, passed, by_cost, own, chance in zip(*found, moves, chances, strict=True)
+        ]
+
+    def _make_move(self, slot: Slot) -> tuple[Move, list[Array]]:
+        """With bitsets of the rows that pay at most each cost, or nothing."""
+        move = self._judge.movers[slot[0].column].move(slot)
+        costs = move.cost.astype(np.int8).take(move.situation)
+        return move, [rulekit.pack_bits(costs <= cost) for cost in range(_COSTS)]
+
+    def _make_after(self, shared: tuple[Slot, ...]) -> tuple[dict[str, Array], Array]:
+        """The columns that these moves affect, and the classifier's view of the table afterwards."""
+        judge = self._judge
+        after = apply_effects([self._move(slot)[0] for slot in shared], judge.conflicts, self._table, judge.positive)
+        return after, judge.bayes.bundles_after(after)
+
+    def _make_fits(self, condition: Condition, shared: tuple[Slot, ...]) -> Array:
+        """The rows that meet a condition after the effects of these moves."""
+        data = self._after(shared)[0][condition.column] if shared else None
+        return rulekit.pack_bits(self._table.column(condition.column).test(condition, data))
 
 
 @lean_kernel
