@@ -30,16 +30,15 @@ class LocalSearch:
         self.seen: list[Array] = []
         """The good lists of every round, newest last."""
         rows = problem.rows
-        weighed = np.r_[0, np.cumsum(np.bitwise_count(rows.present.view(np.uint64)) * rows.weights)]
+        weighed = np.r_[0, np.cumsum(problem.word_weights(rows.present))]
         totals = np.diff(weighed[rows.starts])
         # These include the best list of no rules that meets the limits, on which the prover's floor relies.
         defaults = [*np.argsort(-totals, kind="stable")[:_MOST_CHAINS].tolist(), rows.positive]
         self._chains = [np.array([default]) for default in dict.fromkeys(defaults) if default >= 0]
         self._bests = [(NEVER, chain) for chain in self._chains]
         self._states = [rng.integers(1 << 63, size=1).astype(np.uint64) for _ in self._chains]
-        self._row_cost = (
-            problem.objective.class_weight.mean() * min(problem.objective.row_weights.mean(), 1) / problem.unit
-        )
+        self._row_weight = min(problem.objective.row_weights.mean(), 1)
+        self._row_cost = problem.objective.class_weight.mean() * self._row_weight / problem.unit
         self._size = int(np.clip(_WORKING_WORDS // max(problem.words, 1), *_WORKING_SIZES))
         self._rounds = 0
         self._sample = problem.sample(_APPRAISED_WORDS)
@@ -78,12 +77,12 @@ class LocalSearch:
         heat = _HEATS[self._rounds % len(_HEATS)] * rule_cost
         # A cheap price for breaking the limits explores, and a dear one comes back within them.
         price = 2 ** (turn % 6) * problem.objective.class_weight.max() / problem.unit
-        price += rule_cost * 2 / min(problem.objective.row_weights.mean(), 1) * (turn % 6 == 5)
+        price += rule_cost * 2 / self._row_weight * (turn % 6 == 5)
         last, best, cost = moves.anneal(
             problem.rows, self._pool, self._covers, self._local(start), steps, float(heat), float(price),
             self._states[chain], self.status.stop_flag,
         )  # fmt: skip
-        return self._global(last), self._global(best), cost
+        return problem.renumbered(last, self._working), problem.renumbered(best, self._working), cost
 
     def _use(self, antecedents: Array) -> None:
         self._working = antecedents
@@ -95,10 +94,6 @@ class LocalSearch:
     def _local(self, listed: Array) -> Array:
         antecedents, labels = np.divmod(listed[:-1], self.problem.classes)
         return np.append(np.searchsorted(self._working, antecedents) * self.problem.classes + labels, listed[-1:])
-
-    def _global(self, listed: Array) -> Array:
-        antecedents, labels = np.divmod(listed[:-1], self.problem.classes)
-        return np.append(self._working[antecedents] * self.problem.classes + labels, listed[-1:])
 
     def _situation(self, listed: Array, turn: int) -> tuple[Array, int]:
         """A place in a damaged copy of a list, and a tilt. The first few look for a rule to fill the gap."""

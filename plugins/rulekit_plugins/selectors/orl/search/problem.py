@@ -87,6 +87,15 @@ class Problem:
         """The whole objective of a list that costs the kernels `units`."""
         return self.offset + units * self.unit
 
+    def word_weights(self, bits: Array) -> Array:
+        """The weight of a bitset's rows in each word."""
+        return np.asarray(np.bitwise_count(bits.view(np.uint64)) * self.rows.weights)
+
+    def renumbered(self, listed: Array, antecedents: Array) -> Array:
+        """A list of moves in the pool of `antecedents`, then its default, as moves of the whole problem."""
+        places, labels = np.divmod(listed[:-1], self.classes)
+        return np.append(antecedents[places] * self.classes + labels, listed[-1:])
+
     def choice(self, moves: Array, default: int) -> Choice:
         return Choice(tuple(self._rule_of.ravel()[moves].tolist()), int(default))
 

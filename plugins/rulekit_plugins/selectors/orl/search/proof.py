@@ -29,8 +29,7 @@ class Prover:
 
     def __init__(self, problem: Problem, search: LocalSearch, megabytes: int) -> None:
         self.problem, self.search, self.status, self._bytes = problem, search, search.status, megabytes << 20
-        rows = problem.rows
-        hopeless = int((np.bitwise_count(rows.hopeless.view(np.uint64)) * rows.weights).sum())
+        hopeless = int(problem.word_weights(problem.rows.hopeless).sum())
         self._floor = hopeless + min(problem.cheapest, problem.ceiling)
         """No list with a rule costs less, unless it is already beaten."""
         self._step = self._last_work = 0
@@ -78,8 +77,8 @@ class Prover:
         self.out_of_memory = 8 * len(problem) * (problem.words + 3 * problem.classes) > self._bytes // 2
         if self.out_of_memory:
             return
-        self._total = int((np.bitwise_count(rows.present.view(np.uint64)) * rows.weights).sum())
-        word_weights = np.bitwise_count(rows.present.view(np.uint64)) * rows.weights
+        word_weights = problem.word_weights(rows.present)
+        self._total = int(word_weights.sum())
         labels = np.repeat(np.arange(problem.classes), np.diff(rows.starts))
         by_weight = np.lexsort([-word_weights, labels])
         self._order = by_weight[np.argsort(np.arange(problem.words) - rows.starts[labels], kind="stable")]
@@ -144,12 +143,9 @@ class Prover:
                             self.out_of_memory = work <= budget and size == tree.TOO_DEEP
                             return work, False
                         if size != tree.EXHAUSTED:
-                            antecedents, labels = np.divmod(found[:size], problem.classes)
-                            self.search.record(
-                                np.append(self._kept[antecedents] * problem.classes + labels, found[size]),
-                                int(found[size + 1]),
-                            )
-                            ceiling = int(found[size + 1]) - _ROUNDING
+                            cost = int(found[size + 1])
+                            self.search.record(problem.renumbered(found[: size + 1], self._kept), cost)
+                            ceiling = cost - _ROUNDING
                             break
                         task += 1
                 finally:
