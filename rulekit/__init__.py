@@ -10,6 +10,7 @@ from rulekit.data.items import Items, PackedItems
 from rulekit.data.measures import MEASURES, Counts, adjust_p_values, least_count
 from rulekit.data.options import DataOptions
 from rulekit.data.table import Table
+from rulekit.data.weights import without_noise
 from rulekit.errors import InputError, PluginError, did_you_mean, explain_invalid, needs_extra, plural
 from rulekit.formats.parser import parse_conditions, parse_rules
 from rulekit.formats.rules_file import dump_rules, load_rules, parse_json, read_rules_text, rules_from_json
@@ -45,6 +46,7 @@ __all__ = [
     "format_conditions", "format_value", "hookimpl", "implies", "least_count", "load_rules", "match", "needs_extra",
     "pack_bits", "pad_ids", "parse_conditions", "parse_json", "parse_rules", "plural", "read_rules_text",
     "read_table", "read_toml", "rules_from_json", "score", "spreadsheet_csv", "testing", "unpack_bits",
+    "without_noise",
 ]  # fmt: skip
 
 # These import scikit-learn, which listing plugins and predicting must not wait for.

@@ -22,7 +22,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path, readable=False)
 
 _LISTS = ("ignore", "keep", "nominal", "missing")
-_TABLES = {"cuts": "COLUMN=[CUT,...]", "bins": "COLUMN=N"}
+_TABLES = {"cuts": "COLUMN=[CUT,...]", "bins": "COLUMN=N", "monotone": "COLUMN=up|down"}
 
 disable_flag = click.option(
     "--disable", multiple=True, metavar="PLUGIN", help="Do not load this distribution, or distribution/name."

@@ -12,7 +12,7 @@ from rulekit.options import Many
 
 FILE_OPTIONS = ("format", "separator", "encoding", "sheet", "decimal", "date_order")
 """The options that describe one file, and so apply to new rows too."""
-COLUMN_OPTIONS = ("target", "weight", "ignore", "keep", "nominal", "cuts", "bins")
+COLUMN_OPTIONS = ("target", "weight", "ignore", "keep", "nominal", "cuts", "bins", "monotone")
 
 
 def spelled_as_in(names: Collection[str], name: str) -> str:
@@ -38,6 +38,7 @@ class DataOptions(pydantic.BaseModel):
     bins: dict[str, Annotated[int, Field(ge=2, le=1000)]] = Field(
         {}, description="Bins of equal frequency for numeric columns, such as age=3."
     )
+    monotone: dict[str, Literal["up", "down"]] = Field({}, description="Directions, such as income=down.")
     decimal: Literal[".", ","] | None = Field(
         None, description="The decimal mark, where a column such as 1,234 does not settle it."
     )

@@ -62,7 +62,7 @@ def is_identifier(table: "Table", name: str) -> bool:
         named = glued or (words & _ID_WORDS and not words & _COUNT_WORDS)
         if column.kind != "number" or not named or (column.distinct % 1 != 0).any():
             return False
-    present = column.tally(table.weights).sum()
+    present = column.tally(None).sum()
     return bool(present >= 100 and len(column.distinct) >= 0.95 * present)
 
 
@@ -85,7 +85,7 @@ def notes(table: "Table", identifiers: Sequence[str]) -> Iterator[str]:
         column = table.column(name)
         if name not in table.options.nominal and (pair := case_twins(column.texts)):
             yield f"In {name!r}, {pair[0]!r} and {pair[1]!r} differ only in letter case. They count as two values."
-        if table.target is not None and _gives_away_target(table, column):
+        if table.target is not None and table.numbers is None and _gives_away_target(table, column):
             yield (
                 f"The column {name!r} alone predicts {table.target!r} perfectly. If it is not known before the "
                 "outcome, that is leakage: leave it out with 'ignore'."

@@ -14,8 +14,10 @@ from rulekit.data.binding import bind
 from rulekit.data.cells import Schema, read_column
 from rulekit.data.column import Column, Kind, value_text
 from rulekit.data.coverage import Coverage
+from rulekit.data.directions import keeps_directions
 from rulekit.data.options import COLUMN_OPTIONS, DataOptions, spelled_as_in
 from rulekit.data.spelling import Spelling
+from rulekit.data.weights import Weights, checked_weights
 from rulekit.errors import InputError, did_you_mean, plural
 from rulekit.rules.condition import ORDERINGS, Value
 from rulekit.rules.ruleset import RuleSet
@@ -38,6 +40,7 @@ class Table:
         target: str | None = None,
         *,
         weights: npt.ArrayLike | None = None,
+        counts: npt.ArrayLike | None = None,
         types: Mapping[str, Kind] | None = None,
         spelling: Spelling | None = None,
         **options: Any,
@@ -54,12 +57,56 @@ class Table:
         self._types = dict(types or {})
         self._columns: dict[str, Column] = {}
         self._check_names()
-        self.weights = self._read_weights(weights)
-        """A positive weight for each row, or None if every row counts once."""
-        if self.weights is not None:
-            self.frame, self.weights = self.frame[self.weights > 0], self.weights[self.weights > 0]
+        repeats = None if counts is None else checked_weights(counts, len(self), "The counts", whole=True)
+        self._weights = Weights(len(self), self._read_weights(weights), repeats)
+        if self._weights.combined is not None:
+            kept = np.flatnonzero(self._weights.combined)
+            self.frame, self._weights = self.frame.iloc[kept], self._weights.take(kept)
             self._columns.clear()
-            self.weights = None if (self.weights == 1).all() else self.weights
+        self.weights = self._weights.combined
+        """A positive weight for each row, or None if every row counts once."""
+
+    @property
+    def weight_scale(self) -> float:
+        """The smallest row weight, counts aside."""
+        return self._weights.scale
+
+    @property
+    def relative_weights(self) -> Array | None:
+        """`weights` in units of `weight_scale`: exactly the same however all weights are scaled."""
+        return self._weights.relative
+
+    @property
+    def effective_rows(self) -> float:
+        """How many rows of equal weight would tell as much. Counts add to it, and the scale of weights does not."""
+        return self._weights.effective_rows
+
+    @cached_property
+    def numbers(self) -> Array | None:
+        """The target's cells if it is a number, and None if it holds classes or there is none."""
+        column = None if self.target is None else self.column(self.target)
+        if column is None or column.kind != "number" or column.has_missing:
+            return None
+        count = len(column.distinct)
+        return column.data if count > 200 or (count > 20 and (column.distinct % 1 != 0).any()) else None
+
+    @cached_property
+    def directions(self) -> dict[str, int]:
+        """For each `monotone` column, 1 if raising it may only favour `classes[1]` or a higher number; else -1."""
+        if not self.options.monotone:
+            return {}
+        flip = self.numbers is None and self.class_totals[0] < self.class_totals[1]
+        return {name: 1 if (way == "up") != flip else -1 for name, way in self.options.monotone.items()}
+
+    def keeps_directions(self, rules: RuleSet) -> Array:
+        """For each rule, whether it keeps to `directions`. Any list of such rules is monotone as a whole."""
+        if not self.directions:
+            return np.ones(len(rules), bool)
+        if self.numbers is None:
+            pushes = 2 * self.class_indices(rules) - 1
+        else:
+            pushes = np.array([1 if each.op[0] == ">" else -1 for each in rules.vocabulary])[rules.then_ids[:, 0]]
+        return keeps_directions(rules, pushes, {self.column(name): way for name, way in self.directions.items()})
 
     @staticmethod
     def for_rules(frame: pd.DataFrame, rules: RuleSet, spelling: Spelling | None = None) -> "Table":
@@ -183,7 +230,7 @@ class Table:
             raise InputError(" ".join(["The table has no column for rules to use.", *self.notes]))
         for name in (*self.options.cuts, *self.options.bins):
             self.cuts(name)
-        if self.target is not None and len(self.classes) == 1:
+        if self.target is not None and self.numbers is None and len(self.classes) == 1:
             only = self.classes[0]
             raise InputError(f"The target {self.target!r} has one class, {only!r}, so there is nothing to predict.")
 
@@ -195,7 +242,7 @@ class Table:
             raise InputError(f"{name!r} is a nominal column, so it takes no cuts or bins.")
         if name in self.options.cuts:
             return tuple(sorted({column.encode(cut) for cut in self.options.cuts[name]}))
-        weights = column.tally(self.weights)
+        weights = column.tally(self.relative_weights)
         return cuts.cut_points(column, cuts.equal_frequency_gaps(weights, self.options.bins.get(name, bins)))
 
     def thresholds(self, name: str, bins: int = 8, splits: int = 4) -> tuple[float, ...]:
@@ -205,7 +252,7 @@ class Table:
         if self.target is None or name in self.options.cuts or name in self.options.bins or not even:
             return even
         present = ~column.missing
-        weights = None if self.weights is None else self.weights[present]
+        weights = None if self.relative_weights is None else self.relative_weights[present]
         gaps = cuts.informative_gaps(column.codes[present], self.labels[present], weights, splits)
         return tuple(sorted({*even, *cuts.cut_points(column, gaps)}))
 

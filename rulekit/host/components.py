@@ -18,7 +18,7 @@ from rulekit.rules.ruleset import RuleSet
 if TYPE_CHECKING:
     from rulekit.host.run import Run
 
-API_VERSION = 1
+API_VERSION = 2
 
 
 class Component(pydantic.BaseModel):
@@ -33,6 +33,10 @@ class Component(pydantic.BaseModel):
     api_version: ClassVar[int] = 1
     """The plugin API that the component was written for."""
     needs_target: ClassVar[bool] = False
+    takes_numbers: ClassVar[bool] = False
+    """It works on a target that is a number, and not only on classes."""
+    honours_monotone: ClassVar[bool] = False
+    """Its result keeps to `table.directions`. Without this, the host refuses the option `monotone`."""
     gives_artifacts: ClassVar[tuple[str, ...]] = ()
     """What the component leaves in `context.artifacts`, if a reporter may depend on it."""
 

@@ -59,7 +59,7 @@ def weighted_and_repeated() -> tuple[Table, Table]:
     weights = np.random.default_rng(7).integers(0, 3, len(rows)) * np.where(
         (rows["label"] == "no") | (rows["flag"] == 1) & (rows["size"] < 5), 6, 1
     )
-    return Table(rows, "label", weights=weights), Table(rows.loc[rows.index.repeat(weights)], "label")
+    return Table(rows, "label", counts=weights), Table(rows.loc[rows.index.repeat(weights)], "label")
 
 
 def rules_for(table: Table) -> RuleSet:
