@@ -19,6 +19,7 @@ class Orl(rulekit.Selector):
     """
 
     name: ClassVar[str] = "orl"
+    api_version: ClassVar[int] = 2
     needs_target: ClassVar[bool] = True
     honours_weights: ClassVar[bool] = True
     gives_list: ClassVar[bool] = True

@@ -10,13 +10,13 @@ import numpy as np
 
 import rulekit
 from rulekit import Array
+from rulekit_plugins.selectors.orl.penalties import Penalties, default_penalties
+from rulekit_plugins.selectors.orl.scales import NOISE, rescaled
 
 if TYPE_CHECKING:
     from rulekit_plugins.selectors.orl import Orl
 
-
-READABLE_RULES = 12
-"""By default, a list pays a fee for going past this many rules."""
+_SUM_ERROR = 1e-12  # what adding up weights in another order may change, as a share of their total
 
 
 @dataclass(frozen=True)
@@ -27,39 +27,26 @@ class Choice:
     default: int
 
 
-def default_penalty(table: rulekit.Table, candidates: int) -> float:
-    """The price of a rule. What a useless one can gain by chance grows with the rows and with the candidates.
-
-    The constants are empirical. On large tables a share of the rows takes over, to keep the list short.
-    """
-    row = min(table.total / len(table), 1.0)  # weights that average under 1 are shares, not repeats
-    rows = table.total / row
-    return row * max(0.085 * rows**0.42 * math.sqrt(math.log(candidates + 2)), 0.0005 * rows)
-
-
 class Objective:
-    """The options, checked against the table. Pinned rules count like any others."""
+    """The options, checked against the table. Pinned rules count like any others.
+
+    Weights and costs are in units that do not depend on the scale of the user's weights. Multiplying by
+    `weight_unit` and `cost_unit` gives the user's.
+    """
 
     def __init__(self, options: "Orl", table: rulekit.Table, candidates: rulekit.RuleSet) -> None:
         self.table = table
-        usual = default_penalty(table, len(candidates))
-        self.rule_penalty = float(f"{usual:.2g}") if options.rule_penalty is None else options.rule_penalty
-        self.condition_penalty = (
-            float(f"{usual / 7:.2g}") if options.condition_penalty is None else options.condition_penalty
-        )
-        self.length_penalty, self.column_penalty = options.length_penalty or {}, options.column_penalty
-        if options.length_penalty is None and options.rule_penalty is None and options.max_rules is None:
-            self.length_penalty = {READABLE_RULES: 2 * self.rule_penalty}
-        for name in self.column_penalty.keys() - set(table.frame.columns) | self.column_penalty.keys() & {table.target}:
-            raise rulekit.InputError(
-                f"column_penalty: rules have no column {name!r}.{rulekit.did_you_mean(name, table.features)}"
-            )
-        self.class_weight = np.ones(len(table.classes))
-        if isinstance(options.class_weight, str):
-            self.class_weight = table.total / (len(table.classes) * table.class_totals)
-        else:
-            for label, weight in options.class_weight.items():
-                self.class_weight[_class_index(table, "class_weight", label)] = weight
+        relative = np.ones(len(table)) if table.relative_weights is None else table.relative_weights
+        self.row_weights, row_factor = rescaled(relative, typical=relative.sum() / table.effective_rows)
+        self.class_totals: Array = np.bincount(table.labels, self.row_weights, len(table.classes))
+        self.total = float(self.class_totals.sum())
+        self._given_class_weight = _class_weights(options, table, self.class_totals)
+        least = float(self._given_class_weight.min())
+        class_ratios = rulekit.without_noise(self._given_class_weight / least)
+        self.class_weight, class_factor = rescaled(class_ratios, typical=class_ratios @ self.class_totals / self.total)
+        self.weight_unit = table.weight_scale / row_factor
+        self.cost_unit = self.weight_unit * least / class_factor
+        self._set_penalties(options, default_penalties(table, class_ratios, candidates), row_factor * class_factor)
 
         self.pinned = _pinned_rules(options.pinned, table)
         self.room = math.inf if options.max_rules is None else options.max_rules - len(self.pinned)
@@ -72,17 +59,30 @@ class Objective:
 
         self.positive = -1 if options.positive is None else _class_index(table, "positive", options.positive)
         self.limited = self.positive >= 0
-        positives = float(table.class_totals[self.positive])
+        positives = float(self.class_totals[self.positive])
         rate, recall = options.max_false_positive_rate, options.min_recall
         shares = np.array([1 if rate is None else rate, 1 - (recall or 0)])
-        self.allowed: Array = shares * [table.total - positives, positives] + 1e-12 * table.total
-        """The most false positives and false negatives, in rows."""
-        if table.class_totals.dtype.kind == "i":
+        self.allowed: Array = shares * [self.total - positives, positives] * (1 + NOISE) + _SUM_ERROR * self.total
+        """The most false positives and false negatives, by weight."""
+        if self.limited and (self.row_weights % 1 == 0).all():
             self.allowed = np.floor(self.allowed)
 
-    @property
-    def row_weights(self) -> Array:
-        return np.ones(len(self.table)) if self.table.weights is None else self.table.weights
+    def _set_penalties(self, options: "Orl", defaults: Penalties, factor: float) -> None:
+        """`factor` takes the defaults to the units used here."""
+        table, unit = self.table, self.cost_unit
+        rule, condition = options.rule_penalty, options.condition_penalty
+        self.rule_penalty = defaults.rule * factor if rule is None else rule / unit
+        self.condition_penalty = defaults.condition * factor if condition is None else condition / unit
+        if options.length_penalty is None and rule is None and options.max_rules is None:
+            self.length_penalty = {limit: price * factor for limit, price in defaults.length.items()}
+        else:
+            self.length_penalty = {limit: price / unit for limit, price in (options.length_penalty or {}).items()}
+        self.column_penalty = {name: price / unit for name, price in options.column_penalty.items()}
+        for name in self.column_penalty:
+            if name == table.target or name not in table.frame.columns:
+                raise rulekit.InputError(
+                    f"column_penalty: rules have no column {name!r}.{rulekit.did_you_mean(name, table.features)}"
+                )
 
     def rule_costs(self, rules: rulekit.RuleSet) -> Array:
         return np.asarray(self.rule_penalty + self.condition_penalty * rules.lengths)
@@ -126,6 +126,21 @@ class Objective:
         wrong, mistakes = self.errors(self.predict(rules))
         broken = self.limited and (mistakes > self.allowed).any()
         return math.inf if broken else wrong + self.penalties(rules)
+
+    def reported_score(self, rules: rulekit.RuleList) -> float:
+        """The objective in the user's units, from the weights as they were given."""
+        table = self.table
+        wrong = table.tally(np.where(self.predict(rules) != table.labels, table.labels, -1), len(table.classes))
+        return float(wrong @ self._given_class_weight) + self.penalties(rules) * self.cost_unit
+
+
+def _class_weights(options: "Orl", table: rulekit.Table, totals: Array) -> Array:
+    if isinstance(options.class_weight, str):
+        return np.asarray(totals.sum() / (len(totals) * totals))
+    weights = np.ones(len(totals))
+    for label, weight in options.class_weight.items():
+        weights[_class_index(table, "class_weight", label)] = weight
+    return weights
 
 
 def _class_index(table: rulekit.Table, option: str, label: rulekit.Value) -> int:

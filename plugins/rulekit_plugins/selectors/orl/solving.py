@@ -13,6 +13,7 @@ import pandas as pd
 import rulekit
 from rulekit_plugins.selectors.orl import search
 from rulekit_plugins.selectors.orl.objective import Choice, Objective
+from rulekit_plugins.selectors.orl.scales import NOISE
 from rulekit_plugins.selectors.orl.status import Status
 
 if TYPE_CHECKING:
@@ -33,12 +34,14 @@ def solve(options: "Orl", objective: Objective, rules: rulekit.RuleSet, context:
         _compile_kernels(type(options))
     if not options.constraints:  # so that there is a list, however soon the search is stopped
         for default in {
-            int((objective.table.class_totals * objective.class_weight).argmax()),
+            int((objective.class_totals * objective.class_weight).argmax()),
             max(objective.positive, 0),
         }:
             alone = Choice((), default)
             status.offer(alone, objective.score(objective.as_list(rules, alone)))
-    interrupted = _watch(lambda: engine(options, objective, rules, context.rng, status), status, options, context)
+    interrupted = _watch(
+        lambda: engine(options, objective, rules, context.rng, status), status, options, objective.cost_unit, context
+    )
     best, bound = status.best, status.bound
     if best is None and interrupted:
         raise KeyboardInterrupt
@@ -46,24 +49,25 @@ def solve(options: "Orl", objective: Objective, rules: rulekit.RuleSet, context:
         raise rulekit.InputError(_why_no_list(options, status, len(rules)))
     result = objective.as_list(rules, best)
     value = objective.score(result)
-    slack = status.tolerance * max(value, 1e-2 * objective.table.total)
+    slack = status.tolerance * max(value, 1e-2 * objective.total * objective.class_weight.min())
     if not bound - slack <= value < math.inf:
         raise RuntimeError(f"the list scores {value}, against a bound of {bound}")
     proved = value <= bound + slack
+    reported, unit = objective.reported_score(result), objective.cost_unit
     context.facts |= {
         "status": "optimal" if proved else "feasible",
-        "objective": value,
-        "lower_bound": value if proved else bound,
+        "objective": reported,
+        "lower_bound": reported if proved else bound * unit * (1 - NOISE),
         "engine": "mip" if options.uses_mip else "search",
-        "rule_penalty": objective.rule_penalty,
-        "condition_penalty": objective.condition_penalty,
-        "length_penalty": objective.length_penalty,
+        "rule_penalty": _tidy(objective.rule_penalty * unit),
+        "condition_penalty": _tidy(objective.condition_penalty * unit),
+        "length_penalty": {limit: _tidy(price * unit) for limit, price in objective.length_penalty.items()},
         **status.facts,
     }
     if objective.limited:
-        positives = objective.table.class_totals[objective.positive]
+        positives = objective.class_totals[objective.positive]
         false_positives, missed = objective.errors(objective.predict(result))[1]
-        context.facts["false_positive_rate"] = false_positives / (objective.table.total - positives)
+        context.facts["false_positive_rate"] = false_positives / (objective.total - positives)
         context.facts["recall"] = 1 - missed / positives
     for warning in status.warnings:
         context.warn(warning)
@@ -76,7 +80,12 @@ def solve(options: "Orl", objective: Objective, rules: rulekit.RuleSet, context:
     return result
 
 
-def _watch(work: Callable[[], None], status: Status, options: "Orl", context: rulekit.Context) -> bool:
+def _tidy(value: float) -> float:
+    """Without the last digit's noise from changing units and back."""
+    return float(f"{value:.15g}")
+
+
+def _watch(work: Callable[[], None], status: Status, options: "Orl", unit: float, context: rulekit.Context) -> bool:
     """Run `work` in a thread, so that this one can show progress and stop it. True after Ctrl-C."""
     outcome: Future[None] = Future()
 
@@ -95,8 +104,8 @@ def _watch(work: Callable[[], None], status: Status, options: "Orl", context: ru
         worker.start()
         while not done.wait(min(0.2, max(deadline - time.monotonic(), 0))) and time.monotonic() < deadline:
             value = min(status.objective, status.pending)
-            best = f"best objective {value:,.6g}" if value < 1e19 else "no list yet"
-            context.progress(f"{best}, lower bound {status.bound:,.6g}")
+            best = f"best objective {value * unit:,.6g}" if value < 1e19 else "no list yet"
+            context.progress(f"{best}, lower bound {status.bound * unit:,.6g}")
     except KeyboardInterrupt:
         interrupted = True
     status.stop_flag[0] = not done.is_set()

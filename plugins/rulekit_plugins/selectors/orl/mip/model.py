@@ -48,10 +48,12 @@ class Model:
         if objective.room < len(some):
             self.constraints.append(cp.sum(variables.listed) <= objective.room)
         if objective.limited:
-            positive, actual = table.classes[objective.positive], table.labels == objective.positive
+            actual = table.labels == objective.positive
+            false_positives = variables.weigh(objective.positive, objective.row_weights * ~actual)
+            found = variables.weigh(objective.positive, objective.row_weights * actual)
             self.constraints += [
-                variables.count(positive, ~actual) <= objective.allowed[0],
-                table.class_totals[objective.positive] - variables.count(positive, actual) <= objective.allowed[1],
+                false_positives <= objective.allowed[0],
+                objective.class_totals[objective.positive] - found <= objective.allowed[1],
             ]
 
     def start_from(self, choice: Choice) -> None:

@@ -32,9 +32,11 @@ def make_shortlist(objective: Objective, rules: rulekit.RuleSet, lists: Iterable
 def _strongest(objective: Objective, rules: rulekit.RuleSet, count: int) -> Iterator[int]:
     """The best rules alone, for each class and for several prices of a wrong row. Limits shift that price."""
     counts, labels = objective.table.coverage(rules).counts(), objective.table.class_indices(rules)
+    # Single precision drops the noise of the user's scale, which would otherwise decide ties.
+    right, covered = ((each / objective.weight_unit).astype(np.float32) for each in (counts.correct, counts.covered))
     rankings: list[Array] = []
     for price in (1, 4, 0.25, 16):
-        gains = counts.correct - price * (counts.covered - counts.correct) - objective.rule_costs(rules)
+        gains = right - price * (covered - right) - objective.rule_costs(rules)
         order = np.argsort(-gains, kind="stable")
         rankings += [order[labels[order] == label][:count] for label in np.unique(labels)]
     for place in range(count):

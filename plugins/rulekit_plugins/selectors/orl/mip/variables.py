@@ -67,21 +67,25 @@ class Variables:
 
     def count(self, label: rulekit.Value, rows: npt.ArrayLike | None = None) -> Any:
         """How many of `rows`, a mask over the table, are given the class `label`, counted by weight."""
-        index, weights = self.table.class_index(label), self._weights(rows)
+        weights = np.ones(len(self.table)) if self.table.weights is None else self.table.weights
+        return self.weigh(self.table.class_index(label), weights * self._mask(rows))
+
+    def weigh(self, index: int, weights: Array) -> Any:
+        """The sum of `weights`, one for each row, over the rows that are given the class at `index`."""
         pinned = float(weights[self._objective.pinned_prediction == index].sum())
         return self._groups.weigh(weights) @ self.given[:, index] + pinned
 
     def rate(self, label: rulekit.Value, rows: npt.ArrayLike | None = None) -> Any:
         """`count` as a share of those rows."""
-        total = self._weights(rows).sum()
-        if not total:
+        weights = self._objective.row_weights * self._mask(rows)
+        if not weights.any():
             raise rulekit.InputError("the mask selects no rows, so there is no rate.")
-        return self.count(label, rows) / total
+        return self.weigh(self.table.class_index(label), weights) / weights.sum()
 
-    def _weights(self, rows: npt.ArrayLike | None) -> Array:
+    def _mask(self, rows: npt.ArrayLike | None) -> Array:
         if isinstance(rows, pd.Series) and len(rows) != len(self.table):  # the table lacks rows of weight 0
             rows = rows.loc[self.table.frame.index]
         mask = np.ones(len(self.table), bool) if rows is None else np.asarray(rows)
         if mask.shape != (len(self.table),) or mask.dtype != bool:
             raise rulekit.InputError(f"rows must be true or false for each of the {len(self.table):,} rows.")
-        return np.asarray(self._objective.row_weights * mask)
+        return mask

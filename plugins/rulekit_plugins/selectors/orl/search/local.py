@@ -37,8 +37,7 @@ class LocalSearch:
         self._chains = [np.array([default]) for default in dict.fromkeys(defaults) if default >= 0]
         self._bests = [(NEVER, chain) for chain in self._chains]
         self._states = [rng.integers(1 << 63, size=1).astype(np.uint64) for _ in self._chains]
-        self._row_weight = min(problem.objective.row_weights.mean(), 1)
-        self._row_cost = problem.objective.class_weight.mean() * self._row_weight / problem.unit
+        self._row_cost = problem.objective.class_weight.mean() / problem.unit
         self._size = int(np.clip(_WORKING_WORDS // max(problem.words, 1), *_WORKING_SIZES))
         self._rounds = 0
         self._sample = problem.sample(_APPRAISED_WORDS)
@@ -72,12 +71,12 @@ class LocalSearch:
         problem, turn = self.problem, self._rounds + chain
         cost, best = self._bests[chain]
         start = best if cost < NEVER and self._rounds % 2 else self._chains[chain]
-        errors = min(self.best_cost / self._row_cost, problem.objective.table.total)
+        errors = min(self.best_cost / self._row_cost, problem.objective.total)
         rule_cost = max(problem.cheapest if len(problem) else 0, 0.1 * math.sqrt(errors) * self._row_cost)
         heat = _HEATS[self._rounds % len(_HEATS)] * rule_cost
         # A cheap price for breaking the limits explores, and a dear one comes back within them.
         price = 2 ** (turn % 6) * problem.objective.class_weight.max() / problem.unit
-        price += rule_cost * 2 / self._row_weight * (turn % 6 == 5)
+        price += rule_cost * 2 * (turn % 6 == 5)
         last, best, cost = moves.anneal(
             problem.rows, self._pool, self._covers, self._local(start), steps, float(heat), float(price),
             self._states[chain], self.status.stop_flag,

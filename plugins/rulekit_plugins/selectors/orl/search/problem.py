@@ -149,7 +149,7 @@ class Problem:
         allowed = self._allowed()
         reach = np.r_[0, np.cumsum(false[order])], np.r_[0, np.cumsum(found[order])]
         best = np.interp(allowed[0] + 1e-9, *reach)
-        return bool((allowed < 0).any() or found.sum() - best > allowed[1] + 1e-9 * self.objective.table.total)
+        return bool((allowed < 0).any() or found.sum() - best > allowed[1] + 1e-9 * self.objective.total)
 
     def _set_costs(self, antecedents: rulekit.RuleSet, total: float) -> None:
         objective, pinned = self.objective, len(self.objective.pinned)
@@ -193,7 +193,7 @@ class Problem:
             self.in_units(self._column_costs),
             objective.positive,
             self.unit / objective.class_weight,
-            self._allowed() + 1e-13 * objective.table.total,
+            self._allowed() + 1e-13 * objective.total,
         )
         return rows, np.append(examples, -1)[entries]
 
