@@ -1,0 +1,32 @@
+"""The source `boost`: rules grown from the data, each on what the ones before it left unexplained."""
+
+from collections.abc import Iterator
+from typing import Annotated, ClassVar
+
+from pydantic import Field, PositiveInt
+
+import rulekit
+
+
+class Boost(rulekit.Source):
+    """A few hundred rules grown by gradient boosting, with exact thresholds, sets of values and missing cells."""
+
+    name: ClassVar[str] = "boost"
+    api_version: ClassVar[int] = 2
+    needs_target: ClassVar[bool] = True
+    takes_numbers: ClassVar[bool] = True
+    honours_weights: ClassVar[bool] = True
+    honours_monotone: ClassVar[bool] = True
+
+    max_length: Annotated[int, Field(ge=1, le=20)] = Field(4, description="The most conditions in IF.")
+    rounds: PositiveInt = Field(40, description="The rules to grow for each class.")
+
+    def generate(self, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
+        from rulekit_plugins.sources.boost.pool import grow_pool
+
+        return grow_pool(table, self.rounds, self.max_length, context)
+
+
+@rulekit.hookimpl
+def rulekit_sources() -> Iterator[type[rulekit.Source]]:
+    yield Boost

@@ -1,0 +1,149 @@
+"""Columns as small whole numbers, and the table as its distinct rows.
+
+Each cell has a *code* and a *bin*. Codes number a column's values from 1, in order, and 0 is a missing cell. Bins
+group the codes of an ordered column, so that its histogram is short. Rules are grown on bins and refined on codes.
+
+Bins hold equal shares of the rows, except that they halve again and again towards each end. Rare events often sit
+in a tail, where one bin of ordinary size would drown them.
+
+Equal rows are merged into one that has their weight, and rows are sorted by a hash of their cells. All that follows
+is therefore the same whatever the order of the rows, and whether repeats are written out or counted.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+import rulekit
+from rulekit.compiled import Array, in_parallel, inner_kernel, lean_kernel
+
+MISSING = 0
+"""The code, and the bin within its column, of a missing cell."""
+
+EVEN_BINS = 32
+"""Enough to tell which column and side are best. Refining finds the threshold itself."""
+_SMALLEST_TAIL = 4  # rows: fewer are no evidence for a rule
+_MOST_REPEATS = 3  # whole weights that are typically larger than this come from a survey, and are not repeats
+_THREADED_CELLS = 200_000  # a smaller table is binned before threads could start
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One column, and what its codes mean."""
+
+    column: rulekit.Column
+    cuts: tuple[float, ...] | None
+    """The only thresholds that the data options allow. Codes then number the stretches between them."""
+    direction: int
+
+    @staticmethod
+    def of(table: rulekit.Table, name: str) -> "Feature":
+        is_cut = name in table.options.cuts or name in table.options.bins
+        return Feature(table.column(name), table.cuts(name) if is_cut else None, table.directions.get(name, 0))
+
+    @property
+    def has_thresholds(self) -> bool:
+        """Whether its conditions are printed as thresholds, and not as values."""
+        return self.column.is_ordered or self.cuts is not None
+
+    @property
+    def last_code(self) -> int:
+        return len(self.column.distinct) if self.cuts is None else len(self.cuts) + 1
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether it is split by order. With two values that gives every set, and can follow a direction."""
+        return self.has_thresholds or self.last_code <= 2
+
+    def codes(self) -> Array:
+        if self.cuts is None:
+            return np.add(self.column.codes, 1, dtype=np.int32)
+        stretches = np.searchsorted(self.cuts, self.column.distinct) + 1
+        return np.asarray(np.append(stretches, MISSING).astype(np.int32)[self.column.codes])
+
+
+class Binned(NamedTuple):
+    """The distinct rows, as kernels read them."""
+
+    codes: Array  # [column, row]
+    bins: Array  # [row, column]: positions in a histogram of all columns
+    starts: Array  # column c owns positions starts[c] to starts[c + 1]
+    top_codes: Array  # the highest code in each of those bins
+    is_ordered: Array  # for each column
+    directions: Array  # for each column: 1 or -1 if it is monotone, else 0
+    weights: Array  # for each row: how many rows' worth of evidence it is
+
+
+def bin_table(table: rulekit.Table, features: list[Feature], outcomes: Array) -> tuple[Binned, Array]:
+    """The table's distinct rows, and the outcome of each. `outcomes` has a class's position or a number for each row."""
+    each = in_parallel if len(table) * len(features) > _THREADED_CELLS else map
+    hashes = (outcomes + 0.0).view(np.uint64)
+    codes = np.empty((len(features), len(table)), np.int32)
+    for column, cells in enumerate(each(Feature.codes, features)):
+        codes[column] = cells
+        _add_to_hashes(hashes, cells)
+    _, examples, merged = np.unique(hashes, return_index=True, return_inverse=True)
+    weights = np.bincount(merged, table.relative_weights) * _evidence_of_a_unit(table)
+    distinct = codes if len(examples) == len(table) else np.empty((len(features), len(examples)), np.int32)
+
+    def bin_column(column: int) -> Array:
+        feature, distinct[column] = features[column], codes[column, examples]
+        if not feature.is_ordered:
+            return np.arange(feature.last_code + 1)
+        return bin_tops(np.bincount(distinct[column], weights, feature.last_code + 1))
+
+    tops = list(each(bin_column, range(len(features))))
+    binned = Binned(
+        codes=distinct,
+        bins=np.empty(distinct.shape[::-1], np.uint32),
+        starts=np.cumsum([0, *map(len, tops)]),
+        top_codes=np.concatenate(tops),
+        is_ordered=np.array([feature.is_ordered for feature in features]),
+        directions=np.array([feature.direction for feature in features]),
+        weights=weights,
+    )
+    for column, top in enumerate(tops):
+        bin_of_code = np.repeat(np.arange(len(top), dtype=np.uint32), np.diff(top, prepend=-1))
+        binned.bins[:, column] = (bin_of_code + int(binned.starts[column]))[distinct[column]]
+    return binned, outcomes[examples]
+
+
+def bin_tops(weights: Array) -> Array:
+    """The highest code of each bin of an ordered column, given the weight of each code."""
+    last_code = len(weights) - 1
+    if last_code <= EVEN_BINS:
+        return np.arange(last_code + 1)
+    up_to = np.cumsum(weights[1:])
+    total = up_to[-1]
+    halvings = int(np.log2(max(total / EVEN_BINS / _SMALLEST_TAIL, 1)))
+    tail = total / EVEN_BINS / 2.0 ** np.arange(1, halvings + 1)
+    wanted = np.concatenate([tail, total * np.arange(1, EVEN_BINS) / EVEN_BINS, total - tail])
+    tops = np.searchsorted(up_to, wanted) + 1
+    common = tops[weights[tops] > total / EVEN_BINS]  # a value that fills a bin is cut off on both sides
+    return np.unique(np.concatenate([[MISSING, last_code], tops, common - 1]))
+
+
+def _evidence_of_a_unit(table: rulekit.Table) -> float:
+    """How many rows a relative weight of 1 is worth. Small whole weights are repeats; others add no evidence."""
+    weights = table.relative_weights
+    if weights is None:
+        return 1.0
+    share = table.effective_rows / float(weights.sum())
+    are_repeats = share * _MOST_REPEATS >= 1 and not (weights % 1).any()
+    return 1.0 if are_repeats else share
+
+
+@inner_kernel
+def scramble(word: np.uint64) -> np.uint64:
+    """SplitMix64's mixing function: words that differ at all come out unrelated."""
+    word += np.uint64(0x9E3779B97F4A7C15)
+    word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return word ^ (word >> np.uint64(31))
+
+
+@lean_kernel
+def _add_to_hashes(hashes: Array, codes: Array) -> None:
+    for row in range(len(hashes)):
+        hashes[row] = scramble(scramble(hashes[row]) + np.uint64(codes[row]))
