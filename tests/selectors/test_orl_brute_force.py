@@ -1,5 +1,6 @@
 """Both engines against every possible list, on seeded random problems with mixed options."""
 
+import collections
 import itertools
 import math
 
@@ -8,6 +9,7 @@ import pytest
 
 import rulekit
 from helpers import component, covered, random_frame, run, select
+from rulekit_plugins.selectors.orl.search import local, proof, tree
 
 
 def random_problem(seed, candidates):
@@ -30,6 +32,8 @@ def random_problem(seed, candidates):
     if options.keys() & {"max_false_positive_rate", "min_recall"}:
         options["positive"] = "b"
     options |= {"rule_penalty": rng.choice([0, 0.1, 1 / 3, 2]), "condition_penalty": rng.choice([0, 0.05, 0.5])}
+    if rng.random() < 0.5:
+        options["min_captured"] = math.ceil(rng.choice([0.04, 0.1, 0.2]) * weights.sum())
     return frame, weights, drawn[:-1], options
 
 
@@ -44,8 +48,12 @@ class Definition:
 
     def score(self, rules, default):
         options, predicted = self.options, np.full(len(self.labels), default)
-        for rule in reversed(rules):
-            predicted[self.masks[rule]] = rule.label
+        reaching = np.ones(len(predicted), bool)
+        for position, rule in enumerate(rules):
+            captured = self.masks[rule] & reaching
+            if position >= len(self.pinned) and self.weights[captured].sum() < options.get("min_captured", 0):
+                return math.inf
+            predicted[captured], reaching = rule.label, reaching & ~captured
         actual, called = self.labels == "b", predicted == "b"
         if (
             len(rules) > options.get("max_rules", math.inf)
@@ -54,21 +62,52 @@ class Definition:
             or np.average(called[actual], weights=self.weights[actual]) < options.get("min_recall", 0) - 1e-12
         ):
             return math.inf
-        columns = {condition.column for rule in rules for condition in rule.conditions}
+        return self.costs[predicted != self.labels].sum() + self.penalties(rules)
+
+    def penalties(self, rules):
+        options, columns = self.options, {condition.column for rule in rules for condition in rule.conditions}
         return (
-            self.costs[predicted != self.labels].sum()
-            + sum(options["rule_penalty"] + options["condition_penalty"] * rule.length for rule in rules)
+            sum(options["rule_penalty"] + options["condition_penalty"] * rule.length for rule in rules)
             + sum(cost for name, cost in options.get("column_penalty", {}).items() if name in columns)
             + sum(cost for limit, cost in options.get("length_penalty", {}).items() if len(rules) > limit)
         )
 
+    def optimum_by_subsets(self):
+        """Without limits, the best order of a set of rules is the best of all but one of them, and then that one."""
+        rules, options = self.rules, self.options
+        reaching, errors = np.ones(len(self.labels), bool), 0
+        for rule in self.pinned:
+            errors += self.costs[reaching & self.masks[rule] & (self.labels != rule.label)].sum()
+            reaching &= ~self.masks[rule]
+        masks = np.array([self.masks[rule] for rule in rules])
+        wrong = masks * self.costs * np.array([self.labels != rule.label for rule in rules])
+        by_default = self.costs * np.array([self.labels != label for label in set(self.labels)])
+        level, best = {frozenset(): errors}, math.inf
+        for _ in range(options.get("max_rules", len(rules) + len(self.pinned)) - len(self.pinned) + 1):
+            deeper = collections.defaultdict(lambda: math.inf)
+            for chosen, errors in level.items():
+                left = reaching & ~masks[list(chosen)].any(axis=0)
+                penalties = self.penalties([*self.pinned, *(rules[index] for index in chosen)])
+                best = min(best, errors + penalties + (by_default @ left).min())
+                large, added = masks @ (self.weights * left) >= options.get("min_captured", 0), wrong @ left
+                for index in set(np.flatnonzero(large).tolist()) - chosen:
+                    deeper[chosen | {index}] = min(deeper[chosen | {index}], errors + added[index])
+            level = deeper
+        return best
+
     def optimum(self, longest):
+        if "positive" not in self.options and longest == len(self.rules):
+            return self.optimum_by_subsets()
         lists = (each for size in range(longest + 1) for each in itertools.permutations(self.rules, size))
         return min(self.score([*self.pinned, *each], default) for each in lists for default in set(self.labels))
 
 
-def check(seed, candidates, longest, **engine):
+LIMITS = ("positive", "max_false_positive_rate", "min_recall")
+
+
+def check(seed, candidates, longest, without=(), **engine):
     frame, weights, rules, options = random_problem(seed, candidates)
+    options = {name: value for name, value in options.items() if name not in without}
     if longest < candidates:
         options["max_rules"] = min(options.get("max_rules", longest), longest)
     definition = Definition(frame, weights, rules, options)
@@ -96,10 +135,27 @@ def check(seed, candidates, longest, **engine):
 @pytest.fixture
 def no_head_start(monkeypatch):
     """Without local search, the engine must find the best list as well as prove it."""
-    from rulekit_plugins.selectors.orl.search.local import LocalSearch
+    improve = local.LocalSearch.improve
+    monkeypatch.setattr(local.LocalSearch, "improve", lambda self, *_, **__: improve(self, 1, share=0))
 
-    improve = LocalSearch.improve
-    monkeypatch.setattr(LocalSearch, "improve", lambda self, rounds, share=1: improve(self, 1, share=0))
+
+def record_calls(monkeypatch, owner, name):
+    """A list that gains the arguments and the result of each call."""
+    calls, function = [], getattr(owner, name)
+
+    def recording(*arguments):
+        calls.append((arguments, function(*arguments)))
+        return calls[-1][1]
+
+    monkeypatch.setattr(owner, name, recording)
+    return calls
+
+
+@pytest.fixture
+def as_if_hard(monkeypatch):
+    """Every pass is expected to be long, so it is split into tasks and uses the bound from pairs."""
+    monkeypatch.setattr(proof.Prover, "_expected_work", lambda self, ceiling: 1e12)
+    monkeypatch.setattr(proof, "_PAIRS_PAY", 10**9)
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -111,6 +167,40 @@ def test_search(seed):
 @pytest.mark.usefixtures("no_head_start")
 def test_branch_and_bound_alone(seed):
     check(seed, *[(6, 6), (18, 3), (40, 2)][seed // 3 % 3], engine="search")
+
+
+@pytest.mark.parametrize("seed", range(160, 200))
+@pytest.mark.usefixtures("no_head_start")
+def test_branch_and_bound_on_long_lists(seed):
+    check(seed, 11, 11, without=(*LIMITS, "max_rules", "length_penalty"), engine="search")
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.usefixtures("no_head_start", "as_if_hard")
+def test_a_proof_in_many_tasks_and_with_pairs(threads, monkeypatch):
+    monkeypatch.setenv("RULEKIT_THREADS", str(threads))
+    calls = record_calls(monkeypatch, tree, "explore")
+    for seed in range(100 + 100 * threads, 112 + 100 * threads):
+        check(seed, *((6, 6), (18, 3))[seed % 2], engine="search")
+        check(seed, 11, 11, without=(*LIMITS, "max_rules"), engine="search")
+    finds = [arguments for arguments, outcome in calls if outcome.verdict == tree.FOUND]
+    assert any(task.first > 0 and pairs.bound > 0 for _, _, pairs, _, _, task, *_ in finds)
+    assert {rows.min_captured > 0 for rows, *_ in finds} == {False, True}
+
+
+@pytest.mark.parametrize("seed", range(500, 512))
+def test_local_search_on_a_working_set(seed, monkeypatch):
+    monkeypatch.setattr(local, "_FEWEST_WORKING", 12)
+    monkeypatch.setattr(local, "_MOST_WORKING", 12)
+    refreshes = record_calls(monkeypatch, local.LocalSearch, "refresh")
+    check(seed, 30, 2, engine="search")
+    monkeypatch.setattr(proof.Prover, "run", lambda self, budget: None)
+    frame, weights, rules, options = random_problem(seed, 30)
+    # An appraisal is exact for one rule, if no column is priced and no size is required.
+    options = {name: options[name] for name in ("rule_penalty", "condition_penalty")} | {"max_rules": 1}
+    result = select(frame, "y", rulekit.RuleSet.from_rules(rules), component("orl", **options), weights=weights)
+    optimum = Definition(frame, weights, rules, options).optimum(1)
+    assert refreshes and result.stages[-1].facts["objective"] == pytest.approx(optimum)
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -127,9 +217,7 @@ def test_paper_mip(seed):
 
 @pytest.mark.parametrize("seed", range(15))
 def test_local_search_alone_finds_the_optimum(seed, monkeypatch):
-    from rulekit_plugins.selectors.orl.search.proof import Prover
-
-    monkeypatch.setattr(Prover, "run", lambda self, budget: None)
+    monkeypatch.setattr(proof.Prover, "run", lambda self, budget: None)
     frame, weights, rules, options = random_problem(seed, 5)
     options = {name: value for name, value in options.items() if name != "min_recall"}
     options["max_false_positive_rate"], options["positive"] = 1.0 if "pinned" in options else 0.3, "b"

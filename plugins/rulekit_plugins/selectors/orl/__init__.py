@@ -22,6 +22,7 @@ class Orl(rulekit.Selector):
     api_version: ClassVar[int] = 2
     needs_target: ClassVar[bool] = True
     honours_weights: ClassVar[bool] = True
+    honours_monotone: ClassVar[bool] = True
     gives_list: ClassVar[bool] = True
 
     rule_penalty: NonNegativeFloat | None = Field(
@@ -42,6 +43,11 @@ class Orl(rulekit.Selector):
         "Unless rule_penalty or max_rules is set, passing 12 costs as much as two more rules.",
     )
     max_rules: NonNegativeInt | None = Field(None, description="The most rules, not counting the default.")
+    min_captured: NonNegativeFloat | None = Field(
+        None,
+        description="The fewest training rows, by weight, that a rule may decide. Pinned rules and the default are "
+        "exempt. If rule_penalty is set, there is no minimum by default.",
+    )
     pinned: Path | rulekit.RuleSet | None = Field(None, description="A file of rules that stay on top, in order.")
     positive: rulekit.Value | None = Field(None, description="The class that the two limits below are about.")
     max_false_positive_rate: rulekit.Share | None = Field(
@@ -91,7 +97,21 @@ class Orl(rulekit.Selector):
     def select(self, rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleList:
         from rulekit_plugins.selectors.orl.solving import solve
 
+        table.class_indices(rules)  # refuses rules that predict anything else
+        rules = _keeping_directions(rules, table, context)
         return solve(self, Objective(self, table, rules), rules, context)
+
+
+def _keeping_directions(rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
+    keeps = table.keeps_directions(rules)
+    if keeps.all():
+        return rules
+    passed_over = context.facts["against_monotone"] = int((~keeps).sum())
+    context.warn(
+        f"Passed over {passed_over:,} of {rulekit.plural(len(rules), 'candidate')} for going against monotone. "
+        "The list and its bound are among the others."
+    )
+    return rules.take(keeps)
 
 
 @rulekit.hookimpl

@@ -1,10 +1,9 @@
 """What `orl` minimises on one table, and the exact score of a finished list."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -27,6 +26,13 @@ class Choice:
     default: int
 
 
+class Mistakes(NamedTuple):
+    """By row weight."""
+
+    false_positives: float
+    false_negatives: float
+
+
 class Objective:
     """The options, checked against the table. Pinned rules count like any others.
 
@@ -43,10 +49,19 @@ class Objective:
         self._given_class_weight = _class_weights(options, table, self.class_totals)
         least = float(self._given_class_weight.min())
         class_ratios = rulekit.without_noise(self._given_class_weight / least)
-        self.class_weight, class_factor = rescaled(class_ratios, typical=float(class_ratios @ self.class_totals) / self.total)
+        self.class_weight, class_factor = rescaled(
+            class_ratios, typical=float(class_ratios @ self.class_totals) / self.total
+        )
         self.weight_unit = table.weight_scale / row_factor
         self.cost_unit = self.weight_unit * least / class_factor
-        self._set_penalties(options, default_penalties(table, class_ratios, candidates), row_factor * class_factor)
+        defaults = default_penalties(table, class_ratios, candidates)
+        self._set_penalties(options, defaults, row_factor * class_factor)
+        if options.min_captured is not None:
+            self.stated_min_captured = options.min_captured / self.weight_unit
+        else:
+            self.stated_min_captured = defaults.min_captured * row_factor if options.rule_penalty is None else 0.0
+        self.min_captured = self.stated_min_captured * (1 - NOISE)
+        """The least weight that a rule beneath the pinned ones may decide, eased so that rounding fails none."""
 
         self.pinned = _pinned_rules(options.pinned, table)
         self.room = math.inf if options.max_rules is None else options.max_rules - len(self.pinned)
@@ -59,13 +74,16 @@ class Objective:
 
         self.positive = -1 if options.positive is None else _class_index(table, "positive", options.positive)
         self.limited = self.positive >= 0
+        self.allowed = self._allowed_mistakes(options)
+
+    def _allowed_mistakes(self, options: "Orl") -> Mistakes:
         positives = float(self.class_totals[self.positive])
         rate, recall = options.max_false_positive_rate, options.min_recall
         shares = np.array([1 if rate is None else rate, 1 - (recall or 0)])
-        self.allowed: Array = shares * [self.total - positives, positives] * (1 + NOISE) + _SUM_ERROR * self.total
-        """The most false positives and false negatives, by weight."""
+        allowed = shares * [self.total - positives, positives] * (1 + NOISE) + _SUM_ERROR * self.total
         if self.limited and (self.row_weights % 1 == 0).all():
-            self.allowed = np.floor(self.allowed)
+            allowed = np.floor(allowed)
+        return Mistakes(*allowed.tolist())
 
     def _set_penalties(self, options: "Orl", defaults: Penalties, factor: float) -> None:
         """`factor` takes the defaults to the units used here."""
@@ -98,18 +116,30 @@ class Objective:
 
     def pinned_cost(self) -> float:
         """What every list pays for the pinned rules: their errors and penalties."""
-        return self.errors(self.pinned_prediction)[0] + self.penalties(self.pinned)
+        return self.errors(self.pinned_prediction) + self.penalties(self.pinned)
 
     def unpaid_columns(self) -> dict[str, float]:
         """The column penalties that the pinned rules have not already paid."""
         return {name: cost for name, cost in self.column_penalty.items() if cost and not self.pinned.uses([name]).any()}
 
-    def errors(self, prediction: Array) -> tuple[float, Array]:
-        """The weighted errors, and the false positives and negatives, of the rows whose prediction is not -1."""
-        labels, weights = self.table.labels, self.row_weights * (prediction >= 0)
-        wrong = float((weights * self.class_weight[labels])[prediction != labels].sum())
-        called, actual = prediction == self.positive, labels == self.positive
-        return wrong, np.array([weights[called & ~actual].sum(), weights[actual & ~called].sum()])
+    def large_enough(self, rules: rulekit.RuleSet) -> Array:
+        """A mask without the rules that cover too few rows ever to decide `min_captured`."""
+        if not self.min_captured:
+            return np.ones(len(rules), bool)
+        covered = self.table.coverage(rules).counts().covered / self.weight_unit
+        return np.asarray(covered >= self.min_captured * (1 - NOISE))
+
+    def errors(self, prediction: Array) -> float:
+        """The cost of the errors on the rows whose prediction is not -1."""
+        labels = self.table.labels
+        wrong = np.flatnonzero((prediction != labels) & (prediction >= 0))
+        return float((self.row_weights[wrong] * self.class_weight[labels[wrong]]).sum())
+
+    def mistakes(self, prediction: Array) -> Mistakes:
+        """Those on the rows whose prediction is not -1."""
+        weights = self.row_weights * (prediction >= 0)
+        called, actual = prediction == self.positive, self.table.labels == self.positive
+        return Mistakes(float(weights[called & ~actual].sum()), float(weights[actual & ~called].sum()))
 
     def as_list(self, candidates: rulekit.RuleSet, choice: Choice) -> rulekit.RuleList:
         rules = candidates.take(list(choice.rules))
@@ -118,14 +148,21 @@ class Objective:
         return rules.as_list(self.table.classes[choice.default], self.table.target)
 
     def predict(self, rules: rulekit.RuleList) -> Array:
-        labels: Sequence[int] = [self.table.class_index(label) for label in rules.labels]
-        return np.asarray(labels)[self.table.coverage(rules).first()]
+        return np.asarray(self._classes_of(rules)[self.table.coverage(rules).first()])
+
+    def _classes_of(self, rules: rulekit.RuleList) -> Array:
+        return np.array([self.table.class_index(label) for label in rules.labels])
 
     def score(self, rules: rulekit.RuleList) -> float:
         """The objective, from the host's evaluator. It is infinite for a list that breaks a limit."""
-        wrong, mistakes = self.errors(self.predict(rules))
-        broken = self.limited and (mistakes > self.allowed).any()
-        return math.inf if broken else wrong + self.penalties(rules)
+        deciders = self.table.coverage(rules).first()
+        prediction = self._classes_of(rules)[deciders]
+        if self.limited and np.greater(self.mistakes(prediction), self.allowed).any():
+            return math.inf
+        captured = np.bincount(deciders, self.row_weights, len(rules) + 1)[len(self.pinned) : len(rules)]
+        if (captured < self.min_captured).any():
+            return math.inf
+        return self.errors(prediction) + self.penalties(rules)
 
     def reported_score(self, rules: rulekit.RuleList) -> float:
         """The objective in the user's units, from the weights as they were given."""
@@ -157,6 +194,8 @@ def _pinned_rules(pinned: Path | rulekit.RuleSet | None, table: rulekit.Table) -
         rules = rulekit.load_rules(pinned) if isinstance(pinned, Path) else pinned
         bound = table.bind(rulekit.RuleSet.from_rules(rules)).unique()
         table.class_indices(bound)
+        if len(bound) and not (keeps := table.keeps_directions(bound)).all():
+            raise rulekit.InputError(f"This rule goes against a direction in monotone: {bound[int(keeps.argmin())]}")
     except rulekit.InputError as error:
         raise rulekit.InputError(f"pinned: {error}") from None
     return bound

@@ -19,11 +19,12 @@ from rulekit_plugins.selectors.orl.status import Status
 if TYPE_CHECKING:
     from rulekit_plugins.selectors.orl import Orl
 
-_GRACE_SECONDS = 1.0
+_GRACE_SECONDS = 1.0  # for an engine to notice the stop and hand over its last list
+_PROGRESS_SECONDS = 0.2
+_LEAST_SCALE = 0.01  # of all rows: the tolerance is a share of this if the objective is smaller
 
 
 def solve(options: "Orl", objective: Objective, rules: rulekit.RuleSet, context: rulekit.Context) -> rulekit.RuleList:
-    objective.table.class_indices(rules)  # refuses rules that predict anything else
     status, engine = Status(), search.run
     if options.uses_mip:
         from rulekit_plugins.selectors.orl import mip
@@ -33,10 +34,8 @@ def solve(options: "Orl", objective: Objective, rules: rulekit.RuleSet, context:
     if options.time_limit:
         _compile_kernels(type(options))
     if not options.constraints:  # so that there is a list, however soon the search is stopped
-        for default in {
-            int((objective.class_totals * objective.class_weight).argmax()),
-            max(objective.positive, 0),
-        }:
+        heaviest = int((objective.class_totals * objective.class_weight).argmax())
+        for default in [heaviest, objective.positive] if objective.limited else [heaviest]:
             alone = Choice((), default)
             status.offer(alone, objective.score(objective.as_list(rules, alone)))
     interrupted = _watch(
@@ -46,10 +45,10 @@ def solve(options: "Orl", objective: Objective, rules: rulekit.RuleSet, context:
     if best is None and interrupted:
         raise KeyboardInterrupt
     if best is None:
-        raise rulekit.InputError(_why_no_list(options, status, len(rules)))
+        raise rulekit.InputError(_why_no_list(options, objective, status, len(rules)))
     result = objective.as_list(rules, best)
     value = objective.score(result)
-    slack = status.tolerance * max(value, 1e-2 * objective.total * objective.class_weight.min())
+    slack = status.tolerance * max(value, _LEAST_SCALE * objective.total * objective.class_weight.min())
     if not bound - slack <= value < math.inf:
         raise RuntimeError(f"the list scores {value}, against a bound of {bound}")
     proved = value <= bound + slack
@@ -64,9 +63,11 @@ def solve(options: "Orl", objective: Objective, rules: rulekit.RuleSet, context:
         "length_penalty": {limit: _tidy(price * unit) for limit, price in objective.length_penalty.items()},
         **status.facts,
     }
+    if objective.min_captured:
+        context.facts["min_captured"] = _tidy(objective.stated_min_captured * objective.weight_unit)
     if objective.limited:
         positives = objective.class_totals[objective.positive]
-        false_positives, missed = objective.errors(objective.predict(result))[1]
+        false_positives, missed = objective.mistakes(objective.predict(result))
         context.facts["false_positive_rate"] = false_positives / (objective.total - positives)
         context.facts["recall"] = 1 - missed / positives
     for warning in status.warnings:
@@ -102,9 +103,9 @@ def _watch(work: Callable[[], None], status: Status, options: "Orl", unit: float
     outcome.add_done_callback(lambda _: done.set())
     try:
         worker.start()
-        while not done.wait(min(0.2, max(deadline - time.monotonic(), 0))) and time.monotonic() < deadline:
+        while (left := deadline - time.monotonic()) > 0 and not done.wait(min(_PROGRESS_SECONDS, left)):
             value = min(status.objective, status.pending)
-            best = f"best objective {value * unit:,.6g}" if value < 1e19 else "no list yet"
+            best = f"best objective {value * unit:,.6g}" if value < math.inf else "no list yet"
             context.progress(f"{best}, lower bound {status.bound * unit:,.6g}")
     except KeyboardInterrupt:
         interrupted = True
@@ -122,16 +123,21 @@ def _compile_kernels(orl: "type[Orl]") -> None:
     search.compile_kernels(Objective(orl(), table, rules), rules)
 
 
-def _why_no_list(options: "Orl", status: Status, candidates: int) -> str:
+def _why_no_list(options: "Orl", objective: Objective, status: Status, candidates: int) -> str:
     names = ("max_false_positive_rate", "min_recall", "max_rules", "pinned", "constraints")
-    limits = ", ".join(name for name in names if getattr(options, name) not in (None, ()))
+    limits = [name for name in names if getattr(options, name) not in (None, ())]
+    if objective.min_captured:
+        limits.append("min_captured")
+    named = ", ".join(limits)
     if status.bound == math.inf:
         return (
-            f"no list of these {candidates:,} candidates can meet the limits ({limits}). That is proved, so loosen one."
+            f"no list of these {candidates:,} candidates can meet the limits ({named}). That is proved, so loosen one."
         )
-    spent = "the time limit" if status.stopped else "the budget"
-    advice = "time_limit" if status.stopped else "shortlist or effort" if "shortlist" in status.facts else "effort"
+    if status.stopped:
+        spent, advice = "the time limit", "time_limit"
+    else:
+        spent, advice = "the budget", "shortlist or effort" if "shortlist" in status.facts else "effort"
     return (
-        f"no list that meets the limits ({limits}) was found within {spent}, though one may exist. "
+        f"no list that meets the limits ({named}) was found within {spent}, though one may exist. "
         f"Raise {advice}, or loosen a limit."
     )

@@ -12,6 +12,7 @@ from rulekit_plugins.selectors.orl.mip.model import Model
 from rulekit_plugins.selectors.orl.mip.shortlist import make_shortlist
 from rulekit_plugins.selectors.orl.mip.variables import Groups, Variables
 from rulekit_plugins.selectors.orl.objective import Choice, Objective
+from rulekit_plugins.selectors.orl.search.plainer import plainest
 from rulekit_plugins.selectors.orl.search.problem import Problem
 from rulekit_plugins.selectors.orl.status import Status
 
@@ -20,6 +21,10 @@ if TYPE_CHECKING:
 
 _NODES = 2_000  # at effort = 1
 _MAX_CELLS = 400_000  # groups times rules, past which building the model alone takes minutes
+_HINTS = 8  # of the search's lists to check as a start: the best, and the last round's
+_TOLERANCE = 1e-6  # SCIP's, for constraints
+_BOUND_ERROR = 1e-7  # SCIP's tolerance for the duals, on which its bound rests
+_SOLVERS_INFINITY = 1e19  # SCIP's is 1e20, give or take the objective's constant
 
 
 def check_constraints(options: "Orl", objective: Objective, rules: rulekit.RuleSet) -> None:
@@ -38,10 +43,9 @@ def run(options: "Orl", objective: Objective, rules: rulekit.RuleSet, rng: np.ra
     status.raise_bound(relaxed.bound)
     if status.bound == math.inf:
         return
-    hints = [
-        *([relaxed.best] if relaxed.best else []),
-        *(problem.choice(each[:-1], each[-1]) for each in local.seen[::-1]),
-    ]
+    hints = [problem.choice(each[:-1], each[-1]) for each in reversed(local.seen)]
+    if relaxed.best:
+        hints.insert(0, relaxed.best)
     groups = make_shortlist(objective, rules, hints, options.shortlist)
     if not whole:
         status.facts["shortlist"] = len(groups.shortlist)
@@ -56,18 +60,26 @@ def run(options: "Orl", objective: Objective, rules: rulekit.RuleSet, rng: np.ra
         )
     model = Model(objective, rules, groups, formulation, options.constraints)
 
+    def allowed(choice: Choice) -> bool:
+        """Whether a list meets the user's constraints."""
+        if not options.constraints:
+            return True
+        if not np.isin(choice.rules, groups.shortlist).all():
+            return False
+        model.set_decisions(choice)
+        try:
+            return rulekit.mip.holds(model.of_user)
+        except ValueError:  # a variable of the user's own has no value yet
+            return False
+
     def offer(choice: Choice) -> None:
         """The solver works to a tolerance, so a list counts only once it has been checked exactly."""
         model.set_decisions(choice)
-        try:
-            allowed = rulekit.mip.holds(model.of_user)
-        except ValueError:  # a variable of the user's own has no value yet
-            allowed = False
-        if allowed:
+        if allowed(choice):
             status.offer(choice, objective.score(objective.as_list(rules, choice)))
 
     usable = [hint for hint in dict.fromkeys(hints) if np.isin(hint.rules, groups.shortlist).all()]
-    for choice in [*usable[:8], *(Choice((), default) for default in range(groups.classes))]:
+    for choice in [*usable[:_HINTS], *(Choice((), default) for default in range(groups.classes))]:
         offer(choice)
     if status.stopped:
         return
@@ -76,22 +88,24 @@ def run(options: "Orl", objective: Objective, rules: rulekit.RuleSet, rng: np.ra
     solver = rulekit.mip.Solver(model.cost, model.constraints)
 
     def show(best: float, bound: float) -> None:
-        status.pending = best
+        status.pending = best if best < _SOLVERS_INFINITY else math.inf
         status.raise_bound(_eased(bound) if whole else 0)
 
     nodes = None if options.budget == math.inf else math.ceil(_NODES * options.budget)
     outcome = solver.solve(nodes=nodes, should_stop=lambda: status.stopped, on_bounds=show)
     for _ in solver.solutions():
         offer(model.choice())
-        if status.objective <= model.cost.value + 1e-6:
+        if status.objective <= model.cost.value + _TOLERANCE:
             break
     if whole:
-        status.tolerance = 1e-6
+        status.tolerance = _TOLERANCE
         status.raise_bound(math.inf if outcome == "infeasible" and status.best is None else _eased(solver.bound))
     elif outcome == "optimal":
         status.facts["shortlist_status"] = "optimal"
+    if status.best and not status.stopped:
+        status.best = plainest(problem, status.best, allowed)
 
 
 def _eased(bound: float) -> float:
     """SCIP's bound, less its tolerance. It reports 1e20 for a problem that it is about to call infeasible."""
-    return bound * (1 - 1e-7) if abs(bound) < 1e19 else 0
+    return bound * (1 - _BOUND_ERROR) if abs(bound) < _SOLVERS_INFINITY else 0

@@ -1,6 +1,7 @@
 """Two ways to tie the order of the chosen rules to the class that each group of rows is given."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
@@ -11,16 +12,21 @@ from rulekit_plugins.selectors.orl.mip.variables import Groups, Variables
 
 
 class Compact:
-    """A binary for each pair of overlapping rules of different classes: both chosen, this one higher."""
+    """A binary for each pair of overlapping rules of different classes: both chosen, this one higher.
 
-    def __init__(self, variables: Variables, groups: Groups) -> None:
+    If `sized`, it also tells which rule decides each group. For that, rules of one class need their binaries too.
+    """
+
+    def __init__(self, variables: Variables, groups: Groups, sized: bool) -> None:
         covers, labels, listed, given = groups.covers, groups.labels, variables.listed, variables.given
         count = len(labels)
-        rivals = (covers.T.astype(np.float32) @ covers > 0) & (labels[:, None] != labels)
-        self._upper, self._lower = upper, lower = np.nonzero(rivals)
+        overlapping = (covers.T.astype(np.float32) @ covers > 0) & ~np.eye(count, dtype=bool)
+        rivals = overlapping & (labels[:, None] != labels)
+        ordered = overlapping if sized else rivals
+        self._upper, self._lower = upper, lower = np.nonzero(ordered)
         self._heights = cp.Variable(count, bounds=[0, count])
         self._above = above = cp.Variable(max(len(upper), 1), boolean=True)
-        pair = np.cumsum(rivals).reshape(count, count) - 1
+        pair = np.cumsum(ordered).reshape(count, count) - 1
         self.constraints = [cp.sum(given, axis=1) == 1]
         if len(upper):
             once = np.flatnonzero(upper < lower)
@@ -33,14 +39,25 @@ class Compact:
             ]
         else:
             self.constraints += [above == 0, self._heights >= 0]
+        self._covers = covers
+        group, rule = np.nonzero(covers)  # the entries
+
+        def overruled(by: Array) -> Any:
+            """For each entry, how many chosen rules cover its group from above, of those that `by[rule]` marks."""
+            entry, other = np.nonzero(covers[group] & by[rule])
+            cells = entry, pair[other, rule[entry]]
+            return scipy.sparse.csr_array((np.ones(len(entry)), cells), (len(group), above.size)) @ above
+
         # A chosen rule gives a group its class, unless a rule of another class covers the group from above.
-        group, rule = np.nonzero(covers)
-        entry, rival = np.nonzero(covers[group] & rivals[rule])
-        overruled = scipy.sparse.csr_array(
-            (np.ones(len(entry)), (entry, pair[rival, rule[entry]])), (len(group), above.size)
-        )
         if len(group):
-            self.constraints.append(given[group, labels[rule]] >= listed[rule] - overruled @ above)
+            self.constraints.append(given[group, labels[rule]] >= listed[rule] - overruled(rivals))
+        # The highest chosen rule that covers a group decides it, which leaves nothing for the others.
+        self._decides = cp.Variable(len(group), bounds=[0, 1]) if sized and len(group) else None
+        if self._decides is not None:
+            self.constraints += [
+                self._decides >= listed[rule] - overruled(overlapping),
+                _summing(np.ones(len(group)), group, len(groups)) @ self._decides <= 1,
+            ]
         # So does the default, unless a chosen rule of another class covers the group.
         for label in range(groups.classes):
             others = scipy.sparse.csr_array(covers & (labels != label), dtype=float)
@@ -51,6 +68,15 @@ class Compact:
         heights[list(order)] = np.arange(len(order), 0, -1)
         above = (heights[self._upper] > heights[self._lower]) & (heights[self._lower] > 0)
         self._heights.value, self._above.value = heights, above.astype(float) if len(above) else np.zeros(1)
+        if self._decides is not None:
+            group, rule = np.nonzero(self._covers)
+            highest = (self._covers * heights).max(axis=1)
+            self._decides.value = ((heights[rule] == highest[group]) & (heights[rule] > 0)).astype(float)
+
+    def captured(self, weights: Array) -> Any:
+        """For each chosen rule, the sum of `weights` over the groups that it decides."""
+        group, rule = np.nonzero(self._covers)
+        return 0 if self._decides is None else _summing(weights[group], rule, self._heights.size) @ self._decides
 
     def heights(self) -> Array:
         return np.asarray(self._heights.value)
@@ -103,3 +129,12 @@ class Paper:
 
     def heights(self) -> Array:
         return np.asarray(self._position.value)
+
+    def captured(self, weights: Array) -> Any:
+        """For each chosen rule, the sum of `weights` over the groups that it decides."""
+        return weights @ self._decides[:, : self._rules]
+
+
+def _summing(weights: Array, targets: Array, size: int) -> Any:
+    """The matrix that adds each entry of a vector, times its weight, to its target."""
+    return scipy.sparse.csr_array((weights, (targets, np.arange(len(targets)))), (size, len(targets)))

@@ -28,8 +28,12 @@ class Model:
         self.constraints = [cp.sum(variables.default) == 1, *self.of_user]
         self._order: Compact | Paper | None = None
         if len(groups.shortlist):
-            self._order = (Paper if formulation == "paper" else Compact)(variables, groups)
+            sized = objective.min_captured > 0
+            self._order = Paper(variables, groups) if formulation == "paper" else Compact(variables, groups, sized)
             self.constraints += self._order.constraints
+            if sized:
+                captured = self._order.captured(groups.weigh(objective.row_weights))
+                self.constraints.append(captured >= objective.min_captured * variables.listed)
         else:
             self.constraints += [variables.listed == 0, variables.given[0] == variables.default]
 
@@ -52,8 +56,8 @@ class Model:
             false_positives = variables.weigh(objective.positive, objective.row_weights * ~actual)
             found = variables.weigh(objective.positive, objective.row_weights * actual)
             self.constraints += [
-                false_positives <= objective.allowed[0],
-                objective.class_totals[objective.positive] - found <= objective.allowed[1],
+                false_positives <= objective.allowed.false_positives,
+                objective.class_totals[objective.positive] - found <= objective.allowed.false_negatives,
             ]
 
     def start_from(self, choice: Choice) -> None:

@@ -11,6 +11,9 @@ from rulekit_plugins.selectors.orl.mip.variables import Groups
 from rulekit_plugins.selectors.orl.objective import Choice, Objective
 
 _ENTRIES_A_RULE = 150  # (group, rule) pairs, each a constraint, for each rule that is allowed
+_FEWEST_OTHERS = 2  # rules beside the best list's, or the MIP would have nothing to choose from
+_SHRINK = 7 / 8  # groups grow quickly with rules, so small steps suffice
+_PRICES = 1, 4, 0.25, 16  # of a wrong row against a right one, most useful first
 
 
 def make_shortlist(objective: Objective, rules: rulekit.RuleSet, lists: Iterable[Choice], most: int) -> Groups:
@@ -24,9 +27,9 @@ def make_shortlist(objective: Objective, rules: rulekit.RuleSet, lists: Iterable
     size = most
     while True:
         groups = Groups(objective, rules, np.sort(ranked[:size]))
-        if size <= len(best) + 2 or groups.covers.sum() <= _ENTRIES_A_RULE * most:
+        if size <= len(best) + _FEWEST_OTHERS or groups.covers.sum() <= _ENTRIES_A_RULE * most:
             return groups
-        size = size * 7 // 8
+        size = int(size * _SHRINK)
 
 
 def _strongest(objective: Objective, rules: rulekit.RuleSet, count: int) -> Iterator[int]:
@@ -35,7 +38,7 @@ def _strongest(objective: Objective, rules: rulekit.RuleSet, count: int) -> Iter
     # Single precision drops the noise of the user's scale, which would otherwise decide ties.
     right, covered = ((each / objective.weight_unit).astype(np.float32) for each in (counts.correct, counts.covered))
     rankings: list[Array] = []
-    for price in (1, 4, 0.25, 16):
+    for price in _PRICES:
         gains = right - price * (covered - right) - objective.rule_costs(rules)
         order = np.argsort(-gains, kind="stable")
         rankings += [order[labels[order] == label][:count] for label in np.unique(labels)]

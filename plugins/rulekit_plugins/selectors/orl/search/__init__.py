@@ -7,7 +7,10 @@ import numpy as np
 
 import rulekit
 from rulekit_plugins.selectors.orl.objective import Objective
+from rulekit_plugins.selectors.orl.search import budgets
+from rulekit_plugins.selectors.orl.search.candidates import needed_candidates
 from rulekit_plugins.selectors.orl.search.local import LocalSearch
+from rulekit_plugins.selectors.orl.search.plainer import plainest
 from rulekit_plugins.selectors.orl.search.problem import Problem
 from rulekit_plugins.selectors.orl.search.proof import Prover
 from rulekit_plugins.selectors.orl.status import Status
@@ -15,18 +18,16 @@ from rulekit_plugins.selectors.orl.status import Status
 if TYPE_CHECKING:
     from rulekit_plugins.selectors.orl import Orl
 
-ROUNDS = 16
-"""Of local search, at `effort = 1`."""
-_FIRST_PROOF = 30_000_000  # work is counted in vectors of words
-_PROOF = 150_000_000
-
 
 def run(options: "Orl", objective: Objective, rules: rulekit.RuleSet, rng: np.random.Generator, status: Status) -> None:
-    _, prover = search(Problem(objective, rules), options.budget, options.memory, rng, status)
+    problem = Problem(objective, rules)
+    _, prover = search(problem, options.budget, options.memory, rng, status)
     if prover.out_of_memory and options.effort == "prove":
         status.warnings.append(
             f"The proof needs more than memory={options.memory} megabytes. Raise that, or thin the pool."
         )
+    if status.best and not status.stopped:
+        status.best = plainest(problem, status.best)
 
 
 def search(
@@ -38,18 +39,21 @@ def search(
     if problem.impossible:
         status.raise_bound(math.inf)
         return local, prover
-    local.improve(1, share=0.05)
+    local.improve(1, share=budgets.FIRST_LOOK)
     if prove:
-        prover.run(_FIRST_PROOF * min(effort, 10))
+        prover.run(budgets.proof(problem) * budgets.FIRST_PROOF * min(effort, budgets.MOST_FIRST_EFFORT))
     if not (prove and prover.done):
-        rounds = ROUNDS * (4 if effort == math.inf else effort)
-        local.improve(math.ceil(rounds), share=min(rounds, 1))
+        annealing = budgets.EFFORT_BEFORE_PROVING if effort == math.inf else effort
+        rounds = budgets.rounds(problem) * annealing
+        local.improve(math.ceil(rounds), share=min(rounds, 1), patience=budgets.patience(problem) * annealing)
         if prove:
-            prover.run(_PROOF * effort)
+            prover.run(budgets.proof(problem) * effort)
     return local, prover
 
 
 def compile_kernels(objective: Objective, rules: rulekit.RuleSet) -> None:
     """Run every kernel once. The problem must be one that local search alone cannot prove."""
-    local, _ = search(Problem(objective, rules), 1, 1, np.random.default_rng(0), Status())
+    problem = Problem(objective, rules)
+    local, prover = search(problem, 1, 1, np.random.default_rng(0), Status())
     local.refresh()
+    prover.add_pairs(needed_candidates(problem, problem.rows, math.inf))

@@ -6,14 +6,19 @@ LLVM keeps it in registers and picks the instructions: `vpopcntq` with AVX-512, 
 
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias, TypeVar, cast
 
+import numba
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 16
+"""Two AVX-512 registers or four of AVX2: enough to hide a popcount's latency, and few enough not to spill."""
+
+Lanes: TypeAlias = Any
+F = TypeVar("F", bound=Callable[..., Any])
 
 _WORD = ir.IntType(64)
 _VECTOR = ir.VectorType(_WORD, LANES)
@@ -33,6 +38,16 @@ register_model(_LanesType)(_LanesModel)
 _lanes = _LanesType()
 
 
+def inlined(function: F) -> F:
+    """A piece of a kernel that is always compiled into its caller, so that its vectors stay in registers."""
+    return cast(
+        F,
+        numba.njit(error_model="numpy", forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)(
+            function
+        ),
+    )
+
+
 def _spread(builder: Any, value: Any) -> Any:
     """A vector as it is, and a word copied into every lane."""
     if value.type == _VECTOR:
@@ -42,18 +57,24 @@ def _spread(builder: Any, value: Any) -> Any:
 
 
 def _lanewise(emit: Callable[[Any, Any, Any], Any], result: Any = _lanes) -> Callable[[Any, Any], Any]:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return emit(builder, *(_spread(builder, arg) for arg in args))
+
     def define(typing_context: Any, left: Any, right: Any) -> Any:
         operands = [_lanes if side == _lanes else types.int64 for side in (left, right)]
-        return result(*operands), lambda _, builder, __, args: emit(builder, *(_spread(builder, arg) for arg in args))
+        return result(*operands), generate
 
     function: Callable[[Any, Any], Any] = intrinsic(define)
     return function
 
 
 def _overload(symbol: Any, function: Callable[[Any, Any], Any]) -> None:
-    overload(symbol)(
-        lambda left, right: (lambda left, right: function(left, right)) if _lanes in (left, right) else None
-    )
+    def implement(left, right):  # type: ignore[no-untyped-def]
+        if _lanes not in (left, right):
+            return None
+        return lambda left, right: function(left, right)
+
+    overload(symbol)(implement)
 
 
 def _less(builder: Any, left: Any, right: Any) -> Any:
@@ -73,14 +94,16 @@ def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> A
 
 
 def _load(typing_context: Any, array: Any, index: Any) -> Any:
-    return _lanes(array, types.int64), lambda context, builder, _, args: builder.load(
-        _address(context, builder, array, *args), align=8
-    )
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, array, *args), align=8)
+
+    return _lanes(array, types.int64), emit
 
 
 def _store(typing_context: Any, array: Any, index: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
-        builder.store(args[2], _address(context, builder, array, *args[:2]), align=8)
+        target, position, vector = args
+        builder.store(vector, _address(context, builder, array, target, position), align=8)
 
     return types.none(array, types.int64, _lanes), emit
 

@@ -1,7 +1,7 @@
 """An objective and its candidates as integer arrays for the kernels.
 
 Costs are whole numbers of a tiny `unit`, rounded down, so every machine computes the same values and
-every bound holds for the true objective. A *move* is a candidate rule: antecedent * classes + class.
+every bound holds for the true objective.
 """
 
 import math
@@ -10,53 +10,50 @@ from typing import NamedTuple
 import numpy as np
 
 import rulekit
-from rulekit.compiled import Array, lean_kernel
-from rulekit_plugins.selectors.orl.objective import Choice, Objective
+from rulekit.compiled import Array
+from rulekit_plugins.selectors.orl.objective import Choice, Mistakes, Objective
+from rulekit_plugins.selectors.orl.search.arrays import (
+    NEVER,
+    WORD_BITS,
+    Pool,
+    Rows,
+    aligned,
+    in_blocks,
+    only_class,
+    write_bits,
+)
+from rulekit_plugins.selectors.orl.search.grouping import group_rows
 from rulekit_plugins.selectors.orl.search.lanes import LANES
-from rulekit_plugins.selectors.orl.search.packing import group_rows, pack_weights
+from rulekit_plugins.selectors.orl.search.packing import joined, layer, pack_weights
 
-NEVER = 1 << 60
-"""The cost of a move that is no candidate."""
 MAX_LIST = 500
+"""The most rules that the kernels add. Their scratch memory grows with it."""
 
-_MAX_MOVES = 50_000_000
-_MAX_CONDITION_BYTES = 2 * 10**9
-
-
-class Rows(NamedTuple):
-    """The merged rows that reach the rules being chosen, and the costs that are not a single rule's."""
-
-    present: Array  # the bits in use
-    weights: Array  # of one bit, for each word
-    starts: Array  # class c owns words starts[c] to starts[c + 1]
-    hopeless: Array  # bits outweighed by identical rows of another class
-    length_costs: Array  # for each number of rules that is allowed
-    column_costs: Array
-    positive: int  # -1 without limits
-    rows_a_unit: Array  # by class
-    allowed: Array  # false positives and false negatives, in rows
+_COST_BITS = 55  # of the dearest list, which leaves room below 63 for tilts and sums
+_MAX_MOVES = 50_000_000  # 400 MB of costs
+_MAX_CONDITION_BITS = 16 * 10**9  # 2 GB of bitsets
+# Merging by antecedents leaves fewer groups than merging by conditions, but takes a pass for every 32 of them.
+_FEW_ANTECEDENTS, _FEW_ANTECEDENT_BITS = 512, 10**9
+# A class may always have this many words, or 5 bits a group, before its weights lose their lowest digits.
+_CHEAP_WORDS, _GROUPS_A_WORD = 500, 12
+_LIMIT_ERROR = 1e-13  # as a share of all rows: more than rounding costs down can hide of a limit
+_CLASH_MARGIN = 1e-9  # limits are called impossible without a search only if they clash by more than this share
 
 
-class Pool(NamedTuple):
-    """Antecedents in blocks of `LANES`, the last block padded with ones that cost `NEVER`."""
+class Groups(NamedTuple):
+    """The merged rows."""
 
-    bits: Array  # [block, word, lane]
-    costs: Array  # [block, class, lane]
-    columns: Array  # [antecedent, n]: positions in column_costs, padded with -1
+    bits: Array  # the position of one of each group's bits, or -1
+    weights: Array  # [group, class]: what its bits cost
 
 
 class Problem:
     def __init__(self, objective: Objective, rules: rulekit.RuleSet) -> None:
-        self.objective, self.classes = objective, len(objective.table.classes)
-        firsts, antecedent = rulekit.distinct_rows(rules.if_ids)
-        antecedents = rules.take(firsts)
-        _check_size(antecedents, objective.table)
-        self._rule_of = np.full((len(antecedents), self.classes), -1, np.int32)
-        self._rule_of[antecedent[::-1], objective.table.class_indices(rules)[::-1]] = np.arange(len(rules))[::-1]
-
-        examples, weights = self._merged_rows(antecedents)
-        self.impossible = objective.limited and self._limits_clash(weights)
-        weights = weights * objective.class_weight
+        self.objective, self.rules, self.classes = objective, rules, len(objective.table.classes)
+        antecedents = self._set_moves(rules)
+        examples, row_weights = self._merged_rows(antecedents)
+        self.impossible = objective.limited and self._limits_clash(row_weights)
+        weights = row_weights * objective.class_weight
         self.offset = objective.pinned_cost()
         """What every list pays, whichever rules it adds."""
         if not objective.limited:  # only a group's differences between classes matter
@@ -64,7 +61,8 @@ class Problem:
             self.offset += float(least.sum()) * (self.classes - 1)
             weights = weights - least
         self._set_costs(antecedents, float(weights.sum()))
-        self.rows, layout = self._packed(self.in_units(weights), examples)
+        entries = self._set_rows(self.in_units(weights), row_weights.sum(axis=1))
+        layout = np.append(examples, -1)[entries]
         self.conditions = objective.table.coverage(antecedents).conditions(layout).view(np.int64)
         self.ids = antecedents.if_ids.astype(np.int64) % len(self.conditions)
         """For each antecedent, its rows of `conditions`."""
@@ -75,10 +73,6 @@ class Problem:
     @property
     def words(self) -> int:
         return len(self.rows.weights)
-
-    @property
-    def cheapest(self) -> int:
-        return int(self.costs.min(initial=NEVER))
 
     def in_units(self, costs: Array) -> Array:
         return np.floor(costs / self.unit).astype(np.int64)
@@ -91,65 +85,80 @@ class Problem:
         """The weight of a bitset's rows in each word."""
         return np.asarray(np.bitwise_count(bits.view(np.uint64)) * self.rows.weights)
 
+    def covers(self, antecedents: Array) -> Array:
+        """A bitset for each of those antecedents."""
+        return _conjunctions(self.conditions, self.ids[antecedents])
+
+    def is_large_enough(self, moves: Array) -> bool:
+        """Whether each rule of a list decides `min_captured`."""
+        rows, reaching = self.rows, self.rows.present
+        if not rows.min_captured:
+            return True
+        for covered in self.covers(moves // self.classes):
+            captured = rulekit.unpack_bits((covered & reaching).view(np.uint64), len(rows.sizes))
+            if rows.sizes[captured].sum() < rows.min_captured:
+                return False
+            reaching = reaching & ~covered
+        return True
+
     def renumbered(self, listed: Array, antecedents: Array) -> Array:
         """A list of moves in the pool of `antecedents`, then its default, as moves of the whole problem."""
         places, labels = np.divmod(listed[:-1], self.classes)
         return np.append(antecedents[places] * self.classes + labels, listed[-1:])
 
     def choice(self, moves: Array, default: int) -> Choice:
-        return Choice(tuple(self._rule_of.ravel()[moves].tolist()), int(default))
+        return Choice(tuple(self.rule_of.ravel()[moves].tolist()), int(default))
 
     def pool(self, antecedents: Array, costs: Array | None = None) -> Pool:
         """Those antecedents with their bitsets written out, at `costs` if they are not the usual ones."""
-        blocks = -(-len(antecedents) // LANES)
-        padded = np.full((blocks * LANES, self.classes), NEVER)
-        padded[: len(antecedents)] = self.costs[antecedents] if costs is None else costs
-        bits = aligned((blocks, self.words, LANES))
+        lane_costs = in_blocks(self.costs[antecedents] if costs is None else costs, NEVER)
+        bits = aligned((len(lane_costs), self.words, LANES))
         write_bits(self.conditions, self.ids[antecedents], 0, bits)
-        lane_costs = aligned((blocks, self.classes, LANES))
-        lane_costs[:] = padded.reshape(blocks, LANES, self.classes).transpose(0, 2, 1)
-        return Pool(bits, lane_costs, self.columns[antecedents])
+        return Pool(bits, lane_costs, np.asarray((lane_costs < NEVER).any(axis=2)), self.columns[antecedents])
 
-    def sample(self, size: int) -> tuple[Array, Rows, Array]:
-        """About `size` words, reweighted to stand for all: their positions, rows and conditions.
-
-        Rows lie in an order that is as good as random, so the first words of each weight will do.
-        """
-        rows = self.rows
-        if self.words <= size:
-            return np.arange(self.words), rows, self.conditions
-        edges = np.union1d(rows.starts, np.flatnonzero(np.diff(rows.weights)) + 1)
-        lengths = np.diff(edges)
-        counts = np.maximum(np.minimum(lengths, 32), lengths * size // self.words)
-        words = np.concatenate([np.arange(start, start + count) for start, count in zip(edges, counts, strict=False)])
-        weights = (rows.weights[words] * np.repeat(lengths / counts, counts)).astype(np.int64)
-        sampled = rows._replace(weights=weights, starts=np.searchsorted(words, rows.starts))
-        return words, sampled, np.ascontiguousarray(self.conditions[:, words])
+    def _set_moves(self, rules: rulekit.RuleSet) -> rulekit.RuleSet:
+        """Number the distinct antecedents, class by class, and return them."""
+        table = self.objective.table
+        firsts, antecedent = rulekit.distinct_rows(rules.if_ids)
+        _check_size(len(firsts), len(rules.vocabulary), table)
+        labels, usable = table.class_indices(rules), np.flatnonzero(self.objective.large_enough(rules))[::-1]
+        rule_of = np.full((len(firsts), self.classes), -1, np.int32)
+        rule_of[antecedent[usable], labels[usable]] = usable  # backwards, so that the first of equal rules stays
+        order = np.argsort(only_class(rule_of >= 0), kind="stable")
+        self.rule_of = rule_of[order]
+        """[antecedent, class]: the position of the rule among the candidates, or -1."""
+        self.move_of = np.argsort(order)[antecedent] * self.classes + labels
+        """For each candidate, its move."""
+        return rules.take(firsts[order])
 
     def _merged_rows(self, antecedents: rulekit.RuleSet) -> tuple[Array, Array]:
         """A row of each group that the candidates cannot tell apart, and the group's weight in each class."""
         objective, table = self.objective, self.objective.table
         free = np.flatnonzero(objective.pinned_prediction < 0)
         bits = table.coverage(antecedents).conditions(free if len(objective.pinned) else slice(None))
-        few = len(antecedents) <= max(min(512, 10**9 // len(table)), len(bits))
-        bits = np.bitwise_and.reduce(bits[antecedents.if_ids], axis=1) if few else bits
+        if len(antecedents) <= max(min(_FEW_ANTECEDENTS, _FEW_ANTECEDENT_BITS // len(table)), len(bits)):
+            bits = _conjunctions(bits, antecedents.if_ids)
         groups, examples = group_rows(bits, len(free))
         cells = groups * self.classes + table.labels[free]
         weights = np.bincount(cells, objective.row_weights[free], len(examples) * self.classes)
         return free[examples], weights.reshape(-1, self.classes).astype(np.float64)
 
-    def _allowed(self) -> Array:
-        return np.asarray(self.objective.allowed - self.objective.errors(self.objective.pinned_prediction)[1])
+    def _allowed(self) -> Mistakes:
+        """The limits, less what the pinned rules use up."""
+        objective = self.objective
+        if not objective.limited:
+            return objective.allowed
+        return Mistakes(*np.subtract(objective.allowed, objective.mistakes(objective.pinned_prediction)).tolist())
 
     def _limits_clash(self, weights: Array) -> bool:
         """Whether the limits fail even if each group could be called positive at will, or in part."""
+        allowed, margin = self._allowed(), _CLASH_MARGIN * self.objective.total
         found = weights[:, self.objective.positive]
         false = weights.sum(axis=1) - found
-        order = np.argsort(false / np.maximum(found + false, 1e-300))
-        allowed = self._allowed()
+        order = np.argsort(false / weights.sum(axis=1))
         reach = np.r_[0, np.cumsum(false[order])], np.r_[0, np.cumsum(found[order])]
-        best = np.interp(allowed[0] + 1e-9, *reach)
-        return bool((allowed < 0).any() or found.sum() - best > allowed[1] + 1e-9 * self.objective.total)
+        best = np.interp(allowed.false_positives + margin, *reach)
+        return bool(min(allowed) < 0 or found.sum() - best > allowed.false_negatives + margin)
 
     def _set_costs(self, antecedents: rulekit.RuleSet, total: float) -> None:
         objective, pinned = self.objective, len(self.objective.pinned)
@@ -163,71 +172,77 @@ class Problem:
             for costs in (objective.rule_costs(antecedents), lengths, list(unpaid.values()))
         )
         dearest = total + self.longest * rule_costs.max(initial=0) + self._length_costs[-1] + self._column_costs.sum()
-        self.unit = 2.0 ** (math.frexp(dearest or 1)[1] - 55)
-        self.ceiling = 1 << 56
+        _, exponent = math.frexp(dearest or 1)
+        self.unit = 2.0 ** (exponent - _COST_BITS)
+        self.ceiling = 2 << _COST_BITS
         """More than any list costs."""
-        self.costs = np.where(self._rule_of >= 0, self.in_units(rule_costs)[:, None], NEVER)
-        position = {name: index for index, name in enumerate(unpaid)}
-        column_of = np.array([*(position.get(each.column, -1) for each in antecedents.vocabulary), -1], np.int32)
-        columns = np.sort(column_of[antecedents.if_ids[:, : None if unpaid else 0]], axis=1)
-        columns[:, 1:][columns[:, 1:] == columns[:, :-1]] = -1  # a range pays once
-        self.columns = np.ascontiguousarray(np.sort(columns, axis=1))
+        self.costs = np.where(self.rule_of >= 0, self.in_units(rule_costs)[:, None], NEVER)
+        self.cheapest = int(self.costs.min(initial=NEVER))
+        self.columns = _priced_columns(antecedents, list(unpaid))
 
-    def _packed(self, weights: Array, examples: Array) -> tuple[Rows, Array]:
+    def _set_rows(self, weights: Array, sizes: Array) -> Array:
+        """Pack the groups, given their costs by class and their sizes in rows. Returns the group of each bit."""
         objective = self.objective
-        most_words = [math.inf if objective.limited else max(500, np.count_nonzero(each) / 12) for each in weights.T]
-        layouts = list(map(pack_weights, weights.T, most_words))
-        entries = np.concatenate([entries for entries, _ in layouts])
-        starts = np.cumsum([0, *(len(words) for _, words in layouts)])
-        labels = np.repeat(np.arange(self.classes), 64 * np.diff(starts))
-        word_weights = np.concatenate([words for _, words in layouts])
-        kept = np.zeros(weights.shape, np.int64)  # which differs from weights where digits were dropped
-        np.add.at(kept, (entries[entries >= 0], labels[entries >= 0]), np.repeat(word_weights, 64)[entries >= 0])
-        hopeless = (entries >= 0) & (np.append(kept.argmax(axis=1), 0)[entries] != labels)
-        rows = Rows(
-            rulekit.pack_bits(entries >= 0).view(np.int64),
-            word_weights,
-            starts,
-            rulekit.pack_bits(hopeless).view(np.int64),
-            self.in_units(self._length_costs),
-            self.in_units(self._column_costs),
-            objective.positive,
-            self.unit / objective.class_weight,
-            self._allowed() + 1e-13 * objective.total,
+        layouts = [pack_weights(each, self._most_words(each)) for each in weights.T]
+        if objective.min_captured:  # a group that costs nothing still counts towards a rule's size
+            weightless = np.setdiff1d(np.arange(len(weights)), joined(layouts).entries)
+            layouts[-1] = joined([layouts[-1], layer(weightless, 0)])
+        entries, word_weights = joined(layouts)
+        starts = np.cumsum([0, *(len(layout.weights) for layout in layouts)])
+        labels = np.repeat(np.arange(self.classes), WORD_BITS * np.diff(starts))
+        used = np.flatnonzero(entries >= 0)
+        self.groups = Groups(np.full(len(weights), -1), np.zeros(weights.shape, np.int64))
+        self.groups.bits[entries[used]] = used
+        np.add.at(self.groups.weights, (entries[used], labels[used]), word_weights[used // WORD_BITS])
+        hopeless = np.zeros(len(entries), bool)
+        hopeless[used] = self.groups.weights.argmax(axis=1)[entries[used]] != labels[used]
+        bit_sizes = np.zeros(len(entries) if objective.min_captured else 0)
+        if objective.min_captured:
+            bit_sizes[self.groups.bits] = sizes
+        allowed, error = self._allowed(), _LIMIT_ERROR * objective.total
+        self.rows = Rows(
+            present=rulekit.pack_bits(entries >= 0).view(np.int64),
+            weights=word_weights,
+            starts=starts,
+            hopeless=rulekit.pack_bits(hopeless).view(np.int64),
+            length_costs=self.in_units(self._length_costs),
+            column_costs=self.in_units(self._column_costs),
+            positive=objective.positive,
+            rows_a_unit=self.unit / objective.class_weight,
+            most_false_positives=allowed.false_positives + error,
+            most_false_negatives=allowed.false_negatives + error,
+            sizes=bit_sizes,
+            min_captured=objective.min_captured,
+            ample=math.ceil(min(objective.min_captured * objective.class_weight.max() / self.unit, NEVER)),
         )
-        return rows, np.append(examples, -1)[entries]
+        return entries
+
+    def _most_words(self, weights: Array) -> float:
+        """Limits are checked on the packed weights, so under them no digit may be dropped."""
+        return math.inf if self.objective.limited else max(_CHEAP_WORDS, np.count_nonzero(weights) / _GROUPS_A_WORD)
 
 
-def aligned(shape: tuple[int, ...]) -> Array:
-    """An uninitialised int64 array that starts on a cache line, so that no vector straddles two."""
-    size = math.prod(shape)
-    room = np.empty(size + 8, np.int64)
-    return room[-room.ctypes.data % 64 // 8 :][:size].reshape(shape)
+def _conjunctions(conditions: Array, ids: Array) -> Array:
+    bits: Array = conditions[ids[:, 0]]
+    for column in ids.T[1:]:
+        bits &= conditions[column]
+    return bits
 
 
-@lean_kernel
-def write_bits(conditions: Array, ids: Array, start: int, bits: Array) -> None:
-    """Fill `bits[block, word, lane]` with the conjunctions `ids`, from word `start` of the conditions."""
-    words = min(bits.shape[1], conditions.shape[1] - start)
-    for index in range(len(bits) * LANES):
-        block, lane = index // LANES, index % LANES
-        if index >= len(ids):
-            for word in range(words):
-                bits[block, word, lane] = 0
-            continue
-        first, last = conditions[ids[index, 0], start:], conditions[ids[index, -1], start:]
-        for word in range(np.uint64(words)):
-            bits[block, word, lane] = first[word] & last[word]
-        for position in range(1, ids.shape[1] - 1):
-            other = conditions[ids[index, position], start:]
-            for word in range(np.uint64(words)):
-                bits[block, word, lane] &= other[word]
+def _priced_columns(antecedents: rulekit.RuleSet, names: list[str]) -> Array:
+    """For each antecedent, the positions in `names` of its columns, sorted and padded with -1."""
+    if not names:
+        return np.zeros((len(antecedents), 0), np.int32)
+    position = {name: index for index, name in enumerate(names)}
+    column_of = np.array([*(position.get(each.column, -1) for each in antecedents.vocabulary), -1], np.int32)
+    columns = np.sort(column_of[antecedents.if_ids], axis=1)
+    columns[:, 1:][columns[:, 1:] == columns[:, :-1]] = -1  # a range pays once
+    return np.ascontiguousarray(np.sort(columns, axis=1))
 
 
-def _check_size(antecedents: rulekit.RuleSet, table: rulekit.Table) -> None:
-    conditions = len(antecedents.vocabulary)
-    if len(antecedents) * len(table.classes) > _MAX_MOVES or conditions * len(table) > 8 * _MAX_CONDITION_BYTES:
+def _check_size(antecedents: int, conditions: int, table: rulekit.Table) -> None:
+    if antecedents * len(table.classes) > _MAX_MOVES or conditions * len(table) > _MAX_CONDITION_BITS:
         raise rulekit.InputError(
-            f"{len(antecedents):,} antecedents with {conditions:,} conditions are too many for this table. "
+            f"{antecedents:,} antecedents with {conditions:,} conditions are too many for this table. "
             "Thin them first, with a higher min_support or the selector 'rrs' or 'filter'."
         )
