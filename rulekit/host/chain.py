@@ -21,10 +21,7 @@ from rulekit.host.run import Interrupted, Run, Stage, check_needs
 from rulekit.reading import read_table
 from rulekit.rules.ruleset import RuleSet
 
-DEFAULT_SOURCE = (
-    f"{DISTRIBUTION}/eclat negations=true thresholds=true per_class=true "
-    "min_support=0.01 min_confidence=0 max_length=auto"
-)
+DEFAULT_SOURCE = f"{DISTRIBUTION}/boost"
 DEFAULT_SELECTOR = f"{DISTRIBUTION}/orl"
 
 Data: TypeAlias = pd.DataFrame | Table | str | os.PathLike[str]

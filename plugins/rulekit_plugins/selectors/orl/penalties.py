@@ -1,4 +1,4 @@
-"""The default penalties."""
+"""The default penalties: a rule must gain more than chance would give it."""
 
 import math
 from dataclasses import dataclass
@@ -7,9 +7,17 @@ import numpy as np
 
 import rulekit
 from rulekit import Array
+from rulekit_plugins.selectors.orl.chance import lucky_gain
 
 READABLE_RULES = 12
 """By default, a list pays a fee for going past this many rules."""
+
+# These four set the price of a rule of two conditions, in rows. They were tuned for accuracy on unseen rows.
+_LEAST_PRICE = 1.2  # a rule that puts one row right never pays
+_PRICE_OF_LUCK = 0.15  # times the root of a rarer class's rows, as a count's chance variation is
+_PRICE_OF_READING = 0.003  # a share of the rarer classes' rows, which takes over on large tables to keep lists short
+_CONDITION_SHARE = 0.25  # of that price for each condition; the rule itself pays the rest
+_LEAST_SEARCHED = 10_000  # a small pool is usually the best of many more rules, and as lucky as they are
 
 
 @dataclass(frozen=True)
@@ -24,24 +32,28 @@ class Penalties:
 
 
 def default_penalties(table: rulekit.Table, class_weights: Array, candidates: rulekit.RuleSet) -> Penalties:
-    """What a useless rule can gain by chance grows with the rows and with the candidates, and so does its price.
+    """Prices that follow the rows outside the commonest class, since those are all that rules can win.
 
     The least of `class_weights` is 1. Use only them, `relative_weights` and `effective_rows`, and never `weights`,
     `total` or `class_totals`: then scaling all weights cannot change a bit of the result.
     """
-    rows, row_cost = _effective_rows_and_cost(table, class_weights)
-    # The constants are empirical. On large tables a share of the rows takes over, to keep the list short.
-    usual = max(0.085 * rows**0.42 * math.sqrt(math.log(len(candidates) + 2)), 0.0005 * rows)
-    rule, condition = _two_digits(usual) * row_cost, _two_digits(usual / 7) * row_cost
-    return Penalties(rule, condition, length={READABLE_RULES: 2 * rule}, min_captured=0)
-
-
-def _effective_rows_and_cost(table: rulekit.Table, class_weights: Array) -> tuple[float, float]:
-    """How many rows of equal cost would be as noisy as these, by Kish's formula, and what each would cost."""
     totals = np.bincount(table.labels, table.relative_weights, len(class_weights))
+    costs = totals * class_weights
+    row_cost = _row_cost(table, totals, class_weights)
+    rarer = float(costs.sum() - costs.max()) / row_cost
+    searched = math.log(max(len(candidates), _LEAST_SEARCHED), _LEAST_SEARCHED)
+    luck = _PRICE_OF_LUCK * math.sqrt(searched * rarer / max(len(costs) - 1, 1))
+    price = max(_LEAST_PRICE + luck, _PRICE_OF_READING * rarer)
+    condition = _CONDITION_SHARE * price
+    rule = max(price - 2 * condition, lucky_gain(table, candidates, rarer))
+    rule, condition = _two_digits(rule) * row_cost, _two_digits(condition) * row_cost
+    return Penalties(rule, condition, length={READABLE_RULES: 2 * (rule + 2 * condition)}, min_captured=0)
+
+
+def _row_cost(table: rulekit.Table, totals: Array, class_weights: Array) -> float:
+    """What each row would cost in a table of equal rows that is as costly and as noisy, by Kish's formula."""
     mean, mean_square = (float(np.average(class_weights**power, weights=totals)) for power in (1, 2))
-    rows = table.effective_rows * mean**2 / mean_square
-    return rows, float(totals.sum()) * mean / rows
+    return float(totals.sum()) / table.effective_rows * mean_square / mean
 
 
 def _two_digits(value: float) -> float:

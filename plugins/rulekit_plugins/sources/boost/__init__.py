@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Annotated, ClassVar
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 import rulekit
 
@@ -19,12 +19,13 @@ class Boost(rulekit.Source):
     honours_monotone: ClassVar[bool] = True
 
     max_length: Annotated[int, Field(ge=1, le=20)] = Field(4, description="The most conditions in IF.")
-    rounds: PositiveInt = Field(40, description="The rules to grow for each class.")
+    rounds: PositiveInt = Field(32, description="The most rounds of boosting for each class. Each grows one rule.")
+    lists: NonNegativeInt = Field(3, description="With classes, how many quick lists to grow for further rules.")
 
     def generate(self, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
         from rulekit_plugins.sources.boost.pool import grow_pool
 
-        return grow_pool(table, self.rounds, self.max_length, context)
+        return grow_pool(table, self.rounds, self.lists, self.max_length, context)
 
 
 @rulekit.hookimpl

@@ -13,9 +13,8 @@ from rulekit_plugins.sources.boost.splitting import Scoring
 
 _SAMPLE_ROWS = 40_000  # enough to choose columns by; thresholds and sets are refined on all rows
 _SAMPLE_ROWS_A_VALUE = 10  # so that the values of the widest nominal column can be told apart
-_PRICE = 0.3  # of a condition, as a share of the log of the number of conditions that differ much
-_CONDITIONS_A_COLUMN = 8
-WIDTH = 3
+_PRICE = 0.33  # of a condition, in logs of the table's cells: chance offers more as columns and thresholds multiply
+_WIDTH = 2  # of the beam; more costs time and finds rules that are no better on new rows
 
 
 class Test(NamedTuple):
@@ -32,11 +31,11 @@ class Grower:
     """Grows rules on one table. It holds working space, so each thread needs its own."""
 
     def __init__(self, binned: Binned, max_length: int, rng: np.random.Generator) -> None:
-        self._binned, self._rng = binned, rng
+        self._binned, self.max_length, self._rng = binned, max_length, rng
         rows, columns = binned.bins.shape
         self._wanted = max(_SAMPLE_ROWS, _SAMPLE_ROWS_A_VALUE * int(np.diff(binned.starts).max()))
-        self._beam = growing.new_beam(binned, WIDTH, max_length, min(rows, self._wanted))
-        self._price = _PRICE * math.log(_CONDITIONS_A_COLUMN * columns)
+        self._beam = growing.new_beam(binned, _WIDTH, max_length, min(rows, self._wanted))
+        self._price = _PRICE * math.log(binned.weights.sum() * columns)
         self._every_row = np.arange(rows, dtype=np.uint32)
         self._drawn = np.zeros(rows, SUMS)
         self.sums = np.zeros(rows, SUMS)
@@ -47,8 +46,8 @@ class Grower:
         """Which rows the last rule covers."""
         return np.asarray(self._beam.failures == 0)
 
-    def grow(self, sign: int, max_length: int) -> tuple[Test, ...]:
-        """A rule that collects positive gradients, or no tests if there is none. It centres `sums`."""
+    def grow(self, sign: int, max_length: int) -> tuple[tuple[Test, ...], bool]:
+        """A rule that collects positive gradients, if any does, and whether it is worth its price. It centres `sums`."""
         binned, beam = self._binned, self._beam
         on_all = Scoring(sampling.centre(self.sums, self._every_row), self._price)
         seed, rows = int(self._rng.integers(2**62)), beam.rows[growing.ROOT]
@@ -57,7 +56,8 @@ class Grower:
         on_sample = Scoring(sampling.centre(self._drawn, rows[:size]), self._price)
         length = growing.grow(binned, self._drawn, on_sample, sign, max_length, beam)
         length = growing.refine(binned, self.sums, on_all, sign, length, beam)
-        return tuple(map(self._test, beam.path[:length][::-1].tolist()))
+        pays = growing.worth(self.sums, on_all, length, beam) > 0
+        return tuple(map(self._test, beam.path[:length].tolist())), pays
 
     def _test(self, node: int) -> Test:
         column, low, high, or_missing, _, _ = self._beam.splits[node].item()

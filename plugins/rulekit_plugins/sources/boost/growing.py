@@ -116,6 +116,18 @@ def refine(binned: Binned, sums: Array, scoring: Scoring, sign: int, length: int
     return length
 
 
+@lean_kernel
+def worth(sums: Array, scoring: Scoring, length: int, beam: Beam) -> float:
+    """The gain of the refined rule, less the prices of its conditions."""
+    gradient = curvature = paid = 0.0
+    for row in range(len(sums)):
+        gradient += (beam.failures[row] == 0) * sums[row].gradient
+        curvature += (beam.failures[row] == 0) * sums[row].curvature
+    for node in beam.path[:length]:
+        paid += beam.splits[node].price
+    return gain(gradient, curvature, scoring) - paid if length else -math.inf
+
+
 @inner_kernel
 def _extend(binned: Binned, sums: Array, scoring: Scoring, sign: int, beam: Beam, parent: int, first: int) -> None:
     """Offer the parent's best condition on each column to the nodes from `first` on."""

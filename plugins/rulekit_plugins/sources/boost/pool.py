@@ -1,71 +1,88 @@
-"""Boosting runs, and the pool that their rules make."""
+"""From a table to the pool: independent runs on all cores, and the rules that they grew."""
 
 import functools
 import itertools
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import TypeAlias
 
 import numpy as np
 
 import rulekit
 from rulekit.compiled import Array, in_parallel
+from rulekit_plugins.sources.boost import runs
 from rulekit_plugins.sources.boost.binning import Binned, Feature, bin_table
 from rulekit_plugins.sources.boost.grower import Grower, Test
 from rulekit_plugins.sources.boost.losses import LogLoss, SquaredLoss
-from rulekit_plugins.sources.boost.wording import condition_of
+from rulekit_plugins.sources.boost.runs import Aim, Grown
+from rulekit_plugins.sources.boost.wording import condition_of, thens_of
 
-_MEAN_DIGITS = 3
+Run: TypeAlias = Callable[[Grower, np.random.Generator], Iterator[Grown]]
+
+_BOTH_WAYS = Aim(1, then=1), Aim(-1, then=0)
+_NOTABLE_VALUES = 50  # a nominal column with more may hold an effect that its rows are too few to show
 
 
-class Grown(NamedTuple):
-    tests: tuple[Test, ...]
-    then: int  # a class's position; for a number, 1 for above the mean and 0 for the rest
-
-
-def grow_pool(table: rulekit.Table, rounds: int, max_length: int, context: rulekit.Context) -> rulekit.RuleSet:
+def grow_pool(
+    table: rulekit.Table, rounds: int, lists: int, max_length: int, context: rulekit.Context
+) -> rulekit.RuleSet:
     features = [Feature.of(table, name) for name in table.features]
     binned, outcomes = bin_table(table, features, table.labels if table.numbers is None else table.numbers)
-    thens = _thens(table, binned, outcomes)
+    planned = list(_plan(table, binned, outcomes, rounds, lists))
+    grown = _carry_out(planned, binned, max_length, context)
+    condition = functools.cache(lambda test: condition_of(test, features[test.column], table))
+    thens = thens_of(table, outcomes, binned.weights)
+    forms = dict.fromkeys(Grown(tests, rule.then) for rule in grown for tests in _forms(rule.tests))
+    rules = rulekit.RuleSet.from_rules(rulekit.Rule(map(condition, tests), thens[then]) for tests, then in forms)
+    _warn_of_unused(features, grown, context)
+    return rules.unique().in_canonical_order()
 
-    def run(task: tuple[int, np.random.Generator]) -> list[Grown]:
-        label, rng = task
-        grower = Grower(binned, max_length, rng)
-        if len(thens) > 2:
-            return list(_boost(grower, LogLoss(outcomes == label, binned.weights), [(1, label)], rounds, max_length))
-        is_number = table.numbers is not None
-        loss = SquaredLoss(outcomes, binned.weights) if is_number else LogLoss(outcomes == 1, binned.weights)
-        return list(_boost(grower, loss, [(1, 1), (-1, 0)], rounds, max_length))
+
+def _plan(table: rulekit.Table, binned: Binned, outcomes: Array, rounds: int, lists: int) -> Iterator[Run]:
+    """A boosting run for each class against the rest, then the lists. Two classes, or a number, get two runs."""
+    is_number = table.numbers is not None
+
+    def boost(label: int, aims: tuple[Aim, ...], grower: Grower, _: np.random.Generator) -> Iterator[Grown]:
+        loss = SquaredLoss(outcomes, binned.weights) if is_number else LogLoss(outcomes == label, binned.weights)
+        return runs.boost(grower, loss, aims, rounds)
+
+    if is_number or len(table.classes) == 2:
+        yield functools.partial(boost, 1, _BOTH_WAYS)
+        yield functools.partial(boost, 1, _BOTH_WAYS[::-1])
+    else:
+        for label in range(len(table.classes)):
+            yield functools.partial(boost, label, (Aim(1, label),))
+    for _ in range(0 if is_number else lists):
+        yield lambda grower, rng: runs.cover(grower, outcomes, binned.weights, rng)
+
+
+def _carry_out(planned: list[Run], binned: Binned, max_length: int, context: rulekit.Context) -> list[Grown]:
+    """Each run has its own random numbers, so threads do not change the result."""
+
+    def finish(task: tuple[Run, np.random.Generator]) -> list[Grown]:
+        run, rng = task
+        return list(run(Grower(binned, max_length, rng), rng))
 
     grown: list[Grown] = []
-    for done, rules in enumerate(in_parallel(run, enumerate(context.rng.spawn(len(thens)))), 1):
+    results = in_parallel(finish, zip(planned, context.rng.spawn(len(planned)), strict=True))
+    for done, rules in enumerate(results, 1):
         grown += rules
-        context.progress(f"{len(grown):,} rules grown", done, len(thens))
-    condition = functools.cache(lambda test: condition_of(test, features[test.column], table))
-    forms = dict.fromkeys(Grown(tests, rule.then) for rule in grown for tests in _forms(rule.tests))
-    rules = [rulekit.Rule(map(condition, tests), thens[then]) for tests, then in forms]
-    return rulekit.RuleSet.from_rules(rules).unique().in_canonical_order()
-
-
-def _boost(
-    grower: Grower, loss: LogLoss | SquaredLoss, aims: list[tuple[int, int]], rounds: int, max_length: int
-) -> Iterator[Grown]:
-    turns = itertools.cycle(itertools.product(range(1, max_length + 1), aims))
-    for length, (sign, then) in itertools.islice(turns, rounds):
-        loss.write_sums(sign, grower.sums)
-        if tests := grower.grow(sign, length):
-            loss.add_rule(grower.covered, sign, grower.sums)
-            yield Grown(tests, then)
+        context.progress(f"{len(grown):,} rules grown", done, len(planned))
+    return grown
 
 
 def _forms(tests: tuple[Test, ...]) -> Iterator[tuple[Test, ...]]:
-    yield tests
+    """A rule, and the rule without each of its conditions, which an earlier line of a list may make needless."""
+    ordered = tuple(sorted(tests))
+    yield ordered
     if len(tests) > 1:
-        yield from itertools.combinations(tests, len(tests) - 1)
+        yield from itertools.combinations(ordered, len(tests) - 1)
 
 
-def _thens(table: rulekit.Table, binned: Binned, outcomes: Array) -> list[rulekit.Condition]:
-    target = str(table.target)
-    if table.numbers is None:
-        return [rulekit.Condition(target, "==", label) for label in table.classes]
-    mean = float(f"{np.average(outcomes, weights=binned.weights):.{_MEAN_DIGITS}g}")
-    return [rulekit.Condition(target, op, table.column(target).decode(mean)) for op in ("<=", ">")]
+def _warn_of_unused(features: list[Feature], grown: list[Grown], context: rulekit.Context) -> None:
+    used = {test.column for rule in grown for test in rule.tests if len(set(test.members)) > 1}
+    for position, feature in enumerate(features):
+        if not feature.is_ordered and feature.last_code > _NOTABLE_VALUES and position not in used:
+            context.warn(
+                f"The column {feature.column.name!r} was passed over: no set of its {feature.last_code:,} values "
+                "did better than chance. If it matters, group its values into fewer."
+            )

@@ -1,0 +1,80 @@
+"""The two ways to grow one rule after another: boosting, and covering.
+
+Boosting fits a sum of rules, each to what the others left unexplained. It suits scorecards, and visits every effect
+that the table holds. A list needs more: rules that are nearly always right, on the rows that the rules above them
+leave. Covering grows those, by building a quick list of its own.
+"""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from rulekit.compiled import Array
+from rulekit_plugins.sources.boost.grower import Grower, Test
+from rulekit_plugins.sources.boost.losses import LogLoss, SquaredLoss
+
+_MISTAKE_WEIGHT = 4.0  # a list cannot take back a wrong row, while a later rule can still find a missed one
+_CLASSES_A_LINE = 2  # tried for each line of a list, so that easy classes tend to come first
+_LINES = 12  # the most in a list, unless it has many classes
+_LINES_A_CLASS = 3
+
+
+class Aim(NamedTuple):
+    sign: int  # 1 to raise the fit, and -1 to lower it
+    then: int  # a class's position; for a number, 1 for above the mean and 0 for the rest
+
+
+class Grown(NamedTuple):
+    tests: tuple[Test, ...]
+    then: int
+
+
+def boost(grower: Grower, loss: LogLoss | SquaredLoss, aims: Sequence[Aim], rounds: int) -> Iterator[Grown]:
+    """Lengths and aims take turns. It ends early once none of them gives a rule that is worth its price."""
+    turns = list(itertools.product(range(1, grower.max_length + 1), aims))
+    failures = 0
+    for number, (length, aim) in enumerate(itertools.islice(itertools.cycle(turns), rounds)):
+        loss.write_sums(aim.sign, grower.sums)
+        tests, pays = grower.grow(aim.sign, length)
+        is_first = number < len(aims)  # so that every class has a candidate, however weak
+        if tests and (pays or is_first):
+            loss.add_rule(grower.covered, aim.sign, grower.sums)
+            yield Grown(tests, aim.then)
+        failures = 0 if pays else failures + 1
+        if failures == len(turns):
+            return
+
+
+def cover(grower: Grower, labels: Array, weights: Array, rng: np.random.Generator) -> Iterator[Grown]:
+    """Each line tries a few classes, and the rule that is most often right takes its rows away."""
+    classes, left = int(labels.max()) + 1, weights.copy()
+    for _ in range(max(_LINES, _LINES_A_CLASS * classes)):
+        totals = np.bincount(labels, left, classes)
+        if np.count_nonzero(totals) < 2:
+            return
+        best_confidence, taken = 0.5, None
+        for label in _some_classes(totals, rng):
+            is_member = labels == label
+            tilted = np.where(is_member, left, _MISTAKE_WEIGHT * left)
+            rate = totals[label] / tilted.sum()
+            grower.sums["gradient"], grower.sums["curvature"] = tilted * (is_member - rate), tilted * rate * (1 - rate)
+            length = int(rng.integers(min(2, grower.max_length), grower.max_length + 1))
+            tests, pays = grower.grow(1 if label else -1, length)
+            if not pays:
+                continue
+            yield Grown(tests, label)
+            covered = grower.covered
+            confidence = (left[covered & is_member].sum() + 1) / (left[covered].sum() + 2)  # Laplace's estimate
+            if confidence >= best_confidence:
+                best_confidence, taken = confidence, covered
+        if taken is not None:
+            left[taken] = 0
+
+
+def _some_classes(totals: Array, rng: np.random.Generator) -> list[int]:
+    """Classes that still have rows, drawn without repeats. Large ones are likelier, by the root of their size."""
+    present = np.flatnonzero(totals)
+    waits = rng.exponential(size=len(present)) / np.sqrt(totals[present])
+    return list(present[np.argsort(waits)[:_CLASSES_A_LINE]].tolist())
