@@ -13,6 +13,7 @@ from rulekit_plugins.sources.boost import runs
 from rulekit_plugins.sources.boost.binning import Binned, Feature, bin_table
 from rulekit_plugins.sources.boost.grower import Grower, Test
 from rulekit_plugins.sources.boost.losses import LogLoss, SquaredLoss
+from rulekit_plugins.sources.boost.patterns import exact_patterns
 from rulekit_plugins.sources.boost.runs import Aim, Grown
 from rulekit_plugins.sources.boost.wording import condition_of, thens_of
 
@@ -34,6 +35,8 @@ def grow_pool(
     forms = dict.fromkeys(Grown(tests, rule.then) for rule in grown for tests in _forms(rule.tests))
     rules = rulekit.RuleSet.from_rules(rulekit.Rule(map(condition, tests), thens[then]) for tests, then in forms)
     _warn_of_unused(features, grown, context)
+    if table.numbers is None:
+        rules = rulekit.RuleSet.pool([rules, exact_patterns(table, features, max_length, binned.weights.sum())])
     return rules.unique().in_canonical_order()
 
 

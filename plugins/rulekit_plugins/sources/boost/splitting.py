@@ -38,7 +38,7 @@ RIDGE = 1.0
 MANY_VALUES = 12
 """Up to this many, what a set can gain by chance is like what a threshold can."""
 _EXTRA_PRICE = 0.5  # of a condition: for each further value in a set, and for OR missing
-_SURPRISE = 3.0  # nats by which a set of a many-valued column must beat chance: odds of 20 to 1
+SURPRISE = 3.0  # nats by which a set of a many-valued column must beat chance: odds of 20 to 1
 
 
 class Scoring(NamedTuple):
@@ -134,7 +134,7 @@ def _offer_sets(histogram: Array, scoring: Scoring, split: Any, order: Array, me
         price = scoring.price * (1 + _EXTRA_PRICE * (named - 1))
         if values > MANY_VALUES:
             chance = math.lgamma(values + 1.0) - math.lgamma(named + 1.0) - math.lgamma(values - named + 1.0)
-            if _evidence(gradient, curvature, all_gradient, all_curvature) < chance + _SURPRISE:
+            if _evidence(gradient, curvature, all_gradient, all_curvature) < chance + SURPRISE:
                 continue
             price = scoring.price + chance
         _offer(split, gain(gradient, curvature, scoring), price, 1, kept, False)
