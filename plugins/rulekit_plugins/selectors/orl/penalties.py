@@ -16,7 +16,7 @@ READABLE_RULES = 12
 _LEAST_PRICE = 1.2  # a rule that puts one row right never pays
 _PRICE_OF_LUCK = 0.15  # times the root of a rarer class's rows, as a count's chance variation is
 _PRICE_OF_READING = 0.003  # a share of the rarer classes' rows, which takes over on large tables to keep lists short
-_CONDITION_SHARE = 0.25  # of that price for each condition; the rule itself pays the rest
+_CONDITION_SHARE = 0.11  # of that price for each condition; the rule itself pays the rest
 _LEAST_SEARCHED = 10_000  # a small pool is usually the best of many more rules, and as lucky as they are
 
 

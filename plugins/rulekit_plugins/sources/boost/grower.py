@@ -13,7 +13,7 @@ from rulekit_plugins.sources.boost.splitting import Scoring
 
 _SAMPLE_ROWS = 40_000  # enough to choose columns by; thresholds and sets are refined on all rows
 _SAMPLE_ROWS_A_VALUE = 10  # so that the values of the widest nominal column can be told apart
-_PRICE = 0.33  # of a condition, in logs of the table's cells: chance offers more as columns and thresholds multiply
+_PRICE = 0.28  # of a condition, in logs of the table's cells: chance offers more as columns and thresholds multiply
 _WIDTH = 2  # of the beam; more costs time and finds rules that are no better on new rows
 
 

@@ -11,13 +11,14 @@ import rulekit
 from rulekit.compiled import Array, in_parallel
 from rulekit_plugins.sources.boost import runs
 from rulekit_plugins.sources.boost.binning import Binned, Feature, bin_table
+from rulekit_plugins.sources.boost.blending import with_blends
 from rulekit_plugins.sources.boost.grower import Grower, Test
 from rulekit_plugins.sources.boost.losses import LogLoss, SquaredLoss
 from rulekit_plugins.sources.boost.patterns import exact_patterns
 from rulekit_plugins.sources.boost.runs import Aim, Grown
 from rulekit_plugins.sources.boost.wording import condition_of, thens_of
 
-Run: TypeAlias = Callable[[Grower, np.random.Generator], Iterator[Grown]]
+Run: TypeAlias = Callable[[np.random.Generator], Iterator[Grown]]
 
 _BOTH_WAYS = Aim(1, then=1), Aim(-1, then=0)
 _NOTABLE_VALUES = 50  # a nominal column with more may hold an effect that its rows are too few to show
@@ -28,8 +29,10 @@ def grow_pool(
 ) -> rulekit.RuleSet:
     features = [Feature.of(table, name) for name in table.features]
     binned, outcomes = bin_table(table, features, table.labels if table.numbers is None else table.numbers)
-    planned = list(_plan(table, binned, outcomes, rounds, lists))
-    grown = _carry_out(planned, binned, max_length, context)
+    planned = _boosting_runs(table, binned, outcomes, rounds, max_length)
+    if lists and table.numbers is None:
+        planned += _covering_runs(binned, outcomes, lists, max_length, context.rng)
+    grown = _carry_out(planned, context)
     condition = functools.cache(lambda test: condition_of(test, features[test.column], table))
     thens = thens_of(table, outcomes, binned.weights)
     forms = dict.fromkeys(Grown(tests, rule.then) for rule in grown for tests in _forms(rule.tests))
@@ -40,33 +43,33 @@ def grow_pool(
     return rules.unique().in_canonical_order()
 
 
-def _plan(table: rulekit.Table, binned: Binned, outcomes: Array, rounds: int, lists: int) -> Iterator[Run]:
-    """A boosting run for each class against the rest, then the lists. Two classes, or a number, get two runs."""
+def _boosting_runs(table: rulekit.Table, binned: Binned, outcomes: Array, rounds: int, max_length: int) -> list[Run]:
+    """One for each class against the rest. Two classes, or a number, get two that work in both directions."""
     is_number = table.numbers is not None
 
-    def boost(label: int, aims: tuple[Aim, ...], grower: Grower, _: np.random.Generator) -> Iterator[Grown]:
+    def boost(label: int, aims: tuple[Aim, ...], rng: np.random.Generator) -> Iterator[Grown]:
         loss = SquaredLoss(outcomes, binned.weights) if is_number else LogLoss(outcomes == label, binned.weights)
-        return runs.boost(grower, loss, aims, rounds)
+        return runs.boost(Grower(binned, max_length, rng), loss, aims, rounds)
 
     if is_number or len(table.classes) == 2:
-        yield functools.partial(boost, 1, _BOTH_WAYS)
-        yield functools.partial(boost, 1, _BOTH_WAYS[::-1])
-    else:
-        for label in range(len(table.classes)):
-            yield functools.partial(boost, label, (Aim(1, label),))
-    for _ in range(0 if is_number else lists):
-        yield lambda grower, rng: runs.cover(grower, outcomes, binned.weights, rng)
+        return [functools.partial(boost, 1, aims) for aims in (_BOTH_WAYS, _BOTH_WAYS[::-1])]
+    return [functools.partial(boost, label, (Aim(1, label),)) for label in range(len(table.classes))]
 
 
-def _carry_out(planned: list[Run], binned: Binned, max_length: int, context: rulekit.Context) -> list[Grown]:
+def _covering_runs(binned: Binned, labels: Array, lists: int, max_length: int, rng: np.random.Generator) -> list[Run]:
+    blended, all_labels = with_blends(binned, labels, rng)
+
+    def cover(rng: np.random.Generator) -> Iterator[Grown]:
+        return runs.cover(Grower(blended, max_length, rng), all_labels, blended.weights, rng)
+
+    return [cover] * lists
+
+
+def _carry_out(planned: list[Run], context: rulekit.Context) -> list[Grown]:
     """Each run has its own random numbers, so threads do not change the result."""
-
-    def finish(task: tuple[Run, np.random.Generator]) -> list[Grown]:
-        run, rng = task
-        return list(run(Grower(binned, max_length, rng), rng))
-
+    generators = context.rng.spawn(len(planned))
     grown: list[Grown] = []
-    results = in_parallel(finish, zip(planned, context.rng.spawn(len(planned)), strict=True))
+    results = in_parallel(lambda number: list(planned[number](generators[number])), range(len(planned)))
     for done, rules in enumerate(results, 1):
         grown += rules
         context.progress(f"{len(grown):,} rules grown", done, len(planned))

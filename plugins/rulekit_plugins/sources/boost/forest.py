@@ -1,0 +1,127 @@
+"""A forest of extremely randomised trees (Geurts, Ernst and Wehenkel, 2006), which votes on rows with no label.
+
+No tree is stored. Labelled and unlabelled rows are sent down together while it grows, and each leaf adds its class
+shares to the votes of the unlabelled rows that reach it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rulekit.compiled import Array, inner_kernel, lean_kernel
+from rulekit_plugins.sources.boost.binning import scramble
+
+_TREES = 48  # more change few votes
+_TRIES = 16  # random splits, of which a node takes the best
+_SMALLEST_NODE = 5.0  # rows: a smaller node is not split, so that a stray label does not get a leaf of its own
+
+_NODE = np.dtype([(name, np.int64) for name in ("start", "stop", "unlabelled_start", "unlabelled_stop")])
+
+
+class _Rows(NamedTuple):
+    codes: Array  # [column, row], the labelled rows first
+    is_ordered: Array
+    labels: Array
+    weights: Array
+    tries: int  # random splits, of which a node takes the best
+    smallest: float
+
+
+class _Space(NamedTuple):
+    order: Array  # of the rows; a node owns a stretch of the labelled ones and a stretch of the others
+    stack: Array  # of nodes still to split
+    totals: Array  # by class, in a node
+    lefts: Array  # by class, on one side of a split
+
+
+def vote(codes: Array, is_ordered: Array, labels: Array, weights: Array, rng: np.random.Generator) -> Array:
+    """A class for each row of `codes` past those that `labels` has."""
+    rows, classes = (
+        _Rows(codes, is_ordered, labels.astype(np.int64), weights, _TRIES, _SMALLEST_NODE),
+        int(labels.max()) + 1,
+    )
+    space = _Space(np.arange(codes.shape[1]), np.zeros(len(labels) + 1, _NODE), np.zeros(classes), np.zeros(classes))
+    votes = np.zeros((codes.shape[1], classes))
+    for seed in rng.integers(2**62, size=_TREES).tolist():
+        space.stack[0] = 0, len(labels), len(labels), codes.shape[1]
+        _grow_tree(rows, space, seed, votes)
+    return np.asarray(votes[len(labels) :].argmax(axis=1))
+
+
+@lean_kernel
+def _grow_tree(rows: _Rows, space: _Space, seed: int, votes: Array) -> None:
+    order, stack, totals, _ = space
+    waiting = 1
+    while waiting:
+        node = stack[waiting - 1]
+        labelled, unlabelled = order[node.start : node.stop], order[node.unlabelled_start : node.unlabelled_stop]
+        seed += rows.tries
+        column, pivot = _choose_split(rows, labelled, seed, space)
+        if column < 0 or len(unlabelled) == 0:
+            weight = 0.0
+            for total in totals:
+                weight += total
+            for row in unlabelled:
+                for label in range(len(totals)):
+                    votes[row, label] += totals[label] / weight
+            waiting -= 1
+            continue
+        right = stack[waiting]  # the node itself becomes its left child
+        right.stop, right.unlabelled_stop = node.stop, node.unlabelled_stop
+        right.start = node.stop = node.start + _partition(rows, labelled, column, pivot)
+        right.unlabelled_start = node.unlabelled_stop = node.unlabelled_start + _partition(
+            rows, unlabelled, column, pivot
+        )
+        waiting += 1
+
+
+@inner_kernel
+def _choose_split(rows: _Rows, labelled: Array, seed: int, space: _Space) -> tuple[int, int]:
+    """The column and code of the try that lowers Gini's impurity most, or -1 for a leaf. It sets `space.totals`."""
+    totals, lefts = space.totals, space.lefts
+    weight = 0.0
+    for label in range(len(totals)):
+        totals[label] = 0.0
+    for row in labelled:
+        totals[rows.labels[row]] += rows.weights[row]
+        weight += rows.weights[row]
+    best_gain, best_column, best_pivot = 0.0, -1, 0
+    if weight < rows.smallest or totals[rows.labels[labelled[0]]] == weight:
+        return best_column, best_pivot
+    for attempt in range(rows.tries):
+        random = int(scramble(np.uint64(seed + attempt)) >> np.uint64(1))
+        column = random % len(rows.codes)
+        pivot = rows.codes[column, labelled[random // len(rows.codes) % len(labelled)]]
+        left = 0.0
+        for label in range(len(lefts)):
+            lefts[label] = 0.0
+        for row in labelled:
+            part = rows.weights[row] * _goes_left(rows, column, pivot, row)
+            lefts[rows.labels[row]] += part
+            left += part
+        if left == weight:
+            continue
+        gain = 0.0
+        for label in range(len(lefts)):
+            excess = lefts[label] - totals[label] * left / weight
+            gain += excess * excess / (left * (weight - left))
+        if gain > best_gain:
+            best_gain, best_column, best_pivot = gain, column, pivot
+    return best_column, best_pivot
+
+
+@inner_kernel
+def _goes_left(rows: _Rows, column: int, pivot: int, row: int) -> bool:
+    code = rows.codes[column, row]
+    return bool((code == pivot) | rows.is_ordered[column] & (code < pivot))
+
+
+@inner_kernel
+def _partition(rows: _Rows, some: Array, column: int, pivot: int) -> int:
+    """Move the rows that go left to the front, and count them."""
+    count = 0
+    for place in range(len(some)):
+        row = some[place]
+        some[place], some[count] = some[count], row
+        count += _goes_left(rows, column, pivot, row)
+    return count
