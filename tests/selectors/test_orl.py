@@ -261,3 +261,22 @@ def test_a_rare_positive_class_may_be_the_default():
     frame = pd.DataFrame({"x": np.repeat(range(6), [9, 9, 9, 9, 9, 1])}).assign(y=lambda d: d["x"])
     result = run(frame, "y", "eclat", "orl positive=5 min_recall=1 rule_penalty=100", nominal="x")
     assert (len(result.rules), result.rules.default, result.stages[-1].facts["status"]) == (0, 5, "optimal")
+
+
+def test_the_number_of_threads_changes_nothing_in_a_proof_that_is_cut_off(monkeypatch):
+    pool = run(FRAME, "y", "eclat max_length=2 min_confidence=0.55 min_support=0.02").rules
+    results = []
+    for threads in ("1", "3"):
+        monkeypatch.setenv("RULEKIT_THREADS", threads)
+        result = select(FRAME, "y", pool, "orl rule_penalty=1 condition_penalty=0")
+        results.append((list(result.rules), result.stages[-1].facts))
+    assert results[0] == results[1] and results[0][1]["status"] == "feasible"
+
+
+def test_rows_are_merged_exactly_even_if_every_hash_collides(monkeypatch):
+    from rulekit_plugins.selectors.orl.search import grouping
+
+    monkeypatch.setattr(grouping, "_MIX", np.uint64(0))
+    cells = np.random.default_rng(0).random((70, 200)) < 0.01
+    groups, examples = grouping.group_rows(rulekit.pack_bits(cells), 200)
+    assert (cells == cells[:, examples[groups]]).all() and len(examples) == np.unique(cells, axis=1).shape[1]

@@ -5,6 +5,7 @@ import itertools
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import rulekit
@@ -102,14 +103,14 @@ class Definition:
         return min(self.score([*self.pinned, *each], default) for each in lists for default in set(self.labels))
 
 
-LIMITS = ("positive", "max_false_positive_rate", "min_recall")
-
-
-def check(seed, candidates, longest, without=(), **engine):
+def check(seed, candidates, longest, **engine):
     frame, weights, rules, options = random_problem(seed, candidates)
-    options = {name: value for name, value in options.items() if name not in without}
     if longest < candidates:
         options["max_rules"] = min(options.get("max_rules", longest), longest)
+    check_problem(frame, weights, rules, options, longest, seed, **engine)
+
+
+def check_problem(frame, weights, rules, options, longest, seed, **engine):
     definition = Definition(frame, weights, rules, options)
     optimum = definition.optimum(longest)
 
@@ -130,6 +131,28 @@ def check(seed, candidates, longest, without=(), **engine):
     if "positive" not in options:  # with next to no budget, the bound must still hold
         facts = solve(effort=1e-6).stages[-1].facts
         assert facts["lower_bound"] - 1e-9 <= optimum <= facts["objective"] + 1e-9
+
+
+def check_long_list(seed):
+    """Overlapping rules that are all of some use, so that the best list is long and min_captured often binds."""
+    rng = np.random.default_rng(seed)
+    count, rows, classes = 9, 90, np.array(["a", "b", "c"][: 2 + seed % 2])
+    cells, labels = rng.random((rows, count)) < rng.uniform(0.1, 0.45, count), rng.choice(classes, count)
+    noisy = rng.choice(classes, rows)
+    truth = np.where(cells.any(axis=1) & (rng.random(rows) > 0.15), labels[cells.argmax(axis=1)], noisy)
+    # The last two rules are the first two, widened to more rows that they get right: they dominate them.
+    cells[:, -2:] = cells[:, :2] | (truth[:, None] == labels[:2]) & (rng.random((rows, 2)) < 0.15)
+    labels[-2:] = labels[:2]
+    frame = pd.DataFrame(cells.astype(int)).add_prefix("x").assign(y=truth)
+    rules = rulekit.parse_rules("\n".join(f"IF x{index} = 1 THEN y = {label}" for index, label in enumerate(labels)))
+    options = {
+        "rule_penalty": rng.choice([0.3, 1, 2]),
+        "condition_penalty": 0,
+        "min_captured": rng.choice([0, 6, 9, 12]),
+    }
+    if rng.random() < 0.3:
+        options["class_weight"] = {"a": 1.5}
+    check_problem(frame, np.ones(rows), list(rules), options, count, seed, engine="search")
 
 
 @pytest.fixture
@@ -169,10 +192,10 @@ def test_branch_and_bound_alone(seed):
     check(seed, *[(6, 6), (18, 3), (40, 2)][seed // 3 % 3], engine="search")
 
 
-@pytest.mark.parametrize("seed", range(160, 200))
+@pytest.mark.parametrize("seed", range(60))
 @pytest.mark.usefixtures("no_head_start")
 def test_branch_and_bound_on_long_lists(seed):
-    check(seed, 11, 11, without=(*LIMITS, "max_rules", "length_penalty"), engine="search")
+    check_long_list(seed)
 
 
 @pytest.mark.parametrize("threads", [1, 3])
@@ -182,7 +205,7 @@ def test_a_proof_in_many_tasks_and_with_pairs(threads, monkeypatch):
     calls = record_calls(monkeypatch, tree, "explore")
     for seed in range(100 + 100 * threads, 112 + 100 * threads):
         check(seed, *((6, 6), (18, 3))[seed % 2], engine="search")
-        check(seed, 11, 11, without=(*LIMITS, "max_rules"), engine="search")
+        check_long_list(seed)
     finds = [arguments for arguments, outcome in calls if outcome.verdict == tree.FOUND]
     assert any(task.first > 0 and pairs.bound > 0 for _, _, pairs, _, _, task, *_ in finds)
     assert {rows.min_captured > 0 for rows, *_ in finds} == {False, True}

@@ -1,7 +1,4 @@
-"""Annealing's kernels: drop a few rules, insert the best ones, prune, and accept or not.
-
-The odds below were tuned on the benchmarks, and the results change little near them.
-"""
+"""Annealing's kernels: drop a few rules, insert the best ones, prune, and accept or not."""
 
 from typing import NamedTuple
 

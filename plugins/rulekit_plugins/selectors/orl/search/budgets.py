@@ -1,7 +1,6 @@
 """How much work each part of the search gets at `effort = 1`.
 
 Work is counted, never timed, so that results repeat. A proof's unit is one vector of words, about 5 ns with AVX2.
-The figures were tuned on the benchmarks.
 """
 
 import numpy as np

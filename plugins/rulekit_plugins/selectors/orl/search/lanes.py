@@ -15,7 +15,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 16
-"""Two AVX-512 registers or four of AVX2: enough to hide a popcount's latency, and few enough not to spill."""
+"""Two AVX-512 registers or four of AVX2: enough to keep the processor busy, and few enough to stay in registers."""
 
 Lanes: TypeAlias = Any
 F = TypeVar("F", bound=Callable[..., Any])

@@ -5,6 +5,7 @@ does not cover the other. Each pair is given a charge, such that no row's pairs 
 cost, and no rule separates more than it costs. Every list then pays at least the sum of the charges.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,8 +16,11 @@ from rulekit_plugins.selectors.orl.search.arrays import NEVER, WORD_BITS, Pool, 
 from rulekit_plugins.selectors.orl.search.lanes import LANES
 from rulekit_plugins.selectors.orl.search.problem import Problem
 
-_NEIGHBOURS = 12  # of each row; more add under 2% to the bound
+_NEIGHBOURS = 12  # of each row; the bound grows ever more slowly with them, and the packing's time in step
 _MOST_ROWS = 4096  # the heaviest; finding neighbours takes their number squared
+_MOST_ANTECEDENTS = 8192  # the kernels cannot be stopped, and with more they would take seconds
+_BYTES_A_CELL = 3  # for each row and antecedent, at the peak
+_OVERHEAD_WORDS = 2  # what looking at a pair costs, beyond its words
 _CHARGES_A_ROW = 4  # a charge is this part of a typical row's error: finer ones pack closer, but fill more words
 _MOST_CHARGES = 1024  # roughly, since each node of the search counts them
 _STEEPNESS = 8.0  # a full account is about e to this power times as dear as an empty one
@@ -56,10 +60,13 @@ def no_pairs(pool: Pool) -> Pairs:
     return Pairs(aligned((0,)), aligned((len(pool.bits), 0, LANES)), 0)
 
 
-def pairing_work(problem: Problem, pool: Pool) -> int:
-    """About what `charge_pairs` takes, in the units of a proof's work."""
-    points, words = min(len(problem.groups.bits), _MOST_ROWS), -(-len(pool.bits) * LANES // WORD_BITS)
-    return points * (points // LANES + _NEIGHBOURS * _PACKING_PASSES) * (words + 2)
+def pairing_work(problem: Problem, pool: Pool, memory: int) -> float:
+    """About what `charge_pairs` takes, in the units of a proof's work. Infinite if it is out of the question."""
+    points, antecedents = min(len(problem.groups.bits), _MOST_ROWS), len(pool.bits) * LANES
+    if antecedents > _MOST_ANTECEDENTS or _BYTES_A_CELL * points * antecedents > memory:
+        return math.inf
+    words = -(-antecedents // WORD_BITS) + _OVERHEAD_WORDS
+    return points * (points // LANES + _NEIGHBOURS * _PACKING_PASSES) * words
 
 
 def charge_pairs(problem: Problem, pool: Pool, most: int) -> Pairs:

@@ -1,5 +1,7 @@
 """Breaking ties: swapping each rule of the finished list for the plainest one that does exactly as well."""
 
+import functools
+import math
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -17,18 +19,16 @@ def plainest(problem: Problem, choice: Choice, allowed: Callable[[Choice], bool]
     """A list of the same objective in which no one rule can give way to a plainer one. `allowed` may veto a list."""
     objective, ranks = problem.objective, _plainness(problem.rules)
 
+    @functools.cache
     def score(listed: Choice) -> float:
         return objective.score(objective.as_list(problem.rules, listed))
 
-    value = None
-    while True:
-        for other in _ties(problem, choice, ranks):
-            value = score(choice) if value is None else value
-            if abs(score(other) - value) <= _ROUNDING * value and allowed(other):
-                choice = other
-                break
-        else:
-            return choice
+    def as_good(other: Choice) -> bool:
+        return math.isclose(score(other), score(choice), rel_tol=_ROUNDING) and allowed(other)
+
+    while plainer := next(filter(as_good, _ties(problem, choice, ranks)), None):
+        choice = plainer
+    return choice
 
 
 def _plainness(rules: rulekit.RuleSet) -> Array:
@@ -56,13 +56,14 @@ def _ties(problem: Problem, choice: Choice, ranks: Array) -> Iterator[Choice]:
     for position, (antecedent, label) in enumerate(zip(antecedents, labels, strict=True)):
         rules, costs = problem.rule_of[:, label], problem.costs[:, label]
         rivals = np.flatnonzero((costs == costs[antecedent]) & (ranks[rules] < ranks[choice.rules[position]]))
+        rivals = rivals[~np.isin(rules[rivals], choice.rules)]
         if not len(rivals):
             continue
         mended, spoiled = _stakes(problem, moves, choice.default, position)
         gain = int(_gains(problem, problem.covers(antecedents[[position]]), mended, spoiled)[0])
-        # An antecedent mends no more than any one of its conditions.
-        most = problem.word_weights(problem.conditions & mended).sum(axis=1)
-        rivals = rivals[(most >= gain)[problem.ids[rivals]].all(axis=1)]
+        if len(rivals) > len(problem.conditions):  # a shortcut: an antecedent mends no more than any of its conditions
+            most = problem.word_weights(problem.conditions & mended).sum(axis=1)
+            rivals = rivals[(most >= gain)[problem.ids[rivals]].all(axis=1)]
         rivals = rivals[np.argsort(ranks[rules[rivals]], kind="stable")]
         span = max(_WORDS_AT_ONCE // max(problem.words, 1), 1)
         for start in range(0, len(rivals), span):

@@ -72,7 +72,7 @@ class Prover:
                 break
             ceiling = self._next_ceiling()
             expected, to_finish = self._expected_work(ceiling), self._expected_work(self._target)
-            pairing = pairing_work(self.problem, explorer.candidates.pool)
+            pairing = pairing_work(self.problem, explorer.candidates.pool, self._half_memory)
             if not self._paired and pairing < min(to_finish, budget):
                 self.add_pairs(explorer.candidates)
                 budget -= pairing
