@@ -7,7 +7,7 @@ import numpy as np
 
 from rulekit.compiled import Array, in_parallel, lean_kernel
 from rulekit_plugins.selectors.orl.search.arrays import Rows, aligned, write_bits
-from rulekit_plugins.selectors.orl.search.insertion import EVEN, Split, split, weigh_classes
+from rulekit_plugins.selectors.orl.search.insertion import EVEN, Split, new_split, split, weigh_classes
 from rulekit_plugins.selectors.orl.search.lanes import LANES, load, store, zeros
 from rulekit_plugins.selectors.orl.search.lists import Marks, mark, new_marks, reach
 from rulekit_plugins.selectors.orl.search.problem import Problem
@@ -27,7 +27,7 @@ class Situation(NamedTuple):
 
 
 def situation(rows: Rows, covers: Array, moves: Array, position: int, tilt: int) -> Situation:
-    errors = Split(aligned(rows.weights.shape), aligned(rows.weights.shape))
+    errors = new_split(rows.weights.shape)
     _split_errors(rows, covers, moves, aligned((position + 1, len(rows.weights))), new_marks(rows), errors)
     return Situation(errors, tilt)
 
@@ -61,7 +61,7 @@ class Appraiser:
         def appraise(start: int) -> Array:
             ids, costs = problem.ids[start : start + span], problem.costs[start : start + span]
             gains = np.zeros((len(tilts), classes, -(-len(ids) // LANES) * LANES), np.int64)
-            weights = Split(aligned((classes, LANES)), aligned((classes, LANES)))
+            weights = new_split((classes, LANES))
             tile = aligned((1, _TILE_WORDS, LANES))
             _add_gains(self._rows, self._conditions, ids, errors, tilts, tile, weights, gains)
             penalties = np.minimum(tilts, EVEN)[:, None, None] * costs.T
@@ -89,7 +89,7 @@ def _add_gains(
             write_bits(conditions, ids[block * LANES : (block + 1) * LANES], start, tile)
             for index in range(len(tilts)):
                 parts = Split(errors.failed[index], errors.passed[index])
-                weigh_classes(rows, tile, -start, start, start + _TILE_WORDS, parts, weights)
+                weigh_classes(rows.starts, rows.weights, tile, -start, start, start + _TILE_WORDS, parts, weights)
                 all_right = zeros()
                 for actual in range(classes):
                     all_right = all_right + load(weights.passed, actual)

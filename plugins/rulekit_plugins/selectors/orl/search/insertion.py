@@ -2,9 +2,11 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from rulekit.compiled import Array, inner_kernel, lowest_bit
 from rulekit_plugins.selectors.orl.search.arrays import NEVER, Pool, Rows, aligned, captures_enough, weigh_lanes
-from rulekit_plugins.selectors.orl.search.lanes import LANES, Lanes, inlined, load, store
+from rulekit_plugins.selectors.orl.search.lanes import LANES, common, load, store, zeros
 from rulekit_plugins.selectors.orl.search.lists import Marks, excess_of, mistakes
 
 EVEN = 4
@@ -21,15 +23,18 @@ class Split(NamedTuple):
 class Workspace(NamedTuple):
     errors: Split  # bitsets
     mistakes: Split  # bitsets, by false positives and negatives
-    mistake_weights: Split  # [class, lane]: how much of those one block covers
+    error_weights: Split  # [class, lane]: how much of `errors` one block covers
+    mistake_weights: Split  # likewise
     gains: Array  # [lane]
+
+
+def new_split(shape: tuple[int, ...]) -> Split:
+    return Split(aligned(shape), aligned(shape))
 
 
 def new_workspace(rows: Rows) -> Workspace:
     words, by_class = rows.weights.shape, (len(rows.starts) - 1, LANES)
-    splits = (Split(aligned(shape), aligned(shape)) for shape in (words, words, by_class))
-    errors, mistakes, mistake_weights = splits
-    return Workspace(errors, mistakes, mistake_weights, aligned((LANES,)))
+    return Workspace(new_split(words), new_split(words), new_split(by_class), new_split(by_class), aligned((LANES,)))
 
 
 @inner_kernel
@@ -39,12 +44,18 @@ def split(reaching: Array, marked: Array, parts: Split) -> None:
 
 
 @inner_kernel
-def weigh_classes(rows: Rows, bits: Array, first: int, start: int, stop: int, parts: Split, weights: Split) -> None:
+def weigh_classes(
+    starts: Array, weights: Array, bits: Array, first: int, start: int, stop: int, parts: Split, sums: Split
+) -> None:
     """For one block and each class, weigh both `parts` in words `start` to `stop`. `first` is as for `weigh_lanes`."""
-    for actual in range(len(rows.starts) - 1):
-        low, high = max(rows.starts[actual], start), min(rows.starts[actual + 1], stop)
-        store(weights.failed, actual, weigh_lanes(bits, first, parts.failed, rows.weights, low, high))
-        store(weights.passed, actual, weigh_lanes(bits, first, parts.passed, rows.weights, low, high))
+    for actual in range(len(starts) - 1):
+        failed, passed = zeros(), zeros()
+        for word in range(np.uint64(max(starts[actual], start)), np.uint64(min(starts[actual + 1], stop))):
+            covered = load(bits, first + np.int64(word))
+            failed = failed + common(covered, parts.failed[word]) * weights[word]
+            passed = passed + common(covered, parts.passed[word]) * weights[word]
+        store(sums.failed, actual, failed)
+        store(sums.passed, actual, passed)
 
 
 @inner_kernel
@@ -64,18 +75,23 @@ def best_move(
         first, labels, mistakes_weighed = block * words, 0, False
         for label in range(classes):
             labels += pool.offered[block, label]
-        # A move spoils the right rows of the other classes. For several moves, count all once and subtract.
-        subtracts = labels > 2
-        all_right = weigh_lanes(pool.bits, first, space.errors.passed, rows.weights, 0, words if subtracts else 0)
+        # A move spoils the right rows of the other classes. For several moves, weigh each class once and subtract.
+        subtracts, all_right = labels > 2, zeros()
+        if subtracts:
+            weigh_classes(rows.starts, rows.weights, pool.bits, first, 0, words, space.errors, space.error_weights)
+            for actual in range(classes):
+                all_right = all_right + load(space.error_weights.passed, actual)
         for label in range(classes):
             if not pool.offered[block, label]:
                 continue
-            start, stop = rows.starts[label], rows.starts[label + 1]
-            mended = weigh_lanes(pool.bits, first, space.errors.failed, rows.weights, start, stop)
             if subtracts:
-                spoiled = all_right - weigh_lanes(pool.bits, first, space.errors.passed, rows.weights, start, stop)
+                mended = load(space.error_weights.failed, label)
+                spoiled = all_right - load(space.error_weights.passed, label)
             else:
-                spoiled = _weigh_outside(pool.bits, first, space.errors.passed, rows.weights, start, stop)
+                start, stop = rows.starts[label], rows.starts[label + 1]
+                mended = weigh_lanes(pool.bits, first, space.errors.failed, rows.weights, start, stop)
+                spoiled = weigh_lanes(pool.bits, first, space.errors.passed, rows.weights, 0, start)
+                spoiled = spoiled + weigh_lanes(pool.bits, first, space.errors.passed, rows.weights, stop, words)
             gains = mended * tilt - spoiled * EVEN - load(pool.costs, block * classes + label) * min(tilt, EVEN)
             hopeful = best_gain - most_relief < gains
             if hopeful:
@@ -91,19 +107,15 @@ def best_move(
                         gain -= EVEN * rows.column_costs[column]
                 if rows.positive >= 0:
                     if not mistakes_weighed:
-                        weigh_classes(rows, pool.bits, first, 0, words, space.mistakes, space.mistake_weights)
+                        weigh_classes(
+                            rows.starts, rows.weights, pool.bits, first, 0, words, space.mistakes, space.mistake_weights
+                        )
                         mistakes_weighed = True
                     after = _excess_after(rows, space.mistake_weights, lane, label, false_positives, false_negatives)
                     gain += _relief(price, excess - after)
                 if gain > best_gain and captures_enough(covers[antecedent], reaching, rows.sizes, rows.min_captured):
                     best, best_gain = antecedent * classes + label, gain
     return best
-
-
-@inlined
-def _weigh_outside(bits: Array, first: int, mask: Array, weights: Array, start: int, stop: int) -> Lanes:
-    before = weigh_lanes(bits, first, mask, weights, 0, start)
-    return before + weigh_lanes(bits, first, mask, weights, stop, len(weights))
 
 
 @inner_kernel

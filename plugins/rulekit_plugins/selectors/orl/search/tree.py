@@ -177,9 +177,14 @@ def _descend(rows: Rows, pool: Pool, pairs: Pairs, stack: Stack, depth: int) -> 
     if rows.positive >= 0:
         if child.false_positives > rows.most_false_positives or child.false_negatives > rows.most_false_negatives:
             return False
-    elif not _rules_above_still_pay(rows, stack, depth, label):
-        return False
-    stack.worth[depth + 1, depth] = right - cost
+    else:
+        worth, start, stop = stack.worth[depth + 1], rows.starts[label], rows.starts[label + 1]
+        copy(stack.worth[depth], worth, depth)
+        worth[depth] = right - cost
+        _deduct_caught(rows.weights, start, stop, stack.covers, stack.remaining, depth, worth)
+        for above in range(depth):
+            if worth[above] <= 0:
+                return False
     for word in range(len(pairs.present)):
         stack.untouched[depth + 1, word] = stack.untouched[depth, word] & ~pairs.touched[block, word, lane]
     child.cost = frame.cost + cost + wrong + _use_columns(pool.columns[antecedent], rows.column_costs, stack.uses, 1)
@@ -187,17 +192,17 @@ def _descend(rows: Rows, pool: Pool, pairs: Pairs, stack: Stack, depth: int) -> 
 
 
 @inlined
-def _rules_above_still_pay(rows: Rows, stack: Stack, depth: int, label: int) -> bool:
-    """Take from each rule's worth the rows that would fall to the new rule, and be right, if it were dropped."""
-    worth = stack.worth[depth + 1]
-    copy(stack.worth[depth], worth, depth)
-    for word in range(np.uint64(rows.starts[label]), np.uint64(rows.starts[label + 1])):
-        caught = stack.covers[depth, word]
-        for above in range(depth - 1, -1, -1):
-            shared = caught & stack.covers[above, word]
-            worth[above] -= popcount(shared & stack.remaining[above, word]) * rows.weights[word]
+def _deduct_caught(
+    weights: Array, start: int, stop: int, covers: Array, remaining: Array, depth: int, worth: Array
+) -> None:
+    """Take from each rule's worth the rows that would fall to the new rule, and be right, if it were dropped.
+
+    The new rule is at `depth`, and its class owns words `start` to `stop`.
+    """
+    for word in range(np.uint64(start), np.uint64(stop)):
+        caught, above = covers[depth, word], depth
+        while caught and above:
+            above -= 1
+            shared = caught & covers[above, word]
+            worth[above] -= popcount(shared & remaining[above, word]) * weights[word]
             caught ^= shared  # from higher up, these would fall to this rule instead
-    for above in range(depth):  # noqa: SIM110 (kernels have no generators)
-        if worth[above] <= 0:
-            return False
-    return True
