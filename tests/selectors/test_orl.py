@@ -30,6 +30,7 @@ REFERENCES = [
 ]
 FRAME = random_frame(5, 300, missing=0)
 SMALL = "eclat max_length=1 min_confidence=0.4"
+LARGE = "eclat negations=true thresholds=true per_class=true min_support=0.01 min_confidence=0 max_length=auto"
 
 
 @pytest.mark.parametrize("engine", ["search", "mip"])
@@ -62,13 +63,13 @@ def test_the_optima_of_corels(name, c, optimum):
 
 
 def test_max_rules_0_leaves_the_default_alone():
-    result = run(FRAME, "y", selectors="orl max_rules=0")
+    result = run(FRAME, "y", LARGE, "orl max_rules=0")
     assert (len(result.rules), result.rules.default) == (0, FRAME["y"].mode()[0])
     assert result.stages[-1].facts["status"] == "optimal"
 
 
 def test_limits_hold_on_a_large_pool():
-    rules = run(FRAME, "y", selectors="orl positive=a max_false_positive_rate=0.02 min_recall=0.3").rules
+    rules = run(FRAME, "y", LARGE, "orl positive=a max_false_positive_rate=0.02 min_recall=0.3").rules
     called = rules.predict(FRAME) == "a"
     assert called[FRAME["y"] != "a"].mean() <= 0.02 and called[FRAME["y"] == "a"].mean() >= 0.3
 
@@ -115,7 +116,7 @@ def test_every_documented_variable_means_what_it_says():
 
 
 def test_a_shortlists_optimum_is_not_called_optimal():
-    result = run(FRAME, "y", selectors=component("orl", constraints=parity, shortlist=8, effort=0.2))
+    result = run(FRAME, "y", LARGE, component("orl", constraints=parity, shortlist=8, effort=0.2))
     facts = result.stages[-1].facts
     assert gap(result.rules) <= 0.02
     assert (facts["shortlist_status"], facts["status"]) == ("optimal", "feasible")
@@ -129,7 +130,7 @@ def test_impossible_limits_are_told_apart_from_a_spent_budget():
         with pytest.raises(InputError, match=r"can meet the limits .* proved"):
             run(FRAME, "y", SMALL, f"orl {tight} engine={engine}")
     with pytest.raises(InputError, match="within the budget, though one may exist"):
-        run(FRAME, "y", selectors=f"orl {tight.replace('0.99', '0.8')} effort=0.001")
+        run(FRAME, "y", LARGE, f"orl {tight.replace('0.99', '0.8')} effort=0.001")
 
 
 @pytest.mark.parametrize(
@@ -178,7 +179,7 @@ def test_bad_options_are_refused_before_any_search(options, message, monkeypatch
 
 
 def test_too_little_memory_is_said_and_proves_nothing():
-    result = run(random_frame(2, 3000), "y", selectors="orl effort=prove memory=1")
+    result = run(random_frame(2, 3000), "y", LARGE, "orl effort=prove memory=1")
     assert result.stages[-1].facts["status"] == "feasible"
     assert "memory=1" in result.report()
 
@@ -188,7 +189,7 @@ HOPELESS = "orl effort=prove rule_penalty=0.01 condition_penalty=0"
 
 @pytest.mark.parametrize("engine", ["search", "mip"])
 def test_the_time_limit_returns_the_best_list_so_far(engine):
-    result = run(FRAME, "y", selectors=f"{HOPELESS} time_limit=3 engine={engine} shortlist=150")
+    result = run(FRAME, "y", LARGE, f"{HOPELESS} time_limit=3 engine={engine} shortlist=150")
     facts = result.stages[-1].facts
     assert facts["status"] == "feasible" and facts["lower_bound"] < facts["objective"] < (FRAME["y"] == "a").sum()
     assert "time limit" in result.report()
@@ -208,6 +209,8 @@ def test_ctrl_c_prints_and_saves_the_best_list_so_far(tmp_path, engine):
         "data.csv",
         "--target",
         "y",
+        "--source",
+        LARGE,
         "--select",
         step,
         "--out",
@@ -253,7 +256,7 @@ def test_weights_too_fine_to_pack_exactly_keep_the_bound_valid():
 
 
 def test_a_search_that_is_stopped_at_once_still_has_a_list_and_a_bound():
-    facts = run(FRAME, "y", selectors="orl time_limit=1e-9 rule_penalty=500").stages[-1].facts
+    facts = run(FRAME, "y", LARGE, "orl time_limit=1e-9 rule_penalty=500").stages[-1].facts
     assert facts["lower_bound"] <= facts["objective"] == FRAME["y"].value_counts().min()
 
 

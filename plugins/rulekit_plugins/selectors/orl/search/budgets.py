@@ -33,11 +33,15 @@ def steps(problem: Problem, working: int) -> int:
 
 
 def rounds(problem: Problem) -> int:
+    if problem.objective.limited:  # only the rounds whose price suits the limits make progress
+        return _MOST_ROUNDS
     return int(np.clip(len(problem) // _ANTECEDENTS_A_ROUND, _FEWEST_ROUNDS, _MOST_ROUNDS))
 
 
 def patience(problem: Problem) -> int:
     """How many rounds in a row may find nothing better before annealing stops."""
+    if problem.objective.limited:
+        return _MOST_ROUNDS
     return max(len(problem) // _ANTECEDENTS_A_STALL, _FEWEST_STALLS)
 
 

@@ -75,8 +75,6 @@ class LocalSearch:
 
     def improve(self, rounds: int, share: float = 1.0, patience: float = math.inf) -> None:
         """Run some rounds, each with that share of the usual steps, until `patience` in a row find nothing better."""
-        if self.problem.objective.limited:
-            patience = max(patience, len(_PRICES))
         stalled = 0
         for _ in range(rounds):
             if stalled >= patience or (self.status.stopped and self._rounds):
