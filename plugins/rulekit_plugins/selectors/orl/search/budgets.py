@@ -1,7 +1,6 @@
 """How much work each part of the search gets at `effort = 1`.
 
 Work is counted, never timed, so that results repeat. A proof's unit is one vector of words, about 5 ns with AVX2.
-The figures were tuned on the benchmarks.
 """
 
 import numpy as np
@@ -34,11 +33,15 @@ def steps(problem: Problem, working: int) -> int:
 
 
 def rounds(problem: Problem) -> int:
+    if problem.objective.limited:  # only the rounds whose price suits the limits make progress
+        return _MOST_ROUNDS
     return int(np.clip(len(problem) // _ANTECEDENTS_A_ROUND, _FEWEST_ROUNDS, _MOST_ROUNDS))
 
 
 def patience(problem: Problem) -> int:
     """How many rounds in a row may find nothing better before annealing stops."""
+    if problem.objective.limited:
+        return _MOST_ROUNDS
     return max(len(problem) // _ANTECEDENTS_A_STALL, _FEWEST_STALLS)
 
 
