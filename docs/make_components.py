@@ -4,8 +4,9 @@ import inspect
 from pathlib import Path
 
 import rulekit
+from rulekit.defaults import DISTRIBUTION
 from rulekit.host import describe
-from rulekit.host.registry import DISTRIBUTION, KINDS
+from rulekit.host.registry import KINDS
 from rulekit.testing.checks import CHECKS
 
 PAGE = Path(__file__).with_name("components.md")

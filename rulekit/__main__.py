@@ -1,3 +1,59 @@
-from rulekit.cli import main
+"""Starting and ending the command. This imports nothing slow, so that a signal is handled from the first moment."""
 
-main(prog_name="rulekit")
+import os
+import signal
+import sys
+from typing import NoReturn
+
+_SIGNALLED = 128  # the shell's exit code for a signal is this plus its number
+
+
+class Terminated(BaseException):
+    """SIGTERM, as an exception, so that files in the making are removed on the way out."""
+
+
+def main() -> None:
+    heeds_ctrl_c = signal.getsignal(signal.SIGINT) is not signal.SIG_IGN
+    if heeds_ctrl_c:  # in the midst of an import, an exception may be swallowed or turned into another
+        signal.signal(signal.SIGINT, lambda number, _: _leave("Interrupted.", _SIGNALLED + number))
+    from rulekit import cli
+
+    try:
+        if heeds_ctrl_c:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+        signal.signal(signal.SIGTERM, _terminate)
+        try:
+            cli.main(prog_name="rulekit")
+        except SystemExit as ending:
+            _flush(has_failed=bool(ending.code))
+            raise
+    except KeyboardInterrupt:
+        _leave("Interrupted.", _SIGNALLED + signal.SIGINT)
+    except Terminated:
+        _leave("Terminated.", _SIGNALLED + signal.SIGTERM)
+    except OSError as error:  # help and lists go straight to standard output
+        _leave(f"Error: {error}", 1)
+
+
+def _terminate(number: int, frame: object) -> NoReturn:
+    raise Terminated
+
+
+def _flush(has_failed: bool) -> None:
+    """Python would do this last of all, and answer a full device with a traceback."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        if not has_failed:
+            raise
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _leave(message: str, code: int) -> NoReturn:
+    """At once, without waiting for threads that are still in a kernel."""
+    os.write(2, f"{message}\n".encode())
+    os._exit(code)
+
+
+if __name__ == "__main__":
+    main()

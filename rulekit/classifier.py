@@ -9,11 +9,13 @@ from sklearn.utils import check_consistent_length, check_random_state, column_or
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from rulekit.data.table import Table
 from rulekit.errors import InputError
 from rulekit.host.chain import Chain
-from rulekit.rules.rulelist import RuleList
-from rulekit.rules.ruleset import Array
+from rulekit.model.rulesets import RuleList
+from rulekit.reading.frames import as_pandas, is_frame
+from rulekit.table.table import Table
+from rulekit.table.weights import without_noise
+from rulekit.values import Array
 
 _OF_THE_LAST_SELECTOR = ("max_rules", "rule_penalty", "condition_penalty", "class_weight", "effort")
 
@@ -60,8 +62,8 @@ class RuleListClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise InputError("Input y contains NaN. Fill in or remove those rows.")
         check_classification_targets(y)
         self.classes_ = np.unique(y)
-        options = {**(self.data_options or {}), "keep": list(frame.columns)}
-        table = Table(frame.assign(**{target: y}), target, weights=sample_weight, **options)
+        options = {"footer": 0, **(self.data_options or {}), "keep": list(frame.columns)}
+        table = Table(frame.assign(**{target: y}), target, **_weights_and_counts(sample_weight), **options)
         chain = (self.chain or Chain()).with_options(
             **{name: getattr(self, name) for name in _OF_THE_LAST_SELECTOR if getattr(self, name) is not None}
         )
@@ -97,9 +99,10 @@ class RuleListClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Named columns bind by name, in any order. Others bind by position."""
         if not reset:
             check_is_fitted(self, "rules_")
-        if isinstance(X, pd.DataFrame):
+        if is_frame(X):
+            X = as_pandas(X)
             if not reset and hasattr(self, "feature_names_in_") and all(isinstance(name, str) for name in X.columns):
-                return X
+                return pd.DataFrame(X)
             validate_data(self, X, reset=reset, skip_check_array=True)
         else:
             cells = validate_data(
@@ -126,3 +129,18 @@ class RuleListClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _repr_html_(self) -> str:
         return self.rules_._repr_html_() if hasattr(self, "rules_") else str(super()._repr_html_())
+
+
+def _weights_and_counts(sample_weight: Any) -> dict[str, Any]:
+    """scikit-learn takes a whole weight for a repeated row. So weights that are whole multiples of the smallest are
+    counts in its unit, which keeps both that promise and ours, that scaling all weights changes nothing."""
+    if sample_weight is None:
+        return {}
+    weights = np.asarray(sample_weight, np.float64)
+    if weights.ndim != 1 or not (np.isfinite(weights).all() and weights.min(initial=0) == 0 < weights.max(initial=0)):
+        return {"weights": weights}  # for the table to refuse
+    smallest = weights[weights > 0].min()
+    multiples = without_noise(weights / smallest)
+    if (multiples % 1).any():
+        return {"weights": weights}
+    return {"weights": np.full(len(weights), smallest), "counts": multiples}

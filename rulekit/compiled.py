@@ -1,20 +1,23 @@
-"""For plugins with compiled kernels. This imports numba, so import it only when a component runs."""
+"""For plugins with compiled kernels. This imports numba, so import it only when a component runs.
+
+It uses a few of numba's private names, which is why `pyproject.toml` caps that version.
+"""
 
 import contextlib
 import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-import numpy.typing as npt
-from numba.core import event
+from numba.core import caching, event
 from numba.extending import intrinsic
 
 from rulekit.errors import InputError
-from rulekit.host.context import progress_log
+from rulekit.logs import progress_log
+from rulekit.values import Array
 
 __all__ = [
     "Array",
@@ -28,7 +31,6 @@ __all__ = [
     "weigh",
 ]
 
-Array: TypeAlias = npt.NDArray[Any]
 F = TypeVar("F", bound=Callable[..., Any])
 T = TypeVar("T")
 R = TypeVar("R")
@@ -58,8 +60,24 @@ def _compiled(function: F, **options: bool) -> F:
     template = compiled.get_call_template
     compiled.get_call_template = lambda args, keywords: template(tuple(map(numba.types.unliteral, args)), keywords)
     with contextlib.suppress(RuntimeError):  # no writable folder
-        compiled.enable_caching()
+        compiled._cache = _ForgivingCache(function)
     return cast(F, compiled)
+
+
+class _ForgivingCache(caching.FunctionCache):  # type: ignore[misc]
+    """The cache only saves time, so a full disk or a damaged file in it costs a compilation and no more."""
+
+    def load_overload(self, *arguments: Any) -> Any:
+        try:
+            return super().load_overload(*arguments)
+        except Exception:  # unpickling a damaged file can raise anything
+            with contextlib.suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, *arguments: Any) -> None:
+        with contextlib.suppress(Exception):
+            super().save_overload(*arguments)
 
 
 def thread_count() -> int:

@@ -3,7 +3,7 @@
 import click
 
 from rulekit.cli import check, evaluate, new_plugin, plugins, predict, run
-from rulekit.host.registry import DISTRIBUTION
+from rulekit.defaults import DISTRIBUTION
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

@@ -5,24 +5,26 @@ import typing
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import click
 
 from rulekit.cli import terminal
-from rulekit.data.options import DataOptions
-from rulekit.data.table import Table
 from rulekit.errors import InputError
 from rulekit.host import steps
-from rulekit.host.chain import Chain, as_table
+from rulekit.host.chain import Chain
 from rulekit.host.chain_file import ChainFile, read_chain_file
 from rulekit.host.registry import Registry
+from rulekit.reading.options import DataOptions
+from rulekit.table.loading import as_table
+from rulekit.table.table import Table
 
 F = TypeVar("F", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path, readable=False)
 
 _LISTS = ("ignore", "keep", "nominal", "missing")
-_TABLES = {"cuts": "COLUMN=[CUT,...]", "bins": "COLUMN=N", "monotone": "COLUMN=up|down"}
+_TABLES = {"cuts": "COLUMN=[CUT,...]", "bins": "COLUMN=N", "order": "COLUMN=[LOW,...]", "monotone": "COLUMN=up|down"}
+_OTHERS = {"header": "true|false", "footer": "N", "positive": "CLASS"}
 
 disable_flag = click.option(
     "--disable", multiple=True, metavar="PLUGIN", help="Do not load this distribution, or distribution/name."
@@ -35,8 +37,11 @@ def data_flags(names: Iterable[str] = DataOptions.model_fields) -> Callable[[F],
     def decorate(function: F) -> F:
         for name in reversed(list(names)):
             field = DataOptions.model_fields[name]
-            choices = [choice for part in typing.get_args(field.annotation) for choice in typing.get_args(part)]
-            metavar = _TABLES.get(name) or ("A,B" if name in _LISTS else "|".join(choices) or "TEXT")
+            parts = [field.annotation, *typing.get_args(field.annotation)]
+            choices = [
+                choice for part in parts if typing.get_origin(part) is Literal for choice in typing.get_args(part)
+            ]
+            metavar = (_TABLES | _OTHERS).get(name) or ("A,B" if name in _LISTS else "|".join(choices) or "TEXT")
             repeats = name in _LISTS or name in _TABLES
             flag = "--" + name.replace("_", "-")
             function = click.option(flag, metavar=metavar, multiple=repeats, help=field.description)(function)
@@ -69,8 +74,10 @@ def _names(text: str) -> list[str]:
 def _settings(option: str, text: str) -> dict[str, Any]:
     if isinstance(whole := steps.parse_value(text), dict):
         return whole
-    if not (found := re.fullmatch(r"(.+)=\s*\[?([^=\]]*)\]?", text)):
+    if not (found := re.fullmatch(r"(.+?)=\s*\[(.*)\]", text) or re.fullmatch(r"(.+)=\s*([^=\]]*)", text)):
         raise InputError(f"Write --{option} as {_TABLES[option]}, not {text!r}.")
+    if option == "order":  # its values are text, even where they look like numbers
+        return {found[1].strip(): _names(f"[{found[2]}]" if found[2].lstrip()[:1] in ("'", '"') else found[2])}
     values = [steps.parse_value(word.strip()) for word in found[2].split(",")]
     return {found[1].strip(): values[0] if len(values) == 1 else values}
 

@@ -8,7 +8,6 @@ from typing import Any
 
 import click
 
-import rulekit
 from rulekit.cli import terminal
 from rulekit.cli.arguments import PATH, chain_flags, make_job
 from rulekit.errors import InputError, needs_extra
@@ -29,6 +28,8 @@ from rulekit.host import output
 @click.option("--out", type=PATH, metavar="FILE", help="Also write the result, as .json or .txt.")
 def evaluate(model: Path | None, dask: str | None, out: Path | None, **arguments: Any) -> None:
     """Measure a chain on rows that it has not seen, beside the majority class, a tree and a forest."""
+    from rulekit import evaluation  # which loads scikit-learn
+
     settings = {
         name: value
         for name in ("folds", "group", "time", "sweep", "jobs")
@@ -45,9 +46,9 @@ def evaluate(model: Path | None, dask: str | None, out: Path | None, **arguments
         terminal.note("The chain's reports are not written when it is evaluated.")
     with terminal.progress(), _on_cluster(dask):
         if model:
-            result = rulekit.score(model, job.data, seed=job.seed, **job.options)
+            result = evaluation.score(model, job.data, seed=job.seed, **job.options)
         else:
-            result = rulekit.evaluate(job.table(), chain=job.chain, seed=job.seed, **settings)
+            result = evaluation.evaluate(job.table(), chain=job.chain, seed=job.seed, **settings)
     if out:
         output.write_files([(out, [result.to_json() if out.suffix.lower() == ".json" else f"{result}\n"])])
     output.write_stdout([f"{result}\n"])

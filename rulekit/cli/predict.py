@@ -1,8 +1,5 @@
-"""`rulekit predict` and `rulekit match`: saved rules on new rows, streamed as CSV."""
+"""`rulekit predict` and `rulekit match`: saved rules on new rows, streamed."""
 
-import contextlib
-import csv
-import io
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -14,52 +11,60 @@ import pandas as pd
 
 from rulekit.cli import terminal
 from rulekit.cli.arguments import PATH, data_flags, given_options
-from rulekit.data.options import FILE_OPTIONS
+from rulekit.cli.row_files import row_content
 from rulekit.errors import plural
-from rulekit.formats.rules_file import load_rules
 from rulekit.host import output
-from rulekit.host.context import progress_log
-from rulekit.matching import NewRows, matches
-from rulekit.rules.rulelist import RuleList
+from rulekit.logs import note_log, progress_log
+from rulekit.model.matching import matches
+from rulekit.model.new_rows import NewRows
+from rulekit.model.rulesets import Model
+from rulekit.reading.options import NEW_ROW_OPTIONS
+from rulekit.rulefiles.loading import load_rules
 
 _Piece = tuple[pd.DataFrame, pd.DataFrame]
 """Input cells, and beside each row of them what rulekit adds."""
 
 
 def _streaming(function: Callable[..., None]) -> click.Command:
-    function = data_flags(FILE_OPTIONS)(function)
-    function = click.option("--out", type=PATH, metavar="FILE", help="Write here, not to standard output.")(function)
+    function = data_flags(NEW_ROW_OPTIONS)(function)
+    function = click.option(
+        "--out",
+        type=PATH,
+        metavar="FILE",
+        help="Write .csv, .tsv, either with .gz, or .parquet. By default, print CSV.",
+    )(function)
     return terminal.command(click.argument("rules", type=PATH)(click.argument("data", type=PATH)(function)))
 
 
 @_streaming
 def predict(rules: Path, data: Path, out: Path | None, **flags: Any) -> None:
-    """Apply a saved rule list to new rows.
+    """Apply a saved model to new rows.
 
-    Writes CSV: the input's columns, then prediction, rule and probability_<class>.
+    Writes the input's columns, then prediction, rule, probability_<class> and unfamiliar.
     """
     model = load_rules(rules)
-    if not isinstance(model, RuleList):
+    if not isinstance(model, Model):
         model.refuse_to_predict()
-    rows, outcomes = NewRows(data, model, **given_options(flags)), model.outcomes().astype(str).astype(object)
-    _write(((table.frame, outcomes.iloc[model.decide(table)]) for table in rows), rows, out, [rules, data])
+    rows = model.new_rows(data, **given_options(flags))
+    pieces = ((table.frame, model.answers(table).assign(unfamiliar=model.unfamiliar(table))) for table in rows)
+    _write(pieces, rows, out, [rules, data])
 
 
 @_streaming
 def match(rules: Path, data: Path, out: Path | None, **flags: Any) -> None:
     """List the rules that cover each new row or basket.
 
-    Writes CSV, a line for each row and rule: the input's columns, then row, rule, if, then and measures.
+    Writes a line for each row and rule: the input's columns, then row, rule, if, then and measures.
     """
     loaded = load_rules(rules)
-    rows = NewRows(data, loaded, **given_options(flags))
+    rows = loaded.new_rows(data, **given_options(flags))
     matched = 0
 
     def pieces() -> Iterator[_Piece]:
         nonlocal matched
         for table, positions, lines in matches(loaded, rows):
             matched += len(np.unique(positions))
-            yield table.frame.iloc[positions, : 0 if rows.file.format == "basket" else None], lines
+            yield table.frame.iloc[positions, : 0 if rows.are_baskets else None], lines
 
     _write(pieces(), rows, out, [rules, data])
     if matched < rows.count:
@@ -67,38 +72,31 @@ def match(rules: Path, data: Path, out: Path | None, **flags: Any) -> None:
 
 
 def _write(pieces: Iterable[_Piece], rows: NewRows, out: Path | None, inputs: list[Path]) -> None:
-    def chunks() -> Iterator[str]:
-        for position, (cells, added) in enumerate(pieces):
-            text = io.StringIO()
-            writer = csv.writer(text, lineterminator="\n")
-            if position == 0:
-                ours, theirs = list(added.columns), list(cells.columns)
-                writer.writerow([*(_clear_of(name, ours + theirs) if name in ours else name for name in theirs), *ours])
-            columns = [_cells(column) for part in (cells, added) for _, column in part.items()]
-            writer.writerows(zip(*columns, strict=True))
+    def joined() -> Iterator[pd.DataFrame]:
+        names: list[str] = []
+        for cells, added in pieces:
+            names = names or _names(list(cells.columns), list(added.columns))
+            both = pd.concat([cells.reset_index(drop=True), added.reset_index(drop=True)], axis=1)
             progress_log.info("%s done", plural(rows.count, "row"))
-            yield text.getvalue()
+            yield both.set_axis(names, axis=1)
 
-    if out:
-        output.check_outputs([out], inputs)
-    with terminal.progress() if out or not sys.stdout.isatty() else contextlib.nullcontext():
+    content = row_content(joined(), out)
+    output.check_outputs([out] if out else [], inputs)
+    with terminal.progress(pace=bool(out) or not sys.stdout.isatty()):
         if out:
-            output.write_files([(out, chunks())])
+            output.write_files([(out, content)])
         else:
-            output.write_stdout(chunks())
-    for note in rows.notes:
-        terminal.note(note)
+            output.write_stdout(content)
 
 
-def _cells(column: "pd.Series[Any]") -> list[Any]:
-    """With None, which is written as an empty cell, for whatever is missing."""
-    cells: list[Any] = np.where(column.isna(), None, column.to_numpy(object)).tolist()  # type: ignore[call-overload]
-    return cells
-
-
-def _clear_of(name: str, taken: list[Any]) -> str:
-    renamed = name
-    while renamed in taken:
-        renamed = f"input_{renamed}"
-    terminal.note(f"The input's column {name!r} is written as {renamed!r}, since the output has its own.")
-    return renamed
+def _names(theirs: list[str], ours: list[str]) -> list[str]:
+    """The input's names, changed where they would clash with ours, and then ours."""
+    names = []
+    for name in theirs:
+        renamed = name
+        while name in ours and renamed in (*ours, *theirs):
+            renamed = f"input_{renamed}"
+        if renamed != name:
+            note_log.warning("The input's column %r is written as %r, since the output has its own.", name, renamed)
+        names.append(renamed)
+    return [*names, *ours]

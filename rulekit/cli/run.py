@@ -9,13 +9,11 @@ import click
 
 from rulekit.cli import terminal
 from rulekit.cli.arguments import PATH, Job, chain_flags, make_job
+from rulekit.defaults import SCREEN_REPORT, SCREEN_REPORTER
 from rulekit.errors import InputError
-from rulekit.formats.rules_file import dump_rules
 from rulekit.host import output
-from rulekit.host.registry import DISTRIBUTION
 from rulekit.host.run import Interrupted, Run
-
-_ON_SCREEN = f"{DISTRIBUTION}/text limit=40"
+from rulekit.rulefiles.writing import dump_rules
 
 
 @terminal.command
@@ -31,7 +29,7 @@ def run(**arguments: Any) -> None:
     outputs = [reporter.path for reporter in reporters if reporter.path]
     read = [job.data, *([job.chain_file] if job.chain_file else [])]
     output.check_outputs(outputs, read)
-    has_text = any(entry.full_name == f"{DISTRIBUTION}/text" for entry in chain.registry.entries)
+    has_text = any(entry.full_name == SCREEN_REPORTER for entry in chain.registry.entries)
     show = has_text and len(outputs) == len(reporters)  # unless another report takes stdout
     try:
         with terminal.progress(notes=not (show and sys.stdout.isatty())):
@@ -48,7 +46,7 @@ def run(**arguments: Any) -> None:
 
 
 def _show(result: Run) -> None:
-    text = result.report(_ON_SCREEN)
+    text = result.report(SCREEN_REPORT)
     if not sys.stdout.isatty():
         output.write_stdout([text])
         return

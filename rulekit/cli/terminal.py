@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 import traceback
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -16,7 +17,7 @@ from rich.live import Live
 from rich.text import Text
 
 from rulekit.errors import InputError, PluginError
-from rulekit.host.context import note_log, progress_log
+from rulekit.logs import note_log, progress_log
 
 _LOG_SECONDS = 3.0
 
@@ -28,6 +29,16 @@ def note(message: object) -> None:
 def debugging() -> bool:
     context = click.get_current_context()
     return bool(context.meta.get("debug") or context.find_root().params.get("debug"))
+
+
+class _Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Left alone, click keeps only the last of an option that is given twice."""
+        given = Counter(self.make_parser(ctx).parse_args(list(args))[2])
+        for option, times in given.items():
+            if times > 1 and isinstance(option, click.Option) and not (option.multiple or option.is_flag):
+                raise click.UsageError(f"{option.opts[0]} is given {times} times, and takes one value.", ctx)
+        return super().parse_args(ctx, args)
 
 
 def command(function: Callable[..., None]) -> click.Command:
@@ -49,7 +60,7 @@ def command(function: Callable[..., None]) -> click.Command:
             click.echo("Interrupted.", err=True)
             sys.exit(130)
 
-    made = click.command(function.__name__.replace("_", "-"))(guarded)
+    made = click.command(function.__name__.replace("_", "-"), cls=_Command)(guarded)
     made.params.append(click.Option(["--debug"], is_flag=True, envvar="RULEKIT_DEBUG", help="Show tracebacks."))
     return made
 
@@ -92,13 +103,15 @@ class _Display(logging.Handler):
 
 
 @contextlib.contextmanager
-def progress(notes: bool = True) -> Iterator[None]:
-    """Show progress, and with `notes` each note as it arises, while the block runs."""
+def progress(notes: bool = True, pace: bool = True) -> Iterator[None]:
+    """While the block runs, show each note as it arises, and with `pace` how far the work has come."""
     display, log = _Display(notes), logging.getLogger("rulekit")
     pacer = threading.Thread(target=display.keep_pace, daemon=True)
     level = progress_log.level
     progress_log.setLevel(logging.INFO)
     log.addHandler(display)
+    if not pace:
+        display.done.set()
     pacer.start()
     try:
         yield

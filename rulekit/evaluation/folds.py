@@ -3,13 +3,26 @@
 import warnings
 
 import numpy as np
+import pandas as pd
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
-from rulekit.data.table import Table
 from rulekit.errors import InputError
-from rulekit.rules.ruleset import Array
+from rulekit.table.table import Table
+from rulekit.values import Array
 
 Fold = tuple[Array, Array]
+
+_MOST_REPEATS_WRITTEN_OUT = 2_000_000  # rows. Past this, a row with a count stays whole in one fold
+_TWINS_PAST_CHANCE = 10  # times as many equal rows as independent columns would give
+_MOST_DISAGREEMENT = 0.1  # copies share their label; rows that are equal by chance often do not
+_FEWEST_ORIGINALS_A_FOLD = 5
+
+
+def with_repeats_written_out(table: Table) -> Table:
+    """A row with a count stands for so many rows, which may fall into different folds as any others do."""
+    if table.counts is None or table.counts.sum() > _MOST_REPEATS_WRITTEN_OUT:
+        return table
+    return table.take(np.repeat(np.arange(len(table)), table.counts.astype(np.int64)), counted_once=True)
 
 
 def make_folds(table: Table, count: int, group: str | None, time: str | None, seed: int) -> tuple[list[Fold], str]:
@@ -22,12 +35,36 @@ def make_folds(table: Table, count: int, group: str | None, time: str | None, se
         return _by_time(table, count, time), f"{count} folds by {time}, each trained on earlier rows only"
     if table.class_totals.size and np.bincount(table.labels).max() < count:
         raise InputError(f"No class has {count} rows, so there cannot be {count} folds.")
-    groups = None if group is None else _keys(table, group, count)
-    splitter = (StratifiedKFold if group is None else StratifiedGroupKFold)(count, shuffle=True, random_state=seed)
+    groups = _copies(table, count) if group is None else _keys(table, group, count)
+    splitter = (StratifiedKFold if groups is None else StratifiedGroupKFold)(count, shuffle=True, random_state=seed)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about classes rarer than the folds, which the caller notes
         folds = [fold for fold in splitter.split(table.labels, table.labels, groups) if len(fold[1])]
-    return folds, f"{len(folds)} stratified folds" + (f" that keep each {group} whole" if group else "")
+    method = f"{len(folds)} stratified folds"
+    if groups is not None:
+        method += f" that keep each {group} whole" if group else " that keep the copies of a row together"
+    return folds, method
+
+
+def _copies(table: Table, folds: int) -> Array | None:
+    """A number for each row that its copies share, or None if rows repeat only as columns of few values make them.
+
+    A copy in the test fold of a row in the training fold would reward a model for learning rows by heart.
+    """
+    kinds, chance = np.zeros(len(table), np.int64), 1.0
+    for name in table.features:
+        codes = table.column(name).codes.astype(np.int64) + 1
+        kinds = pd.factorize(kinds << 32 | codes)[0]
+        chance *= _share_of_equal_pairs(codes)
+    twins = _share_of_equal_pairs(kinds)
+    agreeing = _share_of_equal_pairs(pd.factorize(kinds << 32 | table.labels)[0])
+    are_copies = twins > _TWINS_PAST_CHANCE * chance and agreeing >= (1 - _MOST_DISAGREEMENT) * twins
+    return kinds if are_copies and kinds.max() + 1 >= _FEWEST_ORIGINALS_A_FOLD * folds else None
+
+
+def _share_of_equal_pairs(codes: Array) -> float:
+    sizes = np.bincount(codes).astype(np.float64)
+    return float((sizes * (sizes - 1)).sum() / max(len(codes) * (len(codes) - 1), 1))
 
 
 def _keys(table: Table, name: str, least: int) -> Array:
@@ -43,7 +80,7 @@ def _keys(table: Table, name: str, least: int) -> Array:
 
 def _by_time(table: Table, count: int, name: str) -> list[Fold]:
     """`count` + 1 periods of about equal size. Rows of one moment stay together."""
-    if table.column(name).kind not in ("number", "date"):
+    if table.column(name).kind == "boolean" or (table.column(name).kind == "text" and not table.column(name).order):
         raise InputError(f"The time column {name!r} must hold dates or numbers.")
     moments = _keys(table, name, count + 1)
     reached = np.cumsum(np.bincount(moments))

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rulekit.rules.condition import Value
-from rulekit.rules.ruleset import Array
+from rulekit.values import Array, Value
 
 RULE_LIST = "rule list"
 

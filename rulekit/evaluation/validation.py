@@ -9,17 +9,18 @@ import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
-from rulekit.data.column import value_text
-from rulekit.data.encoding import encode_table
-from rulekit.data.table import Table
+from rulekit.defaults import LIST_SELECTOR
 from rulekit.errors import InputError, did_you_mean, plural
-from rulekit.evaluation.folds import Fold, make_folds
+from rulekit.evaluation.folds import Fold, make_folds, with_repeats_written_out
 from rulekit.evaluation.result import RULE_LIST, Evaluation, Trial
-from rulekit.formats.rules_file import load_rules
-from rulekit.host.chain import Chain, Data, as_table
-from rulekit.host.context import progress_log
-from rulekit.rules.rulelist import RuleList
-from rulekit.rules.ruleset import Array, RuleSet
+from rulekit.host.chain import Chain
+from rulekit.logs import progress_log
+from rulekit.model.rulesets import RuleList, RuleSet
+from rulekit.rulefiles.loading import load_rules
+from rulekit.table.encoding import encode_table
+from rulekit.table.loading import Data, as_table
+from rulekit.table.table import Table
+from rulekit.values import Array, value_text
 
 _BASELINE_FOLDS = 5
 
@@ -45,9 +46,10 @@ def evaluate(
     chain, whole = chain or Chain(), as_table(data, target, **options)
     chain = Chain(chain.sources, chain.selectors, registry=chain.registry)
     if chain.selectors and not chain.selectors[-1].builds_list():
-        raise InputError("Only a chain that ends in a rule list can be evaluated. End it with 'orl'.")
-    table = whole.without([name for name in (group, time) if name is not None])
+        raise InputError(f"Only a chain that ends in a rule list can be evaluated. End it with {LIST_SELECTOR!r}.")
+    table = chain.prepared(whole.without([name for name in (group, time) if name is not None]))
     chain.check(table)
+    table = with_repeats_written_out(table)
     splits, method = make_folds(table, folds, group, time, seed)
     penalties = _penalties(table) if sweep is True else list(sweep or ())
     variants = [chain, *(chain.with_options(rule_penalty=penalty) for penalty in penalties)]
@@ -60,7 +62,7 @@ def evaluate(
     lists, baselines, warnings = zip(*results, strict=True)
     models = {RULE_LIST: [each[0] for each in lists], **_by_model(baselines)}
     swept = {penalty: [each[place] for each in lists] for place, penalty in enumerate(penalties, 1)}
-    notes = [*whole.file_notes, *table.notes, *dict.fromkeys(note for each in warnings for note in each)]
+    notes = [*table.notes, *dict.fromkeys(note for each in warnings for note in each)]
     if np.bincount(table.labels).min() < folds:
         notes.append("Some class has fewer rows than there are folds, so its scores say little.")
     return Evaluation.of(
@@ -75,12 +77,11 @@ def score(
     rules = model if isinstance(model, RuleSet) else load_rules(model)
     if not isinstance(rules, RuleList):
         rules.refuse_to_predict()
-    saved = rules.schema.options
+    saved = rules.reading.options
     if not isinstance(data, Table):
-        types = {name: kind for name, kind in rules.schema.types.items() if name != rules.target}
-        options = {**rules.schema.lasting_options, "types": types, **options}
+        options = {"missing": saved.missing, "unfamiliar": saved.unfamiliar, "saved": rules.tested, **options}
     whole = as_table(data, target or rules.target, **options)
-    table = whole.without([name for name in (*saved.ignore, saved.weight) if name in whole.inputs])
+    table = whole.without([name for name in (*saved.ignore, saved.weight, saved.count) if name in whole.inputs])
     if not len(table):
         raise InputError("The table has no rows.")
     classes = {value_text(label): label for label in (*table.classes, *rules.classes)}
@@ -97,7 +98,7 @@ def score(
         RULE_LIST: [trial],
         "majority class": [Trial(_confusion(table, everyone, np.full(len(table), usual), len(classes)))],
     }
-    notes = [*whole.file_notes]
+    notes = [*whole.reading_notes]
     if table.features and np.bincount(table.labels).max() >= _BASELINE_FOLDS:
         splits = make_folds(table, _BASELINE_FOLDS, None, None, seed)[0]
         fitted = _by_model([_baselines(table, fold, len(rules), seed) for fold in splits])
@@ -129,7 +130,7 @@ def _run_fold(
             raise InputError(f"In fold {number}: {error}") from None
         if not isinstance(run.rules, RuleList):
             run.rules.refuse_to_predict()
-        predicted = np.array([table.class_index(label) for label in run.rules.labels])[run.rules.decide(test)]
+        predicted = np.array([table.class_index(label) for label in run.rules.labels])[test.coverage(run.rules).first()]
         trials.append(_list_trial(run.rules, table, fold[1], predicted, len(table.classes)))
         warnings += [f"{stage.use}: {warning}" for stage in run.stages for warning in stage.warnings]
     return trials, _baselines(table, fold, int(trials[0].rules), seed), warnings
@@ -142,7 +143,7 @@ def _list_trial(rules: RuleList, table: Table, rows: Array, predicted: Array, cl
 def _baselines(table: Table, fold: Fold, rules: int, seed: int) -> dict[str, Trial]:
     """The majority class, a tree with a leaf for each rule and the default, and a default random forest."""
     (train, test), matrix, classes = fold, encode_table(table)[0], len(table.classes)
-    weights = None if table.weights is None else table.weights[train]
+    weights = None if table.relative_weights is None else table.relative_weights[train]
     usual = np.full(len(test), np.bincount(table.labels[train], weights).argmax())
     trials = {"majority class": Trial(_confusion(table, test, usual, classes))}
     tree = DecisionTreeClassifier(max_leaf_nodes=max(rules + 1, 2), random_state=seed)

@@ -1,5 +1,6 @@
 """A chain and its data, from TOML."""
 
+import re
 import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Any
 
 from rulekit.errors import InputError, did_you_mean
 from rulekit.host import steps
-from rulekit.host.components import Component
+from rulekit.host.component import Component
 from rulekit.host.registry import Registry
 from rulekit.reading.text import open_text
 
@@ -28,20 +29,20 @@ def read_chain_file(path: Path, registry: Registry) -> ChainFile:
     document = read_toml(path)
     try:
         known = ["data", "seed", *_SECTIONS]
-        for key in document.keys() - known:
-            raise InputError(f"there is no section {key!r}.{did_you_mean(key, known)}")
+        if unknown := [key for key in document if key not in known]:
+            raise InputError(f"there is no section {unknown[0]!r}.{did_you_mean(unknown[0], known)}")
         options = document.get("data", {})
         if not isinstance(options, dict):
             raise InputError("write the data section as [data].")
         data = options.pop("path", None)
-        result = ChainFile(None if data is None else path.parent / str(data), options, document.get("seed", 0))
+        result = ChainFile(None if data is None else _beside(path, Path(str(data))), options, document.get("seed", 0))
         for section, kind in _SECTIONS.items():
             tables = document.get(section, [])
             if not isinstance(tables, list) or not all(isinstance(each, dict) and "use" in each for each in tables):
                 raise InputError(f'write each {kind} as [[{section}]], with use = "NAME" under it.')
             for table in tables:
                 component = steps.build(registry, kind, str(table.pop("use")), table)
-                result.components[kind].append(_relative_to(path.parent, component))
+                result.components[kind].append(_relative_to(path, component))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     return result
@@ -58,5 +59,14 @@ def read_toml(path: Path) -> dict[str, Any]:
     return document
 
 
-def _relative_to(folder: Path, component: Component) -> Component:
-    return component.model_copy(update={name: folder / value for name, value in component if isinstance(value, Path)})
+def _relative_to(file: Path, component: Component) -> Component:
+    paths = {name: _beside(file, value) for name, value in component if isinstance(value, Path)}
+    return component.model_copy(update=paths)
+
+
+def _beside(file: Path, path: Path) -> Path:
+    if re.search(r"[\b\t\n\f\r\x1b]", str(path)):
+        raise InputError(
+            f"in double quotes, TOML reads a backslash as in {str(path)!r}. Put that path in single quotes."
+        )
+    return file.parent / path

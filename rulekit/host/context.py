@@ -1,12 +1,11 @@
 """What the host lends a source or selector while it runs."""
 
-import logging
 from typing import Any
 
 import numpy as np
 
-note_log = logging.getLogger("rulekit.notes")
-progress_log = logging.getLogger("rulekit.progress")
+from rulekit.host.sections import Meaning
+from rulekit.logs import note_log, progress_log
 
 
 class Context:
@@ -23,6 +22,7 @@ class Context:
         self.facts: dict[str, Any] = {}
         self.artifacts = {} if artifacts is None else artifacts
         self.warnings: list[str] = []
+        self.meanings: dict[str, Meaning] = {}
         self._name, self._quiet = name, quiet
 
     def progress(self, message: str, done: float | None = None, total: float | None = None) -> None:
@@ -36,3 +36,7 @@ class Context:
         self.warnings.append(message)
         if not self._quiet:
             note_log.warning("%s: %s", self._name, message)
+
+    def describe_column(self, name: str, label: str, meaning: str) -> None:
+        """Say what reports should call a column that this stage adds to the rules, and in a sentence what it is."""
+        self.meanings[name] = Meaning(str(label), str(meaning))

@@ -2,11 +2,13 @@
 
 import json
 
-from rulekit.host.components import Component
+from rulekit.host.component import Component
 
 _TRAITS = {
     "needs_target": "needs a target",
     "honours_weights": "honours row weights",
+    "honours_monotone": "honours monotone",
+    "takes_numbers": "takes a numeric target",
     "gives_list": "gives a rule list",
     "rewrites": "may generalise rules",
     "needs_list": "needs a rule list",
@@ -25,5 +27,6 @@ def options(component: type[Component]) -> list[tuple[str, str, str]]:
     for name, field in component.model_fields.items():
         default = field.get_default(call_default_factory=True)
         shown = "required" if field.is_required() else "none" if default is None else json.dumps(default, default=str)
-        rows.append((name, shown, (field.description or "") + " Python only." * component.is_python_only(name)))
+        remark = " Python only." if component.is_python_only(name) else ""
+        rows.append((name, shown, (field.description or "") + remark))
     return rows

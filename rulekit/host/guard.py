@@ -1,15 +1,10 @@
 """Calling plugins so that whatever goes wrong names the component and its distribution."""
 
 import contextlib
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
 
 from rulekit.errors import InputError, PluginError
-from rulekit.host.components import Reporter
 from rulekit.host.registry import Entry
-
-if TYPE_CHECKING:
-    from rulekit.host.run import Run
 
 
 def misbehaved(entry: Entry, what: str) -> PluginError:
@@ -32,14 +27,3 @@ def guarded(entry: Entry) -> Iterator[None]:
         raise InputError(f"{name}: ran out of memory. Give it fewer rules, rows or columns.") from None
     except (Exception, SystemExit) as error:
         raise misbehaved(entry, f"failed with {type(error).__name__}: {error}") from error
-
-
-def report_chunks(reporter: Reporter, entry: Entry, run: "Run") -> Iterator[Any]:
-    """A reporter's content, always in chunks of its declared type."""
-    with guarded(entry):
-        content = reporter.report(run)
-        whole = isinstance(content, str | bytes | dict) or not isinstance(content, Iterable)
-        for chunk in [content] if whole else content:
-            if not isinstance(chunk, reporter.content_type):
-                raise misbehaved(entry, f"returned {type(chunk).__name__}, not {reporter.content_type.__name__}.")
-            yield chunk

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import pluggy
 
-from rulekit.host.components import Reporter, Selector, Source
+from rulekit.host.kinds import Reporter, Selector, Source
 
 hookspec = pluggy.HookspecMarker("rulekit")
 hookimpl = pluggy.HookimplMarker("rulekit")

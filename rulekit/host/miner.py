@@ -1,18 +1,17 @@
 """The options that support-and-confidence miners share."""
 
 import math
-from typing import Annotated, Any, ClassVar, NoReturn
+from typing import Annotated, ClassVar, NoReturn
 
 import numpy as np
-import numpy.typing as npt
 import pydantic
 from pydantic import Field
 
-from rulekit.data.table import Table
 from rulekit.errors import InputError
-from rulekit.host.components import Source
+from rulekit.host.kinds import Source
 from rulekit.options import Many, Share
-from rulekit.rules.condition import Value
+from rulekit.table.table import Table
+from rulekit.values import Array, Value
 
 Length = Annotated[pydantic.PositiveInt | None, pydantic.BeforeValidator(lambda v: None if v == "none" else v)]
 """A cap on conditions. `none` lifts it."""
@@ -36,7 +35,7 @@ class Miner(Source):
         if table.target is not None:
             self.wanted_classes(table)
 
-    def wanted_classes(self, table: Table) -> npt.NDArray[Any]:
+    def wanted_classes(self, table: Table) -> Array:
         """For each of the table's classes, whether it is to be mined."""
         labels = table.classes if self.classes is None else self.classes
         return np.isin(np.arange(len(table.classes)), [table.class_index(label) for label in labels])
@@ -52,6 +51,8 @@ class Miner(Source):
 
 class SupportMiner(Miner):
     """A miner of every rule that passes thresholds of support and confidence."""
+
+    when_empty: ClassVar[str] = "Lower its min_support or min_confidence."
 
     min_support: Share = Field(0.01, description="The least share of rows that satisfy both IF and THEN.")
     min_confidence: Share = Field(0.5, description="The least share of the covered rows that satisfy THEN.")

@@ -13,6 +13,12 @@ from rulekit.errors import InputError
 
 Chunks = Iterable[str] | Iterable[bytes]
 
+BINARY_SUFFIXES = frozenset(
+    {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".parquet", ".pq", ".feather", ".arrow", ".orc", ".avro"}
+    | {".gz", ".zip", ".bz2", ".xz", ".zst", ".pdf", ".docx", ".pkl", ".db", ".sqlite"}
+)
+"""Plain text under one of these names would mislead whoever opens it."""
+
 
 def check_outputs(outputs: Sequence[Path], inputs: Iterable[Path]) -> None:
     """Refuse, before any work, outputs that cannot be written or would destroy an input."""
@@ -42,9 +48,14 @@ def write_stdout(chunks: Chunks) -> None:
     if not hasattr(sys.stdout, "buffer"):  # a notebook
         sys.stdout.writelines(chunk if isinstance(chunk, str) else chunk.decode(errors="replace") for chunk in chunks)
         return
-    sys.stdout.flush()
-    _write(sys.stdout.buffer, chunks)
-    sys.stdout.buffer.flush()
+    try:
+        sys.stdout.flush()
+        _write(sys.stdout.buffer, chunks)
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:  # the reader has seen enough, which is no error
+        raise
+    except OSError as error:
+        raise InputError(f"Cannot write to standard output: {error.strerror}.") from None
 
 
 def _write(file: BinaryIO, chunks: Chunks) -> None:

@@ -14,9 +14,9 @@ import pluggy
 
 from rulekit.errors import InputError, did_you_mean
 from rulekit.host import hooks
-from rulekit.host.components import API_VERSION, Component, Reporter, Selector, Source
+from rulekit.host.component import API_VERSION, Component
+from rulekit.host.kinds import Reporter, Selector, Source
 
-DISTRIBUTION = "rulekit-framework"
 KINDS: dict[str, type[Component]] = {"source": Source, "selector": Selector, "reporter": Reporter}
 LOCAL = "local"
 

@@ -2,11 +2,11 @@
 
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from rulekit.errors import InputError
-from rulekit.host.components import Component
+from rulekit.host.component import Component
 from rulekit.host.registry import KINDS, Registry
 
 _PIECE = re.compile(r"""(?<![^\s=,\[{])(?:"(?:[^"\\]|\\.)*"|'[^']*')|.""", re.DOTALL)
@@ -33,7 +33,11 @@ def parse_value(text: str) -> Any:
     try:
         return dates_as_text(tomllib.loads(f"value = {text}")["value"])
     except tomllib.TOMLDecodeError:
-        return text[1:-1] if re.fullmatch(r'".*"', text) else text  # "C:\\my files\\a.json" is not TOML
+        return _as_typed(text)
+
+
+def _as_typed(text: str) -> str:
+    return text[1:-1] if re.fullmatch(r"""(["']).*\1""", text) else text
 
 
 def dates_as_text(value: Any) -> Any:
@@ -45,7 +49,8 @@ def dates_as_text(value: Any) -> Any:
     return value.isoformat() if hasattr(value, "isoformat") else value
 
 
-def parse_step(text: str) -> tuple[str, dict[str, Any]]:
+def parse_step(text: str, is_path: Callable[[str], bool] = lambda option: False) -> tuple[str, dict[str, Any]]:
+    """A path is taken as typed, since Windows writes its folders with what TOML takes for escapes."""
     name, *words = split_words(text) or [""]
     options: dict[str, Any] = {}
     for word in words:
@@ -55,7 +60,9 @@ def parse_step(text: str) -> tuple[str, dict[str, Any]]:
             raise InputError(f"{name}: write options as option=value, with no spaces around =. Found {word!r}.")
         if option in options:
             raise InputError(f"{name}: the option {option!r} is given twice.")
-        options[option] = value if option == "path" and value[:1] not in "\"'" else parse_value(value)
+        parsed = parse_value(value)
+        is_literal = option == "path" or (is_path(option) and not isinstance(parsed, dict | list))
+        options[option] = _as_typed(value) if is_literal else parsed
     return name, options
 
 
@@ -70,7 +77,10 @@ def build(registry: Registry, kind: str, name: str, options: Mapping[str, Any]) 
 
 def resolve(registry: Registry, kind: str, step: object) -> Any:
     """A component of that kind, from itself or from its text."""
-    found = build(registry, kind, *parse_step(step)) if isinstance(step, str) else step
+    found = step
+    if isinstance(step, str):
+        component = registry.find(parse_step(step)[0], kind).component
+        found = build(registry, kind, *parse_step(step, component.takes_path))
     if not isinstance(found, KINDS[kind]):
         raise InputError(f"{step!r} is not a {kind}. Give an instance of one, or its name.")
     return found

@@ -1,5 +1,1 @@
-"""Data files, as people save them, to tables."""
-
-from rulekit.reading.files import DataFile, read_table
-
-__all__ = ["DataFile", "read_table"]
+"""Files and frames to typed cells, and the reading that this settled on. Nothing here knows about rules."""

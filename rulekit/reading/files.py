@@ -2,25 +2,26 @@
 
 import contextlib
 import itertools
-import os
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import numpy.typing as npt
 import pandas as pd
 
-from rulekit.data.cells import MISSING_NUMBERS, read_column
-from rulekit.data.column import Kind
-from rulekit.data.options import DataOptions
-from rulekit.data.screening import MAX_COLUMNS
-from rulekit.data.spelling import Spelling, parse_number
-from rulekit.data.table import Table
 from rulekit.errors import InputError, did_you_mean
-from rulekit.reading import formats
-from rulekit.reading.grid import Grid
+from rulekit.reading.arff import read_arff
+from rulekit.reading.baskets import basket_frame, basket_of, basket_pieces, batches
+from rulekit.reading.cells import CellReader
+from rulekit.reading.delimited import delimited_lines
+from rulekit.reading.grid import CELLS_A_PIECE, MAX_COLUMNS, ROW_NAMES, Grid
+from rulekit.reading.number_text import MISSING_WORDS, decimal_shown, parse_number
+from rulekit.reading.options import DataOptions, spelled_as_in
+from rulekit.reading.origin import Origin
+from rulekit.reading.parquet import parquet_frames
+from rulekit.reading.workbook import SheetNumber, sheet_lines
+from rulekit.values import Array, value_text
 
 _SUFFIXES = {
     **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], "excel"),
@@ -28,45 +29,33 @@ _SUFFIXES = {
     **dict.fromkeys([".basket", ".baskets"], "basket"),
     ".arff": "arff",
 }
-_CELLS_A_PIECE = 500_000
-_MAX_BASKET_CELLS = 2_000_000_000
-
-
-def read_table(
-    path: str | os.PathLike[str],
-    target: str | None = None,
-    *,
-    weights: npt.ArrayLike | None = None,
-    types: Mapping[str, Kind] | None = None,
-    **options: Any,
-) -> Table:
-    """Read a CSV, TSV, Excel, Parquet, ARFF or basket file. The other arguments are those of `Table`."""
-    file = DataFile(Path(path), DataOptions.checked(target=target, **options))
-    frame = file.whole(as_text=types or ())
-    try:
-        table = Table(frame, weights=weights, types=types, spelling=file.spelling, **file.options.model_dump())
-    except InputError as error:  # the wrong sheet or a skipped line may be why a column is not there
-        raise InputError(" ".join([str(error), *file.notes])) from None
-    table.path, table.file_notes = file.path, file.notes
-    return table
+_FORMATS_OF_OPTION = {
+    "sheet": ("excel",),
+    "separator": ("csv", "basket"),
+    "header": ("csv", "excel"),
+    "footer": ("csv", "excel"),
+}
+_PARQUET_ROWS_A_PIECE = 50_000
+_SAMPLE_CELLS = 20_000
+_ARFF_WEIGHT = "instance_weight"
 
 
 class DataFile:
-    """A file's rows, with what reading them reveals: `notes` for the user, and the file's `spelling`."""
+    """A file's rows. Reading them fills in `origin`, and adds to `options` what the file itself declares."""
 
-    def __init__(self, path: Path, options: DataOptions) -> None:
+    def __init__(self, path: Path, options: DataOptions, may_lack_header: bool = False) -> None:
+        """With `may_lack_header`, a first row is data unless it names the columns as `header=false` would."""
         if not path.exists():
             near = (other.name for other in path.parent.iterdir()) if path.parent.is_dir() else ()
             hint = did_you_mean(path.name, near)
             raise InputError(f"There is no file {path}.{hint if hint.endswith('?') else ''}")
-        self.path, self.options = path, options
-        self.format = options.format or _SUFFIXES.get(Path(path.name.lower().removesuffix(".gz")).suffix, "csv")
-        self.spelling = Spelling(options.decimal, options.date_order)
-        self.notes: list[str] = []
-        if options.sheet and self.format != "excel":
-            raise InputError(f"'sheet' applies to workbooks, and {path} is not one.")
-        if options.separator and self.format not in ("csv", "basket"):
-            raise InputError(f"'separator' applies to text files, and {path} is {self.format}.")
+        self.path, self.options, self._may_lack_header = path, options, may_lack_header
+        self.format = options.format or format_by_suffix(path)
+        self.origin = Origin(path, declares_text=self.format in ("parquet", "arff"))
+        for option, formats in _FORMATS_OF_OPTION.items():
+            is_set = bool(options.footer) if option == "footer" else getattr(options, option) is not None
+            if is_set and self.format not in formats:
+                raise InputError(f"{option!r} applies to {' and '.join(formats)} files, and {path} is {self.format}.")
 
     def pieces(self, items: Iterable[str] = ()) -> Iterator[pd.DataFrame]:
         """The rows, a bounded number at a time and with cells unchanged. There is at least one piece.
@@ -74,104 +63,118 @@ class DataFile:
         Baskets come as a column of booleans for each of `items`.
         """
         if self.format == "parquet":
-            yield from formats.parquet_frames(self.path, 50_000)
+            yield from parquet_frames(self.path, _PARQUET_ROWS_A_PIECE)
         elif self.format == "basket":
             yield from basket_pieces(self._baskets(), items)
         else:
-            for names, cells in self._text_pieces():
+            for names, cells in self._flat_pieces():
                 grid = np.array(cells, object).reshape(-1, len(names))
                 yield pd.DataFrame(grid, columns=names, dtype=object, copy=False)
 
-    def whole(self, as_text: Collection[str] = ()) -> pd.DataFrame:
-        """All rows. Columns of numbers are typed here, to save memory, but for those in `as_text`."""
+    def whole(self, untouched: Collection[str] = ()) -> pd.DataFrame:
+        """All rows. Columns of numbers are typed here, to save memory, but for the `untouched`."""
         if self.format == "basket":
             baskets = list(self._baskets())
-            return _basket_frame(baskets, sorted(set().union(*baskets)))
+            return basket_frame(baskets, sorted(set().union(*baskets)))
         if self.format == "parquet":
-            return pd.concat(self.pieces(), ignore_index=True)
-        joined: dict[str, list[str]] = {}  # an eighth of the memory of a string for each cell
-        for names, cells in self._text_pieces():
+            (frame,) = parquet_frames(self.path, None)
+            return frame
+        parts: dict[str, list[Any]] = {}
+        for names, cells in self._flat_pieces():
             for position, name in enumerate(names):
-                text = "\0".join([*cells[position :: len(names)], ""])
-                if text.count("\0") * len(names) != len(cells):
-                    raise InputError(f"The column {name!r} of {self.path} holds a NUL byte, so the file is damaged.")
-                joined.setdefault(name, []).append(text)
-        self.options = self.options.for_columns(joined)
-        columns = {name: self._compact(name, "".join(joined.pop(name)), name in as_text) for name in list(joined)}
+                column = cells[position :: len(names)]
+                parts.setdefault(name, []).append(self._joined(name, column) if self.format == "csv" else column)
+        self.options = self.options.for_columns(parts)
+        untouched = {spelled_as_in(parts, name) for name in untouched}
+        columns = {name: self._compact(name, parts.pop(name), name in untouched) for name in list(parts)}
         return pd.DataFrame(columns, copy=False)
 
-    def _text_pieces(self) -> Iterator[tuple[list[str], list[str]]]:
+    def _flat_pieces(self) -> Iterator[tuple[list[str], list[Any]]]:
         """The header, with the cells of some rows in one flat list."""
-        names, rows = self._text_rows()
-        size = max(_CELLS_A_PIECE // len(names), 1) * len(names)
-        return ((names, cells) for cells in _batches(itertools.chain.from_iterable(rows), size))
-
-    def _text_rows(self) -> tuple[list[str], Iterable[list[str]]]:
-        if self.format == "arff":
-            names, rows, nominal = formats.arff_cells(self.path, self.options)
-            self.options = self.options.model_copy(update={"nominal": (*self.options.nominal, *nominal)})
-            return names, rows
-        if self.format == "excel":
-            grid = Grid(
-                formats.sheet_lines(self.path, self.options, self.spelling, self.notes), str(self.path), self.notes
-            )
-        else:
-            grid = Grid(formats.delimited_lines(self.path, self.options, self.spelling), str(self.path), self.notes)
-            self.spelling.learn_decimal(set(itertools.islice(itertools.chain(*grid.sample), 20_000)))
-        if len(grid.names) - len(self.options.ignore) > MAX_COLUMNS + 2:
+        names, rows = self._arff_rows() if self.format == "arff" else self._grid_rows()
+        if len(names) - len(self.options.ignore) > MAX_COLUMNS + 2:  # the target and the weight are not counted
             raise InputError(
-                f"{self.path} has {len(grid.names):,} columns, past the limit of {MAX_COLUMNS:,}. Use 'ignore'."
+                f"{self.path} has {len(names):,} columns, past the limit of {MAX_COLUMNS:,}. Use 'ignore'."
             )
+        size = max(CELLS_A_PIECE // len(names), 1) * len(names)
+        return ((names, cells) for cells in batches(itertools.chain.from_iterable(rows), size))
+
+    def _grid_rows(self) -> tuple[list[str], Iterable[Sequence[Any]]]:
+        if self.format == "excel":
+            lines = sheet_lines(self.path, self.options.sheet, self.origin)
+        else:
+            lines = delimited_lines(self.path, self.options, self.origin)
+        if self._may_lack_header and self.options.header is None:
+            first = list(itertools.islice(lines, 1))
+            self._declare(header=any(cell.startswith("column_") for _, cells in first for cell in cells))
+            lines = itertools.chain(first, lines)
+        grid = Grid(lines, self.options, self.origin)
+        texts = (cell for row in grid.sample for cell in row if not isinstance(cell, SheetNumber))
+        self.origin.decimal = decimal_shown(set(itertools.islice(texts, _SAMPLE_CELLS)))
+        if grid.has_row_names and ROW_NAMES not in (*self.options.keep, self.options.target):
+            self._declare(ignore=tuple(dict.fromkeys([*self.options.ignore, ROW_NAMES])))
+        if self.format == "excel":
+            return grid.names, ([cell.value if isinstance(cell, SheetNumber) else cell for cell in row] for row in grid)
         return grid.names, grid
 
-    def _baskets(self) -> Iterator[set[str]]:
-        for _, cells in formats.delimited_lines(self.path, self.options, self.spelling, baskets=True):
-            if basket := {cell.strip() for cell in cells} - {""}:
-                yield basket
+    def _arff_rows(self) -> tuple[list[str], Iterable[Sequence[Any]]]:
+        arff = read_arff(self.path, self.options.encoding)
+        if len(set(arff.names)) < len(arff.names):
+            raise InputError(f"{self.path} declares {max(arff.names, key=arff.names.count)!r} more than once.")
+        self._declare(nominal=tuple(dict.fromkeys([*self.options.nominal, *arff.nominal])))
+        if arff.weights is None:
+            return arff.names, arff.rows
+        if self.options.count != _ARFF_WEIGHT:
+            if self.options.weight not in (None, _ARFF_WEIGHT):
+                raise InputError(f"The rows of {self.path} have weights of their own, so leave out 'weight'.")
+            self._declare(weight=_ARFF_WEIGHT)
+        return [*arff.names, _ARFF_WEIGHT], (
+            [*row, weight] for row, weight in zip(arff.rows, arff.weights, strict=True)
+        )
 
-    def _compact(self, name: str, joined: str, as_text: bool) -> "pd.Series[Any]":
-        """A column of text, as numbers where that loses nothing."""
-        codes, distinct = pd.factorize(np.array(joined.split("\0")[:-1], object))
-        if name == self.options.target or name in self.options.nominal:
-            distinct = _labels(distinct, self.options, is_target=name == self.options.target)
-        elif not (as_text or name in self.options.ignore or re.search(r"\x000\d", "\0" + joined)):  # an id such as 007
-            column = read_column(name, pd.Series(distinct, dtype=object), self.options, self.spelling)
+    def _declare(self, **options: Any) -> None:
+        self.options = self.options.model_copy(update=options)
+
+    def _baskets(self) -> Iterator[set[str]]:
+        lines = delimited_lines(self.path, self.options, self.origin, baskets=True)
+        return filter(None, (basket_of(cells) for _, cells in lines))
+
+    def _joined(self, name: str, cells: list[str]) -> str:
+        """One text for many cells, which takes an eighth of the memory."""
+        text = "\0".join([*cells, ""])
+        if text.count("\0") != len(cells):
+            raise InputError(f"The column {name!r} of {self.path} holds a NUL byte, so the file is damaged.")
+        return text
+
+    def _compact(self, name: str, parts: list[Any], untouched: bool) -> "pd.Series[Any]":
+        """A column, as numbers where that loses nothing."""
+        cells = "".join(parts).split("\0")[:-1] if self.format == "csv" else list(itertools.chain(*parts))
+        codes, distinct = pd.factorize(np.array(cells, object), use_na_sentinel=False)
+        options = self.options
+        untouched = untouched or name in options.order or name in options.ignore
+        if not untouched and (name == options.target or name in options.nominal):
+            distinct = _labels(distinct, options, is_target=name == options.target)
+        elif not untouched and not _has_leading_zeros(distinct):
+            column = CellReader(name, options, self.origin).read(pd.Series(distinct, dtype=object))
             if column.kind == "number":
                 return pd.Series(column.data[codes])
         return pd.Series(distinct[codes], dtype=object)  # equal cells share one string
 
 
-def basket_pieces(baskets: Iterable[set[str]], items: Iterable[str]) -> Iterator[pd.DataFrame]:
-    """Baskets as frames with a column of booleans for each of `items`."""
-    names = list(dict.fromkeys(items))
-    return (_basket_frame(batch, names) for batch in _batches(baskets, _CELLS_A_PIECE // max(len(names), 10)))
+def format_by_suffix(path: Path) -> str:
+    return _SUFFIXES.get(Path(path.name.lower().removesuffix(".gz")).suffix, "csv")
 
 
-def _batches(things: Iterable[Any], size: int) -> Iterator[list[Any]]:
-    """Lists of `size` things, and at least one list."""
-    things = iter(things)
-    yield list(itertools.islice(things, size))
-    yield from iter(lambda: list(itertools.islice(things, size)), [])
+def _has_leading_zeros(cells: Array) -> bool:
+    """As an id such as 007 has, which a report may have to repeat."""
+    return re.search(r"\x000\d", "\0" + "\0".join(map(str, cells))) is not None
 
 
-def _basket_frame(baskets: list[set[str]], items: list[str]) -> pd.DataFrame:
-    if len(items) > MAX_COLUMNS or len(baskets) * len(items) > _MAX_BASKET_CELLS:
-        raise InputError(
-            f"{len(baskets):,} baskets of {len(items):,} different items are past the limit of {MAX_COLUMNS:,} "
-            f"items and {_MAX_BASKET_CELLS:,} cells. Check 'separator', or remove rare items from the file."
-        )
-    position = {item: index for index, item in enumerate(items)}
-    cells = np.zeros((len(baskets), len(items)), bool, order="F")
-    for row, basket in enumerate(baskets):
-        cells[row, [position[item] for item in basket if item in position]] = True
-    return pd.DataFrame(cells, columns=items, copy=False)
-
-
-def _labels(distinct: Iterable[str], options: DataOptions, is_target: bool) -> npt.NDArray[Any]:
+def _labels(distinct: Iterable[object], options: DataOptions, is_target: bool) -> Array:
     """Labels as numbers or booleans if they would be written back exactly as they came, and else as text."""
-    texts = [text.strip() for text in distinct]
+    texts = [value_text(cell).strip() for cell in distinct]
     present = set(texts) - {"", *options.missing}
-    spelled_out = {text for text in present if text.lower() not in MISSING_NUMBERS}
+    spelled_out = {text for text in present if text.lower() not in MISSING_WORDS}
     if is_target and spelled_out and all(parse_number(text, ".") is not None for text in spelled_out):
         present = spelled_out
     values: dict[str, Any] = {text: text for text in present}

@@ -1,61 +1,95 @@
 """Finding the table in a grid of text cells: past titles and empty rows, refusing ragged ones."""
 
 import itertools
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 
 from rulekit.errors import InputError, plural
+from rulekit.reading.header import lacks_row_names, looks_like_data
+from rulekit.reading.options import DataOptions
+from rulekit.reading.origin import Origin
 
 Line = tuple[int, list[str]]
 """A line's number and its cells."""
 
 SAMPLE_LINES = 200
+MOST_TITLE_LINES = 20
+MAX_COLUMNS = 20_000
+CELLS_A_PIECE = 500_000
+ROW_NAMES = "row_name"
 
 
 class Grid:
     """`names` is the header. Iterating gives the rows below it, each as wide as the header."""
 
-    def __init__(self, lines: Iterable[Line], source: str, notes: list[str]) -> None:
-        self._source, self._notes = source, notes
-        lines = itertools.dropwhile(lambda line: not _filled(line[1]), lines)
+    def __init__(self, lines: Iterable[Line], options: DataOptions, origin: Origin) -> None:
+        self._origin = origin
+        lines = itertools.dropwhile(lambda line: not _filled(line[1]), _without_footer(lines, options.footer))
         sample = list(itertools.islice(lines, SAMPLE_LINES))
         if not sample:
-            raise InputError(f"{source} is empty.")
-        at = _header_position([cells for _, cells in sample])
+            raise InputError(f"{origin.path} is empty.")
+        at = _header_position([cells for _, cells in sample], options.header)
+        number, first = sample[at]
         if at:
-            notes.append(f"The header of {source} is on line {sample[at][0]}. What stands above it is skipped.")
-        self._header = sample[at][1]
-        self.sample = [cells for _, cells in sample[at + 1 :]]
-        self._lines = itertools.chain(sample[at + 1 :], lines)
-        used = [i for cells in [self._header, *self.sample] for i, cell in enumerate(cells) if cell.strip()]
+            origin.note(f"The table in {origin.path} starts on line {number}. What stands above it is skipped.")
+        below = sample[at:] if options.header is False else sample[at + 1 :]
+        self.sample = [cells for _, cells in below if _filled(cells)]
+        self._lines = itertools.chain(below, lines)
+        if options.header is None and looks_like_data(first, self.sample):
+            raise InputError(
+                f"{origin.path}, line {number}: this looks like a row of data, and not like the names of columns. "
+                "Set 'header' to false to read it so, or to true if these are the names."
+            )
+        self.has_row_names = options.header is not False and lacks_row_names(first, self.sample)
+        if self.has_row_names:
+            origin.note(
+                f"The header of {origin.path} is one cell short, so each row's first cell is taken as its name."
+            )
+            first = [ROW_NAMES, *first]
+        self._header = None if options.header is False else first
+        used = [i for cells in [first, *self.sample] for i, cell in enumerate(cells) if cell.strip()]
         self._start = min(used)  # a sheet may have empty margins
-        self._stop = min(max(used) + 1, len(self._header))
-        self.header = self._header[self._start : self._stop]
-        self.names = [cell.strip() or f"unnamed_{i}" for i, cell in enumerate(self.header, 1)]
+        self._stop = min(max(used) + 1, len(first))
+        cells = enumerate(first[self._start : self._stop], 1)
+        self.names = [f"column_{i}" if self._header is None else cell.strip() or f"unnamed_{i}" for i, cell in cells]
         repeated = [name for name, count in Counter(self.names).items() if count > 1]
         if repeated:
-            raise InputError(f"{source}, line {sample[at][0]}: the header has {repeated[0]!r} more than once.")
+            raise InputError(f"{origin.path}, line {number}: the header has {repeated[0]!r} more than once.")
 
     def __iter__(self) -> Iterator[list[str]]:
-        start, stop, header = self._start, self._stop, self._header
-        first_empty = 0
+        start, stop, header, path = self._start, self._stop, self._header, self._origin.path
+        first_empty = None
         for number, cells in self._lines:
             if not (cells and cells[0].strip()) and not _filled(cells):
                 if stop - start > 1 or cells != [""]:  # a lone "" is a row whose one cell is missing
-                    first_empty = first_empty or number * (len(cells) > 1)
+                    if first_empty is None and len(cells) > 1:
+                        first_empty = number
                     continue
             elif cells == header:
-                raise InputError(f"{self._source}, line {number}: the header is repeated. Remove that line.")
+                raise InputError(f"{path}, line {number}: the header is repeated. Remove that line.")
             if start or len(cells) != stop:
                 if len(cells) < stop or _filled(cells[:start]) or _filled(cells[stop:]):
                     raise InputError(
-                        f"{self._source}, line {number}: {plural(len(cells), 'cell')} where the header has "
-                        f"{stop}. The row is ragged or cut short."
+                        f"{path}, line {number}: {plural(len(cells), 'cell')} where the header has {stop}. "
+                        "The row is ragged or cut short. To skip remarks under the table, set 'footer'."
                     )
                 cells = cells[start:stop]
             yield cells
         if first_empty:
-            self._notes.append(f"Rows of {self._source} with no cell filled in are skipped, from line {first_empty}.")
+            self._origin.note(f"Rows of {path} with no cell filled in are skipped, from line {first_empty}.")
+
+
+def _without_footer(lines: Iterable[Line], rows: int | None) -> Iterator[Line]:
+    """All but the last so many lines that have a cell filled in."""
+    if not rows:
+        yield from lines
+        return
+    held: deque[Line] = deque()
+    for line in lines:
+        if _filled(line[1]):
+            held.append(line)
+            if len(held) > rows:
+                yield held.popleft()
 
 
 def usual_width(rows: Iterable[list[str]]) -> tuple[int, int]:
@@ -68,13 +102,18 @@ def _filled(cells: list[str]) -> int:
     return sum(1 for cell in cells if cell.strip())
 
 
-def _header_position(rows: list[list[str]]) -> int:
-    """A title fills at most half the table's width, or is narrower and has an empty line under it."""
-    width = min(usual_width(rows)[1], max(map(_filled, rows)))
-    for position, cells in enumerate(rows[:20]):
+def _header_position(rows: list[list[str]], has_header: bool | None) -> int:
+    """A title fills at most half the table's width, or is narrower and has an empty line under it.
+
+    With no header, a first row that has many blanks is still a row, so only a narrow line is a title.
+    """
+    usual = usual_width(rows)[1]
+    width = min(usual, max(map(_filled, rows)))
+    for position, cells in enumerate(rows[:MOST_TITLE_LINES]):
         filled = _filled(cells)
         gap_below = position + 1 < len(rows) and not _filled(rows[position + 1])
         set_apart = gap_below and filled < width and bool(_filled(cells[:1]))
-        if filled > width / 2 and not set_apart:
+        wide_enough = filled and len(cells) == usual if has_header is False else filled > width / 2
+        if wide_enough and not set_apart:
             return position
     return 0

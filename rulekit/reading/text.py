@@ -2,6 +2,8 @@
 
 import contextlib
 import gzip
+import io
+import json
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,16 +13,14 @@ from rulekit.errors import InputError
 
 
 @contextlib.contextmanager
-def open_text(path: Path, encoding: str | None = None) -> Iterator[TextIO]:
-    """A text file, unzipped if it ends in .gz. With no `encoding`, the format allows only UTF-8."""
-    codec = "utf-8-sig" if encoding in (None, "utf-8") else encoding
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
+def open_text(path: Path, encoding: str | None = None, advice: str = "") -> Iterator[TextIO]:
+    """A text file, unzipped if it ends in .gz. With no `encoding`, it is UTF-8 or what its byte-order mark says."""
     try:
-        with opener(path, "rt", encoding=codec, newline="") as file:
-            yield file
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as binary:
+            codec = json.detect_encoding(binary.peek(4)) if encoding in (None, "utf-8") else encoding
+            yield io.TextIOWrapper(binary, codec, newline="")
     except UnicodeError:
-        fix = " or set 'encoding', for example to cp1252 or utf-16" if encoding else ""
-        raise InputError(f"{path} is not {encoding or 'utf-8'} text. Save it as UTF-8{fix}.") from None
+        raise InputError(f"{path} is not {encoding or 'Unicode'} text. Save it as UTF-8{advice}.") from None
     except LookupError as error:
         if "encoding" not in str(error):
             raise

@@ -1,1 +1,1 @@
-"""What a rule is: conditions, rules, sets and lists."""
+"""What a rule is: conditions, rules, arrays of rules, and their text. Nothing here knows about data."""

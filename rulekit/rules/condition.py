@@ -1,19 +1,15 @@
-"""One test on one column, and the algebra that keeps several of them canonical."""
+"""One test on one column, its text, and the algebra that keeps several of them canonical."""
 
-import datetime
 import itertools
-import math
 import operator
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
-
-import numpy as np
+from typing import Any
 
 from rulekit.errors import InputError, did_you_mean
-
-Value: TypeAlias = bool | int | float | str
-"""A cell or a class label. A date is its ISO text."""
+from rulekit.rules.words import format_value
+from rulekit.values import Ranked, Value, plain_value, value_order
 
 LOWER_BOUNDS = (">", ">=")
 UPPER_BOUNDS = ("<", "<=")
@@ -24,24 +20,7 @@ ORDERINGS: dict[str, Callable[[Any, Any], Any]] = {
     "<": operator.lt,
     "<=": operator.le,
 }
-
-
-def plain_value(value: object) -> Value:
-    """`value` as a built-in type that JSON can hold."""
-    if isinstance(value, np.datetime64):
-        value = value.astype("datetime64[us]").item()
-    elif isinstance(value, np.generic):
-        value = value.item()
-    if isinstance(value, datetime.date):
-        return value.isoformat().removesuffix("T00:00:00")
-    if isinstance(value, bool | int | str) or (isinstance(value, float) and math.isfinite(value)):
-        return value
-    raise InputError(f"{value!r} is not text, a finite number, a date, true or false.")
-
-
-def value_order(value: Value) -> tuple[bool, Value]:
-    """A sort key that puts numbers before text."""
-    return isinstance(value, str), value
+_SORTS_AS_TEXT = re.compile(r"\d{4}(-\d\d|Q\d)|\d\d:\d\d")  # ISO dates, months, quarters and times
 
 
 @dataclass(frozen=True)
@@ -80,9 +59,13 @@ class Condition:
             object.__setattr__(self, name, normal)
 
     def __str__(self) -> str:
-        from rulekit.formats.text import format_conditions
-
-        return format_conditions([self])
+        test = "=" if self.op == "==" else self.op
+        if self.op in ("in", "not in"):
+            test += " {" + ", ".join(map(format_value, self.values)) + "}"
+        elif self.values:
+            test += " " + format_value(self.value)
+        text = f"{format_value(self.column)} {test}"
+        return f"({text} OR missing)" if self.or_missing else text
 
     @property
     def values(self) -> tuple[Value, ...]:
@@ -122,22 +105,51 @@ def _merge(column: str, conditions: list[Condition]) -> list[Condition]:
     or_missing = all(condition.accepts_missing for condition in conditions)
     lower = [c for c in conditions if c.op in LOWER_BOUNDS]
     upper = [c for c in conditions if c.op in UPPER_BOUNDS]
-    bounds = [max(lower, key=lambda c: (c.value, c.op == ">"))] if lower else []
-    bounds += [min(upper, key=lambda c: (c.value, c.op == "<="))] if upper else []
+    comparable = _have_a_known_order([value for c in conditions for value in c.values])
+    if comparable:
+        lower = [max(lower, key=lambda c: (c.value, c.op == ">"))] if lower else []
+        upper = [min(upper, key=lambda c: (c.value, c.op == "<="))] if upper else []
+    bounds = list(dict.fromkeys(Condition(column, c.op, c.value, or_missing) for c in lower + upper))
 
     def in_range(values: Iterable[Value]) -> set[Value]:
-        return {v for v in values if all(ORDERINGS[bound.op](v, bound.value) for bound in bounds)}
+        return {v for v in values if not comparable or all(ORDERINGS[c.op](v, c.value) for c in bounds)}
 
     excluded = in_range(v for c in conditions if c.op in ("!=", "not in") for v in c.values)
     allowed = [set(c.values) for c in conditions if c.op in ("==", "in", "is missing")]
     if allowed:
-        return [Condition(column, "in", in_range(set.intersection(*allowed)) - excluded, or_missing)]
-    merged = [Condition(column, bound.op, bound.value, or_missing) for bound in bounds]
-    if excluded or not merged:
-        merged.append(Condition(column, "not in", excluded, or_missing))
-    return merged
+        members = Condition(column, "in", in_range(set.intersection(*allowed)) - excluded, or_missing)
+        return [members] if comparable else [members, *bounds]
+    return [*bounds, Condition(column, "not in", excluded, or_missing)] if excluded or not bounds else bounds
+
+
+def _have_a_known_order(values: list[Value]) -> bool:
+    """Whether `M` is below `L` is unknown until a table ranks them, so their bounds wait to be merged."""
+    texts = [value for value in values if isinstance(value, str)]
+    return all(isinstance(text, Ranked) for text in texts) or all(map(_SORTS_AS_TEXT.match, texts))
 
 
 def is_range(low: Condition, high: Condition) -> bool:
     """Whether two neighbours in canonical order are the ends of one range."""
     return low.column == high.column and low.op in LOWER_BOUNDS and high.op in UPPER_BOUNDS
+
+
+def format_conditions(conditions: Sequence[Condition]) -> str:
+    """Canonical conditions joined by AND, with a range as one."""
+    return join_conditions(conditions, [str(condition) for condition in conditions])
+
+
+def join_conditions(conditions: Sequence[Condition], texts: Sequence[str]) -> str:
+    """`format_conditions`, given the text of each."""
+    parts: list[str] = []
+    for position, condition in enumerate(conditions):
+        if position and is_range(conditions[position - 1], condition):
+            parts[-1] = _format_range(conditions[position - 1], condition)
+        else:
+            parts.append(texts[position])
+    return " AND ".join(parts) or "TRUE"
+
+
+def _format_range(low: Condition, high: Condition) -> str:
+    words = format_value(low.value), low.op.replace(">", "<"), format_value(low.column), high.op
+    text = " ".join([*words, format_value(high.value)])
+    return f"({text} OR missing)" if low.or_missing else text

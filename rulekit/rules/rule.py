@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from rulekit.errors import InputError
-from rulekit.rules.condition import Condition, Value, canonical, is_range
+from rulekit.rules.condition import Condition, canonical, format_conditions, is_range
+from rulekit.values import Value
 
 
 @dataclass(frozen=True, init=False)
@@ -22,8 +23,6 @@ class Rule:
             raise InputError("A rule needs a THEN.")
 
     def __str__(self) -> str:
-        from rulekit.formats.text import format_conditions
-
         return f"IF {format_conditions(self.conditions)} THEN {format_conditions(self.then)}"
 
     def __repr__(self) -> str:

@@ -1,5 +1,6 @@
 """The checks. Traits and kinds decide which apply, never names."""
 
+import dataclasses
 import json
 import tempfile
 import traceback
@@ -10,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from rulekit.data.table import Table
 from rulekit.errors import InputError
 from rulekit.host.registry import problem_with
+from rulekit.model.rulesets import RuleList, RuleSet
 from rulekit.rules.condition import implies
-from rulekit.rules.rulelist import RuleList
-from rulekit.rules.ruleset import RuleSet
+from rulekit.table.measures import MEASURES
+from rulekit.table.table import Table
 from rulekit.testing import samples, watching
 from rulekit.testing.subject import ComponentLike, ConformanceError, Subject, Trial, UnmetError, component_of, fail
 
@@ -64,6 +65,15 @@ def _check(
         return (not kinds or component.kind in kinds) and when(component)
 
     return lambda function: CHECKS.append(Check(function, fix, applies))
+
+
+def _since_version_2(component: Any) -> bool:
+    """A component is held only to the contracts of the API that it was written for."""
+    return bool(component.api_version >= 2)
+
+
+def _has(trait: str) -> Callable[[Any], bool]:
+    return lambda component: bool(getattr(component, trait, False))
 
 
 def _content(result: Any) -> Any:
@@ -187,6 +197,20 @@ def copes_with_awkward_names(subject: Subject) -> None:
 
 
 @_check(
+    "Go by column.is_ordered, column.missing and column.decode(), and do not assume numbers.", when=_since_version_2
+)
+def copes_with_ordered_text(subject: Subject) -> None:
+    """A result on a table whose ordered columns hold text and durations."""
+    _completes(subject, samples.with_orders())
+
+
+@_check("Use table.numbers in place of table.classes, or remove takes_numbers.", when=_has("takes_numbers"))
+def copes_with_a_numeric_target(subject: Subject) -> None:
+    """A result when the target is a number, since it says that it takes one."""
+    _completes(subject, samples.with_a_number())
+
+
+@_check(
     "Set needs_target: ClassVar[bool] = True, or handle table.target being None.",
     when=lambda component: not component.needs_target,
 )
@@ -240,14 +264,48 @@ def columns_fit_the_rules(subject: Subject) -> None:
                 fail(f"{name} has shape {np.shape(values)}, for {len(rules)} rules.")
 
 
+@_check("Call context.describe_column(name, label, meaning).", "source", "selector", when=_since_version_2)
+def columns_are_described(subject: Subject) -> None:
+    """A label and a sentence of meaning for every added column that is not one of the usual measures."""
+    for trial in subject.trials():
+        added = trial.result().measures.keys() - MEASURES.keys() - trial.rules.measures.keys()
+        if bare := [name for name in sorted(added) if not all(trial.context.meanings.get(name, [""]))]:
+            fail(f"There is none for {', '.join(bare)}.")
+
+
+@_check(
+    "Yield rulekit.Section objects. Later stages may drop any rule or column, so look before you use one.",
+    "source",
+    "selector",
+)
+def sections_can_be_drawn(subject: Subject) -> None:
+    """Sections of plain parts, the same each time, whatever later stages have left of its rules."""
+    for trial in _varied_trials(subject):
+        run = trial.as_run()
+        bare = RuleSet.from_rules(run.rules).counted(run.table)
+        for rules in (run.rules, run.rules.take([]), bare):
+            first, second = (dataclasses.replace(run, rules=rules).sections for _ in range(2))
+            if first != second:
+                fail("Two calls gave different sections.")
+
+
+@_check("Return rules.take(table.keeps_directions(rules)), or remove honours_monotone.", when=_has("honours_monotone"))
+def honours_monotone(subject: Subject) -> None:
+    """Only rules that keep to the table's directions, if it is given only such."""
+    for trial in subject.trials(samples.with_directions()):
+        rules = trial.result()
+        if not (kept := trial.table.keeps_directions(rules)).all():
+            fail(f"It gave {rules[int(kept.argmin())]}.")
+
+
 @_check(
     "Count with table.coverage(), or remove honours_weights so that the host refuses weights.",
     "source",
     "selector",
-    when=lambda component: component.honours_weights,
+    when=_has("honours_weights"),
 )
 def honours_weights(subject: Subject) -> None:
-    """The same result from a weight of 2 as from a repeated row."""
+    """The same result from a count of 2 as from a repeated row."""
     weighted, repeated = samples.weighted_and_repeated()
     for trial in subject.trials(weighted):
         if _content(trial.result()) != _content(Trial(trial.instance, repeated, trial.rules).result()):

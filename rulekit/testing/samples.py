@@ -5,9 +5,11 @@ import itertools
 import numpy as np
 import pandas as pd
 
-from rulekit.data.items import Items
-from rulekit.data.table import Table
-from rulekit.rules.ruleset import RuleSet
+from rulekit.model.items import Items
+from rulekit.model.rulesets import RuleSet
+from rulekit.rules.condition import Condition
+from rulekit.rules.rule import Rule
+from rulekit.table.table import Table
 
 _AWKWARD = {"colour": "a=b", "size": "1st", "shape": "x and y", "ratio": "größe", "flag": 'say "hi"', "label": "class"}
 
@@ -62,6 +64,23 @@ def weighted_and_repeated() -> tuple[Table, Table]:
     return Table(rows, "label", counts=weights), Table(rows.loc[rows.index.repeat(weights)], "label")
 
 
+def with_directions() -> Table:
+    """Both go against the data, so that ignoring them shows."""
+    return Table(frame(), "label", monotone={"size": "down", "ratio": "up"}, positive="yes")
+
+
+def with_a_number() -> Table:
+    rows = frame()
+    return Table(rows.assign(label=rows["size"] + rows["ratio"]), "label")
+
+
+def with_orders() -> Table:
+    """Ordered text and durations, whose thresholds are not numbers."""
+    rows = frame()
+    rows["size"] = pd.to_timedelta(rows["size"] * 7, "h")
+    return Table(rows, "label", order={"colour": ["green", "blue", "red"]})
+
+
 def rules_for(table: Table) -> RuleSet:
     """A few dozen rules of one and two conditions, in no telling order."""
     items = Items.of(table)
@@ -69,7 +88,11 @@ def rules_for(table: Table) -> RuleSet:
     if table.target is None:
         sides = np.array(pairs[::2])
         return items.association_rules(sides[:, :1], sides[:, 1:])
+    if table.numbers is not None:
+        above = Condition(table.target, ">", float(table.numbers.mean()))
+        return RuleSet.from_rules(Rule(item, above) for item in items.items)
     antecedents = np.array([*((item, -1) for item in range(len(items))), *pairs[::3]])
     antecedents = np.random.default_rng(7).permutation(antecedents)
     counts = table.coverage(items.class_rules(antecedents, np.zeros(len(antecedents), int))).class_counts()
-    return items.class_rules(antecedents, counts.argmax(axis=1))
+    rules = items.class_rules(antecedents, counts.argmax(axis=1))
+    return rules.take(table.keeps_directions(rules))

@@ -1,20 +1,22 @@
 """A component under test, and how to run it."""
 
 import inspect
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, NoReturn, TypeAlias
 
-from rulekit.data.table import Table
 from rulekit.errors import InputError
 from rulekit.host.chain import Chain
-from rulekit.host.components import Component, Reporter, Source
+from rulekit.host.component import Component
 from rulekit.host.context import Context
+from rulekit.host.desk import as_chunks
+from rulekit.host.kinds import Reporter, Source
 from rulekit.host.registry import Registry
 from rulekit.host.run import Run
-from rulekit.rules.ruleset import RuleSet
+from rulekit.model.rulesets import RuleSet
+from rulekit.table.table import Table
 from rulekit.testing import samples
 
 ComponentLike: TypeAlias = Component | type[Component] | str
@@ -42,6 +44,7 @@ def component_of(component: ComponentLike) -> Any:
 class _Fixed(Source):
     name: ClassVar[str] = "sample"
     honours_weights: ClassVar[bool] = True
+    honours_monotone: ClassVar[bool] = True
     rules: RuleSet
 
     def generate(self, table: Table, context: Context) -> RuleSet:
@@ -61,12 +64,7 @@ class Trial:
         """The rules that come out, or a reporter's chunks."""
         self.instance.check(self.table)
         if self.run is not None:
-            content = self.instance.report(self.run)
-            return (
-                [content]
-                if isinstance(content, str | bytes | dict) or not isinstance(content, Iterable)
-                else list(content)
-            )
+            return list(as_chunks(self.instance.report(self.run)))
         context = Context(quiet=True)
         is_source = self.instance.kind == "source"
         result = (
@@ -78,6 +76,13 @@ class Trial:
         if not isinstance(result, RuleSet):
             fail(f"It returned {type(result).__name__}, not a rulekit.RuleSet.")
         return result
+
+    def as_run(self) -> Run:
+        """A source's or selector's work, in a chain."""
+        steps = (
+            ([self.instance], []) if self.instance.kind == "source" else ([_Fixed(rules=self.rules)], [self.instance])
+        )
+        return Chain(*steps, registry=Registry()).run(self.table, quiet=True)
 
 
 class Subject:
@@ -118,8 +123,7 @@ class Subject:
             if not givers:
                 fail(f"No installed component leaves {', '.join(reporter.needs_artifacts)}, which it needs.")
             giver: Any = next(iter(givers[0].examples(table, self.folder)))
-            steps = ([giver], []) if giver.kind == "source" else ([_Fixed(rules=rules)], [giver])
-            yield Chain(*steps, registry=self._registry).run(table, quiet=True)
+            yield Trial(giver, table, rules).as_run()
             return
         inputs = [] if reporter.needs_list else [rules]
         if table.target is not None:

@@ -59,7 +59,7 @@ def test_text_files(tmp_path, expected, name):
     assert rules_of(tmp_path / name).equals(expected)
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+@pytest.mark.parametrize("encoding", ["cp1252", "mac-roman"])
 def test_another_encoding_is_asked_for(tmp_path, expected, encoding):
     (tmp_path / "data.csv").write_text(CLEAN, encoding=encoding)
     with pytest.raises(InputError, match="'encoding'"):
@@ -164,7 +164,7 @@ def test_damaged_files_name_the_place(tmp_path, content, message):
 
 
 def test_later_pieces_are_read_as_the_first_was(command, tmp_path, monkeypatch):
-    monkeypatch.setattr("rulekit.reading.files._CELLS_A_PIECE", 10)
+    monkeypatch.setattr("rulekit.reading.files.CELLS_A_PIECE", 10)
     (tmp_path / "rules.txt").write_text("IF day > 2024-01-20 THEN y = late\nELSE y = early")
     (tmp_path / "new.csv").write_text("day,n\n13/01/2024,1\n25/01/2024,2\n01/02/2024,3\n")
     predicted = pd.read_csv(io.StringIO(command("predict", "rules.txt", "new.csv").stdout))

@@ -98,7 +98,7 @@ def test_a_saved_run_has_the_documented_fields_and_can_be_repeated(tmp_path):
     first = run(frame, "y", seed=3, ignore=["shape"], bins={"size": 3})
     first.save(tmp_path / "model.json")
     saved = json.loads((tmp_path / "model.json").read_text())
-    assert (saved["format"], saved["version"], saved["target"], saved["ordered"]) == ("rulekit", 1, "y", True)
+    assert (saved["format"], saved["version"], saved["target"], saved["ordered"]) == ("rulekit", 2, "y", True)
     assert set(saved["rules"][0]["measures"]) == {"covered", "correct", "support", "confidence"}
     assert sum(saved["default_captured"]) + sum(sum(rule["captured"]) for rule in saved["rules"]) == 200
     assert [stage["use"] for stage in saved["stages"]] == ["eclat", "orl"]
@@ -124,7 +124,7 @@ def test_a_file_of_format_version_1_opens_whole():
     )
     assert model.predict(rows).tolist() == ["yes", "no", "yes", "yes"]
     assert model.explain(rows)["rule"].tolist() == ["1", "2", "3", "3"]
-    assert model.predict_proba(rows)[0] == pytest.approx([4 / 27, 23 / 27])
+    assert model.predict_proba(rows)[0] == pytest.approx([5 / 29, 24 / 29])
     assert model.measures["conviction"].tolist() == [2.5, float("inf"), 1]
 
 
@@ -134,7 +134,7 @@ GOOD = {"if": [{"column": "x", "op": ">", "value": 1}], "then": [{"column": "y",
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"version": 2}, "format version 2"),
+        ({"version": 3}, "format version 3"),
         ({"format": "other"}, "not a rules file"),
         ({"rules": {}}, '"rules" must be a list'),
         ({"rules": [GOOD, {"if": []}]}, 'rule 2: .*"then"'),

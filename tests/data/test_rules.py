@@ -61,7 +61,7 @@ def test_small_blocks_count_as_the_definition_does(antecedents, weighted):
     rules = RuleSet.from_rules(Rule(each, THEN) for each in antecedents)
     masks = np.array([np.tile(covered(GRID, each), 6) for each in antecedents], bool).reshape(-1, len(frame))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("rulekit.data.coverage.BLOCK_BYTES", 128)
+        patch.setattr("rulekit.table.coverage.BLOCK_BYTES", 128)
         coverage = Table(frame, "y", weights=weights).coverage(rules)
         assert coverage.counts().covered == pytest.approx(masks @ weights)
         assert coverage.counts().correct == pytest.approx(masks @ (weights * (frame["y"] == "a")))
@@ -93,7 +93,7 @@ def test_overlapping_rules_count_only_the_rows_that_reach_them():
     frame = pd.DataFrame({"x": range(10), "y": list("aaabbbbaba")})
     listed = parse_rules("IF x < 4 THEN y = a\nIF x < 7 THEN y = b\nELSE y = a").counted(Table(frame, "y"))
     assert listed.captured.tolist() == [[3, 1], [0, 3], [2, 1]]
-    assert listed.predict_proba(frame)[[0, 5, 9]] == pytest.approx(np.array([[0.75, 0.25], [0, 1], [2 / 3, 1 / 3]]))
+    assert listed.predict_proba(frame)[[0, 5, 9]] == pytest.approx(np.array([[4 / 6, 2 / 6], [0.2, 0.8], [0.6, 0.4]]))
     assert listed.explain(frame).loc[[5, 9], ["rule", "reason"]].to_numpy().tolist() == [
         ["2", "IF x < 7 THEN y = b"],
         ["default", "ELSE y = a"],

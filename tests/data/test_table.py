@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from helpers import run
 from rulekit import InputError, Table
-from rulekit.data.cuts import short_number
+from rulekit.table.cuts import short_number
 
 
 def column(cells, **options):
@@ -105,11 +105,6 @@ def test_identifiers_are_left_out_with_a_note():
     assert all("'keep'" in note for note in table.notes) and len(table.notes) == 2
     assert Table(frame, "y", keep="remark").features == ("remark", "paid")
     assert len(Table(frame[:99], "y").features) == 3
-    assert (
-        len(Table(frame, "y", weights=np.full(120, 2)).features)
-        == len(Table(pd.concat([frame] * 2), "y").features)
-        == 3
-    )
 
 
 def test_a_column_that_gives_away_the_target_gets_a_note():

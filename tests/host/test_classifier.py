@@ -26,7 +26,7 @@ def test_check_estimator(estimator, check, monkeypatch):
 def test_it_is_the_chain_on_raw_columns():
     weights = np.arange(200) % 3
     model = pickle.loads(pickle.dumps(RuleListClassifier().fit(X, Y, sample_weight=weights)))
-    expected = run(FRAME, "y", weights=weights).rules
+    expected = run(FRAME, "y", counts=weights).rules
     assert list(model.rules_) == list(expected)
     assert (model.predict(X[X.columns[::-1]]) == expected.predict(X)).all()
     assert model.predict_proba(X) == pytest.approx(expected.predict_proba(X))

@@ -180,6 +180,7 @@ def test_predict_reads_by_the_saved_types_and_leaves_cells_unchanged(command, tm
         "rule",
         "probability_+",
         "probability_-",
+        "unfamiliar",
     ]
     assert predicted[["note", "code", "prediction"]].to_numpy().tolist() == [
         ["=1+1", "007", "+"],

@@ -100,9 +100,9 @@ CHAINS = [
 
 
 @pytest.mark.parametrize(("source", "selectors"), CHAINS)
-def test_weights_2_and_0_are_a_repeated_and_a_removed_row(source, selectors):
+def test_counts_2_and_0_are_a_repeated_and_a_removed_row(source, selectors):
     frame, weights = random_frame(4, 200, classes=3), np.random.default_rng(0).integers(0, 3, 200)
-    weighted = run(frame.assign(w=weights), "y", source, selectors, weight="w").rules
+    weighted = run(frame.assign(w=weights), "y", source, selectors, count="w").rules
     repeated = run(frame.loc[frame.index.repeat(weights)].sample(frac=1, random_state=0), "y", source, selectors).rules
     assert len(weighted)
     pd.testing.assert_frame_equal(weighted.to_frame(), repeated.to_frame())

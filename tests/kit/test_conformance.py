@@ -51,10 +51,25 @@ def first_conditions(rules, table):
     return RuleSet.from_rules(Rule(rule.conditions[:1], rule.then) for rule in rules)
 
 
+def thresholds_as_numbers(rules, table):
+    largest = max(float(each.value) for each in rules.conditions_used() if each.op == ">")
+    return rules if largest else rules.take([])
+
+
 def with_short_column(rules, table):
     result = rules.take([0, 1])
     result.measures = {"score": np.zeros(1)}
     return result
+
+
+def with_sections(sections):
+    component = selector()
+    component.report_sections = lambda self, run, stage: sections(run.rules)
+    return component
+
+
+def one_bar(value):
+    return [rulekit.Section("Mine", [rulekit.Bars([rulekit.Bar("first", [value])])])]
 
 
 TICKS = itertools.count()
@@ -99,6 +114,19 @@ FAULTS = [
     ),
     ("traits_match_behaviour", selector(lambda rules, table: rules.as_list("no"))),
     ("traits_match_behaviour", selector(gives_list=True)),
+    ("columns_are_described", selector(lambda rules, table: rules.with_columns(mine=rules.lengths), api_version=2)),
+    ("sections_can_be_drawn", with_sections(lambda rules: ["just text"])),
+    ("sections_can_be_drawn", with_sections(lambda rules: [rulekit.Section("Mine", ["<b>markup</b>"])])),
+    ("sections_can_be_drawn", with_sections(lambda rules: [rulekit.Section("Mine", [rulekit.Grid(["a"], [[1, 2]])])])),
+    ("sections_can_be_drawn", with_sections(lambda rules: one_bar(-1))),
+    ("sections_can_be_drawn", with_sections(lambda rules: one_bar(rules.measures["covered"][0]))),
+    ("sections_can_be_drawn", with_sections(lambda rules: one_bar(next(TICKS)))),
+    ("copes_with_ordered_text", selector(thresholds_as_numbers, api_version=2)),
+    ("copes_with_a_numeric_target", selector(lambda rules, table: table.classes and rules, takes_numbers=True)),
+    (
+        "honours_monotone",
+        selector(lambda rules, table: rulekit.parse_rules("IF size > 3 THEN label = yes"), honours_monotone=True),
+    ),
     ("traits_match_behaviour", selector(gives_artifacts=("map",))),
     ("content_has_the_declared_type", made(rulekit.Reporter, lambda self, run: b"bytes")),
     ("writes_no_files", made(rulekit.Reporter, lambda self, run: str(Path("side.log").write_text("x")))),

@@ -62,14 +62,14 @@ def test_the_list_funnel_proof_and_plot(show, width):
     assert texts("#funnel .row b") == ["eclat", "rrs", "orl"]
     assert texts("#proof") == [result.proof]
     assert len(texts("#plot .chosen")) == len(result.rules)
-    assert len(texts("#rrs .bar i")) == 5 * len(result.rules)
+    assert len(texts("[data-stage=rrs] .bar i")) == 5 * len(result.rules)
 
 
 def test_the_table_sorts_and_searches(show, browser):
     result = run(FRAME, "y", "eclat")
     texts = show(result)
     browser.find_element("xpath", "//th/button[.='covered']").click()
-    assert list(map(int, texts("tbody td:nth-child(4)"))) == sorted(result.rules.measures["covered"])[::-1][:25]
+    assert list(map(int, texts("#table tbody td:nth-child(4)"))) == sorted(result.rules.measures["covered"])[::-1][:25]
     browser.find_element("id", "search").send_keys("BLUE flag")
     expected = sum("blue" in str(rule) and "flag" in str(rule) for rule in result.rules)
     assert texts("#found")[0].endswith(f"of {expected}")
@@ -77,8 +77,10 @@ def test_the_table_sorts_and_searches(show, browser):
 
 def test_action_rules_have_their_view(show):
     result = run(FRAME, "y", "eclat", "achievability positive=a domain={columns={colour='actionable'}}")
-    assert all("CHANGE TO colour" in row and "can follow" in row for row in show(result)("#actions .row"))
-    assert len(show(result)("#actions .row")) == 25
+    assert all(
+        "CHANGE TO colour" in row and "can follow" in row for row in show(result)("[data-stage=achievability] .row")
+    )
+    assert len(show(result)("[data-stage=achievability] .row")) == 25
 
 
 def test_names_and_values_stay_text(show):

@@ -43,7 +43,8 @@ def test_lists_and_sets(database):
     )  # all but the impossible one, and the default
     for step in [f"sql dialect={dialect}", *["sql"] * (dialect != "sqlite")]:
         assert [label for (label,) in select(listed.report(step))] == listed.rules.predict(NEW).tolist()
-    covers = rulekit.Table.for_rules(NEW, plain.rules).coverage(plain.rules).matrix()
+    (table,) = plain.rules.new_rows(NEW)
+    covers = table.coverage(plain.rules).matrix()
     assert [list(map(bool, row)) for row in select(plain.report(f"sql dialect={dialect}"))] == covers.T.tolist()
     constant = run(random_frame(0), "y", selectors="orl max_rules=0")
     assert set(select(constant.report("sql"))) == {(constant.rules.default,)}

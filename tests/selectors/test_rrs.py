@@ -72,7 +72,7 @@ def test_terms_whose_largest_value_is_0_are_0():
 
 @pytest.mark.parametrize("seed", range(6))
 def test_it_equals_the_all_pairs_definition(seed, monkeypatch):
-    monkeypatch.setattr("rulekit.data.coverage.BLOCK_BYTES", 512)
+    monkeypatch.setattr("rulekit.table.coverage.BLOCK_BYTES", 512)
     monkeypatch.setattr("rulekit_plugins.selectors.rrs.terms._CELLS", 100)
     frame = random_frame(seed, 600, classes=2 + seed % 2)
     rules = run(frame, "y", "eclat max_length=2 min_support=0.06 min_confidence=0.3", "rrs percentile=0").rules

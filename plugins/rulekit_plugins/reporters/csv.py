@@ -12,6 +12,7 @@ class Csv(rulekit.Reporter):
     """A line for each rule with its measures, for a spreadsheet. The run's notes are in the last column."""
 
     name: ClassVar[str] = "csv"
+    api_version: ClassVar[int] = 2
     suffixes: ClassVar[tuple[str, ...]] = (".csv",)
 
     def report(self, run: rulekit.Run) -> Iterator[str]:
@@ -22,11 +23,6 @@ class Csv(rulekit.Reporter):
             frame.loc[len(rules), ["rule", "then"]] = ["default", rules.else_line.removeprefix("ELSE ")]
             frame = frame.assign(
                 **{f"captured_{label}": counts for label, counts in zip(rules.classes, rules.captured.T, strict=True)}
-            )
-        if "actions" in run.artifacts:
-            texts = [f"IF {left} THEN {right}" for left, right in zip(frame["if"], frame["then"], strict=True)]
-            frame[["who", "change", "cost"]] = (
-                run.artifacts["actions"].reindex(texts)[["who", "change", "cost"]].to_numpy()
             )
         if notes := " ".join(filter(None, [run.proof, *run.notes])):
             frame = frame.reindex(range(max(len(frame), 1))).assign(notes=pd.Series([notes]))

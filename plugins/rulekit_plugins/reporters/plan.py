@@ -13,6 +13,7 @@ class Plan(rulekit.Reporter):
     """The action plan as CSV for a spreadsheet: a line for each row, rule and change."""
 
     name: ClassVar[str] = "plan"
+    api_version: ClassVar[int] = 2
     needs_target: ClassVar[bool] = True
     needs_artifacts: ClassVar[tuple[str, ...]] = ("plan",)
 

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from typing import ClassVar
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+import numpy as np
+
 import rulekit
 from rulekit import Condition
 
@@ -18,12 +20,18 @@ _OPERATORS = {
 }
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _DAY = 86_400e6
+_DATA_TYPES = {
+    **dict.fromkeys(["text", "month", "quarter"], "string"),
+    **dict.fromkeys(["number", "duration"], "double"),
+    **{kind: kind for kind in ("boolean", "date", "time")},
+}
 
 
 class Pmml(rulekit.Reporter):
     """A PMML 4.4 RuleSetModel. In a list the first rule that fits decides; in a set, the most confident."""
 
     name: ClassVar[str] = "pmml"
+    api_version: ClassVar[int] = 2
     suffixes: ClassVar[tuple[str, ...]] = (".pmml",)
     needs_target: ClassVar[bool] = True
 
@@ -33,32 +41,22 @@ class Pmml(rulekit.Reporter):
         root = Element("PMML", xmlns="http://www.dmg.org/PMML-4_4", version="4.4")
         header = SubElement(root, "Header")
         SubElement(header, "Application", name="rulekit")
-        for note in filter(None, [run.proof, *run.notes]):
+        for note in filter(None, [run.proof, *run.notes, *rulekit.export_notes(rules)]):
             SubElement(header, "Annotation").text = note
         dictionary = SubElement(root, "DataDictionary")
         model = SubElement(root, "RuleSetModel", functionName="classification")
         schema = SubElement(model, "MiningSchema")
-        types = {
-            name: _data_type(table.column(name)) for name in (condition.column for condition in rules.conditions_used())
-        }
-        gaps = {"string": ["", *table.options.missing], "double": list(map(repr, table.options.missing_numbers))}
-        for name, data_type in types.items():
-            optype = "categorical" if data_type in ("string", "boolean") else "continuous"
-            field = SubElement(dictionary, "DataField", name=name, optype=optype, dataType=data_type)
-            for gap in gaps.get(data_type, ()):
+        columns = rules.tested
+        types = {name: _data_type(table.column(name)) for name in columns}
+        for name, column in columns.items():
+            is_categorical = column.kind in ("text", "boolean")
+            optype = "categorical" if is_categorical else "ordinal" if types[name] == "string" else "continuous"
+            field = SubElement(dictionary, "DataField", name=name, optype=optype, dataType=types[name])
+            gaps = {"string": ["", *column.missing], "double": list(map(repr, column.missing_numbers))}
+            for gap in gaps.get(types[name], ()):
                 SubElement(field, "Value", value=gap, property="missing")
             SubElement(schema, "MiningField", name=name, invalidValueTreatment="asIs")
-        kinds = {type(label) for label in table.classes}
-        label_type = (
-            "boolean"
-            if kinds == {bool}
-            else "integer"
-            if kinds == {int}
-            else "double"
-            if kinds <= {int, float}
-            else "string"
-        )
-        field = SubElement(dictionary, "DataField", name=target, optype="categorical", dataType=label_type)
+        field = SubElement(dictionary, "DataField", name=target, optype="categorical", dataType=_label_type(table))
         for label in table.classes:
             SubElement(field, "Value", value=_text(label))
         SubElement(schema, "MiningField", name=target, usageType="target")
@@ -71,11 +69,10 @@ class Pmml(rulekit.Reporter):
 
 
 def _rule_set(rules: rulekit.RuleSet, types: dict[str, str]) -> Element:
-    body, confidence = Element("RuleSet"), rules.measures["confidence"].tolist()
+    body, confidence, columns = Element("RuleSet"), rules.measures["confidence"].tolist(), rules.tested
     SubElement(body, "RuleSelectionMethod", criterion="firstHit" if rules.ordered else "weightedMax")
     if isinstance(rules, rulekit.RuleList):
-        shares = rules.outcomes().iloc[:, 2:].to_numpy()
-        confidence = shares[range(len(shares)), rules.label_ids].tolist()
+        confidence = rules.probabilities[np.arange(len(rules) + 1), rules.label_ids].tolist()
         body.attrib |= {"defaultScore": _text(rules.default), "defaultConfidence": repr(confidence[-1])}
     for position, rule in enumerate(rules):
         entry = SubElement(
@@ -83,14 +80,20 @@ def _rule_set(rules: rulekit.RuleSet, types: dict[str, str]) -> Element:
         )
         if not rules.ordered:
             entry.set("weight", repr(confidence[position]))
-        entry.append(_joined("and", [_predicate(condition, types[condition.column]) for condition in rule.conditions]))
+        conditions = [rulekit.portable(each, columns[each.column]) for each in rule.conditions]
+        entry.append(_joined("and", [_predicate(condition, types[condition.column]) for condition in conditions]))
     return body
 
 
 def _data_type(column: rulekit.Column) -> str:
-    if column.kind == "date":
-        return "dateTime" if (column.distinct % _DAY).any() else "date"
-    return {"number": "double", "text": "string", "boolean": "boolean"}[column.kind]
+    return "dateTime" if column.kind == "date" and (column.distinct % _DAY).any() else _DATA_TYPES[column.kind]
+
+
+def _label_type(table: rulekit.Table) -> str:
+    kinds = {type(label) for label in table.classes}
+    if kinds in ({bool}, {int}):
+        return "boolean" if bool in kinds else "integer"
+    return "double" if kinds <= {int, float} else "string"
 
 
 def _text(value: rulekit.Value, data_type: str = "") -> str:

@@ -1,6 +1,6 @@
 """The reporter `sql`. sqlglot does all the quoting."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 from pydantic import Field
@@ -13,6 +13,7 @@ class Sql(rulekit.Reporter):
     """SQL to put after SELECT: one CASE expression for a list, or a predicate for each rule of a set."""
 
     name: ClassVar[str] = "sql"
+    api_version: ClassVar[int] = 2
     suffixes: ClassVar[tuple[str, ...]] = (".sql",)
 
     dialect: str | None = Field(
@@ -31,8 +32,8 @@ class Sql(rulekit.Reporter):
 
     def report(self, run: rulekit.Run) -> Iterator[str]:
         self.check(run.table)
-        rules, writer = run.rules, _Writer(run.table, self.dialect)
-        yield from map(_comment, filter(None, [run.proof, *run.notes]))
+        rules, writer = run.rules, _Writer(run.rules.tested, self.dialect)
+        yield from map(_comment, filter(None, [run.proof, *run.notes, *rulekit.export_notes(rules)]))
         if not isinstance(rules, rulekit.RuleList):
             for number, rule in enumerate(rules, 1):
                 yield _comment(f"THEN {rulekit.format_conditions(rule.then)}")
@@ -50,10 +51,10 @@ def _comment(text: str) -> str:
 class _Writer:
     """NULL fails every comparison, just as a missing cell does."""
 
-    def __init__(self, table: rulekit.Table, dialect: str | None) -> None:
+    def __init__(self, columns: Mapping[str, rulekit.ColumnReading], dialect: str | None) -> None:
         from sqlglot import exp
 
-        self.exp, self.table, self.dialect = exp, table, dialect
+        self.exp, self.columns, self.dialect = exp, columns, dialect
         self._written: dict[Condition, str] = {}
 
     def text(self, expression: Any) -> str:
@@ -70,18 +71,19 @@ class _Writer:
         return self.exp.convert(value)
 
     def _condition(self, condition: Condition) -> Any:
-        exp, column = self.exp, self.table.column(condition.column)
+        exp, column = self.exp, self.columns[condition.column]
+        condition = rulekit.portable(condition, column)
         cell: Any = exp.column(condition.column, quoted=True)
         values = [self.literal(value) for value in condition.values]
-        gaps: list[rulekit.Value] = []
-        if column.kind == "text":  # as rulekit reads cells: without padding, and blank is missing
-            cell, gaps = exp.Trim(this=cell), ["", *self.table.options.missing]
-        elif column.kind == "number":
-            gaps = [*self.table.options.missing_numbers]
-        elif column.kind == "date" and self.dialect == "sqlite":  # which keeps dates as text
+        gaps: Sequence[rulekit.Value] = []
+        if column.kind in ("text", "month", "quarter"):  # as rulekit reads cells: without padding, and blank is missing
+            cell, gaps = exp.Trim(this=cell), ["", *column.missing]
+        elif column.kind in ("number", "duration"):
+            gaps = column.missing_numbers
+        elif column.kind != "boolean" and self.dialect == "sqlite":  # which keeps dates and times as text
             cell, *values = (exp.Anonymous(this="JULIANDAY", expressions=[each]) for each in (cell, *values))
-        elif column.kind == "date":
-            values = [exp.cast(value, "timestamp") for value in values]
+        elif column.kind != "boolean":
+            values = [exp.cast(value, "timestamp" if column.kind == "date" else "time") for value in values]
         op = condition.op
         if op not in ("==", "in") or condition.or_missing:
             for gap in gaps:

@@ -11,6 +11,10 @@ from rulekit import Array, Many, Share
 
 _SHORTHANDS = ("support", "confidence", "coverage", "lift", "leverage", "conviction")
 _SHARES = ("support", "confidence", "coverage", "p_value", "p_adjusted")
+_OWN_MEASURES = {
+    "length": rulekit.Meaning("Length", "The conditions of IF, a range counting as one."),
+    "p_adjusted": rulekit.Meaning("Adjusted p-value", "The p-value, corrected for the number of rules tested."),
+}
 
 
 class Filter(rulekit.Selector):
@@ -21,6 +25,8 @@ class Filter(rulekit.Selector):
     """
 
     name: ClassVar[str] = "filter"
+    api_version: ClassVar[int] = 2
+    honours_monotone: ClassVar[bool] = True
     honours_weights: ClassVar[bool] = True
 
     min_support: Share | None = Field(None, description="The least share of rows that satisfy IF and THEN.")
@@ -85,6 +91,8 @@ class Filter(rulekit.Selector):
             kept = kept[np.lexsort([-counts.correct[kept], values[by][kept] * (1.0 if ascending else -1.0)])][
                 : self.top
             ]
+        for name in sorted(values.keys() & _OWN_MEASURES.keys()):
+            context.describe_column(name, *_OWN_MEASURES[name])
         return rules.with_columns(**values).take(kept)
 
     def _measure(self, name: str, rules: rulekit.RuleSet, counts: rulekit.Counts) -> Array:

@@ -17,6 +17,8 @@ class Apriori(rulekit.SupportMiner):
     """Every rule that passes support and confidence, mined by mlxtend. `eclat` finds the same, faster."""
 
     name: ClassVar[str] = "apriori"
+    api_version: ClassVar[int] = 2
+    honours_monotone: ClassVar[bool] = True
 
     def check(self, table: rulekit.Table) -> None:
         super().check(table)
@@ -42,7 +44,8 @@ class Apriori(rulekit.SupportMiner):
             ]
             rules = items.class_rules(_padded(itemset for itemset, _ in found), np.array([c for _, c in found]))
         counts = table.coverage(rules).counts()
-        rules = rules.take(counts.correct >= rulekit.least_count(self.min_confidence, counts.covered))
+        confident = counts.correct >= rulekit.least_count(self.min_confidence, counts.covered)
+        rules = rules.take(confident & table.keeps_directions(rules))
         if len(rules) > self.max_candidates:
             self.refuse_size(table)
         return rules.in_canonical_order()

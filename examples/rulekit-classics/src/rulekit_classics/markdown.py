@@ -9,6 +9,7 @@ class Markdown(rulekit.Reporter):
     """The rules as a Markdown table."""
 
     name: ClassVar[str] = "markdown"
+    api_version: ClassVar[int] = 2
     suffixes: ClassVar[tuple[str, ...]] = (".md",)
 
     def report(self, run: rulekit.Run) -> Iterator[str]:

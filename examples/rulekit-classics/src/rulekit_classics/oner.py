@@ -11,6 +11,7 @@ class OneR(rulekit.Source):
     """Holte's OneR: a rule for each value or bin of the column that predicts best alone."""
 
     name: ClassVar[str] = "oner"
+    api_version: ClassVar[int] = 2
     needs_target: ClassVar[bool] = True
     honours_weights: ClassVar[bool] = True
 

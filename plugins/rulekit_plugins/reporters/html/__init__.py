@@ -15,6 +15,7 @@ class Html(rulekit.Reporter):
     """One page to share, which works offline and holds counts but no rows."""
 
     name: ClassVar[str] = "html"
+    api_version: ClassVar[int] = 2
     suffixes: ClassVar[tuple[str, ...]] = (".html", ".htm")
 
     title: str | None = Field(None, description="The page's heading. By default it names the target.")
@@ -31,15 +32,15 @@ class Html(rulekit.Reporter):
         )  # fmt: skip
         environment.globals["plural"] = rulekit.plural
         environment.filters |= {"percent": "{:.1%}".format, "count": lambda number: f"{round(number, 2):,}"}
+        environment.filters["cell"] = rulekit.format_cell
+        environment.tests["paragraph"] = lambda part: isinstance(part, rulekit.Paragraph)
+        environment.tests["grid"] = lambda part: isinstance(part, rulekit.Grid)
         pool = views.Pool(run, self.limit)
-        kind = "Rule list" if run.rules.ordered else "Action rules" if "actions" in run.artifacts else "Rules"
         return environment.get_template("page.html").render(
-            title=self.title or (f"{kind} for {run.table.target}" if run.table.target else "Association rules"),
+            title=self.title or run.title,
             run=run,
             listed=views.rule_list(run),
             funnel=views.funnel(run),
-            terms=views.rrs_terms(run),
-            actions=views.actions(run),
             pool=pool,
             data=json.dumps(pool.table(), allow_nan=False).replace("<", "\\u003c"),
         )

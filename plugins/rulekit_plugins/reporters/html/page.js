@@ -17,13 +17,13 @@ function draw() {
       line.insertCell().textContent = typeof cell === "number" ? cell.toLocaleString("en", digits) : cell;
     }
   }
-  document.querySelector("tbody").replaceWith(body);
+  document.querySelector("#table tbody").replaceWith(body);
   document.getElementById("found").textContent = `${Math.min(visible, found.length)} shown of ${found.length.toLocaleString("en")}`;
   more.hidden = visible >= found.length;
 }
 
 function sortBy(index, header) {
-  const isText = index === 1 || index === 2;
+  const isText = rows.some((row) => typeof row[index] === "string" && !row[index].endsWith("Infinity"));
   const current = header.getAttribute("aria-sort");
   const ascending = current ? current === "descending" : index <= 2;
   for (const other of header.parentNode.cells) other.removeAttribute("aria-sort");
@@ -31,12 +31,12 @@ function sortBy(index, header) {
   rows.sort((one, other) => {
     const [a, b] = [one[index], other[index]];
     if (a === null || b === null) return (a === null) - (b === null);
-    return (ascending ? 1 : -1) * (isText ? a.localeCompare(b) : a - b || 0);
+    return (ascending ? 1 : -1) * (isText ? String(a).localeCompare(b) : a - b || 0);
   });
   draw();
 }
 
-const headers = document.querySelector("thead").insertRow();
+const headers = document.querySelector("#table thead").insertRow();
 columns.forEach((name, index) => {
   const header = headers.appendChild(document.createElement("th"));
   const button = header.appendChild(document.createElement("button"));

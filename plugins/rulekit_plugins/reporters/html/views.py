@@ -7,9 +7,6 @@ import numpy as np
 
 import rulekit
 
-_FEATURED = 25  # rules in the views of rrs and of actions
-_TERMS = ("coverage", "sparsity", "association", "perfect_coverage", "perfect_association")
-
 
 def rule_list(run: rulekit.Run) -> dict[str, Any] | None:
     rules, table = run.rules, run.table
@@ -42,28 +39,12 @@ def funnel(run: rulekit.Run) -> list[dict[str, Any]]:
     return [{"stage": stage, "width": 100 * math.log1p(stage.rules_out) / widest} for stage in run.stages]
 
 
-def rrs_terms(run: rulekit.Run) -> dict[str, Any] | None:
-    if not len(run.rules) or not {"rrs", *_TERMS} <= run.rules.measures.keys():
-        return None
-    scores = run.rules.measures["rrs"]
-    best = run.rules.take(np.argsort(-scores, kind="stable")[: min(_FEATURED, np.isfinite(scores).sum())]).to_frame()
-    return {"names": _TERMS, "rows": best.to_dict("records"), "widest": best[list(_TERMS)].sum(axis=1).max() or 1}
-
-
-def actions(run: rulekit.Run) -> list[dict[Any, Any]]:
-    words = run.artifacts.get("actions")
-    first = run.rules.take(np.arange(min(len(run.rules), _FEATURED)))
-    pairs = zip(map(str, first), first.measures["confidence"], strict=True)
-    return [
-        {**words.loc[text], "confidence": share} for text, share in pairs if words is not None and text in words.index
-    ]
-
-
 class Pool:
     """The final rules, then the other candidates: as many as fit the limit."""
 
     def __init__(self, run: rulekit.Run, limit: int) -> None:
         kept = run.rules.unique()
+        self._labels = {name: said.label for name, said in run.meanings.items()}
         self.chosen, pooled = len(kept), rulekit.RuleSet.pool([kept, run.candidates])
         self.total, counts = len(pooled), run.table.coverage(pooled).counts()
         basic = {name: counts.measure(name) for name in ("covered", "correct", "support", "confidence", "lift")}
@@ -101,7 +82,7 @@ class Pool:
         rows = [[_cell(value) for value in row] for row in frame.itertuples(index=False, name=None)]
         numbers = [position + 1 if position < self.chosen else None for position in self.shown.tolist()]
         return {
-            "columns": ["rule", *frame.columns],
+            "columns": ["rule", *(self._labels.get(name, name) for name in frame.columns)],
             "rows": [[number, *row] for number, row in zip(numbers, rows, strict=True)],
         }
 

@@ -1,7 +1,7 @@
 """The selector `achievability`: action rules that people can follow (AARUDIA)."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import ClassVar, Self
 
@@ -14,6 +14,7 @@ import rulekit
 from rulekit_plugins.selectors.achievability.domain import COSTS, Change, Cost, Domain, Effect, Ordered
 from rulekit_plugins.selectors.achievability.levers import Lever, make_levers
 from rulekit_plugins.selectors.achievability.plan import ActionPlan, action_plan
+from rulekit_plugins.selectors.achievability.wording import MEANINGS, actions_section, in_words
 
 __all__ = ["Achievability", "Change", "Domain", "Effect", "Ordered", "action_plan"]
 
@@ -36,14 +37,17 @@ class Achievability(rulekit.Selector):
     """
 
     name: ClassVar[str] = "achievability"
+    api_version: ClassVar[int] = 2
+    honours_monotone: ClassVar[bool] = True
     needs_target: ClassVar[bool] = True
     honours_weights: ClassVar[bool] = True
     gives_artifacts: ClassVar[tuple[str, ...]] = ("actions", "plan")
+    result_title: ClassVar[str] = "Action rules"
 
     domain: Path | Domain = Field(description="The TOML file that says what can change. In Python, also a Domain.")
     positive: rulekit.Value = Field(description="The class that rows should move to.")
     min_achievability: rulekit.Share = Field(
-        0, description="The least share of all rows that can follow a rule. Some row always must."
+        0, description="The least share of all rows that can follow a rule. At 0, one row is enough."
     )
     max_cost: Cost = Field("difficult", description="The dearest change to allow: easy, normal or difficult.")
 
@@ -78,15 +82,21 @@ class Achievability(rulekit.Selector):
         confidence = table.coverage(candidates.take(kept)).counts().measure("confidence")
         kept = kept[np.lexsort([-confidence, -relevant[kept]])]
         result = candidates.with_columns(relevant=relevant, achievability=relevant / table.total).take(kept)
+        result = result.with_columns(**in_words(result, by_cost[kept], levers))
+        for name, meaning in MEANINGS.items():
+            context.describe_column(name, *meaning)
 
         context.facts["dropped"] = {reason: dropped[reason] for reason in _REASONS}
-        context.artifacts |= {"actions": _in_words(result, by_cost[kept], levers), "plan": ActionPlan(judge)}
+        context.artifacts |= {"actions": _by_text(result), "plan": ActionPlan(judge)}
         if len(result):
             context.warn("These are associations in the data, not proof that a change causes the outcome.")
         elif len(rules):
             reasons = "; ".join(f"{dropped[reason]:,} {words}" for reason, words in _REASONS.items() if dropped[reason])
             context.warn(f"No rule survives: {reasons}.")
         return result
+
+    def report_sections(self, run: rulekit.Run, stage: rulekit.Stage) -> Iterable[rulekit.Section]:
+        return actions_section(run.rules)
 
     def _levers(self, table: rulekit.Table) -> tuple[Domain, dict[str, Lever]]:
         positive = table.class_index(self.positive)
@@ -97,24 +107,10 @@ class Achievability(rulekit.Selector):
             raise rulekit.InputError(f"{self.domain if isinstance(self.domain, Path) else 'domain'}: {error}") from None
 
 
-def _in_words(rules: rulekit.RuleSet, by_cost: rulekit.Array, changeable: Collection[str]) -> pd.DataFrame:
-    """The artifact `actions`, indexed by each rule's text."""
-
-    def describe(rule: rulekit.Rule, counts: Sequence[float]) -> tuple[str, str, str]:
-        stable = [condition for condition in rule.conditions if condition.column not in changeable]
-        changes = [condition for condition in rule.conditions if condition.column in changeable]
-        costs = {cost: count for cost, count in zip(COSTS, counts, strict=True) if count}
-        cost = ", ".join(
-            name if len(costs) == 1 else f"{name} for {rulekit.plural(count, 'row')}" for name, count in costs.items()
-        )
-        return (rulekit.format_conditions(stable) if stable else "anyone", rulekit.format_conditions(changes), cost)
-
-    listed = list(rules)
-    words = pd.DataFrame(
-        map(describe, listed, by_cost), index=list(map(str, listed)), columns=["who", "change", "cost"]
-    )
-    words = words.assign(relevant=rules.measures["relevant"], achievability=rules.measures["achievability"])
-    return words[~words.index.duplicated()]
+def _by_text(rules: rulekit.RuleSet) -> pd.DataFrame:
+    """The artifact `actions`."""
+    actions = rules.to_frame()[["who", "change", "cost", "relevant", "achievability"]].set_axis(list(map(str, rules)))
+    return actions[~actions.index.duplicated()]
 
 
 @rulekit.hookimpl

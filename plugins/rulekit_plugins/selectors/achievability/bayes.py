@@ -12,7 +12,6 @@ import numpy as np
 
 import rulekit
 from rulekit.compiled import Array, kernel, lean_kernel, lowest_bit
-from rulekit_plugins.selectors.achievability.levers import is_numeric
 
 _MARGIN = 1e-9  # so that an exact half, however it is rounded, is not above one half
 _BUNDLE_SIZE = 256
@@ -22,6 +21,7 @@ class Training(NamedTuple):
     bundles: Array  # [row, n]
     labels: Array
     weights: Array  # empty if every row counts once
+    smoothing: float  # added to each count: one row of the smallest weight
     cells_of: Array  # [bundle, n]: the cells that it combines, padded with -1
     column_of: Array  # for each cell
     values: Array  # for each column, how many of its cells occur in the table
@@ -32,7 +32,7 @@ class Training(NamedTuple):
 class Bayes:
     def __init__(self, table: rulekit.Table, positive: int) -> None:
         self.table, names = table, table.features
-        self._cuts = {name: table.cuts(name) for name in names if is_numeric(table.column(name))}
+        self._cuts = {name: table.cuts(name) for name in names if table.column(name).is_numeric}
         self._codes = {name: self._codes_of(name, table.column(name).data) for name in names}
         self._sizes = {
             name: len(self._cuts[name]) + 2 if name in self._cuts else len(table.column(name).distinct) + 1
@@ -60,7 +60,15 @@ class Bayes:
         values = np.bincount(column_of[np.setdiff1d(all_cells[seen], -1)])
         weights = np.zeros(0) if table.weights is None else table.weights
         self.training = Training(
-            bundles, table.labels.astype(np.uint8), weights, all_cells, column_of, values, len(table.classes), positive
+            bundles,
+            table.labels.astype(np.uint8),
+            weights,
+            table.weight_scale,
+            all_cells,
+            column_of,
+            values,
+            len(table.classes),
+            positive,
         )
 
     def bundles_after(self, changed: Mapping[str, Array]) -> Array:
@@ -112,7 +120,8 @@ def classify(
                     counts[label, cell] += by_bundle[label, bundle]
                     totals[label] += by_bundle[label, bundle] * (column_of[cell] == 0)
         for cell in range(len(column_of)):  # from here on, log-likelihoods
-            share = (counts[label, cell] + 1) / (totals[label] + training.values[column_of[cell]])
+            added = training.smoothing * training.values[column_of[cell]]
+            share = (counts[label, cell] + training.smoothing) / (totals[label] + added)
             counts[label, cell] = 0 if skipped[column_of[cell]] else np.log(share)
     if totals[positive] == 0:
         return

@@ -37,7 +37,8 @@ class Lever:
     def height(self, data: Array) -> Array:
         """Where values stand along the order. NaN for a value that has no place in it."""
         if self.order is None or isinstance(self.order, int):
-            return np.asarray(data * (self.order or 1), np.float64)
+            placed = np.where(data < 0, np.nan, data) if self.column.order else data
+            return np.asarray(placed * (self.order or 1), np.float64)
         sorter = np.argsort(self.order)
         place = sorter[np.searchsorted(self.order, data, sorter=sorter).clip(max=len(sorter) - 1)]
         return np.where(self.order[place] == data, place, np.nan)
@@ -71,10 +72,6 @@ def make_levers(domain: Domain, table: rulekit.Table, positive: int) -> dict[str
     return levers
 
 
-def is_numeric(column: Column) -> bool:
-    return column.kind in ("number", "date") and not column.nominal
-
-
 @contextlib.contextmanager
 def _about(entry: str) -> Iterator[None]:
     try:
@@ -96,14 +93,14 @@ def _column(table: rulekit.Table, name: str) -> Column:
 def _encoded(column: Column, values: tuple[rulekit.Value, ...]) -> Array:
     entries = np.array([column.encode(value) for value in values], np.float64)
     for value, entry in zip(values, entries, strict=True):
-        if not is_numeric(column) and entry not in column.distinct:
+        if not column.is_numeric and entry not in column.distinct:
             raise InputError(f"{column.name!r} has no value {value!r}.{rulekit.did_you_mean(value, column.levels)}")
     return entries
 
 
 def _order(column: Column, role: Ordered) -> Array | int:
     if isinstance(role.order, str):
-        if column.kind == "text":
+        if column.kind == "text" and not column.order:
             raise InputError(f"text cannot be {role.order}. List its values from lowest to highest.")
         return 1 if role.order == "increasing" else -1
     order = _encoded(column, role.order)
@@ -129,7 +126,7 @@ def _entry(title: str, change: Change, table: rulekit.Table) -> Entry:
             elif affected.kind != "number" or affected.nominal:
                 raise InputError(
                     f"add and mean need numbers, and {name!r} is "
-                    f"{'dates' if is_numeric(affected) else 'nominal'}. Use set."
+                    f"{affected.kind + 's' if affected.is_numeric else 'nominal'}. Use set."
                 )
     starts, ends = (None if side is None else _encoded(column, side) for side in (change.from_, change.to))
     return Entry(title, starts, ends, COSTS.index(change.cost), when, change.effects)
@@ -153,7 +150,7 @@ def _check_overlaps(lever: Lever, movable: Array) -> None:
 def _check_conflicts(domain: Domain, levers: dict[str, Lever], table: rulekit.Table) -> None:
     for name in domain.conflicts:
         with _about(f"[conflicts] {name}"):
-            if not is_numeric(_column(table, name)):
+            if not _column(table, name).is_numeric:
                 raise InputError("sum, max and min need numbers, and that column is nominal.")
     for first, second in itertools.combinations(levers.values(), 2):
         for one, other in itertools.product(first.entries, second.entries):
@@ -161,7 +158,7 @@ def _check_conflicts(domain: Domain, levers: dict[str, Lever], table: rulekit.Ta
                 if one.effects[name].set is None or one.effects[name] != other.effects[name]:
                     fix = (
                         f'Add {name} = "sum", "max" or "min" under [conflicts].'
-                        if is_numeric(table.column(name))
+                        if table.column(name).is_numeric
                         else "Let both set the same value."
                     )
                     raise InputError(

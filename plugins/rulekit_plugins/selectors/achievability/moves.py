@@ -7,7 +7,7 @@ import numpy as np
 
 from rulekit import Array, Condition
 from rulekit_plugins.selectors.achievability.domain import COSTS
-from rulekit_plugins.selectors.achievability.levers import Lever, is_numeric
+from rulekit_plugins.selectors.achievability.levers import Lever
 
 STAYS, BLOCKED = -1, len(COSTS)
 """Costs, beside the positions in `COSTS`, of a row that already fits and of one that cannot be made to."""
@@ -53,7 +53,7 @@ class Mover:
         is_range = all(condition.op in ("<", "<=", ">", ">=") for condition in conditions)
         for candidate in self._candidates(lever.column.distinct[fits(lever.column.distinct)], is_range):
             new_cost, new_entry = self._price(candidate)
-            measurable = lever.order is not None or is_numeric(lever.column)
+            measurable = lever.order is not None or lever.column.is_numeric
             new_distance = (
                 np.nan_to_num(np.abs(lever.height(candidate) - lever.height(start))) if measurable else 0 * candidate
             )
@@ -68,7 +68,7 @@ class Mover:
         lever, start = self.lever, self._start
         if not len(fitting):
             return
-        if not is_numeric(lever.column) or (not is_range and len(fitting) <= 100):
+        if not lever.column.is_numeric or (not is_range and len(fitting) <= 100):
             yield from (np.full(len(start), value, np.float64) for value in fitting)
             return
         place = np.searchsorted(fitting, start)

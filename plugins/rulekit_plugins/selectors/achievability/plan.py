@@ -73,7 +73,8 @@ def _lines(position: int, verdict: "Verdict", chosen: Array | None, count: int) 
             values = [_decoded(column, data) for data in (column.data[rows], move.end[situations])]
             costs = np.array(COSTS, object)[move.cost[situations]]
             cells = [rows, position + 1, column.name, *values, costs, verdict.probabilities[rows]]
-            changes += [pd.DataFrame(dict(zip(["row", *_COLUMNS], cells, strict=True)))] * bool(len(rows))
+            if len(rows):
+                changes.append(pd.DataFrame(dict(zip(["row", *_COLUMNS], cells, strict=True))))
         yield pd.concat(changes).sort_values("row", kind="stable")
 
 

@@ -15,6 +15,8 @@ class NonRedundant(rulekit.Selector):
     """
 
     name: ClassVar[str] = "non-redundant"
+    api_version: ClassVar[int] = 2
+    honours_monotone: ClassVar[bool] = True
     honours_weights: ClassVar[bool] = True
 
     def select(self, rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt
 
 import rulekit
+from rulekit_plugins.selectors.rrs.section import SCORE, TERM_MEANINGS, relevance_section
 
 Term = Literal["coverage", "sparsity", "association", "perfect_coverage", "perfect_association"]
 TERMS: tuple[Term, ...] = get_args(Term)
@@ -18,6 +19,8 @@ class Rrs(rulekit.Selector):
     """Score rules by how much, how widely and how rarely covered their rows are, and keep the best."""
 
     name: ClassVar[str] = "rrs"
+    api_version: ClassVar[int] = 2
+    honours_monotone: ClassVar[bool] = True
     honours_weights: ClassVar[bool] = True
 
     weights: dict[Term, NonNegativeFloat] | _FiveWeights = Field(
@@ -49,7 +52,12 @@ class Rrs(rulekit.Selector):
         context.facts["threshold"] = bar = bar if self.min_score is None else max(bar, self.min_score)
         best_first = np.argsort(-scores, kind="stable")
         kept = rules.with_columns(rrs=scores, **terms).take(best_first[scores[best_first] >= bar][: self.max_rules])
+        for name, meaning in {"rrs": SCORE, **TERM_MEANINGS}.items():
+            context.describe_column(name, *meaning)
         return kept.as_list(table.majority, table.target) if self.as_list else kept
+
+    def report_sections(self, run: rulekit.Run, stage: rulekit.Stage) -> Iterable[rulekit.Section]:
+        return relevance_section(run.rules)
 
 
 @rulekit.hookimpl

@@ -58,7 +58,7 @@ def _relative(values: Array) -> Array:
 def _features(table: rulekit.Table, weights: Array, credit: Array) -> tuple[Array, Array, int]:
     """For each row: its credit, its sum of squares and its scaled numbers, all weighted; and its nominal values."""
     columns = [table.column(name) for name in table.features]
-    numeric = [column for column in columns if column.kind in ("number", "date") and not column.nominal]
+    numeric = [column for column in columns if column.is_numeric]
     nominal = [column for column in columns if column not in numeric]
     numbers, squares = np.zeros((len(table), 2 + len(numeric))), np.zeros(len(table))
     for position, column in enumerate(numeric, 2):

@@ -17,6 +17,8 @@ class Eclat(rulekit.SupportMiner):
     """Every rule that passes support and confidence, mined on bitsets and all cores."""
 
     name: ClassVar[str] = "eclat"
+    api_version: ClassVar[int] = 2
+    honours_monotone: ClassVar[bool] = True
 
     max_length: Literal["auto"] | rulekit.Length = Field(  # type: ignore[assignment]
         3, description="The most conditions in IF, or none. auto sizes the pool to the table."
@@ -78,7 +80,8 @@ class Eclat(rulekit.SupportMiner):
         self, items: rulekit.Items, least: Array, longest: int, context: rulekit.Context
     ) -> rulekit.RuleSet:
         itemsets, classes, _ = self._mine(items, least, self.min_confidence, longest, context)
-        return items.class_rules(itemsets, classes)
+        rules = items.class_rules(itemsets, classes)
+        return rules.take(items.table.keeps_directions(rules)) if items.table.directions else rules
 
     def _mine(
         self, items: rulekit.Items, least: Array, confidence: float, longest: int, context: rulekit.Context

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
-import pandas as pd
 import pydantic
 from pydantic import Field
 
@@ -19,6 +18,8 @@ class File(rulekit.Source):
     """
 
     name: ClassVar[str] = "file"
+    api_version: ClassVar[int] = 2
+    honours_monotone: ClassVar[bool] = True
     honours_weights: ClassVar[bool] = True
 
     path: Path | None = Field(None, description="The file to read. Its content shows its format.")
@@ -50,6 +51,8 @@ class File(rulekit.Source):
         try:
             found = _from_python(self.rules, table) if text is None else _from_text(text, table, context)
             rules = table.bind(rulekit.RuleSet(found.vocabulary, found.if_ids, found.then_ids)).unique()
+            if not (kept := table.keeps_directions(rules)).all():
+                raise rulekit.InputError(f"this rule goes against 'monotone': {rules[int(kept.argmin())]}")
             result = _as_list(rules, found, table) if isinstance(found, rulekit.RuleList) else rules
         except rulekit.InputError as error:
             raise rulekit.InputError(f"{self.path}: {error}" if self.path else str(error)) from None
@@ -57,6 +60,9 @@ class File(rulekit.Source):
             context.warn(f"{rulekit.plural(len(found) - len(rules), 'repeated rule')} merged with an earlier one.")
         if stale := found.measures.keys() - rulekit.MEASURES:
             context.warn(f"The saved {', '.join(sorted(stale))} came from another run, so they are not carried over.")
+        gaps = {gap for column in found.reading.columns.values() for gap in column.missing} - {*table.options.missing}
+        if gaps:
+            context.warn(f"These rules were made with {min(gaps)!r} under 'missing', and this table is not read so.")
         if unseen := _unseen_values(rules, table):
             context.warn(f"Some rules name a value that no row has. {' '.join(unseen[:3])}")
         return result
@@ -67,8 +73,8 @@ def _from_python(rules: Any, table: rulekit.Table) -> rulekit.RuleSet:
         return rules
     if isinstance(rules, str):
         return rulekit.parse_rules(rules)
-    if isinstance(rules, pd.DataFrame):
-        return foreign.from_mlxtend(rules, table)
+    if rulekit.is_frame(rules):
+        return foreign.from_mlxtend(rulekit.as_pandas(rules), table)
     if isinstance(rules, list | tuple | set) and all(isinstance(rule, rulekit.Rule) for rule in rules):
         return rulekit.RuleSet.from_rules(rules)
     raise rulekit.InputError("rules must be a RuleSet, a list of Rule objects, text, or mlxtend's rules frame.")

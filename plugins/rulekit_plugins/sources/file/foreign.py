@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 import rulekit
@@ -49,7 +50,7 @@ def from_mlxtend(frame: pd.DataFrame, table: rulekit.Table) -> rulekit.RuleSet:
     condition = functools.cache(lambda item: item_condition(str(item), table))
 
     def read(sides: tuple[Any, Any]) -> Rule:
-        if not all(isinstance(side, frozenset | set | tuple | list) for side in sides):
+        if not all(isinstance(side, frozenset | set | tuple | list | np.ndarray) for side in sides):
             raise InputError("each side must be a set of items.")
         return Rule(map(condition, sides[0]), map(condition, sides[1]))
 

@@ -148,6 +148,8 @@ class _RuleSetReader:
 
     def _value(self, name: str, text: str) -> rulekit.Value:
         column = self.table.column(name)
+        if column.kind == "duration":  # which PMML holds as seconds
+            return column.decode(round(_number(text) * 1e6))
         return text if column.kind == "text" else column.decode(column.encode(text))
 
     def _check_field(self, name: str) -> None:
@@ -194,7 +196,7 @@ def _number(text: str) -> float:
     try:
         return float(text)
     except ValueError:
-        raise InputError(f"the weight {text!r} is not a number.") from None
+        raise InputError(f"{text!r} is not a number.") from None
 
 
 def _either(parts: list[list[Condition]]) -> list[Condition]:

@@ -15,6 +15,7 @@ class Frontier(rulekit.Miner):
     """The rules that get nearly the most rows right for the rows that they cover. No thresholds to tune."""
 
     name: ClassVar[str] = "frontier"
+    api_version: ClassVar[int] = 2
 
     max_length: PositiveInt = Field(3, description="The most conditions in IF.")
     max_then_length: PositiveInt = Field(1, description="Without a target, the most conditions in THEN.")

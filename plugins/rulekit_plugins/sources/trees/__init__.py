@@ -20,6 +20,8 @@ class Trees(rulekit.Source):
     """
 
     name: ClassVar[str] = "trees"
+    api_version: ClassVar[int] = 2
+    honours_monotone: ClassVar[bool] = True
     needs_target: ClassVar[bool] = True
     honours_weights: ClassVar[bool] = True
 
@@ -63,7 +65,11 @@ class Trees(rulekit.Source):
         vocabulary = [*ids, *(Condition(str(table.target), "==", label) for label in table.classes)]
         counts = table.coverage(rulekit.RuleSet(vocabulary, if_ids, np.full((len(paths), 1), len(ids)))).class_counts()
         labels = np.where(counts.any(axis=1), counts.argmax(axis=1), table.class_totals.argmax())
-        return rulekit.RuleSet(vocabulary, if_ids, len(ids) + labels[:, None])
+        rules = rulekit.RuleSet(vocabulary, if_ids, len(ids) + labels[:, None])
+        kept = table.keeps_directions(rules)
+        if not kept.all():
+            context.warn(f"{(~kept).sum():,} of the {len(rules):,} rules go against 'monotone', and are left out.")
+        return rules.take(kept)
 
     def _paths(self, tree: Tree) -> Iterator[tuple[Condition, ...]]:
         deepest = math.inf if self.leaves or self.max_depth is None else self.max_depth

@@ -1,0 +1,146 @@
+"""The reporter `text`. All but the rules is a comment, so the report reads back through `file`."""
+
+import itertools
+from collections.abc import Collection, Iterator
+from typing import Any, ClassVar
+
+import numpy as np
+import pydantic
+
+import rulekit
+from rulekit import plural
+from rulekit_plugins.reporters.text.sections import section_lines
+
+_WIDTH = 100
+_COUNTS = ("covered", "correct", "support", "confidence")
+
+
+class Text(rulekit.Reporter):
+    """The rules as IF-THEN lines, which people can read and edit, and `file` can read back."""
+
+    name: ClassVar[str] = "text"
+    api_version: ClassVar[int] = 2
+    suffixes: ClassVar[tuple[str, ...]] = (".txt",)
+
+    limit: pydantic.PositiveInt | None = pydantic.Field(
+        None, description="Show only this many rules of a set, and say so. A list is always whole."
+    )
+
+    def report(self, run: rulekit.Run) -> Iterator[str]:
+        rules = run.rules
+        body = _list_lines(rules, run.table) if isinstance(rules, rulekit.RuleList) else self._set_lines(run)
+        notes = (line for note in run.notes for line in _comment(f"Note: {note}"))
+        for line in itertools.chain(body, _comment(run.proof or ""), _funnel(run), _sections(run), notes):
+            yield line + "\n"
+
+    def _set_lines(self, run: rulekit.Run) -> Iterator[str]:
+        rules, order = run.rules, "first"
+        yield from _comment(f"{plural(len(rules), 'rule')}, counted on {plural(run.table.total, 'row')}")
+        yield ""
+        if self.limit is not None and len(rules) > self.limit:
+            chosen = np.arange(self.limit)
+            if not rules.measures.keys() - _COUNTS and run.stages[-1].kind == "source":  # in no telling order
+                leverage = run.table.coverage(rules).counts().measure("leverage")
+                chosen, order = np.argsort(-leverage, kind="stable")[: self.limit], "strongest (by leverage)"
+            rules = rules.take(chosen)
+        frame = rules.to_frame()
+        texts = [f"IF {left} THEN {right}" for left, right in zip(frame["if"], frame["then"], strict=True)]
+        records = [dict(zip(frame.columns, row, strict=True)) for row in frame.itertuples(index=False, name=None)]
+        in_words = {name: said.label for name, said in run.meanings.items() if rules.measures[name].dtype == object}
+        remarks = [_set_remark(record, in_words) for record in records]
+        for line, record in zip(_aligned(texts, remarks), records, strict=True):
+            yield line
+            if in_words:
+                yield from _word_lines(record, in_words)
+        if texts and not in_words:
+            yield ""
+        for name, said in run.meanings.items():
+            if texts and name not in in_words:
+                yield from _comment(f"{name}: {said.meaning}")
+        if len(rules) < len(run.rules):
+            yield from _comment(
+                f"These are the {order} {len(rules):,} of {len(run.rules):,}. --out rules.txt saves them all."
+            )
+
+
+def _list_lines(rules: rulekit.RuleList, table: rulekit.Table) -> Iterator[str]:
+    captured, right = np.asarray(rules.captured).sum(axis=1), rules.right
+    yield from _comment(
+        f"A list of {plural(len(rules), 'rule')} for {table.target}, from {plural(table.total, 'row')}. "
+        "The first rule that fits a row decides."
+    )
+    yield ""
+    remarks = [f"captures {_right_of(*counts)}" for counts in zip(captured, right, strict=True)]
+    yield from _aligned([*map(str, rules), rules.else_line], remarks)
+    yield ""
+    yield from _comment(
+        f"Training accuracy {right.sum() / table.total:.1%}, against {table.class_totals.max() / table.total:.1%} "
+        f"for always predicting the majority class, {table.majority}."
+    )
+
+
+def _right_of(rows: float, right: float) -> str:
+    return f"{plural(rows, 'row')}, {plural(right, 'right', 'right')} ({right / rows:.1%})" if rows else "no row"
+
+
+def _set_remark(record: dict[str, Any], in_words: Collection[str]) -> str:
+    added = {name: value for name, value in record.items() if name not in ("if", "then", *_COUNTS, *in_words)}
+    return ", ".join([f"covers {_right_of(record['covered'], record['correct'])}", *_named(added)])
+
+
+def _word_lines(record: dict[str, Any], labels: dict[str, str]) -> Iterator[str]:
+    """The columns that hold text, each on a line of its own beneath the rule."""
+    width = max(map(len, labels.values())) + 1
+    for name, label in labels.items():
+        if isinstance(record[name], str):
+            yield from _comment(f"  {label + ':':<{width}} {record[name]}")
+    yield ""
+
+
+def _sections(run: rulekit.Run) -> Iterator[str]:
+    """A set's lines already show its columns."""
+    shown = [section for _, section in run.sections if run.rules.decides or not section.restates_columns]
+    for section in shown:
+        yield ""
+        yield from (comment for line in section_lines(section) for comment in _comment(line))
+    if shown and run.notes:
+        yield ""
+
+
+def _aligned(texts: list[str], remarks: list[str]) -> Iterator[str]:
+    width = max((len(text) for text in texts if len(text) <= _WIDTH), default=0)
+    for text, remark in zip(texts, remarks, strict=True):
+        yield f"{text:<{width}}  # {' '.join(remark.split())}"
+
+
+def _funnel(run: rulekit.Run) -> Iterator[str]:
+    width = max(len(stage.use) for stage in run.stages)
+    for stage in run.stages:
+        flow = (
+            f"{stage.rules_in:,} in, {stage.rules_out:,} out"
+            if stage.kind == "selector"
+            else f"{plural(stage.rules_out, 'rule')} out"
+        )
+        facts = ", ".join(_named(stage.other_facts))
+        details = f" ({facts})" if facts else ""
+        yield from _comment(f"{stage.use + ':':<{width + 1}} {flow}{details}")
+
+
+def _named(values: dict[str, Any]) -> Iterator[str]:
+    for name, value in values.items():
+        if isinstance(value, dict):
+            inner = ", ".join(f"{key}={each}" for key, each in value.items() if each)
+            if inner:
+                yield f"{name} {{{inner}}}"
+        elif not isinstance(value, list):
+            yield f"{name} {value:.4g}" if isinstance(value, float) else f"{name} {value}"
+
+
+def _comment(text: str) -> list[str]:
+    """One comment line, whatever line breaks the user's names hold; none for no text."""
+    return ["# " + "".join(char if char.isprintable() else " " for char in text)] if text else []
+
+
+@rulekit.hookimpl
+def rulekit_reporters() -> Iterator[type[rulekit.Reporter]]:
+    yield Text

@@ -1,0 +1,42 @@
+"""A stage's section as lines of text."""
+
+from collections.abc import Iterator
+
+import rulekit
+
+_BAR_WIDTH = 24
+_SHADES = "█▓▒░#"  # one for each series
+
+
+def section_lines(section: rulekit.Section) -> Iterator[str]:
+    yield section.title
+    for part in section.parts:
+        if isinstance(part, rulekit.Paragraph):
+            lines = [part.text]
+        else:
+            lines = _grid_lines(part) if isinstance(part, rulekit.Grid) else _bar_lines(part)
+        yield from (f"  {line}".rstrip() for line in lines)
+
+
+def _grid_lines(grid: rulekit.Grid) -> list[str]:
+    """Text is set flush left, and numbers flush right."""
+    columns = []
+    for position, name in enumerate(grid.header):
+        cells = [row[position] for row in grid.rows]
+        texts = [name, *map(rulekit.format_cell, cells)]
+        align = str.ljust if any(isinstance(cell, str) for cell in cells) else str.rjust
+        width = max(map(len, texts))
+        columns.append([align(text, width) for text in texts])
+    return ["  ".join(row) for row in zip(*columns, strict=True)]
+
+
+def _bar_lines(part: rulekit.Bars) -> list[str]:
+    def shade(series: int) -> str:
+        return _SHADES[series % len(_SHADES)]
+
+    key = "  ".join(f"{shade(series)} {name}" for series, name in enumerate(part.series))
+    lines, longest = [key] if key else [], part.longest
+    for bar in part.bars:
+        drawn = "".join(shade(series) * round(_BAR_WIDTH * value / longest) for series, value in enumerate(bar.values))
+        lines.append(f"{drawn:<{_BAR_WIDTH}}  {bar.label}: {bar.remark or rulekit.format_cell(sum(bar.values))}")
+    return lines

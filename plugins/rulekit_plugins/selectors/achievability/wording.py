@@ -1,0 +1,51 @@
+"""Action rules in words: the columns that `achievability` adds, and its section of a report."""
+
+from collections.abc import Collection, Iterator
+
+import numpy as np
+
+import rulekit
+from rulekit_plugins.selectors.achievability.domain import COSTS
+
+MEANINGS = {
+    "relevant": rulekit.Meaning("Reach", "The rows that can follow the rule, and would probably gain by it."),
+    "achievability": rulekit.Meaning("Achievability", "Those rows as a share of all rows."),
+    "who": rulekit.Meaning("For", "The rule's conditions on columns that cannot change."),
+    "change": rulekit.Meaning("Change", "Its conditions on columns that can."),
+    "cost": rulekit.Meaning("Cost", "How hard the hardest of a row's changes is."),
+}
+
+_FEATURED = 25
+
+
+def in_words(rules: rulekit.RuleSet, by_cost: rulekit.Array, changeable: Collection[str]) -> dict[str, list[str]]:
+    """The columns `who`, `change` and `cost`."""
+    words: dict[str, list[str]] = {"who": [], "change": [], "cost": []}
+    for rule, counts in zip(rules, by_cost, strict=True):
+        stable = [condition for condition in rule.conditions if condition.column not in changeable]
+        changes = [condition for condition in rule.conditions if condition.column in changeable]
+        costs = {cost: count for cost, count in zip(COSTS, counts, strict=True) if count}
+        each_cost = [f"{cost} for {rulekit.plural(count, 'row')}" for cost, count in costs.items()]
+        words["who"].append(rulekit.format_conditions(stable) if stable else "anyone")
+        words["change"].append(rulekit.format_conditions(changes))
+        words["cost"].append(", ".join(each_cost if len(costs) > 1 else costs))
+    return words
+
+
+def actions_section(rules: rulekit.RuleSet) -> Iterator[rulekit.Section]:
+    """The first rules. A later stage may have rewritten some, which are then no longer known to be actions."""
+    if not rules.measures.keys() >= MEANINGS.keys():
+        return
+    actions = np.flatnonzero(np.isfinite(rules.measures["relevant"]))
+    bars = [
+        rulekit.Bar(
+            f"FOR {action['who']} CHANGE TO {action['change']}",
+            [action["relevant"]],
+            f"{rulekit.plural(action['relevant'], 'row')} can follow it. "
+            f"Confidence {action['confidence']:.1%}. Cost: {action['cost']}.",
+        )
+        for action in rules.take(actions[:_FEATURED]).to_frame().to_dict("records")
+    ]
+    if bars:
+        cut_short = [rulekit.Paragraph(f"The first {len(bars)} of {len(rules):,}.")] if len(bars) < len(rules) else []
+        yield rulekit.Section("Actions", [*cut_short, rulekit.Bars(bars)], restates_columns=True)

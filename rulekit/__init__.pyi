@@ -1,0 +1,127 @@
+from . import testing
+from .classifier import RuleListClassifier
+from .errors import InputError, PluginError, did_you_mean, explain_invalid, needs_extra, plural
+from .evaluation import Evaluation, evaluate, score
+from .host.chain import Chain
+from .host.chain_file import read_toml
+from .host.component import API_VERSION, Component
+from .host.context import Context
+from .host.hooks import hookimpl
+from .host.kinds import Reporter, Selector, Source
+from .host.miner import Length, Miner, SupportMiner
+from .host.registry import Registry
+from .host.run import Interrupted, Run
+from .host.sections import Bar, Bars, Grid, Meaning, Paragraph, Section, format_cell
+from .host.spreadsheet import spreadsheet_csv
+from .host.stage import Stage
+from .model.exporting import export_notes, portable
+from .model.items import Items, PackedItems
+from .model.matching import match
+from .model.rulesets import Model, RuleList, RuleSet
+from .options import PYTHON_ONLY, Functions, Many, Share
+from .reading.frames import as_pandas, is_frame
+from .reading.options import DataOptions
+from .reading.saved import ColumnReading, Reading
+from .rulefiles.loading import load_rules, parse_json, parse_rules, read_rules_text, rules_from_json
+from .rulefiles.writing import dump_rules
+from .rules.array import distinct_rows, pad_ids
+from .rules.condition import Condition, canonical, format_conditions, implies
+from .rules.parser import parse_conditions
+from .rules.rule import Rule
+from .rules.words import format_value
+from .table.column import Column
+from .table.counting import Counter, Summand, Sums
+from .table.coverage import Coverage, pack_bits, unpack_bits
+from .table.encoding import encode_table
+from .table.loading import read_table
+from .table.measures import MEASURES, Counts, adjust_p_values, least_count
+from .table.table import Table
+from .table.weights import without_noise
+from .values import Array, Value
+
+__all__ = [
+    "API_VERSION",
+    "MEASURES",
+    "PYTHON_ONLY",
+    "Array",
+    "Bar",
+    "Bars",
+    "Chain",
+    "Column",
+    "ColumnReading",
+    "Component",
+    "Condition",
+    "Context",
+    "Counter",
+    "Counts",
+    "Coverage",
+    "DataOptions",
+    "Evaluation",
+    "Functions",
+    "Grid",
+    "InputError",
+    "Interrupted",
+    "Items",
+    "Length",
+    "Many",
+    "Meaning",
+    "Miner",
+    "Model",
+    "PackedItems",
+    "Paragraph",
+    "PluginError",
+    "Reading",
+    "Registry",
+    "Reporter",
+    "Rule",
+    "RuleList",
+    "RuleListClassifier",
+    "RuleSet",
+    "Run",
+    "Section",
+    "Selector",
+    "Share",
+    "Source",
+    "Stage",
+    "Summand",
+    "Sums",
+    "SupportMiner",
+    "Table",
+    "Value",
+    "adjust_p_values",
+    "as_pandas",
+    "canonical",
+    "did_you_mean",
+    "distinct_rows",
+    "dump_rules",
+    "encode_table",
+    "evaluate",
+    "explain_invalid",
+    "export_notes",
+    "format_cell",
+    "format_conditions",
+    "format_value",
+    "hookimpl",
+    "implies",
+    "is_frame",
+    "least_count",
+    "load_rules",
+    "match",
+    "needs_extra",
+    "pack_bits",
+    "pad_ids",
+    "parse_conditions",
+    "parse_json",
+    "parse_rules",
+    "plural",
+    "portable",
+    "read_rules_text",
+    "read_table",
+    "read_toml",
+    "rules_from_json",
+    "score",
+    "spreadsheet_csv",
+    "testing",
+    "unpack_bits",
+    "without_noise",
+]  # fmt: skip

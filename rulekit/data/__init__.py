@@ -1,1 +1,0 @@
-"""Tables: reading and typing cells, cutting numbers, and which rows a rule covers."""

@@ -1,1 +1,0 @@
-"""Rules on disk: the JSON rules file and the text grammar."""

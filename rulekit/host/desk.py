@@ -1,0 +1,81 @@
+"""Calling reporters, and stages' sections, for a finished run."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rulekit.defaults import LIST_SELECTOR
+from rulekit.errors import InputError
+from rulekit.host import output, steps
+from rulekit.host.component import Component
+from rulekit.host.guard import guarded, misbehaved
+from rulekit.host.kinds import Reporter, RuleStep
+from rulekit.host.registry import Registry
+from rulekit.host.run import Run
+from rulekit.host.sections import Section
+
+
+@dataclass(frozen=True)
+class ReportDesk:
+    registry: Registry
+
+    def content(self, run: Run, reporter: Component | str) -> Any:
+        chosen = self._reporter(reporter)
+        return chosen.content_type().join(self._chunks(run, chosen))
+
+    def save(self, run: Run, path: Path, reporter: Component | str | None) -> None:
+        chosen = self._reporter(self.registry.reporter_for(path).component() if reporter is None else reporter)
+        self.write(run, [chosen.model_copy(update={"path": path})])
+
+    def write(self, run: Run, reporters: Sequence[Component]) -> None:
+        chosen = [self._reporter(reporter) for reporter in reporters]
+        for reporter in chosen:
+            self.check(reporter, run.rules.ordered, list(run.artifacts))
+        output.check_outputs([reporter.path for reporter in chosen if reporter.path], run.inputs)
+        output.write_files([(reporter.path, self._chunks(run, reporter)) for reporter in chosen if reporter.path])
+        for reporter in chosen:
+            if reporter.path is None:
+                output.write_stdout(self._chunks(run, reporter))
+
+    def sections(self, run: Run, position: int) -> list[Section]:
+        component = run.components[position]
+        assert isinstance(component, RuleStep)  # only those make stages
+        entry = self.registry.entry_of(component)
+        with guarded(entry):
+            sections = list(component.report_sections(run, run.stages[position]))
+        if strange := [section for section in sections if not isinstance(section, Section)]:
+            raise misbehaved(entry, f"gave {type(strange[0]).__name__}, not a rulekit.Section.")
+        return sections
+
+    def check(self, reporter: Reporter, has_list: bool, artifacts: Sequence[str]) -> None:
+        """Refuse a reporter that lacks what it needs, or whose text would stand under the name of another format."""
+        if reporter.needs_list and not has_list:
+            raise InputError(f"{reporter.name}: this reporter needs a rule list. End the chain with {LIST_SELECTOR!r}.")
+        if lacking := [name for name in reporter.needs_artifacts if name not in artifacts]:
+            givers = [e.component.name for e in self.registry.entries if lacking[0] in e.component.gives_artifacts]
+            advice = f"Add {' or '.join(givers) or 'one'}."
+            raise InputError(f"{reporter.name}: no stage leaves the {lacking[0]!r} that it reports. {advice}")
+        suffix = reporter.path.suffix.lower() if reporter.path else ""
+        if reporter.content_type is str and suffix in output.BINARY_SUFFIXES:
+            raise InputError(
+                f"{reporter.name}: this reporter writes text, and not {suffix} files. Choose another name."
+            )
+
+    def _reporter(self, step: Component | str) -> Reporter:
+        reporter: Reporter = steps.resolve(self.registry, "reporter", step)
+        return reporter
+
+    def _chunks(self, run: Run, reporter: Reporter) -> Iterator[Any]:
+        """A reporter's content, always in chunks of its declared type."""
+        self.check(reporter, run.rules.ordered, list(run.artifacts))
+        entry = self.registry.entry_of(reporter)
+        with guarded(entry):
+            for chunk in as_chunks(reporter.report(run)):
+                if not isinstance(chunk, reporter.content_type):
+                    raise misbehaved(entry, f"returned {type(chunk).__name__}, not {reporter.content_type.__name__}.")
+                yield chunk
+
+
+def as_chunks(content: object) -> Iterable[object]:
+    return content if isinstance(content, Iterable) and not isinstance(content, str | bytes | dict) else [content]

@@ -1,0 +1,103 @@
+"""One run of a chain's sources and selectors."""
+
+import json
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rulekit.host.context import Context
+from rulekit.host.desk import ReportDesk
+from rulekit.host.guard import guarded, misbehaved
+from rulekit.host.kinds import Selector, Source
+from rulekit.host.registry import Registry
+from rulekit.host.run import Interrupted, Run
+from rulekit.host.stage import Stage
+from rulekit.model.rulesets import RuleSet
+from rulekit.table.table import Table
+
+
+class Execution:
+    """The state of one run, while its stages work."""
+
+    def __init__(self, registry: Registry, table: Table, seed: int, quiet: bool, inputs: tuple[Path, ...]) -> None:
+        self._registry, self._table, self._seed, self._quiet, self._inputs = registry, table, seed, quiet, inputs
+        self._stages: list[Stage] = []
+        self._components: list[Source | Selector] = []
+        self._artifacts: dict[str, Any] = {}
+
+    def run(self, sources: Sequence[Source], selectors: Sequence[Selector]) -> Run:
+        candidates = None
+        try:
+            parts = [self._stage(source, None) for source in sources]
+            rules = candidates = parts[0] if len(parts) == 1 else RuleSet.pool(parts)
+            for selector in selectors:
+                rules = self._stage(selector, rules.as_set())
+        except Interrupted as stop:
+            stop.run = self._finish(stop.rules, stop.rules if candidates is None else candidates)
+            raise
+        return self._finish(rules, candidates)
+
+    def _finish(self, rules: RuleSet, candidates: RuleSet) -> Run:
+        with guarded(self._registry.entry_of(self._components[-1])):
+            counted = rules.counted(self._table)
+        return Run(
+            rules=counted,
+            stages=tuple(self._stages),
+            components=tuple(self._components),
+            table=self._table,
+            seed=self._seed,
+            artifacts=self._artifacts,
+            inputs=self._inputs,
+            _pool=candidates,
+            _desk=ReportDesk(self._registry),
+        )
+
+    def _stage(self, component: Source | Selector, given: RuleSet | None) -> RuleSet:
+        entry = self._registry.entry_of(component)
+        rng = np.random.default_rng([self._seed, len(self._stages)])
+        context = Context(component.name, rng, self._artifacts, self._quiet)
+        context.progress("working")
+        started = time.perf_counter()
+        try:
+            with guarded(entry):
+                if isinstance(component, Source):
+                    result = component.generate(self._table, context)
+                else:
+                    assert given is not None
+                    result = component.select(given, self._table, context)
+        except Interrupted as stop:
+            self._record(component, context, given, stop.rules, started)
+            raise
+        if not isinstance(result, RuleSet):
+            raise misbehaved(entry, f"returned {type(result).__name__}, not a rulekit.RuleSet.")
+        self._record(component, context, given, result, started)
+        return result
+
+    def _record(
+        self, component: Source | Selector, context: Context, given: RuleSet | None, result: RuleSet, started: float
+    ) -> None:
+        entry = self._registry.entry_of(component)
+        try:
+            facts = json.loads(json.dumps(context.facts, default=lambda value: value.tolist(), allow_nan=False))
+        except (AttributeError, TypeError, ValueError):
+            raise misbehaved(entry, "left facts that JSON cannot hold.") from None
+        options, python_only = component.saved_options()
+        stage = Stage(
+            use=component.name,
+            kind=component.kind,
+            provider=entry.provider,
+            version=entry.version,
+            options=options,
+            python_only=python_only,
+            rules_in=0 if given is None else len(given),
+            rules_out=len(result),
+            seconds=round(time.perf_counter() - started, 4),
+            facts=facts,
+            warnings=context.warnings,
+            meanings=context.meanings,
+        )
+        self._stages.append(stage)
+        self._components.append(component)

@@ -1,0 +1,79 @@
+"""The three kinds of component, which plugins extend."""
+
+import abc
+from collections.abc import Iterable
+from pathlib import Path
+from typing import ClassVar
+
+import pydantic
+
+from rulekit.host.component import Component
+from rulekit.host.context import Context
+from rulekit.host.run import Run
+from rulekit.host.sections import Section
+from rulekit.host.stage import Stage
+from rulekit.model.rulesets import RuleSet
+from rulekit.table.table import Table
+
+
+class RuleStep(Component):
+    """What sources and selectors share."""
+
+    honours_weights: ClassVar[bool] = False
+    """It counts rows by `table.weights`. Without this, the host refuses weights and counts."""
+    honours_monotone: ClassVar[bool] = False
+    """Its result keeps to `table.directions`. Without this, the host refuses the option `monotone`."""
+    takes_numbers: ClassVar[bool] = False
+    """It works on a target that is a number. Without this, the host refuses one."""
+
+    def report_sections(self, run: Run, stage: Stage) -> Iterable[Section]:
+        """What reports should add for this stage. Later stages may have changed `run.rules` since."""
+        return ()
+
+
+class Source(RuleStep):
+    """Makes rules from a table."""
+
+    kind: ClassVar[str] = "source"
+
+    @abc.abstractmethod
+    def generate(self, table: Table, context: Context) -> RuleSet: ...
+
+
+class Selector(RuleStep):
+    """Keeps, drops, orders and annotates the rules that it is given."""
+
+    kind: ClassVar[str] = "selector"
+    gives_list: ClassVar[bool] = False
+    """The result is a `RuleList`."""
+    rewrites: ClassVar[bool] = False
+    """The result may hold more general forms of the given rules."""
+
+    @abc.abstractmethod
+    def select(self, rules: RuleSet, table: Table, context: Context) -> RuleSet: ...
+
+    def builds_list(self) -> bool:
+        """`gives_list`, for these options. Override it if an option decides."""
+        return self.gives_list
+
+
+class Reporter(Component):
+    """Turns a finished run into content, which the host writes."""
+
+    kind: ClassVar[str] = "reporter"
+    suffixes: ClassVar[tuple[str, ...]] = ()
+    """The file suffixes, such as `.txt`, for which `--out` picks this reporter."""
+    content_type: ClassVar[type] = str
+    """`str` or `bytes`."""
+    needs_list: ClassVar[bool] = False
+    needs_artifacts: ClassVar[tuple[str, ...]] = ()
+    """What some stage must declare in `gives_artifacts`."""
+
+    path: Path | None = pydantic.Field(None, description="The file to write. By default, standard output.")
+
+    @abc.abstractmethod
+    def report(self, run: Run) -> str | bytes | Iterable[str] | Iterable[bytes]:
+        """The content, whole or in chunks."""
+
+    def input_paths(self) -> dict[str, Path]:
+        return {option: path for option, path in super().input_paths().items() if option != "path"}

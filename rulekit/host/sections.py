@@ -1,0 +1,102 @@
+"""The plain parts in which a stage explains itself. Reporters draw them without knowing the stage."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+from rulekit.values import Value, plain_value
+
+
+class Meaning(NamedTuple):
+    """What reports call a column of the rules, and a sentence on what it says."""
+
+    label: str
+    meaning: str
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str
+
+    def __post_init__(self) -> None:
+        _require_text("a paragraph", [self.text])
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A table of text and numbers. None leaves a cell empty."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[Value | None]]
+
+    def __post_init__(self) -> None:
+        _require_text("a grid's header", self.header)
+        rows = [[None if cell is None else plain_value(cell) for cell in row] for row in self.rows]
+        if any(len(row) != len(self.header) for row in rows):
+            raise ValueError(f"each row of this grid needs {len(self.header)} cells, like its header")
+        object.__setattr__(self, "rows", rows)
+
+
+@dataclass(frozen=True)
+class Bar:
+    """`values` are stacked, and `remark` stands beside them."""
+
+    label: str
+    values: Sequence[float]
+    remark: str = ""
+
+    def __post_init__(self) -> None:
+        _require_text("a bar's label and remark", [self.label, self.remark])
+        object.__setattr__(self, "values", [float(value) for value in self.values])
+        if not all(0 <= value < math.inf for value in self.values):
+            raise ValueError(f"a bar takes finite values of 0 or more, not {self.values}")
+
+
+@dataclass(frozen=True)
+class Bars:
+    """Bars on one scale. `series` names each of a bar's values, if it has several."""
+
+    bars: Sequence[Bar]
+    series: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        _require_text("the series of bars", self.series)
+        object.__setattr__(self, "bars", list(self.bars))
+        if any(len(bar.values) != max(len(self.series), 1) for bar in self.bars):
+            raise ValueError("each bar needs one value, or one for each of the series")
+
+    @property
+    def longest(self) -> float:
+        """The length of a full bar."""
+        return max((sum(bar.values) for bar in self.bars), default=0) or 1
+
+
+Part: TypeAlias = Paragraph | Grid | Bars
+
+
+@dataclass(frozen=True)
+class Section:
+    """With `restates_columns`, it only draws the rules' columns, so a report that prints those leaves it out."""
+
+    title: str
+    parts: Sequence[Part]
+    restates_columns: bool = False
+
+    def __post_init__(self) -> None:
+        _require_text("a section's title", [self.title])
+        object.__setattr__(self, "parts", list(self.parts))
+        if strange := [part for part in self.parts if not isinstance(part, Part)]:
+            raise TypeError(f"a section is made of Paragraph, Grid and Bars, not {type(strange[0]).__name__}")
+
+
+def format_cell(cell: Value | None) -> str:
+    """A cell of a grid as a reader wants it: whole numbers in full, and others to four digits or two decimals."""
+    if cell is None or isinstance(cell, str | bool):
+        return "" if cell is None else str(cell)
+    return f"{cell:.4g}" if abs(cell) < 100 else f"{cell:,.2f}".rstrip("0").rstrip(".")
+
+
+def _require_text(what: str, texts: Sequence[object]) -> None:
+    if isinstance(texts, str) or not all(isinstance(text, str) for text in texts):
+        raise TypeError(f"{what} must be text")

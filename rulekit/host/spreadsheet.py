@@ -1,0 +1,29 @@
+"""CSV for spreadsheets, in which users' text must never become a formula."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+import pandas as pd
+
+from rulekit.reading.frames import Frame, as_pandas
+
+# Some spreadsheets split a CSV file at semicolons or tabs, and so start a cell there too.
+_FORMULA_START = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=[ \"]*[=+\-@\t\r\uff1d\uff0b\uff0d\uff20])")
+
+
+def spreadsheet_csv(pieces: Iterable[Frame]) -> Iterator[str]:
+    """Frames with the same columns as one CSV text. An apostrophe goes before text that could be a formula."""
+    for position, piece in enumerate(pieces):
+        safe = pd.DataFrame({_as_text(name): _defused(cells) for name, cells in as_pandas(piece).items()})
+        yield safe.to_csv(index=False, header=position == 0, lineterminator="\r\n")
+
+
+def _as_text(cell: object) -> object:
+    return _FORMULA_START.sub("'", cell) if isinstance(cell, str) else cell
+
+
+def _defused(cells: pd.Series) -> pd.Series:
+    if pd.api.types.is_numeric_dtype(cells):
+        return cells
+    changed = {cell: safe for cell in cells.unique() if (safe := _as_text(cell)) is not cell and safe != cell}
+    return cells.astype(object).map(lambda cell: changed.get(cell, cell)) if changed else cells

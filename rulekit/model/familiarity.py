@@ -1,0 +1,79 @@
+"""Which cells of new rows are unlike any in training."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from rulekit.errors import InputError
+from rulekit.reading.saved import ColumnReading
+from rulekit.rules.condition import Condition
+from rulekit.table.column import Column
+from rulekit.table.table import Table
+from rulekit.values import Array
+
+_FEWEST_TO_ASK = 20  # fewer rows may all be odd by chance
+
+
+def unfamiliar_cells(column: Column, saved: ColumnReading) -> Array:
+    """A blank where training had none, a value never seen, or a number well out of range. Time moves on, so a date
+    or a time is never out of range."""
+    odd = np.zeros(len(column.data), bool)
+    if saved.values is not None:
+        odd = column.test(Condition(column.name, "not in", saved.values))
+    elif saved.span is not None:
+        odd = (column.data < saved.span[0]) | (column.data > saved.span[1])
+    return np.asarray(odd | column.missing if saved.had_missing is False else odd)
+
+
+def unfamiliar_names(table: Table, saved: Mapping[str, ColumnReading]) -> Array:
+    """For each row, the names of the columns whose cell is unfamiliar, between commas."""
+    names = np.full(len(table), "", object)
+    for name, reading in saved.items():
+        rows = np.flatnonzero(unfamiliar_cells(table.column(name), reading))
+        earlier, distinct = pd.factorize(names[rows])
+        names[rows] = np.array([f"{text}, {name}" if text else name for text in distinct], object)[earlier]
+    return names
+
+
+class Tally:
+    """The unfamiliar cells of each column, over all the pieces of a batch."""
+
+    def __init__(self, saved: Mapping[str, ColumnReading]) -> None:
+        self._saved = saved
+        self.rows = 0
+        self._cells = dict.fromkeys(saved, 0)
+        self._examples: dict[str, str] = {}
+
+    def add(self, table: Table) -> None:
+        self.rows += len(table)
+        for name, reading in self._saved.items():
+            odd = unfamiliar_cells(table.column(name), reading)
+            self._cells[name] += int(odd.sum())
+            if name not in self._examples and odd.any():
+                self._examples[name] = _example(table.column(name), reading, int(odd.argmax()))
+
+    def refuse_a_strange_column(self) -> None:
+        """A column with no familiar cell is more likely misread, or in another unit, than truly new."""
+        strange = [name for name, cells in self._cells.items() if cells == self.rows >= _FEWEST_TO_ASK]
+        if strange:
+            raise InputError(
+                f"In {strange[0]!r}, all {self.rows:,} cells are unlike any in training, such as "
+                f"{self._examples[strange[0]]}. Check its unit and spelling, or set 'unfamiliar' to allow."
+            )
+
+    def notes(self) -> list[str]:
+        return [
+            f"In {name!r}, {self._cells[name]:,} of {self.rows:,} cells are unlike any in training, such as {example}."
+            for name, example in self._examples.items()
+        ]
+
+
+def _example(column: Column, saved: ColumnReading, row: int) -> str:
+    if column.missing[row]:
+        return "a missing one, where training had none"
+    cell = column.decode(column.data[row])
+    if saved.values is None and saved.span is not None:
+        return f"{cell!r}, where training stayed between {saved.span[0]:g} and {saved.span[1]:g}"
+    some = ", ".join(map(repr, (saved.values or ())[:3]))
+    return f"{cell!r}, where training had values such as {some}" if some else repr(cell)

@@ -1,0 +1,129 @@
+"""New rows, read as the rules' training rows were. The command line and Python both come through here."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from rulekit.errors import InputError, did_you_mean
+from rulekit.logs import note_log
+from rulekit.model.familiarity import Tally
+from rulekit.reading.baskets import basket_of, basket_pieces
+from rulekit.reading.files import DataFile
+from rulekit.reading.frames import as_pandas, is_frame
+from rulekit.reading.options import NEW_ROW_OPTIONS, DataOptions
+from rulekit.reading.origin import Origin
+from rulekit.reading.respelling import KnownValues
+from rulekit.reading.saved import ColumnReading, Reading
+from rulekit.reading.times import TIME_KINDS
+from rulekit.rules.condition import ORDERINGS, Condition
+from rulekit.table.loading import Data
+from rulekit.table.table import Table
+from rulekit.values import value_text
+
+Rows: TypeAlias = Data | Iterable[Iterable[str]]
+"""A frame, a file, a `Table`, or baskets of item names."""
+
+
+def tested_columns(conditions: Iterable[Condition], reading: Reading) -> dict[str, ColumnReading]:
+    """How to read each column of some conditions. For rules that were typed by hand, the conditions tell."""
+    by_column: dict[str, list[Condition]] = {}
+    for condition in conditions:
+        by_column.setdefault(condition.column, []).append(condition)
+    return {name: reading.columns.get(name) or _implied(some, reading) for name, some in by_column.items()}
+
+
+class NewRows:
+    """Iterating gives a `Table` for each piece, and logs the notes before the last. `options` say how to read."""
+
+    def __init__(self, rows: Rows, conditions: Sequence[Condition], reading: Reading, **options: Any) -> None:
+        if unknown := [option for option in options if option not in NEW_ROW_OPTIONS]:
+            raise InputError(f"New rows take no option {unknown[0]!r}.{did_you_mean(unknown[0], NEW_ROW_OPTIONS)}")
+        if options and isinstance(rows, Table):
+            raise InputError("A Table already has its options. Give them when you make it.")
+        self._rows, self._conditions = rows, conditions
+        self.columns = tested_columns(conditions, reading)
+        options = {"unfamiliar": reading.options.unfamiliar, **options}
+        self._options = rows.options if isinstance(rows, Table) else DataOptions.checked(**options)
+        self._file: DataFile | None = None
+        if isinstance(rows, str | os.PathLike):
+            self._file = DataFile(Path(rows), self._options, may_lack_header=reading.options.header is False)
+        self._origin = self._file.origin if self._file else Origin()
+        is_listed = not isinstance(rows, Table | str | os.PathLike) and not is_frame(rows)
+        self.are_baskets = is_listed or (self._file is not None and self._file.format == "basket")
+        self._tally = Tally({} if self.are_baskets else self.columns)
+        self._near_misses: dict[str, str] = {}
+
+    @property
+    def count(self) -> int:
+        """The rows read so far."""
+        return self._tally.rows
+
+    def __iter__(self) -> Iterator[Table]:
+        """Each piece is held back until the next is read, so that a refusal of a short batch comes before any of it."""
+        held: Table | None = None
+        for table in self._tables():
+            self._tally.add(table)
+            self._look_for_near_misses(table)
+            if held is not None:
+                yield held
+            held = table
+        if self._options.unfamiliar == "ask":
+            self._tally.refuse_a_strange_column()
+        for note in [*self._origin.notes, *self._near_misses.values(), *self._tally.notes()]:
+            note_log.warning("%s", note)
+        if held is not None:
+            yield held
+
+    def _tables(self) -> Iterator[Table]:
+        rows, options = self._rows, self._options
+        if isinstance(rows, Table):
+            yield rows.read_as(self.columns)
+            return
+        if self._file is not None:
+            frames: Iterable[Any] = self._file.pieces(self.columns)
+        elif self.are_baskets:
+            frames = basket_pieces(map(_basket, _iterated(rows)), self.columns)
+        else:
+            frames = [as_pandas(rows).iloc[: -options.footer if options.footer else None]]
+        for frame in frames:
+            yield Table(frame, saved=self.columns, origin=self._origin, **dict(options))
+
+    def _look_for_near_misses(self, table: Table) -> None:
+        """Without the values of training, RED may or may not be the red of a rule. So it is not, and that is said."""
+        for name, saved in self.columns.items():
+            if saved.kind == "text" and saved.values is None and name not in self._near_misses:
+                named = [value_text(v) for each in self._conditions if each.column == name for v in each.values]
+                if twins := KnownValues(name, named).respellings(list(map(str, table.column(name).texts))):
+                    cell, value = next(iter(twins.items()))
+                    self._near_misses[name] = (
+                        f"In {name!r}, the rules say {value!r} and the rows say {cell!r}. "
+                        "Letter case and spelling matter here, so these do not match."
+                    )
+
+
+def _implied(conditions: list[Condition], reading: Reading) -> ColumnReading:
+    missing, date_order = reading.options.missing, reading.options.date_order
+    bounds = [condition.value for condition in conditions if condition.op in ORDERINGS]
+    values = [value for condition in conditions for value in condition.values]
+    if bounds and isinstance(bounds[0], str):
+        fitting = (kind for kind, time in TIME_KINDS.items() if all(time.parse(str(v)) is not None for v in bounds))
+        return ColumnReading(kind=next(fitting, "text"), missing=missing, date_order=date_order)
+    if not bounds and any(isinstance(value, str) for value in values):
+        return ColumnReading(kind="text", missing=missing)
+    are_truths = all(isinstance(value, bool) for value in values)
+    return ColumnReading(kind="boolean" if are_truths else "number", missing=missing, lenient=not bounds)
+
+
+def _iterated(rows: Any) -> Iterable[Any]:
+    return rows if isinstance(rows, Iterable) and not isinstance(rows, dict) else [rows]
+
+
+def _basket(items: Any) -> set[str]:
+    if not isinstance(items, str | dict) and isinstance(items, Iterable):
+        items = list(items)
+        if all(isinstance(item, str) for item in items):
+            return basket_of(items)
+    raise InputError(
+        "Rows must be a pandas or polars DataFrame, an Arrow table, a file, or baskets that each list names of items."
+    )

@@ -1,0 +1,256 @@
+"""A plain set of rules, a model, and the list: the model in which the first rule that covers a row decides.
+
+They share a module because a set can become a list, and a list is a set.
+"""
+
+import abc
+import copy
+import uuid
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, ClassVar, NoReturn, Self
+
+import numpy as np
+import numpy.typing as npt
+import pandas as pd
+
+from rulekit.defaults import LIST_SELECTOR
+from rulekit.errors import InputError
+from rulekit.model import outcomes
+from rulekit.model.familiarity import unfamiliar_names
+from rulekit.model.new_rows import NewRows, Rows, tested_columns
+from rulekit.reading.saved import ColumnReading, Reading
+from rulekit.rules.array import RuleArray, ids_of, stacked_ids
+from rulekit.rules.condition import Condition
+from rulekit.rules.rule import Rule
+from rulekit.rules.words import format_value
+from rulekit.table.measures import recounted
+from rulekit.table.table import Table
+from rulekit.values import Array, Value, plain_value, value_order
+
+_SEVERAL_TABLES = uuid.UUID(int=0)
+
+
+class RuleSet(RuleArray["RuleSet"]):
+    """Rules with no order of precedence. `reading` says how their columns were read, once they have been counted."""
+
+    decides: ClassVar[str | None] = None
+    """How a model comes to an outcome. A plain set does not."""
+    ordered: ClassVar[bool] = False
+
+    def __init__(self, vocabulary: Sequence[Condition], if_ids: npt.ArrayLike, then_ids: npt.ArrayLike) -> None:
+        super().__init__(vocabulary, if_ids, then_ids)
+        self.reading = Reading()
+        self._measured_on: Mapping[str, uuid.UUID] = {}  # a table's identity, for each measure that has been counted
+
+    @staticmethod
+    def from_rules(rules: Iterable[Rule]) -> "RuleSet":
+        """The given rules, in the given order."""
+        return RuleSet(*ids_of(rules))
+
+    @staticmethod
+    def pool(parts: Sequence["RuleSet"]) -> "RuleSet":
+        """The distinct rules of all parts. A measure that a part lacks is NaN for its rules."""
+        pooled = RuleSet(*stacked_ids(parts))
+        pooled.measures = {
+            name: np.concatenate([part.measures.get(name, np.full(len(part), np.nan)) for part in parts])
+            for name in dict.fromkeys(name for part in parts for name in part.measures)
+        }
+        pooled.reading = Reading.merged([part.reading for part in parts])
+        tables: dict[str, uuid.UUID] = {}
+        for name, table in (pair for part in parts for pair in part._measured_on.items()):
+            tables[name] = table if tables.get(name, table) == table else _SEVERAL_TABLES
+        pooled._measured_on = tables
+        return pooled.unique()
+
+    def as_set(self) -> "RuleSet":
+        result = object.__new__(RuleSet)
+        result._share(self)
+        return result
+
+    def as_list(self, default: Value, target: str | None = None) -> "RuleList":
+        """A rule list: the first rule that covers a row decides, and `default` decides the rest."""
+        return RuleList(self, default, target)
+
+    def with_columns(self, **values: npt.ArrayLike) -> Self:
+        result = super().with_columns(**values)
+        result._measured_on = {name: table for name, table in self._measured_on.items() if name not in values}
+        return result
+
+    def with_reading(self, reading: Reading) -> Self:
+        """A copy that reads new rows so. Its measures are taken to be from another table than any at hand."""
+        result = copy.copy(self)
+        result.reading, result._measured_on = reading, dict.fromkeys(self.measures, _SEVERAL_TABLES)
+        return result
+
+    @property
+    def tested(self) -> dict[str, ColumnReading]:
+        """How to read each column that some IF tests."""
+        return tested_columns(self.conditions_used(), self.reading)
+
+    def new_rows(self, rows: Rows, **options: Any) -> NewRows:
+        """A frame or a file, read as the training rows were. `options` are the data options of how to read."""
+        return NewRows(rows, self.conditions_used(), self.reading, **options)
+
+    def counted(self, table: Table) -> Self:
+        """A copy that holds its counts on `table`, and reads new rows as that was read.
+
+        Measures that come from counts are made afresh. Others are dropped if they were made on another table.
+        """
+        table = table.read_as(self._remembered())
+        stale = {name for name, identity in self._measured_on.items() if identity != table.identity}
+        result = copy.copy(self)
+        result.measures = recounted(self.measures, stale, table.coverage(self).counts())
+        result._measured_on = dict.fromkeys(result.measures, table.identity)
+        used = [condition.column for condition in (*self.conditions_used(), *self.conditions_used(then=True))]
+        result.reading = Reading.merged([table.reading(used), Reading(self._remembered())])
+        return result
+
+    def predict(self, rows: Rows, **options: Any) -> Array:
+        self.refuse_to_predict()
+
+    def predict_proba(self, rows: Rows, **options: Any) -> Array:
+        self.refuse_to_predict()
+
+    def explain(self, rows: Rows, **options: Any) -> pd.DataFrame:
+        self.refuse_to_predict()
+
+    def refuse_to_predict(self) -> NoReturn:
+        raise InputError(
+            "These rules are a plain set, with no order or default, so they cannot predict. Build a list "
+            f"with the selector {LIST_SELECTOR!r}, or use 'match' to see which rules cover each row."
+        )
+
+    def _remembered(self) -> dict[str, ColumnReading]:
+        """`tested`, without what is only guessed."""
+        names = {condition.column for condition in self.conditions_used()}
+        return {name: saved for name, saved in self.reading.columns.items() if name in names}
+
+    def _share(self, other: "RuleSet") -> None:
+        self.vocabulary, self.if_ids, self.then_ids = other.vocabulary, other.if_ids, other.then_ids
+        self.measures, self.reading, self._measured_on = other.measures, other.reading, other._measured_on
+
+
+class Model(RuleSet):
+    """Rules that give every row an outcome. A kind of model sets `decides`, and defines `answers` and `reasons`."""
+
+    target: str | None
+    classes: tuple[Value, ...]
+
+    @abc.abstractmethod
+    def answers(self, table: Table) -> pd.DataFrame:
+        """For each row of a table that `new_rows` gave: `prediction`, the rules behind it, `probability_<class>`."""
+
+    @abc.abstractmethod
+    def reasons(self, answers: pd.DataFrame) -> Array:
+        """For each line of `answers`, the rules behind it as text."""
+
+    def predict(self, rows: Rows, **options: Any) -> Array:
+        """Each row's outcome. A class has the type that the labels had in training."""
+        return np.concatenate(
+            [self.answers(table)["prediction"].to_numpy() for table in self.new_rows(rows, **options)]
+        )
+
+    def predict_proba(self, rows: Rows, **options: Any) -> Array:
+        """A column for each of `classes`."""
+        names = outcomes.probability_names(self.classes)
+        return np.concatenate([self.answers(table)[names].to_numpy() for table in self.new_rows(rows, **options)])
+
+    def explain(self, rows: Rows, **options: Any) -> pd.DataFrame:
+        """For each row: its `answers`, its `reason` as text, and `unfamiliar`."""
+        pieces = []
+        for table in self.new_rows(rows, **options):
+            answers = self.answers(table).set_axis(table.frame.index)
+            pieces.append(answers.assign(reason=self.reasons(answers), unfamiliar=self.unfamiliar(table)))
+        return pd.concat(pieces, ignore_index=len(pieces) > 1)
+
+    def unfamiliar(self, table: Table) -> Array:
+        """For each row of a table that `new_rows` gave, the tested columns whose cell is unlike any in training."""
+        return unfamiliar_names(table, self.tested)
+
+
+class RuleList(Model):
+    """The first rule that covers a row decides it, and `default` decides the rest.
+
+    `captured` has a row for each rule and a last one for the default: the training rows that it decided,
+    by class. It is None until the list has been `counted` on a table, as every chain's result has.
+    """
+
+    decides = "first"
+    ordered = True
+
+    def __init__(self, rules: RuleSet, default: Value, target: str | None = None) -> None:
+        self._share(rules)
+        targets = {condition.column for condition in self.conditions_used(then=True)} | {target} - {None}
+        if len(targets) > 1:
+            raise InputError(f"A list predicts one column, and these rules name {sorted(map(str, targets))}.")
+        self.target = next(iter(targets), None)
+        self.default = plain_value(default)
+        self.labels = (*(rule.label for rule in self), self.default)
+        """What each rule predicts, then the default."""
+        self.classes = tuple(sorted(set(self.labels), key=value_order))
+        self.captured: Array | None = None
+        self.row_weight = 1.0
+        """How much of `captured` is as much evidence as one row."""
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()}\n  {self.else_line}"
+
+    def _repr_html_(self) -> str:
+        shown = self.to_frame()[["if", "then"]].set_axis(range(1, len(self) + 1))
+        shown.loc["else"] = ["", self.else_line.removeprefix("ELSE ")]
+        if self.captured is not None:
+            shown["captured"], shown["right"] = self.captured.sum(axis=1), self.right
+        return shown.to_html()
+
+    @property
+    def else_line(self) -> str:
+        """The default, as the text grammar writes it."""
+        then = Condition(self.target, "==", self.default) if self.target is not None else format_value(self.default)
+        return f"ELSE {then}"
+
+    @property
+    def label_ids(self) -> Array:
+        """The position in `classes` of each of `labels`."""
+        return np.array([self.classes.index(label) for label in self.labels])
+
+    @property
+    def right(self) -> Array:
+        """For each rule, then the default, the training rows that it captured and got right."""
+        if self.captured is None:
+            raise InputError("This list has no training counts. Call its counted(table) first.")
+        return np.asarray(self.captured[np.arange(len(self) + 1), self.label_ids])
+
+    @property
+    def probabilities(self) -> Array:
+        """For each rule, then the default, the probability of each class for a row that it captures."""
+        return outcomes.class_probabilities(self.captured, self.label_ids, len(self.classes), self.row_weight)
+
+    def counted(self, table: Table) -> Self:
+        table = table.read_as(self._remembered())
+        default = table.classes[table.class_index(self.default)]
+        result = type(self)(table.bind(self).counted(table), default, table.target)
+        table.class_indices(result)  # refuses a rule that predicts anything but a class of the table
+        result.classes, result.captured = table.classes, table.coverage(result).captured()
+        result.row_weight = table.total / table.effective_rows
+        result.reading = Reading.merged([result.reading, table.reading([str(table.target)])])
+        return result
+
+    def decide(self, rows: Rows, **options: Any) -> Array:
+        """For each row, the position of the rule that captures it; `len(self)` stands for the default."""
+        return np.concatenate([table.coverage(self).first() for table in self.new_rows(rows, **options)])
+
+    def outcomes(self) -> pd.DataFrame:
+        """For each rule, then the default, what a row that it captures is told."""
+        columns = {
+            "prediction": outcomes.label_column(self.labels, self.classes),
+            "rule": pd.Series([*map(str, range(1, len(self) + 1)), "default"], dtype=object),
+        }
+        names = outcomes.probability_names(self.classes)
+        return pd.DataFrame(columns | dict(zip(names, self.probabilities.T, strict=True)))
+
+    def answers(self, table: Table) -> pd.DataFrame:
+        return self.outcomes().iloc[table.coverage(self).first()]
+
+    def reasons(self, answers: pd.DataFrame) -> Array:
+        lines = np.array([*map(str, self), self.else_line], object)
+        return np.asarray(lines[pd.Index(self.outcomes()["rule"]).get_indexer(pd.Index(answers["rule"]))])

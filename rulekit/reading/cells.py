@@ -1,0 +1,250 @@
+"""Raw cells to a typed column."""
+
+import contextlib
+import decimal
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from rulekit.errors import InputError, did_you_mean
+from rulekit.reading import strays
+from rulekit.reading.dates import microseconds, parse_dates
+from rulekit.reading.number_text import MISSING_WORDS, TRUTH, TRUTH_WORDS, numbers_among
+from rulekit.reading.numbers import OTHER_VALUE, NumberReader, widened
+from rulekit.reading.options import DataOptions
+from rulekit.reading.origin import Origin, UnreadableError
+from rulekit.reading.respelling import KnownValues
+from rulekit.reading.saved import ColumnReading, Kind
+from rulekit.reading.times import TIME_KINDS, from_dates
+from rulekit.values import Array, Ranked, Value, plain_value, value_order, value_text
+
+Series: TypeAlias = "pd.Series[Any]"
+
+_EXACT = 2**53  # a float holds every whole number up to here
+_NUMBER_TYPES = (int, float, np.number, decimal.Decimal)
+_LONGEST_MISSING_WORD = max(map(len, MISSING_WORDS))
+_GUESSES: tuple[Kind, ...] = ("number", "boolean", "month", "quarter", "time", "duration", "date")
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """For text, `data` holds positions in `texts`, with -1 for missing.
+
+    Otherwise it holds floats, with NaN for missing: booleans as 0 and 1; dates as microseconds since 1970, and
+    months and quarters as their count since then; times of day and durations as microseconds.
+    """
+
+    name: str
+    kind: Kind
+    data: Array
+    nominal: bool = False
+    texts: tuple[Value, ...] = ()
+    floats: bool = False
+    """Whole numbers come back as floats, as a target's labels must if they arrived so."""
+    order: tuple[str, ...] = ()
+    """For ordered text, the values that have a place in the order. `texts` starts with them."""
+
+
+@dataclass(frozen=True)
+class _Distinct:
+    """The different cells of a column. `codes` has each row's position among them, or -1."""
+
+    codes: Array
+    raw: Array
+    texts: Array
+    are_numbers: Array
+    filled: Array
+
+
+class CellReader:
+    """Types one column. `saved` is how rules expect it to be read; without that, the cells decide."""
+
+    def __init__(self, name: str, options: DataOptions, origin: Origin, saved: ColumnReading | None = None) -> None:
+        self._name, self._options, self._origin, self._saved = name, options, origin, saved
+        self._kind = None if saved is None else saved.kind
+        self._missing = [value_text(text) for text in (*options.missing, *(saved.missing if saved else ()))]
+        self._is_label = name == options.target
+        self._nominal = self._is_label or name in options.nominal
+        self._order = options.order.get(name) or (saved.order if saved else None)
+        self._numbers = NumberReader(name, options, origin, saved)
+
+    def read(self, cells: Series) -> Cells:
+        cells = self._unwrapped(cells)
+        if self._order is not None:
+            self._kind = "text"
+        if (typed := self._already_typed(cells)) is not None:
+            return typed
+        distinct = self._distinct(cells)
+        stays_text = self._kind is None and self._nominal and any(isinstance(cell, str) for cell in distinct.raw)
+        if self._kind != "text" and not stays_text and (parsed := self._parsed(distinct)) is not None:
+            return parsed
+        return self._as_text(distinct)
+
+    def _unwrapped(self, cells: Series) -> Series:
+        """Without the types that only wrap others."""
+        if isinstance(cells.dtype, pd.CategoricalDtype):
+            self._heed_categories(cells.dtype)
+            cells = cells.astype(object)
+        if cells.dtype == object and not (len(cells) and isinstance(cells.iloc[0], str)):
+            inferred = cells.infer_objects()
+            blurs = pd.api.types.is_float_dtype(inferred) and (inferred.abs() >= _EXACT).any()
+            cells = cells if blurs and pd.api.types.infer_dtype(cells).startswith("integer") else inferred
+        if isinstance(cells.dtype, pd.PeriodDtype):
+            unit = cells.dtype.name.removeprefix("period[")[0]
+            if unit == "Y":
+                return cells.dt.year.where(cells.notna())
+            if unit not in "MQ" and self._kind != "text":
+                return cells.dt.start_time
+        return cells
+
+    def _heed_categories(self, dtype: pd.CategoricalDtype) -> None:
+        categories = dtype.categories
+        if self._nominal or not dtype.ordered:
+            self._nominal = True
+        elif self._saved is None and self._order is None:
+            in_own_order = categories.dtype.kind in "iufmM" and categories.is_monotonic_increasing
+            self._order = None if in_own_order else tuple(value_text(each).strip() for each in categories)
+
+    def _already_typed(self, cells: Series) -> Cells | None:
+        """Cells that need no parsing."""
+        kind, types = self._kind, pd.api.types
+        if types.is_datetime64_any_dtype(cells) and kind in (None, "date", "month", "quarter"):
+            return self._typed(kind or "date", from_dates(kind or "date", microseconds(cells)))
+        if types.is_timedelta64_dtype(cells) and kind in (None, "duration", "time"):
+            spans = cells.to_numpy("timedelta64[us]")
+            return self._typed(kind or "duration", np.where(np.isnat(spans), np.nan, spans.astype(np.int64)))
+        if not types.is_numeric_dtype(cells) or kind not in (None, "number", "boolean"):
+            return None
+        numbers = cells.to_numpy(np.float64, na_value=np.nan)
+        if kind is None and types.is_integer_dtype(cells) and (np.abs(numbers) >= _EXACT).any():
+            return None
+        if kind == "boolean" and not np.isin(numbers[~np.isnan(numbers)], (0, 1)).all():
+            return None
+        is_narrow = types.is_float_dtype(cells) and getattr(cells.dtype, "itemsize", 8) == 4
+        if is_narrow and not (self._saved and self._saved.float32_as_stored):
+            numbers = widened(numbers.astype(np.float32))
+        return self._typed(
+            kind or ("boolean" if types.is_bool_dtype(cells) else "number"),
+            numbers,
+            floats=self._is_label and types.is_float_dtype(cells),
+        )
+
+    def _typed(self, kind: Kind, data: Array, signed: Array | None = None, floats: bool = False) -> Cells:
+        if kind in TIME_KINDS:
+            gaps = [entry for entry in map(TIME_KINDS[kind].parse, self._missing) if entry is not None]
+        else:
+            gaps = numbers_among(self._missing)
+        if gaps:
+            data = np.where(np.isin(data, gaps), np.nan, data)
+        if kind == "number":
+            data = self._numbers.in_one_scale(data, np.zeros(len(data), bool) if signed is None else signed)
+        return Cells(self._name, kind, data, self._nominal, floats=floats)
+
+    def _distinct(self, cells: Series) -> _Distinct:
+        try:
+            codes, uniques = pd.factorize(cells)
+        except TypeError:
+            raise InputError(
+                f"The column {self._name!r} holds lists or other containers. A cell is one value."
+            ) from None
+        raw = np.array(list(uniques.to_numpy()), object) if uniques.dtype == np.float32 else uniques.to_numpy(object)
+        if pd.api.types.infer_dtype(raw) == "string" and "".join(raw).isascii():  # the usual case, and a quick one
+            texts, are_numbers = np.array([cell.strip() for cell in raw], object), np.zeros(len(raw), bool)
+        else:
+            texts = np.array([value_text(cell).strip() for cell in raw], object)
+            are_numbers = np.array([isinstance(cell, _NUMBER_TYPES) and type(cell) is not bool for cell in raw], bool)
+        return _Distinct(codes, raw, texts, are_numbers, ~pd.Index(texts, dtype=object).isin(["", *self._missing]))
+
+    def _parsed(self, distinct: _Distinct) -> Cells | None:
+        """As the first kind that fits every cell. None means that they are just text."""
+        are_gaps = [len(text) <= _LONGEST_MISSING_WORD and text.lower() in MISSING_WORDS for text in distinct.texts]
+        present = distinct.filled & ~np.array(are_gaps, bool)
+        texts = distinct.texts[present].tolist()
+        if self._kind is None and (not texts or strays.are_grades(texts)):
+            return None
+        values, unread = np.full(len(present) + 1, np.nan), ""
+        for kind in (self._kind,) if self._kind else _GUESSES:
+            try:
+                values[:-1][present] = self._parse(kind, texts, distinct.are_numbers[present])
+            except UnreadableError as error:
+                unread = error.args[0]
+                continue
+            if kind != "number":
+                return self._typed(kind, values[distinct.codes])
+            if self._kind is None and self._would_merge(texts, values[:-1][present]):
+                return None
+            signed = None
+            if "%" in "".join(texts):
+                signed = np.array([*("%" in text for text in distinct.texts), False])[distinct.codes]
+            return self._typed(kind, values[distinct.codes], signed)
+        if self._kind:
+            raise InputError(
+                f"The rules read {self._name!r} as {self._kind}s, and it holds {unread!r}. "
+                "Correct the cell, or list it under 'missing'."
+            )
+        strays.refuse_nearly_typed(self._name, texts, unread)
+        return None
+
+    def _parse(self, kind: Kind, texts: list[str], are_numbers: Array) -> Array:
+        if kind == "number":
+            if not are_numbers.any():
+                return self._numbers.parse(texts)
+            values, cells = np.empty(len(texts)), np.array(texts, object)
+            values[~are_numbers] = self._numbers.parse(cells[~are_numbers].tolist())
+            values[are_numbers] = cells[are_numbers].astype(np.float64)
+            return values
+        if kind == "date":
+            order = self._options.date_order or (self._saved.date_order if self._saved else None)
+            return parse_dates(self._name, texts, order, self._origin.clues[self._name])
+        if self._kind in ("month", "quarter"):  # a spreadsheet turns 2024-03 into the first of March
+            with contextlib.suppress(UnreadableError):
+                return from_dates(kind, self._parse("date", texts, are_numbers))
+        return np.array([self._parse_one(kind, text) for text in texts], np.float64)
+
+    def _parse_one(self, kind: Kind, text: str) -> float:
+        if kind == "boolean":
+            value = (TRUTH_WORDS if self._kind else TRUTH).get(text.lower())
+        else:
+            value = TIME_KINDS[kind].parse(text)
+        if value is None and not (self._saved and self._saved.lenient):
+            raise UnreadableError(text)
+        return OTHER_VALUE if value is None else value
+
+    def _would_merge(self, texts: list[str], numbers: Array) -> bool:
+        """Whether different cells would become one number: long account numbers, or codes that are declared text."""
+        if any(texts[index].lstrip("-").isdecimal() for index in np.flatnonzero(np.abs(numbers) >= _EXACT)):
+            return True
+        return self._origin.declares_text and len(np.unique(numbers)) < len(set(texts))
+
+    def _as_text(self, distinct: _Distinct) -> Cells:
+        texts = distinct.texts.copy()
+        if self._is_label:  # labels keep their types
+            for index, cell in enumerate(distinct.raw):
+                if isinstance(cell, bool | int | float | np.number | np.bool_):
+                    texts[index] = plain_value(cell)
+        known = self._order or (self._saved.values if self._saved else None)
+        if known is not None:
+            texts = self._respelled(distinct, [value_text(value) for value in known])
+        order = tuple(Ranked(value_text(text), rank) for rank, text in enumerate(self._order or ()))
+        others = sorted(set(texts[distinct.filled]) - set(order), key=value_order)
+        if order and others and self._saved is None:
+            raise InputError(f"The order of {self._name!r} lacks {others[0]!r}.{did_you_mean(others[0], order)}")
+        position = {level: index for index, level in enumerate([*order, *others])}
+        recoded = [position[text] if filled else -1 for text, filled in zip(texts, distinct.filled, strict=True)]
+        data = np.array([*recoded, -1], np.min_scalar_type(-len(position) - 2))[distinct.codes]
+        return Cells(self._name, "text", data, nominal=not order, texts=tuple(position), order=order)
+
+    def _respelled(self, distinct: _Distinct, known: list[str]) -> Array:
+        texts = distinct.texts[distinct.filled & ~distinct.are_numbers]
+        numbers = distinct.texts[distinct.filled & distinct.are_numbers]
+        if not len(numbers) and set(known).issuperset(texts):
+            return distinct.texts
+        values = KnownValues(self._name, known)
+        changes = values.respellings(texts) | values.for_numbers(numbers)
+        if changes and not self._origin.clues[self._name].respelled:
+            self._origin.clues[self._name].respelled = True
+            text, value = next(iter(changes.items()))
+            self._origin.note(f"In {self._name!r}, cells such as {text!r} are read as the known value {value!r}.")
+        return np.array([changes.get(text, text) for text in distinct.texts], object)

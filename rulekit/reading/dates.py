@@ -1,0 +1,122 @@
+"""A column of dates, as microseconds since 1970. An order of day and month that is unclear is asked about."""
+
+import calendar
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rulekit.errors import InputError
+from rulekit.reading.origin import Clues, UnreadableError
+from rulekit.values import Array
+
+_MONTH_NAMES = "january february march april may june july august september october november december"
+MONTHS = {name[:size]: number for number, name in enumerate(_MONTH_NAMES.split(), 1) for size in (3, 4, 9)}
+"""By English name, in full or cut short."""
+
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ].*)?")
+_DATE = re.compile(
+    r"(\d{1,4}|[a-z]{3,9})\.?([ ./-])(\d{1,2}|[a-z]{3,9})[ ./,-]{1,2}(\d{1,4})(?:,?[ T](\d\d?:\d\d.*))?", re.IGNORECASE
+)
+_SHORT_ISO_DATE = re.compile(r"\d\d-\d\d-\d\d\b")  # whose year may well come first
+_UNCLEAR_YEARS = range(40, 70)  # of two digits: a birth in the last century, or an end date in this one
+
+
+def parse_dates(name: str, texts: Sequence[str], order: str | None, clues: Clues) -> Array:
+    """Times with a zone are moved to UTC. `order` is what the user or training said."""
+    order = order or clues.date_order
+    if all(map(_ISO_DATE.fullmatch, texts)):
+        clues.date_order = order
+        return _timestamps(list(texts), texts)
+    if order is None:
+        return _in_any_order(name, texts, clues)
+    try:
+        values = _in_order(name, texts, order)
+    except UnreadableError as error:
+        if _readings(name, [error.args[0]], ["dmy", "mdy"])[0]:
+            raise InputError(
+                f"The dates in {name!r} are read as {order}, and {error.args[0]!r} cannot be. "
+                "Correct the cell, or set 'date_order' to the file's order."
+            ) from None
+        raise
+    clues.date_order = order
+    return values
+
+
+def microseconds(stamps: "pd.Series[Any]") -> Array:
+    naive = pd.to_datetime(stamps, utc=True).dt.tz_localize(None).to_numpy("datetime64[us]")
+    return np.where(np.isnat(naive), np.nan, naive.astype(np.int64))
+
+
+def _in_any_order(name: str, texts: Sequence[str], clues: Clues) -> Array:
+    orders = ["dmy", "mdy", "ymd"] if all(map(_SHORT_ISO_DATE.match, texts)) else ["dmy", "mdy"]
+    readings, failures = _readings(name, texts, orders)
+    if not readings:
+        if failures[0] != failures[1] and all(map(_DATE.fullmatch, failures)):
+            raise InputError(f"The dates in {name!r} mix day and month orders: {failures[0]!r}, {failures[1]!r}.")
+        raise UnreadableError(failures[0])
+    first, *others = readings.values()
+    for other in others:
+        if (first != other).any():
+            parts = "its day, its month or its year" if "ymd" in readings else "its day or its month"
+            raise InputError(
+                f"In {name!r}, the date {texts[int((first != other).argmax())]!r} could have {parts} first. "
+                f"Set 'date_order' to {' or '.join(readings)}."
+            )
+    if not others:
+        clues.date_order = next(iter(readings))
+    return first
+
+
+def _readings(name: str, texts: Sequence[str], orders: list[str]) -> tuple[dict[str, Array], list[str]]:
+    """The dates in each order that fits them all, and a cell that rules out each other order."""
+    readings, failures = {}, []
+    for order in orders:
+        try:
+            readings[order] = _in_order(name, texts, order)
+        except UnreadableError as error:
+            failures.append(error.args[0])
+    return readings, failures
+
+
+def _in_order(name: str, texts: Sequence[str], order: str) -> Array:
+    return _timestamps([_iso_date(name, text, order) for text in texts], texts)
+
+
+def _iso_date(name: str, text: str, order: str) -> str:
+    if _ISO_DATE.fullmatch(text):
+        return text
+    if not (found := _DATE.fullmatch(text)):
+        raise UnreadableError(text)
+    first, between, second, third, time = found.groups()
+    if first.isalpha():
+        order = "mdy"
+    elif len(first) == 4:
+        order = "ymd"
+    elif second.isalpha() and order == "mdy":
+        order = "dmy"
+    part = dict(zip(order, (first, second, third), strict=True))
+    year, month, day = part["y"], str(MONTHS.get(part["m"].lower(), part["m"])), part["d"]
+    like_a_version = between == "." and len(year) == 2 and min(len(first), len(second)) == 1
+    if len(year) not in (2, 4) or like_a_version or not (year + month + day).isdecimal():
+        raise UnreadableError(text)
+    if not (1 <= int(month) <= 12 and 1 <= int(day) <= calendar.monthrange(2000, int(month))[1]):
+        raise UnreadableError(text)
+    if len(year) == 2:
+        if int(year) in _UNCLEAR_YEARS:
+            raise InputError(f"In {name!r}, the century of {text!r} is unclear. Save the years with four digits.")
+        year = ("20" if int(year) < _UNCLEAR_YEARS.start else "19") + year
+    return f"{year}-{month:0>2}-{day:0>2} {time or ''}".strip()
+
+
+def _timestamps(iso: list[str], texts: Sequence[str]) -> Array:
+    written = pd.Series(iso, dtype=object)
+    values = microseconds(pd.to_datetime(written, format="ISO8601", utc=True, errors="coerce"))
+    for clock in ("%I:%M %p", "%I:%M:%S %p"):
+        if (unread := np.isnan(values)).any():
+            values[unread] = microseconds(pd.to_datetime(written[unread], format=f"%Y-%m-%d {clock}", errors="coerce"))
+    if np.isnan(values).any():
+        raise UnreadableError(texts[int(np.isnan(values).argmax())])
+    return values

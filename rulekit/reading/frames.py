@@ -1,0 +1,55 @@
+"""A frame of any library as a pandas one, with nothing lost."""
+
+from typing import Any, TypeAlias
+
+import pandas as pd
+
+from rulekit.errors import InputError
+
+Frame: TypeAlias = Any
+"""A pandas or polars DataFrame, an Arrow table, or any other frame in memory that Narwhals knows."""
+
+
+def is_frame(rows: object) -> bool:
+    if isinstance(rows, pd.DataFrame):
+        return True
+    import narwhals
+
+    return isinstance(narwhals.from_native(rows, pass_through=True), narwhals.DataFrame | narwhals.LazyFrame)
+
+
+def as_pandas(rows: Frame) -> pd.DataFrame:
+    """A frame of any kind as a pandas DataFrame. Only an Arrow table needs pyarrow."""
+    if isinstance(rows, pd.DataFrame):
+        return rows
+    import narwhals
+
+    frame = narwhals.from_native(rows, pass_through=True)
+    if isinstance(frame, narwhals.LazyFrame):
+        raise InputError(f"The rows of a {type(rows).__name__} are not in memory. Collect them first.")
+    if not isinstance(frame, narwhals.DataFrame):
+        raise InputError(f"Rows must be a pandas or polars DataFrame or an Arrow table, not {type(rows).__name__}.")
+    if frame.implementation.is_pyarrow():
+        return from_arrow(frame.to_native())
+    columns = {name: _column(frame.get_column(name)) for name in frame.columns}
+    return pd.DataFrame(columns, index=pd.RangeIndex(len(frame)), copy=False)
+
+
+def from_arrow(table: Any) -> pd.DataFrame:
+    """Whole numbers stay exact beside a null, and a named index becomes a column again."""
+    frame: pd.DataFrame = table.to_pandas(integer_object_nulls=True)
+    return frame.reset_index(drop=frame.index.names == [None])
+
+
+def _column(series: Any) -> "pd.Series[Any]":
+    import narwhals
+
+    dtype = series.dtype
+    if dtype == narwhals.Enum:
+        return pd.Series(pd.Categorical(series.to_list(), dtype.categories, ordered=True))
+    if dtype == narwhals.Categorical:
+        return pd.Series(pd.Categorical(series.to_list()))
+    has_own_gap = dtype.is_float() or dtype in (narwhals.Datetime, narwhals.Duration)
+    if has_own_gap or ((dtype.is_integer() or dtype.is_boolean()) and not series.null_count()):
+        return pd.Series(series.to_numpy())
+    return pd.Series(series.to_list(), dtype=object)

@@ -1,0 +1,59 @@
+"""One number, or one truth value, as people write it."""
+
+import re
+from collections.abc import Iterable
+
+MISSING_WORDS = frozenset({"na", "n/a", "#n/a", "nan", "null", "?"})
+"""Missing, in any letter case, in a column that does not hold text."""
+
+TRUTH = {"false": 0.0, "true": 1.0}
+TRUTH_WORDS = {
+    **dict.fromkeys(["false", "f", "no", "n", "0", "0.0"], 0.0),
+    **dict.fromkeys(["true", "t", "yes", "y", "1", "1.0"], 1.0),
+}
+"""Only `TRUTH` makes a column one of booleans. In a column that is known to be one, any of these will do."""
+
+_DECORATION = str.maketrans({"\N{MINUS SIGN}": "-", **dict.fromkeys("$€£¥%")})
+_GROUPING = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
+_NUMBER = {
+    mark: re.compile(
+        rf"[-+]?((?=[{mark}]?\d)\d*([{mark}]\d*)?(e[-+]?\d+)?"
+        rf"|[1-9]\d{{0,2}}([{other}{_GROUPING}]\d{{3}})+([{mark}]\d*)?"
+        r"|inf(inity)?)",
+        re.IGNORECASE | re.ASCII,
+    )
+    for mark, other in (".,", ",.")
+}
+
+
+def parse_number(text: str, mark: str) -> float | None:
+    """`text` read with `mark` as its decimal mark, or None if it is no number that way."""
+    text = text.translate(_DECORATION).strip()
+    if text.startswith("(") and text.endswith(")"):
+        text = "-" + text[1:-1].strip()
+    elif text.endswith("-"):
+        text = "-" + text[:-1]
+    if not _NUMBER[mark].fullmatch(text):
+        return None
+    return float(re.sub(rf"[^-+\w{mark}]", "", text).replace(",", "."))
+
+
+def is_number(text: str) -> bool:
+    """With either decimal mark."""
+    return parse_number(text, ".") is not None or parse_number(text, ",") is not None
+
+
+def numbers_among(texts: Iterable[str]) -> list[float]:
+    numbers = (parse_number(text, ".") for text in texts)
+    return [number for number in numbers if number is not None]
+
+
+def decimal_shown(cells: Iterable[str]) -> str | None:
+    """The decimal mark of a sample of cells, if they show exactly one."""
+    marks = set()
+    for cell in cells:
+        if "." in cell or "," in cell:
+            readable = [mark for mark in ".," if parse_number(cell, mark) is not None]
+            if len(readable) == 1 and readable[0] in cell:
+                marks.add(readable[0])
+    return marks.pop() if len(marks) == 1 else None

@@ -1,0 +1,119 @@
+"""The `[data]` options: one definition for Python, chain files, flags and the rules file."""
+
+from collections.abc import Collection
+from typing import Annotated, Any, Literal, Self, TypeAlias
+
+import pydantic
+from pydantic import Field
+
+from rulekit.errors import InputError, explain_invalid
+from rulekit.options import Many
+from rulekit.reading.number_text import numbers_among
+from rulekit.values import Value, value_text
+
+NEW_ROW_OPTIONS = (
+    "format", "separator", "encoding", "sheet", "header", "footer", "decimal", "date_order", "percent", "missing",
+    "order", "unfamiliar",
+)  # fmt: skip
+"""The options that say how to read rows, and so apply to new rows too. The others say how to learn."""
+COLUMN_OPTIONS = ("target", "weight", "count", "ignore", "keep", "nominal", "order", "monotone", "cuts", "bins")
+
+Mark: TypeAlias = Literal[".", ","]
+DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
+BarePercent: TypeAlias = Literal["whole", "fraction"]
+
+
+def spelled_as_in(names: Collection[str], name: str) -> str:
+    """`name`, or else the one of `names` that differs from it only in letter case."""
+    if name in names:
+        return name
+    twins = [other for other in names if value_text(other).casefold() == value_text(name).casefold()]
+    return twins[0] if len(twins) == 1 else name
+
+
+class DataOptions(pydantic.BaseModel):
+    """How to read a table."""
+
+    model_config = pydantic.ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+    target: str | None = Field(None, description="The column to predict.")
+    weight: str | None = Field(None, description="A column of how much each row matters, such as survey weights.")
+    count: str | None = Field(None, description="A column of how many identical rows each row stands for.")
+    ignore: Many[str] = Field((), description="Columns that no rule may use.")
+    keep: Many[str] = Field((), description="Columns to use even though they look like identifiers.")
+    nominal: Many[str] = Field((), description="Columns whose numbers are codes, with no order.")
+    order: dict[str, Many[str]] = Field({}, description="The values of text columns, lowest first: size=[S,M,L].")
+    monotone: dict[str, Literal["up", "down"]] = Field(
+        {}, description="Columns that may only raise, or only lower, the positive class or the number: income=down."
+    )
+    positive: Value | None = Field(
+        None, description="The class that monotone is about. By default a selector's own, or else the rarer one."
+    )
+    missing: Many[str] = Field((), description="Further spellings of a missing cell, such as ? or -999.")
+    cuts: dict[str, Many[pydantic.FiniteFloat | str]] = Field(
+        {}, description="Cut points of numeric columns, such as age=[30,44]."
+    )
+    bins: dict[str, Annotated[int, Field(ge=2, le=1000)]] = Field(
+        {}, description="Bins of equal frequency for numeric columns, such as age=3."
+    )
+    decimal: Mark | None = Field(None, description="The decimal mark, for cells such as 1,234.")
+    date_order: DateOrder | None = Field(None, description="The order of day, month and year, as in 01/02/2024.")
+    percent: BarePercent | None = Field(
+        None, description="Where only some cells have a % sign, whether the others write 12% as 12 or as 0.12."
+    )
+    format: Literal["csv", "excel", "parquet", "arff", "basket"] | None = Field(
+        None, description="The kind of file. By default its suffix decides."
+    )
+    separator: str | None = Field(None, description="The character between cells, or tab. Found by default.")
+    encoding: str | None = Field(None, description="The encoding of a text file that is not Unicode, such as cp1252.")
+    sheet: str | None = Field(None, description="The sheet of a workbook. By default the first visible one with cells.")
+    header: bool | None = Field(
+        None, description="Whether the first row holds names. If not, they are column_1 and on."
+    )
+    footer: pydantic.NonNegativeInt | None = Field(
+        None, description="How many rows to skip at the end, such as totals."
+    )
+    unfamiliar: Literal["ask", "allow"] = Field(
+        "ask", description="Whether to stop at new rows in which a tested column is wholly unlike training."
+    )
+
+    @pydantic.field_validator("separator")
+    @classmethod
+    def _one_character(cls, separator: str | None) -> str | None:
+        separator = "\t" if separator in ("tab", "\\t") else separator
+        if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
+            raise ValueError("give one character, or the word tab")
+        return separator
+
+    @pydantic.field_validator("order")
+    @classmethod
+    def _each_value_once(cls, orders: dict[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
+        for name, values in orders.items():
+            if len(set(values)) < len(values):
+                raise ValueError(f"the order of {name!r} lists a value twice")
+        return orders
+
+    @property
+    def missing_numbers(self) -> list[float]:
+        """Those of `missing` that are numbers, such as -999."""
+        return numbers_among(self.missing)
+
+    def for_columns(self, names: Collection[str]) -> Self:
+        """These options, with column names in the letter case that `names` has."""
+        changes: dict[str, Any] = {}
+        for option in COLUMN_OPTIONS:
+            given = getattr(self, option)
+            if isinstance(given, dict):
+                changes[option] = {spelled_as_in(names, name): value for name, value in given.items()}
+            elif isinstance(given, tuple):
+                changes[option] = tuple(spelled_as_in(names, name) for name in given)
+            elif given is not None:
+                changes[option] = spelled_as_in(names, given)
+        return self.model_copy(update=changes)
+
+    @classmethod
+    def checked(cls, **options: Any) -> Self:
+        try:
+            return cls(**options)
+        except pydantic.ValidationError as error:
+            raise InputError(f"Data options: {explain_invalid(error, cls.model_fields)}") from None

@@ -1,0 +1,75 @@
+"""The rules file, as of the present version. `docs/rules.schema.json` is generated from this."""
+
+from typing import Annotated, Any, Final, Literal, Self
+
+import pydantic
+from pydantic import Field, StrictBool, StrictFloat, StrictInt, StrictStr
+
+from rulekit.reading.options import DataOptions
+from rulekit.reading.saved import Kind, Spelling
+from rulekit.rules.condition import OPS
+
+VERSION: Final = 2
+
+_Value = StrictBool | StrictInt | StrictFloat | StrictStr
+_Count = Annotated[StrictInt | StrictFloat, Field(ge=0, lt=1e300, json_schema_extra={"minimum": 0})]
+
+
+class ConditionEntry(pydantic.BaseModel, extra="forbid"):
+    """One test on one column."""
+
+    column: StrictStr
+    op: StrictStr = Field(json_schema_extra={"enum": list(OPS)})
+    value: _Value | list[_Value] | None = Field(None, description="A list for in and not in; none for is missing.")
+    or_missing: StrictBool = Field(False, description="A missing cell passes too.")
+
+
+class RuleEntry(pydantic.BaseModel):
+    """IF all of one list of conditions, THEN all of the other."""
+
+    conditions: list[ConditionEntry] = Field(alias="if")
+    then: list[ConditionEntry]
+    measures: dict[str, Any] = Field({}, description="Infinity is 1e999, and NaN is null.")
+    captured: list[_Count] | None = Field(None, description="In a list, the training rows that it decided, by class.")
+
+
+class Meaning(pydantic.BaseModel):
+    """What a measure is called in reports, and what it says."""
+
+    label: str
+    meaning: str
+
+
+class RulesFile(pydantic.BaseModel):
+    """A pool of candidates, a selection, or a model."""
+
+    format: Literal["rulekit"]
+    version: Literal[2]
+    target: StrictStr | None = None
+    decides: Literal["first"] | None = Field(
+        None, description="first: the first rule that covers a row, else the default. null: a plain set."
+    )
+    ordered: StrictBool | None = Field(None, description="Whether the order of the rules matters: true for first.")
+    rules: list[RuleEntry]
+    classes: list[_Value] | None = None
+    default: _Value | None = None
+    default_captured: list[_Count] | None = Field(None, description="The training rows left to the default, by class.")
+    row_weight: float = Field(1, gt=0, allow_inf_nan=False, description="How much of captured is one row's evidence.")
+    columns: dict[str, Kind] = Field({}, description="What each column that the rules use holds.")
+    reading: dict[str, Spelling] = Field({}, description="How each of columns was written, and what was seen in it.")
+    data: DataOptions = Field(DataOptions(), description="The data options of the run.")
+    seed: int | None = None
+    repeatable: bool | None = Field(None, description="Whether data, seed and stages are all that the run was given.")
+    notes: list[str] = Field([], description="Whatever qualifies the result.")
+    meanings: dict[str, Meaning] = Field({}, description="For the measures that stages added.")
+    stages: list[dict[str, Any]] = Field([], description="What each source and selector was, and what it did.")
+
+    @pydantic.model_validator(mode="after")
+    def _parts_agree(self) -> Self:
+        if self.ordered not in (None, self.decides == "first"):
+            raise ValueError('"ordered" is true exactly if "decides" is "first"')
+        if (self.decides == "first") != (self.default is not None):
+            raise ValueError('a list needs both "decides": "first" and a "default"')
+        if unknown := self.reading.keys() - self.columns.keys():
+            raise ValueError(f'"reading" has {min(unknown)!r}, which "columns" lacks')
+        return self

@@ -1,0 +1,65 @@
+"""Writing the rules file. It is made in chunks, and not through the schema, since it may hold millions of rules."""
+
+import json
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from rulekit.model.rulesets import RuleList, RuleSet
+from rulekit.rulefiles.schema import VERSION
+from rulekit.rules.condition import Condition
+
+
+def dump_rules(rules: RuleSet, record: Mapping[str, Any] | None = None) -> Iterator[str]:
+    """The rules file in chunks, with a rule on each line. `record` adds how the rules were made."""
+    listed = rules if isinstance(rules, RuleList) else None
+    target = listed.target if listed is not None else rules.reading.options.target
+    captured = None if listed is None or listed.captured is None else listed.captured.tolist()
+    head = {
+        "format": "rulekit",
+        "version": VERSION,
+        "target": target,
+        "decides": rules.decides,
+        "ordered": rules.ordered,
+    }
+    yield _json(head).removesuffix("}") + ',\n "rules": ['
+    conditions = [_json(_condition_fields(condition)) for condition in rules.vocabulary]
+    measures = {_json(name): map(_measure_json, values.tolist()) for name, values in rules.measures.items()}
+    for index, sides in enumerate(zip(rules.if_ids.tolist(), rules.then_ids.tolist(), strict=True)):
+        if_side, then_side = (", ".join([conditions[i] for i in ids if i >= 0]) for ids in sides)
+        values = ", ".join([f"{name}: {next(column)}" for name, column in measures.items()])
+        counts = f', "captured": {captured[index]}' if captured else ""
+        comma = "," if index else ""
+        yield f'{comma}\n  {{"if": [{if_side}], "then": [{then_side}], "measures": {{{values}}}{counts}}}'
+    yield "\n ]"
+    tail: dict[str, Any] = {}
+    if listed is not None:
+        tail |= {"classes": listed.classes, "default": listed.default}
+        if captured:
+            tail |= {"default_captured": captured[-1], "row_weight": listed.row_weight}
+    columns = rules.reading.columns
+    tail["columns"] = {name: column.kind for name, column in columns.items()}
+    tail["reading"] = {name: each.model_dump(exclude={"kind"}, exclude_defaults=True) for name, each in columns.items()}
+    tail["data"] = rules.reading.options.model_dump(exclude_defaults=True)
+    for key, value in {**tail, **(record or {})}.items():
+        yield f",\n {_json(key)}: {_json(value)}"
+    yield "\n}\n"
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, allow_nan=False)
+
+
+def _measure_json(value: Any) -> str:
+    if type(value) is int or (type(value) is float and math.isfinite(value)):
+        return repr(value)
+    if type(value) is float:
+        return "null" if math.isnan(value) else "1e999" if value > 0 else "-1e999"  # JSON has no infinity
+    return _json(value)
+
+
+def _condition_fields(condition: Condition) -> dict[str, Any]:
+    fields: dict[str, Any] = {"column": condition.column, "op": condition.op}
+    if condition.value is not None:
+        fields["value"] = condition.value
+    return fields | {"or_missing": True} if condition.or_missing else fields

@@ -1,0 +1,198 @@
+"""Many rules, stored by column so that a million of them are cheap."""
+
+import abc
+import copy
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any, Generic, Self, TypeAlias, TypeVar
+
+import numpy as np
+import numpy.typing as npt
+import pandas as pd
+
+from rulekit.errors import plural
+from rulekit.rules.condition import LOWER_BOUNDS, UPPER_BOUNDS, Condition, join_conditions
+from rulekit.rules.rule import Rule
+from rulekit.values import Array
+
+Plain = TypeVar("Plain", bound="RuleArray[Any]")
+Ids: TypeAlias = tuple[Sequence[Condition], Array, Array]
+"""A vocabulary, `if_ids` and `then_ids`."""
+
+_RULES_IN_A_REPR = 20
+
+
+class RuleArray(abc.ABC, Generic[Plain]):
+    """The structure beneath `RuleSet`, which is its `Plain`. Treat it as immutable: methods return new ones.
+
+    Row i of `if_ids` and of `then_ids` holds rule i's positions in `vocabulary`, ascending and padded
+    with -1. The vocabulary is sorted, so equal rules have equal rows. `measures` has a value for each rule.
+    """
+
+    def __init__(self, vocabulary: Sequence[Condition], if_ids: npt.ArrayLike, then_ids: npt.ArrayLike) -> None:
+        """Build from index arrays, in any order. The conditions of each row must already be merged."""
+        self._set_ids(vocabulary, if_ids, then_ids)
+        self.measures: Mapping[str, Array] = {}
+
+    @abc.abstractmethod
+    def as_set(self) -> Plain:
+        """The same rules as a plain set."""
+
+    def __len__(self) -> int:
+        return len(self.if_ids)
+
+    def __iter__(self) -> Iterator[Rule]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __getitem__(self, index: int) -> Rule:
+        sides = self.if_ids[index].tolist(), self.then_ids[index].tolist()
+        return Rule(*([self.vocabulary[i] for i in side if i >= 0] for side in sides))
+
+    def __repr__(self) -> str:
+        lines = [f"{type(self).__name__} of {plural(len(self), 'rule')}"]
+        lines += map(str, itertools.islice(self, _RULES_IN_A_REPR))
+        if len(self) > _RULES_IN_A_REPR:
+            lines.append("...")
+        return "\n  ".join(lines)
+
+    def _repr_html_(self) -> str:
+        return self.to_frame().to_html(max_rows=40)
+
+    @cached_property
+    def lengths(self) -> Array:
+        """Each rule's number of conditions in IF, a range counting as one."""
+        return np.asarray((self.if_ids >= 0).sum(axis=1) - self.range_ends().sum(axis=1))
+
+    def range_ends(self) -> Array:
+        """Where `if_ids` holds the upper end of a range, whose lower end is just before it."""
+        column = np.append(pd.factorize(np.array([c.column for c in self.vocabulary], object))[0], -1)
+        lower = np.array([*(c.op in LOWER_BOUNDS for c in self.vocabulary), False])
+        upper = np.array([*(c.op in UPPER_BOUNDS for c in self.vocabulary), False])
+        left, right = self.if_ids[:, :-1], self.if_ids[:, 1:]
+        return np.pad(lower[left] & upper[right] & (column[left] == column[right]), ((0, 0), (1, 0)))
+
+    def conditions_used(self, *, then: bool = False) -> list[Condition]:
+        """The conditions in some rule's IF, or with `then`, in some rule's THEN."""
+        used = np.zeros(len(self.vocabulary) + 1, bool)
+        used[self.then_ids if then else self.if_ids] = True
+        return [self.vocabulary[index] for index in np.flatnonzero(used[:-1])]
+
+    def uses(self, columns: Iterable[str]) -> Array:
+        """For each rule, whether its IF tests any of `columns`."""
+        names = set(columns)
+        tested = np.array([*(condition.column in names for condition in self.vocabulary), False])
+        return np.asarray(tested[self.if_ids].any(axis=1))
+
+    def take(self, indices: npt.ArrayLike) -> Plain:
+        """A plain set of the rules at `indices`, or where a mask is true, with their measures."""
+        chosen = np.asarray(indices)
+        chosen = chosen if chosen.size else np.zeros(0, np.intp)
+        taken = self.as_set()
+        sides, used = (self.if_ids[chosen], self.then_ids[chosen]), np.zeros(len(self.vocabulary) + 1, bool)
+        used[sides[0]] = used[sides[1]] = True
+        new_ids = np.append(np.cumsum(used[:-1]) - 1, -1).astype(np.int32)
+        taken.vocabulary = tuple(itertools.compress(self.vocabulary, used.tolist()))
+        taken.if_ids, taken.then_ids = (_trimmed(new_ids[ids]) for ids in sides)
+        taken.measures = {name: values[chosen] for name, values in self.measures.items()}
+        return taken
+
+    def unique(self) -> Plain:
+        """A plain set with the first of each group of equal rules."""
+        return self.take(distinct_rows(np.hstack([self.if_ids, self.then_ids]))[0])
+
+    def in_canonical_order(self) -> Plain:
+        """A plain set sorted by length, then conditions, so that the order of discovery leaves no trace."""
+        return self.take(np.lexsort([*self.then_ids.T[::-1], *self.if_ids.T[::-1], self.lengths]))
+
+    def with_columns(self, **values: npt.ArrayLike) -> Self:
+        """A copy with these measures added or replaced."""
+        added = {name: np.array(column) for name, column in values.items()}
+        for name, column in added.items():
+            if column.shape != (len(self),):
+                raise ValueError(f"{name!r} needs one value for each of {len(self)} rules, not {column.shape}")
+            if column.dtype.kind == "U":  # so that a gap can stand beside the text
+                added[name] = column.astype(object)
+        result = copy.copy(self)
+        result.measures = {**self.measures, **added}
+        return result
+
+    def reworded(self, ids: Ids) -> Plain:
+        """A plain set with the same measures, whose rules have these conditions instead."""
+        result = self.as_set()
+        result._set_ids(*ids)
+        return result
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each rule: `if` and `then` as text, then its measures."""
+        texts = [str(condition) for condition in self.vocabulary]
+
+        def side(ids: Array) -> list[str]:
+            used = ([index for index in row if index >= 0] for row in ids.tolist())
+            return [join_conditions([self.vocabulary[i] for i in row], [texts[i] for i in row]) for row in used]
+
+        return pd.DataFrame({"if": side(self.if_ids), "then": side(self.then_ids), **self.measures})
+
+    def _set_ids(self, vocabulary: Sequence[Condition], if_ids: npt.ArrayLike, then_ids: npt.ArrayLike) -> None:
+        self.vocabulary = tuple(sorted(set(vocabulary), key=Condition.sort_key))
+        position = {condition: index for index, condition in enumerate(self.vocabulary)}
+        new_ids = np.array([*(position[condition] for condition in vocabulary), -1], np.int32)
+        self.if_ids = _tidy(new_ids[np.asarray(if_ids)])
+        self.then_ids = _tidy(new_ids[np.asarray(then_ids)])
+        if len(self.if_ids) != len(self.then_ids):
+            raise ValueError("if_ids and then_ids need a row for each rule")
+
+
+def ids_of(rules: Iterable[Rule]) -> Ids:
+    """The given rules as index arrays."""
+    ids: dict[Condition, int] = {}
+    ifs, thens = [], []
+    for rule in rules:
+        ifs.append([ids.setdefault(condition, len(ids)) for condition in rule.conditions])
+        thens.append([ids.setdefault(condition, len(ids)) for condition in rule.then])
+    return list(ids), pad_ids(ifs), pad_ids(thens)
+
+
+def stacked_ids(parts: Sequence[RuleArray[Any]]) -> Ids:
+    """The rules of one part after another, as index arrays."""
+    offsets = np.cumsum([0, *(len(part.vocabulary) for part in parts)])
+
+    def stacked(sides: list[Array]) -> Array:
+        width = max(side.shape[1] for side in sides)
+        shifted = [np.where(ids < 0, -1, ids + offset) for ids, offset in zip(sides, offsets, strict=False)]
+        return np.vstack([_widened(ids, width) for ids in shifted])
+
+    vocabulary = [condition for part in parts for condition in part.vocabulary]
+    return vocabulary, stacked([part.if_ids for part in parts]), stacked([part.then_ids for part in parts])
+
+
+def distinct_rows(ids: Array) -> tuple[Array, Array]:
+    """Where each distinct row of an index array first stands, and which of those each row is."""
+    kinds = np.zeros(len(ids), np.int64)
+    for column in ids.T:
+        kinds = pd.factorize(kinds << 32 | (column + 1))[0]
+    return np.flatnonzero(np.diff(np.maximum.accumulate(kinds), prepend=-1)), kinds
+
+
+def pad_ids(rows: list[list[int]]) -> Array:
+    """Lists of indices as one array, with -1 after the shorter ones."""
+    width = max(map(len, rows), default=0)
+    return np.array([row + [-1] * (width - len(row)) for row in rows], np.int32).reshape(len(rows), width)
+
+
+def _widened(ids: Array, width: int) -> Array:
+    return np.pad(ids, ((0, 0), (0, width - ids.shape[1])), constant_values=-1)
+
+
+def _trimmed(ids: Array) -> Array:
+    """Without columns of padding alone, but at least one column wide."""
+    width = ids.shape[1]
+    while width > 1 and not (ids[:, width - 1] >= 0).any():
+        width -= 1
+    return np.ascontiguousarray(ids[:, :width]) if width else _widened(ids, 1)
+
+
+def _tidy(ids: Array) -> Array:
+    if ids.ndim != 2:
+        raise ValueError("index arrays need a row for each rule")
+    return _trimmed(np.sort(ids.view(np.uint32), axis=1).view(np.int32))  # unsigned, -1 sorts last

@@ -1,0 +1,168 @@
+"""Reading `IF ... THEN ...` text. It is parsed into structure, and never evaluated."""
+
+import json
+import re
+from typing import NamedTuple, NoReturn
+
+from rulekit.errors import InputError
+from rulekit.rules.condition import ORDERINGS, Condition, canonical
+from rulekit.rules.rule import Rule
+from rulekit.rules.words import NUMBER
+from rulekit.values import Value
+
+_OPERATORS = {"=": "==", "<>": "!=", "≠": "!=", "≤": "<=", "≥": ">=", "=<": "<=", "=>": ">="}
+_OPERATOR = r"==|!=|<>|<=|>=|=<(?=\s)|=>(?=\s)|[=<>≤≥≠]"
+_FLIPPED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
+_END = r"\s+(?:and|then|or|or_missing)(?:\s|$)|\s+#|\s*$"
+_WORD_TESTS = r"not\s+in(?=\s*[{\[(])|in(?=\s*[{\[(])|is\s+missing\b|is\s+present\b|is\s+not\s+missing\b"
+# Bare text runs up to whatever must come next, so it may hold spaces.
+_BARE_NAME = rf"[^\s<>=!≤≥≠].*?(?=\s*(?:{_OPERATOR})|\s+(?:{_WORD_TESTS})|{_END})"
+_BARE_VALUE = rf"(?!(?:and|then)\s)\S.*?(?={_END})"
+_BARE_MEMBER = r"[^,}\])\s][^,}\])]*?(?=\s*[,}\])])"
+_QUOTED = r'"(?:[^"\\]|\\.)*"' r"|'[^']*'|“[^”]*”|\N{LEFT SINGLE QUOTATION MARK}.*?\N{RIGHT SINGLE QUOTATION MARK}"
+
+
+class Else(NamedTuple):
+    """The last line of a list."""
+
+    default: Value
+    target: str | None
+
+
+class _Line:
+    def __init__(self, text: str) -> None:
+        self.text, self.position = text, 0
+
+    def take(self, pattern: str) -> str | None:
+        found = re.compile(rf"\s*+({pattern})", re.IGNORECASE).match(self.text, self.position)
+        if found is None:
+            return None
+        self.position = found.end()
+        return found.group(1)
+
+    def fail(self, expected: str) -> NoReturn:
+        rest = self.text[self.position :].strip()
+        raise InputError(f"expected {expected} at {rest[:40]!r}." if rest else f"expected {expected} at the end.")
+
+    def need(self, pattern: str, expected: str) -> str:
+        found = self.take(pattern)
+        return self.fail(expected) if found is None else found
+
+    def finish(self) -> None:
+        self.need(r"#.*|$", "AND, or the end of the line,")
+
+    def word(self, bare: str, expected: str) -> tuple[str, Value]:
+        """The next quoted or bare text, as a name and as a value."""
+        if (quoted := self.take(_QUOTED)) is not None:
+            try:
+                text: str = json.loads(quoted, strict=False) if quoted[0] == '"' else quoted[1:-1]
+            except ValueError:
+                raise InputError(f"write a backslash as \\\\ in {quoted}.") from None
+            return text, text
+        text = self.need(rf"""(?!["']){bare}""", expected)
+        if NUMBER.fullmatch(text):
+            return text, int(text) if text.lstrip("+-").isdigit() else float(text)
+        return text, {"true": True, "false": False}.get(text.lower(), text)
+
+    def value(self, bracketed: bool = False) -> Value:
+        start = self.position
+        text, value = self.word(rf"[^)]+?(?=\s*\)|{_END})" if bracketed else _BARE_VALUE, "a value")
+        if self.text[start : self.position].strip() == text and re.search(rf"[\s&,;].*(?:{_OPERATOR})", text):
+            self.position = start
+            self.fail("one value, then AND or THEN,")
+        return value
+
+    def conditions(self) -> list[Condition]:
+        if self.take(r"true(?=\s+then\b|\s*$)"):
+            return []
+        found = self.condition()
+        while self.take(r"and\b"):
+            found += self.condition()
+        return found
+
+    def condition(self) -> list[Condition]:
+        bracketed = self.take(r"\(") is not None
+        name, low = self.word(_BARE_NAME, "a column")
+        tests: list[tuple[str, object]] = []
+        if words := self.take(_WORD_TESTS):
+            op = " ".join(words.lower().split()).replace("not missing", "present")
+            tests.append((op, self.members() if op.endswith("in") else None))
+        else:
+            op = self.operator()
+            if op in ORDERINGS and (middle := self.range_middle()):
+                tests.append((_FLIPPED[op], low))
+                name, op = middle, self.operator()
+            tests.append((op, self.value(bracketed)))
+        or_missing = self.take(r"or[\s_]+missing\b") is not None
+        if bracketed:
+            self.need(r"\)", "a closing bracket")
+        if self.take(r"(?=or\b)") is not None:
+            raise InputError("OR is allowed only in 'OR missing'. Write two rules, or use 'in {a, b}'.")
+        return [Condition(name, op, value, or_missing) for op, value in tests]
+
+    def operator(self) -> str:
+        symbol = self.need(_OPERATOR, "an operator such as =, != or <=")
+        return _OPERATORS.get(symbol, symbol)
+
+    def range_middle(self) -> str | None:
+        """The column of `low < column <= high`, if that is what follows."""
+        start = self.position
+        if self.take(rf"(?=(?:{_QUOTED}|(?:(?!{_END})[^<>=≤≥\"'])+)\s*[<>≤≥])") is not None:
+            return self.word(_BARE_NAME, "a column")[0]
+        self.position = start
+        return None
+
+    def members(self) -> list[Value]:
+        self.need(r"[{\[(]", "{")
+        members: list[Value] = []
+        while not self.take(r"[}\])]"):
+            if members:
+                self.need(",", "a comma or }")
+            members.append(self.word(_BARE_MEMBER, "a value or }")[1])
+        return members
+
+    def rule(self) -> Rule:
+        self.need(r"(?:else\s+)?if\b", "IF")
+        conditions = self.conditions()
+        self.need(r"then\b", "AND or THEN")
+        rule = Rule(conditions, self.conditions())
+        self.finish()
+        return rule
+
+
+def parse_conditions(text: str) -> tuple[Condition, ...]:
+    """Read `age > 40 AND home = own`."""
+    line = _Line(text)
+    conditions = line.conditions()
+    line.finish()
+    return canonical(conditions)
+
+
+def parse_lines(text: str) -> tuple[list[Rule], Else | None]:
+    """Read a rule on each line, and the last line if it is `ELSE target = class`."""
+    rules: list[Rule] = []
+    ending: Else | None = None
+    for number, content in enumerate(re.split(r"\r\n?|\n", text), 1):
+        line = _Line(content)
+        try:
+            if line.take(r"#.*|$") is not None:
+                continue
+            if ending is not None:
+                raise InputError("nothing may follow ELSE.")
+            if line.take(r"else\b(?!\s+if\b)"):
+                ending = _default(line)
+            else:
+                rules.append(line.rule())
+        except InputError as error:
+            raise InputError(f"line {number}: {error}") from None
+    return rules, ending
+
+
+def _default(line: _Line) -> Else:
+    target = None
+    if line.take(rf"(?=(?:{_QUOTED}|[^\"'<>=#]+)\s*=)") is not None:
+        target = line.word(_BARE_NAME, "the target")[0]
+        line.need("==?", "=")
+    default = line.value()
+    line.finish()
+    return Else(default, target)

@@ -1,0 +1,1 @@
+"""Typed columns with a target and weights: cutting them, and counting the rows that rules cover."""

@@ -1,0 +1,141 @@
+"""The columns of a frame, each typed when it is first asked for, and the reading that this settled on."""
+
+import copy
+import math
+from collections.abc import Collection, Mapping
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from rulekit.errors import InputError, did_you_mean
+from rulekit.reading.cells import CellReader
+from rulekit.reading.options import COLUMN_OPTIONS, DataOptions, spelled_as_in
+from rulekit.reading.origin import Origin
+from rulekit.reading.saved import ColumnReading
+from rulekit.table.column import Column
+from rulekit.values import Array, value_text
+
+_SPAN_MARGIN = 0.1  # of a column's range, so that new rows just past its ends are not unfamiliar
+
+
+class Columns:
+    """Those in `saved` are read as it says. For the others, the cells decide."""
+
+    def __init__(
+        self, frame: pd.DataFrame, options: DataOptions, origin: Origin, saved: Mapping[str, ColumnReading]
+    ) -> None:
+        self.frame, self.origin = frame, origin
+        self._options, self._saved = options, saved
+        self._typed: dict[str, Column] = {}
+        self._part_of: tuple[Columns, Array] | None = None
+
+    def __getitem__(self, name: str) -> Column:
+        if name not in self._typed:
+            self._typed[name] = self._read(name)
+        return self._typed[name]
+
+    def take(self, rows: Array) -> "Columns":
+        """Some rows, typed as the whole is."""
+        part = Columns(self.frame.iloc[rows], self._options, self.origin, self._saved)
+        part._part_of = self, rows
+        return part
+
+    def read_as(self, saved: Mapping[str, ColumnReading]) -> Self:
+        """The same columns, but for those that must be read again to agree with `saved`."""
+        differing = {name: reading for name, reading in saved.items() if not self._agrees(name, reading)}
+        if not differing:
+            return self
+        result = copy.copy(self)
+        result._saved = {**self._saved, **differing}
+        result._typed = {name: column for name, column in self._typed.items() if name not in differing}
+        result._typed |= {name: result._from_frame(name) for name in differing}
+        return result
+
+    def reading(self, name: str, with_values: bool) -> ColumnReading:
+        """How the column was read and what it held. Without `with_values`, no cell can be learned from that."""
+        column, clues, saved = self[name], self.origin.clues[name], self._saved.get(name)
+        has_values = column.kind == "text" or column.nominal or column.is_flag
+        fields: dict[str, Any] = {
+            "kind": column.kind,
+            "missing": tuple(dict.fromkeys([*self._options.missing, *(saved.missing if saved else ())])),
+            "order": tuple(map(str, column.order)) or None,
+            "values": column.levels if with_values and has_values and np.isfinite(column.distinct).all() else None,
+            "had_missing": column.has_missing,
+        }
+        if column.kind == "number":
+            fields |= {"percent": clues.percent, "bare_percent": clues.bare_percent, "span": _span(column)}
+            if saved is not None and saved.percent is not None:
+                fields["percent"] = saved.percent  # the scale that these cells were brought to
+            if clues.decimal is not None:
+                origin = self.origin
+                fields |= {"decimal": clues.decimal, "separator": origin.separator, "file_decimal": origin.decimal}
+        elif column.kind == "date":
+            fields["date_order"] = clues.date_order or self._options.date_order
+        return ColumnReading.model_validate(fields)
+
+    def _read(self, name: str) -> Column:
+        if self._part_of is None:
+            return self._from_frame(name)
+        whole, rows = self._part_of
+        return whole[name].take(rows)
+
+    def _from_frame(self, name: str) -> Column:
+        known = spelled_as_in(self.frame.columns, name) if name in self._saved else name
+        require(self.frame.columns, known, "The table has no column")
+        cells = CellReader(name, self._options, self.origin, self._saved.get(name)).read(self.frame[known])
+        return Column(**vars(cells))
+
+    def _agrees(self, name: str, saved: ColumnReading) -> bool:
+        if self._saved.get(name) == saved:
+            return True
+        if name not in self.frame.columns:
+            return False
+        column, own = self[name], self._saved.get(name)
+        if not set(saved.missing) <= {*self._options.missing, *(own.missing if own else ())}:
+            return False
+        if saved.lenient:
+            return column.kind != "text"
+        if column.kind != saved.kind or (saved.order is not None and saved.order != column.order):
+            return False
+        if column.kind == "text" and saved.values is not None:
+            return set(map(value_text, saved.values)).issuperset(map(value_text, column.texts))
+        return saved.percent in (None, self.origin.clues[name].percent)
+
+
+def require(names: Collection[str], name: str, problem: str) -> None:
+    if name not in names:
+        raise InputError(f"{problem} {name!r}.{did_you_mean(name, names)}")
+
+
+def check_names(names: pd.Index, options: DataOptions) -> None:
+    """Refuse options that name no column, or that contradict one another."""
+    if names.has_duplicates:
+        raise InputError(f"The table has more than one column named {names[names.duplicated()][0]!r}.")
+    for option in COLUMN_OPTIONS:
+        given = getattr(options, option)
+        for name in [given] if isinstance(given, str) else given or ():
+            require(names, name, f"{option}: the table has no column")
+    if options.target is not None and options.target in (options.weight, options.count, *options.ignore):
+        raise InputError(f"The target {options.target!r} cannot also be ignored, or be the weight or the count.")
+    if options.target in options.order:
+        raise InputError(f"'order' is for the columns that rules test, and {options.target!r} is the target.")
+    if both := options.cuts.keys() & options.bins.keys():
+        raise InputError(f"Give {min(both)!r} either cuts or bins, not both.")
+    if both := options.order.keys() & set(options.nominal):
+        raise InputError(f"{min(both)!r} has an order, so leave it out of 'nominal'.")
+
+
+def _span(column: Column) -> tuple[float, float] | None:
+    """The range with its margin, rounded outwards to two digits of its width, so that it gives away no cell."""
+    finite = column.distinct[np.isfinite(column.distinct)]
+    if not len(finite):
+        return None
+    low, high = float(finite[0]), float(finite[-1])
+    width = high - low or abs(high) or 1
+    if not 1e-300 < width < 1e300:
+        return None
+    places = 1 - math.floor(math.log10(width))
+    step, margin = 10.0**-places, _SPAN_MARGIN * width
+    below, above = math.floor((low - margin) / step), math.ceil((high + margin) / step)
+    return round(below * step, places), round(above * step, places)

@@ -1,0 +1,92 @@
+"""Counting, as sums over each rule's rows. Sums of some rows add up to those of all, wherever the rows are kept."""
+
+import abc
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from rulekit.rules.array import RuleArray, distinct_rows
+from rulekit.rules.condition import Condition
+from rulekit.table.measures import Counts
+from rulekit.values import Array, Value
+
+
+@dataclass(frozen=True, eq=False)
+class Summand:
+    """What a row adds to a sum: its weight, if it meets all of `where`, multiplied by `times`.
+
+    `times` names a column of numbers, or has a number for each row, such as a gradient. A missing one adds nothing.
+    """
+
+    where: Sequence[Condition] = ()
+    times: str | Array | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Sums:
+    """`by_rule` has a row for each rule and a column for each summand. `total` is over all rows."""
+
+    by_rule: Array
+    total: Array
+
+    def __add__(self, other: "Sums") -> "Sums":
+        return Sums(self.by_rule + other.by_rule, self.total + other.total)
+
+
+class Labelled(Protocol):
+    """What a counter must know of its rows."""
+
+    @property
+    def target(self) -> str | None: ...
+
+    @property
+    def classes(self) -> tuple[Value, ...]: ...
+
+    def as_counts(self, sums: Array) -> Array: ...
+
+
+class Counter(abc.ABC):
+    """Some rules on some rows. A store of rows supplies `add_up` and `add_up_first`, and the rest follows."""
+
+    def __init__(self, rows: Labelled, rules: RuleArray[Any]) -> None:
+        self._rows, self.rules = rows, rules
+
+    @abc.abstractmethod
+    def add_up(self, conjunctions: Sequence[Array], summands: Sequence[Summand]) -> list[Array]:
+        """For each index array into `rules.vocabulary`: [conjunction, summand], over the rows that meet it."""
+
+    @abc.abstractmethod
+    def add_up_first(self, summands: Sequence[Summand]) -> Array:
+        """[rule, summand], over the rows that it is the first to cover, and then over those that none covers."""
+
+    def sums(self, summands: Sequence[Summand], *, first: bool = False) -> Sums:
+        """Over the rows that each rule covers or, with `first`, that it is the first to cover."""
+        if first:
+            captured = self.add_up_first(summands)
+            return Sums(captured[:-1], captured.sum(axis=0))
+        by_rule, total = self.add_up([self.rules.if_ids, _EVERY_ROW], summands)
+        return Sums(by_rule, total[0])
+
+    def counts(self) -> Counts:
+        """The rows, by weight, that satisfy each rule's IF, its THEN, and both."""
+        if_ids, then_ids = self.rules.if_ids, self.rules.then_ids
+        firsts, then_of_rule = distinct_rows(then_ids)
+        sums = self.add_up([if_ids, np.hstack([if_ids, then_ids]), then_ids[firsts], _EVERY_ROW], [Summand()])
+        covered, correct, then, total = (self._rows.as_counts(each[:, 0]) for each in sums)
+        return Counts(covered, correct, then[then_of_rule], total.item())
+
+    def class_counts(self) -> Array:
+        """The rows, by weight, that each rule covers: a column for each class."""
+        return self._rows.as_counts(self.sums(self._each_class()).by_rule)
+
+    def captured(self) -> Array:
+        """`class_counts` of the rows that each rule is the first to cover, and then of those that none covers."""
+        return self._rows.as_counts(self.add_up_first(self._each_class()))
+
+    def _each_class(self) -> list[Summand]:
+        return [Summand([Condition(str(self._rows.target), "==", label)]) for label in self._rows.classes]
+
+
+_EVERY_ROW = np.full((1, 1), -1, np.int32)  # a conjunction of no conditions

@@ -1,0 +1,79 @@
+"""Which rules keep to the option `monotone`.
+
+A rule for the class that a column raises may only hold for high values of it, and a rule for the other class only
+for low ones. Any list of such rules is monotone as a whole. Say that a row gets the raised class, and then its cell
+rises. The rule that decided it still covers it. No rule for the other class can newly cover it, whether above that
+rule or above the default. So it keeps its class.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from rulekit.errors import InputError
+from rulekit.reading.options import DataOptions
+from rulekit.rules.array import RuleArray
+from rulekit.rules.condition import LOWER_BOUNDS, UPPER_BOUNDS, Condition
+from rulekit.table.column import Column
+from rulekit.table.columns import Columns
+from rulekit.table.target import Target
+from rulekit.values import Array, Value
+
+
+class Directions:
+    """The option, checked against a table. `positive` is the class that it is about, or None for a number."""
+
+    def __init__(self, options: DataOptions, columns: Columns, target: Target, weights: Array | None) -> None:
+        self._options, self._columns, self._target = options, columns, target
+        for name in options.monotone:
+            if name == options.target:
+                raise InputError(f"monotone: {name!r} is the target.")
+            if not (columns[name].is_ordered or columns[name].is_flag):
+                raise InputError(f"monotone: {name!r} has no order. List its values, lowest first, under 'order'.")
+        self.positive: Value | None = None
+        raised = 1
+        if target.numbers is None:
+            if len(target.classes) != 2:
+                count = len(target.classes)
+                raise InputError(f"monotone needs two classes or a number, and {options.target!r} has {count} classes.")
+            totals = np.bincount(target.labels, weights)
+            raised = int(totals[1] <= totals[0]) if options.positive is None else target.class_index(options.positive)
+            self.positive = target.classes[raised]
+        elif options.positive is not None:
+            raise InputError(f"'positive' names a class, and {options.target!r} is a number.")
+        self.signs = {name: 1 if (way == "up") == bool(raised) else -1 for name, way in options.monotone.items()}
+
+    def in_words(self) -> str:
+        target = self._options.target
+        if self.positive is None:
+            never = {"up": f"lowers {target}", "down": f"raises {target}"}
+        else:
+            outcome = f"{target} = {self.positive}"
+            never = {"up": f"moves a row away from {outcome}", "down": f"moves a row towards {outcome}"}
+        promises = [f"a higher {name} never {never[way]}" for name, way in self._options.monotone.items()]
+        return f"By 'monotone', {', and '.join(promises)}."
+
+    def kept_by(self, rules: RuleArray[Any]) -> Array:
+        may_raise, may_lower = np.ones((2, len(rules.vocabulary) + 1), bool)
+        for index, condition in enumerate(rules.vocabulary):
+            if sign := self.signs.get(condition.column):
+                upwards, downwards = _survives(self._columns[condition.column], condition)
+                may_raise[index], may_lower[index] = (upwards, downwards) if sign > 0 else (downwards, upwards)
+        if self.positive is None:
+            raises = np.array([each.op in LOWER_BOUNDS for each in rules.vocabulary], bool)[rules.then_ids[:, 0]]
+        else:
+            raises = self._target.class_indices(rules) == 1
+        return np.asarray(np.where(raises, may_raise[rules.if_ids].all(axis=1), may_lower[rules.if_ids].all(axis=1)))
+
+
+def _survives(column: Column, condition: Condition) -> tuple[bool, bool]:
+    """Whether a cell that meets the condition still does after any rise, and after any fall."""
+    if condition.op in (*LOWER_BOUNDS, *UPPER_BOUNDS):
+        return condition.op in LOWER_BOUNDS, condition.op in UPPER_BOUNDS
+    if not condition.values:
+        return True, True
+    if column.kind != "text" and not column.is_flag:  # there are always other numbers on both sides
+        return False, False
+    entries = np.arange(len(column.order)) if column.order else np.array([0.0, 1.0])
+    steps = np.diff(column.test(condition, entries).astype(int))
+    return bool((steps >= 0).all()), bool((steps <= 0).all())

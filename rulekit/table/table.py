@@ -1,0 +1,306 @@
+"""The rows that a chain runs on. Each of its parts does one job, and this is where they meet."""
+
+import dataclasses
+import uuid
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from rulekit.errors import InputError, plural
+from rulekit.reading.frames import Frame, as_pandas
+from rulekit.reading.options import DataOptions, spelled_as_in
+from rulekit.reading.origin import Origin
+from rulekit.reading.saved import ColumnReading, Reading
+from rulekit.rules.array import Plain, RuleArray
+from rulekit.rules.condition import Condition
+from rulekit.table import binding, cuts, screening
+from rulekit.table.column import Column
+from rulekit.table.columns import Columns, check_names
+from rulekit.table.coverage import Coverage
+from rulekit.table.directions import Directions
+from rulekit.table.target import Target
+from rulekit.table.weights import Weights, read_weights
+from rulekit.values import Array, Value
+
+
+class Table:
+    """A frame with its target, row weights and cut points. `options` are those of `DataOptions`.
+
+    `weights` and `counts` are arrays, for callers who hold no such column. Rows with 0 in either are removed here,
+    so no stage ever sees them. `saved` fixes how some columns are read, and `origin` is what their file revealed.
+    """
+
+    def __init__(
+        self,
+        frame: Frame,
+        target: str | None = None,
+        *,
+        weights: npt.ArrayLike | None = None,
+        counts: npt.ArrayLike | None = None,
+        saved: Mapping[str, ColumnReading] | None = None,
+        origin: Origin | None = None,
+        **options: Any,
+    ) -> None:
+        rows = as_pandas(frame)
+        rows = rows.set_axis([str(name) for name in rows.columns], axis=1)
+        checked = DataOptions.checked(target=target, **options).for_columns(rows.columns)
+        check_names(rows.columns, checked)
+        if origin is None and checked.footer:  # a file has skipped its own
+            rows = rows.iloc[: -checked.footer]
+        origin = origin or Origin()
+        columns = Columns(rows, checked, origin, saved or {})
+        row_weights = read_weights(columns, checked, weights, counts)
+        if row_weights.combined is not None and not row_weights.combined.all():
+            kept = np.flatnonzero(row_weights.combined)
+            columns, row_weights = Columns(rows.iloc[kept], checked, origin, saved or {}), row_weights.take(kept)
+        self._assemble(columns, checked, row_weights, uuid.uuid4())
+
+    def _assemble(self, columns: Columns, options: DataOptions, weights: Weights, identity: uuid.UUID) -> None:
+        self._columns, self._weights = columns, weights
+        self.frame, self.options, self.target = columns.frame, options, options.target
+        self.weights = weights.combined
+        """Each row's weight times its count, or None if every row counts once."""
+        self.counts = weights.counts
+        """How many identical rows each row stands for, or None if it stands for itself."""
+        self.path = columns.origin.path
+        """The file that the rows came from, which no report may overwrite."""
+        self.identity = identity
+        """Shared by the tables that have the same rows because one was made from the other."""
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def __repr__(self) -> str:
+        return f"<Table of {plural(len(self), 'row')} and {plural(len(self.features), 'feature')}>"
+
+    # Columns
+
+    def column(self, name: str) -> Column:
+        return self._columns[name]
+
+    @cached_property
+    def inputs(self) -> list[str]:
+        """`features`, with the columns that are left out as identifiers."""
+        left_out = {self.target, self.options.weight, self.options.count, *self.options.ignore}
+        return [name for name in self.frame.columns if name not in left_out]
+
+    @cached_property
+    def features(self) -> tuple[str, ...]:
+        """The columns that sources may build conditions on."""
+        keep = set(self.options.keep)
+        return tuple(name for name in self.inputs if name in keep or not self._is_identifier(name))
+
+    def reading(self, names: Iterable[str]) -> Reading:
+        """How these columns were read, for rules to remember."""
+        columns = {name: self._columns.reading(name, not self._is_identifier(name)) for name in dict.fromkeys(names)}
+        return Reading(columns, self.options)
+
+    def cuts(self, name: str, bins: int = cuts.DEFAULT_BINS) -> tuple[float, ...]:
+        """Where an ordered column is cut into bins, in the units of its `data`: as the options say, or else
+        into `bins` of equal frequency."""
+        return cuts.bin_edges(self.column(name), self.options, self.relative_weights, bins)
+
+    def thresholds(self, name: str, bins: int = 8, splits: int = 4) -> tuple[float, ...]:
+        """Finer `cuts`, joined by the splits that best separate the classes. The options overrule both."""
+        even = self.cuts(name, bins)
+        if self.target is None or name in self.options.cuts or name in self.options.bins or not even:
+            return even
+        return tuple(sorted({*even, *cuts.class_splits(self.column(name), self.labels, self.relative_weights, splits)}))
+
+    def short_threshold(self, name: str, entry: float) -> Value:
+        """The shortest value that splits an ordered column's rows as `data <= entry` does."""
+        return cuts.short_threshold(self.column(name), entry)
+
+    # Weights
+
+    @property
+    def total(self) -> float:
+        """The number of rows, counted by weight."""
+        return self._weights.total
+
+    @property
+    def weight_scale(self) -> float:
+        """The smallest row weight, counts aside."""
+        return self._weights.scale
+
+    @property
+    def relative_weights(self) -> Array | None:
+        """`weights` in units of `weight_scale`: exactly the same however all weights are scaled."""
+        return self._weights.relative
+
+    @property
+    def effective_rows(self) -> float:
+        """How many rows of equal weight would tell as much. Counts add to it, and the scale of weights does not."""
+        return self._weights.effective_rows
+
+    @property
+    def has_weight_arrays(self) -> bool:
+        """Whether weights or counts came as arrays, which no file of options can repeat."""
+        return self._weights.from_arrays and self.weights is not None
+
+    def tally(self, codes: Array, size: int) -> Array:
+        """The weight of the rows with each code from 0 to `size` - 1. Negative codes are left out."""
+        return self.as_counts(np.bincount(codes.astype(np.intp) + 1, self.weights, size + 1)[1:])
+
+    def as_counts(self, sums: Array) -> Array:
+        """Sums of row weights, as integers where the weights are whole."""
+        return sums.astype(np.int64) if self._weights.are_whole else sums
+
+    # The target
+
+    @property
+    def numbers(self) -> Array | None:
+        """The target's cells if it is a number, and None if it holds classes or there is none."""
+        return None if self.target is None else self._target.numbers
+
+    @property
+    def classes(self) -> tuple[Value, ...]:
+        return self._target.classes
+
+    def require_classes(self) -> None:
+        """Refuse a target that is a number, or has too many values to be classes."""
+        self._target.as_classes()
+
+    @property
+    def labels(self) -> Array:
+        """Each row's position in `classes`."""
+        return self._target.labels
+
+    @cached_property
+    def class_totals(self) -> Array:
+        return self.tally(self.labels, len(self.classes))
+
+    @property
+    def majority(self) -> Value:
+        return self.classes[int(self.class_totals.argmax())]
+
+    def class_index(self, label: Value) -> int:
+        """The position in `classes` of a label, matched by its text."""
+        return self._target.class_index(label)
+
+    def class_indices(self, rules: RuleArray[Any]) -> Array:
+        """For each rule, the position in `classes` of the class that it predicts."""
+        return self._target.class_indices(rules)
+
+    @property
+    def directions(self) -> Mapping[str, int]:
+        """For each `monotone` column, 1 if raising it may only favour `classes[1]` or a higher number; else -1."""
+        return self._directions.signs if self.options.monotone else {}
+
+    def keeps_directions(self, rules: RuleArray[Any]) -> Array:
+        """For each rule, whether it keeps to `directions`. Any list of such rules is monotone as a whole."""
+        return self._directions.kept_by(rules) if self.options.monotone else np.ones(len(rules), bool)
+
+    # Rules
+
+    def coverage(self, rules: RuleArray[Any]) -> Coverage:
+        """Which rows each rule covers, and sums over them."""
+        return Coverage(self, rules)
+
+    def bind(self, rules: RuleArray[Plain]) -> Plain:
+        """Rules from elsewhere, checked against this table and with values spelled as it spells them."""
+        return binding.bind(rules, self._fitted)
+
+    # Other tables
+
+    def take(self, rows: npt.ArrayLike, *, counted_once: bool = False) -> "Table":
+        """A table of some rows, with the same features and column types. It makes its own cuts.
+
+        With `counted_once`, each stands for itself, whatever its count was.
+        """
+        chosen = np.arange(len(self))[np.asarray(rows)]
+        weights = self._weights.take(chosen)
+        if counted_once:
+            weights = dataclasses.replace(weights, counts=None)
+        changes: dict[str, Any] = {"ignore": (*self.options.ignore, *self._identifiers), "keep": self.features}
+        changes["footer"] = 0  # whichever row is now last, it is data
+        if self.options.monotone:
+            changes["positive"] = self._directions.positive
+        return _assembled(self._columns.take(chosen), self.options.model_copy(update=changes), weights, uuid.uuid4())
+
+    def without(self, names: Iterable[str]) -> "Table":
+        """The same table, ignoring more columns."""
+        return self.with_options(ignore=(*self.options.ignore, *names))
+
+    def with_options(self, **changes: Any) -> "Table":
+        """The same table with other options of how to learn. Its cells are not read again."""
+        options = self.options.model_copy(update=changes).for_columns(self.frame.columns)
+        check_names(self.frame.columns, options)
+        return _assembled(self._columns, options, self._weights, self.identity)
+
+    def read_as(self, saved: Mapping[str, ColumnReading]) -> "Table":
+        """The same rows, with these columns read as some rules expect."""
+        columns = self._columns.read_as(saved)
+        return self if columns is self._columns else _assembled(columns, self.options, self._weights, self.identity)
+
+    # Screening
+
+    @property
+    def reading_notes(self) -> list[str]:
+        """What the user should know about how the file and its cells were read."""
+        return self._columns.origin.notes
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """All that the user should know about the table."""
+        features = [self.column(name) for name in self.features]
+        labels = self.labels if self.target is not None and self.numbers is None else None
+        found = [*self.reading_notes, *screening.notes(features, self._identifiers, labels, self.options)]
+        return [*found, self._directions.in_words()] if self.options.monotone else found
+
+    def check(self) -> None:
+        """Refuse a table that nothing can be learned from."""
+        if len(self) == 0:
+            raise InputError("The table has no rows.")
+        screening.check_size(len(self.inputs), (self.column(name) for name in self.inputs if name in self._usable))
+        if self.options.footer is None:
+            screening.refuse_totals([self.column(name) for name in (*self.inputs, self.target) if name is not None])
+        if not self.features:
+            raise InputError(" ".join(["The table has no column for rules to use.", *self.notes]))
+        for name in (*self.options.cuts, *self.options.bins):
+            self.cuts(name)
+        if self.target is not None and self.numbers is None and len(self.classes) == 1:
+            only = self.classes[0]
+            raise InputError(f"The target {self.target!r} has one class, {only!r}, so there is nothing to predict.")
+        if not self.directions and self.options.positive is not None:  # asking for them refuses bad ones
+            raise InputError("'positive' says which class 'monotone' is about, so it has no effect alone.")
+
+    @cached_property
+    def _usable(self) -> set[str]:
+        return set(self.features)
+
+    @cached_property
+    def _identifiers(self) -> list[str]:
+        return [name for name in self.inputs if name not in self._usable]
+
+    def _is_identifier(self, name: str) -> bool:
+        return name != self.target and screening.is_identifier(self.column(name), self.counts)
+
+    @cached_property
+    def _target(self) -> Target:
+        if self.target is None:
+            raise InputError("This needs a target: name the column to predict.")
+        return Target(self.column(self.target), as_declared=self.target in self.options.nominal)
+
+    @cached_property
+    def _directions(self) -> Directions:
+        return Directions(self.options, self._columns, self._target, self.relative_weights)
+
+    def _fitted(self, condition: Condition, in_if: bool) -> Condition:
+        name, options = spelled_as_in(self.frame.columns, condition.column), self.options
+        if name == self.target and in_if:
+            raise InputError(f"IF may not test the target {self.target!r}.")
+        if name in (options.weight, options.count, *options.ignore):
+            raise InputError(f"{name!r} is ignored or is the weight, so no rule may use it.")
+        if name == self.target and condition.op == "==":
+            return dataclasses.replace(condition, column=name, value=self.classes[self.class_index(condition.value)])
+        return binding.spelled_as(self.column(name), condition)
+
+
+def _assembled(columns: Columns, options: DataOptions, weights: Weights, identity: uuid.UUID) -> Table:
+    table = object.__new__(Table)
+    table._assemble(columns, options, weights, identity)
+    return table
