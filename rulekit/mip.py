@@ -1,7 +1,8 @@
 """For plugins that solve linear cvxpy problems on SCIP. This imports both, so import it only when running.
 
 cvxpy's own bridge drops constant constraints that cannot hold, loses the bound, and cannot be stopped.
-So cvxpy only turns the problem into matrices, and the SCIP model is made here.
+So cvxpy only turns the problem into matrices, and the SCIP model is made here. Their layout is private to cvxpy,
+which is why `pyproject.toml` caps its version.
 """
 
 import math
@@ -19,6 +20,8 @@ from rulekit.errors import InputError
 
 __all__ = ["Solver", "holds", "user_constraints"]
 
+_NEGLIGIBLE = 1e-9
+_ROUNDING = 1e-13  # what a sum of a million floats may be off by, as a share of itself
 _LINEAR = (cp.constraints.Inequality, cp.constraints.Equality, cp.constraints.Zero, cp.constraints.NonNeg)
 
 
@@ -42,8 +45,19 @@ def user_constraints(functions: Iterable[Callable[[Any], Any]], variables: objec
 
 
 def holds(constraints: Iterable[Any]) -> bool:
-    """Whether the variables' current values satisfy all of `constraints`."""
-    return all(np.all(constraint.violation() <= 1e-9) for constraint in constraints)
+    """Whether the variables' current values satisfy all of `constraints`, but for the rounding of their sums."""
+    for constraint in constraints:
+        excess = np.max(constraint.violation())
+        if excess > _NEGLIGIBLE and excess > _ROUNDING * max(map(_largest_term, constraint.args)):
+            return False
+    return True
+
+
+def _largest_term(expression: Any) -> float:
+    """Rounding errors are in proportion to this, even where large terms cancel."""
+    value = expression.value
+    own = abs(value).max() if scipy.sparse.issparse(value) else np.abs(value).max()
+    return float(max([own, *map(_largest_term, expression.args)]))
 
 
 class Solver:

@@ -47,3 +47,24 @@ RULES = RuleSet.from_rules(Rule(each, Condition("y", "==", LABELS[i % 2])) for i
 
 def run(ordered=True):
     return select(frame(0), "y", RULES.as_list(LABELS[2]) if ordered else RULES, missing=["?", "-999"])
+
+
+def timed_run():
+    """Thresholds on the ordered kinds that are neither numbers nor dates, and those rows as an export wants them."""
+    rng, sizes = np.random.default_rng(0), ["S", "M", "L", "XL"]
+    cells = pd.DataFrame(
+        {
+            "size": rng.choice(sizes, 80),
+            "wait": pd.to_timedelta(rng.integers(0, 60, 80), "h"),
+            "clock": [f"{hour:02}:30:00" for hour in rng.integers(0, 24, 80)],
+            "month": [f"2024-{month:02}" for month in rng.integers(1, 13, 80)],
+            "y": list("abcd") * 20,
+        }
+    )
+    rules = """
+        IF size > M AND wait <= "1 day 06:00:00" THEN y = a
+        IF "09:30:00" < clock <= "17:30:00" THEN y = b
+        IF month > 2024-09 THEN y = c
+        ELSE y = d
+    """
+    return select(cells, "y", rules, order={"size": sizes}), cells.assign(wait=cells["wait"].dt.total_seconds())

@@ -55,6 +55,12 @@ def select(data, target, rules, *selectors, **options):
     return run(data, target, [Given(rules=rules)], list(selectors), **options)
 
 
+def fitted(folder, data, **options):
+    """The default list for the target `y`, saved as model.json and read back."""
+    run(data, "y", **options).save(folder / "model.json")
+    return rulekit.load_rules(folder / "model.json")
+
+
 def component(name, **options):
     return REGISTRY.find(name).component(**options)
 

@@ -187,3 +187,60 @@ def test_a_sheet_that_holds_some_numbers_as_text(tmp_path):
     pd.DataFrame(cells).to_excel(tmp_path / "book.xlsx", index=False)
     table = read_table(tmp_path / "book.xlsx")
     assert [table.column(name).levels for name in cells] == [(1.234, 2.5), (900, 45800), (0.5, 1.25)]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-32"])
+def test_a_byte_order_mark_tells_the_encoding(tmp_path, expected, encoding):
+    (tmp_path / "data.txt").write_text(FRAME.to_csv(index=False, sep="\t"), encoding=encoding)
+    assert rules_of(tmp_path / "data.txt").equals(expected)
+
+
+@pytest.mark.parametrize("separator", [",", "\t", " "])
+def test_row_names_as_r_saves_them(tmp_path, expected, separator):
+    FRAME.set_axis(map(str, range(1, 151))).to_csv(tmp_path / "data.txt", index_label=False, sep=separator, quoting=2)
+    assert rules_of(tmp_path / "data.txt").equals(expected)
+
+
+@pytest.mark.parametrize("columns", [list(FRAME), ["colour", "shape", "y"], ["ratio", "size"], ["flag", "flag", "y"]])
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx"])
+def test_a_file_with_no_header_is_asked_about(tmp_path, columns, suffix):
+    rows, path = FRAME[columns].dropna(), tmp_path / f"data{suffix}"
+    (rows.to_csv if suffix == ".csv" else rows.to_excel)(path, index=False, header=False)
+    with pytest.raises(InputError, match=r"line 1: this looks like a row of data.*'header'"):
+        read_table(path)
+    assert read_table(path, header=False).frame.shape == rows.shape
+
+
+@pytest.mark.parametrize("header", ["0,1,2", "2023,2024,y", "x,7,9"])
+def test_numbers_may_name_columns(tmp_path, header):
+    (tmp_path / "data.csv").write_text(f"{header}\n0.5,3,1\n1.5,8,0\n")
+    assert list(read_table(tmp_path / "data.csv").frame) == header.split(",")
+
+
+@pytest.mark.parametrize(
+    "last",
+    ["Total,,{size},,,,", ",,{size},,{flag},1,", "Grand total,,,,,a,", "red,round,{size},0.1,{flag},a,2024-01-01"],
+)
+def test_a_row_of_totals_is_asked_about(tmp_path, last):
+    whole = FRAME.dropna()
+    (tmp_path / "data.csv").write_text(
+        whole.to_csv(index=False) + last.format(**whole[["size", "flag"]].sum()), "utf-8"
+    )
+    with pytest.raises(InputError, match=r"a row of totals.*'footer'"):
+        rules_of(tmp_path / "data.csv")
+    assert rules_of(tmp_path / "data.csv", footer=1).equals(rules_of(whole))
+
+
+def test_the_first_visible_sheet_is_read(tmp_path, expected):
+    with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
+        FRAME[:9].to_excel(book, sheet_name="Old", index=False)
+        FRAME.to_excel(book, sheet_name="Loans", index=False)
+        book.sheets["Old"].sheet_state = "hidden"
+    assert rules_of(tmp_path / "book.xlsx").equals(expected)
+    assert len(read_table(tmp_path / "book.xlsx", sheet="Old")) == 9
+
+
+def test_a_cell_past_the_limit_names_it(tmp_path):
+    (tmp_path / "data.csv").write_text("x,y\n1,a\n" + "w" * 10_000_001 + ",b\n")
+    with pytest.raises(InputError, match="line 3: a cell is past the limit of 10,000,000 characters"):
+        read_table(tmp_path / "data.csv")

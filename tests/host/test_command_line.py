@@ -238,3 +238,60 @@ def test_kernels_are_compiled_once_and_say_so(tmp_path):
     environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
     assert "Compiling" in cli(*arguments, env=environment).stderr
     assert "Compiling" not in cli(*arguments, env=environment).stderr
+
+
+def test_a_path_in_a_step_is_taken_as_typed():
+    chain = rulekit.Chain(r'file path="data\new rules.txt"', r'orl pinned="top\tiers.txt"', r"json path='a\b.json'")
+    assert [str(chain.sources[0].path), str(chain.selectors[0].pinned), str(chain.reporters[0].path)] == [
+        r"data\new rules.txt",
+        r"top\tiers.txt",
+        r"a\b.json",
+    ]
+
+
+def test_a_backslash_that_toml_swallows_is_named(command, tmp_path):
+    (tmp_path / "chain.toml").write_text('[data]\npath = "data\\new.csv"')
+    assert "single quotes" in command("run", "--chain", "chain.toml", code=1).stderr
+
+
+@pytest.mark.parametrize("flag", ["--model", "--target", "--out"])
+def test_a_flag_given_twice_is_not_ignored(command, flag):
+    assert f"{flag} is given 2 times" in command("evaluate", "data.csv", flag, "a", flag, "b", code=2).stderr
+
+
+def test_text_is_not_written_under_the_name_of_another_format(command):
+    assert "not .xlsx" in command("run", "data.csv", "--target", "y", "--report", "csv path=a.xlsx", code=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--monotone", "sise=up"], "monotone: the table has no column 'sise'. Did you mean 'size'"),
+        (["--monotone", "size=rising"], "'up' or 'down'"),
+        (["--monotone", "colour=up"], "'colour' has no order"),
+        (["--monotone", "y=up"], "'y' is the target"),
+        (["--monotone", "size=up", "--positive", "c"], "no class 'c'"),
+        (["--monotone", "size=up", "--source", "frontier"], "frontier cannot honour 'monotone'"),
+        (["--positive", "a"], "no effect alone"),
+        (["--order", "colour=[red,green]"], "The order of 'colour' lacks 'blue'"),
+        (["--order", "color=[red]"], "order: the table has no column 'color'"),
+    ],
+)
+def test_bad_directions_and_orders_are_refused_by_name(command, arguments, message):
+    assert message in command("run", "data.csv", "--target", "y", *arguments, code=1).stderr
+
+
+def test_monotone_needs_two_classes(command, tmp_path):
+    random_frame(0, classes=3).to_csv(tmp_path / "three.csv", index=False)
+    assert "has 3 classes" in command("run", "three.csv", "--target", "y", "--monotone", "size=up", code=1).stderr
+
+
+def test_monotone_says_which_class_it_is_about(command):
+    rarer, commoner = random_frame(0, 200)["y"].value_counts(ascending=True).index
+    start = ["run", "data.csv", "--target", "y", "--monotone", "size=down"]
+    for arguments, label in (
+        ([], rarer),
+        (["--positive", commoner], commoner),
+        (["--select", f"orl positive={commoner} min_recall=0.1"], commoner),
+    ):
+        assert f"a higher size never moves a row towards y = {label}" in command(*start, *arguments).stdout

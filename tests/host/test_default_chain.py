@@ -82,8 +82,10 @@ def test_new_rows_bind_by_name_and_may_hold_anything_new():
     frame = random_frame(0, 300, missing=0)
     rules = run(frame, "y").rules
     assert (rules.predict(frame[frame.columns[::-1]].drop(columns="y")) == rules.predict(frame)).all()
-    assert (rules.predict(frame.assign(size=1e9)) == rules.predict(frame.assign(size=11))).all()
-    assert len(rules.predict(frame.assign(colour="mauve"))) == 300
+    some = frame.index % 2 == 0
+    beyond, largest = (frame.assign(size=frame["size"].mask(some, size)) for size in (1e9, 11))
+    assert (rules.predict(beyond) == rules.predict(largest)).all()
+    assert len(rules.predict(frame.assign(colour=frame["colour"].mask(some, "mauve")))) == 300
     assert len(rules.predict(frame[:0])) == 0
     used = rules[0].conditions[0].column
     with pytest.raises(rulekit.InputError, match=f"no column '{used}'"):

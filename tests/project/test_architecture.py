@@ -1,12 +1,13 @@
-"""The host imports no plugin, and plugins use only the host's public names and never one another."""
+"""The host is in layers and knows no plugin, and plugins use only the host's public names and never one another."""
 
 import ast
+import graphlib
 import importlib
 import re
 
 import pytest
 
-from helpers import ROOT
+from helpers import REGISTRY, ROOT
 
 PUBLIC_MODULES = ("rulekit", "rulekit.compiled", "rulekit.mip", "rulekit.testing")
 PLUGIN_FILES = [*(ROOT / "plugins").rglob("*.py"), *(ROOT / "examples/rulekit-classics/src").rglob("*.py")]
@@ -22,6 +23,48 @@ def dotted_names(path):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
         elif isinstance(node, ast.Attribute) and ast.unparse(node.value) in PUBLIC_MODULES:
             yield ast.unparse(node)
+
+
+# Lowest first. A part may import itself and those before it.
+LAYERS = [
+    "errors", "values", "options", "logs", "defaults", "compiled", "mip", "rules", "reading", "table", "model",
+    "rulefiles", "host", "evaluation", "classifier", "testing", "scaffold", "cli", "__main__",
+]  # fmt: skip
+HOST_FILES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in (ROOT / "rulekit").rglob("*.py")
+}
+
+
+def host_imports(module):
+    """The host's modules that one imports, inside functions and under TYPE_CHECKING too."""
+    for name in dotted_names(HOST_FILES[module]):
+        if name.split(".")[0] == "rulekit":
+            yield name if name in HOST_FILES else name.rpartition(".")[0]
+
+
+@pytest.mark.parametrize("module", sorted(HOST_FILES.keys() - {"rulekit"}))
+def test_each_layer_imports_only_those_below_it(module):
+    layer = module.split(".")[1]
+    for imported in host_imports(module):
+        assert imported != "rulekit", "the public names are above every layer"
+        assert LAYERS.index(imported.split(".")[1]) <= LAYERS.index(layer), imported
+        assert (layer, imported.split(".")[1]) != ("reading", "rules"), imported
+
+
+def test_the_hosts_modules_have_no_cycle():
+    order = graphlib.TopologicalSorter({module: set(host_imports(module)) for module in HOST_FILES}).static_order()
+    assert set(order) == set(HOST_FILES)
+
+
+def test_only_the_defaults_name_a_bundled_source_or_selector():
+    """Nor does a reporter. `file` and `filter` are everyday words, and help may show a step as an example."""
+    names = {e.component.name for e in REGISTRY.entries if e.component.kind != "reporter"} - {"file", "filter"}
+    allowed = (ROOT / "rulekit/defaults.py", ROOT / "rulekit/cli/arguments.py")
+    reporters = (ROOT / "plugins/rulekit_plugins/reporters").rglob("*")
+    for path in [*HOST_FILES.values(), *(path for path in reporters if path.suffix in (".py", ".html", ".js"))]:
+        quoted = set(re.findall(r"""["'`]([\w-]+)["'`]""", path.read_text(encoding="utf-8")))
+        assert path in allowed or not quoted & names, path
 
 
 def test_the_host_never_names_the_plugins_package():

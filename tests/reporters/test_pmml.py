@@ -38,3 +38,11 @@ def test_file_reads_it_back(tmp_path):
     first.save(tmp_path / "model.pmml")
     again = run(awkward.frame(0), "y", component("file", path=tmp_path / "model.pmml"), missing=["?", "-999"])
     assert again.rules.explain(NEW).equals(first.rules.explain(NEW))
+
+
+def test_ordered_text_and_times(tmp_path):
+    result, rows = awkward.timed_run()
+    expected = result.rules.predict(result.table).tolist()
+    assert scored_by_jpmml(result, rows.drop(columns="y"), tmp_path / "model.pmml") == expected
+    again = run(result.table, None, component("file", path=tmp_path / "model.pmml"))
+    assert again.rules.predict(result.table).tolist() == expected and len(set(expected)) == 4

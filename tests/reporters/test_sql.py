@@ -17,7 +17,7 @@ NEW = awkward.frame(1)
 
 @pytest.fixture(params=["sqlite", "duckdb", "postgres"])
 def database(request):
-    """The dialect, and a function that selects expressions over the new rows."""
+    """The dialect, and a function that stores rows of some SQL types and gives one that selects over them."""
     dialect, mark = request.param, "?"
     if dialect == "postgres":
         if not os.environ.get("RULEKIT_POSTGRES"):
@@ -25,18 +25,31 @@ def database(request):
         connection, mark = pytest.importorskip("psycopg").connect(os.environ["RULEKIT_POSTGRES"]), "%s"
     else:
         connection = (sqlite3 if dialect == "sqlite" else duckdb).connect(":memory:")
-    kinds = ["TEXT", "DOUBLE PRECISION", "DOUBLE PRECISION", "DATE", "BOOLEAN", "TEXT"]
-    columns = ", ".join('"{}" {}'.format(name.replace('"', '""'), kind) for name, kind in zip(NEW, kinds, strict=True))
-    rows = NEW.assign(day=NEW["day"].dt.strftime("%Y-%m-%d")).to_numpy(object, na_value=None).tolist()
-    with contextlib.closing(connection):
+
+    def store(frame, kinds):
+        quoted = ['"{}"'.format(name.replace('"', '""')) for name in frame]
+        columns = ", ".join(map(" ".join, zip(quoted, kinds, strict=True)))
         connection.execute(f"CREATE TEMPORARY TABLE people (n INTEGER, {columns})")
-        for number, row in enumerate(rows):
-            connection.execute(f"INSERT INTO people VALUES ({', '.join([mark] * 7)})", [number, *row])
-        yield dialect, lambda sql: connection.execute(f"SELECT {sql} FROM people ORDER BY n").fetchall()
+        for number, row in enumerate(frame.to_numpy(object, na_value=None).tolist()):
+            connection.execute(f"INSERT INTO people VALUES ({', '.join([mark] * (len(row) + 1))})", [number, *row])
+        return lambda sql: connection.execute(f"SELECT {sql} FROM people ORDER BY n").fetchall()
+
+    with contextlib.closing(connection):
+        yield dialect, store
+
+
+def test_ordered_text_and_times(database):
+    (dialect, store), (result, rows) = database, awkward.timed_run()
+    sql = result.report(f"sql dialect={dialect}")
+    selected = store(rows, ["TEXT", "DOUBLE PRECISION", "TIME", "TEXT", "TEXT"])(sql)
+    assert [label for (label,) in selected] == result.rules.predict(result.table).tolist()
+    assert "'wait' must be a number of seconds" in sql
 
 
 def test_lists_and_sets(database):
-    dialect, select = database
+    dialect, store = database
+    kinds = ["TEXT", "DOUBLE PRECISION", "DOUBLE PRECISION", "DATE", "BOOLEAN", "TEXT"]
+    select = store(NEW.assign(day=NEW["day"].dt.strftime("%Y-%m-%d")), kinds)
     listed, plain = awkward.run(), awkward.run(ordered=False)
     assert listed.rules.explain(NEW)["rule"].nunique() == len(
         listed.rules

@@ -43,7 +43,9 @@ class Objective:
         self._given_class_weight = _class_weights(options, table, self.class_totals)
         least = float(self._given_class_weight.min())
         class_ratios = rulekit.without_noise(self._given_class_weight / least)
-        self.class_weight, class_factor = rescaled(class_ratios, typical=float(class_ratios @ self.class_totals) / self.total)
+        self.class_weight, class_factor = rescaled(
+            class_ratios, typical=float(class_ratios @ self.class_totals) / self.total
+        )
         self.weight_unit = table.weight_scale / row_factor
         self.cost_unit = self.weight_unit * least / class_factor
         self._set_penalties(options, default_penalties(table, class_ratios, candidates), row_factor * class_factor)

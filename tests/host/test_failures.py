@@ -1,0 +1,102 @@
+"""A full disk, a damaged cache or a signal gives at most one message, and leaves nothing behind."""
+
+import errno
+import os
+import signal
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+from helpers import random_frame
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's devices and signals")
+
+KERNEL = """
+    from rulekit.compiled import kernel
+
+    @kernel
+    def double(number):
+        return 2 * number
+
+    print(double(21))
+"""
+
+
+def python(folder, code, *arguments, **settings):
+    (folder / "script.py").write_text(textwrap.dedent(code))
+    environment = {**os.environ, "NUMBA_CACHE_DIR": str(folder / "cache")}
+    command = [sys.executable, "script.py", *arguments]
+    return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, **settings)
+
+
+@pytest.mark.parametrize("damaged", ["*.nbi", "*.nbc"])
+def test_a_damaged_kernel_cache_is_compiled_again_and_mended(tmp_path, damaged):
+    def again():
+        environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+        return subprocess.run(
+            [sys.executable, "script.py"], cwd=tmp_path, env=environment, capture_output=True, text=True
+        )
+
+    python(tmp_path, KERNEL)
+    (file,) = (tmp_path / "cache").rglob(damaged)
+    file.write_bytes(b"")
+    first, second = again(), again()
+    assert (first.stdout, "Compiling" in first.stderr, second.stdout, second.stderr) == ("42\n", True, "42\n", "")
+
+
+def test_a_kernel_runs_when_its_cache_cannot_be_written(tmp_path):
+    import resource
+
+    def fill_the_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+
+    assert python(tmp_path, KERNEL, preexec_fn=fill_the_disk).stdout == "42\n"
+
+
+@pytest.mark.parametrize("arguments", [["predict", "rules.txt", "data.csv"], ["plugins"], ["--help"]])
+def test_output_to_a_full_device(tmp_path, arguments):
+    random_frame(0).to_csv(tmp_path / "data.csv", index=False)
+    (tmp_path / "rules.txt").write_text("IF size > 9 THEN y = b\nELSE y = a")
+    with Path("/dev/full").open("w") as full:
+        command = [sys.executable, "-m", "rulekit", *arguments]
+        done = subprocess.run(command, cwd=tmp_path, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert done.returncode == 1 and done.stderr.count("\n") == 1 and os.strerror(errno.ENOSPC) in done.stderr
+
+
+def heed_ctrl_c():
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+def test_ctrl_c_while_the_libraries_load(tmp_path):
+    code = """
+        import os, signal, sys
+        from rulekit.__main__ import main
+
+        def interrupt(event, about):
+            if event == "import" and about[0] == "numpy":
+                os.kill(os.getpid(), signal.SIGINT)
+
+        sys.addaudithook(interrupt)
+        main()
+    """
+    done = python(tmp_path, code, "plugins", preexec_fn=heed_ctrl_c)
+    assert (done.returncode, done.stderr) == (130, "Interrupted.\n")
+
+
+def test_sigterm_during_a_write(tmp_path):
+    code = """
+        import os, signal
+        from rulekit.__main__ import main
+
+        os.fsync = lambda file: os.kill(os.getpid(), signal.SIGTERM)
+        main()
+    """
+    random_frame(0).to_csv(tmp_path / "data.csv", index=False)
+    (tmp_path / "rules.txt").write_text("IF size > 9 THEN y = b\nELSE y = a")
+    (tmp_path / "out.csv").write_text("old")
+    done = python(tmp_path, code, "predict", "rules.txt", "data.csv", "--out", "out.csv")
+    assert (done.returncode, done.stderr, (tmp_path / "out.csv").read_text()) == (143, "Terminated.\n", "old")
+    assert {path.name for path in tmp_path.iterdir()} == {"data.csv", "rules.txt", "out.csv", "script.py"}
