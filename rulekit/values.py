@@ -59,6 +59,8 @@ def value_order(value: Value) -> tuple[bool, Value]:
 
 def value_text(value: object) -> str:
     """The text by which a value is matched, so that 2, 2.0 and "2" are the same, as are both ways to code an é."""
+    if isinstance(value, bytes):  # as older programs write text to Parquet
+        value = value.decode(errors="backslashreplace")
     if isinstance(value, str):
         return unicodedata.normalize("NFC", value)
     if isinstance(value, float | np.floating) and float(value).is_integer():

@@ -122,9 +122,10 @@ class CellReader:
             return None
         if kind == "boolean" and not np.isin(numbers[~np.isnan(numbers)], (0, 1)).all():
             return None
-        is_narrow = types.is_float_dtype(cells) and getattr(cells.dtype, "itemsize", 8) == 4
+        size = getattr(cells.dtype, "itemsize", numbers.itemsize)
+        is_narrow = types.is_float_dtype(cells) and size < numbers.itemsize
         if is_narrow and not (self._saved and self._saved.float32_as_stored):
-            numbers = widened(numbers.astype(np.float32))
+            numbers = widened(numbers.astype(f"f{size}"))
         return self._typed(
             kind or ("boolean" if types.is_bool_dtype(cells) else "number"),
             numbers,
@@ -147,7 +148,7 @@ class CellReader:
             codes, uniques = pd.factorize(cells)
         except TypeError:
             raise InputError(
-                f"The column {self._name!r} holds lists or other containers. A cell is one value."
+                f"The column {self._name!r} holds lists or other containers. Leave it out with 'ignore'."
             ) from None
         raw = np.array(list(uniques.to_numpy()), object) if uniques.dtype == np.float32 else uniques.to_numpy(object)
         if pd.api.types.infer_dtype(raw) == "string" and "".join(raw).isascii():  # the usual case, and a quick one

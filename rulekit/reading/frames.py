@@ -38,7 +38,8 @@ def as_pandas(rows: Frame) -> pd.DataFrame:
 def from_arrow(table: Any) -> pd.DataFrame:
     """Whole numbers stay exact beside a null, and a named index becomes a column again."""
     frame: pd.DataFrame = table.to_pandas(integer_object_nulls=True)
-    return frame.reset_index(drop=frame.index.names == [None])
+    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    return (frame.reset_index(named) if named else frame).reset_index(drop=True)
 
 
 def _column(series: Any) -> "pd.Series[Any]":

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterable
 
-MISSING_WORDS = frozenset({"na", "n/a", "#n/a", "nan", "null", "?"})
-"""Missing, in any letter case, in a column that does not hold text."""
+MISSING_WORDS = frozenset(
+    {"na", "n/a", "nan", "null", "?"} | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+)
+"""Missing, in any letter case, in a column that does not hold text. Those with # are a spreadsheet's errors."""
 
 TRUTH = {"false": 0.0, "true": 1.0}
 TRUTH_WORDS = {

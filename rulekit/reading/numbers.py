@@ -26,7 +26,6 @@ _THOUSANDS = r"[-+]?[1-9]\d{0,2}\.\d{3}$"
 _DOUBTFUL_POINT = re.compile(rf"^{_THOUSANDS}", re.MULTILINE)
 _DECIMAL_POINT = re.compile(rf"^(?!{_THOUSANDS}).*\..*", re.MULTILINE)
 _LARGEST_FRACTION = 20  # nobody writes 2000% as a fraction, so a column that went past this was not one
-_FLOAT32_DIGITS = (8, 7, 6)  # nine always tell 32-bit floats apart, and six always survive
 _EXACT_POWERS_OF_TEN = 22
 
 
@@ -158,10 +157,10 @@ def _plain_numbers(texts: Sequence[str], joined: str) -> Array | None:
 
 
 def widened(narrow: Array) -> Array:
-    """32-bit floats as the decimals that they print as, so that their 0.3 is the 0.3 of a text file."""
-    wide = narrow.astype(np.float64)
-    result = wide
-    for digits in _FLOAT32_DIGITS:
+    """Floats of 32 or 16 bits as the decimals that they print as, so that their 0.3 is the 0.3 of a text file."""
+    result = wide = narrow.astype(np.float64)
+    sure = np.finfo(narrow.dtype).precision  # so many digits always survive, and up to two more may
+    for digits in (sure + 2, sure + 1, sure):
         rounded = _to_digits(wide, digits)
         with np.errstate(over="ignore"):
             result = np.where(rounded.astype(narrow.dtype) == narrow, rounded, result)

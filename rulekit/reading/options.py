@@ -24,10 +24,11 @@ BarePercent: TypeAlias = Literal["whole", "fraction"]
 
 
 def spelled_as_in(names: Collection[str], name: str) -> str:
-    """`name`, or else the one of `names` that differs from it only in letter case."""
+    """`name`, or else the one of `names` that differs from it only in letter case or padding."""
     if name in names:
         return name
-    twins = [other for other in names if value_text(other).casefold() == value_text(name).casefold()]
+    wanted = value_text(name).strip().casefold()
+    twins = [other for other in names if value_text(other).strip().casefold() == wanted]
     return twins[0] if len(twins) == 1 else name
 
 

@@ -80,7 +80,8 @@ def rules_from_json(document: Any) -> RuleSet:
     }
     options = file.data.model_copy(update={"target": file.data.target or file.target})
     rules = rules.with_reading(Reading(columns, options))
-    return rules if file.decides is None else _as_list(rules, file, [entry.get("captured") for entry in entries])
+    captured = [*(entry.get("captured") for entry in entries), document.get("default_captured")]  # whole if they were
+    return rules if file.decides is None else _as_list(rules, file, captured)
 
 
 def _validated(kind: type[Entry], fields: Any) -> Entry:
@@ -130,14 +131,13 @@ def _read_measure(entries: list[Any], name: str) -> Any:
     return np.fromiter(values, object, len(values))
 
 
-def _as_list(rules: RuleSet, file: RulesFile, captured: list[Any]) -> RuleList:
+def _as_list(rules: RuleSet, file: RulesFile, counts: list[Any]) -> RuleList:
     assert file.default is not None  # the schema has seen to that
     listed = rules.as_list(file.default, rules.reading.options.target)
     if file.classes is not None:
         if any(label not in file.classes for label in listed.labels):
             raise InputError('"classes" must list every class that the rules and the default predict.')
         listed.classes = tuple(file.classes)
-    counts = [*captured, file.default_captured]
     if any(row is not None for row in counts):
         for number, row in enumerate(counts, 1):
             if row is None or len(row) != len(listed.classes):

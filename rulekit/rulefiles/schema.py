@@ -4,6 +4,7 @@ from typing import Annotated, Any, Final, Literal, Self
 
 import pydantic
 from pydantic import Field, StrictBool, StrictFloat, StrictInt, StrictStr
+from pydantic.json_schema import GenerateJsonSchema
 
 from rulekit.reading.options import DataOptions
 from rulekit.reading.saved import Kind, Spelling
@@ -12,7 +13,7 @@ from rulekit.rules.condition import OPS
 VERSION: Final = 2
 
 _Value = StrictBool | StrictInt | StrictFloat | StrictStr
-_Count = Annotated[StrictInt | StrictFloat, Field(ge=0, lt=1e300, json_schema_extra={"minimum": 0})]
+_Count = Annotated[StrictFloat, Field(ge=0, lt=1e300)]
 
 
 class ConditionEntry(pydantic.BaseModel, extra="forbid"):
@@ -57,7 +58,7 @@ class RulesFile(pydantic.BaseModel):
     row_weight: float = Field(1, gt=0, allow_inf_nan=False, description="How much of captured is one row's evidence.")
     columns: dict[str, Kind] = Field({}, description="What each column that the rules use holds.")
     reading: dict[str, Spelling] = Field({}, description="How each of columns was written, and what was seen in it.")
-    data: DataOptions = Field(DataOptions(), description="The data options of the run.")
+    data: DataOptions = Field(default_factory=DataOptions, description="The data options of the run.")
     seed: int | None = None
     repeatable: bool | None = Field(None, description="Whether data, seed and stages are all that the run was given.")
     notes: list[str] = Field([], description="Whatever qualifies the result.")
@@ -73,3 +74,12 @@ class RulesFile(pydantic.BaseModel):
         if unknown := self.reading.keys() - self.columns.keys():
             raise ValueError(f'"reading" has {min(unknown)!r}, which "columns" lacks')
         return self
+
+
+class _WithoutTitles(GenerateJsonSchema):
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+def json_schema() -> dict[str, Any]:
+    return {"$schema": _WithoutTitles.schema_dialect, **RulesFile.model_json_schema(schema_generator=_WithoutTitles)}

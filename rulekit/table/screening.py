@@ -13,13 +13,16 @@ from rulekit.values import Array
 
 MAX_VALUES = 100_000
 
-_ID_WORDS = frozenset({"id", "uid", "uuid", "key", "index", "idx", "no", "nr", "number", "row", "unnamed"})
-_COUNT_WORDS = frozenset({"of", "mass", "price"})  # "number of visits" and "price index" measure something
-_GLUED_ID = re.compile(r"(user|cust|customer|client|patient|member|order|record|row)id$")
+_WHO = "(user|cust|customer|client|patient|member|account|order|record)"
+_SURE_ID = re.compile(rf"\b(id|uid|uuid|guid)\b|({_WHO}|row)id$|\b{_WHO} (no|nr|number|key)$")
+_LIKELY_ID = re.compile(r"\b(key|index|idx|no|nr|number|row|unnamed)\b")
+_MEASURE = re.compile(r"\b(of|mass|price)\b")  # "number of visits" and "price index" measure something
 _EMAIL = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
 _FEWEST_ROWS_TO_JUDGE = 100
-_ROWS_A_TEXT = 2  # text with fewer rows to a value is no category
-_ROWS_A_NAMED_ID = 10  # a column named like an id may repeat more, as a customer does over orders
+# A column is an identifier if it has fewer rows to a value than this:
+_ROWS_A_SURE_ID = 10  # it may well repeat, as a customer does over orders
+_ROWS_A_TEXT = 2
+_ROWS_A_LIKELY_ID = 1.25  # whole numbers under a name that a measurement could have too
 _TOTAL_WORDS = re.compile(r"(grand |sub)?(totals?|totale|sum|summe|gesamt|average|mean)\b.{0,12}", re.IGNORECASE)
 _ROWS_THAT_CLEAR_MOST = 2000
 
@@ -39,21 +42,19 @@ def is_identifier(column: Column, counts: Array | None) -> bool:
     """Whether a column's values name single rows or people. `counts` are repeats; weights play no part."""
     if column.kind not in ("text", "number") or column.order:
         return False
-    is_named = _is_named_like_an_id(column.name)
-    if column.kind == "number" and (not is_named or column.has_fractions):
-        return False
+    words = " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", column.name)).lower()
+    is_sure = _SURE_ID.search(words) is not None
+    if column.kind == "number":
+        is_named = (is_sure or _LIKELY_ID.search(words)) and not _MEASURE.search(words)
+        if not is_named or column.has_fractions:
+            return False
     some = [str(text) for text in column.texts[:_FEWEST_ROWS_TO_JUDGE]]
     if len(some) > 2 and 2 * sum(_EMAIL.fullmatch(text) is not None for text in some) > len(some):
         return True
     values, rows = len(column.distinct), column.tally(counts).sum()
-    if is_named and values >= _FEWEST_ROWS_TO_JUDGE:
-        return bool(rows < _ROWS_A_NAMED_ID * values)
-    return bool(_FEWEST_ROWS_TO_JUDGE <= rows < _ROWS_A_TEXT * values)
-
-
-def _is_named_like_an_id(name: str) -> bool:
-    words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)}
-    return bool(_GLUED_ID.search(name.lower()) or (words & _ID_WORDS and not words & _COUNT_WORDS))
+    if is_sure and values >= _FEWEST_ROWS_TO_JUDGE:
+        return bool(rows < _ROWS_A_SURE_ID * values)
+    return bool(_FEWEST_ROWS_TO_JUDGE <= rows < values * (_ROWS_A_TEXT if column.kind == "text" else _ROWS_A_LIKELY_ID))
 
 
 def refuse_totals(columns: Sequence[Column]) -> None:

@@ -244,3 +244,23 @@ def test_a_cell_past_the_limit_names_it(tmp_path):
     (tmp_path / "data.csv").write_text("x,y\n1,a\n" + "w" * 10_000_001 + ",b\n")
     with pytest.raises(InputError, match="line 3: a cell is past the limit of 10,000,000 characters"):
         read_table(tmp_path / "data.csv")
+
+
+PARQUET_VARIANTS = {
+    "index": lambda frame: frame.set_index("day"),
+    "index and column": lambda frame: frame.set_index("day", drop=False),
+    "half-named index": lambda frame: frame.set_index("day", append=True),
+    "categories": lambda frame: frame.astype({"colour": "category", "y": "category"}),
+    "nullable": lambda frame: frame.convert_dtypes(),
+    "narrow": lambda frame: frame.astype({"ratio": "float32", "size": "float16"}),
+    "bytes": lambda frame: frame.assign(colour=frame["colour"].str.encode("utf-8")),
+    "zoned": lambda frame: frame.assign(day=frame["day"].dt.tz_localize("UTC")),
+    "padded target": lambda frame: frame.rename(columns={"y": "y "}),
+}
+
+
+@pytest.mark.parametrize("name", PARQUET_VARIANTS)
+def test_parquet_as_programs_write_it(tmp_path, expected, name):
+    pytest.importorskip("pyarrow", reason="needs the extra 'parquet'")
+    PARQUET_VARIANTS[name](FRAME).to_parquet(tmp_path / "data.parquet", row_group_size=40)
+    assert rules_of(tmp_path / "data.parquet").drop(columns="then").equals(expected.drop(columns="then"))

@@ -18,7 +18,7 @@ def column(cells, **options):
 @pytest.mark.parametrize(
     ("cells", "options", "kind", "levels"),
     [
-        (["1", " 2.5 ", "NA", "nan", "null", "?", ""], {}, "number", (1, 2.5)),
+        (["1", " 2.5 ", "NA", "nan", "null", "?", "", "#DIV/0!"], {}, "number", (1, 2.5)),
         (["a", "NA", "None", "?", " "], {}, "text", ("?", "NA", "None", "a")),
         (["a", "NA", "?"], {"missing": "?"}, "text", ("NA", "a")),
         (["2", "4", "None"], {}, "text", ("2", "4", "None")),

@@ -69,9 +69,12 @@ def test_weights_play_no_part_in_spotting_identifiers(weight):
             "contact": [f"p{row % 40}@example.com" for row in rows],
             "town": [f"town {row % 150}" for row in rows],
             "store_no": rows % 12,
+            "air quality index": rows % 700,
+            "account number": rows // 2,
         }
     )
-    assert Table(frame, weights=None if weight is None else np.full(3000, weight)).features == ("town", "store_no")
+    table = Table(frame, weights=None if weight is None else np.full(3000, weight))
+    assert table.features == ("town", "store_no", "air quality index")
 
 
 def test_no_report_of_a_survey_names_a_person():

@@ -3,13 +3,15 @@
 import json
 from pathlib import Path
 
+import jsonschema
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import awkward
 import rulekit
-from helpers import REGISTRY, random_frame, run
+from helpers import REGISTRY, ROOT, random_frame, run
 from rulekit import Condition, InputError, Rule, RuleSet, parse_rules
 
 texts = st.one_of(
@@ -128,6 +130,45 @@ def test_a_file_of_format_version_1_opens_whole():
     assert model.measures["conviction"].tolist() == [2.5, float("inf"), 1]
 
 
+def test_a_file_of_format_version_2_opens_whole():
+    """This file stands for those that users have saved. Never edit it."""
+    model = rulekit.load_rules(Path(__file__).with_name("version_2.json"))
+    rows = pd.DataFrame(
+        {
+            "income": ["45.000", "-999", "20.000", "20.000"],
+            "since": ["01/02/2020", "01/02/2020", "01/07/2021", "01/06/2021"],
+            "size": ["S", "S", "xl", "M"],
+            "share": ["5%", "5%", "80%", "80%"],
+        }
+    )
+    explained = model.explain(rows)
+    assert explained["rule"].tolist() == ["1", "default", "2", "default"]
+    assert explained["unfamiliar"].tolist() == ["", "income", "", ""]
+    assert explained["probability_yes"][0] == pytest.approx(24 / 29)
+    assert json.loads("".join(rulekit.dump_rules(model)))["reading"] == READINGS
+
+
+def test_a_version_1_file_keeps_its_classes_on_32_bit_floats_and_when_saved_again():
+    """Its threshold of 0.4 lay between a 32-bit 0.3 and a 32-bit 0.4."""
+    rule = {"if": [{"column": "x", "op": "<=", "value": 0.4}], "then": GOOD["then"]}
+    old = {"format": "rulekit", "version": 1, "rules": [rule], "default": 0, "columns": {"x": "number"}}
+    model, rows = rulekit.rules_from_json(old), pd.DataFrame({"x": [0.3, 0.4]}, dtype="float32")
+    again = rulekit.rules_from_json(json.loads("".join(rulekit.dump_rules(model))))
+    assert model.predict(rows).tolist() == again.predict(rows).tolist() == [1, 0]
+
+
+def test_what_is_saved_fits_the_published_schema():
+    schema = json.loads((ROOT / "docs/rules.schema.json").read_text(encoding="utf-8"))
+    for result in (awkward.run(), awkward.timed_run()[0], run(random_frame(0), "y", "eclat max_length=1", "rrs")):
+        jsonschema.validate(json.loads(result.report("json")), schema)
+    jsonschema.validate(VERSION_2, schema)
+    for damage in ({"decides": "last"}, {"rules": [{"if": [{"column": "x", "op": "~"}], "then": []}]}):
+        with pytest.raises(jsonschema.ValidationError):
+            jsonschema.validate(VERSION_2 | damage, schema)
+
+
+VERSION_2 = json.loads(Path(__file__).with_name("version_2.json").read_text(encoding="utf-8"))
+READINGS = VERSION_2["reading"]
 GOOD = {"if": [{"column": "x", "op": ">", "value": 1}], "then": [{"column": "y", "op": "==", "value": 1}]}
 
 
@@ -143,6 +184,9 @@ GOOD = {"if": [{"column": "x", "op": ">", "value": 1}], "then": [{"column": "y",
         ({"rules": [{**GOOD, "if": [{"column": "x", "op": ">", "value": [1]}]}]}, "rule 1"),
         ({"ordered": True}, '"default"'),
         ({"ordered": True, "default": 0, "default_captured": [1]}, "a count for each"),
+        ({"version": 2, "default": 0}, '"decides"'),
+        ({"version": 2, "decides": "last"}, '"decides" should be'),
+        ({"version": 2, "columns": {"x": "number"}, "reading": {"x": {"decimals": ","}}}, "Did you mean 'decimal'"),
         ({"columns": {"x": "float"}}, '"columns"'),
         ({"extra": json.loads("[" * 60 + "]" * 60)}, "nests deeper"),
     ],

@@ -7,10 +7,11 @@ import runpy
 import shlex
 import shutil
 
+import pydantic
 import pytest
 
 import rulekit
-from helpers import ROOT
+from helpers import ROOT, random_frame, run
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"(?:`([\w.]+)`:\n\n)?```(\w+)\n(.*?)```", re.DOTALL)
@@ -42,7 +43,7 @@ def test_the_code_runs(page, command, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+    for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
         target = page.parent / path if path else page
         assert target.exists(), path
         if anchor:
@@ -50,16 +51,44 @@ def test_links_lead_somewhere(page):
             assert anchor in [heading.lower().replace(" ", "-") for heading in headings], anchor
 
 
-def test_the_component_reference_is_current():
-    generator = runpy.run_path(str(ROOT / "docs/make_components.py"))
-    assert generator["PAGE"].read_text(encoding="utf-8") == generator["page"](), "run python docs/make_components.py"
+def test_the_generated_pages_are_current():
+    for path, content in runpy.run_path(str(ROOT / "docs/generate.py"))["pages"]().items():
+        parse = json.loads if path.suffix == ".json" else str
+        assert parse(path.read_text(encoding="utf-8")) == parse(content), "run python docs/generate.py"
+
+
+def documented():
+    text = (ROOT / "docs/plugin-api.md").read_text(encoding="utf-8")
+    return set(re.findall(r"\w+", " ".join(re.findall(r"`(.*?)`", text))))
 
 
 @pytest.mark.parametrize("module", ["rulekit", "rulekit.testing", "rulekit.compiled", "rulekit.mip"])
 def test_every_public_name_is_documented(module):
-    text = (ROOT / "docs/plugin-api.md").read_text(encoding="utf-8")
-    documented = set(re.findall(r"\w+", " ".join(re.findall(r"`(.*?)`", text))))
-    assert set(importlib.import_module(module).__all__) <= documented
+    assert set(importlib.import_module(module).__all__) <= documented()
+
+
+def test_every_member_that_a_bundled_plugin_uses_is_documented():
+    used = set()
+    for path in (ROOT / "plugins").rglob("*"):
+        if path.suffix in (".py", ".html"):
+            used |= set(re.findall(r"\.([a-z]\w*)", path.read_text(encoding="utf-8")))
+    result = run(random_frame(0), "y", "eclat max_length=1", "orl")
+    table, rules = result.table, result.rules
+    objects = [
+        result,
+        result.stages[0],
+        table,
+        table.column("size"),
+        rules,
+        rules[0],
+        rules.vocabulary[0],
+        rules.reading,
+    ]
+    objects += [table.coverage(rules), table.coverage(rules).counts(), rulekit.Items.of(table), rulekit.Context()]
+    objects += [rulekit.Bars([]), rulekit.Section("", []), result.components[0]]
+    members = {name for each in objects for name in dir(each)} | rulekit.ColumnReading.model_fields.keys()
+    not_ours = {*dir(pydantic.BaseModel), *type(result.components[0]).model_fields}
+    assert (used & members) - not_ours <= documented()
 
 
 def test_no_page_names_the_unrelated_package():
