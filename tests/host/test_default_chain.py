@@ -82,8 +82,10 @@ def test_new_rows_bind_by_name_and_may_hold_anything_new():
     frame = random_frame(0, 300, missing=0)
     rules = run(frame, "y").rules
     assert (rules.predict(frame[frame.columns[::-1]].drop(columns="y")) == rules.predict(frame)).all()
-    assert (rules.predict(frame.assign(size=1e9)) == rules.predict(frame.assign(size=11))).all()
-    assert len(rules.predict(frame.assign(colour="mauve"))) == 300
+    some = frame.index % 2 == 0
+    beyond, largest = (frame.assign(size=frame["size"].mask(some, size)) for size in (1e9, 11))
+    assert (rules.predict(beyond) == rules.predict(largest)).all()
+    assert len(rules.predict(frame.assign(colour=frame["colour"].mask(some, "mauve")))) == 300
     assert len(rules.predict(frame[:0])) == 0
     used = rules[0].conditions[0].column
     with pytest.raises(rulekit.InputError, match=f"no column '{used}'"):
@@ -100,9 +102,9 @@ CHAINS = [
 
 
 @pytest.mark.parametrize(("source", "selectors"), CHAINS)
-def test_weights_2_and_0_are_a_repeated_and_a_removed_row(source, selectors):
+def test_counts_2_and_0_are_a_repeated_and_a_removed_row(source, selectors):
     frame, weights = random_frame(4, 200, classes=3), np.random.default_rng(0).integers(0, 3, 200)
-    weighted = run(frame.assign(w=weights), "y", source, selectors, weight="w").rules
+    weighted = run(frame.assign(w=weights), "y", source, selectors, count="w").rules
     repeated = run(frame.loc[frame.index.repeat(weights)].sample(frac=1, random_state=0), "y", source, selectors).rules
     assert len(weighted)
     pd.testing.assert_frame_equal(weighted.to_frame(), repeated.to_frame())
