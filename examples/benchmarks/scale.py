@@ -1,4 +1,4 @@
-"""The default chain on generated tables of 30 columns beside a forest, and `predict`'s memory on long files."""
+"""The default chain on generated tables of 30 columns beside two peers, and `predict`'s memory on long files."""
 
 import os
 import subprocess
@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 from common import alone, generated_table, peak_megabytes, timed
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 
 import rulekit
 
@@ -24,6 +24,22 @@ def default_chain(path):
     run.save(path.with_suffix(".json"))
     megabytes, unseen = peak_megabytes(), generated_table(100_000, 20, 10, seed=1)
     return seconds, megabytes, len(run.rules), (run.rules.predict(unseen) == unseen["y"]).mean()
+
+
+def chain_on_frame(rows):
+    """From a DataFrame to the list. The peak memory includes the frame."""
+    rulekit.Chain(selectors="orl time_limit=600").run(generated_table(500, 20, 10), "y", quiet=True)  # compiles
+    frame = generated_table(rows, 20, 10)
+    return timed(lambda: rulekit.Chain().run(frame, "y", quiet=True))[1], peak_megabytes()
+
+
+def boosting_on_frame(rows):
+    """The peer gets its nominal columns as categories, outside its time."""
+    categories = {f"c{i}": "category" for i in range(10)}
+    frame, unseen = (generated_table(n, 20, 10, seed).astype(categories) for seed, n in enumerate([rows, 100_000]))
+    labels, unseen_labels = frame.pop("y"), unseen.pop("y")
+    model, seconds = timed(lambda: HistGradientBoostingClassifier(random_state=0).fit(frame, labels))
+    return seconds, model.score(unseen, unseen_labels)
 
 
 def forest_seconds(path):
@@ -42,6 +58,14 @@ def predict_megabytes(model, path):
 
 
 if __name__ == "__main__":
+    for rows in (100_000, 300_000, 1_000_000):
+        (seconds, megabytes), (peer, accuracy) = alone(chain_on_frame, rows), alone(boosting_on_frame, rows)
+        print(
+            f"{rows:,} rows in a DataFrame: {seconds:.1f} s, {megabytes:.0f} MB, {seconds / peer:.2f} of "
+            f"HistGradientBoostingClassifier's {peer:.1f} s; it has {accuracy:.1%} on unseen rows",
+            flush=True,
+        )
+
     with tempfile.TemporaryDirectory() as name:
         times, path = [], Path(name) / "table.csv"
         for rows in (100_000, 1_000_000):

@@ -14,7 +14,7 @@ from rulekit import Array
 
 _FEWEST_ROWS = 25  # outside the commonest class: with fewer, real patterns would fail the test too
 _THRESHOLDS = 40  # neighbouring thresholds cover much the same rows, so a column offers about this many tries
-_MARGIN = 2.0  # nats beyond the bound, which noise passes less than one time in ten
+_MARGIN = 0.6  # beyond the bound, in logs of those rows: more rows can afford a stricter test, and offer more tries
 _FIRST_LOOK = 200  # candidates, among which a pool with any signal nearly always shows it
 
 
@@ -22,12 +22,13 @@ def lucky_gain(table: rulekit.Table, candidates: rulekit.RuleSet, rarer: float) 
     """0 if some candidate beats chance. Otherwise, more rows than the luckiest can win, if `rarer` are to be won."""
     scale = table.effective_rows / table.total
     totals = table.class_totals * scale
-    if not len(candidates) or round(totals.sum() - totals.max(), 6) < _FEWEST_ROWS:
+    rows = round(totals.sum() - totals.max(), 6)
+    if not len(candidates) or rows < _FEWEST_ROWS:
         return 0.0
     spread = np.arange(0, len(candidates), math.ceil(len(candidates) / _FIRST_LOOK))
     for rules in (candidates.take(spread), candidates):
         evidence = _evidence(table.coverage(rules).class_counts() * scale, totals)
-        if (evidence > _log_tries(table, rules) + _MARGIN).any():
+        if (evidence > _log_tries(table, rules) + _MARGIN * math.log(rows)).any():
             return 0.0
     standard_deviations = math.sqrt(2 * evidence.max())
     return standard_deviations * math.sqrt(rarer)

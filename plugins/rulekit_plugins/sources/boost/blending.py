@@ -12,14 +12,15 @@ from rulekit_plugins.sources.boost import forest
 from rulekit_plugins.sources.boost.binning import Binned
 from rulekit_plugins.sources.boost.splitting import MANY_VALUES
 
-_BLENDS = 2000  # a table with more rows than this gains nothing from them
+_BLENDS = 4000  # more cost time and add little
+_MOST_ROWS = 2000  # a larger table is steady enough as it is
 _BORROWED = 0.25  # the share of a blend's cells that come from its second row, small enough to keep it realistic
 
 
 def with_blends(binned: Binned, labels: Array, rng: np.random.Generator) -> tuple[Binned, Array]:
     """A small table with blended rows added, and its labels. A large one comes back as it is."""
     rows = binned.weights.sum()
-    if rows > _BLENDS:
+    if rows > _MOST_ROWS:
         return binned, labels
     first, second, third = rng.choice(len(labels), (3, _BLENDS), p=binned.weights / rows)
     parents = np.where(rng.random((len(binned.codes), _BLENDS)) < _BORROWED, second, first)

@@ -12,8 +12,8 @@ from rulekit.compiled import Array, inner_kernel, lean_kernel
 from rulekit_plugins.sources.boost.binning import scramble
 
 _TREES = 48  # more change few votes
-_TRIES = 16  # random splits, of which a node takes the best
-_SMALLEST_NODE = 5.0  # rows: a smaller node is not split, so that a stray label does not get a leaf of its own
+_TRIES = 32  # random splits, of which a node takes the best
+_SMALLEST_NODE = 3.0  # rows: a smaller node is not split, so that a stray label does not get a leaf of its own
 
 _NODE = np.dtype([(name, np.int64) for name in ("start", "stop", "unlabelled_start", "unlabelled_stop")])
 
@@ -23,8 +23,6 @@ class _Rows(NamedTuple):
     is_ordered: Array
     labels: Array
     weights: Array
-    tries: int  # random splits, of which a node takes the best
-    smallest: float
 
 
 class _Space(NamedTuple):
@@ -37,7 +35,7 @@ class _Space(NamedTuple):
 def vote(codes: Array, is_ordered: Array, labels: Array, weights: Array, rng: np.random.Generator) -> Array:
     """A class for each row of `codes` past those that `labels` has."""
     rows, classes = (
-        _Rows(codes, is_ordered, labels.astype(np.int64), weights, _TRIES, _SMALLEST_NODE),
+        _Rows(codes, is_ordered, labels.astype(np.int64), weights),
         int(labels.max()) + 1,
     )
     space = _Space(np.arange(codes.shape[1]), np.zeros(len(labels) + 1, _NODE), np.zeros(classes), np.zeros(classes))
@@ -55,7 +53,7 @@ def _grow_tree(rows: _Rows, space: _Space, seed: int, votes: Array) -> None:
     while waiting:
         node = stack[waiting - 1]
         labelled, unlabelled = order[node.start : node.stop], order[node.unlabelled_start : node.unlabelled_stop]
-        seed += rows.tries
+        seed += _TRIES
         column, pivot = _choose_split(rows, labelled, seed, space)
         if column < 0 or len(unlabelled) == 0:
             weight = 0.0
@@ -86,9 +84,9 @@ def _choose_split(rows: _Rows, labelled: Array, seed: int, space: _Space) -> tup
         totals[rows.labels[row]] += rows.weights[row]
         weight += rows.weights[row]
     best_gain, best_column, best_pivot = 0.0, -1, 0
-    if weight < rows.smallest or totals[rows.labels[labelled[0]]] == weight:
+    if weight < _SMALLEST_NODE or totals[rows.labels[labelled[0]]] == weight:
         return best_column, best_pivot
-    for attempt in range(rows.tries):
+    for attempt in range(_TRIES):
         random = int(scramble(np.uint64(seed + attempt)) >> np.uint64(1))
         column = random % len(rows.codes)
         pivot = rows.codes[column, labelled[random // len(rows.codes) % len(labelled)]]

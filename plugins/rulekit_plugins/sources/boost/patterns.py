@@ -14,13 +14,13 @@ import numpy as np
 import rulekit
 from rulekit import Array
 from rulekit_plugins.sources.boost.binning import Feature
-from rulekit_plugins.sources.boost.runs import MISTAKE_WEIGHT
 from rulekit_plugins.sources.boost.splitting import MANY_VALUES, SURPRISE
 
 _LONGEST = 3
 _MOST_COMBINATIONS = 20_000  # these two keep the counting quicker than the growing
 _MOST_CELLS = 10**9  # combinations times rows
 _LEAST_CONFIDENCE = 0.9  # growing finds the rules that are merely good
+_MISTAKE_WEIGHT = 4.0  # so that an exact pattern outranks a wider one that is not
 _KEPT_A_CLASS = 16  # more than a readable list holds
 
 
@@ -65,7 +65,7 @@ def _combinations(items: rulekit.Items, longest: int, most: float) -> Array:
 def _widest(combinations: Array, counts: Array, label: int, share: float) -> Iterator[int]:
     """The patterns of a class that beat chance, best first, without those that only narrow a better one."""
     right, covered = counts[:, label], counts.sum(axis=1)
-    scores = right - MISTAKE_WEIGHT * (covered - right)
+    scores = right - _MISTAKE_WEIGHT * (covered - right)
     beats_chance = scores * -math.log(share) > math.log(len(combinations)) + SURPRISE
     good = np.flatnonzero(beats_chance & (right >= rulekit.least_count(_LEAST_CONFIDENCE, covered)))
     kept: list[tuple[set[int], float]] = []

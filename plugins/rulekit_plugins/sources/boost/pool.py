@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import operator
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
@@ -78,10 +79,21 @@ def _carry_out(planned: list[Run], context: rulekit.Context) -> list[Grown]:
 
 def _forms(tests: tuple[Test, ...]) -> Iterator[tuple[Test, ...]]:
     """A rule, and the rule without each of its conditions, which an earlier line of a list may make needless."""
-    ordered = tuple(sorted(tests))
+    ordered = tuple(sorted(_with_sets_merged(tests)))
     yield ordered
     if len(tests) > 1:
         yield from itertools.combinations(ordered, len(tests) - 1)
+
+
+def _with_sets_merged(tests: tuple[Test, ...]) -> list[Test]:
+    """Two sets of one column become one, so that it can be worded by its shorter side."""
+    sets: dict[int, Test] = {}
+    for test in tests:
+        if test.members:
+            other = sets.get(test.column, test)
+            members = bytes(map(operator.and_, test.members, other.members))
+            sets[test.column] = Test(test.column, test.or_missing and other.or_missing, members=members)
+    return [*sets.values(), *(test for test in tests if not test.members)]
 
 
 def _warn_of_unused(features: list[Feature], grown: list[Grown], context: rulekit.Context) -> None:

@@ -15,7 +15,7 @@ from rulekit.compiled import Array
 from rulekit_plugins.sources.boost.grower import Grower, Test
 from rulekit_plugins.sources.boost.losses import LogLoss, SquaredLoss
 
-MISTAKE_WEIGHT = 4.0  # a list cannot take back a wrong row, while a later rule can still find a missed one
+_MISTAKE_WEIGHT = 2.0  # a list cannot take back a wrong row, while a later rule can still find a missed one
 _CLASSES_A_LINE = 2  # tried for each line of a list, so that easy classes tend to come first
 _LINES = 12  # the most in a list, unless it has many classes
 _LINES_A_CLASS = 3
@@ -57,7 +57,7 @@ def cover(grower: Grower, labels: Array, weights: Array, rng: np.random.Generato
         best_confidence, taken = 0.5, None
         for label in _some_classes(totals, rng):
             is_member = labels == label
-            tilted = np.where(is_member, left, MISTAKE_WEIGHT * left)
+            tilted = np.where(is_member, left, _MISTAKE_WEIGHT * left)
             rate = totals[label] / tilted.sum()
             grower.sums["gradient"], grower.sums["curvature"] = tilted * (is_member - rate), tilted * rate * (1 - rate)
             length = int(rng.integers(min(2, grower.max_length), grower.max_length + 1))
