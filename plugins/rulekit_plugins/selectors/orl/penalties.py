@@ -13,7 +13,7 @@ READABLE_RULES = 12
 """By default, a list pays a fee for going past this many rules."""
 
 # These four set the price of a rule of two conditions, in rows. They were tuned for accuracy on unseen rows.
-_LEAST_PRICE = 1.2  # a rule that puts one row right never pays
+_LEAST_PRICE = 1.8  # on any table, a rule can be found that puts a row or two right
 _PRICE_OF_LUCK = 0.15  # times the root of a rarer class's rows, as a count's chance variation is
 _PRICE_OF_READING = 0.003  # a share of the rarer classes' rows, which takes over on large tables to keep lists short
 _CONDITION_SHARE = 0.11  # of that price for each condition; the rule itself pays the rest
