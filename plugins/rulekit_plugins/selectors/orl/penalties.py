@@ -13,10 +13,10 @@ READABLE_RULES = 12
 """By default, a list pays a fee for going past this many rules."""
 
 # These four set the price of a rule of two conditions, in rows. They were tuned for accuracy on unseen rows.
-_LEAST_PRICE = 1.8  # on any table, a rule can be found that puts a row or two right
+_LEAST_PRICE = 2.0  # on any table, a rule can be found that puts a row or two right
 _PRICE_OF_LUCK = 0.15  # times the root of a rarer class's rows, as a count's chance variation is
 _PRICE_OF_READING = 0.003  # a share of the rarer classes' rows, which takes over on large tables to keep lists short
-_CONDITION_SHARE = 0.11  # of that price for each condition; the rule itself pays the rest
+_CONDITION_SHARE = 1 / 6  # for each condition; much more, and a list would take extra rules to save conditions
 _LEAST_SEARCHED = 10_000  # a small pool is usually the best of many more rules, and as lucky as they are
 
 

@@ -20,7 +20,7 @@ class Boost(rulekit.Source):
     honours_monotone: ClassVar[bool] = True
 
     max_length: Annotated[int, Field(ge=1, le=20)] = Field(4, description="The most conditions in IF.")
-    rounds: PositiveInt = Field(32, description="The most rounds of boosting for each class. Each grows one rule.")
+    rounds: PositiveInt = Field(48, description="The most rounds of boosting for each class. Each grows one rule.")
     lists: NonNegativeInt = Field(3, description="With classes, how many quick lists to grow for further rules.")
 
     def check(self, table: rulekit.Table) -> None:

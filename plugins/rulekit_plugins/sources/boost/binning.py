@@ -76,7 +76,7 @@ class Binned(NamedTuple):
 
 
 def bin_table(table: rulekit.Table, features: list[Feature], outcomes: Array) -> tuple[Binned, Array]:
-    """The table's distinct rows, and the outcome of each. `outcomes` has a class's position or a number for each row."""
+    """The table's distinct rows, and the outcome of each. An outcome is a class's position, or a number."""
     each = in_parallel if len(table) * len(features) > _THREADED_CELLS else map
     hashes = (outcomes + 0.0).view(np.uint64)
     codes = np.empty((len(features), len(table)), np.int32)

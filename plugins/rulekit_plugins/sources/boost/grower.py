@@ -7,7 +7,7 @@ import numpy as np
 
 from rulekit.compiled import Array
 from rulekit_plugins.sources.boost import growing, sampling
-from rulekit_plugins.sources.boost.binning import Binned
+from rulekit_plugins.sources.boost.binning import MISSING, Binned
 from rulekit_plugins.sources.boost.histograms import SUMS
 from rulekit_plugins.sources.boost.splitting import Scoring
 
@@ -25,6 +25,13 @@ class Test(NamedTuple):
     low: int = 0
     high: int = 0
     members: bytes = b""
+
+    def keeps(self, binned: Binned) -> Array:
+        """Which rows meet it."""
+        codes = binned.codes[self.column]
+        if self.members:
+            return np.asarray(np.append(self.or_missing, np.frombuffer(self.members, bool))[codes])
+        return np.where(codes == MISSING, self.or_missing, (self.low <= codes) & (codes <= self.high))
 
 
 class Grower:
@@ -47,7 +54,7 @@ class Grower:
         return np.asarray(self._beam.failures == 0)
 
     def grow(self, sign: int, max_length: int) -> tuple[tuple[Test, ...], bool]:
-        """A rule that collects positive gradients, if any does, and whether it is worth its price. It centres `sums`."""
+        """A rule that collects positive gradients, if any does, and whether it pays its price. It centres `sums`."""
         binned, beam = self._binned, self._beam
         on_all = Scoring(sampling.centre(self.sums, self._every_row), self._price)
         seed, rows = int(self._rng.integers(2**62)), beam.rows[growing.ROOT]

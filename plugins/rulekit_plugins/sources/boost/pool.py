@@ -12,7 +12,7 @@ import rulekit
 from rulekit.compiled import Array, in_parallel
 from rulekit_plugins.sources.boost import runs
 from rulekit_plugins.sources.boost.binning import Binned, Feature, bin_table
-from rulekit_plugins.sources.boost.blending import with_blends
+from rulekit_plugins.sources.boost.blending import backed_by_real_rows, with_blends
 from rulekit_plugins.sources.boost.grower import Grower, Test
 from rulekit_plugins.sources.boost.losses import LogLoss, SquaredLoss
 from rulekit_plugins.sources.boost.patterns import exact_patterns
@@ -61,7 +61,8 @@ def _covering_runs(binned: Binned, labels: Array, lists: int, max_length: int, r
     blended, all_labels = with_blends(binned, labels, rng)
 
     def cover(rng: np.random.Generator) -> Iterator[Grown]:
-        return runs.cover(Grower(blended, max_length, rng), all_labels, blended.weights, rng)
+        for tests, label in runs.cover(Grower(blended, max_length, rng), all_labels, blended.weights, rng):
+            yield Grown(tests if blended is binned else backed_by_real_rows(tests, binned), label)
 
     return [cover] * lists
 

@@ -8,12 +8,16 @@ import rulekit
 from rulekit.compiled import Array, in_parallel, lean_kernel, weigh
 
 _VISITS_A_RULE = 50  # itemsets that may be visited for each one that the limit allows to be kept
+_FIRST_ROOM = 1 << 15  # itemsets: enough for most first items, whose search starts again if they need more
+_ROOM_GROWTH = 8  # so that the searches that are thrown away cost little beside the last
 
 
 class _Stack(NamedTuple):
     rows: Array  # [depth, word]: the rows of the itemset so far
     frequent: Array  # [depth, n]: the items that extend it and stay frequent
-    frames: Array  # [depth, (how many of those, the next to take, the item taken)]
+    sizes: Array  # [depth]: how many of those there are to take
+    places: Array  # [depth]: the next of those to take
+    taken: Array  # [depth]: the item that was taken
     by_class: Array
 
 
@@ -30,14 +34,14 @@ def mine(
 
     def grow(first: int) -> tuple[Array, Array]:
         """Threads share the tallies, so that all give up once they are past a limit together."""
-        room, stack = (
-            1 << 15,
-            _Stack(
-                np.empty((longest, packed.bits.shape[1]), np.uint64),
-                np.empty((longest, len(items)), np.int64),
-                np.empty((longest, 3), np.int64),
-                np.empty(len(least)),
-            ),
+        room = _FIRST_ROOM
+        stack = _Stack(
+            rows=np.empty((longest, packed.bits.shape[1]), np.uint64),
+            frequent=np.empty((longest, len(items)), np.int64),
+            sizes=np.empty(longest, np.int64),
+            places=np.empty(longest, np.int64),
+            taken=np.empty(longest, np.int64),
+            by_class=np.empty(len(least)),
         )
         while kept.sum() <= limit and visited.max() <= most_visits:
             records, counts = np.empty((room, longest + 1), np.int32), np.empty(room)
@@ -47,7 +51,7 @@ def mine(
             )  # fmt: skip
             if kept[first] < room:
                 return records[: kept[first]].copy(), counts[: kept[first]].copy()
-            room = min(8 * room, limit + 2)
+            room = min(_ROOM_GROWTH * room, limit + 2)
         return nothing
 
     nothing = np.zeros((0, longest + 1), np.int32), np.zeros(0)
@@ -70,7 +74,7 @@ def _grow(
 
     Returns how many were recorded, and how many were visited.
     """
-    rows, frequent, frames, by_class = stack
+    rows, frequent, sizes, places, taken, by_class = stack
     for word in range(bits.shape[1]):
         rows[0, word] = bits[first, word]
     kept = visits = depth = 0
@@ -79,34 +83,34 @@ def _grow(
         size = 0
         for place in range(start, stop):
             item = place if depth < 2 else frequent[depth - 1, place]
-            if depth and columns[item] == columns[frames[depth - 1, 2]]:
+            if depth and columns[item] == columns[taken[depth - 1]]:
                 continue
             covered, is_frequent = 0.0, False
             for label in range(len(least)):
                 by_class[label] = weigh(rows[depth], bits[item], starts[label], starts[label + 1], weights)
                 covered += by_class[label]
                 is_frequent |= by_class[label] >= least[label]
-            frequent[depth, size], frames[depth, 2] = item, item
+            frequent[depth, size], taken[depth] = item, item
             size += is_frequent
             for label in range(len(least)):
                 if by_class[label] >= least[label] and by_class[label] >= confidence * covered:
                     records[kept, 0], counts[kept] = label, by_class[label]
-                    for position in range(len(frames)):
-                        records[kept, position + 1] = frames[position, 2] if position <= depth else -1
+                    for position in range(len(taken)):
+                        records[kept, position + 1] = taken[position] if position <= depth else -1
                     kept += 1
                     if kept == len(records):
                         return kept, visits
         visits += size
         if visits > most_visits or (size and 1 << depth > most_visits):
             return kept, most_visits + 1
-        frames[depth, 0], frames[depth, 1] = size if depth + 1 < len(frames) else 0, 0
-        while frames[depth, 1] == frames[depth, 0]:
+        sizes[depth], places[depth] = size if depth + 1 < len(taken) else 0, 0
+        while places[depth] == sizes[depth]:
             depth -= 1
             if depth < 0:
                 return kept, visits
-        frames[depth, 2] = frequent[depth, frames[depth, 1]]
-        frames[depth, 1] += 1
-        start, stop = (frames[depth, 1], frames[depth, 0]) if depth else (first + 1, len(bits))
+        taken[depth] = frequent[depth, places[depth]]
+        places[depth] += 1
+        start, stop = (places[depth], sizes[depth]) if depth else (first + 1, len(bits))
         for word in range(bits.shape[1]):
-            rows[depth + 1, word] = rows[depth, word] & bits[frames[depth, 2], word]
+            rows[depth + 1, word] = rows[depth, word] & bits[taken[depth], word]
         depth += 1

@@ -7,9 +7,9 @@ import rulekit
 RAREST_VALUE = 0.0005
 """A nominal value in a smaller share of the rows gives no condition."""
 
-_MAX_TRIPLES = 60_000
-_MAX_PAIRS = 250_000
-_MAX_RULES = 1_000_000
+_MAX_TRIPLES = 60_000  # lower than for pairs, since a third condition adds less and fits more by chance
+_MAX_PAIRS = 250_000  # about as many as a list search can appraise in seconds
+_MAX_RULES = 1_000_000  # antecedents times classes, which bounds the pool's memory
 
 
 def plan(items: rulekit.Items, classes: int) -> tuple[int, rulekit.Items]:
