@@ -2,10 +2,7 @@
 
 DISTRIBUTION = "rulekit-framework"
 
-DEFAULT_SOURCES = (
-    f"{DISTRIBUTION}/eclat negations=true thresholds=true per_class=true "
-    "min_support=0.01 min_confidence=0 max_length=auto",
-)
+DEFAULT_SOURCES = (f"{DISTRIBUTION}/boost",)
 LIST_SELECTOR = "orl"
 DEFAULT_SELECTOR = f"{DISTRIBUTION}/{LIST_SELECTOR}"
 ASSOCIATION_SOURCE = "eclat"
