@@ -51,6 +51,6 @@ def _column(series: Any) -> "pd.Series[Any]":
     if dtype == narwhals.Categorical:
         return pd.Series(pd.Categorical(series.to_list()))
     has_own_gap = dtype.is_float() or dtype in (narwhals.Datetime, narwhals.Duration)
-    if has_own_gap or ((dtype.is_integer() or dtype.is_boolean()) and not series.null_count()):
+    if has_own_gap or ((dtype.is_integer() or dtype == narwhals.Boolean) and not series.null_count()):
         return pd.Series(series.to_numpy())
     return pd.Series(series.to_list(), dtype=object)

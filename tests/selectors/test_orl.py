@@ -96,6 +96,34 @@ def test_a_users_constraint_holds_and_the_result_is_the_best_that_does():
     assert (facts["engine"], facts["status"], facts["objective"]) == ("mip", "optimal", best)
 
 
+@pytest.mark.parametrize("cents_short", [0, 1])
+@pytest.mark.parametrize("seed", [2, 7, 20, 21])
+def test_a_cap_on_money_is_exact_to_the_cent(seed, cents_short):
+    frame = random_frame(seed, 300, missing=0)
+    cents = (np.random.default_rng(seed).lognormal(0, 1, 300) * 10.0 ** (5 + seed % 6 * 1.5)).round()
+    pool = run(frame, "y", "eclat max_length=2", "filter top=4 by=leverage").rules
+    lists = [pool.take(each).as_list(d) for k in range(5) for each in itertools.permutations(range(4), k) for d in "ab"]
+    outcomes = [
+        ((p != frame["y"]).sum() + len(each), cents[p == "a"].sum()) for each in lists for p in [each.predict(frame)]
+    ]
+    cap = min(outcomes)[1] - cents_short
+    orl = component(
+        "orl", rule_penalty=1, condition_penalty=0, constraints=lambda v: cents / 100 @ v.predicts("a") <= cap / 100
+    )
+    facts = select(frame, "y", pool, orl).stages[-1].facts
+    assert (facts["status"], facts["objective"]) == ("optimal", min(cost for cost, paid in outcomes if paid <= cap))
+
+
+def test_its_section_adds_up_to_the_objective():
+    result = run(FRAME, "y", SMALL, "orl class_weight={a=2} column_penalty={size=1, colour=1}")
+    ((_, section),) = result.sections
+    terms = dict(section.parts[0].rows)
+    wrong = FRAME["y"][result.rules.predict(FRAME) != FRAME["y"]]
+    assert terms["Errors on the training rows"] == len(wrong) + (wrong == "a").sum()
+    assert sum(list(terms.values())[:4]) == pytest.approx(terms["Objective"])
+    assert not run(FRAME, "y", SMALL, ["orl", "filter"]).sections
+
+
 def test_every_documented_variable_means_what_it_says():
     def wishes(v):
         spare = cp.Variable()

@@ -10,6 +10,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 
 import rulekit
 from rulekit_plugins.selectors.orl.objective import Objective
+from rulekit_plugins.selectors.orl.section import objective_section
 
 
 class Orl(rulekit.Selector):
@@ -24,12 +25,13 @@ class Orl(rulekit.Selector):
     honours_weights: ClassVar[bool] = True
     honours_monotone: ClassVar[bool] = True
     gives_list: ClassVar[bool] = True
+    when_never_predicted: ClassVar[str] = "If that matters, raise the class_weight in orl."
 
     rule_penalty: NonNegativeFloat | None = Field(
-        None, description="The cost of a rule. By default it grows with the table."
+        None, description="The cost of a rule. By default it follows the rarer classes, and what chance could gain."
     )
     condition_penalty: NonNegativeFloat | None = Field(
-        None, description="The cost of a condition. By default it grows with the table."
+        None, description="The cost of a condition. By default it follows the rarer classes."
     )
     class_weight: dict[rulekit.Value, PositiveFloat] | Literal["balanced"] = Field(
         {}, description="The cost of an error on a row of each class, such as {yes=5}, or balanced."
@@ -100,6 +102,10 @@ class Orl(rulekit.Selector):
         table.class_indices(rules)  # refuses rules that predict anything else
         rules = _keeping_directions(rules, table, context)
         return solve(self, Objective(self, table, rules), rules, context)
+
+    def report_sections(self, run: rulekit.Run, stage: rulekit.Stage) -> Iterator[rulekit.Section]:
+        if stage is run.stages[-1] and run.rules.ordered:  # else the list has been taken apart since
+            yield objective_section(run.rules, stage.facts)
 
 
 def _keeping_directions(rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:

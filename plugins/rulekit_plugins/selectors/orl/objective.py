@@ -164,11 +164,11 @@ class Objective:
             return math.inf
         return self.errors(prediction) + self.penalties(rules)
 
-    def reported_score(self, rules: rulekit.RuleList) -> float:
-        """The objective in the user's units, from the weights as they were given."""
+    def reported_errors(self, rules: rulekit.RuleList) -> float:
+        """The cost of the errors in the user's units, from the weights as they were given."""
         table = self.table
         wrong = table.tally(np.where(self.predict(rules) != table.labels, table.labels, -1), len(table.classes))
-        return float(wrong @ self._given_class_weight) + self.penalties(rules) * self.cost_unit
+        return float(wrong @ self._given_class_weight)
 
 
 def _class_weights(options: "Orl", table: rulekit.Table, totals: Array) -> Array:

@@ -52,11 +52,13 @@ def solve(options: "Orl", objective: Objective, rules: rulekit.RuleSet, context:
     if not bound - slack <= value < math.inf:
         raise RuntimeError(f"the list scores {value}, against a bound of {bound}")
     proved = value <= bound + slack
-    reported, unit = objective.reported_score(result), objective.cost_unit
+    errors, unit = objective.reported_errors(result), objective.cost_unit
+    reported = errors + objective.penalties(result) * unit
     context.facts |= {
         "status": "optimal" if proved else "feasible",
         "objective": reported,
         "lower_bound": reported if proved else bound * unit * (1 - NOISE),
+        "errors": errors,
         "engine": "mip" if options.uses_mip else "search",
         "rule_penalty": _tidy(objective.rule_penalty * unit),
         "condition_penalty": _tidy(objective.condition_penalty * unit),

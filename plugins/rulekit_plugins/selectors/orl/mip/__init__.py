@@ -1,6 +1,7 @@
 """The MIP engine: cvxpy and SCIP, warm-started by the search."""
 
 import math
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 _NODES = 2_000  # at effort = 1
 _MAX_CELLS = 400_000  # groups times rules, past which building the model alone takes minutes
 _HINTS = 8  # of the search's lists to check as a start: the best, and the last round's
+_SOLVES = 20  # SCIP may take a cap of millions that is passed by a cent for met. Such lists are ruled out in turn
 _TOLERANCE = 1e-6  # SCIP's, for constraints
 _BOUND_ERROR = 1e-7  # SCIP's tolerance for the duals, on which its bound rests
 _SOLVERS_INFINITY = 1e19  # SCIP's is 1e20, give or take the objective's constant
@@ -72,38 +74,53 @@ def run(options: "Orl", objective: Objective, rules: rulekit.RuleSet, rng: np.ra
         except ValueError:  # a variable of the user's own has no value yet
             return False
 
-    def offer(choice: Choice) -> None:
+    def offer(choice: Choice) -> bool:
         """The solver works to a tolerance, so a list counts only once it has been checked exactly."""
         model.set_decisions(choice)
-        if allowed(choice):
+        if is_allowed := allowed(choice):
             status.offer(choice, objective.score(objective.as_list(rules, choice)))
+        return is_allowed
 
     usable = [hint for hint in dict.fromkeys(hints) if np.isin(hint.rules, groups.shortlist).all()]
     for choice in [*usable[:_HINTS], *(Choice((), default) for default in range(groups.classes))]:
         offer(choice)
     if status.stopped:
         return
-    start = status.best if status.best and np.isin(status.best.rules, groups.shortlist).all() else None
-    model.start_from(start or Choice((), 0))
-    solver = rulekit.mip.Solver(model.cost, model.constraints)
 
     def show(best: float, bound: float) -> None:
         status.pending = best if best < _SOLVERS_INFINITY else math.inf
         status.raise_bound(_eased(bound) if whole else 0)
 
     nodes = None if options.budget == math.inf else math.ceil(_NODES * options.budget)
-    outcome = solver.solve(nodes=nodes, should_stop=lambda: status.stopped, on_bounds=show)
-    for _ in solver.solutions():
-        offer(model.choice())
-        if status.objective <= model.cost.value + _TOLERANCE:
+    for _ in range(_SOLVES):
+        start = status.best if status.best and np.isin(status.best.rules, groups.shortlist).all() else None
+        model.start_from(start or Choice((), 0))
+        solver = rulekit.mip.Solver(model.cost, model.constraints)
+        outcome = solver.solve(nodes=nodes, should_stop=lambda: status.stopped, on_bounds=show)
+        refused = _offer_solutions(solver, model, status, offer)
+        if outcome != "optimal" or not refused or not all(map(model.rule_out, refused)):
             break
     if whole:
         status.tolerance = _TOLERANCE
         status.raise_bound(math.inf if outcome == "infeasible" and status.best is None else _eased(solver.bound))
-    elif outcome == "optimal":
+    elif outcome == "optimal" and not refused:
         status.facts["shortlist_status"] = "optimal"
     if status.best and not status.stopped:
         status.best = plainest(problem, status.best, allowed)
+
+
+def _offer_solutions(
+    solver: rulekit.mip.Solver, model: Model, status: Status, offer: Callable[[Choice], bool]
+) -> list[Choice]:
+    """Offer the solver's lists, best first, until none can improve. Returns those that break a user's constraint."""
+    refused = []
+    for _ in solver.solutions():
+        choice = model.choice()
+        if not offer(choice):
+            refused.append(choice)
+        elif status.objective <= model.cost.value + _TOLERANCE:
+            break
+    return refused
 
 
 def _eased(bound: float) -> float:

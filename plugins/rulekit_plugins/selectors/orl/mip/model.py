@@ -88,6 +88,18 @@ class Model:
         order = listed[np.argsort(-self._order.heights()[listed], kind="stable")] if self._order else listed
         return Choice(tuple(self._groups.shortlist[order].tolist()), int(self._variables.default.value.argmax()))
 
+    def rule_out(self, choice: Choice) -> bool:
+        """Forbid exactly a list's decisions, if the user's constraints depend on nothing else. Says whether it did."""
+        decisions = self._variables.listed, self._variables.default, self._variables.given
+        if {each.id for constraint in self.of_user for each in constraint.variables()} - {
+            each.id for each in decisions
+        }:
+            return False
+        self.set_decisions(choice)
+        changes = (cp.sum(cp.multiply(1 - 2 * each.value, each)) + each.value.sum() for each in decisions)
+        self.constraints.append(sum(changes) >= 1)
+        return True
+
     def _pay(self, penalty: float, trigger: Any) -> None:
         switch = cp.Variable(boolean=True)
         self._switches.append((switch, trigger))

@@ -1,0 +1,25 @@
+"""What `orl` adds to reports."""
+
+import rulekit
+
+_ROUNDING = 1e-9
+
+
+def objective_section(rules: rulekit.RuleSet, facts: dict[str, float]) -> rulekit.Section:
+    """The objective of the list that `orl` gave, term by term."""
+    count, conditions = len(rules), int(rules.lengths.sum())
+    terms: list[tuple[str, float]] = [
+        ("Errors on the training rows", facts["errors"]),
+        (f"{rulekit.plural(count, 'rule')} at {facts['rule_penalty']:g} each", count * facts["rule_penalty"]),
+        (
+            f"{rulekit.plural(conditions, 'condition')} at {facts['condition_penalty']:g} each",
+            conditions * facts["condition_penalty"],
+        ),
+    ]
+    others = facts["objective"] - sum(cost for _, cost in terms)
+    if others > _ROUNDING * facts["objective"]:
+        terms.append(("Penalties on length and columns", others))
+    terms.append(("Objective", facts["objective"]))
+    if facts["lower_bound"] < facts["objective"]:
+        terms.append(("No list of these candidates costs less than", facts["lower_bound"]))
+    return rulekit.Section("What the list costs", [rulekit.Grid(["Term", "In rows"], terms)])
