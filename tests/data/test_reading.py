@@ -249,7 +249,7 @@ def test_a_cell_past_the_limit_names_it(tmp_path):
 PARQUET_VARIANTS = {
     "index": lambda frame: frame.set_index("day"),
     "index and column": lambda frame: frame.set_index("day", drop=False),
-    "half-named index": lambda frame: frame.set_index("day", append=True),
+    "half-named index": lambda frame: frame.set_axis(frame.index.to_numpy() ** 2).set_index("day", append=True),
     "categories": lambda frame: frame.astype({"colour": "category", "y": "category"}),
     "nullable": lambda frame: frame.convert_dtypes(),
     "narrow": lambda frame: frame.astype({"ratio": "float32", "size": "float16"}),
