@@ -114,7 +114,7 @@ def test_ordered_columns_of_any_kind_get_thresholds(values, options, expected):
 def test_conditions_are_worded_plainly(seed):
     rng = np.random.default_rng(seed)
     frame = random_frame(seed, 800, missing=0).assign(letter=rng.choice(list("abcdef"), 800))
-    frame.loc[frame["letter"].isin(["a", "b", "c", "d"]) & (rng.random(800) < 0.5), "y"] = "a"
+    frame.loc[frame["letter"].isin(["a", "b", "c", "d"]) & (rng.random(800) < 0.9), "y"] = "a"
     conditions = pool(frame).conditions_used()
     assert any(each.op == "not in" for each in conditions)
     for each in conditions:

@@ -150,7 +150,7 @@ def test_no_set_of_many_values_is_found_in_noise(rate):
 def test_a_grown_rule_covers_the_rows_that_its_words_do(seed):
     frame, rng = random_frame(seed, 300), np.random.default_rng(seed)
     table, features, binned, labels = binned_table(frame)
-    grower = Grower(binned, 4, rng)
+    grower = Grower(binned, 4, 0.3, rng)
     for _ in range(10):
         grower.sums["gradient"] = (labels + rng.normal(size=len(labels)) * 3) * binned.weights
         grower.sums["curvature"] = binned.weights

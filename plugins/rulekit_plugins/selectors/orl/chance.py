@@ -12,7 +12,7 @@ import numpy as np
 import rulekit
 from rulekit import Array
 
-_FEWEST_ROWS = 25  # outside the commonest class: with fewer, real patterns would fail the test too
+_FEWEST_ROWS, _FEWEST_RARER = 250, 25  # with fewer in all, or outside the commonest class, real patterns would fail too
 _THRESHOLDS = 40  # neighbouring thresholds cover much the same rows, so a column offers about this many tries
 _MARGIN = 0.6  # beyond the bound, in logs of those rows: more rows can afford a stricter test, and offer more tries
 _FIRST_LOOK = 200  # candidates, among which a pool with any signal nearly always shows it
@@ -23,7 +23,7 @@ def lucky_gain(table: rulekit.Table, candidates: rulekit.RuleSet, rarer: float) 
     scale = table.effective_rows / table.total
     totals = table.class_totals * scale
     rows = round(totals.sum() - totals.max(), 6)
-    if not len(candidates) or rows < _FEWEST_ROWS:
+    if not len(candidates) or table.effective_rows < _FEWEST_ROWS or rows < _FEWEST_RARER:
         return 0.0
     spread = np.arange(0, len(candidates), math.ceil(len(candidates) / _FIRST_LOOK))
     for rules in (candidates.take(spread), candidates):

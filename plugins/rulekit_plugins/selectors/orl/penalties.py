@@ -12,8 +12,9 @@ from rulekit_plugins.selectors.orl.chance import lucky_gain
 READABLE_RULES = 12
 """By default, a list pays a fee for going past this many rules."""
 
-# These four set the price of a rule of two conditions, in rows. They were tuned for accuracy on unseen rows.
+# These set the price of a rule of two conditions, in rows. They were tuned for accuracy on unseen rows.
 _LEAST_PRICE = 2.0  # on any table, a rule can be found that puts a row or two right
+_FULL_PRICE_ROWS = 40  # a smaller table pays that in proportion, or it could afford no rule at all
 _PRICE_OF_LUCK = 0.15  # times the root of a rarer class's rows, as a count's chance variation is
 _PRICE_OF_READING = 0.003  # a share of the rarer classes' rows, which takes over on large tables to keep lists short
 _CONDITION_SHARE = 1 / 6  # for each condition; much more, and a list would take extra rules to save conditions
@@ -43,7 +44,8 @@ def default_penalties(table: rulekit.Table, class_weights: Array, candidates: ru
     rarer = float(costs.sum() - costs.max()) / row_cost
     searched = math.log(max(len(candidates), _LEAST_SEARCHED), _LEAST_SEARCHED)
     luck = _PRICE_OF_LUCK * math.sqrt(searched * rarer / max(len(costs) - 1, 1))
-    price = max(_LEAST_PRICE + luck, _PRICE_OF_READING * rarer)
+    least = _LEAST_PRICE * min(table.effective_rows / _FULL_PRICE_ROWS, 1)
+    price = max(least + luck, _PRICE_OF_READING * rarer)
     condition = _CONDITION_SHARE * price
     rule = max(price - 2 * condition, lucky_gain(table, candidates, rarer))
     rule, condition = _two_digits(rule) * row_cost, _two_digits(condition) * row_cost

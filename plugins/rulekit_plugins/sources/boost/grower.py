@@ -7,13 +7,12 @@ import numpy as np
 
 from rulekit.compiled import Array
 from rulekit_plugins.sources.boost import growing, sampling
-from rulekit_plugins.sources.boost.binning import MISSING, Binned
+from rulekit_plugins.sources.boost.binning import Binned
 from rulekit_plugins.sources.boost.histograms import SUMS
 from rulekit_plugins.sources.boost.splitting import Scoring
 
 _SAMPLE_ROWS = 40_000  # enough to choose columns by; thresholds and sets are refined on all rows
 _SAMPLE_ROWS_A_VALUE = 10  # so that the values of the widest nominal column can be told apart
-_PRICE = 0.28  # of a condition, in logs of the table's cells: chance offers more as columns and thresholds multiply
 _WIDTH = 2  # of the beam; more costs time and finds rules that are no better on new rows
 
 
@@ -26,23 +25,17 @@ class Test(NamedTuple):
     high: int = 0
     members: bytes = b""
 
-    def keeps(self, binned: Binned) -> Array:
-        """Which rows meet it."""
-        codes = binned.codes[self.column]
-        if self.members:
-            return np.asarray(np.append(self.or_missing, np.frombuffer(self.members, bool))[codes])
-        return np.where(codes == MISSING, self.or_missing, (self.low <= codes) & (codes <= self.high))
-
 
 class Grower:
     """Grows rules on one table. It holds working space, so each thread needs its own."""
 
-    def __init__(self, binned: Binned, max_length: int, rng: np.random.Generator) -> None:
+    def __init__(self, binned: Binned, max_length: int, price: float, rng: np.random.Generator) -> None:
+        """`price` is that of a condition, in logs of the table's cells: chance offers more as they multiply."""
         self._binned, self.max_length, self._rng = binned, max_length, rng
         rows, columns = binned.bins.shape
         self._wanted = max(_SAMPLE_ROWS, _SAMPLE_ROWS_A_VALUE * int(np.diff(binned.starts).max()))
         self._beam = growing.new_beam(binned, _WIDTH, max_length, min(rows, self._wanted))
-        self._price = _PRICE * math.log(binned.weights.sum() * columns)
+        self._price = price * math.log(binned.weights.sum() * columns)
         self._every_row = np.arange(rows, dtype=np.uint32)
         self._drawn = np.zeros(rows, SUMS)
         self.sums = np.zeros(rows, SUMS)

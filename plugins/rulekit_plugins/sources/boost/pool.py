@@ -1,8 +1,6 @@
 """From a table to the pool: independent runs on all cores, and the rules that they grew."""
 
 import functools
-import itertools
-import operator
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
@@ -12,8 +10,9 @@ import rulekit
 from rulekit.compiled import Array, in_parallel
 from rulekit_plugins.sources.boost import runs
 from rulekit_plugins.sources.boost.binning import Binned, Feature, bin_table
-from rulekit_plugins.sources.boost.blending import backed_by_real_rows, with_blends
-from rulekit_plugins.sources.boost.grower import Grower, Test
+from rulekit_plugins.sources.boost.blending import with_blends
+from rulekit_plugins.sources.boost.forms import Forms
+from rulekit_plugins.sources.boost.grower import Grower
 from rulekit_plugins.sources.boost.losses import LogLoss, SquaredLoss
 from rulekit_plugins.sources.boost.patterns import exact_patterns
 from rulekit_plugins.sources.boost.runs import Aim, Grown
@@ -33,12 +32,12 @@ def grow_pool(
     planned = _boosting_runs(table, binned, outcomes, rounds, max_length)
     if lists and table.numbers is None:
         planned += _covering_runs(binned, outcomes, lists, max_length, context.rng)
-    grown = _carry_out(planned, context)
+    grown, forms = dict.fromkeys(_carry_out(planned, context)), Forms(binned)
+    offered = list(dict.fromkeys(Grown(tests, rule.then) for rule in grown for tests in forms.of(rule.tests)))
     condition = functools.cache(lambda test: condition_of(test, features[test.column], table))
     thens = thens_of(table, outcomes, binned.weights)
-    forms = dict.fromkeys(Grown(tests, rule.then) for rule in grown for tests in _forms(rule.tests))
-    rules = rulekit.RuleSet.from_rules(rulekit.Rule(map(condition, tests), thens[then]) for tests, then in forms)
-    _warn_of_unused(features, grown, context)
+    rules = rulekit.RuleSet.from_rules(rulekit.Rule(map(condition, tests), thens[then]) for tests, then in offered)
+    _warn_of_unused(features, offered, context)
     if table.numbers is None:
         rules = rulekit.RuleSet.pool([rules, exact_patterns(table, features, max_length, binned.weights.sum())])
     return rules.unique().in_canonical_order()
@@ -50,7 +49,7 @@ def _boosting_runs(table: rulekit.Table, binned: Binned, outcomes: Array, rounds
 
     def boost(label: int, aims: tuple[Aim, ...], rng: np.random.Generator) -> Iterator[Grown]:
         loss = SquaredLoss(outcomes, binned.weights) if is_number else LogLoss(outcomes == label, binned.weights)
-        return runs.boost(Grower(binned, max_length, rng), loss, aims, rounds)
+        return runs.boost(Grower(binned, max_length, runs.BOOSTING_PRICE, rng), loss, aims, rounds)
 
     if is_number or len(table.classes) == 2:
         return [functools.partial(boost, 1, aims) for aims in (_BOTH_WAYS, _BOTH_WAYS[::-1])]
@@ -61,8 +60,7 @@ def _covering_runs(binned: Binned, labels: Array, lists: int, max_length: int, r
     blended, all_labels = with_blends(binned, labels, rng)
 
     def cover(rng: np.random.Generator) -> Iterator[Grown]:
-        for tests, label in runs.cover(Grower(blended, max_length, rng), all_labels, blended.weights, rng):
-            yield Grown(tests if blended is binned else backed_by_real_rows(tests, binned), label)
+        return runs.cover(Grower(blended, max_length, runs.COVERING_PRICE, rng), all_labels, blended.weights, rng)
 
     return [cover] * lists
 
@@ -76,25 +74,6 @@ def _carry_out(planned: list[Run], context: rulekit.Context) -> list[Grown]:
         grown += rules
         context.progress(f"{len(grown):,} rules grown", done, len(planned))
     return grown
-
-
-def _forms(tests: tuple[Test, ...]) -> Iterator[tuple[Test, ...]]:
-    """A rule, and the rule without each of its conditions, which an earlier line of a list may make needless."""
-    ordered = tuple(sorted(_with_sets_merged(tests)))
-    yield ordered
-    if len(tests) > 1:
-        yield from itertools.combinations(ordered, len(tests) - 1)
-
-
-def _with_sets_merged(tests: tuple[Test, ...]) -> list[Test]:
-    """Two sets of one column become one, so that it can be worded by its shorter side."""
-    sets: dict[int, Test] = {}
-    for test in tests:
-        if test.members:
-            other = sets.get(test.column, test)
-            members = bytes(map(operator.and_, test.members, other.members))
-            sets[test.column] = Test(test.column, test.or_missing and other.or_missing, members=members)
-    return [*sets.values(), *(test for test in tests if not test.members)]
 
 
 def _warn_of_unused(features: list[Feature], grown: list[Grown], context: rulekit.Context) -> None:

@@ -15,6 +15,10 @@ from rulekit.compiled import Array
 from rulekit_plugins.sources.boost.grower import Grower, Test
 from rulekit_plugins.sources.boost.losses import LogLoss, SquaredLoss
 
+BOOSTING_PRICE = 0.28
+"""Of a condition, for the `Grower`. It is below what chance can gain, since a sum profits from weak rules."""
+COVERING_PRICE = 0.42
+"""About what chance can gain, since a list takes any rule that happens to fit."""
 _MISTAKE_WEIGHT = 2.0  # a list cannot take back a wrong row, while a later rule can still find a missed one
 _CLASSES_A_LINE = 2  # tried for each line of a list, so that easy classes tend to come first
 _LINES = 12  # the most in a list, unless it has many classes
@@ -59,6 +63,7 @@ def cover(grower: Grower, labels: Array, weights: Array, rng: np.random.Generato
             is_member = labels == label
             tilted = np.where(is_member, left, _MISTAKE_WEIGHT * left)
             rate = totals[label] / tilted.sum()
+            tilted /= 1 + rate * (_MISTAKE_WEIGHT - 1)  # heavier rows are not more evidence: this restores the variance
             grower.sums["gradient"], grower.sums["curvature"] = tilted * (is_member - rate), tilted * rate * (1 - rate)
             length = int(rng.integers(min(2, grower.max_length), grower.max_length + 1))
             tests, pays = grower.grow(1 if label else -1, length)
