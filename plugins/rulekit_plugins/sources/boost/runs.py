@@ -15,7 +15,7 @@ from rulekit.compiled import Array
 from rulekit_plugins.sources.boost.grower import Grower, Test
 from rulekit_plugins.sources.boost.losses import LogLoss, SquaredLoss
 
-BOOSTING_PRICE = 0.28
+BOOSTING_PRICE = 0.33
 """Of a condition, for the `Grower`. It is below what chance can gain, since a sum profits from weak rules."""
 COVERING_PRICE = 0.42
 """About what chance can gain, since a list takes any rule that happens to fit."""
