@@ -33,9 +33,9 @@ def test_the_terminal_shows_counts_accuracy_and_the_funnel(command):
 @pytest.mark.parametrize(
     ("steps", "used"),
     [
-        ([], ["eclat", "orl"]),
+        ([], ["boost", "orl"]),
         (["--source", "frontier"], ["frontier"]),
-        (["--select", "rrs"], ["eclat", "rrs"]),
+        (["--select", "rrs"], ["boost", "rrs"]),
         (
             ["--source", "frontier", "--source", "eclat", "--select", "rrs", "--select", "orl"],
             ["frontier", "eclat", "rrs", "orl"],

@@ -103,7 +103,7 @@ def test_a_saved_run_has_the_documented_fields_and_can_be_repeated(tmp_path):
     assert (saved["format"], saved["version"], saved["target"], saved["ordered"]) == ("rulekit", 2, "y", True)
     assert set(saved["rules"][0]["measures"]) == {"covered", "correct", "support", "confidence"}
     assert sum(saved["default_captured"]) + sum(sum(rule["captured"]) for rule in saved["rules"]) == 200
-    assert [stage["use"] for stage in saved["stages"]] == ["eclat", "orl"]
+    assert [stage["use"] for stage in saved["stages"]] == ["boost", "orl"]
     assert saved["repeatable"]
     source, selector = (REGISTRY.find(f"{s['provider']}/{s['use']}").component(**s["options"]) for s in saved["stages"])
     assert list(run(frame, sources=source, selectors=selector, seed=saved["seed"], **saved["data"]).rules) == list(

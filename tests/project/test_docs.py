@@ -72,7 +72,7 @@ def test_every_member_that_a_bundled_plugin_uses_is_documented():
     for path in (ROOT / "plugins").rglob("*"):
         if path.suffix in (".py", ".html"):
             used |= set(re.findall(r"\.([a-z]\w*)", path.read_text(encoding="utf-8")))
-    result = run(random_frame(0), "y", "eclat max_length=1", "orl")
+    result = run(random_frame(0), "y", "eclat max_length=1", "orl rule_penalty=1")
     table, rules = result.table, result.rules
     objects = [
         result,

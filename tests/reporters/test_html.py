@@ -59,7 +59,7 @@ def test_the_list_funnel_proof_and_plot(show, width):
     result = run(FRAME, "y", selectors=["rrs", "orl"])
     texts = show(result, width)
     assert len(texts("#list .row")) == len(result.rules) + 1
-    assert texts("#funnel .row b") == ["eclat", "rrs", "orl"]
+    assert texts("#funnel .row b") == ["boost", "rrs", "orl"]
     assert texts("#proof") == [result.proof]
     assert len(texts("#plot .chosen")) == len(result.rules)
     assert len(texts("[data-stage=rrs] .bar i")) == 5 * len(result.rules)

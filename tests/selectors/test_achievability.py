@@ -147,7 +147,7 @@ def test_reports_read_as_actions_and_the_plan_keeps_text_as_text(command, tmp_pa
         "--report",
         "plan path=plan.csv id=code",
     ).stdout
-    assert all(part in printed for part in ("For:", "Change:", "can follow it", "Cost:"))
+    assert all(part in printed for part in ("For:", "Change:", "Reach:", "can follow the rule", "Cost:"))
     assert printed.count("not proof") == 1
     assert len(rulekit.parse_rules(printed)) > 3
     plan = pd.read_csv(tmp_path / "plan.csv", dtype=str)

@@ -120,7 +120,7 @@ def test_its_section_adds_up_to_the_objective():
     terms = dict(section.parts[0].rows)
     wrong = FRAME["y"][result.rules.predict(FRAME) != FRAME["y"]]
     assert terms["Errors on the training rows"] == len(wrong) + (wrong == "a").sum()
-    assert sum(list(terms.values())[:4]) == pytest.approx(terms["Objective"])
+    assert terms.pop("Objective") == pytest.approx(sum(terms.values()))
     assert not run(FRAME, "y", SMALL, ["orl", "filter"]).sections
 
 

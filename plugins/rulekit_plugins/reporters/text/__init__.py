@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 import pydantic
 
 import rulekit
@@ -46,17 +47,18 @@ class Text(rulekit.Reporter):
         frame = rules.to_frame()
         texts = [f"IF {left} THEN {right}" for left, right in zip(frame["if"], frame["then"], strict=True)]
         records = [dict(zip(frame.columns, row, strict=True)) for row in frame.itertuples(index=False, name=None)]
-        in_words = {name: said.label for name, said in run.meanings.items() if rules.measures[name].dtype == object}
-        remarks = [_set_remark(record, in_words) for record in records]
+        in_words = {name for name in run.meanings if rules.measures[name].dtype == object}
+        beneath = {name: said.label for name, said in run.meanings.items()} if in_words else {}
+        remarks = [_set_remark(record, beneath) for record in records]
         for line, record in zip(_aligned(texts, remarks), records, strict=True):
             yield line
-            if in_words:
-                yield from _word_lines(record, in_words)
-        if texts and not in_words:
+            if beneath:
+                yield from _lines_beneath(record, beneath)
+        if texts and not beneath:
             yield ""
         for name, said in run.meanings.items():
             if texts and name not in in_words:
-                yield from _comment(f"{name}: {said.meaning}")
+                yield from _comment(f"{beneath.get(name, name)}: {said.meaning}")
         if len(rules) < len(run.rules):
             yield from _comment(
                 f"These are the {order} {len(rules):,} of {len(run.rules):,}. --out rules.txt saves them all."
@@ -83,17 +85,17 @@ def _right_of(rows: float, right: float) -> str:
     return f"{plural(rows, 'row')}, {plural(right, 'right', 'right')} ({right / rows:.1%})" if rows else "no row"
 
 
-def _set_remark(record: dict[str, Any], in_words: Collection[str]) -> str:
-    added = {name: value for name, value in record.items() if name not in ("if", "then", *_COUNTS, *in_words)}
+def _set_remark(record: dict[str, Any], beneath: Collection[str]) -> str:
+    added = {name: value for name, value in record.items() if name not in ("if", "then", *_COUNTS, *beneath)}
     return ", ".join([f"covers {_right_of(record['covered'], record['correct'])}", *_named(added)])
 
 
-def _word_lines(record: dict[str, Any], labels: dict[str, str]) -> Iterator[str]:
-    """The columns that hold text, each on a line of its own beneath the rule."""
+def _lines_beneath(record: dict[str, Any], labels: dict[str, str]) -> Iterator[str]:
+    """Text does not fit beside a rule. So where a stage adds some, each explained column gets a line."""
     width = max(map(len, labels.values())) + 1
     for name, label in labels.items():
-        if isinstance(record[name], str):
-            yield from _comment(f"  {label + ':':<{width}} {record[name]}")
+        if pd.notna(record[name]):
+            yield from _comment(f"  {label + ':':<{width}} {rulekit.format_cell(record[name])}")
     yield ""
 
 

@@ -8,10 +8,10 @@ import rulekit
 from rulekit_plugins.selectors.achievability.domain import COSTS
 
 MEANINGS = {
-    "relevant": rulekit.Meaning("Reach", "The rows that can follow the rule, and would probably gain by it."),
-    "achievability": rulekit.Meaning("Achievability", "Those rows as a share of all rows."),
     "who": rulekit.Meaning("For", "The rule's conditions on columns that cannot change."),
     "change": rulekit.Meaning("Change", "Its conditions on columns that can."),
+    "relevant": rulekit.Meaning("Reach", "The rows that can follow the rule, and would probably gain by it."),
+    "achievability": rulekit.Meaning("Achievability", "Those rows as a share of all rows."),
     "cost": rulekit.Meaning("Cost", "How hard the hardest of a row's changes is."),
 }
 

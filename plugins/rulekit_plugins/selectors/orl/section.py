@@ -20,6 +20,4 @@ def objective_section(rules: rulekit.RuleSet, facts: dict[str, float]) -> ruleki
     if others > _ROUNDING * facts["objective"]:
         terms.append(("Penalties on length and columns", others))
     terms.append(("Objective", facts["objective"]))
-    if facts["lower_bound"] < facts["objective"]:
-        terms.append(("No list of these candidates costs less than", facts["lower_bound"]))
     return rulekit.Section("What the list costs", [rulekit.Grid(["Term", "In rows"], terms)])
