@@ -77,7 +77,7 @@ class Run:
     def meanings(self) -> dict[str, Meaning]:
         """What the stages say of the columns of `rules`."""
         said = {name: meaning for stage in self.stages for name, meaning in stage.meanings.items()}
-        return {name: said[name] for name in self.rules.measures if name in said}
+        return {name: meaning for name, meaning in said.items() if name in self.rules.measures}
 
     @cached_property
     def sections(self) -> list[tuple[Stage, Section]]:
