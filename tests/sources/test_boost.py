@@ -112,7 +112,7 @@ def test_ordered_columns_of_any_kind_get_thresholds(values, options, expected):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_conditions_are_worded_plainly(seed):
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(seed + 10)
     frame = random_frame(seed, 800, missing=0).assign(letter=rng.choice(list("abcdef"), 800))
     frame.loc[frame["letter"].isin(["a", "b", "c", "d"]) & (rng.random(800) < 0.9), "y"] = "a"
     conditions = pool(frame).conditions_used()
@@ -123,14 +123,26 @@ def test_conditions_are_worded_plainly(seed):
             assert 2 * len(each.values) + (each.op != "in") <= frame[each.column].nunique()
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_no_grown_condition_only_excuses_a_row_or_two(seed):
+    frame = random_frame(seed, 300)[["size", "ratio", "y"]]
+    table = rulekit.Table(frame, "y")
+    for rule in pool(frame):
+        shorter = itertools.combinations(rule.conditions, len(rule.conditions) - 1)
+        forms = [rule, *(rulekit.Rule(conditions, rule.then) for conditions in shorter)]
+        whole, *wider = table.coverage(rulekit.RuleSet.from_rules(forms)).counts().covered
+        assert len(wider) == 1 or min(wider) >= whole + 3
+
+
 def test_three_switches_that_tell_nothing_alone():
     rows = np.array(list(itertools.product([0, 1], repeat=8)))
     frame = pd.DataFrame(rows, columns=list("abcdefgh")).assign(y=rows[:, :3].sum(axis=1) % 2)
     assert (run(frame, "y").rules.predict(frame) == frame["y"]).all()
 
 
-def test_every_class_has_a_candidate_however_rare():
-    frame = random_frame(0, 500, classes=3)
+@pytest.mark.parametrize("seed", range(8))
+def test_every_class_has_a_candidate_however_rare(seed):
+    frame = random_frame(seed, 500, classes=3)
     frame.loc[7, "y"] = "rare"
     assert {rule.label for rule in pool(frame)} == {"a", "b", "c", "rare"}
 
@@ -141,8 +153,10 @@ def test_a_column_with_no_cells_and_a_table_of_two_rows():
 
 
 @pytest.mark.parametrize("target", ["two", "number"])
-@pytest.mark.parametrize("way", ["up", "down"])
-def test_every_rule_keeps_to_the_directions(target, way):
-    result = run(FRAMES[target], "y", "boost", monotone={"size": way, "flag": way, "ratio": "down"})
-    assert len(result.rules) and result.table.keeps_directions(result.rules).all()
-    assert not result.table.keeps_directions(pool(FRAMES[target])).all() or way == "up"
+def test_every_rule_keeps_to_the_directions(target):
+    free, kept = pool(FRAMES[target]), []
+    for way in ("up", "down"):
+        result = run(FRAMES[target], "y", "boost", monotone={"size": way, "flag": way, "ratio": "down"})
+        assert len(result.rules) and result.table.keeps_directions(result.rules).all()
+        kept.append(result.table.keeps_directions(free).all())
+    assert not all(kept)

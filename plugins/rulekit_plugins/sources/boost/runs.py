@@ -38,12 +38,12 @@ class Grown(NamedTuple):
 def boost(grower: Grower, loss: LogLoss | SquaredLoss, aims: Sequence[Aim], rounds: int) -> Iterator[Grown]:
     """Lengths and aims take turns. It ends early once none of them gives a rule that is worth its price."""
     turns = list(itertools.product(range(1, grower.max_length + 1), aims))
-    failures = 0
-    for number, (length, aim) in enumerate(itertools.islice(itertools.cycle(turns), rounds)):
+    failures, unserved = 0, set(aims)
+    for length, aim in itertools.islice(itertools.cycle(turns), rounds):
         loss.write_sums(aim.sign, grower.sums)
         tests, pays = grower.grow(aim.sign, length)
-        is_first = number < len(aims)  # so that every class has a candidate, however weak
-        if tests and (pays or is_first):
+        if tests and (pays or aim in unserved):  # every class gets a candidate, however weak
+            unserved.discard(aim)
             loss.add_rule(grower.covered, aim.sign, grower.sums)
             yield Grown(tests, aim.then)
         failures = 0 if pays else failures + 1
