@@ -57,10 +57,18 @@ class Feature:
         return self.has_thresholds or self.last_code <= 2
 
     def codes(self) -> Array:
-        if self.cuts is None:
-            return np.add(self.column.codes, 1, dtype=np.int32)
-        stretches = np.searchsorted(self.cuts, self.column.distinct) + 1
-        return np.asarray(np.append(stretches, MISSING).astype(np.int32)[self.column.codes])
+        column = self.column
+        if self.cuts is not None:
+            stretches = np.searchsorted(self.cuts, column.distinct) + 1
+            return np.asarray(np.append(stretches, MISSING).astype(np.int32)[column.codes])
+        if column.kind == "text":
+            return np.add(column.codes, 1, dtype=np.int32)
+        # Sorting beats the column's own hashing where most cells differ, and leaves no second copy behind.
+        present = np.flatnonzero(~column.missing)
+        rows = present[np.argsort(column.data[present])]
+        cells, codes = column.data[rows], np.full(len(column.data), MISSING, np.int32)
+        codes[rows] = np.cumsum(np.append(True, cells[1:] != cells[:-1]))
+        return codes
 
 
 class Binned(NamedTuple):
@@ -94,10 +102,11 @@ def bin_table(table: rulekit.Table, features: list[Feature], outcomes: Array) ->
         return bin_tops(np.bincount(distinct[column], weights, feature.last_code + 1))
 
     tops = list(each(bin_column, range(len(features))))
+    starts = np.cumsum([0, *map(len, tops)])
     binned = Binned(
         codes=distinct,
-        bins=np.empty(distinct.shape[::-1], np.uint32),
-        starts=np.cumsum([0, *map(len, tops)]),
+        bins=np.empty(distinct.shape[::-1], np.uint16 if starts[-1] <= 2**16 else np.uint32),
+        starts=starts,
         top_codes=np.concatenate(tops),
         is_ordered=np.array([feature.is_ordered for feature in features]),
         directions=np.array([feature.direction for feature in features]),
@@ -105,7 +114,7 @@ def bin_table(table: rulekit.Table, features: list[Feature], outcomes: Array) ->
     )
     for column, top in enumerate(tops):
         bin_of_code = np.repeat(np.arange(len(top), dtype=np.uint32), np.diff(top, prepend=-1))
-        binned.bins[:, column] = (bin_of_code + int(binned.starts[column]))[distinct[column]]
+        binned.bins[:, column] = (bin_of_code + int(starts[column]))[distinct[column]]
     return binned, outcomes[examples]
 
 
