@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from rulekit.errors import InputError, did_you_mean
+from rulekit.errors import InputError
 from rulekit.reading import strays
 from rulekit.reading.dates import microseconds, parse_dates
 from rulekit.reading.number_text import MISSING_WORDS, TRUTH, TRUTH_WORDS, numbers_among
@@ -231,7 +231,8 @@ class CellReader:
         order = tuple(Ranked(value_text(text), rank) for rank, text in enumerate(self._order or ()))
         others = sorted(set(texts[distinct.filled]) - set(order), key=value_order)
         if order and others and self._saved is None:
-            raise InputError(f"The order of {self._name!r} lacks {others[0]!r}.{did_you_mean(others[0], order)}")
+            more = f" and {len(others) - 1:,} more" if len(others) > 1 else ""
+            raise InputError(f"The order of {self._name!r} lacks {others[0]!r}{more}. List every value, lowest first.")
         position = {level: index for index, level in enumerate([*order, *others])}
         recoded = [position[text] if filled else -1 for text, filled in zip(texts, distinct.filled, strict=True)]
         data = np.array([*recoded, -1], np.min_scalar_type(-len(position) - 2))[distinct.codes]

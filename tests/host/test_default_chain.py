@@ -124,7 +124,9 @@ def test_the_thread_count_changes_nothing(monkeypatch):
 def test_every_report_says_when_the_pool_is_incomplete(monkeypatch, reporter):
     monkeypatch.setattr("rulekit_plugins.sources.eclat.sizing._MAX_TRIPLES", 10)
     monkeypatch.setattr("rulekit_plugins.sources.eclat.sizing._MAX_PAIRS", 50)
-    assert "pool is incomplete" in run(random_frame(0), "y", "eclat thresholds=true max_length=auto", "orl").report(reporter)
+    assert "pool is incomplete" in run(random_frame(0), "y", "eclat thresholds=true max_length=auto", "orl").report(
+        reporter
+    )
 
 
 @pytest.mark.parametrize("selector", ["orl", "orl engine=mip", "rrs", "filter top=3", "shorten", "non-redundant"])
