@@ -104,6 +104,14 @@ def test_pure_noise_gives_no_rules(rows, shares, source):
     assert sizes.count(0) >= 9
 
 
+def test_the_report_says_when_chance_priced_the_rules_out():
+    rng = np.random.default_rng(0)
+    frame = noise_columns(rng, 3000).assign(y=rng.choice(2, 3000))
+    assert "by chance" in run(frame, "y").report()
+    cheap = run(frame, "y", selectors="orl rule_penalty=1")
+    assert len(cheap.rules) and "by chance" not in cheap.report()
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_no_rule_singles_out_a_family_by_its_booking_code(seed):
     rng = np.random.default_rng(seed)

@@ -20,7 +20,7 @@ def captured(result):
 def test_no_rule_decides_less_than_min_captured():
     assert captured(select(FRAME, "y", POOL, component("orl", **CHEAP))).min() < 20
     result = select(FRAME, "y", POOL, component("orl", min_captured=20, **CHEAP))
-    assert captured(result).min() >= 20 == result.stages[-1].facts["min_captured"]
+    assert captured(result).min() >= 20
 
 
 def test_min_captured_is_in_the_users_weights_and_ignores_class_weights():

@@ -45,10 +45,10 @@ class Orl(rulekit.Selector):
         "Unless rule_penalty or max_rules is set, passing 12 costs as much as two more rules.",
     )
     max_rules: NonNegativeInt | None = Field(None, description="The most rules, not counting the default.")
-    min_captured: NonNegativeFloat | None = Field(
-        None,
+    min_captured: NonNegativeFloat = Field(
+        0,
         description="The fewest training rows, by weight, that a rule may decide. Pinned rules and the default are "
-        "exempt. If rule_penalty is set, there is no minimum by default.",
+        "exempt.",
     )
     pinned: Path | rulekit.RuleSet | None = Field(None, description="A file of rules that stay on top, in order.")
     positive: rulekit.Value | None = Field(None, description="The class that the two limits below are about.")

@@ -56,11 +56,9 @@ class Objective:
         self.cost_unit = self.weight_unit * least / class_factor
         defaults = default_penalties(table, class_ratios, candidates)
         self._set_penalties(options, defaults, row_factor * class_factor)
-        if options.min_captured is not None:
-            self.stated_min_captured = options.min_captured / self.weight_unit
-        else:
-            self.stated_min_captured = defaults.min_captured * row_factor if options.rule_penalty is None else 0.0
-        self.min_captured = self.stated_min_captured * (1 - NOISE)
+        self.priced_out = defaults.only_luck and options.rule_penalty is None
+        """Whether the default price of a rule was raised because no candidate beats chance."""
+        self.min_captured = options.min_captured / self.weight_unit * (1 - NOISE)
         """The least weight that a rule beneath the pinned ones may decide, eased so that rounding fails none."""
 
         self.pinned = _pinned_rules(options.pinned, table)

@@ -28,8 +28,8 @@ class Penalties:
     rule: float
     condition: float
     length: dict[int, float]
-    min_captured: float
-    """In `relative_weights`, without class weights. 0 sets no minimum."""
+    only_luck: bool
+    """Whether no candidate beats chance, so that `rule` is more than any can win."""
 
 
 def default_penalties(table: rulekit.Table, class_weights: Array, candidates: rulekit.RuleSet) -> Penalties:
@@ -47,9 +47,9 @@ def default_penalties(table: rulekit.Table, class_weights: Array, candidates: ru
     least = _LEAST_PRICE * min(table.effective_rows / _FULL_PRICE_ROWS, 1)
     price = max(least + luck, _PRICE_OF_READING * rarer)
     condition = _CONDITION_SHARE * price
-    rule = max(price - 2 * condition, lucky_gain(table, candidates, rarer))
-    rule, condition = _two_digits(rule) * row_cost, _two_digits(condition) * row_cost
-    return Penalties(rule, condition, length={READABLE_RULES: 2 * (rule + 2 * condition)}, min_captured=0)
+    usual, lucky = price - 2 * condition, lucky_gain(table, candidates, rarer)
+    rule, condition = _two_digits(max(usual, lucky)) * row_cost, _two_digits(condition) * row_cost
+    return Penalties(rule, condition, length={READABLE_RULES: 2 * (rule + 2 * condition)}, only_luck=lucky > usual)
 
 
 def _row_cost(table: rulekit.Table, totals: Array, class_weights: Array) -> float:

@@ -65,13 +65,16 @@ def solve(options: "Orl", objective: Objective, rules: rulekit.RuleSet, context:
         "length_penalty": {limit: _tidy(price * unit) for limit, price in objective.length_penalty.items()},
         **status.facts,
     }
-    if objective.min_captured:
-        context.facts["min_captured"] = _tidy(objective.stated_min_captured * objective.weight_unit)
     if objective.limited:
         positives = objective.class_totals[objective.positive]
         false_positives, missed = objective.mistakes(objective.predict(result))
         context.facts["false_positive_rate"] = false_positives / (objective.total - positives)
         context.facts["recall"] = 1 - missed / positives
+    if objective.priced_out:
+        context.warn(
+            "No candidate stands out more than the luckiest of so many would by chance, so rules were priced too high "
+            "to pay. To see the best of them all the same, set a lower rule_penalty."
+        )
     for warning in status.warnings:
         context.warn(warning)
     if status.stopped and not proved:

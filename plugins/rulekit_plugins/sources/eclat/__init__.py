@@ -30,8 +30,7 @@ class Eclat(rulekit.SupportMiner):
     def check(self, table: rulekit.Table) -> None:
         if table.target is None and (self.per_class or self.max_length == "auto"):
             raise rulekit.InputError(
-                "per_class and max_length=auto, which the default source sets, need a target. Name one with "
-                "--target or, for association rules, use --source eclat."
+                "per_class and max_length=auto need a target. Name one with --target, or leave them out."
             )
         super().check(table)
 
