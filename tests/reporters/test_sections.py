@@ -33,7 +33,7 @@ RESULT = run(random_frame(0), "y", "eclat max_length=1", Ranker())
 def test_in_the_text_report_which_still_reads_back():
     text = RESULT.report("text")
     assert list(rulekit.parse_rules(text)) == list(RESULT.rules)
-    assert "place 1\n#   Verdict: fine\n" in text and "# place: Where it stood." in text
+    assert "#   Place <1>: 1\n#   Verdict:   fine\n" in text and "# Place <1>: Where it stood." in text
     assert text.partition("# Mine <script>\n")[2].splitlines() == [
         "#   Two lines.",
         "#   what       rows",
@@ -80,7 +80,7 @@ def test_actions_keep_their_words_through_a_later_stage():
         "eclat",
         ["achievability positive=a domain={columns={colour='actionable'}}", "filter top=2"],
     )
-    assert result.report("text").count("#   Change: colour = ") == 2
+    assert result.report("text").count("#   Change:        colour = ") == 2
     assert result.report("csv").startswith(
         "rule,if,then,covered,correct,support,confidence,relevant,achievability,who,"
     )
