@@ -51,7 +51,7 @@ class Column(Cells):
     @cached_property
     def distinct(self) -> Array:
         """The distinct entries of `data`, ascending, missing left out. For ordered text, all of its order."""
-        return np.arange(len(self.texts)) if self.kind == "text" else np.unique(self._present)
+        return np.arange(len(self.texts)) if self.kind == "text" else self._sorted[0]
 
     @cached_property
     def levels(self) -> tuple[Value, ...]:
@@ -69,7 +69,7 @@ class Column(Cells):
     def tally(self, weights: Array | None) -> Array:
         """The rows with each of `levels`, by weight."""
         if weights is None and self.kind != "text":
-            return np.unique(self._present, return_counts=True)[1]
+            return self._sorted[1].astype(np.int64)
         return np.bincount(self.codes.astype(np.intp) + 1, weights, len(self.distinct) + 1)[1:]
 
     def take(self, rows: Array) -> "Column":
@@ -148,9 +148,11 @@ class Column(Cells):
             )
         return np.asarray(ORDERINGS[condition.op](data, rank) & (data >= 0) & (data < len(self.order)))
 
-    @property
-    def _present(self) -> Array:
-        return self.data[~self.missing] if self.has_missing else self.data
+    @cached_property
+    def _sorted(self) -> tuple[Array, Array]:
+        """The distinct entries and their counts. Where there are many, a count needs only a byte."""
+        entries, counts = np.unique(self.data[~self.missing] if self.has_missing else self.data, return_counts=True)
+        return entries, counts.astype(np.min_scalar_type(counts.max(initial=0)))
 
     def _missing(self, data: Array) -> Array:
         return np.asarray(data < 0 if self.kind == "text" else np.isnan(data))

@@ -51,7 +51,8 @@ def is_identifier(column: Column, counts: Array | None) -> bool:
     some = [str(text) for text in column.texts[:_FEWEST_ROWS_TO_JUDGE]]
     if len(some) > 2 and 2 * sum(_EMAIL.fullmatch(text) is not None for text in some) > len(some):
         return True
-    values, rows = len(column.distinct), column.tally(counts).sum()
+    values, present = len(column.distinct), ~column.missing
+    rows = np.count_nonzero(present) if counts is None else counts[present].sum()
     if is_sure and values >= _FEWEST_ROWS_TO_JUDGE:
         return bool(rows < _ROWS_A_SURE_ID * values)
     return bool(_FEWEST_ROWS_TO_JUDGE <= rows < values * (_ROWS_A_TEXT if column.kind == "text" else _ROWS_A_LIKELY_ID))

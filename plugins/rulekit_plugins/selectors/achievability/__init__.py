@@ -109,7 +109,9 @@ class Achievability(rulekit.Selector):
 
 def _by_text(rules: rulekit.RuleSet) -> pd.DataFrame:
     """The artifact `actions`."""
-    actions = rules.to_frame()[["who", "change", "cost", "relevant", "achievability"]].set_axis(list(map(str, rules)))
+    frame = rules.to_frame()
+    texts = [f"IF {left} THEN {right}" for left, right in zip(frame["if"], frame["then"], strict=True)]
+    actions = frame[["who", "change", "cost", "relevant", "achievability"]].set_axis(texts)
     return actions[~actions.index.duplicated()]
 
 

@@ -54,9 +54,9 @@ class Objective:
         )
         self.weight_unit = table.weight_scale / row_factor
         self.cost_unit = self.weight_unit * least / class_factor
-        defaults = default_penalties(table, class_ratios, candidates)
+        defaults = default_penalties(table, class_ratios, candidates, test_luck=options.rule_penalty is None)
         self._set_penalties(options, defaults, row_factor * class_factor)
-        self.priced_out = defaults.only_luck and options.rule_penalty is None
+        self.priced_out = defaults.only_luck
         """Whether the default price of a rule was raised because no candidate beats chance."""
         self.min_captured = options.min_captured / self.weight_unit * (1 - NOISE)
         """The least weight that a rule beneath the pinned ones may decide, eased so that rounding fails none."""

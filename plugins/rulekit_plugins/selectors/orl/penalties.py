@@ -32,7 +32,9 @@ class Penalties:
     """Whether no candidate beats chance, so that `rule` is more than any can win."""
 
 
-def default_penalties(table: rulekit.Table, class_weights: Array, candidates: rulekit.RuleSet) -> Penalties:
+def default_penalties(
+    table: rulekit.Table, class_weights: Array, candidates: rulekit.RuleSet, test_luck: bool
+) -> Penalties:
     """Prices that follow the rows outside the commonest class, since those are all that rules can win.
 
     The least of `class_weights` is 1. Use only them, `relative_weights` and `effective_rows`, and never `weights`,
@@ -47,7 +49,8 @@ def default_penalties(table: rulekit.Table, class_weights: Array, candidates: ru
     least = _LEAST_PRICE * min(table.effective_rows / _FULL_PRICE_ROWS, 1)
     price = max(least + luck, _PRICE_OF_READING * rarer)
     condition = _CONDITION_SHARE * price
-    usual, lucky = price - 2 * condition, lucky_gain(table, candidates, rarer)
+    usual = price - 2 * condition
+    lucky = lucky_gain(table, candidates, rarer) if test_luck else 0.0
     rule, condition = _two_digits(max(usual, lucky)) * row_cost, _two_digits(condition) * row_cost
     return Penalties(rule, condition, length={READABLE_RULES: 2 * (rule + 2 * condition)}, only_luck=lucky > usual)
 
