@@ -148,8 +148,9 @@ class DataFile:
 
     def _compact(self, name: str, parts: list[Any], untouched: bool) -> "pd.Series[Any]":
         """A column, as numbers where that loses nothing."""
-        cells = "".join(parts).split("\0")[:-1] if self.format == "csv" else list(itertools.chain(*parts))
-        codes, distinct = pd.factorize(np.array(cells, object), use_na_sentinel=False)
+        all_text = self.format == "csv"  # so there is no None to keep, which is slow to look for
+        cells = "".join(parts).split("\0")[:-1] if all_text else list(itertools.chain(*parts))
+        codes, distinct = pd.factorize(np.fromiter(cells, object, len(cells)), use_na_sentinel=all_text)
         options = self.options
         untouched = untouched or name in options.order or name in options.ignore
         if not untouched and (name == options.target or name in options.nominal):

@@ -72,7 +72,7 @@ class Coverage(Counter):
             for index, condition in group:
                 try:
                     column = self.table.column(name)
-                    data = column.data[rows] if data is None else data
+                    data = np.ascontiguousarray(column.data[rows]) if data is None else data
                     bits[index] = pack_bits(column.test(condition, data)) & everything
                 except InputError as error:
                     raise blame(self.rules, condition, error) from None
