@@ -5,7 +5,7 @@ from .evaluation import Evaluation, evaluate, score
 from .host.chain import Chain
 from .host.chain_file import read_toml
 from .host.component import API_VERSION, Component
-from .host.context import Context
+from .host.context import Context, Purpose
 from .host.hooks import hookimpl
 from .host.kinds import Reporter, Selector, Source
 from .host.miner import Length, Miner, SupportMiner
@@ -14,25 +14,31 @@ from .host.run import Interrupted, Run
 from .host.sections import Bar, Bars, Grid, Meaning, Paragraph, Section, format_cell
 from .host.spreadsheet import spreadsheet_csv
 from .host.stage import Stage
+from .model.alerts import AlertSet
 from .model.exporting import export_notes, portable
 from .model.items import Items, PackedItems
 from .model.matching import match
-from .model.rulesets import Model, RuleList, RuleSet
+from .model.risk_lists import MeanList, RiskList
+from .model.rulesets import FirstMatch, Model, RuleList, RuleSet
+from .model.scorecards import Odds, Scorecard
 from .options import PYTHON_ONLY, Functions, Many, Share
 from .reading.frames import as_pandas, is_frame
 from .reading.options import DataOptions
 from .reading.saved import ColumnReading, Reading
-from .rulefiles.loading import load_rules, parse_json, parse_rules, read_rules_text, rules_from_json
+from .rulefiles.loading import load_rules, parse_json, pinned_rules, read_rules_text, rules_from_json
+from .rulefiles.text import parse_rules
 from .rulefiles.writing import dump_rules
 from .rules.array import distinct_rows, pad_ids
 from .rules.condition import Condition, canonical, format_conditions, implies
 from .rules.parser import parse_conditions
 from .rules.rule import Rule
 from .rules.words import format_value
+from .table.chance import log_tries, rule_evidence
 from .table.column import Column
 from .table.counting import Counter, Summand, Sums
 from .table.coverage import Coverage, pack_bits, unpack_bits
 from .table.encoding import encode_table
+from .table.intervals import mean_interval, rate_interval
 from .table.loading import read_table
 from .table.measures import MEASURES, Counts, adjust_p_values, least_count
 from .table.table import Table
@@ -43,6 +49,7 @@ __all__ = [
     "API_VERSION",
     "MEASURES",
     "PYTHON_ONLY",
+    "AlertSet",
     "Array",
     "Bar",
     "Bars",
@@ -57,6 +64,7 @@ __all__ = [
     "Coverage",
     "DataOptions",
     "Evaluation",
+    "FirstMatch",
     "Functions",
     "Grid",
     "InputError",
@@ -64,20 +72,25 @@ __all__ = [
     "Items",
     "Length",
     "Many",
+    "MeanList",
     "Meaning",
     "Miner",
     "Model",
+    "Odds",
     "PackedItems",
     "Paragraph",
     "PluginError",
+    "Purpose",
     "Reading",
     "Registry",
     "Reporter",
+    "RiskList",
     "Rule",
     "RuleList",
     "RuleListClassifier",
     "RuleSet",
     "Run",
+    "Scorecard",
     "Section",
     "Selector",
     "Share",
@@ -106,22 +119,27 @@ __all__ = [
     "is_frame",
     "least_count",
     "load_rules",
+    "log_tries",
     "match",
+    "mean_interval",
     "needs_extra",
     "pack_bits",
     "pad_ids",
     "parse_conditions",
     "parse_json",
     "parse_rules",
+    "pinned_rules",
     "plural",
     "portable",
+    "rate_interval",
     "read_rules_text",
     "read_table",
     "read_toml",
+    "rule_evidence",
     "rules_from_json",
     "score",
     "spreadsheet_csv",
     "testing",
     "unpack_bits",
     "without_noise",
-]  # fmt: skip
+]

@@ -27,6 +27,7 @@ __all__ = [
     "lean_kernel",
     "lowest_bit",
     "popcount",
+    "scramble",
     "thread_count",
     "weigh",
 ]
@@ -145,6 +146,15 @@ def weigh(first: Array, second: Array, start: int, stop: int, weights: Array) ->
             total += weights[64 * word + lowest_bit(rows)]
             rows &= rows - np.uint64(1)
     return total
+
+
+@inner_kernel
+def scramble(word: np.uint64) -> np.uint64:
+    """SplitMix64's mixing function: words that differ at all come out unrelated."""
+    word += np.uint64(0x9E3779B97F4A7C15)
+    word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return word ^ (word >> np.uint64(31))
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]

@@ -4,7 +4,11 @@ DISTRIBUTION = "rulekit-framework"
 
 DEFAULT_SOURCES = (f"{DISTRIBUTION}/boost",)
 LIST_SELECTOR = "orl"
-DEFAULT_SELECTOR = f"{DISTRIBUTION}/{LIST_SELECTOR}"
+RISK_SELECTOR = "risk"
+SCORECARD_SELECTOR = "scorecard"
+ALERTS_SELECTOR = "alerts"
+RARE_SHARE = 0.2
+"""Where the rarer of two classes has less, the most accurate list seldom predicts it, so rows are ranked by risk."""
 ASSOCIATION_SOURCE = "eclat"
 """What messages suggest for a table with no target."""
 

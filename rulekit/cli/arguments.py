@@ -24,7 +24,7 @@ PATH = click.Path(path_type=Path, readable=False)
 
 _LISTS = ("ignore", "keep", "nominal", "missing")
 _TABLES = {"cuts": "COLUMN=[CUT,...]", "bins": "COLUMN=N", "order": "COLUMN=[LOW,...]", "monotone": "COLUMN=up|down"}
-_OTHERS = {"header": "true|false", "footer": "N", "positive": "CLASS"}
+_OTHERS = {"header": "true|false", "numeric": "true|false", "footer": "N", "positive": "CLASS"}
 
 disable_flag = click.option(
     "--disable", multiple=True, metavar="PLUGIN", help="Do not load this distribution, or distribution/name."

@@ -1,14 +1,16 @@
 """Sources, then selectors in order, then reporters, on one table."""
 
+import copy
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from rulekit.defaults import ASSOCIATION_SOURCE, DEFAULT_SELECTOR, DEFAULT_SOURCES, LIST_SELECTOR
+from rulekit.defaults import ASSOCIATION_SOURCE, DEFAULT_SOURCES, DISTRIBUTION, LIST_SELECTOR, SCORECARD_SELECTOR
 from rulekit.errors import InputError
 from rulekit.host import output, steps
+from rulekit.host.choice import default_choice
 from rulekit.host.component import Component
 from rulekit.host.desk import ReportDesk
 from rulekit.host.execution import Execution
@@ -24,7 +26,8 @@ from rulekit.table.table import Table
 class Chain:
     """Each step is a component, or text as on the command line.
 
-    With no sources, the default source feeds the selectors. With no selectors either, it feeds the default one.
+    With no sources, the default source feeds the selectors. With no selectors either, it feeds the one that fits
+    the target.
     """
 
     def __init__(
@@ -39,23 +42,43 @@ class Chain:
         self.sources: tuple[Source, ...] = self._components(sources, "source")
         self.selectors: tuple[Selector, ...] = self._components(selectors, "selector")
         self.reporters: tuple[Reporter, ...] = self._components(reporters, "reporter")
-        if not self.sources:
-            self.sources = self._components(DEFAULT_SOURCES, "source")
-            self.selectors = self.selectors or self._components(DEFAULT_SELECTOR, "selector")
+        self._is_default = not self.sources and not self.selectors
+        self._advice: str | None = None
+        if self._is_default:  # until a table asks for another
+            self.selectors = self._components(f"{DISTRIBUTION}/{LIST_SELECTOR}", "selector")
+        self.sources = self.sources or self._components(DEFAULT_SOURCES, "source")
 
     def __repr__(self) -> str:
         groups = (self.sources, self.selectors, self.reporters)
         return f"Chain({', '.join(str([step.name for step in group]) for group in groups)})"
 
     def with_options(self, **options: Any) -> "Chain":
-        """A copy in which the last selector has these options."""
+        """A copy in which the last selector has these options.
+
+        Of the default chain, only `max_rules` leaves the choice of selector open. Any other option is the list's.
+        """
         if options and not self.selectors:
             raise InputError(f"This chain has no selector to take {', '.join(options)}. End it with {LIST_SELECTOR!r}.")
         changed = [
             type(last)(**{**{name: getattr(last, name) for name in last.model_fields_set}, **options})
             for last in self.selectors[-1:]
         ]
-        return Chain(self.sources, [*self.selectors[:-1], *changed], self.reporters, registry=self.registry)
+        result = copy.copy(self)
+        result.selectors = (*self.selectors[:-1], *changed)
+        result._is_default = self._is_default and options.keys() <= {"max_rules"}
+        return result
+
+    def for_table(self, table: Table) -> "Chain":
+        """This chain or, if no step was named, a copy with the selector that fits the table's target."""
+        if not self._is_default:
+            return self
+        table.check()
+        choice, usual = default_choice(table), self.selectors[0]
+        options = {name: getattr(usual, name) for name in usual.model_fields_set}
+        result = copy.copy(self)
+        result.selectors = self._components(f"{DISTRIBUTION}/{choice.selector}", "selector")
+        result._is_default, result._advice = False, choice.advice
+        return result.with_options(**options)
 
     def run(
         self,
@@ -74,11 +97,14 @@ class Chain:
         """
         if not isinstance(seed, int | np.integer) or seed < 0:
             raise InputError(f"The seed must be a whole number of 0 or more, not {seed!r}.")
-        table = self.prepared(as_table(data, target, **options))
-        self.check(table)
+        table = as_table(data, target, **options)
+        chain = self.for_table(table)
+        table = chain.prepared(table)
+        chain.check(table)
         for note in [] if quiet else table.notes:
             note_log.warning("%s", note)
-        run = Execution(self.registry, table, int(seed), quiet, self._inputs(table)).run(self.sources, self.selectors)
+        execution = Execution(self.registry, table, int(seed), quiet, self._inputs(table))
+        run = execution.run(chain.sources, chain.selectors, chain._advice)
         if write:
             run.write(self.reporters)
         return run
@@ -102,7 +128,13 @@ class Chain:
                 )
         for stage in stages:
             _check_traits(stage, table)
+        if table.options.positive is not None and not table.directions and not any(s.takes_positive for s in stages):
+            raise InputError(
+                f"'positive' has no effect on {stages[-1].name}. It names the class for 'monotone', or for a selector "
+                f"such as {SCORECARD_SELECTOR!r}."
+            )
         may_be_list = self.selectors[-1].builds_list() if self.selectors else len(self.sources) == 1
+        may_be_list = may_be_list and table.numbers is None
         artifacts = [name for stage in stages for name in stage.gives_artifacts]
         for reporter in self.reporters:
             ReportDesk(self.registry).check(reporter, may_be_list, artifacts)
@@ -131,3 +163,10 @@ def _check_traits(stage: Source | Selector, table: Table) -> None:
             table.require_classes()
         except InputError as error:
             raise InputError(f"{stage.name} needs classes. {error}") from None
+    if table.target is not None and table.numbers is None and not stage.takes_many_classes and len(table.classes) > 2:
+        may_be_number = stage.takes_numbers and table.column(table.target).kind == "number"
+        raise InputError(
+            f"{stage.name} takes two classes{' or a number' * stage.takes_numbers}, and {table.target!r} has "
+            f"{len(table.classes)} classes."
+            + (" If they are amounts, set 'numeric' to true, or give it one cut under 'cuts'." if may_be_number else "")
+        )

@@ -1,11 +1,15 @@
 """What the host lends a source or selector while it runs."""
 
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from rulekit.host.sections import Meaning
 from rulekit.logs import note_log, progress_log
+from rulekit.values import Value
+
+Purpose: TypeAlias = Literal["list", "sum", "ranking", "flagging", "groups"]
+"""What rules are wanted for: each kind of result is best built from rules of its own kind."""
 
 
 class Context:
@@ -17,7 +21,13 @@ class Context:
         rng: np.random.Generator | None = None,
         artifacts: dict[str, Any] | None = None,
         quiet: bool = False,
+        purpose: Purpose = "list",
+        positive: Value | None = None,
     ) -> None:
+        self.purpose = purpose
+        """That of the chain's last selector that has one. A source may suit its rules to it."""
+        self.positive = positive
+        """The class that the same selector names, if it names one."""
         self.rng = rng or np.random.default_rng(0)
         self.facts: dict[str, Any] = {}
         self.artifacts = {} if artifacts is None else artifacts

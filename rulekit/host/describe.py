@@ -10,6 +10,8 @@ _TRAITS = {
     "honours_monotone": "honours monotone",
     "takes_numbers": "takes a numeric target",
     "gives_list": "gives a rule list",
+    "gives_model": "gives a model",
+    "restates_then": "goes by IF alone",
     "rewrites": "may generalise rules",
     "needs_list": "needs a rule list",
 }

@@ -14,6 +14,7 @@ from rulekit.host.kinds import Reporter, RuleStep
 from rulekit.host.registry import Registry
 from rulekit.host.run import Run
 from rulekit.host.sections import Section
+from rulekit.model.rulesets import RuleList
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class ReportDesk:
     def write(self, run: Run, reporters: Sequence[Component]) -> None:
         chosen = [self._reporter(reporter) for reporter in reporters]
         for reporter in chosen:
-            self.check(reporter, run.rules.ordered, list(run.artifacts))
+            self.check(reporter, isinstance(run.rules, RuleList), list(run.artifacts))
         output.check_outputs([reporter.path for reporter in chosen if reporter.path], run.inputs)
         output.write_files([(reporter.path, self._chunks(run, reporter)) for reporter in chosen if reporter.path])
         for reporter in chosen:
@@ -68,7 +69,7 @@ class ReportDesk:
 
     def _chunks(self, run: Run, reporter: Reporter) -> Iterator[Any]:
         """A reporter's content, always in chunks of its declared type."""
-        self.check(reporter, run.rules.ordered, list(run.artifacts))
+        self.check(reporter, isinstance(run.rules, RuleList), list(run.artifacts))
         entry = self.registry.entry_of(reporter)
         with guarded(entry):
             for chunk in as_chunks(reporter.report(run)):

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rulekit.host.context import Context
+from rulekit.host.context import Context, Purpose
 from rulekit.host.desk import ReportDesk
 from rulekit.host.guard import guarded, misbehaved
 from rulekit.host.kinds import Selector, Source
@@ -17,6 +17,7 @@ from rulekit.host.run import Interrupted, Run
 from rulekit.host.stage import Stage
 from rulekit.model.rulesets import RuleSet
 from rulekit.table.table import Table
+from rulekit.values import Value
 
 
 class Execution:
@@ -27,9 +28,14 @@ class Execution:
         self._stages: list[Stage] = []
         self._components: list[Source | Selector] = []
         self._artifacts: dict[str, Any] = {}
+        self._purpose: Purpose = "list"
+        self._positive: Value | None = None
 
-    def run(self, sources: Sequence[Source], selectors: Sequence[Selector]) -> Run:
-        candidates = None
+    def run(self, sources: Sequence[Source], selectors: Sequence[Selector], advice: str | None) -> Run:
+        candidates, self._advice = None, advice
+        for selector in selectors:
+            if selector.purpose:
+                self._purpose, self._positive = selector.purpose, getattr(selector, "positive", None)
         try:
             parts = [self._stage(source, None) for source in sources]
             rules = candidates = parts[0] if len(parts) == 1 else RuleSet.pool(parts)
@@ -51,6 +57,7 @@ class Execution:
             seed=self._seed,
             artifacts=self._artifacts,
             inputs=self._inputs,
+            advice=self._advice,
             _pool=candidates,
             _desk=ReportDesk(self._registry),
         )
@@ -58,7 +65,7 @@ class Execution:
     def _stage(self, component: Source | Selector, given: RuleSet | None) -> RuleSet:
         entry = self._registry.entry_of(component)
         rng = np.random.default_rng([self._seed, len(self._stages)])
-        context = Context(component.name, rng, self._artifacts, self._quiet)
+        context = Context(component.name, rng, self._artifacts, self._quiet, self._purpose, self._positive)
         context.progress("working")
         started = time.perf_counter()
         try:

@@ -8,7 +8,7 @@ from typing import ClassVar
 import pydantic
 
 from rulekit.host.component import Component
-from rulekit.host.context import Context
+from rulekit.host.context import Context, Purpose
 from rulekit.host.run import Run
 from rulekit.host.sections import Section
 from rulekit.host.stage import Stage
@@ -25,6 +25,10 @@ class RuleStep(Component):
     """Its result keeps to `table.directions`. Without this, the host refuses the option `monotone`."""
     takes_numbers: ClassVar[bool] = False
     """It works on a target that is a number. Without this, the host refuses one."""
+    takes_many_classes: ClassVar[bool] = True
+    """It works on more than two classes. Without this, the host refuses them."""
+    takes_positive: ClassVar[bool] = False
+    """It asks `table.positive_index()`, and so follows the data option `positive`."""
 
     def report_sections(self, run: Run, stage: Stage) -> Iterable[Section]:
         """What reports should add for this stage. Later stages may have changed `run.rules` since."""
@@ -45,7 +49,13 @@ class Selector(RuleStep):
 
     kind: ClassVar[str] = "selector"
     gives_list: ClassVar[bool] = False
-    """The result is a `RuleList`."""
+    """The result is a list: a `RuleList` or, for a number, a `MeanList`."""
+    gives_model: ClassVar[bool] = False
+    """The result is some other `Model`."""
+    purpose: ClassVar[Purpose | None] = None
+    """What it wants rules for. Sources see this as `context.purpose`."""
+    restates_then: ClassVar[bool] = False
+    """It goes by each rule's IF alone, and the result has THENs of its own."""
     rewrites: ClassVar[bool] = False
     """The result may hold more general forms of the given rules."""
 
@@ -55,6 +65,10 @@ class Selector(RuleStep):
     def builds_list(self) -> bool:
         """`gives_list`, for these options. Override it if an option decides."""
         return self.gives_list
+
+    def builds_model(self) -> bool:
+        """Whether the result can predict."""
+        return self.gives_model or self.builds_list()
 
 
 class Reporter(Component):

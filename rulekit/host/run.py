@@ -11,7 +11,8 @@ from typing import Any, Protocol
 from rulekit.host.component import Component
 from rulekit.host.sections import Meaning, Section
 from rulekit.host.stage import Stage
-from rulekit.model.rulesets import RuleList, RuleSet
+from rulekit.model.risk_lists import RiskList
+from rulekit.model.rulesets import Model, RuleList, RuleSet
 from rulekit.table.table import Table
 
 
@@ -39,6 +40,8 @@ class Run:
     artifacts: dict[str, Any]
     inputs: tuple[Path, ...]
     """The files that the run read."""
+    advice: str | None
+    """If no step was named, one line on which selector ran and what else to try."""
     _pool: RuleSet
     _desk: Desk
 
@@ -59,7 +62,7 @@ class Run:
         if self.table.target is None:
             return "Association rules"
         named = [component.result_title for component in self.components if component.result_title]
-        kind = "Rule list" if isinstance(self.rules, RuleList) else named[-1] if named else "Rules"
+        kind = self.rules.title if isinstance(self.rules, Model) else named[-1] if named else "Rules"
         return f"{kind} for {self.table.target}"
 
     @property
@@ -121,7 +124,7 @@ class Run:
             yield f"There are no rules because {emptied.use} dropped all {emptied.rules_in:,} that it was given."
 
     def _never_predicted(self) -> Iterator[str]:
-        if not isinstance(self.rules, RuleList) or self.rules.captured is None:
+        if not isinstance(self.rules, RuleList) or self.rules.captured is None or isinstance(self.rules, RiskList):
             return
         predicted = set(self.rules.label_ids[self.rules.captured.sum(axis=1) > 0].tolist())
         if never := [repr(label) for index, label in enumerate(self.rules.classes) if index not in predicted]:

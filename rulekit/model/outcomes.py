@@ -1,11 +1,16 @@
-"""Classes and their probabilities, as a model hands them out."""
+"""Classes, their probabilities and numbers, as a model holds them and hands them out."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import numpy.typing as npt
 import pandas as pd
 
+from rulekit.errors import InputError
+from rulekit.rules.array import RuleArray
+from rulekit.rules.condition import Condition
+from rulekit.rules.words import format_value
 from rulekit.values import Array, Value
 
 _IMAGINED_ROWS = 2  # spread evenly over the classes. For two classes, this is Laplace's rule of succession
@@ -32,3 +37,25 @@ def label_column(labels: Sequence[Value], classes: Sequence[Value]) -> "pd.Serie
     """Labels, each with its own type."""
     kinds = {type(label) for label in classes}
     return pd.Series(labels, dtype=object if len(kinds) > 1 or str in kinds else None)
+
+
+def finite_numbers(given: npt.ArrayLike, count: int, what: str) -> Array:
+    numbers = np.asarray(given)
+    if numbers.shape != (count,) or numbers.dtype.kind not in "iuf" or not np.isfinite(numbers).all():
+        raise InputError(f"The {what} must be finite, and {count:,} in number.")
+    return numbers.astype(np.float64)
+
+
+def sides_of(target: str, middle: float, rules: RuleArray[Any]) -> list[Condition]:
+    """The THENs for a low number and a high one. They part where those of `rules` do, or else at `middle`."""
+    bounds = {then.value for then in rules.conditions_used(then=True) if then.op in ("<=", ">")}
+    if len(bounds) == 1 and not isinstance(bound := bounds.pop(), str):
+        middle = bound
+    return [Condition(target, op, middle) for op in ("<=", ">")]
+
+
+def subject(target: str, positive: Value | None = None, negative: Value | None = None) -> str:
+    """What the opening line of a model's text says that it is about."""
+    if positive is None or negative is None:
+        return format_value(target)
+    return f"{Condition(target, '==', positive)} AGAINST {format_value(negative)}"

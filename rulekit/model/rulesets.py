@@ -1,10 +1,11 @@
 """A plain set of rules, a model, and the list: the model in which the first rule that covers a row decides.
 
-They share a module because a set can become a list, and a list is a set.
+They share a module because a set can become a list, and a list is a set. Other kinds of model have their own.
 """
 
 import abc
 import copy
+import html
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, NoReturn, Self
@@ -14,13 +15,13 @@ import numpy.typing as npt
 import pandas as pd
 
 from rulekit.defaults import LIST_SELECTOR
-from rulekit.errors import InputError
+from rulekit.errors import InputError, plural
 from rulekit.model import outcomes
 from rulekit.model.familiarity import unfamiliar_names
 from rulekit.model.new_rows import NewRows, Rows, tested_columns
 from rulekit.reading.saved import ColumnReading, Reading
-from rulekit.rules.array import RuleArray, ids_of, stacked_ids
-from rulekit.rules.condition import Condition
+from rulekit.rules.array import RuleArray, distinct_rows, ids_of, stacked_ids
+from rulekit.rules.condition import Condition, format_conditions
 from rulekit.rules.rule import Rule
 from rulekit.rules.words import format_value
 from rulekit.table.measures import recounted
@@ -71,6 +72,17 @@ class RuleSet(RuleArray["RuleSet"]):
         """A rule list: the first rule that covers a row decides, and `default` decides the rest."""
         return RuleList(self, default, target)
 
+    def with_thens(self, thens: Sequence[Condition], choices: npt.ArrayLike) -> "RuleSet":
+        """A plain set with the same IFs and no measures. Each rule's THEN is the one at its place in `choices`."""
+        then_ids = len(self.vocabulary) + np.broadcast_to(np.asarray(choices, np.intp), len(self))
+        result = RuleSet([*self.vocabulary, *thens], self.if_ids, then_ids[:, None])
+        result.reading = self.reading
+        return result.take(np.arange(len(self)))
+
+    def distinct_ifs(self) -> "RuleSet":
+        """A plain set with the first of each group of rules that share an IF."""
+        return self.take(distinct_rows(self.if_ids)[0])
+
     def with_columns(self, **values: npt.ArrayLike) -> Self:
         result = super().with_columns(**values)
         result._measured_on = {name: table for name, table in self._measured_on.items() if name not in values}
@@ -105,6 +117,10 @@ class RuleSet(RuleArray["RuleSet"]):
         result.reading = Reading.merged([table.reading(used), Reading(self._remembered())])
         return result
 
+    def keeps_directions(self, table: Table) -> Array:
+        """For each rule, whether it keeps to the table's `monotone`. If all do, a model is monotone as a whole."""
+        return table.keeps_directions(self)
+
     def predict(self, rows: Rows, **options: Any) -> Array:
         self.refuse_to_predict()
 
@@ -116,8 +132,8 @@ class RuleSet(RuleArray["RuleSet"]):
 
     def refuse_to_predict(self) -> NoReturn:
         raise InputError(
-            "These rules are a plain set, with no order or default, so they cannot predict. Build a list "
-            f"with the selector {LIST_SELECTOR!r}, or use 'match' to see which rules cover each row."
+            "These rules are a plain set, with no order or default, so they cannot predict. Build a model "
+            f"with a selector such as {LIST_SELECTOR!r}, or use 'match' to see which rules cover each row."
         )
 
     def _remembered(self) -> dict[str, ColumnReading]:
@@ -133,8 +149,43 @@ class RuleSet(RuleArray["RuleSet"]):
 class Model(RuleSet):
     """Rules that give every row an outcome. A kind of model sets `decides`, and defines `answers` and `reasons`."""
 
+    title: ClassVar[str]
+    """What reports call this kind of model."""
     target: str | None
     classes: tuple[Value, ...]
+    """Empty if it predicts a number."""
+    positive: Value | None = None
+    """The class that it ranks or flags rows by, if it has one."""
+
+    def __repr__(self) -> str:
+        lines = [*self.opening_lines, *self.rule_lines, *self.closing_lines]
+        return "\n  ".join([f"{type(self).__name__} of {plural(len(self), 'rule')}", *lines])
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(repr(self))}</pre>"
+
+    @property
+    def opening_lines(self) -> list[str]:
+        """With `rule_lines` and `closing_lines`, the model as text that reads back."""
+        return []
+
+    @property
+    def rule_lines(self) -> list[str]:
+        ifs = RuleSet.to_frame(self)["if"]
+        return [f"IF {left} THEN {right}" for left, right in zip(ifs, self.outcome_texts, strict=False)]
+
+    @property
+    def closing_lines(self) -> list[str]:
+        return []
+
+    @property
+    def outcome_texts(self) -> list[str]:
+        """What follows each rule's THEN. A list adds what follows ELSE."""
+        return [format_conditions(rule.then) for rule in self]
+
+    @abc.abstractmethod
+    def with_rules(self, rules: RuleSet) -> Self:
+        """The same outcomes on as many other rules, such as these with their values spelled anew. It has no counts."""
 
     @abc.abstractmethod
     def answers(self, table: Table) -> pd.DataFrame:
@@ -152,6 +203,8 @@ class Model(RuleSet):
 
     def predict_proba(self, rows: Rows, **options: Any) -> Array:
         """A column for each of `classes`."""
+        if not self.classes:
+            raise InputError(f"This model predicts the number {self.target!r}, so it gives no probabilities.")
         names = outcomes.probability_names(self.classes)
         return np.concatenate([self.answers(table)[names].to_numpy() for table in self.new_rows(rows, **options)])
 
@@ -167,16 +220,77 @@ class Model(RuleSet):
         """For each row of a table that `new_rows` gave, the tested columns whose cell is unlike any in training."""
         return unfamiliar_names(table, self.tested)
 
+    def _share_with_thens(self, rules: RuleSet, thens: Sequence[Condition], choices: npt.ArrayLike) -> None:
+        """Take on the IFs of `rules`. Their measures are kept only if their THENs already were these."""
+        restated = rules.with_thens(thens, choices)
+        self._share(rules if list(restated) == list(rules) else restated)
 
-class RuleList(Model):
-    """The first rule that covers a row decides it, and `default` decides the rest.
+    def _fitting(self, table: Table) -> Table:
+        """The table, read as this model reads, if its target is a number or has as many classes as this has."""
+        if not self.classes and table.target is not None:
+            table = table.with_options(numeric=True)
+        if (len(table.classes) if table.numbers is None else 0) != len(self.classes):
+            raise InputError(
+                f"This model has {plural(len(self.classes), 'class', 'classes')}, and {table.target!r} has "
+                f"{len(table.classes)} in these rows."
+            )
+        return table.read_as(self._remembered())
+
+    def _restated(self, table: Table, choices: Array) -> RuleSet:
+        """A plain set with the table's `thens`."""
+        restated = self.with_thens(table.thens, choices)
+        return self.as_set() if list(restated) == list(self) else restated
+
+    @staticmethod
+    def _counted_set(rules: RuleSet, table: Table) -> RuleSet:
+        counted = table.bind(rules).counted(table)
+        counted.reading = Reading.merged([counted.reading, table.reading([str(table.target)])])
+        return counted
+
+
+class FirstMatch(Model):
+    """A model in which the first rule that covers a row decides it, and `default` decides the rest."""
+
+    decides = "first"
+    ordered = True
+    default: Value
+
+    @abc.abstractmethod
+    def outcomes(self) -> pd.DataFrame:
+        """For each rule, then the default, what a row that it captures is told."""
+
+    @property
+    def else_line(self) -> str:
+        """The default, as the text grammar writes it."""
+        return f"ELSE {self.outcome_texts[-1]}"
+
+    @property
+    def closing_lines(self) -> list[str]:
+        return [self.else_line]
+
+    def decide(self, rows: Rows, **options: Any) -> Array:
+        """For each row, the position of the rule that captures it; `len(self)` stands for the default."""
+        return np.concatenate([table.coverage(self).first() for table in self.new_rows(rows, **options)])
+
+    def answers(self, table: Table) -> pd.DataFrame:
+        return self.outcomes().iloc[table.coverage(self).first()]
+
+    def reasons(self, answers: pd.DataFrame) -> Array:
+        lines = np.array([*self.rule_lines, self.else_line], object)
+        return np.asarray(lines[pd.Index(self._line_names()).get_indexer(pd.Index(answers["rule"]))])
+
+    def _line_names(self) -> "pd.Series[Any]":
+        return pd.Series([*map(str, range(1, len(self) + 1)), "default"], dtype=object)
+
+
+class RuleList(FirstMatch):
+    """A list of classes.
 
     `captured` has a row for each rule and a last one for the default: the training rows that it decided,
     by class. It is None until the list has been `counted` on a table, as every chain's result has.
     """
 
-    decides = "first"
-    ordered = True
+    title = "Rule list"
 
     def __init__(self, rules: RuleSet, default: Value, target: str | None = None) -> None:
         self._share(rules)
@@ -192,21 +306,20 @@ class RuleList(Model):
         self.row_weight = 1.0
         """How much of `captured` is as much evidence as one row."""
 
-    def __repr__(self) -> str:
-        return f"{super().__repr__()}\n  {self.else_line}"
-
     def _repr_html_(self) -> str:
-        shown = self.to_frame()[["if", "then"]].set_axis(range(1, len(self) + 1))
-        shown.loc["else"] = ["", self.else_line.removeprefix("ELSE ")]
+        shown = pd.DataFrame({"if": [*self.to_frame()["if"], ""], "then": self.outcome_texts})
+        shown = shown.set_axis([*range(1, len(self) + 1), "else"])
         if self.captured is not None:
             shown["captured"], shown["right"] = self.captured.sum(axis=1), self.right
         return shown.to_html()
 
     @property
-    def else_line(self) -> str:
-        """The default, as the text grammar writes it."""
+    def outcome_texts(self) -> list[str]:
         then = Condition(self.target, "==", self.default) if self.target is not None else format_value(self.default)
-        return f"ELSE {then}"
+        return [*super().outcome_texts, str(then)]
+
+    def with_rules(self, rules: RuleSet) -> Self:
+        return type(self)(rules, self.default, self.target)
 
     @property
     def label_ids(self) -> Array:
@@ -228,29 +341,13 @@ class RuleList(Model):
     def counted(self, table: Table) -> Self:
         table = table.read_as(self._remembered())
         default = table.classes[table.class_index(self.default)]
-        result = type(self)(table.bind(self).counted(table), default, table.target)
+        result = type(self)(self._counted_set(self, table), default, table.target)
         table.class_indices(result)  # refuses a rule that predicts anything but a class of the table
         result.classes, result.captured = table.classes, table.coverage(result).captured()
         result.row_weight = table.total / table.effective_rows
-        result.reading = Reading.merged([result.reading, table.reading([str(table.target)])])
         return result
 
-    def decide(self, rows: Rows, **options: Any) -> Array:
-        """For each row, the position of the rule that captures it; `len(self)` stands for the default."""
-        return np.concatenate([table.coverage(self).first() for table in self.new_rows(rows, **options)])
-
     def outcomes(self) -> pd.DataFrame:
-        """For each rule, then the default, what a row that it captures is told."""
-        columns = {
-            "prediction": outcomes.label_column(self.labels, self.classes),
-            "rule": pd.Series([*map(str, range(1, len(self) + 1)), "default"], dtype=object),
-        }
+        columns = {"prediction": outcomes.label_column(self.labels, self.classes), "rule": self._line_names()}
         names = outcomes.probability_names(self.classes)
         return pd.DataFrame(columns | dict(zip(names, self.probabilities.T, strict=True)))
-
-    def answers(self, table: Table) -> pd.DataFrame:
-        return self.outcomes().iloc[table.coverage(self).first()]
-
-    def reasons(self, answers: pd.DataFrame) -> Array:
-        lines = np.array([*map(str, self), self.else_line], object)
-        return np.asarray(lines[pd.Index(self.outcomes()["rule"]).get_indexer(pd.Index(answers["rule"]))])

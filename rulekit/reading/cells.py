@@ -65,7 +65,7 @@ class CellReader:
         self._name, self._options, self._origin, self._saved = name, options, origin, saved
         self._kind = None if saved is None else saved.kind
         self._missing = [value_text(text) for text in (*options.missing, *(saved.missing if saved else ()))]
-        self._is_label = name == options.target
+        self._is_label = options.holds_labels(name)
         self._nominal = self._is_label or name in options.nominal
         self._order = options.order.get(name) or (saved.order if saved else None)
         self._numbers = NumberReader(name, options, origin, saved)
@@ -78,6 +78,9 @@ class CellReader:
             return typed
         distinct = self._distinct(cells)
         stays_text = self._kind is None and self._nominal and any(isinstance(cell, str) for cell in distinct.raw)
+        if stays_text and self._is_label and not self._options.holds_labels(self._name, len(distinct.raw)):
+            parsed = self._parsed(distinct)
+            return parsed if parsed is not None and parsed.kind == "number" else self._as_text(distinct)
         if self._kind != "text" and not stays_text and (parsed := self._parsed(distinct)) is not None:
             return parsed
         return self._as_text(distinct)

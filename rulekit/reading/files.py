@@ -153,7 +153,7 @@ class DataFile:
         codes, distinct = pd.factorize(np.fromiter(cells, object, len(cells)), use_na_sentinel=all_text)
         options = self.options
         untouched = untouched or name in options.order or name in options.ignore
-        if not untouched and (name == options.target or name in options.nominal):
+        if not untouched and (options.holds_labels(name, len(distinct)) or name in options.nominal):
             distinct = _labels(distinct, options, is_target=name == options.target)
         elif not untouched and not _has_leading_zeros(distinct):
             column = CellReader(name, options, self.origin).read(pd.Series(distinct, dtype=object))

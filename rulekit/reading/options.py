@@ -17,6 +17,8 @@ NEW_ROW_OPTIONS = (
 )  # fmt: skip
 """The options that say how to read rows, and so apply to new rows too. The others say how to learn."""
 COLUMN_OPTIONS = ("target", "weight", "count", "ignore", "keep", "nominal", "order", "monotone", "cuts", "bins")
+MOST_NUMBERED_CLASSES = 20
+"""A target with more different numbers is a number."""
 
 Mark: TypeAlias = Literal[".", ","]
 DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
@@ -38,6 +40,9 @@ class DataOptions(pydantic.BaseModel):
     model_config = pydantic.ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
     target: str | None = Field(None, description="The column to predict.")
+    numeric: bool | None = Field(
+        None, description="Whether the target is a number. By default it is if it has over 20 different numbers."
+    )
     weight: str | None = Field(None, description="A column of how much each row matters, such as survey weights.")
     count: str | None = Field(None, description="A column of how many identical rows each row stands for.")
     ignore: Many[str] = Field((), description="Columns that no rule may use.")
@@ -48,11 +53,11 @@ class DataOptions(pydantic.BaseModel):
         {}, description="Columns that may only raise, or only lower, the positive class or the number: income=down."
     )
     positive: Value | None = Field(
-        None, description="The class that monotone is about. By default a selector's own, or else the rarer one."
+        None, description="The class whose risk is wanted, and that monotone is about. By default the rarer of two."
     )
     missing: Many[str] = Field((), description="Further spellings of a missing cell, such as ? or -999.")
     cuts: dict[str, Many[pydantic.FiniteFloat | str]] = Field(
-        {}, description="Cut points of numeric columns, such as age=[30,44]."
+        {}, description="Cut points of numeric columns, such as age=[30,44]. A target becomes classes."
     )
     bins: dict[str, Annotated[int, Field(ge=2, le=1000)]] = Field(
         {}, description="Bins of equal frequency for numeric columns, such as age=3."
@@ -98,6 +103,14 @@ class DataOptions(pydantic.BaseModel):
     def missing_numbers(self) -> list[float]:
         """Those of `missing` that are numbers, such as -999."""
         return numbers_among(self.missing)
+
+    def holds_labels(self, name: str, different_cells: int = 0) -> bool:
+        """Whether a column is a target whose cells are classes, even where they are written as numbers."""
+        if name != self.target or name in self.cuts or name in self.bins:
+            return False
+        if name in self.nominal or self.numeric is not None:
+            return name in self.nominal or not self.numeric
+        return different_cells <= MOST_NUMBERED_CLASSES
 
     def for_columns(self, names: Collection[str]) -> Self:
         """These options, with column names in the letter case that `names` has."""

@@ -11,14 +11,16 @@ import numpy as np
 import pydantic
 
 from rulekit.errors import InputError, did_you_mean
-from rulekit.model.rulesets import RuleList, RuleSet
+from rulekit.model.rulesets import RuleSet
 from rulekit.reading.saved import ColumnReading, Reading, Spelling
 from rulekit.reading.text import open_text
 from rulekit.rulefiles.migration import to_present_version
+from rulekit.rulefiles.models import model_from_fields
 from rulekit.rulefiles.schema import ConditionEntry, RuleEntry, RulesFile
+from rulekit.rulefiles.text import parse_rules
 from rulekit.rules.condition import Condition
-from rulekit.rules.parser import parse_lines
 from rulekit.rules.rule import Rule
+from rulekit.table.table import Table
 
 MAX_BYTES = 500_000_000
 MAX_NESTING = 50
@@ -27,7 +29,7 @@ Entry = TypeVar("Entry", bound=pydantic.BaseModel)
 
 
 def load_rules(path: str | os.PathLike[str]) -> RuleSet:
-    """Read a rules file, or text rules. A saved list comes back as a `RuleList`, ready to predict."""
+    """Read a rules file, or text rules. A saved model comes back ready to predict."""
     text = read_rules_text(Path(path))
     try:
         is_json = text.lstrip()[:1] in ("{", "[") or Path(path).suffix.lower() == ".json"
@@ -36,11 +38,14 @@ def load_rules(path: str | os.PathLike[str]) -> RuleSet:
         raise InputError(f"{path}: {error}") from None
 
 
-def parse_rules(text: str) -> RuleSet:
-    """Read a rule on each line. With a last line of `ELSE target = class`, the result is a list."""
-    rules, ending = parse_lines(text)
-    found = RuleSet.from_rules(rules)
-    return found if ending is None else found.as_list(ending.default, ending.target)
+def pinned_rules(pinned: Path | RuleSet | None, table: Table) -> RuleSet:
+    """What a selector's option `pinned` holds, as a plain set that fits the table, in order and without repeats."""
+    if pinned is None:
+        return RuleSet.from_rules([])
+    try:
+        return table.bind(RuleSet.from_rules(load_rules(pinned) if isinstance(pinned, Path) else pinned)).unique()
+    except InputError as error:
+        raise InputError(f"pinned: {error}") from None
 
 
 def read_rules_text(path: Path) -> str:
@@ -71,7 +76,7 @@ def rules_from_json(document: Any) -> RuleSet:
         raise InputError('"rules" must be a list.')
     _check_nesting([value for key, value in document.items() if key != "rules"])
     file = _validated(RulesFile, document | {"rules": []})  # rules are checked one by one, to save memory
-    rules = RuleSet.from_rules(_read_rules(entries))
+    rules = RuleSet.from_rules(_read_rules(entries, file))
     names = dict.fromkeys(name for entry in entries for name in entry.get("measures", ()))
     rules = rules.with_columns(**{name: _read_measure(entries, name) for name in names})
     columns = {
@@ -80,8 +85,7 @@ def rules_from_json(document: Any) -> RuleSet:
     }
     options = file.data.model_copy(update={"target": file.data.target or file.target})
     rules = rules.with_reading(Reading(columns, options))
-    captured = [*(entry.get("captured") for entry in entries), document.get("default_captured")]  # whole if they were
-    return rules if file.decides is None else _as_list(rules, file, captured)
+    return model_from_fields(rules, file, document)
 
 
 def _validated(kind: type[Entry], fields: Any) -> Entry:
@@ -108,7 +112,9 @@ def _check_nesting(level: list[Any]) -> None:
         raise InputError(f"the JSON nests deeper than the limit of {MAX_NESTING} levels.")
 
 
-def _read_rules(entries: list[Any]) -> Iterator[Rule]:
+def _read_rules(entries: list[Any], file: RulesFile) -> Iterator[Rule]:
+    sets_its_thens = file.decides in ("sum", "any") or file.numeric
+    any_then = [ConditionEntry(column=file.target or "", op="is present")] if sets_its_thens else []
     known: dict[str, Condition] = {}
 
     def conditions(side: Iterable[ConditionEntry]) -> Iterator[Condition]:
@@ -119,7 +125,7 @@ def _read_rules(entries: list[Any]) -> Iterator[Rule]:
     for number, fields in enumerate(entries, 1):
         try:
             entry = _validated(RuleEntry, fields)
-            yield Rule(conditions(entry.conditions), conditions(entry.then))
+            yield Rule(conditions(entry.conditions), conditions(entry.then or any_then))
         except InputError as error:
             raise InputError(f"rule {number}: {error}") from None
 
@@ -129,19 +135,3 @@ def _read_measure(entries: list[Any], name: str) -> Any:
     if all(isinstance(value, int | float | None) for value in values):
         return [math.nan if value is None else value for value in values]
     return np.fromiter(values, object, len(values))
-
-
-def _as_list(rules: RuleSet, file: RulesFile, counts: list[Any]) -> RuleList:
-    assert file.default is not None  # the schema has seen to that
-    listed = rules.as_list(file.default, rules.reading.options.target)
-    if file.classes is not None:
-        if any(label not in file.classes for label in listed.labels):
-            raise InputError('"classes" must list every class that the rules and the default predict.')
-        listed.classes = tuple(file.classes)
-    if any(row is not None for row in counts):
-        for number, row in enumerate(counts, 1):
-            if row is None or len(row) != len(listed.classes):
-                where = f'rule {number}: "captured"' if number < len(counts) else '"default_captured"'
-                raise InputError(f"{where} needs a count for each of the {len(listed.classes)} classes.")
-        listed.captured, listed.row_weight = np.array(counts), file.row_weight
-    return listed

@@ -13,6 +13,7 @@ from rulekit.rules.condition import OPS
 VERSION: Final = 2
 
 _Value = StrictBool | StrictInt | StrictFloat | StrictStr
+_Number = Annotated[StrictFloat, Field(allow_inf_nan=False)]
 _Count = Annotated[StrictFloat, Field(ge=0, lt=1e300)]
 
 
@@ -29,9 +30,22 @@ class RuleEntry(pydantic.BaseModel):
     """IF all of one list of conditions, THEN all of the other."""
 
     conditions: list[ConditionEntry] = Field(alias="if")
-    then: list[ConditionEntry]
+    then: list[ConditionEntry] = Field([], description="It may be left out where points, a value or any decides.")
     measures: dict[str, Any] = Field({}, description="Infinity is 1e999, and NaN is null.")
     captured: list[_Count] | None = Field(None, description="In a list, the training rows that it decided, by class.")
+    points: _Number | None = Field(
+        None, description="In a scorecard, what it adds to the score of a row that it covers."
+    )
+    rates: list[_Count] | None = Field(None, description="In a risk list, the probability that it gives each class.")
+    value: _Number | None = Field(None, description="In a list for a number, what it predicts.")
+
+
+class Scale(pydantic.BaseModel, extra="forbid"):
+    """At base_score the odds of positive are base_odds to 1, and they double with every points_to_double."""
+
+    base_score: _Number
+    base_odds: Annotated[_Number, Field(gt=0)]
+    points_to_double: Annotated[_Number, Field(gt=0)]
 
 
 class Meaning(pydantic.BaseModel):
@@ -47,13 +61,22 @@ class RulesFile(pydantic.BaseModel):
     format: Literal["rulekit"]
     version: Literal[2]
     target: StrictStr | None = None
-    decides: Literal["first"] | None = Field(
-        None, description="first: the first rule that covers a row, else the default. null: a plain set."
+    decides: Literal["first", "any", "sum"] | None = Field(
+        None,
+        description="first: the first rule that covers a row, else the default. any: positive if any rule covers it, "
+        "else the default. sum: the base plus the points of every rule that covers it. null: a plain set.",
     )
+    numeric: StrictBool = Field(False, description="Whether the model predicts a number, and not a class.")
     ordered: StrictBool | None = Field(None, description="Whether the order of the rules matters: true for first.")
     rules: list[RuleEntry]
     classes: list[_Value] | None = None
+    positive: _Value | None = Field(None, description="The class that the model ranks or flags rows by.")
     default: _Value | None = None
+    default_rates: list[_Count] | None = Field(None, description="In a risk list, the default's rates.")
+    base: _Number | None = Field(None, description="In a scorecard, the score of a row that no rule covers.")
+    scale: Scale | None = None
+    cutoff: StrictInt | None = Field(None, description="In a scorecard, the least score that predicts positive.")
+    flagged: list[_Count] | None = Field(None, description="For any, the training rows that it flagged, by class.")
     default_captured: list[_Count] | None = Field(None, description="The training rows left to the default, by class.")
     row_weight: float = Field(1, gt=0, allow_inf_nan=False, description="How much of captured is one row's evidence.")
     columns: dict[str, Kind] = Field({}, description="What each column that the rules use holds.")
@@ -63,14 +86,21 @@ class RulesFile(pydantic.BaseModel):
     repeatable: bool | None = Field(None, description="Whether data, seed and stages are all that the run was given.")
     notes: list[str] = Field([], description="Whatever qualifies the result.")
     meanings: dict[str, Meaning] = Field({}, description="For the measures that stages added.")
+    profile: list[dict[str, Any]] = Field([], description="How each line of a model did on the training rows.")
     stages: list[dict[str, Any]] = Field([], description="What each source and selector was, and what it did.")
 
     @pydantic.model_validator(mode="after")
     def _parts_agree(self) -> Self:
         if self.ordered not in (None, self.decides == "first"):
             raise ValueError('"ordered" is true exactly if "decides" is "first"')
-        if (self.decides == "first") != (self.default is not None):
+        if self.decides != "any" and (self.decides == "first") != (self.default is not None):
             raise ValueError('a list needs both "decides": "first" and a "default"')
+        if self.decides == "any" and None in (self.positive, self.default):
+            raise ValueError('"decides": "any" needs a "positive" and a "default"')
+        if (self.decides == "sum") != (self.base is not None):
+            raise ValueError('a scorecard needs both "decides": "sum" and a "base"')
+        if self.decides == "sum" and [self.scale, self.positive].count(None) != (2 if self.numeric else 0):
+            raise ValueError('a scorecard needs either "numeric": true, or else a "scale" and a "positive"')
         if unknown := self.reading.keys() - self.columns.keys():
             raise ValueError(f'"reading" has {min(unknown)!r}, which "columns" lacks')
         return self

@@ -5,16 +5,16 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from rulekit.model.rulesets import RuleList, RuleSet
+from rulekit.model.rulesets import Model, RuleSet
+from rulekit.rulefiles.models import model_fields
 from rulekit.rulefiles.schema import VERSION
 from rulekit.rules.condition import Condition
 
 
 def dump_rules(rules: RuleSet, record: Mapping[str, Any] | None = None) -> Iterator[str]:
     """The rules file in chunks, with a rule on each line. `record` adds how the rules were made."""
-    listed = rules if isinstance(rules, RuleList) else None
-    target = listed.target if listed is not None else rules.reading.options.target
-    captured = None if listed is None or listed.captured is None else listed.captured.tolist()
+    target = rules.target if isinstance(rules, Model) else rules.reading.options.target
+    of_rules, tail = model_fields(rules)
     head = {
         "format": "rulekit",
         "version": VERSION,
@@ -28,15 +28,10 @@ def dump_rules(rules: RuleSet, record: Mapping[str, Any] | None = None) -> Itera
     for index, sides in enumerate(zip(rules.if_ids.tolist(), rules.then_ids.tolist(), strict=True)):
         if_side, then_side = (", ".join([conditions[i] for i in ids if i >= 0]) for ids in sides)
         values = ", ".join([f"{name}: {next(column)}" for name, column in measures.items()])
-        counts = f', "captured": {captured[index]}' if captured else ""
+        outcome = "".join([f', "{name}": {_json(column[index])}' for name, column in of_rules.items()])
         comma = "," if index else ""
-        yield f'{comma}\n  {{"if": [{if_side}], "then": [{then_side}], "measures": {{{values}}}{counts}}}'
+        yield f'{comma}\n  {{"if": [{if_side}], "then": [{then_side}], "measures": {{{values}}}{outcome}}}'
     yield "\n ]"
-    tail: dict[str, Any] = {}
-    if listed is not None:
-        tail |= {"classes": listed.classes, "default": listed.default}
-        if captured:
-            tail |= {"default_captured": captured[-1], "row_weight": listed.row_weight}
     columns = rules.reading.columns
     tail["columns"] = {name: column.kind for name, column in columns.items()}
     tail["reading"] = {name: each.model_dump(exclude={"kind"}, exclude_defaults=True) for name, each in columns.items()}

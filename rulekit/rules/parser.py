@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from typing import NamedTuple, NoReturn
 
 from rulekit.errors import InputError
@@ -13,11 +14,11 @@ from rulekit.values import Value
 _OPERATORS = {"=": "==", "<>": "!=", "≠": "!=", "≤": "<=", "≥": ">=", "=<": "<=", "=>": ">="}
 _OPERATOR = r"==|!=|<>|<=|>=|=<(?=\s)|=>(?=\s)|[=<>≤≥≠]"
 _FLIPPED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
-_END = r"\s+(?:and|then|or|or_missing)(?:\s|$)|\s+#|\s*$"
+END = r"\s+(?:and|then|or|or_missing)(?:\s|$)|\s+#|\s*$"
 _WORD_TESTS = r"not\s+in(?=\s*[{\[(])|in(?=\s*[{\[(])|is\s+missing\b|is\s+present\b|is\s+not\s+missing\b"
 # Bare text runs up to whatever must come next, so it may hold spaces.
-_BARE_NAME = rf"[^\s<>=!≤≥≠].*?(?=\s*(?:{_OPERATOR})|\s+(?:{_WORD_TESTS})|{_END})"
-_BARE_VALUE = rf"(?!(?:and|then)\s)\S.*?(?={_END})"
+BARE_NAME = rf"[^\s<>=!≤≥≠].*?(?=\s*(?:{_OPERATOR})|\s+(?:{_WORD_TESTS})|{END})"
+_BARE_VALUE = rf"(?!(?:and|then)\s)\S.*?(?={END})"
 _BARE_MEMBER = r"[^,}\])\s][^,}\])]*?(?=\s*[,}\])])"
 _QUOTED = r'"(?:[^"\\]|\\.)*"' r"|'[^']*'|“[^”]*”|\N{LEFT SINGLE QUOTATION MARK}.*?\N{RIGHT SINGLE QUOTATION MARK}"
 
@@ -29,7 +30,7 @@ class Else(NamedTuple):
     target: str | None
 
 
-class _Line:
+class Line:
     def __init__(self, text: str) -> None:
         self.text, self.position = text, 0
 
@@ -66,7 +67,7 @@ class _Line:
 
     def value(self, bracketed: bool = False) -> Value:
         start = self.position
-        text, value = self.word(rf"[^)]+?(?=\s*\)|{_END})" if bracketed else _BARE_VALUE, "a value")
+        text, value = self.word(rf"[^)]+?(?=\s*\)|{END})" if bracketed else _BARE_VALUE, "a value")
         if self.text[start : self.position].strip() == text and re.search(rf"[\s&,;].*(?:{_OPERATOR})", text):
             self.position = start
             self.fail("one value, then AND or THEN,")
@@ -82,7 +83,7 @@ class _Line:
 
     def condition(self) -> list[Condition]:
         bracketed = self.take(r"\(") is not None
-        name, low = self.word(_BARE_NAME, "a column")
+        name, low = self.word(BARE_NAME, "a column")
         tests: list[tuple[str, object]] = []
         if words := self.take(_WORD_TESTS):
             op = " ".join(words.lower().split()).replace("not missing", "present")
@@ -107,8 +108,8 @@ class _Line:
     def range_middle(self) -> str | None:
         """The column of `low < column <= high`, if that is what follows."""
         start = self.position
-        if self.take(rf"(?=(?:{_QUOTED}|(?:(?!{_END})[^<>=≤≥\"'])+)\s*[<>≤≥])") is not None:
-            return self.word(_BARE_NAME, "a column")[0]
+        if self.take(rf"(?=(?:{_QUOTED}|(?:(?!{END})[^<>=≤≥\"'])+)\s*[<>≤≥])") is not None:
+            return self.word(BARE_NAME, "a column")[0]
         self.position = start
         return None
 
@@ -132,7 +133,7 @@ class _Line:
 
 def parse_conditions(text: str) -> tuple[Condition, ...]:
     """Read `age > 40 AND home = own`."""
-    line = _Line(text)
+    line = Line(text)
     conditions = line.conditions()
     line.finish()
     return canonical(conditions)
@@ -141,27 +142,36 @@ def parse_conditions(text: str) -> tuple[Condition, ...]:
 def parse_lines(text: str) -> tuple[list[Rule], Else | None]:
     """Read a rule on each line, and the last line if it is `ELSE target = class`."""
     rules: list[Rule] = []
-    ending: Else | None = None
+    endings: list[Else] = []
+
+    def read(line: Line) -> bool:
+        if endings:
+            raise InputError("nothing may follow ELSE.")
+        if line.take(r"else\b(?!\s+if\b)"):
+            endings.append(_default(line))
+        else:
+            rules.append(line.rule())
+        return True
+
+    for_each_line(text, read)
+    return rules, endings[0] if endings else None
+
+
+def for_each_line(text: str, read: Callable[[Line], bool]) -> None:
+    """Hand over each line that is not blank or a comment, while `read` returns true. An error names the line."""
     for number, content in enumerate(re.split(r"\r\n?|\n", text), 1):
-        line = _Line(content)
+        line = Line(content)
         try:
-            if line.take(r"#.*|$") is not None:
-                continue
-            if ending is not None:
-                raise InputError("nothing may follow ELSE.")
-            if line.take(r"else\b(?!\s+if\b)"):
-                ending = _default(line)
-            else:
-                rules.append(line.rule())
+            if line.take(r"#.*|$") is None and not read(line):
+                return
         except InputError as error:
             raise InputError(f"line {number}: {error}") from None
-    return rules, ending
 
 
-def _default(line: _Line) -> Else:
+def _default(line: Line) -> Else:
     target = None
     if line.take(rf"(?=(?:{_QUOTED}|[^\"'<>=#]+)\s*=)") is not None:
-        target = line.word(_BARE_NAME, "the target")[0]
+        target = line.word(BARE_NAME, "the target")[0]
         line.need("==?", "=")
     default = line.value()
     line.finish()

@@ -8,7 +8,7 @@ import pandas as pd
 
 from rulekit.errors import InputError, did_you_mean
 from rulekit.reading.cells import Cells
-from rulekit.reading.number_text import is_number
+from rulekit.reading.number_text import TRUTH, is_number
 from rulekit.reading.times import TIME_KINDS
 from rulekit.rules.condition import ORDERINGS, Condition
 from rulekit.values import Array, Value, value_text
@@ -105,7 +105,7 @@ class Column(Cells):
                 raise InputError(f"{self.name!r} holds {self.kind}s such as {kind.example}, and {value!r} is not one.")
             return entry
         try:
-            return float({"true": 1, "false": 0}.get(str(value).lower(), value))
+            return float(TRUTH.get(str(value).lower(), value))
         except (ValueError, OverflowError):
             raise InputError(f"{self.name!r} holds {self.kind}s, and {value!r} is not one.") from None
 

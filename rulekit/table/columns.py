@@ -13,6 +13,7 @@ from rulekit.reading.cells import CellReader
 from rulekit.reading.options import COLUMN_OPTIONS, DataOptions, spelled_as_in
 from rulekit.reading.origin import Origin
 from rulekit.reading.saved import ColumnReading
+from rulekit.table.bands import banded
 from rulekit.table.column import Column
 from rulekit.values import Array, value_text
 
@@ -84,7 +85,9 @@ class Columns:
         known = spelled_as_in(self.frame.columns, name) if name in self._saved else name
         require(self.frame.columns, known, "The table has no column")
         cells = CellReader(name, self._options, self.origin, self._saved.get(name)).read(self.frame[known])
-        return Column(**vars(cells))
+        column = Column(**vars(cells))
+        is_banded = name == self._options.target and name in self._options.cuts
+        return banded(column, self._options.cuts[name]) if is_banded else column
 
     def _agrees(self, name: str, saved: ColumnReading) -> bool:
         if self._saved.get(name) == saved:

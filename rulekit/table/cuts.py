@@ -31,6 +31,13 @@ def bin_edges(column: Column, options: DataOptions, weights: Array | None, bins:
     return tuple(sorted({column.encode(cut) for cut in options.cuts[name]}))
 
 
+def with_bins_as_cuts(column: Column, options: DataOptions, weights: Array | None) -> DataOptions:
+    """The options, with the column's `bins` replaced by the cuts that they make of it."""
+    edges = tuple(map(column.decode, bin_edges(column, options, weights, DEFAULT_BINS)))
+    bins = {name: count for name, count in options.bins.items() if name != column.name}
+    return DataOptions.checked(**dict(options) | {"bins": bins, "cuts": {**options.cuts, column.name: edges}})
+
+
 def class_splits(column: Column, labels: Array, weights: Array | None, most: int) -> tuple[float, ...]:
     """Up to `most` thresholds that separate the classes, each worth more than chance would give."""
     present = ~column.missing

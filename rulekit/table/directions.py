@@ -23,24 +23,17 @@ from rulekit.values import Array, Value
 class Directions:
     """The option, checked against a table. `positive` is the class that it is about, or None for a number."""
 
-    def __init__(self, options: DataOptions, columns: Columns, target: Target, weights: Array | None) -> None:
+    def __init__(self, options: DataOptions, columns: Columns, target: Target) -> None:
         self._options, self._columns, self._target = options, columns, target
         for name in options.monotone:
             if name == options.target:
                 raise InputError(f"monotone: {name!r} is the target.")
             if not (columns[name].is_ordered or columns[name].is_flag):
                 raise InputError(f"monotone: {name!r} has no order. List its values, lowest first, under 'order'.")
-        self.positive: Value | None = None
-        raised = 1
-        if target.numbers is None:
-            if len(target.classes) != 2:
-                count = len(target.classes)
-                raise InputError(f"monotone needs two classes or a number, and {options.target!r} has {count} classes.")
-            totals = np.bincount(target.labels, weights)
-            raised = int(totals[1] <= totals[0]) if options.positive is None else target.class_index(options.positive)
-            self.positive = target.classes[raised]
-        elif options.positive is not None:
-            raise InputError(f"'positive' names a class, and {options.target!r} is a number.")
+        if target.numbers is None and (count := len(target.classes)) != 2:
+            raise InputError(f"monotone needs two classes or a number, and {options.target!r} has {count} classes.")
+        raised = target.positive_index(None)
+        self.positive: Value | None = target.classes[raised] if target.numbers is None else None
         self.signs = {name: 1 if (way == "up") == bool(raised) else -1 for name, way in options.monotone.items()}
 
     def in_words(self) -> str:
@@ -53,17 +46,20 @@ class Directions:
         promises = [f"a higher {name} never {never[way]}" for name, way in self._options.monotone.items()]
         return f"By 'monotone', {', and '.join(promises)}."
 
-    def kept_by(self, rules: RuleArray[Any]) -> Array:
-        may_raise, may_lower = np.ones((2, len(rules.vocabulary) + 1), bool)
+    def ways_open_to(self, rules: RuleArray[Any]) -> Array:
+        may_lower, may_raise = np.ones((2, len(rules.vocabulary) + 1), bool)
         for index, condition in enumerate(rules.vocabulary):
             if sign := self.signs.get(condition.column):
                 upwards, downwards = _survives(self._columns[condition.column], condition)
                 may_raise[index], may_lower[index] = (upwards, downwards) if sign > 0 else (downwards, upwards)
+        return np.column_stack([way[rules.if_ids].all(axis=1) for way in (may_lower, may_raise)])
+
+    def kept_by(self, rules: RuleArray[Any]) -> Array:
         if self.positive is None:
             raises = np.array([each.op in LOWER_BOUNDS for each in rules.vocabulary], bool)[rules.then_ids[:, 0]]
         else:
             raises = self._target.class_indices(rules) == 1
-        return np.asarray(np.where(raises, may_raise[rules.if_ids].all(axis=1), may_lower[rules.if_ids].all(axis=1)))
+        return np.asarray(self.ways_open_to(rules)[np.arange(len(rules)), raises.astype(int)])
 
 
 def _survives(column: Column, condition: Condition) -> tuple[bool, bool]:

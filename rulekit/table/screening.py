@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from rulekit.errors import InputError
+from rulekit.errors import InputError, plural
 from rulekit.reading.grid import MAX_COLUMNS
 from rulekit.reading.options import DataOptions
 from rulekit.table.column import Column
@@ -110,6 +110,15 @@ def notes(
                 f"The column {name!r} alone predicts {options.target!r} perfectly. If it is not known before the "
                 "outcome, that is leakage: leave it out with 'ignore'."
             )
+
+
+def stray_notes(target: str, numbers: Array, tamed: Array) -> Iterator[str]:
+    if len(strays := np.flatnonzero(numbers != tamed)):
+        yield (
+            f"The target {target!r} lies far from all its other values in {plural(len(strays), 'row')}, first in data "
+            f"row {strays[0] + 1}. So that these do not swamp the rest, a model takes each as the nearest usual value. "
+            "If they are errors, correct or remove them."
+        )
 
 
 def _gives_away(column: Column, labels: Array) -> bool:

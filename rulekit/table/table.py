@@ -56,6 +56,9 @@ class Table:
         if row_weights.combined is not None and not row_weights.combined.all():
             kept = np.flatnonzero(row_weights.combined)
             columns, row_weights = Columns(rows.iloc[kept], checked, origin, saved or {}), row_weights.take(kept)
+        if checked.target in checked.bins:  # its classes must stay the same on other rows
+            checked = cuts.with_bins_as_cuts(columns[checked.target], checked, row_weights.relative)
+            columns = Columns(columns.frame, checked, origin, saved or {})
         self._assemble(columns, checked, row_weights, uuid.uuid4())
 
     def _assemble(self, columns: Columns, options: DataOptions, weights: Weights, identity: uuid.UUID) -> None:
@@ -108,7 +111,8 @@ class Table:
         even = self.cuts(name, bins)
         if self.target is None or name in self.options.cuts or name in self.options.bins or not even:
             return even
-        return tuple(sorted({*even, *cuts.class_splits(self.column(name), self.labels, self.relative_weights, splits)}))
+        labels = self.labels if self.numbers is None else self.column(self.target).test(self.thens[1]).astype(int)
+        return tuple(sorted({*even, *cuts.class_splits(self.column(name), labels, self.relative_weights, splits)}))
 
     def short_threshold(self, name: str, entry: float) -> Value:
         """The shortest value that splits an ordered column's rows as `data <= entry` does."""
@@ -136,6 +140,12 @@ class Table:
         """How many rows of equal weight would tell as much. Counts add to it, and the scale of weights does not."""
         return self._weights.effective_rows
 
+    @cached_property
+    def evidence(self) -> Array:
+        """How many rows' worth of evidence each row is: its weight, scaled so that all add up to `effective_rows`."""
+        weights = self.relative_weights
+        return np.ones(len(self)) if weights is None else weights * (self.effective_rows / weights.sum())
+
     @property
     def has_weight_arrays(self) -> bool:
         """Whether weights or counts came as arrays, which no file of options can repeat."""
@@ -155,6 +165,20 @@ class Table:
     def numbers(self) -> Array | None:
         """The target's cells if it is a number, and None if it holds classes or there is none."""
         return None if self.target is None else self._target.numbers
+
+    @property
+    def tamed_numbers(self) -> Array:
+        """`numbers` to fit a model to. A few that lie far from all others are pulled in, and `notes` says so."""
+        return self._target.tamed_numbers
+
+    @property
+    def thens(self) -> tuple[Condition, ...]:
+        """A THEN for each class. For a number: at most its rounded mean, and above it."""
+        return self._target.thens
+
+    def positive_index(self, label: Value | None = None) -> int:
+        """The position in `thens` of this class, or else of the option `positive`, or else of the rarer of two."""
+        return self._target.positive_index(label)
 
     @property
     def classes(self) -> tuple[Value, ...]:
@@ -194,6 +218,12 @@ class Table:
         """For each rule, whether it keeps to `directions`. Any list of such rules is monotone as a whole."""
         return self._directions.kept_by(rules) if self.options.monotone else np.ones(len(rules), bool)
 
+    def ways_open_to(self, rules: RuleArray[Any]) -> Array:
+        """[rule, position in `thens`]: whether its IF would keep to `directions` with that THEN."""
+        if not self.options.monotone:
+            return np.ones((len(rules), len(self.thens)), bool)
+        return self._directions.ways_open_to(rules)
+
     # Rules
 
     def coverage(self, rules: RuleArray[Any]) -> Coverage:
@@ -217,6 +247,8 @@ class Table:
             weights = dataclasses.replace(weights, counts=None)
         changes: dict[str, Any] = {"ignore": (*self.options.ignore, *self._identifiers), "keep": self.features}
         changes["footer"] = 0  # whichever row is now last, it is data
+        if self.target is not None and self.column(self.target).kind == "number":
+            changes["numeric"] = self.numbers is not None  # however few of its values these rows have
         if self.options.monotone:
             changes["positive"] = self._directions.positive
         return _assembled(self._columns.take(chosen), self.options.model_copy(update=changes), weights, uuid.uuid4())
@@ -249,6 +281,8 @@ class Table:
         features = [self.column(name) for name in self.features]
         labels = self.labels if self.target is not None and self.numbers is None else None
         found = [*self.reading_notes, *screening.notes(features, self._identifiers, labels, self.options)]
+        if self.numbers is not None:
+            found += screening.stray_notes(str(self.target), self.numbers, self.tamed_numbers)
         return [*found, self._directions.in_words()] if self.options.monotone else found
 
     def check(self) -> None:
@@ -261,12 +295,12 @@ class Table:
         if not self.features:
             raise InputError(" ".join(["The table has no column for rules to use.", *self.notes]))
         for name in (*self.options.cuts, *self.options.bins):
-            self.cuts(name)
-        if self.target is not None and self.numbers is None and len(self.classes) == 1:
-            only = self.classes[0]
-            raise InputError(f"The target {self.target!r} has one class, {only!r}, so there is nothing to predict.")
-        if not self.directions and self.options.positive is not None:  # asking for them refuses bad ones
-            raise InputError("'positive' says which class 'monotone' is about, so it has no effect alone.")
+            if name != self.target:
+                self.cuts(name)
+        if self.target is not None:
+            self._target.check()
+        if not self.directions and self.options.positive is not None:  # asking for either refuses bad ones
+            self.positive_index()
 
     @cached_property
     def _usable(self) -> set[str]:
@@ -283,11 +317,11 @@ class Table:
     def _target(self) -> Target:
         if self.target is None:
             raise InputError("This needs a target: name the column to predict.")
-        return Target(self.column(self.target), as_declared=self.target in self.options.nominal)
+        return Target(self.column(self.target), self.options, self.relative_weights)
 
     @cached_property
     def _directions(self) -> Directions:
-        return Directions(self.options, self._columns, self._target, self.relative_weights)
+        return Directions(self.options, self._columns, self._target)
 
     def _fitted(self, condition: Condition, in_if: bool) -> Condition:
         name, options = spelled_as_in(self.frame.columns, condition.column), self.options
@@ -295,7 +329,7 @@ class Table:
             raise InputError(f"IF may not test the target {self.target!r}.")
         if name in (options.weight, options.count, *options.ignore):
             raise InputError(f"{name!r} is ignored or is the weight, so no rule may use it.")
-        if name == self.target and condition.op == "==":
+        if name == self.target and condition.op == "==" and self.numbers is None:
             return dataclasses.replace(condition, column=name, value=self.classes[self.class_index(condition.value)])
         return binding.spelled_as(self.column(name), condition)
 

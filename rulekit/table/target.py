@@ -1,5 +1,6 @@
 """The column to predict: its classes, or its numbers."""
 
+import math
 from functools import cached_property
 from typing import Any
 
@@ -7,34 +8,72 @@ import numpy as np
 
 from rulekit.errors import InputError, did_you_mean, plural
 from rulekit.reading.number_text import MISSING_WORDS
+from rulekit.reading.options import MOST_NUMBERED_CLASSES, DataOptions
 from rulekit.rules.array import RuleArray
+from rulekit.rules.condition import Condition
 from rulekit.table.column import Column
 from rulekit.table.screening import case_twins
 from rulekit.values import Array, Value, value_text
 
 MAX_CLASSES = 200
-_MAX_FRACTIONAL_CLASSES = 20
+_LARGEST = 1e100  # so that sums of squares stay finite
+_FEW_ROWS, _FEW_SHARE = 5, 0.01  # at each end of a number, the larger of these many rows can be strays
+_STRAY_GAP = 10  # times the range of all other rows. The longest natural tails leave smaller gaps
 
 
 class Target:
-    """With `as_declared`, the user has said that every different cell is a class."""
+    """`numbers` is None if it holds classes. `weights` are relative ones."""
 
-    def __init__(self, column: Column, as_declared: bool) -> None:
-        self._column, name = column, column.name
+    def __init__(self, column: Column, options: DataOptions, weights: Array | None) -> None:
+        self._column, self._options, self._weights, name = column, options, weights, column.name
         if column.has_missing:
             raise InputError(
                 f"The target {name!r} is missing in {plural(int(column.missing.sum()), 'row')}, first in data row "
                 f"{int(column.missing.argmax()) + 1}. Fill in or remove those rows."
             )
-        if not as_declared:
+        if name not in options.nominal:
             _refuse_doubtful_labels(column)
+        self.numbers = _numbers(column, options)
 
     @cached_property
-    def numbers(self) -> Array | None:
-        """The cells, if they are too many different numbers to be classes."""
+    def tamed_numbers(self) -> Array:
+        """`numbers`, with a few that lie far from all others pulled in to those."""
+        assert self.numbers is not None
         column = self._column
-        most = _MAX_FRACTIONAL_CLASSES if column.has_fractions else MAX_CLASSES
-        return column.data if column.kind == "number" and len(column.distinct) > most else None
+        rows = column.tally(None)
+        few = min(max(_FEW_ROWS, _FEW_SHARE * len(self.numbers)), len(self.numbers) / 4)
+        low = int(np.searchsorted(np.cumsum(rows), few, side="right"))
+        high = len(rows) - 1 - int(np.searchsorted(np.cumsum(rows[::-1]), few, side="right"))
+        if high - low < MOST_NUMBERED_CLASSES // 2:  # too few usual values to tell what is far from them
+            return self.numbers
+        top = _last_before_a_gap(column.distinct[low:], high - low)
+        bottom = -_last_before_a_gap(-column.distinct[high::-1], high - low)
+        return self.numbers.clip(bottom, top)
+
+    @cached_property
+    def thens(self) -> tuple[Condition, ...]:
+        name = self._column.name
+        if self.numbers is None:
+            return tuple(Condition(name, "==", label) for label in self.classes)
+        mean = float(np.average(self.tamed_numbers, weights=self._weights))
+        deviation = float(np.average(np.abs(self.tamed_numbers - mean), weights=self._weights))
+        if deviation:  # to a tenth of that or finer, so that the short number still parts the rows as the mean does
+            mean = round(mean, 1 - math.floor(math.log10(deviation)))
+        return tuple(Condition(name, op, int(mean) if mean.is_integer() else mean) for op in ("<=", ">"))
+
+    def positive_index(self, label: Value | None) -> int:
+        name = self._column.name
+        label = self._options.positive if label is None else label
+        if self.numbers is not None:
+            if label is not None:
+                raise InputError(f"'positive' names a class, and {name!r} is a number.")
+            return 1
+        if label is not None:
+            return self.class_index(label)
+        if len(self.classes) != 2:
+            raise InputError(f"{name!r} has {len(self.classes)} classes. Name the one that matters with 'positive'.")
+        first, second = np.bincount(self.labels, self._weights)
+        return int(second <= first or math.isclose(first, second))
 
     @property
     def classes(self) -> tuple[Value, ...]:
@@ -63,16 +102,47 @@ class Target:
             raise InputError(f"This rule does not predict a class of {name!r}: {rules[int(indices.argmin())]}")
         return indices
 
+    def check(self) -> None:
+        """Refuse a target that leaves nothing to predict."""
+        column = self._column if self.numbers is not None else self.as_classes()
+        if len(column.distinct) == 1:
+            kind = "class" if self.numbers is None else "value"
+            raise InputError(
+                f"The target {column.name!r} has one {kind}, {column.levels[0]!r}, so there is nothing to predict."
+            )
+
     def as_classes(self) -> Column:
         """The column, unless it has too many values for that."""
         column, count = self._column, len(self._column.distinct)
-        if count > MAX_CLASSES or self.numbers is not None:
-            problem = "looks continuous" if column.has_fractions else f"is past the limit of {MAX_CLASSES} classes"
+        if self.numbers is not None:
+            as_codes = ", or list it under 'nominal' if each value is a class" if count <= MAX_CLASSES else ""
             raise InputError(
-                f"The target {column.name!r} has {count:,} different values, which {problem}. "
-                "Choose another target, or group its values into classes."
+                f"The target {column.name!r} is a number, with {count:,} different values. "
+                f"To make classes of it, give it 'cuts'{as_codes}."
+            )
+        if count > MAX_CLASSES:
+            raise InputError(
+                f"The target {column.name!r} has {count:,} different values, which is past the limit of "
+                f"{MAX_CLASSES} classes. Choose another target, or group its values into classes."
             )
         return column
+
+
+def _numbers(column: Column, options: DataOptions) -> Array | None:
+    can_be = column.kind == "number" and column.name not in options.nominal
+    if options.numeric and not can_be:
+        raise InputError(f"'numeric' needs a target of numbers, and {column.name!r} holds classes.")
+    if can_be and (beyond := np.abs(column.data) > _LARGEST).any():
+        row = int(beyond.argmax())
+        size = "infinite" if np.isinf(column.data[row]) else f"past the limit of {_LARGEST:g}"
+        raise InputError(f"The target {column.name!r} is {size} in data row {row + 1}. Correct or remove it.")
+    return column.data if can_be and not options.holds_labels(column.name, len(column.distinct)) else None
+
+
+def _last_before_a_gap(ascending: Array, start: int) -> float:
+    """The first value from position `start` on that a gap follows, or else the last."""
+    ranges, gaps = ascending[start:-1] - ascending[0], np.diff(ascending[start:])
+    return float(ascending[start + np.append(gaps > _STRAY_GAP * ranges, True).argmax()])
 
 
 def _refuse_doubtful_labels(column: Column) -> None:

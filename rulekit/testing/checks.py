@@ -13,8 +13,9 @@ import numpy as np
 
 from rulekit.errors import InputError
 from rulekit.host.registry import problem_with
-from rulekit.model.rulesets import RuleList, RuleSet
+from rulekit.model.rulesets import Model, RuleSet
 from rulekit.rules.condition import implies
+from rulekit.rules.rule import Rule
 from rulekit.table.measures import MEASURES
 from rulekit.table.table import Table
 from rulekit.testing import samples, watching
@@ -87,7 +88,7 @@ def _content(result: Any) -> Any:
         name: [str(value + 0.0 if isinstance(value, int | float) else value) for value in values.tolist()]
         for name, values in rounded.items()
     }
-    return list(result), measures, getattr(result, "default", None)
+    return list(result), measures, repr(result) if isinstance(result, Model) else None
 
 
 def _completes(subject: Subject, table: Table, rules: RuleSet | None = None) -> None:
@@ -98,11 +99,12 @@ def _completes(subject: Subject, table: Table, rules: RuleSet | None = None) -> 
 
 
 def _varied_trials(subject: Subject) -> list[Trial]:
-    return [
-        trial
-        for table in (samples.plain(), samples.with_missing_cells(), samples.with_three_classes())
-        for trial in subject.trials(table)
-    ]
+    tables = [samples.plain(), samples.with_missing_cells()]
+    if getattr(subject.kind, "takes_many_classes", True):
+        tables.append(samples.with_three_classes())
+    if getattr(subject.kind, "takes_numbers", False):
+        tables.append(samples.with_a_number())
+    return [trial for table in tables for trial in subject.trials(table)]
 
 
 @_check("Set the name, write a docstring, and define the method of its kind.")
@@ -184,7 +186,10 @@ def copes_with_missing_cells(subject: Subject) -> None:
     _completes(subject, samples.with_missing_cells())
 
 
-@_check("Go through table.classes, and do not assume two.")
+@_check(
+    "Go through table.classes and do not assume two, or set takes_many_classes to False.",
+    when=lambda component: getattr(component, "takes_many_classes", True),
+)
 def copes_with_three_classes(subject: Subject) -> None:
     """A result on a table with three classes."""
     _completes(subject, samples.with_three_classes())
@@ -242,10 +247,12 @@ def rules_are_canonical(subject: Subject) -> None:
 
 @_check("Return rules.take(...). To drop or loosen conditions, set rewrites: ClassVar[bool] = True.", "selector")
 def invents_no_rule(subject: Subject) -> None:
-    """Only the rules that it was given or, if it rewrites, more general forms of them."""
+    """Only the rules that it was given or, if it rewrites, more general forms of them. A trait allows new THENs."""
     for trial in _varied_trials(subject):
-        given = set(trial.rules)
-        for rule in set(trial.result()) - given:
+        given, result = set(trial.rules), set(trial.result())
+        if trial.instance.restates_then:
+            given = {Rule(old.conditions, then) for old in given for then in {rule.then for rule in result}}
+        for rule in result - given:
             generalises = any(
                 old.then == rule.then and all(implies(old.conditions, each) for each in rule.conditions)
                 for old in given
@@ -294,7 +301,7 @@ def honours_monotone(subject: Subject) -> None:
     """Only rules that keep to the table's directions, if it is given only such."""
     for trial in subject.trials(samples.with_directions()):
         rules = trial.result()
-        if not (kept := trial.table.keeps_directions(rules)).all():
+        if not (kept := rules.keeps_directions(trial.table)).all():
             fail(f"It gave {rules[int(kept.argmin())]}.")
 
 
@@ -312,13 +319,20 @@ def honours_weights(subject: Subject) -> None:
             fail("The two results differ.")
 
 
-@_check("Make gives_list and gives_artifacts say what it does, and keep facts to plain values.", "source", "selector")
+@_check(
+    "Make gives_list, gives_model and gives_artifacts say what it does, and keep facts to plain values.",
+    "source",
+    "selector",
+)
 def traits_match_behaviour(subject: Subject) -> None:
-    """A list exactly when it says so, the artifacts that it promises, and facts that JSON can hold."""
+    """A list or a model exactly when it says so, the artifacts that it promises, and facts that JSON can hold."""
     for trial in subject.trials():
-        is_list = isinstance(trial.result(), RuleList)
+        result = trial.result()
+        is_list, is_model = result.ordered, isinstance(result, Model)
         if trial.instance.kind == "selector" and is_list != trial.instance.builds_list():
             fail(f"It gave a {'list' if is_list else 'plain set'}, and gives_list is {not is_list}.")
+        if trial.instance.kind == "selector" and is_model != trial.instance.builds_model():
+            fail(f"It gave a {'model' if is_model else 'plain set'}, and gives_model is {not is_model}.")
         if absent := set(trial.instance.gives_artifacts) - trial.context.artifacts.keys():
             fail(f"It left no {', '.join(absent)}.")
         json.dumps(trial.context.facts, default=lambda value: value.tolist(), allow_nan=False)

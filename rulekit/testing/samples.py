@@ -7,7 +7,6 @@ import pandas as pd
 
 from rulekit.model.items import Items
 from rulekit.model.rulesets import RuleSet
-from rulekit.rules.condition import Condition
 from rulekit.rules.rule import Rule
 from rulekit.table.table import Table
 
@@ -89,8 +88,7 @@ def rules_for(table: Table) -> RuleSet:
         sides = np.array(pairs[::2])
         return items.association_rules(sides[:, :1], sides[:, 1:])
     if table.numbers is not None:
-        above = Condition(table.target, ">", float(table.numbers.mean()))
-        return RuleSet.from_rules(Rule(item, above) for item in items.items)
+        return RuleSet.from_rules(Rule(item, table.thens[1]) for item in items.items)
     antecedents = np.array([*((item, -1) for item in range(len(items))), *pairs[::3]])
     antecedents = np.random.default_rng(7).permutation(antecedents)
     counts = table.coverage(items.class_rules(antecedents, np.zeros(len(antecedents), int))).class_counts()

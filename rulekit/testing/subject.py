@@ -45,6 +45,7 @@ class _Fixed(Source):
     name: ClassVar[str] = "sample"
     honours_weights: ClassVar[bool] = True
     honours_monotone: ClassVar[bool] = True
+    takes_numbers: ClassVar[bool] = True
     rules: RuleSet
 
     def generate(self, table: Table, context: Context) -> RuleSet:

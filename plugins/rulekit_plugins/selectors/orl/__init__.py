@@ -25,6 +25,7 @@ class Orl(rulekit.Selector):
     honours_weights: ClassVar[bool] = True
     honours_monotone: ClassVar[bool] = True
     gives_list: ClassVar[bool] = True
+    purpose: ClassVar[rulekit.Purpose] = "list"
     when_never_predicted: ClassVar[str] = "If that matters, raise the class_weight in orl."
 
     rule_penalty: NonNegativeFloat | None = Field(

@@ -186,11 +186,8 @@ def _class_index(table: rulekit.Table, option: str, label: rulekit.Value) -> int
 
 
 def _pinned_rules(pinned: Path | rulekit.RuleSet | None, table: rulekit.Table) -> rulekit.RuleSet:
-    if pinned is None:
-        return rulekit.RuleSet.from_rules([])
+    bound = rulekit.pinned_rules(pinned, table)
     try:
-        rules = rulekit.load_rules(pinned) if isinstance(pinned, Path) else pinned
-        bound = table.bind(rulekit.RuleSet.from_rules(rules)).unique()
         table.class_indices(bound)
         if len(bound) and not (keeps := table.keeps_directions(bound)).all():
             raise rulekit.InputError(f"This rule goes against a direction in monotone: {bound[int(keeps.argmin())]}")

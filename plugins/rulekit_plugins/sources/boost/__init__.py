@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Annotated, ClassVar
 
-import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 import rulekit
@@ -22,18 +21,14 @@ class Boost(rulekit.Source):
     max_length: Annotated[int, Field(ge=1, le=20)] = Field(4, description="The most conditions in IF.")
     rounds: PositiveInt = Field(48, description="The most rounds of boosting for each class. Each grows one rule.")
     lists: NonNegativeInt = Field(3, description="With classes, how many quick lists to grow for further rules.")
-
-    def check(self, table: rulekit.Table) -> None:
-        if table.numbers is not None and np.isinf(table.numbers).any():
-            row = int(np.isinf(table.numbers).argmax()) + 1
-            raise rulekit.InputError(
-                f"The target {table.target!r} is infinite in data row {row}. Correct or remove it."
-            )
+    purpose: rulekit.Purpose | None = Field(
+        None, description="What to grow the rules for. By default, what the chain's last selector asks for."
+    )
 
     def generate(self, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
         from rulekit_plugins.sources.boost.pool import grow_pool
 
-        return grow_pool(table, self.rounds, self.lists, self.max_length, context)
+        return grow_pool(table, self.purpose or context.purpose, self.rounds, self.lists, self.max_length, context)
 
 
 @rulekit.hookimpl

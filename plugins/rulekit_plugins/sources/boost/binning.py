@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 import rulekit
-from rulekit.compiled import Array, in_parallel, inner_kernel, lean_kernel
+from rulekit.compiled import Array, in_parallel, lean_kernel, scramble
 
 MISSING = 0
 """The code, and the bin within its column, of a missing cell."""
@@ -141,15 +141,6 @@ def _evidence_of_a_unit(table: rulekit.Table) -> float:
     share = table.effective_rows / float(weights.sum())
     are_repeats = share * _MOST_REPEATS >= 1 and not (weights % 1).any()
     return 1.0 if are_repeats else share
-
-
-@inner_kernel
-def scramble(word: np.uint64) -> np.uint64:
-    """SplitMix64's mixing function: words that differ at all come out unrelated."""
-    word += np.uint64(0x9E3779B97F4A7C15)
-    word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return word ^ (word >> np.uint64(31))
 
 
 @lean_kernel

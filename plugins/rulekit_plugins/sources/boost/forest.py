@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulekit.compiled import Array, inner_kernel, lean_kernel
-from rulekit_plugins.sources.boost.binning import scramble
+from rulekit.compiled import Array, inner_kernel, lean_kernel, scramble
 
 _TREES = 48  # more change few votes
 _TRIES = 32  # random splits, of which a node takes the best

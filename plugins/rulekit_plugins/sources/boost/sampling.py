@@ -11,8 +11,7 @@ import math
 
 import numpy as np
 
-from rulekit.compiled import Array, lean_kernel
-from rulekit_plugins.sources.boost.binning import scramble
+from rulekit.compiled import Array, lean_kernel, scramble
 
 _LEFT_OUT = 0.25
 _HALF_WORD = 2**32

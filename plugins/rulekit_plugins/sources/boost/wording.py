@@ -1,26 +1,11 @@
 """Tests on codes as conditions, in the plainest words that cover the same rows."""
 
 import itertools
-import math
-
-import numpy as np
 
 import rulekit
-from rulekit import Array, Condition
+from rulekit import Condition
 from rulekit_plugins.sources.boost.binning import Feature
 from rulekit_plugins.sources.boost.grower import Test
-
-
-def thens_of(table: rulekit.Table, outcomes: Array, weights: Array) -> list[Condition]:
-    """A THEN for each class or, for a number, one for each side of its mean."""
-    target = str(table.target)
-    if table.numbers is None:
-        return [Condition(target, "==", label) for label in table.classes]
-    mean = float(np.average(outcomes, weights=weights))
-    deviation = float(np.average(np.abs(outcomes - mean), weights=weights))
-    if deviation:  # to a tenth of that or finer, so that the short number still parts the rows as the mean does
-        mean = round(mean, 1 - math.floor(math.log10(deviation)))
-    return [Condition(target, op, table.column(target).decode(mean)) for op in ("<=", ">")]
 
 
 def condition_of(test: Test, feature: Feature, table: rulekit.Table) -> Condition:

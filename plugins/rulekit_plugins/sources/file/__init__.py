@@ -14,12 +14,14 @@ from rulekit_plugins.sources.file import foreign, pmml
 class File(rulekit.Source):
     """Rules from a file: rulekit's JSON or text, PMML, or the Rule-Relevance Score's JSON.
 
-    Every rule is recounted on the table. A list stays a list, but is no longer called optimal.
+    Every rule is recounted on the table. A model stays that model, with its points or rates, but is no longer
+    called optimal.
     """
 
     name: ClassVar[str] = "file"
     api_version: ClassVar[int] = 2
     honours_monotone: ClassVar[bool] = True
+    takes_numbers: ClassVar[bool] = True
     honours_weights: ClassVar[bool] = True
 
     path: Path | None = Field(None, description="The file to read. Its content shows its format.")
@@ -38,7 +40,7 @@ class File(rulekit.Source):
     @classmethod
     def examples(cls, table: rulekit.Table, folder: Path) -> Iterable[Self]:
         first, second = (rulekit.Condition(name, "is present") for name in table.features[:2])
-        then = rulekit.Condition(table.target, "==", table.majority) if table.target else second
+        then = table.thens[0] if table.target else second
         (folder / "rules.txt").write_text(str(rulekit.Rule([first], then)), encoding="utf-8")
         return [cls(path=folder / "rules.txt")]
 
@@ -50,10 +52,12 @@ class File(rulekit.Source):
         text = None if self.path is None else rulekit.read_rules_text(self.path)
         try:
             found = _from_python(self.rules, table) if text is None else _from_text(text, table, context)
-            rules = table.bind(rulekit.RuleSet(found.vocabulary, found.if_ids, found.then_ids)).unique()
-            if not (kept := table.keeps_directions(rules)).all():
+            bare = rulekit.RuleSet(found.vocabulary, found.if_ids, found.then_ids)
+            has_amounts = isinstance(found, rulekit.Model) and type(found) is not rulekit.RuleList
+            rules = _as_model(bare, found, table) if has_amounts else table.bind(bare).unique()
+            if not has_amounts and not (kept := table.keeps_directions(rules)).all():
                 raise rulekit.InputError(f"this rule goes against 'monotone': {rules[int(kept.argmin())]}")
-            result = _as_list(rules, found, table) if isinstance(found, rulekit.RuleList) else rules
+            result = _as_list(rules, found, table) if type(found) is rulekit.RuleList else rules
         except rulekit.InputError as error:
             raise rulekit.InputError(f"{self.path}: {error}" if self.path else str(error)) from None
         if len(rules) < len(found):
@@ -91,9 +95,25 @@ def _from_text(text: str, table: rulekit.Table, context: rulekit.Context) -> rul
 
 
 def _as_list(rules: rulekit.RuleSet, found: rulekit.RuleList, table: rulekit.Table) -> rulekit.RuleList:
-    if table.target is None or (found.target or table.target).casefold() != table.target.casefold():
-        raise rulekit.InputError(f"this list predicts {found.target or 'a class'!r}, so that must be the target.")
+    _check_target(found, table)
     return rules.as_list(table.classes[table.class_index(found.default)], table.target)
+
+
+def _as_model(bare: rulekit.RuleSet, found: Any, table: rulekit.Table) -> rulekit.RuleSet:
+    """Repeats stay, since in a scorecard each adds its points."""
+    _check_target(found, table)
+    if not found.classes and table.numbers is None:
+        raise rulekit.InputError(f"this model predicts a number. If {table.target!r} is one, set 'numeric' to true.")
+    model: rulekit.Model = found.with_rules(bare).counted(table)
+    if not (kept := model.keeps_directions(table)).all():
+        raise rulekit.InputError(f"this rule goes against 'monotone': {model.rule_lines[int(kept.argmin())]}")
+    return model
+
+
+def _check_target(found: rulekit.Model, table: rulekit.Table) -> None:
+    if table.target is None or (found.target or table.target).casefold() != table.target.casefold():
+        kind = "list" if found.ordered else "model"
+        raise rulekit.InputError(f"this {kind} predicts {found.target or 'a class'!r}, so that must be the target.")
 
 
 def _unseen_values(rules: rulekit.RuleSet, table: rulekit.Table) -> list[str]:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulekit.compiled import Array, inner_kernel, lean_kernel
+from rulekit.compiled import Array, inner_kernel, lean_kernel, scramble
 from rulekit_plugins.selectors.orl.search.arrays import NEVER, Pool, Rows, aligned, captures_enough, copy
 from rulekit_plugins.selectors.orl.search.insertion import EVEN, Workspace, best_move, new_workspace
 from rulekit_plugins.selectors.orl.search.lists import Marks, decide, insert, mark, new_marks, reach, remove, score
@@ -85,10 +85,9 @@ def anneal(
 
 @inner_kernel
 def _random(state: Array, count: int) -> int:
-    """A number below `count`, by splitmix64: the same on every machine."""
-    state[0] += np.uint64(0x9E3779B97F4A7C15)
-    mixed = (state[0] ^ state[0] >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-    mixed = (mixed ^ mixed >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    """A number below `count`: the same on every machine."""
+    mixed = scramble(state[0])
+    state[0] += np.uint64(0x9E3779B97F4A7C15)  # SplitMix64's step
     return np.int64(mixed >> np.uint64(33)) % count  # type: ignore[return-value]
 
 

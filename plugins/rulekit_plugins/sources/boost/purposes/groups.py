@@ -1,0 +1,7 @@
+"""Rules for the purpose `groups`."""
+
+from rulekit_plugins.sources.boost.plan import Job, Run, boosting_runs
+
+
+def plan(job: Job) -> list[Run]:
+    return boosting_runs(job)

@@ -1,0 +1,25 @@
+"""95% intervals. `rows` is how many rows of equal weight the evidence is worth. With none, both ends are NaN."""
+
+import numpy as np
+import numpy.typing as npt
+
+from rulekit.values import Array
+
+_Z = 1.959964  # standard deviations that hold 95% of a normal distribution
+
+
+def rate_interval(rate: npt.ArrayLike, rows: npt.ArrayLike) -> tuple[Array, Array]:
+    """Wilson's score interval, which stays sensible for a rate of 0 or 1."""
+    share, count = np.asarray(rate, float), np.where(np.asarray(rows) > 0, rows, np.nan)
+    middle = (count * share + _Z**2 / 2) / (count + _Z**2)
+    half = _Z * np.sqrt(count * np.maximum(share * (1 - share), 0) + _Z**2 / 4) / (count + _Z**2)
+    return (middle - half).clip(0, 1), (middle + half).clip(0, 1)
+
+
+def mean_interval(mean: npt.ArrayLike, variance: npt.ArrayLike, rows: npt.ArrayLike) -> tuple[Array, Array]:
+    """Student's interval. `variance` is the rows' mean squared distance from their mean. It needs over one row."""
+    from scipy.special import stdtrit
+
+    freedom = np.where(np.asarray(rows) > 1, rows, np.nan) - 1
+    half = stdtrit(freedom, 0.975) * np.sqrt(np.maximum(variance, 0) / freedom)
+    return np.asarray(mean - half), np.asarray(mean + half)
