@@ -68,7 +68,29 @@ def churn(rows=4000):
     return frame.assign(stays=np.where(rng.random(rows) < np.where(kept, 0.9, 0.35), "yes", "no"))
 
 
+def claims(rows=5000):
+    """About one policy in twelve has a claim. `cost` is the insurer's yearly cost of each, claims included."""
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            "age": rng.integers(18, 80, rows),
+            "mileage": (rng.lognormal(9.3, 0.5, rows) // 100 * 100).astype(int),
+            "car": rng.choice(["small", "family", "van", "sports"], rows, p=[0.4, 0.35, 0.15, 0.1]),
+            "area": rng.choice(["city", "town", "country"], rows),
+            "past_claims": rng.poisson(0.35, rows),
+            "garage": rng.choice(["yes", "no"], rows),
+        }
+    )
+    young, far = frame["age"] < 26, frame["mileage"] > 18000
+    fast, exposed = frame["car"] == "sports", (frame["area"] == "city") & (frame["garage"] == "no")
+    log_odds = -3.7 + 1.2 * young + 1.6 * (young & fast) + 1.1 * far + 1.3 * exposed + 2 * (frame["past_claims"] > 1)
+    claimed = rng.random(rows) < 1 / (1 + np.exp(-log_odds))
+    usual = 300 + 220 * young + 180 * fast + 120 * far + 90 * exposed + 60 * frame["past_claims"]
+    cost = usual * rng.lognormal(0, 0.2, rows) + claimed * rng.gamma(2, 100, rows)
+    return frame.assign(cost=cost.round().astype(int), claimed=np.where(claimed, "yes", "no"))
+
+
 if __name__ == "__main__":
     folder = Path(__file__).parent / "data"
-    for name, table in (("tic-tac-toe", tic_tac_toe()), ("loans", loans()), ("churn", churn())):
+    for name, table in (("tic-tac-toe", tic_tac_toe()), ("loans", loans()), ("churn", churn()), ("claims", claims())):
         table.to_csv(folder / f"{name}.csv", index=False, lineterminator="\n")
