@@ -9,9 +9,10 @@ from .host.context import Context, Purpose
 from .host.hooks import hookimpl
 from .host.kinds import Reporter, Selector, Source
 from .host.miner import Length, Miner, SupportMiner
+from .host.overview.parts import Figure, Line, Overview
 from .host.registry import Registry
 from .host.run import Interrupted, Run
-from .host.sections import Bar, Bars, Grid, Meaning, Paragraph, Section, format_cell
+from .host.sections import Bar, Bars, Grid, Meaning, Paragraph, Section, format_cell, is_wording
 from .host.spreadsheet import spreadsheet_csv
 from .host.stage import Stage
 from .model.alerts import AlertSet
@@ -64,6 +65,7 @@ __all__ = [
     "Coverage",
     "DataOptions",
     "Evaluation",
+    "Figure",
     "FirstMatch",
     "Functions",
     "Grid",
@@ -71,12 +73,14 @@ __all__ = [
     "Interrupted",
     "Items",
     "Length",
+    "Line",
     "Many",
     "MeanList",
     "Meaning",
     "Miner",
     "Model",
     "Odds",
+    "Overview",
     "PackedItems",
     "Paragraph",
     "PluginError",
@@ -117,6 +121,7 @@ __all__ = [
     "hookimpl",
     "implies",
     "is_frame",
+    "is_wording",
     "least_count",
     "load_rules",
     "log_tries",

@@ -40,7 +40,8 @@ def _streaming(function: Callable[..., None]) -> click.Command:
 def predict(rules: Path, data: Path, out: Path | None, **flags: Any) -> None:
     """Apply a saved model to new rows.
 
-    Writes the input's columns, then prediction, rule, probability_<class> and unfamiliar.
+    Writes the input's columns, then prediction, a scorecard's score, the rule or rules behind it,
+    probability_<class> and unfamiliar.
     """
     model = load_rules(rules)
     if not isinstance(model, Model):

@@ -23,7 +23,7 @@ from rulekit.rulefiles.writing import dump_rules
     "--report", multiple=True, metavar="STEP", help='A reporter by name: "sql dialect=postgres path=rules.sql".'
 )
 def run(**arguments: Any) -> None:
-    """Run a chain on a data file. By default it finds a short, accurate rule list."""
+    """Run a chain on a data file. By default it finds a short list or scorecard that suits the target."""
     job = make_job(**arguments)
     chain, reporters = job.chain, job.chain.reporters
     outputs = [reporter.path for reporter in reporters if reporter.path]
@@ -52,7 +52,11 @@ def _show(result: Run) -> None:
         return
     for line in text.splitlines():
         rule, mark, comment = ("", "", line) if line.startswith("#") else line.rpartition("  # ")
-        rule = re.sub(r"\b(IF|AND|THEN|ELSE)\b", lambda word: click.style(word[0], fg="cyan"), rule)
+        rule = re.sub(
+            r"\b(IF|AND|THEN|ELSE|SCORE|BASE|ODDS|CUTOFF|RATE OF|MEAN OF|FLAG|AGAINST)\b",
+            lambda word: click.style(word[0], fg="cyan"),
+            rule,
+        )
         click.echo(rule + click.style(mark + comment, dim=bool(mark)))
 
 
@@ -68,4 +72,4 @@ def _keep_partial(result: Run, job: Job, outputs: list[Path], show: bool) -> Non
     except InputError:  # the run started from an earlier partial list
         partial = beside.with_suffix(".next.partial.json")
     output.write_files([(partial, dump_rules(result.rules, result.record()))])
-    click.echo(f"Wrote the best list so far to {partial}", err=True)
+    click.echo(f"Wrote the best rules so far to {partial}", err=True)

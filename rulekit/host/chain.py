@@ -1,7 +1,7 @@
 """Sources, then selectors in order, then reporters, on one table."""
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -128,11 +128,7 @@ class Chain:
                 )
         for stage in stages:
             _check_traits(stage, table)
-        if table.options.positive is not None and not table.directions and not any(s.takes_positive for s in stages):
-            raise InputError(
-                f"'positive' has no effect on {stages[-1].name}. It names the class for 'monotone', or for a selector "
-                f"such as {SCORECARD_SELECTOR!r}."
-            )
+        _check_positive(stages, table)
         may_be_list = self.selectors[-1].builds_list() if self.selectors else len(self.sources) == 1
         may_be_list = may_be_list and table.numbers is None
         artifacts = [name for stage in stages for name in stage.gives_artifacts]
@@ -151,6 +147,20 @@ class Chain:
     def _components(self, given: Any, kind: str) -> tuple[Any, ...]:
         listed = [given] if isinstance(given, str | Component) else given or ()
         return tuple(steps.resolve(self.registry, kind, step) for step in listed)
+
+
+def _check_positive(stages: Sequence[Source | Selector], table: Table) -> None:
+    """The data option must have an effect: on `monotone`, or on a stage that names no other class."""
+    if table.options.positive is None or table.directions:
+        return
+    takers = [stage for stage in stages if stage.takes_positive]
+    if not takers:
+        raise InputError(
+            f"'positive' has no effect on {stages[-1].name}. It names the class for 'monotone', or for a selector "
+            f"such as {SCORECARD_SELECTOR!r}."
+        )
+    if all(table.positive_index(getattr(stage, "positive", None)) != table.positive_index() for stage in takers):
+        raise InputError(f"The data's 'positive' is not that of {takers[-1].name}. Give only one.")
 
 
 def _check_traits(stage: Source | Selector, table: Table) -> None:

@@ -8,7 +8,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
+import pandas as pd
+
 from rulekit.host.component import Component
+from rulekit.host.overview import overview_of
+from rulekit.host.overview.parts import Overview
 from rulekit.host.sections import Meaning, Section
 from rulekit.host.stage import Stage
 from rulekit.model.risk_lists import RiskList
@@ -65,6 +69,11 @@ class Run:
         kind = self.rules.title if isinstance(self.rules, Model) else named[-1] if named else "Rules"
         return f"{kind} for {self.table.target}"
 
+    @cached_property
+    def overview(self) -> Overview | None:
+        """If the result is a model, its lines and how they did on the training rows."""
+        return overview_of(self.rules, self.table)
+
     @property
     def proof(self) -> str | None:
         """In plain words, whether the model is proved optimal. None if the last stage made no such claim."""
@@ -98,6 +107,7 @@ class Run:
             "repeatable": not (self.table.has_weight_arrays or any(stage.python_only for stage in self.stages)),
             "notes": self.notes,
             "meanings": {name: meaning._asdict() for name, meaning in self.meanings.items()},
+            **({} if self.overview is None else {"profile": _records(self.overview.profile)}),
             "stages": stages,
         }
 
@@ -130,6 +140,12 @@ class Run:
         if never := [repr(label) for index, label in enumerate(self.rules.classes) if index not in predicted]:
             subject = f"class {never[0]} is" if len(never) == 1 else f"classes {', '.join(never)} are"
             yield f"The {subject} never predicted. {self.components[-1].when_never_predicted}".rstrip()
+
+
+def _records(frame: pd.DataFrame) -> list[dict[Any, Any]]:
+    """With None for NaN, which JSON lacks."""
+    records = frame.reset_index().to_dict("records")
+    return [{name: None if pd.isna(value) else value for name, value in record.items()} for record in records]
 
 
 class Interrupted(KeyboardInterrupt):

@@ -1,6 +1,7 @@
 """The plain parts in which a stage explains itself. Reporters draw them without knowing the stage."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
@@ -95,6 +96,11 @@ def format_cell(cell: Value | None) -> str:
     if cell is None or isinstance(cell, str | bool):
         return "" if cell is None else str(cell)
     return f"{cell:.4g}" if abs(cell) < 100 else f"{cell:,.2f}".rstrip("0").rstrip(".")
+
+
+def is_wording(cell: Value | None) -> bool:
+    """Whether a cell of a grid is words, and not a figure such as 12 or "3.5%". Figures are set flush right."""
+    return isinstance(cell, str) and re.fullmatch(r"[-+<>]?[\d,.]*%?", cell) is None
 
 
 def _require_text(what: str, texts: Sequence[object]) -> None:

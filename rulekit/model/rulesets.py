@@ -260,13 +260,8 @@ class FirstMatch(Model):
         """For each rule, then the default, what a row that it captures is told."""
 
     @property
-    def else_line(self) -> str:
-        """The default, as the text grammar writes it."""
-        return f"ELSE {self.outcome_texts[-1]}"
-
-    @property
     def closing_lines(self) -> list[str]:
-        return [self.else_line]
+        return [f"ELSE {self.outcome_texts[-1]}"]
 
     def decide(self, rows: Rows, **options: Any) -> Array:
         """For each row, the position of the rule that captures it; `len(self)` stands for the default."""
@@ -276,7 +271,7 @@ class FirstMatch(Model):
         return self.outcomes().iloc[table.coverage(self).first()]
 
     def reasons(self, answers: pd.DataFrame) -> Array:
-        lines = np.array([*self.rule_lines, self.else_line], object)
+        lines = np.array([*self.rule_lines, *self.closing_lines], object)
         return np.asarray(lines[pd.Index(self._line_names()).get_indexer(pd.Index(answers["rule"]))])
 
     def _line_names(self) -> "pd.Series[Any]":
@@ -314,9 +309,14 @@ class RuleList(FirstMatch):
         return shown.to_html()
 
     @property
-    def outcome_texts(self) -> list[str]:
+    def else_line(self) -> str:
+        """The class of the default, as the text grammar writes it."""
         then = Condition(self.target, "==", self.default) if self.target is not None else format_value(self.default)
-        return [*super().outcome_texts, str(then)]
+        return f"ELSE {then}"
+
+    @property
+    def outcome_texts(self) -> list[str]:
+        return [*super().outcome_texts, self.else_line.removeprefix("ELSE ")]
 
     def with_rules(self, rules: RuleSet) -> Self:
         return type(self)(rules, self.default, self.target)

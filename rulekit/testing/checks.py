@@ -1,5 +1,6 @@
 """The checks. Traits and kinds decide which apply, never names."""
 
+import contextlib
 import dataclasses
 import json
 import tempfile
@@ -213,6 +214,18 @@ def copes_with_ordered_text(subject: Subject) -> None:
 def copes_with_a_numeric_target(subject: Subject) -> None:
     """A result when the target is a number, since it says that it takes one."""
     _completes(subject, samples.with_a_number())
+
+
+@_check(
+    "Draw run.overview, which every kind of model has. To refuse a number, raise InputError in check().",
+    "reporter",
+    when=lambda component: _since_version_2(component) and not component.needs_artifacts,
+)
+def shows_or_refuses_a_number(subject: Subject) -> None:
+    """Content, or an InputError, when the target is a number."""
+    for trial in subject.trials(samples.with_a_number()):
+        with contextlib.suppress(InputError):
+            trial.result()
 
 
 @_check(

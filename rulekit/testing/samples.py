@@ -5,8 +5,11 @@ import itertools
 import numpy as np
 import pandas as pd
 
+from rulekit.model.alerts import AlertSet
 from rulekit.model.items import Items
-from rulekit.model.rulesets import RuleSet
+from rulekit.model.risk_lists import MeanList, RiskList
+from rulekit.model.rulesets import Model, RuleSet
+from rulekit.model.scorecards import Odds, Scorecard
 from rulekit.rules.rule import Rule
 from rulekit.table.table import Table
 
@@ -94,3 +97,20 @@ def rules_for(table: Table) -> RuleSet:
     counts = table.coverage(items.class_rules(antecedents, np.zeros(len(antecedents), int))).class_counts()
     rules = items.class_rules(antecedents, counts.argmax(axis=1))
     return rules.take(table.keeps_directions(rules))
+
+
+def models_of(rules: RuleSet, table: Table) -> list[Model]:
+    """The same rules as each kind of model, other than a plain list, that suits the table's target."""
+    target, classes = str(table.target), () if table.numbers is not None else table.classes
+    points = np.arange(len(rules)) * 3 - 4
+    if not classes:
+        return [Scorecard(rules, points / 4, 10.5, target), MeanList(rules, [*points, 10.5], target)]
+    rates = np.random.default_rng(7).dirichlet(np.ones(len(classes)), len(rules) + 1)
+    positive = classes[1] if len(classes) == 2 else None
+    models = [
+        RiskList(rules, rates, classes, target, positive).rounded(),
+        AlertSet(rules, classes[1], classes[0], target),
+    ]
+    if positive is not None:
+        models.append(Scorecard(rules, points, 48, target, Odds(classes, positive, 50, 1, 5)))
+    return models

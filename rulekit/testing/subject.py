@@ -15,7 +15,7 @@ from rulekit.host.desk import as_chunks
 from rulekit.host.kinds import Reporter, Source
 from rulekit.host.registry import Registry
 from rulekit.host.run import Run
-from rulekit.model.rulesets import RuleSet
+from rulekit.model.rulesets import RuleList, RuleSet
 from rulekit.table.table import Table
 from rulekit.testing import samples
 
@@ -114,7 +114,7 @@ class Subject:
         return Registry.discover()
 
     def _runs(self, reporter: Reporter, table: Table, rules: RuleSet) -> Iterator[Run]:
-        """A set and a list to report; or, if it needs artifacts, the work of a selector that leaves them."""
+        """A set and each kind of model; or, if it needs artifacts, the work of a selector that leaves them."""
         if reporter.needs_artifacts:
             givers = [
                 e.component
@@ -128,6 +128,11 @@ class Subject:
             return
         inputs = [] if reporter.needs_list else [rules]
         if table.target is not None:
-            inputs.append(rules.take(list(range(min(len(rules), 4)))).as_list(table.majority, table.target))
+            few = rules.take(list(range(min(len(rules), 4))))
+            inputs += [few.as_list(table.majority, table.target)] if table.numbers is None else []
+            if reporter.api_version >= 2:  # earlier ones were promised lists of classes only
+                inputs += [
+                    m for m in samples.models_of(few, table) if isinstance(m, RuleList) or not reporter.needs_list
+                ]
         for each in inputs:
             yield Chain([_Fixed(rules=each)], registry=Registry()).run(table, quiet=True)

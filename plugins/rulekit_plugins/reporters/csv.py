@@ -19,14 +19,21 @@ class Csv(rulekit.Reporter):
         rules = run.rules
         frame = rules.to_frame().astype(object)
         frame.insert(0, "rule", pd.Series(range(1, len(rules) + 1), dtype=object), allow_duplicates=True)
-        if isinstance(rules, rulekit.RuleList) and rules.captured is not None:
-            frame.loc[len(rules), ["rule", "then"]] = ["default", rules.else_line.removeprefix("ELSE ")]
-            frame = frame.assign(
-                **{f"captured_{label}": counts for label, counts in zip(rules.classes, rules.captured.T, strict=True)}
-            )
-        if notes := " ".join(filter(None, [run.proof, *run.notes])):
-            frame = frame.reindex(range(max(len(frame), 1))).assign(notes=pd.Series([notes]))
+        notes = [run.proof, *run.notes]
+        if run.overview is not None:
+            frame = _with_profile(frame, run.overview.profile)
+            notes[:0] = [f"{line}." for line in (*run.overview.opening, *run.overview.closing)]
+        if isinstance(rules, rulekit.RuleList):
+            frame.loc[len(rules), "then"] = rules.else_line.removeprefix("ELSE ")
+        if text := " ".join(filter(None, notes)):
+            frame = frame.reindex(range(max(len(frame), 1))).assign(notes=pd.Series([text]))
         return rulekit.spreadsheet_csv([frame])
+
+
+def _with_profile(frame: pd.DataFrame, profile: pd.DataFrame) -> pd.DataFrame:
+    """The profile adds columns, and a line for the default or the base."""
+    lines = frame.set_index("rule").reindex(profile.index)
+    return lines.assign(**{str(name): cells for name, cells in profile.astype(object).items()}).reset_index()
 
 
 @rulekit.hookimpl

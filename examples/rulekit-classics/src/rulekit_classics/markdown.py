@@ -13,16 +13,29 @@ class Markdown(rulekit.Reporter):
     suffixes: ClassVar[tuple[str, ...]] = (".md",)
 
     def report(self, run: rulekit.Run) -> Iterator[str]:
-        yield "| IF | THEN | Rows | Confidence |\n|---|---|--:|--:|\n"
-        for rule in run.rules.to_frame().to_dict("records"):
-            yield (
-                f"| {_escaped(rule['if'])} | {_escaped(rule['then'])} | "
-                f"{rule['covered']:,} | {rule['confidence']:.1%} |\n"
-            )
-        if isinstance(run.rules, rulekit.RuleList):
-            yield f"| otherwise | {_escaped(run.rules.else_line.removeprefix('ELSE '))} | | |\n"
+        if run.overview is None:
+            yield from _set_rows(run.rules)
+        else:
+            yield from _model_rows(run.overview)
         for note in run.notes:
             yield f"\n{_escaped(note)}\n"
+
+
+def _set_rows(rules: rulekit.RuleSet) -> Iterator[str]:
+    yield "| IF | THEN | Rows | Confidence |\n|---|---|--:|--:|\n"
+    for rule in rules.to_frame().to_dict("records"):
+        cells = _escaped(rule["if"]), _escaped(rule["then"]), f"{rule['covered']:,}", f"{rule['confidence']:.1%}"
+        yield f"| {' | '.join(cells)} |\n"
+
+
+def _model_rows(overview: rulekit.Overview) -> Iterator[str]:
+    """An overview has the same parts for a list, a scorecard or alerts."""
+    yield from (f"{_escaped(text)}\n\n" for text in (overview.heading, *overview.opening))
+    yield "| IF | THEN | In training |\n|---|---|---|\n"
+    for line in overview.lines:
+        cells = line.conditions or line.text.split()[0], line.outcome, line.remark
+        yield f"| {' | '.join(map(_escaped, cells))} |\n"
+    yield from (f"\n{_escaped(text)}\n" for text in overview.closing)
 
 
 def _escaped(text: str) -> str:

@@ -33,13 +33,14 @@ class Html(rulekit.Reporter):
         environment.globals["plural"] = rulekit.plural
         environment.filters |= {"percent": "{:.1%}".format, "count": lambda number: f"{round(number, 2):,}"}
         environment.filters["cell"] = rulekit.format_cell
+        environment.tests["wording"] = rulekit.is_wording
         environment.tests["paragraph"] = lambda part: isinstance(part, rulekit.Paragraph)
         environment.tests["grid"] = lambda part: isinstance(part, rulekit.Grid)
         pool = views.Pool(run, self.limit)
         return environment.get_template("page.html").render(
             title=self.title or run.title,
             run=run,
-            listed=views.rule_list(run),
+            overview=run.overview,
             funnel=views.funnel(run),
             pool=pool,
             data=json.dumps(pool.table(), allow_nan=False).replace("<", "\\u003c"),

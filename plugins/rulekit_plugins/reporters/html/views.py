@@ -8,31 +8,6 @@ import numpy as np
 import rulekit
 
 
-def rule_list(run: rulekit.Run) -> dict[str, Any] | None:
-    rules, table = run.rules, run.table
-    if not isinstance(rules, rulekit.RuleList) or rules.captured is None:
-        return None
-    totals, conditions = rules.captured.sum(axis=1), [*rules.to_frame()["if"], None]
-    rows = [
-        {"conditions": text, "label": label, "rows": total, "right": right, "counts": counts, "colour": colour}
-        for text, label, total, right, counts, colour in zip(
-            conditions,
-            rules.labels,
-            totals.tolist(),
-            rules.right.tolist(),
-            rules.captured.tolist(),
-            rules.label_ids,
-            strict=True,
-        )
-    ]
-    return {
-        "rows": rows,
-        "widest": totals.max(),
-        "accuracy": rules.right.sum() / table.total,
-        "majority": table.class_totals.max() / table.total,
-    }
-
-
 def funnel(run: rulekit.Run) -> list[dict[str, Any]]:
     """Bars are on a log scale, or the last would be invisible."""
     widest = math.log1p(max(1, *(stage.rules_out for stage in run.stages)))
@@ -51,7 +26,7 @@ class Pool:
         pooled.measures = {**basic, **{name: values for name, values in pooled.measures.items() if name not in basic}}
         self.narrowed = self.chosen < self.total
         ranked = np.argsort(-counts.measure("leverage"), kind="stable")
-        in_own_order = run.rules.ordered or run.stages[-1].kind == "selector"
+        in_own_order = run.rules.decides or run.stages[-1].kind == "selector"
         first = np.arange(self.chosen) if in_own_order else ranked[ranked < self.chosen]
         self.order = "in their order" if in_own_order else "by leverage"
         self.shown = np.r_[first, ranked[ranked >= self.chosen]][:limit]

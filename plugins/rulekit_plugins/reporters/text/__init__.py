@@ -1,7 +1,8 @@
 """The reporter `text`. All but the rules is a comment, so the report reads back through `file`."""
 
 import itertools
-from collections.abc import Collection, Iterator
+import textwrap
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,7 +13,8 @@ import rulekit
 from rulekit import plural
 from rulekit_plugins.reporters.text.sections import section_lines
 
-_WIDTH = 100
+_WIDTH = 100  # a longer rule does not push the others' remarks to the right
+_PROSE_WIDTH = 118
 _COUNTS = ("covered", "correct", "support", "confidence")
 
 
@@ -24,14 +26,14 @@ class Text(rulekit.Reporter):
     suffixes: ClassVar[tuple[str, ...]] = (".txt",)
 
     limit: pydantic.PositiveInt | None = pydantic.Field(
-        None, description="Show only this many rules of a set, and say so. A list is always whole."
+        None, description="Show only this many rules of a set, and say so. A model is always whole."
     )
 
     def report(self, run: rulekit.Run) -> Iterator[str]:
-        rules = run.rules
-        body = _list_lines(rules, run.table) if isinstance(rules, rulekit.RuleList) else self._set_lines(run)
+        body = self._set_lines(run) if run.overview is None else _model_lines(run.overview, run.rules.ordered)
         notes = (line for note in run.notes for line in _comment(f"Note: {note}"))
-        for line in itertools.chain(body, _comment(run.proof or ""), _funnel(run), _sections(run), notes):
+        proof, advice = _comment(run.proof or ""), _comment(run.advice or "")
+        for line in itertools.chain(body, proof, _funnel(run), _sections(run), notes, advice):
             yield line + "\n"
 
     def _set_lines(self, run: rulekit.Run) -> Iterator[str]:
@@ -65,20 +67,20 @@ class Text(rulekit.Reporter):
             )
 
 
-def _list_lines(rules: rulekit.RuleList, table: rulekit.Table) -> Iterator[str]:
-    captured, right = np.asarray(rules.captured).sum(axis=1), rules.right
-    yield from _comment(
-        f"A list of {plural(len(rules), 'rule')} for {table.target}, from {plural(table.total, 'row')}. "
-        "The first rule that fits a row decides."
-    )
+def _model_lines(overview: rulekit.Overview, is_list: bool) -> Iterator[str]:
+    yield from _wrapped(overview.heading)
     yield ""
-    remarks = [f"captures {_right_of(*counts)}" for counts in zip(captured, right, strict=True)]
-    yield from _aligned([*map(str, rules), rules.else_line], remarks)
+    yield from overview.opening
+    remarks = [line.remark for line in overview.lines]
+    if not is_list:  # a row's reasons are then several numbers, which a reader must be able to look up
+        numbers = itertools.count(1)
+        remarks = [f"[{next(numbers)}] {line.remark}" if line.conditions else line.remark for line in overview.lines]
+    yield from _aligned([line.text for line in overview.lines], remarks)
+    yield from overview.closing
     yield ""
-    yield from _comment(
-        f"Training accuracy {right.sum() / table.total:.1%}, against {table.class_totals.max() / table.total:.1%} "
-        f"for always predicting the majority class, {table.majority}."
-    )
+    yield from _section_lines(overview.sections)
+    yield from _wrapped(overview.legend)
+    yield from _wrapped(overview.verdict)
 
 
 def _right_of(rows: float, right: float) -> str:
@@ -102,10 +104,14 @@ def _lines_beneath(record: dict[str, Any], labels: dict[str, str]) -> Iterator[s
 def _sections(run: rulekit.Run) -> Iterator[str]:
     """A set's lines already show its columns."""
     shown = [section for _, section in run.sections if run.rules.decides or not section.restates_columns]
-    for section in shown:
-        yield ""
+    if shown:
+        lines = ["", *_section_lines(shown)]
+        yield from lines if run.notes or run.advice else lines[:-1]
+
+
+def _section_lines(sections: Iterable[rulekit.Section]) -> Iterator[str]:
+    for section in sections:
         yield from (comment for line in section_lines(section) for comment in _comment(line))
-    if shown and run.notes:
         yield ""
 
 
@@ -141,6 +147,10 @@ def _named(values: dict[str, Any]) -> Iterator[str]:
 def _comment(text: str) -> list[str]:
     """One comment line, whatever line breaks the user's names hold; none for no text."""
     return ["# " + "".join(char if char.isprintable() else " " for char in text)] if text else []
+
+
+def _wrapped(text: str) -> list[str]:
+    return [comment for line in textwrap.wrap(text, _PROSE_WIDTH, break_on_hyphens=False) for comment in _comment(line)]
 
 
 @rulekit.hookimpl

@@ -1,0 +1,22 @@
+"""How a model did on its training rows, in plain parts. Reporters draw these without knowing the kind of model."""
+
+from rulekit.host.overview import alerts, lists, scorecards
+from rulekit.host.overview.parts import Overview
+from rulekit.model.alerts import AlertSet
+from rulekit.model.risk_lists import MeanList, RiskList
+from rulekit.model.rulesets import RuleList, RuleSet
+from rulekit.model.scorecards import Scorecard
+from rulekit.table.table import Table
+
+
+def overview_of(rules: RuleSet, table: Table) -> Overview | None:
+    """`rules` have been counted on `table`. A plain set has none."""
+    if isinstance(rules, Scorecard):
+        return scorecards.of_scorecard(rules, table)
+    if isinstance(rules, AlertSet):
+        return alerts.of_alerts(rules, table)
+    if isinstance(rules, MeanList):
+        return lists.of_means(rules, table)
+    if isinstance(rules, RiskList):
+        return lists.of_rates(rules, table)
+    return lists.of_classes(rules, table) if isinstance(rules, RuleList) else None

@@ -1,0 +1,63 @@
+"""Figures of groups of training rows, such as those that a line captures, and of a model's fit to them all."""
+
+import numpy as np
+import pandas as pd
+
+from rulekit.host.overview.parts import Figure
+from rulekit.host.sections import format_cell
+from rulekit.table.table import Table
+from rulekit.values import Array
+
+
+def group_means(table: Table, groups: Array, count: int, values: Array) -> pd.DataFrame:
+    """For each group: `rows`, the `mean` and `variance` of `values`, and Kish's count of `effective` rows."""
+    weights = np.ones(len(table)) if table.relative_weights is None else table.relative_weights
+    importance = weights if table.counts is None else weights / table.counts
+
+    def total(summands: Array | float) -> "pd.Series[float]":
+        return pd.Series(np.bincount(groups, weights * summands, count))
+
+    mean = total(values) / total(1)
+    return pd.DataFrame(
+        {
+            "rows": table.tally(groups, count),
+            "mean": mean,
+            "variance": total((values - mean.to_numpy()[groups]) ** 2) / total(1),
+            "effective": (total(1) ** 2 / total(importance)).fillna(0),
+        }
+    )
+
+
+def ranking_fit(table: Table, scores: Array, positive: int) -> tuple[list[Figure], str]:
+    """The AUC: the chance that a positive row outscores another, a tie counting half."""
+    distinct, groups = np.unique(scores, return_inverse=True)
+    is_positive = table.labels == positive
+    hits, others = (table.tally(np.where(side, groups, -1), len(distinct)) for side in (is_positive, ~is_positive))
+    auc = (hits / hits.sum()) @ ((np.cumsum(others) - others / 2) / others.sum())
+    overall, outcome = percent(hits.sum() / table.total), table.thens[positive]
+    return (
+        [Figure("training AUC", f"{auc:.3f}"), Figure(f"have {outcome}", overall)],
+        f"Training AUC {auc:.3f}, where 0.5 is chance and 1 is perfect. Overall, {overall} have {outcome}.",
+    )
+
+
+def number_fit(table: Table, predictions: Array) -> tuple[list[Figure], str]:
+    numbers, weights = table.tamed_numbers, table.weights
+    errors, spreads = numbers - predictions, numbers - np.average(numbers, weights=weights)
+    explained = 1 - np.average(errors**2, weights=weights) / np.average(spreads**2, weights=weights)
+    error, plain = (amount(np.average(np.abs(each), weights=weights)) for each in (errors, spreads))
+    shown = f"{round(explained, 3) + 0.0:.3f}"
+    return (
+        [Figure("training R²", shown), Figure("mean error", error), Figure("mean error of the mean alone", plain)],
+        f"Training R² {shown}. Predictions are off by {error} on average, against {plain} for the mean alone.",
+    )
+
+
+def percent(share: float) -> str:
+    """To a tenth of a point, or to two digits where that would hide a small share."""
+    return f"{share:.1%}" if share >= 0.01 or share == 0 else f"{format(100 * share, '#.2g')}%"
+
+
+def amount(number: float) -> str:
+    """To four digits, as an estimate deserves."""
+    return format_cell(float(f"{number:.4g}"))
