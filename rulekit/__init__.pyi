@@ -12,7 +12,7 @@ from .host.miner import Length, Miner, SupportMiner
 from .host.overview.parts import Figure, Line, Overview
 from .host.registry import Registry
 from .host.run import Interrupted, Run
-from .host.sections import Bar, Bars, Grid, Meaning, Paragraph, Section, format_cell, is_wording
+from .host.sections import Bar, Bars, Grid, Meaning, Paragraph, Section, format_cell
 from .host.spreadsheet import spreadsheet_csv
 from .host.stage import Stage
 from .model.alerts import AlertSet
@@ -121,7 +121,6 @@ __all__ = [
     "hookimpl",
     "implies",
     "is_frame",
-    "is_wording",
     "least_count",
     "load_rules",
     "log_tries",

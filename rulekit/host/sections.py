@@ -8,6 +8,8 @@ from typing import NamedTuple, TypeAlias
 
 from rulekit.values import Value, plain_value
 
+_FIGURE = re.compile(r"[-+<>]?[\d,.]*%?")
+
 
 class Meaning(NamedTuple):
     """What reports call a column of the rules, and a sentence on what it says."""
@@ -37,6 +39,14 @@ class Grid:
         if any(len(row) != len(self.header) for row in rows):
             raise ValueError(f"each row of this grid needs {len(self.header)} cells, like its header")
         object.__setattr__(self, "rows", rows)
+
+    @property
+    def holds_words(self) -> list[bool]:
+        """For each column, whether it is set flush left. Figures, such as 12 or "3.5%", are set flush right."""
+        return [
+            any(isinstance(row[place], str) and not _FIGURE.fullmatch(str(row[place])) for row in self.rows)
+            for place in range(len(self.header))
+        ]
 
 
 @dataclass(frozen=True)
@@ -96,11 +106,6 @@ def format_cell(cell: Value | None) -> str:
     if cell is None or isinstance(cell, str | bool):
         return "" if cell is None else str(cell)
     return f"{cell:.4g}" if abs(cell) < 100 else f"{cell:,.2f}".rstrip("0").rstrip(".")
-
-
-def is_wording(cell: Value | None) -> bool:
-    """Whether a cell of a grid is words, and not a figure such as 12 or "3.5%". Figures are set flush right."""
-    return isinstance(cell, str) and re.fullmatch(r"[-+<>]?[\d,.]*%?", cell) is None
 
 
 def _require_text(what: str, texts: Sequence[object]) -> None:

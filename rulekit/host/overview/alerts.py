@@ -40,14 +40,17 @@ def of_alerts(model: AlertSet, table: Table) -> Overview:
         f"Together they flag {plural(flagged, 'training row')} ({volume}), with a precision of {precision}, and catch "
         f"{round(caught, 2):,} of the {round(hits.sum(), 2):,} with {outcome}, a recall of {recall}."
     )
-    parts = zip(model.rule_lines, model.to_frame()["if"], remarks, by_class.tolist(), strict=True)
+    shared, wrong = profile["caught"] - profile["caught_alone"], profile["flagged"] - profile["caught"]
+    bars = np.column_stack([profile["caught_alone"], shared, wrong]).clip(min=0).tolist()
+    parts = zip(model.rule_lines, model.to_frame()["if"], remarks, bars, strict=True)
     return Overview(
         heading=f"{plural(len(model), 'alert rule')} for {table.target}, from {plural(table.total, 'row')}. "
         "A row is flagged if any rule fits it.",
         opening=model.opening_lines,
-        lines=[Line(text, left, str(model.positive), remark, bar, positive) for text, left, remark, bar in parts],
+        lines=[Line(text, left, str(model.positive), remark, bar) for text, left, remark, bar in parts],
         closing=[],
-        series=list(map(str, model.classes)),
+        bars_show="the training rows that each rule flags",
+        series=["caught by it alone", "caught by others too", "false alarms"],
         legend="",
         figures=[
             Figure("of rows flagged", volume),

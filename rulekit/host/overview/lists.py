@@ -35,6 +35,7 @@ def of_classes(model: RuleList, table: Table) -> Overview:
         opening=[],
         lines=lines,
         closing=[],
+        bars_show="the training rows that each line captures",
         series=list(map(str, model.classes)),
         legend="",
         figures=figures,
@@ -68,13 +69,15 @@ def of_rates(model: RiskList, table: Table) -> Overview:
         remarks = [f"{remark}, found {found:.0%}" for remark, found in zip(remarks, profile["found"], strict=True)]
         figures, verdict = ranking_fit(table, model.rates[deciders, positive], positive)
         legend += f". 'found' is the share of all {table.thens[positive]} down to that line."
+    shown = list(range(len(model.classes))) if model.positive is None else [int(about[0])]
     stated = pd.DataFrame(model.rates, columns=probability_names(model.classes))
     return Overview(
         heading=_heading("A risk list", model, table),
         opening=model.opening_lines,
-        lines=_lines(model, remarks, np.asarray(model.captured).tolist()),
+        lines=_lines(model, remarks, model.rates[:, shown].tolist()),
         closing=[],
-        series=list(map(str, model.classes)),
+        bars_show="each line's rate",
+        series=[str(model.classes[index]) for index in shown],
         legend=legend,
         figures=figures,
         verdict=verdict,
@@ -99,12 +102,14 @@ def of_means(model: MeanList, table: Table) -> Overview:
             remarks[line] += f", lift {profile['lift'][line]:.2f}, found {profile['found'][line]:.0%}"
         legend += f" Lift is over the overall mean, and 'found' is the share of all {table.target} down to that line."
     figures, verdict = number_fit(table, model.values[deciders])
+    floor = min(float(model.values.min()), 0)
     return Overview(
         heading=_heading("A list", model, table),
         opening=model.opening_lines,
-        lines=_lines(model, remarks, ([rows] for rows in profile["rows"])),
+        lines=_lines(model, remarks, ([value - floor] for value in model.values.tolist())),
         closing=[],
-        series=["rows"],
+        bars_show="how far each line's mean is above " + ("the lowest" if floor else "0"),
+        series=["mean"],
         legend=legend,
         figures=figures,
         verdict=verdict,

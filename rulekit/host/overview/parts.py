@@ -34,8 +34,9 @@ class Overview:
     opening: Sequence[str]
     lines: Sequence[Line]
     closing: Sequence[str]
+    bars_show: str
     series: Sequence[str]
-    """What the bars' values count."""
+    """A name for each of a bar's values."""
     legend: str
     """What the remarks say, if that is not plain."""
     figures: Sequence[Figure]

@@ -26,12 +26,12 @@ _FAINT = 0.0001  # a smaller probability is shown as "under" this
 def of_scorecard(card: Scorecard, table: Table) -> Overview:
     scores, odds = card.answers(table)["score"].to_numpy(), card.odds
     if odds is None:
-        outcomes, series = table.tamed_numbers, ["rows"]
+        outcomes = table.tamed_numbers
         figures, verdict = number_fit(table, scores)
         decision = "The prediction is the base plus the points of every rule that fits a row."
     else:
         positive = card.classes.index(odds.positive)
-        outcomes, series = (table.labels == positive).astype(float), list(map(str, card.classes))
+        outcomes = (table.labels == positive).astype(float)
         figures, verdict = ranking_fit(table, scores, positive)
         decision = "A row's score is the base plus the points of every rule that fits it."
     sums = table.coverage(card).sums([Summand(), Summand(times=outcomes)])
@@ -49,7 +49,7 @@ def of_scorecard(card: Scorecard, table: Table) -> Overview:
         else f"{size}, mean {amount(mean)}"
         for size, mean in zip([f"all {plural(table.total, 'row')}", *sizes], means, strict=True)
     ]
-    bars = np.vstack([table.class_totals, table.coverage(card).class_counts()]) if odds else rows[:, None]
+    bars = [[0, 0], *([max(-points, 0), max(points, 0)] for points in card.points.tolist())]
     *opening, base_line = card.opening_lines
     texts, ifs = [base_line, *card.rule_lines], [None, *card.to_frame()["if"]]
     points = [format_amount(card.base), *card.outcome_texts]
@@ -57,9 +57,10 @@ def of_scorecard(card: Scorecard, table: Table) -> Overview:
         heading=f"A scorecard of {plural(len(card), 'rule')} for {table.target}, from {plural(table.total, 'row')}. "
         + decision,
         opening=opening,
-        lines=[Line(*parts) for parts in zip(texts, ifs, points, remarks, bars.tolist(), strict=True)],
+        lines=[Line(*parts) for parts in zip(texts, ifs, points, remarks, bars, strict=True)],
         closing=card.closing_lines,
-        series=series,
+        bars_show="each rule's points",
+        series=["lower the score", "raise it"],
         legend="",
         figures=figures,
         verdict=verdict,

@@ -33,7 +33,6 @@ class Html(rulekit.Reporter):
         environment.globals["plural"] = rulekit.plural
         environment.filters |= {"percent": "{:.1%}".format, "count": lambda number: f"{round(number, 2):,}"}
         environment.filters["cell"] = rulekit.format_cell
-        environment.tests["wording"] = rulekit.is_wording
         environment.tests["paragraph"] = lambda part: isinstance(part, rulekit.Paragraph)
         environment.tests["grid"] = lambda part: isinstance(part, rulekit.Grid)
         pool = views.Pool(run, self.limit)

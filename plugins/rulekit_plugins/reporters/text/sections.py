@@ -19,12 +19,11 @@ def section_lines(section: rulekit.Section) -> Iterator[str]:
 
 
 def _grid_lines(grid: rulekit.Grid) -> list[str]:
-    """Words are set flush left, and figures flush right."""
     columns = []
-    for position, name in enumerate(grid.header):
+    for position, (name, is_words) in enumerate(zip(grid.header, grid.holds_words, strict=True)):
         cells = [row[position] for row in grid.rows]
         texts = [name, *map(rulekit.format_cell, cells)]
-        align = str.ljust if any(map(rulekit.is_wording, cells)) else str.rjust
+        align = str.ljust if is_words else str.rjust
         width = max(map(len, texts))
         columns.append([align(text, width) for text in texts])
     return ["  ".join(row) for row in zip(*columns, strict=True)]
