@@ -1,0 +1,117 @@
+"""The selector `scorecard`: a few rules whose points add up."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, ClassVar, Literal, TypeAlias
+
+from pydantic import Field
+
+import rulekit
+
+_Positive: TypeAlias = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+_Price: TypeAlias = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+_ONLY_FOR_CLASSES = ("positive", "base_score", "base_odds", "points_to_double", "class_weight")
+
+
+class ScorecardSelector(rulekit.Selector):
+    """Choose a few rules and give each points, which add up to a score for one of two classes, or to a number.
+
+    It minimises log loss, or squared error, plus a price for each rule and condition. Prices are in nats.
+    """
+
+    name: ClassVar[str] = "scorecard"
+    api_version: ClassVar[int] = 2
+    needs_target: ClassVar[bool] = True
+    gives_model: ClassVar[bool] = True
+    purpose: ClassVar[rulekit.Purpose] = "sum"
+    restates_then: ClassVar[bool] = True
+    takes_numbers: ClassVar[bool] = True
+    takes_positive: ClassVar[bool] = True
+    takes_many_classes: ClassVar[bool] = False
+    honours_weights: ClassVar[bool] = True
+    honours_monotone: ClassVar[bool] = True
+
+    max_rules: Annotated[int, Field(ge=0, le=60)] = Field(12, description="The most rules, pinned ones included.")
+    positive: rulekit.Value | None = Field(
+        None, description="The class that a high score stands for. By default, the rarer."
+    )
+    pinned: Path | rulekit.RuleSet | None = Field(
+        None, description="A file of rules that are always on the card. Their points are fitted with the others."
+    )
+    base_score: Annotated[float, Field(ge=-1e9, le=1e9)] = Field(
+        50, description="The score at which the odds of positive are base_odds to 1."
+    )
+    base_odds: _Positive = Field(1, description="The odds of positive at base_score, such as 0.05 for 1 to 20.")
+    points_to_double: Annotated[float, Field(ge=1, le=1e6)] = Field(
+        5, description="The points that double the odds. With more, less is lost to rounding."
+    )
+    class_weight: dict[rulekit.Value, _Positive] | Literal["balanced"] = Field(
+        {},
+        description="The cost of an error on a row of each class, such as {yes=5}, or balanced. It moves the cutoff.",
+    )
+    rule_price: _Price | None = Field(
+        None, description="What a rule must gain, besides its conditions. By default it follows what chance could gain."
+    )
+    condition_price: _Price | None = Field(
+        None, description="What each condition must gain. By default it grows with the size of the table."
+    )
+    effort: _Positive | Literal["prove"] = Field(
+        1.0, description="A multiple of the default budget of work, or prove to go on until done."
+    )
+
+    def check(self, table: rulekit.Table) -> None:
+        if table.numbers is None:
+            self.scale(table)
+        else:
+            for name in _ONLY_FOR_CLASSES:
+                if getattr(self, name) != type(self).model_fields[name].default:
+                    raise rulekit.InputError(
+                        f"{name} is for two classes, and {table.target!r} is a number, whose points are in its own "
+                        "unit. Leave the option out, or give the target 'cuts'."
+                    )
+        self.pinned_rules(table)
+
+    def select(self, rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context) -> rulekit.Scorecard:
+        from rulekit_plugins.selectors.scorecard.solving import solve
+
+        return solve(self, rules, table, context)
+
+    def scale(self, table: rulekit.Table) -> tuple[rulekit.Odds, int]:
+        """For classes: how scores become probabilities, and the least score that predicts the positive class."""
+        positive = table.positive_index(self.positive)
+        odds = rulekit.Odds(
+            table.classes, table.classes[positive], self.base_score, self.base_odds, self.points_to_double
+        )
+        costs = self._class_costs(table)
+        ratio = costs[positive] / costs[1 - positive]
+        if not 0 < ratio < math.inf:
+            raise rulekit.InputError("class_weight: one weight is too many times the other.")
+        return odds, odds.cutoff(ratio)
+
+    def pinned_rules(self, table: rulekit.Table) -> rulekit.RuleSet:
+        pinned = rulekit.pinned_rules(self.pinned, table).distinct_ifs()
+        if len(pinned) > self.max_rules:
+            raise rulekit.InputError(
+                f"pinned has {rulekit.plural(len(pinned), 'rule')}, and max_rules is {self.max_rules}. Raise max_rules."
+            )
+        if not (is_open := table.ways_open_to(pinned).any(axis=1)).all():
+            conditions = rulekit.format_conditions(pinned[int(is_open.argmin())].conditions)
+            raise rulekit.InputError(f"pinned: points of either sign would go against monotone for IF {conditions}.")
+        return pinned
+
+    def _class_costs(self, table: rulekit.Table) -> list[float]:
+        if isinstance(self.class_weight, str):
+            return [table.total / total for total in table.class_totals.tolist()]
+        costs = [1.0, 1.0]
+        for label, weight in self.class_weight.items():
+            try:
+                costs[table.class_index(label)] = weight
+            except rulekit.InputError as error:
+                raise rulekit.InputError(f"class_weight: {error}") from None
+        return costs
+
+
+@rulekit.hookimpl
+def rulekit_selectors() -> Iterator[type[rulekit.Selector]]:
+    yield ScorecardSelector

@@ -1,0 +1,61 @@
+"""How badly scores fit the target, in nats. A score here is the log of the odds, or a standardised number."""
+
+import math
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+import rulekit
+from rulekit import Array
+from rulekit_plugins.selectors.scorecard.cells import Cells
+
+_LEAST_CURVATURE = 1e-12  # so that a step from a certain, wrong score is finite
+
+
+@dataclass(frozen=True)
+class LogLoss:
+    weights: Array  # for each row, how many rows' worth of evidence it is
+    outcomes: Array  # 1 for the positive class, else 0
+
+    def total(self, cells: Cells, scores: Array) -> float:
+        softplus = np.maximum(scores, 0) + np.log1p(np.exp(-np.abs(scores)))
+        return float(cells.weights @ (softplus - cells.means * scores))
+
+    def expected(self, scores: Array) -> tuple[Array, Array]:
+        """The outcome that each score predicts, and how fast that changes with the score."""
+        chances = 0.5 + 0.5 * np.tanh(0.5 * scores)
+        return chances, chances * (1 - chances) + _LEAST_CURVATURE
+
+    @property
+    def noise(self) -> float:
+        """What errors are divided by, to put gradients in nats."""
+        return 1.0
+
+
+@dataclass(frozen=True)
+class SquaredLoss:
+    weights: Array
+    outcomes: Array  # the target less its `mean`, in units of its `spread`
+    mean: float
+    spread: float
+    rows: float  # the sum of the weights
+    noise: float = 1.0  # the variance that no card is expected to explain, as a share of the target's
+
+    @staticmethod
+    def of(table: rulekit.Table) -> "SquaredLoss":
+        numbers, weights = table.tamed_numbers, table.evidence
+        mean = float(np.average(numbers, weights=weights))
+        reach = float(np.abs(numbers - mean).max())  # divided out first, since tiny numbers have no squares
+        spread = reach * math.sqrt(np.average(((numbers - mean) / reach) ** 2, weights=weights))
+        return SquaredLoss(weights, (numbers - mean) / spread, mean, spread, float(weights.sum()))
+
+    def total(self, cells: Cells, scores: Array) -> float:
+        explained = float(cells.weights @ (scores * (2 * cells.means - scores)))
+        return (self.rows - explained) / (2 * self.noise)
+
+    def expected(self, scores: Array) -> tuple[Array, Array]:
+        return scores, np.ones(len(scores))
+
+
+Loss: TypeAlias = LogLoss | SquaredLoss

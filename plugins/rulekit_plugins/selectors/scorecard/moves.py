@@ -1,0 +1,87 @@
+"""What each change to a card would gain, estimated for all candidates at once.
+
+Near its best points a card's cost is close to a quadratic, and for a number it nearly is one. On a quadratic, a new
+rule gains its gradient squared, over twice the curvature that is left once the card's rules have taken over what they
+can of it. Dropping a rule hands some of both back to each candidate. So one pass over the candidates' rows prices every
+addition, removal and swap, each with all other points refitted.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from rulekit import Array
+from rulekit_plugins.selectors.scorecard.cells import sums_over_rules
+from rulekit_plugins.selectors.scorecard.fitting import SHRINKAGE, Fit
+from rulekit_plugins.selectors.scorecard.losses import Loss
+from rulekit_plugins.selectors.scorecard.problem import TOLERANCE, Card, Problem
+
+_DOUBT = 0.1  # the share of its cost by which dropping a rule may be cheaper than estimated
+
+
+class Move(NamedTuple):
+    rules: tuple[int, ...]  # of the card that it leads to
+    effects: Array  # an estimate of that card's
+
+
+def cell_values(loss: Loss, fit: Fit) -> Array:
+    """What to add up over each candidate's rows: the expected outcome, then the curvature shared with each term."""
+    expected, slopes = loss.expected(fit.cells.design @ fit.effects)
+    return np.column_stack([expected, fit.cells.design * slopes[:, None]])
+
+
+class Estimates:
+    """`gains[candidate, place]` is for putting it in the place of a card's rule, counted from 1, or at 0 adding it."""
+
+    def __init__(self, problem: Problem, card: Card, outcome_sums: Array, sums: Array) -> None:
+        """`sums` are those of `cell_values`. `card` may be from another problem with the same pinned rules."""
+        effects, noise = card.fit.effects, problem.loss.noise
+        self.inverse = np.linalg.inv(card.fit.hessian)
+        shared = sums[:, 1:] / noise
+        self.taken_over = shared @ self.inverse
+        gradients = (outcome_sums - sums[:, 0]) / noise
+        curvatures = np.maximum(shared[:, 0] - (shared * self.taken_over).sum(axis=1), 0) + SHRINKAGE
+        stiffness = 1 / self.inverse.diagonal()
+        stiffness[0] = 0  # the base is never dropped, so its place stands for adding
+        self.dropping = 0.5 * stiffness * effects**2
+        gradients = gradients[:, None] + self.taken_over * (stiffness * effects)
+        self.steps = gradients / (curvatures[:, None] + self.taken_over**2 * stiffness)
+        self.gains = 0.5 * gradients * self.steps - self.dropping - problem.prices[:, None]
+        self.gains[self.steps * problem.signs[:, None] < 0] = -np.inf
+        self.gains[:, 1 : problem.pinned + 1] = -np.inf
+        if len(card.rules) >= problem.max_rules:
+            self.gains[:, 0] = -np.inf
+
+
+def promising_moves(problem: Problem, card: Card, barred: list[int], count: int) -> Iterator[Move]:
+    """Up to `count` moves that may lower the objective, best first. None brings in a `barred` candidate."""
+    sums = sums_over_rules(
+        problem.bits, card.fit.cells.of_row, problem.loss.weights, cell_values(problem.loss, card.fit)
+    )
+    estimates = Estimates(problem, card, problem.outcome_sums, sums)
+    refunds = np.append(0, problem.prices[list(card.rules)])
+    drops = refunds - estimates.dropping
+    drops[: problem.pinned + 1] = -np.inf
+    gains = np.vstack([estimates.gains + refunds, drops])  # the last row is for bringing in no candidate
+    gains[[*card.rules, *barred]] = -np.inf
+    gains[gains + _DOUBT * estimates.dropping <= TOLERANCE] = -np.inf
+    for _ in range(count):
+        if (best := gains.max()) == -np.inf:
+            return
+        candidate, place = divmod(int((gains >= best - TOLERANCE).argmax()), len(refunds))
+        gains[candidate, place] = -np.inf
+        yield _move(card, estimates, candidate if candidate < len(sums) else None, place)
+
+
+def _move(card: Card, estimates: Estimates, candidate: int | None, place: int) -> Move:
+    rules, effects = card.rules, card.fit.effects
+    if candidate is not None:
+        step = estimates.steps[candidate, place]
+        rules, effects = (*rules, candidate), np.append(effects - step * estimates.taken_over[candidate], step)
+    if place:
+        column = estimates.inverse[place]
+        effects = effects.copy()
+        effects[: len(column)] -= column * (effects[place] / column[place])
+        rules, effects = rules[: place - 1] + rules[place:], np.delete(effects, place)
+    return Move(rules, effects)
