@@ -1,0 +1,105 @@
+"""The selector's work from start to end, and an honest account of it."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+import rulekit
+from rulekit_plugins.selectors.risk.models import model_of
+from rulekit_plugins.selectors.risk.objective import Objective
+from rulekit_plugins.selectors.risk.prices import Prices, beats_chance, default_prices
+from rulekit_plugins.selectors.risk.problem import Lines
+from rulekit_plugins.selectors.risk.search import Search
+
+if TYPE_CHECKING:
+    from rulekit_plugins.selectors.risk import Risk
+
+_LEAST_NOISE = 0.01  # of a number's variance: where a list explains more, its rules must still not be free
+
+
+def solve(options: "Risk", rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
+    objective = Objective(options, table)
+    pool = _pool(objective, rules, context)
+    pinned = int(objective.decides[:-1].sum())
+
+    def listed(lines: Lines) -> rulekit.RuleSet:
+        return rulekit.RuleSet.from_rules([*objective.pinned, *pool.take(lines[pinned:])])
+
+    _set_prices(objective, noise=1.0)
+    if len(pool) == pinned or not objective.decides[-1]:
+        return _finished(objective, listed(()), context, is_proved=True)
+    search = Search(objective, pool, context)
+    if objective.outcome.is_number and None in (options.rule_price, options.condition_price):
+        _set_prices(objective, _LEAST_NOISE)
+        unexplained = objective.loss(objective.sums_of(listed(search.quick_list()))) / (table.effective_rows / 2)
+        _set_prices(objective, max(unexplained, _LEAST_NOISE))
+    try:
+        search.improve()
+        if options.rule_price is None and _is_only_luck(table, pool, search.lines, pinned):
+            context.warn(
+                "No candidate stands out more than the luckiest of so many would by chance, so none was used. "
+                "To see the best of them all the same, set rule_price."
+            )
+            return _finished(objective, listed(()), context, is_proved=False)
+        is_proved = search.prove()
+    except KeyboardInterrupt:
+        context.warn("Ctrl-C stopped the search. This is the best list so far.")
+        raise rulekit.Interrupted(_finished(objective, listed(search.lines), context, is_proved=False)) from None
+    return _finished(objective, listed(search.lines), context, is_proved)
+
+
+def _pool(objective: Objective, rules: rulekit.RuleSet, context: rulekit.Context) -> rulekit.RuleSet:
+    """The pinned rules that decide any row, then each IF that may be used. Plainer ones come first, and win ties."""
+    table, pinned = objective.table, objective.pinned
+    for rule in pinned.take(~objective.decides[:-1]):
+        context.warn(
+            f"The pinned rule IF {rulekit.format_conditions(rule.conditions)} decides no training row, "
+            "so it takes after a line next to it."
+        )
+    if rules.uses([str(table.target)]).any():
+        rules = rules.take(~rules.uses([str(table.target)]))
+        context.warn(f"Passed over the candidates whose IF tests the target, {table.target!r}.")
+    allowed = objective.allows(rules)
+    if not allowed.all():
+        context.facts["against_monotone"] = int((~allowed).sum())
+    rules = rules.take(allowed).with_thens(table.thens[:1], 0).in_canonical_order()
+    wordiness = [len(each.values) + each.or_missing + (each.op in ("!=", "not in")) for each in rules.vocabulary]
+    rules = rules.take(np.lexsort([np.append(wordiness, 0)[rules.if_ids].sum(axis=1), rules.lengths]))
+    return rulekit.RuleSet.pool([pinned.take(objective.decides[:-1]).with_thens(table.thens[:1], 0), rules])
+
+
+def _set_prices(objective: Objective, noise: float) -> None:
+    options, no_rules = objective.options, rulekit.RuleSet.from_rules([])
+    usual = default_prices(objective.table, objective.loss(objective.sums_of(no_rules)), noise)
+    objective.prices = Prices(
+        usual.rule if options.rule_price is None else options.rule_price,
+        usual.condition if options.condition_price is None else options.condition_price,
+    )
+
+
+def _is_only_luck(table: rulekit.Table, pool: rulekit.RuleSet, lines: Lines, pinned: int) -> bool:
+    """The chosen rules nearly always settle it, which spares counting the whole pool."""
+    return len(lines) > pinned and not beats_chance(table, pool.take(lines)) and not beats_chance(table, pool)
+
+
+def _finished(
+    objective: Objective, rules: rulekit.RuleSet, context: rulekit.Context, is_proved: bool
+) -> rulekit.RuleSet:
+    sums, prices = objective.sums_of(rules), objective.prices
+    loss = objective.loss(sums)
+    value = loss + prices.rule * len(rules) + prices.condition * int(rules.lengths.sum())
+    context.facts |= {
+        "status": "optimal" if is_proved else "feasible",
+        "objective": _tidy(value),
+        "loss": _tidy(loss),
+        "rule_price": prices.rule,
+        "condition_price": prices.condition,
+    }
+    if is_proved:
+        context.facts["lower_bound"] = _tidy(value)
+    return model_of(objective, rules, sums)
+
+
+def _tidy(nats: float) -> float:
+    """Without the noise of the order in which rows were added up."""
+    return round(nats, 6)
