@@ -1,0 +1,111 @@
+"""The selector `alerts`: a few stand-alone rules, any of which flags a row."""
+
+import math
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Annotated, ClassVar, Literal, Self
+
+import pydantic
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
+
+import rulekit
+from rulekit_plugins.selectors.alerts.objective import LIMITS, Objective
+from rulekit_plugins.selectors.alerts.sections import sections
+
+
+class Alerts(rulekit.Selector):
+    """Choose a few rules that flag one class: for the best F1, or to catch the most within a budget.
+
+    A row is flagged if any rule covers it. Prices are in positive rows, and are taken off those that are caught.
+    """
+
+    name: ClassVar[str] = "alerts"
+    api_version: ClassVar[int] = 2
+    needs_target: ClassVar[bool] = True
+    honours_weights: ClassVar[bool] = True
+    honours_monotone: ClassVar[bool] = True
+    gives_model: ClassVar[bool] = True
+    restates_then: ClassVar[bool] = True
+    takes_positive: ClassVar[bool] = True
+    purpose: ClassVar[rulekit.Purpose] = "flagging"
+
+    positive: rulekit.Value | None = Field(None, description="The class to flag. By default, the rarer of two.")
+    beta: Annotated[float, Field(ge=0.001, le=1000)] | None = Field(
+        None, description="With no limit, F-beta is maximised: recall counts this many times as much. 1 by default."
+    )
+    max_rate: rulekit.Share | None = Field(None, description="The largest share of training rows to flag.")
+    min_precision: rulekit.Share | None = Field(
+        None, description="The least share of the flagged training rows that must be positive."
+    )
+    max_false_positive_rate: rulekit.Share | None = Field(
+        None, description="The largest share of the other training rows to flag."
+    )
+    value: str | None = Field(
+        None, description="A column, such as an amount, by which each positive row counts. Limits still count rows."
+    )
+    max_rules: NonNegativeInt | None = Field(8, description="The most rules, pinned ones included.")
+    pinned: Path | rulekit.RuleSet | None = Field(None, description="A file of rules that stay in the set, on top.")
+    rule_price: NonNegativeFloat | None = Field(
+        None, description="The positive rows that a rule must catch to pay. By default, about what luck could catch."
+    )
+    condition_price: NonNegativeFloat | None = Field(
+        None, description="The same for each condition. By default it follows rule_price."
+    )
+    constraints: Annotated[rulekit.Functions, rulekit.PYTHON_ONLY] = Field(
+        (), description="Functions that take the MIP's variables and return cvxpy constraints."
+    )
+    engine: Literal["auto", "search", "mip"] = Field(
+        "auto", description="auto is search, unless there are constraints."
+    )
+    shortlist: Annotated[int, Field(ge=1, le=300)] = Field(40, description="The most rules that the MIP is given.")
+    effort: PositiveFloat | Literal["prove"] = Field(
+        1.0, description="A multiple of the default budget of work, or prove to go on until done."
+    )
+    time_limit: PositiveFloat | None = Field(
+        None, description="Stop after this many seconds, with the best set so far."
+    )
+
+    @pydantic.model_validator(mode="after")
+    def _options_agree(self) -> Self:
+        if self.beta is not None and self.limits:
+            raise ValueError(f"beta has no effect with {' and '.join(self.limits)}: within a limit, only recall counts")
+        if self.engine == "search" and self.constraints:
+            raise ValueError("constraints need the MIP, so leave out engine=search")
+        if not self.uses_mip and self.shortlist != type(self).model_fields["shortlist"].default:
+            raise ValueError("shortlist has no effect without engine=mip or constraints")
+        return self
+
+    @property
+    def limits(self) -> dict[str, float]:
+        """The limits that are set, by name."""
+        return {name: getattr(self, name) for name in LIMITS if getattr(self, name) is not None}
+
+    @property
+    def uses_mip(self) -> bool:
+        return self.engine == "mip" or bool(self.constraints)
+
+    @property
+    def work(self) -> float:
+        return math.inf if self.effort == "prove" else self.effort
+
+    @classmethod
+    def examples(cls, table: rulekit.Table, folder: Path) -> Iterable[Self]:
+        positive = table.classes[-1]
+        return [cls(positive=positive), cls(positive=positive, max_rate=0.6)]
+
+    def check(self, table: rulekit.Table) -> None:
+        Objective(self, table)
+
+    def select(self, rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context) -> rulekit.AlertSet:
+        from rulekit_plugins.selectors.alerts.solving import solve
+
+        return solve(self, Objective(self, table), rules, context)
+
+    def report_sections(self, run: rulekit.Run, stage: rulekit.Stage) -> Iterator[rulekit.Section]:
+        if stage is run.stages[-1] and run.rules.decides == "any":  # else the set has been changed since
+            yield from sections(self, stage.facts)
+
+
+@rulekit.hookimpl
+def rulekit_selectors() -> Iterator[type[rulekit.Selector]]:
+    yield Alerts

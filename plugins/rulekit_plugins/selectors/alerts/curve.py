@@ -1,0 +1,43 @@
+"""The curve of recall against budget: what the same candidates could catch if more or fewer rows were flagged."""
+
+import itertools
+from typing import TYPE_CHECKING
+
+from rulekit_plugins.selectors.alerts.candidates import Candidates
+from rulekit_plugins.selectors.alerts.objective import Catch
+from rulekit_plugins.selectors.alerts.prices import prices_for
+from rulekit_plugins.selectors.alerts.search import Search
+from rulekit_plugins.selectors.alerts.search.pool import BROKEN
+from rulekit_plugins.selectors.alerts.status import Status
+
+if TYPE_CHECKING:
+    from rulekit_plugins.selectors.alerts import Alerts
+
+_BUDGETS = 0.0001, 0.0002, 0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.75
+_LEAST_BUDGET, _MOST_BUDGET = 0.08, 10  # in shares of positive rows: what lies outside tells little
+_ROUNDS = 4  # of local search for each budget. More add a point or two of recall, and would outlast the search itself
+
+
+def recall_curve(options: "Alerts", candidates: Candidates, search: Search, status: Status) -> list[dict[str, float]]:
+    """A point for each budget that buys more than the one before it. The chosen set stands for its own `max_rate`."""
+    objective, own = candidates.objective, status.best or ()
+    share, own_catch = objective.positives / objective.total, objective.catch(candidates.flagged_by(own))
+    budgets = {budget for budget in _BUDGETS if _LEAST_BUDGET * share <= budget <= _MOST_BUDGET * share}
+    points: list[dict[str, float]] = []
+    chosen, most = own[:0], 0.0
+    for budget in sorted(budgets | {options.max_rate} - {None}):
+        goal = objective.goal_for({"max_rate": budget})
+        if budget == options.max_rate and len(options.limits) == 1 and not options.constraints:
+            chosen = own
+        else:
+            prices = prices_for(options, candidates, goal).of(candidates.rules)
+            start = own if goal.allows(own_catch) and own_catch.gain > most else chosen
+            sets = itertools.islice(search.sets(goal, prices, start, status), _ROUNDS)
+            chosen, merit = max(sets, key=lambda found: found[1])
+            if merit <= BROKEN:
+                continue
+        catch: Catch = objective.catch(candidates.flagged_by(chosen))
+        if catch.gain > most:
+            most = catch.gain
+            points.append({"budget": budget, "rules": len(chosen) + len(objective.pinned), **objective.figures(catch)})
+    return points

@@ -1,0 +1,105 @@
+"""Candidates as bitsets, and the kernels that judge a set of them.
+
+The positive rows come first, in words of their own. They are few, so what a rule gains is known long before its false
+alarms are counted, and most rules are dismissed on that alone. Rows that the pinned rules flag are left out.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rulekit.compiled import Array, inner_kernel, weigh
+from rulekit_plugins.selectors.alerts.candidates import Candidates
+from rulekit_plugins.selectors.alerts.objective import Catch, Goal, summable
+
+BROKEN = -1e30
+"""The merit of a set that breaks a limit is below this, and that of any other is above."""
+_BYTES_AT_A_TIME = 32 << 20
+
+
+class Pool(NamedTuple):
+    bits: Array  # [rule, word]
+    split: int  # the first word of the rows that are not positive
+    weights: Array  # for each bit, or empty if every row counts once
+    gains: Array  # for each bit of a positive row, or empty if they are the weights
+    alarms: Array  # for each rule, its own false alarms
+    prices: Array  # for each rule
+    room: int  # the most rules in a set
+    pinned: Catch
+
+
+class Packed:
+    """Some candidates, of which `positions` are kept: the shortest of those that cover the same rows."""
+
+    def __init__(self, candidates: Candidates, positions: Array) -> None:
+        objective = candidates.objective
+        free = ~objective.pinned_rows
+        positives, others = (np.flatnonzero(free & side) for side in (objective.is_positive, ~objective.is_positive))
+        split = -(-len(positives) // 64)
+        rows = np.concatenate([positives, np.full(64 * split - len(positives), -1), others])
+        bits, self.positions = _distinct_bitsets(candidates, np.sort(positions), rows)
+        self._pool = Pool(
+            bits=bits,
+            split=split,
+            weights=objective.weights[rows] if objective.is_weighted else np.zeros(0),
+            gains=np.zeros(0) if objective.values is None else objective.gains[positives],
+            alarms=candidates.added.alarms[self.positions],
+            prices=np.zeros(0),
+            room=int(min(objective.room, len(bits))),
+            pinned=objective.pinned_catch,
+        )
+
+    def priced(self, prices: Array) -> Pool:
+        """`prices` has an entry for every candidate."""
+        own = prices[self.positions]
+        return self._pool._replace(prices=summable(own, float(own.sum())))
+
+    def places(self, chosen: tuple[int, ...]) -> list[int]:
+        """The places in the pool of those of some candidates that it holds."""
+        return list(np.flatnonzero(np.isin(self.positions, chosen)).tolist())
+
+    def candidates(self, places: Array | list[int]) -> tuple[int, ...]:
+        return tuple(sorted(self.positions[places].tolist()))
+
+
+def _distinct_bitsets(candidates: Candidates, positions: Array, rows: Array) -> tuple[Array, Array]:
+    bits = np.empty((len(positions), -(-len(rows) // 64)), np.uint64)
+    kept: list[int] = []
+    places_by_hash: dict[int, list[int]] = {}
+    step = max(_BYTES_AT_A_TIME // max(len(rows) // 2, 1), 1)  # a rule has about four conditions of its own
+    for start in range(0, len(positions), step):
+        some = positions[start : start + step]
+        rules = candidates.rules.take(some)
+        conditions = candidates.objective.table.coverage(rules).conditions(rows)
+        for position, own in zip(some.tolist(), np.bitwise_and.reduce(conditions[rules.if_ids], axis=1), strict=True):
+            alike = places_by_hash.setdefault(hash(own.tobytes()), [])
+            if not any(np.array_equal(own, bits[place]) for place in alike):
+                alike.append(len(kept))
+                bits[len(kept)] = own
+                kept.append(position)
+    return bits[: len(kept)], np.array(kept, np.int64)
+
+
+@inner_kernel
+def merit(goal: Goal, gain: float, hits: float, alarms: float, paid: float) -> float:
+    """The score of a set. If it breaks a limit, it is below `BROKEN`, and the further the lower."""
+    flagged = hits + alarms
+    excess = max(flagged - goal.max_flagged, 0.0) + max(alarms - goal.max_alarms, 0.0)
+    excess += max(goal.min_precision * flagged - hits, 0.0)
+    if excess > 0:
+        return BROKEN * (2 + excess)
+    return max((gain - paid) / (goal.base + goal.slope * (gain + alarms)), BROKEN)
+
+
+@inner_kernel
+def new_positives(pool: Pool, rule: int, free: Array) -> tuple[float, float]:
+    """The gain and the hits of a rule among the `free` rows."""
+    hits = weigh(pool.bits[rule], free, 0, pool.split, pool.weights)
+    if hits == 0 or len(pool.gains) == 0:
+        return hits, hits
+    return weigh(pool.bits[rule], free, 0, pool.split, pool.gains), hits
+
+
+@inner_kernel
+def new_alarms(pool: Pool, rule: int, free: Array) -> float:
+    return weigh(pool.bits[rule], free, pool.split, len(free), pool.weights)
