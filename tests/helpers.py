@@ -45,6 +45,7 @@ class Given(rulekit.Source):
 
     name = "given"
     honours_weights = True
+    takes_numbers = True
     rules: object
 
     def generate(self, table, context):

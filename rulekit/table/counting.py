@@ -9,7 +9,8 @@ import numpy as np
 
 from rulekit.rules.array import RuleArray, distinct_rows
 from rulekit.rules.condition import Condition
-from rulekit.table.measures import Counts
+from rulekit.table.column import Column
+from rulekit.table.measures import Counts, NumberSums
 from rulekit.values import Array, Value
 
 
@@ -44,6 +45,14 @@ class Labelled(Protocol):
     @property
     def classes(self) -> tuple[Value, ...]: ...
 
+    @property
+    def numbers(self) -> Array | None: ...
+
+    @property
+    def weights(self) -> Array | None: ...
+
+    def column(self, name: str) -> Column: ...
+
     def as_counts(self, sums: Array) -> Array: ...
 
 
@@ -70,12 +79,18 @@ class Counter(abc.ABC):
         return Sums(by_rule, total[0])
 
     def counts(self) -> Counts:
-        """The rows, by weight, that satisfy each rule's IF, its THEN, and both."""
+        """The rows, by weight, that satisfy each rule's IF, its THEN, and both; and a numeric target's sums."""
         if_ids, then_ids = self.rules.if_ids, self.rules.then_ids
         firsts, then_of_rule = distinct_rows(then_ids)
         sums = self.add_up([if_ids, np.hstack([if_ids, then_ids]), then_ids[firsts], _EVERY_ROW], [Summand()])
         covered, correct, then, total = (self._rows.as_counts(each[:, 0]) for each in sums)
-        return Counts(covered, correct, then[then_of_rule], total.item())
+        number_sums = None
+        if self._rows.numbers is not None:
+            target = self._rows.column(str(self._rows.target))
+            of_ifs, of_thens = self.add_up([if_ids, then_ids[firsts]], [Summand(times=target.name)])
+            weights = target.tally(self._rows.weights)
+            number_sums = NumberSums(of_ifs[:, 0], of_thens[then_of_rule, 0], target.distinct, weights)
+        return Counts(covered, correct, then[then_of_rule], total.item(), number_sums)
 
     def class_counts(self) -> Array:
         """The rows, by weight, that each rule covers: a column for each class."""

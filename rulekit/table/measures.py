@@ -7,12 +7,35 @@ from typing import Any
 import numpy as np
 
 from rulekit.errors import InputError, did_you_mean
+from rulekit.table.tails import mean_evidence
 from rulekit.values import Array
 
 
 def least_count(share: float, total: Any) -> Any:
     """The bar for `count >= share * total`, eased so that rounding cannot lose a count exactly on it."""
     return share * total * (1 - 1e-12)
+
+
+@dataclass(frozen=True)
+class NumberSums:
+    """A numeric target times each row's weight, added up for each rule over the rows that satisfy IF, and THEN.
+
+    `values` are the target's different values, and `weights` the weight of the rows with each.
+    """
+
+    covered: Array
+    then: Array
+    values: Array
+    weights: Array
+
+    def __add__(self, other: "NumberSums") -> "NumberSums":
+        values, places = np.unique(np.append(self.values, other.values), return_inverse=True)
+        weights = np.bincount(places, np.append(self.weights, other.weights), len(values))
+        return NumberSums(self.covered + other.covered, self.then + other.then, values, weights)
+
+    @property
+    def overall_mean(self) -> float:
+        return float(np.average(self.values, weights=self.weights)) if len(self.values) else 0.0
 
 
 @dataclass(frozen=True)
@@ -23,17 +46,30 @@ class Counts:
     correct: Array
     then: Array
     total: float
+    number_sums: NumberSums | None = None
+    """None unless the target is a number."""
 
     def __add__(self, other: "Counts") -> "Counts":
         """The counts of the same rules on the rows of both."""
+        ours, theirs = self.number_sums, other.number_sums
         return Counts(
-            self.covered + other.covered, self.correct + other.correct, self.then + other.then, self.total + other.total
+            self.covered + other.covered,
+            self.correct + other.correct,
+            self.then + other.then,
+            self.total + other.total,
+            None if ours is None or theirs is None else ours + theirs,
         )
 
     def measure(self, name: str) -> Array:
         if name not in MEASURES:
             raise InputError(f"There is no measure {name!r}.{did_you_mean(name, MEASURES)}")
         return MEASURES[name](self)
+
+    def strength(self) -> Array:
+        """How well each rule bears out its THEN: its confidence or, for a number, its difference towards THEN."""
+        if self.number_sums is None:
+            return self.measure("confidence")
+        return np.asarray(_sides(self) * self.measure("difference"))
 
 
 def _ratio(top: Array, bottom: Array | float) -> Array:
@@ -47,12 +83,50 @@ def _conviction(counts: Counts) -> Array:
     return np.where((wrong <= 0) & (counts.covered > 0), np.inf, _ratio(expected, wrong))
 
 
+def _number_sums(counts: Counts) -> NumberSums:
+    if counts.number_sums is None:
+        raise InputError(
+            "The measures mean, difference and impact need a target that is a number. "
+            "For a class, use confidence, lift or leverage."
+        )
+    return counts.number_sums
+
+
+def _mean(counts: Counts) -> Array:
+    return np.where(counts.covered > 0, _ratio(_number_sums(counts).covered, counts.covered), np.nan)
+
+
+def _impact(counts: Counts) -> Array:
+    sums = _number_sums(counts)
+    return np.asarray(sums.covered - counts.covered * sums.overall_mean)
+
+
+def _sides(counts: Counts) -> Array:
+    """For each rule, -1 if its THEN speaks of low numbers, and otherwise 1."""
+    sums = _number_sums(counts)
+    return np.where(sums.then < counts.then * sums.overall_mean, -1, 1)
+
+
 def _p_value(counts: Counts) -> Array:
+    if counts.covered.dtype.kind != "i":
+        raise InputError("A p-value counts rows, so it needs whole-number weights.")
+    return _p_value_of_rate(counts) if counts.number_sums is None else _p_value_of_mean(counts)
+
+
+def _p_value_of_mean(counts: Counts) -> Array:
+    """One-sided: the chance that as many rows, drawn at random, have a mean so far towards THEN."""
+    sums, sides, impact = _number_sums(counts), _sides(counts), _impact(counts)
+    evidence = np.zeros(len(sides))
+    for side in (1, -1):
+        some = sides == side
+        evidence[some] = mean_evidence(side * sums.values, sums.weights, counts.covered[some], side * impact[some])
+    return np.asarray(np.exp(-evidence))
+
+
+def _p_value_of_rate(counts: Counts) -> Array:
     """Fisher's exact test, one-sided: the chance of so many correct rows if IF and THEN were independent."""
     from scipy.stats import hypergeom
 
-    if counts.covered.dtype.kind != "i":
-        raise InputError("Fisher's exact test counts rows, so it needs whole-number weights.")
     tables, inverse = np.unique(np.c_[counts.correct, counts.covered, counts.then], axis=0, return_inverse=True)
     correct, covered, then = tables.T
     return np.asarray(hypergeom.sf(correct - 1, int(counts.total), then, covered).clip(0, 1)[inverse])
@@ -83,18 +157,29 @@ MEASURES: dict[str, Callable[[Counts], Array]] = {
     "leverage": lambda counts: (counts.correct - counts.covered * (counts.then / counts.total)) / counts.total,
     "conviction": _conviction,
     "p_value": _p_value,
+    "mean": _mean,
+    "difference": lambda counts: _ratio(_impact(counts), counts.covered),
+    "impact": _impact,
 }
+_OF_NUMBERS = ("mean", "difference", "impact")
 _ALWAYS_KEPT = ("covered", "correct", "support", "confidence")
 
 
 def recounted(measures: Mapping[str, Array], stale: Collection[str], counts: Counts) -> dict[str, Array]:
     """`measures` with the basic ones in front. A `stale` one is made again from `counts` or, failing that, dropped."""
-    result = {name: counts.measure(name) for name in _ALWAYS_KEPT}
+    basic = _ALWAYS_KEPT if counts.number_sums is None else (*_ALWAYS_KEPT, "mean")
+    result = {name: counts.measure(name) for name in basic}
     for name, values in measures.items():
-        if name in _ALWAYS_KEPT:
+        if name in basic:
             continue
         if name not in stale:
             result[name] = values
-        elif name in MEASURES and (name != "p_value" or counts.covered.dtype.kind == "i"):
+        elif _can_measure(counts, name):
             result[name] = counts.measure(name)
     return result
+
+
+def _can_measure(counts: Counts, name: str) -> bool:
+    if name == "p_value":
+        return counts.covered.dtype.kind == "i"
+    return counts.number_sums is not None if name in _OF_NUMBERS else name in MEASURES

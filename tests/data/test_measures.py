@@ -7,10 +7,17 @@ from mlxtend.frequent_patterns import apriori, association_rules
 from scipy import stats
 
 import rulekit
-from helpers import component, run
+from helpers import component, covered, random_frame, run, select
 
 BASKETS = pd.DataFrame(np.random.default_rng(0).random((80, 5)) < 0.5, columns=list("abcde")).assign(
     f=lambda d: d.a | d.b
+)
+OF_NUMBERS = {"mean", "difference", "impact"}
+PRICE_RULES = rulekit.parse_rules(
+    """IF colour = red THEN y > 2
+    IF colour != red THEN y <= 2
+    IF colour = red AND size > 5 THEN y <= 2
+    IF size > 99 THEN y > 2"""
 )
 
 
@@ -37,7 +44,58 @@ def test_corrections():
 
 def test_a_rule_that_covers_nothing_has_defined_measures():
     counts = rulekit.Table(BASKETS).coverage(rulekit.parse_rules("IF a = true AND f = false THEN c = true")).counts()
-    assert {name: counts.measure(name)[0] for name in rulekit.MEASURES} == {
-        **dict.fromkeys(rulekit.MEASURES, 0),
-        "p_value": 1,
-    }
+    names = rulekit.MEASURES.keys() - OF_NUMBERS
+    assert {name: counts.measure(name)[0] for name in names} == {**dict.fromkeys(names, 0), "p_value": 1}
+
+
+def priced(seed, rows=200):
+    frame = random_frame(seed, rows)
+    return frame.assign(y=np.random.default_rng(seed).lognormal(size=rows) + 2 * (frame["colour"] == "red"))
+
+
+def test_measures_of_a_number_equal_their_definitions_and_add_up():
+    frame, weights = priced(0), np.random.default_rng(0).integers(1, 4, 200)
+    table = rulekit.Table(frame, "y", counts=weights)
+    counts, overall = table.coverage(PRICE_RULES).counts(), np.average(frame["y"], weights=weights)
+    masks = [covered(frame, rule.conditions) for rule in PRICE_RULES][:-1]
+    means = np.array([np.average(frame["y"][mask], weights=weights[mask]) for mask in masks])
+    assert counts.measure("mean") == pytest.approx([*means, np.nan], nan_ok=True)
+    assert counts.measure("difference") == pytest.approx([*(means - overall), 0])
+    assert counts.measure("impact") == pytest.approx([*(masks @ weights * (means - overall)), 0])
+    assert counts.strength() == pytest.approx(counts.measure("difference") * [1, -1, -1, 1])
+    assert list(counts.measure("p_value") < 1e-4) == [True, True, False, False]
+    first, second = (table.take(rows).coverage(PRICE_RULES).counts() for rows in np.split(np.arange(200), [7]))
+    for name in (*OF_NUMBERS, "p_value"):
+        assert (first + second).measure(name) == pytest.approx(counts.measure(name), nan_ok=True)
+
+
+def test_a_mean_is_never_stale():
+    rules = select(priced(0), "y", PRICE_RULES, "filter measures=impact").rules
+    other = rulekit.Table(priced(1), "y")
+    for name in ("mean", "impact"):
+        fresh = other.coverage(rules).counts().measure(name)
+        assert rules.counted(other).measures[name] == pytest.approx(fresh, nan_ok=True)
+        assert name not in rules.counted(rulekit.Table(priced(1))).measures
+
+
+@pytest.mark.parametrize("name", sorted(OF_NUMBERS))
+def test_classes_have_no_mean(name):
+    table = rulekit.Table(random_frame(0), "y")
+    with pytest.raises(rulekit.InputError, match="need a target that is a number"):
+        component("filter", by=name).check(table)
+
+
+@pytest.mark.parametrize("side", [">", "<="])
+@pytest.mark.parametrize("drawn", [5, 60, 380])
+@pytest.mark.parametrize("shape", ["normal", "skewed", "mostly zero"])
+def test_the_p_value_of_a_mean_is_that_of_shuffling(shape, drawn, side):
+    rng = np.random.default_rng(0)
+    numbers = rng.normal(size=400) if shape == "normal" else rng.lognormal(0, 1.5, 400)
+    numbers *= rng.random(400) < (0.1 if shape == "mostly zero" else 1)
+    orders = rng.permuted(np.tile(np.arange(400, dtype=np.int16), (10_000, 1)), axis=1)
+    sums = numbers[orders[:, :drawn]].sum(axis=1) * (1 if side == ">" else -1)
+    rule = rulekit.parse_rules(f"IF place < {drawn} THEN y {side} {numbers.mean():.2f}")
+    for shuffle in np.argsort(-sums)[[50, 500]]:
+        table = rulekit.Table(pd.DataFrame({"place": range(400), "y": numbers[orders[shuffle]]}), "y")
+        ratio = table.coverage(rule).counts().measure("p_value")[0] / np.mean(sums >= sums[shuffle] - 1e-9)
+        assert 0.6 < ratio < (1.5 if shape == "normal" else 8)

@@ -1,5 +1,6 @@
 """non-redundant, shorten and filter."""
 
+import functools
 import itertools
 from fractions import Fraction
 
@@ -152,3 +153,39 @@ def test_filter_by_the_top_of_a_measure():
 def test_filter_refusals(options, message):
     with pytest.raises(rulekit.InputError, match=message):
         select(FRAME, "y", MINED, f"filter {options}")
+
+
+PRICED = FRAME.assign(y=np.random.default_rng(0).lognormal(size=200) + 2 * (FRAME["colour"] == "red"))
+PRICED_RULES = run(PRICED, "y", "trees trees=6 max_depth=3").rules
+
+
+@functools.cache
+def towards_then(rule):
+    difference = PRICED["y"][covered(PRICED, rule.conditions)].mean() - PRICED["y"].mean()
+    return difference if rule.then[0].op == ">" else -difference
+
+
+def test_filter_ranks_a_number_by_impact_up_or_down():
+    impacts = [(PRICED["y"] - PRICED["y"].mean())[covered(PRICED, rule.conditions)].sum() for rule in PRICED_RULES]
+    top = select(PRICED, "y", PRICED_RULES, "filter top=9").rules.measures["impact"]
+    assert np.abs(top) == pytest.approx(np.sort(np.abs(impacts))[::-1][:9]) and top.min() < 0 < top.max()
+    high = select(PRICED, "y", PRICED_RULES, "filter min={difference=1} by=mean").rules.measures["mean"]
+    assert len(high) and high.min() >= PRICED["y"].mean() + 1 and (np.diff(high) <= 0).all()
+
+
+def test_non_redundant_compares_means():
+    def beats(general, rule):
+        comparable = general != rule and general.then == rule.then and towards_then(general) >= towards_then(rule)
+        return comparable and all(rulekit.implies(rule.conditions, each) for each in general.conditions)
+
+    expected = [rule for rule in PRICED_RULES if not any(beats(other, rule) for other in PRICED_RULES)]
+    assert list(select(PRICED, "y", PRICED_RULES, "non-redundant").rules) == expected != list(PRICED_RULES)
+
+
+def test_shorten_keeps_most_of_a_difference():
+    rules = "IF colour = red AND size > 1 THEN y > 2\nIF colour != red AND size > 1 THEN y <= 2"
+    shortened = select(PRICED, "y", rules, "shorten tolerance=0.3").rules
+    assert shortened.to_frame()["if"].tolist() == ["colour = red", "colour != red"]
+    for rule in PRICED_RULES.take(range(0, len(PRICED_RULES), 4)):
+        (short,) = select(PRICED, "y", RuleSet.from_rules([rule]), "shorten tolerance=0.1").rules
+        assert towards_then(short) >= towards_then(rule) - 0.1 * abs(towards_then(rule))

@@ -95,13 +95,43 @@ def test_its_own_forest_speaks_of_the_original_columns():
     assert run(frame, "y", "trees").rules.lengths.max() == 4
 
 
+REGRESSORS = {
+    "tree": lambda: tree.DecisionTreeRegressor(max_depth=5, random_state=0),
+    "forest": lambda: ensemble.RandomForestRegressor(3, max_depth=5, random_state=0),
+    "extra trees": lambda: ensemble.ExtraTreesRegressor(3, max_depth=5, random_state=0),
+    "boosting": lambda: ensemble.GradientBoostingRegressor(n_estimators=3, random_state=0),
+    "xgboost": optional("xgboost", "XGBRegressor", n_estimators=3),
+    "lightgbm": optional("lightgbm", "LGBMRegressor", n_estimators=3, verbose=-1),
+}
+
+
+@pytest.mark.parametrize("name", REGRESSORS)
+def test_a_regressor_gives_its_leaves_and_the_side_of_their_means(name):
+    rows, labels = numeric_frame(0, 0)
+    numbers = labels + np.random.default_rng(0).normal(size=400)
+    model = REGRESSORS[name]().fit(rows, numbers)
+    result = run(rows.assign(y=numbers), "y", component("trees", model=model, leaves=True))
+    assert_same_leaves(model, result.rules, rows)
+    for rule, mask in zip(result.rules, result.table.coverage(result.rules).matrix(), strict=True):
+        assert rule.then == (result.table.thens[int(numbers[mask].mean() > result.table.thens[1].value)],)
+
+
+@pytest.mark.parametrize("unit", [1, 1e-12])
+def test_its_own_forest_finds_a_step_in_a_number_despite_a_stray(unit):
+    frame = random_frame(0, 300, missing=0)
+    numbers = 10 * (frame["size"] > 5) + np.random.default_rng(0).normal(size=300)
+    numbers[0] = 1e9
+    rules = run(frame.assign(y=numbers * unit), "y", "trees trees=20 max_depth=1").rules
+    sides = {str(rule.conditions[0]): rule.then[0].op for rule in rules}
+    assert (sides["size > 5"], sides["size <= 5"]) == (">", "<=")
+
+
 def test_models_that_are_refused():
     rows, labels = numeric_frame(0, 0)
     fitted = tree.DecisionTreeClassifier().fit(rows, labels)
     for model, table, message in (
         (tree.DecisionTreeClassifier(), rows, "not fitted"),
         (linear_model.RidgeClassifier(), rows, "RidgeClassifier is not supported"),
-        (tree.DecisionTreeRegressor().fit(rows, labels), rows, "DecisionTreeRegressor is not supported"),
         (fitted, rows.rename(columns={"tiny": "tinny"}), "fitted on 'tiny'"),
         (fitted, rows.assign(more=1), "'more'"),
         (fitted, rows.assign(whole="text"), "as a number"),

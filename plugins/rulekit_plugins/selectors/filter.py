@@ -11,6 +11,7 @@ from rulekit import Array, Many, Share
 
 _SHORTHANDS = ("support", "confidence", "coverage", "lift", "leverage", "conviction")
 _SHARES = ("support", "confidence", "coverage", "p_value", "p_adjusted")
+_OF_NUMBERS = {"mean", "difference", "impact"}
 _OWN_MEASURES = {
     "length": rulekit.Meaning("Length", "The conditions of IF, a range counting as one."),
     "p_adjusted": rulekit.Meaning("Adjusted p-value", "The p-value, corrected for the number of rules tested."),
@@ -21,13 +22,15 @@ class Filter(rulekit.Selector):
     """Keep rules by thresholds, by the top of a measure, by class, by length or by the columns they use.
 
     A measure is support, confidence, coverage, lift, leverage, conviction, p_value, p_adjusted, covered,
-    correct or length, or any column that an earlier stage added. Those used are added to the rules.
+    correct or length; for a number, also mean, difference or impact; or any column that an earlier stage added.
+    Those used are added to the rules.
     """
 
     name: ClassVar[str] = "filter"
     api_version: ClassVar[int] = 2
     honours_monotone: ClassVar[bool] = True
     honours_weights: ClassVar[bool] = True
+    takes_numbers: ClassVar[bool] = True
 
     min_support: Share | None = Field(None, description="The least share of rows that satisfy IF and THEN.")
     min_confidence: Share | None = Field(None, description="The least share of covered rows that satisfy THEN.")
@@ -36,7 +39,7 @@ class Filter(rulekit.Selector):
     min_leverage: float | None = Field(None, description="The least leverage.")
     min_conviction: NonNegativeFloat | None = Field(None, description="The least conviction.")
     max_p_value: Share | None = Field(
-        None, description="The largest p-value of Fisher's exact test, after the correction."
+        None, description="The largest p-value of the rule's rate or mean, after the correction."
     )
     correction: Literal["holm", "bonferroni", "fdr", "none"] = Field(
         "holm", description="How p-values are corrected for the number of rules."
@@ -50,7 +53,10 @@ class Filter(rulekit.Selector):
     uses: Many[str] | None = Field(None, description="Keep the rules whose IF tests at least one of these columns.")
     without: Many[str] = Field((), description="Drop the rules whose IF tests any of these columns.")
     top: NonNegativeInt | None = Field(None, description="Keep this many of the rest, best first.")
-    by: str | None = Field(None, description="The measure to sort by. With top, it is confidence by default.")
+    by: str | None = Field(
+        None,
+        description="The measure to sort by. With top, it is confidence by default; for a number, impact up or down.",
+    )
     ascending: bool | None = Field(
         None, description="Put small values first. By default, only for p-values and length."
     )
@@ -64,6 +70,10 @@ class Filter(rulekit.Selector):
         for name, value in (*self.min.items(), *self.max.items()):
             if name in _SHARES and not 0 <= value <= 1:
                 raise rulekit.InputError(f"{name} is a share from 0 to 1, so {value:g} cannot be its threshold.")
+        if table.numbers is None:  # measuring no rule is enough to refuse what only a number has
+            nothing = table.coverage(rulekit.RuleSet.from_rules([])).counts()
+            for name in {self.by, *self.min, *self.max, *self.measures} & _OF_NUMBERS:
+                nothing.measure(str(name))
         if self.ascending is not None and self.by is None and self.top is None:
             raise rulekit.InputError("ascending needs 'by', the measure to sort by.")
 
@@ -71,7 +81,8 @@ class Filter(rulekit.Selector):
         least = [*self.min.items(), *((name, getattr(self, f"min_{name}")) for name in (*_SHORTHANDS, "length"))]
         most = [*self.max.items(), ("p_adjusted", self.max_p_value), ("length", self.max_length)]
         bounds = [(name, bar, sign) for sign, bars in ((1, least), (-1, most)) for name, bar in bars if bar is not None]
-        by = self.by or ("confidence" if self.top is not None else None)
+        usual = "confidence" if table.numbers is None else "impact"
+        by = self.by or (usual if self.top is not None else None)
         names = dict.fromkeys([*(name for name, _, _ in bounds), *([by] if by else []), *self.measures])
         counts = table.coverage(rules).counts()
         values = {name: self._measure(name, rules, counts) for name in names}
@@ -88,9 +99,9 @@ class Filter(rulekit.Selector):
         kept = np.flatnonzero(keep)
         if by:
             ascending = by in ("p_value", "p_adjusted", "length") if self.ascending is None else self.ascending
-            kept = kept[np.lexsort([-counts.correct[kept], values[by][kept] * (1.0 if ascending else -1.0)])][
-                : self.top
-            ]
+            keys = values[by][kept] if self.by else np.abs(values[by][kept])
+            order = np.lexsort([-counts.correct[kept], keys * (1.0 if ascending else -1.0)])
+            kept = kept[order[: self.top]]
         for name in sorted(values.keys() & _OWN_MEASURES.keys()):
             context.describe_column(name, *_OWN_MEASURES[name])
         return rules.with_columns(**values).take(kept)

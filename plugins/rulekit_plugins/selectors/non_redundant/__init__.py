@@ -11,20 +11,26 @@ import rulekit
 class NonRedundant(rulekit.Selector):
     """Drop each rule for which a more general one, with the same THEN, is at least as confident.
 
-    Generality knows ranges and sets: age > 30 is more general than age > 40.
+    Generality knows ranges and sets: age > 30 is more general than age > 40. For a number, the more general
+    rule's mean must lie at least as far towards THEN.
     """
 
     name: ClassVar[str] = "non-redundant"
     api_version: ClassVar[int] = 2
     honours_monotone: ClassVar[bool] = True
     honours_weights: ClassVar[bool] = True
+    takes_numbers: ClassVar[bool] = True
 
     def select(self, rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
         from rulekit_plugins.selectors.non_redundant.index import find_redundant
 
         distinct = rules.unique()
-        confidence = np.round(table.coverage(distinct).counts().measure("confidence"), 13)
-        return distinct.take(~find_redundant(distinct, confidence, context)) if len(rules) else rules
+        strength = table.coverage(distinct).counts().strength()
+        if table.numbers is None:
+            strength = np.round(strength, 13)
+        else:  # from 0 to 1, like a confidence. Sums of numbers hold more rounding than counts do
+            strength = np.round((1 + strength / (np.ptp(table.numbers) or 1)) / 2, 11)
+        return distinct.take(~find_redundant(distinct, strength, context)) if len(rules) else rules
 
 
 @rulekit.hookimpl

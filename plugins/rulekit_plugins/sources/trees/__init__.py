@@ -16,7 +16,7 @@ from rulekit_plugins.sources.trees.splits import Tree
 class Trees(rulekit.Source):
     """A rule for each node of a tree model. Without a model, it fits a random forest.
 
-    A rule's class is the majority of the rows that it covers.
+    A rule's class is the majority of the rows that it covers. For a number, THEN is the side on which their mean lies.
     """
 
     name: ClassVar[str] = "trees"
@@ -24,11 +24,13 @@ class Trees(rulekit.Source):
     honours_monotone: ClassVar[bool] = True
     needs_target: ClassVar[bool] = True
     honours_weights: ClassVar[bool] = True
+    takes_numbers: ClassVar[bool] = True
 
     model: Annotated[Any, rulekit.PYTHON_ONLY] = Field(
         None,
         description=(
-            "A fitted classifier: scikit-learn's tree, forest, extra trees or gradient boosting; XGBoost; LightGBM."
+            "A fitted classifier or regressor: scikit-learn's tree, forest, extra trees or gradient boosting; "
+            "XGBoost; LightGBM."
         ),
     )
     max_depth: rulekit.Length = Field(4, description="How deep to take nodes, and to grow the forest; or none.")
@@ -62,10 +64,9 @@ class Trees(rulekit.Source):
                 )
         ids: dict[Condition, int] = {}
         if_ids = rulekit.pad_ids([[ids.setdefault(condition, len(ids)) for condition in path] for path in paths])
-        vocabulary = [*ids, *(Condition(str(table.target), "==", label) for label in table.classes)]
-        counts = table.coverage(rulekit.RuleSet(vocabulary, if_ids, np.full((len(paths), 1), len(ids)))).class_counts()
-        labels = np.where(counts.any(axis=1), counts.argmax(axis=1), table.class_totals.argmax())
-        rules = rulekit.RuleSet(vocabulary, if_ids, len(ids) + labels[:, None])
+        vocabulary = [*ids, *table.thens]
+        thens = _fitting_thens(table, rulekit.RuleSet(vocabulary, if_ids, np.full((len(paths), 1), len(ids))))
+        rules = rulekit.RuleSet(vocabulary, if_ids, len(ids) + thens[:, None])
         kept = table.keeps_directions(rules)
         if not kept.all():
             context.warn(f"{(~kept).sum():,} of the {len(rules):,} rules go against 'monotone', and are left out.")
@@ -80,6 +81,15 @@ class Trees(rulekit.Source):
             if path and not (self.leaves and branches):
                 yield path
             waiting += [(child, rulekit.canonical([*path, test]), depth + 1) for child, test in reversed(branches)]
+
+
+def _fitting_thens(table: rulekit.Table, rules: rulekit.RuleSet) -> rulekit.Array:
+    """For each rule, the position in `table.thens` of what its rows say."""
+    if table.numbers is not None:
+        above = rulekit.Summand(times=table.tamed_numbers - table.thens[1].value)
+        return np.asarray(table.coverage(rules).sums([above]).by_rule[:, 0] > 0, int)
+    counts = table.coverage(rules).class_counts()
+    return np.where(counts.any(axis=1), counts.argmax(axis=1), table.class_totals.argmax())
 
 
 @rulekit.hookimpl

@@ -12,9 +12,11 @@ from rulekit import Condition
 from rulekit_plugins.sources.trees import splits
 from rulekit_plugins.sources.trees.splits import Pair, Tree
 
+_SHARE_OF_COLUMNS = 1 / 3  # tried at each split for a number. With all of them, every tree would give the same rules
+
 
 def fit(table: rulekit.Table, trees: int, max_depth: int | None, context: rulekit.Context) -> Iterator[Tree]:
-    from sklearn.ensemble import RandomForestClassifier
+    from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
     from rulekit.compiled import thread_count
 
@@ -27,8 +29,14 @@ def fit(table: rulekit.Table, trees: int, max_depth: int | None, context: ruleki
         pd.util.hash_pandas_object(codes, index=False), return_index=True, return_inverse=True
     )
     seed = int(context.rng.integers(2**31))
-    forest = RandomForestClassifier(trees, max_depth=max_depth, random_state=seed, n_jobs=thread_count())
-    forest.fit(matrix[firsts], table.labels[firsts], sample_weight=table.tally(groups, len(firsts)))
+    settings = {"max_depth": max_depth, "random_state": seed, "n_jobs": thread_count()}
+    if table.numbers is None:
+        forest, outcomes = RandomForestClassifier(trees, **settings), table.labels[firsts]
+    else:
+        forest = RandomForestRegressor(trees, max_features=_SHARE_OF_COLUMNS, **settings)
+        numbers = table.tamed_numbers[firsts]
+        outcomes = (numbers - numbers.mean()) / (numbers.std() or 1)  # scikit-learn takes a tiny variance for none
+    forest.fit(matrix[firsts], outcomes, sample_weight=table.tally(groups, len(firsts)))
 
     @functools.cache
     def split(feature: int, threshold: float, missing_left: bool) -> Pair:

@@ -13,6 +13,9 @@ from rulekit import Condition, InputError
 from rulekit_plugins.sources.trees import splits
 from rulekit_plugins.sources.trees.splits import Pair, Tree
 
+_XGBOOST = ("xgboost", "XGBClassifier"), ("xgboost", "XGBRegressor")
+_LIGHTGBM = ("lightgbm", "LGBMClassifier"), ("lightgbm", "LGBMRegressor")
+
 
 def trees_of(model: Any, table: rulekit.Table) -> Iterator[Tree]:
     """Refuses at once a model that is unsupported, unfitted or made for other columns."""
@@ -24,17 +27,21 @@ def trees_of(model: Any, table: rulekit.Table) -> Iterator[Tree]:
         ensemble.RandomForestClassifier,
         ensemble.ExtraTreesClassifier,
         ensemble.GradientBoostingClassifier,
+        tree.DecisionTreeRegressor,
+        ensemble.RandomForestRegressor,
+        ensemble.ExtraTreesRegressor,
+        ensemble.GradientBoostingRegressor,
     )
-    if not isinstance(model, scikit) and not lineage & {("xgboost", "XGBClassifier"), ("lightgbm", "LGBMClassifier")}:
-        known = ", ".join(kind.__name__ for kind in scikit)
+    if not isinstance(model, scikit) and not lineage & {*_XGBOOST, *_LIGHTGBM}:
+        known = [*(kind.__name__ for kind in scikit), *(name for _, name in (*_XGBOOST, *_LIGHTGBM))]
         raise InputError(
-            f"a {type(model).__name__} is not supported. Give a fitted {known}, XGBClassifier or LGBMClassifier."
+            f"a {type(model).__name__} is not supported. Give a fitted {', '.join(known[:-1])} or {known[-1]}."
         )
     try:
         utils.validation.check_is_fitted(model)
     except exceptions.NotFittedError:
         raise InputError(f"this {type(model).__name__} is not fitted. Call its fit first.") from None
-    if ("lightgbm", "LGBMClassifier") in lineage:
+    if lineage.intersection(_LIGHTGBM):
         given = model.booster_.feature_name()
         spelled = {name.replace(" ", "_"): name for name in table.frame.columns}  # as LightGBM spells them
         named = given != [f"Column_{index}" for index in range(len(given))]
