@@ -38,7 +38,8 @@ def mean_evidence(numbers: Array, counts: Array, drawn: npt.ArrayLike, excess: n
     spread = np.sqrt(shares @ centred**2)
     values, drawn, excess = centred / spread, drawn[some], excess[some] / spread
     smooth = _saddlepoint(*_merged(values, shares), drawn, rows - drawn, excess)
-    result[some] = np.minimum(smooth, _one_large_row(values, shares, np.minimum(drawn, rows - drawn), excess))
+    lumpy = np.where(2 * drawn <= rows, _one_large_row(values, shares, drawn, excess), np.inf)
+    result[some] = np.minimum(smooth, lumpy)
     return result
 
 
@@ -57,10 +58,10 @@ def _saddlepoint(values: Array, shares: Array, drawn: Array, others: Array, exce
 
 
 def _one_large_row(values: Array, shares: Array, drawn: Array, excess: Array) -> Array:
-    """A cap for lumpy tails: half the chance of drawing a row that makes up the whole excess alone."""
+    """A cap for lumpy tails: the chance, up to a half, of drawing a row that makes up the whole excess alone."""
     at_least = np.append(np.cumsum(shares[::-1])[::-1], 0).clip(max=1)[np.searchsorted(values, excess)]
     with np.errstate(divide="ignore"):
-        return np.asarray(-np.log((1 - (1 - at_least) ** drawn) / 2))
+        return np.asarray(-np.log(np.minimum(1 - (1 - at_least) ** drawn, 0.5)))
 
 
 def _merged(values: Array, shares: Array) -> tuple[Array, Array]:
