@@ -11,7 +11,7 @@ import click
 from rulekit.cli import terminal
 from rulekit.cli.arguments import PATH, chain_flags, make_job
 from rulekit.errors import InputError, needs_extra
-from rulekit.host import output
+from rulekit.host import output, steps
 
 
 @terminal.command
@@ -19,15 +19,26 @@ from rulekit.host import output
 @click.option("--folds", type=int, metavar="N", help="How many folds. By default 5.")
 @click.option("--group", metavar="COLUMN", help="Keep the rows that share this column's value in one fold.")
 @click.option("--time", metavar="COLUMN", help="Test on later rows than were trained on.")
+@click.option("--sweep", is_flag=True, default=None, help="Also try fewer and more rules, to show what each buys.")
 @click.option(
-    "--sweep", is_flag=True, default=None, help="Also try several rule penalties, to show what each rule buys."
+    "--class-weight",
+    metavar="CLASS=N,...|balanced",
+    help="The cost of an error on a row of each class, such as yes=5. By default the last selector's.",
 )
-@click.option("--model", type=PATH, metavar="FILE", help="Score this saved list on the data, in place of a chain.")
+@click.option("--no-baselines", is_flag=True, help="Leave out the tree, the forest and gradient boosting, for speed.")
+@click.option("--model", type=PATH, metavar="FILE", help="Score this saved model on the data, in place of a chain.")
 @click.option("--jobs", type=click.IntRange(1), metavar="N", help="Run this many folds at once.")
 @click.option("--dask", metavar="ADDRESS", help="Run the folds on this Dask scheduler.")
 @click.option("--out", type=PATH, metavar="FILE", help="Also write the result, as .json or .txt.")
-def evaluate(model: Path | None, dask: str | None, out: Path | None, **arguments: Any) -> None:
-    """Measure a chain on rows that it has not seen, beside the majority class, a tree and a forest."""
+def evaluate(
+    model: Path | None,
+    class_weight: str | None,
+    no_baselines: bool,
+    dask: str | None,
+    out: Path | None,
+    **arguments: Any,
+) -> None:
+    """Measure a chain on rows that it has not seen, beside a tree, a forest and gradient boosting."""
     from rulekit import evaluation  # which loads scikit-learn
 
     settings = {
@@ -36,7 +47,7 @@ def evaluate(model: Path | None, dask: str | None, out: Path | None, **arguments
         if (value := arguments.pop(name)) is not None
     }
     if model and (settings or dask or any(arguments[name] for name in ("source", "select", "chain"))):
-        raise InputError("--model scores a saved list, so it takes no chain and no options for folds.")
+        raise InputError("--model scores a saved model, so it takes no chain and no options for folds.")
     if out and out.suffix.lower() not in (".json", ".txt"):
         raise InputError("An evaluation is written as .json or .txt.")
     job = make_job(**arguments)
@@ -44,14 +55,28 @@ def evaluate(model: Path | None, dask: str | None, out: Path | None, **arguments
     output.check_outputs([out] if out else [], filter(None, [job.data, job.chain_file, model, *read]))
     if job.chain.reporters:
         terminal.note("The chain's reports are not written when it is evaluated.")
+    shared: dict[str, Any] = {"class_weight": _class_weight(class_weight), "baselines": not no_baselines}
     with terminal.progress(), _on_cluster(dask):
         if model:
-            result = evaluation.score(model, job.data, seed=job.seed, **job.options)
+            result = evaluation.score(model, job.data, seed=job.seed, **shared, **job.options)
         else:
-            result = evaluation.evaluate(job.table(), chain=job.chain, seed=job.seed, **settings)
+            result = evaluation.evaluate(job.table(), chain=job.chain, seed=job.seed, **shared, **settings)
     if out:
         output.write_files([(out, [result.to_json() if out.suffix.lower() == ".json" else f"{result}\n"])])
     output.write_stdout([f"{result}\n"])
+
+
+def _class_weight(text: str | None) -> Any:
+    """As a selector takes it, `{yes=5, no=2}`, or without the braces."""
+    if text is None or text == "balanced":
+        return text
+    weights = steps.parse_value(text if text.startswith("{") else f"{{{text}}}")
+    if not isinstance(weights, dict) or not weights or any(isinstance(each, dict) for each in weights.values()):
+        raise InputError(
+            f"Write --class-weight as yes=5,no=2 or as balanced, not {text!r}. "
+            """Quote a class that has spaces or signs, as in '">50K"=3'."""
+        )
+    return weights
 
 
 @contextlib.contextmanager

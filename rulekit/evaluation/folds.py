@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
+from sklearn.model_selection import KFold, StratifiedGroupKFold, StratifiedKFold
 
 from rulekit.errors import InputError
 from rulekit.table.table import Table
@@ -25,6 +25,10 @@ def with_repeats_written_out(table: Table) -> Table:
     return table.take(np.repeat(np.arange(len(table)), table.counts.astype(np.int64)), counted_once=True)
 
 
+def most_folds(table: Table) -> int:
+    return len(table) if table.numbers is not None else int(np.bincount(table.labels).max())
+
+
 def make_folds(table: Table, count: int, group: str | None, time: str | None, seed: int) -> tuple[list[Fold], str]:
     """Training and test rows for each fold, and the method in words."""
     if count < 2:
@@ -33,14 +37,18 @@ def make_folds(table: Table, count: int, group: str | None, time: str | None, se
         raise InputError("Give either group or time, not both.")
     if time is not None:
         return _by_time(table, count, time), f"{count} folds by {time}, each trained on earlier rows only"
-    if table.class_totals.size and np.bincount(table.labels).max() < count:
-        raise InputError(f"No class has {count} rows, so there cannot be {count} folds.")
+    has_classes = table.numbers is None
+    if most_folds(table) < count:
+        lack = "No class has" if has_classes else "The table has fewer than"
+        raise InputError(f"{lack} {count} rows, so there cannot be {count} folds.")
     groups = _copies(table, count) if group is None else _keys(table, group, count)
-    splitter = (StratifiedKFold if groups is None else StratifiedGroupKFold)(count, shuffle=True, random_state=seed)
+    strata = table.labels if has_classes else np.zeros(len(table), int)  # with one stratum, groups are spread by size
+    splitter = StratifiedGroupKFold if groups is not None else StratifiedKFold if has_classes else KFold
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about classes rarer than the folds, which the caller notes
-        folds = [fold for fold in splitter.split(table.labels, table.labels, groups) if len(fold[1])]
-    method = f"{len(folds)} stratified folds"
+        splits = splitter(count, shuffle=True, random_state=seed).split(strata, strata, groups)
+        folds = [fold for fold in splits if len(fold[1])]
+    method = f"{len(folds)} stratified folds" if has_classes else f"{len(folds)} folds"
     if groups is not None:
         method += f" that keep each {group} whole" if group else " that keep the copies of a row together"
     return folds, method
@@ -57,7 +65,7 @@ def _copies(table: Table, folds: int) -> Array | None:
         kinds = pd.factorize(kinds << 32 | codes)[0]
         chance *= _share_of_equal_pairs(codes)
     twins = _share_of_equal_pairs(kinds)
-    agreeing = _share_of_equal_pairs(pd.factorize(kinds << 32 | table.labels)[0])
+    agreeing = _share_of_equal_pairs(pd.factorize(kinds << 32 | table.column(str(table.target)).codes)[0])
     are_copies = twins > _TWINS_PAST_CHANCE * chance and agreeing >= (1 - _MOST_DISAGREEMENT) * twins
     return kinds if are_copies and kinds.max() + 1 >= _FEWEST_ORIGINALS_A_FOLD * folds else None
 

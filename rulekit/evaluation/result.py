@@ -1,118 +1,157 @@
-"""Predictions on unseen rows, as scores and as text."""
+"""The result of an evaluation, as tables and as JSON."""
 
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from rulekit.values import Array, Value
+from rulekit.errors import InputError, plural
+from rulekit.evaluation import figures, text
+from rulekit.evaluation.question import Question
+from rulekit.evaluation.trials import LEAST_PROBABILITY, ClassTrial, Trial
+from rulekit.model.alerts import AlertSet
+from rulekit.model.risk_lists import RiskList
+from rulekit.model.rulesets import FirstMatch, Model, RuleList
+from rulekit.table.table import Table
+from rulekit.values import Value, value_text
 
 RULE_LIST = "rule list"
+_TABLES = ("scores", "per_class", "confusion", "sweep", "calibration", "lift")
 
 
-@dataclass(frozen=True)
-class Trial:
-    """One model on one fold's test rows. `confusion` is [actual, predicted], by weight."""
+def row_name(model: Model) -> str:
+    return RULE_LIST if isinstance(model, FirstMatch) else model.title.lower()
 
-    confusion: Array
-    rules: float = np.nan
-    conditions: float = np.nan
+
+def main_figure(model: Model) -> str:
+    """The column of `scores` that such a model is made for."""
+    if not model.classes:
+        return "r2"
+    if isinstance(model, AlertSet):
+        return "f1"
+    return "accuracy" if isinstance(model, RuleList) and not isinstance(model, RiskList) else "auc"
 
 
 @dataclass(frozen=True, repr=False)
 class Evaluation:
-    """Scores pool the test rows of all folds.
+    """`scores` has a row for the model, named `model`, and then one for each baseline. `main_figure` is the column
+    that suits the model. The other tables are the model's, and are None where they do not apply.
 
-    `scores` has a row for each model. `per_class` and `confusion` are the rule list's; the rows of
-    `confusion` are the actual classes. `sweep` has a row for each rule penalty that was tried.
+    The rows of `confusion` are the actual classes. `calibration` and `lift` are about `positive` or, without one, have
+    each class as their first index. For a number, `calibration` is by decile. `sweep` has a row for each value tried.
     """
 
     method: str
     scores: pd.DataFrame
-    per_class: pd.DataFrame
-    confusion: pd.DataFrame
-    sweep: pd.DataFrame | None
-    notes: list[str]
+    per_class: pd.DataFrame | None = None
+    confusion: pd.DataFrame | None = None
+    sweep: pd.DataFrame | None = None
+    notes: list[str] = field(default_factory=list)
+    calibration: pd.DataFrame | None = None
+    lift: pd.DataFrame | None = None
+    model: str = RULE_LIST
+    main_figure: str = "accuracy"
+    selector: str | None = None
+    positive: Value | None = None
+    class_weight: dict[Value, float] | None = None
 
     @staticmethod
     def of(
         method: str,
-        classes: Sequence[Value],
-        models: Mapping[str, Sequence[Trial]],
-        penalties: Mapping[float, Sequence[Trial]],
+        model: Model,
+        trials: Sequence[Trial],
+        baselines: Mapping[str, Sequence[Trial]],
+        question: Question,
+        table: Table,
         notes: list[str],
+        **more: Any,
     ) -> "Evaluation":
-        confusion = np.sum([trial.confusion for trial in models[RULE_LIST]], axis=0)
-        right, labels = pd.Series(confusion.diagonal()), pd.Index(np.array(classes, object))
-        per_class = pd.DataFrame(
-            {
-                "precision": right / confusion.sum(axis=0),
-                "recall": right / confusion.sum(axis=1),
-                "rows": confusion.sum(axis=1),
-            }
-        )
-        sweep = None
-        if penalties:
-            sweep = _scores(penalties).sort_index(ascending=False).rename_axis("rule_penalty")[["rules", "accuracy"]]
-            further = sweep["rules"].diff()
-            sweep["gain_per_rule"] = sweep["accuracy"].diff() / further.where(further > 0)
-        return Evaluation(
-            method, _scores(models), per_class.set_axis(labels), pd.DataFrame(confusion, labels, labels), sweep, notes
-        )
+        name = row_name(model)
+        if question.classes:
+            class_trials = figures.of_classes(trials)
+            more |= _about_classes(class_trials, question, table)
+            notes = [*notes, *_class_notes(class_trials, model, question, len(baselines) > 1)]
+        else:
+            more["calibration"] = figures.by_decile([trial.deciles for trial in trials])
+        scores = figures.scores({name: trials, **baselines}, question)
+        return Evaluation(method, scores, notes=notes, model=name, main_figure=main_figure(model), **more)
 
     @property
     def accuracy(self) -> float:
-        return float(self.scores["accuracy"][RULE_LIST])
+        return self._figure("accuracy")
+
+    @property
+    def auc(self) -> float:
+        return self._figure("auc")
+
+    @property
+    def r2(self) -> float:
+        return self._figure("r2")
 
     def to_json(self) -> str:
-        tables = {name: getattr(self, name) for name in ("scores", "per_class", "confusion", "sweep")}
-        parsed = {
-            name: json.loads(table.to_json(orient="index")) for name, table in tables.items() if table is not None
-        }
-        return json.dumps({"method": self.method, **parsed, "notes": self.notes}, indent=1, ensure_ascii=False) + "\n"
+        document: dict[str, Any] = {"method": self.method}
+        document |= {name: _as_json(table) for name in _TABLES if (table := getattr(self, name)) is not None}
+        document |= {name: getattr(self, name) for name in ("notes", "model", "main_figure", "selector", "positive")}
+        if self.class_weight is not None:
+            document["class_weight"] = {value_text(label): weight for label, weight in self.class_weight.items()}
+        return json.dumps(document, indent=1, ensure_ascii=False) + "\n"
 
     def __repr__(self) -> str:
-        parts = [self.method, _text(self.scores), "The rule list by class:\n" + _text(self.per_class)]
-        parts.append(
-            "Actual classes (rows) against its predictions (columns):\n"
-            + self.confusion.to_string(float_format="{:,.1f}".format)
-        )
+        parts = [self.method, *text.score_tables(self.scores, self.main_figure, self.positive, self.class_weight)]
         if self.sweep is not None:
-            parts.append("What each further rule buys:\n" + _text(self.sweep.reset_index(), index=False))
-        return "\n\n".join([*parts, *(f"Note: {note}" for note in self.notes)])
+            parts.append(text.sweep_table(self.sweep, self.main_figure))
+        decisions, ranking = [], []
+        if self.per_class is not None and self.confusion is not None:
+            decisions = text.class_tables(self.per_class, self.confusion, self.model)
+        if self.calibration is not None:
+            ranking = text.ranking_tables(self.calibration, self.lift, self.positive, self.model)
+        parts += [*ranking, *decisions] if self.main_figure == "auc" else [*decisions, *ranking]
+        return "\n\n".join([*parts, *map(text.note, self.notes)])
+
+    def _figure(self, name: str) -> float:
+        if name not in self.scores:
+            raise InputError(f"This evaluation has no {name}. Its scores are {', '.join(self.scores.columns)}.")
+        return float(self.scores[name][self.model])
 
 
-def _scores(models: Mapping[Any, Sequence[Trial]]) -> pd.DataFrame:
-    def row(trials: Sequence[Trial]) -> dict[str, float]:
-        pooled = np.sum([trial.confusion for trial in trials], axis=0)
-        actual = pooled.sum(axis=1)
-        by_fold = pd.Series([trial.confusion.trace() / trial.confusion.sum() for trial in trials])
-        return {
-            "accuracy": pooled.trace() / pooled.sum(),
-            "fold_sd": by_fold.std(),
-            "balanced_accuracy": np.mean(pooled.diagonal()[actual > 0] / actual[actual > 0]),
-            "rules": float(np.mean([trial.rules for trial in trials])),
-            "conditions": float(np.mean([trial.conditions for trial in trials])),
-        }
+def _about_classes(trials: Sequence[ClassTrial], question: Question, table: Table) -> dict[str, Any]:
+    labels, positive = pd.Index(np.array(question.classes, object)), question.positive
 
-    return pd.DataFrame([row(trials) for trials in models.values()], index=list(models))
+    def of_positive_or_each(make: Callable[[Sequence[ClassTrial], int], pd.DataFrame]) -> pd.DataFrame:
+        if positive is not None:
+            return make(trials, positive)
+        return pd.concat([make(trials, place) for place in range(len(labels))], keys=labels, names=["class"])
 
-
-def _text(table: pd.DataFrame, index: bool = True) -> str:
-    formats = {
-        "rules": "{:,.1f}",
-        "conditions": "{:,.1f}",
-        "rows": "{:,.0f}",
-        "rule_penalty": "{:g}",
-        "gain_per_rule": "{:+.2%}",
+    by_class = figures.per_class(trials)
+    by_class["rows"] = table.as_counts(by_class["rows"])
+    costs = question.costs
+    return {
+        "per_class": pd.DataFrame(by_class, labels).drop(columns="flagged"),
+        "confusion": pd.DataFrame(table.as_counts(figures.confusion(trials)), labels, labels),
+        "calibration": of_positive_or_each(figures.calibration),
+        "lift": of_positive_or_each(figures.lift),
+        "positive": None if positive is None else question.classes[positive],
+        "class_weight": None if costs is None else dict(zip(question.classes, costs.tolist(), strict=True)),
     }
-    cells = {
-        str(name).replace("_", " "): [
-            "-" if pd.isna(value) else formats.get(str(name), "{:.1%}").format(value) for value in column
-        ]
-        for name, column in table.items()
-    }
-    return pd.DataFrame(cells, table.index).to_string(index=index, col_space=9)
+
+
+def _class_notes(trials: Sequence[ClassTrial], model: Model, question: Question, has_learners: bool) -> list[str]:
+    notes = []
+    if isinstance(model, AlertSet) and question.costs is None and has_learners:
+        notes.append("The tree, the forest and gradient boosting flag as many rows as the alerts do, likeliest first.")
+    if ruled_out := sum(trial.ruled_out for trial in trials):
+        notes.append(
+            f"The {row_name(model)} gave no chance to the actual class of {plural(ruled_out, 'row')}. "
+            f"Each such row has a log loss of {-np.log(LEAST_PROBABILITY):.0f}."
+        )
+    return notes
+
+
+def _as_json(table: pd.DataFrame) -> dict[str, Any]:
+    if table.index.nlevels > 1:
+        parts = table.groupby(level=0, sort=False)
+        return {str(label): _as_json(part.droplevel(0)) for label, part in parts}
+    return dict(json.loads(table.to_json(orient="index", double_precision=15)))

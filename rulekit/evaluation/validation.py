@@ -1,28 +1,27 @@
-"""Cross-validation of a whole chain, and scoring of a saved list, each beside three baselines."""
+"""Cross-validation of a whole chain, beside the baselines."""
 
-import os
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import joblib
 import numpy as np
-from sklearn.ensemble import RandomForestClassifier
-from sklearn.tree import DecisionTreeClassifier
 
 from rulekit.defaults import LIST_SELECTOR
-from rulekit.errors import InputError, did_you_mean, plural
+from rulekit.errors import InputError, plural
+from rulekit.evaluation.baselines import Learners, constant_trial
 from rulekit.evaluation.folds import Fold, make_folds, with_repeats_written_out
-from rulekit.evaluation.result import RULE_LIST, Evaluation, Trial
+from rulekit.evaluation.question import ClassWeight, Question
+from rulekit.evaluation.result import Evaluation, main_figure
+from rulekit.evaluation.sweep import Sweep
+from rulekit.evaluation.trials import Trial, model_trial
 from rulekit.host.chain import Chain
+from rulekit.host.choice import default_choice
 from rulekit.logs import progress_log
-from rulekit.model.rulesets import RuleList, RuleSet
-from rulekit.rulefiles.loading import load_rules
-from rulekit.table.encoding import encode_table
+from rulekit.model.rulesets import Model
 from rulekit.table.loading import Data, as_table
 from rulekit.table.table import Table
-from rulekit.values import Array, value_text
-
-_BASELINE_FOLDS = 5
+from rulekit.values import Value
 
 
 def evaluate(
@@ -34,131 +33,134 @@ def evaluate(
     group: str | None = None,
     time: str | None = None,
     sweep: bool | Sequence[float] = False,
+    class_weight: ClassWeight = None,
+    baselines: bool = True,
     seed: int = 0,
     jobs: int | None = None,
     **options: Any,
 ) -> Evaluation:
-    """Cross-validate a chain that ends in a list. Cuts and mining are redone inside each fold.
+    """Cross-validate a chain that ends in a model. Cuts and mining are redone inside each fold.
 
-    No rule may use the `group` or `time` column. `sweep` is a list of rule penalties to try as well, or True
-    to have some chosen. Folds run through joblib, so `jobs` or `joblib.parallel_config` spreads them out.
+    No rule may use the `group` or `time` column. `sweep` is a list of values to try as well, or True to have some
+    chosen: rule penalties if the last selector has them, and else values of `max_rules`. `class_weight` prices
+    errors, and is by default the last selector's. Without `baselines`, only the constant one is fitted.
+    Folds run through joblib, so `jobs` or `joblib.parallel_config` spreads them out.
     """
-    chain, whole = chain or Chain(), as_table(data, target, **options)
-    chain = Chain(chain.sources, chain.selectors, registry=chain.registry)
-    if chain.selectors and not chain.selectors[-1].builds_list():
-        raise InputError(f"Only a chain that ends in a rule list can be evaluated. End it with {LIST_SELECTOR!r}.")
-    table = chain.prepared(whole.without([name for name in (group, time) if name is not None]))
+    table = as_table(data, target, **options).without([name for name in (group, time) if name is not None])
+    chain, advice = _settled(chain or Chain(), table, keeps_list=not isinstance(sweep, bool) and len(sweep) > 0)
+    table = chain.prepared(table)
+    question = _question(chain, table, class_weight)
+    chain, weight_notes = _with_class_weight(chain, class_weight)
+    table = _with_positive_fixed(table, chain, question)
     chain.check(table)
     table = with_repeats_written_out(table)
     splits, method = make_folds(table, folds, group, time, seed)
-    penalties = _penalties(table) if sweep is True else list(sweep or ())
-    variants = [chain, *(chain.with_options(rule_penalty=penalty) for penalty in penalties)]
-    tasks = (joblib.delayed(_run_fold)(variants, table, fold, number, seed) for number, fold in enumerate(splits, 1))
-    results = []
-    progress_log.info("Evaluating %d folds", len(splits))
-    for result in joblib.Parallel(jobs, return_as="generator")(tasks):
-        results.append(result)
-        progress_log.info("%d of %d folds done", len(results), len(splits))
-    lists, baselines, warnings = zip(*results, strict=True)
-    models = {RULE_LIST: [each[0] for each in lists], **_by_model(baselines)}
-    swept = {penalty: [each[place] for each in lists] for place, penalty in enumerate(penalties, 1)}
-    notes = [*table.notes, *dict.fromkeys(note for each in warnings for note in each)]
-    if np.bincount(table.labels).min() < folds:
+    swept = Sweep.of(chain, table, sweep)
+    results = _Experiment([chain, *swept.chains(chain)], table, question, baselines, seed).run(splits, jobs)
+
+    model, selector = results[0].model, chain.selectors[-1].name if chain.selectors else None
+    trials, *variants = zip(*(result.trials for result in results), strict=True)
+    rivals = {name: [result.baselines[name] for result in results] for name in results[0].baselines}
+    by_value = dict(zip(swept.values, variants, strict=True))
+    notes = [*advice, *table.notes, *weight_notes, *dict.fromkeys(note for each in results for note in each.warnings)]
+    if question.classes and np.bincount(table.labels).min() < folds:
         notes.append("Some class has fewer rows than there are folds, so its scores say little.")
-    return Evaluation.of(
-        f"{table.target}, on {plural(table.total, 'row')} in {method}", table.classes, models, swept, notes
-    )
+    method = f"{table.target}, {f'by {selector} ' if selector else ''}on {plural(table.total, 'row')} in {method}"
+    sizes = swept.table(by_value, question, main_figure(model)) if by_value else None
+    return Evaluation.of(method, model, trials, rivals, question, table, notes, sweep=sizes, selector=selector)
 
 
-def score(
-    model: RuleSet | str | os.PathLike[str], data: Data, target: str | None = None, *, seed: int = 0, **options: Any
-) -> Evaluation:
-    """Score a list, or a saved one, on new labelled rows. The tree and forest are cross-validated on those rows."""
-    rules = model if isinstance(model, RuleSet) else load_rules(model)
-    if not isinstance(rules, RuleList):
-        rules.refuse_to_predict()
-    saved = rules.reading.options
-    if not isinstance(data, Table):
-        options = {"missing": saved.missing, "unfamiliar": saved.unfamiliar, "saved": rules.tested, **options}
-    whole = as_table(data, target or rules.target, **options)
-    table = whole.without([name for name in (*saved.ignore, saved.weight, saved.count) if name in whole.inputs])
-    if not len(table):
-        raise InputError("The table has no rows.")
-    classes = {value_text(label): label for label in (*table.classes, *rules.classes)}
-    if len(classes) == len(table.classes) + len(rules.classes):
+def _settled(chain: Chain, table: Table, keeps_list: bool) -> tuple[Chain, list[str]]:
+    """The steps that every fold runs, with no reporter, and why if they were chosen here.
+
+    With `keeps_list`, the default chain ends in the list selector for any classes.
+    """
+    table.check()
+    if table.target is None:
+        raise InputError("An evaluation needs a target: name the column to predict with --target.")
+    chosen = chain if keeps_list and table.numbers is None else chain.for_table(table)
+    if chosen.selectors and not chosen.selectors[-1].builds_model():
         raise InputError(
-            f"The list knows no class of these rows, such as {table.classes[0]!r}."
-            f"{did_you_mean(table.classes[0], rules.classes)}"
+            "Only a chain that ends in a rule list, or another model, can be evaluated. "
+            f"End it with a selector such as {LIST_SELECTOR!r}."
         )
-    places = np.array([list(classes).index(value_text(label)) for label in rules.classes])
-    everyone = np.arange(len(table))
-    trial = _list_trial(rules, table, everyone, places[rules.label_ids[rules.decide(table)]], len(classes))
-    usual = table.class_totals.argmax() if rules.captured is None else places[rules.captured.sum(axis=0).argmax()]
-    models = {
-        RULE_LIST: [trial],
-        "majority class": [Trial(_confusion(table, everyone, np.full(len(table), usual), len(classes)))],
-    }
-    notes = [*whole.reading_notes]
-    if table.features and np.bincount(table.labels).max() >= _BASELINE_FOLDS:
-        splits = make_folds(table, _BASELINE_FOLDS, None, None, seed)[0]
-        fitted = _by_model([_baselines(table, fold, len(rules), seed) for fold in splits])
-        models |= {name: fitted[name] for name in ("tree", "forest")}
-        notes.append(
-            f"The tree and the forest never saw the list's training rows. "
-            f"They are cross-validated on these, in {len(splits)} folds."
-        )
-    return Evaluation.of(
-        f"{table.target}, by a saved list on {plural(table.total, 'row')}", list(classes.values()), models, {}, notes
-    )
+    advice = [] if chosen is chain else [default_choice(table).advice]
+    return Chain(chosen.sources, chosen.selectors, registry=chosen.registry), advice
 
 
-def _penalties(table: Table) -> list[float]:
-    """From free rules up to rules so dear that one at most can pay."""
-    dearest = (table.total - table.class_totals.max()) / 3
-    return [0.0, *sorted({float(f"{penalty:.2g}") for penalty in np.geomspace(dearest / 200, dearest, 7)})]
+def _question(chain: Chain, table: Table, class_weight: ClassWeight) -> Question:
+    classes = table.classes if table.numbers is None else ()
+    named = [table.options.positive, *(getattr(selector, "positive", None) for selector in chain.selectors[::-1])]
+    positive: Value | None = next((label for label in named if label is not None), None)
+    if positive is None and len(classes) == 2:
+        positive = classes[table.positive_index()]
+    return Question.about(table, classes, positive, class_weight or _own_class_weight(chain))
 
 
-def _run_fold(
-    variants: list[Chain], table: Table, fold: Fold, number: int, seed: int
-) -> tuple[list[Trial], dict[str, Trial], list[str]]:
-    train, test = table.take(fold[0]), table.take(fold[1])
-    trials, warnings = [], []
-    for chain in variants:
-        try:
-            run = chain.run(train, seed=seed, quiet=True)
-        except InputError as error:
-            raise InputError(f"In fold {number}: {error}") from None
-        if not isinstance(run.rules, RuleList):
-            run.rules.refuse_to_predict()
-        predicted = np.array([table.class_index(label) for label in run.rules.labels])[test.coverage(run.rules).first()]
-        trials.append(_list_trial(run.rules, table, fold[1], predicted, len(table.classes)))
-        warnings += [f"{stage.use}: {warning}" for stage in run.stages for warning in stage.warnings]
-    return trials, _baselines(table, fold, int(trials[0].rules), seed), warnings
+def _own_class_weight(chain: Chain) -> ClassWeight:
+    return getattr(chain.selectors[-1], "class_weight", None) if chain.selectors else None
 
 
-def _list_trial(rules: RuleList, table: Table, rows: Array, predicted: Array, classes: int) -> Trial:
-    return Trial(_confusion(table, rows, predicted, classes), len(rules), rules.lengths.sum())
+def _with_class_weight(chain: Chain, class_weight: ClassWeight) -> tuple[Chain, list[str]]:
+    """The baselines decide by the class weights, so the last selector gets them too, unless it has its own."""
+    if not class_weight or class_weight == _own_class_weight(chain):
+        return chain, []
+    if not chain.selectors or "class_weight" not in type(chain.selectors[-1]).model_fields:
+        return chain, ["This chain takes no class weights. They set the cost, and only the baselines decide by them."]
+    if _own_class_weight(chain):
+        return chain, [f"{chain.selectors[-1].name} keeps its own class weights, which are not those of the cost."]
+    return chain.with_options(class_weight=class_weight), []
 
 
-def _baselines(table: Table, fold: Fold, rules: int, seed: int) -> dict[str, Trial]:
-    """The majority class, a tree with a leaf for each rule and the default, and a default random forest."""
-    (train, test), matrix, classes = fold, encode_table(table)[0], len(table.classes)
-    weights = None if table.relative_weights is None else table.relative_weights[train]
-    usual = np.full(len(test), np.bincount(table.labels[train], weights).argmax())
-    trials = {"majority class": Trial(_confusion(table, test, usual, classes))}
-    tree = DecisionTreeClassifier(max_leaf_nodes=max(rules + 1, 2), random_state=seed)
-    for name, model in (("tree", tree), ("forest", RandomForestClassifier(random_state=seed))):
-        model.fit(matrix[train], table.labels[train], sample_weight=weights)
-        leaves = sum(each.get_n_leaves() for each in getattr(model, "estimators_", [model]))
-        trials[name] = Trial(_confusion(table, test, model.predict(matrix[test]), classes), leaves)
-    return trials
+def _with_positive_fixed(table: Table, chain: Chain, question: Question) -> Table:
+    """The rarer class may differ from fold to fold. And if no stage has a use for it, only the figures do."""
+    if question.positive is None or table.directions:
+        return table
+    is_used = any(stage.takes_positive for stage in (*chain.sources, *chain.selectors))
+    return table.with_options(positive=question.classes[question.positive] if is_used else None)
 
 
-def _by_model(folds: Sequence[dict[str, Trial]]) -> dict[str, list[Trial]]:
-    return {name: [fold[name] for fold in folds] for name in folds[0]}
+class _FoldResult(NamedTuple):
+    model: Model
+    trials: list[Trial]  # one for each chain
+    baselines: dict[str, Trial]
+    warnings: list[str]
 
 
-def _confusion(table: Table, rows: Array, predicted: Array, classes: int) -> Array:
-    weights = None if table.weights is None else table.weights[rows]
-    cells = table.labels[rows].astype(np.int64) * classes + predicted
-    return table.as_counts(np.bincount(cells, weights, classes**2)).reshape(classes, classes)
+@dataclass(frozen=True)
+class _Experiment:
+    """The first of `chains` is the one that is evaluated. The others are those of the sweep."""
+
+    chains: list[Chain]
+    table: Table
+    question: Question
+    has_learners: bool
+    seed: int
+
+    def run(self, splits: list[Fold], jobs: int | None) -> list[_FoldResult]:
+        tasks = (joblib.delayed(self._run_fold)(fold, number) for number, fold in enumerate(splits, 1))
+        results = []
+        progress_log.info("Evaluating %d folds", len(splits))
+        for result in joblib.Parallel(jobs, return_as="generator")(tasks):
+            results.append(result)
+            progress_log.info("%d of %d folds done", len(results), len(splits))
+        return results
+
+    def _run_fold(self, fold: Fold, number: int) -> _FoldResult:
+        train, test = self.table.take(fold[0]), self.table.take(fold[1])
+        models, warnings = [], []
+        for chain in self.chains:
+            try:
+                run = chain.run(train, seed=self.seed, quiet=True)
+            except InputError as error:
+                raise InputError(f"In fold {number}: {error}") from None
+            if not isinstance(run.rules, Model):
+                run.rules.refuse_to_predict()
+            models.append(run.rules)
+            warnings += [f"{stage.use}: {warning}" for stage in run.stages for warning in stage.warnings]
+        trials = [model_trial(model, model.answers(test), test, self.question) for model in models]
+        baselines = constant_trial(train, test, self.question)
+        if self.has_learners:
+            learners = Learners.beside(models[0], trials[0], self.question, self.seed)
+            baselines |= learners.trials(self.table, fold, train, test)
+        return _FoldResult(models[0], trials, baselines, warnings)

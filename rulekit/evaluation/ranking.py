@@ -1,0 +1,44 @@
+"""How well scores order rows. Rules give few distinct scores, so rows that tie always share alike."""
+
+import numpy as np
+
+from rulekit.values import Array
+
+DECILES = 10
+
+
+class Ranking:
+    """Rows in levels of equal score, highest first. `outcomes` are 1 for the class sought and else 0, or numbers."""
+
+    def __init__(self, scores: Array, outcomes: Array, weights: Array) -> None:
+        negated, self._level_of_row = np.unique(-scores, return_inverse=True)
+        self._scores = -negated
+        self._rows = np.bincount(self._level_of_row, weights)
+        self._found = np.bincount(self._level_of_row, weights * outcomes)
+
+    def auc(self) -> float:
+        """The chance that a row of the class outranks another row, a tie counting half. NaN without both."""
+        others = self._rows - self._found
+        if not (self._found.any() and others.any()):
+            return np.nan
+        above = np.cumsum(self._found) - self._found / 2
+        return float((others / others.sum()) @ (above / self._found.sum()))
+
+    def average_precision(self) -> float:
+        """The mean, over the rows of the class, of the precision of flagging all that score as high."""
+        if not self._found.any():
+            return np.nan
+        precisions = np.cumsum(self._found) / np.cumsum(self._rows)
+        return float(np.average(precisions, weights=self._found))
+
+    def deciles(self) -> Array:
+        """[decile, (rows, sum of scores, sum of outcomes)]. A level that straddles deciles is split among them."""
+        levels = np.column_stack([self._rows, self._rows * self._scores, self._found])
+        running = np.vstack([np.zeros(3), np.cumsum(levels, axis=0)])
+        edges = np.linspace(0, running[-1, 0], DECILES + 1)
+        return np.column_stack([np.diff(np.interp(edges, running[:, 0], column)) for column in running.T])
+
+    def in_top(self, rows: float) -> Array:
+        """How much of each row is among so many with the highest scores: 1, 0, or a share at the boundary."""
+        above = np.cumsum(self._rows) - self._rows
+        return np.asarray(((rows - above) / self._rows).clip(0, 1)[self._level_of_row])

@@ -1,0 +1,58 @@
+"""Trying a chain at several sizes, to show what each further rule buys."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from rulekit.errors import InputError
+from rulekit.evaluation import figures
+from rulekit.evaluation.question import Question
+from rulekit.evaluation.trials import Trial
+from rulekit.host.chain import Chain
+from rulekit.table.table import Table
+
+_PENALTY, _LIMIT = "rule_penalty", "max_rules"
+_LIMITS = (1, 2, 3, 5, 8, 12, 20)  # each about half as many again, up to what few would read
+_PENALTY_STEPS, _PENALTY_RANGE = 7, 200  # so that each is about two and a half times the last
+_COMPANIONS = {"auc": ["log_loss"], "f1": ["precision", "recall", "flagged"], "r2": ["mean_absolute_error"]}
+"""What is shown beside each main figure."""
+
+
+class Sweep(NamedTuple):
+    """An option of the last selector, and the values to try."""
+
+    option: str
+    values: list[float]
+
+    @staticmethod
+    def of(chain: Chain, table: Table, wanted: bool | Sequence[float]) -> "Sweep":
+        given = [] if isinstance(wanted, bool) else list(dict.fromkeys(wanted))
+        options = type(chain.selectors[-1]).model_fields if chain.selectors else {}
+        if wanted is not True and not given:
+            return Sweep(_PENALTY, [])
+        if _PENALTY in options:
+            return Sweep(_PENALTY, given or _penalties(table))
+        if _LIMIT in options:
+            return Sweep(_LIMIT, given or list(_LIMITS))
+        raise InputError(f"A sweep needs a last selector with the option {_PENALTY!r} or {_LIMIT!r}.")
+
+    def chains(self, chain: Chain) -> list[Chain]:
+        return [chain.with_options(**{self.option: value}) for value in self.values]
+
+    def table(self, trials: Mapping[float, Sequence[Trial]], question: Question, main_figure: str) -> pd.DataFrame:
+        """From the fewest rules to the most."""
+        scores = figures.scores(trials, question).sort_index(ascending=self.option == _LIMIT).rename_axis(self.option)
+        further = scores["rules"].diff()
+        scores["gain_per_rule"] = scores[main_figure].diff() / further.where(further > 0)
+        shown = ["rules", main_figure, "gain_per_rule", *_COMPANIONS.get(main_figure, []), "accuracy", "cost"]
+        return scores.filter(list(dict.fromkeys(shown)))
+
+
+def _penalties(table: Table) -> list[float]:
+    """From free rules up to rules so dear that one at most can pay."""
+    at_stake = table.total if table.numbers is not None else table.total - table.class_totals.max()
+    dearest = at_stake / 3
+    steps = np.geomspace(dearest / _PENALTY_RANGE, dearest, _PENALTY_STEPS)
+    return [0.0, *sorted({float(f"{penalty:.2g}") for penalty in steps})]
