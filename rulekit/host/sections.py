@@ -1,11 +1,14 @@
 """The plain parts in which a stage explains itself. Reporters draw them without knowing the stage."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 from rulekit.values import Value, plain_value
+
+_FIGURE = re.compile(r"[-+<>]?[\d,.]*%?")
 
 
 class Meaning(NamedTuple):
@@ -36,6 +39,14 @@ class Grid:
         if any(len(row) != len(self.header) for row in rows):
             raise ValueError(f"each row of this grid needs {len(self.header)} cells, like its header")
         object.__setattr__(self, "rows", rows)
+
+    @property
+    def holds_words(self) -> list[bool]:
+        """For each column, whether it is set flush left. Figures, such as 12 or "3.5%", are set flush right."""
+        return [
+            any(isinstance(row[place], str) and not _FIGURE.fullmatch(str(row[place])) for row in self.rows)
+            for place in range(len(self.header))
+        ]
 
 
 @dataclass(frozen=True)
