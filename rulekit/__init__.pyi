@@ -1,6 +1,6 @@
 from . import testing
-from .classifier import RuleListClassifier
 from .errors import InputError, PluginError, did_you_mean, explain_invalid, needs_extra, plural
+from .estimators import RuleListClassifier, RuleListRegressor, ScorecardClassifier, ScorecardRegressor
 from .evaluation import Evaluation, evaluate, score
 from .host.chain import Chain
 from .host.chain_file import read_toml
@@ -92,9 +92,12 @@ __all__ = [
     "Rule",
     "RuleList",
     "RuleListClassifier",
+    "RuleListRegressor",
     "RuleSet",
     "Run",
     "Scorecard",
+    "ScorecardClassifier",
+    "ScorecardRegressor",
     "Section",
     "Selector",
     "Share",

@@ -33,9 +33,7 @@ class Volume(NamedTuple):
     share: float
 
 
-def constant_trial(
-    train: Table, test: Table, question: Question, totals: Array | None = None
-) -> dict[str, Trial]:
+def constant_trial(train: Table, test: Table, question: Question, totals: Array | None = None) -> dict[str, Trial]:
     """The same answer for every row: the mean, or the classes' shares. `totals` overrule those of `train`."""
     if not question.classes:
         mean = np.average(train.tamed_numbers, weights=train.relative_weights)

@@ -1,5 +1,6 @@
 """Trying a chain at several sizes, to show what each further rule buys."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -35,7 +36,7 @@ class Sweep(NamedTuple):
         if _PENALTY in options:
             return Sweep(_PENALTY, given or _penalties(table))
         if _LIMIT in options:
-            return Sweep(_LIMIT, given or list(_LIMITS))
+            return Sweep(_LIMIT, given or _limits(chain, table))
         raise InputError(f"A sweep needs a last selector with the option {_PENALTY!r} or {_LIMIT!r}.")
 
     def chains(self, chain: Chain) -> list[Chain]:
@@ -48,6 +49,16 @@ class Sweep(NamedTuple):
         scores["gain_per_rule"] = scores[main_figure].diff() / further.where(further > 0)
         shown = ["rules", main_figure, "gain_per_rule", *_COMPANIONS.get(main_figure, []), "accuracy", "cost"]
         return scores.filter(list(dict.fromkeys(shown)))
+
+
+def _limits(chain: Chain, table: Table) -> list[float]:
+    """Those that the selector takes. It may refuse a small one, as when more rules are pinned."""
+    limits: list[float] = []
+    for limit in _LIMITS:
+        with contextlib.suppress(InputError):
+            chain.with_options(max_rules=limit).check(table)
+            limits.append(limit)
+    return limits or list(_LIMITS)  # for the first fold to give the reason
 
 
 def _penalties(table: Table) -> list[float]:

@@ -32,6 +32,12 @@ _SIZE = ["rules", "conditions"]
 _RANKING = ["auc", "auc_fold_sd", "average_precision", "log_loss"]
 _RIGHT = ["accuracy", "fold_sd", "balanced_accuracy"]
 _FLAGS = ["precision", "recall", "f1", "flagged"]
+_COLUMNS = {
+    "accuracy": (["cost", *_RIGHT, *_SIZE], [*_RANKING, *_FLAGS]),
+    "auc": ([*_RANKING, *_SIZE], ["cost", *_FLAGS, *_RIGHT]),
+    "f1": (["cost", *_FLAGS, *_SIZE], [*_RANKING, *_RIGHT]),
+}
+"""For each main figure, the columns of the first table of scores and of the second."""
 _ERRORS = ["mean_absolute_error", "root_mean_squared_error"]
 
 
@@ -44,21 +50,16 @@ def score_tables(
 ) -> list[str]:
     if main_figure == "r2":
         return [_table("", scores, _R2_FORMATS | _amounts(scores, _ERRORS))]
-    sought = "each class against the rest" if positive is None else _label(positive)
-    ranking_title, ranking = f"Ranking and probabilities, for {sought}:", _RANKING
-    title = "Decisions" if positive is None else f"Decisions, with {sought} as the positive class"
+    first, second = _COLUMNS[main_figure]
+    if positive is None:
+        key = "AUC and average precision are means over the classes, each against the rest."
+    else:
+        key = f"The positive class is {_label(positive)}."
     if class_weight is not None:
         prices = ", ".join(f"{weight:.4g} on {_label(label)}" for label, weight in class_weight.items())
-        title += f". The cost is per row, and an error costs {prices}"
-    decisions = ["cost", *_FLAGS, *_RIGHT] if main_figure == "f1" else ["cost", *_RIGHT, *_FLAGS]
-    first, second = (f"{title}:", decisions), (ranking_title, ranking)
-    if main_figure == "auc":
-        first, second = second, first
+        key += f" The cost is per row, where an error costs {prices}."
     formats = _amounts(scores, ["cost"])
-    return [
-        _table(first[0], scores.filter([*first[1], *_SIZE]), formats),
-        _table(second[0], scores.filter(second[1]), formats),
-    ]
+    return [_table("", scores.filter(first), formats), _table("", scores.filter(second), formats), _wrapped(key)]
 
 
 def sweep_table(sweep: pd.DataFrame, main_figure: str) -> str:

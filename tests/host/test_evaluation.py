@@ -30,7 +30,7 @@ def test_scores_equal_a_plain_loop_that_starts_afresh_in_each_fold():
     assert (result.confusion.to_numpy() == metrics.confusion_matrix(FRAME["y"], predicted)).all()
     precision, recall, _, _ = metrics.precision_recall_fscore_support(FRAME["y"], predicted, zero_division=np.nan)
     assert result.per_class[["precision", "recall"]].to_numpy() == pytest.approx(np.c_[precision, recall], nan_ok=True)
-    assert list(result.scores.index) == ["rule list", "majority class", "tree", "forest"]
+    assert list(result.scores.index) == ["rule list", "majority class", "tree", "forest", "gradient boosting"]
 
 
 def test_groups_stay_whole_and_time_runs_forward():

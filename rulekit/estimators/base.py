@@ -1,58 +1,41 @@
-"""A chain as a scikit-learn classifier."""
+"""What the estimators share: a chain, run on scikit-learn's X and y."""
 
-from typing import Any, Self
+import abc
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator
 from sklearn.utils import check_consistent_length, check_random_state, column_or_1d
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from rulekit.defaults import DISTRIBUTION
 from rulekit.errors import InputError
 from rulekit.host.chain import Chain
-from rulekit.model.rulesets import RuleList
+from rulekit.model.rulesets import Model
 from rulekit.reading.frames import as_pandas, is_frame
 from rulekit.table.table import Table
 from rulekit.table.weights import without_noise
 from rulekit.values import Array
 
-_OF_THE_LAST_SELECTOR = ("max_rules", "rule_penalty", "condition_penalty", "class_weight", "effort")
+_OWN_PARAMETERS = ("chain", "data_options", "random_state")
 
 
-class RuleListClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """Fits any chain that ends in a rule list, by default the default chain, on raw columns. It drops none.
+class ChainEstimator(BaseEstimator, abc.ABC):  # type: ignore[misc]
+    """Every parameter but `chain`, `data_options` and `random_state` is an option of the chain's last selector."""
 
-    `max_rules`, `rule_penalty`, `condition_penalty`, `class_weight` and `effort` set those options of the
-    last selector, so that a grid search can reach them. `data_options` are those of `DataOptions`.
-    After `fit`, `rules_` is the `RuleList` and `stages_` says how it was found.
-    """
+    _selector: ClassVar[str | None] = None
+    """What runs if no chain is given. None stands for the default chain."""
+    _model_kind: ClassVar[type[Model]] = Model
 
-    def __init__(
-        self,
-        chain: Chain | None = None,
-        *,
-        max_rules: int | None = None,
-        rule_penalty: float | None = None,
-        condition_penalty: float | None = None,
-        class_weight: dict[Any, float] | str | None = None,
-        effort: float | str | None = None,
-        data_options: dict[str, Any] | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.chain = chain
-        self.max_rules = max_rules
-        self.rule_penalty = rule_penalty
-        self.condition_penalty = condition_penalty
-        self.class_weight = class_weight
-        self.effort = effort
-        self.data_options = data_options
-        self.random_state = random_state
+    chain: Chain | None
+    data_options: dict[str, Any] | None
+    random_state: Any
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         frame = self._frame(X, reset=True)
         if y is None:
-            raise InputError("RuleListClassifier requires y to be passed, but the target y is None.")
+            raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         target = y.name if isinstance(getattr(y, "name", None), str) else "y"
         while target in frame.columns:
             target += "_"
@@ -60,40 +43,39 @@ class RuleListClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_consistent_length(frame, y)
         if pd.isna(y).any():
             raise InputError("Input y contains NaN. Fill in or remove those rows.")
-        check_classification_targets(y)
-        self.classes_ = np.unique(y)
         options = {"footer": 0, **(self.data_options or {}), "keep": list(frame.columns)}
-        table = Table(frame.assign(**{target: y}), target, **_weights_and_counts(sample_weight), **options)
-        chain = (self.chain or Chain()).with_options(
-            **{name: getattr(self, name) for name in _OF_THE_LAST_SELECTOR if getattr(self, name) is not None}
-        )
+        table = self._table(frame, target, y, options | _weights_and_counts(sample_weight))
         is_seed = isinstance(self.random_state, int | np.integer)
-        run = chain.run(
-            table,
-            seed=self.random_state if is_seed else check_random_state(self.random_state).randint(2**31),
-            quiet=True,
-        )
-        if not isinstance(run.rules, RuleList):
+        seed = self.random_state if is_seed else check_random_state(self.random_state).randint(2**31)
+        run = self._chain().run(table, seed=seed, quiet=True)
+        if not isinstance(run.rules, Model):
             run.rules.refuse_to_predict()
+        if not isinstance(run.rules, self._model_kind):
+            raise InputError(
+                f"{type(self).__name__} cannot hold the {run.rules.title.lower()} that this chain gives. "
+                f"End the chain with {self._selector!r}."
+            )
         self.rules_, self.stages_, self.notes_ = run.rules, run.stages, run.notes
-        examples = table.frame[target].to_numpy()[np.unique(table.labels, return_index=True)[1]]
-        self._places = np.searchsorted(self.classes_, examples)  # of the list's classes; a weight of 0 may remove one
         return self
 
-    def predict(self, X: Any) -> Array:
-        frame = self._frame(X, reset=False)
-        return np.asarray(self.classes_[self._places[self.rules_.label_ids[self.rules_.decide(frame)]]])
-
-    def predict_proba(self, X: Any) -> Array:
-        frame = self._frame(X, reset=False)
-        shares = np.zeros((len(frame), len(self.classes_)))
-        shares[:, self._places] = self.rules_.predict_proba(frame)
-        return shares
-
     def explain(self, X: Any) -> pd.DataFrame:
-        """For each row, the prediction and the rule that made it."""
+        """For each row, the prediction and the rules that made it."""
         frame = self._frame(X, reset=False)
         return self.rules_.explain(frame)
+
+    @abc.abstractmethod
+    def _table(self, frame: pd.DataFrame, target: str, y: Array, options: dict[str, Any]) -> Table:
+        """The training rows, with `y` as their column `target`. `options` are those of `Table`."""
+
+    def _chain(self) -> Chain:
+        chain = self.chain or Chain(selectors=self._selector and f"{DISTRIBUTION}/{self._selector}")
+        given = {name: value for name, value in self.get_params(deep=False).items() if value is not None}
+        return chain.with_options(**{name: value for name, value in given.items() if name not in _OWN_PARAMETERS})
+
+    def _answers(self, X: Any, column: str) -> Array:
+        """One column of the model's answers."""
+        frame = self._frame(X, reset=False)
+        return np.concatenate([self.rules_.answers(table)[column].to_numpy() for table in self.rules_.new_rows(frame)])
 
     def _frame(self, X: Any, reset: bool) -> pd.DataFrame:
         """Named columns bind by name, in any order. Others bind by position."""
