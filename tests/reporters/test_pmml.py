@@ -1,48 +1,157 @@
-"""PMML predicts as `predict` does, in jpmml-evaluator and read back."""
+"""PMML is valid, and predicts as `predict` does, in jpmml-evaluator and read back."""
 
+import os
 import shutil
 
 import pandas as pd
 import pytest
 
 import awkward
+import awkward_models
+import rulekit
+from awkward_models import KINDS, SEEDS, assert_same, random_run, through_file
 from helpers import component, run
 
+pytestmark = pytest.mark.xdist_group("jpmml")  # so that Java starts once
+
 NEW = awkward.frame(1)
+TIMED_IFS = [
+    'size > M AND wait <= "1 day 06:00:00"',
+    '"09:30:00" < clock <= "17:30:00"',
+    "month > 2024-09 AND size <= L",
+    "size > XL",
+]
 
 
-def scored_by_jpmml(result, rows, path):
-    jpmml = pytest.importorskip("jpmml_evaluator", reason="needs jpmml-evaluator, of the extra 'dev'")
+@pytest.fixture(scope="module")
+def jpmml():
+    """A function that checks a run's PMML against the schema, and gives a list for each field of its results."""
+    package = pytest.importorskip("jpmml_evaluator", reason="needs jpmml-evaluator, of the extra 'dev'")
     if not shutil.which("java"):
         pytest.skip("needs Java")
-    result.save(path)
-    evaluator = jpmml.make_evaluator(str(path), backend="py4j").verify()
-    records = (dict(zip(rows, row, strict=True)) for row in rows.to_numpy(object, na_value=None))
-    return [evaluator.evaluate(record)["y"] for record in records]
+    from jpmml_evaluator.py4j import Py4JBackend
+    from py4j.java_gateway import JavaGateway
+
+    gateway = JavaGateway.launch_gateway(
+        classpath=os.pathsep.join(package._classpath([])), javaopts=["-XX:TieredStopAtLevel=1"], die_on_exit=True
+    )
+    java, backend = gateway.jvm, Py4JBackend(gateway)
+    validator = java.org.jpmml.model.JAXBUtil.getSchema().newValidator()
+    source, stream = java.javax.xml.transform.stream.StreamSource, java.java.io.ByteArrayInputStream
+
+    def scored(result, rows):
+        document = result.report("pmml").encode()
+        validator.validate(source(stream(document)))
+        if "day" in rows:
+            rows = rows.assign(day=rows["day"].dt.strftime("%Y-%m-%d"))
+        results = package.make_evaluator(document, backend=backend).verify().evaluateAll(rows.astype(object))
+        assert "errors" not in results, results["errors"].dropna().iloc[0]
+        return results.to_dict("list")
+
+    yield scored
+    gateway.shutdown()
+    gateway.java_process.stdin.close()  # on which it exits
+    gateway.java_process.wait()
 
 
-def test_jpmml_predicts_the_same(tmp_path):
-    result, rows = awkward.run(), NEW.assign(day=NEW["day"].dt.strftime("%Y-%m-%d")).drop(columns="y")
-    assert scored_by_jpmml(result, rows, tmp_path / "model.pmml") == result.rules.predict(NEW).tolist()
+@pytest.fixture
+def read_back(tmp_path):
+    def again(result):
+        result.save(tmp_path / "model.pmml")
+        return run(result.table, None, component("file", path=tmp_path / "model.pmml")).rules
+
+    return again
+
+
+def assert_jpmml_agrees(jpmml, result, rows, exported_rows=None):
+    given, model = jpmml(result, rows if exported_rows is None else exported_rows), result.rules
+    if isinstance(model, rulekit.Scorecard):
+        given.pop("unrounded", None)
+        assert given.pop("points" if model.classes else "y") == pytest.approx(given["score"], abs=1e-5)
+    else:
+        assert given.pop("y") == given["prediction"]
+    assert_same(given, model, rows, exact_rates=False)  # jpmml divides them by their sum
+
+
+def test_jpmml_predicts_the_same(jpmml):
+    result = awkward.run()
+    assert jpmml(result, NEW.drop(columns="y")) == {"y": result.rules.predict(NEW).tolist()}
 
 
 @pytest.mark.parametrize("labels", [(2, 7), (False, True)])
-def test_jpmml_keeps_the_types_of_labels(tmp_path, labels):
+def test_jpmml_keeps_the_types_of_labels(jpmml, labels):
     frame = pd.DataFrame({"x": range(10), "y": [labels[x > 3] for x in range(10)]})
-    predicted = scored_by_jpmml(run(frame, "y"), frame[["x"]], tmp_path / "model.pmml")
-    assert list(map(repr, predicted)) == list(map(repr, frame["y"].tolist()))
+    low, high = labels
+    card = f"SCORE y = {high} AGAINST {low}\nBASE -1\nIF x > 3 THEN +2\nODDS 1 TO 1 AT 0, DOUBLED EVERY 1"
+    for model, name in [(f"IF x > 3 THEN y = {high}\nELSE y = {low}", "y"), (card, "prediction")]:
+        predicted = jpmml(through_file(frame, model), frame[["x"]])[name]
+        assert list(map(repr, predicted)) == list(map(repr, frame["y"].tolist()))
 
 
-def test_file_reads_it_back(tmp_path):
+def test_file_reads_it_back(read_back):
     first = awkward.run()
-    first.save(tmp_path / "model.pmml")
-    again = run(awkward.frame(0), "y", component("file", path=tmp_path / "model.pmml"), missing=["?", "-999"])
-    assert again.rules.explain(NEW).equals(first.rules.explain(NEW))
+    assert read_back(first).explain(NEW).equals(first.rules.explain(NEW))
 
 
-def test_ordered_text_and_times(tmp_path):
+def test_ordered_text_and_times(jpmml, read_back):
     result, rows = awkward.timed_run()
     expected = result.rules.predict(result.table).tolist()
-    assert scored_by_jpmml(result, rows.drop(columns="y"), tmp_path / "model.pmml") == expected
-    again = run(result.table, None, component("file", path=tmp_path / "model.pmml"))
-    assert again.rules.predict(result.table).tolist() == expected and len(set(expected)) == 4
+    assert jpmml(result, rows.drop(columns="y"))["y"] == expected
+    assert read_back(result).predict(result.table).tolist() == expected and len(set(expected)) == 4
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_kind_of_model_gives_the_columns_of_predict(jpmml, kind):
+    for seed in SEEDS:
+        assert_jpmml_agrees(jpmml, random_run(kind, seed), awkward_models.NEW)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_kind_of_model_reads_back_the_same(read_back, kind):
+    for seed in SEEDS:
+        first = random_run(kind, seed)
+        again = read_back(first)
+        assert repr(again) == repr(first.rules) and again.explain(NEW).equals(first.rules.explain(NEW))
+
+
+@pytest.mark.parametrize(("opening", "then", "closing"), [("SCORE y\nBASE 1", "+", ""), ("MEAN OF y", "", "ELSE 9")])
+def test_ordered_text_and_times_in_other_models(jpmml, read_back, opening, then, closing):
+    timed, rows = awkward.timed_run()
+    cells = rows.assign(wait=pd.to_timedelta(rows["wait"], "s"), y=range(len(rows)))
+    cells.loc[::7, ["size", "clock", "month"]] = rows.loc[::7, ["size", "clock", "month"]] = None
+    lines = [f"IF {test} THEN {then}{2**at}" for at, test in enumerate(TIMED_IFS)]
+    result = through_file(cells, "\n".join([opening, *lines, closing]), order=timed.table.options.order)
+    assert_jpmml_agrees(jpmml, result, cells, rows.drop(columns="y"))
+    assert repr(read_back(result)) == repr(result.rules)
+
+
+def test_inputs_keep_their_names_and_outputs_give_way(jpmml, read_back):
+    rows = pd.DataFrame({"score": range(9), "rule_1": ["a\rb", "c", "d"] * 3, "y": [0, 0, 1] * 3})
+    rules = rulekit.RuleSet.from_rules(
+        rulekit.Rule([condition], rulekit.Condition("y", "==", 1))
+        for condition in (rulekit.Condition("score", ">", 3), rulekit.Condition("rule_1", "==", "a\rb"))
+    )
+    result = through_file(rows, rulekit.Scorecard(rules, [2, 4], 1, "y", rulekit.Odds((0, 1), 1, 0, 1, 5)))
+    assert jpmml(result, rows.drop(columns="y"))["score_"] == result.rules.explain(rows)["score"].tolist()
+    assert "'score' is taken, so the model's own is 'score_'" in result.report("pmml")
+    assert repr(read_back(result)) == repr(result.rules)
+
+
+def test_a_number_cut_into_classes(jpmml, read_back):
+    result = awkward_models.banded_run()
+    assert_jpmml_agrees(jpmml, result, pd.DataFrame({"score": range(30)}))
+    assert repr(read_back(result)) == repr(result.rules)
+
+
+def test_a_plain_set_about_a_number_states_the_then_of_its_most_confident_rule(jpmml, read_back):
+    rows = pd.DataFrame({"x": range(30), "y": range(30)})
+    result = through_file(rows, "IF x > 19 THEN y > 14\nIF x > 4 THEN y <= 14\nIF x > 99 THEN y > 14")
+    stated = jpmml(result, pd.DataFrame({"x": [0, 10, 25]}))["then"]
+    assert stated == ["no rule", "y <= 14", "y > 14"]
+    assert list(read_back(result)) == list(result.rules)
+
+
+def test_a_plain_set_of_classes_states_the_class_of_its_most_confident_rule(jpmml):
+    rows = pd.DataFrame({"x": range(30), "y": list("aab" * 10)})
+    result = through_file(rows, "IF x > 4 THEN y = b\nIF x > 19 THEN y = a\nIF x > 99 THEN y = b")
+    assert jpmml(result, pd.DataFrame({"x": [10, 25]})) == {"y": ["b", "a"]}

@@ -127,7 +127,7 @@ def test_an_mlxtend_frame_made_from_dummies():
             "DerivedField",
         ),
         (rule_set(simple(OLD))[:-9], "cut short"),
-        ("<PMML><TreeModel/></PMML>", "holds TreeModel"),
+        ("<PMML><MiningModel/></PMML>", "holds MiningModel"),
         ('<!DOCTYPE PMML [<!ENTITY a "b">]><PMML>&a;</PMML>', "entities"),
         ("<a>" * 2000 + "</a>" * 2000, "nests deeper"),
     ],

@@ -1,54 +1,40 @@
-"""The reporter `sql`. sqlglot does all the quoting."""
+"""Conditions, values and the pieces of an expression, in one dialect. sqlglot does all the quoting."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, ClassVar
-
-from pydantic import Field
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from typing import Any, TypeAlias
 
 import rulekit
 from rulekit import Condition
 
+Lines: TypeAlias = list[str]
+"""An expression. A quoted name or value may hold a line break of its own, so a line is never split or searched."""
 
-class Sql(rulekit.Reporter):
-    """SQL to put after SELECT: one CASE expression for a list, or a predicate for each rule of a set."""
-
-    name: ClassVar[str] = "sql"
-    api_version: ClassVar[int] = 2
-    suffixes: ClassVar[tuple[str, ...]] = (".sql",)
-
-    dialect: str | None = Field(
-        None,
-        description="A sqlglot dialect, such as postgres, sqlite, duckdb, mysql or bigquery. By default, standard SQL.",
-    )
-
-    def check(self, table: rulekit.Table) -> None:
-        from sqlglot.dialects.dialect import Dialects
-
-        known = [dialect.value for dialect in Dialects if dialect.value]
-        if self.dialect not in (None, *known):
-            raise rulekit.InputError(
-                f"there is no dialect {self.dialect!r}.{rulekit.did_you_mean(self.dialect, known)}"
-            )
-
-    def report(self, run: rulekit.Run) -> Iterator[str]:
-        self.check(run.table)
-        rules, writer = run.rules, _Writer(run.rules.tested, self.dialect)
-        yield from map(_comment, filter(None, [run.proof, *run.notes, *rulekit.export_notes(rules)]))
-        if not isinstance(rules, rulekit.RuleList):
-            for number, rule in enumerate(rules, 1):
-                yield _comment(f"THEN {rulekit.format_conditions(rule.then)}")
-                yield f"({writer.predicate(rule)}) AS rule_{number}{',' * (number < len(rules))}\n"
-            return
-        *labels, default = (writer.text(writer.literal(label)) for label in rules.labels)
-        cases = [f"  WHEN {writer.predicate(rule)} THEN {label}\n" for rule, label in zip(rules, labels, strict=True)]
-        yield "".join(["CASE\n", *(cases or [f"  WHEN 1 = 0 THEN {default}\n"]), f"  ELSE {default}\nEND\n"])
+_EXACT_DIGITS = 15  # a decimal of up to so many digits becomes the nearest float in any database
 
 
-def _comment(text: str) -> str:
-    return "-- " + "".join(char if char.isprintable() else " " for char in text) + "\n"
+def wrapped(before: str, lines: Lines, after: str) -> Lines:
+    result = [before + lines[0], *lines[1:]]
+    result[-1] += after
+    return result
 
 
-class _Writer:
+def number_texts(numbers: Sequence[float]) -> list[str]:
+    """Numbers that meet in one expression, which a database widens to one DECIMAL. Too wide, they become floats."""
+    exact = [Decimal(repr(float(number) + 0.0)).normalize() for number in numbers]
+    texts = [format(number, "f") for number in exact]
+    parts = [text.lstrip("-").partition(".") for text in texts]
+    width = max(len(whole) for whole, _, _ in parts) + max(len(fraction) for _, _, fraction in parts)
+    return texts if width <= _EXACT_DIGITS else [float_text(number) for number in numbers]
+
+
+def float_text(number: float) -> str:
+    """With an exponent, by which most databases tell a float from a DECIMAL."""
+    text = repr(float(number))
+    return text if "e" in text else f"{text}e0"
+
+
+class Writer:
     """NULL fails every comparison, just as a missing cell does."""
 
     def __init__(self, columns: Mapping[str, rulekit.ColumnReading], dialect: str | None) -> None:
@@ -66,9 +52,31 @@ class _Writer:
         return " AND ".join(self._written[condition] for condition in rule.conditions) or "1 = 1"
 
     def literal(self, value: rulekit.Value) -> Any:
-        if isinstance(value, float) and len(repr(value)) > 15 and "e" not in repr(value):
+        if isinstance(value, float) and len(repr(value)) > _EXACT_DIGITS and "e" not in repr(value):
             return self.exp.Literal.number(f"{value!r}e0")  # a float, where a long decimal might be rounded twice
         return self.exp.convert(value)
+
+    def identifier(self, name: str) -> str:
+        return self.text(self.exp.to_identifier(name, quoted=True))
+
+    def cast(self, lines: Lines, kind: str) -> Lines:
+        if kind == "double" and self.dialect is None:  # sqlglot's own DOUBLE is not standard
+            return wrapped("CAST(", lines, " AS DOUBLE PRECISION)")
+        before, _, after = self.text(self.exp.cast(self.exp.var("cell"), kind)).partition("cell")
+        return wrapped(before, lines, after)
+
+    def between(self, low: str, lines: Lines, high: str) -> Lines:
+        """The value, but no less than `low` and no more than `high`."""
+        least, greatest = ("MIN", "MAX") if self.dialect == "sqlite" else ("LEAST", "GREATEST")
+        return wrapped(f"{greatest}({low}, {least}({high}, ", lines, "))")
+
+    def concatenation(self, parts: Sequence[str]) -> Lines:
+        """Of one or more texts, none of them NULL."""
+        sample = self.text(self.exp.DPipe(this=self.exp.var("a"), expression=self.exp.var("b")))
+        if sample.startswith("CONCAT"):
+            return [f"CONCAT({parts[0]}", *(f"  , {part}" for part in parts[1:]), ")"]
+        operator = "+" if "+" in sample else "||"
+        return [parts[0], *(f"  {operator} {part}" for part in parts[1:])]
 
     def _condition(self, condition: Condition) -> Any:
         exp, column = self.exp, self.columns[condition.column]
@@ -99,8 +107,3 @@ class _Writer:
         else:
             test = cell.isin(*values) if op == "in" else exp.Not(this=exp.paren(cell.isin(*values)))
         return exp.paren(exp.or_(test, is_null)) if condition.or_missing else test
-
-
-@rulekit.hookimpl
-def rulekit_reporters() -> Iterator[type[rulekit.Reporter]]:
-    yield Sql
