@@ -39,7 +39,7 @@ class Html(rulekit.Reporter):
         return environment.get_template("page.html").render(
             title=self.title or run.title,
             run=run,
-            listed=views.rule_list(run),
+            overview=run.overview,
             funnel=views.funnel(run),
             pool=pool,
             data=json.dumps(pool.table(), allow_nan=False).replace("<", "\\u003c"),

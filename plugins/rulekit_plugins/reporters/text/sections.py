@@ -19,12 +19,11 @@ def section_lines(section: rulekit.Section) -> Iterator[str]:
 
 
 def _grid_lines(grid: rulekit.Grid) -> list[str]:
-    """Text is set flush left, and numbers flush right."""
     columns = []
-    for position, name in enumerate(grid.header):
+    for position, (name, is_words) in enumerate(zip(grid.header, grid.holds_words, strict=True)):
         cells = [row[position] for row in grid.rows]
         texts = [name, *map(rulekit.format_cell, cells)]
-        align = str.ljust if any(isinstance(cell, str) for cell in cells) else str.rjust
+        align = str.ljust if is_words else str.rjust
         width = max(map(len, texts))
         columns.append([align(text, width) for text in texts])
     return ["  ".join(row) for row in zip(*columns, strict=True)]
