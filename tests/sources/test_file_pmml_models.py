@@ -74,7 +74,7 @@ def test_the_target_must_be_the_models(read, kind, target):
     [
         ("card", 'partialScore="0"', 'partialScore="1"', "Characteristic 'rule_1' is not supported"),
         ("card", "</Attribute>", "<ComplexPartialScore/></Attribute>", "ComplexPartialScore"),
-        ("card", 'partialScore="4"', 'partialScore="4.5"', "whole numbers"),
+        ("card", 'partialScore="4.0"', 'partialScore="4.5"', "whole numbers"),
         ("card", "<Characteristics>", "<Targets/><Characteristics>", "Targets"),
         ("card", "<Scorecard ", '<Scorecard x-mathContext="float" ', "x-mathContext='float'"),
         ("card", '"greaterOrEqual"', '"lessThan"', "OutputField for the class"),

@@ -23,13 +23,14 @@ def write(model: rulekit.Scorecard, document: Document) -> None:
     else:  # a Scorecard predicts a number, so the class is an output
         scale = {"baseScore": repr(odds.base_score), "baseOdds": repr(odds.base_odds)}
         card = document.model("Scorecard", document.free_name("points"), None, target=document.target, **scale)
-    card.attrib |= {"initialScore": repr(model.base), "useReasonCodes": "false"}
+    # Whole numbers are written as floats too, since jpmml silently cuts an integer to 32 bits.
+    card.attrib |= {"initialScore": repr(float(model.base)), "useReasonCodes": "false"}
     flags = Flags(model, document)
     outputs = _amount_outputs(model, document) if odds is None else _class_outputs(model, odds, document)
     SubElement(card, "Output").extend([*outputs, flags.fired(model.by_weight.tolist())])
     card.append(flags.definitions)
     characteristics = SubElement(card, "Characteristics")
-    for position, points in enumerate(model.points.tolist()):
+    for position, points in enumerate(model.points.astype(float).tolist()):
         characteristic = SubElement(characteristics, "Characteristic", name=flags.names[position])
         SubElement(characteristic, "Attribute", partialScore=repr(points)).append(flags.predicate(position))
         _add_no_points(characteristic)
