@@ -43,6 +43,7 @@ from .table.intervals import mean_interval, rate_interval
 from .table.loading import read_table
 from .table.measures import MEASURES, Counts, adjust_p_values, least_count
 from .table.table import Table
+from .table.tails import mean_evidence
 from .table.weights import without_noise
 from .values import Array, Value
 
@@ -128,6 +129,7 @@ __all__ = [
     "load_rules",
     "log_tries",
     "match",
+    "mean_evidence",
     "mean_interval",
     "needs_extra",
     "pack_bits",

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 import numpy.typing as npt
@@ -18,13 +18,15 @@ from rulekit.rules.condition import Condition
 from rulekit.table.table import Table
 from rulekit.values import Array, Value
 
-_MOST_DOUBLINGS = 50  # of the odds, either way. Past this a float would round a probability to 1
 _LARGEST_SCORE = 2**53  # whole numbers up to here add up exactly
 
 
 @dataclass(frozen=True)
 class Odds:
     """How scores become probabilities. At `base_score`, the odds of `positive` are `base_odds` to 1."""
+
+    most_doublings: ClassVar[int] = 50
+    """Of even odds, either way. Past this a float would round a probability to 1."""
 
     classes: tuple[Value, ...]
     positive: Value
@@ -47,7 +49,7 @@ class Odds:
     def probability(self, scores: npt.ArrayLike) -> Array:
         """Of `positive`. It is never 0 or 1."""
         doublings = (np.asarray(scores, float) - self.score_at(0)) / self.points_to_double
-        return np.asarray(1 / (1 + np.exp2(-doublings.clip(-_MOST_DOUBLINGS, _MOST_DOUBLINGS))))
+        return np.asarray(1 / (1 + np.exp2(-doublings.clip(-self.most_doublings, self.most_doublings))))
 
     def score_at(self, log_odds: float) -> float:
         """The score, not rounded, at which the odds of `positive` have this natural logarithm."""
