@@ -125,6 +125,8 @@ def _read_rules(entries: list[Any], file: RulesFile) -> Iterator[Rule]:
     for number, fields in enumerate(entries, 1):
         try:
             entry = _validated(RuleEntry, fields)
+            if not (entry.then or any_then):
+                raise InputError('"then" is required.')
             yield Rule(conditions(entry.conditions), conditions(entry.then or any_then))
         except InputError as error:
             raise InputError(f"rule {number}: {error}") from None

@@ -59,6 +59,8 @@ def model_from_fields(rules: RuleSet, file: RulesFile, document: dict[str, Any])
     if file.decides is None:
         return rules
     if file.decides == "first" and not file.numeric and file.default_rates is None:
+        if any("rates" in entry for entry in entries):
+            raise InputError('"default_rates" is required where rules have "rates".')
         assert file.default is not None  # the schema has seen to that
         return _with_counts(rules.as_list(file.default, target), file, captured)
     if target is None:
