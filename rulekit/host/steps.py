@@ -49,7 +49,7 @@ def dates_as_text(value: Any) -> Any:
     return value.isoformat() if hasattr(value, "isoformat") else value
 
 
-def parse_step(text: str, is_path: Callable[[str], bool] = lambda option: False) -> tuple[str, dict[str, Any]]:
+def parse_step(text: str, is_path: Callable[[str], bool]) -> tuple[str, dict[str, Any]]:
     """A path is taken as typed, since Windows writes its folders with what TOML takes for escapes."""
     name, *words = split_words(text) or [""]
     options: dict[str, Any] = {}
@@ -61,7 +61,7 @@ def parse_step(text: str, is_path: Callable[[str], bool] = lambda option: False)
         if option in options:
             raise InputError(f"{name}: the option {option!r} is given twice.")
         parsed = parse_value(value)
-        is_literal = option == "path" or (is_path(option) and not isinstance(parsed, dict | list))
+        is_literal = is_path(option) and not isinstance(parsed, dict | list)
         options[option] = _as_typed(value) if is_literal else parsed
     return name, options
 
@@ -79,7 +79,7 @@ def resolve(registry: Registry, kind: str, step: object) -> Any:
     """A component of that kind, from itself or from its text."""
     found = step
     if isinstance(step, str):
-        component = registry.find(parse_step(step)[0], kind).component
+        component = registry.find(next(iter(split_words(step)), ""), kind).component
         found = build(registry, kind, *parse_step(step, component.takes_path))
     if not isinstance(found, KINDS[kind]):
         raise InputError(f"{step!r} is not a {kind}. Give an instance of one, or its name.")

@@ -48,7 +48,9 @@ def test_which_stages_run(command, tmp_path, steps, used):
 
 
 def test_steps():
-    assert parse_step("""orl a=5 b={yes = 5, "a b" = 1} c="two words" d=>50K e=[1, 2] f=true g=O'Neil path=1.50""") == (
+    assert parse_step(
+        """orl a=5 b={yes = 5, "a b" = 1} c="two words" d=>50K e=[1, 2] f=true g=O'Neil path=1.50""", "path".__eq__
+    ) == (
         "orl",
         {
             "a": 5,

@@ -157,9 +157,10 @@ class Objective:
         prediction = self._classes_of(rules)[deciders]
         if self.limited and np.greater(self.mistakes(prediction), self.allowed).any():
             return math.inf
-        captured = np.bincount(deciders, self.row_weights, len(rules) + 1)[len(self.pinned) : len(rules)]
-        if (captured < self.min_captured).any():
-            return math.inf
+        if self.min_captured:
+            captured = np.bincount(deciders, self.row_weights, len(rules) + 1)[len(self.pinned) : len(rules)]
+            if (captured < self.min_captured).any():
+                return math.inf
         return self.errors(prediction) + self.penalties(rules)
 
     def reported_errors(self, rules: rulekit.RuleList) -> float:
