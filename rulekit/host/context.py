@@ -23,11 +23,14 @@ class Context:
         quiet: bool = False,
         purpose: Purpose = "list",
         positive: Value | None = None,
+        value: str | None = None,
     ) -> None:
         self.purpose = purpose
         """That of the chain's last selector that has one. A source may suit its rules to it."""
         self.positive = positive
         """The class that the same selector names, if it names one."""
+        self.value = value
+        """The column by which the same selector counts rows, such as an amount, if it names one."""
         self.rng = rng or np.random.default_rng(0)
         self.facts: dict[str, Any] = {}
         self.artifacts = {} if artifacts is None else artifacts

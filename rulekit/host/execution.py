@@ -30,12 +30,14 @@ class Execution:
         self._artifacts: dict[str, Any] = {}
         self._purpose: Purpose = "list"
         self._positive: Value | None = None
+        self._value: str | None = None
 
     def run(self, sources: Sequence[Source], selectors: Sequence[Selector], advice: str | None) -> Run:
         candidates, self._advice = None, advice
         for selector in selectors:
             if selector.purpose:
                 self._purpose, self._positive = selector.purpose, getattr(selector, "positive", None)
+                self._value = getattr(selector, "value", None)
         try:
             parts = [self._stage(source, None) for source in sources]
             rules = candidates = parts[0] if len(parts) == 1 else RuleSet.pool(parts)
@@ -65,7 +67,7 @@ class Execution:
     def _stage(self, component: Source | Selector, given: RuleSet | None) -> RuleSet:
         entry = self._registry.entry_of(component)
         rng = np.random.default_rng([self._seed, len(self._stages)])
-        context = Context(component.name, rng, self._artifacts, self._quiet, self._purpose, self._positive)
+        context = Context(component.name, rng, self._artifacts, self._quiet, self._purpose, self._positive, self._value)
         context.progress("working")
         started = time.perf_counter()
         try:

@@ -29,6 +29,7 @@ class Job(NamedTuple):
     max_length: int
     positive: rulekit.Value | None  # as a selector names it, for `table.positive_index`
     rng: np.random.Generator
+    value: str | None = None  # the column by which a selector counts rows
 
 
 def boosting_runs(job: Job) -> list[Run]:

@@ -28,7 +28,8 @@ def grow_pool(
 ) -> rulekit.RuleSet:
     features = [Feature.of(table, name) for name in table.features]
     binned, outcomes = bin_table(table, features, table.labels if table.numbers is None else table.tamed_numbers)
-    planned = _PLANS[purpose](Job(table, binned, outcomes, rounds, lists, max_length, context.positive, context.rng))
+    job = Job(table, binned, outcomes, rounds, lists, max_length, context.positive, context.rng, context.value)
+    planned = _PLANS[purpose](job)
     grown, forms = dict.fromkeys(_carry_out(planned, context)), Forms(binned)
     offered = list(dict.fromkeys(Grown(tests, rule.then) for rule in grown for tests in forms.of(rule.tests)))
     condition = functools.cache(lambda test: condition_of(test, features[test.column], table))

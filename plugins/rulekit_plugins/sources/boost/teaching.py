@@ -1,0 +1,89 @@
+"""A steady estimate of each row's risk, for rules to imitate.
+
+Where a class is rare, a rule that is grown on the labels themselves owes much to a handful of rows. A sum of a few
+hundred boosted rules, the *teacher*, averages that luck away. It also scores rows that are blended from real ones, which
+fill the gaps between the few positive rows. They only help to choose candidates: every reported count is of real rows.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rulekit.compiled import Array, in_parallel
+from rulekit_plugins.sources.boost import runs
+from rulekit_plugins.sources.boost.binning import Binned
+from rulekit_plugins.sources.boost.grower import Grower
+from rulekit_plugins.sources.boost.losses import LogLoss
+from rulekit_plugins.sources.boost.plan import Job
+from rulekit_plugins.sources.boost.runs import Aim
+from rulekit_plugins.sources.boost.splitting import MANY_VALUES
+
+_TEACHERS = 3  # boosted apart and averaged
+_ROUNDS = 1.7  # of each, as a multiple of the option `rounds`
+_PRICE = 0.08  # of a condition. It is far below what chance can gain, since averaging cancels the lucky rules
+_BLENDS = 5000
+_MOST_CELLS = 500_000  # in all blends, so that a very wide table gets fewer
+_MOST_ROWS = 30_000  # on a larger table, so few blends would each stand for too many rows
+_BORROWED = 0.25  # the share of a blend's cells that come from its second row, small enough to keep it realistic
+_POSITIVE_PARENTS = 0.3  # the share of parents that are positive, since that is where alerts look
+_BLENDS_WEIGHT = 2.0  # of all blends, as a multiple of the real rows'
+_SPARSE = MANY_VALUES
+
+
+class Lesson(NamedTuple):
+    binned: Binned  # the real rows, and then the blends
+    log_odds: Array  # for each of those, the teacher's estimate
+    labels: Array  # whether a real row is positive, and the chance that a blend is
+
+
+class _Teacher(LogLoss):
+    @property
+    def log_odds(self) -> Array:
+        return np.asarray(np.log(self._odds))
+
+
+def teach(job: Job, positive: int) -> Lesson:
+    is_positive, real = job.outcomes == positive, len(job.outcomes)
+    binned = _with_blends(job.binned, is_positive, job.rng)
+    blends = len(binned.weights) - real
+    # With no weight, blends are scored by the teacher's rules and have no say in them.
+    silent = binned._replace(weights=np.pad(job.binned.weights, (0, blends)))
+    # A sign of 1 must raise the class that directions refer to, which is the second of two.
+    is_flipped = positive == 0 and len(job.table.classes) == 2
+    is_member = np.pad(is_positive != is_flipped, (0, blends))
+    aims = (Aim(-1, 0), Aim(1, 1)) if is_flipped else (Aim(1, 1), Aim(-1, 0))
+
+    def fitted(rng: np.random.Generator) -> Array:
+        teacher = _Teacher(is_member, silent.weights)
+        for _ in runs.boost(Grower(silent, job.max_length, _PRICE, rng), teacher, aims, round(_ROUNDS * job.rounds)):
+            pass
+        return -teacher.log_odds if is_flipped else teacher.log_odds
+
+    teachers = _TEACHERS if real <= _MOST_ROWS else 1
+    log_odds = np.mean(list(in_parallel(fitted, job.rng.spawn(teachers))), axis=0)
+    return Lesson(binned, log_odds, np.append(is_positive, sigmoid(log_odds[real:])))
+
+
+def sigmoid(log_odds: Array) -> Array:
+    return np.asarray((1 + np.tanh(log_odds / 2)) / 2)
+
+
+def _with_blends(binned: Binned, is_positive: Array, rng: np.random.Generator) -> Binned:
+    """A column of many values is copied from an unrelated row, or one row's blends would make its value look telling."""
+    weights = binned.weights
+    if len(weights) > _MOST_ROWS:
+        return binned
+    chances = np.where(
+        is_positive,
+        _POSITIVE_PARENTS * weights / weights[is_positive].sum(),
+        (1 - _POSITIVE_PARENTS) * weights / weights[~is_positive].sum(),
+    )
+    blends = min(_BLENDS, _MOST_CELLS // len(binned.codes))
+    first, second, third = rng.choice(len(weights), (3, blends), p=chances)
+    parents = np.where(rng.random((len(binned.codes), blends)) < _BORROWED, second, first)
+    parents[~binned.is_ordered & (np.diff(binned.starts) - 1 > _SPARSE)] = third
+    return binned._replace(
+        codes=np.hstack([binned.codes, np.take_along_axis(binned.codes, parents, axis=1)]),
+        bins=np.ascontiguousarray(np.vstack([binned.bins, np.take_along_axis(binned.bins, parents.T, axis=0)])),
+        weights=np.append(weights, _BLENDS_WEIGHT * (weights / chances)[first] / blends),
+    )
