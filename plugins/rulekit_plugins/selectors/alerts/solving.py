@@ -39,7 +39,7 @@ def solve(options: "Alerts", objective: Objective, pool: rulekit.RuleSet, contex
     if is_empty and objective.room and not is_stopped and (unmet := nearest.unmet_limits(candidates)):
         raise rulekit.InputError(unmet)
 
-    chosen = _strongest_first(objective, candidates.rules.take(status.best))
+    chosen = _strongest_first(objective, candidates.rules.take(sorted(status.best, key=candidates.added.alarms.item)))
     result = objective.as_model(chosen)
     _record(options, objective, result, prices, float(prices.of(chosen).sum()), status)
     if is_priced_out:
@@ -93,7 +93,7 @@ def _run_engine(
 
 
 def _strongest_first(objective: Objective, rules: rulekit.RuleSet) -> rulekit.RuleSet:
-    """Each rule is the one that adds most to those above it."""
+    """Each rule is the one that adds most to those above it. Of equals, the earlier comes first."""
     rows = np.flatnonzero(objective.gains * ~objective.pinned_rows)
     conditions, gains = objective.table.coverage(rules).conditions(rows), objective.gains[rows]
     covers = rulekit.unpack_bits(np.bitwise_and.reduce(conditions[rules.if_ids], axis=1), len(rows))

@@ -1,8 +1,9 @@
 """A steady estimate of each row's risk, for rules to imitate.
 
 Where a class is rare, a rule that is grown on the labels themselves owes much to a handful of rows. A sum of a few
-hundred boosted rules, the *teacher*, averages that luck away. It also scores rows that are blended from real ones, which
-fill the gaps between the few positive rows. They only help to choose candidates: every reported count is of real rows.
+hundred boosted rules, the *teacher*, averages that luck away. It also scores rows that are blended from real ones,
+which fill the gaps between the few positive rows. They only help to choose candidates: every count that is reported is
+of real rows.
 """
 
 from typing import NamedTuple
@@ -18,8 +19,8 @@ from rulekit_plugins.sources.boost.plan import Job
 from rulekit_plugins.sources.boost.runs import Aim
 from rulekit_plugins.sources.boost.splitting import MANY_VALUES
 
-_TEACHERS = 3  # boosted apart and averaged
-_ROUNDS = 1.7  # of each, as a multiple of the option `rounds`
+_TEACHERS = 2  # boosted apart and averaged; more gain little on new rows
+_ROUNDS = 2  # of each, as a multiple of the option `rounds`
 _PRICE = 0.08  # of a condition. It is far below what chance can gain, since averaging cancels the lucky rules
 _BLENDS = 5000
 _MOST_CELLS = 500_000  # in all blends, so that a very wide table gets fewer
@@ -27,13 +28,11 @@ _MOST_ROWS = 30_000  # on a larger table, so few blends would each stand for too
 _BORROWED = 0.25  # the share of a blend's cells that come from its second row, small enough to keep it realistic
 _POSITIVE_PARENTS = 0.3  # the share of parents that are positive, since that is where alerts look
 _BLENDS_WEIGHT = 2.0  # of all blends, as a multiple of the real rows'
-_SPARSE = MANY_VALUES
 
 
 class Lesson(NamedTuple):
     binned: Binned  # the real rows, and then the blends
     log_odds: Array  # for each of those, the teacher's estimate
-    labels: Array  # whether a real row is positive, and the chance that a blend is
 
 
 class _Teacher(LogLoss):
@@ -55,21 +54,17 @@ def teach(job: Job, positive: int) -> Lesson:
 
     def fitted(rng: np.random.Generator) -> Array:
         teacher = _Teacher(is_member, silent.weights)
-        for _ in runs.boost(Grower(silent, job.max_length, _PRICE, rng), teacher, aims, round(_ROUNDS * job.rounds)):
+        for _ in runs.boost(Grower(silent, job.max_length, _PRICE, rng), teacher, aims, _ROUNDS * job.rounds):
             pass
         return -teacher.log_odds if is_flipped else teacher.log_odds
 
     teachers = _TEACHERS if real <= _MOST_ROWS else 1
     log_odds = np.mean(list(in_parallel(fitted, job.rng.spawn(teachers))), axis=0)
-    return Lesson(binned, log_odds, np.append(is_positive, sigmoid(log_odds[real:])))
-
-
-def sigmoid(log_odds: Array) -> Array:
-    return np.asarray((1 + np.tanh(log_odds / 2)) / 2)
+    return Lesson(binned, log_odds)
 
 
 def _with_blends(binned: Binned, is_positive: Array, rng: np.random.Generator) -> Binned:
-    """A column of many values is copied from an unrelated row, or one row's blends would make its value look telling."""
+    """A column of many values comes from an unrelated row, or one row's blends would make its value look telling."""
     weights = binned.weights
     if len(weights) > _MOST_ROWS:
         return binned
@@ -81,7 +76,7 @@ def _with_blends(binned: Binned, is_positive: Array, rng: np.random.Generator) -
     blends = min(_BLENDS, _MOST_CELLS // len(binned.codes))
     first, second, third = rng.choice(len(weights), (3, blends), p=chances)
     parents = np.where(rng.random((len(binned.codes), blends)) < _BORROWED, second, first)
-    parents[~binned.is_ordered & (np.diff(binned.starts) - 1 > _SPARSE)] = third
+    parents[~binned.is_ordered & (np.diff(binned.starts) - 1 > MANY_VALUES)] = third
     return binned._replace(
         codes=np.hstack([binned.codes, np.take_along_axis(binned.codes, parents, axis=1)]),
         bins=np.ascontiguousarray(np.vstack([binned.bins, np.take_along_axis(binned.bins, parents.T, axis=0)])),

@@ -6,71 +6,94 @@ another, each grown on what the earlier ones leave. Small volumes give narrow, p
 
 import functools
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from rulekit.compiled import Array
+from rulekit_plugins.sources.boost.binning import Binned
 from rulekit_plugins.sources.boost.grower import Grower, Test
 from rulekit_plugins.sources.boost.plan import Job, Run
-from rulekit_plugins.sources.boost.resizing import resized
+from rulekit_plugins.sources.boost.resizing import Resizable
 from rulekit_plugins.sources.boost.runs import Grown
-from rulekit_plugins.sources.boost.teaching import Lesson, sigmoid, teach
+from rulekit_plugins.sources.boost.teaching import Lesson, teach
 
-_VOLUMES = 0.02, 0.04, 0.07, 0.12, 0.2, 0.3, 0.5, 0.5, 0.8, 0.8, 1.2, 1.2, 1.7, 1.7, 2.5, 2.5, 4.5, 9.0
-"""As multiples of the positive rows. They are closest near 1, where the best F1 lies."""
-_VOLUMES_BY_VALUE = 0.03, 0.1, 0.3, 0.6, 1.2, 2.5
-_FEWEST_ROWS, _LARGEST_SHARE = 4, 0.7  # volumes outside these are no budget for rules
-_SOFTNESS = 0.5  # in log odds: rows this near the edge of a volume count as partly in it
-_OWN_LABEL = 0.2  # the part of a row's target that is its own label, which keeps what the teacher missed
-_MISTAKE_WEIGHTS = 1.0, 2.0, 4.0  # the heavier a wrong row, the more and the narrower the rules that cover a volume
-_LINES = 6  # the most rules for one volume
-_PRICE = 0.1  # of a condition. Targets are far less noisy than labels, so chance gains less
-_SIZES = 0.7, 1.4  # of a rule's other forms, which with the next volume's leave no wide gap in size
-_POWER = 1
-_TINY = 1e-12  # stands for a value of 0, which has no logarithm
+
+class Volume(NamedTuple):
+    share: float  # of all rows
+    lines: int  # the most rules to cover it with
+    mistake_weight: float  # the heavier a row outside it, the more and the narrower those rules
+    is_narrow: bool = False  # a rule often overshoots such a volume, and is then cut down to fit
+
+
+_ROUND_SHARES = [digit / 10**places for places in range(6, 0, -1) for digit in (1, 2, 5)]  # as budgets tend to be
+_NARROWEST = 0.015  # this and the next three are volumes as multiples of the positive rows
+_NEAR_THE_BEST_F1 = 0.5, 0.8, 1.2, 1.7, 2.5
+_WIDE = 4.5, 9.0
+_BY_VALUE = 0.03, 0.1, 0.3, 0.6, 1.2, 2.5
+_FEWEST_ROWS, _LARGEST_SHARE = 3, 0.7  # volumes outside these are no budget for rules
+_SHARPNESS = 2.5  # of a volume's edge: a row at twice its depth in the ranking still counts as a seventh in it
+_PRICE = 0.05  # of a condition. The teacher's ranking is far less noisy than labels, so chance gains less
+_RESIZED_LINES = 2  # the first rules for a volume are its largest, so their size matters most
+_PARTS_OF_A_VOLUME = 1.0, 0.7  # the sizes of their other forms: these for a narrow volume, and otherwise these
+_TIMES_THEIR_SIZE = 0.7, 1.4
+_LEAST_VALUE = 1e-12  # stands for a value of 0, which has no logarithm
 
 
 def plan(job: Job) -> list[Run]:
     positive = job.table.positive_index(job.positive)
-    lesson = teach(job, positive)
-    share = float(np.average(job.outcomes == positive, weights=job.binned.weights))
-    rankings = [(lesson.log_odds, _VOLUMES)]
+    lesson, rows = teach(job, positive), float(job.binned.weights.sum())
+    rate = float(job.binned.weights[job.outcomes == positive].sum()) / rows
+    rankings = [(lesson.log_odds, _volumes(rate, rows))]
     if job.value in job.table.features:
-        rankings.append((_log_expected_values(job, lesson), _VOLUMES_BY_VALUE))
+        rankings.append((_log_expected_values(job, lesson), [Volume(size * rate, 4, 2.0) for size in _BY_VALUE]))
+
+    def grow(depths: Array, volume: Volume, rng: np.random.Generator) -> Iterator[Grown]:
+        targets = 1 / (1 + (depths / min(volume.share, _LARGEST_SHARE)) ** _SHARPNESS)
+        grower = Grower(lesson.binned, job.max_length, _PRICE, rng)
+        for line, tests in enumerate(_cover(grower, lesson.binned, targets, volume, 1 if positive else -1, rng)):
+            yield Grown(tests, positive)
+            if line < _RESIZED_LINES:
+                rule = Resizable(job.binned, tests)
+                sizes = [part * volume.share * rows for part in _PARTS_OF_A_VOLUME]
+                sizes = sizes if volume.is_narrow else [times * rule.size for times in _TIMES_THEIR_SIZE]
+                yield from (Grown(form, positive) for form in rule.forms(sizes))
+
     planned: list[Run] = []
-    for scores, multiples in rankings:
-        volumes = np.minimum(share * np.array(multiples), _LARGEST_SHARE)
-        volumes = volumes[(volumes * job.binned.weights.sum() >= _FEWEST_ROWS) | (volumes >= share)]
-        for edge in np.quantile(scores, 1 - volumes, weights=lesson.binned.weights, method="inverted_cdf"):
-            planned.append(functools.partial(_rules_above, job, lesson, positive, scores, edge))
+    for scores, volumes in rankings:
+        depths = _depths(scores, lesson.binned.weights)
+        planned += [functools.partial(grow, depths, volume) for volume in volumes]
     return planned
 
 
-def _rules_above(
-    job: Job, lesson: Lesson, positive: int, scores: Array, edge: float, rng: np.random.Generator
-) -> Iterator[Grown]:
-    is_within = sigmoid((scores - edge) / _SOFTNESS)
-    share = min(1.0, (is_within @ lesson.binned.weights) / (lesson.labels @ lesson.binned.weights))
-    own = _OWN_LABEL * share**_POWER
-    targets = (1 - own) * is_within + own * lesson.labels
-    grower = Grower(lesson.binned, job.max_length, _PRICE, rng)
-    for tests in _cover(grower, targets, lesson.binned.weights, 1 if positive else -1, rng):
-        for form in (tests, *resized(job.binned, tests, _SIZES)):
-            yield Grown(form, positive)
+def _volumes(rate: float, rows: float) -> list[Volume]:
+    """For a class with this share of the rows. Those near the best F1 are covered twice, loosely and tightly."""
+    least, most = max(_NARROWEST * rate, _FEWEST_ROWS / rows), _NEAR_THE_BEST_F1[0] * rate
+    return [
+        *(Volume(share, 3, 4.0, is_narrow=True) for share in _ROUND_SHARES if least <= share < most),
+        *(Volume(size * rate, 6, weight) for size in _NEAR_THE_BEST_F1 for weight in (2.0, 6.0)),
+        *(Volume(size * rate, 3, 1.0) for size in _WIDE if size * rate < _LARGEST_SHARE),
+    ]
+
+
+def _depths(scores: Array, weights: Array) -> Array:
+    """For each row, the share of all rows that score more, and half of those that score the same."""
+    _, levels = np.unique(-scores, return_inverse=True)
+    shares = np.bincount(levels, weights) / weights.sum()
+    return np.asarray((np.cumsum(shares) - shares / 2)[levels])
 
 
 def _cover(
-    grower: Grower, targets: Array, weights: Array, sign: int, rng: np.random.Generator
+    grower: Grower, binned: Binned, targets: Array, volume: Volume, sign: int, rng: np.random.Generator
 ) -> Iterator[tuple[Test, ...]]:
     """Each target is the part of its row that ought to be covered."""
-    mistake_weight = rng.choice(_MISTAKE_WEIGHTS)
-    wanted, unwanted = weights * targets, weights * (1 - targets) * mistake_weight
-    for line in range(_LINES):
+    wanted, unwanted = binned.weights * targets, binned.weights * (1 - targets) * volume.mistake_weight
+    for line in range(volume.lines):
         if not wanted.any() or not unwanted.any():
             return
         tilted = wanted + unwanted
         rate = wanted.sum() / tilted.sum()
-        scale = 1 + rate * (mistake_weight - 1)  # heavier rows are not more evidence
+        scale = 1 + rate * (volume.mistake_weight - 1)  # heavier rows are not more evidence
         grower.sums["gradient"] = (wanted - rate * tilted) / scale
         grower.sums["curvature"] = tilted * (rate * (1 - rate) / scale)
         shortest = min(2, grower.max_length) if line else grower.max_length
@@ -79,12 +102,13 @@ def _cover(
             yield tests
         if not pays:
             return
-        wanted[grower.covered] = unwanted[grower.covered] = 0
+        left = ~grower.covered
+        wanted, unwanted = wanted * left, unwanted * left
 
 
 def _log_expected_values(job: Job, lesson: Lesson) -> Array:
-    """Each row's risk times its value. A column that the options cut has only the rank of its stretch to go by."""
+    """Of each row's risk times its value. A column that the options cut has only the rank of its stretch to go by."""
     name, options = str(job.value), job.table.options
     codes = lesson.binned.codes[job.table.features.index(name)]
     values = codes if name in options.cuts or name in options.bins else job.table.column(name).distinct[codes - 1]
-    return np.asarray(np.log(np.maximum(values, _TINY)) - np.logaddexp(0, -lesson.log_odds))
+    return np.asarray(np.log(np.maximum(values, _LEAST_VALUE)) - np.logaddexp(0, -lesson.log_odds))
