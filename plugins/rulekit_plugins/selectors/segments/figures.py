@@ -1,0 +1,127 @@
+"""The columns that describe each segment, and the section that sets them side by side."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+import rulekit
+from rulekit import Array, Meaning, Summand
+from rulekit_plugins.selectors.segments.choosing import Choice
+from rulekit_plugins.selectors.segments.contrast import Rows
+
+_SMALLEST_P = 1e-6  # printed: digits beyond it would only suggest a precision that no test has
+_COLUMNS = {
+    "share": Meaning("Share", "The segment's share of all rows."),
+    "level": Meaning("Rate", "The share of the segment's rows that meet THEN."),
+    "overall": Meaning("Overall", "The same figure for all rows."),
+    "low": Meaning("Low", "The lower end of a 95% interval for the segment's figure."),
+    "high": Meaning("High", "The upper end of that interval."),
+    "overlap": Meaning("Overlap", "The largest with a segment above: the rows in both, over the rows in either."),
+    "new": Meaning("New", "The share of the segment's rows that are in none above it."),
+    "p_corrected": Meaning("Corrected p", "The p-value, corrected for all rules that could have been tried."),
+}
+_MEAN = Meaning("Mean", "The target's mean over the segment's rows, with any strays pulled in.")
+
+
+def with_figures(
+    rules: rulekit.RuleSet, choices: Sequence[Choice], rows: Rows, context: rulekit.Context
+) -> rulekit.RuleSet:
+    for name, meaning in _COLUMNS.items():
+        context.describe_column(name, *(_MEAN if name == "level" and rows.numbers is not None else meaning))
+    found = rows.contrast(rules)
+    low, high = _intervals(rules, rows, found.level)
+    return rules.with_columns(
+        share=found.share,
+        level=found.level,
+        overall=found.overall,
+        low=low,
+        high=high,
+        overlap=[choice.overlap for choice in choices],
+        new=[choice.new for choice in choices],
+        p_corrected=[choice.p_value for choice in choices],
+    )
+
+
+def _intervals(rules: rulekit.RuleSet, rows: Rows, levels: Array) -> tuple[Array, Array]:
+    """Each segment counts as the rows of equal weight that would tell as much."""
+    table, variances, effective = rows.table, [], []
+    weights = np.ones(len(table)) if table.weights is None else table.weights / table.weight_scale
+    counts = np.ones(len(table)) if table.counts is None else table.counts
+    for position, level in enumerate(levels):
+        inside = rows.covered_by(rules, position)
+        effective.append(weights[inside].sum() ** 2 / (weights[inside] ** 2 / counts[inside]).sum())
+        if rows.numbers is not None:
+            variances.append(np.average((rows.numbers[inside] - level) ** 2, weights=weights[inside]))
+    if rows.numbers is None:
+        return rulekit.rate_interval(levels, effective)
+    return rulekit.mean_interval(levels, variances, effective)
+
+
+def sections(run: rulekit.Run) -> Iterator[rulekit.Section]:
+    rules, table = run.rules, run.table
+    if not len(rules) or rules.decides or not _COLUMNS.keys() <= rules.measures.keys():
+        return
+    columns = rules.measures
+    if np.isnan(columns["level"]).any():  # a later stage has changed the rules
+        return
+    is_number = table.numbers is not None
+    shown = _number_format(columns["high"] - columns["low"]) if is_number else _percent
+    header = ["", "Segment", "Rows", "Share", "Mean" if is_number else "Rate", "95% interval", "Overall"]
+    header += ["Difference" if is_number else "Lift", "Overlap", "New", "p"]
+    lines = []
+    for position, text in enumerate(_names(rules)):
+        share, level, overall, low, high, overlap, new, p_value = (columns[name][position] for name in _COLUMNS)
+        against = ("+" * bool(level > overall) + shown(level - overall)) if is_number else f"{level / overall:.2f}"
+        line = [position + 1, text, columns["covered"][position], _percent(share), shown(level)]
+        line += [f"{shown(low)} to {shown(high)}", shown(overall), against, f"{overlap:.0%}", f"{new:.0%}"]
+        lines.append([*line, f"<{_SMALLEST_P:f}" if p_value < _SMALLEST_P else _two_digits(p_value)])
+    parts = [rulekit.Grid(header, lines), *map(rulekit.Paragraph, _remarks(rules, table, shown))]
+    yield rulekit.Section("Segments", parts)
+
+
+def _names(rules: rulekit.RuleSet) -> list[str]:
+    """A THEN that all share goes without saying."""
+    frame = rules.to_frame()
+    if frame["then"].nunique() == 1 and len(rules) > 1:
+        return list(frame["if"])
+    return [f"{left} → {right}" for left, right in zip(frame["if"], frame["then"], strict=True)]
+
+
+def _remarks(rules: rulekit.RuleSet, table: rulekit.Table, shown: Callable[[float], str]) -> Iterator[str]:
+    if table.target is not None:
+        yield _together(rules, table, shown)
+    yield "Overlap is the largest with a segment above: the rows in both, over those in either. New rows are in none above."
+    yield "p allows for every rule that could have been tried. The figures do not, so expect less extreme ones on new rows."
+
+
+def _together(rules: rulekit.RuleSet, table: rulekit.Table, shown: Callable[[float], str]) -> str:
+    outcome = Summand(rules[0].then) if table.numbers is None else Summand(times=table.tamed_numbers)
+    sums = table.coverage(rules).sums([Summand(), outcome], first=True)
+    (inside, found), (others, missed) = sums.by_rule.sum(axis=0), sums.total - sums.by_rule.sum(axis=0)
+    held = f"{'Together they hold' if len(rules) > 1 else 'It holds'} {_percent(inside / table.total)} of the rows"
+    if rulekit.least_count(1, table.total) <= inside or (
+        table.numbers is None and len(rules.conditions_used(then=True)) > 1
+    ):
+        return f"{held}."
+    if table.numbers is not None:
+        return f"{held}. The other rows have a mean of {shown(missed / others)}."
+    then = rulekit.format_conditions(rules[0].then)
+    return f"{held}, and {_percent(found / sums.total[1])} of those with {then}. The other rows' rate is {shown(missed / others)}."
+
+
+def _percent(share: float) -> str:
+    return f"{share:.1%}" if share >= 0.01 or share == 0 else f"{_two_digits(100 * share)}%"
+
+
+def _two_digits(number: float) -> str:
+    return np.format_float_positional(number, 2, fractional=False, trim="-")
+
+
+def _number_format(widths: Array) -> Callable[[float], str]:
+    """As many decimals as give the narrowest interval two digits."""
+    known = widths[widths > 0]
+    if not len(known):
+        return rulekit.format_cell
+    decimals = max(1 - math.floor(math.log10(known.min())), 0)
+    return lambda number: f"{number:,.{decimals}f}"
