@@ -1,6 +1,6 @@
 from . import testing
-from .classifier import RuleListClassifier
 from .errors import InputError, PluginError, did_you_mean, explain_invalid, needs_extra, plural
+from .estimators import RuleListClassifier, RuleListRegressor, ScorecardClassifier, ScorecardRegressor
 from .evaluation import Evaluation, evaluate, score
 from .host.chain import Chain
 from .host.chain_file import read_toml
@@ -43,6 +43,7 @@ from .table.intervals import mean_interval, rate_interval
 from .table.loading import read_table
 from .table.measures import MEASURES, Counts, adjust_p_values, least_count
 from .table.table import Table
+from .table.tails import mean_evidence
 from .table.weights import without_noise
 from .values import Array, Value
 
@@ -92,9 +93,12 @@ __all__ = [
     "Rule",
     "RuleList",
     "RuleListClassifier",
+    "RuleListRegressor",
     "RuleSet",
     "Run",
     "Scorecard",
+    "ScorecardClassifier",
+    "ScorecardRegressor",
     "Section",
     "Selector",
     "Share",
@@ -125,6 +129,7 @@ __all__ = [
     "load_rules",
     "log_tries",
     "match",
+    "mean_evidence",
     "mean_interval",
     "needs_extra",
     "pack_bits",
