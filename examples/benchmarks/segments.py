@@ -33,11 +33,35 @@ def columns(rows, rng):
 
 
 GROUPS = {
-    "pairs": ["x0 > 0.7 and c0 == 'a'", "x1 < -0.7 and f0 == 1", "c1 == 'b' and c2 == 'a'", "x2 > 0.7 and x3 > 0.7", "c3 == 'c' and f1 == 1"],
-    "mixed": ["x0 > 1.3", "c3 == 'a' and f0 == 1", "x1 < 0 and x2 > 0.5 and c0 == 'b'", "c1 == 'a' and x4 > 1.1", "c2 in ('a', 'b') and x5 < -1"],
-    "shared": ["f0 == 1 and x0 > 1", "f0 == 1 and c3 == 'a'", "f0 == 1 and x1 < -1", "x2 > 0.7 and c0 == 'a'", "x2 > 0.7 and c1 == 'a'"],
-    "wide": ["x0 > 0 and c0 == 'a'", "x0 > 0.3 and x1 > 0.3", "f0 == 1 and x2 < 0", "c1 == 'a' and x3 > 0", "c3 == 'a' and x4 > -0.5"],
-}  # fmt: skip
+    "pairs": [
+        "x0 > 0.7 and c0 == 'a'",
+        "x1 < -0.7 and f0 == 1",
+        "c1 == 'b' and c2 == 'a'",
+        "x2 > 0.7 and x3 > 0.7",
+        "c3 == 'c' and f1 == 1",
+    ],
+    "mixed": [
+        "x0 > 1.3",
+        "c3 == 'a' and f0 == 1",
+        "x1 < 0 and x2 > 0.5 and c0 == 'b'",
+        "c1 == 'a' and x4 > 1.1",
+        "c2 in ('a', 'b') and x5 < -1",
+    ],
+    "shared": [
+        "f0 == 1 and x0 > 1",
+        "f0 == 1 and c3 == 'a'",
+        "f0 == 1 and x1 < -1",
+        "x2 > 0.7 and c0 == 'a'",
+        "x2 > 0.7 and c1 == 'a'",
+    ],
+    "wide": [
+        "x0 > 0 and c0 == 'a'",
+        "x0 > 0.3 and x1 > 0.3",
+        "f0 == 1 and x2 < 0",
+        "c1 == 'a' and x3 > 0",
+        "c3 == 'a' and x4 > -0.5",
+    ],
+}
 
 
 class Design(NamedTuple):

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from typing import Annotated, ClassVar, Literal
 
-import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
 import rulekit
@@ -69,7 +68,7 @@ class Segments(rulekit.Selector):
         chooser = Chooser(standing, rows, limits)
         while len(chooser.chosen) < self.max_rules and chooser.add_next():
             context.progress("choosing", len(chooser.chosen), self.max_rules)
-        if 0 < len(chooser.chosen) < self.max_rules:
+        if len(rules) and len(chooser.chosen) < self.max_rules:
             context.warn(chooser.why_no_more())
         chosen = standing.rules.take([choice.position for choice in chooser.chosen])
         return figures.with_figures(chosen, chooser.chosen, rows, context)

@@ -1,7 +1,7 @@
-"""The rules that could be a segment if each stood alone: large enough, different enough, and more than chance.
+"""The rules that could be a segment: of a fitting size, and different from all rows when each is read alone.
 
-A pool is a selection, often made by looking at the target. So a p-value is multiplied, not by the size of the pool,
-but by the number of rules of the same form that the table's columns allow. That is Bonferroni's bound.
+This test allows only for the size of the pool. Strong groups raise the overall rate and hide weaker ones, so the full
+test, against all rules that could have been tried, waits until the segments above a rule have been set aside.
 """
 
 import math
@@ -12,6 +12,7 @@ import numpy as np
 
 import rulekit
 from rulekit import Array, plural
+from rulekit_plugins.selectors.segments import tries
 from rulekit_plugins.selectors.segments.contrast import Rows
 
 
@@ -31,11 +32,12 @@ class Limits(NamedTuple):
 
 
 class Standing(NamedTuple):
-    """Rules in canonical order, with their evidence on all rows, and the log of the tries that chance had."""
+    """Rules in canonical order, with their p-values on all rows, and the log of the tries that chance had at each."""
 
     rules: rulekit.RuleSet
-    evidence: Array
+    p_values: Array
     log_tries: Array
+    why_none: str  # what to tell the user if none of them is chosen
 
 
 def corrected_p(evidence: Array, log_tries: Array) -> Array:
@@ -45,29 +47,33 @@ def corrected_p(evidence: Array, log_tries: Array) -> Array:
 def standing_out(
     pool: rulekit.RuleSet, rows: Rows, thens: list[int] | None, limits: Limits, context: rulekit.Context
 ) -> Standing:
-    """Each IF is tried with each of `thens`, or else with its own THEN. If none stands out, a warning says why."""
-    table = rows.table
+    """Each IF is tried with each of `thens`, or else with its own THEN."""
     given = rulekit.RuleSet(pool.vocabulary, pool.if_ids, pool.then_ids)
     given = given.unique() if thens is None else given.distinct_ifs()
-    log_tries = _log_tries(table, given, thens)
-    share, sizes = table.coverage(given).sums([rulekit.Summand()]).by_rule[:, 0] / table.total, rows.sizes(given)
-    fits = (sizes >= limits.min_rows) & (given.lengths > 0)
-    fits &= (share >= rulekit.least_count(limits.min_coverage, 1)) & (
-        rulekit.least_count(1, share) <= limits.max_coverage
-    )
-    sized, parts, least_p = given.take(fits).with_columns(log_tries=log_tries[fits]), [], math.inf
-    for rules in _with_each_then(sized, table, thens):
+    sized = given.take(_have_the_size(given, rows, limits))
+    sized = sized.with_columns(log_tries=tries.log_tries(rows.table, sized, thens))
+    log_pool = math.log(max(len(given), 1) * (1 if thens is None else len(thens)))
+    parts, least_p = [], math.inf
+    for rules in _with_each_then(sized, rows.table, thens):
         context.progress(f"testing {plural(len(rules), 'rule')}")
-        found, tries = rows.contrast(rules), rules.measures["log_tries"]
+        found, log_tries = rows.contrast(rules), rules.measures["log_tries"]
         differs = (found.difference > 0) & (found.difference >= rulekit.least_count(limits.min_difference, 1))
-        least_p = min(least_p, corrected_p(found.evidence, tries)[differs].min(initial=math.inf))
-        passes = differs & limits.beats_chance(found.evidence, tries)
-        parts.append(rules.with_columns(evidence=found.evidence).take(passes))
+        least_p = min(least_p, corrected_p(found.evidence, log_tries)[differs].min(initial=math.inf))
+        p_values = corrected_p(found.evidence, np.minimum(log_tries, log_pool))
+        parts.append(rules.with_columns(p_values=p_values).take(differs & (p_values <= limits.max_p_value)))
     standing = rulekit.RuleSet.pool(parts).in_canonical_order()
-    if len(given) and not len(standing):
-        context.warn(_why_none(len(given), len(sized), least_p, limits, bool(table.directions)))
-    bare = rulekit.RuleSet(standing.vocabulary, standing.if_ids, standing.then_ids)
-    return Standing(bare, standing.measures["evidence"], standing.measures["log_tries"])
+    return Standing(
+        rulekit.RuleSet(standing.vocabulary, standing.if_ids, standing.then_ids),
+        standing.measures["p_values"],
+        standing.measures["log_tries"],
+        _why_none(len(given), len(sized), least_p, limits, bool(rows.table.directions)),
+    )
+
+
+def _have_the_size(rules: rulekit.RuleSet, rows: Rows, limits: Limits) -> Array:
+    share = rows.weights(rules) / rows.table.total
+    is_large = (rows.sizes(rules) >= limits.min_rows) & (share >= rulekit.least_count(limits.min_coverage, 1))
+    return np.asarray(is_large & (rulekit.least_count(1, share) <= limits.max_coverage) & (rules.lengths > 0))
 
 
 def _with_each_then(rules: rulekit.RuleSet, table: rulekit.Table, thens: list[int] | None) -> Iterator[rulekit.RuleSet]:
@@ -77,21 +83,6 @@ def _with_each_then(rules: rulekit.RuleSet, table: rulekit.Table, thens: list[in
     ways = table.ways_open_to(rules)
     for then in thens:
         yield rules.with_thens(table.thens, then).with_columns(**rules.measures).take(ways[:, then])
-
-
-def _log_tries(table: rulekit.Table, rules: rulekit.RuleSet, thens: list[int] | None) -> Array:
-    """For each rule, the log of how many IFs of its form there are, times the THENs that each could have."""
-    if thens is not None:
-        return np.asarray(_log_forms(table, rules) + math.log(len(thens)))
-    mirrored = rulekit.RuleSet(rules.vocabulary, rules.then_ids, rules.if_ids)
-    return np.asarray(_log_forms(table, rules) + _log_forms(table, mirrored))
-
-
-def _log_forms(table: rulekit.Table, rules: rulekit.RuleSet) -> Array:
-    """`rulekit.log_tries`, without its count of classes, and with a range choosing its column only once."""
-    of_classes = rulekit.log_tries(table, rulekit.RuleSet([], [[-1]], [[-1]]))
-    of_ranges = rules.range_ends().sum(axis=1) * math.log(len(table.features))
-    return np.asarray(rulekit.log_tries(table, rules) - of_classes - of_ranges)
 
 
 def _why_none(given: int, sized: int, least_p: float, limits: Limits, is_monotone: bool) -> str:

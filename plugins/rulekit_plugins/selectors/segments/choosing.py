@@ -2,6 +2,10 @@
 
 A wider or narrower copy of a segment, or the same one in a near-copy column, stands out only through that segment's
 rows. Once they are set aside it is like any other group, so every later segment must beat chance again without them.
+
+With more than two classes, rows are described for each class apart, since a rare class may live inside another's
+segment. But a class is also a little commoner wherever another is not. So a slight rise must hold on the rows that no
+segment of any class describes.
 """
 
 from typing import NamedTuple
@@ -12,89 +16,100 @@ import rulekit
 from rulekit import Array, plural
 from rulekit_plugins.selectors.segments.candidates import Limits, Standing, corrected_p
 from rulekit_plugins.selectors.segments.contrast import Rows, sides_of
-from rulekit_plugins.selectors.segments.ranking import best_of, cores_of, merits
+from rulekit_plugins.selectors.segments.ranking import Contest
+
+_SHARP_RISE = 4  # times a class's overall odds. Another's absence gives this only where the class takes its place
 
 
 class Choice(NamedTuple):
     position: int  # among the standing rules
+    merit: float
     p_value: float  # the larger of that on all rows and that on the undescribed ones
     overlap: float  # the largest with a segment above
-    new: float  # the share of its rows that no segment above describes
+    new: float  # the share of its rows that are undescribed
 
 
 class Chooser:
-    """A segment describes the rows of its IF. An association rule describes those of IF and THEN, as its mirror does."""
+    """A segment describes the rows of its IF. An association describes those of IF and THEN, as its mirror does."""
 
     def __init__(self, standing: Standing, rows: Rows, limits: Limits) -> None:
         self._standing, self._rows, self._limits = standing, rows, limits
-        self._described = rules = standing.rules
+        rules, table = standing.rules, rows.table
+        self._described = rules
         self._views = [rules]  # the ways in which two rules can overlap
-        if rows.table.target is None:
-            both = np.hstack([rules.if_ids, rules.then_ids])
-            self._described = rulekit.RuleSet(rules.vocabulary, both, rules.then_ids)
+        if table.target is None:
+            self._described = rulekit.RuleSet(
+                rules.vocabulary, np.hstack([rules.if_ids, rules.then_ids]), rules.then_ids
+            )
             self._views.append(self._described)
-        self._sizes = [_weight_of(view, rows) for view in self._views]
+        self._sizes = [rows.weights(view) for view in self._views]
+        firsts, then_of_rule = rulekit.distinct_rows(rules.then_ids)
+        self._overall = rows.contrast(rules.take(firsts)).overall[then_of_rule]
+        has_many_classes = table.target is not None and len(table.thens) > 2
+        self._topics = then_of_rule if has_many_classes else np.zeros(len(rules), int)
+        self._undescribed = {topic: np.ones(len(table), bool) for topic in np.unique(self._topics).tolist()}
         self._overlaps = np.zeros(len(rules))
-        self._undescribed = np.ones(len(rows.table), bool)
-        self._open = np.arange(len(rules))  # the rules that keep to the limits on overlap
+        self._is_open = np.ones(len(rules), bool)  # whether a rule keeps to the limit on overlap
         self.chosen: list[Choice] = []
 
     def add_next(self) -> bool:
         """Choose one more segment, if any is left."""
-        if not len(self._open) or not self._undescribed.any():
-            return False
-        left = self._rows.take(self._undescribed) if self.chosen else self._rows
-        new = _weight_of(self._described.take(self._open), left) / self._sizes[-1][self._open]
-        is_new = (new > 0) & (new >= rulekit.least_count(self._limits.min_new, 1))
-        self._open, new = self._open[is_new], new[is_new]
-        rules, log_tries = self._standing.rules.take(self._open), self._standing.log_tries[self._open]
-        found = left.contrast(rules)
-        passing = self._limits.beats_chance(found.evidence, log_tries) & self._new_rows_differ(rules, found.level)
-        passing &= found.difference > 0
-        if not passing.any():
-            return False
-        merit = merits(rules, found, new * self._sizes[-1][self._open] / left.table.total, log_tries)
-        best = best_of(np.flatnonzero(passing), merit, found)
-        while self._rows.table.target is not None:
-            passing[best] = False
-            if not len(cores := cores_of(best, passing, rules, found, log_tries, left, self._limits)):
-                break
-            best = best_of(cores, merit, found)
-        position = int(self._open[best])
-        p_value = corrected_p(min(found.evidence[best], self._standing.evidence[position]), log_tries[best])
-        self.chosen.append(Choice(position, float(p_value), float(self._overlaps[position]), float(new[best])))
-        self._set_aside(position)
-        return True
+        choices = [choice for topic in self._undescribed if (choice := self._best_on(topic))]
+        if choices:
+            self.chosen.append(max(choices, key=lambda choice: (round(choice.merit, 6), -choice.position)))
+            self._set_aside(self.chosen[-1].position)
+        return bool(choices)
 
     def why_no_more(self) -> str:
-        count, others = len(self.chosen), len(self._standing.rules) - len(self.chosen)
-        opening = f"There {'is' if count == 1 else 'are'} only {plural(count, 'segment')}."
-        if not others:
-            return f"{opening} No other candidate is within the limits and beats chance."
+        if not self.chosen:
+            return self._standing.why_none
         return (
-            f"{opening} Each other candidate that beats chance ({others:,} in all) overlaps too much, "
-            "or stands out only through rows that are already described."
+            f"Only {plural(len(self.chosen), 'segment')} stood out. Every other candidate is outside the limits, "
+            "could be chance, or differs only through rows that are already described."
         )
 
-    def _new_rows_differ(self, rules: rulekit.RuleSet, levels: Array) -> Array:
-        """Setting high rows aside lowers the rest, so that a group could stand out there and yet be below average."""
-        if self._rows.numbers is None:
-            firsts, then_of_rule = rulekit.distinct_rows(rules.then_ids)
-            return np.asarray(levels > self._rows.contrast(rules.take(firsts)).overall[then_of_rule])
-        return np.asarray(
-            sides_of(rules) * (levels - np.average(self._rows.numbers, weights=self._rows.table.weights)) > 0
-        )
+    def _best_on(self, topic: int) -> Choice | None:
+        positions, undescribed = np.flatnonzero(self._is_open & (self._topics == topic)), self._undescribed[topic]
+        if not len(positions) or not undescribed.any():
+            return None
+        left = self._rows.take(undescribed)
+        weights = left.weights(self._described.take(positions))
+        new = weights / self._sizes[-1][positions]
+        is_new = (new > 0) & (new >= rulekit.least_count(self._limits.min_new, 1))
+        positions, weights, new = positions[is_new], weights[is_new], new[is_new]
+
+        contest = self._contest(positions, left)
+        # Setting high rows aside lowers the rest, so a group could stand out among them and yet be below average.
+        sides = 1 if left.numbers is None else sides_of(contest.rules)
+        passing = contest.passing() & (sides * (contest.found.level - self._overall[positions]) > 0)
+        if len(self._undescribed) > 1:
+            passing[passing] = self._rise_of_their_own(positions[passing], contest.found.level[passing])
+        if not passing.any():
+            return None
+        best, merit = contest.winner(passing, weights / left.table.total)
+        position = int(positions[best])
+        p_value = max(corrected_p(contest.found.evidence, contest.log_tries)[best], self._standing.p_values[position])
+        return Choice(position, merit, float(p_value), float(self._overlaps[position]), float(new[best]))
+
+    def _contest(self, positions: Array, rows: Rows) -> Contest:
+        rules = self._standing.rules.take(positions)
+        return Contest(rules, rows, rows.contrast(rules), self._standing.log_tries[positions], self._limits)
+
+    def _rise_of_their_own(self, positions: Array, rates: Array) -> Array:
+        """Whether each rule owes its rate to more than lying outside the segments of other classes."""
+        overall = self._overall[positions]
+        result = rates * (1 - overall) >= rulekit.least_count(_SHARP_RISE, overall * (1 - rates))
+        untouched = np.all(list(self._undescribed.values()), axis=0)
+        if untouched.any() and not result.all():
+            result[~result] = self._contest(positions[~result], self._rows.take(untouched)).passing()
+        return np.asarray(result)
 
     def _set_aside(self, position: int) -> None:
-        self._undescribed &= ~self._rows.covered_by(self._described, position)
-        others = self._open[self._open != position]
+        self._undescribed[self._topics[position]] &= ~self._rows.covered_by(self._described, position)
+        self._is_open[position] = False
+        others = np.flatnonzero(self._is_open)
         for view, sizes in zip(self._views, self._sizes, strict=True):
-            inside = rulekit.Summand(view[position].conditions)
-            common = self._rows.table.coverage(view.take(others)).sums([inside]).by_rule[:, 0]
-            overlaps = rulekit.without_noise(common / (sizes[others] + sizes[position] - common))
+            common = self._rows.weights(view.take(others), within=view[position].conditions)
+            overlaps = common / (sizes[others] + sizes[position] - common)
             self._overlaps[others] = np.maximum(self._overlaps[others], overlaps)
-        self._open = others[self._overlaps[others] <= rulekit.without_noise(np.array(self._limits.max_overlap))]
-
-
-def _weight_of(rules: rulekit.RuleSet, rows: Rows) -> Array:
-    return np.asarray(rows.table.coverage(rules).sums([rulekit.Summand()]).by_rule[:, 0])
+        self._is_open &= rulekit.least_count(1, self._overlaps) <= self._limits.max_overlap

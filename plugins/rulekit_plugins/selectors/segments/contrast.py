@@ -4,6 +4,7 @@
 Heavy rows may go with the outcome, as class weights do, or with the rule, as in a survey. Both tests allow for both.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -38,6 +39,8 @@ class Rows:
         return Rows(table, None if table.numbers is None else table.tamed_numbers)
 
     def take(self, mask: Array) -> "Rows":
+        if mask.all():
+            return self
         return Rows(self.table.take(mask), None if self.numbers is None else self.numbers[mask])
 
     def covered_by(self, rules: rulekit.RuleSet, position: int) -> Array:
@@ -51,6 +54,10 @@ class Rows:
             return None
         each = weights if counts is None else weights / counts
         return None if np.ptp(rulekit.without_noise(each / each.max())) == 0 else each
+
+    def weights(self, rules: rulekit.RuleSet, within: Sequence[rulekit.Condition] = ()) -> Array:
+        """The weight of the rows that each rule covers, and that meet these conditions too."""
+        return np.asarray(self.table.coverage(rules).sums([Summand(within)]).by_rule[:, 0])
 
     def sizes(self, rules: rulekit.RuleSet) -> Array:
         """How many rows each rule covers, whatever their weights."""

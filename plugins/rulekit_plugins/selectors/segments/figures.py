@@ -18,9 +18,13 @@ _COLUMNS = {
     "low": Meaning("Low", "The lower end of a 95% interval for the segment's figure."),
     "high": Meaning("High", "The upper end of that interval."),
     "overlap": Meaning("Overlap", "The largest with a segment above: the rows in both, over the rows in either."),
-    "new": Meaning("New", "The share of the segment's rows that are in none above it."),
+    "new": Meaning("New", "The share of the segment's rows that no segment above it describes."),
     "p_corrected": Meaning("Corrected p", "The p-value, corrected for all rules that could have been tried."),
 }
+_LEGEND = (
+    "Overlap is the largest with a segment above: rows in both, over rows in either. New rows are not yet described.",
+    "p allows for every rule that could have been tried. The figures do not, so expect milder ones on new rows.",
+)
 _MEAN = Meaning("Mean", "The target's mean over the segment's rows, with any strays pulled in.")
 
 
@@ -76,8 +80,8 @@ def sections(run: rulekit.Run) -> Iterator[rulekit.Section]:
         line = [position + 1, text, columns["covered"][position], _percent(share), shown(level)]
         line += [f"{shown(low)} to {shown(high)}", shown(overall), against, f"{overlap:.0%}", f"{new:.0%}"]
         lines.append([*line, f"<{_SMALLEST_P:f}" if p_value < _SMALLEST_P else _two_digits(p_value)])
-    parts = [rulekit.Grid(header, lines), *map(rulekit.Paragraph, _remarks(rules, table, shown))]
-    yield rulekit.Section("Segments", parts)
+    remarks = _LEGEND if table.target is None else (_together(rules, table, shown), *_LEGEND)
+    yield rulekit.Section("Segments", [rulekit.Grid(header, lines), *map(rulekit.Paragraph, remarks)])
 
 
 def _names(rules: rulekit.RuleSet) -> list[str]:
@@ -88,30 +92,24 @@ def _names(rules: rulekit.RuleSet) -> list[str]:
     return [f"{left} → {right}" for left, right in zip(frame["if"], frame["then"], strict=True)]
 
 
-def _remarks(rules: rulekit.RuleSet, table: rulekit.Table, shown: Callable[[float], str]) -> Iterator[str]:
-    if table.target is not None:
-        yield _together(rules, table, shown)
-    yield "Overlap is the largest with a segment above: the rows in both, over those in either. New rows are in none above."
-    yield "p allows for every rule that could have been tried. The figures do not, so expect less extreme ones on new rows."
-
-
 def _together(rules: rulekit.RuleSet, table: rulekit.Table, shown: Callable[[float], str]) -> str:
+    """What the segments hold between them, and how the other rows do."""
     outcome = Summand(rules[0].then) if table.numbers is None else Summand(times=table.tamed_numbers)
     sums = table.coverage(rules).sums([Summand(), outcome], first=True)
-    (inside, found), (others, missed) = sums.by_rule.sum(axis=0), sums.total - sums.by_rule.sum(axis=0)
+    inside, found = sums.by_rule.sum(axis=0)
     held = f"{'Together they hold' if len(rules) > 1 else 'It holds'} {_percent(inside / table.total)} of the rows"
-    if rulekit.least_count(1, table.total) <= inside or (
-        table.numbers is None and len(rules.conditions_used(then=True)) > 1
-    ):
+    has_several_classes = table.numbers is None and len(rules.conditions_used(then=True)) > 1
+    if has_several_classes or inside >= rulekit.least_count(1, table.total):
         return f"{held}."
+    rest = shown((sums.total[1] - found) / (table.total - inside))
     if table.numbers is not None:
-        return f"{held}. The other rows have a mean of {shown(missed / others)}."
-    then = rulekit.format_conditions(rules[0].then)
-    return f"{held}, and {_percent(found / sums.total[1])} of those with {then}. The other rows' rate is {shown(missed / others)}."
+        return f"{held}. The other rows have a mean of {rest}."
+    of_class = f"{_percent(found / sums.total[1])} of those with {rulekit.format_conditions(rules[0].then)}"
+    return f"{held}, and {of_class}. The other rows have a rate of {rest}."
 
 
 def _percent(share: float) -> str:
-    return f"{share:.1%}" if share >= 0.01 or share == 0 else f"{_two_digits(100 * share)}%"
+    return f"{share:.1%}" if not 0 < share < 0.01 else f"{_two_digits(100 * share)}%"
 
 
 def _two_digits(number: float) -> str:

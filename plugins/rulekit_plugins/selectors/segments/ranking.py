@@ -1,5 +1,7 @@
 """Which of the rules that pass is the strongest, and whether it is a group of its own or only a blend of others."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 import rulekit
@@ -7,9 +9,7 @@ from rulekit import Array
 from rulekit_plugins.selectors.segments.candidates import Limits
 from rulekit_plugins.selectors.segments.contrast import Contrast, Rows
 
-_KEPT_A_CONDITION = (
-    0.95  # of a rule's evidence: in a large table, a condition can beat chance and yet add next to nothing
-)
+_KEPT_A_CONDITION = 0.95  # of the evidence: in a large table, a condition can beat chance and yet add next to nothing
 _SAME_MERIT = 1e-7  # as a share: what rounding leaves between a rule and its mirror
 _MOSTLY = 0.8  # of a core's rows lie within the wider rule. Thresholds differ a little, so not all need to
 _MOST_CORES = 8  # as many as a reader would take in
@@ -17,60 +17,76 @@ _LEAST_REST = 0.2  # of a blend's rows are outside its cores. With fewer, the sh
 _FAINT = 0.25  # of a blend's difference, at most, is left in those rows
 
 
-def merits(rules: rulekit.RuleSet, found: Contrast, shares: Array, log_tries: Array) -> Array:
-    """Evidence, less what the rule's conditions cost. `shares` are those of the rows that each describes.
+@dataclass(frozen=True, eq=False)
+class Contest:
+    """Some rules, and what was `found` for them on the rows that are still undescribed."""
 
-    A group and all the other rows have the same evidence. Multiplying by the share left out prefers the smaller, and
-    makes the merit grow as size times the squared difference does, which is subgroup discovery's usual quality.
-    """
-    conditions = rules.lengths + (rules.then_ids >= 0).sum(axis=1) - 2
-    evidence = found.evidence * _KEPT_A_CONDITION**conditions
-    return np.asarray(evidence * (1 - shares) - log_tries)
+    rules: rulekit.RuleSet
+    rows: Rows
+    found: Contrast
+    log_tries: Array
+    limits: Limits
+
+    def passing(self) -> Array:
+        return np.asarray(self.limits.beats_chance(self.found.evidence, self.log_tries) & (self.found.difference > 0))
+
+    def winner(self, passing: Array, shares: Array) -> tuple[int, float]:
+        """The strongest rule that is no blend, and its merit. `shares` are those of the rows that each describes.
+
+        A group and all the other rows have the same evidence. Multiplying by the share left out prefers the smaller,
+        and makes the merit grow as size times the squared difference does: subgroup discovery's usual quality.
+        """
+        conditions = self.rules.lengths + (self.rules.then_ids >= 0).sum(axis=1)
+        merits = self.found.evidence * (1 - shares) * _KEPT_A_CONDITION ** (conditions - 2) - self.log_tries
+        best = _best_of(np.flatnonzero(passing), merits, self.found)
+        while self.rows.table.target is not None and (cores := self._cores(best, passing)):
+            best = _best_of(np.array(cores), merits, self.found)
+        return best, float(merits[best])
+
+    def _cores(self, wide: int, passing: Array) -> list[int]:
+        """The narrower groups through which alone a rule stands out, or none if its other rows stand out too.
+
+        Where three groups share a condition, that condition has more evidence than each, and would hide them all.
+        """
+        inner = self._hotter_within(wide, passing)
+        rest = self.rows.covered_by(self.rules, wide)
+        outside = ~rest
+        cores: list[int] = []
+        # Only what a core adds to the wide rule's conditions is a further try, but it need not have them all.
+        log_tries = np.maximum(self.log_tries[inner] - self.log_tries[wide], self.log_tries[inner] / 2)
+        while len(inner) and len(cores) < _MOST_CORES:
+            among_rest = self.rows.take(rest).contrast(self.rules.take(inner))
+            hotter = self.limits.beats_chance(among_rest.evidence, log_tries) & (among_rest.difference > 0)
+            if not hotter.any():
+                break
+            cores.append(int(inner[_best_of(np.flatnonzero(hotter), among_rest.evidence - log_tries, among_rest)]))
+            rest &= ~self.rows.covered_by(self.rules, cores[-1])
+            if not rest.any():
+                break
+            bare = self.rows.take(rest | outside).contrast(self.rules.take([wide]))
+            if bare.covered[0] < rulekit.least_count(_LEAST_REST, self.found.covered[wide]):
+                break
+            is_faint = _gap(bare, 0) <= _FAINT * _gap(self.found, wide)
+            if is_faint or not self.limits.beats_chance(bare.evidence, self.log_tries[wide])[0]:
+                return cores
+        return []
+
+    def _hotter_within(self, wide: int, passing: Array) -> Array:
+        """The rules with the same THEN that differ more than this one, and lie mostly within it."""
+        same_then = (self.rules.then_ids == self.rules.then_ids[wide]).all(axis=1)
+        hotter = np.flatnonzero(passing & same_then & (self.found.difference > self.found.difference[wide]))
+        within = self.rows.weights(self.rules.take(hotter), within=self.rules[wide].conditions)
+        return np.asarray(hotter[within >= rulekit.least_count(_MOSTLY, self.found.covered[hotter])])
 
 
-def best_of(positions: Array, merit: Array, found: Contrast) -> int:
+def _best_of(positions: Array, merits: Array, found: Contrast) -> int:
     """Ties go to the larger difference, and then to the first."""
-    top = merit[positions].max()
-    tied = positions[merit[positions] >= top - _SAME_MERIT * (1 + abs(top))]
+    top = merits[positions].max()
+    tied = positions[merits[positions] >= top - _SAME_MERIT * (1 + abs(top))]
     return int(tied[rulekit.without_noise(found.difference[tied]).argmax()])
 
 
-def cores_of(
-    wide: int, passing: Array, rules: rulekit.RuleSet, found: Contrast, log_tries: Array, rows: Rows, limits: Limits
-) -> Array:
-    """The narrower groups through which alone a rule stands out, or none if its other rows stand out too.
-
-    Where three groups share a condition, that condition has more evidence than each of them, and would hide them all.
-    """
-    rest = rows.covered_by(rules, wide)
-    outside = ~rest
-    narrower = passing & (rules.then_ids == rules.then_ids[wide]).all(axis=1)
-    inner = np.flatnonzero(narrower & (found.difference > found.difference[wide]))
-    within = rows.table.coverage(rules.take(inner)).sums([rulekit.Summand(rules[wide].conditions)]).by_rule[:, 0]
-    inner = inner[within >= rulekit.least_count(_MOSTLY, found.covered[inner])]
-    cores: list[int] = []
-    while len(inner) and len(cores) < _MOST_CORES:
-        among_rest = rows.take(rest).contrast(rules.take(inner))
-        hotter = np.flatnonzero(
-            limits.beats_chance(among_rest.evidence, log_tries[inner]) & (among_rest.difference > 0)
-        )
-        if not len(hotter):
-            break
-        cores.append(int(inner[best_of(hotter, among_rest.evidence - log_tries[inner], among_rest)]))
-        rest &= ~rows.covered_by(rules, cores[-1])
-        if not rest.any():
-            break
-        bare = rows.take(rest | outside).contrast(rules.take([wide]))
-        if bare.covered[0] < rulekit.least_count(_LEAST_REST, found.covered[wide]):
-            break
-        is_faint = _gap(bare)[0] <= _FAINT * _gap(found)[wide]
-        if is_faint or not limits.beats_chance(bare.evidence, log_tries[wide])[0]:
-            return np.array(cores)
-    return np.zeros(0, int)
-
-
-def _gap(found: Contrast) -> Array:
+def _gap(found: Contrast, position: int) -> float:
     """How far a rule's rows differ from the other rows, and not from all."""
-    return np.asarray(
-        np.divide(found.difference, 1 - found.share, out=np.zeros(len(found.share)), where=found.share < 1)
-    )
+    others = 1 - found.share[position]
+    return float(found.difference[position] / others) if others > 0 else 0.0
