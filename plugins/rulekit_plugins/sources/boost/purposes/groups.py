@@ -6,79 +6,65 @@ It also needs the sharpest parts of a wide group, for those who can act only on 
 """
 
 import functools
-from collections.abc import Callable, Iterator
-from typing import NamedTuple, TypeAlias
+from collections.abc import Iterator
+from typing import TypeAlias
 
 import numpy as np
 
 from rulekit.compiled import Array
 from rulekit_plugins.sources.boost import runs
+from rulekit_plugins.sources.boost.binning import MISSING, Binned
 from rulekit_plugins.sources.boost.grower import Grower, Test
 from rulekit_plugins.sources.boost.plan import Job, Run, boosting_runs
 from rulekit_plugins.sources.boost.runs import Aim, Grown
 
 _PULLED_IN = 0.01  # of a number's rows at each end, so that no group is grown round a few of a long tail
+_RUNS = 2  # for each aim. They see different samples, and so set different groups aside
 _MOST_FAILURES = 2  # steps in a row without a rule that pays, after which only noise is left
+_MOST_CORES = 5  # within one rule: any further ones are too faint to matter
+_FIRST_CODE = MISSING + 1
+_HALVINGS = 4  # from half of the table to a few rows in a hundred
+_NARROW = 0.02  # of all rows: a group this small needs no tighter form
 
-
-class _Found(NamedTuple):
-    rules: list[tuple[Test, ...]]
-    taken: Array | None  # the rows to set aside, or None if no rule paid its price
-
-
-_Step: TypeAlias = Callable[[Grower, int, Array, Array], _Found]
-"""Takes an aim's sign, the rows' scores, and the weights of those that are left."""
+_Tests: TypeAlias = tuple[Test, ...]
 
 
 def plan(job: Job) -> list[Run]:
     table = job.table
-    steps: list[_Step] = [_at_each_length, _at_each_length, _narrowing]  # two samples set different groups aside
     if len(table.thens) == 2:
-        aims = [Aim(1, then=1), Aim(-1, then=0)]
+        aims = [Aim(1, then=1), Aim(-1, then=0)] * _RUNS
     elif job.positive is None and table.options.positive is None:
-        aims, steps = [Aim(1, label) for label in range(len(table.classes))], steps[1:]
+        aims = [Aim(1, label) for label in range(len(table.classes))]
     else:
-        aims = [Aim(1, table.positive_index(job.positive))]
-    return [*boosting_runs(job), *(functools.partial(_set_aside, job, aim, step) for aim in aims for step in steps)]
+        aims = [Aim(1, table.positive_index(job.positive))] * _RUNS
+    return [*boosting_runs(job), *(functools.partial(_set_aside, job, aim) for aim in aims)]
 
 
-def _set_aside(job: Job, aim: Aim, step: _Step, rng: np.random.Generator) -> Iterator[Grown]:
-    grower = Grower(job.binned, job.max_length, runs.COVERING_PRICE, rng)
-    scores, left, failures = _scores(job, aim), job.binned.weights.copy(), 0
+def _set_aside(job: Job, aim: Aim, rng: np.random.Generator) -> Iterator[Grown]:
+    """Each step grows a rule of each length, and sets aside the rows of the longest that pays."""
+    binned, grower = job.binned, Grower(job.binned, job.max_length, runs.COVERING_PRICE, rng)
+    scores, left, failures = _scores(job, aim), binned.weights.copy(), 0
     for _ in range(max(job.rounds // job.max_length, 1)):
-        found = step(grower, aim.sign, scores, left)
-        yield from (Grown(tests, aim.then) for tests in found.rules if tests)
-        if found.taken is not None:
-            left[found.taken], failures = 0, 0
-        elif (failures := failures + 1) == _MOST_FAILURES:
+        rules, paying = [], {}
+        for length in range(1, job.max_length + 1):
+            tests, pays = _grow(grower, aim.sign, length, scores, left)
+            rules.append(tests)
+            if pays:
+                paying[tests] = grower.covered
+        for tests, covered in paying.items():
+            rules += _tighter_forms(binned, tests, np.flatnonzero(covered), scores)
+        if paying:
+            tests, covered = paying.popitem()
+            rules += _cores(grower, aim.sign, tests, scores, left * covered)
+            left[covered], failures = 0, 0
+        else:
+            failures += 1
+        yield from (Grown(tests, aim.then) for tests in rules if tests)
+        if failures == _MOST_FAILURES:
             return
 
 
-def _at_each_length(grower: Grower, sign: int, scores: Array, left: Array) -> _Found:
-    """The best rule of each length. It takes the rows of the longest that pays."""
-    rules, taken = [], None
-    for length in range(1, grower.max_length + 1):
-        tests, pays = _grow(grower, sign, length, scores, left)
-        rules.append(tests)
-        if pays:
-            taken = grower.covered
-    return _Found(rules, taken)
-
-
-def _narrowing(grower: Grower, sign: int, scores: Array, left: Array) -> _Found:
-    """A condition, then the one that best splits its rows, and so on while each pays."""
-    rules: list[tuple[Test, ...]] = [()]
-    inside = np.ones(len(left), bool)
-    for _ in range(grower.max_length):
-        tests, pays = _grow(grower, sign, 1, scores, left * inside)
-        if not pays:
-            break
-        rules.append((*rules[-1], *tests))
-        inside &= grower.covered
-    return _Found(rules, inside if rules[-1] else None)
-
-
-def _grow(grower: Grower, sign: int, length: int, scores: Array, weights: Array) -> tuple[tuple[Test, ...], bool]:
+def _grow(grower: Grower, sign: int, length: int, scores: Array, weights: Array) -> tuple[_Tests, bool]:
     """Scores are put in units of their spread on these rows, which puts gains in nats."""
     if not weights.any() or np.ptp(scores[weights > 0]) == 0:
         return (), False
@@ -86,6 +72,60 @@ def _grow(grower: Grower, sign: int, length: int, scores: Array, weights: Array)
     grower.sums["gradient"] = weights * centred / np.sqrt(np.average(centred**2, weights=weights))
     grower.sums["curvature"] = weights
     return grower.grow(sign, length)
+
+
+def _cores(grower: Grower, sign: int, wide: _Tests, scores: Array, inside: Array) -> Iterator[_Tests]:
+    """The groups within a rule, which setting its rows aside would lose. It may be no more than what they share."""
+    room = grower.max_length - len(wide)
+    for _ in range(_MOST_CORES if room else 0):
+        tests, pays = _grow(grower, sign, room, scores, inside)
+        if not pays:
+            return
+        yield (*wide, *tests)
+        inside = inside * ~grower.covered
+
+
+def _tighter_forms(binned: Binned, tests: _Tests, rows: Array, scores: Array) -> Iterator[_Tests]:
+    """The rule halved again and again, each time by tightening the condition that raises the scores of `rows` most."""
+    for _ in range(_HALVINGS):
+        weights = binned.weights[rows]
+        if weights.sum() < _NARROW * binned.weights.sum():
+            return
+        gains = weights * (scores[rows] - np.average(scores[rows], weights=weights))
+        halves = [_better_half(binned, test, rows, gains) for test in tests]
+        masks = [np.isin(binned.codes[test.column, rows], half) for test, half in zip(tests, halves, strict=True)]
+        worths = [gains[mask].sum() / np.sqrt(weights[mask].sum()) if mask.any() else -np.inf for mask in masks]
+        place = int(np.argmax(worths))
+        if worths[place] <= 0:
+            return
+        tests = (*tests[:place], _keeping(tests[place], halves[place]), *tests[place + 1 :])
+        rows = rows[masks[place]]
+        yield tests
+
+
+def _better_half(binned: Binned, test: Test, rows: Array, gains: Array) -> Array:
+    """The codes that keep up to half of a rule's rows: a set's best, or those furthest past a threshold. Or none."""
+    codes = binned.codes[test.column, rows]
+    totals = np.bincount(codes, binned.weights[rows])
+    held = np.flatnonzero(totals[_FIRST_CODE:]) + _FIRST_CODE
+    if test.members:
+        held = held[np.argsort(-np.bincount(codes, gains)[held] / totals[held], kind="stable")]
+    elif test.low > _FIRST_CODE:
+        held = held[::-1]
+    elif test.high == binned.top_codes[binned.starts[test.column + 1] - 1]:  # it asks only that the cell is present
+        return held[:0]
+    kept = max(int(np.searchsorted(np.cumsum(totals[held]), totals.sum() / 2, side="right")), 1)
+    return held[: kept if kept < len(held) else 0]
+
+
+def _keeping(test: Test, codes: Array) -> Test:
+    """The same kind of test, but one that keeps these codes and no more of its rule's rows."""
+    if test.members:
+        members = np.isin(np.arange(len(test.members)) + _FIRST_CODE, codes)
+        return Test(test.column, or_missing=False, members=members.tobytes())
+    if test.low > _FIRST_CODE:
+        return Test(test.column, or_missing=False, low=int(codes.min()), high=test.high)
+    return Test(test.column, or_missing=False, low=test.low, high=int(codes.max()))
 
 
 def _scores(job: Job, aim: Aim) -> Array:
