@@ -88,11 +88,15 @@ Part: TypeAlias = Paragraph | Grid | Bars
 
 @dataclass(frozen=True)
 class Section:
-    """With `restates_columns`, it only draws the rules' columns, so a report that prints those leaves it out."""
+    """With `restates_columns`, it only draws the rules' columns, so a report that prints those leaves it out.
+
+    The other way about, it lays out `shows_columns` by rule number, so a report need not print those beside each rule.
+    """
 
     title: str
     parts: Sequence[Part]
     restates_columns: bool = False
+    shows_columns: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         _require_text("a section's title", [self.title])

@@ -274,7 +274,7 @@ def test_text_is_not_written_under_the_name_of_another_format(command):
         (["--monotone", "y=up"], "'y' is the target"),
         (["--monotone", "size=up", "--positive", "c"], "no class 'c'"),
         (["--monotone", "size=up", "--source", "frontier"], "frontier cannot honour 'monotone'"),
-        (["--positive", "a"], "no effect alone"),
+        (["--positive", "a"], "no effect on orl"),
         (["--order", "colour=[red,green]"], "The order of 'colour' lacks 'blue'"),
         (["--order", "color=[red]"], "order: the table has no column 'color'"),
     ],

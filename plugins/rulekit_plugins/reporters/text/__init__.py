@@ -42,29 +42,38 @@ class Text(rulekit.Reporter):
         yield ""
         if self.limit is not None and len(rules) > self.limit:
             chosen = np.arange(self.limit)
-            if not rules.measures.keys() - _COUNTS and run.stages[-1].kind == "source":  # in no telling order
+            if (
+                not rules.measures.keys() - {*_COUNTS, "mean"} and run.stages[-1].kind == "source"
+            ):  # in no telling order
                 leverage = run.table.coverage(rules).counts().measure("leverage")
                 chosen, order = np.argsort(-leverage, kind="stable")[: self.limit], "strongest (by leverage)"
             rules = rules.take(chosen)
-        frame = rules.to_frame()
+        tables = [section for _, section in run.sections if section.shows_columns]
+        tabled = {name for section in tables for name in section.shows_columns}
+        meanings = {name: said for name, said in run.meanings.items() if name not in tabled}
+        frame = rules.to_frame().drop(columns=[*tabled - {*_COUNTS}], errors="ignore")
         texts = [f"IF {left} THEN {right}" for left, right in zip(frame["if"], frame["then"], strict=True)]
         records = [dict(zip(frame.columns, row, strict=True)) for row in frame.itertuples(index=False, name=None)]
-        in_words = {name for name in run.meanings if rules.measures[name].dtype == object}
-        beneath = {name: said.label for name, said in run.meanings.items()} if in_words else {}
-        remarks = [_set_remark(record, beneath) for record in records]
+        in_words = {name for name in meanings if rules.measures[name].dtype == object}
+        beneath = {name: said.label for name, said in meanings.items()} if in_words else {}
+        is_number = run.table.numbers is not None
+        remarks = [_set_remark(record, beneath, is_number) for record in records]
+        if tables:
+            remarks = [f"[{number}] {remark}" for number, remark in enumerate(remarks, 1)]
         for line, record in zip(_aligned(texts, remarks), records, strict=True):
             yield line
             if beneath:
                 yield from _lines_beneath(record, beneath)
         if texts and not beneath:
             yield ""
-        for name, said in run.meanings.items():
+        for name, said in meanings.items():
             if texts and name not in in_words:
                 yield from _comment(f"{beneath.get(name, name)}: {said.meaning}")
         if len(rules) < len(run.rules):
             yield from _comment(
                 f"These are the {order} {len(rules):,} of {len(run.rules):,}. --out rules.txt saves them all."
             )
+        yield from _section_lines(tables)
 
 
 def _model_lines(overview: rulekit.Overview, is_list: bool) -> Iterator[str]:
@@ -87,9 +96,10 @@ def _right_of(rows: float, right: float) -> str:
     return f"{plural(rows, 'row')}, {plural(right, 'right', 'right')} ({right / rows:.1%})" if rows else "no row"
 
 
-def _set_remark(record: dict[str, Any], beneath: Collection[str]) -> str:
+def _set_remark(record: dict[str, Any], beneath: Collection[str], is_number: bool) -> str:
     added = {name: value for name, value in record.items() if name not in ("if", "then", *_COUNTS, *beneath)}
-    return ", ".join([f"covers {_right_of(record['covered'], record['correct'])}", *_named(added)])
+    size = plural(record["covered"], "row") if is_number else _right_of(record["covered"], record["correct"])
+    return ", ".join([f"covers {size}", *_named(added)])
 
 
 def _lines_beneath(record: dict[str, Any], labels: dict[str, str]) -> Iterator[str]:
@@ -102,8 +112,12 @@ def _lines_beneath(record: dict[str, Any], labels: dict[str, str]) -> Iterator[s
 
 
 def _sections(run: rulekit.Run) -> Iterator[str]:
-    """A set's lines already show its columns."""
-    shown = [section for _, section in run.sections if run.rules.decides or not section.restates_columns]
+    """A set has already shown its columns."""
+    shown = [
+        section
+        for _, section in run.sections
+        if run.rules.decides or not (section.restates_columns or section.shows_columns)
+    ]
     if shown:
         lines = ["", *_section_lines(shown)]
         yield from lines if run.notes or run.advice else lines[:-1]
@@ -141,7 +155,12 @@ def _named(values: dict[str, Any]) -> Iterator[str]:
             if inner:
                 yield f"{name} {{{inner}}}"
         elif not isinstance(value, list):
-            yield f"{name} {value:.4g}" if isinstance(value, float) else f"{name} {value}"
+            yield f"{name} {_short(value)}" if isinstance(value, float) else f"{name} {value}"
+
+
+def _short(number: float) -> str:
+    """Four digits, but an amount such as a mean price is not put in powers of ten."""
+    return f"{number:.0f}" if 1e4 <= abs(number) < 1e15 else f"{number:.4g}"
 
 
 def _comment(text: str) -> list[str]:

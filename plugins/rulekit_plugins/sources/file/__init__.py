@@ -1,5 +1,6 @@
 """The source `file`: rules that were made elsewhere."""
 
+import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
@@ -41,8 +42,9 @@ class File(rulekit.Source):
     def examples(cls, table: rulekit.Table, folder: Path) -> Iterable[Self]:
         first, second = (rulekit.Condition(name, "is present") for name in table.features[:2])
         then = table.thens[0] if table.target else second
-        (folder / "rules.txt").write_text(str(rulekit.Rule([first], then)), encoding="utf-8")
-        return [cls(path=folder / "rules.txt")]
+        path = Path(tempfile.mkdtemp(dir=folder), "rules.txt")  # each table has a file of its own
+        path.write_text(str(rulekit.Rule([first], then)), encoding="utf-8")
+        return [cls(path=path)]
 
     def check(self, table: rulekit.Table) -> None:
         if self.path is not None and not self.path.exists():
