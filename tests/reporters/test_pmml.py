@@ -155,3 +155,12 @@ def test_a_plain_set_of_classes_states_the_class_of_its_most_confident_rule(jpmm
     rows = pd.DataFrame({"x": range(30), "y": list("aab" * 10)})
     result = through_file(rows, "IF x > 4 THEN y = b\nIF x > 19 THEN y = a\nIF x > 99 THEN y = b")
     assert jpmml(result, pd.DataFrame({"x": [10, 25]})) == {"y": ["b", "a"]}
+
+
+def test_dates_with_times_in_a_scorecard(jpmml, read_back):
+    rows = pd.DataFrame({"when": pd.date_range("2024-01-01", periods=30, freq="5h"), "y": range(30)})
+    result = through_file(
+        rows, 'SCORE y\nBASE 0\nIF when > 2024-01-03 THEN +1\nIF when <= "2024-01-04T03:00:00" THEN +2'
+    )
+    assert_jpmml_agrees(jpmml, result, rows, pd.DataFrame({"when": rows["when"].dt.strftime("%Y-%m-%dT%H:%M:%S")}))
+    assert repr(read_back(result)) == repr(result.rules)

@@ -12,7 +12,6 @@ import rulekit
 from rulekit_plugins.reporters.pmml.document import Document, label_type
 from rulekit_plugins.reporters.pmml.flags import Flags, apply, constant, field
 
-_MOST_DOUBLINGS = 50  # where `Odds.probability` stops
 _EXACT_DIGITS = 15  # that a float always holds
 
 
@@ -59,7 +58,8 @@ def _class_outputs(model: rulekit.Scorecard, odds: rulekit.Odds, document: Docum
     passes = apply("greaterOrEqual", field(score_name), constant(str(model.cutoff)))
     label = apply("if", passes, constant(odds.positive, data_type), constant(odds.negative, data_type))
     halvings = apply("/", apply("-", constant(odds.score_at(0)), field(score_name)), constant(odds.points_to_double))
-    limited = apply("max", constant(-_MOST_DOUBLINGS), apply("min", constant(_MOST_DOUBLINGS), halvings))
+    most = odds.most_doublings
+    limited = apply("max", constant(-most), apply("min", constant(most), halvings))
     chance = apply("/", constant(1), apply("+", constant(1), apply("pow", constant(2), limited)))
     positive = document.output(f"probability_{odds.positive}", "double", chance)
     rest = apply("-", constant(1), field(positive.attrib["name"]))

@@ -6,7 +6,6 @@ import rulekit
 from rulekit_plugins.reporters.sql.writer import Lines, Writer, float_text, number_texts, wrapped
 
 _LARGEST_INTEGER = 2**31 - 1  # a sum of INTEGERs past this is an error
-_MOST_DOUBLINGS = 50  # where `Odds.probability` stops
 _FLOAT_DOUBLINGS = 1000  # a float overflows a little past 2 to this power
 
 
@@ -33,20 +32,20 @@ def amount(model: rulekit.Scorecard, tests: Sequence[str], writer: Writer) -> Li
 
 def probability(model: rulekit.Scorecard, odds: rulekit.Odds, tests: Sequence[str], writer: Writer) -> Lines:
     """Of the positive class."""
-    even = odds.score_at(0)
+    even, most = odds.score_at(0), odds.most_doublings
     halvings = [(even - model.base) / odds.points_to_double, *(-model.points / odds.points_to_double).tolist()]
     reach = sum(map(abs, halvings))  # no row's odds are further from even than this
     if writer.dialect == "sqlite" and reach < _FLOAT_DOUBLINGS:  # some of its builds have no POWER
         start, *factors = (float_text(2**each) for each in halvings)
         cases = [f"  * CASE WHEN {test} THEN {each} ELSE 1 END" for test, each in zip(tests, factors, strict=True)]
         against = [start, *cases]
-        if reach > _MOST_DOUBLINGS:
-            against = writer.between(float_text(2**-_MOST_DOUBLINGS), against, float_text(2**_MOST_DOUBLINGS))
+        if reach > most:
+            against = writer.between(float_text(2**-most), against, float_text(2**most))
     else:
         score = writer.cast(total(model, tests, writer), "double")
         power = wrapped(f"({float_text(even)} - ", score, f") / {float_text(odds.points_to_double)}")
-        if reach > _MOST_DOUBLINGS:
-            power = writer.between(str(-_MOST_DOUBLINGS), power, str(_MOST_DOUBLINGS))
+        if reach > most:
+            power = writer.between(str(-most), power, str(most))
         against = wrapped("POWER(2, ", power, ")")
     return wrapped("1 / (1 + ", against, ")")
 
