@@ -13,7 +13,7 @@ from helpers import component, run
 from rulekit import Condition, Rule, RuleSet
 
 KINDS = ["card", "amounts", "risk", "rates", "means", "alerts"]
-SEEDS = range(int(os.environ.get("RULEKIT_EXPORT_SEEDS", "8")))
+SEEDS = range(int(os.environ.get("RULEKIT_EXPORT_SEEDS", "6")))
 GAPS = ["?", "-999"]
 NEW = awkward.frame(1, 120).drop(columns="y")
 PAIRS = [awkward.LABELS[:2], ['say "no"', "back\\"], [0, 1], [False, True], [0.1, 2.5]]

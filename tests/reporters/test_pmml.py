@@ -164,3 +164,9 @@ def test_dates_with_times_in_a_scorecard(jpmml, read_back):
     )
     assert_jpmml_agrees(jpmml, result, rows, pd.DataFrame({"when": rows["when"].dt.strftime("%Y-%m-%dT%H:%M:%S")}))
     assert repr(read_back(result)) == repr(result.rules)
+
+
+def test_points_past_32_bits(jpmml):
+    rows = pd.DataFrame({"x": range(4), "y": [0, 0, 1, 1]})
+    card = "SCORE y = 1 AGAINST 0\nBASE -3000000000\nIF x > 1 THEN +6000000000\nODDS 1 TO 1 AT 0, DOUBLED EVERY 1"
+    assert_jpmml_agrees(jpmml, through_file(rows, card), rows[["x"]])

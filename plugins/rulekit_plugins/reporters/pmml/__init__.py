@@ -23,7 +23,7 @@ class Pmml(rulekit.Reporter):
     def report(self, run: rulekit.Run) -> str:
         rules, document = run.rules, Document(run)
         if isinstance(rules, rulekit.Scorecard):
-            scorecards.write(rules, document)
+            scorecards.write_scorecard(rules, document)
         elif isinstance(rules, rulekit.AlertSet):
             trees.write_alerts(rules, document)
         elif isinstance(rules, rulekit.RiskList):
@@ -31,7 +31,7 @@ class Pmml(rulekit.Reporter):
         elif isinstance(rules, rulekit.MeanList):
             trees.write_means(rules, document)
         elif isinstance(rules, rulekit.RuleList) or not isinstance(rules, rulekit.Model):
-            rule_sets.write(rules, document)
+            rule_sets.write_rules(rules, document)
         else:
             raise rulekit.InputError(f"there is no PMML for a {type(rules).__name__}.")
         indent(document.root)

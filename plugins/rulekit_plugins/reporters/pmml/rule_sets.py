@@ -11,7 +11,7 @@ from rulekit_plugins.reporters.pmml.predicates import predicate
 _NO_RULE = "no rule"
 
 
-def write(rules: rulekit.RuleSet, document: Document) -> None:
+def write_rules(rules: rulekit.RuleSet, document: Document) -> None:
     table = document.table
     if table.numbers is None:
         table.class_indices(rules)  # refuses rules that predict anything else

@@ -15,7 +15,7 @@ from rulekit_plugins.reporters.pmml.flags import Flags, apply, constant, field
 _EXACT_DIGITS = 15  # that a float always holds
 
 
-def write(model: rulekit.Scorecard, document: Document) -> None:
+def write_scorecard(model: rulekit.Scorecard, document: Document) -> None:
     odds = model.odds
     if odds is None:
         card = document.model("Scorecard", document.target, None)

@@ -41,7 +41,7 @@ def read(model: Element, fields: Fields) -> rulekit.Scorecard:
     points, base = [_points(entry) for entry in scoring], number(model.get("initialScore", "0"))
     if target is None:
         return rulekit.Scorecard(rules, points, base, str(fields.target))
-    cutoff, positive, negative = _constants(model, _CLASS, "class")
+    cutoff, positive, negative = _constants(model, _CLASS, "prediction")
     if not number(cutoff).is_integer():
         raise InputError(f"the Scorecard's cutoff must be a whole number, not {cutoff}.")
     return rulekit.Scorecard(rules, points, base, target, _odds(model, positive, negative), int(number(cutoff)))
@@ -65,7 +65,7 @@ def _points(entry: Element) -> float:
 
 def _odds(model: Element, positive: str, negative: str) -> rulekit.Odds:
     """As an engine would work them out. The Extensions only say at which score to quote them."""
-    *fixed, even, points_to_double = map(number, _constants(model, _PROBABILITY, "probability"))
+    *fixed, even, points_to_double = map(number, _constants(model, _PROBABILITY, f"probability_{positive}"))
     if fixed != _FIXED_CONSTANTS:
         raise InputError("the Scorecard's OutputField for the probability has a formula that is not supported.")
     base_score, base_odds = (number(extension(model, name) or "1") for name in ("baseScore", "baseOdds"))
@@ -75,14 +75,16 @@ def _odds(model: Element, positive: str, negative: str) -> rulekit.Odds:
     return rulekit.Odds((negative, positive), positive, even, 1, points_to_double)
 
 
-def _constants(model: Element, shape: str, purpose: str) -> list[str]:
-    """Those of the first output that has this shape."""
+def _constants(model: Element, shape: str, name: str) -> list[str]:
+    """Those of the output of this name, which must have this shape. A name that was taken ends in underscores."""
     outputs = model.findall("Output/OutputField")
     scores = {output.get("name") for output in outputs if output.get("feature", "predictedValue") == "predictedValue"}
-    for formula in (formula for output in outputs for formula in output.findall("Apply")):
-        if _shape(formula, scores) == shape:
+    for output in outputs:
+        formula = output.find("Apply")
+        is_named = output.get("name", "").rstrip("_").casefold() == name.rstrip("_").casefold()
+        if is_named and formula is not None and _shape(formula, scores) == shape:
             return [constant.text or "" for constant in formula.iter("Constant")]
-    raise InputError(f"the Scorecard has no OutputField for the {purpose} with a formula that is supported.")
+    raise InputError(f"the Scorecard has no OutputField {name!r} with a formula that is supported.")
 
 
 def _shape(formula: Element, scores: set[str | None]) -> str:
