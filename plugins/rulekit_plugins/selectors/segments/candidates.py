@@ -1,0 +1,102 @@
+"""The rules that could be a segment: of a fitting size, and different from all rows when each is read alone.
+
+This test allows only for the size of the pool. Strong groups raise the overall rate and hide weaker ones, so the full
+test, against all rules that could have been tried, waits until the segments above a rule have been set aside.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+import rulekit
+from rulekit import Array, plural
+from rulekit_plugins.selectors.segments import tries
+from rulekit_plugins.selectors.segments.contrast import Rows
+
+
+class Limits(NamedTuple):
+    """The selector's options of these names."""
+
+    max_overlap: float
+    min_new: float
+    max_p_value: float
+    min_rows: int
+    min_coverage: float
+    max_coverage: float
+    min_difference: float
+
+    def beats_chance(self, evidence: Array, log_tries: Array) -> Array:
+        return corrected_p(evidence, log_tries) <= self.max_p_value
+
+
+class Standing(NamedTuple):
+    """Rules in canonical order, with their p-values on all rows, and the log of the tries that chance had at each."""
+
+    rules: rulekit.RuleSet
+    p_values: Array
+    log_tries: Array
+    why_none: str  # what to tell the user if none of them is chosen
+
+
+def corrected_p(evidence: Array, log_tries: Array) -> Array:
+    return np.asarray(np.exp(np.minimum(log_tries - evidence, 0)))
+
+
+def standing_out(
+    pool: rulekit.RuleSet, rows: Rows, thens: list[int] | None, limits: Limits, context: rulekit.Context
+) -> Standing:
+    """Each IF is tried with each of `thens`, or else with its own THEN."""
+    given = rulekit.RuleSet(pool.vocabulary, pool.if_ids, pool.then_ids)
+    given = given.unique() if thens is None else given.distinct_ifs()
+    sized = given.take(_have_the_size(given, rows, limits))
+    sized = sized.with_columns(log_tries=tries.log_tries(rows.table, sized, thens))
+    log_pool = math.log(max(len(given), 1) * (1 if thens is None else len(thens)))
+    parts, least_p = [], math.inf
+    for rules in _with_each_then(sized, rows.table, thens):
+        context.progress(f"testing {plural(len(rules), 'rule')}")
+        found, log_tries = rows.contrast(rules), rules.measures["log_tries"]
+        differs = (found.difference > 0) & (found.difference >= rulekit.least_count(limits.min_difference, 1))
+        least_p = min(least_p, corrected_p(found.evidence, log_tries)[differs].min(initial=math.inf))
+        p_values = corrected_p(found.evidence, np.minimum(log_tries, log_pool))
+        parts.append(rules.with_columns(p_values=p_values).take(differs & (p_values <= limits.max_p_value)))
+    standing = rulekit.RuleSet.pool(parts).in_canonical_order()
+    return Standing(
+        rulekit.RuleSet(standing.vocabulary, standing.if_ids, standing.then_ids),
+        standing.measures["p_values"],
+        standing.measures["log_tries"],
+        _why_none(len(given), len(sized), least_p, limits, bool(rows.table.directions)),
+    )
+
+
+def _have_the_size(rules: rulekit.RuleSet, rows: Rows, limits: Limits) -> Array:
+    share = rows.weights(rules) / rows.table.total
+    is_large = (rows.sizes(rules) >= limits.min_rows) & (share >= rulekit.least_count(limits.min_coverage, 1))
+    return np.asarray(is_large & (rulekit.least_count(1, share) <= limits.max_coverage) & (rules.lengths > 0))
+
+
+def _with_each_then(rules: rulekit.RuleSet, table: rulekit.Table, thens: list[int] | None) -> Iterator[rulekit.RuleSet]:
+    if thens is None:
+        yield rules
+        return
+    ways = table.ways_open_to(rules)
+    for then in thens:
+        yield rules.with_thens(table.thens, then).with_columns(**rules.measures).take(ways[:, then])
+
+
+def _why_none(given: int, sized: int, least_p: float, limits: Limits, is_monotone: bool) -> str:
+    if not sized:
+        return (
+            f"No candidate of the {given:,} has the size asked for: at least {plural(limits.min_rows, 'row')}, and "
+            f"from {100 * limits.min_coverage:g}% to {100 * limits.max_coverage:g}% of all. "
+            "See min_rows, min_coverage and max_coverage."
+        )
+    if math.isinf(least_p):
+        margin = f" by min_difference={limits.min_difference:g}" if limits.min_difference else ""
+        monotone = " that keeps to 'monotone'" if is_monotone else ""
+        return f"No candidate of a fitting size{monotone} differs from all rows{margin} in the direction asked for."
+    return (
+        f"Chance could explain every candidate. The best has a p-value of {least_p:.2g}, once corrected for the rules "
+        f"that could have been tried, and max_p_value is {limits.max_p_value:g}. More rows, or fewer columns, help."
+    )
