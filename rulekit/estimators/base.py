@@ -26,7 +26,7 @@ class ChainEstimator(BaseEstimator, abc.ABC):  # type: ignore[misc]
 
     _selector: ClassVar[str | None] = None
     """What runs if no chain is given. None stands for the default chain."""
-    _model_kind: ClassVar[type[Model]] = Model
+    _model_kind: ClassVar[type] = Model
 
     chain: Chain | None
     data_options: dict[str, Any] | None
@@ -50,12 +50,13 @@ class ChainEstimator(BaseEstimator, abc.ABC):  # type: ignore[misc]
         run = self._chain().run(table, seed=seed, quiet=True)
         if not isinstance(run.rules, Model):
             run.rules.refuse_to_predict()
-        if not isinstance(run.rules, self._model_kind):
+        model: Model = run.rules
+        if not isinstance(model, self._model_kind):
             raise InputError(
-                f"{type(self).__name__} cannot hold the {run.rules.title.lower()} that this chain gives. "
+                f"{type(self).__name__} cannot hold the {model.title.lower()} that this chain gives. "
                 f"End the chain with {self._selector!r}."
             )
-        self.rules_, self.stages_, self.notes_ = run.rules, run.stages, run.notes
+        self.rules_, self.stages_, self.notes_ = model, run.stages, run.notes
         return self
 
     def explain(self, X: Any) -> pd.DataFrame:

@@ -37,7 +37,8 @@ class _Classifier(ClassifierMixin, ChainEstimator):  # type: ignore[misc]
         if len(self.classes_) > 2 and not self.__sklearn_tags__().classifier_tags.multi_class:
             raise InputError(f"Only binary classification is supported, and y has {len(self.classes_)} classes.")
         nominal = DataOptions.checked(nominal=options.get("nominal", ())).nominal
-        table = Table(frame.assign(**{target: y}), target, **(options | {"nominal": (*nominal, target)}))
+        options = {**options, "nominal": (*nominal, target)}
+        table = Table(frame.assign(**{target: y}), target, **options)
         examples = table.frame[target].to_numpy()[np.unique(table.labels, return_index=True)[1]]
         places = np.searchsorted(self.classes_, examples)  # of the table's classes; a weight of 0 may remove one
         self._place_by_text = dict(zip(map(value_text, table.classes), places.tolist(), strict=True))

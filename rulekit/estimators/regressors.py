@@ -27,7 +27,8 @@ class _Regressor(RegressorMixin, ChainEstimator):  # type: ignore[misc]
             raise InputError(f"{type(self).__name__} needs numbers in y: {error}.") from None
         if len(numbers) == 1:
             raise InputError("There is nothing to learn from 1 sample.")
-        return Table(frame.assign(**{target: numbers}), target, **(options | {"numeric": True}))
+        options = {**options, "numeric": True}
+        return Table(frame.assign(**{target: numbers}), target, **options)
 
 
 class ScorecardRegressor(_Regressor):

@@ -91,11 +91,11 @@ def ranking_tables(
             _table(f"Lift, from the tenth of rows likeliest to be {_label(positive)}:", lift, counts | _FINE_RATES),
             _table(f"Calibration of the probability of {_label(positive)}:", calibration, counts | _FINE_RATES),
         ]
-    by_class = {_label(label): part["lift"].droplevel(0) for label, part in lift.groupby(level=0, sort=False)}
-    grid = pd.DataFrame(by_class).T.rename_axis(columns=None)
+    by_class = {label: part["lift"].droplevel(0) for label, part in lift.groupby(level=0, sort=False)}
+    grid = pd.DataFrame(by_class).T.map(lambda value: _cell(value, _FORMATS["lift"]))
     title = "Calibration of the probabilities of all classes, so that a row counts once for each:"
     return [
-        _table("Lift of each class, from its likeliest tenth of rows:", grid, dict.fromkeys(grid, _FORMATS["lift"])),
+        _laid_out("Lift of each class, from its likeliest tenth of rows:", grid.rename(index=_label)),
         _table(title, _of_all_classes(calibration), counts | _FINE_RATES),
     ]
 
@@ -116,7 +116,7 @@ def _counts(rows: "pd.Series[float]") -> str:
 def _amounts(table: pd.DataFrame, names: Iterable[str]) -> dict[str, str]:
     """One format for those of these columns that the table has, which are in a unit of the user's."""
     present = table.filter(list(names))
-    return dict.fromkeys(present, _amount_format(present.abs().to_numpy().max(initial=0)))
+    return dict.fromkeys(present.columns, _amount_format(present.abs().to_numpy().max(initial=0)))
 
 
 def _amount_format(largest: float) -> str:
@@ -126,10 +126,7 @@ def _amount_format(largest: float) -> str:
 
 def _table(title: str, table: pd.DataFrame, formats: Mapping[str, str]) -> str:
     formats = {**_FORMATS, **formats}
-    cells = {
-        name: ["-" if pd.isna(value) else formats.get(name, "{:.1%}").format(value) for value in table[name]]
-        for name in table.columns
-    }
+    cells = {name: [_cell(value, formats.get(name, "{:.1%}")) for value in table[name]] for name in table.columns}
     shown = pd.DataFrame(cells, [_label(label) for label in table.index]).rename(columns=_heading)
     return _laid_out(title, shown, _heading(table.index.name or ""))
 
@@ -147,6 +144,10 @@ def _laid_out(title: str, cells: pd.DataFrame, corner: str = "") -> str:
         blocks[-1] = [line + entry.rjust(width) for line, entry in zip(blocks[-1], entries, strict=True)]
     body = "\n\n".join("\n".join(block) for block in blocks)
     return f"{_wrapped(title)}\n{body}" if title else body
+
+
+def _cell(value: float, form: str) -> str:
+    return "-" if pd.isna(value) else form.format(value)
 
 
 def _heading(name: object) -> str:
