@@ -45,12 +45,12 @@ def test_groups_stay_whole_and_time_runs_forward():
 
 def test_no_rule_may_use_the_group():
     frame = FRAME.assign(who=np.arange(240) % 30).assign(y=lambda d: d["who"] < 15)
-    assert rulekit.evaluate(frame, "y", CHAIN, folds=3).accuracy > 0.9
-    assert rulekit.evaluate(frame, "y", CHAIN, folds=3, group="who").accuracy < 0.7
+    assert rulekit.evaluate(frame, "y", CHAIN, folds=3, baselines=False).accuracy > 0.9
+    assert rulekit.evaluate(frame, "y", CHAIN, folds=3, group="who", baselines=False).accuracy < 0.7
 
 
 def test_the_sweep_runs_from_no_rules_to_many():
-    sweep = rulekit.evaluate(FRAME, "y", CHAIN, folds=2, sweep=[0, 5, 500]).sweep
+    sweep = rulekit.evaluate(FRAME, "y", CHAIN, folds=2, sweep=[0, 5, 500], baselines=False).sweep
     assert sweep["rules"].iloc[0] == 0 < sweep["rules"].iloc[1] <= sweep["rules"].iloc[2]
     assert sweep["gain_per_rule"].iloc[1] == pytest.approx(sweep["accuracy"].diff().iloc[1] / sweep["rules"].iloc[1])
 
@@ -64,13 +64,26 @@ def test_the_command_and_a_saved_list(command, tmp_path):
     model, new = run(FRAME, "y"), random_frame(1, 100, classes=4)
     model.save(tmp_path / "model.json")
     new.to_csv(tmp_path / "new.csv", index=False)
-    command("evaluate", "new.csv", "--model", "model.json", "--out", "scores.json")
+    command("evaluate", "new.csv", "--model", "model.json", "--no-baselines", "--out", "scores.json")
     scores = json.loads((tmp_path / "scores.json").read_text())["scores"]
     assert scores["rule list"]["accuracy"] == pytest.approx((model.rules.predict(new) == new["y"]).mean())
     one_class = new[new["y"] == "a"]
     assert rulekit.score(model.rules, one_class).accuracy == pytest.approx(
         (model.rules.predict(one_class) == "a").mean()
     )
+
+
+def test_the_default_chain_picks_one_selector_for_all_folds():
+    quick = {"folds": 2, "baselines": False}
+    barely_rare = FRAME.assign(y=FRAME["ratio"].rank(method="first", na_option="bottom") < 48, when=np.arange(240) % 7)
+    result = rulekit.evaluate(barely_rare, "y", time="when", **quick)
+    assert (result.selector, result.main_figure, result.model) == ("risk", "auc", "rule list") and result.auc > 0.9
+    assert "by risk" in result.method and result.notes[0].startswith("Ran risk")
+    assert {"method", "scores", "per_class", "confusion", "notes"} <= json.loads(result.to_json()).keys()
+    swept = rulekit.evaluate(barely_rare, "y", sweep=[1, 100], positive=False, **quick)
+    assert (swept.selector, swept.sweep.index.name, swept.positive) == ("orl", "rule_penalty", False)
+    number = rulekit.evaluate(FRAME.assign(y=FRAME["ratio"].fillna(0)), "y", sweep=[1], **quick)
+    assert (number.selector, number.model) == ("scorecard", "scorecard") and number.r2 > number.sweep["r2"][1] > 0.4
 
 
 @pytest.mark.parametrize(
@@ -106,7 +119,7 @@ def test_a_dask_cluster_of_processes_takes_the_folds(tmp_path):
 
     cloudpickle.register_pickle_by_value(sys.modules[__name__])
     chain = rulekit.Chain(CHAIN.sources, [TellsItsProcess(), *CHAIN.selectors])
-    expected = rulekit.evaluate(FRAME, "y", CHAIN, folds=4)
+    expected = rulekit.evaluate(FRAME, "y", CHAIN, folds=4, baselines=False)
     FRAME.to_csv(tmp_path / "data.csv", index=False)
     settings = {
         "n_workers": 2,
@@ -120,9 +133,11 @@ def test_a_dask_cluster_of_processes_takes_the_folds(tmp_path):
             spread = rulekit.evaluate(FRAME, "y", chain, folds=4)
         workers = {f"tells: process {pid}" for pid in client.run(os.getpid).values()}
         steps = ["--source", "eclat max_length=1 thresholds=true", "--select", "orl effort=0.1", "--folds", 4]
+        steps.append("--no-baselines")
         printed = cli(
             "evaluate", tmp_path / "data.csv", "--target", "y", *steps, "--dask", cluster.scheduler_address
         ).stdout
+    alone = rulekit.evaluate(FRAME, "y", chain, folds=4, baselines=False)
     assert spread.notes and set(spread.notes) <= workers
-    pd.testing.assert_frame_equal(spread.confusion, rulekit.evaluate(FRAME, "y", chain, folds=4).confusion)
+    pd.testing.assert_frame_equal(spread.confusion, alone.confusion)
     assert printed.strip() == str(expected)
