@@ -1,5 +1,7 @@
 """How well scores order rows. Rules give few distinct scores, so rows that tie always share alike."""
 
+import itertools
+
 import numpy as np
 
 from rulekit.values import Array
@@ -15,6 +17,7 @@ class Ranking:
         self._scores = -negated
         self._rows = np.bincount(self._level_of_row, weights)
         self._found = np.bincount(self._level_of_row, weights * outcomes)
+        self._rows_above = np.cumsum(self._rows) - self._rows
 
     def auc(self) -> float:
         """The chance that a row of the class outranks another row, a tie counting half. NaN without both."""
@@ -34,11 +37,13 @@ class Ranking:
     def deciles(self) -> Array:
         """[decile, (rows, sum of scores, sum of outcomes)]. A level that straddles deciles is split among them."""
         levels = np.column_stack([self._rows, self._rows * self._scores, self._found])
-        running = np.vstack([np.zeros(3), np.cumsum(levels, axis=0)])
-        edges = np.linspace(0, running[-1, 0], DECILES + 1)
-        return np.column_stack([np.diff(np.interp(edges, running[:, 0], column)) for column in running.T])
+        edges = np.linspace(0, self._rows.sum(), DECILES + 1)
+        shares = [self._shares_in_top(high) - self._shares_in_top(low) for low, high in itertools.pairwise(edges)]
+        return np.array([share @ levels for share in shares])
 
     def in_top(self, rows: float) -> Array:
         """How much of each row is among so many with the highest scores: 1, 0, or a share at the boundary."""
-        above = np.cumsum(self._rows) - self._rows
-        return np.asarray(((rows - above) / self._rows).clip(0, 1)[self._level_of_row])
+        return np.asarray(self._shares_in_top(rows)[self._level_of_row])
+
+    def _shares_in_top(self, rows: float) -> Array:
+        return np.asarray(((rows - self._rows_above) / self._rows).clip(0, 1))

@@ -1,7 +1,6 @@
 """Trying a chain at several sizes, to show what each further rule buys."""
 
-import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +28,7 @@ class Sweep(NamedTuple):
 
     @staticmethod
     def of(chain: Chain, table: Table, wanted: bool | Sequence[float]) -> "Sweep":
-        given = [] if isinstance(wanted, bool) else list(dict.fromkeys(wanted))
+        given = given_values(wanted)
         options = type(chain.selectors[-1]).model_fields if chain.selectors else {}
         if wanted is not True and not given:
             return Sweep(_PENALTY, [])
@@ -51,14 +50,22 @@ class Sweep(NamedTuple):
         return scores.filter(list(dict.fromkeys(shown)))
 
 
+def given_values(sweep: bool | Sequence[float]) -> list[float]:
+    return list(dict.fromkeys(sweep)) if isinstance(sweep, Iterable) else []
+
+
+def chain_takes(chain: Chain, table: Table) -> bool:
+    try:
+        chain.check(table)
+    except InputError:
+        return False
+    return True
+
+
 def _limits(chain: Chain, table: Table) -> list[float]:
     """Those that the selector takes. It may refuse a small one, as when more rules are pinned."""
-    limits: list[float] = []
-    for limit in _LIMITS:
-        with contextlib.suppress(InputError):
-            chain.with_options(max_rules=limit).check(table)
-            limits.append(limit)
-    return limits or list(_LIMITS)  # for the first fold to give the reason
+    taken = [limit for limit in _LIMITS if chain_takes(chain.with_options(max_rules=limit), table)]
+    return list(taken or _LIMITS)  # with none, the first fold gives the reason
 
 
 def _penalties(table: Table) -> list[float]:

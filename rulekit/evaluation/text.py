@@ -32,13 +32,14 @@ _SIZE = ["rules", "conditions"]
 _RANKING = ["auc", "auc_fold_sd", "average_precision", "log_loss"]
 _RIGHT = ["accuracy", "fold_sd", "balanced_accuracy"]
 _FLAGS = ["precision", "recall", "f1", "flagged"]
+_ERRORS = ["mean_absolute_error", "root_mean_squared_error"]
 _COLUMNS = {
     "accuracy": (["cost", *_RIGHT, *_SIZE], [*_RANKING, *_FLAGS]),
     "auc": ([*_RANKING, *_SIZE], ["cost", *_FLAGS, *_RIGHT]),
     "f1": (["cost", *_FLAGS, *_SIZE], [*_RANKING, *_RIGHT]),
+    "r2": (["r2", "fold_sd", *_ERRORS, *_SIZE],),
 }
-"""For each main figure, the columns of the first table of scores and of the second."""
-_ERRORS = ["mean_absolute_error", "root_mean_squared_error"]
+"""For each main figure, the columns of each table of scores."""
 
 
 def note(words: str) -> str:
@@ -48,18 +49,21 @@ def note(words: str) -> str:
 def score_tables(
     scores: pd.DataFrame, main_figure: str, positive: Value | None, class_weight: Mapping[Value, float] | None
 ) -> list[str]:
-    if main_figure == "r2":
-        return [_table("", scores, _R2_FORMATS | _amounts(scores, _ERRORS))]
-    first, second = _COLUMNS[main_figure]
-    if positive is None:
-        key = "AUC and average precision are means over the classes, each against the rest."
-    else:
-        key = f"The positive class is {_label(positive)}."
+    """The tables, and a key to them."""
+    scores = scores.drop(columns=[name for name in scores.filter(like="fold_sd") if scores[name].isna().all()])
+    formats = _R2_FORMATS | _amounts(scores, _ERRORS) if main_figure == "r2" else _amounts(scores, ["cost"])
+    tables = [_table("", scores.filter(columns), formats) for columns in _COLUMNS[main_figure]]
+    key = []
+    if positive is not None:
+        key.append(f"The positive class is {_label(positive)}.")
+    elif "auc" in scores:
+        key.append("AUC and average precision are means over the classes, each against the rest.")
     if class_weight is not None:
         prices = ", ".join(f"{weight:.4g} on {_label(label)}" for label, weight in class_weight.items())
-        key += f" The cost is per row, where an error costs {prices}."
-    formats = _amounts(scores, ["cost"])
-    return [_table("", scores.filter(first), formats), _table("", scores.filter(second), formats), _wrapped(key)]
+        key.append(f"The cost is per row, where an error costs {prices}.")
+    if scores["rules"].count() > 1:
+        key.append("A baseline's rules are its leaves.")
+    return [*tables, _wrapped(" ".join(key))] if key else tables
 
 
 def sweep_table(sweep: pd.DataFrame, main_figure: str) -> str:

@@ -13,7 +13,7 @@ from rulekit.evaluation.baselines import Learners, constant_trial
 from rulekit.evaluation.folds import Fold, make_folds, with_repeats_written_out
 from rulekit.evaluation.question import ClassWeight, Question
 from rulekit.evaluation.result import Evaluation, main_figure
-from rulekit.evaluation.sweep import Sweep
+from rulekit.evaluation.sweep import Sweep, chain_takes, given_values
 from rulekit.evaluation.trials import Trial, model_trial
 from rulekit.host.chain import Chain
 from rulekit.host.choice import default_choice
@@ -47,7 +47,7 @@ def evaluate(
     Folds run through joblib, so `jobs` or `joblib.parallel_config` spreads them out.
     """
     table = as_table(data, target, **options).without([name for name in (group, time) if name is not None])
-    chain, advice = _settled(chain or Chain(), table, keeps_list=not isinstance(sweep, bool) and len(sweep) > 0)
+    chain, advice = _settled(chain or Chain(), table, keeps_list=bool(given_values(sweep)))
     table = chain.prepared(table)
     question = _question(chain, table, class_weight)
     chain, weight_notes = _with_class_weight(chain, class_weight)
@@ -116,8 +116,10 @@ def _with_positive_fixed(table: Table, chain: Chain, question: Question) -> Tabl
     """The rarer class may differ from fold to fold. And if no stage has a use for it, only the figures do."""
     if question.positive is None or table.directions:
         return table
-    is_used = any(stage.takes_positive for stage in (*chain.sources, *chain.selectors))
-    return table.with_options(positive=question.classes[question.positive] if is_used else None)
+    fixed, free = table.with_options(positive=question.classes[question.positive]), table.with_options(positive=None)
+    if not any(stage.takes_positive for stage in (*chain.sources, *chain.selectors)):
+        return free
+    return free if len(question.classes) > 2 and not chain_takes(chain, fixed) and chain_takes(chain, free) else fixed
 
 
 class _FoldResult(NamedTuple):

@@ -12,7 +12,7 @@ from sklearn.model_selection import KFold, StratifiedKFold
 from threadpoolctl import threadpool_limits
 
 import rulekit
-from helpers import Given, random_frame
+from helpers import Given, component, random_frame
 from rulekit.evaluation.folds import make_folds
 from rulekit.evaluation.ranking import Ranking
 from rulekit.table.encoding import encode_table
@@ -197,6 +197,12 @@ def test_a_saved_model_of_a_number(model):
         _ = result.accuracy
 
 
+def test_a_huge_number_spoils_only_its_own_deciles():
+    huge = AMOUNTS.assign(y=AMOUNTS["y"].mask(AMOUNTS["y"] == AMOUNTS["y"].max(), 1e90))
+    usual, spoilt = (rulekit.score(MEANS, rows, baselines=False).calibration["actual"] for rows in (AMOUNTS, huge))
+    assert spoilt[1] > 1e80 and spoilt[10] == pytest.approx(usual[10])
+
+
 def test_folds_of_a_number_pool_their_errors():
     predicted, by_tree, matrix = np.empty(200), np.empty(200), encode_table(rulekit.Table(AMOUNTS, "y"))[0]
     for test, model in held_out(AMOUNTS, KFold, weights=WEIGHTS):
@@ -274,6 +280,11 @@ def test_a_sweep_of_max_rules():
     assert sweep["auc"][2] == quick(FRAME).auc and sweep["gain_per_rule"][1] == pytest.approx(sweep["auc"][1] - 0.5)
     result = quick(AMOUNTS, sweep=True, folds=2)
     assert result.sweep["r2"].iloc[-1] == result.r2 and fits(result)
+
+
+def test_a_sweep_leaves_out_limits_below_the_pinned_rules():
+    chain = chain_of(component("scorecard", pinned=LIST.as_set()))
+    assert quick(FRAME, chain, sweep=True, folds=2).sweep.index[0] == 2
 
 
 def test_small_tables_and_small_classes():
