@@ -51,10 +51,13 @@ class ScorecardSelector(rulekit.Selector):
         description="The cost of an error on a row of each class, such as {yes=5}, or balanced. It moves the cutoff.",
     )
     rule_price: _Price | None = Field(
-        None, description="What a rule must gain, besides its conditions. By default it follows what chance could gain."
+        None, description="What a rule of one condition must gain. By default it follows what chance could gain."
     )
     condition_price: _Price | None = Field(
-        None, description="What each condition must gain. By default it grows with the size of the table."
+        None, description="What each further condition must gain. By default it follows what chance could gain."
+    )
+    shrinkage: Annotated[float, Field(ge=0.001, le=1e6)] | None = Field(
+        None, description="How hard points are pulled towards 0. By default, harder where there are many weak effects."
     )
     effort: _Positive | Literal["prove"] = Field(
         1.0, description="A multiple of the default budget of work, or prove to go on until done."

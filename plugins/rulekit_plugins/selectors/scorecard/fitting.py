@@ -14,7 +14,7 @@ from rulekit import Array
 from rulekit_plugins.selectors.scorecard.cells import Cells
 from rulekit_plugins.selectors.scorecard.losses import Loss
 
-SHRINKAGE = 2.0
+BEND = 1.0
 _CONVERGED = 1e-9  # nats that a further step would gain
 _LONGEST_STEP = 3.0  # Newton's step overshoots wildly where a class is rare
 _MOST_STEPS, _MOST_HALVINGS = 200, 40
@@ -28,8 +28,8 @@ class Fit(NamedTuple):
 
 
 def cost_of(loss: Loss, cells: Cells, effects: Array) -> float:
-    shrinkage = float(np.hypot(1, effects[1:]).sum()) - len(effects) + 1
-    return loss.total(cells, cells.design @ effects) + SHRINKAGE * shrinkage
+    shrinkage = BEND**2 * (float(np.hypot(1, effects[1:] / BEND).sum()) - len(effects) + 1)
+    return loss.total(cells, cells.design @ effects) + loss.shrinkage * shrinkage
 
 
 def fit(loss: Loss, cells: Cells, start: Array, signs: Array) -> Fit:
@@ -57,8 +57,8 @@ def fit(loss: Loss, cells: Cells, start: Array, signs: Array) -> Fit:
 def _derivatives(loss: Loss, cells: Cells, effects: Array) -> tuple[Array, Array]:
     """Minus the cost's gradient, and its Hessian."""
     expected, slopes = loss.expected(cells.design @ effects)
-    weights, lengths = cells.weights / loss.noise, np.hypot(1, effects)
-    pulls = SHRINKAGE / lengths
+    weights, lengths = cells.weights / loss.noise, np.hypot(1, effects / BEND)
+    pulls = loss.shrinkage / lengths
     pulls[0] = 0
     hessian = (cells.design.T * (weights * slopes)) @ cells.design
     hessian.flat[:: len(effects) + 1] += pulls / lengths**2

@@ -13,7 +13,7 @@ import numpy as np
 
 from rulekit import Array
 from rulekit_plugins.selectors.scorecard.cells import sums_over_rules
-from rulekit_plugins.selectors.scorecard.fitting import SHRINKAGE, Fit
+from rulekit_plugins.selectors.scorecard.fitting import Fit
 from rulekit_plugins.selectors.scorecard.losses import Loss
 from rulekit_plugins.selectors.scorecard.problem import TOLERANCE, Card, Problem
 
@@ -31,6 +31,11 @@ def cell_values(loss: Loss, fit: Fit) -> Array:
     return np.column_stack([expected, fit.cells.design * slopes[:, None]])
 
 
+def costs_of_dropping(fit: Fit) -> Array:
+    """For the base and each rule, how much the cost would rise without it."""
+    return np.asarray(0.5 * fit.effects**2 / np.linalg.inv(fit.hessian).diagonal())
+
+
 class Estimates:
     """`gains[candidate, place]` is for putting it in the place of a card's rule, counted from 1, or at 0 adding it."""
 
@@ -41,7 +46,7 @@ class Estimates:
         shared = sums[:, 1:] / noise
         self.taken_over = shared @ self.inverse
         gradients = (outcome_sums - sums[:, 0]) / noise
-        curvatures = np.maximum(shared[:, 0] - (shared * self.taken_over).sum(axis=1), 0) + SHRINKAGE
+        curvatures = np.maximum(shared[:, 0] - (shared * self.taken_over).sum(axis=1), 0) + problem.loss.shrinkage
         stiffness = 1 / self.inverse.diagonal()
         stiffness[0] = 0  # the base is never dropped, so its place stands for adding
         self.dropping = 0.5 * stiffness * effects**2

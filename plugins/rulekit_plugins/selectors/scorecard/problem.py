@@ -1,5 +1,6 @@
 """The objective: which candidates there are, what each costs, and what a card of some of them scores."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,7 +24,7 @@ class Card(NamedTuple):
     objective: float
 
 
-@dataclass(frozen=True)
+@dataclass
 class Problem:
     """The first `pinned` candidates are on every card."""
 
@@ -49,6 +50,12 @@ class Problem:
         """With only these candidates, which must start with the pinned ones."""
         candidates, prices, signs = self.candidates.take(positions), self.prices[positions], self.signs[positions]
         return Problem(self.table, self.loss, candidates, prices, signs, self.pinned, self.max_rules)
+
+    def restated(self, loss: Loss, prices: Array) -> "Problem":
+        """With another shrinkage or noise, and other prices. What has been counted is kept."""
+        problem = copy.copy(self)
+        problem.loss, problem.prices = loss, prices
+        return problem
 
     def card(self, rules: Sequence[int], near: Card | None = None) -> Card:
         """The card of these rules. Fitting starts from the points that they have on a card `near` it."""

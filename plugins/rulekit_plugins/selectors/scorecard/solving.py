@@ -1,132 +1,118 @@
-"""One run of the selector: search, prove if the pool is small, round, and write out the card."""
+"""One run of the selector: settle the defaults, search, prove if the pool is small, and round."""
 
 import dataclasses
-import itertools
 import math
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 import rulekit
-from rulekit_plugins.selectors.scorecard import rounding, search, shortlist
+from rulekit import Array
+from rulekit_plugins.selectors.scorecard import chance, rounding, shortlist
 from rulekit_plugins.selectors.scorecard.losses import SquaredLoss
+from rulekit_plugins.selectors.scorecard.moves import costs_of_dropping
 from rulekit_plugins.selectors.scorecard.posing import pose
+from rulekit_plugins.selectors.scorecard.prices import FEW_EFFECTS, MANY_EFFECTS, Tariff
 from rulekit_plugins.selectors.scorecard.problem import Card, Problem
-from rulekit_plugins.selectors.scorecard.proof import Proof, possible_cards
+from rulekit_plugins.selectors.scorecard.proof import possible_cards
+from rulekit_plugins.selectors.scorecard.solver import Solver
 
 if TYPE_CHECKING:
     from rulekit_plugins.selectors.scorecard import ScorecardSelector
 
-_SHAKES = 2  # at an effort of 1, as are the next three
-_PASSES = 16  # over a pool that is too large to hold
-_PROOF_FITS = 300
-_HOPEFUL_CARDS = 20_000  # among more, a proof seldom ends within those fits, so none is begun
 _MOST_CARDS = 10**10  # for effort=prove. This allows 12 rules from 40 candidates, or 4 from 700
-_LEAST_NOISE = 1e-4  # of a number's variance, so that an exact fit does not make every rule look worth its price
-_SETTLED_NOISE = 0.9  # an estimate that falls to less than this share of the last is worth another search
+_ANY_EFFECT = 0.002  # a p-value. It is strict, since correlated columns make small ones too common
+_MORE_EFFECTS = 0.1  # this one is not, since a card loses more by leaving weak effects out than by a few idle rules
+_NARROW_MARGIN = 2.5  # times its price, for a rule that only just got on
+_FEWEST_NARROW = 2  # one may well be luck
 
 
 def solve(
     options: "ScorecardSelector", rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context
 ) -> rulekit.Scorecard:
-    whole = pose(options, rules, table, context)
-    if options.effort == "prove" and (possible_cards(whole) > _MOST_CARDS or _is_large(whole)):
-        raise rulekit.InputError(
-            f"effort=prove takes at most {shortlist.capacity(whole):,} candidates and {_MOST_CARDS:.0e} possible cards, "
-            f"and these {len(whole.prices):,} allow {possible_cards(whole):.1e}. Lower max_rules, or thin the pool first."
-        )
-    solver = Solver(whole, context)
+    whole, tariff = pose(options, rules, table, context)
+    if options.effort == "prove":
+        _refuse_endless_proof(whole)
+    solver = Solver(whole, math.inf if options.effort == "prove" else options.effort, context)
     try:
-        solver.search(1.0 if options.effort == "prove" else options.effort)
-        solver.prove(math.inf if options.effort == "prove" else options.effort)
+        if options.rule_price is None and _holds_only_luck(solver):
+            context.warn(
+                f"None of the {rulekit.plural(len(whole.prices) - whole.pinned, 'candidate')} does better than chance "
+                "could, so none is used. To use them anyway, set rule_price."
+            )
+        else:
+            _search(solver, tariff, context)
     except KeyboardInterrupt:
         context.warn("Ctrl-C stopped the search. This is the best card so far.")
         raise rulekit.Interrupted(_written_out(options, solver, context)) from None
+    if options.effort == "prove" and not solver.is_proved:
+        context.warn("Nothing was proved, since there was nothing to choose from.")
     return _written_out(options, solver, context)
 
 
-def _is_large(whole: Problem) -> bool:
-    return len(whole.prices) > shortlist.capacity(whole)
+def _refuse_endless_proof(whole: Problem) -> None:
+    cards, most = possible_cards(whole), shortlist.capacity(whole)
+    if cards > _MOST_CARDS or len(whole.prices) > most:
+        raise rulekit.InputError(
+            f"effort=prove takes at most {most:,} candidates and {_MOST_CARDS:,} possible cards. These "
+            f"{len(whole.prices):,} allow about 10^{math.log10(cards):.0f}. Lower max_rules, or thin the pool first."
+        )
 
 
-class Solver:
-    """`best` is the best card so far, with the problem whose candidates it counts in."""
+def _holds_only_luck(solver: Solver) -> bool:
+    whole = solver.whole
+    if len(whole.prices) == whole.pinned or chance.some_rule_stands_out(whole.table, whole.candidates):
+        return False
+    return chance.p_value_of_errors(whole.table, whole.loss, solver.best.card.fit) > _ANY_EFFECT
 
-    def __init__(self, whole: Problem, context: rulekit.Context) -> None:
-        self._whole, self._context, self.is_proved = whole, context, False
-        self._listed = np.arange(whole.pinned if _is_large(whole) else len(whole.prices))
-        problem = whole.among(self._listed) if _is_large(whole) else whole
-        self.best = problem, problem.bare_card()
 
-    def search(self, effort: float) -> None:
-        for _ in range(math.ceil(_PASSES * effort) if _is_large(self._whole) else 0):
-            before = set(self._listed[list(self.best[1].rules)])
-            self._renew_shortlist()
-            self._descend()
-            if set(self._listed[list(self.best[1].rules)]) == before:
-                break
-        self._descend()
-        self._follow(search.shake(*self.best, round(_SHAKES * effort), self._context.rng), "searching")
+def _search(solver: Solver, tariff: Tariff, context: rulekit.Context) -> None:
+    solver.improve()
+    if tariff.uses_defaults:
+        defaults = MANY_EFFECTS if _has_more_effects(solver.best.problem, solver.best.card) else FEW_EFFECTS
+        if defaults is MANY_EFFECTS:
+            loss = dataclasses.replace(solver.whole.loss, shrinkage=tariff.shrinkage(defaults))
+            solver.restate(loss, tariff.prices(defaults))
+            solver.improve()
+        context.facts["effects"] = defaults.name
+    solver.shake()
+    solver.prove()
 
-    def prove(self, effort: float) -> None:
-        if _is_large(self._whole) or possible_cards(self._whole) > _HOPEFUL_CARDS * effort:
-            return
-        steps = Proof(*self.best).steps()
-        self._follow(steps if effort == math.inf else itertools.islice(steps, round(_PROOF_FITS * effort)), "proving")
-        self.is_proved = next(steps, None) is None
 
-    def _descend(self) -> None:
-        """For a number, gains are measured against the noise, which the card itself reveals as it improves."""
-        while True:
-            self._follow(search.descend(*self.best, []), "searching")
-            problem, card = self.best
-            if not isinstance(loss := problem.loss, SquaredLoss):
-                return
-            errors = 2 * loss.noise * loss.total(card.fit.cells, card.fit.cells.design @ card.fit.effects)
-            noise = float(f"{max(errors / max(loss.rows - 2 * len(card.rules), 1), _LEAST_NOISE):.3g}")
-            if noise > _SETTLED_NOISE * loss.noise:
-                return
-            self._whole = dataclasses.replace(self._whole, loss=dataclasses.replace(loss, noise=noise))
-            problem = dataclasses.replace(problem, loss=self._whole.loss)
-            self.best = problem, problem.card(card.rules, card)
-
-    def _renew_shortlist(self) -> None:
-        """It keeps the card's rules, takes newcomers for half its room, and fills up with those that it had."""
-        (problem, card), room = self.best, shortlist.capacity(self._whole)
-        self._context.progress(f"ranking {len(self._whole.prices):,} candidates")
-        newcomers = shortlist.newcomers(self._whole, card, problem.prices[list(card.rules)], room // 2)
-        on_card = self._listed[list(card.rules)]
-        kept = list(dict.fromkeys(np.concatenate([on_card, newcomers, self._listed]).tolist()))[:room]
-        self._listed = np.sort(np.array(kept, np.intp))
-        problem = self._whole.among(self._listed)
-        self.best = problem, card._replace(rules=tuple(np.searchsorted(self._listed, on_card).tolist()))
-
-    def _follow(self, cards: Iterator[Card], doing: str) -> None:
-        for card in cards:
-            self.best = self.best[0], card
-            self._context.progress(f"{doing}, best objective {card.objective:,.6g}")
+def _has_more_effects(problem: Problem, card: Card) -> bool:
+    """Whether weak effects lie behind a card of strong ones. Where many rules only just got on, more only just missed."""
+    gains = costs_of_dropping(card.fit)[1 + problem.pinned :]
+    narrow = np.count_nonzero(gains < _NARROW_MARGIN * problem.prices[list(card.rules[problem.pinned :])])
+    if narrow >= max(_FEWEST_NARROW, len(gains) / 2):
+        return True
+    return chance.p_value_of_errors(problem.table, problem.loss, card.fit) < _MORE_EFFECTS
 
 
 def _written_out(options: "ScorecardSelector", solver: Solver, context: rulekit.Context) -> rulekit.Scorecard:
-    (problem, card), is_proved = solver.best, solver.is_proved
+    card, problem, _ = solver.best
     table, loss = problem.table, problem.loss
-    odds, cutoff = (None, None) if isinstance(loss, SquaredLoss) else options.scale(table)
-    while True:
-        signs = np.append(0, problem.signs[list(card.rules)])
-        if isinstance(loss, SquaredLoss):
-            points, cost = rounding.short_points(loss, card.fit, signs)
-        else:
-            points, cost = rounding.whole_points(loss, card.fit, signs, options.scale(table)[0])
-        kept = [rule for rule, amount in zip(card.rules, points[1:], strict=True) if amount or rule < problem.pinned]
-        if len(kept) == len(card.rules):
-            break
-        card, is_proved = problem.card(kept, card), False
+    odds, cutoff = options.scale(table) if table.numbers is None else (None, None)
+    card, points, cost = _rounded(problem, card, odds)
     context.facts.update(objective=round(card.objective, 6), rounding_cost=round(max(cost - card.fit.cost, 0), 6))
     if isinstance(loss, SquaredLoss):
         context.facts["noise"] = loss.noise
-    if is_proved:
+    if solver.is_proved and card is solver.best.card:
         context.facts.update(status="optimal", lower_bound=context.facts["objective"])
     order = np.lexsort([card.rules, -points[1:]])
     rules = problem.candidates.take(np.array(card.rules, np.intp)[order])
     return rulekit.Scorecard(rules, points[1:][order], points[0], str(table.target), odds, cutoff)
+
+
+def _rounded(problem: Problem, card: Card, odds: rulekit.Odds | None) -> tuple[Card, Array, float]:
+    """The card without the rules that round to nothing, its base and points, and their cost."""
+    while True:
+        signs = np.append(0, problem.signs[list(card.rules)])
+        if isinstance(problem.loss, SquaredLoss):
+            points, cost = rounding.short_points(problem.loss, card.fit, signs)
+        else:
+            assert odds is not None
+            points, cost = rounding.whole_points(problem.loss, card.fit, signs, odds)
+        kept = [rule for rule, amount in zip(card.rules, points[1:], strict=True) if amount or rule < problem.pinned]
+        if len(kept) == len(card.rules):
+            return card, points, cost
+        card = problem.card(kept, card)

@@ -1,0 +1,52 @@
+"""What a rule pays to be on the card, by the options or else by default.
+
+There are two sets of defaults. With *few effects*, a rule must gain about what the luckiest rule of its form would, and
+its points are hardly shrunk. With *many effects*, that would leave most of them out. Rules are then cheap, and strong
+shrinkage keeps the weak ones from doing harm.
+"""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+import rulekit
+from rulekit import Array
+
+if TYPE_CHECKING:
+    from rulekit_plugins.selectors.scorecard import ScorecardSelector
+
+
+class Defaults(NamedTuple):
+    """Prices are shares of the log of the number of conditions that could have been tried in place of one."""
+
+    name: str
+    rule_price: float
+    condition_price: float
+    class_shrinkage: float
+    number_shrinkage: float
+
+
+FEW_EFFECTS = Defaults("few", rule_price=1.0, condition_price=0.8, class_shrinkage=0.5, number_shrinkage=0.5)
+MANY_EFFECTS = Defaults("many", rule_price=0.1, condition_price=0.45, class_shrinkage=7.0, number_shrinkage=30.0)
+
+
+class Tariff:
+    def __init__(self, options: "ScorecardSelector", candidates: rulekit.RuleSet, table: rulekit.Table) -> None:
+        self._options, self._is_number = options, table.numbers is not None
+        self._further = np.maximum(candidates.lengths - 1, 0)
+        self._tries = np.maximum(rulekit.log_tries(table, candidates) / (self._further + 1), 1)
+
+    @property
+    def uses_defaults(self) -> bool:
+        return None in (self._options.rule_price, self._options.condition_price, self._options.shrinkage)
+
+    def prices(self, defaults: Defaults) -> Array:
+        rule, condition = self._options.rule_price, self._options.condition_price
+        first = defaults.rule_price * self._tries if rule is None else rule
+        further = defaults.condition_price * self._tries if condition is None else condition
+        return np.asarray(first + further * self._further, float)
+
+    def shrinkage(self, defaults: Defaults) -> float:
+        if self._options.shrinkage is not None:
+            return self._options.shrinkage
+        return defaults.number_shrinkage if self._is_number else defaults.class_shrinkage

@@ -1,0 +1,101 @@
+"""The best card so far, and the steps that improve it."""
+
+import dataclasses
+import itertools
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+import rulekit
+from rulekit import Array
+from rulekit_plugins.selectors.scorecard import search, shortlist
+from rulekit_plugins.selectors.scorecard.losses import Loss, SquaredLoss
+from rulekit_plugins.selectors.scorecard.problem import Card, Problem
+from rulekit_plugins.selectors.scorecard.proof import Proof, possible_cards
+
+_SHAKES = 2  # at an effort of 1, as are the next three
+_PASSES = 16  # over a pool that is too large to hold
+_PROOF_FITS = 300
+_HOPEFUL_CARDS = 20_000  # among more, a proof seldom ends within those fits, so none is begun
+_LEAST_NOISE = 1e-4  # of a number's variance, so that an exact fit does not make every rule look worth its price
+_SETTLED_NOISE = 0.9  # an estimate that falls to less than this share of the last is worth another search
+
+
+class Best(NamedTuple):
+    """These change together, so that Ctrl-C never finds them at odds."""
+
+    card: Card
+    problem: Problem  # in whose candidates the card counts: the whole problem, or a shortlist
+    listed: Array  # where those stand among all candidates
+
+    @property
+    def chosen(self) -> Array:
+        return np.asarray(self.listed[list(self.card.rules)])
+
+
+class Solver:
+    def __init__(self, whole: Problem, effort: float, context: rulekit.Context) -> None:
+        """With an infinite `effort`, the search is the default one and the proof goes on until done."""
+        self.whole, self._context, self.is_proved = whole, context, False
+        self._proof_effort, self._effort = effort, 1.0 if effort == math.inf else effort
+        self._is_large = len(whole.prices) > shortlist.capacity(whole)
+        listed = np.arange(whole.pinned if self._is_large else len(whole.prices))
+        problem = whole.among(listed) if self._is_large else whole
+        self.best = Best(problem.bare_card(), problem, listed)
+
+    def restate(self, loss: Loss, prices: Array) -> None:
+        """Go on from the same rules, under another objective."""
+        card, problem, listed = self.best
+        self.whole = dataclasses.replace(self.whole, loss=loss, prices=prices)
+        problem = problem.restated(loss, prices[listed])
+        self.best = Best(problem.card(card.rules, card), problem, listed)
+
+    def improve(self) -> None:
+        for _ in range(math.ceil(_PASSES * self._effort) if self._is_large else 1):
+            before = set(self.best.chosen)
+            if self._is_large:
+                self._renew_shortlist()
+            self._descend()
+            if set(self.best.chosen) == before:
+                return
+
+    def shake(self) -> None:
+        card, problem, _ = self.best
+        self._follow(search.shake(problem, card, round(_SHAKES * self._effort), self._context.rng), "searching")
+
+    def prove(self) -> None:
+        effort = self._proof_effort
+        if self._is_large or possible_cards(self.whole) > _HOPEFUL_CARDS * effort:
+            return
+        steps = Proof(self.best.problem, self.best.card).steps()
+        self._follow(itertools.islice(steps, None if effort == math.inf else round(_PROOF_FITS * effort)), "proving")
+        self.is_proved = next(steps, None) is None
+
+    def _descend(self) -> None:
+        """For a number, gains are measured against the noise, which the card itself reveals as it improves."""
+        while True:
+            self._follow(search.descend(self.best.problem, self.best.card, []), "searching")
+            loss, fit = self.whole.loss, self.best.card.fit
+            if not isinstance(loss, SquaredLoss):
+                return
+            noise = max(loss.variance_left(fit.cells, fit.effects), _LEAST_NOISE)
+            if noise > _SETTLED_NOISE * loss.noise:
+                return
+            self.restate(dataclasses.replace(loss, noise=float(f"{noise:.3g}")), self.whole.prices)
+
+    def _renew_shortlist(self) -> None:
+        """It keeps the card's rules, takes newcomers for half its room, and fills up with those that it had."""
+        self._context.progress(f"ranking {len(self.whole.prices):,} candidates")
+        card, chosen, room = self.best.card, self.best.chosen, shortlist.capacity(self.whole)
+        newcomers = shortlist.newcomers(self.whole, card, self.whole.prices[chosen], room // 2)
+        kept = dict.fromkeys(np.concatenate([chosen, newcomers, self.best.listed]).tolist())
+        listed = np.sort(np.array(list(kept)[:room], np.intp))
+        card = card._replace(rules=tuple(np.searchsorted(listed, chosen).tolist()))
+        self.best = Best(card, self.whole.among(listed), listed)
+
+    def _follow(self, cards: Iterator[Card], doing: str) -> None:
+        for card in cards:
+            self.best = self.best._replace(card=card)
+            self._context.progress(f"{doing}, best objective {card.objective:,.6g}")
