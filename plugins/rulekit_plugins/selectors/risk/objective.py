@@ -44,6 +44,8 @@ class Objective:
         sums = self.sums_of(self.pinned)
         self.decides: Array = sums.any(axis=1)
         """For each pinned rule, whether it decides any row; and last, whether any row is left."""
+        self.whole_loss = self.loss(sums.sum(axis=0, keepdims=True))
+        """That of a list with no rules."""
         self._rows_left = float(sums[-1, 0] if self.outcome.is_number else sums[-1].sum())
         self._check_pinned(sums)
 

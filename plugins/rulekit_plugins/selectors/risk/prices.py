@@ -1,16 +1,23 @@
-"""The default prices, and the test of whether a pool holds anything but luck."""
+"""The default prices of a rule and of a condition.
+
+*Strict* prices are more than luck can gain. They suit a table that holds a few clean rules, or none. But where many
+columns each tell a little, the lower lines of a good list seldom prove themselves one by one, and yet they rank new rows
+better. So once a table is shown to hold more than its strict list tells, prices are *eased*.
+"""
 
 import math
 from typing import NamedTuple
 
 import rulekit
 
-_RULE_PRICE = 0.2
-_CONDITION_PRICE = 0.2
+_THRESHOLDS = 20  # that differ enough to be separate tries on a column
+_STRICT_RULE = 3.0  # nats beyond luck: odds of 20 to 1
+# These were tuned for the ranking of unseen rows. They are in logs of the pool's size, since luck grows with that.
+_EASED_RULE = 0.2
+_EASED_CONDITION = 0.08
+_LEAST_POOL = 100  # a smaller one is usually the best of more rules, and as lucky as they are
 _PRICE_OF_READING = 0.001  # a share of the loss with no rules, which keeps lists short on large tables
 _FULL_PRICE_ROWS = 100  # a smaller table pays in proportion, or it could afford no rule at all
-_FEWEST_TESTED_ROWS = 250  # with fewer, real patterns would fail the test of luck too
-_MARGIN = 2.0  # nats beyond Bonferroni's bound
 
 
 class Prices(NamedTuple):
@@ -20,16 +27,17 @@ class Prices(NamedTuple):
     condition: float
 
 
-def default_prices(table: rulekit.Table, whole_loss: float, noise: float) -> Prices:
+def strict_prices(table: rulekit.Table) -> Prices:
+    return Prices(_STRICT_RULE, math.log(_THRESHOLDS * max(len(table.features), 1)))
+
+
+def eased_prices(candidates: int) -> Prices:
+    luck = math.log(max(candidates, _LEAST_POOL))
+    return Prices(_EASED_RULE * luck, _EASED_CONDITION * luck)
+
+
+def fitted_to(prices: Prices, rows: float, whole_loss: float, noise: float) -> Prices:
     """`whole_loss` is that with no rules. `noise` is the share of a number's variance that rules do not explain."""
-    rows = table.effective_rows
-    luck = math.log(max(rows * len(table.features), 2)) * min(rows / _FULL_PRICE_ROWS, 1) * noise
-    rule = max(_RULE_PRICE * luck, _PRICE_OF_READING * whole_loss * noise)
-    return Prices(float(f"{rule:.2g}"), float(f"{_CONDITION_PRICE * luck:.2g}"))
-
-
-def beats_chance(table: rulekit.Table, rules: rulekit.RuleSet) -> bool:
-    """Whether some rule stands out more than the luckiest rule of its form would on noise."""
-    if table.effective_rows < _FEWEST_TESTED_ROWS:
-        return True
-    return bool((rulekit.rule_evidence(table, rules) > rulekit.log_tries(table, rules) + _MARGIN).any())
+    scale = noise * min(rows / _FULL_PRICE_ROWS, 1)
+    rule = max(prices.rule, _PRICE_OF_READING * whole_loss)
+    return Prices(float(f"{scale * rule:.2g}"), float(f"{scale * prices.condition:.2g}"))

@@ -7,6 +7,7 @@ import numpy as np
 import rulekit
 from rulekit import Array
 from rulekit_plugins.selectors.risk import proof
+from rulekit_plugins.selectors.risk.leftovers import tells_more
 from rulekit_plugins.selectors.risk.local import Found, LocalSearch
 from rulekit_plugins.selectors.risk.objective import Objective
 from rulekit_plugins.selectors.risk.problem import Appraisal, Lines
@@ -57,6 +58,12 @@ class Search:
             lines = tuple(np.searchsorted(chosen, self.lines).tolist())
             chosen = chosen[self._promising(self._pool.take(chosen), lines, _FINALISTS)]
             self._search(chosen, grouped(self._rows, self._objective.table, self._pool.take(chosen)))
+
+    def leaves_more(self) -> bool:
+        """Whether a column that the pool tests tells more about the target than `lines` has used."""
+        table, names = self._objective.table, sorted({each.column for each in self._pool.conditions_used()})
+        owners = table.coverage(self._pool.take(self.lines)).first()[self._rows.examples]
+        return tells_more(table, names, self._rows, owners)
 
     def prove(self) -> bool:
         """Whether `lines`, which this may improve, is the best list of the whole pool."""

@@ -7,7 +7,7 @@ import numpy as np
 import rulekit
 from rulekit_plugins.selectors.risk.models import model_of
 from rulekit_plugins.selectors.risk.objective import Objective
-from rulekit_plugins.selectors.risk.prices import Prices, beats_chance, default_prices
+from rulekit_plugins.selectors.risk.prices import Prices, eased_prices, fitted_to, strict_prices
 from rulekit_plugins.selectors.risk.problem import Lines
 from rulekit_plugins.selectors.risk.search import Search
 
@@ -25,22 +25,27 @@ def solve(options: "Risk", rules: rulekit.RuleSet, table: rulekit.Table, context
     def listed(lines: Lines) -> rulekit.RuleSet:
         return rulekit.RuleSet.from_rules([*objective.pinned, *pool.take(lines[pinned:])])
 
-    _set_prices(objective, noise=1.0)
+    strict, eased, noise = strict_prices(table), eased_prices(len(pool)), 1.0
+    _set_prices(objective, strict, noise)
     if len(pool) == pinned or not objective.decides[-1]:
         return _finished(objective, listed(()), context, is_proved=True)
-    search = Search(objective, pool, context)
-    if objective.outcome.is_number and None in (options.rule_price, options.condition_price):
-        _set_prices(objective, _LEAST_NOISE)
-        unexplained = objective.loss(objective.sums_of(listed(search.quick_list()))) / (table.effective_rows / 2)
-        _set_prices(objective, max(unexplained, _LEAST_NOISE))
+    search, has_defaults = Search(objective, pool, context), None in (options.rule_price, options.condition_price)
     try:
+        if has_defaults and objective.outcome.is_number:
+            _set_prices(objective, eased, _LEAST_NOISE)
+            unexplained = objective.loss(objective.sums_of(listed(search.quick_list()))) / objective.whole_loss
+            noise = max(unexplained, _LEAST_NOISE)
+        _set_prices(objective, strict if options.rule_price is None else eased, noise)
         search.improve()
-        if options.rule_price is None and _is_only_luck(table, pool, search.lines, pinned):
-            context.warn(
-                "No candidate stands out more than the luckiest of so many would by chance, so none was used. "
-                "To see the best of them all the same, set rule_price."
-            )
-            return _finished(objective, listed(()), context, is_proved=False)
+        if options.rule_price is None:
+            if search.leaves_more():
+                _set_prices(objective, eased, noise)
+                search.improve()
+            elif len(search.lines) == pinned < objective.most_rules:
+                context.warn(
+                    "No candidate stands out more than the luckiest of so many would by chance, so none was used. "
+                    "To see the best of them all the same, set rule_price=1."
+                )
         is_proved = search.prove()
     except KeyboardInterrupt:
         context.warn("Ctrl-C stopped the search. This is the best list so far.")
@@ -68,18 +73,13 @@ def _pool(objective: Objective, rules: rulekit.RuleSet, context: rulekit.Context
     return rulekit.RuleSet.pool([pinned.take(objective.decides[:-1]).with_thens(table.thens[:1], 0), rules])
 
 
-def _set_prices(objective: Objective, noise: float) -> None:
-    options, no_rules = objective.options, rulekit.RuleSet.from_rules([])
-    usual = default_prices(objective.table, objective.loss(objective.sums_of(no_rules)), noise)
+def _set_prices(objective: Objective, defaults: Prices, noise: float) -> None:
+    options = objective.options
+    usual = fitted_to(defaults, objective.table.effective_rows, objective.whole_loss, noise)
     objective.prices = Prices(
         usual.rule if options.rule_price is None else options.rule_price,
         usual.condition if options.condition_price is None else options.condition_price,
     )
-
-
-def _is_only_luck(table: rulekit.Table, pool: rulekit.RuleSet, lines: Lines, pinned: int) -> bool:
-    """The chosen rules nearly always settle it, which spares counting the whole pool."""
-    return len(lines) > pinned and not beats_chance(table, pool.take(lines)) and not beats_chance(table, pool)
 
 
 def _finished(

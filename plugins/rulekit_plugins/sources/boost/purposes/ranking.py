@@ -1,7 +1,46 @@
-"""Rules for the purpose `ranking`."""
+"""Rules for a list that ranks rows: narrow ones of high risk for its top, and ever broader ones for beneath.
 
-from rulekit_plugins.sources.boost.plan import Job, Run, boosting_runs
+Lists grown on the outcomes themselves fit their noise, and a selector then prefers the luckiest. So a gentle boosted sum
+is fitted first, and the lists are grown on its smooth estimates. The selector still judges every rule by the real
+outcomes. A short run on those adds the effects that are beyond doubt, with their exact thresholds.
+"""
+
+import functools
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from rulekit_plugins.sources.boost import runs
+from rulekit_plugins.sources.boost.drafts import grow_list
+from rulekit_plugins.sources.boost.estimates import Outcomes, smooth_estimates
+from rulekit_plugins.sources.boost.grower import Grower
+from rulekit_plugins.sources.boost.losses import LogLoss, SquaredLoss
+from rulekit_plugins.sources.boost.plan import Job, Run
+from rulekit_plugins.sources.boost.purposes import lists
+from rulekit_plugins.sources.boost.runs import Aim, Grown
+
+_SURE_PRICE = 0.8  # of a condition, for the `Grower`: twice what chance can gain
+_SURE_ROUNDS = 1 / 3  # of the option `rounds`. They are the only ones that pass over all rows of a large table
+_SMOOTH_ROUNDS = 2  # times that option, since their steps are small
+_FREE_LIST = 3  # of so many lists, the last may also have rules that lower the risk, for lists that need not fall
 
 
 def plan(job: Job) -> list[Run]:
-    return boosting_runs(job)
+    table = job.table
+    is_number = table.numbers is not None
+    if not job.lists or not is_number and len(table.classes) > 2:
+        return lists.plan(job)
+    positive = 1 if is_number else table.positive_index(job.positive)
+    raising, lowering = Aim(1 if positive else -1, positive), Aim(-1 if positive else 1, 1 - positive)
+
+    def sure_rules(rng: np.random.Generator) -> Iterator[Grown]:
+        weights = job.binned.weights
+        loss = SquaredLoss(job.outcomes, weights) if is_number else LogLoss(job.outcomes == 1, weights)
+        grower = Grower(job.binned, job.max_length, _SURE_PRICE, rng)
+        return runs.boost(grower, loss, (raising, lowering), math.ceil(_SURE_ROUNDS * job.rounds))
+
+    outcomes = Outcomes.of(job.binned, job.outcomes, is_number, job.rng)
+    estimates = smooth_estimates(outcomes, job.max_length, _SMOOTH_ROUNDS * job.rounds, job.rng)
+    aims = [(raising,) if number % _FREE_LIST else (raising, lowering) for number in range(1, job.lists + 1)]
+    return [sure_rules, *(functools.partial(grow_list, estimates, each, job.max_length) for each in aims)]

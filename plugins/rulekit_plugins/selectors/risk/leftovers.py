@@ -1,0 +1,73 @@
+"""Whether some column tells more about the target than a list has used.
+
+Within each line, it looks for a trend along an ordered column, and for a value, or a missing cell, that stands out. The
+lines' findings are added up, so a weak effect that runs through all of them shows. No choice here follows the target,
+which is why so few tries need correcting for.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+import rulekit
+from rulekit import Array
+from rulekit_plugins.selectors.risk.rows import Rows
+
+_BINS = 8  # of an ordered column; also how many of a nominal one's values, and of the classes, are looked at
+_QUANTILE_ROWS = 10_000  # enough to place so few bins
+_MARGIN = 2.0  # nats beyond Bonferroni's bound, which noise passes in about one table of fifty
+
+
+def tells_more(table: rulekit.Table, names: list[str], rows: Rows, owners: Array) -> bool:
+    """Whether any of the named columns does. `owners` has the place of the line that decides each entry."""
+    lines, events = int(owners.max()) + 1, list(_events(rows, owners))
+    for name in names:
+        bins, contrasts = _bins(table.column(name), rows)
+        cells, shape = owners * contrasts.shape[1] + bins, (lines, contrasts.shape[1])
+        sizes = np.bincount(cells, rows.weights, math.prod(shape)).reshape(shape)
+        tries = len(table.features) * len(events) * max(np.count_nonzero(np.abs(contrasts) @ sizes.sum(axis=0)), 1)
+        for happens in events:
+            counts = np.bincount(cells, rows.weights * happens, sizes.size).reshape(shape)
+            if _evidence(sizes, counts, contrasts).max() > math.log(tries) + _MARGIN:
+                return True
+    return False
+
+
+def _events(rows: Rows, owners: Array) -> Iterator[Array]:
+    """What may go with a column: each of the commonest classes, or a number's being above its line's mean."""
+    if len(rows.amounts):
+        means = np.bincount(owners, rows.amounts)[owners] / np.bincount(owners, rows.weights)[owners]
+        yield rulekit.without_noise(rows.amounts / rows.weights) > rulekit.without_noise(means)
+        return
+    commonest = np.argsort(-np.bincount(rows.labels, rows.weights), kind="stable")[:_BINS]
+    for label in commonest[:1] if len(commonest) == 2 else commonest:
+        yield rows.labels == label
+
+
+def _bins(column: rulekit.Column, rows: Rows) -> tuple[Array, Array]:
+    """Each entry's bin, of which the last is for missing cells; and [contrast, bin], scores that span at most 1."""
+    missing = column.missing[rows.examples]
+    if column.is_ordered:
+        cells = column.data[rows.examples]
+        some = np.sort(cells[~missing][:_QUANTILE_ROWS])
+        edges = np.unique(some[len(some) * np.arange(_BINS) // _BINS]) if len(some) else some
+        count = len(edges) + 1
+        trend = np.append(np.linspace(-0.5, 0.5, count), 0)
+        return np.where(missing, count, np.searchsorted(edges, cells)), np.array([trend, np.arange(count + 1) == count])
+    codes = column.codes[rows.examples]
+    commonest = np.argsort(-np.bincount(codes[~missing], rows.weights[~missing]), kind="stable")[:_BINS]
+    bin_of_code = np.full(len(column.distinct) + 1, _BINS)
+    bin_of_code[commonest] = np.arange(len(commonest))
+    return np.where(missing, _BINS + 1, bin_of_code[codes]), np.eye(_BINS + 2)
+
+
+def _evidence(sizes: Array, counts: Array, contrasts: Array) -> Array:
+    """For each contrast, minus the log of Bernstein's bound on its excess. The tallies are [line, bin]."""
+    sizes, counts = sizes[sizes.any(axis=1)], counts[sizes.any(axis=1)]
+    rows = sizes.sum(axis=1, keepdims=True)
+    rates = counts.sum(axis=1, keepdims=True) / rows
+    excess = np.abs(contrasts @ (counts - rates * sizes).sum(axis=0))
+    spreads = sizes @ contrasts.T**2 - (sizes @ contrasts.T) ** 2 / rows
+    room = (rates * (1 - rates) * spreads).sum(axis=0) + np.abs(contrasts).max(axis=1) * excess / 3
+    return np.asarray(np.divide(excess**2 / 2, room, out=np.zeros(len(room)), where=room > 0))
