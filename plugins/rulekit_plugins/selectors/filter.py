@@ -72,8 +72,8 @@ class Filter(rulekit.Selector):
                 raise rulekit.InputError(f"{name} is a share from 0 to 1, so {value:g} cannot be its threshold.")
         if table.numbers is None:  # measuring no rule is enough to refuse what only a number has
             nothing = table.coverage(rulekit.RuleSet.from_rules([])).counts()
-            for name in {self.by, *self.min, *self.max, *self.measures} & _OF_NUMBERS:
-                nothing.measure(str(name))
+            for name in _OF_NUMBERS.intersection([self.by, *self.min, *self.max, *self.measures]):
+                nothing.measure(name)
         if self.ascending is not None and self.by is None and self.top is None:
             raise rulekit.InputError("ascending needs 'by', the measure to sort by.")
 

@@ -32,9 +32,10 @@ class Limits(NamedTuple):
 
 
 class Standing(NamedTuple):
-    """Rules in canonical order, with their p-values on all rows, and the log of the tries that chance had at each."""
+    """Rules in canonical order, with their figures on all rows, and the log of the tries that chance had at each."""
 
     rules: rulekit.RuleSet
+    differences: Array
     p_values: Array
     log_tries: Array
     why_none: str  # what to tell the user if none of them is chosen
@@ -60,10 +61,12 @@ def standing_out(
         differs = (found.difference > 0) & (found.difference >= rulekit.least_count(limits.min_difference, 1))
         least_p = min(least_p, corrected_p(found.evidence, log_tries)[differs].min(initial=math.inf))
         p_values = corrected_p(found.evidence, np.minimum(log_tries, log_pool))
-        parts.append(rules.with_columns(p_values=p_values).take(differs & (p_values <= limits.max_p_value)))
+        measured = rules.with_columns(differences=found.difference, p_values=p_values)
+        parts.append(measured.take(differs & (p_values <= limits.max_p_value)))
     standing = rulekit.RuleSet.pool(parts).in_canonical_order()
     return Standing(
         rulekit.RuleSet(standing.vocabulary, standing.if_ids, standing.then_ids),
+        standing.measures["differences"],
         standing.measures["p_values"],
         standing.measures["log_tries"],
         _why_none(len(given), len(sized), least_p, limits, bool(rows.table.directions)),

@@ -16,8 +16,10 @@ import rulekit
 from rulekit import Array, plural
 from rulekit_plugins.selectors.segments.candidates import Limits, Standing, corrected_p
 from rulekit_plugins.selectors.segments.contrast import Rows, sides_of
+from rulekit_plugins.selectors.segments.padding import padded_like
 from rulekit_plugins.selectors.segments.ranking import Contest
 
+_OWN_DIFFERENCE = 0.25  # of a segment's difference from all rows, at least, shows in its new rows too
 _SHARP_RISE = 4  # times a class's overall odds. Another's absence gives this only where the class takes its place
 
 
@@ -49,7 +51,7 @@ class Chooser:
         self._topics = then_of_rule if has_many_classes else np.zeros(len(rules), int)
         self._undescribed = {topic: np.ones(len(table), bool) for topic in np.unique(self._topics).tolist()}
         self._overlaps = np.zeros(len(rules))
-        self._is_open = np.ones(len(rules), bool)  # whether a rule keeps to the limit on overlap
+        self._is_open = np.ones(len(rules), bool)  # whether a rule keeps to the limit on overlap, and is not padded
         self.chosen: list[Choice] = []
 
     def add_next(self) -> bool:
@@ -79,17 +81,22 @@ class Chooser:
         positions, weights, new = positions[is_new], weights[is_new], new[is_new]
 
         contest = self._contest(positions, left)
-        # Setting high rows aside lowers the rest, so a group could stand out among them and yet be below average.
+        # Setting high rows aside lowers the rest, so a group could stand out among them and yet be merely average.
         sides = 1 if left.numbers is None else sides_of(contest.rules)
-        passing = contest.passing() & (sides * (contest.found.level - self._overall[positions]) > 0)
+        of_new_rows = sides * (contest.found.level - self._overall[positions])
+        passing = contest.passing() & (of_new_rows >= _OWN_DIFFERENCE * self._standing.differences[positions])
         if len(self._undescribed) > 1:
             passing[passing] = self._rise_of_their_own(positions[passing], contest.found.level[passing])
-        if not passing.any():
-            return None
-        best, merit = contest.winner(passing, weights / left.table.total)
-        position = int(positions[best])
-        p_value = max(corrected_p(contest.found.evidence, contest.log_tries)[best], self._standing.p_values[position])
-        return Choice(position, merit, float(p_value), float(self._overlaps[position]), float(new[best]))
+        while passing.any():
+            best, merit = contest.winner(passing, weights / left.table.total)
+            position = int(positions[best])
+            self._is_open[padded_like(position, self._standing, self._sizes[0], self._rows)] = False
+            if self._is_open[position]:
+                among_left = corrected_p(contest.found.evidence, contest.log_tries)[best]
+                p_value = float(max(among_left, self._standing.p_values[position]))
+                return Choice(position, merit, p_value, float(self._overlaps[position]), float(new[best]))
+            passing &= self._is_open[positions]
+        return None
 
     def _contest(self, positions: Array, rows: Rows) -> Contest:
         rules = self._standing.rules.take(positions)

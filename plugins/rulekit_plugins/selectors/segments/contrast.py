@@ -1,7 +1,8 @@
 """How each rule's rows differ from the other rows, and how surprising that is.
 
 *Evidence* is minus the log of a one-sided p-value. Weights make rows matter more, and never make them more evidence.
-Heavy rows may go with the outcome, as class weights do, or with the rule, as in a survey. Both tests allow for both.
+Heavy rows may go with the outcome, as class weights do, or with the rule, as in a survey. So the rows of each outcome
+are first scaled to their effective number (Kish's), and then those of a rule are scaled down to theirs.
 """
 
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ import numpy as np
 import rulekit
 from rulekit import Array, Summand
 
+_BANDS = 16  # of a number, which stand in for classes where weights go with the outcome
 _PULLED_IN = 0.01  # of a number's rows at each end, for the test alone: a long tail would drown every difference
 
 
@@ -49,11 +51,15 @@ class Rows:
     @property
     def importance(self) -> Array | None:
         """Each row's weight without its count, or None if all are alike."""
-        weights, counts = self.table.weights, self.table.counts
-        if weights is None:
+        if self.table.weights is None:
             return None
-        each = weights if counts is None else weights / counts
+        each = self.table.weights / self.repeats
         return None if np.ptp(rulekit.without_noise(each / each.max())) == 0 else each
+
+    @property
+    def repeats(self) -> Array:
+        """How many rows each row stands for."""
+        return np.ones(len(self.table)) if self.table.counts is None else self.table.counts
 
     def weights(self, rules: rulekit.RuleSet, within: Sequence[rulekit.Condition] = ()) -> Array:
         """The weight of the rows that each rule covers, and that meet these conditions too."""
@@ -61,8 +67,7 @@ class Rows:
 
     def sizes(self, rules: rulekit.RuleSet) -> Array:
         """How many rows each rule covers, whatever their weights."""
-        weights, counts = self.table.weights, self.table.counts
-        per_weight = None if weights is None else (1 if counts is None else counts) / weights
+        per_weight = None if self.table.weights is None else self.repeats / self.table.weights
         return np.asarray(self.table.coverage(rules).sums([Summand(times=per_weight)]).by_rule[:, 0].round())
 
     def contrast(self, rules: rulekit.RuleSet) -> Contrast:
@@ -74,33 +79,33 @@ class Rows:
         covered, total = cells[0].sum(axis=0), self.table.total
         if importance is None:
             evidence = _fisher(cells * (self.table.effective_rows / total))
-        else:  # each line of the table, and then each column, is cut down to its effective number of rows
+        else:
             squares = _cells(self.table, rules, importance)
-            scales = (_ratio(cells.sum(axis, keepdims=True), squares.sum(axis, keepdims=True)) for axis in (0, 1))
-            evidence = np.minimum(*(_fisher(cells * scale) for scale in scales))
+            by_outcome = _ratio(cells.sum(axis=0), squares.sum(axis=0))
+            by_rule = _ratio((cells * by_outcome).sum(axis=1), (squares * by_outcome**2).sum(axis=1))
+            evidence = _fisher(cells * by_outcome * by_rule.clip(max=1)[:, None])
         level, overall = _ratio(cells[0, 0], covered), cells[:, 0].sum(axis=0) / total
         return Contrast(covered, covered / total, level, overall, level - overall, evidence)
 
     def _of_means(self, rules: rulekit.RuleSet, numbers: Array) -> Contrast:
-        table, coverage = self.table, self.table.coverage(rules)
-        overall, scores = np.average(numbers, weights=table.weights), _pulled_in(numbers, table.relative_weights)
-        scores = scores - np.average(scores, weights=table.weights)
-        summands = [Summand(), Summand(times=numbers - overall), Summand(times=scores)]
-        covered, impact, excess = coverage.sums(summands).by_rule.T
-        counts = np.ones(len(table)) if table.counts is None else table.counts
-        importance, unit, share = self.importance, table.total / counts.sum(), covered / table.total
-        if importance is None:
-            sizes, trust = (covered / unit).round(), 1.0
-        else:  # rows are shuffled along with their weights
-            sizes, scores = self.sizes(rules), scores * importance / unit
-            trust = _trust(coverage.sums([Summand(times=importance)]), share, sizes / counts.sum())
-        sides, evidence = sides_of(rules), np.zeros(len(rules))
+        table, coverage, sides = self.table, self.table.coverage(rules), sides_of(rules)
+        overall = np.average(numbers, weights=table.weights)
+        covered, impact = coverage.sums([Summand(), Summand(times=numbers - overall)]).by_rule.T
+        importance, scales = self.importance, np.full(len(table), table.effective_rows / table.total)
+        if importance is not None:
+            scales = _scales_by_band(numbers, importance, self.repeats)
+        worth = scales if table.weights is None else scales * table.weights  # of each row, in rows
+        scores = _pulled_in(numbers, self.repeats)
+        scores = scores - np.average(scores, weights=worth)
+        drawn, excess = coverage.sums([Summand(times=scales), Summand(times=scales * scores)]).by_rule.T
+        drawn, evidence = rulekit.without_noise(drawn), np.zeros(len(rules))
         for side in np.unique(sides):
             some = sides == side
-            evidence[some] = rulekit.mean_evidence(side * scores, counts, sizes[some], side * excess[some] / unit)
-        difference = _ratio(impact, covered)
-        overall = np.full(len(rules), overall)
-        return Contrast(covered, share, overall + difference, overall, sides * difference, evidence * trust)
+            evidence[some] = rulekit.mean_evidence(side * scores, worth, drawn[some], side * excess[some])
+        if importance is not None:
+            evidence *= _trust(coverage.sums([Summand(times=importance * scales**2)]), drawn / worth.sum())
+        difference, levels = _ratio(impact, covered), np.full(len(rules), overall)
+        return Contrast(covered, covered / table.total, levels + difference, levels, sides * difference, evidence)
 
 
 def sides_of(rules: rulekit.RuleSet) -> Array:
@@ -132,18 +137,24 @@ def _fisher(cells: Array) -> Array:
     return np.where(above, np.log1p(-step * above) - log_first, 0).clip(min=0)
 
 
-def _pulled_in(numbers: Array, weights: Array | None) -> Array:
+def _scales_by_band(numbers: Array, importance: Array, repeats: Array) -> Array:
+    """For each row, what turns the weight of its band of outcomes into that band's effective number of rows."""
+    edges = np.quantile(numbers, np.arange(1, _BANDS) / _BANDS, weights=repeats, method="inverted_cdf")
+    bands = np.searchsorted(edges, numbers)
+    return np.asarray(_ratio(*(np.bincount(bands, repeats * importance**power) for power in (1, 2)))[bands])
+
+
+def _pulled_in(numbers: Array, repeats: Array) -> Array:
     """An end is left alone where that would leave it no different from the middle, as with a rare cost."""
-    weights = np.ones(len(numbers)) if weights is None else weights
-    low, middle, high = np.quantile(numbers, [_PULLED_IN, 0.5, 1 - _PULLED_IN], weights=weights, method="inverted_cdf")
+    low, middle, high = np.quantile(numbers, [_PULLED_IN, 0.5, 1 - _PULLED_IN], weights=repeats, method="inverted_cdf")
     return np.asarray(numbers.clip(low if low < middle else -np.inf, high if high > middle else np.inf))
 
 
-def _trust(squares: rulekit.Sums, of_weight: Array, of_rows: Array) -> Array:
-    """How far shuffling can be believed: the variance that it assumes, over that of the rule's own weights."""
+def _trust(squares: rulekit.Sums, share: Array) -> Array:
+    """The variance of a rule's excess if its rows had typical weights, over that with their own; at most 1."""
     inside, total = squares.by_rule[:, 0], squares.total[0]
-    own = (1 - of_weight) ** 2 * inside + of_weight**2 * (total - inside)
-    return np.asarray(_ratio(of_rows * (1 - of_rows) * total, own).clip(0, 1))
+    own = (1 - share) ** 2 * inside + share**2 * (total - inside)
+    return np.asarray(_ratio(share * (1 - share) * total, own).clip(0, 1))
 
 
 def _ratio(top: Array, bottom: Array) -> Array:

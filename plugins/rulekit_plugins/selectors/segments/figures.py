@@ -51,10 +51,10 @@ def _intervals(rules: rulekit.RuleSet, rows: Rows, levels: Array) -> tuple[Array
     """Each segment counts as the rows of equal weight that would tell as much."""
     table, variances, effective = rows.table, [], []
     weights = np.ones(len(table)) if table.weights is None else table.weights / table.weight_scale
-    counts = np.ones(len(table)) if table.counts is None else table.counts
+    repeats = rows.repeats
     for position, level in enumerate(levels):
         inside = rows.covered_by(rules, position)
-        effective.append(weights[inside].sum() ** 2 / (weights[inside] ** 2 / counts[inside]).sum())
+        effective.append(weights[inside].sum() ** 2 / (weights[inside] ** 2 / repeats[inside]).sum())
         if rows.numbers is not None:
             variances.append(np.average((rows.numbers[inside] - level) ** 2, weights=weights[inside]))
     if rows.numbers is None:
@@ -71,17 +71,18 @@ def sections(run: rulekit.Run) -> Iterator[rulekit.Section]:
         return
     is_number = table.numbers is not None
     shown = _number_format(columns["high"] - columns["low"]) if is_number else _percent
-    header = ["", "Segment", "Rows", "Share", "Mean" if is_number else "Rate", "95% interval", "Overall"]
-    header += ["Difference" if is_number else "Lift", "Overlap", "New", "p"]
+    header = ["", "Rows", "Share", "Mean" if is_number else "Rate", "95% interval", "Overall"]
+    header += ["Difference" if is_number else "Lift", "Overlap", "New", "p", "Segment"]  # last, as it may be long
     lines = []
     for position, text in enumerate(_names(rules)):
         share, level, overall, low, high, overlap, new, p_value = (columns[name][position] for name in _COLUMNS)
         against = ("+" * bool(level > overall) + shown(level - overall)) if is_number else f"{level / overall:.2f}"
-        line = [position + 1, text, columns["covered"][position], _percent(share), shown(level)]
+        line = [position + 1, columns["covered"][position], _percent(share), shown(level)]
         line += [f"{shown(low)} to {shown(high)}", shown(overall), against, f"{overlap:.0%}", f"{new:.0%}"]
-        lines.append([*line, f"<{_SMALLEST_P:f}" if p_value < _SMALLEST_P else _two_digits(p_value)])
+        lines.append([*line, f"<{_SMALLEST_P:f}" if p_value < _SMALLEST_P else _two_digits(p_value), text])
     remarks = _LEGEND if table.target is None else (_together(rules, table, shown), *_LEGEND)
-    yield rulekit.Section("Segments", [rulekit.Grid(header, lines), *map(rulekit.Paragraph, remarks)])
+    parts: list[rulekit.Grid | rulekit.Paragraph] = [rulekit.Grid(header, lines), *map(rulekit.Paragraph, remarks)]
+    yield rulekit.Section("Segments", parts, shows_columns=list(_COLUMNS))
 
 
 def _names(rules: rulekit.RuleSet) -> list[str]:

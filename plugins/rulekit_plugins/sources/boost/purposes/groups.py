@@ -6,6 +6,7 @@ It also needs the sharpest parts of a wide group, for those who can act only on 
 """
 
 import functools
+import itertools
 from collections.abc import Iterator
 from typing import TypeAlias
 
@@ -37,7 +38,16 @@ def plan(job: Job) -> list[Run]:
         aims = [Aim(1, label) for label in range(len(table.classes))]
     else:
         aims = [Aim(1, table.positive_index(job.positive))] * _RUNS
-    return [*boosting_runs(job), *(functools.partial(_set_aside, job, aim) for aim in aims)]
+    planned: list[Run] = [*boosting_runs(job), *(functools.partial(_set_aside, job, aim) for aim in aims)]
+    return [functools.partial(_with_parts, run) for run in planned]
+
+
+def _with_parts(run: Run, rng: np.random.Generator) -> Iterator[Grown]:
+    """Each rule, and its conditions alone and in pairs, any of which may say as much."""
+    for rule in run(rng):
+        yield rule
+        for length in (1, 2):
+            yield from (Grown(tests, rule.then) for tests in itertools.combinations(rule.tests, length))
 
 
 def _set_aside(job: Job, aim: Aim, rng: np.random.Generator) -> Iterator[Grown]:
