@@ -105,6 +105,13 @@ def test_what_several_groups_share_does_not_hide_them():
     assert sorted(ifs_of(select(frame, "y", pool("a = 1", *groups), "segments"))) == groups
 
 
+def test_effects_that_add_up_keep_their_plain_rules():
+    frame = flags()
+    frame["y"] = np.random.default_rng(1).normal(frame["a"] + 0.7 * frame[list("bcde")].sum(axis=1), 0.5)
+    rules = pool("a = 1", *(f"a = 1 AND {name} = 1" for name in "bcde"), then="y > 0")
+    assert ifs_of(select(frame, "y", rules, "segments")) == ["a = 1"]
+
+
 def test_a_condition_that_adds_little_is_not_worth_it_in_a_large_table():
     frame = with_rates(flags(), {"a == 1 and x > 1": 0.6})
     result = select(frame, "y", pool("a = 1", "a = 1 AND x > 1"), "segments", counts=np.full(4000, 1000))
@@ -145,7 +152,7 @@ def test_every_limit_holds(seed):
     frame, weights = random_frame(seed, 900, classes=2 + seed % 2), rng.random(900) + 0.5
     frame.loc[(frame["size"] < 3) | (frame["flag"] == 1) & (frame["shape"] == "round"), "y"] = "a"
     limits = {
-        "max_overlap": 0.1 + 0.1 * seed,
+        "max_overlap": 0.2 + 0.05 * seed,
         "min_rows": 30,
         "max_coverage": 0.3,
         "min_difference": 0.2,

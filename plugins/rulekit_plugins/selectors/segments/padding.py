@@ -1,7 +1,7 @@
-"""Rules whose extra conditions add nothing for a reader.
+"""Rules whose extra conditions add nothing for a reader: a shorter rule holds their rows, and differs as much.
 
-Such a rule usually loses to its shorter twin anyway. But where the twin falls just outside a limit, trimming a few rows
-could slip the same group back in under a longer name.
+Such a rule usually loses to the shorter one anyway. But it can win by cutting away rows that are already described, or
+just enough to slip past a limit, and would then mislead whoever reads it alone.
 """
 
 import numpy as np
@@ -11,25 +11,20 @@ from rulekit import Array
 from rulekit_plugins.selectors.segments.candidates import Standing
 from rulekit_plugins.selectors.segments.contrast import Rows
 
-_ALIKE = 0.9  # a shorter twin overlaps a rule by this much, and has this share of its difference
+_NEARLY_ALL = 0.9  # of a padded rule's rows, and of its difference, which the shorter rule has too
 
 
 def padded_like(position: int, standing: Standing, sizes: Array, rows: Rows) -> Array:
-    """Nothing, or if this rule has a shorter twin, the positions of all rules that are that twin with padding."""
-    lengths, differences = standing.rules.lengths, standing.differences
-    shorter = (lengths < lengths[position]) & (differences >= _ALIKE * differences[position])
-    twins = _overlapping(position, shorter, standing.rules, sizes, rows)
-    if not len(twins):
-        return twins
-    twin = int(twins[0])  # the shortest, as the rules are in canonical order
-    longer = (lengths > lengths[twin]) & (differences[twin] >= _ALIKE * differences)
-    return np.append(_overlapping(twin, longer, standing.rules, sizes, rows), position)
-
-
-def _overlapping(position: int, among: Array, rules: rulekit.RuleSet, sizes: Array, rows: Rows) -> Array:
-    """Those of some rules that have this one's THEN, and nearly its rows."""
+    """Nothing if this rule is not padded. Otherwise the positions of all that pad the same shorter rule."""
+    rules, lengths, differences = standing.rules, standing.rules.lengths, standing.differences
     same_then = (rules.then_ids == rules.then_ids[position]).all(axis=1)
-    similar_size = np.minimum(sizes, sizes[position]) >= rulekit.least_count(_ALIKE, np.maximum(sizes, sizes[position]))
-    others = np.flatnonzero(among & same_then & similar_size)
-    common = rows.weights(rules.take(others), within=rules[position].conditions)
-    return np.asarray(others[common >= rulekit.least_count(_ALIKE, sizes[others] + sizes[position] - common)])
+    least_size = rulekit.least_count(_NEARLY_ALL, sizes)
+    as_different = differences >= _NEARLY_ALL * differences[position]
+    shorter = np.flatnonzero(same_then & (lengths < lengths[position]) & as_different & (sizes >= least_size[position]))
+    shorter = shorter[rows.weights(rules.take(shorter), within=rules[position].conditions) >= least_size[position]]
+    if not len(shorter):
+        return shorter
+    plain = int(shorter[0])  # the shortest, as the rules are in canonical order
+    longer = np.flatnonzero(same_then & (lengths > lengths[plain]) & (differences[plain] >= _NEARLY_ALL * differences))
+    inside = rows.weights(rules.take(longer), within=rules[plain].conditions) >= least_size[longer]
+    return np.append(longer[inside], position)

@@ -63,6 +63,7 @@ class Contest:
             rest &= ~self.rows.covered_by(self.rules, cores[-1])
             if not rest.any():
                 break
+            outside &= ~self._meeting_what_it_adds(cores[-1], wide)
             bare = self.rows.take(rest | outside).contrast(self.rules.take([wide]))
             if bare.covered[0] < rulekit.least_count(_LEAST_REST, self.found.covered[wide]):
                 break
@@ -70,6 +71,17 @@ class Contest:
             if is_faint or not self.limits.beats_chance(bare.evidence, self.log_tries[wide])[0]:
                 return cores
         return []
+
+    def _meeting_what_it_adds(self, core: int, wide: int) -> Array:
+        """The rows that meet a core's conditions on further columns.
+
+        Those may matter everywhere, so the wide rule's other rows are compared only with rows that lack them too.
+        """
+        table, columns = self.rows.table, {condition.column for condition in self.rules[wide].conditions}
+        added = [each for each in self.rules[core].conditions if each.column not in columns]
+        if not added:
+            return np.zeros(len(table), bool)
+        return np.asarray(np.all([table.column(each.column).test(each) for each in added], axis=0))
 
     def _hotter_within(self, wide: int, passing: Array) -> Array:
         """The rules with the same THEN that differ more than this one, and lie mostly within it."""
