@@ -93,6 +93,11 @@ def test_a_stray_number_makes_no_segment_and_hides_none():
     assert ifs_of(run(frame, "y", None, "segments")) == ["a = 1"]
 
 
+def test_a_mean_with_no_spread_prints_plainly():
+    result = select(flags().eval("y = 5.0 * a"), "y", "IF a = 0 THEN y > 0", "segments direction=low", numeric=True)
+    assert "0.000 to 0.000" in result.report()
+
+
 def test_echoes_are_left_out_even_with_no_limit_on_overlap():
     echoes = pool("a = 1", "copy = 1", "a = 1 AND d = 1", "copy = 1 AND e = 1", "a = 1 AND x > 4")
     result = select(TWO, "y", echoes, "segments max_overlap=1 min_new=0")

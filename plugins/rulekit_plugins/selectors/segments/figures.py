@@ -1,7 +1,7 @@
 """The columns that describe each segment, and the section that sets them side by side."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from rulekit_plugins.selectors.segments.choosing import Choice
 from rulekit_plugins.selectors.segments.contrast import Rows
 
 _SMALLEST_P = 1e-6  # printed: digits beyond it would only suggest a precision that no test has
+_MOST_DECIMALS = 8  # or needless digits before the point. Past that, numbers are printed with an exponent
 _COLUMNS = {
     "share": Meaning("Share", "The segment's share of all rows."),
     "level": Meaning("Rate", "The share of the segment's rows that meet THEN."),
@@ -67,10 +68,10 @@ def sections(run: rulekit.Run) -> Iterator[rulekit.Section]:
     if not len(rules) or rules.decides or not _COLUMNS.keys() <= rules.measures.keys():
         return
     columns = rules.measures
-    if np.isnan(columns["level"]).any():  # a later stage has changed the rules
+    if np.isnan(columns["level"]).any():  # a later stage has rewritten some rule
         return
     is_number = table.numbers is not None
-    shown = _number_format(columns["high"] - columns["low"]) if is_number else _percent
+    shown = _number_format(columns) if is_number else _percent
     header = ["", "Rows", "Share", "Mean" if is_number else "Rate", "95% interval", "Overall"]
     header += ["Difference" if is_number else "Lift", "Overlap", "New", "p", "Segment"]  # last, as it may be long
     lines = []
@@ -117,10 +118,10 @@ def _two_digits(number: float) -> str:
     return np.format_float_positional(number, 2, fractional=False, trim="-")
 
 
-def _number_format(widths: Array) -> Callable[[float], str]:
-    """As many decimals as give the narrowest interval two digits."""
-    known = widths[widths > 0]
-    if not len(known):
-        return rulekit.format_cell
-    decimals = max(1 - math.floor(math.log10(known.min())), 0)
-    return lambda number: f"{number:,.{decimals}f}"
+def _number_format(columns: Mapping[str, Array]) -> Callable[[float], str]:
+    """As many decimals as give the narrowest interval two digits. Where it has no width, the difference gets four."""
+    differences = np.abs(columns["level"] - columns["overall"])
+    decimals = 1 - math.floor(math.log10(np.maximum(columns["high"] - columns["low"], differences / 100).min()))
+    if abs(decimals) > _MOST_DECIMALS:
+        return lambda number: f"{number:.4g}"
+    return lambda number: f"{number:z,.{max(decimals, 0)}f}"
