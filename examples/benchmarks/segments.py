@@ -74,13 +74,13 @@ class Design(NamedTuple):
     sources: tuple = ("boost",)
 
 
-ALL = tuple(SOURCES)
+ALL, FOR_NUMBERS = tuple(SOURCES), ("boost", "trees")
 PLANTED = {
     "pairs, 10% to 45%": Design("pairs", 5000, "class", 0.1, (0.45,) * 5, sources=ALL),
     "pairs, weak: 10% to 30%": Design("pairs", 10_000, "class", 0.1, (0.3,) * 5),
     "pairs, 2,000 rows: 10% to 65%": Design("pairs", 2000, "class", 0.1, (0.65,) * 5),
     "pairs, rare: 1% to 12%": Design("pairs", 20_000, "class", 0.01, (0.12,) * 5),
-    "pairs, a number": Design("pairs", 5000, "normal", effects=(1,) * 5, sources=ALL),
+    "pairs, a number": Design("pairs", 5000, "normal", effects=(1,) * 5, sources=FOR_NUMBERS),
     "pairs, a skewed number": Design("pairs", 5000, "skewed", effects=(1.5,) * 5),
     "pairs, survey weights": Design("pairs", 10_000, "class", 0.1, (0.5,) * 5, "survey"),
     "1 to 3 conditions, unequal rates": Design("mixed", 10_000, "class", 0.08, (0.35, 0.6, 0.5, 0.7, 0.4)),
@@ -94,7 +94,7 @@ NOISE = {
     "a class of 1%": Design(None, 5000, "class", 0.01, sources=ALL),
     "five classes": Design(None, 2000, "classes"),
     "a number": Design(None, 2000, "normal"),
-    "a skewed number": Design(None, 2000, "skewed", sources=ALL),
+    "a skewed number": Design(None, 2000, "skewed", sources=FOR_NUMBERS),
     "a number that is mostly 0": Design(None, 2000, "mostly zero"),
     "class weights": Design(None, 2000, "class", 0.03, weights="class"),
     "survey weights": Design(None, 2000, "class", 0.1, weights="survey"),

@@ -187,6 +187,19 @@ def test_the_order_of_rows_and_rules_and_the_scale_of_weights_change_nothing(is_
         assert first.measures[name] == pytest.approx(second.measures[name], rel=1e-4, abs=0)
 
 
+@pytest.mark.parametrize("is_number", [False, True])
+def test_a_count_equals_repeated_rows(is_number):
+    rng = np.random.default_rng(0)
+    frame = TWO.assign(y=(TWO["y"] == "yes") + rng.normal(0, 0.3, 4000)) if is_number else TWO
+    frame, counts, weights = frame[:600], rng.integers(1, 4, 600), rng.random(600) + 0.5
+    repeated = np.repeat(np.arange(600), counts)
+    first = select(frame, "y", TWO_POOL, "segments", counts=counts, weights=weights).rules
+    second = select(frame.iloc[repeated], "y", TWO_POOL, "segments", weights=weights[repeated]).rules
+    assert list(first) == list(second) and len(first) == 2
+    for name, values in first.measures.items():
+        assert values == pytest.approx(second.measures[name], rel=1e-3, abs=0), name
+
+
 def test_monotone_keeps_only_segments_that_follow_it():
     frame = with_rates(flags(), {"x > 79": 0.5, "x <= 19": 0.5})
     assert len(run(frame, "y", None, "segments").rules) == 2

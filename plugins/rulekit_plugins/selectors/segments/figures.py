@@ -23,8 +23,8 @@ _COLUMNS = {
     "p_corrected": Meaning("Corrected p", "The p-value, corrected for all rules that could have been tried."),
 }
 _LEGEND = (
-    "Overlap is the largest with a segment above: rows in both, over rows in either. New rows are not yet described.",
-    "p allows for every rule that could have been tried. The figures do not, so expect milder ones on new rows.",
+    "Overlap is the most with a segment above: rows in both, over rows in either. New is the share not yet described.",
+    "p allows for every rule that could have been tried. The figures do not, so expect milder ones in future data.",
 )
 _MEAN = Meaning("Mean", "The target's mean over the segment's rows, with any strays pulled in.")
 
@@ -75,7 +75,7 @@ def sections(run: rulekit.Run) -> Iterator[rulekit.Section]:
     header = ["", "Rows", "Share", "Mean" if is_number else "Rate", "95% interval", "Overall"]
     header += ["Difference" if is_number else "Lift", "Overlap", "New", "p", "Segment"]  # last, as it may be long
     lines = []
-    for position, text in enumerate(_names(rules)):
+    for position, text in enumerate(_names(rules, table)):
         share, level, overall, low, high, overlap, new, p_value = (columns[name][position] for name in _COLUMNS)
         against = ("+" * bool(level > overall) + shown(level - overall)) if is_number else f"{level / overall:.2f}"
         line = [position + 1, columns["covered"][position], _percent(share), shown(level)]
@@ -83,13 +83,15 @@ def sections(run: rulekit.Run) -> Iterator[rulekit.Section]:
         lines.append([*line, f"<{_SMALLEST_P:f}" if p_value < _SMALLEST_P else _two_digits(p_value), text])
     remarks = _LEGEND if table.target is None else (_together(rules, table, shown), *_LEGEND)
     parts: list[rulekit.Grid | rulekit.Paragraph] = [rulekit.Grid(header, lines), *map(rulekit.Paragraph, remarks)]
-    yield rulekit.Section("Segments", parts, shows_columns=list(_COLUMNS))
+    thens = rules.to_frame()["then"].unique()
+    title = f"Segments that lean to {thens[0]}" if len(thens) == 1 and table.target is not None else "Segments"
+    yield rulekit.Section(title, parts, shows_columns=list(_COLUMNS))
 
 
-def _names(rules: rulekit.RuleSet) -> list[str]:
-    """A THEN that all share goes without saying."""
+def _names(rules: rulekit.RuleSet, table: rulekit.Table) -> list[str]:
+    """A THEN that all share is left to the title."""
     frame = rules.to_frame()
-    if frame["then"].nunique() == 1 and len(rules) > 1:
+    if frame["then"].nunique() == 1 and table.target is not None:
         return list(frame["if"])
     return [f"{left} → {right}" for left, right in zip(frame["if"], frame["then"], strict=True)]
 
@@ -119,7 +121,7 @@ def _two_digits(number: float) -> str:
 
 
 def _number_format(columns: Mapping[str, Array]) -> Callable[[float], str]:
-    """As many decimals as give the narrowest interval two digits. Where it has no width, the difference gets four."""
+    """As many decimals as give the narrowest interval two digits. Where it has no width, the difference gets about four."""
     differences = np.abs(columns["level"] - columns["overall"])
     decimals = 1 - math.floor(math.log10(np.maximum(columns["high"] - columns["low"], differences / 100).min()))
     if abs(decimals) > _MOST_DECIMALS:
