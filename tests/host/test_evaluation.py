@@ -82,7 +82,9 @@ def test_the_default_chain_picks_one_selector_for_all_folds():
     assert {"method", "scores", "per_class", "confusion", "notes"} <= json.loads(result.to_json()).keys()
     swept = rulekit.evaluate(barely_rare, "y", sweep=[1, 100], positive=False, **quick)
     assert (swept.selector, swept.sweep.index.name, swept.positive) == ("orl", "rule_penalty", False)
-    assert rulekit.evaluate(FRAME, "y", rulekit.Chain(None, "risk falling=false"), positive="c", **quick).positive == "c"
+    assert (
+        rulekit.evaluate(FRAME, "y", rulekit.Chain(None, "risk falling=false"), positive="c", **quick).positive == "c"
+    )
     number = rulekit.evaluate(FRAME.assign(y=FRAME["ratio"].fillna(0)), "y", sweep=[1], **quick)
     assert (number.selector, number.model) == ("scorecard", "scorecard") and number.r2 > number.sweep["r2"][1] > 0.4
 
