@@ -16,11 +16,26 @@ from rulekit_plugins.selectors.risk.rows import Rows
 
 _BINS = 8  # of an ordered column; also how many of a nominal one's values, and of the classes, are looked at
 _QUANTILE_ROWS = 10_000  # enough to place so few bins
-_MARGIN = 2.0  # nats beyond Bonferroni's bound, which noise passes in about one table of fifty
+_MARGIN = 2.0  # nats beyond Bonferroni's bound, which noise passes in about one table of a hundred
+_SMALL_TABLE = 3000  # rows: with fewer, real effects often fail to show within the lines
 
 
-def tells_more(table: rulekit.Table, names: list[str], rows: Rows, owners: Array) -> bool:
-    """Whether any of the named columns does. `owners` has the place of the line that decides each entry."""
+def beats_chance(table: rulekit.Table, rules: rulekit.RuleSet) -> bool:
+    """Whether some rule, alone, stands out more than the luckiest of its form would. A long tail cannot fool this."""
+    return bool((rulekit.rule_evidence(table, rules) > rulekit.log_tries(table, rules) + _MARGIN).any())
+
+
+def leaves_more(table: rulekit.Table, listed: rulekit.RuleSet, pool: rulekit.RuleSet, rows: Rows) -> bool:
+    """Whether a column of the pool does. On a small table it is enough that an unused one goes with the target."""
+    names, used = ({each.column for each in rules.conditions_used()} for rules in (pool, listed))
+    if _tells_more(table, sorted(names), rows, table.coverage(listed).first()[rows.examples]):
+        return True
+    one_line = np.zeros(len(rows.weights), np.int64)
+    return table.effective_rows < _SMALL_TABLE and _tells_more(table, sorted(names - used), rows, one_line)
+
+
+def _tells_more(table: rulekit.Table, names: list[str], rows: Rows, owners: Array) -> bool:
+    """`owners` has the place of the line that decides each entry."""
     lines, events = int(owners.max()) + 1, list(_events(rows, owners))
     for name in names:
         bins, contrasts = _bins(table.column(name), rows)

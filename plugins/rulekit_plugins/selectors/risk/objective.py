@@ -8,7 +8,7 @@ import numpy as np
 import rulekit
 from rulekit import Array
 from rulekit_plugins.selectors.risk.lines import Outcome, loss_of
-from rulekit_plugins.selectors.risk.prices import Prices
+from rulekit_plugins.selectors.risk.prices import Prices, fitted_to
 from rulekit_plugins.selectors.risk.problem import PREFIX, TERMS, Problem, add_by_owner, fill_prefixes
 from rulekit_plugins.selectors.risk.rows import Rows, cover_of
 
@@ -33,8 +33,7 @@ class Objective:
         self.mean, self.spread = 0.0, 1.0
         """Of a number. The search works on its distances from the mean, in spreads."""
         self.rows = self._rows()
-        self.prices = Prices(options.rule_price or 0.0, options.condition_price or 0.0)
-        """Until the defaults are known, those that were not given are 0."""
+        self.prices = Prices(0.0, 0.0)
 
         self.pinned = rulekit.pinned_rules(options.pinned, table).distinct_ifs()
         usual = _RULES_FOR_TWO_CLASSES if table.numbers is None and self.has_level else _RULES_OTHERWISE
@@ -44,10 +43,20 @@ class Objective:
         sums = self.sums_of(self.pinned)
         self.decides: Array = sums.any(axis=1)
         """For each pinned rule, whether it decides any row; and last, whether any row is left."""
+        self.opening = int(self.decides[:-1].sum())
+        """How many pinned rules decide any row. A search knows only of those."""
         self.whole_loss = self.loss(sums.sum(axis=0, keepdims=True))
         """That of a list with no rules."""
         self._rows_left = float(sums[-1, 0] if self.outcome.is_number else sums[-1].sum())
         self._check_pinned(sums)
+
+    def set_prices(self, defaults: Prices, noise: float) -> None:
+        """Take the options' prices, or else these. `noise` is the share of a number's variance that rules leave."""
+        options, usual = self.options, fitted_to(defaults, self.table.effective_rows, self.whole_loss, noise)
+        self.prices = Prices(
+            usual.rule if options.rule_price is None else options.rule_price,
+            usual.condition if options.condition_price is None else options.condition_price,
+        )
 
     def sums_of(self, rules: rulekit.RuleSet) -> Array:
         """Of each line of a list and its default, from the host's evaluator."""
@@ -88,10 +97,9 @@ class Objective:
 
     def problem(self, rules: rulekit.RuleSet, rows: Rows) -> Problem:
         """`rules` must open with the pinned ones that decide any row."""
-        pinned = int(self.decides[:-1].sum())
-        most_rules = self.most_rules - len(self.pinned) + pinned
+        most_rules = self.most_rules - len(self.pinned) + self.opening
         cover = cover_of(rows, self.table, rules)
-        return Problem(self.outcome, rows, cover, self.terms(rules, pinned), pinned, most_rules)
+        return Problem(self.outcome, rows, cover, self.terms(rules, self.opening), self.opening, most_rules)
 
     def _outcome(self) -> Outcome:
         options, table = self.options, self.table

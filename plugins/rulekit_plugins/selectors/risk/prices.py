@@ -13,11 +13,12 @@ import rulekit
 _THRESHOLDS = 20  # that differ enough to be separate tries on a column
 _STRICT_RULE = 3.0  # nats beyond luck: odds of 20 to 1
 # These were tuned for the ranking of unseen rows. They are in logs of the pool's size, since luck grows with that.
-_EASED_RULE = 0.2
-_EASED_CONDITION = 0.08
+_EASED_RULE = 0.15
+_EASED_CONDITION = 0.04
 _LEAST_POOL = 100  # a smaller one is usually the best of more rules, and as lucky as they are
 _PRICE_OF_READING = 0.001  # a share of the loss with no rules, which keeps lists short on large tables
-_FULL_PRICE_ROWS = 100  # a smaller table pays in proportion, or it could afford no rule at all
+FULL_PRICE_ROWS = 100
+"""A smaller table pays in proportion, or it could afford no rule at all."""
 
 
 class Prices(NamedTuple):
@@ -38,6 +39,6 @@ def eased_prices(candidates: int) -> Prices:
 
 def fitted_to(prices: Prices, rows: float, whole_loss: float, noise: float) -> Prices:
     """`whole_loss` is that with no rules. `noise` is the share of a number's variance that rules do not explain."""
-    scale = noise * min(rows / _FULL_PRICE_ROWS, 1)
+    scale = noise * min(rows / FULL_PRICE_ROWS, 1)
     rule = max(prices.rule, _PRICE_OF_READING * whole_loss)
     return Prices(float(f"{scale * rule:.2g}"), float(f"{scale * prices.condition:.2g}"))

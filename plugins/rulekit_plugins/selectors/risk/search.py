@@ -7,7 +7,6 @@ import numpy as np
 import rulekit
 from rulekit import Array
 from rulekit_plugins.selectors.risk import proof
-from rulekit_plugins.selectors.risk.leftovers import tells_more
 from rulekit_plugins.selectors.risk.local import Found, LocalSearch
 from rulekit_plugins.selectors.risk.objective import Objective
 from rulekit_plugins.selectors.risk.problem import Appraisal, Lines
@@ -18,7 +17,7 @@ _SAMPLE_ROWS = 30_000  # enough to tell which rules are good; all rows then sett
 _SEARCHED_RULES = 2000  # of a larger pool, only a shortlist is searched
 _SCREENINGS = 4  # of such a pool; later ones seldom change the list
 _FINALISTS = 100  # rules that go from the sample to all rows
-_RESTARTS = 6
+_RESTARTS = 3  # more lower the objective a little, and rank new rows no better
 _PROVABLE_RULES = 50  # a proof among more is out of the default budget's reach, unless the list is very short
 _PROVABLE_LENGTH = 2
 _PROOF_WORK = 5e7  # some hundredths of a second
@@ -32,16 +31,20 @@ class Search:
         self._objective, self._pool, self._context = objective, pool, context
         self._budget = objective.options.budget
         self._effort = 1.0 if self._budget == math.inf else self._budget
-        self._rows = distinct_rows(objective.rows, objective.table, pool)
-        self._sample = sample_of(self._rows, _SAMPLE_ROWS, context.rng)
-        self._pinned = int(objective.decides[:-1].sum())
-        self.lines: Lines = tuple(range(self._pinned))
+        self.rows = distinct_rows(objective.rows, objective.table, pool)
+        self._sample = sample_of(self.rows, _SAMPLE_ROWS, context.rng)
+        self.lines: Lines = tuple(range(objective.opening))
 
-    def quick_list(self) -> Lines:
+    def listed(self) -> rulekit.RuleSet:
+        """The rules of `lines`, with all the pinned ones."""
+        chosen = self._pool.take(self.lines[self._objective.opening :])
+        return rulekit.RuleSet.from_rules([*self._objective.pinned, *chosen])
+
+    def quick_list(self) -> rulekit.RuleSet:
         """One that adding rules alone comes to, among the first shortlist."""
         chosen = self._first_shortlist()
         problem = self._objective.problem(self._pool.take(chosen), self._sample)
-        return tuple(chosen[list(LocalSearch(problem, lambda _: None).fill().lines)].tolist())
+        return self._pool.take(chosen[list(LocalSearch(problem, lambda _: None).fill().lines)])
 
     def improve(self) -> None:
         chosen = self._first_shortlist()
@@ -54,16 +57,10 @@ class Search:
                 self._search(chosen, self._sample)
                 if self.lines == before:
                     break
-        if self._sample is not self._rows:
+        if self._sample is not self.rows:
             lines = tuple(np.searchsorted(chosen, self.lines).tolist())
             chosen = chosen[self._promising(self._pool.take(chosen), lines, _FINALISTS)]
-            self._search(chosen, grouped(self._rows, self._objective.table, self._pool.take(chosen)))
-
-    def leaves_more(self) -> bool:
-        """Whether a column that the pool tests tells more about the target than `lines` has used."""
-        table, names = self._objective.table, sorted({each.column for each in self._pool.conditions_used()})
-        owners = table.coverage(self._pool.take(self.lines)).first()[self._rows.examples]
-        return tells_more(table, names, self._rows, owners)
+            self._search(chosen, grouped(self.rows, self._objective.table, self._pool.take(chosen)))
 
     def prove(self) -> bool:
         """Whether `lines`, which this may improve, is the best list of the whole pool."""
@@ -71,9 +68,9 @@ class Search:
         is_short = objective.most_rules - len(objective.pinned) <= _PROVABLE_LENGTH
         is_small = len(pool) <= _PROVABLE_RULES * self._effort
         work = _PROOF_WORK * self._budget
-        if work < math.inf and not (is_small or (is_short and len(pool) * len(self._rows.weights) < work)):
+        if work < math.inf and not (is_small or (is_short and len(pool) * len(self.rows.weights) < work)):
             return False
-        rows = grouped(self._rows, table, pool)
+        rows = grouped(self.rows, table, pool)
         if len(pool) * len(rows.weights) > _MOST_PROOF_BITS:
             self._context.warn("No proof was tried, since the pool is too large for one on so many rows.")
             return False
@@ -88,7 +85,7 @@ class Search:
         if count <= _SEARCHED_RULES:
             return np.arange(count)
         half = _SEARCHED_RULES // 2
-        return np.union1d(np.arange(self._pinned + half), np.linspace(0, count - 1, half).astype(np.int64))
+        return np.union1d(np.arange(self._objective.opening + half), np.linspace(0, count - 1, half).astype(np.int64))
 
     def _promising(self, rules: rulekit.RuleSet, lines: Lines, wanted: int) -> Array:
         def on_block() -> None:

@@ -21,7 +21,7 @@ def promising(
     objective: Objective, pool: rulekit.RuleSet, rows: Rows, lines: Lines, wanted: int, on_block: Callable[[], None]
 ) -> Array:
     """Positions in the pool: the list's own, and about `wanted` of the best to add to it or to replace a line."""
-    own, pinned = tuple(range(len(lines))), int(objective.decides[:-1].sum())
+    own, pinned = tuple(range(len(lines))), objective.opening
     lists = [own, *(without(own, place) for place in own[pinned:])]
     each = math.ceil(wanted / len(lists))
     best, best_costs = np.zeros((len(lists), 0), np.int64), np.zeros((len(lists), 0))

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 import rulekit
+from rulekit_plugins.selectors.risk.leftovers import beats_chance, leaves_more
 from rulekit_plugins.selectors.risk.models import model_of
 from rulekit_plugins.selectors.risk.objective import Objective
-from rulekit_plugins.selectors.risk.prices import Prices, eased_prices, fitted_to, strict_prices
-from rulekit_plugins.selectors.risk.problem import Lines
+from rulekit_plugins.selectors.risk.prices import FULL_PRICE_ROWS, eased_prices, strict_prices
 from rulekit_plugins.selectors.risk.search import Search
 
 if TYPE_CHECKING:
@@ -20,37 +20,40 @@ _LEAST_NOISE = 0.01  # of a number's variance: where a list explains more, its r
 def solve(options: "Risk", rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
     objective = Objective(options, table)
     pool = _pool(objective, rules, context)
-    pinned = int(objective.decides[:-1].sum())
-
-    def listed(lines: Lines) -> rulekit.RuleSet:
-        return rulekit.RuleSet.from_rules([*objective.pinned, *pool.take(lines[pinned:])])
-
-    strict, eased, noise = strict_prices(table), eased_prices(len(pool)), 1.0
-    _set_prices(objective, strict, noise)
-    if len(pool) == pinned or not objective.decides[-1]:
-        return _finished(objective, listed(()), context, is_proved=True)
-    search, has_defaults = Search(objective, pool, context), None in (options.rule_price, options.condition_price)
+    objective.set_prices(eased_prices(len(pool)), noise=1.0)
+    if len(pool) == objective.opening or len(objective.pinned) == objective.most_rules or not objective.decides[-1]:
+        return _finished(objective, objective.pinned, context, is_proved=True)
+    search = Search(objective, pool, context)
     try:
-        if has_defaults and objective.outcome.is_number:
-            _set_prices(objective, eased, _LEAST_NOISE)
-            unexplained = objective.loss(objective.sums_of(listed(search.quick_list()))) / objective.whole_loss
-            noise = max(unexplained, _LEAST_NOISE)
-        _set_prices(objective, strict if options.rule_price is None else eased, noise)
-        search.improve()
-        if options.rule_price is None:
-            if search.leaves_more():
-                _set_prices(objective, eased, noise)
-                search.improve()
-            elif len(search.lines) == pinned < objective.most_rules:
-                context.warn(
-                    "No candidate stands out more than the luckiest of so many would by chance, so none was used. "
-                    "To see the best of them all the same, set rule_price=1."
-                )
+        if not _find_list(objective, pool, search):
+            context.warn(
+                "No candidate stands out more than the luckiest of so many would by chance, so none was chosen. "
+                "To see the best of them all the same, set rule_price=1."
+            )
+            return _finished(objective, objective.pinned, context, is_proved=False)
         is_proved = search.prove()
     except KeyboardInterrupt:
         context.warn("Ctrl-C stopped the search. This is the best list so far.")
-        raise rulekit.Interrupted(_finished(objective, listed(search.lines), context, is_proved=False)) from None
-    return _finished(objective, listed(search.lines), context, is_proved)
+        raise rulekit.Interrupted(_finished(objective, search.listed(), context, is_proved=False)) from None
+    return _finished(objective, search.listed(), context, is_proved)
+
+
+def _find_list(objective: Objective, pool: rulekit.RuleSet, search: Search) -> bool:
+    """Settle the prices that were not given, and search at them. False if the pool holds nothing but luck."""
+    table, eased, noise = objective.table, eased_prices(len(pool)), 1.0
+    if objective.outcome.is_number:
+        objective.set_prices(eased, _LEAST_NOISE)
+        noise = max(objective.loss(objective.sums_of(search.quick_list())) / objective.whole_loss, _LEAST_NOISE)
+    if objective.options.rule_price is None:
+        objective.set_prices(strict_prices(table), noise)
+        search.improve()
+        if not leaves_more(table, search.listed(), pool, search.rows):
+            chosen = pool.take(search.lines[objective.opening :])
+            is_tiny = table.effective_rows < FULL_PRICE_ROWS  # real patterns would fail the test too
+            return is_tiny or any(beats_chance(table, rules) for rules in (chosen, pool))
+    objective.set_prices(eased, noise)
+    search.improve()
+    return True
 
 
 def _pool(objective: Objective, rules: rulekit.RuleSet, context: rulekit.Context) -> rulekit.RuleSet:
@@ -71,15 +74,6 @@ def _pool(objective: Objective, rules: rulekit.RuleSet, context: rulekit.Context
     wordiness = [len(each.values) + each.or_missing + (each.op in ("!=", "not in")) for each in rules.vocabulary]
     rules = rules.take(np.lexsort([np.append(wordiness, 0)[rules.if_ids].sum(axis=1), rules.lengths]))
     return rulekit.RuleSet.pool([pinned.take(objective.decides[:-1]).with_thens(table.thens[:1], 0), rules])
-
-
-def _set_prices(objective: Objective, defaults: Prices, noise: float) -> None:
-    options = objective.options
-    usual = fitted_to(defaults, objective.table.effective_rows, objective.whole_loss, noise)
-    objective.prices = Prices(
-        usual.rule if options.rule_price is None else options.rule_price,
-        usual.condition if options.condition_price is None else options.condition_price,
-    )
 
 
 def _finished(

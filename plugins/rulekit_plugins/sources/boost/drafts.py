@@ -18,7 +18,7 @@ from rulekit_plugins.sources.boost.runs import Aim, Grown
 
 _STEPS = 40  # each line is grown about five times; more finds lists that are no better on new rows
 _LINES_FOR_RATES, _LINES_FOR_MEANS = 8, 12  # as many as a readable list has
-_PRICE = 0.08  # of a condition, for the `Grower`: estimates have little noise to guard against
+_PRICE = 0.04  # of a condition, for the `Grower`: estimates have little noise to guard against
 _LINE_PRICE = 0.2  # nats for a line and for each of its conditions, which keeps idle ones out of the draft
 _LEAST_SIZE = 1e-9  # keeps the mean of an empty line finite
 _LEAST_RATE = 1e-9  # and the logarithm of a rate
@@ -35,7 +35,7 @@ def grow_list(outcomes: Outcomes, aims: Sequence[Aim], max_length: int, rng: np.
     draft, turn = _Draft(outcomes, []), 0
     for step in range(_STEPS):
         lines = draft.lines
-        if len(lines) == most_lines or lines and step % 2:
+        if len(lines) == most_lines or (lines and step % 2):
             place = turn = (turn + 1) % len(lines)
             others = _Draft(outcomes, [*lines[:place], *lines[place + 1 :]])
         else:

@@ -14,7 +14,7 @@ from rulekit_plugins.sources.boost.splitting import RIDGE
 _MOST_ROWS = 20_000  # of a larger table, a sample shows all that a short list can use
 _PRICE = 0.1  # of a condition, for the `Grower`: low, since small steps on weak rules average out
 _LENGTHS = (1, 1, 2, 1, 1, 3)  # of the rules in turn; single conditions are the least noisy
-_LEARNING_RATE = 0.15
+_LEARNING_RATE = 0.1
 _LARGEST_STEP = 4.0  # in log odds or spreads: Newton's step overshoots wildly where a class is rare
 _LEAST_VARIANCE = 1e-6  # of a row's outcome, so that an exact fit divides by no zero
 

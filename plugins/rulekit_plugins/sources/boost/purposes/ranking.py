@@ -29,7 +29,7 @@ _FREE_LIST = 3  # of so many lists, the last may also have rules that lower the 
 def plan(job: Job) -> list[Run]:
     table = job.table
     is_number = table.numbers is not None
-    if not job.lists or not is_number and len(table.classes) > 2:
+    if not job.lists or (not is_number and len(table.classes) > 2):
         return lists.plan(job)
     positive = 1 if is_number else table.positive_index(job.positive)
     raising, lowering = Aim(1 if positive else -1, positive), Aim(-1 if positive else 1, 1 - positive)
@@ -43,4 +43,6 @@ def plan(job: Job) -> list[Run]:
     outcomes = Outcomes.of(job.binned, job.outcomes, is_number, job.rng)
     estimates = smooth_estimates(outcomes, job.max_length, _SMOOTH_ROUNDS * job.rounds, job.rng)
     aims = [(raising,) if number % _FREE_LIST else (raising, lowering) for number in range(1, job.lists + 1)]
-    return [sure_rules, *(functools.partial(grow_list, estimates, each, job.max_length) for each in aims)]
+    grounds = [estimates, outcomes] if is_number else [estimates]  # a number has detail that the sum smooths away
+    drafts = [functools.partial(grow_list, ground, each, job.max_length) for ground in grounds for each in aims]
+    return [sure_rules, *drafts]
