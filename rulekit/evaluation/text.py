@@ -32,13 +32,14 @@ _SIZE = ["rules", "conditions"]
 _RANKING = ["auc", "auc_fold_sd", "average_precision", "log_loss"]
 _RIGHT = ["accuracy", "fold_sd", "balanced_accuracy"]
 _FLAGS = ["precision", "recall", "f1", "flagged"]
+_ERRORS = ["mean_absolute_error", "root_mean_squared_error"]
 _COLUMNS = {
     "accuracy": (["cost", *_RIGHT, *_SIZE], [*_RANKING, *_FLAGS]),
     "auc": ([*_RANKING, *_SIZE], ["cost", *_FLAGS, *_RIGHT]),
     "f1": (["cost", *_FLAGS, *_SIZE], [*_RANKING, *_RIGHT]),
+    "r2": (["r2", "fold_sd", *_ERRORS, *_SIZE],),
 }
-"""For each main figure, the columns of the first table of scores and of the second."""
-_ERRORS = ["mean_absolute_error", "root_mean_squared_error"]
+"""For each main figure, the columns of each table of scores."""
 
 
 def note(words: str) -> str:
@@ -48,18 +49,21 @@ def note(words: str) -> str:
 def score_tables(
     scores: pd.DataFrame, main_figure: str, positive: Value | None, class_weight: Mapping[Value, float] | None
 ) -> list[str]:
-    if main_figure == "r2":
-        return [_table("", scores, _R2_FORMATS | _amounts(scores, _ERRORS))]
-    first, second = _COLUMNS[main_figure]
-    if positive is None:
-        key = "AUC and average precision are means over the classes, each against the rest."
-    else:
-        key = f"The positive class is {_label(positive)}."
+    """The tables, and a key to them."""
+    scores = scores.drop(columns=[name for name in scores.filter(like="fold_sd") if scores[name].isna().all()])
+    formats = _R2_FORMATS | _amounts(scores, _ERRORS) if main_figure == "r2" else _amounts(scores, ["cost"])
+    tables = [_table("", scores.filter(columns), formats) for columns in _COLUMNS[main_figure]]
+    key = []
+    if positive is not None:
+        key.append(f"The positive class is {_label(positive)}.")
+    elif "auc" in scores:
+        key.append("AUC and average precision are means over the classes, each against the rest.")
     if class_weight is not None:
         prices = ", ".join(f"{weight:.4g} on {_label(label)}" for label, weight in class_weight.items())
-        key += f" The cost is per row, where an error costs {prices}."
-    formats = _amounts(scores, ["cost"])
-    return [_table("", scores.filter(first), formats), _table("", scores.filter(second), formats), _wrapped(key)]
+        key.append(f"The cost is per row, where an error costs {prices}.")
+    if scores["rules"].count() > 1:
+        key.append("A baseline's rules are its leaves.")
+    return [*tables, _wrapped(" ".join(key))] if key else tables
 
 
 def sweep_table(sweep: pd.DataFrame, main_figure: str) -> str:
@@ -91,11 +95,11 @@ def ranking_tables(
             _table(f"Lift, from the tenth of rows likeliest to be {_label(positive)}:", lift, counts | _FINE_RATES),
             _table(f"Calibration of the probability of {_label(positive)}:", calibration, counts | _FINE_RATES),
         ]
-    by_class = {_label(label): part["lift"].droplevel(0) for label, part in lift.groupby(level=0, sort=False)}
-    grid = pd.DataFrame(by_class).T.rename_axis(columns=None)
+    by_class = {label: part["lift"].droplevel(0) for label, part in lift.groupby(level=0, sort=False)}
+    grid = pd.DataFrame(by_class).T.map(lambda value: _cell(value, _FORMATS["lift"]))
     title = "Calibration of the probabilities of all classes, so that a row counts once for each:"
     return [
-        _table("Lift of each class, from its likeliest tenth of rows:", grid, dict.fromkeys(grid, _FORMATS["lift"])),
+        _laid_out("Lift of each class, from its likeliest tenth of rows:", grid.rename(index=_label)),
         _table(title, _of_all_classes(calibration), counts | _FINE_RATES),
     ]
 
@@ -116,7 +120,7 @@ def _counts(rows: "pd.Series[float]") -> str:
 def _amounts(table: pd.DataFrame, names: Iterable[str]) -> dict[str, str]:
     """One format for those of these columns that the table has, which are in a unit of the user's."""
     present = table.filter(list(names))
-    return dict.fromkeys(present, _amount_format(present.abs().to_numpy().max(initial=0)))
+    return dict.fromkeys(present.columns, _amount_format(present.abs().to_numpy().max(initial=0)))
 
 
 def _amount_format(largest: float) -> str:
@@ -126,10 +130,7 @@ def _amount_format(largest: float) -> str:
 
 def _table(title: str, table: pd.DataFrame, formats: Mapping[str, str]) -> str:
     formats = {**_FORMATS, **formats}
-    cells = {
-        name: ["-" if pd.isna(value) else formats.get(name, "{:.1%}").format(value) for value in table[name]]
-        for name in table.columns
-    }
+    cells = {name: [_cell(value, formats.get(name, "{:.1%}")) for value in table[name]] for name in table.columns}
     shown = pd.DataFrame(cells, [_label(label) for label in table.index]).rename(columns=_heading)
     return _laid_out(title, shown, _heading(table.index.name or ""))
 
@@ -147,6 +148,10 @@ def _laid_out(title: str, cells: pd.DataFrame, corner: str = "") -> str:
         blocks[-1] = [line + entry.rjust(width) for line, entry in zip(blocks[-1], entries, strict=True)]
     body = "\n\n".join("\n".join(block) for block in blocks)
     return f"{_wrapped(title)}\n{body}" if title else body
+
+
+def _cell(value: float, form: str) -> str:
+    return "-" if pd.isna(value) else form.format(value)
 
 
 def _heading(name: object) -> str:
