@@ -1,5 +1,6 @@
 """Every figure of an evaluation, against scikit-learn's metrics or a plain definition, for every kind of model."""
 
+import functools
 import json
 
 import numpy as np
@@ -73,6 +74,14 @@ def chain_of(selector):
 
 
 REFIT = chain_of(Refit())
+
+
+@pytest.fixture(autouse=True)
+def small_ensembles(monkeypatch):
+    """A fifth of the usual trees, for speed."""
+    for family, size in (("RandomForest", "n_estimators"), ("HistGradientBoosting", "max_iter")):
+        for name in (f"{family}Classifier", f"{family}Regressor"):
+            monkeypatch.setattr(ensemble, name, functools.partial(getattr(ensemble, name), **{size: 20}))
 
 
 def quick(data, chain=REFIT, **options):
