@@ -80,6 +80,12 @@ class ScorecardSelector(rulekit.Selector):
 
         return solve(self, rules, table, context)
 
+    def report_sections(self, run: rulekit.Run, stage: rulekit.Stage) -> Iterator[rulekit.Section]:
+        if stage.is_proved and stage.rules_out:
+            cost = rulekit.format_cell(stage.facts["rounding_cost"])
+            text = f"It is of the choice of rules, with points before rounding. Rounding adds {cost} to the objective."
+            yield rulekit.Section("What the proof covers", [rulekit.Paragraph(text)])
+
     def scale(self, table: rulekit.Table) -> tuple[rulekit.Odds, int]:
         """For classes: how scores become probabilities, and the least score that predicts the positive class."""
         positive = table.positive_index(self.positive)

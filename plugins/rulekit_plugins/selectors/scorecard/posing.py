@@ -2,12 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 import rulekit
 from rulekit_plugins.selectors.scorecard.losses import LogLoss, Loss, SquaredLoss
 from rulekit_plugins.selectors.scorecard.prices import FEW_EFFECTS, Tariff
 from rulekit_plugins.selectors.scorecard.problem import Problem
+from rulekit_plugins.selectors.scorecard.twins import without_twins
 
 if TYPE_CHECKING:
     from rulekit_plugins.selectors.scorecard import ScorecardSelector
@@ -19,14 +18,14 @@ def pose(
     """The problem has the defaults for few effects."""
     pinned = options.pinned_rules(table).with_thens(table.thens, 0)
     pool = _keeping_directions(rules.distinct_ifs(), table, context).with_thens(table.thens, 0).in_canonical_order()
-    # Of two rules that do equally well the earlier is taken, and the one that marks out fewer rows reads better.
-    shares = rulekit.without_noise(table.coverage(pool).counts().covered / table.total)
-    pool = pool.take(np.lexsort([shares, pool.lengths]))
     candidates = rulekit.RuleSet.pool([pinned, pool]) if len(pinned) else pool
+    may_lower, may_raise = table.ways_open_to(candidates).T
+    signs = may_raise.astype(int) - may_lower
+    distinct = without_twins(table, candidates, signs, len(pinned))
+    candidates, signs = candidates.take(distinct), signs[distinct]
 
     tariff = Tariff(options, candidates, table)
-    may_lower, may_raise = table.ways_open_to(candidates).T
-    signs, shrinkage = may_raise.astype(int) - may_lower, tariff.shrinkage(FEW_EFFECTS)
+    shrinkage = tariff.shrinkage(FEW_EFFECTS)
     loss: Loss
     if table.numbers is None:
         positive = table.positive_index(options.positive)

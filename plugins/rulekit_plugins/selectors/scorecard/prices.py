@@ -26,7 +26,7 @@ class Defaults(NamedTuple):
     number_shrinkage: float
 
 
-FEW_EFFECTS = Defaults("few", rule_price=1.0, condition_price=0.8, class_shrinkage=0.5, number_shrinkage=0.5)
+FEW_EFFECTS = Defaults("few", rule_price=1.15, condition_price=1.0, class_shrinkage=0.5, number_shrinkage=0.5)
 MANY_EFFECTS = Defaults("many", rule_price=0.1, condition_price=0.45, class_shrinkage=7.0, number_shrinkage=30.0)
 
 

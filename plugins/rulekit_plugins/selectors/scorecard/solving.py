@@ -11,6 +11,7 @@ from rulekit import Array
 from rulekit_plugins.selectors.scorecard import chance, rounding, shortlist
 from rulekit_plugins.selectors.scorecard.losses import SquaredLoss
 from rulekit_plugins.selectors.scorecard.moves import costs_of_dropping
+from rulekit_plugins.selectors.scorecard.ordering import reading_order
 from rulekit_plugins.selectors.scorecard.posing import pose
 from rulekit_plugins.selectors.scorecard.prices import FEW_EFFECTS, MANY_EFFECTS, Tariff
 from rulekit_plugins.selectors.scorecard.problem import Card, Problem
@@ -37,16 +38,13 @@ def solve(
     try:
         if options.rule_price is None and _holds_only_luck(solver):
             context.warn(
-                f"None of the {rulekit.plural(len(whole.prices) - whole.pinned, 'candidate')} does better than chance "
-                "could, so none is used. To use them anyway, set rule_price."
+                "No candidate does better than chance could, so none is used. To use them anyway, set rule_price."
             )
         else:
             _search(solver, tariff, context)
     except KeyboardInterrupt:
         context.warn("Ctrl-C stopped the search. This is the best card so far.")
         raise rulekit.Interrupted(_written_out(options, solver, context)) from None
-    if options.effort == "prove" and not solver.is_proved:
-        context.warn("Nothing was proved, since there was nothing to choose from.")
     return _written_out(options, solver, context)
 
 
@@ -93,14 +91,18 @@ def _written_out(options: "ScorecardSelector", solver: Solver, context: rulekit.
     table, loss = problem.table, problem.loss
     odds, cutoff = options.scale(table) if table.numbers is None else (None, None)
     card, points, cost = _rounded(problem, card, odds)
-    context.facts.update(objective=round(card.objective, 6), rounding_cost=round(max(cost - card.fit.cost, 0), 6))
+    context.facts.update(objective=round(card.objective, 6), shrinkage=loss.shrinkage)
+    context.facts.update(rounding_cost=round(max(cost - card.fit.cost, 0), 6))
     if isinstance(loss, SquaredLoss):
         context.facts["noise"] = loss.noise
-    if solver.is_proved and card is solver.best.card:
+    if lost := len(solver.best.card.rules) - len(card.rules):
+        advice = "" if odds is None else " To keep such rules, raise points_to_double."
+        context.warn(f"Left out {rulekit.plural(lost, 'rule')} whose points round to 0.{advice}")
+    elif solver.is_proved:
         context.facts.update(status="optimal", lower_bound=context.facts["objective"])
-    order = np.lexsort([card.rules, -points[1:]])
-    rules = problem.candidates.take(np.array(card.rules, np.intp)[order])
-    return rulekit.Scorecard(rules, points[1:][order], points[0], str(table.target), odds, cutoff)
+    rules = problem.candidates.take(list(card.rules))
+    order = reading_order(rules, points[1:], card.fit.cells, problem.pinned)
+    return rulekit.Scorecard(rules.take(order), points[1:][order], points[0], str(table.target), odds, cutoff)
 
 
 def _rounded(problem: Problem, card: Card, odds: rulekit.Odds | None) -> tuple[Card, Array, float]:
