@@ -1,19 +1,20 @@
 """What a list would cost with one more rule, for every rule and place at once.
 
 A new rule takes the rows that it covers from each line beneath it. So the sums of its *overlap* with each line price
-all places in one sweep from the bottom up. Overlaps are kept from one list to the next, and only the rows that changed
-lines are counted again.
+all places in one sweep from the bottom up. A line that loses all its rows goes, with its price. Overlaps are kept from
+one list to the next, and only the rows that changed lines are counted again.
 """
 
+import itertools
 import math
 from typing import NamedTuple
 
 import numpy as np
 
 import rulekit
-from rulekit.compiled import Array, lean_kernel, lowest_bit
+from rulekit.compiled import Array, inner_kernel, lean_kernel, lowest_bit
 from rulekit_plugins.selectors.risk.lines import AMOUNT, SAME_LEVEL, level_of, loss_of, size_of
-from rulekit_plugins.selectors.risk.problem import SAME_COST, Appraisal, Lines, Problem, is_between
+from rulekit_plugins.selectors.risk.problem import SAME_COST, Appraisal, Lines, Problem
 from rulekit_plugins.selectors.risk.rows import Rows
 
 
@@ -21,6 +22,13 @@ class Insertions(NamedTuple):
     own_cost: float  # of the list as it is
     costs: Array  # for each rule, at its best place; infinite if it has none
     places: Array
+
+
+def inserted(problem: Problem, lines: Lines, rule: int, place: int) -> Lines:
+    """The list with one more rule, and without the lines that this leaves no rows."""
+    longer = (*lines[:place], rule, *lines[place:])
+    taken = np.bitwise_or.accumulate(problem.cover[list(longer)])
+    return tuple(itertools.compress(longer, [True, *(taken[1:] != taken[:-1]).any(axis=1)]))
 
 
 class Inserter:
@@ -72,35 +80,36 @@ def _price_places(
     problem: Problem, listed: Appraisal, overlaps: Array, space: Array, costs: Array, places: Array
 ) -> None:
     outcome, taken, left = problem.outcome, space[0], space[1]
+    default = len(listed.sums) - 1
     for rule in range(problem.pinned, len(overlaps)):
         terms = problem.terms[rule]
         beneath, highest, lowest = 0.0, -math.inf, math.inf  # the cost and levels of the lines from `place` down
         for index in range(len(taken)):
             taken[index] = 0.0
-        for place in range(len(listed.sums) - 1, problem.pinned - 1, -1):
+        for place in range(default, problem.pinned - 1, -1):
             for index in range(len(taken)):
                 taken[index] += overlaps[rule, place, index]
                 left[index] = listed.sums[place, index] - overlaps[rule, place, index]
             line, size = listed.terms[place], size_of(left, outcome)
-            level = level_of(left, size, outcome)
-            if size < line.least or not _suits(level, line.tops, line.bottoms, highest, lowest):
-                break  # any higher place would spoil this line too
-            beneath += loss_of(left, size, outcome) + line.price
-            highest, lowest = max(highest, level), min(lowest, level)
+            if size >= problem.empty or place == default:
+                level = level_of(left, size, outcome)
+                if size < line.least or not _suits(level, line.tops, line.bottoms, highest, lowest):
+                    break  # any higher place would spoil this line too
+                beneath += loss_of(left, size, outcome) + line.price
+                highest, lowest = max(highest, level), min(lowest, level)
 
             above, size = listed.prefixes[place], size_of(taken, outcome)
             level = level_of(taken, size, outcome)
             if size < terms.least or not _suits(level, terms.tops, terms.bottoms, highest, lowest):
                 continue
-            if is_between(max(highest, level), above.floor, above.ceiling) and is_between(
-                min(lowest, level), above.floor, above.ceiling
-            ):
-                cost = above.cost + loss_of(taken, size, outcome) + terms.price + beneath
-                if cost < costs[rule] - SAME_COST:
-                    costs[rule], places[rule] = cost, place
+            if max(highest, level) > above.ceiling + SAME_LEVEL or min(lowest, level) < above.floor - SAME_LEVEL:
+                continue
+            cost = above.cost + loss_of(taken, size, outcome) + terms.price + beneath
+            if cost < costs[rule] - SAME_COST:
+                costs[rule], places[rule] = cost, place
 
 
-@lean_kernel
+@inner_kernel
 def _suits(level: float, tops: bool, bottoms: bool, highest: float, lowest: float) -> bool:
     """Whether a line may stand above others with this range of levels."""
     return not (tops and level < highest - SAME_LEVEL) and not (bottoms and level > lowest + SAME_LEVEL)

@@ -41,7 +41,8 @@ def _tells_more(table: rulekit.Table, names: list[str], rows: Rows, owners: Arra
         bins, contrasts = _bins(table.column(name), rows)
         cells, shape = owners * contrasts.shape[1] + bins, (lines, contrasts.shape[1])
         sizes = np.bincount(cells, rows.weights, math.prod(shape)).reshape(shape)
-        tries = len(table.features) * len(events) * max(np.count_nonzero(np.abs(contrasts) @ sizes.sum(axis=0)), 1)
+        in_use = int(np.count_nonzero(np.abs(contrasts) @ sizes.sum(axis=0)))
+        tries = len(table.features) * len(events) * max(in_use, 1)
         for happens in events:
             counts = np.bincount(cells, rows.weights * happens, sizes.size).reshape(shape)
             if _evidence(sizes, counts, contrasts).max() > math.log(tries) + _MARGIN:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rulekit.compiled import Array
-from rulekit_plugins.selectors.risk.insertion import Inserter
+from rulekit_plugins.selectors.risk.insertion import Inserter, inserted
 from rulekit_plugins.selectors.risk.problem import SAME_COST, Appraisal, Lines, Problem
 
 _MOST_KNOCKED_OUT = 3  # more would throw away most of a list, and cost as much as starting afresh
@@ -80,7 +80,7 @@ class LocalSearch:
         self._on_step(self.best)
         costs[[*banned, *lines]] = math.inf
         rule = _first_of_least(costs)
-        longer = (*lines[: places[rule]], rule, *lines[places[rule] :])
+        longer = inserted(self._problem, lines, rule, places[rule])
         return Found(own_cost, lines), Found(float(costs[rule]), longer)
 
     def _mended(self, lines: Lines) -> Found:

@@ -16,7 +16,10 @@ if TYPE_CHECKING:
     from rulekit_plugins.selectors.risk import Risk
 
 _RULES_FOR_TWO_CLASSES, _RULES_OTHERWISE = 8, 12
-_HANDFUL = 5  # rows that a line needs by default, few enough for a class of five to have its own
+_HANDFUL_FOR_A_RATE = 5  # rows that a line needs by default, few enough for a class of five to have its own
+_HANDFUL_FOR_A_MEAN = 10
+_LUCKY_GAIN = 2.0  # nats that the farthest row may bring a line; two such rows then bring less than a strict price
+_LEAST_NOISE = 0.01  # of a number's variance: where a list explains more, its rules must still not be free
 _HANDFUL_SHARE = 0.05  # of a tiny table, this many are enough
 _ROUNDING = 1e-9
 
@@ -33,7 +36,10 @@ class Objective:
         self.mean, self.spread = 0.0, 1.0
         """Of a number. The search works on its distances from the mean, in spreads."""
         self.rows = self._rows()
+        self._empty = float(self.rows.weights.min()) / 2
         self.prices = Prices(0.0, 0.0)
+        self._handful: float = _HANDFUL_FOR_A_MEAN if self.outcome.is_number else _HANDFUL_FOR_A_RATE
+        self._noise = _LEAST_NOISE if self.outcome.is_number else 1.0  # the share of the variance that rules leave
 
         self.pinned = rulekit.pinned_rules(options.pinned, table).distinct_ifs()
         usual = _RULES_FOR_TWO_CLASSES if table.numbers is None and self.has_level else _RULES_OTHERWISE
@@ -41,22 +47,32 @@ class Objective:
         if len(self.pinned) > self.most_rules:
             raise rulekit.InputError(f"{len(self.pinned)} rules are pinned, and max_rules is {self.most_rules}.")
         sums = self.sums_of(self.pinned)
-        self.decides: Array = sums.any(axis=1)
+        self.decides = np.asarray(sums.any(axis=1))
         """For each pinned rule, whether it decides any row; and last, whether any row is left."""
         self.opening = int(self.decides[:-1].sum())
         """How many pinned rules decide any row. A search knows only of those."""
-        self.whole_loss = self.loss(sums.sum(axis=0, keepdims=True))
-        """That of a list with no rules."""
+        self._whole_loss = self.loss(sums.sum(axis=0, keepdims=True))
         self._rows_left = float(sums[-1, 0] if self.outcome.is_number else sums[-1].sum())
         self._check_pinned(sums)
 
-    def set_prices(self, defaults: Prices, noise: float) -> None:
-        """Take the options' prices, or else these. `noise` is the share of a number's variance that rules leave."""
-        options, usual = self.options, fitted_to(defaults, self.table.effective_rows, self.whole_loss, noise)
+    def set_prices(self, defaults: Prices) -> None:
+        """Take the options' prices, or else these."""
+        options, usual = self.options, fitted_to(defaults, self.table.effective_rows, self._whole_loss, self._noise)
         self.prices = Prices(
             usual.rule if options.rule_price is None else options.rule_price,
             usual.condition if options.condition_price is None else options.condition_price,
         )
+
+    def learn_noise(self, rules: rulekit.RuleSet) -> None:
+        """Fit the defaults for a number to what a rough list leaves unexplained.
+
+        Prices follow its variance. With a long tail lines must be larger, or one would form around each far-out row.
+        """
+        rows, owners = self.rows, self.table.coverage(rules).first()
+        means = np.bincount(owners, rows.amounts)[owners] / np.bincount(owners, rows.weights)[owners]
+        squares = (rows.amounts / rows.weights - means) ** 2
+        self._noise = max(float(np.average(squares, weights=rows.weights)), _LEAST_NOISE)
+        self._handful = max(self._handful, round(squares.max() / self._noise / (2 * _LUCKY_GAIN)))
 
     def sums_of(self, rules: rulekit.RuleSet) -> Array:
         """Of each line of a list and its default, from the host's evaluator."""
@@ -88,18 +104,17 @@ class Objective:
             terms["tops"][:-1] |= ~ways[:, 1 - self.outcome.positive]
             terms["bottoms"][:-1] = ~ways[:, self.outcome.positive]
         if self.options.min_captured is None:
-            terms["least"][pinned:] = min(_HANDFUL, _HANDFUL_SHARE * table.effective_rows, self._rows_left)
+            terms["least"][pinned:] = min(self._handful, _HANDFUL_SHARE * table.effective_rows, self._rows_left)
         else:
             terms["least"][pinned:-1] = self.options.min_captured * table.effective_rows / table.total
-        any_row = float(self.rows.weights.min()) / 2  # which sums that should be 0 stay under, despite rounding
-        terms["least"] = np.maximum(terms["least"] * (1 - _ROUNDING), any_row)
+        terms["least"] = np.maximum(terms["least"] * (1 - _ROUNDING), self._empty)
         return terms
 
     def problem(self, rules: rulekit.RuleSet, rows: Rows) -> Problem:
         """`rules` must open with the pinned ones that decide any row."""
         most_rules = self.most_rules - len(self.pinned) + self.opening
-        cover = cover_of(rows, self.table, rules)
-        return Problem(self.outcome, rows, cover, self.terms(rules, self.opening), self.opening, most_rules)
+        cover, terms = cover_of(rows, self.table, rules), self.terms(rules, self.opening)
+        return Problem(self.outcome, rows, cover, terms, self.opening, most_rules, self._empty)
 
     def _outcome(self) -> Outcome:
         options, table = self.options, self.table

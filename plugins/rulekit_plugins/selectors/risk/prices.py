@@ -1,8 +1,8 @@
 """The default prices of a rule and of a condition.
 
 *Strict* prices are more than luck can gain. They suit a table that holds a few clean rules, or none. But where many
-columns each tell a little, the lower lines of a good list seldom prove themselves one by one, and yet they rank new rows
-better. So once a table is shown to hold more than its strict list tells, prices are *eased*.
+columns each tell a little, the lower lines of a good list seldom prove themselves one by one, and yet they rank new
+rows better. So once a table is shown to hold more than its strict list tells, prices are *eased*.
 """
 
 import math
@@ -16,7 +16,9 @@ _STRICT_RULE = 3.0  # nats beyond luck: odds of 20 to 1
 _EASED_RULE = 0.15
 _EASED_CONDITION = 0.04
 _LEAST_POOL = 100  # a smaller one is usually the best of more rules, and as lucky as they are
-_PRICE_OF_READING = 0.001  # a share of the loss with no rules, which keeps lists short on large tables
+# These are shares of the loss with no rules. They take over on large tables, to keep lists plain.
+_READING_A_RULE = 0.001
+_READING_A_CONDITION = 0.0003
 FULL_PRICE_ROWS = 100
 """A smaller table pays in proportion, or it could afford no rule at all."""
 
@@ -40,5 +42,6 @@ def eased_prices(candidates: int) -> Prices:
 def fitted_to(prices: Prices, rows: float, whole_loss: float, noise: float) -> Prices:
     """`whole_loss` is that with no rules. `noise` is the share of a number's variance that rules do not explain."""
     scale = noise * min(rows / FULL_PRICE_ROWS, 1)
-    rule = max(prices.rule, _PRICE_OF_READING * whole_loss)
-    return Prices(float(f"{scale * rule:.2g}"), float(f"{scale * prices.condition:.2g}"))
+    rule = max(prices.rule, _READING_A_RULE * whole_loss)
+    condition = max(prices.condition, _READING_A_CONDITION * whole_loss)
+    return Prices(float(f"{scale * rule:.2g}"), float(f"{scale * condition:.2g}"))

@@ -37,6 +37,7 @@ class Problem(NamedTuple):
     terms: Array  # for each rule, and last for the default
     pinned: int  # so many of the first rules open every list
     most_rules: int
+    empty: float  # a line of a smaller size has no rows, and only rounding keeps it from 0
 
 
 @lean_kernel

@@ -14,13 +14,11 @@ from rulekit_plugins.selectors.risk.search import Search
 if TYPE_CHECKING:
     from rulekit_plugins.selectors.risk import Risk
 
-_LEAST_NOISE = 0.01  # of a number's variance: where a list explains more, its rules must still not be free
-
 
 def solve(options: "Risk", rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
     objective = Objective(options, table)
     pool = _pool(objective, rules, context)
-    objective.set_prices(eased_prices(len(pool)), noise=1.0)
+    objective.set_prices(eased_prices(len(pool)))
     if len(pool) == objective.opening or len(objective.pinned) == objective.most_rules or not objective.decides[-1]:
         return _finished(objective, objective.pinned, context, is_proved=True)
     search = Search(objective, pool, context)
@@ -40,18 +38,17 @@ def solve(options: "Risk", rules: rulekit.RuleSet, table: rulekit.Table, context
 
 def _find_list(objective: Objective, pool: rulekit.RuleSet, search: Search) -> bool:
     """Settle the prices that were not given, and search at them. False if the pool holds nothing but luck."""
-    table, eased, noise = objective.table, eased_prices(len(pool)), 1.0
+    table = objective.table
     if objective.outcome.is_number:
-        objective.set_prices(eased, _LEAST_NOISE)
-        noise = max(objective.loss(objective.sums_of(search.quick_list())) / objective.whole_loss, _LEAST_NOISE)
+        objective.learn_noise(search.quick_list())
     if objective.options.rule_price is None:
-        objective.set_prices(strict_prices(table), noise)
+        objective.set_prices(strict_prices(table))
         search.improve()
         if not leaves_more(table, search.listed(), pool, search.rows):
             chosen = pool.take(search.lines[objective.opening :])
             is_tiny = table.effective_rows < FULL_PRICE_ROWS  # real patterns would fail the test too
             return is_tiny or any(beats_chance(table, rules) for rules in (chosen, pool))
-    objective.set_prices(eased, noise)
+    objective.set_prices(eased_prices(len(pool)))
     search.improve()
     return True
 

@@ -43,7 +43,7 @@ def grow_list(outcomes: Outcomes, aims: Sequence[Aim], max_length: int, rng: np.
         left = weights * (others.owners >= place)
         if not left.any():
             continue
-        aim = aims[rng.integers(len(aims))]
+        aim = aims[int(rng.integers(len(aims)))]
         outcomes.write_sums(others.means[others.owners], left, aim.sign, grower.sums)
         tests, _ = grower.grow(aim.sign, int(rng.integers(1, max_length + 1)))
         if tests:
@@ -53,7 +53,7 @@ def grow_list(outcomes: Outcomes, aims: Sequence[Aim], max_length: int, rng: np.
 
 
 class _Draft:
-    """`owners` has the place of the line that decides each row. Other arrays have an entry for each, and the default."""
+    """`owners` has the place of the line that decides each row. `means` is of each line, and the default."""
 
     def __init__(self, outcomes: Outcomes, lines: list[_Line]) -> None:
         self._outcomes, self.lines = outcomes, lines
@@ -74,10 +74,8 @@ class _Draft:
         return _Draft(self._outcomes, [*self.lines[:place], line, *self.lines[place:]])
 
     def _sums(self, weights: Array) -> tuple[Array, Array]:
-        count = len(self.lines) + 1
-        return np.bincount(self.owners, weights, count), np.bincount(
-            self.owners, weights * self._outcomes.values, count
-        )
+        count, amounts = len(self.lines) + 1, weights * self._outcomes.values
+        return np.bincount(self.owners, weights, count), np.bincount(self.owners, amounts, count)
 
     def _losses(self, sizes: Array, totals: Array) -> Array:
         means = totals / (np.abs(sizes) + _LEAST_SIZE)

@@ -1,8 +1,8 @@
 """Rules for a list that ranks rows: narrow ones of high risk for its top, and ever broader ones for beneath.
 
-Lists grown on the outcomes themselves fit their noise, and a selector then prefers the luckiest. So a gentle boosted sum
-is fitted first, and the lists are grown on its smooth estimates. The selector still judges every rule by the real
-outcomes. A short run on those adds the effects that are beyond doubt, with their exact thresholds.
+Lists grown on the outcomes themselves fit their noise, and a selector then prefers the luckiest. So a gentle boosted
+sum is fitted first, and the lists are grown on its smooth estimates. The selector still judges every rule by the
+real outcomes. A short run on those adds the effects that are beyond doubt, with their exact thresholds.
 """
 
 import functools
@@ -12,9 +12,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from rulekit_plugins.sources.boost import runs
+from rulekit_plugins.sources.boost.binning import MISSING, Binned
 from rulekit_plugins.sources.boost.drafts import grow_list
 from rulekit_plugins.sources.boost.estimates import Outcomes, smooth_estimates
-from rulekit_plugins.sources.boost.grower import Grower
+from rulekit_plugins.sources.boost.grower import Grower, Test
 from rulekit_plugins.sources.boost.losses import LogLoss, SquaredLoss
 from rulekit_plugins.sources.boost.plan import Job, Run
 from rulekit_plugins.sources.boost.purposes import lists
@@ -38,7 +39,10 @@ def plan(job: Job) -> list[Run]:
         weights = job.binned.weights
         loss = SquaredLoss(job.outcomes, weights) if is_number else LogLoss(job.outcomes == 1, weights)
         grower = Grower(job.binned, job.max_length, _SURE_PRICE, rng)
-        return runs.boost(grower, loss, (raising, lowering), math.ceil(_SURE_ROUNDS * job.rounds))
+        for rule in runs.boost(grower, loss, (raising, lowering), math.ceil(_SURE_ROUNDS * job.rounds)):
+            yield rule
+            if rule.then == lowering.then:  # a falling list reaches a safe group by taking away all other rows
+                yield from (Grown((_opposite(test, job.binned),), raising.then) for test in rule.tests)
 
     outcomes = Outcomes.of(job.binned, job.outcomes, is_number, job.rng)
     estimates = smooth_estimates(outcomes, job.max_length, _SMOOTH_ROUNDS * job.rounds, job.rng)
@@ -46,3 +50,14 @@ def plan(job: Job) -> list[Run]:
     grounds = [estimates, outcomes] if is_number else [estimates]  # a number has detail that the sum smooths away
     drafts = [functools.partial(grow_list, ground, each, job.max_length) for ground in grounds for each in aims]
     return [sure_rules, *drafts]
+
+
+def _opposite(test: Test, binned: Binned) -> Test:
+    """The test that keeps the rows that this one leaves."""
+    codes = binned.codes[test.column]
+    or_missing = not test.or_missing and bool((codes == MISSING).any())
+    if test.members:
+        return Test(test.column, or_missing, members=bytes(not is_kept for is_kept in test.members))
+    if test.low > 1:
+        return Test(test.column, or_missing, 1, test.low - 1)
+    return Test(test.column, or_missing, test.high + 1, int(binned.top_codes[binned.starts[test.column + 1] - 1]))
