@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn import ensemble, tree
-from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
+from threadpoolctl import threadpool_limits
 
 from rulekit.evaluation.folds import Fold
 from rulekit.evaluation.question import Question, row_weights
-from rulekit.evaluation.ranking import Ranking
 from rulekit.evaluation.trials import ClassTrial, Size, Trial, class_trial, number_trial
 from rulekit.model.alerts import AlertSet
+from rulekit.model.ranking import Ranking
 from rulekit.model.rulesets import Model
 from rulekit.table.encoding import encode_table
 from rulekit.table.table import Table

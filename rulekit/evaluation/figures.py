@@ -9,8 +9,8 @@ import numpy.typing as npt
 import pandas as pd
 
 from rulekit.evaluation.question import Question
-from rulekit.evaluation.ranking import DECILES
 from rulekit.evaluation.trials import BAND_EDGES, ClassTrial, NumberTrial, Trial
+from rulekit.model.ranking import DECILES
 from rulekit.values import Array
 
 BANDS = [f"{100 * low:g}% to {100 * high:g}%" for low, high in itertools.pairwise(BAND_EDGES)]

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from rulekit.evaluation.question import Question, row_weights
-from rulekit.evaluation.ranking import Ranking
 from rulekit.model.outcomes import probability_names
+from rulekit.model.ranking import Ranking
 from rulekit.model.rulesets import Model
 from rulekit.table.table import Table
 from rulekit.values import Array

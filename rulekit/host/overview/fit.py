@@ -5,6 +5,7 @@ import pandas as pd
 
 from rulekit.host.overview.parts import Figure
 from rulekit.host.sections import format_cell
+from rulekit.model.ranking import Ranking
 from rulekit.table.table import Table
 from rulekit.values import Array
 
@@ -29,12 +30,8 @@ def group_means(table: Table, groups: Array, count: int, values: Array) -> pd.Da
 
 
 def ranking_fit(table: Table, scores: Array, positive: int) -> tuple[list[Figure], str]:
-    """The AUC: the chance that a positive row outscores another, a tie counting half."""
-    distinct, groups = np.unique(scores, return_inverse=True)
-    is_positive = table.labels == positive
-    hits, others = (table.tally(np.where(side, groups, -1), len(distinct)) for side in (is_positive, ~is_positive))
-    auc = (hits / hits.sum()) @ ((np.cumsum(others) - others / 2) / others.sum())
-    overall, outcome = percent(hits.sum() / table.total), table.thens[positive]
+    auc = Ranking(scores, table.labels == positive, table.evidence).auc()
+    overall, outcome = percent(table.class_totals[positive] / table.total), table.thens[positive]
     return (
         [Figure("training AUC", f"{auc:.3f}"), Figure(f"have {outcome}", overall)],
         f"Training AUC {auc:.3f}, where 0.5 is chance and 1 is perfect. Overall, {overall} have {outcome}.",
