@@ -5,47 +5,52 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 import rulekit
+from rulekit_plugins.selectors.risk.leftovers import beats_chance, leaves_more
 from rulekit_plugins.selectors.risk.models import model_of
 from rulekit_plugins.selectors.risk.objective import Objective
-from rulekit_plugins.selectors.risk.prices import Prices, beats_chance, default_prices
-from rulekit_plugins.selectors.risk.problem import Lines
+from rulekit_plugins.selectors.risk.prices import FULL_PRICE_ROWS, eased_prices, strict_prices
 from rulekit_plugins.selectors.risk.search import Search
 
 if TYPE_CHECKING:
     from rulekit_plugins.selectors.risk import Risk
 
-_LEAST_NOISE = 0.01  # of a number's variance: where a list explains more, its rules must still not be free
-
 
 def solve(options: "Risk", rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
     objective = Objective(options, table)
     pool = _pool(objective, rules, context)
-    pinned = int(objective.decides[:-1].sum())
-
-    def listed(lines: Lines) -> rulekit.RuleSet:
-        return rulekit.RuleSet.from_rules([*objective.pinned, *pool.take(lines[pinned:])])
-
-    _set_prices(objective, noise=1.0)
-    if len(pool) == pinned or not objective.decides[-1]:
-        return _finished(objective, listed(()), context, is_proved=True)
+    objective.set_prices(eased_prices(len(pool)))
+    if len(pool) == objective.opening or len(objective.pinned) == objective.most_rules or not objective.decides[-1]:
+        return _finished(objective, objective.pinned, context, is_proved=True)
     search = Search(objective, pool, context)
-    if objective.outcome.is_number and None in (options.rule_price, options.condition_price):
-        _set_prices(objective, _LEAST_NOISE)
-        unexplained = objective.loss(objective.sums_of(listed(search.quick_list()))) / (table.effective_rows / 2)
-        _set_prices(objective, max(unexplained, _LEAST_NOISE))
     try:
-        search.improve()
-        if options.rule_price is None and _is_only_luck(table, pool, search.lines, pinned):
+        if not _find_list(objective, pool, search):
             context.warn(
-                "No candidate stands out more than the luckiest of so many would by chance, so none was used. "
-                "To see the best of them all the same, set rule_price."
+                "No candidate stands out more than the luckiest of so many would by chance, so none was chosen. "
+                "To see the best of them all the same, set rule_price=1."
             )
-            return _finished(objective, listed(()), context, is_proved=False)
+            return _finished(objective, objective.pinned, context, is_proved=False)
         is_proved = search.prove()
     except KeyboardInterrupt:
         context.warn("Ctrl-C stopped the search. This is the best list so far.")
-        raise rulekit.Interrupted(_finished(objective, listed(search.lines), context, is_proved=False)) from None
-    return _finished(objective, listed(search.lines), context, is_proved)
+        raise rulekit.Interrupted(_finished(objective, search.listed(), context, is_proved=False)) from None
+    return _finished(objective, search.listed(), context, is_proved)
+
+
+def _find_list(objective: Objective, pool: rulekit.RuleSet, search: Search) -> bool:
+    """Settle the prices that were not given, and search at them. False if the pool holds nothing but luck."""
+    table = objective.table
+    if objective.outcome.is_number:
+        objective.learn_noise(search.quick_list())
+    if objective.options.rule_price is None:
+        objective.set_prices(strict_prices(table))
+        search.improve()
+        if not leaves_more(table, search.listed(), pool, search.rows):
+            chosen = pool.take(search.lines[objective.opening :])
+            is_tiny = table.effective_rows < FULL_PRICE_ROWS  # real patterns would fail the test too
+            return is_tiny or any(beats_chance(table, rules) for rules in (chosen, pool))
+    objective.set_prices(eased_prices(len(pool)))
+    search.improve()
+    return True
 
 
 def _pool(objective: Objective, rules: rulekit.RuleSet, context: rulekit.Context) -> rulekit.RuleSet:
@@ -66,20 +71,6 @@ def _pool(objective: Objective, rules: rulekit.RuleSet, context: rulekit.Context
     wordiness = [len(each.values) + each.or_missing + (each.op in ("!=", "not in")) for each in rules.vocabulary]
     rules = rules.take(np.lexsort([np.append(wordiness, 0)[rules.if_ids].sum(axis=1), rules.lengths]))
     return rulekit.RuleSet.pool([pinned.take(objective.decides[:-1]).with_thens(table.thens[:1], 0), rules])
-
-
-def _set_prices(objective: Objective, noise: float) -> None:
-    options, no_rules = objective.options, rulekit.RuleSet.from_rules([])
-    usual = default_prices(objective.table, objective.loss(objective.sums_of(no_rules)), noise)
-    objective.prices = Prices(
-        usual.rule if options.rule_price is None else options.rule_price,
-        usual.condition if options.condition_price is None else options.condition_price,
-    )
-
-
-def _is_only_luck(table: rulekit.Table, pool: rulekit.RuleSet, lines: Lines, pinned: int) -> bool:
-    """The chosen rules nearly always settle it, which spares counting the whole pool."""
-    return len(lines) > pinned and not beats_chance(table, pool.take(lines)) and not beats_chance(table, pool)
 
 
 def _finished(

@@ -51,10 +51,13 @@ class ScorecardSelector(rulekit.Selector):
         description="The cost of an error on a row of each class, such as {yes=5}, or balanced. It moves the cutoff.",
     )
     rule_price: _Price | None = Field(
-        None, description="What a rule must gain, besides its conditions. By default it follows what chance could gain."
+        None, description="What a rule of one condition must gain. By default it follows what chance could gain."
     )
     condition_price: _Price | None = Field(
-        None, description="What each condition must gain. By default it grows with the size of the table."
+        None, description="What each further condition must gain. By default it follows what chance could gain."
+    )
+    shrinkage: Annotated[float, Field(ge=0.001, le=1e6)] | None = Field(
+        None, description="How hard points are pulled towards 0. By default, harder where there are many weak effects."
     )
     effort: _Positive | Literal["prove"] = Field(
         1.0, description="A multiple of the default budget of work, or prove to go on until done."
@@ -76,6 +79,12 @@ class ScorecardSelector(rulekit.Selector):
         from rulekit_plugins.selectors.scorecard.solving import solve
 
         return solve(self, rules, table, context)
+
+    def report_sections(self, run: rulekit.Run, stage: rulekit.Stage) -> Iterator[rulekit.Section]:
+        if stage.is_proved and stage.rules_out:
+            cost = rulekit.format_cell(stage.facts["rounding_cost"])
+            text = f"It is of the choice of rules, with points before rounding. Rounding adds {cost} to the objective."
+            yield rulekit.Section("What the proof covers", [rulekit.Paragraph(text)])
 
     def scale(self, table: rulekit.Table) -> tuple[rulekit.Odds, int]:
         """For classes: how scores become probabilities, and the least score that predicts the positive class."""

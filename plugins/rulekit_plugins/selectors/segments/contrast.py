@@ -1,0 +1,161 @@
+"""How each rule's rows differ from the other rows, and how surprising that is.
+
+*Evidence* is minus the log of a one-sided p-value. Weights make rows matter more, and never make them more evidence.
+Heavy rows may go with the outcome, as class weights do, or with the rule, as in a survey. So the rows of each outcome
+are first scaled to their effective number (Kish's), and then those of a rule are scaled down to theirs.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+import rulekit
+from rulekit import Array, Summand
+
+_BANDS = 16  # of a number, which stand in for classes where weights go with the outcome
+_PULLED_IN = 0.01  # of a number's rows at each end, for the test alone: a long tail would drown every difference
+
+
+class Contrast(NamedTuple):
+    """For each rule. A *level* is the rate of its THEN, or the mean of a numeric target."""
+
+    covered: Array  # by weight
+    share: Array  # of all the weight
+    level: Array
+    overall: Array
+    difference: Array  # from the overall level, towards THEN
+    evidence: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """A table or a part of it. `numbers` are those of the whole table, with strays pulled in."""
+
+    table: rulekit.Table
+    numbers: Array | None
+
+    @staticmethod
+    def of(table: rulekit.Table) -> "Rows":
+        return Rows(table, None if table.numbers is None else table.tamed_numbers)
+
+    def take(self, mask: Array) -> "Rows":
+        if mask.all():
+            return self
+        return Rows(self.table.take(mask), None if self.numbers is None else self.numbers[mask])
+
+    def covered_by(self, rules: rulekit.RuleSet, position: int) -> Array:
+        return np.asarray(self.table.coverage(rules.take([position])).matrix()[0])
+
+    @property
+    def importance(self) -> Array | None:
+        """Each row's weight without its count, or None if all are alike."""
+        if self.table.weights is None:
+            return None
+        each = self.table.weights / self.repeats
+        return None if np.ptp(rulekit.without_noise(each / each.max())) == 0 else each
+
+    @property
+    def repeats(self) -> Array:
+        """How many rows each row stands for."""
+        return np.ones(len(self.table)) if self.table.counts is None else self.table.counts
+
+    def weights(self, rules: rulekit.RuleSet, within: Sequence[rulekit.Condition] = ()) -> Array:
+        """The weight of the rows that each rule covers, and that meet these conditions too."""
+        return np.asarray(self.table.coverage(rules).sums([Summand(within)]).by_rule[:, 0])
+
+    def sizes(self, rules: rulekit.RuleSet) -> Array:
+        """How many rows each rule covers, whatever their weights."""
+        per_weight = None if self.table.weights is None else self.repeats / self.table.weights
+        return np.asarray(self.table.coverage(rules).sums([Summand(times=per_weight)]).by_rule[:, 0].round())
+
+    def contrast(self, rules: rulekit.RuleSet) -> Contrast:
+        return self._of_rates(rules) if self.numbers is None else self._of_means(rules, self.numbers)
+
+    def _of_rates(self, rules: rulekit.RuleSet) -> Contrast:
+        importance = self.importance
+        cells = _cells(self.table, rules, None)
+        covered, total = cells[0].sum(axis=0), self.table.total
+        if importance is None:
+            evidence = _fisher(cells * (self.table.effective_rows / total))
+        else:
+            squares = _cells(self.table, rules, importance)
+            by_outcome = _ratio(cells.sum(axis=0), squares.sum(axis=0))
+            by_rule = _ratio((cells * by_outcome).sum(axis=1), (squares * by_outcome**2).sum(axis=1))
+            evidence = _fisher(cells * by_outcome * by_rule.clip(max=1)[:, None])
+        level, overall = _ratio(cells[0, 0], covered), cells[:, 0].sum(axis=0) / total
+        return Contrast(covered, covered / total, level, overall, level - overall, evidence)
+
+    def _of_means(self, rules: rulekit.RuleSet, numbers: Array) -> Contrast:
+        table, coverage, sides = self.table, self.table.coverage(rules), sides_of(rules)
+        overall = np.average(numbers, weights=table.weights)
+        covered, impact = coverage.sums([Summand(), Summand(times=numbers - overall)]).by_rule.T
+        importance, scales = self.importance, np.full(len(table), table.effective_rows / table.total)
+        if importance is not None:
+            scales = _scales_by_band(numbers, importance, self.repeats)
+        worth = scales if table.weights is None else scales * table.weights  # of each row, in rows
+        scores = _pulled_in(numbers, self.repeats)
+        scores = scores - np.average(scores, weights=worth)
+        drawn, excess = coverage.sums([Summand(times=scales), Summand(times=scales * scores)]).by_rule.T
+        drawn, evidence = rulekit.without_noise(drawn), np.zeros(len(rules))
+        for side in np.unique(sides):
+            some = sides == side
+            evidence[some] = rulekit.mean_evidence(side * scores, worth, drawn[some], side * excess[some])
+        if importance is not None:
+            evidence *= _trust(coverage.sums([Summand(times=importance * scales**2)]), drawn / worth.sum())
+        difference, levels = _ratio(impact, covered), np.full(len(rules), overall)
+        return Contrast(covered, covered / table.total, levels + difference, levels, sides * difference, evidence)
+
+
+def sides_of(rules: rulekit.RuleSet) -> Array:
+    """For each rule on a number, 1 if its THEN says high, and -1 if it says low."""
+    return np.asarray(np.array([1 if each.op == ">" else -1 for each in rules.vocabulary], int)[rules.then_ids[:, 0]])
+
+
+def _cells(table: rulekit.Table, rules: rulekit.RuleSet, times: Array | None) -> Array:
+    """[IF holds or not, THEN holds or not, rule]: the rows' weights, multiplied by `times`."""
+    firsts, then_of_rule = rulekit.distinct_rows(rules.then_ids)
+    sides = [rules.if_ids, np.hstack([rules.if_ids, rules.then_ids]), rules.then_ids[firsts], np.full((1, 1), -1)]
+    covered, both, thens, total = (sums[:, 0] for sums in table.coverage(rules).add_up(sides, [Summand(times=times)]))
+    then = thens[then_of_rule]
+    return np.asarray(np.array([[both, covered - both], [then - both, total - covered - then + both]]).clip(min=0))
+
+
+def _fisher(cells: Array) -> Array:
+    """Fisher's exact test, from its first term and a geometric series that is just above the rest.
+
+    Unlike the sum itself, this is quick for many rules, never underflows, and takes fractions of rows.
+    """
+    from scipy.special import gammaln
+
+    (both, only_if), (only_then, neither) = cells
+    margins = gammaln(cells.sum(axis=0) + 1).sum(axis=0) + gammaln(cells.sum(axis=1) + 1).sum(axis=0)
+    log_first = margins - gammaln(cells + 1).sum(axis=(0, 1)) - gammaln(cells.sum(axis=(0, 1)) + 1)
+    step = only_if * only_then / ((both + 1) * (neither + 1))
+    above = both * neither > only_if * only_then
+    return np.where(above, np.log1p(-step * above) - log_first, 0).clip(min=0)
+
+
+def _scales_by_band(numbers: Array, importance: Array, repeats: Array) -> Array:
+    """For each row, what turns the weight of its band of outcomes into that band's effective number of rows."""
+    edges = np.quantile(numbers, np.arange(1, _BANDS) / _BANDS, weights=repeats, method="inverted_cdf")
+    bands = np.searchsorted(edges, numbers)
+    return np.asarray(_ratio(*(np.bincount(bands, repeats * importance**power) for power in (1, 2)))[bands])
+
+
+def _pulled_in(numbers: Array, repeats: Array) -> Array:
+    """An end is left alone where that would leave it no different from the middle, as with a rare cost."""
+    low, middle, high = np.quantile(numbers, [_PULLED_IN, 0.5, 1 - _PULLED_IN], weights=repeats, method="inverted_cdf")
+    return np.asarray(numbers.clip(low if low < middle else -np.inf, high if high > middle else np.inf))
+
+
+def _trust(squares: rulekit.Sums, share: Array) -> Array:
+    """The variance of a rule's excess if its rows had typical weights, over that with their own; at most 1."""
+    inside, total = squares.by_rule[:, 0], squares.total[0]
+    own = (1 - share) ** 2 * inside + share**2 * (total - inside)
+    return np.asarray(_ratio(share * (1 - share) * total, own).clip(0, 1))
+
+
+def _ratio(top: Array, bottom: Array) -> Array:
+    return np.asarray(np.divide(top, bottom, out=np.zeros(top.shape), where=bottom > 0))
