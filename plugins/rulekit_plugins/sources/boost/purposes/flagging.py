@@ -34,6 +34,8 @@ _BY_VALUE = 0.03, 0.1, 0.3, 0.6, 1.2, 2.5
 _FEWEST_ROWS, _LARGEST_SHARE = 3, 0.7  # volumes outside these are no budget for rules
 _SHARPNESS = 2.5  # of a volume's edge: a row at twice its depth in the ranking still counts as a seventh in it
 _PRICE = 0.05  # of a condition. The teacher's ranking is far less noisy than labels, so chance gains less
+_LEAST_CURVATURE = 0.04
+"""Of a row outside the volume. With less, the grower's ridge hides a narrow rule's mistakes, and lucky sets pass."""
 _RESIZED_LINES = 2  # the first rules for a volume are its largest, so their size matters most
 _PARTS_OF_A_VOLUME = 1.0, 0.7  # the sizes of their other forms: these for a narrow volume, and otherwise these
 _TIMES_THEIR_SIZE = 0.7, 1.4
@@ -95,7 +97,7 @@ def _cover(
         rate = wanted.sum() / tilted.sum()
         scale = 1 + rate * (volume.mistake_weight - 1)  # heavier rows are not more evidence
         grower.sums["gradient"] = (wanted - rate * tilted) / scale
-        grower.sums["curvature"] = tilted * (rate * (1 - rate) / scale)
+        grower.sums["curvature"] = tilted * max(rate * (1 - rate) / scale, _LEAST_CURVATURE / volume.mistake_weight / scale)
         shortest = min(2, grower.max_length) if line else grower.max_length
         tests, pays = grower.grow(sign, int(rng.integers(shortest, grower.max_length + 1)))
         if tests and (pays or not line):  # every volume gets a candidate, however weak
