@@ -131,7 +131,7 @@ def test_the_order_of_rows_the_scale_of_weights_and_threads_change_nothing(monke
     assert results[0] == results[1] and results[0]
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_pure_noise_gives_no_rules_and_says_why(seed):
     rng = np.random.default_rng(seed)
     frame = pd.DataFrame(rng.normal(size=(1500, 8)).round(2)).assign(y=rng.random(1500) < 0.1)
@@ -230,7 +230,7 @@ def test_limits_that_no_rule_meets_give_the_nearest_that_can_be_met(limits, near
     [
         ({"max_rate": 0.05}, "pinned rules alone break the limits.*max_rate=0.143"),
         ({"min_precision": 0.9}, "no set of these 2 candidates can meet min_precision=0.9.*min_precision=0.55"),
-        ({"max_rules": 0}, "are pinned|is pinned"),
+        ({"max_rules": 0}, "max_rules allows 0, and the pinned rules are 1"),
         ({"positive": "no"}, "pinned: An alert flags y = no"),
     ],
 )

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Annotated, ClassVar, Literal, Self
 
 import pydantic
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
+from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 import rulekit
-from rulekit_plugins.selectors.alerts.objective import LIMITS, Objective
+from rulekit_plugins.selectors.alerts.objective import LIMITS, MOST_RULES, Objective
 from rulekit_plugins.selectors.alerts.sections import sections
 
 
@@ -43,7 +43,9 @@ class Alerts(rulekit.Selector):
     value: str | None = Field(
         None, description="A column, such as an amount, by which each positive row counts. Limits still count rows."
     )
-    max_rules: NonNegativeInt | None = Field(8, description="The most rules, pinned ones included.")
+    max_rules: Annotated[int, Field(ge=0, le=MOST_RULES)] | None = Field(
+        8, description=f"The most rules, pinned ones included. none allows {MOST_RULES}."
+    )
     pinned: Path | rulekit.RuleSet | None = Field(None, description="A file of rules that stay in the set, on top.")
     rule_price: NonNegativeFloat | None = Field(
         None, description="The positive rows that a rule must catch to pay. By default, about what luck could catch."

@@ -4,7 +4,6 @@ import itertools
 from typing import TYPE_CHECKING
 
 from rulekit_plugins.selectors.alerts.candidates import Candidates
-from rulekit_plugins.selectors.alerts.objective import Catch
 from rulekit_plugins.selectors.alerts.prices import prices_for
 from rulekit_plugins.selectors.alerts.search import Search
 from rulekit_plugins.selectors.alerts.search.pool import BROKEN
@@ -15,7 +14,7 @@ if TYPE_CHECKING:
 
 _BUDGETS = 0.0001, 0.0002, 0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.75
 _LEAST_BUDGET, _MOST_BUDGET = 0.08, 10  # in shares of positive rows: what lies outside tells little
-_ROUNDS = 4  # of local search for each budget. More add a point or two of recall, and would outlast the search itself
+_ROUNDS = 4  # of local search for each budget. More would outlast the search itself
 
 
 def recall_curve(options: "Alerts", candidates: Candidates, search: Search, status: Status) -> list[dict[str, float]]:
@@ -23,9 +22,11 @@ def recall_curve(options: "Alerts", candidates: Candidates, search: Search, stat
     objective, own = candidates.objective, status.best or ()
     share, own_catch = objective.positives / objective.total, objective.catch(candidates.flagged_by(own))
     budgets = {budget for budget in _BUDGETS if _LEAST_BUDGET * share <= budget <= _MOST_BUDGET * share}
+    if options.max_rate is not None:
+        budgets.add(options.max_rate)
     points: list[dict[str, float]] = []
     chosen, most = own[:0], 0.0
-    for budget in sorted(budgets | {options.max_rate} - {None}):
+    for budget in sorted(budgets):
         goal = objective.goal_for({"max_rate": budget})
         if budget == options.max_rate and len(options.limits) == 1 and not options.constraints:
             chosen = own
@@ -36,7 +37,7 @@ def recall_curve(options: "Alerts", candidates: Candidates, search: Search, stat
             chosen, merit = max(sets, key=lambda found: found[1])
             if merit <= BROKEN:
                 continue
-        catch: Catch = objective.catch(candidates.flagged_by(chosen))
+        catch = objective.catch(candidates.flagged_by(chosen))
         if catch.gain > most:
             most = catch.gain
             points.append({"budget": budget, "rules": len(chosen) + len(objective.pinned), **objective.figures(catch)})

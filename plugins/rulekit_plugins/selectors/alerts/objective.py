@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 LIMITS = {"max_rate": "rate", "min_precision": "precision", "max_false_positive_rate": "false_positive_rate"}
 """Each limit, and the figure that it is about."""
+MOST_RULES = 500  # the proof keeps a list of candidates for each rule of a set
 _EASED = 1e-10  # a limit is eased by this share of itself, so that rounding cannot fail a set that is exactly on it
 _EXACT_BITS = 51  # whole numbers of this size add up in floats with no rounding, and with room to spare
 
@@ -68,10 +69,12 @@ class Objective:
         self.goal = self.goal_for(self.limits)
 
         self.pinned = self._pinned_rules(options)
-        self.room = math.inf if options.max_rules is None else options.max_rules - len(self.pinned)
+        self.room = (MOST_RULES if options.max_rules is None else options.max_rules) - len(self.pinned)
         """How many rules may join the pinned ones."""
         if self.room < 0:
-            raise rulekit.InputError(f"{len(self.pinned)} rules are pinned, and max_rules is {options.max_rules}.")
+            raise rulekit.InputError(
+                f"max_rules allows {len(self.pinned) + self.room}, and the pinned rules are {len(self.pinned)}."
+            )
         self.pinned_rows = self.flagged_by(self.pinned)
         self.pinned_catch = self.catch(self.pinned_rows)
         if not self.goal.is_within_caps(self.pinned_catch):

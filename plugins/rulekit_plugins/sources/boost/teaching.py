@@ -41,6 +41,11 @@ class _Teacher(LogLoss):
         return np.asarray(np.log(self._odds))
 
 
+def is_large(binned: Binned) -> bool:
+    """Such a table gets one teacher, and no blends."""
+    return len(binned.weights) > _MOST_ROWS
+
+
 def teach(job: Job, positive: int) -> Lesson:
     is_positive, real = job.outcomes == positive, len(job.outcomes)
     binned = _with_blends(job.binned, is_positive, job.rng)
@@ -58,7 +63,7 @@ def teach(job: Job, positive: int) -> Lesson:
             pass
         return -teacher.log_odds if is_flipped else teacher.log_odds
 
-    teachers = _TEACHERS if real <= _MOST_ROWS else 1
+    teachers = 1 if is_large(job.binned) else _TEACHERS
     log_odds = np.mean(list(in_parallel(fitted, job.rng.spawn(teachers))), axis=0)
     return Lesson(binned, log_odds)
 
@@ -66,7 +71,7 @@ def teach(job: Job, positive: int) -> Lesson:
 def _with_blends(binned: Binned, is_positive: Array, rng: np.random.Generator) -> Binned:
     """A column of many values comes from an unrelated row, or one row's blends would make its value look telling."""
     weights = binned.weights
-    if len(weights) > _MOST_ROWS:
+    if is_large(binned):
         return binned
     chances = np.where(
         is_positive,

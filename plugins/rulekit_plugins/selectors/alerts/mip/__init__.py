@@ -73,7 +73,8 @@ def _solve(model: Model, candidates: Candidates, effort: float, status: Status) 
     for _ in range(_SOLVES):
         if status.should_stop():
             break
-        target = 0.0 if status.best is None else status.score
+        before = status.score
+        target = 0.0 if status.best is None else before
         model.set_to(status.best or ())
         solver = rulekit.mip.Solver(model.shortfall(target), model.constraints)
         with _offering(solver, model, status) as refused:
@@ -84,7 +85,7 @@ def _solve(model: Model, candidates: Candidates, effort: float, status: Status) 
         ceiling = min(ceiling, target + max(-solver.bound, 0) / goal.base)
         if outcome != "optimal" or ceiling <= status.score + _TOLERANCE:
             break
-        if status.score == target and (not refused or model.has_users_variables):
+        if status.score == before and (not refused or model.has_users_variables):
             break
         for chosen in [] if model.has_users_variables else refused:
             model.rule_out(chosen)

@@ -105,7 +105,7 @@ class Search:
         """The score if the best candidates had no false alarms, and no positive row in common."""
         candidates, objective, goal = self._candidates, self._candidates.objective, self._goal
         worths = (candidates.added.gain - self._prices)[goal.is_within_caps(candidates.with_pinned)].clip(min=0)
-        best = np.sort(worths)[::-1][: int(min(objective.room, len(worths)))]
+        best = np.sort(worths)[::-1][: objective.room]
         most = objective.positives if objective.values is not None else min(objective.positives, goal.max_flagged)
         gain = min(objective.pinned_catch.gain + float(best.sum()), most)
         return float(goal.score(objective.pinned_catch._replace(gain=gain), 0.0))

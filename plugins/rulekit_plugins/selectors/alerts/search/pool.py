@@ -45,7 +45,7 @@ class Packed:
             gains=np.zeros(0) if objective.values is None else objective.gains[positives],
             alarms=candidates.added.alarms[self.positions],
             prices=np.zeros(0),
-            room=int(min(objective.room, len(bits))),
+            room=min(objective.room, len(bits)),
             pinned=objective.pinned_catch,
         )
 

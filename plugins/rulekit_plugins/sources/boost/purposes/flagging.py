@@ -2,6 +2,8 @@
 
 A teacher ranks the rows by risk. For each of several volumes, the rows that it would flag are covered by one rule after
 another, each grown on what the earlier ones leave. Small volumes give narrow, precise rules, and large ones wide rules.
+On a large table, where the teacher works on samples, the positive rows themselves are covered once too. That finds a
+clean pattern exactly. On a small one it would only offer lucky rules.
 """
 
 import functools
@@ -15,8 +17,8 @@ from rulekit_plugins.sources.boost.binning import Binned
 from rulekit_plugins.sources.boost.grower import Grower, Test
 from rulekit_plugins.sources.boost.plan import Job, Run
 from rulekit_plugins.sources.boost.resizing import Resizable
-from rulekit_plugins.sources.boost.runs import Grown
-from rulekit_plugins.sources.boost.teaching import Lesson, teach
+from rulekit_plugins.sources.boost.runs import COVERING_PRICE, Grown
+from rulekit_plugins.sources.boost.teaching import Lesson, is_large, teach
 
 
 class Volume(NamedTuple):
@@ -37,8 +39,8 @@ _PRICE = 0.05  # of a condition. The teacher's ranking is far less noisy than la
 _LEAST_CURVATURE = 0.04
 """Of a row outside the volume. With less, the grower's ridge hides a narrow rule's mistakes, and lucky sets pass."""
 _RESIZED_LINES = 2  # the first rules for a volume are its largest, so their size matters most
-_PARTS_OF_A_VOLUME = 1.0, 0.7  # the sizes of their other forms: these for a narrow volume, and otherwise these
-_TIMES_THEIR_SIZE = 0.7, 1.4
+_PARTS_OF_A_VOLUME = 1.0, 0.7  # the sizes of their other forms, for a narrow volume
+_TIMES_THEIR_SIZE = 0.7, 1.4  # and for any other, which with the next volume's rules leaves no wide gap
 _LEAST_VALUE = 1e-12  # stands for a value of 0, which has no logarithm
 
 
@@ -46,6 +48,7 @@ def plan(job: Job) -> list[Run]:
     positive = job.table.positive_index(job.positive)
     lesson, rows = teach(job, positive), float(job.binned.weights.sum())
     rate = float(job.binned.weights[job.outcomes == positive].sum()) / rows
+    sign = 1 if positive else -1  # directions refer to the second of two classes
     rankings = [(lesson.log_odds, _volumes(rate, rows))]
     if job.value in job.table.features:
         rankings.append((_log_expected_values(job, lesson), [Volume(size * rate, 4, 2.0) for size in _BY_VALUE]))
@@ -53,7 +56,7 @@ def plan(job: Job) -> list[Run]:
     def grow(depths: Array, volume: Volume, rng: np.random.Generator) -> Iterator[Grown]:
         targets = 1 / (1 + (depths / min(volume.share, _LARGEST_SHARE)) ** _SHARPNESS)
         grower = Grower(lesson.binned, job.max_length, _PRICE, rng)
-        for line, tests in enumerate(_cover(grower, lesson.binned, targets, volume, 1 if positive else -1, rng)):
+        for line, tests in enumerate(_cover(grower, lesson.binned, targets, volume, sign, rng)):
             yield Grown(tests, positive)
             if line < _RESIZED_LINES:
                 rule = Resizable(job.binned, tests)
@@ -61,7 +64,12 @@ def plan(job: Job) -> list[Run]:
                 sizes = sizes if volume.is_narrow else [times * rule.size for times in _TIMES_THEIR_SIZE]
                 yield from (Grown(form, positive) for form in rule.forms(sizes))
 
-    planned: list[Run] = []
+    def grow_on_labels(rng: np.random.Generator) -> Iterator[Grown]:
+        grower = Grower(job.binned, job.max_length, COVERING_PRICE, rng)
+        for tests in _cover(grower, job.binned, job.outcomes == positive, Volume(rate, 6, 2.0), sign, rng):
+            yield Grown(tests, positive)
+
+    planned: list[Run] = [grow_on_labels] if is_large(job.binned) else []
     for scores, volumes in rankings:
         depths = _depths(scores, lesson.binned.weights)
         planned += [functools.partial(grow, depths, volume) for volume in volumes]
@@ -97,7 +105,7 @@ def _cover(
         rate = wanted.sum() / tilted.sum()
         scale = 1 + rate * (volume.mistake_weight - 1)  # heavier rows are not more evidence
         grower.sums["gradient"] = (wanted - rate * tilted) / scale
-        grower.sums["curvature"] = tilted * max(rate * (1 - rate) / scale, _LEAST_CURVATURE / volume.mistake_weight / scale)
+        grower.sums["curvature"] = tilted * max(rate * (1 - rate), _LEAST_CURVATURE / volume.mistake_weight) / scale
         shortest = min(2, grower.max_length) if line else grower.max_length
         tests, pays = grower.grow(sign, int(rng.integers(shortest, grower.max_length + 1)))
         if tests and (pays or not line):  # every volume gets a candidate, however weak
