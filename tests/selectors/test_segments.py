@@ -193,8 +193,9 @@ def test_a_count_equals_repeated_rows(is_number):
     frame = TWO.assign(y=(TWO["y"] == "yes") + rng.normal(0, 0.3, 4000)) if is_number else TWO
     frame, counts, weights = frame[:600], rng.integers(1, 4, 600), rng.random(600) + 0.5
     repeated = np.repeat(np.arange(600), counts)
-    first = select(frame, "y", TWO_POOL, "segments", counts=counts, weights=weights).rules
-    second = select(frame.iloc[repeated], "y", TWO_POOL, "segments", weights=weights[repeated]).rules
+    rules = TWO_POOL.replace("= no", "> 0") if is_number else TWO_POOL
+    first = select(frame, "y", rules, "segments", counts=counts, weights=weights).rules
+    second = select(frame.iloc[repeated], "y", rules, "segments", weights=weights[repeated]).rules
     assert list(first) == list(second) and len(first) == 2
     for name, values in first.measures.items():
         assert values == pytest.approx(second.measures[name], rel=1e-3, abs=0), name

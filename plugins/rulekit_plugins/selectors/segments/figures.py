@@ -121,7 +121,7 @@ def _two_digits(number: float) -> str:
 
 
 def _number_format(columns: Mapping[str, Array]) -> Callable[[float], str]:
-    """As many decimals as give the narrowest interval two digits. Where it has no width, the difference gets about four."""
+    """As many decimals as give the narrowest interval two digits. If it has no width, the difference gets four."""
     differences = np.abs(columns["level"] - columns["overall"])
     decimals = 1 - math.floor(math.log10(np.maximum(columns["high"] - columns["low"], differences / 100).min()))
     if abs(decimals) > _MOST_DECIMALS:
