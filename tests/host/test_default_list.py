@@ -66,20 +66,21 @@ def payments(rng):
     return frame, (frame["amount"] > 560) & (frame["channel"] == "web") & frame["new_device"]
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_rare_fraud_that_takes_three_conditions(seed):
+@pytest.mark.parametrize(("seed", "selector"), [(0, "orl"), (1, None)])
+def test_rare_fraud_that_takes_three_conditions(seed, selector):
     rng = np.random.default_rng(seed)
     frame, suspect = payments(rng)
     frame["y"] = np.where(rng.random(100_000) < np.where(suspect, 0.92, 0.00125), "fraud", "honest")
-    rules = run(frame, "y").rules
+    rules = run(frame, "y", selectors=selector).rules
     assert [[each.column for each in rule.conditions] for rule in rules] == [["amount", "channel", "new_device"]]
     assert ((rules.predict(frame) == "fraud") != suspect).sum() <= 2
 
 
-def test_rarer_fraud_past_one_clean_threshold():
+@pytest.mark.parametrize("selector", ["orl", None])
+def test_rarer_fraud_past_one_clean_threshold(selector):
     frame, _ = payments(np.random.default_rng(0))
     frame["y"] = frame["amount"] > frame["amount"].nlargest(41).min()
-    rules = run(frame, "y").rules
+    rules = run(frame, "y", selectors=selector).rules
     assert rules.lengths.tolist() == [1]
     assert (rules.predict(frame) == frame["y"]).all()
 
@@ -142,7 +143,7 @@ def test_a_count_of_none_is_worded_as_equal_to_zero():
 def test_the_price_of_a_rule_follows_the_rarer_class_and_not_the_table():
     def price(rare, usual):
         frame = pd.DataFrame({"x": np.arange(rare + usual), "y": np.arange(rare + usual) < rare})
-        return run(frame, "y").stages[-1].facts["rule_penalty"]
+        return run(frame, "y", selectors="orl").stages[-1].facts["rule_penalty"]
 
     assert price(100, 1000) == price(100, 50_000) < price(1000, 1000)
 
@@ -151,7 +152,7 @@ def test_a_rare_class_that_is_never_likely_has_rules_for_limits_and_weights():
     rng = np.random.default_rng(0)
     frame = noise_columns(rng, 10_000)
     frame["y"] = np.where(rng.random(10_000) < 0.1 / (1 + np.exp(4 - 3 * frame["n0"])), "yes", "no")
-    assert not lines(frame)
+    assert not lines(frame, selectors="orl")
     for step in ("orl class_weight=balanced", "orl positive=yes min_recall=0.7"):
         called = run(frame, "y", selectors=step).rules.predict(frame) == "yes"
         assert called[frame["y"] == "yes"].mean() >= 0.7 and called.mean() < 0.3
