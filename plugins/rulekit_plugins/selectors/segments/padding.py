@@ -23,7 +23,7 @@ def padded_like(position: int, standing: Standing, sizes: Array, rows: Rows) -> 
     shorter = np.flatnonzero(same_then & (lengths < lengths[position]) & as_different & (sizes >= least_size[position]))
     shorter = shorter[rows.weights(rules.take(shorter), within=rules[position].conditions) >= least_size[position]]
     if not len(shorter):
-        return shorter
+        return np.zeros(0, int)
     plain = int(shorter[0])  # the shortest, as the rules are in canonical order
     longer = np.flatnonzero(same_then & (lengths > lengths[plain]) & (differences[plain] >= _NEARLY_ALL * differences))
     inside = rows.weights(rules.take(longer), within=rules[plain].conditions) >= least_size[longer]
