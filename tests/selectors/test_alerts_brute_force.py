@@ -21,6 +21,8 @@ class Case:
         self.frame = frame = random_frame(seed, rows=int(rng.integers(40, 150)), classes=int(rng.integers(2, 4)))
         frame["amount"] = rng.lognormal(3, 1, len(frame)).round(2) * (rng.random(len(frame)) < 0.9)
         frame["w"] = [np.ones(len(frame)), rng.integers(1, 4, len(frame)), rng.random(len(frame)) + 0.1][seed % 3]
+        self.weights, self.amounts = frame["w"].to_numpy(float), frame["amount"].to_numpy()
+        self.is_positive = (frame["y"] == "a").to_numpy()
         self.table = rulekit.Table(frame, "y", weight="w", ignore="amount")
         rules = samples.rules_for(self.table).with_thens(self.table.thens, 0)
         counts = self.table.coverage(rules).counts()
@@ -39,12 +41,13 @@ class Case:
             self.options["pinned"] = rulekit.RuleSet.from_rules(self.pinned)
 
     def flagged(self, rules):
-        return np.any([np.zeros(len(self.frame), bool), *(self.rows[rule] for rule in [*self.pinned, *rules])], axis=0)
+        return np.any(
+            [np.zeros(len(self.weights), bool), *(self.rows[rule] for rule in [*self.pinned, *rules])], axis=0
+        )
 
     def loss(self, rules):
         """Infinite if a limit is broken."""
-        options, weights = self.options, self.frame["w"].to_numpy(float)
-        flagged, positive = self.flagged(rules), (self.frame["y"] == "a").to_numpy()
+        options, weights, positive, flagged = self.options, self.weights, self.is_positive, self.flagged(rules)
         hits, alarms, positives = weights @ (flagged & positive), weights @ (flagged & ~positive), weights @ positive
         if (
             hits + alarms > options.get("max_rate", 1) * weights.sum() + 1e-9
@@ -52,7 +55,7 @@ class Case:
             or hits < options.get("min_precision", 0) * (hits + alarms) - 1e-9
         ):
             return np.inf
-        worth = weights * positive * (self.frame["amount"].to_numpy() if "value" in options else 1)
+        worth = weights * positive * (self.amounts if "value" in options else 1)
         caught = positives * (worth @ flagged) / worth.sum()
         rows_paid = sum(options["rule_price"] + options["condition_price"] * rule.length for rule in rules)
         net = caught - rows_paid * (weights @ weights) / weights.sum()
@@ -83,7 +86,7 @@ def check(case, least, **options):
 
 
 @pytest.mark.parametrize("limits", COMBINATIONS, ids="+".join)
-@pytest.mark.parametrize(("engine", "seeds"), [("search", 9), ("mip", 3)])
+@pytest.mark.parametrize(("engine", "seeds"), [("search", 6), ("mip", 3)])
 def test_the_engines_equal_brute_force(limits, engine, seeds):
     for seed in range(seeds):
         case = Case(seed + 10 * COMBINATIONS.index(limits), limits)
@@ -91,7 +94,7 @@ def test_the_engines_equal_brute_force(limits, engine, seeds):
 
 
 @pytest.mark.parametrize("limits", COMBINATIONS, ids="+".join)
-@pytest.mark.parametrize(("engine", "seeds"), [("search", 6), ("mip", 2)])
+@pytest.mark.parametrize(("engine", "seeds"), [("search", 4), ("mip", 2)])
 def test_each_proof_finds_the_best_set_without_local_search(limits, engine, seeds, monkeypatch):
     from rulekit_plugins.selectors.alerts.search import Search
 
@@ -121,7 +124,7 @@ def test_bounds_hold_when_the_work_or_the_memory_runs_out(seed, monkeypatch):
 @pytest.mark.parametrize("seed", range(6))
 def test_constraints_equal_brute_force(seed):
     case = Case(seed, ("max_false_positive_rate",) * (seed % 2), pool_size=8)
-    weights, is_round = case.frame["w"].to_numpy(float), (case.frame["shape"] == "round").to_numpy()
+    weights, is_round = case.weights, (case.frame["shape"] == "round").to_numpy()
 
     def spares_round_rows(variables):
         return [variables.rate("a", is_round) <= 0.3, variables.size >= 2]

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 _BUDGETS = 0.0001, 0.0002, 0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.75
 _LEAST_BUDGET, _MOST_BUDGET = 0.08, 10  # in shares of positive rows: what lies outside tells little
+_WORTH_A_BAR = 0.005  # of all positives: a budget that adds less to the one before it is left out
 _ROUNDS = 4  # of local search for each budget. More would outlast the search itself
 
 
@@ -38,7 +39,7 @@ def recall_curve(options: "Alerts", candidates: Candidates, search: Search, stat
             if merit <= BROKEN:
                 continue
         catch = objective.catch(candidates.flagged_by(chosen))
-        if catch.gain > most:
+        if catch.gain > most + (0 if budget == options.max_rate else _WORTH_A_BAR * objective.positives):
             most = catch.gain
             points.append({"budget": budget, "rules": len(chosen) + len(objective.pinned), **objective.figures(catch)})
     return points
