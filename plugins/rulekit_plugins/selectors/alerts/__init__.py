@@ -44,7 +44,7 @@ class Alerts(rulekit.Selector):
         None, description="A column, such as an amount, by which each positive row counts. Limits still count rows."
     )
     max_rules: Annotated[int, Field(ge=0, le=MOST_RULES)] | None = Field(
-        8, description=f"The most rules, pinned ones included. none allows {MOST_RULES}."
+        8, description=f"The most rules, pinned ones included: up to {MOST_RULES}."
     )
     pinned: Path | rulekit.RuleSet | None = Field(None, description="A file of rules that stay in the set, on top.")
     rule_price: NonNegativeFloat | None = Field(
