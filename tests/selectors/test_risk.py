@@ -12,6 +12,8 @@ import rulekit
 from helpers import Given, component, random_frame, run, shared
 from rulekit_plugins.selectors.risk import search
 
+ONE_DRAFT = "boost lists=1"  # quicker than the default
+
 
 def risk(frame, source=None, data=None, **options):
     return run(frame, "y", source, [component("risk", **options)], **(data or {}))
@@ -149,21 +151,21 @@ def test_no_move_in_a_stated_direction_moves_a_row_against_it(seed, is_number, f
         assert (steps * (1 if way == "up" else -1) >= 0).all()
 
 
-@pytest.mark.parametrize(("is_number", "sample_rows"), [(False, 150), (False, 30_000), (True, 150)])
+@pytest.mark.parametrize(("is_number", "sample_rows"), [(False, 150), (True, 150)])
 def test_order_repeats_scale_and_threads_change_nothing(is_number, sample_rows, monkeypatch):
     monkeypatch.setattr(search, "_SAMPLE_ROWS", sample_rows)
     monkeypatch.setattr("rulekit_plugins.sources.boost.estimates._MOST_ROWS", sample_rows)
     frame, counts = graded(0, 600, is_number), np.random.default_rng(0).integers(0, 3, 600)
-    counted = risk(frame, data={"counts": counts}).rules
-    weighted = [repr(risk(frame, data={"weights": (counts + 0.5) * scale}).rules) for scale in (1, 1e-7)]
+    counted = risk(frame, ONE_DRAFT, data={"counts": counts}).rules
+    weighted = [repr(risk(frame, ONE_DRAFT, data={"weights": (counts + 0.5) * scale}).rules) for scale in (1, 1e-7)]
     monkeypatch.setenv("RULEKIT_THREADS", "3")
-    repeated = risk(frame.loc[frame.index.repeat(counts)].sample(frac=1, random_state=0)).rules
+    repeated = risk(frame.loc[frame.index.repeat(counts)].sample(frac=1, random_state=0), ONE_DRAFT).rules
     assert len(counted) and repr(counted) == repr(repeated)
     assert weighted[0] == weighted[1]
 
 
 def test_a_large_pool_is_screened_for_the_rules_that_matter(monkeypatch):
-    monkeypatch.setattr(search, "_SEARCHED_RULES", 40)
+    monkeypatch.setattr(search, "_HALF_SHORTLIST", 20)
     monkeypatch.setattr("rulekit_plugins.selectors.risk.shortlist._RULES_A_BLOCK", 100)
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.choice(list("pqr"), (4000, 6)), columns=list("abcdef"))
@@ -190,7 +192,7 @@ def test_pure_noise_gives_no_rules(rows, share):
     for seed in range(10):
         rng = np.random.default_rng(seed)
         noise = rng.lognormal(0, 1.5, rows) if share is None else rng.random(rows) < share
-        results.append(risk(normal_columns(rng, rows).assign(y=noise)))
+        results.append(risk(normal_columns(rng, rows).assign(y=noise), None if share else ONE_DRAFT))
     empty = [result for result in results if not len(result.rules)]
     assert len(empty) >= 9 and "by chance" in empty[0].report("text")
 

@@ -14,8 +14,10 @@ from rulekit_plugins.selectors.risk.rows import Rows, distinct_rows, grouped, pa
 from rulekit_plugins.selectors.risk.shortlist import promising
 
 _SAMPLE_ROWS = 30_000  # enough to tell which rules are good; all rows then settle which are best
-_SEARCHED_RULES = 2000  # of a larger pool, only a shortlist is searched
-_SCREENINGS = 4  # of such a pool; later ones seldom change the list
+_HALF_SHORTLIST = 1000  # of a pool of more than twice as many rules, only a shortlist is searched
+_SCREENINGS = 3  # of such a pool; later ones seldom change the list
+_SCREENED_PAIRS = 5e8  # of a rule and a row in one screening, which take about a second
+_FEWEST_SCREENING_ROWS = 3000  # fewer would rank the rules mostly by luck
 _FINALISTS = 100  # rules that go from the sample to all rows
 _RESTARTS = 3  # more lower the objective a little, and rank new rows no better
 _PROVABLE_RULES = 50  # a proof among more is out of the default budget's reach, unless the list is very short
@@ -33,6 +35,7 @@ class Search:
         self._effort = 1.0 if self._budget == math.inf else self._budget
         self.rows = distinct_rows(objective.rows, objective.table, pool)
         self._sample = sample_of(self.rows, _SAMPLE_ROWS, context.rng)
+        self._shortlist = self._first_shortlist()
         self.lines: Lines = tuple(range(objective.opening))
 
     def listed(self) -> rulekit.RuleSet:
@@ -41,26 +44,18 @@ class Search:
         return rulekit.RuleSet.from_rules([*self._objective.pinned, *chosen])
 
     def quick_list(self) -> rulekit.RuleSet:
-        """One that adding rules alone comes to, among the first shortlist."""
-        chosen = self._first_shortlist()
-        problem = self._objective.problem(self._pool.take(chosen), self._sample)
-        return self._pool.take(chosen[list(LocalSearch(problem, lambda _: None).fill().lines)])
+        """One that adding rules alone comes to."""
+        rules = self._pool.take(self._shortlist)
+        return rules.take(LocalSearch(self._objective.problem(rules, self._sample), lambda _: None).fill().lines)
 
     def improve(self) -> None:
-        chosen = self._first_shortlist()
-        self._search(chosen, self._sample)
-        if len(chosen) < len(self._pool):
-            for _ in range(math.ceil(_SCREENINGS * self._effort)):
-                before = self.lines
-                screened = self._promising(self._pool, self.lines, _SEARCHED_RULES // 2)
-                chosen = np.union1d(screened, chosen[:: math.ceil(2 * len(chosen) / _SEARCHED_RULES)])
-                self._search(chosen, self._sample)
-                if self.lines == before:
-                    break
+        """Search on from `lines`, at the objective's present prices."""
+        self._search(self._shortlist, self._sample)
+        if len(self._shortlist) < len(self._pool):
+            self._screen_pool()
         if self._sample is not self.rows:
-            lines = tuple(np.searchsorted(chosen, self.lines).tolist())
-            chosen = chosen[self._promising(self._pool.take(chosen), lines, _FINALISTS)]
-            self._search(chosen, grouped(self.rows, self._objective.table, self._pool.take(chosen)))
+            finalists = self._best_of_shortlist(_FINALISTS)
+            self._search(finalists, grouped(self.rows, self._objective.table, self._pool.take(finalists)))
 
     def prove(self) -> bool:
         """Whether `lines`, which this may improve, is the best list of the whole pool."""
@@ -82,25 +77,43 @@ class Search:
     def _first_shortlist(self) -> Array:
         """The whole of a small pool. Of a large one: the shortest rules, which come first, and a spread of the rest."""
         count = len(self._pool)
-        if count <= _SEARCHED_RULES:
+        if count <= 2 * _HALF_SHORTLIST + self._objective.opening:
             return np.arange(count)
-        half = _SEARCHED_RULES // 2
-        return np.union1d(np.arange(self._objective.opening + half), np.linspace(0, count - 1, half).astype(np.int64))
+        shortest = np.arange(self._objective.opening + _HALF_SHORTLIST)
+        return np.union1d(shortest, np.linspace(0, count - 1, _HALF_SHORTLIST).astype(np.int64))
 
-    def _promising(self, rules: rulekit.RuleSet, lines: Lines, wanted: int) -> Array:
+    def _screen_pool(self) -> None:
+        """Renew half of the shortlist from the whole pool and search it, until the list stays the same."""
+        wanted = max(int(_SCREENED_PAIRS * self._effort / len(self._pool)), _FEWEST_SCREENING_ROWS)
+        for _ in range(math.ceil(_SCREENINGS * self._effort)):
+            before, rows = self.lines, sample_of(self._sample, wanted, self._context.rng)
+            fresh = self._promising(self._pool, rows, self.lines, _HALF_SHORTLIST)
+            self._shortlist = np.union1d(self._best_of_shortlist(_HALF_SHORTLIST), fresh)
+            self._search(self._shortlist, self._sample)
+            if self.lines == before:
+                return
+
+    def _best_of_shortlist(self, wanted: int) -> Array:
+        rules, lines = self._pool.take(self._shortlist), self._lines_among(self._shortlist)
+        return np.asarray(self._shortlist[self._promising(rules, self._sample, lines, wanted)])
+
+    def _promising(self, rules: rulekit.RuleSet, rows: Rows, lines: Lines, wanted: int) -> Array:
         def on_block() -> None:
             self._context.progress(f"screening {len(rules):,} candidates")
 
-        return promising(self._objective, rules, self._sample, lines, wanted, on_block)
+        return promising(self._objective, rules, rows, lines, wanted, on_block)
+
+    def _lines_among(self, chosen: Array) -> Lines:
+        """`lines`, as places among some ascending positions in the pool that include them."""
+        return tuple(np.searchsorted(chosen, self.lines).tolist())
 
     def _search(self, chosen: Array, rows: Rows) -> None:
-        """Among the rules at these ascending positions, which include those of `lines`."""
         if not len(chosen):
             return
         problem = self._objective.problem(self._pool.take(chosen), rows)
         search = LocalSearch(problem, lambda best: self._keep(best, chosen, "searching"))
-        start = tuple(np.searchsorted(chosen, self.lines).tolist())
-        self._keep(search.run(start, round(_RESTARTS * self._effort), self._context.rng), chosen, "searching")
+        best = search.run(self._lines_among(chosen), round(_RESTARTS * self._effort), self._context.rng)
+        self._keep(best, chosen, "searching")
 
     def _keep(self, best: Found, chosen: Array, doing: str) -> None:
         self.lines = tuple(int(chosen[rule]) for rule in best.lines)
