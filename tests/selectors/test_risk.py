@@ -131,6 +131,11 @@ def test_pinned_rules_stay_on_top_even_with_no_rows():
     assert "a > 99 decides no training row" in result.report("text")
 
 
+def test_a_pinned_rule_too_narrow_for_the_sample_leaves_the_search_its_work(monkeypatch):
+    monkeypatch.setattr(search, "_SAMPLE_ROWS", 300)
+    assert len(on_graded(pinned=ifs("a < -3"), falling=False).rules) >= 5
+
+
 def test_pinned_rules_may_decide_every_row():
     model = on_graded(pinned=ifs("a > 0", "a <= 0")).rules
     assert len(model) == 2 and levels(model)[0] > levels(model)[1] == levels(model)[2]

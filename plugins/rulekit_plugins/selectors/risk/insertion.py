@@ -81,12 +81,12 @@ def _price_places(
 ) -> None:
     outcome, taken, left = problem.outcome, space[0], space[1]
     default = len(listed.sums) - 1
-    for rule in range(problem.pinned, len(overlaps)):
+    for rule in range(len(overlaps)):
         terms = problem.terms[rule]
         beneath, highest, lowest = 0.0, -math.inf, math.inf  # the cost and levels of the lines from `place` down
         for index in range(len(taken)):
             taken[index] = 0.0
-        for place in range(default, problem.pinned - 1, -1):
+        for place in range(default, -1, -1):
             for index in range(len(taken)):
                 taken[index] += overlaps[rule, place, index]
                 left[index] = listed.sums[place, index] - overlaps[rule, place, index]

@@ -27,17 +27,16 @@ class LocalSearch:
     def __init__(self, problem: Problem, on_step: Callable[[Found], None]) -> None:
         self._problem, self._on_step, self._inserter = problem, on_step, Inserter(problem)
         self._scanned: dict[Lines, tuple[Found, Found]] = {}
-        self.best = self._appraised(tuple(range(problem.pinned)))
+        self.best = self._appraised(())
 
     def run(self, start: Lines, restarts: int, rng: np.random.Generator) -> Found:
         self._descend(self._mended(start))
         for _ in range(restarts):
-            free = self.best.lines[self._problem.pinned :]
-            if not free:
+            if not (lines := self.best.lines):
                 break
-            count = min(int(rng.integers(2, _MOST_KNOCKED_OUT + 1)), len(free))
-            out = rng.choice(free, count, replace=False).tolist()
-            rest = self._mended(tuple(rule for rule in self.best.lines if rule not in out))
+            count = min(int(rng.integers(2, _MOST_KNOCKED_OUT + 1)), len(lines))
+            out = rng.choice(lines, count, replace=False).tolist()
+            rest = self._mended(tuple(rule for rule in lines if rule not in out))
             self._descend(self._filled(rest, banned=out))
         return self.best
 
@@ -47,11 +46,11 @@ class LocalSearch:
 
     def _descend(self, found: Found) -> None:
         """Lines take turns to be dropped or replaced, until none of them gains by it."""
-        pinned, place, failures = self._problem.pinned, 0, 0
+        place = failures = 0
         found = self._filled(found, banned=[])
-        while failures < len(found.lines) - pinned:
-            place = (place + 1) % (len(found.lines) - pinned)
-            dropped, replaced = self._scan(without(found.lines, pinned + place))
+        while failures < len(found.lines):
+            place = (place + 1) % len(found.lines)
+            dropped, replaced = self._scan(without(found.lines, place))
             better = replaced if replaced.beats(dropped) else dropped
             if better.beats(found):
                 found, failures = self._filled(better, banned=[]), 0
@@ -86,8 +85,8 @@ class LocalSearch:
     def _mended(self, lines: Lines) -> Found:
         """The list, less any lines that keep it from meeting its terms."""
         found = self._appraised(lines)
-        while found.cost == math.inf and len(found.lines) > self._problem.pinned:
-            places = range(len(found.lines) - 1, self._problem.pinned - 1, -1)
+        while found.cost == math.inf and found.lines:
+            places = reversed(range(len(found.lines)))
             shorter = [self._appraised(without(found.lines, place)) for place in places]
             found = shorter[_first_of_least(np.array([each.cost for each in shorter]))]
         return found

@@ -20,9 +20,9 @@ def model_of(objective: Objective, rules: rulekit.RuleSet, sums: Array) -> rulek
     rates = counts / counts.sum(axis=1, keepdims=True)
     rates = rates[_in_order(rates[:, outcome.positive], terms)]
     labels = None
-    if objective.options.class_weight:
+    if objective.class_weights is not None:
         labels = [table.classes[index] for index in (rates * objective.class_weights).argmax(axis=1)]
-    positive = table.classes[outcome.positive] if objective.has_level else None
+    positive = table.classes[outcome.positive] if len(table.classes) == 2 else None
     return rulekit.RiskList(rules, rates, table.classes, target, positive, labels).rounded()
 
 

@@ -1,4 +1,4 @@
-"""The options, checked against a table: what is predicted, and on what terms a rule may be in the list."""
+"""The options, checked against a table: what a list costs, and on what terms a rule may be in it."""
 
 import math
 from typing import TYPE_CHECKING
@@ -7,9 +7,10 @@ import numpy as np
 
 import rulekit
 from rulekit import Array
-from rulekit_plugins.selectors.risk.lines import Outcome, loss_of
+from rulekit_plugins.selectors.risk.lines import loss_of
+from rulekit_plugins.selectors.risk.outcomes import class_weights_of, outcome_of
 from rulekit_plugins.selectors.risk.prices import Prices, fitted_to
-from rulekit_plugins.selectors.risk.problem import PREFIX, TERMS, Problem, add_by_owner, fill_prefixes
+from rulekit_plugins.selectors.risk.problem import PREFIX, TERMS, Band, Problem, add_by_owner, fill_prefixes
 from rulekit_plugins.selectors.risk.rows import Rows, cover_of
 
 if TYPE_CHECKING:
@@ -29,10 +30,8 @@ class Objective:
 
     def __init__(self, options: "Risk", table: rulekit.Table) -> None:
         self.options, self.table = options, table
-        self.has_level = table.numbers is not None or len(table.classes) == 2
-        """Whether lines can be compared, by one rate or mean."""
-        self.outcome = self._outcome()
-        self.class_weights = self._class_weights()
+        self.outcome = outcome_of(options, table)
+        self.class_weights = class_weights_of(options, table, self.outcome)
         self.mean, self.spread = 0.0, 1.0
         """Of a number. The search works on its distances from the mean, in spreads."""
         self.rows = self._rows()
@@ -42,18 +41,17 @@ class Objective:
         self._noise = _LEAST_NOISE if self.outcome.is_number else 1.0  # the share of the variance that rules leave
 
         self.pinned = rulekit.pinned_rules(options.pinned, table).distinct_ifs()
-        usual = _RULES_FOR_TWO_CLASSES if table.numbers is None and self.has_level else _RULES_OTHERWISE
-        self.most_rules = max(usual, len(self.pinned)) if options.max_rules is None else options.max_rules
-        if len(self.pinned) > self.most_rules:
-            raise rulekit.InputError(f"{len(self.pinned)} rules are pinned, and max_rules is {self.most_rules}.")
+        usual = _RULES_FOR_TWO_CLASSES if table.numbers is None and len(table.classes) == 2 else _RULES_OTHERWISE
+        most_rules = max(usual, len(self.pinned)) if options.max_rules is None else options.max_rules
+        self.room = most_rules - len(self.pinned)
+        """How many rules may go beneath the pinned ones."""
+        if self.room < 0:
+            raise rulekit.InputError(f"{len(self.pinned)} rules are pinned, and max_rules is {most_rules}.")
         sums = self.sums_of(self.pinned)
-        self.decides = np.asarray(sums.any(axis=1))
-        """For each pinned rule, whether it decides any row; and last, whether any row is left."""
-        self.opening = int(self.decides[:-1].sum())
-        """How many pinned rules decide any row. A search knows only of those."""
+        self.idle_pinned = self.pinned.take(~sums[:-1].any(axis=1))
+        self.rows_left = self.rows.take(table.coverage(self.pinned).first() == len(self.pinned))
         self._whole_loss = self.loss(sums.sum(axis=0, keepdims=True))
-        self._rows_left = float(sums[-1, 0] if self.outcome.is_number else sums[-1].sum())
-        self._check_pinned(sums)
+        self._band = self._band_beneath_pinned(sums)
 
     def set_prices(self, defaults: Prices) -> None:
         """Take the options' prices, or else these."""
@@ -94,7 +92,7 @@ class Objective:
         ways = self.table.ways_open_to(rules)
         return np.asarray(ways[:, self.outcome.positive] if self.options.falling else ways.any(axis=1))
 
-    def terms(self, rules: rulekit.RuleSet, pinned: int) -> Array:
+    def terms(self, rules: rulekit.RuleSet, pinned: int = 0) -> Array:
         """For each rule, of which so many of the first are pinned, and last for the default."""
         table, terms = self.table, np.zeros(len(rules) + 1, TERMS)
         terms["price"][:-1] = self.prices.rule + self.prices.condition * rules.lengths
@@ -104,51 +102,17 @@ class Objective:
             terms["tops"][:-1] |= ~ways[:, 1 - self.outcome.positive]
             terms["bottoms"][:-1] = ~ways[:, self.outcome.positive]
         if self.options.min_captured is None:
-            terms["least"][pinned:] = min(self._handful, _HANDFUL_SHARE * table.effective_rows, self._rows_left)
+            terms["least"][pinned:] = min(
+                self._handful, _HANDFUL_SHARE * table.effective_rows, self.rows_left.weights.sum()
+            )
         else:
             terms["least"][pinned:-1] = self.options.min_captured * table.effective_rows / table.total
         terms["least"] = np.maximum(terms["least"] * (1 - _ROUNDING), self._empty)
         return terms
 
     def problem(self, rules: rulekit.RuleSet, rows: Rows) -> Problem:
-        """`rules` must open with the pinned ones that decide any row."""
-        most_rules = self.most_rules - len(self.pinned) + self.opening
-        cover, terms = cover_of(rows, self.table, rules), self.terms(rules, self.opening)
-        return Problem(self.outcome, rows, cover, terms, self.opening, most_rules, self._empty)
-
-    def _outcome(self) -> Outcome:
-        options, table = self.options, self.table
-        if table.numbers is not None:
-            return Outcome(True, np.zeros(2), table.positive_index(options.positive))
-        totals = np.bincount(table.labels, table.evidence)
-        shares = rulekit.without_noise(totals / totals.sum())
-        if self.has_level:
-            return Outcome(False, shares, table.positive_index(options.positive))
-        classes = f"{table.target!r} has {len(table.classes)} classes"
-        if options.falling:
-            as_amounts = " If they are amounts, set 'numeric' to true." * (
-                table.column(str(table.target)).kind == "number"
-            )
-            raise rulekit.InputError(
-                f"A falling list needs two classes or a number, and {classes}. "
-                f"Set falling=false for a list that gives the rate of each.{as_amounts}"
-            )
-        if options.positive is not None or table.options.positive is not None:
-            raise rulekit.InputError(f"'positive' has no effect, since {classes} and each line gives all their rates.")
-        return Outcome(False, shares, 0)
-
-    def _class_weights(self) -> Array:
-        given = self.options.class_weight
-        if given and self.outcome.is_number:
-            raise rulekit.InputError(f"class_weight needs classes, and {self.table.target!r} is a number.")
-        if isinstance(given, str):
-            return np.asarray(1 / self.outcome.shares)
-        weights = np.ones(len(self.outcome.shares))
-        try:
-            weights[[self.table.class_index(label) for label in given]] = list(given.values())
-        except rulekit.InputError as error:
-            raise rulekit.InputError(f"class_weight: {error}") from None
-        return weights
+        cover, terms = cover_of(rows, self.table, rules), self.terms(rules)
+        return Problem(self.outcome, rows, cover, terms, self._band, self.room, self._empty)
 
     def _rows(self) -> Rows:
         table, every_row = self.table, np.arange(len(self.table))
@@ -161,15 +125,17 @@ class Objective:
         self.spread = farthest * math.sqrt(np.average((distances / farthest) ** 2, weights=weights)) or 1.0
         return Rows(every_row, np.zeros(len(table), np.int32), weights, weights * distances / self.spread)
 
-    def _check_pinned(self, sums: Array) -> None:
+    def _band_beneath_pinned(self, sums: Array) -> Band:
+        """It refuses pinned rules that no list can open with."""
         if not (allowed := self.allows(self.pinned)).all():
             rule = self.pinned[int(allowed.argmin())]
             raise rulekit.InputError(f"pinned: This rule goes against a direction in monotone: {rule}")
-        places = np.flatnonzero(self.decides)
+        places = np.flatnonzero(sums.any(axis=1))
         prefixes = np.empty(len(places) + 1, PREFIX)
-        fill_prefixes(self.outcome, self.terms(self.pinned, len(self.pinned))[places], sums[places], prefixes)
+        terms = self.terms(self.pinned, len(self.pinned))
+        fill_prefixes(self.outcome, Band(), terms[places], sums[places], prefixes)
         if prefixes["cost"][-1] < math.inf:
-            return
+            return Band(float(prefixes["floor"][-1]), float(prefixes["ceiling"][-1]))
         place = int(places[np.isinf(prefixes["cost"]).argmax() - 1])
         line = "the remaining rows" if place == len(self.pinned) else f"the rows of rule {place + 1}"
         level = "mean" if self.outcome.is_number else "rate"

@@ -30,12 +30,21 @@ SAME_COST = 1e-7
 """In nats. A list must be better by more than this, so that rounding never chooses between equals."""
 
 
+class Band(NamedTuple):
+    """The levels that a line may have."""
+
+    floor: float = -math.inf
+    ceiling: float = math.inf
+
+
 class Problem(NamedTuple):
+    """It is about what goes beneath any pinned rules, on the rows that they leave."""
+
     outcome: Outcome
     rows: Rows
     cover: Array  # [rule, word]: bitsets of the entries of `rows`
     terms: Array  # for each rule, and last for the default
-    pinned: int  # so many of the first rules open every list
+    band: Band  # what the pinned rules allow
     most_rules: int
     empty: float  # a line of a smaller size has no rows, and only rounding keeps it from 0
 
@@ -69,9 +78,9 @@ def is_between(level: float, floor: float, ceiling: float) -> bool:
 
 
 @lean_kernel
-def fill_prefixes(outcome: Outcome, terms: Array, sums: Array, prefixes: Array) -> None:
+def fill_prefixes(outcome: Outcome, band: Band, terms: Array, sums: Array, prefixes: Array) -> None:
     """`prefixes[n]` is of the first n lines, whose `terms` and `sums` are given. Breaking a term costs infinity."""
-    cost, ceiling, floor = 0.0, math.inf, -math.inf
+    cost, ceiling, floor = 0.0, band.ceiling, band.floor
     for place in range(len(sums) + 1):
         prefixes[place].cost, prefixes[place].ceiling, prefixes[place].floor = cost, ceiling, floor
         if place == len(sums):
@@ -103,7 +112,7 @@ class Appraisal(NamedTuple):
         sums = np.zeros((len(lines) + 1, len(problem.outcome.shares)))
         add_by_owner(problem.rows, owners, sums)
         terms, prefixes = problem.terms.take([*lines, -1]), np.empty(len(lines) + 2, PREFIX)
-        fill_prefixes(problem.outcome, terms, sums, prefixes)
+        fill_prefixes(problem.outcome, problem.band, terms, sums, prefixes)
         return Appraisal(owners, terms, sums, prefixes)
 
     @property

@@ -19,7 +19,7 @@ import rulekit
 from rulekit.compiled import Array, lean_kernel, lowest_bit
 from rulekit_plugins.selectors.risk.lines import AMOUNT, MOST_ADDED, level_of, loss_of, size_of
 from rulekit_plugins.selectors.risk.local import Found
-from rulekit_plugins.selectors.risk.problem import SAME_COST, Appraisal, Lines, Problem, is_between
+from rulekit_plugins.selectors.risk.problem import SAME_COST, Lines, Problem, is_between
 
 _CHILD = np.dtype(
     [
@@ -50,12 +50,9 @@ class _Node(NamedTuple):
 
 def prove(problem: Problem, patterns: Array, best: Found, work: float, on_step: Callable[[Found], None]) -> bool:
     """Whether the last list given to `on_step` is the best of all. `patterns` tell which entries must share a line."""
-    top = tuple(range(problem.pinned))
-    if problem.pinned >= min(problem.most_rules, len(problem.cover)):
-        return True
-    least_losses, least_price = _least_losses(problem, patterns), problem.terms["price"][problem.pinned : -1].min()
+    least_losses, least_price = _least_losses(problem, patterns), problem.terms["price"][:-1].min()
     everything = rulekit.pack_bits(np.ones(len(patterns), bool))
-    stack = [_Node(top, _Prefix(*Appraisal.of(problem, top).prefixes[problem.pinned].item()), -math.inf)]
+    stack = [_Node((), _Prefix(0.0, problem.band.ceiling, problem.band.floor), -math.inf)]
     seen: dict[Lines, list[_Prefix]] = {}
     children, space = np.empty(len(problem.cover), _CHILD), np.empty((3, len(problem.outcome.shares)))
     while stack:

@@ -22,6 +22,10 @@ class Rows(NamedTuple):
     weights: Array  # how many rows' worth of evidence they are
     amounts: Array  # the weighted sum of their standardised numbers; empty for classes
 
+    def take(self, entries: Array) -> "Rows":
+        amounts = self.amounts[entries] if len(self.amounts) else self.amounts
+        return Rows(self.examples[entries], self.labels[entries], self.weights[entries], amounts)
+
     def merged(self, hashes: Array) -> "Rows":
         """One entry for each hash, in order of the hashes."""
         _, firsts, kinds = np.unique(hashes, return_index=True, return_inverse=True)
@@ -31,12 +35,12 @@ class Rows(NamedTuple):
 
 
 def distinct_rows(rows: Rows, table: rulekit.Table, rules: rulekit.RuleSet) -> Rows:
-    """Those that differ in the target, or in a column that the rules test."""
+    """One entry for the rows that agree in the target, and in every column that the rules test."""
     hashes = np.zeros(len(table), np.uint64)
     for name in sorted({str(table.target), *(condition.column for condition in rules.conditions_used())}):
         column = table.column(name)
         _add_cells(hashes, (column.data + 0.0).view(np.uint64), column.missing)
-    return rows.merged(hashes)
+    return rows.merged(hashes[rows.examples])
 
 
 def sample_of(rows: Rows, wanted: int, rng: np.random.Generator) -> Rows:
@@ -52,8 +56,8 @@ def sample_of(rows: Rows, wanted: int, rng: np.random.Generator) -> Rows:
         interest = rows.weights / np.bincount(rows.labels, rows.weights)[rows.labels]
     chances = np.minimum(wanted * interest / interest.sum(), 1)
     kept = np.flatnonzero(rng.random(len(chances)) < chances)
-    amounts = rows.amounts[kept] / chances[kept] if len(rows.amounts) else rows.amounts
-    return Rows(rows.examples[kept], rows.labels[kept], rows.weights[kept] / chances[kept], amounts)
+    amounts = rows.amounts / chances if len(rows.amounts) else rows.amounts
+    return rows._replace(weights=rows.weights / chances, amounts=amounts).take(kept)
 
 
 def cover_of(rows: Rows, table: rulekit.Table, rules: rulekit.RuleSet) -> Array:

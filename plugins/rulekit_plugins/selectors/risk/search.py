@@ -27,26 +27,26 @@ _MOST_PROOF_BITS = 2**32  # rules times groups of rows: half a gigabyte
 
 
 class Search:
-    """`pool` opens with the pinned rules that decide any row. `lines` is always the best list so far."""
+    """`lines` is always the best list so far, as positions in the pool. It goes beneath the pinned rules."""
 
     def __init__(self, objective: Objective, pool: rulekit.RuleSet, context: rulekit.Context) -> None:
         self._objective, self._pool, self._context = objective, pool, context
         self._budget = objective.options.budget
         self._effort = 1.0 if self._budget == math.inf else self._budget
-        self.rows = distinct_rows(objective.rows, objective.table, pool)
+        self.rows = distinct_rows(objective.rows_left, objective.table, pool)
         self._sample = sample_of(self.rows, _SAMPLE_ROWS, context.rng)
         self._shortlist = self._first_shortlist()
-        self.lines: Lines = tuple(range(objective.opening))
+        self.lines: Lines = ()
 
     def listed(self) -> rulekit.RuleSet:
-        """The rules of `lines`, with all the pinned ones."""
-        chosen = self._pool.take(self.lines[self._objective.opening :])
-        return rulekit.RuleSet.from_rules([*self._objective.pinned, *chosen])
+        """The pinned rules, and those of `lines`."""
+        return rulekit.RuleSet.from_rules([*self._objective.pinned, *self._pool.take(self.lines)])
 
     def quick_list(self) -> rulekit.RuleSet:
         """One that adding rules alone comes to."""
         rules = self._pool.take(self._shortlist)
-        return rules.take(LocalSearch(self._objective.problem(rules, self._sample), lambda _: None).fill().lines)
+        found = LocalSearch(self._objective.problem(rules, self._sample), lambda _: None).fill()
+        return rulekit.RuleSet.from_rules([*self._objective.pinned, *rules.take(found.lines)])
 
     def improve(self) -> None:
         """Search on from `lines`, at the objective's present prices."""
@@ -60,7 +60,7 @@ class Search:
     def prove(self) -> bool:
         """Whether `lines`, which this may improve, is the best list of the whole pool."""
         objective, pool, table = self._objective, self._pool, self._objective.table
-        is_short = objective.most_rules - len(objective.pinned) <= _PROVABLE_LENGTH
+        is_short = objective.room <= _PROVABLE_LENGTH
         is_small = len(pool) <= _PROVABLE_RULES * self._effort
         work = _PROOF_WORK * self._budget
         if work < math.inf and not (is_small or (is_short and len(pool) * len(self.rows.weights) < work)):
@@ -77,9 +77,9 @@ class Search:
     def _first_shortlist(self) -> Array:
         """The whole of a small pool. Of a large one: the shortest rules, which come first, and a spread of the rest."""
         count = len(self._pool)
-        if count <= 2 * _HALF_SHORTLIST + self._objective.opening:
+        if count <= 2 * _HALF_SHORTLIST:
             return np.arange(count)
-        shortest = np.arange(self._objective.opening + _HALF_SHORTLIST)
+        shortest = np.arange(_HALF_SHORTLIST)
         return np.union1d(shortest, np.linspace(0, count - 1, _HALF_SHORTLIST).astype(np.int64))
 
     def _screen_pool(self) -> None:

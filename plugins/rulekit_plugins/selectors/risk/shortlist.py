@@ -21,11 +21,11 @@ def promising(
     objective: Objective, pool: rulekit.RuleSet, rows: Rows, lines: Lines, wanted: int, on_block: Callable[[], None]
 ) -> Array:
     """Positions in the pool: the list's own, and about `wanted` of the best to add to it or to replace a line."""
-    own, pinned = tuple(range(len(lines))), objective.opening
-    lists = [own, *(without(own, place) for place in own[pinned:])]
+    own = tuple(range(len(lines)))
+    lists = [own, *(without(own, place) for place in own)]
     each = math.ceil(wanted / len(lists))
     best, best_costs = np.zeros((len(lists), 0), np.int64), np.zeros((len(lists), 0))
-    for start in range(pinned, len(pool), _RULES_A_BLOCK):
+    for start in range(0, len(pool), _RULES_A_BLOCK):
         block = np.arange(start, min(start + _RULES_A_BLOCK, len(pool)))
         inserter = Inserter(objective.problem(pool.take([*lines, *block]), rows))
         costs = np.array([inserter.into(listed).costs[len(lines) :] for listed in lists])

@@ -17,9 +17,14 @@ if TYPE_CHECKING:
 
 def solve(options: "Risk", rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
     objective = Objective(options, table)
+    for rule in objective.idle_pinned:
+        context.warn(
+            f"The pinned rule IF {rulekit.format_conditions(rule.conditions)} decides no training row, "
+            "so it takes after a line next to it."
+        )
     pool = _pool(objective, rules, context)
     objective.set_prices(eased_prices(len(pool)))
-    if len(pool) == objective.opening or len(objective.pinned) == objective.most_rules or not objective.decides[-1]:
+    if not (len(pool) and objective.room and len(objective.rows_left.weights)):
         return _finished(objective, objective.pinned, context, is_proved=True)
     search = Search(objective, pool, context)
     try:
@@ -45,7 +50,7 @@ def _find_list(objective: Objective, pool: rulekit.RuleSet, search: Search) -> b
         objective.set_prices(strict_prices(table))
         search.improve()
         if not leaves_more(table, search.listed(), pool, search.rows):
-            chosen = pool.take(search.lines[objective.opening :])
+            chosen = pool.take(search.lines)
             is_tiny = table.effective_rows < FULL_PRICE_ROWS  # real patterns would fail the test too
             return is_tiny or any(beats_chance(table, rules) for rules in (chosen, pool))
     objective.set_prices(eased_prices(len(pool)))
@@ -54,23 +59,17 @@ def _find_list(objective: Objective, pool: rulekit.RuleSet, search: Search) -> b
 
 
 def _pool(objective: Objective, rules: rulekit.RuleSet, context: rulekit.Context) -> rulekit.RuleSet:
-    """The pinned rules that decide any row, then each IF that may be used. Plainer ones come first, and win ties."""
-    table, pinned = objective.table, objective.pinned
-    for rule in pinned.take(~objective.decides[:-1]):
-        context.warn(
-            f"The pinned rule IF {rulekit.format_conditions(rule.conditions)} decides no training row, "
-            "so it takes after a line next to it."
-        )
+    """Each IF that may be used. Plainer ones come first, and win ties."""
+    table = objective.table
     if rules.uses([str(table.target)]).any():
         rules = rules.take(~rules.uses([str(table.target)]))
         context.warn(f"Passed over the candidates whose IF tests the target, {table.target!r}.")
     allowed = objective.allows(rules)
     if not allowed.all():
         context.facts["against_monotone"] = int((~allowed).sum())
-    rules = rules.take(allowed).with_thens(table.thens[:1], 0).in_canonical_order()
+    rules = rules.take(allowed).distinct_ifs().with_thens(table.thens[:1], 0).in_canonical_order()
     wordiness = [len(each.values) + each.or_missing + (each.op in ("!=", "not in")) for each in rules.vocabulary]
-    rules = rules.take(np.lexsort([np.append(wordiness, 0)[rules.if_ids].sum(axis=1), rules.lengths]))
-    return rulekit.RuleSet.pool([pinned.take(objective.decides[:-1]).with_thens(table.thens[:1], 0), rules])
+    return rules.take(np.lexsort([np.append(wordiness, 0)[rules.if_ids].sum(axis=1), rules.lengths]))
 
 
 def _finished(
