@@ -7,7 +7,7 @@ import numpy as np
 
 import rulekit
 from rulekit import Array
-from rulekit_plugins.selectors.risk.lines import loss_of
+from rulekit_plugins.selectors.risk.lines import WEIGHT, loss_of
 from rulekit_plugins.selectors.risk.outcomes import class_weights_of, outcome_of
 from rulekit_plugins.selectors.risk.prices import Prices, fitted_to
 from rulekit_plugins.selectors.risk.problem import PREFIX, TERMS, Band, Problem, add_by_owner, fill_prefixes
@@ -16,12 +16,12 @@ from rulekit_plugins.selectors.risk.rows import Rows, cover_of
 if TYPE_CHECKING:
     from rulekit_plugins.selectors.risk import Risk
 
-_RULES_FOR_TWO_CLASSES, _RULES_OTHERWISE = 8, 12
+_RULES_FOR_TWO_CLASSES, _RULES_OTHERWISE = 8, 12  # a list that is read at a glance; the others have more to tell
 _HANDFUL_FOR_A_RATE = 5  # rows that a line needs by default, few enough for a class of five to have its own
 _HANDFUL_FOR_A_MEAN = 10
+_HANDFUL_SHARE = 0.05  # of a tiny table, this many are enough
 _LUCKY_GAIN = 2.0  # nats that the farthest row may bring a line; two such rows then bring less than a strict price
 _LEAST_NOISE = 0.01  # of a number's variance: where a list explains more, its rules must still not be free
-_HANDFUL_SHARE = 0.05  # of a tiny table, this many are enough
 _ROUNDING = 1e-9
 
 
@@ -81,7 +81,7 @@ class Objective:
     def loss(self, sums: Array) -> float:
         """Of the lines with these sums, in nats."""
         is_number = self.outcome.is_number
-        sizes = sums[:, 0] if is_number else sums.sum(axis=1)
+        sizes = sums[:, WEIGHT] if is_number else sums.sum(axis=1)
         loss = sum(loss_of(line, size, self.outcome) for line, size in zip(sums, sizes, strict=True) if size)
         return max(loss + is_number * self.table.effective_rows / 2, 0.0)
 
@@ -102,9 +102,8 @@ class Objective:
             terms["tops"][:-1] |= ~ways[:, 1 - self.outcome.positive]
             terms["bottoms"][:-1] = ~ways[:, self.outcome.positive]
         if self.options.min_captured is None:
-            terms["least"][pinned:] = min(
-                self._handful, _HANDFUL_SHARE * table.effective_rows, self.rows_left.weights.sum()
-            )
+            enough = min(_HANDFUL_SHARE * table.effective_rows, self.rows_left.weights.sum())
+            terms["least"][pinned:] = min(self._handful, enough)
         else:
             terms["least"][pinned:-1] = self.options.min_captured * table.effective_rows / table.total
         terms["least"] = np.maximum(terms["least"] * (1 - _ROUNDING), self._empty)
