@@ -79,7 +79,7 @@ if __name__ == "__main__":
     for folder in [options.folder] if options.folder else PEERS:
         paths = sorted((options.data / "suite" / folder).glob("*.csv"))
         parts, finished = {"tuning": paths[::2], "confirming": paths[1::2]}, []
-        first = pd.read_csv(paths[0], nrows=500)
+        first = pd.read_csv(paths[0])
         CHAINS["falling"].run(first, first.columns[-1], quiet=True)  # compiles
         for part in [options.part] if options.part else parts:
             results = []

@@ -19,8 +19,9 @@ _LEAST_POOL = 100  # a smaller one is usually the best of more rules, and as luc
 # These are shares of the loss with no rules. They take over on large tables, to keep lists plain.
 _READING_A_RULE = 0.001
 _READING_A_CONDITION = 0.0003
-FULL_PRICE_ROWS = 100
-"""A smaller table pays in proportion, or it could afford no rule at all."""
+_FULL_PRICE_ROWS = 100  # a smaller table pays in proportion, or it could afford no rule at all
+SMALL_TABLE = 3000
+"""With fewer rows, real effects often fail a test against luck."""
 
 
 class Prices(NamedTuple):
@@ -30,8 +31,13 @@ class Prices(NamedTuple):
     condition: float
 
 
+def added_margin(table: rulekit.Table) -> float:
+    """In nats. A larger table offers luck more thresholds, and can afford a stricter test."""
+    return math.log(max(table.effective_rows / SMALL_TABLE, 1)) / 2
+
+
 def strict_prices(table: rulekit.Table) -> Prices:
-    return Prices(_STRICT_RULE, math.log(_THRESHOLDS * max(len(table.features), 1)))
+    return Prices(_STRICT_RULE + added_margin(table), math.log(_THRESHOLDS * max(len(table.features), 1)))
 
 
 def eased_prices(candidates: int) -> Prices:
@@ -41,7 +47,7 @@ def eased_prices(candidates: int) -> Prices:
 
 def fitted_to(prices: Prices, rows: float, whole_loss: float, noise: float) -> Prices:
     """`whole_loss` is that with no rules. `noise` is the share of a number's variance that rules do not explain."""
-    scale = noise * min(rows / FULL_PRICE_ROWS, 1)
+    scale = noise * min(rows / _FULL_PRICE_ROWS, 1)
     rule = max(prices.rule, _READING_A_RULE * whole_loss)
     condition = max(prices.condition, _READING_A_CONDITION * whole_loss)
     return Prices(float(f"{scale * rule:.2g}"), float(f"{scale * condition:.2g}"))

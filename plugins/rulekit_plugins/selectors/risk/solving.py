@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 import rulekit
-from rulekit_plugins.selectors.risk.leftovers import beats_chance, leaves_more
+from rulekit_plugins.selectors.risk.chance import beats_chance, leaves_more
 from rulekit_plugins.selectors.risk.models import model_of
 from rulekit_plugins.selectors.risk.objective import Objective
-from rulekit_plugins.selectors.risk.prices import FULL_PRICE_ROWS, eased_prices, strict_prices
+from rulekit_plugins.selectors.risk.prices import eased_prices, strict_prices
 from rulekit_plugins.selectors.risk.search import Search
 
 if TYPE_CHECKING:
@@ -50,9 +50,7 @@ def _find_list(objective: Objective, pool: rulekit.RuleSet, search: Search) -> b
         objective.set_prices(strict_prices(table))
         search.improve()
         if not leaves_more(table, search.listed(), pool, search.rows):
-            chosen = pool.take(search.lines)
-            is_tiny = table.effective_rows < FULL_PRICE_ROWS  # real patterns would fail the test too
-            return is_tiny or any(beats_chance(table, rules) for rules in (chosen, pool))
+            return beats_chance(table, pool.take(search.lines)) or beats_chance(table, pool)
     objective.set_prices(eased_prices(len(pool)))
     search.improve()
     return True

@@ -1,8 +1,8 @@
-"""Whether some column tells more about the target than a list has used.
+"""Tests against luck: of rules, and of whether some column tells more about the target than a list has used.
 
-Within each line, it looks for a trend along an ordered column, and for a value, or a missing cell, that stands out. The
-lines' findings are added up, so a weak effect that runs through all of them shows. No choice here follows the target,
-which is why so few tries need correcting for.
+Within each line, the second looks for a trend along an ordered column, and for a value or a missing cell that stands
+out. The lines' findings are added up, so a weak effect that runs through all of them shows. None of its choices follows
+the target, which is why so few tries need correcting for.
 """
 
 import math
@@ -12,26 +12,31 @@ import numpy as np
 
 import rulekit
 from rulekit import Array
+from rulekit_plugins.selectors.risk.prices import SMALL_TABLE, added_margin
 from rulekit_plugins.selectors.risk.rows import Rows
 
 _BINS = 8  # of an ordered column; also how many of a nominal one's values, and of the classes, are looked at
 _QUANTILE_ROWS = 10_000  # enough to place so few bins
-_MARGIN = 2.0  # nats beyond Bonferroni's bound, which noise passes in about one table of a hundred
-_SMALL_TABLE = 3000  # rows: with fewer, real effects often fail to show within the lines
+_COLUMN_MARGIN = 2.0  # nats beyond Bonferroni's bound, which noise passes in one or two tables of a hundred
+_RULE_MARGIN = 3.5  # the same for a rule, whose thresholds were fitted to the target
+_FEWEST_FOR_CLASSES, _FEWEST_FOR_A_NUMBER = 40, 100  # with fewer rows, even a clean rule would fail the test
 
 
 def beats_chance(table: rulekit.Table, rules: rulekit.RuleSet) -> bool:
     """Whether some rule, alone, stands out more than the luckiest of its form would. A long tail cannot fool this."""
-    return bool((rulekit.rule_evidence(table, rules) > rulekit.log_tries(table, rules) + _MARGIN).any())
+    if table.effective_rows < (_FEWEST_FOR_CLASSES if table.numbers is None else _FEWEST_FOR_A_NUMBER):
+        return True
+    bars = rulekit.log_tries(table, rules) + _RULE_MARGIN + added_margin(table)
+    return bool((rulekit.rule_evidence(table, rules) > bars).any())
 
 
 def leaves_more(table: rulekit.Table, listed: rulekit.RuleSet, pool: rulekit.RuleSet, rows: Rows) -> bool:
-    """Whether a column of the pool does. On a small table it is enough that an unused one goes with the target."""
+    """Whether a column of the pool tells more. On a small table, any unused one that goes with the target does."""
     names, used = ({each.column for each in rules.conditions_used()} for rules in (pool, listed))
     if _tells_more(table, sorted(names), rows, table.coverage(listed).first()[rows.examples]):
         return True
     one_line = np.zeros(len(rows.weights), np.int64)
-    return table.effective_rows < _SMALL_TABLE and _tells_more(table, sorted(names - used), rows, one_line)
+    return table.effective_rows < SMALL_TABLE and _tells_more(table, sorted(names - used), rows, one_line)
 
 
 def _tells_more(table: rulekit.Table, names: list[str], rows: Rows, owners: Array) -> bool:
@@ -45,7 +50,7 @@ def _tells_more(table: rulekit.Table, names: list[str], rows: Rows, owners: Arra
         tries = len(table.features) * len(events) * max(in_use, 1)
         for happens in events:
             counts = np.bincount(cells, rows.weights * happens, sizes.size).reshape(shape)
-            if _evidence(sizes, counts, contrasts).max() > math.log(tries) + _MARGIN:
+            if _evidence(sizes, counts, contrasts).max() > math.log(tries) + _COLUMN_MARGIN + added_margin(table):
                 return True
     return False
 
