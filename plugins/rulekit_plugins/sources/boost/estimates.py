@@ -34,9 +34,9 @@ class Outcomes(NamedTuple):
             values /= np.abs(values).max() or 1.0  # so that the squares of tiny numbers do not vanish
             values /= math.sqrt(np.average(values**2, weights=binned.weights)) or 1.0
         whole = Outcomes(binned, values, is_number)
-        return whole if len(values) <= _MOST_ROWS else whole._sample(rng)
+        return whole if len(values) <= _MOST_ROWS else whole.sample(rng)
 
-    def _sample(self, rng: np.random.Generator) -> "Outcomes":
+    def sample(self, rng: np.random.Generator) -> "Outcomes":
         """Rows far from the mean are likelier, so a rare class is kept whole. The rest weigh more to make up."""
         binned, weights = self.binned, self.binned.weights
         distances = np.abs(self.values - np.average(self.values, weights=weights))
