@@ -63,7 +63,7 @@ class Segments(rulekit.Selector):
 
     def select(self, rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
         rows = Rows.of(table)
-        limits = candidates.Limits(**self.model_dump(include=set(candidates.Limits._fields)))
+        limits = candidates.Limits(**self.model_dump(include=set(candidates.Limits.__annotations__)))
         standing = candidates.standing_out(rules, rows, self._thens(table), limits, context)
         chooser = Chooser(standing, rows, limits)
         while len(chooser.chosen) < self.max_rules and chooser.add_next():
