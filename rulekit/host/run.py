@@ -15,7 +15,6 @@ from rulekit.host.overview import overview_of
 from rulekit.host.overview.parts import Overview
 from rulekit.host.sections import Meaning, Section
 from rulekit.host.stage import Stage
-from rulekit.model.risk_lists import RiskList
 from rulekit.model.rulesets import Model, RuleList, RuleSet
 from rulekit.table.table import Table
 
@@ -134,7 +133,7 @@ class Run:
             yield f"There are no rules because {emptied.use} dropped all {emptied.rules_in:,} that it was given."
 
     def _never_predicted(self) -> Iterator[str]:
-        if not isinstance(self.rules, RuleList) or self.rules.captured is None or isinstance(self.rules, RiskList):
+        if not isinstance(self.rules, RuleList) or self.rules.captured is None:
             return
         predicted = set(self.rules.label_ids[self.rules.captured.sum(axis=1) > 0].tolist())
         if never := [repr(label) for index, label in enumerate(self.rules.classes) if index not in predicted]:

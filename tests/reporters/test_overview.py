@@ -44,7 +44,6 @@ def test_a_risk_lists_lines():
     for name, values in expected.items():
         assert profile[name].tolist() == pytest.approx(list(values), nan_ok=True), name
     assert json.loads(result.report("json"))["profile"][1]["lift"] is None
-    assert "never predicted" not in result.report()
 
 
 @pytest.mark.parametrize("text", [CARD, RATES])
