@@ -11,7 +11,7 @@ import rulekit
 
 _Positive: TypeAlias = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 _Price: TypeAlias = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-_ONLY_FOR_CLASSES = ("positive", "base_score", "base_odds", "points_to_double", "class_weight")
+_ONLY_FOR_CLASSES = ("base_score", "base_odds", "points_to_double", "class_weight")
 
 
 class ScorecardSelector(rulekit.Selector):
@@ -67,6 +67,7 @@ class ScorecardSelector(rulekit.Selector):
         if table.numbers is None:
             self.scale(table)
         else:
+            table.positive_index(self.positive)  # refuses any
             for name in _ONLY_FOR_CLASSES:
                 if getattr(self, name) != type(self).model_fields[name].default:
                     raise rulekit.InputError(

@@ -16,7 +16,7 @@ from rulekit import Array
 from rulekit_plugins.selectors.scorecard.fitting import Fit
 from rulekit_plugins.selectors.scorecard.losses import Loss
 
-_MARGIN = 0.5  # beyond Bonferroni's bound, in logs of the rows: more rows can afford a stricter test
+_MARGIN = 0.6  # beyond Bonferroni's bound, in logs of the rows: more rows can afford a stricter test
 _FIRST_LOOK = 50  # candidates, among which a pool with any signal nearly always shows it
 _LEAST_P_VALUE = 1e-3  # of one column: further out, a few rows could break the normal approximation
 _LEAST_LEFT = 1e-3  # of a column's variance: with less, the card's rules already spell the column out

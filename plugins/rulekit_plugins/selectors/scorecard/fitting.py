@@ -1,9 +1,9 @@
 """The best points for given rules, before rounding, by Newton's method.
 
 Points are *effects* here: the base and then each rule's, in the units of the loss's scores. Each rule's effect pays
-`SHRINKAGE` * (sqrt(1 + effect^2) - 1). Near zero that is a ridge, which steadies rules that cover few rows. Far from
-zero it is a straight line: a rule that separates the classes still gets finite points, but nothing much is gained by
-spreading them over several copies of it, as it would be under a ridge.
+shrinkage * (sqrt(1 + 4 effect^2) - 1) / 4. Near zero that is a ridge, which steadies rules that cover few rows. Far
+from zero it is a straight line: a rule that separates the classes still gets finite points, but little is gained by
+spreading them over several near copies of it, as it would be under a ridge.
 """
 
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from rulekit import Array
 from rulekit_plugins.selectors.scorecard.cells import Cells
 from rulekit_plugins.selectors.scorecard.losses import Loss
 
-BEND = 1.0
+_BEND = 0.5  # the effect at which the ridge gives way to the line
 _CONVERGED = 1e-9  # nats that a further step would gain
 _LONGEST_STEP = 3.0  # Newton's step overshoots wildly where a class is rare
 _MOST_STEPS, _MOST_HALVINGS = 200, 40
@@ -28,8 +28,8 @@ class Fit(NamedTuple):
 
 
 def cost_of(loss: Loss, cells: Cells, effects: Array) -> float:
-    shrinkage = BEND**2 * (float(np.hypot(1, effects[1:] / BEND).sum()) - len(effects) + 1)
-    return loss.total(cells, cells.design @ effects) + loss.shrinkage * shrinkage
+    sizes = _BEND * (np.hypot(_BEND, effects[1:]) - _BEND)
+    return loss.total(cells, cells.design @ effects) + loss.shrinkage * float(sizes.sum())
 
 
 def fit(loss: Loss, cells: Cells, start: Array, signs: Array) -> Fit:
@@ -57,7 +57,7 @@ def fit(loss: Loss, cells: Cells, start: Array, signs: Array) -> Fit:
 def _derivatives(loss: Loss, cells: Cells, effects: Array) -> tuple[Array, Array]:
     """Minus the cost's gradient, and its Hessian."""
     expected, slopes = loss.expected(cells.design @ effects)
-    weights, lengths = cells.weights / loss.noise, np.hypot(1, effects / BEND)
+    weights, lengths = cells.weights / loss.noise, np.hypot(1, effects / _BEND)
     pulls = loss.shrinkage / lengths
     pulls[0] = 0
     hessian = (cells.design.T * (weights * slopes)) @ cells.design

@@ -26,13 +26,14 @@ class Defaults(NamedTuple):
     number_shrinkage: float
 
 
-FEW_EFFECTS = Defaults("few", rule_price=1.15, condition_price=1.0, class_shrinkage=0.5, number_shrinkage=0.5)
-MANY_EFFECTS = Defaults("many", rule_price=0.1, condition_price=0.45, class_shrinkage=7.0, number_shrinkage=30.0)
+FEW_EFFECTS = Defaults("few", rule_price=1.15, condition_price=1.0, class_shrinkage=1.0, number_shrinkage=1.0)
+MANY_EFFECTS = Defaults("many", rule_price=0.07, condition_price=0.45, class_shrinkage=10.0, number_shrinkage=50.0)
+_MOST_SHRINKAGE = 0.25  # of the loss's curvature on all rows, so that the rows of a tiny table are still heard
 
 
 class Tariff:
     def __init__(self, options: "ScorecardSelector", candidates: rulekit.RuleSet, table: rulekit.Table) -> None:
-        self._options, self._is_number = options, table.numbers is not None
+        self._options, self._table = options, table
         self._further = np.maximum(candidates.lengths - 1, 0)
         self._tries = np.maximum(rulekit.log_tries(table, candidates) / (self._further + 1), 1)
 
@@ -49,4 +50,9 @@ class Tariff:
     def shrinkage(self, defaults: Defaults) -> float:
         if self._options.shrinkage is not None:
             return self._options.shrinkage
-        return defaults.number_shrinkage if self._is_number else defaults.class_shrinkage
+        table = self._table
+        if table.numbers is None:
+            usual, variance = defaults.class_shrinkage, float(np.prod(table.class_totals / table.total))
+        else:
+            usual, variance = defaults.number_shrinkage, 1.0
+        return float(f"{min(usual, _MOST_SHRINKAGE * variance * table.effective_rows):.3g}")

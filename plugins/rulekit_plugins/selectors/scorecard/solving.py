@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 _MOST_CARDS = 10**10  # for effort=prove. This allows 12 rules from 40 candidates, or 4 from 700
 _ANY_EFFECT = 0.002  # a p-value. It is strict, since correlated columns make small ones too common
 _MORE_EFFECTS = 0.1  # this one is not, since a card loses more by leaving weak effects out than by a few idle rules
+_MORE_AFTER_A_GAP = 0.01  # where every rule is far ahead of chance, which is itself a sign that there are no others
 _NARROW_MARGIN = 2.5  # times its price, for a rule that only just got on
 _FEWEST_NARROW = 2  # one may well be luck
 
@@ -83,7 +84,9 @@ def _has_more_effects(problem: Problem, card: Card) -> bool:
     narrow = np.count_nonzero(gains < _NARROW_MARGIN * problem.prices[list(card.rules[problem.pinned :])])
     if narrow >= max(_FEWEST_NARROW, len(gains) / 2):
         return True
-    return chance.p_value_of_errors(problem.table, problem.loss, card.fit) < _MORE_EFFECTS
+    is_clear_cut = len(gains) > 0 and narrow == 0
+    p_value = chance.p_value_of_errors(problem.table, problem.loss, card.fit)
+    return p_value < (_MORE_AFTER_A_GAP if is_clear_cut else _MORE_EFFECTS)
 
 
 def _written_out(options: "ScorecardSelector", solver: Solver, context: rulekit.Context) -> rulekit.Scorecard:
