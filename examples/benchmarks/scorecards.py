@@ -1,8 +1,8 @@
 """`boost` and `scorecard` on suite/risk and suite/numbers, beside scikit-learn's defaults and, if given, imodels.
 
 Sorted by name, the first, third and so on are the sets that the defaults were tuned on. The others confirm them.
-Peers get one-hot columns. imodels takes no missing cells, so it gets each column's median there. RuleFit may use as many
-rules as a scorecard may, and FIGS as many splits, and then twice as many.
+Peers get one-hot columns. imodels takes no missing cells, so it gets each column's median there. RuleFit may use as
+many rules as a scorecard may, and FIGS as many splits, and then twice as many.
 """
 
 import subprocess

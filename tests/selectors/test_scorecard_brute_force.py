@@ -118,7 +118,7 @@ def test_whole_points_cost_what_is_said_and_no_single_step_helps(seed):
 
 
 def test_a_proof_that_is_cut_short_claims_nothing():
-    table, _, selector = random_case(4)
+    table, _, _ = random_case(4)
     context = rulekit.Context(quiet=True)
     ScorecardSelector(max_rules=3, effort=0.01, **PRICES).select(rules_of(IFS), table, context)
     assert "objective" in context.facts

@@ -1,9 +1,9 @@
 """Two tests against luck, which set the defaults.
 
-Among many rules on pure noise the best always looks good, so one test asks whether any candidate stands out by more than
-the number of rules of its form can explain. But real tables often hold many weak effects, none of which would pass. So
-the other asks whether the columns, taken together, still tell something about what a card gets wrong. It tries each
-column once, in a way that is fixed beforehand, and so has no search to pay for.
+Among many rules on pure noise the best always looks good, so one test asks whether any candidate stands out by more
+than the number of rules of its form can explain. But real tables often hold many weak effects, none of which would
+pass. So the other asks whether the columns, taken together, still tell something about what a card gets wrong. It
+tries each column once, in a way that is fixed beforehand, and so has no search to pay for.
 """
 
 import math

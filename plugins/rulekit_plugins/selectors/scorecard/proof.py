@@ -1,8 +1,8 @@
 """Branch and bound over the sets of candidates.
 
 A branch holds the cards that have some rules, and any more from the candidates after the last of those. More rules
-never fit worse, since their points may be zero. So no card of the branch costs less than the fit of all those candidates
-at once, nor pays less than the rules that it must have and the cheapest of the others.
+never fit worse, since their points may be zero. So no card of the branch costs less than the fit of all those
+candidates at once, nor pays less than the rules that it must have and the cheapest of the others.
 """
 
 import math

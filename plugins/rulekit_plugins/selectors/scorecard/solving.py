@@ -79,7 +79,7 @@ def _search(solver: Solver, tariff: Tariff, context: rulekit.Context) -> None:
 
 
 def _has_more_effects(problem: Problem, card: Card) -> bool:
-    """Whether weak effects lie behind a card of strong ones. Where many rules only just got on, more only just missed."""
+    """Whether weak effects lie behind the strong ones. Where many rules only just got on, more only just missed."""
     gains = costs_of_dropping(card.fit)[1 + problem.pinned :]
     narrow = np.count_nonzero(gains < _NARROW_MARGIN * problem.prices[list(card.rules[problem.pinned :])])
     if narrow >= max(_FEWEST_NARROW, len(gains) / 2):

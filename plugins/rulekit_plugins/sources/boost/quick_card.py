@@ -30,7 +30,7 @@ class _Held(NamedTuple):
 
 
 class Refit:
-    """A sum of rules under log loss or squared error. A row's *pattern* has a bit for each place whose rule covers it."""
+    """A sum of rules with its best points. A row's *pattern* has a bit for each place whose rule covers it."""
 
     def __init__(self, outcomes: Array, weights: Array, is_number: bool) -> None:
         if is_number:
