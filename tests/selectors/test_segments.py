@@ -93,6 +93,11 @@ def test_a_stray_number_makes_no_segment_and_hides_none():
     assert ifs_of(run(frame, "y", None, "segments")) == ["a = 1"]
 
 
+def test_a_mean_with_no_spread_prints_plainly():
+    result = select(flags().eval("y = 5.0 * a"), "y", "IF a = 0 THEN y > 0", "segments direction=low", numeric=True)
+    assert "0.000 to 0.000" in result.report()
+
+
 def test_echoes_are_left_out_even_with_no_limit_on_overlap():
     echoes = pool("a = 1", "copy = 1", "a = 1 AND d = 1", "copy = 1 AND e = 1", "a = 1 AND x > 4")
     result = select(TWO, "y", echoes, "segments max_overlap=1 min_new=0")
@@ -180,6 +185,19 @@ def test_the_order_of_rows_and_rules_and_the_scale_of_weights_change_nothing(is_
     assert list(first) == list(second) and len(first) > 1
     for name in ("low", "overlap", "p_corrected"):
         assert first.measures[name] == pytest.approx(second.measures[name], rel=1e-4, abs=0)
+
+
+@pytest.mark.parametrize("is_number", [False, True])
+def test_a_count_equals_repeated_rows(is_number):
+    rng = np.random.default_rng(0)
+    frame = TWO.assign(y=(TWO["y"] == "yes") + rng.normal(0, 0.3, 4000)) if is_number else TWO
+    frame, counts, weights = frame[:600], rng.integers(1, 4, 600), rng.random(600) + 0.5
+    repeated = np.repeat(np.arange(600), counts)
+    first = select(frame, "y", TWO_POOL, "segments", counts=counts, weights=weights).rules
+    second = select(frame.iloc[repeated], "y", TWO_POOL, "segments", weights=weights[repeated]).rules
+    assert list(first) == list(second) and len(first) == 2
+    for name, values in first.measures.items():
+        assert values == pytest.approx(second.measures[name], rel=1e-3, abs=0), name
 
 
 def test_monotone_keeps_only_segments_that_follow_it():

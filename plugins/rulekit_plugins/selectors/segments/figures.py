@@ -1,7 +1,7 @@
 """The columns that describe each segment, and the section that sets them side by side."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from rulekit_plugins.selectors.segments.choosing import Choice
 from rulekit_plugins.selectors.segments.contrast import Rows
 
 _SMALLEST_P = 1e-6  # printed: digits beyond it would only suggest a precision that no test has
+_MOST_DECIMALS = 8  # or needless digits before the point. Past that, numbers are printed with an exponent
 _COLUMNS = {
     "share": Meaning("Share", "The segment's share of all rows."),
     "level": Meaning("Rate", "The share of the segment's rows that meet THEN."),
@@ -22,8 +23,8 @@ _COLUMNS = {
     "p_corrected": Meaning("Corrected p", "The p-value, corrected for all rules that could have been tried."),
 }
 _LEGEND = (
-    "Overlap is the largest with a segment above: rows in both, over rows in either. New rows are not yet described.",
-    "p allows for every rule that could have been tried. The figures do not, so expect milder ones on new rows.",
+    "Overlap is the most with a segment above: rows in both, over rows in either. New is the share not yet described.",
+    "p allows for every rule that could have been tried. The figures do not, so expect milder ones in future data.",
 )
 _MEAN = Meaning("Mean", "The target's mean over the segment's rows, with any strays pulled in.")
 
@@ -67,14 +68,14 @@ def sections(run: rulekit.Run) -> Iterator[rulekit.Section]:
     if not len(rules) or rules.decides or not _COLUMNS.keys() <= rules.measures.keys():
         return
     columns = rules.measures
-    if np.isnan(columns["level"]).any():  # a later stage has changed the rules
+    if np.isnan(columns["level"]).any():  # a later stage has rewritten some rule
         return
     is_number = table.numbers is not None
-    shown = _number_format(columns["high"] - columns["low"]) if is_number else _percent
+    shown = _number_format(columns) if is_number else _percent
     header = ["", "Rows", "Share", "Mean" if is_number else "Rate", "95% interval", "Overall"]
     header += ["Difference" if is_number else "Lift", "Overlap", "New", "p", "Segment"]  # last, as it may be long
     lines = []
-    for position, text in enumerate(_names(rules)):
+    for position, text in enumerate(_names(rules, table)):
         share, level, overall, low, high, overlap, new, p_value = (columns[name][position] for name in _COLUMNS)
         against = ("+" * bool(level > overall) + shown(level - overall)) if is_number else f"{level / overall:.2f}"
         line = [position + 1, columns["covered"][position], _percent(share), shown(level)]
@@ -82,13 +83,15 @@ def sections(run: rulekit.Run) -> Iterator[rulekit.Section]:
         lines.append([*line, f"<{_SMALLEST_P:f}" if p_value < _SMALLEST_P else _two_digits(p_value), text])
     remarks = _LEGEND if table.target is None else (_together(rules, table, shown), *_LEGEND)
     parts: list[rulekit.Grid | rulekit.Paragraph] = [rulekit.Grid(header, lines), *map(rulekit.Paragraph, remarks)]
-    yield rulekit.Section("Segments", parts, shows_columns=list(_COLUMNS))
+    thens = rules.to_frame()["then"].unique()
+    title = f"Segments that lean to {thens[0]}" if len(thens) == 1 and table.target is not None else "Segments"
+    yield rulekit.Section(title, parts, shows_columns=list(_COLUMNS))
 
 
-def _names(rules: rulekit.RuleSet) -> list[str]:
-    """A THEN that all share goes without saying."""
+def _names(rules: rulekit.RuleSet, table: rulekit.Table) -> list[str]:
+    """A THEN that all share is left to the title."""
     frame = rules.to_frame()
-    if frame["then"].nunique() == 1 and len(rules) > 1:
+    if frame["then"].nunique() == 1 and table.target is not None:
         return list(frame["if"])
     return [f"{left} → {right}" for left, right in zip(frame["if"], frame["then"], strict=True)]
 
@@ -117,10 +120,10 @@ def _two_digits(number: float) -> str:
     return np.format_float_positional(number, 2, fractional=False, trim="-")
 
 
-def _number_format(widths: Array) -> Callable[[float], str]:
-    """As many decimals as give the narrowest interval two digits."""
-    known = widths[widths > 0]
-    if not len(known):
-        return rulekit.format_cell
-    decimals = max(1 - math.floor(math.log10(known.min())), 0)
-    return lambda number: f"{number:,.{decimals}f}"
+def _number_format(columns: Mapping[str, Array]) -> Callable[[float], str]:
+    """As many decimals as give the narrowest interval two digits. Where it has no width, the difference gets about four."""
+    differences = np.abs(columns["level"] - columns["overall"])
+    decimals = 1 - math.floor(math.log10(np.maximum(columns["high"] - columns["low"], differences / 100).min()))
+    if abs(decimals) > _MOST_DECIMALS:
+        return lambda number: f"{number:.4g}"
+    return lambda number: f"{number:z,.{max(decimals, 0)}f}"
