@@ -101,6 +101,20 @@ def test_of_opposite_rules_the_narrower_is_shown_once():
     assert list(card.to_frame()["if"]) == ["a > 0.5"]
 
 
+@pytest.mark.parametrize("effort", [0.001, "prove"])
+def test_near_copies_never_share_a_card(effort):
+    card, _ = chosen_from(["a > 0.5", "a <= 0.53", "a > 0.48"], planted(), rule_price=0, shrinkage=50, effort=effort)
+    assert len(card) == 1
+
+
+def test_a_long_tail_earns_no_rules_for_its_largest_values():
+    frame, rng = columns(1, 3000)
+    frame["y"] = np.exp(frame["a"] > 0.5) * rng.lognormal(0, 1.5, len(frame))
+    lucky = [f"{row.b - 0.03:.2f} < b <= {row.b}" for row in frame.nlargest(5, "y").itertuples()]
+    assert list(chosen_from(["a > 0.5", *lucky], frame)[0].to_frame()["if"]) == ["a > 0.5"]
+    assert len(chosen_from(["a > 0.5", *lucky], frame, rule_price=7)[0]) > 1
+
+
 def test_a_rule_whose_points_round_to_nothing_is_left_out_with_the_proof():
     card, context = chosen_from(["a > 0.5", "c > 0"], planted(), rule_price=0, shrinkage=1, points_to_double=1)
     assert list(card.to_frame()["if"]) == ["a > 0.5"]

@@ -16,6 +16,11 @@ class Cells(NamedTuple):
     weights: Array
     means: Array  # of the outcome
 
+    @property
+    def shares(self) -> Array:
+        """Of all rows, for each term."""
+        return np.asarray(self.weights @ self.design / self.weights.sum())
+
     @staticmethod
     def of(bits: Array, weights: Array, outcomes: Array) -> "Cells":
         """`bits` has a bitset for each rule."""

@@ -35,6 +35,12 @@ class LogLoss:
         chances, variances = self.expected(scores)
         return self.outcomes - chances, variances
 
+    def explained(self, cells: Cells, effects: Array) -> float:
+        """How much better a card fits than a base alone, in nats."""
+        positives, negatives = cells.weights @ cells.means, cells.weights @ (1 - cells.means)
+        base = np.full(len(cells.weights), math.log(positives / negatives))
+        return max(self.total(cells, base) - self.total(cells, cells.design @ effects), 0)
+
     @property
     def noise(self) -> float:
         """What errors are divided by, to put gradients in nats."""
@@ -71,6 +77,9 @@ class SquaredLoss:
         limit = _FARTHEST_ERROR * math.sqrt(self.weights @ errors**2 / self.rows)
         errors = errors.clip(-limit, limit)
         return errors / math.sqrt(self.weights @ errors**2 / self.rows + _EXACT_FIT), np.ones(len(scores))
+
+    def explained(self, cells: Cells, effects: Array) -> float:
+        return -self.rows * math.log(min(max(self.variance_left(cells, effects), self.noise), 1)) / 2
 
     def variance_left(self, cells: Cells, effects: Array) -> float:
         """An estimate of `noise` from a card. Choosing a rule and fitting its points each use up a row."""

@@ -16,6 +16,7 @@ from rulekit_plugins.selectors.scorecard.cells import sums_over_rules
 from rulekit_plugins.selectors.scorecard.fitting import Fit
 from rulekit_plugins.selectors.scorecard.losses import Loss
 from rulekit_plugins.selectors.scorecard.problem import TOLERANCE, Card, Problem
+from rulekit_plugins.selectors.scorecard.twins import are_near_twins
 
 _DOUBT = 0.1  # the share of its cost by which dropping a rule may be cheaper than estimated
 
@@ -26,9 +27,11 @@ class Move(NamedTuple):
 
 
 def cell_values(loss: Loss, fit: Fit) -> Array:
-    """What to add up over each candidate's rows: the expected outcome, then the curvature shared with each term."""
-    expected, slopes = loss.expected(fit.cells.design @ fit.effects)
-    return np.column_stack([expected, fit.cells.design * slopes[:, None]])
+    """What to add up over each candidate's rows: the expected outcome, then the curvature that it has in common with
+    each term, then the share of all rows that it has in common with each."""
+    design = fit.cells.design
+    expected, slopes = loss.expected(design @ fit.effects)
+    return np.column_stack([expected, design * slopes[:, None], design / fit.cells.weights.sum()])
 
 
 def costs_of_dropping(fit: Fit) -> Array:
@@ -43,7 +46,7 @@ class Estimates:
         """`sums` are those of `cell_values`. `card` may be from another problem with the same pinned rules."""
         effects, noise = card.fit.effects, problem.loss.noise
         self.inverse = np.linalg.inv(card.fit.hessian)
-        shared = sums[:, 1:] / noise
+        shared, overlaps = sums[:, 1 : 1 + len(effects)] / noise, sums[:, 1 + len(effects) :]
         self.taken_over = shared @ self.inverse
         gradients = (outcome_sums - sums[:, 0]) / noise
         curvatures = np.maximum(shared[:, 0] - (shared * self.taken_over).sum(axis=1), 0) + problem.loss.shrinkage
@@ -55,6 +58,8 @@ class Estimates:
         self.gains = 0.5 * gradients * self.steps - self.dropping - problem.prices[:, None]
         self.gains[self.steps * problem.signs[:, None] < 0] = -np.inf
         self.gains[:, 1 : problem.pinned + 1] = -np.inf
+        twins = are_near_twins(overlaps[:, 0], card.fit.cells.shares, overlaps)  # the base is never one
+        self.gains[twins.sum(axis=1, keepdims=True) > twins] = -np.inf  # a near twin can only take the other's place
         if len(card.rules) >= problem.max_rules:
             self.gains[:, 0] = -np.inf
 

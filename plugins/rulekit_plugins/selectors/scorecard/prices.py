@@ -11,6 +11,7 @@ import numpy as np
 
 import rulekit
 from rulekit import Array
+from rulekit_plugins.selectors.scorecard.tails import surcharges
 
 if TYPE_CHECKING:
     from rulekit_plugins.selectors.scorecard import ScorecardSelector
@@ -28,6 +29,7 @@ class Defaults(NamedTuple):
 
 FEW_EFFECTS = Defaults("few", rule_price=1.15, condition_price=1.0, class_shrinkage=1.0, number_shrinkage=1.0)
 MANY_EFFECTS = Defaults("many", rule_price=0.07, condition_price=0.45, class_shrinkage=10.0, number_shrinkage=50.0)
+_LEAST_SHARE = 0.003  # of what the strong effects explain: a rule that adds less is not worth reading
 _MOST_SHRINKAGE = 0.25  # of the loss's curvature on all rows, so that the rows of a tiny table are still heard
 
 
@@ -35,15 +37,20 @@ class Tariff:
     def __init__(self, options: "ScorecardSelector", candidates: rulekit.RuleSet, table: rulekit.Table) -> None:
         self._options, self._table = options, table
         self._further = np.maximum(candidates.lengths - 1, 0)
-        self._tries = np.maximum(rulekit.log_tries(table, candidates) / (self._further + 1), 1)
+        tries = rulekit.log_tries(table, candidates)
+        self._tries = np.maximum(tries / (self._further + 1), 1)
+        has_tails = table.numbers is not None and options.rule_price is None
+        self._surcharges = surcharges(table, candidates, tries) if has_tails else 0.0
 
     @property
     def uses_defaults(self) -> bool:
         return None in (self._options.rule_price, self._options.condition_price, self._options.shrinkage)
 
-    def prices(self, defaults: Defaults) -> Array:
+    def prices(self, defaults: Defaults, explained: float = 0.0) -> Array:
+        """`explained` is what the strong effects have gained, in nats."""
         rule, condition = self._options.rule_price, self._options.condition_price
-        first = defaults.rule_price * self._tries if rule is None else rule
+        usual = np.maximum(defaults.rule_price * self._tries, round(_LEAST_SHARE * explained, 1)) + self._surcharges
+        first = usual if rule is None else rule
         further = defaults.condition_price * self._tries if condition is None else condition
         return np.asarray(first + further * self._further, float)
 

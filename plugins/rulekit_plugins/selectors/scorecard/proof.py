@@ -8,7 +8,9 @@ candidates at once, nor pays less than the rules that it must have and the cheap
 import math
 from collections.abc import Iterator
 
+from rulekit_plugins.selectors.scorecard.cells import Cells
 from rulekit_plugins.selectors.scorecard.problem import TOLERANCE, Card, Problem
+from rulekit_plugins.selectors.scorecard.twins import are_near_twins
 
 _WIDEST_BOUND = 64  # rules. A fit of more takes long, and is too good to rule anything out
 
@@ -46,4 +48,11 @@ class Proof:
                 yield self.best
             if least_cost + paid + problem.prices[rest].min() >= self.best.objective - TOLERANCE:
                 return
-            yield from self._branch(problem.card([*card.rules, rule], card), rest[1:])
+            longer = problem.card([*card.rules, rule], card)
+            if not _ends_in_a_near_twin(longer.fit.cells):
+                yield from self._branch(longer, rest[1:])
+
+
+def _ends_in_a_near_twin(cells: Cells) -> bool:
+    both = (cells.weights * cells.design[:, -1]) @ cells.design / cells.weights.sum()
+    return bool(are_near_twins(cells.shares[-1:], cells.shares[:-1], both[:-1]).any())

@@ -25,6 +25,7 @@ _MOST_CARDS = 10**10  # for effort=prove. This allows 12 rules from 40 candidate
 _ANY_EFFECT = 0.002  # a p-value. It is strict, since correlated columns make small ones too common
 _MORE_EFFECTS = 0.1  # this one is not, since a card loses more by leaving weak effects out than by a few idle rules
 _MORE_AFTER_A_GAP = 0.01  # where every rule is far ahead of chance, which is itself a sign that there are no others
+_ROWS_FOR_A_GAP = 1000  # with fewer, even a sizeable effect may stay out of sight
 _NARROW_MARGIN = 2.5  # times its price, for a rule that only just got on
 _FEWEST_NARROW = 2  # one may well be luck
 
@@ -71,7 +72,8 @@ def _search(solver: Solver, tariff: Tariff, context: rulekit.Context) -> None:
         defaults = MANY_EFFECTS if _has_more_effects(solver.best.problem, solver.best.card) else FEW_EFFECTS
         if defaults is MANY_EFFECTS:
             loss = dataclasses.replace(solver.whole.loss, shrinkage=tariff.shrinkage(defaults))
-            solver.restate(loss, tariff.prices(defaults))
+            fit = solver.best.card.fit
+            solver.restate(loss, tariff.prices(defaults, loss.explained(fit.cells, fit.effects)))
             solver.improve()
         context.facts["effects"] = defaults.name
     solver.shake()
@@ -84,7 +86,7 @@ def _has_more_effects(problem: Problem, card: Card) -> bool:
     narrow = np.count_nonzero(gains < _NARROW_MARGIN * problem.prices[list(card.rules[problem.pinned :])])
     if narrow >= max(_FEWEST_NARROW, len(gains) / 2):
         return True
-    is_clear_cut = len(gains) > 0 and narrow == 0
+    is_clear_cut = len(gains) > 0 and narrow == 0 and problem.table.effective_rows >= _ROWS_FOR_A_GAP
     p_value = chance.p_value_of_errors(problem.table, problem.loss, card.fit)
     return p_value < (_MORE_AFTER_A_GAP if is_clear_cut else _MORE_EFFECTS)
 

@@ -1,12 +1,22 @@
 """Candidates that say the same: they cover the same rows, or one covers just the rows that the other does not.
 
-Two such rules on a card would only split their points to dodge the shrinkage, so they count as one.
+Two such rules on a card would only split their points to dodge the shrinkage, so they count as one. Rules that
+nearly say the same stay candidates, but may not share a card.
 """
 
 import numpy as np
 
 import rulekit
 from rulekit.compiled import Array, lean_kernel, scramble
+
+_CONSTANT = 1e-14  # a product of variances this small is rounding: one of the rules covers all rows or none
+_NEAR = 0.9 + 1e-9  # the correlation of two rules' rows; the excess keeps rounding from deciding an exact 0.9
+
+
+def are_near_twins(shares: Array, other_shares: Array, both: Array) -> Array:
+    """[rule, other rule], from the shares of the rows that each covers, and that both do."""
+    variances = np.outer(shares * (1 - shares), other_shares * (1 - other_shares))
+    return np.asarray(((both - np.outer(shares, other_shares)) ** 2 > _NEAR**2 * variances) & (variances > _CONSTANT))
 
 
 def without_twins(table: rulekit.Table, candidates: rulekit.RuleSet, signs: Array, pinned: int) -> Array:

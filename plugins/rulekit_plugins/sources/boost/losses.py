@@ -35,8 +35,7 @@ class SquaredLoss:
     """For a number. Gradients are in units of the residuals' spread, which puts gains in nats."""
 
     def __init__(self, numbers: Array, weights: Array) -> None:
-        ends = np.quantile(numbers, [_OUTLIER_SHARE, 1 - _OUTLIER_SHARE], weights=weights, method="inverted_cdf")
-        tamed = numbers.clip(*ends) if ends[0] < ends[1] else numbers
+        tamed = with_ends_pulled_in(numbers, weights)
         self._residuals, self._weights = tamed / np.abs(tamed).max(), weights
 
     def write_sums(self, sign: int, sums: Array) -> None:
@@ -47,6 +46,11 @@ class SquaredLoss:
     def add_rule(self, covered: Array, sign: int, sums: Array) -> None:
         inside, outside = _steps(covered, sums)
         self._residuals -= np.where(covered, sign * inside, sign * outside)
+
+
+def with_ends_pulled_in(numbers: Array, weights: Array) -> Array:
+    ends = np.quantile(numbers, [_OUTLIER_SHARE, 1 - _OUTLIER_SHARE], weights=weights, method="inverted_cdf")
+    return numbers.clip(*ends) if ends[0] < ends[1] else numbers
 
 
 @lean_kernel

@@ -13,6 +13,7 @@ import numpy as np
 
 from rulekit.compiled import Array
 from rulekit_plugins.sources.boost.grower import Grower
+from rulekit_plugins.sources.boost.losses import with_ends_pulled_in
 from rulekit_plugins.sources.boost.runs import Aim, Grown
 from rulekit_plugins.sources.boost.splitting import RIDGE
 
@@ -34,6 +35,7 @@ class Refit:
 
     def __init__(self, outcomes: Array, weights: Array, is_number: bool) -> None:
         if is_number:
+            outcomes = with_ends_pulled_in(outcomes, weights)
             outcomes = outcomes - np.average(outcomes, weights=weights)
             outcomes = outcomes / np.abs(outcomes).max()
             outcomes = outcomes / math.sqrt(np.average(outcomes**2, weights=weights))

@@ -17,7 +17,7 @@ from rulekit_plugins.sources.boost.runs import Aim, Grown
 _BOTH_WAYS = Aim(1, then=1), Aim(-1, then=0)
 _SINGLE_PRICE = 0.1  # for the `Grower`. One condition cannot fit much noise, and a sum profits from weak rules
 _CARD_PRICE = 0.8  # above what chance can gain, since a rule grown to fit a card flatters itself most
-_CARDS = 2
+_MANY_ROWS = 100_000  # on more, a second run of a kind finds much the same rules
 _FEWEST_FOR_CARDS = 120  # rows of the rarer class, or of half a number's. With fewer, their rules do worse on new rows
 
 
@@ -36,8 +36,10 @@ def plan(job: Job) -> list[Run]:
         return grow_card(grower, Refit(outcomes, binned.weights, is_number), _BOTH_WAYS, price)
 
     rarer = binned.weights.sum() / 2 if is_number else np.bincount(outcomes, binned.weights).min()
-    planned = [*[card] * (_CARDS if rarer >= _FEWEST_FOR_CARDS else 0), *boosting_runs(job)]
-    planned += [functools.partial(singles, aims) for aims in (_BOTH_WAYS, _BOTH_WAYS[::-1])]
+    copies = 1 if len(outcomes) > _MANY_ROWS else 2
+    planned: list[Run] = [card] * copies if rarer >= _FEWEST_FOR_CARDS else []
+    planned += boosting_runs(job)[:copies]
+    planned += [functools.partial(singles, aims) for aims in (_BOTH_WAYS, _BOTH_WAYS[::-1])[:copies]]
     return [functools.partial(_with_opposites, run, binned) for run in planned]
 
 
