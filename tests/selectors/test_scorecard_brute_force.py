@@ -71,7 +71,7 @@ def plain_objective(table, ifs, noise):
 
     limits = [(None, None), *map(bounds, ifs)]
     best = optimize.minimize(plain_cost(table, ifs, noise), np.zeros(len(limits)), bounds=limits, tol=1e-11)
-    covers = [covered(table.frame, rule.conditions).repeat(table.counts) for rule in rules_of(ifs)]
+    covers = [covered(table.frame, rule.conditions).repeat(table.counts.astype(int)) for rule in rules_of(ifs)]
     if any(abs(np.corrcoef(pair)[0, 1]) > 0.9 for pair in itertools.combinations(covers, 2)):
         return np.inf
     return best.fun + sum(PRICES["rule_price"] + PRICES["condition_price"] * text.count(" AND ") for text in ifs)
