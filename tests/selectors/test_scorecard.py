@@ -110,7 +110,7 @@ def test_near_copies_never_share_a_card(effort):
 def test_a_long_tail_earns_no_rules_for_its_largest_values():
     frame, rng = columns(1, 3000)
     frame["y"] = np.exp(frame["a"] > 0.5) * rng.lognormal(0, 1.5, len(frame))
-    lucky = [f"{row.b - 0.01:.2f} < b <= {row.b}" for row in frame.nlargest(5, "y").itertuples()]
+    lucky = [f"b = {row.b} AND c = {row.c}" for row in frame.nlargest(5, "y").itertuples()]
     assert list(chosen_from(["a > 0.5", *lucky], frame)[0].to_frame()["if"]) == ["a > 0.5"]
     assert len(chosen_from(["a > 0.5", *lucky], frame, rule_price=7)[0]) > 1
 

@@ -1,8 +1,8 @@
 """What a rule pays to be on the card, by the options or else by default.
 
-There are two sets of defaults. With *few effects*, a rule must gain about what the luckiest rule of its form would, and
+There are three sets of defaults. With *few effects*, a rule must gain about what the luckiest rule of its form would, and
 its points are hardly shrunk. With *many effects*, that would leave most of them out. Rules are then cheap, and strong
-shrinkage keeps the weak ones from doing harm.
+shrinkage keeps the weak ones from doing harm. *Some effects* lie between, for tables that leave it in doubt.
 """
 
 from typing import TYPE_CHECKING, NamedTuple
@@ -28,6 +28,7 @@ class Defaults(NamedTuple):
 
 
 FEW_EFFECTS = Defaults("few", rule_price=1.15, condition_price=1.0, class_shrinkage=1.0, number_shrinkage=1.0)
+SOME_EFFECTS = Defaults("some", rule_price=0.4, condition_price=0.6, class_shrinkage=5.0, number_shrinkage=20.0)
 MANY_EFFECTS = Defaults("many", rule_price=0.07, condition_price=0.45, class_shrinkage=10.0, number_shrinkage=50.0)
 _LEAST_SHARE = 0.003  # of what the strong effects explain: a rule that adds less is not worth reading
 _MOST_SHRINKAGE = 0.25  # of the loss's curvature on all rows, so that the rows of a tiny table are still heard

@@ -13,7 +13,7 @@ from rulekit_plugins.selectors.scorecard.losses import SquaredLoss
 from rulekit_plugins.selectors.scorecard.moves import costs_of_dropping
 from rulekit_plugins.selectors.scorecard.ordering import reading_order
 from rulekit_plugins.selectors.scorecard.posing import pose
-from rulekit_plugins.selectors.scorecard.prices import FEW_EFFECTS, MANY_EFFECTS, Tariff
+from rulekit_plugins.selectors.scorecard.prices import FEW_EFFECTS, MANY_EFFECTS, SOME_EFFECTS, Defaults, Tariff
 from rulekit_plugins.selectors.scorecard.problem import Card, Problem
 from rulekit_plugins.selectors.scorecard.proof import possible_cards
 from rulekit_plugins.selectors.scorecard.solver import Solver
@@ -27,7 +27,7 @@ _MORE_EFFECTS = 0.1  # this one is not, since a card loses more by leaving weak 
 _MORE_AFTER_A_GAP = 0.01  # where every rule is far ahead of chance, which is itself a sign that there are no others
 _ROWS_FOR_A_GAP = 1000  # with fewer, even a sizeable effect may stay out of sight
 _NARROW_MARGIN = 2.5  # times its price, for a rule that only just got on
-_FEWEST_NARROW = 2  # one may well be luck
+_FEWEST_NARROW, _MANY_NARROW = 2, 4  # such rules. One may well be luck
 
 
 def solve(
@@ -69,8 +69,8 @@ def _holds_only_luck(solver: Solver) -> bool:
 def _search(solver: Solver, tariff: Tariff, context: rulekit.Context) -> None:
     solver.improve()
     if tariff.uses_defaults:
-        defaults = MANY_EFFECTS if _has_more_effects(solver.best.problem, solver.best.card) else FEW_EFFECTS
-        if defaults is MANY_EFFECTS:
+        defaults = _defaults_after(solver.best.problem, solver.best.card)
+        if defaults is not FEW_EFFECTS:
             loss = dataclasses.replace(solver.whole.loss, shrinkage=tariff.shrinkage(defaults))
             fit = solver.best.card.fit
             solver.restate(loss, tariff.prices(defaults, loss.explained(fit.cells, fit.effects)))
@@ -80,15 +80,15 @@ def _search(solver: Solver, tariff: Tariff, context: rulekit.Context) -> None:
     solver.prove()
 
 
-def _has_more_effects(problem: Problem, card: Card) -> bool:
-    """Whether weak effects lie behind the strong ones. Where many rules only just got on, more only just missed."""
+def _defaults_after(problem: Problem, card: Card) -> Defaults:
+    """Judge what lies behind a card of strong effects. Where many rules only just got on, more only just missed."""
     gains = costs_of_dropping(card.fit)[1 + problem.pinned :]
     narrow = np.count_nonzero(gains < _NARROW_MARGIN * problem.prices[list(card.rules[problem.pinned :])])
-    if narrow >= max(_FEWEST_NARROW, len(gains) / 2):
-        return True
     is_clear_cut = len(gains) > 0 and narrow == 0 and problem.table.effective_rows >= _ROWS_FOR_A_GAP
     p_value = chance.p_value_of_errors(problem.table, problem.loss, card.fit)
-    return p_value < (_MORE_AFTER_A_GAP if is_clear_cut else _MORE_EFFECTS)
+    if p_value < (_MORE_AFTER_A_GAP if is_clear_cut else _MORE_EFFECTS) or narrow >= _MANY_NARROW:
+        return MANY_EFFECTS
+    return SOME_EFFECTS if narrow >= max(_FEWEST_NARROW, len(gains) / 2) else FEW_EFFECTS
 
 
 def _written_out(options: "ScorecardSelector", solver: Solver, context: rulekit.Context) -> rulekit.Scorecard:
