@@ -185,6 +185,13 @@ def test_points_of_a_number_have_a_few_digits_in_any_unit(unit, points):
     assert chosen_from(["a > 0.5"], frame)[0].points.tolist() == [points]
 
 
+def test_an_empty_pool_gives_the_mean():
+    frame = planted(number=True)
+    card, _ = chosen_from(["a > 0"], frame, max_rules=0)
+    bare = component("scorecard").select(card.as_set(), rulekit.Table(frame, "y"), rulekit.Context(quiet=True))
+    assert (len(bare), bare.base) == (0, round(frame["y"].mean(), 2))
+
+
 def test_ctrl_c_hands_over_the_best_card_so_far(monkeypatch):
     def interrupted(*_):
         raise KeyboardInterrupt

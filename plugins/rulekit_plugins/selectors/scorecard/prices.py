@@ -1,8 +1,8 @@
 """What a rule pays to be on the card, by the options or else by default.
 
-There are three sets of defaults. With *few effects*, a rule must gain about what the luckiest rule of its form would, and
-its points are hardly shrunk. With *many effects*, that would leave most of them out. Rules are then cheap, and strong
-shrinkage keeps the weak ones from doing harm. *Some effects* lie between, for tables that leave it in doubt.
+There are three sets of defaults. With *few effects*, a rule must gain about what the luckiest rule of its form would,
+and its points are hardly shrunk. With *many effects*, that would leave most of them out. Rules are then cheap, and
+strong shrinkage keeps the weak ones from doing harm. *Some effects* lie between, for tables that leave it in doubt.
 """
 
 from typing import TYPE_CHECKING, NamedTuple
