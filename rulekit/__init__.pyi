@@ -22,7 +22,7 @@ from .model.matching import match
 from .model.risk_lists import MeanList, RiskList
 from .model.rulesets import FirstMatch, Model, RuleList, RuleSet
 from .model.scorecards import Odds, Scorecard
-from .options import PYTHON_ONLY, Functions, Many, Share
+from .options import PYTHON_ONLY, ClassWeight, Functions, Many, Share
 from .reading.frames import as_pandas, is_frame
 from .reading.options import DataOptions
 from .reading.saved import ColumnReading, Reading
@@ -56,6 +56,7 @@ __all__ = [
     "Bar",
     "Bars",
     "Chain",
+    "ClassWeight",
     "Column",
     "ColumnReading",
     "Component",

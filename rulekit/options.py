@@ -1,9 +1,11 @@
 """Types for options that several components share."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, TypeAlias, TypeVar
+from typing import Annotated, Any, Literal, TypeAlias, TypeVar
 
 import pydantic
+
+from rulekit.values import Value
 
 T = TypeVar("T")
 
@@ -25,6 +27,9 @@ Many: TypeAlias = Annotated[tuple[T, ...], pydantic.BeforeValidator(_listed)]
 
 Share: TypeAlias = Annotated[float, pydantic.AfterValidator(_share)]
 """A number from 0 to 1."""
+
+ClassWeight: TypeAlias = dict[Value, pydantic.PositiveFloat] | Literal["balanced"]
+"""The cost of an error on a row of each class. `table.class_costs` reads it."""
 
 Functions: TypeAlias = Annotated[
     tuple[Callable[..., Any], ...], pydantic.BeforeValidator(lambda value: [value] if callable(value) else value)

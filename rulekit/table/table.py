@@ -10,6 +10,7 @@ import numpy as np
 import numpy.typing as npt
 
 from rulekit.errors import InputError, plural
+from rulekit.options import ClassWeight
 from rulekit.reading.frames import Frame, as_pandas
 from rulekit.reading.options import DataOptions, spelled_as_in
 from rulekit.reading.origin import Origin
@@ -204,6 +205,10 @@ class Table:
     def class_index(self, label: Value) -> int:
         """The position in `classes` of a label, matched by its text."""
         return self._target.class_index(label)
+
+    def class_costs(self, class_weight: ClassWeight) -> Array:
+        """The cost of an error on a row of each class. One that is not named costs 1."""
+        return self._target.class_costs(class_weight)
 
     def class_indices(self, rules: RuleArray[Any]) -> Array:
         """For each rule, the position in `classes` of the class that it predicts."""

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from rulekit.errors import InputError, did_you_mean, plural
+from rulekit.options import ClassWeight
 from rulekit.reading.number_text import MISSING_WORDS
 from rulekit.reading.options import MOST_NUMBERED_CLASSES, DataOptions
 from rulekit.rules.array import RuleArray
@@ -101,6 +102,18 @@ class Target:
         if (indices < 0).any():
             raise InputError(f"This rule does not predict a class of {name!r}: {rules[int(indices.argmin())]}")
         return indices
+
+    def class_costs(self, class_weight: ClassWeight) -> Array:
+        totals = np.bincount(self.labels, self._weights, len(self.classes))
+        if class_weight == "balanced":
+            return np.asarray(totals.sum() / (len(totals) * totals))
+        costs = np.ones(len(totals))
+        try:
+            for label, cost in class_weight.items():
+                costs[self.class_index(label)] = cost
+        except InputError as error:
+            raise InputError(f"class_weight: {error}") from None
+        return costs
 
     def check(self) -> None:
         """Refuse a target that leaves nothing to predict."""

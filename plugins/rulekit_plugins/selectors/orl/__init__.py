@@ -34,7 +34,7 @@ class Orl(rulekit.Selector):
     condition_penalty: NonNegativeFloat | None = Field(
         None, description="The cost of a condition. By default it follows the rarer classes."
     )
-    class_weight: dict[rulekit.Value, PositiveFloat] | Literal["balanced"] = Field(
+    class_weight: rulekit.ClassWeight = Field(
         {}, description="The cost of an error on a row of each class, such as {yes=5}, or balanced."
     )
     column_penalty: dict[str, NonNegativeFloat] = Field(

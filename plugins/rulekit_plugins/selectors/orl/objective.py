@@ -46,7 +46,7 @@ class Objective:
         self.row_weights, row_factor = rescaled(relative, typical=relative.sum() / table.effective_rows)
         self.class_totals: Array = np.bincount(table.labels, self.row_weights, len(table.classes))
         self.total = float(self.class_totals.sum())
-        self._given_class_weight = _class_weights(options, table, self.class_totals)
+        self._given_class_weight = table.class_costs(options.class_weight)
         least = float(self._given_class_weight.min())
         class_ratios = rulekit.without_noise(self._given_class_weight / least)
         self.class_weight, class_factor = rescaled(
@@ -168,15 +168,6 @@ class Objective:
         table = self.table
         wrong = table.tally(np.where(self.predict(rules) != table.labels, table.labels, -1), len(table.classes))
         return float(wrong @ self._given_class_weight)
-
-
-def _class_weights(options: "Orl", table: rulekit.Table, totals: Array) -> Array:
-    if isinstance(options.class_weight, str):
-        return np.asarray(totals.sum() / (len(totals) * totals))
-    weights = np.ones(len(totals))
-    for label, weight in options.class_weight.items():
-        weights[_class_index(table, "class_weight", label)] = weight
-    return weights
 
 
 def _class_index(table: rulekit.Table, option: str, label: rulekit.Value) -> int:

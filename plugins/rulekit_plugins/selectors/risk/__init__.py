@@ -52,7 +52,7 @@ class Risk(rulekit.Selector):
         description="The fewest training rows, by weight, that a rule may decide. Pinned rules and the default are "
         "exempt. Unless it is set, every line needs a handful.",
     )
-    class_weight: dict[rulekit.Value, PositiveFloat] | Literal["balanced"] = Field(
+    class_weight: rulekit.ClassWeight = Field(
         {},
         description="The cost of an error on a row of each class, such as {yes=5}, or balanced. "
         "It changes the class that a line predicts, and never its rate.",

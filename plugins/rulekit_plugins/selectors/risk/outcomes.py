@@ -38,10 +38,4 @@ def class_weights_of(options: "Risk", table: rulekit.Table, outcome: Outcome) ->
         return None
     if outcome.is_number:
         raise rulekit.InputError(f"class_weight needs classes, and {table.target!r} is a number.")
-    if options.class_weight == "balanced":
-        return np.asarray(1 / outcome.shares)
-    try:
-        given = {table.class_index(label): weight for label, weight in options.class_weight.items()}
-    except rulekit.InputError as error:
-        raise rulekit.InputError(f"class_weight: {error}") from None
-    return np.array([given.get(index, 1.0) for index in range(len(table.classes))])
+    return table.class_costs(options.class_weight)

@@ -46,7 +46,7 @@ class ScorecardSelector(rulekit.Selector):
     points_to_double: Annotated[float, Field(ge=1, le=1e6)] = Field(
         5, description="The points that double the odds. With more, less is lost to rounding."
     )
-    class_weight: dict[rulekit.Value, _Positive] | Literal["balanced"] = Field(
+    class_weight: rulekit.ClassWeight = Field(
         {},
         description="The cost of an error on a row of each class, such as {yes=5}, or balanced. It moves the cutoff.",
     )
@@ -93,7 +93,7 @@ class ScorecardSelector(rulekit.Selector):
         odds = rulekit.Odds(
             table.classes, table.classes[positive], self.base_score, self.base_odds, self.points_to_double
         )
-        costs = self._class_costs(table)
+        costs = table.class_costs(self.class_weight).tolist()
         ratio = costs[positive] / costs[1 - positive]
         if not 0 < ratio < math.inf:
             raise rulekit.InputError("class_weight: one weight is too many times the other.")
@@ -109,17 +109,6 @@ class ScorecardSelector(rulekit.Selector):
             conditions = rulekit.format_conditions(pinned[int(is_open.argmin())].conditions)
             raise rulekit.InputError(f"pinned: points of either sign would go against monotone for IF {conditions}.")
         return pinned
-
-    def _class_costs(self, table: rulekit.Table) -> list[float]:
-        if isinstance(self.class_weight, str):
-            return [table.total / total for total in table.class_totals.tolist()]
-        costs = [1.0, 1.0]
-        for label, weight in self.class_weight.items():
-            try:
-                costs[table.class_index(label)] = weight
-            except rulekit.InputError as error:
-                raise rulekit.InputError(f"class_weight: {error}") from None
-        return costs
 
 
 @rulekit.hookimpl
