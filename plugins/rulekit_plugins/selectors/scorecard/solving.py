@@ -13,7 +13,7 @@ from rulekit_plugins.selectors.scorecard.losses import SquaredLoss
 from rulekit_plugins.selectors.scorecard.moves import costs_of_dropping
 from rulekit_plugins.selectors.scorecard.ordering import reading_order
 from rulekit_plugins.selectors.scorecard.posing import pose
-from rulekit_plugins.selectors.scorecard.prices import FEW_EFFECTS, MANY_EFFECTS, Tariff
+from rulekit_plugins.selectors.scorecard.prices import FEW_EFFECTS, MANY_EFFECTS, SOME_EFFECTS, Defaults, Tariff
 from rulekit_plugins.selectors.scorecard.problem import Card, Problem
 from rulekit_plugins.selectors.scorecard.proof import possible_cards
 from rulekit_plugins.selectors.scorecard.solver import Solver
@@ -24,8 +24,10 @@ if TYPE_CHECKING:
 _MOST_CARDS = 10**10  # for effort=prove. This allows 12 rules from 40 candidates, or 4 from 700
 _ANY_EFFECT = 0.002  # a p-value. It is strict, since correlated columns make small ones too common
 _MORE_EFFECTS = 0.1  # this one is not, since a card loses more by leaving weak effects out than by a few idle rules
+_MORE_AFTER_A_GAP = 0.01  # where every rule is far ahead of chance, which is itself a sign that there are no others
+_ROWS_FOR_A_GAP = 1000  # with fewer, even a sizeable effect may stay out of sight
 _NARROW_MARGIN = 2.5  # times its price, for a rule that only just got on
-_FEWEST_NARROW = 2  # one may well be luck
+_FEWEST_NARROW, _MANY_NARROW = 2, 4  # such rules. One may well be luck
 
 
 def solve(
@@ -67,23 +69,26 @@ def _holds_only_luck(solver: Solver) -> bool:
 def _search(solver: Solver, tariff: Tariff, context: rulekit.Context) -> None:
     solver.improve()
     if tariff.uses_defaults:
-        defaults = MANY_EFFECTS if _has_more_effects(solver.best.problem, solver.best.card) else FEW_EFFECTS
-        if defaults is MANY_EFFECTS:
+        defaults = _defaults_after(solver.best.problem, solver.best.card)
+        if defaults is not FEW_EFFECTS:
             loss = dataclasses.replace(solver.whole.loss, shrinkage=tariff.shrinkage(defaults))
-            solver.restate(loss, tariff.prices(defaults))
+            fit = solver.best.card.fit
+            solver.restate(loss, tariff.prices(defaults, loss.explained(fit.cells, fit.effects)))
             solver.improve()
         context.facts["effects"] = defaults.name
     solver.shake()
     solver.prove()
 
 
-def _has_more_effects(problem: Problem, card: Card) -> bool:
-    """Whether weak effects lie behind a card of strong ones. Where many rules only just got on, more only just missed."""
+def _defaults_after(problem: Problem, card: Card) -> Defaults:
+    """Judge what lies behind a card of strong effects. Where many rules only just got on, more only just missed."""
     gains = costs_of_dropping(card.fit)[1 + problem.pinned :]
     narrow = np.count_nonzero(gains < _NARROW_MARGIN * problem.prices[list(card.rules[problem.pinned :])])
-    if narrow >= max(_FEWEST_NARROW, len(gains) / 2):
-        return True
-    return chance.p_value_of_errors(problem.table, problem.loss, card.fit) < _MORE_EFFECTS
+    is_clear_cut = len(gains) > 0 and narrow == 0 and problem.table.effective_rows >= _ROWS_FOR_A_GAP
+    p_value = chance.p_value_of_errors(problem.table, problem.loss, card.fit)
+    if p_value < (_MORE_AFTER_A_GAP if is_clear_cut else _MORE_EFFECTS) or narrow >= _MANY_NARROW:
+        return MANY_EFFECTS
+    return SOME_EFFECTS if narrow >= max(_FEWEST_NARROW, len(gains) / 2) else FEW_EFFECTS
 
 
 def _written_out(options: "ScorecardSelector", solver: Solver, context: rulekit.Context) -> rulekit.Scorecard:
