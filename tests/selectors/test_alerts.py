@@ -1,5 +1,6 @@
 """What `alerts` finds, what it says of it, and what it refuses."""
 
+import itertools
 import re
 import runpy
 
@@ -280,7 +281,7 @@ def test_the_search_takes_no_constraints():
 def test_a_resized_rule_is_the_widest_within_its_size(seed):
     from rulekit_plugins.sources.boost.binning import Feature, bin_table
     from rulekit_plugins.sources.boost.grower import Test
-    from rulekit_plugins.sources.boost.resizing import Resizable
+    from rulekit_plugins.sources.boost.purposes.flagging.resizing import Resizable
     from rulekit_plugins.sources.boost.wording import condition_of
 
     frame = random_frame(seed, rows=200)
@@ -297,3 +298,17 @@ def test_a_resized_rule_is_the_widest_within_its_size(seed):
     assert rule.size == rows(small, high)
     assert by_size == max(size for code in range(1, 6) if (size := rows(small._replace(high=code), high)) <= most)
     assert by_ratio == next(size for code in range(60, 200) if (size := rows(small, high._replace(low=code))) <= most)
+
+
+@pytest.mark.parametrize("engine", ["search", "mip"])
+@pytest.mark.parametrize("seed", range(3))
+def test_by_default_a_small_pool_gives_the_most_positives_and_no_idle_rule(engine, seed):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(rng.random((400, 5)) < 0.15).add_prefix("x").assign(y=rng.random(400) < 0.2)
+    ifs = [f"x{n} = true" for n in range(5)] + [f"x0 = true AND x{n} = true" for n in range(1, 5)]
+    pool = rulekit.parse_rules("\n".join(f"IF {each} THEN y = true" for each in ifs))
+    covers = rulekit.Table(frame, "y").coverage(pool).matrix()
+    unions = [covers[np.array(mask)].any(axis=0) for mask in itertools.product([False, True], repeat=len(ifs))]
+    result = select(frame, "y", pool, f"alerts max_rate=0.45 engine={engine}")
+    assert result.rules.captured[0, 1] == max(frame["y"][union].sum() for union in unions if union.mean() <= 0.45)
+    assert result.overview.profile["caught_alone"].all()

@@ -10,10 +10,11 @@ import pytest
 import rulekit
 from helpers import covered, random_frame
 from rulekit.compiled import kernel
-from rulekit_plugins.sources.boost import forest, sampling
+from rulekit_plugins.sources.boost import sampling
 from rulekit_plugins.sources.boost.binning import Feature, bin_table, bin_tops
 from rulekit_plugins.sources.boost.grower import Grower
 from rulekit_plugins.sources.boost.histograms import SUMS, fill_bins, fill_codes
+from rulekit_plugins.sources.boost.purposes.lists import forest
 from rulekit_plugins.sources.boost.splitting import RIDGE, SPLIT, Scoring, best_split
 from rulekit_plugins.sources.boost.wording import condition_of
 

@@ -1,7 +1,8 @@
 """What a rule must catch to earn its place.
 
 Among many candidates some always fit the training rows by luck, and a narrow one gains nothing on new rows. What luck
-can add grows as the root of the positive rows within reach, so the default prices do too.
+can add grows as the root of the positive rows within reach, so the default prices do too. A small pool is usually
+someone's own rules, and offers luck little, so its rules are free.
 """
 
 import math
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 _RULE, _CONDITION = 0.1, 0.025  # for the best F-beta, in roots of the positive rows
 _RULE_WITHIN_LIMITS, _CONDITION_WITHIN_LIMITS = 0.05, 0.03  # lower, since a budget that is left unused catches nothing
+_SMALL_POOL = 40
 _MOST_OF_THE_BEST = 0.5  # the share of its catch that default prices may take from the best rule within the limits
 
 
@@ -37,6 +39,10 @@ def row_weight(objective: Objective) -> float:
     return float(rulekit.without_noise(np.array(objective.total / objective.table.effective_rows)))
 
 
+def is_small(candidates: Candidates) -> bool:
+    return len(candidates) <= _SMALL_POOL
+
+
 def prices_for(options: "Alerts", candidates: Candidates, goal: Goal) -> Prices:
     unit, default = row_weight(candidates.objective), _default_prices(candidates, goal)
     if options.rule_price is not None:
@@ -47,6 +53,8 @@ def prices_for(options: "Alerts", candidates: Candidates, goal: Goal) -> Prices:
 
 
 def _default_prices(candidates: Candidates, goal: Goal) -> Prices:
+    if is_small(candidates):
+        return Prices(0.0, 0.0)
     objective = candidates.objective
     luck = math.sqrt(min(objective.positives, goal.max_flagged) * row_weight(objective)) * _unevenness(objective)
     shares = (_RULE, _CONDITION) if goal.slope else (_RULE_WITHIN_LIMITS, _CONDITION_WITHIN_LIMITS)

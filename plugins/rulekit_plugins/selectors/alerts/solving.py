@@ -11,7 +11,7 @@ from rulekit_plugins.selectors.alerts import chance, nearest
 from rulekit_plugins.selectors.alerts.candidates import Candidates
 from rulekit_plugins.selectors.alerts.curve import recall_curve
 from rulekit_plugins.selectors.alerts.objective import Objective
-from rulekit_plugins.selectors.alerts.prices import Prices, prices_for, row_weight
+from rulekit_plugins.selectors.alerts.prices import Prices, is_small, prices_for, row_weight
 from rulekit_plugins.selectors.alerts.search import Search
 from rulekit_plugins.selectors.alerts.status import Status, as_loss
 
@@ -29,7 +29,8 @@ def solve(options: "Alerts", objective: Objective, pool: rulekit.RuleSet, contex
         )
     is_luck = bool(candidates.added.hits.any()) and not chance.beats_chance(candidates)
     prices = prices_for(options, candidates, objective.goal)
-    if is_priced_out := is_luck and options.rule_price is None and chance.can_be_tested(objective):
+    has_default_prices = options.rule_price is None and not is_small(candidates)
+    if is_priced_out := is_luck and has_default_prices and chance.can_be_tested(objective):
         prices = Prices(objective.positives, 0.0)
     status, interrupted = _run_engine(options, candidates, prices, context)
     if status.best is None:

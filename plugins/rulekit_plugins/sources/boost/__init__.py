@@ -7,6 +7,8 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 
 import rulekit
 
+_LISTS = 3
+
 
 class Boost(rulekit.Source):
     """A few hundred rules grown by gradient boosting, with exact thresholds, sets of values and missing cells."""
@@ -20,15 +22,27 @@ class Boost(rulekit.Source):
 
     max_length: Annotated[int, Field(ge=1, le=20)] = Field(4, description="The most conditions in IF.")
     rounds: PositiveInt = Field(48, description="The most rounds of boosting for each class. Each grows one rule.")
-    lists: NonNegativeInt = Field(3, description="With classes, how many quick lists to grow for further rules.")
+    lists: NonNegativeInt = Field(
+        _LISTS, description="How many quick lists to grow for further rules, for a list of classes or a ranking."
+    )
     purpose: rulekit.Purpose | None = Field(
         None, description="What to grow the rules for. By default, what the chain's last selector asks for."
     )
 
+    def check(self, table: rulekit.Table) -> None:
+        if self.purpose == "flagging" and table.numbers is not None:
+            raise rulekit.InputError(f"purpose=flagging needs classes, and {table.target!r} is a number.")
+
     def generate(self, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
         from rulekit_plugins.sources.boost.pool import grow_pool
 
-        return grow_pool(table, self.purpose or context.purpose, self.rounds, self.lists, self.max_length, context)
+        purpose = self.purpose or context.purpose
+        grows_lists = purpose == "ranking" or (purpose == "list" and table.numbers is None)
+        if self.lists != _LISTS and not grows_lists:
+            context.warn(
+                "The option 'lists' has no effect, since these rules are not for a list of classes or a ranking."
+            )
+        return grow_pool(table, purpose, self.rounds, self.lists, self.max_length, context)
 
 
 @rulekit.hookimpl

@@ -13,8 +13,8 @@ import numpy as np
 
 import rulekit
 from rulekit.compiled import Array
-from rulekit_plugins.sources.boost.binning import MISSING, Binned
-from rulekit_plugins.sources.boost.grower import Test
+from rulekit_plugins.sources.boost.binning import Binned
+from rulekit_plugins.sources.boost.conditions import Test
 from rulekit_plugins.sources.boost.splitting import MANY_VALUES
 
 _FEWEST_TURNED_AWAY = 3  # rows that a condition must keep out of its rule; more begins to cost accuracy
@@ -60,10 +60,7 @@ class Forms:
         return bool(weights[rulekit.unpack_bits(bits, len(weights))].sum() >= min(rows, self._enough))
 
     def _bitset(self, test: Test) -> Array:
-        codes = self._binned.codes[test.column]
-        if test.members:
-            return rulekit.pack_bits(np.append(test.or_missing, np.frombuffer(test.members, bool))[codes])
-        return rulekit.pack_bits((test.low <= codes) & (codes <= test.high) | (codes == MISSING) & test.or_missing)
+        return rulekit.pack_bits(test.passes(self._binned.codes[test.column]))
 
 
 def _with_sets_merged(tests: Sequence[Test]) -> list[Test]:

@@ -1,29 +1,19 @@
 """One round's work: draw a sample, grow a rule on it, refine the rule and read it out."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from rulekit.compiled import Array
 from rulekit_plugins.sources.boost import growing, sampling
 from rulekit_plugins.sources.boost.binning import Binned
+from rulekit_plugins.sources.boost.conditions import Test
 from rulekit_plugins.sources.boost.histograms import SUMS
 from rulekit_plugins.sources.boost.splitting import Scoring
 
 _SAMPLE_ROWS = 40_000  # enough to choose columns by; thresholds and sets are refined on all rows
 _SAMPLE_ROWS_A_VALUE = 10  # so that the values of the widest nominal column can be told apart
 _WIDTH = 2  # of the beam; more costs time and finds rules that are no better on new rows
-
-
-class Test(NamedTuple):
-    """A condition in codes. It keeps those from `low` to `high` or, on a nominal column, those in `members`."""
-
-    column: int
-    or_missing: bool
-    low: int = 0
-    high: int = 0
-    members: bytes = b""
 
 
 class Grower:

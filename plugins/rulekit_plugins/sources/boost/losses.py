@@ -48,8 +48,8 @@ class SquaredLoss:
         self._residuals -= np.where(covered, sign * inside, sign * outside)
 
 
-def with_ends_pulled_in(numbers: Array, weights: Array) -> Array:
-    ends = np.quantile(numbers, [_OUTLIER_SHARE, 1 - _OUTLIER_SHARE], weights=weights, method="inverted_cdf")
+def with_ends_pulled_in(numbers: Array, weights: Array, share: float = _OUTLIER_SHARE) -> Array:
+    ends = np.quantile(numbers, [share, 1 - share], weights=weights, method="inverted_cdf")
     return numbers.clip(*ends) if ends[0] < ends[1] else numbers
 
 

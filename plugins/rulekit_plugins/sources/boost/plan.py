@@ -17,7 +17,7 @@ from rulekit_plugins.sources.boost.runs import Aim, Grown
 Run: TypeAlias = Callable[[np.random.Generator], Iterator[Grown]]
 """Work for one thread."""
 
-_BOTH_WAYS = Aim(1, then=1), Aim(-1, then=0)
+BOTH_WAYS = Aim(1, then=1), Aim(-1, then=0)
 
 
 class Job(NamedTuple):
@@ -42,5 +42,5 @@ def boosting_runs(job: Job) -> list[Run]:
         return runs.boost(Grower(binned, job.max_length, runs.BOOSTING_PRICE, rng), loss, aims, job.rounds)
 
     if is_number or len(table.classes) == 2:
-        return [functools.partial(boost, 1, aims) for aims in (_BOTH_WAYS, _BOTH_WAYS[::-1])]
+        return [functools.partial(boost, 1, aims) for aims in (BOTH_WAYS, BOTH_WAYS[::-1])]
     return [functools.partial(boost, label, (Aim(1, label),)) for label in range(len(table.classes))]

@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rulekit.compiled import Array
-from rulekit_plugins.sources.boost.grower import Grower, Test
+from rulekit_plugins.sources.boost.conditions import Test
+from rulekit_plugins.sources.boost.grower import Grower
 from rulekit_plugins.sources.boost.losses import LogLoss, SquaredLoss
 
 BOOSTING_PRICE = 0.33

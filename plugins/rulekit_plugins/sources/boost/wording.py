@@ -5,7 +5,7 @@ import itertools
 import rulekit
 from rulekit import Condition
 from rulekit_plugins.sources.boost.binning import Feature
-from rulekit_plugins.sources.boost.grower import Test
+from rulekit_plugins.sources.boost.conditions import Test
 
 
 def condition_of(test: Test, feature: Feature, table: rulekit.Table) -> Condition:

@@ -15,7 +15,9 @@ import numpy as np
 from rulekit.compiled import Array
 from rulekit_plugins.sources.boost import runs
 from rulekit_plugins.sources.boost.binning import MISSING, Binned
-from rulekit_plugins.sources.boost.grower import Grower, Test
+from rulekit_plugins.sources.boost.conditions import Test, last_code
+from rulekit_plugins.sources.boost.grower import Grower
+from rulekit_plugins.sources.boost.losses import with_ends_pulled_in
 from rulekit_plugins.sources.boost.plan import Job, Run, boosting_runs
 from rulekit_plugins.sources.boost.runs import Aim, Grown
 
@@ -122,7 +124,7 @@ def _better_half(binned: Binned, test: Test, rows: Array, gains: Array) -> Array
         held = held[np.argsort(-np.bincount(codes, gains)[held] / totals[held], kind="stable")]
     elif test.low > _FIRST_CODE:
         held = held[::-1]
-    elif test.high == binned.top_codes[binned.starts[test.column + 1] - 1]:  # it asks only that the cell is present
+    elif test.high == last_code(binned, test.column):  # it asks only that the cell is present
         return held[:0]
     kept = max(int(np.searchsorted(np.cumsum(totals[held]), totals.sum() / 2, side="right")), 1)
     return held[: kept if kept < len(held) else 0]
@@ -142,6 +144,5 @@ def _scores(job: Job, aim: Aim) -> Array:
     """For each row, a number from -1 to 1 that is high in the groups aimed at."""
     if job.table.numbers is None:
         return np.asarray(job.outcomes == aim.then, float)
-    ends = np.quantile(job.outcomes, [_PULLED_IN, 1 - _PULLED_IN], weights=job.binned.weights, method="inverted_cdf")
-    numbers = job.outcomes.clip(*ends) if ends[0] < ends[1] else job.outcomes
+    numbers = with_ends_pulled_in(job.outcomes, job.binned.weights, _PULLED_IN)
     return np.asarray(aim.sign * numbers / np.abs(numbers).max())

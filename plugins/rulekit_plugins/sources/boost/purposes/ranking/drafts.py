@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rulekit.compiled import Array
-from rulekit_plugins.sources.boost.estimates import Outcomes
 from rulekit_plugins.sources.boost.grower import Grower
+from rulekit_plugins.sources.boost.purposes.ranking.estimates import Outcomes
 from rulekit_plugins.sources.boost.runs import Aim, Grown
 
 _STEPS = 40  # each line is grown about five times; more finds lists that are no better on new rows

@@ -14,11 +14,12 @@ import numpy as np
 
 from rulekit.compiled import Array
 from rulekit_plugins.sources.boost.binning import Binned
-from rulekit_plugins.sources.boost.grower import Grower, Test
+from rulekit_plugins.sources.boost.conditions import Test
+from rulekit_plugins.sources.boost.grower import Grower
 from rulekit_plugins.sources.boost.plan import Job, Run
-from rulekit_plugins.sources.boost.resizing import Resizable
+from rulekit_plugins.sources.boost.purposes.flagging.resizing import Resizable
+from rulekit_plugins.sources.boost.purposes.flagging.teaching import Lesson, is_large, teach
 from rulekit_plugins.sources.boost.runs import COVERING_PRICE, Grown
-from rulekit_plugins.sources.boost.teaching import Lesson, is_large, teach
 
 
 class Volume(NamedTuple):

@@ -6,7 +6,7 @@ import numpy as np
 
 from rulekit.compiled import Array
 from rulekit_plugins.sources.boost.binning import MISSING, Binned
-from rulekit_plugins.sources.boost.grower import Test
+from rulekit_plugins.sources.boost.conditions import Test, last_code
 
 _ROUNDING = 1e-9  # of a size, so that a rule of exactly that size fits it
 
@@ -16,7 +16,7 @@ class Resizable:
 
     def __init__(self, binned: Binned, tests: tuple[Test, ...]) -> None:
         self._binned, self._tests = binned, tests
-        self._fails = [~_passes(test, binned.codes[test.column]) for test in tests]
+        self._fails = [~test.passes(binned.codes[test.column]) for test in tests]
         self._failures = np.sum(self._fails, axis=0, dtype=np.uint8)
         self.size = float(binned.weights[self._failures == 0].sum())
 
@@ -28,8 +28,8 @@ class Resizable:
 
     def _moved(self, test: Test, meets_the_rest: Array, sizes: Sequence[float]) -> Iterator[Test]:
         binned, rows = self._binned, np.flatnonzero(meets_the_rest)
-        last_code = int(binned.top_codes[binned.starts[test.column + 1] - 1])
-        keeps_high, keeps_low = 1 < test.low <= test.high, test.low <= test.high < last_code
+        last = last_code(binned, test.column)
+        keeps_high, keeps_low = 1 < test.low <= test.high, test.low <= test.high < last
         if test.members or keeps_high == keeps_low:
             return
         by_code = np.bincount(binned.codes[test.column, rows], binned.weights[rows], MISSING + 1)
@@ -37,12 +37,6 @@ class Resizable:
         codes = present[::-1] if keeps_high else present  # in the order in which a loosening threshold admits them
         covered = np.cumsum(by_code[codes])[:-1] + test.or_missing * by_code[MISSING]
         admitted = set(np.searchsorted(covered, np.multiply(sizes, 1 + _ROUNDING), side="right").tolist())
-        for count in sorted(admitted - {0, int(_passes(test, codes).sum())}):
+        for count in sorted(admitted - {0, int(test.passes(codes).sum())}):
             cut = int(codes[count - 1] + codes[count] - 1) // 2  # midway, which leaves new rows the widest margin
             yield test._replace(low=cut + 1) if keeps_high else test._replace(high=cut)
-
-
-def _passes(test: Test, codes: Array) -> Array:
-    if test.members:
-        return np.asarray(np.append(test.or_missing, np.frombuffer(test.members, bool))[codes])
-    return np.asarray((test.low <= codes) & (codes <= test.high) | (codes == MISSING) & test.or_missing)

@@ -7,14 +7,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from rulekit_plugins.sources.boost import runs
-from rulekit_plugins.sources.boost.binning import MISSING, Binned
-from rulekit_plugins.sources.boost.grower import Grower, Test
+from rulekit_plugins.sources.boost.binning import Binned
+from rulekit_plugins.sources.boost.grower import Grower
 from rulekit_plugins.sources.boost.losses import LogLoss, SquaredLoss
-from rulekit_plugins.sources.boost.plan import Job, Run, boosting_runs
-from rulekit_plugins.sources.boost.quick_card import Refit, grow_card
+from rulekit_plugins.sources.boost.plan import BOTH_WAYS, Job, Run, boosting_runs
+from rulekit_plugins.sources.boost.purposes.sums.quick_card import Refit, grow_card
 from rulekit_plugins.sources.boost.runs import Aim, Grown
 
-_BOTH_WAYS = Aim(1, then=1), Aim(-1, then=0)
 _SINGLE_PRICE = 0.1  # for the `Grower`. One condition cannot fit much noise, and a sum profits from weak rules
 _CARD_PRICE = 0.8  # above what chance can gain, since a rule grown to fit a card flatters itself most
 _MANY_ROWS = 100_000  # on more, a second run of a kind finds much the same rules
@@ -33,13 +32,13 @@ def plan(job: Job) -> list[Run]:
     def card(rng: np.random.Generator) -> Iterator[Grown]:
         price = _CARD_PRICE * math.log(binned.weights.sum() * len(binned.codes))
         grower = Grower(binned, job.max_length, _CARD_PRICE, rng)
-        return grow_card(grower, Refit(outcomes, binned.weights, is_number), _BOTH_WAYS, price)
+        return grow_card(grower, Refit(outcomes, binned.weights, is_number), BOTH_WAYS, price)
 
     rarer = binned.weights.sum() / 2 if is_number else np.bincount(outcomes, binned.weights).min()
     copies = 1 if len(outcomes) > _MANY_ROWS else 2
     planned: list[Run] = [card] * copies if rarer >= _FEWEST_FOR_CARDS else []
     planned += boosting_runs(job)[:copies]
-    planned += [functools.partial(singles, aims) for aims in (_BOTH_WAYS, _BOTH_WAYS[::-1])[:copies]]
+    planned += [functools.partial(singles, aims) for aims in (BOTH_WAYS, BOTH_WAYS[::-1])[:copies]]
     return [functools.partial(_with_opposites, run, binned) for run in planned]
 
 
@@ -48,20 +47,6 @@ def _with_opposites(run: Run, binned: Binned, rng: np.random.Generator) -> Itera
     for grown in run(rng):
         yield grown
         for test in grown.tests if len(grown.tests) <= 2 else ():  # the pool also holds either half of a pair
-            if (opposite := _narrower_opposite(test, binned)) is not None:
+            opposite = test.opposite(binned)
+            if 0 < binned.weights[opposite.passes(binned.codes[test.column])].sum() < binned.weights.sum() / 2:
                 yield Grown((opposite,), 1 - grown.then)
-
-
-def _narrower_opposite(test: Test, binned: Binned) -> Test | None:
-    codes = binned.codes[test.column]
-    last = int(binned.top_codes[binned.starts[test.column + 1] - 1])
-    weights = np.bincount(codes, binned.weights, last + 1)
-    or_missing = bool(weights[MISSING]) and not test.or_missing
-    if test.members:
-        members = ~np.frombuffer(test.members, bool)
-        opposite, kept = Test(test.column, or_missing, members=members.tobytes()), weights[1:][members]
-    else:
-        low, high = (1, test.low - 1) if test.low > 1 else (test.high + 1, last)
-        low, high = (low, high) if low <= high else (1, 0)  # as the grower writes `is missing`
-        opposite, kept = Test(test.column, or_missing, low, high), weights[low : high + 1]
-    return opposite if 0 < kept.sum() + or_missing * weights[MISSING] < weights.sum() / 2 else None

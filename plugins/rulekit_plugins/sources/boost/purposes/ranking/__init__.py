@@ -12,13 +12,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from rulekit_plugins.sources.boost import runs
-from rulekit_plugins.sources.boost.binning import MISSING, Binned
-from rulekit_plugins.sources.boost.drafts import grow_list
-from rulekit_plugins.sources.boost.estimates import Outcomes, smooth_estimates
-from rulekit_plugins.sources.boost.grower import Grower, Test
+from rulekit_plugins.sources.boost.grower import Grower
 from rulekit_plugins.sources.boost.losses import LogLoss, SquaredLoss
 from rulekit_plugins.sources.boost.plan import Job, Run
 from rulekit_plugins.sources.boost.purposes import lists
+from rulekit_plugins.sources.boost.purposes.ranking.drafts import grow_list
+from rulekit_plugins.sources.boost.purposes.ranking.estimates import Outcomes, smooth_estimates
 from rulekit_plugins.sources.boost.runs import Aim, Grown
 
 _SURE_PRICE = 0.8  # of a condition, for the `Grower`: twice what chance can gain
@@ -42,7 +41,7 @@ def plan(job: Job) -> list[Run]:
         for rule in runs.boost(grower, loss, (raising, lowering), math.ceil(_SURE_ROUNDS * job.rounds)):
             yield rule
             if rule.then == lowering.then:  # a falling list reaches a safe group by taking away all other rows
-                yield from (Grown((_opposite(test, job.binned),), raising.then) for test in rule.tests)
+                yield from (Grown((test.opposite(job.binned),), raising.then) for test in rule.tests)
 
     outcomes = Outcomes.of(job.binned, job.outcomes, is_number, job.rng)
     estimates = smooth_estimates(outcomes, job.max_length, _SMOOTH_ROUNDS * job.rounds, job.rng)
@@ -50,14 +49,3 @@ def plan(job: Job) -> list[Run]:
     grounds = [estimates, outcomes] if is_number else [estimates]  # a number has detail that the sum smooths away
     drafts = [functools.partial(grow_list, ground, each, job.max_length) for ground in grounds for each in aims]
     return [sure_rules, *drafts]
-
-
-def _opposite(test: Test, binned: Binned) -> Test:
-    """The test that keeps the rows that this one leaves."""
-    codes = binned.codes[test.column]
-    or_missing = not test.or_missing and bool((codes == MISSING).any())
-    if test.members:
-        return Test(test.column, or_missing, members=bytes(not is_kept for is_kept in test.members))
-    if test.low > 1:
-        return Test(test.column, or_missing, 1, test.low - 1)
-    return Test(test.column, or_missing, test.high + 1, int(binned.top_codes[binned.starts[test.column + 1] - 1]))

@@ -2,8 +2,7 @@
 
 Where a class is rare, a rule that is grown on the labels themselves owes much to a handful of rows. A sum of a few
 hundred boosted rules, the *teacher*, averages that luck away. It also scores rows that are blended from real ones,
-which fill the gaps between the few positive rows. They only help to choose candidates: every count that is reported is
-of real rows.
+which fill the gaps between the few positive rows.
 """
 
 from typing import NamedTuple
@@ -13,6 +12,7 @@ import numpy as np
 from rulekit.compiled import Array, in_parallel
 from rulekit_plugins.sources.boost import runs
 from rulekit_plugins.sources.boost.binning import Binned
+from rulekit_plugins.sources.boost.blending import with_blends
 from rulekit_plugins.sources.boost.grower import Grower
 from rulekit_plugins.sources.boost.losses import LogLoss
 from rulekit_plugins.sources.boost.plan import Job
@@ -23,9 +23,7 @@ _TEACHERS = 2  # boosted apart and averaged; more gain little on new rows
 _ROUNDS = 2  # of each, as a multiple of the option `rounds`
 _PRICE = 0.08  # of a condition. It is far below what chance can gain, since averaging cancels the lucky rules
 _BLENDS = 5000
-_MOST_CELLS = 500_000  # in all blends, so that a very wide table gets fewer
 _MOST_ROWS = 30_000  # on a larger table, so few blends would each stand for too many rows
-_BORROWED = 0.25  # the share of a blend's cells that come from its second row, small enough to keep it realistic
 _POSITIVE_PARENTS = 0.3  # the share of parents that are positive, since that is where alerts look
 _BLENDS_WEIGHT = 2.0  # of all blends, as a multiple of the real rows'
 
@@ -48,7 +46,7 @@ def is_large(binned: Binned) -> bool:
 
 def teach(job: Job, positive: int) -> Lesson:
     is_positive, real = job.outcomes == positive, len(job.outcomes)
-    binned = _with_blends(job.binned, is_positive, job.rng)
+    binned = _blended(job.binned, is_positive, job.rng)
     blends = len(binned.weights) - real
     # With no weight, blends are scored by the teacher's rules and have no say in them.
     silent = binned._replace(weights=np.pad(job.binned.weights, (0, blends)))
@@ -68,8 +66,8 @@ def teach(job: Job, positive: int) -> Lesson:
     return Lesson(binned, log_odds)
 
 
-def _with_blends(binned: Binned, is_positive: Array, rng: np.random.Generator) -> Binned:
-    """A column of many values comes from an unrelated row, or one row's blends would make its value look telling."""
+def _blended(binned: Binned, is_positive: Array, rng: np.random.Generator) -> Binned:
+    """Positive rows are drawn more often, and their blends weigh less to make up for that."""
     weights = binned.weights
     if is_large(binned):
         return binned
@@ -78,12 +76,6 @@ def _with_blends(binned: Binned, is_positive: Array, rng: np.random.Generator) -
         _POSITIVE_PARENTS * weights / weights[is_positive].sum(),
         (1 - _POSITIVE_PARENTS) * weights / weights[~is_positive].sum(),
     )
-    blends = min(_BLENDS, _MOST_CELLS // len(binned.codes))
-    first, second, third = rng.choice(len(weights), (3, blends), p=chances)
-    parents = np.where(rng.random((len(binned.codes), blends)) < _BORROWED, second, first)
-    parents[~binned.is_ordered & (np.diff(binned.starts) - 1 > MANY_VALUES)] = third
-    return binned._replace(
-        codes=np.hstack([binned.codes, np.take_along_axis(binned.codes, parents, axis=1)]),
-        bins=np.ascontiguousarray(np.vstack([binned.bins, np.take_along_axis(binned.bins, parents.T, axis=0)])),
-        weights=np.append(weights, _BLENDS_WEIGHT * (weights / chances)[first] / blends),
-    )
+    is_sparse = ~binned.is_ordered & (np.diff(binned.starts) - 1 > MANY_VALUES)
+    blended, parents = with_blends(binned, _BLENDS, chances, is_sparse, rng)
+    return blended._replace(weights=np.append(weights, _BLENDS_WEIGHT * (weights / chances)[parents] / len(parents)))
