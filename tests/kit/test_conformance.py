@@ -129,6 +129,10 @@ FAULTS = [
     ),
     ("traits_match_behaviour", selector(gives_artifacts=("map",))),
     ("content_has_the_declared_type", made(rulekit.Reporter, lambda self, run: b"bytes")),
+    (
+        "shows_or_refuses_a_number",
+        made(rulekit.Reporter, lambda self, run: str(run.rules.labels), api_version=2),
+    ),
     ("writes_no_files", made(rulekit.Reporter, lambda self, run: str(Path("side.log").write_text("x")))),
 ]
 

@@ -42,6 +42,11 @@ class Environment:
     def pip(self, command, *arguments):
         return self("python", "-m", "pip", command, *OFFLINE, *arguments)
 
+    def files(self):
+        (site,) = (self.folder / "env").glob("lib/*/site-packages")
+        paths = [path for package in ("rulekit", "rulekit_plugins") for path in (site / package).rglob("*")]
+        return {path.relative_to(site) for path in paths if "__pycache__" not in path.parts}
+
     def runs_the_main_job(self):
         assert self("python", "-c", "import rulekit; print(rulekit.__file__)").startswith(str(self.folder))
         shutil.copy(ROOT / "examples/data/tic-tac-toe.csv", self.folder)
@@ -74,14 +79,15 @@ def test_the_main_job_runs_from_a_wheel(installed):
     assert installed.runs_the_main_job()
 
 
-def test_the_main_job_runs_from_a_git_url(source, tmp_path):
+def test_a_git_url_installs_what_the_wheel_does(source, installed, tmp_path):
     if not shutil.which("git"):
         pytest.skip("needs git")
     for arguments in ("init -q", "add .", "-c user.name=test -c user.email=test@example.invalid commit -qm test"):
         subprocess.run(["git", *arguments.split()], cwd=source, check=True)
     environment = Environment(tmp_path)
     environment.pip("install", f"git+{source.as_uri()}")
-    assert environment.runs_the_main_job()
+    assert environment.files() == installed.files() != set()
+    assert "scorecard" in environment("rulekit", "plugins")
 
 
 def test_scaffolded_and_example_plugins_pass_their_tests_and_mix_with_ours(installed):

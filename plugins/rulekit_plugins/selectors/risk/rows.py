@@ -26,7 +26,7 @@ class Rows(NamedTuple):
         amounts = self.amounts[entries] if len(self.amounts) else self.amounts
         return Rows(self.examples[entries], self.labels[entries], self.weights[entries], amounts)
 
-    def merged(self, hashes: Array) -> "Rows":
+    def by_hash(self, hashes: Array) -> "Rows":
         """One entry for each hash, in order of the hashes."""
         _, firsts, kinds = np.unique(hashes, return_index=True, return_inverse=True)
         weights = rulekit.without_noise(np.bincount(kinds, self.weights))
@@ -40,7 +40,7 @@ def distinct_rows(rows: Rows, table: rulekit.Table, rules: rulekit.RuleSet) -> R
     for name in sorted({str(table.target), *(condition.column for condition in rules.conditions_used())}):
         column = table.column(name)
         _add_cells(hashes, (column.data + 0.0).view(np.uint64), column.missing)
-    return rows.merged(hashes[rows.examples])
+    return rows.by_hash(hashes[rows.examples])
 
 
 def sample_of(rows: Rows, wanted: int, rng: np.random.Generator) -> Rows:
@@ -80,7 +80,7 @@ def patterns_of(rows: Rows, table: rulekit.Table, rules: rulekit.RuleSet) -> Arr
 
 def grouped(rows: Rows, table: rulekit.Table, rules: rulekit.RuleSet) -> Rows:
     """One entry for the rows of a class that the same rules cover."""
-    return rows.merged(patterns_of(rows, table, rules) + rows.labels.astype(np.uint64))
+    return rows.by_hash(patterns_of(rows, table, rules) + rows.labels.astype(np.uint64))
 
 
 @lean_kernel
