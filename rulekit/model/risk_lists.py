@@ -22,6 +22,8 @@ from rulekit.table.table import Table
 from rulekit.values import Array, Value
 
 _DIGITS = 3  # of a rate, or of the spread of a list's means: about as many as training rows can tell
+_ALREADY_SHORT = 0.1  # from here up, three digits of a rate are three decimals
+_FINEST = 1e-12  # of the largest mean. With three digits more, it is all that a float holds
 _ROUNDING = 1e-9
 
 
@@ -54,6 +56,11 @@ class RiskList(RuleList):
     def rounded(self) -> Self:
         """A copy with rates of three digits. They keep their order down the list, and none becomes 0 or 1."""
         rates = np.array([[float(f"{rate:.{_DIGITS}g}") for rate in line] for line in self.rates.tolist()])
+        if self.positive is not None:  # its rate is the one printed, so 99.4% and not 99.448%
+            others = rates[:, 1 - self.classes.index(self.positive)]
+            for line in np.flatnonzero(others < _ALREADY_SHORT):
+                rest = float(self.rates[line].min())
+                others[line] = round(rest, _DIGITS) if rest >= 10**-_DIGITS else float(f"{rest:.1g}")
         for line, likeliest in zip(rates, self.rates.argmax(axis=1), strict=True):
             line[likeliest] = rest_of_one(np.delete(line, likeliest).tolist())
         is_likeliest = self.label_ids == self.rates.argmax(axis=1)
@@ -127,7 +134,7 @@ class MeanList(FirstMatch):
     def rounded(self) -> Self:
         """A copy whose values have three digits of their spread, and never fewer than three of the smallest."""
         sizes = [size for size in (float(np.ptp(self.values)), float(np.abs(self.values).min())) if size] or [1.0]
-        finest = max(min(sizes), max(sizes[0] * 10**-_DIGITS, _ROUNDING * float(np.abs(self.values).max())))
+        finest = max(min(sizes), sizes[0] * 10**-_DIGITS, _FINEST * float(np.abs(self.values).max()))
         places = _DIGITS - 1 - math.floor(math.log10(finest))
         return type(self)(self, [round(value, places) for value in self.values.tolist()], str(self.target))
 

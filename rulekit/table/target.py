@@ -9,7 +9,7 @@ import numpy as np
 from rulekit.errors import InputError, did_you_mean, plural
 from rulekit.options import ClassWeight
 from rulekit.reading.number_text import MISSING_WORDS
-from rulekit.reading.options import MOST_NUMBERED_CLASSES, DataOptions
+from rulekit.reading.options import DataOptions
 from rulekit.rules.array import RuleArray
 from rulekit.rules.condition import Condition
 from rulekit.table.column import Column
@@ -18,8 +18,10 @@ from rulekit.values import Array, Value, value_text
 
 MAX_CLASSES = 200
 _LARGEST = 1e100  # so that sums of squares stay finite
-_FEW_ROWS, _FEW_SHARE = 5, 0.01  # at each end of a number, the larger of these many rows can be strays
+_FEW_ROWS, _FEW_SHARE = 10, 0.01  # at each end of a number, the larger of these many rows can be strays
+_MOST_STRAYS = 0.1  # as a share of a small table
 _STRAY_GAP = 10  # times the range of all other rows. The longest natural tails leave smaller gaps
+_FEW_VALUES, _GAP_AFTER_FEW = 10, 1000  # where the others have so few values, their range says less of what is usual
 
 
 class Target:
@@ -42,13 +44,14 @@ class Target:
         assert self.numbers is not None
         column = self._column
         rows = column.tally(None)
-        few = min(max(_FEW_ROWS, _FEW_SHARE * len(self.numbers)), len(self.numbers) / 4)
+        few = min(max(_FEW_ROWS, _FEW_SHARE * len(self.numbers)), _MOST_STRAYS * len(self.numbers))
         low = int(np.searchsorted(np.cumsum(rows), few, side="right"))
         high = len(rows) - 1 - int(np.searchsorted(np.cumsum(rows[::-1]), few, side="right"))
-        if high - low < MOST_NUMBERED_CLASSES // 2:  # too few usual values to tell what is far from them
+        if high == low:  # nearly all rows have one value, and the others are what is to be predicted
             return self.numbers
-        top = _last_before_a_gap(column.distinct[low:], high - low)
-        bottom = -_last_before_a_gap(-column.distinct[high::-1], high - low)
+        gap = _STRAY_GAP if high - low >= _FEW_VALUES else _GAP_AFTER_FEW
+        top = _last_before_a_gap(column.distinct[low:], high - low, gap)
+        bottom = -_last_before_a_gap(-column.distinct[high::-1], high - low, gap)
         return self.numbers.clip(bottom, top)
 
     @cached_property
@@ -60,7 +63,8 @@ class Target:
         deviation = float(np.average(np.abs(self.tamed_numbers - mean), weights=self._weights))
         if deviation:  # to a tenth of that or finer, so that the short number still parts the rows as the mean does
             mean = round(mean, 1 - math.floor(math.log10(deviation)))
-        return tuple(Condition(name, op, int(mean) if mean.is_integer() else mean) for op in ("<=", ">"))
+        is_whole = mean.is_integer() and abs(mean) < 2**53
+        return tuple(Condition(name, op, int(mean) if is_whole else mean) for op in ("<=", ">"))
 
     def positive_index(self, label: Value | None) -> int:
         name = self._column.name
@@ -152,10 +156,10 @@ def _numbers(column: Column, options: DataOptions) -> Array | None:
     return column.data if can_be and not options.holds_labels(column.name, len(column.distinct)) else None
 
 
-def _last_before_a_gap(ascending: Array, start: int) -> float:
-    """The first value from position `start` on that a gap follows, or else the last."""
+def _last_before_a_gap(ascending: Array, start: int, gap: float) -> float:
+    """The first value from position `start` on that a gap of so many ranges follows, or else the last."""
     ranges, gaps = ascending[start:-1] - ascending[0], np.diff(ascending[start:])
-    return float(ascending[start + np.append(gaps > _STRAY_GAP * ranges, True).argmax()])
+    return float(ascending[start + np.append(gaps > gap * ranges, True).argmax()])
 
 
 def _refuse_doubtful_labels(column: Column) -> None:

@@ -93,6 +93,12 @@ def test_a_few_huge_values_are_pulled_in_with_a_note(strays):
     assert f"in {len(strays)} row" in table.notes[0]
 
 
+def test_huge_values_beside_few_others_are_pulled_in_unless_they_are_all_there_is_to_predict():
+    ratings = np.array([1e9, 1e9, *np.arange(198) % 5])
+    assert Table(FRAME.assign(y=ratings), "y", numeric=True).tamed_numbers.max() == 4
+    assert Table(FRAME.assign(y=ratings * (ratings > 4)), "y", numeric=True).tamed_numbers.max() == 1e9
+
+
 def test_a_long_natural_tail_is_left_alone():
     for seed in range(20):
         rng = np.random.default_rng(seed)

@@ -157,11 +157,18 @@ def test_rounded_rates_keep_their_order_and_are_never_0_or_1(rates):
     assert rounded[:, 1] == pytest.approx(rates, rel=0.005)
 
 
+def test_rates_are_printed_with_few_digits():
+    rates = np.array([0.99981234, 0.9944812, 0.00021345])
+    rounded = rulekit.RiskList(parse_rules(ALERTS), np.c_[1 - rates, rates], "ab", "y", "b").rounded()
+    assert rounded.outcome_texts == ["99.98%", "99.4%", "0.0213%"]
+
+
 def test_rounded_means_keep_what_tells_them_apart():
     def rounded(*values):
         return rulekit.MeanList(parse_rules(ALERTS), values, "y").rounded().values.tolist()
 
     assert rounded(2003.2871, 2001.1149, 1999.5555) == [2003.29, 2001.11, 1999.56]
+    assert rounded(1e12 + 15.19, 1e12 + 13.02, 1e12 + 10.12) == [1e12 + 15.19, 1e12 + 13.02, 1e12 + 10.12]
     assert rounded(412345.6, 231234.5, 98765.4) == [412300, 231200, 98800]
 
 
