@@ -6,12 +6,14 @@ real outcomes. A short run on those adds the effects that are beyond doubt, with
 """
 
 import functools
+import itertools
 import math
 from collections.abc import Iterator
 
 import numpy as np
 
 from rulekit_plugins.sources.boost import runs
+from rulekit_plugins.sources.boost.conditions import Test
 from rulekit_plugins.sources.boost.grower import Grower
 from rulekit_plugins.sources.boost.losses import LogLoss, SquaredLoss
 from rulekit_plugins.sources.boost.plan import Job, Run
@@ -23,6 +25,7 @@ from rulekit_plugins.sources.boost.runs import Aim, Grown
 _SURE_PRICE = 0.8  # of a condition, for the `Grower`: twice what chance can gain
 _SURE_ROUNDS = 1 / 3  # of the option `rounds`. They are the only ones that pass over all rows of a large table
 _SMOOTH_ROUNDS = 2  # times that option, since their steps are small
+_PAIRED = 4  # of their conditions, strongest first
 _FREE_LIST = 3  # of so many lists, the last may also have rules that lower the risk, for lists that need not fall
 
 
@@ -38,10 +41,19 @@ def plan(job: Job) -> list[Run]:
         weights = job.binned.weights
         loss = SquaredLoss(job.outcomes, weights) if is_number else LogLoss(job.outcomes == 1, weights)
         grower = Grower(job.binned, job.max_length, _SURE_PRICE, rng)
+        raisers: list[Test] = []
         for rule in runs.boost(grower, loss, (raising, lowering), math.ceil(_SURE_ROUNDS * job.rounds)):
             yield rule
             if rule.then == lowering.then:  # a falling list reaches a safe group by taking away all other rows
-                yield from (Grown((test.opposite(job.binned),), raising.then) for test in rule.tests)
+                opposites = [test.opposite(job.binned) for test in rule.tests]
+                yield from (Grown((test,), raising.then) for test in opposites)
+                raisers += opposites
+            else:
+                raisers += rule.tests
+        # Where two effects add up, the rows that have both belong above those that have either.
+        for pair in itertools.combinations(list(dict.fromkeys(raisers))[:_PAIRED], 2):
+            if pair[0].column != pair[1].column:
+                yield Grown(pair, raising.then)
 
     outcomes = Outcomes.of(job.binned, job.outcomes, is_number, job.rng)
     estimates = smooth_estimates(outcomes, job.max_length, _SMOOTH_ROUNDS * job.rounds, job.rng)
