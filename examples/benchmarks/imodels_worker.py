@@ -6,6 +6,7 @@ import warnings
 
 import imodels
 import numpy as np
+from sklearn.linear_model import LinearRegression, LogisticRegression
 
 warnings.simplefilter("ignore")
 fold_path, result_path, peer, size = *sys.argv[1:4], int(sys.argv[4])
@@ -21,5 +22,10 @@ centre, spread = (outcomes.mean(), outcomes.std()) if is_number else (0, 1)  # R
 started = time.perf_counter()
 model.fit(fold["train"], (outcomes - centre) / spread if is_number else outcomes)
 seconds = time.perf_counter() - started
-predictions = centre + spread * model.predict(fold["test"]) if is_number else model.predict_proba(fold["test"])[:, 1]
-np.savez(result_path, predictions=predictions, seconds=seconds, rules=size if peer == "figs" else len(model.rules_))
+rules, test = size if peer == "figs" else len(model.rules_), fold["test"]
+if peer == "refitted":  # the penalty that leaves RuleFit so few rules also shrinks their weights far too much
+    chosen = [rule.rule for rule in model.rules_without_feature_names_]
+    train, test = (model.transform(rows, chosen) for rows in (fold["train"], test))
+    model = (LinearRegression if is_number else LogisticRegression)().fit(train, (outcomes - centre) / spread)
+predictions = centre + spread * model.predict(test) if is_number else model.predict_proba(test)[:, 1]
+np.savez(result_path, predictions=predictions, seconds=seconds, rules=rules)

@@ -2,7 +2,8 @@
 
 Sorted by name, the first, third and so on are the sets that the defaults were tuned on. The others confirm them.
 Peers get one-hot columns. imodels takes no missing cells, so it gets each column's median there. RuleFit may use as
-many rules as a scorecard may, and FIGS as many splits, and then twice as many.
+many rules as a scorecard may, and FIGS as many splits, and then twice as many. `refitted` is RuleFit's rules
+with their weights fitted afresh, without its lasso.
 """
 
 import subprocess
@@ -24,7 +25,7 @@ SKLEARN_PEERS = {
     "forest": (ensemble.RandomForestClassifier, ensemble.RandomForestRegressor),
     "boosting": (ensemble.HistGradientBoostingClassifier, ensemble.HistGradientBoostingRegressor),
 }
-IMODELS_PEERS = [("rulefit", MAX_RULES), ("figs", MAX_RULES), ("figs", 2 * MAX_RULES)]
+IMODELS_PEERS = [("rulefit", MAX_RULES), ("refitted", MAX_RULES), ("figs", MAX_RULES), ("figs", 2 * MAX_RULES)]
 
 
 class Fold(NamedTuple):

@@ -14,7 +14,8 @@ from rulekit.host.kinds import Reporter, RuleStep
 from rulekit.host.registry import Registry
 from rulekit.host.run import Run
 from rulekit.host.sections import Section
-from rulekit.model.rulesets import RuleList
+from rulekit.logs import note_log
+from rulekit.model.rulesets import Model, RuleList
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,12 @@ class ReportDesk:
     def _chunks(self, run: Run, reporter: Reporter) -> Iterator[Any]:
         """A reporter's content, always in chunks of its declared type."""
         self.check(reporter, isinstance(run.rules, RuleList), list(run.artifacts))
+        if reporter.api_version == 1 and isinstance(run.rules, Model) and type(run.rules) is not RuleList:
+            note_log.warning(
+                "%s was written for plain sets and lists of classes, so its report may not show all of this %s.",
+                reporter.name,
+                run.rules.title.lower(),
+            )
         entry = self.registry.entry_of(reporter)
         with guarded(entry):
             for chunk in as_chunks(reporter.report(run)):

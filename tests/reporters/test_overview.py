@@ -88,3 +88,16 @@ def test_a_spreadsheet_has_the_whole_scorecard():
     assert "ODDS 1 TO 1 AT 50, DOUBLED EVERY 5" in lines[0]["notes"]
     means = pd.read_csv(io.StringIO(imported("MEAN OF y\nIF size > 5 THEN 90\nELSE -30", NUMBERS).report("csv")))
     assert means["prediction"].tolist() == [90, -30]
+
+
+def test_a_reporter_of_the_first_api_gets_a_scorecard_with_a_warning(caplog):
+    class Count(rulekit.Reporter):
+        """How many rules there are."""
+
+        name = "count"
+
+        def report(self, run):
+            return str(len(run.rules))
+
+    assert imported(CARD).report(Count()) == "2"
+    assert "may not show all of this scorecard" in caplog.text
