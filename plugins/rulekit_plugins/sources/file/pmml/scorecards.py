@@ -20,13 +20,8 @@ from rulekit_plugins.sources.file.pmml.elements import (
 # The outputs by which the reporter `pmml` turns a score into a class and a probability. `#` is a Constant.
 _CLASS = "if(greaterOrEqual(score, #), #, #)"
 _PROBABILITY = "/(#, +(#, pow(#, max(#, min(#, /(-(#, score), #))))))"
-_FIXED_CONSTANTS = [
-    1,
-    1,
-    2,
-    -rulekit.Odds.most_doublings,
-    rulekit.Odds.most_doublings,
-]  # the first five of `_PROBABILITY`
+_MOST_DOUBLINGS = rulekit.Odds.most_doublings
+_FIXED_CONSTANTS = [1, 1, 2, -_MOST_DOUBLINGS, _MOST_DOUBLINGS]  # the first five of `_PROBABILITY`
 
 
 def read(model: Element, fields: Fields) -> rulekit.Scorecard:
