@@ -18,7 +18,7 @@ from rulekit_plugins.selectors.alerts.objective import Goal, Objective
 if TYPE_CHECKING:
     from rulekit_plugins.selectors.alerts import Alerts
 
-_RULE, _CONDITION = 0.1, 0.025  # for the best F-beta, in roots of the positive rows
+_RULE, _CONDITION = 0.17, 0.025  # for the best F-beta, in roots of the positive rows
 _RULE_WITHIN_LIMITS, _CONDITION_WITHIN_LIMITS = 0.05, 0.03  # lower, since a budget that is left unused catches nothing
 _SMALL_POOL = 40
 _MOST_OF_THE_BEST = 0.5  # the share of its catch that default prices may take from the best rule within the limits
