@@ -99,7 +99,7 @@ class Table:
 
     def reading(self, names: Iterable[str]) -> Reading:
         """How these columns were read, for rules to remember."""
-        columns = {name: self._columns.reading(name, not self._is_identifier(name)) for name in dict.fromkeys(names)}
+        columns = {name: self._columns.reading(name, self._may_list_values(name)) for name in dict.fromkeys(names)}
         return Reading(columns, self.options)
 
     def cuts(self, name: str, bins: int = cuts.DEFAULT_BINS) -> tuple[float, ...]:
@@ -315,6 +315,10 @@ class Table:
     def _identifiers(self) -> list[str]:
         return [name for name in self.inputs if name not in self._usable]
 
+    def _may_list_values(self, name: str) -> bool:
+        """An identifier's values, and a number that is the target, would give away the cells of single rows."""
+        return self.numbers is None if name == self.target else not self._is_identifier(name)
+
     def _is_identifier(self, name: str) -> bool:
         return name != self.target and screening.is_identifier(self.column(name), self.counts)
 
@@ -322,7 +326,7 @@ class Table:
     def _target(self) -> Target:
         if self.target is None:
             raise InputError("This needs a target: name the column to predict.")
-        return Target(self.column(self.target), self.options, self.relative_weights)
+        return Target(self.column(self.target), self.options, self._weights)
 
     @cached_property
     def _directions(self) -> Directions:

@@ -14,6 +14,7 @@ from rulekit.rules.array import RuleArray
 from rulekit.rules.condition import Condition
 from rulekit.table.column import Column
 from rulekit.table.screening import case_twins
+from rulekit.table.weights import Weights
 from rulekit.values import Array, Value, value_text
 
 MAX_CLASSES = 200
@@ -25,10 +26,11 @@ _FEW_VALUES, _GAP_AFTER_FEW = 10, 1000  # where the others have so few values, t
 
 
 class Target:
-    """`numbers` is None if it holds classes. `weights` are relative ones."""
+    """`numbers` is None if it holds classes."""
 
-    def __init__(self, column: Column, options: DataOptions, weights: Array | None) -> None:
-        self._column, self._options, self._weights, name = column, options, weights, column.name
+    def __init__(self, column: Column, options: DataOptions, weights: Weights) -> None:
+        self._column, self._options, name = column, options, column.name
+        self._weights, self._counts = weights.relative, weights.counts
         if column.has_missing:
             raise InputError(
                 f"The target {name!r} is missing in {plural(int(column.missing.sum()), 'row')}, first in data row "
@@ -43,8 +45,8 @@ class Target:
         """`numbers`, with a few that lie far from all others pulled in to those."""
         assert self.numbers is not None
         column = self._column
-        rows = column.tally(None)
-        few = min(max(_FEW_ROWS, _FEW_SHARE * len(self.numbers)), _MOST_STRAYS * len(self.numbers))
+        rows = column.tally(self._counts)
+        few = min(max(_FEW_ROWS, _FEW_SHARE * rows.sum()), _MOST_STRAYS * rows.sum())
         low = int(np.searchsorted(np.cumsum(rows), few, side="right"))
         high = len(rows) - 1 - int(np.searchsorted(np.cumsum(rows[::-1]), few, side="right"))
         if high == low:  # nearly all rows have one value, and the others are what is to be predicted

@@ -116,3 +116,18 @@ def test_intervals_equal_scipys():
         stats.ttest_1samp(some, 0).confidence_interval()
     )
     assert np.isnan([rulekit.rate_interval(0, 0), rulekit.mean_interval(3, 0, 1)]).all()
+
+
+def test_a_huge_value_that_is_counted_often_is_no_stray():
+    table = Table(FRAME.assign(y=[1e9, *AMOUNTS[1:]]), "y", counts=[50, *[1] * 199])
+    assert table.tamed_numbers.max() == 1e9
+
+
+@pytest.mark.parametrize("selector", ["scorecard", "risk", "segments"])
+def test_no_report_holds_the_cells_of_a_numeric_target(selector):
+    frame = FRAME.assign(y=AMOUNTS + 1000 * (FRAME["x"] > 4) + 0.00123)
+    result = run(frame, "y", selectors=selector)
+    assert len(result.rules)
+    for reporter in ("json", "html", "pmml", "sql", "csv", "text"):
+        report = result.report(reporter)
+        assert not any(repr(cell) in report for cell in frame["y"].tolist()), reporter
