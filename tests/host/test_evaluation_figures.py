@@ -216,7 +216,8 @@ def test_folds_of_a_number_pool_their_errors():
     predicted, by_tree, matrix = np.empty(200), np.empty(200), encode_table(rulekit.Table(AMOUNTS, "y"))[0]
     for test, model in held_out(AMOUNTS, KFold, weights=WEIGHTS):
         predicted[test], train = model.predict(AMOUNTS.iloc[test]), np.setdiff1d(range(200), test)
-        small = tree.DecisionTreeRegressor(max_leaf_nodes=3).fit(matrix[train], AMOUNTS["y"][train], WEIGHTS[train])
+        small = tree.DecisionTreeRegressor(max_leaf_nodes=3, random_state=0)
+        small.fit(matrix[train], AMOUNTS["y"][train], WEIGHTS[train])
         by_tree[test] = small.predict(matrix[test])
     r2 = quick(AMOUNTS, weights=WEIGHTS, baselines=True).scores["r2"]
     assert r2["rule list"] == pytest.approx(metrics.r2_score(AMOUNTS["y"], predicted, sample_weight=WEIGHTS))

@@ -69,7 +69,8 @@ def test_the_list_falls_and_reads_back(is_number):
 def test_it_ranks_new_rows_better_than_a_tree_of_its_size():
     train, new = graded(0, 4000), graded(1, 10_000)
     matrix, new_matrix = (pd.get_dummies(frame.drop(columns="y")) for frame in (train, new))
-    tree = DecisionTreeClassifier(criterion="entropy", max_leaf_nodes=9, min_samples_leaf=20).fit(matrix, train["y"])
+    tree = DecisionTreeClassifier(criterion="entropy", max_leaf_nodes=9, min_samples_leaf=20, random_state=0)
+    tree.fit(matrix, train["y"])
     ours, theirs = risk(train).rules.predict_proba(new), tree.predict_proba(new_matrix)
     assert roc_auc_score(new["y"], ours[:, 1]) > roc_auc_score(new["y"], theirs[:, 1])
 
