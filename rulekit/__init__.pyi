@@ -29,6 +29,7 @@ from .reading.saved import ColumnReading, Reading
 from .rulefiles.loading import load_rules, parse_json, pinned_rules, read_rules_text, rules_from_json
 from .rulefiles.text import parse_rules
 from .rulefiles.writing import dump_rules
+from .rules.amounts import format_amount
 from .rules.array import distinct_rows, pad_ids
 from .rules.condition import Condition, canonical, format_conditions, implies
 from .rules.parser import parse_conditions
@@ -39,7 +40,7 @@ from .table.column import Column
 from .table.counting import Counter, Summand, Sums
 from .table.coverage import Coverage, pack_bits, unpack_bits
 from .table.encoding import encode_table
-from .table.intervals import mean_interval, rate_interval
+from .table.intervals import mean_and_spread, mean_interval, rate_interval
 from .table.loading import read_table
 from .table.measures import MEASURES, Counts, adjust_p_values, least_count
 from .table.table import Table
@@ -120,6 +121,7 @@ __all__ = [
     "evaluate",
     "explain_invalid",
     "export_notes",
+    "format_amount",
     "format_cell",
     "format_conditions",
     "format_value",
@@ -130,6 +132,7 @@ __all__ = [
     "load_rules",
     "log_tries",
     "match",
+    "mean_and_spread",
     "mean_evidence",
     "mean_interval",
     "needs_extra",

@@ -13,12 +13,15 @@ from typing import Any, Literal
 
 import cvxpy as cp
 import numpy as np
+import numpy.typing as npt
+import pandas as pd
 import pyscipopt
 import scipy.sparse
 
 from rulekit.errors import InputError
+from rulekit.values import Array
 
-__all__ = ["Solver", "holds", "user_constraints"]
+__all__ = ["Solver", "holds", "row_mask", "user_constraints"]
 
 _NEGLIGIBLE = 1e-9
 _ROUNDING = 1e-13  # what a sum of a million floats may be off by, as a share of itself
@@ -42,6 +45,16 @@ def user_constraints(functions: Iterable[Callable[[Any], Any]], variables: objec
                 raise InputError(f"the constraint {name} is not linear. It may not multiply or divide variables.")
             constraints.append(constraint)
     return constraints
+
+
+def row_mask(rows: npt.ArrayLike | None, index: pd.Index) -> Array:
+    """The rows that a constraint names, among those of a table with this index. None is all of them."""
+    if isinstance(rows, pd.Series) and len(rows) != len(index):  # the table lacks rows of weight 0
+        rows = rows.loc[index]
+    mask = np.ones(len(index), bool) if rows is None else np.asarray(rows)
+    if mask.shape != (len(index),) or mask.dtype != bool:
+        raise InputError(f"rows must be true or false for each of the {len(index):,} rows.")
+    return mask
 
 
 def holds(constraints: Iterable[Any]) -> bool:

@@ -31,6 +31,7 @@ class Execution:
         self._purpose: Purpose = "list"
         self._positive: Value | None = None
         self._value: str | None = None
+        self._advice: str | None = None
 
     def run(self, sources: Sequence[Source], selectors: Sequence[Selector], advice: str | None) -> Run:
         candidates, self._advice = None, advice

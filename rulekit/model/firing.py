@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from rulekit.rules.array import RuleArray
+from rulekit.rules.array import RuleArray, distinct_rows
 from rulekit.table.table import Table
 from rulekit.values import Array
 
@@ -18,10 +18,8 @@ class Firing(NamedTuple):
 
     @staticmethod
     def of(rules: RuleArray[Any], table: Table) -> "Firing":
-        covers, kinds = table.coverage(rules).matrix(), np.zeros(len(table), np.int64)
-        for octets in np.packbits(covers, axis=0):
-            kinds = pd.factorize(kinds << 8 | octets)[0]
-        firsts = np.flatnonzero(np.diff(np.maximum.accumulate(kinds), prepend=-1))
+        covers = table.coverage(rules).matrix()
+        firsts, kinds = distinct_rows(np.packbits(covers, axis=0).T.astype(np.int32))
         return Firing(covers[:, firsts].T, kinds)
 
     def numbers(self, order: Array) -> Array:

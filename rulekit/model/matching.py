@@ -39,8 +39,7 @@ def matches(rules: RuleSet, tables: Iterable[Table]) -> Iterator[Matches]:
     for table in tables:
         coverage = table.coverage(rules)
         for start in range(0, max(len(table), 1), step):
-            conditions = coverage.conditions(slice(start, start + step))
-            bits = np.bitwise_and.reduce(conditions[rules.if_ids], axis=1)
+            bits = coverage.bits_on(slice(start, start + step))
             row, rule = np.nonzero(unpack_bits(bits, min(step, len(table) - start)).T)
             lines = described.iloc[rule].reset_index(drop=True)
             lines.insert(0, "rule", rule + 1)

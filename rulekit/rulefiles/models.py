@@ -26,7 +26,9 @@ def model_fields(rules: RuleSet) -> Fields:
     if isinstance(rules, Scorecard):
         fields.of_rules["points"] = rules.points.tolist()
         fields.of_file["base"] = rules.base
-        if rules.odds is not None:
+        if rules.odds is None:
+            fields.of_file["numeric"] = True
+        else:
             scale = {name: getattr(rules.odds, name) for name in ("base_score", "base_odds", "points_to_double")}
             fields.of_file.update(classes=rules.classes, positive=rules.positive, scale=scale, cutoff=rules.cutoff)
     elif isinstance(rules, AlertSet):
@@ -47,8 +49,6 @@ def model_fields(rules: RuleSet) -> Fields:
         if isinstance(rules, RiskList):
             *fields.of_rules["rates"], fields.of_file["default_rates"] = rules.rates.tolist()
             fields.of_file["positive"] = rules.positive
-    if isinstance(rules, Scorecard) and rules.odds is None:
-        fields.of_file["numeric"] = True
     return fields
 
 

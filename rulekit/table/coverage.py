@@ -36,6 +36,14 @@ def unpack_bits(bits: Bits, count: int) -> Array:
     return np.unpackbits(octets, axis=-1, count=count, bitorder="little").view(bool)
 
 
+def _conjunctions(conditions: Bits, ids: Array) -> Bits:
+    """For each row of `ids`, the bits that all of those conditions have."""
+    bits: Bits = conditions[ids[:, 0]]
+    for further in ids.T[1:]:
+        bits &= conditions[further]
+    return bits
+
+
 class InMemory(Labelled, Protocol):
     """Rows whose columns are at hand, as a table's are."""
 
@@ -96,10 +104,7 @@ class Coverage(Counter):
             step = max(BLOCK_BYTES // max(conditions[0].nbytes, 1), 1)
             for start in range(0, len(ids), step):
                 some = slice(start, min(start + step, len(ids)))
-                bits = conditions[ids[some, 0]]
-                for position in range(1, ids.shape[1]):
-                    bits &= conditions[ids[some, position]]
-                yield some, rows, bits
+                yield some, rows, _conjunctions(conditions, ids[some])
 
     def bits(self, *, correct: bool = False) -> Bits:
         """All of `blocks` in one array, of rules x rows / 8 bytes."""
@@ -107,6 +112,10 @@ class Coverage(Counter):
         for some, rows, bits in self.blocks(correct=correct):
             result[some, rows.start // 64 :][:, : bits.shape[1]] = bits
         return result
+
+    def bits_on(self, rows: slice | Array) -> Bits:
+        """A bitset for each rule's IF on some rows, given as in `conditions`. It keeps to no memory budget."""
+        return _conjunctions(self.conditions(rows), self.rules.if_ids)
 
     def matrix(self, *, correct: bool = False) -> Array:
         """`bits` as booleans, of rules x rows bytes."""

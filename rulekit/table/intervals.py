@@ -1,4 +1,9 @@
-"""95% intervals. `rows` is how many rows of equal weight the evidence is worth. With none, both ends are NaN."""
+"""Spreads and 95% intervals.
+
+`rows` is how many rows of equal weight the evidence is worth. With none, both ends are NaN.
+"""
+
+import math
 
 import numpy as np
 import numpy.typing as npt
@@ -6,6 +11,14 @@ import numpy.typing as npt
 from rulekit.values import Array
 
 _Z = 1.959964  # standard deviations that hold 95% of a normal distribution
+
+
+def mean_and_spread(numbers: Array, weights: Array) -> tuple[float, float]:
+    """For standardising, so the standard deviation of equal numbers is given as 1."""
+    mean = float(np.average(numbers, weights=weights))
+    distances = numbers - mean
+    farthest = float(np.abs(distances).max()) or 1.0  # divided out first, or the squares of tiny numbers would vanish
+    return mean, farthest * math.sqrt(np.average((distances / farthest) ** 2, weights=weights)) or 1.0
 
 
 def rate_interval(rate: npt.ArrayLike, rows: npt.ArrayLike) -> tuple[Array, Array]:

@@ -65,12 +65,8 @@ class Fixed(rulekit.Selector):
         return self.rules
 
 
-class Ifs(Given):
-    takes_numbers = True
-
-
 def chain_of(selector):
-    return rulekit.Chain([Ifs(rules=LIST.as_set())], [selector])
+    return rulekit.Chain([Given(rules=LIST.as_set())], [selector])
 
 
 REFIT = chain_of(Refit())

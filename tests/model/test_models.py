@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import awkward
 import rulekit
-from helpers import ROOT, covered, random_frame, run
+from helpers import ROOT, component, covered, random_frame, run
 from rulekit import InputError, parse_rules
 
 FRAME = random_frame(0, 120)
@@ -51,7 +51,7 @@ def through_json(model):
 
 
 def imported(text, frame, **options):
-    return run(frame, "y", rulekit.Registry.discover().find("file").component(rules=text), **options)
+    return run(frame, "y", component("file", rules=text), **options)
 
 
 def test_a_score_is_the_points_added_by_hand():

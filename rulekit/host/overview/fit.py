@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from rulekit.errors import plural
 from rulekit.host.overview.parts import Figure
 from rulekit.host.sections import format_cell
 from rulekit.model.ranking import Ranking
@@ -48,6 +49,10 @@ def number_fit(table: Table, predictions: Array) -> tuple[list[Figure], str]:
         [Figure("training R²", shown), Figure("mean error", error), Figure("mean error of the mean alone", plain)],
         f"Training R² {shown}. Predictions are off by {error} on average, against {plain} for the mean alone.",
     )
+
+
+def rows_and_share(rows: float, table: Table) -> str:
+    return f"{plural(rows, 'row')} ({percent(rows / table.total)})"
 
 
 def percent(share: float) -> str:

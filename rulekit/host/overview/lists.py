@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from rulekit.errors import plural
-from rulekit.host.overview.fit import amount, group_means, number_fit, percent, ranking_fit
+from rulekit.host.overview.fit import amount, group_means, number_fit, percent, ranking_fit, rows_and_share
 from rulekit.host.overview.parts import Figure, Line, Overview
 from rulekit.model.outcomes import probability_names
 from rulekit.model.risk_lists import MeanList, RiskList
@@ -53,7 +53,7 @@ def of_rates(model: RiskList, table: Table) -> Overview:
     profile = pd.DataFrame({"rows": groups["rows"], "share": groups["rows"] / table.total, "rate": groups["mean"]})
     profile = profile.assign(low=low, high=high, lift=groups["mean"] / (table.class_totals[about] / table.total))
     remarks = [
-        f"{_size(line['rows'], table)}, interval {percent(line['low'])} to {percent(line['high'])}, "
+        f"{rows_and_share(line['rows'], table)}, interval {percent(line['low'])} to {percent(line['high'])}, "
         f"lift {line['lift']:.{1 if line['lift'] >= 1 else 2}f}"
         if line["rows"]
         else "no row"
@@ -91,7 +91,7 @@ def of_means(model: MeanList, table: Table) -> Overview:
     low, high = mean_interval(groups["mean"].to_numpy(), groups["variance"].to_numpy(), groups["effective"].to_numpy())
     profile = pd.DataFrame({"prediction": model.values, "rows": groups["rows"], "share": groups["rows"] / table.total})
     profile = profile.assign(line_mean=groups["mean"], low=low, high=high)
-    remarks = [_size(rows, table) if rows else "no row" for rows in profile["rows"]]
+    remarks = [rows_and_share(rows, table) if rows else "no row" for rows in profile["rows"]]
     for line in np.flatnonzero(~np.isnan(low)):
         remarks[line] += f", interval {amount(low[line])} to {amount(high[line])}"
     legend = "Each line has its share of rows, and a 95% interval of its mean."
@@ -127,10 +127,6 @@ def _heading(kind: str, model: FirstMatch, table: Table) -> str:
 def _lines(model: FirstMatch, remarks: Sequence[str], bars: Iterable[Sequence[float]]) -> list[Line]:
     texts, ifs = [*model.rule_lines, *model.closing_lines], [*model.to_frame()["if"], None]
     return [Line(*parts) for parts in zip(texts, ifs, model.outcome_texts, remarks, bars, strict=True)]
-
-
-def _size(rows: float, table: Table) -> str:
-    return f"{plural(rows, 'row')} ({percent(rows / table.total)})"
 
 
 def _accuracy(model: RuleList, table: Table) -> tuple[list[Figure], str]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from rulekit.errors import plural
-from rulekit.host.overview.fit import amount, group_means, number_fit, percent, ranking_fit
+from rulekit.host.overview.fit import amount, group_means, number_fit, percent, ranking_fit, rows_and_share
 from rulekit.host.overview.parts import Line, Overview
 from rulekit.host.sections import Grid, Paragraph, Section
 from rulekit.model.scorecards import Odds, Scorecard
@@ -40,15 +40,8 @@ def of_scorecard(card: Scorecard, table: Table) -> Overview:
     profile["share"] = rows / table.total
     means = np.divide(totals, rows, out=np.full(len(rows), np.nan), where=rows > 0)
     profile["rate" if odds else "line_mean"] = means
-    sizes = [f"{plural(count, 'row')} ({percent(count / table.total)})" for count in profile["rows"][1:]]
-    remarks = [
-        "no row"
-        if np.isnan(mean)
-        else f"{size}, {percent(mean)} {odds.positive}"
-        if odds
-        else f"{size}, mean {amount(mean)}"
-        for size, mean in zip([f"all {plural(table.total, 'row')}", *sizes], means, strict=True)
-    ]
+    sizes = [f"all {plural(table.total, 'row')}", *(rows_and_share(count, table) for count in profile["rows"][1:])]
+    remarks = [_remark(size, mean, odds) for size, mean in zip(sizes, means, strict=True)]
     bars = [[0, 0], *([max(-points, 0), max(points, 0)] for points in card.points.tolist())]
     *opening, base_line = card.opening_lines
     texts, ifs = [base_line, *card.rule_lines], [None, *card.to_frame()["if"]]
@@ -68,6 +61,12 @@ def of_scorecard(card: Scorecard, table: Table) -> Overview:
         sections=[_probabilities(card, odds, table)] if odds else [],
         charts=[_bands(card, table, scores, outcomes)] if len(card) else [],
     )
+
+
+def _remark(size: str, mean: float, odds: Odds | None) -> str:
+    if np.isnan(mean):
+        return "no row"
+    return f"{size}, {percent(mean)} {odds.positive}" if odds else f"{size}, mean {amount(mean)}"
 
 
 def _probabilities(card: Scorecard, odds: Odds, table: Table) -> Section:

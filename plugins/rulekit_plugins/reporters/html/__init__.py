@@ -30,8 +30,7 @@ class Html(rulekit.Reporter):
             loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=jinja2.StrictUndefined,
             trim_blocks=True, lstrip_blocks=True,
         )  # fmt: skip
-        environment.globals["plural"] = rulekit.plural
-        environment.filters |= {"percent": "{:.1%}".format, "count": lambda number: f"{round(number, 2):,}"}
+        environment.filters["count"] = lambda number: f"{round(number, 2):,}"
         environment.filters["cell"] = rulekit.format_cell
         environment.tests["paragraph"] = lambda part: isinstance(part, rulekit.Paragraph)
         environment.tests["grid"] = lambda part: isinstance(part, rulekit.Grid)

@@ -18,9 +18,10 @@ class Pool:
     """The final rules, then the other candidates: as many as fit the limit."""
 
     def __init__(self, run: rulekit.Run, limit: int) -> None:
-        kept = run.rules.unique()
+        final = run.rules
         if isinstance(run.rules, rulekit.RiskList) and run.rules.positive is not None:  # whichever class it predicts
-            kept = run.rules.with_thens(run.table.thens, run.table.class_index(run.rules.positive)).unique()
+            final = final.with_thens(run.table.thens, run.table.class_index(run.rules.positive))
+        kept = final.unique()
         self._labels = {name: said.label for name, said in run.meanings.items()}
         self.chosen, pooled = len(kept), rulekit.RuleSet.pool([kept, run.candidates])
         self.total, counts = len(pooled), run.table.coverage(pooled).counts()

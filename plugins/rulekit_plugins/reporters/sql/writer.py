@@ -1,7 +1,6 @@
 """Conditions, values and the pieces of an expression, in one dialect. sqlglot does all the quoting."""
 
 from collections.abc import Mapping, Sequence
-from decimal import Decimal
 from typing import Any, TypeAlias
 
 import rulekit
@@ -21,8 +20,7 @@ def wrapped(before: str, lines: Lines, after: str) -> Lines:
 
 def number_texts(numbers: Sequence[float]) -> list[str]:
     """Numbers that meet in one expression, which a database widens to one DECIMAL. Too wide, they become floats."""
-    exact = [Decimal(repr(float(number) + 0.0)).normalize() for number in numbers]
-    texts = [format(number, "f") for number in exact]
+    texts = [rulekit.format_amount(number) for number in numbers]
     parts = [text.lstrip("-").partition(".") for text in texts]
     width = max(len(whole) for whole, _, _ in parts) + max(len(fraction) for _, _, fraction in parts)
     return texts if width <= _EXACT_DIGITS else [float_text(number) for number in numbers]

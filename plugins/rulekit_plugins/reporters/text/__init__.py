@@ -42,9 +42,8 @@ class Text(rulekit.Reporter):
         yield ""
         if self.limit is not None and len(rules) > self.limit:
             chosen = np.arange(self.limit)
-            if (
-                not rules.measures.keys() - {*_COUNTS, "mean"} and run.stages[-1].kind == "source"
-            ):  # in no telling order
+            is_unsorted = not rules.measures.keys() - {*_COUNTS, "mean"} and run.stages[-1].kind == "source"
+            if is_unsorted:
                 leverage = run.table.coverage(rules).counts().measure("leverage")
                 chosen, order = np.argsort(-leverage, kind="stable")[: self.limit], "strongest (by leverage)"
             rules = rules.take(chosen)

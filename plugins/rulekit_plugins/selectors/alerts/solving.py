@@ -96,8 +96,7 @@ def _run_engine(
 def _strongest_first(objective: Objective, rules: rulekit.RuleSet) -> rulekit.RuleSet:
     """Each rule is the one that adds most to those above it. Of equals, the earlier comes first."""
     rows = np.flatnonzero(objective.gains * ~objective.pinned_rows)
-    conditions, gains = objective.table.coverage(rules).conditions(rows), objective.gains[rows]
-    covers = rulekit.unpack_bits(np.bitwise_and.reduce(conditions[rules.if_ids], axis=1), len(rows))
+    covers, gains = rulekit.unpack_bits(objective.table.coverage(rules).bits_on(rows), len(rows)), objective.gains[rows]
     order, left = [], list(range(len(rules)))
     while left:
         order.append(left.pop(int((covers[left] @ gains).argmax())))

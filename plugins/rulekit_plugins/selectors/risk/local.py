@@ -78,7 +78,7 @@ class LocalSearch:
         own_cost, costs, places = self._inserter.into(lines)
         self._on_step(self.best)
         costs[[*banned, *lines]] = math.inf
-        rule = _first_of_least(costs)
+        rule = first_of_least(costs)
         longer = inserted(self._problem, lines, rule, places[rule])
         return Found(own_cost, lines), Found(float(costs[rule]), longer)
 
@@ -88,7 +88,7 @@ class LocalSearch:
         while found.cost == math.inf and found.lines:
             places = reversed(range(len(found.lines)))
             shorter = [self._appraised(without(found.lines, place)) for place in places]
-            found = shorter[_first_of_least(np.array([each.cost for each in shorter]))]
+            found = shorter[first_of_least(np.array([each.cost for each in shorter]))]
         return found
 
     def _appraised(self, lines: Lines) -> Found:
@@ -99,5 +99,5 @@ def without(lines: Lines, place: int) -> Lines:
     return (*lines[:place], *lines[place + 1 :])
 
 
-def _first_of_least(costs: Array) -> int:
+def first_of_least(costs: Array) -> int:
     return int((costs <= costs.min() + SAME_COST).argmax())

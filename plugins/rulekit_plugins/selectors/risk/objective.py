@@ -11,7 +11,7 @@ from rulekit_plugins.selectors.risk.lines import WEIGHT, loss_of
 from rulekit_plugins.selectors.risk.outcomes import class_weights_of, outcome_of
 from rulekit_plugins.selectors.risk.prices import Prices, fitted_to
 from rulekit_plugins.selectors.risk.problem import PREFIX, TERMS, Band, Problem, add_by_owner, fill_prefixes
-from rulekit_plugins.selectors.risk.rows import Rows, cover_of
+from rulekit_plugins.selectors.risk.rows import Rows
 
 if TYPE_CHECKING:
     from rulekit_plugins.selectors.risk import Risk
@@ -110,7 +110,7 @@ class Objective:
         return terms
 
     def problem(self, rules: rulekit.RuleSet, rows: Rows) -> Problem:
-        cover, terms = cover_of(rows, self.table, rules), self.terms(rules)
+        cover, terms = self.table.coverage(rules).bits_on(rows.examples), self.terms(rules)
         return Problem(self.outcome, rows, cover, terms, self._band, self.room, self._empty)
 
     def _rows(self) -> Rows:
@@ -118,10 +118,8 @@ class Objective:
         weights = table.evidence.astype(float)
         if table.numbers is None:
             return Rows(every_row, table.labels.astype(np.int32), weights, np.zeros(0))
-        self.mean = float(np.average(table.tamed_numbers, weights=weights))
+        self.mean, self.spread = rulekit.mean_and_spread(table.tamed_numbers, weights)
         distances = table.tamed_numbers - self.mean
-        farthest = float(np.abs(distances).max()) or 1.0  # so that the squares of tiny numbers do not vanish
-        self.spread = farthest * math.sqrt(np.average((distances / farthest) ** 2, weights=weights)) or 1.0
         return Rows(every_row, np.zeros(len(table), np.int32), weights, weights * distances / self.spread)
 
     def _band_beneath_pinned(self, sums: Array) -> Band:

@@ -18,7 +18,7 @@ import numpy as np
 import rulekit
 from rulekit.compiled import Array, lean_kernel, lowest_bit
 from rulekit_plugins.selectors.risk.lines import AMOUNT, MOST_ADDED, level_of, loss_of, size_of
-from rulekit_plugins.selectors.risk.local import Found
+from rulekit_plugins.selectors.risk.local import Found, first_of_least
 from rulekit_plugins.selectors.risk.problem import SAME_COST, Lines, Problem, is_between
 
 _CHILD = np.dtype(
@@ -65,7 +65,7 @@ def prove(problem: Problem, patterns: Array, best: Found, work: float, on_step: 
         left = everything & ~np.bitwise_or.reduce(problem.cover[list(node.lines)], axis=0)
         room = problem.most_rules - len(node.lines)
         _fill_children(problem, left, least_losses, node.prefix, room, space, children)
-        rule = int((children["closed"] <= children["closed"].min() + SAME_COST).argmax())
+        rule = first_of_least(children["closed"])
         closed = Found(float(children["closed"][rule]), (*node.lines, rule))
         best = closed if closed.beats(best) else best
         on_step(best)

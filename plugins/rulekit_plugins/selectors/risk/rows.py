@@ -60,21 +60,12 @@ def sample_of(rows: Rows, wanted: int, rng: np.random.Generator) -> Rows:
     return rows._replace(weights=rows.weights / chances, amounts=amounts).take(kept)
 
 
-def cover_of(rows: Rows, table: rulekit.Table, rules: rulekit.RuleSet) -> Array:
-    """A bitset for each rule, of the entries that it covers."""
-    conditions = table.coverage(rules).conditions(rows.examples)
-    cover = conditions[rules.if_ids[:, 0]]
-    for ids in rules.if_ids.T[1:]:
-        cover &= conditions[ids]
-    return np.asarray(cover)
-
-
 def patterns_of(rows: Rows, table: rulekit.Table, rules: rulekit.RuleSet) -> Array:
     """For each entry, a hash of which rules cover it."""
     hashes = np.zeros(len(rows.weights), np.uint64)
     for start in range(0, len(rules), _RULES_A_BLOCK):
         block = rules.take(np.arange(start, min(start + _RULES_A_BLOCK, len(rules))))
-        _add_rules(hashes, cover_of(rows, table, block), start)
+        _add_rules(hashes, table.coverage(block).bits_on(rows.examples), start)
     return hashes
 
 

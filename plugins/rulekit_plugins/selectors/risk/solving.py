@@ -59,8 +59,8 @@ def _find_list(objective: Objective, pool: rulekit.RuleSet, search: Search) -> b
 def _pool(objective: Objective, rules: rulekit.RuleSet, context: rulekit.Context) -> rulekit.RuleSet:
     """Each IF that may be used. Plainer ones come first, and win ties."""
     table = objective.table
-    if rules.uses([str(table.target)]).any():
-        rules = rules.take(~rules.uses([str(table.target)]))
+    if (tests_target := rules.uses([str(table.target)])).any():
+        rules = rules.take(~tests_target)
         context.warn(f"Passed over the candidates whose IF tests the target, {table.target!r}.")
     allowed = objective.allows(rules)
     if not allowed.all():

@@ -60,9 +60,7 @@ class SquaredLoss:
     @staticmethod
     def of(table: rulekit.Table, shrinkage: float) -> "SquaredLoss":
         numbers, weights = table.tamed_numbers, table.evidence
-        mean = float(np.average(numbers, weights=weights))
-        reach = float(np.abs(numbers - mean).max())  # divided out first, since tiny numbers have no squares
-        spread = reach * math.sqrt(np.average(((numbers - mean) / reach) ** 2, weights=weights))
+        mean, spread = rulekit.mean_and_spread(numbers, weights)
         return SquaredLoss(weights, (numbers - mean) / spread, shrinkage, mean, spread, float(weights.sum()))
 
     def total(self, cells: Cells, scores: Array) -> float:

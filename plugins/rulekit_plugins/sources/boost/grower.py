@@ -25,7 +25,8 @@ class Grower:
         rows, columns = binned.bins.shape
         self._wanted = max(_SAMPLE_ROWS, _SAMPLE_ROWS_A_VALUE * int(np.diff(binned.starts).max()))
         self._beam = growing.new_beam(binned, _WIDTH, max_length, min(rows, self._wanted))
-        self._price = price * math.log(binned.weights.sum() * columns)
+        self.price = price * math.log(binned.weights.sum() * columns)
+        """Of a condition, in nats."""
         self._every_row = np.arange(rows, dtype=np.uint32)
         self._drawn = np.zeros(rows, SUMS)
         self.sums = np.zeros(rows, SUMS)
@@ -39,11 +40,11 @@ class Grower:
     def grow(self, sign: int, max_length: int) -> tuple[tuple[Test, ...], bool]:
         """A rule that collects positive gradients, if any does, and whether it pays its price. It centres `sums`."""
         binned, beam = self._binned, self._beam
-        on_all = Scoring(sampling.centre(self.sums, self._every_row), self._price)
+        on_all = Scoring(sampling.centre(self.sums, self._every_row), self.price)
         seed, rows = int(self._rng.integers(2**62)), beam.rows[growing.ROOT]
         size = sampling.draw(self.sums, binned.weights, self._wanted, seed, rows, self._drawn)
         beam.nodes["size"][growing.ROOT] = size
-        on_sample = Scoring(sampling.centre(self._drawn, rows[:size]), self._price)
+        on_sample = Scoring(sampling.centre(self._drawn, rows[:size]), self.price)
         length = growing.grow(binned, self._drawn, on_sample, sign, max_length, beam)
         length = growing.refine(binned, self.sums, on_all, sign, length, beam)
         pays = growing.worth(self.sums, on_all, length, beam) > 0

@@ -31,16 +31,21 @@ class Job(NamedTuple):
     rng: np.random.Generator
     value: str | None = None  # the column by which a selector counts rows
 
+    def new_loss(self, label: int = 1) -> LogLoss | SquaredLoss:
+        """Of the number, or else of this class against the rest. It keeps its fit, so each run needs its own."""
+        if self.table.numbers is not None:
+            return SquaredLoss(self.outcomes, self.binned.weights)
+        return LogLoss(self.outcomes == label, self.binned.weights)
+
 
 def boosting_runs(job: Job) -> list[Run]:
     """One for each class against the rest. Two classes, or a number, get two that work in both directions."""
-    table, binned, outcomes = job.table, job.binned, job.outcomes
-    is_number = table.numbers is not None
+    table = job.table
 
     def boost(label: int, aims: tuple[Aim, ...], rng: np.random.Generator) -> Iterator[Grown]:
-        loss = SquaredLoss(outcomes, binned.weights) if is_number else LogLoss(outcomes == label, binned.weights)
-        return runs.boost(Grower(binned, job.max_length, runs.BOOSTING_PRICE, rng), loss, aims, job.rounds)
+        grower = Grower(job.binned, job.max_length, runs.BOOSTING_PRICE, rng)
+        return runs.boost(grower, job.new_loss(label), aims, job.rounds)
 
-    if is_number or len(table.classes) == 2:
+    if table.numbers is not None or len(table.classes) == 2:
         return [functools.partial(boost, 1, aims) for aims in (BOTH_WAYS, BOTH_WAYS[::-1])]
     return [functools.partial(boost, label, (Aim(1, label),)) for label in range(len(table.classes))]

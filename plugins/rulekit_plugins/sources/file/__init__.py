@@ -55,11 +55,12 @@ class File(rulekit.Source):
         try:
             found = _from_python(self.rules, table) if text is None else _from_text(text, table, context)
             bare = rulekit.RuleSet(found.vocabulary, found.if_ids, found.then_ids)
-            has_amounts = isinstance(found, rulekit.Model) and type(found) is not rulekit.RuleList
-            rules = _as_model(bare, found, table) if has_amounts else table.bind(bare).unique()
-            if not has_amounts and not (kept := table.keeps_directions(rules)).all():
-                raise rulekit.InputError(f"this rule goes against 'monotone': {rules[int(kept.argmin())]}")
-            result = _as_list(rules, found, table) if type(found) is rulekit.RuleList else rules
+            if isinstance(found, rulekit.Model) and type(found) is not rulekit.RuleList:
+                rules = _as_model(bare, found, table)
+            else:
+                rules = _as_set(bare, table)
+                if isinstance(found, rulekit.RuleList):
+                    rules = _as_list(rules, found, table)
         except rulekit.InputError as error:
             raise rulekit.InputError(f"{self.path}: {error}" if self.path else str(error)) from None
         if len(rules) < len(found):
@@ -71,7 +72,7 @@ class File(rulekit.Source):
             context.warn(f"These rules were made with {min(gaps)!r} under 'missing', and this table is not read so.")
         if unseen := _unseen_values(rules, table):
             context.warn(f"Some rules name a value that no row has. {' '.join(unseen[:3])}")
-        return result
+        return rules
 
 
 def _from_python(rules: Any, table: rulekit.Table) -> rulekit.RuleSet:
@@ -96,17 +97,24 @@ def _from_text(text: str, table: rulekit.Table, context: rulekit.Context) -> rul
     return foreign.from_rrs(document, table) if isinstance(document, list) else rulekit.rules_from_json(document)
 
 
+def _as_set(bare: rulekit.RuleSet, table: rulekit.Table) -> rulekit.RuleSet:
+    rules = table.bind(bare).unique()
+    if not (kept := table.keeps_directions(rules)).all():
+        raise rulekit.InputError(f"this rule goes against 'monotone': {rules[int(kept.argmin())]}")
+    return rules
+
+
 def _as_list(rules: rulekit.RuleSet, found: rulekit.RuleList, table: rulekit.Table) -> rulekit.RuleList:
     _check_target(found, table)
     return rules.as_list(table.classes[table.class_index(found.default)], table.target)
 
 
-def _as_model(bare: rulekit.RuleSet, found: Any, table: rulekit.Table) -> rulekit.RuleSet:
+def _as_model(bare: rulekit.RuleSet, found: rulekit.Model, table: rulekit.Table) -> rulekit.RuleSet:
     """Repeats stay, since in a scorecard each adds its points."""
     _check_target(found, table)
     if not found.classes and table.numbers is None:
         raise rulekit.InputError(f"this model predicts a number. If {table.target!r} is one, set 'numeric' to true.")
-    model: rulekit.Model = found.with_rules(bare).counted(table)
+    model = found.with_rules(bare).counted(table)
     if not (kept := model.keeps_directions(table)).all():
         raise rulekit.InputError(f"this rule goes against 'monotone': {model.rule_lines[int(kept.argmin())]}")
     return model

@@ -5,10 +5,10 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 import numpy.typing as npt
-import pandas as pd
 import scipy.sparse
 
 import rulekit
+import rulekit.mip
 from rulekit import Array
 from rulekit_plugins.selectors.alerts.candidates import Candidates
 
@@ -78,13 +78,7 @@ class Variables:
 
     def _weights_of(self, rows: npt.ArrayLike | None) -> Array:
         weights = np.ones(len(self.table)) if self.table.weights is None else self.table.weights
-        if rows is None:
-            return weights
-        if isinstance(rows, pd.Series) and len(rows) != len(weights):  # the table lacks rows of weight 0
-            rows = rows.loc[self.table.frame.index]
-        if np.shape(rows) != weights.shape or np.asarray(rows).dtype != bool:
-            raise rulekit.InputError(f"rows must be true or false for each of the {len(weights):,} rows.")
-        return np.where(rows, weights, 0.0)
+        return np.where(rulekit.mip.row_mask(rows, self.table.frame.index), weights, 0.0)
 
 
 def _selection(rows: Array, columns: Array, shape: tuple[int, int]) -> Any:

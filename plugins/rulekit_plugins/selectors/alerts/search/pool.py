@@ -69,9 +69,8 @@ def _distinct_bitsets(candidates: Candidates, positions: Array, rows: Array) -> 
     step = max(_BYTES_AT_A_TIME // max(len(rows) // 2, 1), 1)  # a rule has about four conditions of its own
     for start in range(0, len(positions), step):
         some = positions[start : start + step]
-        rules = candidates.rules.take(some)
-        conditions = candidates.objective.table.coverage(rules).conditions(rows)
-        for position, own in zip(some.tolist(), np.bitwise_and.reduce(conditions[rules.if_ids], axis=1), strict=True):
+        covers = candidates.objective.table.coverage(candidates.rules.take(some)).bits_on(rows)
+        for position, own in zip(some.tolist(), covers, strict=True):
             alike = places_by_hash.setdefault(hash(own.tobytes()), [])
             if not any(np.array_equal(own, bits[place]) for place in alike):
                 alike.append(len(kept))

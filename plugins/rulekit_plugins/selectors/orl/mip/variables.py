@@ -5,10 +5,10 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 import numpy.typing as npt
-import pandas as pd
 import scipy.sparse
 
 import rulekit
+import rulekit.mip
 from rulekit import Array
 from rulekit_plugins.selectors.orl.objective import Objective
 
@@ -83,9 +83,4 @@ class Variables:
         return self.weigh(self.table.class_index(label), weights) / weights.sum()
 
     def _mask(self, rows: npt.ArrayLike | None) -> Array:
-        if isinstance(rows, pd.Series) and len(rows) != len(self.table):  # the table lacks rows of weight 0
-            rows = rows.loc[self.table.frame.index]
-        mask = np.ones(len(self.table), bool) if rows is None else np.asarray(rows)
-        if mask.shape != (len(self.table),) or mask.dtype != bool:
-            raise rulekit.InputError(f"rows must be true or false for each of the {len(self.table):,} rows.")
-        return mask
+        return rulekit.mip.row_mask(rows, self.table.frame.index)

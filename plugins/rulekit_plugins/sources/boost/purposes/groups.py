@@ -18,7 +18,7 @@ from rulekit_plugins.sources.boost.binning import MISSING, Binned
 from rulekit_plugins.sources.boost.conditions import Test, last_code
 from rulekit_plugins.sources.boost.grower import Grower
 from rulekit_plugins.sources.boost.losses import with_ends_pulled_in
-from rulekit_plugins.sources.boost.plan import Job, Run, boosting_runs
+from rulekit_plugins.sources.boost.plan import BOTH_WAYS, Job, Run, boosting_runs
 from rulekit_plugins.sources.boost.runs import Aim, Grown
 
 _PULLED_IN = 0.01  # of a number's rows at each end, so that no group is grown round a few of a long tail
@@ -35,7 +35,7 @@ _Tests: TypeAlias = tuple[Test, ...]
 def plan(job: Job) -> list[Run]:
     table = job.table
     if len(table.thens) == 2:
-        aims = [Aim(1, then=1), Aim(-1, then=0)] * _RUNS
+        aims = list(BOTH_WAYS) * _RUNS
     elif job.positive is None and table.options.positive is None:
         aims = [Aim(1, label) for label in range(len(table.classes))]
     else:

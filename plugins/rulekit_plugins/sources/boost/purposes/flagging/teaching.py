@@ -15,8 +15,7 @@ from rulekit_plugins.sources.boost.binning import Binned
 from rulekit_plugins.sources.boost.blending import with_blends
 from rulekit_plugins.sources.boost.grower import Grower
 from rulekit_plugins.sources.boost.losses import LogLoss
-from rulekit_plugins.sources.boost.plan import Job
-from rulekit_plugins.sources.boost.runs import Aim
+from rulekit_plugins.sources.boost.plan import BOTH_WAYS, Job
 from rulekit_plugins.sources.boost.splitting import MANY_VALUES
 
 _TEACHERS = 2  # boosted apart and averaged; more gain little on new rows
@@ -53,7 +52,7 @@ def teach(job: Job, positive: int) -> Lesson:
     # A sign of 1 must raise the class that directions refer to, which is the second of two.
     is_flipped = positive == 0 and len(job.table.classes) == 2
     is_member = np.pad(is_positive != is_flipped, (0, blends))
-    aims = (Aim(-1, 0), Aim(1, 1)) if is_flipped else (Aim(1, 1), Aim(-1, 0))
+    aims = BOTH_WAYS[::-1] if is_flipped else BOTH_WAYS
 
     def fitted(rng: np.random.Generator) -> Array:
         teacher = _Teacher(is_member, silent.weights)

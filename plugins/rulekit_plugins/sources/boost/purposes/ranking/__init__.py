@@ -15,12 +15,11 @@ import numpy as np
 from rulekit_plugins.sources.boost import runs
 from rulekit_plugins.sources.boost.conditions import Test
 from rulekit_plugins.sources.boost.grower import Grower
-from rulekit_plugins.sources.boost.losses import LogLoss, SquaredLoss
-from rulekit_plugins.sources.boost.plan import Job, Run
+from rulekit_plugins.sources.boost.plan import BOTH_WAYS, Job, Run
 from rulekit_plugins.sources.boost.purposes import lists
 from rulekit_plugins.sources.boost.purposes.ranking.drafts import grow_list
 from rulekit_plugins.sources.boost.purposes.ranking.estimates import Outcomes, smooth_estimates
-from rulekit_plugins.sources.boost.runs import Aim, Grown
+from rulekit_plugins.sources.boost.runs import Grown
 
 _SURE_PRICE = 0.8  # of a condition, for the `Grower`: twice what chance can gain
 _SURE_ROUNDS = 1 / 3  # of the option `rounds`. They are the only ones that pass over all rows of a large table
@@ -35,14 +34,12 @@ def plan(job: Job) -> list[Run]:
     if not job.lists or (not is_number and len(table.classes) > 2):
         return lists.plan(job)
     positive = 1 if is_number else table.positive_index(job.positive)
-    raising, lowering = Aim(1 if positive else -1, positive), Aim(-1 if positive else 1, 1 - positive)
+    raising, lowering = BOTH_WAYS if positive else BOTH_WAYS[::-1]
 
     def sure_rules(rng: np.random.Generator) -> Iterator[Grown]:
-        weights = job.binned.weights
-        loss = SquaredLoss(job.outcomes, weights) if is_number else LogLoss(job.outcomes == 1, weights)
         grower = Grower(job.binned, job.max_length, _SURE_PRICE, rng)
         raisers: list[Test] = []
-        for rule in runs.boost(grower, loss, (raising, lowering), math.ceil(_SURE_ROUNDS * job.rounds)):
+        for rule in runs.boost(grower, job.new_loss(), (raising, lowering), math.ceil(_SURE_ROUNDS * job.rounds)):
             yield rule
             if rule.then == lowering.then:  # a falling list reaches a safe group by taking away all other rows
                 opposites = [test.opposite(job.binned) for test in rule.tests]

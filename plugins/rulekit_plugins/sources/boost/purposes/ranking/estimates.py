@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+import rulekit
 from rulekit.compiled import Array
 from rulekit_plugins.sources.boost.binning import Binned
 from rulekit_plugins.sources.boost.grower import Grower
@@ -30,9 +31,8 @@ class Outcomes(NamedTuple):
     def of(binned: Binned, outcomes: Array, is_number: bool, rng: np.random.Generator) -> "Outcomes":
         values = outcomes.astype(float)
         if is_number:
-            values -= np.average(values, weights=binned.weights)
-            values /= np.abs(values).max() or 1.0  # so that the squares of tiny numbers do not vanish
-            values /= math.sqrt(np.average(values**2, weights=binned.weights)) or 1.0
+            mean, spread = rulekit.mean_and_spread(values, binned.weights)
+            values = (values - mean) / spread
         whole = Outcomes(binned, values, is_number)
         return whole if len(values) <= _MOST_ROWS else whole.sample(rng)
 

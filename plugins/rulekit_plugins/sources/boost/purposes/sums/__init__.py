@@ -1,7 +1,6 @@
 """Rules for a scorecard: those of boosting, weak rules of one condition, and those of a few quick cards."""
 
 import functools
-import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -9,7 +8,6 @@ import numpy as np
 from rulekit_plugins.sources.boost import runs
 from rulekit_plugins.sources.boost.binning import Binned
 from rulekit_plugins.sources.boost.grower import Grower
-from rulekit_plugins.sources.boost.losses import LogLoss, SquaredLoss
 from rulekit_plugins.sources.boost.plan import BOTH_WAYS, Job, Run, boosting_runs
 from rulekit_plugins.sources.boost.purposes.sums.quick_card import Refit, grow_card
 from rulekit_plugins.sources.boost.runs import Aim, Grown
@@ -26,13 +24,11 @@ def plan(job: Job) -> list[Run]:
         return boosting_runs(job)
 
     def singles(aims: tuple[Aim, ...], rng: np.random.Generator) -> Iterator[Grown]:
-        loss = SquaredLoss(outcomes, binned.weights) if is_number else LogLoss(outcomes == 1, binned.weights)
-        return runs.boost(Grower(binned, 1, _SINGLE_PRICE, rng), loss, aims, job.rounds)
+        return runs.boost(Grower(binned, 1, _SINGLE_PRICE, rng), job.new_loss(), aims, job.rounds)
 
     def card(rng: np.random.Generator) -> Iterator[Grown]:
-        price = _CARD_PRICE * math.log(binned.weights.sum() * len(binned.codes))
         grower = Grower(binned, job.max_length, _CARD_PRICE, rng)
-        return grow_card(grower, Refit(outcomes, binned.weights, is_number), BOTH_WAYS, price)
+        return grow_card(grower, Refit(outcomes, binned.weights, is_number), BOTH_WAYS)
 
     rarer = binned.weights.sum() / 2 if is_number else np.bincount(outcomes, binned.weights).min()
     copies = 1 if len(outcomes) > _MANY_ROWS else 2

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+import rulekit
 from rulekit.compiled import Array
 from rulekit_plugins.sources.boost.grower import Grower
 from rulekit_plugins.sources.boost.losses import with_ends_pulled_in
@@ -36,9 +37,8 @@ class Refit:
     def __init__(self, outcomes: Array, weights: Array, is_number: bool) -> None:
         if is_number:
             outcomes = with_ends_pulled_in(outcomes, weights)
-            outcomes = outcomes - np.average(outcomes, weights=weights)
-            outcomes = outcomes / np.abs(outcomes).max()
-            outcomes = outcomes / math.sqrt(np.average(outcomes**2, weights=weights))
+            mean, spread = rulekit.mean_and_spread(outcomes, weights)
+            outcomes = (outcomes - mean) / spread
         self._weights, self._weighted, self._is_number = weights, weights * outcomes, is_number
         self._patterns, self._points = np.zeros(len(weights), np.intp), np.zeros(1 + _PLACES)
         self._expected, self._noise = np.zeros(2**_PLACES), 1.0
@@ -83,8 +83,8 @@ class Refit:
         return chances, chances * (1 - chances) + _LEAST_VARIANCE
 
 
-def grow_card(grower: Grower, refit: Refit, aims: tuple[Aim, ...], price: float) -> Iterator[Grown]:
-    """Every rule that was worth its price. `price` is that of a condition, in nats."""
+def grow_card(grower: Grower, refit: Refit, aims: tuple[Aim, ...]) -> Iterator[Grown]:
+    """Every rule that was worth its price."""
     held: dict[int, _Held] = {}
     for _ in range(_PASSES):
         for place in range(_PLACES):
@@ -94,7 +94,7 @@ def grow_card(grower: Grower, refit: Refit, aims: tuple[Aim, ...], price: float)
                 refit.write_sums(aim.sign, grower.sums)
                 tests, pays = grower.grow(aim.sign, grower.max_length)
                 if pays:
-                    rivals.append(_Held(grower.covered, price * len(tests)))
+                    rivals.append(_Held(grower.covered, grower.price * len(tests)))
                     yield Grown(tests, aim.then)
             if not rivals:
                 break
