@@ -12,7 +12,7 @@ from .host.miner import Length, Miner, SupportMiner
 from .host.overview.parts import Figure, Line, Overview
 from .host.registry import Registry
 from .host.run import Interrupted, Run
-from .host.sections import Bar, Bars, Grid, Meaning, Paragraph, Section, format_cell
+from .host.sections import Bar, Bars, Document, Grid, Meaning, Paragraph, Section, format_cell
 from .host.spreadsheet import spreadsheet_csv
 from .host.stage import Stage
 from .model.alerts import AlertSet
@@ -67,6 +67,7 @@ __all__ = [
     "Counts",
     "Coverage",
     "DataOptions",
+    "Document",
     "Evaluation",
     "Figure",
     "FirstMatch",

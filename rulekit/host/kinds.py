@@ -7,10 +7,11 @@ from typing import ClassVar
 
 import pydantic
 
+from rulekit.errors import InputError
 from rulekit.host.component import Component
 from rulekit.host.context import Context, Purpose
 from rulekit.host.run import Run
-from rulekit.host.sections import Section
+from rulekit.host.sections import Document, Section
 from rulekit.host.stage import Stage
 from rulekit.model.rulesets import RuleSet
 from rulekit.table.table import Table
@@ -88,6 +89,10 @@ class Reporter(Component):
     @abc.abstractmethod
     def report(self, run: Run) -> str | bytes | Iterable[str] | Iterable[bytes]:
         """The content, whole or in chunks."""
+
+    def draw(self, document: Document) -> str | bytes | Iterable[str] | Iterable[bytes]:
+        """The same for a finding that is not a run. Only a reporter that defines this can write an audit."""
+        raise InputError("this reporter writes only the rules of a run.")
 
     def input_paths(self) -> dict[str, Path]:
         return {option: path for option, path in super().input_paths().items() if option != "path"}

@@ -2,9 +2,9 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from rulekit.values import Value, plain_value
 
@@ -103,6 +103,20 @@ class Section:
         object.__setattr__(self, "parts", list(self.parts))
         if strange := [part for part in self.parts if not isinstance(part, Part)]:
             raise TypeError(f"a section is made of Paragraph, Grid and Bars, not {type(strange[0]).__name__}")
+
+
+@dataclass(frozen=True, eq=False)
+class Document:
+    """A finding that is not a run, such as an audit, in the same plain parts."""
+
+    title: str
+    lead: Sequence[str]
+    """What was found, in a few plain sentences."""
+    sections: Sequence[Section]
+    notes: Sequence[str]
+    """Whatever qualifies it."""
+    record: Mapping[str, Any]
+    """Its figures for a program to read, as plain values that JSON can hold."""
 
 
 def format_cell(cell: Value | None) -> str:

@@ -1,5 +1,6 @@
 """The reporter `json`."""
 
+import json
 from collections.abc import Iterator
 from typing import ClassVar
 
@@ -15,6 +16,9 @@ class Json(rulekit.Reporter):
 
     def report(self, run: rulekit.Run) -> Iterator[str]:
         return rulekit.dump_rules(run.rules, run.record())
+
+    def draw(self, document: rulekit.Document) -> str:
+        return json.dumps(document.record, indent=1, ensure_ascii=False, allow_nan=False) + "\n"
 
 
 @rulekit.hookimpl

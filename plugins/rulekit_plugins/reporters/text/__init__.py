@@ -36,6 +36,13 @@ class Text(rulekit.Reporter):
         for line in itertools.chain(body, proof, _funnel(run), _sections(run), notes, advice):
             yield line + "\n"
 
+    def draw(self, document: rulekit.Document) -> str:
+        """No rules are to be read back from it, so its lines are not comments."""
+        paragraphs = [[document.title], *(textwrap.wrap(text, _PROSE_WIDTH) for text in document.lead)]
+        paragraphs += [list(section_lines(section)) for section in document.sections]
+        paragraphs += [textwrap.wrap(f"Note: {note}", _PROSE_WIDTH) for note in document.notes]
+        return "\n".join("".join(f"{_printable(line)}\n" for line in lines) for lines in paragraphs)
+
     def _set_lines(self, run: rulekit.Run) -> Iterator[str]:
         rules, order = run.rules, "first"
         yield from _comment(f"{plural(len(rules), 'rule')}, counted on {plural(run.table.total, 'row')}")
@@ -164,7 +171,11 @@ def _short(number: float) -> str:
 
 def _comment(text: str) -> list[str]:
     """One comment line, whatever line breaks the user's names hold; none for no text."""
-    return ["# " + "".join(char if char.isprintable() else " " for char in text)] if text else []
+    return [f"# {_printable(text)}"] if text else []
+
+
+def _printable(text: str) -> str:
+    return "".join(char if char.isprintable() else " " for char in text)
 
 
 def _wrapped(text: str) -> list[str]:
