@@ -24,18 +24,9 @@ class Html(rulekit.Reporter):
     )
 
     def report(self, run: rulekit.Run) -> str:
-        import jinja2
-
-        environment = jinja2.Environment(
-            loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=jinja2.StrictUndefined,
-            trim_blocks=True, lstrip_blocks=True,
-        )  # fmt: skip
-        environment.filters["count"] = lambda number: f"{round(number, 2):,}"
-        environment.filters["cell"] = rulekit.format_cell
-        environment.tests["paragraph"] = lambda part: isinstance(part, rulekit.Paragraph)
-        environment.tests["grid"] = lambda part: isinstance(part, rulekit.Grid)
         pool = views.Pool(run, self.limit)
-        return environment.get_template("page.html").render(
+        return _render(
+            "page.html",
             title=self.title or run.title,
             run=run,
             overview=run.overview,
@@ -43,6 +34,23 @@ class Html(rulekit.Reporter):
             pool=pool,
             data=json.dumps(pool.table(), allow_nan=False).replace("<", "\\u003c"),
         )
+
+    def draw(self, document: rulekit.Document) -> str:
+        return _render("document.html", title=self.title or document.title, document=document)
+
+
+def _render(template: str, **values: object) -> str:
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=jinja2.StrictUndefined,
+        trim_blocks=True, lstrip_blocks=True,
+    )  # fmt: skip
+    environment.filters["count"] = lambda number: f"{round(number, 2):,}"
+    environment.filters["cell"] = rulekit.format_cell
+    environment.tests["paragraph"] = lambda part: isinstance(part, rulekit.Paragraph)
+    environment.tests["grid"] = lambda part: isinstance(part, rulekit.Grid)
+    return environment.get_template(template).render(values)
 
 
 @rulekit.hookimpl
