@@ -22,13 +22,16 @@ class ChainFile:
     data: Path | None = None
     options: dict[str, Any] = field(default_factory=dict)
     seed: int = 0
+    validate: bool | None = None
+    """None leaves it to the chain."""
+    holdout: float | None = None
     components: dict[str, list[Any]] = field(default_factory=lambda: {kind: [] for kind in _SECTIONS.values()})
 
 
 def read_chain_file(path: Path, registry: Registry) -> ChainFile:
     document = read_toml(path)
     try:
-        known = ["data", "seed", *_SECTIONS]
+        known = ["data", "seed", "validate", "holdout", *_SECTIONS]
         if unknown := [key for key in document if key not in known]:
             raise InputError(f"there is no section {unknown[0]!r}.{did_you_mean(unknown[0], known)}")
         options = document.get("data", {})
@@ -36,6 +39,9 @@ def read_chain_file(path: Path, registry: Registry) -> ChainFile:
             raise InputError("write the data section as [data].")
         data = options.pop("path", None)
         result = ChainFile(None if data is None else _beside(path, Path(str(data))), options, document.get("seed", 0))
+        result.validate, result.holdout = document.get("validate"), document.get("holdout")
+        if not isinstance(result.validate, bool | None):
+            raise InputError(f"validate must be true or false, not {result.validate!r}.")
         for section, kind in _SECTIONS.items():
             tables = document.get(section, [])
             if not isinstance(tables, list) or not all(isinstance(each, dict) and "use" in each for each in tables):

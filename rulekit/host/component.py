@@ -47,6 +47,13 @@ class Component(pydantic.BaseModel):
     def check(self, table: Table) -> None:
         """Raise `InputError` if the options do not fit the table. Called before any stage runs."""
 
+    def is_open_ended(self) -> bool:
+        """Whether these options tell it to prove its result, or to watch the clock.
+
+        `rulekit run` then fits the chain only once, unless it is asked to validate.
+        """
+        return False
+
     @classmethod
     def examples(cls, table: Table, folder: Path) -> Iterable[Self]:
         """Instances for the conformance checks to run on `table`. Any files they need go in `folder`."""

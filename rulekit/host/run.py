@@ -15,6 +15,7 @@ from rulekit.host.overview import overview_of
 from rulekit.host.overview.parts import Overview
 from rulekit.host.sections import Meaning, Section
 from rulekit.host.stage import Stage
+from rulekit.host.unseen.parts import Estimate
 from rulekit.model.rulesets import Model, RuleList, RuleSet
 from rulekit.table.table import Table
 
@@ -47,6 +48,12 @@ class Run:
     """If no step was named, one line on which selector ran and what else to try."""
     _pool: RuleSet
     _desk: Desk
+    estimate: Estimate | None = None
+    """How well the result does on unseen rows, if that was measured."""
+    held_out: pd.DataFrame | None = None
+    """With `holdout`, each line's rows and its rate or mean, in training and held out. Indexed as a profile is."""
+    held_out_legend: str = ""
+    """What the figures of `held_out` mean for this kind of result."""
 
     def __repr__(self) -> str:
         return f"<Run of {' > '.join(stage.use for stage in self.stages)}: {self.rules!r}>"

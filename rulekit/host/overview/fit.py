@@ -1,5 +1,7 @@
 """Figures of groups of training rows, such as those that a line captures, and of a model's fit to them all."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
@@ -8,7 +10,7 @@ from rulekit.host.overview.parts import Figure
 from rulekit.host.sections import format_cell
 from rulekit.model.ranking import Ranking
 from rulekit.table.table import Table
-from rulekit.values import Array
+from rulekit.values import Array, Value
 
 
 def group_means(table: Table, groups: Array, count: int, values: Array) -> pd.DataFrame:
@@ -28,6 +30,21 @@ def group_means(table: Table, groups: Array, count: int, values: Array) -> pd.Da
             "effective": (total(1) ** 2 / total(importance)).fillna(0),
         }
     )
+
+
+def predicted_classes(answers: pd.DataFrame, table: Table) -> Array:
+    """For each line of a model's answers, the position of its prediction in the table's classes."""
+    kinds, labels = pd.factorize(answers["prediction"])
+    return np.asarray(np.array([table.class_index(label) for label in labels.tolist()])[kinds])
+
+
+def found_by_class(
+    classes: Sequence[Value], actual: Array, predicted: Array, weights: Array | None
+) -> dict[Value, float]:
+    """For each class that has rows, the share of them that is predicted as that class."""
+    weights = np.ones(len(actual)) if weights is None else weights
+    rows, right = (np.bincount(actual, each, len(classes)) for each in (weights, weights * (actual == predicted)))
+    return {label: float(right[place] / rows[place]) for place, label in enumerate(classes) if rows[place]}
 
 
 def ranking_fit(table: Table, scores: Array, positive: int) -> tuple[list[Figure], str]:

@@ -1,12 +1,13 @@
 """What an overview is made of."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import pandas as pd
 
 from rulekit.host.sections import Section
+from rulekit.values import Value
 
 
 class Line(NamedTuple):
@@ -48,3 +49,5 @@ class Overview:
     """What a reader needs in order to use the model."""
     charts: Sequence[Section] = ()
     """More, for a report with room."""
+    found: Mapping[Value, float] = field(default_factory=dict)
+    """For each class, the share of its training rows that the model predicts as that class."""
