@@ -12,7 +12,7 @@ _FIGURE = re.compile(r"[-+<>]?[\d,.]*%?")
 
 
 class Meaning(NamedTuple):
-    """What reports call a column of the rules, and a sentence on what it says."""
+    """What reports call a column of the rules, or another term, and a sentence on what it says."""
 
     label: str
     meaning: str
@@ -51,11 +51,12 @@ class Grid:
 
 @dataclass(frozen=True)
 class Bar:
-    """`values` are stacked, and `remark` stands beside them."""
+    """`values` are stacked, and `remark` stands beside them. A rule's bar has its number in the run as `rule`."""
 
     label: str
     values: Sequence[float]
     remark: str = ""
+    rule: int | None = None
 
     def __post_init__(self) -> None:
         _require_text("a bar's label and remark", [self.label, self.remark])
@@ -91,16 +92,21 @@ class Section:
     """With `restates_columns`, it only draws the rules' columns, so a report that prints those leaves it out.
 
     The other way about, it lays out `shows_columns` by rule number, so a report need not print those beside each rule.
+    A report with room explains `terms` beside it, and sets a `technical` one apart, with the proof and the stages.
     """
 
     title: str
     parts: Sequence[Part]
     restates_columns: bool = False
     shows_columns: Sequence[str] = ()
+    terms: Sequence[Meaning] = ()
+    technical: bool = False
 
     def __post_init__(self) -> None:
         _require_text("a section's title", [self.title])
         object.__setattr__(self, "parts", list(self.parts))
+        object.__setattr__(self, "terms", [Meaning(*term) for term in self.terms])
+        _require_text("a section's terms", [text for term in self.terms for text in term])
         if strange := [part for part in self.parts if not isinstance(part, Part)]:
             raise TypeError(f"a section is made of Paragraph, Grid and Bars, not {type(strange[0]).__name__}")
 

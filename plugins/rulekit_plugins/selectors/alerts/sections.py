@@ -9,6 +9,16 @@ from rulekit_plugins.selectors.alerts.objective import LIMITS
 if TYPE_CHECKING:
     from rulekit_plugins.selectors.alerts import Alerts
 
+_LIMIT_MEANINGS = {
+    "max_rate": "The largest share of all rows that may be flagged.",
+    "min_precision": "The least share of the flagged rows that must be right.",
+    "max_false_positive_rate": "The largest share of the other classes' rows that may be flagged by mistake.",
+}
+_PRECISION = rulekit.Meaning("Precision", "The share of the flagged rows that are right.")
+_RECALL = rulekit.Meaning("Recall", "The share of what is sought that is caught.")
+_BUDGET = rulekit.Meaning("Budget", "The largest share of all rows that may be flagged, which max_rate sets.")
+_POSITIVE = rulekit.Meaning("Positive rows", "The rows of the class that the rules seek.")
+
 
 def sections(options: "Alerts", facts: dict[str, Any]) -> Iterator[rulekit.Section]:
     if options.limits:
@@ -28,7 +38,8 @@ def _limits(limits: dict[str, float], facts: dict[str, Any]) -> rulekit.Section:
         )
     grid = rulekit.Grid(["Limit", "Set at", "Training rows", "To spare"], rows)
     note = rulekit.Paragraph("On new rows each figure will vary, and precision is usually a little lower.")
-    return rulekit.Section("Limits", [grid, note])
+    terms = [rulekit.Meaning(name, _LIMIT_MEANINGS[name]) for name in limits]
+    return rulekit.Section("Limits", [grid, note], terms=[*terms, _PRECISION])
 
 
 def _money(name: str, facts: dict[str, Any]) -> rulekit.Section:
@@ -37,7 +48,8 @@ def _money(name: str, facts: dict[str, Any]) -> rulekit.Section:
         ["Caught", caught, _percent(facts["value_recall"])],
         ["Missed", missed, _percent(1 - facts["value_recall"])],
     ]
-    return rulekit.Section(f"The {name} at stake", [rulekit.Grid(["Positive rows", name, "Share"], rows)])
+    grid = rulekit.Grid(["Positive rows", name, "Share"], rows)
+    return rulekit.Section(f"The {name} at stake", [grid], terms=[_POSITIVE])
 
 
 def _curve(options: "Alerts", points: list[dict[str, Any]]) -> rulekit.Section:
@@ -54,7 +66,8 @@ def _curve(options: "Alerts", points: list[dict[str, Any]]) -> rulekit.Section:
         f"The share of the {caught} that these candidates could catch in the training rows, by the share of rows "
         "flagged. Each bar is from a quick search with that max_rate as its only limit."
     )
-    return rulekit.Section("Recall against budget", [rulekit.Paragraph(note), rulekit.Bars(bars)])
+    terms = [_RECALL, _BUDGET, _PRECISION, _POSITIVE]
+    return rulekit.Section("Recall against budget", [rulekit.Paragraph(note), rulekit.Bars(bars)], terms=terms)
 
 
 def _percent(share: float | None) -> str | None:

@@ -3,6 +3,7 @@
 import rulekit
 
 _ROUNDING = 1e-9
+_HOW = "Each rule and condition is priced in wrong rows, so it is kept only if it saves more errors than it costs."
 
 
 def objective_section(rules: rulekit.RuleSet, facts: dict[str, float]) -> rulekit.Section:
@@ -20,4 +21,5 @@ def objective_section(rules: rulekit.RuleSet, facts: dict[str, float]) -> ruleki
     if others > _ROUNDING * facts["objective"]:
         terms.append(("Penalties on length and columns", others))
     terms.append(("Objective", facts["objective"]))
-    return rulekit.Section("What the list costs", [rulekit.Grid(["Term", "In rows"], terms)])
+    grid = rulekit.Grid(["Term", "In rows"], terms)
+    return rulekit.Section("What the list costs", [grid], terms=[rulekit.Meaning("In rows", _HOW)], technical=True)

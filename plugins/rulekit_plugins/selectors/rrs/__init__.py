@@ -46,7 +46,7 @@ class Rrs(rulekit.Selector):
         from rulekit_plugins.selectors.rrs.terms import compute_terms
 
         terms = dict(zip(TERMS, compute_terms(rules, table, context), strict=True))
-        weights = [self.weights.get(term, 1) for term in TERMS] if isinstance(self.weights, dict) else self.weights
+        weights = list(self._weight_of_each_term().values())
         scores = (np.array(weights) @ np.array(list(terms.values()))).round(12)  # so that equal scores tie
         bar = np.percentile(scores, self.percentile) if len(scores) else 0.0
         context.facts["threshold"] = bar = bar if self.min_score is None else max(bar, self.min_score)
@@ -57,7 +57,11 @@ class Rrs(rulekit.Selector):
         return kept.as_list(table.majority, table.target) if self.as_list else kept
 
     def report_sections(self, run: rulekit.Run, stage: rulekit.Stage) -> Iterable[rulekit.Section]:
-        return relevance_section(run.rules)
+        return relevance_section(run.rules, self._weight_of_each_term())
+
+    def _weight_of_each_term(self) -> dict[str, float]:
+        weights = [self.weights.get(term, 1) for term in TERMS] if isinstance(self.weights, dict) else self.weights
+        return dict(zip(TERMS, weights, strict=True))
 
 
 @rulekit.hookimpl

@@ -1,12 +1,14 @@
 """What `rrs` adds to reports."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 import rulekit
 
-SCORE = rulekit.Meaning("Relevance", "The weighted sum of the five terms.")
+SCORE = rulekit.Meaning(
+    "Relevance", "The weighted sum of five terms, which favour broad rules that others do not repeat."
+)
 TERM_MEANINGS = {
     "coverage": rulekit.Meaning("Coverage", "The share of rows that the rule covers."),
     "sparsity": rulekit.Meaning("Sparsity", "How widely its rows are spread, where the widest rule has 1."),
@@ -18,18 +20,25 @@ TERM_MEANINGS = {
 _FEATURED = 25
 
 
-def relevance_section(rules: rulekit.RuleSet) -> Iterator[rulekit.Section]:
-    """The terms of the best rules. A later stage may have rewritten some, which then have no score."""
+def relevance_section(rules: rulekit.RuleSet, weights: Mapping[str, float]) -> Iterator[rulekit.Section]:
+    """What each term adds to the best rules' scores. A later stage may have rewritten some, which then have none."""
     if not rules.measures.keys() >= {"rrs", *TERM_MEANINGS}:
         return
-    scored = np.flatnonzero(np.isfinite(rules.measures["rrs"]))
-    best = rules.take(scored[np.argsort(-rules.measures["rrs"][scored], kind="stable")][:_FEATURED])
+    scores = rules.measures["rrs"]
+    scored = np.flatnonzero(np.isfinite(scores))
     bars = [
-        rulekit.Bar(str(rule), [best.measures[term][place] for term in TERM_MEANINGS], f"score {score:.3f}")
-        for place, (rule, score) in enumerate(zip(best, best.measures["rrs"], strict=True))
+        rulekit.Bar(
+            str(rules[position]),
+            [weight * rules.measures[term][position] for term, weight in weights.items()],
+            f"score {scores[position]:.3f}",
+            rule=position + 1,
+        )
+        for position in scored[np.argsort(-scores[scored], kind="stable")][:_FEATURED].tolist()
     ]
     if bars:
-        among = f", of the best {len(best)} rules" if len(best) < len(rules) else ""
-        hint = rulekit.Paragraph(f"The five terms, before their weights{among}.")
-        terms = rulekit.Bars(bars, [meaning.label for meaning in TERM_MEANINGS.values()])
-        yield rulekit.Section("Relevance", [hint, terms], restates_columns=True)
+        among = f" These are the best {len(bars)} of {len(rules):,} rules." if len(bars) < len(rules) else ""
+        hint = rulekit.Paragraph(f"Each part is a term times its weight, and the parts add up to the score.{among}")
+        series = [f"{TERM_MEANINGS[term].label} times {weight:g}" for term, weight in weights.items()]
+        parts: list[rulekit.Paragraph | rulekit.Bars] = [hint, rulekit.Bars(bars, series)]
+        terms = [SCORE, *TERM_MEANINGS.values()]
+        yield rulekit.Section("Relevance", parts, restates_columns=True, terms=terms, technical=True)
