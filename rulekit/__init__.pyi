@@ -15,6 +15,7 @@ from .host.run import Interrupted, Run
 from .host.sections import Bar, Bars, Document, Grid, Meaning, Paragraph, Section, format_cell
 from .host.spreadsheet import spreadsheet_csv
 from .host.stage import Stage
+from .host.unseen.parts import Estimate, EstimatedFigure
 from .model.alerts import AlertSet
 from .model.exporting import export_notes, portable
 from .model.items import Items, PackedItems
@@ -68,6 +69,8 @@ __all__ = [
     "Coverage",
     "DataOptions",
     "Document",
+    "Estimate",
+    "EstimatedFigure",
     "Evaluation",
     "Figure",
     "FirstMatch",

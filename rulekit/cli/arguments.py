@@ -113,6 +113,9 @@ class Job:
     options: dict[str, Any]
     seed: int
     chain_file: Path | None
+    validate: bool | None
+    holdout: float | None
+    """These two are the chain file's."""
 
     def table(self) -> Table:
         return as_table(self.data, **self.options)
@@ -156,4 +159,5 @@ def make_job(
             out.remove(claimed[0])
     reporters += [registry.reporter_for(path).component(path=path) for path in out]
     named.reporters = (*filed.components["reporter"], *reporters)
-    return Job(named, data, {**filed.options, **given_options(flags)}, filed.seed if seed is None else seed, chain)
+    options = {**filed.options, **given_options(flags)}
+    return Job(named, data, options, filed.seed if seed is None else seed, chain, filed.validate, filed.holdout)

@@ -87,6 +87,11 @@ class RulesFile(pydantic.BaseModel):
     notes: list[str] = Field([], description="Whatever qualifies the result.")
     meanings: dict[str, Meaning] = Field({}, description="For the measures that stages added.")
     profile: list[dict[str, Any]] = Field([], description="How each line of a model did on the training rows.")
+    estimate: dict[str, Any] | None = Field(None, description="Figures on unseen rows, with 95% intervals.")
+    holdout: float | None = Field(None, description="The share of rows that the rules were not fitted to.")
+    held_out: dict[str, list[Any]] = Field(
+        {}, description="With holdout, columns of training and held-out figures, with an entry for each line."
+    )
     stages: list[dict[str, Any]] = Field([], description="What each source and selector was, and what it did.")
 
     @pydantic.model_validator(mode="after")

@@ -241,15 +241,15 @@ class Table:
 
     # Other tables
 
-    def take(self, rows: npt.ArrayLike, *, counted_once: bool = False) -> "Table":
+    def take(self, rows: npt.ArrayLike, *, counted_once: bool = False, counts: Array | None = None) -> "Table":
         """A table of some rows, with the same features and column types. It makes its own cuts.
 
-        With `counted_once`, each stands for itself, whatever its count was.
+        With `counted_once`, each stands for itself, whatever its count was. `counts` gives each a new one.
         """
         chosen = np.arange(len(self))[np.asarray(rows)]
         weights = self._weights.take(chosen)
-        if counted_once:
-            weights = dataclasses.replace(weights, counts=None)
+        if counted_once or counts is not None:
+            weights = dataclasses.replace(weights, counts=counts)
         changes: dict[str, Any] = {"ignore": (*self.options.ignore, *self._identifiers), "keep": self.features}
         changes["footer"] = 0  # whichever row is now last, it is data
         if self.target is not None and self.column(self.target).kind == "number":

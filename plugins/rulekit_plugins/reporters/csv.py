@@ -23,6 +23,11 @@ class Csv(rulekit.Reporter):
         if run.overview is not None:
             frame = _with_profile(frame, run.overview.profile)
             notes[:0] = [f"{line}." for line in (*run.overview.opening, *run.overview.closing)]
+        if run.held_out is not None:
+            frame = _with_profile(frame, run.held_out)
+            notes.insert(0, run.held_out_legend)
+        if run.estimate is not None:
+            notes[:0] = run.estimate.sentences
         if isinstance(rules, rulekit.RuleList):
             frame.loc[len(rules), "then"] = rules.else_line.removeprefix("ELSE ")
         if text := " ".join(filter(None, notes)):

@@ -95,6 +95,9 @@ class Alerts(rulekit.Selector):
         positive = table.classes[-1]
         return [cls(positive=positive), cls(positive=positive, max_rate=0.6)]
 
+    def is_open_ended(self) -> bool:
+        return self.effort == "prove" or self.time_limit is not None
+
     def check(self, table: rulekit.Table) -> None:
         Objective(self, table)
 

@@ -94,6 +94,9 @@ class Orl(rulekit.Selector):
     def budget(self) -> float:
         return math.inf if self.effort == "prove" else self.effort
 
+    def is_open_ended(self) -> bool:
+        return self.effort == "prove" or self.time_limit is not None
+
     def check(self, table: rulekit.Table) -> None:
         Objective(self, table, rulekit.RuleSet.from_rules([]))
 

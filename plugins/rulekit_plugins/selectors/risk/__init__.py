@@ -75,6 +75,9 @@ class Risk(rulekit.Selector):
     def budget(self) -> float:
         return math.inf if self.effort == "prove" else self.effort
 
+    def is_open_ended(self) -> bool:
+        return self.effort == "prove"
+
     def check(self, table: rulekit.Table) -> None:
         from rulekit_plugins.selectors.risk.objective import Objective
 

@@ -63,6 +63,9 @@ class ScorecardSelector(rulekit.Selector):
         1.0, description="A multiple of the default budget of work, or prove to go on until done."
     )
 
+    def is_open_ended(self) -> bool:
+        return self.effort == "prove"
+
     def check(self, table: rulekit.Table) -> None:
         if table.numbers is None:
             self.scale(table)
