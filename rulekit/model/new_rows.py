@@ -1,7 +1,7 @@
 """New rows, read as the rules' training rows were. The command line and Python both come through here."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -59,6 +59,19 @@ class NewRows:
         """The rows read so far."""
         return self._tally.rows
 
+    @property
+    def reading_notes(self) -> list[str]:
+        """What the user should know of how the rows so far were read."""
+        return [*self._origin.notes, *self._near_misses.values()]
+
+    def reread(self, piece: Table, columns: Mapping[str, ColumnReading]) -> Table:
+        """The rows of a piece, with these columns read so: an outcome, say, or those of other rules."""
+        if self.are_baskets:
+            return piece
+        if isinstance(self._rows, Table):
+            return self._rows.read_as(columns)
+        return Table(piece.frame, saved=columns, origin=self._origin, **dict(self._options))
+
     def __iter__(self) -> Iterator[Table]:
         """Each piece is held back until the next is read, so that a refusal of a short batch comes before any of it."""
         held: Table | None = None
@@ -70,7 +83,7 @@ class NewRows:
             held = table
         if self._options.unfamiliar == "ask":
             self._tally.refuse_a_strange_column()
-        for note in [*self._origin.notes, *self._near_misses.values(), *self._tally.notes()]:
+        for note in [*self.reading_notes, *self._tally.notes()]:
             note_log.warning("%s", note)
         if held is not None:
             yield held

@@ -19,6 +19,7 @@ from rulekit.errors import InputError, plural
 from rulekit.model import outcomes
 from rulekit.model.familiarity import unfamiliar_names
 from rulekit.model.new_rows import NewRows, Rows, tested_columns
+from rulekit.model.training import Training
 from rulekit.reading.saved import ColumnReading, Reading
 from rulekit.rules.array import RuleArray, distinct_rows, ids_of, stacked_ids
 from rulekit.rules.condition import Condition, format_conditions
@@ -37,6 +38,8 @@ class RuleSet(RuleArray["RuleSet"]):
     decides: ClassVar[str | None] = None
     """How a model comes to an outcome. A plain set does not."""
     ordered: ClassVar[bool] = False
+    training: Training | None = None
+    """More figures of the training rows, for audits. A chain's result has them, and rules made from it do not."""
 
     def __init__(self, vocabulary: Sequence[Condition], if_ids: npt.ArrayLike, then_ids: npt.ArrayLike) -> None:
         super().__init__(vocabulary, if_ids, then_ids)
@@ -111,6 +114,7 @@ class RuleSet(RuleArray["RuleSet"]):
         table = table.read_as(self._remembered())
         stale = {name for name, identity in self._measured_on.items() if identity != table.identity}
         result = copy.copy(self)
+        result.training = None
         result.measures = recounted(self.measures, stale, table.coverage(self).counts())
         result._measured_on = dict.fromkeys(result.measures, table.identity)
         used = [condition.column for condition in (*self.conditions_used(), *self.conditions_used(then=True))]

@@ -85,7 +85,9 @@ def rules_from_json(document: Any) -> RuleSet:
     }
     options = file.data.model_copy(update={"target": file.data.target or file.target})
     rules = rules.with_reading(Reading(columns, options))
-    return model_from_fields(rules, file, document)
+    rules = model_from_fields(rules, file, document)
+    rules.training = file.training
+    return rules
 
 
 def _validated(kind: type[Entry], fields: Any) -> Entry:

@@ -36,6 +36,8 @@ def dump_rules(rules: RuleSet, record: Mapping[str, Any] | None = None) -> Itera
     tail["columns"] = {name: column.kind for name, column in columns.items()}
     tail["reading"] = {name: each.model_dump(exclude={"kind"}, exclude_defaults=True) for name, each in columns.items()}
     tail["data"] = rules.reading.options.model_dump(exclude_defaults=True)
+    if rules.training is not None:
+        tail["training"] = rules.training.model_dump(exclude_defaults=True)
     for key, value in {**tail, **(record or {})}.items():
         yield f",\n {_json(key)}: {_json(value)}"
     yield "\n}\n"

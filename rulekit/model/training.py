@@ -1,0 +1,52 @@
+"""What rules remember of their training rows, beside each rule's counts, so that an audit can tell what has changed."""
+
+from typing import Annotated
+
+import pydantic
+from pydantic import Field
+
+from rulekit.rules.condition import OPS, Condition
+from rulekit.values import Value
+
+_Rows = Annotated[float, Field(ge=0)]
+_CONFIG = pydantic.ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class ConditionRows(pydantic.BaseModel):
+    """A test on one column, and the training rows that passed it."""
+
+    model_config = _CONFIG
+
+    column: str
+    op: str = Field(json_schema_extra={"enum": list(OPS)})
+    value: Value | tuple[Value, ...] | None = None
+    or_missing: bool = False
+    rows: _Rows
+
+    @property
+    def condition(self) -> Condition:
+        return Condition(self.column, self.op, self.value, self.or_missing)
+
+
+class Training(pydantic.BaseModel):
+    """Figures of the training rows, for audits. Rows are counted by weight."""
+
+    model_config = _CONFIG
+
+    rows: float = Field(gt=0)
+    effective_rows: float = Field(gt=0, description="How many rows of equal weight would tell as much.")
+    conditions: tuple[ConditionRows, ...] = Field(
+        (), description="Each condition of an IF, and each tested column's blanks and rounded quartiles."
+    )
+    class_rows: dict[str, _Rows] = Field({}, description="The rows of each class.")
+    means: tuple[float | None, ...] = Field(
+        (), description="Of a number: for each rule, then a list's default, then all rows. A list's rule has its own."
+    )
+    spreads: tuple[_Rows | None, ...] = Field((), description="The standard deviations about those means.")
+    mean_absolute_error: _Rows | None = None
+    root_mean_squared_error: _Rows | None = None
+    band_edges: tuple[float, ...] = Field((), description="A scorecard's scores at which a new band begins.")
+    band_rows: tuple[_Rows, ...] = Field((), description="The rows below the first edge, and from each edge on.")
+    score_rows: tuple[tuple[int, _Rows, _Rows], ...] = Field(
+        (), description="For a scorecard of classes: each score, with its rows of either class."
+    )
