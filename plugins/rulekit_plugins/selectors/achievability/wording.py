@@ -16,6 +16,13 @@ MEANINGS = {
 }
 
 _FEATURED = 25
+_TERMS = (
+    rulekit.Meaning("FOR", "Who the action is for, by what cannot change."),
+    rulekit.Meaning("CHANGE TO", "What they would have to change."),
+    rulekit.Meaning("Can follow it", "The rows that can make the change, and would probably gain. Bars show these."),
+    rulekit.Meaning("Confidence", "Of the rows that already meet the whole rule, the share with the wanted outcome."),
+    MEANINGS["cost"],
+)
 
 
 def in_words(rules: rulekit.RuleSet, by_cost: rulekit.Array, changeable: Collection[str]) -> dict[str, list[str]]:
@@ -36,16 +43,17 @@ def actions_section(rules: rulekit.RuleSet) -> Iterator[rulekit.Section]:
     """The first rules. A later stage may have rewritten some, which are then no longer known to be actions."""
     if not rules.measures.keys() >= MEANINGS.keys():
         return
-    actions = np.flatnonzero(np.isfinite(rules.measures["relevant"]))
+    actions = np.flatnonzero(np.isfinite(rules.measures["relevant"]))[:_FEATURED]
     bars = [
         rulekit.Bar(
             f"FOR {action['who']} CHANGE TO {action['change']}",
             [action["relevant"]],
             f"{rulekit.plural(action['relevant'], 'row')} can follow it. "
             f"Confidence {action['confidence']:.1%}. Cost: {action['cost']}.",
+            rule=position + 1,
         )
-        for action in rules.take(actions[:_FEATURED]).to_frame().to_dict("records")
+        for position, action in zip(actions.tolist(), rules.take(actions).to_frame().to_dict("records"), strict=True)
     ]
     if bars:
         cut_short = [rulekit.Paragraph(f"The first {len(bars)} of {len(rules):,}.")] if len(bars) < len(rules) else []
-        yield rulekit.Section("Actions", [*cut_short, rulekit.Bars(bars)], restates_columns=True)
+        yield rulekit.Section("Actions", [*cut_short, rulekit.Bars(bars)], restates_columns=True, terms=_TERMS)

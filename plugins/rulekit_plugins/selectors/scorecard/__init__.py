@@ -88,7 +88,7 @@ class ScorecardSelector(rulekit.Selector):
         if stage.is_proved and stage.rules_out:
             cost = rulekit.format_cell(stage.facts["rounding_cost"])
             text = f"It is of the choice of rules, with points before rounding. Rounding adds {cost} to the objective."
-            yield rulekit.Section("What the proof covers", [rulekit.Paragraph(text)])
+            yield rulekit.Section("What the proof covers", [rulekit.Paragraph(text)], technical=True)
 
     def scale(self, table: rulekit.Table) -> tuple[rulekit.Odds, int]:
         """For classes: how scores become probabilities, and the least score that predicts the positive class."""

@@ -27,6 +27,10 @@ _LEGEND = (
     "p allows for every rule that could have been tried. The figures do not, so expect milder ones in future data.",
 )
 _MEAN = Meaning("Mean", "The target's mean over the segment's rows, with any strays pulled in.")
+_INTERVAL = Meaning("95% interval", "The range in which the segment's true figure probably lies.")
+_LIFT = Meaning("Lift", "The rate over the overall one: at 2, THEN is twice as common in the segment.")
+_DIFFERENCE = Meaning("Difference", "The segment's mean less the overall one.")
+_P = Meaning("p", "How often luck alone would give a segment that stands out so much. Under 0.05 is rarely.")
 
 
 def with_figures(
@@ -85,7 +89,9 @@ def sections(run: rulekit.Run) -> Iterator[rulekit.Section]:
     parts: list[rulekit.Grid | rulekit.Paragraph] = [rulekit.Grid(header, lines), *map(rulekit.Paragraph, remarks)]
     thens = rules.to_frame()["then"].unique()
     title = f"Segments that lean to {thens[0]}" if len(thens) == 1 and table.target is not None else "Segments"
-    yield rulekit.Section(title, parts, shows_columns=list(_COLUMNS))
+    figure, contrast = (_MEAN, _DIFFERENCE) if is_number else (_COLUMNS["level"], _LIFT)
+    terms = [_COLUMNS["share"], figure, _INTERVAL, _COLUMNS["overall"], contrast, _P]
+    yield rulekit.Section(title, parts, shows_columns=list(_COLUMNS), terms=terms)
 
 
 def _names(rules: rulekit.RuleSet, table: rulekit.Table) -> list[str]:
