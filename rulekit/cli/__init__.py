@@ -2,7 +2,7 @@
 
 import click
 
-from rulekit.cli import check, evaluate, new_plugin, plugins, predict, run
+from rulekit.cli import audit, check, evaluate, new_plugin, plugins, predict, run
 from rulekit.defaults import DISTRIBUTION
 
 
@@ -21,6 +21,7 @@ for command in (
     predict.predict,
     predict.match,
     evaluate.evaluate,
+    audit.audit,
     plugins.plugins,
     check.check,
     new_plugin.new_plugin,

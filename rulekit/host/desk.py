@@ -1,6 +1,6 @@
-"""Calling reporters, and stages' sections, for a finished run."""
+"""Calling reporters for a finished run or a document, and stages for their sections."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from rulekit.host.guard import guarded, misbehaved
 from rulekit.host.kinds import Reporter, RuleStep
 from rulekit.host.registry import Registry
 from rulekit.host.run import Run
-from rulekit.host.sections import Section
+from rulekit.host.sections import Document, Section
 from rulekit.logs import note_log
 from rulekit.model.rulesets import Model, RuleList
 
@@ -40,6 +40,26 @@ class ReportDesk:
             if reporter.path is None:
                 output.write_stdout(self._chunks(run, reporter))
 
+    def drawer(self, step: Component | str | None, path: Path | None = None) -> Reporter:
+        """A reporter that can draw a document: the one named, or else the one that claims the suffix of `path`."""
+        if step is None:
+            assert path is not None
+            step = self.registry.reporter_for(path, drawing=True).component()
+        reporter = self._reporter(step)
+        if not reporter.draws():
+            raise InputError(f"{reporter.name}: this reporter writes only the rules of a run.")
+        reporter = reporter if path is None else reporter.model_copy(update={"path": path})
+        _check_suffix(reporter)
+        return reporter
+
+    def drawn(self, document: Document, reporter: Reporter) -> Iterator[Any]:
+        return self._typed(reporter, lambda: reporter.draw(document))
+
+    def save_document(self, document: Document, reporter: Reporter, inputs: Sequence[Path]) -> None:
+        assert reporter.path is not None
+        output.check_outputs([reporter.path], inputs)
+        output.write_files([(reporter.path, self.drawn(document, reporter))])
+
     def sections(self, run: Run, position: int) -> list[Section]:
         component = run.components[position]
         assert isinstance(component, RuleStep)  # only those make stages
@@ -58,18 +78,13 @@ class ReportDesk:
             givers = [e.component.name for e in self.registry.entries if lacking[0] in e.component.gives_artifacts]
             advice = f"Add {' or '.join(givers) or 'one'}."
             raise InputError(f"{reporter.name}: no stage leaves the {lacking[0]!r} that it reports. {advice}")
-        suffix = reporter.path.suffix.lower() if reporter.path else ""
-        if reporter.content_type is str and suffix in output.BINARY_SUFFIXES:
-            raise InputError(
-                f"{reporter.name}: this reporter writes text, and not {suffix} files. Choose another name."
-            )
+        _check_suffix(reporter)
 
     def _reporter(self, step: Component | str) -> Reporter:
         reporter: Reporter = steps.resolve(self.registry, "reporter", step)
         return reporter
 
     def _chunks(self, run: Run, reporter: Reporter) -> Iterator[Any]:
-        """A reporter's content, always in chunks of its declared type."""
         self.check(reporter, isinstance(run.rules, RuleList), list(run.artifacts))
         if reporter.api_version == 1 and isinstance(run.rules, Model) and type(run.rules) is not RuleList:
             note_log.warning(
@@ -77,12 +92,22 @@ class ReportDesk:
                 reporter.name,
                 run.rules.title.lower(),
             )
+        yield from self._typed(reporter, lambda: reporter.report(run))
+
+    def _typed(self, reporter: Reporter, content: Callable[[], object]) -> Iterator[Any]:
+        """A reporter's content, always in chunks of its declared type."""
         entry = self.registry.entry_of(reporter)
         with guarded(entry):
-            for chunk in as_chunks(reporter.report(run)):
+            for chunk in as_chunks(content()):
                 if not isinstance(chunk, reporter.content_type):
                     raise misbehaved(entry, f"returned {type(chunk).__name__}, not {reporter.content_type.__name__}.")
                 yield chunk
+
+
+def _check_suffix(reporter: Reporter) -> None:
+    suffix = reporter.path.suffix.lower() if reporter.path else ""
+    if reporter.content_type is str and suffix in output.BINARY_SUFFIXES:
+        raise InputError(f"{reporter.name}: this reporter writes text, and not {suffix} files. Choose another name.")
 
 
 def as_chunks(content: object) -> Iterable[object]:

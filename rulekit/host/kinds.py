@@ -94,5 +94,10 @@ class Reporter(Component):
         """The same for a finding that is not a run. Only a reporter that defines this can write an audit."""
         raise InputError("this reporter writes only the rules of a run.")
 
+    @classmethod
+    def draws(cls) -> bool:
+        """Whether it defines `draw`."""
+        return cls.draw is not Reporter.draw
+
     def input_paths(self) -> dict[str, Path]:
         return {option: path for option, path in super().input_paths().items() if option != "path"}

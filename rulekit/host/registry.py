@@ -115,9 +115,11 @@ class Registry:
     def entry_of(self, component: Component) -> Entry:
         return next((entry for entry in self.entries if entry.component is type(component)), Entry(type(component)))
 
-    def reporter_for(self, path: Path) -> Entry:
-        """The one reporter that claims the path's suffix."""
-        claims = [(suffix, entry) for entry in self.entries for suffix in getattr(entry.component, "suffixes", ())]
+    def reporter_for(self, path: Path, drawing: bool = False) -> Entry:
+        """The one reporter that claims the path's suffix. With `drawing`, among those that can draw a document."""
+        reporters = [entry for entry in self.entries if entry.component.kind == "reporter"]
+        able = [entry for entry in reporters if entry.component.draws() or not drawing]
+        claims = [(suffix, entry) for entry in able for suffix in entry.component.suffixes]
         found = [entry for suffix, entry in claims if path.name.lower().endswith(suffix)]
         if not found:
             known = ", ".join(sorted({suffix for suffix, _ in claims}))

@@ -1,0 +1,77 @@
+"""Auditing rules on new rows."""
+
+import functools
+import operator
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rulekit.auditing.batch.groups import Period
+from rulekit.auditing.batch.outcome import is_about_a_number
+from rulekit.auditing.batch.reader import Batch
+from rulekit.auditing.counting.audit_counts import count_piece
+from rulekit.auditing.finding import Finding, Rules, as_rules, files_among
+from rulekit.auditing.statistics.audit_figures import AuditFigures, audit_figures
+from rulekit.auditing.statistics.baseline import baseline_of
+from rulekit.auditing.wording.audit_document import audit_document
+from rulekit.auditing.wording.notes import label_notes, step_notes
+from rulekit.auditing.wording.words import Setting
+from rulekit.host.sections import Document
+from rulekit.model.new_rows import Rows
+from rulekit.model.rulesets import RuleSet
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Audit(Finding, AuditFigures):
+    """How some rules do on new rows, beside how they did in training. docs/auditing.md describes each table."""
+
+    notes: list[str]
+    _audited: RuleSet
+    _setting: Setting
+
+    @functools.cached_property
+    def document(self) -> Document:
+        return audit_document(self, self._audited, self._setting, self.notes)
+
+
+def audit(
+    rules: Rules,
+    data: Rows,
+    target: str | None = None,
+    *,
+    by: str | None = None,
+    period: Period | None = None,
+    **options: Any,
+) -> Audit:
+    """Check rules, or a file of them, on a frame, a file or baskets. A file is read in pieces.
+
+    `by` names a column to split the rows by, and dates are split by `period`. `options` are the data options of how
+    to read, and `weight`, `count` and `positive`. The target, weight and count are by default those of training.
+    """
+    loaded = as_rules(rules)
+    batch = Batch([loaded], data, by, period, {"target": target, **options})
+    counts = functools.reduce(operator.add, (count_piece(loaded, piece) for piece in batch))
+    figures = audit_figures(loaded, counts, batch.outcome, batch.groups, batch.positive)
+    notes = [
+        *batch.notes,
+        *label_notes([loaded], batch, figures.rows, figures.labelled_rows, figures.classes["rows"].to_numpy()),
+        *step_notes([loaded]),
+        *_what_the_file_lacks(loaded, figures),
+    ]
+    inputs = files_among(rules, batch.path)
+    return Audit(**vars(figures), inputs=inputs, notes=notes, _audited=loaded, _setting=Setting.of(batch))
+
+
+def has_training_figures(rules: RuleSet) -> bool:
+    return baseline_of(rules, 1) is not None
+
+
+def _what_the_file_lacks(rules: RuleSet, figures: AuditFigures) -> Iterator[str]:
+    if rules.training is None and not np.isnan(figures.training_rows):
+        means = " Nor do they hold each line's training mean." if is_about_a_number(rules) and rules.ordered else ""
+        yield (
+            "These rules hold no training figures of their columns, so a changed column shows only through unfamiliar "
+            f"cells and the rules that test it.{means} A new run on the training rows saves them."
+        )

@@ -1,0 +1,1 @@
+"""New rows in pieces, with their outcomes, weights and groups."""

@@ -1,0 +1,209 @@
+"""Reading a batch of new rows for one or two sets of rules, a piece at a time."""
+
+import os
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rulekit.auditing.batch.groups import MOST_GROUPS, Groups, Period
+from rulekit.auditing.batch.outcome import UNLABELLED, Outcome
+from rulekit.auditing.batch.piece import Piece
+from rulekit.errors import InputError, did_you_mean, plural
+from rulekit.logs import progress_log
+from rulekit.model.new_rows import NewRows, Rows, tested_columns
+from rulekit.model.rulesets import Model, RuleSet
+from rulekit.reading.options import spelled_as_in
+from rulekit.reading.saved import ColumnReading, Reading
+from rulekit.table.column import Column
+from rulekit.table.table import Table
+from rulekit.values import Array
+
+OWN_OPTIONS = ("target", "weight", "count", "positive")
+"""The data options that a batch takes beside those of how to read."""
+_MOST_LINES_OF_ALL_GROUPS = 2_000_000  # about 100 MB of sums
+_SEEN_IN_TRAINING = {"span", "had_missing"}  # of a reading, what has no effect on how a cell is read
+
+
+class Batch:
+    """Iterating gives each `Piece`. `outcome`, `groups` and `notes` are complete once all have been read."""
+
+    def __init__(
+        self, rule_sets: list[RuleSet], data: Rows, by: str | None, period: Period | None, options: Mapping[str, Any]
+    ) -> None:
+        self._rule_sets, self._given = rule_sets, {name: options.get(name) for name in OWN_OPTIONS}
+        self._table = data if isinstance(data, Table) else None
+        self.path = Path(data) if isinstance(data, str | os.PathLike) else self._table and self._table.path
+        self.outcome = Outcome(rule_sets)
+        self.positive = self._given["positive"]
+        self._rows = self._new_rows(data, {name: options[name] for name in options if name not in OWN_OPTIONS})
+        self.are_baskets = self._rows.are_baskets
+        self.groups = self._groups(by, period)
+        self.columns: dict[str, str] = {}
+        """What the rows call their target, weight and count, where they have those."""
+        self._notes: list[str] = []
+        self._check_options()
+
+    @property
+    def notes(self) -> list[str]:
+        return [*self._rows.reading_notes, *self._notes]
+
+    def __iter__(self) -> Iterator[Piece]:
+        earlier_rows, total = 0, 0.0
+        for table in self._rows:
+            if not len(table):
+                continue
+            if not earlier_rows:
+                self._find_columns(table)
+            piece = self._piece(table, earlier_rows)
+            earlier_rows, total = earlier_rows + len(table), total + piece.weights.sum()
+            progress_log.info("%s done", plural(earlier_rows, "row"))
+            yield piece
+        if not total:
+            raise InputError("Every row's weight or count is zero." if earlier_rows else "The table has no rows.")
+
+    def _new_rows(self, data: Rows, options: dict[str, Any]) -> NewRows:
+        """A column that is wholly unlike training is a finding here, and no reason to stop."""
+        if isinstance(data, Table):
+            data = data.with_options(unfamiliar="allow")
+        else:
+            options = {"unfamiliar": "allow"} | options
+        tested = {name: column for rules in reversed(self._rule_sets) for name, column in rules.tested.items()}
+        reading = Reading(tested, self._rule_sets[0].reading.options)
+        ifs = [condition for rules in self._rule_sets for condition in rules.conditions_used()]
+        thens = [condition for rules in self._rule_sets for condition in rules.conditions_used(then=True)]
+        self._then_readings = {
+            name: column
+            for rules in reversed(self._rule_sets)
+            for name, column in tested_columns(rules.conditions_used(then=True), rules.reading).items()
+            if name != self.outcome.target and not isinstance(rules, Model)
+        }
+        rows = NewRows(data, ifs, reading, **options)
+        return NewRows(data, [*ifs, *thens], reading, **options) if rows.are_baskets else rows
+
+    def _groups(self, by: str | None, period: Period | None) -> Groups | None:
+        if by is None:
+            if period is not None:
+                raise InputError("A period needs a column of dates to split by. Name one with 'by'.")
+            return None
+        lines = max(len(rules) for rules in self._rule_sets) + 1
+        return Groups(by, period, self._rows.columns.get(by), min(MOST_GROUPS, _MOST_LINES_OF_ALL_GROUPS // lines))
+
+    def _check_options(self) -> None:
+        given = [name for name in ("weight", "count") if self._given[name] is not None]
+        if self._table is not None and given:
+            raise InputError("A Table already has its options. Give them when you make it.")
+        if self.are_baskets and (self.groups or any(self._given[name] for name in ("target", "weight", "count"))):
+            raise InputError("Baskets have only items, so they take no target, weight, count or column to split by.")
+        if self._given["target"] and self.outcome.target is None and not self.outcome.classes:
+            raise InputError("These rules have THENs on several columns, so they take no target.")
+        if self.positive is not None and not self.outcome.classes:
+            raise InputError("'positive' names a class, and these rules are not about classes.")
+
+    def _find_columns(self, table: Table) -> None:
+        names = [*table.frame.columns, *table.inputs]
+        if self.are_baskets:
+            names = list(self._rows.columns)
+        if self.groups is not None:
+            self.groups.column = _required(names, "by", self.groups.column)
+        trained = self._rule_sets[0].reading.options
+        usual = {"target": (self._table and self._table.target) or self.outcome.target}
+        if self._table is None:
+            usual |= {"weight": trained.weight, "count": trained.count}
+        for option, name in usual.items():
+            if self._given[option]:
+                self.columns[option] = _required(names, option, str(self._given[option]))
+            elif self._given[option] is None and name is not None:  # an empty name means none
+                self._take_as_in_training(names, option, name)
+        absent = [name for name in self._then_readings if spelled_as_in(names, name) not in names]
+        self._then_readings = {name: each for name, each in self._then_readings.items() if name not in absent}
+        if absent:
+            self._notes.append(f"The rows have no column {absent[0]!r}, so rules with it in THEN have no rate.")
+
+    def _take_as_in_training(self, names: Collection[str], option: str, name: str) -> None:
+        if (spelled := spelled_as_in(names, name)) in names:
+            self.columns[option] = spelled
+            if option != "target":
+                self._notes.append(f"As in training, {spelled!r} is each row's {option}.")
+        elif option == "target":
+            self._notes.append(f"The rows have no column {name!r}. If another holds the outcomes, name it as 'target'.")
+        elif option == "weight":
+            self._notes.append(
+                f"Training rows were weighted by {name!r}, which these rows lack. That alone may move shares and rates."
+            )
+
+    def _piece(self, table: Table, earlier_rows: int) -> Piece:
+        weights, squares = self._weights(table, earlier_rows)
+        columns = {name: self._column(table, name, reading) for name, reading in self._then_readings.items()}
+        labels = np.full(len(table), UNLABELLED)
+        numbers = np.full(len(table), np.nan) if self.outcome.is_number else None
+        if "target" in self.columns:
+            column = self.outcome.column(self._column(table, self.columns["target"], self.outcome.reading))
+            columns[str(self.outcome.target)], labels = column, self.outcome.labels(column)
+            numbers = self.outcome.numbers(column, earlier_rows) if self.outcome.is_number else None
+        return Piece(
+            tables=[self._as_read_by(rules, table) for rules in self._rule_sets],
+            earlier_rows=earlier_rows,
+            weights=weights,
+            squares=squares,
+            groups=self._group_of_rows(table),
+            labels=labels,
+            numbers=numbers,
+            target=self.outcome.target,
+            then_columns=columns,
+        )
+
+    def _column(self, table: Table, name: str, reading: ColumnReading) -> Column:
+        is_read = self._rows.columns.get(name) == reading
+        return (table if is_read else self._rows.reread(table, {name: reading})).column(name)
+
+    def _as_read_by(self, rules: RuleSet, table: Table) -> Table:
+        tested, read = rules.tested, self._rows.columns
+        agrees = all(
+            each == read[name]
+            or each.model_dump(exclude=_SEEN_IN_TRAINING) == read[name].model_dump(exclude=_SEEN_IN_TRAINING)
+            for name, each in tested.items()
+        )
+        return table if agrees else self._rows.reread(table, tested)
+
+    def _group_of_rows(self, table: Table) -> Array:
+        groups = self.groups
+        if groups is None:
+            return np.zeros(len(table), np.intp)
+        if groups.reading is None:
+            as_text = self._column(table, groups.column, ColumnReading(kind="text"))
+            groups.settle(as_text)
+            if groups.reading is None:
+                return groups.of(as_text)
+        return groups.of(self._column(table, groups.column, groups.reading))
+
+    def _weights(self, table: Table, earlier_rows: int) -> tuple[Array, Array]:
+        """Weight times count, and squared weight times count. If no row has a weight, they are one array."""
+        if self._table is not None:
+            weights = np.ones(len(table)) if table.weights is None else table.weights
+            return weights, weights**2 / (1 if table.counts is None else table.counts)
+        counts = self._amounts(table, "count", earlier_rows)
+        if "weight" not in self.columns:
+            return counts, counts
+        importance = self._amounts(table, "weight", earlier_rows)
+        return counts * importance, counts * importance**2
+
+    def _amounts(self, table: Table, option: str, earlier_rows: int) -> Array:
+        if option not in self.columns:
+            return np.ones(len(table))
+        name = self.columns[option]
+        amounts = self._column(table, name, ColumnReading(kind="number")).data
+        good = np.isfinite(amounts) & (amounts >= 0) & ((amounts == np.floor(amounts)) | (option == "weight"))
+        if not good.all():
+            raise InputError(
+                f"The {option} column {name!r} must hold {'numbers' if option == 'weight' else 'whole numbers'} of 0 "
+                f"or more; data row {earlier_rows + int(good.argmin()) + 1} does not."
+            )
+        return amounts
+
+
+def _required(names: Collection[str], option: str, name: str) -> str:
+    if (spelled := spelled_as_in(names, name)) not in names:
+        raise InputError(f"{option}: the table has no column {name!r}.{did_you_mean(name, dict.fromkeys(names))}")
+    return spelled

@@ -1,0 +1,1 @@
+"""Sums to figures, intervals and tests. Nothing here sees a row or words a sentence."""

@@ -1,0 +1,1 @@
+"""Figures to the sentences and tables of a `Document`."""

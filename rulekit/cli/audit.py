@@ -1,0 +1,53 @@
+"""`rulekit audit`."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from rulekit.cli import terminal
+from rulekit.cli.arguments import PATH, given_options
+from rulekit.cli.findings import Reports, finding_flags
+from rulekit.errors import InputError
+from rulekit.host import output
+from rulekit.rulefiles.loading import load_rules
+
+_DRIFTED = 3  # the exit code. 1 is an error, and 2 a mistake in the arguments
+
+
+@terminal.command
+@click.argument("model", type=PATH)
+@click.argument("data", type=PATH)
+@click.option("--fail-on-drift", is_flag=True, help="Exit with 3 if a change is both large and beyond chance.")
+@click.option("--out", multiple=True, type=PATH, metavar="FILE", help="Also write the audit, as .txt, .json or .html.")
+@finding_flags
+def audit(
+    model: Path,
+    data: Path,
+    fail_on_drift: bool,
+    out: Sequence[Path],
+    report: Sequence[str],
+    disable: Sequence[str],
+    **flags: Any,
+) -> None:
+    """Check whether saved or hand-written rules still hold on new rows."""
+    from rulekit.auditing import audits  # which loads SciPy
+
+    reports = Reports(out, report, disable)
+    output.check_outputs(reports.paths, [model, data])
+    rules = load_rules(model)
+    if fail_on_drift and not audits.has_training_figures(rules):
+        raise InputError(
+            f"--fail-on-drift compares with training, and {model} holds no training figures. Count the rules on the "
+            f'rows that they are known to suit, and audit that file: rulekit run ROWS --target COLUMN --source "file '
+            f'path={model}" --out counted.json'
+        )
+    with terminal.progress(notes=False):  # the audit has them
+        result = audits.audit(rules, data, **given_options(flags))
+    output.write_files(reports.files(result.document))
+    reports.show(result.document, reports.paths)
+    if fail_on_drift and result.drifted:
+        click.echo(result.document.lead[0], err=True)
+        sys.exit(_DRIFTED)

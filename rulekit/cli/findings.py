@@ -1,0 +1,61 @@
+"""What `rulekit audit` and `rulekit compare` share: their flags, and writing what they found."""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from rulekit.cli.arguments import F, data_flags, disable_flag, discover
+from rulekit.defaults import SCREEN_REPORTER
+from rulekit.host import output
+from rulekit.host.desk import ReportDesk
+from rulekit.host.sections import Document
+from rulekit.reading.options import NEW_ROW_OPTIONS
+
+_AS_IN_TRAINING = 'By default that of training, if the rows have it. "" is none.'
+
+
+def finding_flags(function: F) -> F:
+    flags: list[Callable[[F], F]] = [
+        click.option("--by", metavar="COLUMN", help="Also give the figures of each group, or of each period of dates."),
+        click.option("--period", metavar="day|week|month|quarter|year", help="For dates under --by. By default month."),
+        click.option("--report", multiple=True, metavar="STEP", help='A reporter by name: "json" prints JSON.'),
+        click.option("--target", metavar="COLUMN", help=f"The actual outcomes. {_AS_IN_TRAINING}"),
+        click.option("--weight", metavar="COLUMN", help=f"How much each row matters. {_AS_IN_TRAINING}"),
+        click.option("--count", metavar="COLUMN", help=f"How many rows each row stands for. {_AS_IN_TRAINING}"),
+        click.option("--positive", metavar="CLASS", help="The class that precision and error rates are about."),
+        data_flags(name for name in NEW_ROW_OPTIONS if name != "unfamiliar"),
+        disable_flag,
+    ]
+    for flag in reversed(flags):
+        function = flag(function)
+    return function
+
+
+class Reports:
+    """The reporters that the flags ask for. Making it refuses any that cannot be written, before a row is read."""
+
+    def __init__(self, out: Sequence[Path], report: Sequence[str], disable: Sequence[str]) -> None:
+        self._desk, unclaimed = ReportDesk(discover(disable)), list(out)
+        self._reporters = []
+        for reporter in map(self._desk.drawer, report):  # one named without a path takes an --out that it claims
+            claimed = [path for path in unclaimed if path.name.lower().endswith(tuple(reporter.suffixes))]
+            takes_one = reporter.path is None and claimed
+            self._reporters.append(self._desk.drawer(reporter, claimed[0]) if takes_one else reporter)
+            unclaimed = [path for path in unclaimed if path != self._reporters[-1].path]
+        self._reporters += [self._desk.drawer(None, path) for path in unclaimed]
+        self.paths = [reporter.path for reporter in self._reporters if reporter.path]
+        has_text = any(entry.full_name == SCREEN_REPORTER for entry in self._desk.registry.entries)
+        if has_text and len(self.paths) == len(self._reporters):  # unless another report takes stdout
+            self._reporters.append(self._desk.drawer(SCREEN_REPORTER))
+
+    def files(self, document: Document) -> Iterator[tuple[Path, Any]]:
+        return ((each.path, self._desk.drawn(document, each)) for each in self._reporters if each.path)
+
+    def show(self, document: Document, written: Sequence[Path]) -> None:
+        for reporter in self._reporters:
+            if reporter.path is None:
+                output.write_stdout(self._desk.drawn(document, reporter))
+        for path in written:
+            click.echo(f"Wrote {path}", err=True)
