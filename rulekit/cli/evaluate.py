@@ -55,6 +55,8 @@ def evaluate(
     output.check_outputs([out] if out else [], filter(None, [job.data, job.chain_file, model, *read]))
     if job.chain.reporters:
         terminal.note("The chain's reports are not written when it is evaluated.")
+    if job.holdout is not None:
+        terminal.note("The chain's holdout is not used when it is evaluated, since the folds hold rows out.")
     shared: dict[str, Any] = {"class_weight": _class_weight(class_weight), "baselines": not no_baselines}
     with terminal.progress(), _on_cluster(dask):
         if model:

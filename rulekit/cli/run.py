@@ -13,7 +13,11 @@ from rulekit.defaults import SCREEN_REPORT, SCREEN_REPORTER
 from rulekit.errors import InputError
 from rulekit.host import output
 from rulekit.host.run import Interrupted, Run
+from rulekit.host.unseen.holdout import check_share
 from rulekit.rulefiles.writing import dump_rules
+
+_KEYWORDS = re.compile(r"\b(IF|AND|THEN|ELSE|SCORE|BASE|ODDS|CUTOFF|RATE OF|MEAN OF|FLAG|AGAINST)\b")
+_REMARK_MARK = "  # "
 
 
 @terminal.command
@@ -22,7 +26,19 @@ from rulekit.rulefiles.writing import dump_rules
 @click.option(
     "--report", multiple=True, metavar="STEP", help='A reporter by name: "sql dialect=postgres path=rules.sql".'
 )
-def run(**arguments: Any) -> None:
+@click.option(
+    "--validate/--no-validate",
+    default=None,
+    help="Measure on unseen rows, with up to three more fits. On by default, unless another source is named or a "
+    "stage is told to prove or has a time limit.",
+)
+@click.option(
+    "--holdout",
+    type=float,
+    metavar="SHARE",
+    help="Fit without this share of the rows, such as 0.25, and show how each rule does on them.",
+)
+def run(validate: bool | None, holdout: float | None, **arguments: Any) -> None:
     """Run a chain on a data file. By default it finds a short list or scorecard that suits the target."""
     job = make_job(**arguments)
     chain, reporters = job.chain, job.chain.reporters
@@ -31,14 +47,24 @@ def run(**arguments: Any) -> None:
     output.check_outputs(outputs, read)
     has_text = any(entry.full_name == SCREEN_REPORTER for entry in chain.registry.entries)
     show = has_text and len(outputs) == len(reporters)  # unless another report takes stdout
+    validate = next(choice for choice in (validate, job.validate, chain.validates_by_default) if choice is not None)
+    holdout = job.holdout if holdout is None else holdout
+    if holdout is not None:
+        check_share(holdout)  # before a large file is read
     try:
         with terminal.progress(notes=not (show and sys.stdout.isatty())):
-            result = chain.run(job.table(), seed=job.seed, write=False)
+            result = chain.run(job.table(), seed=job.seed, write=False, validate=validate, holdout=holdout)
     except Interrupted as stop:
-        if stop.run is not None:
+        if stop.run is not None and stop.is_whole:
+            _deliver(stop.run, job, outputs, show)
+        elif stop.run is not None:
             _keep_partial(stop.run, job, outputs, show)
         raise
-    result.write(reporters)
+    _deliver(result, job, outputs, show)
+
+
+def _deliver(result: Run, job: Job, outputs: list[Path], show: bool) -> None:
+    result.write(job.chain.reporters)
     if show:
         _show(result)
     for path in outputs:
@@ -51,13 +77,13 @@ def _show(result: Run) -> None:
         output.write_stdout([text])
         return
     for line in text.splitlines():
-        rule, mark, comment = ("", "", line) if line.startswith("#") else line.rpartition("  # ")
-        rule = re.sub(
-            r"\b(IF|AND|THEN|ELSE|SCORE|BASE|ODDS|CUTOFF|RATE OF|MEAN OF|FLAG|AGAINST)\b",
-            lambda word: click.style(word[0], fg="cyan"),
-            rule,
-        )
-        click.echo(rule + click.style(mark + comment, dim=bool(mark)))
+        click.echo(line if line.startswith("#") else _coloured(line))
+
+
+def _coloured(line: str) -> str:
+    rule, mark, remark = line.rpartition(_REMARK_MARK) if _REMARK_MARK in line else (line, "", "")
+    rule = _KEYWORDS.sub(lambda word: click.style(word[0], fg="cyan"), rule)
+    return rule + click.style(mark + remark, dim=True) if mark else rule
 
 
 def _keep_partial(result: Run, job: Job, outputs: list[Path], show: bool) -> None:

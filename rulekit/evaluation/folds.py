@@ -3,19 +3,16 @@
 import warnings
 
 import numpy as np
-import pandas as pd
 from sklearn.model_selection import KFold, StratifiedGroupKFold, StratifiedKFold
 
 from rulekit.errors import InputError
+from rulekit.table.copies import copies_of
 from rulekit.table.table import Table
 from rulekit.values import Array
 
 Fold = tuple[Array, Array]
 
 _MOST_REPEATS_WRITTEN_OUT = 2_000_000  # rows. Past this, a row with a count stays whole in one fold
-_TWINS_PAST_CHANCE = 10  # times as many equal rows as independent columns would give
-_MOST_DISAGREEMENT = 0.1  # copies share their label; rows that are equal by chance often do not
-_FEWEST_ORIGINALS_A_FOLD = 5
 
 
 def with_repeats_written_out(table: Table) -> Table:
@@ -41,7 +38,7 @@ def make_folds(table: Table, count: int, group: str | None, time: str | None, se
     if most_folds(table) < count:
         lack = "No class has" if has_classes else "The table has fewer than"
         raise InputError(f"{lack} {count} rows, so there cannot be {count} folds.")
-    groups = _copies(table, count) if group is None else _keys(table, group, count)
+    groups = copies_of(table, count) if group is None else _keys(table, group, count)
     strata = table.labels if has_classes else np.zeros(len(table), int)  # with one stratum, groups are spread by size
     splitter = StratifiedGroupKFold if groups is not None else StratifiedKFold if has_classes else KFold
     with warnings.catch_warnings():
@@ -52,27 +49,6 @@ def make_folds(table: Table, count: int, group: str | None, time: str | None, se
     if groups is not None:
         method += f" that keep each {group} whole" if group else " that keep the copies of a row together"
     return folds, method
-
-
-def _copies(table: Table, folds: int) -> Array | None:
-    """A number for each row that its copies share, or None if rows repeat only as columns of few values make them.
-
-    A copy in the test fold of a row in the training fold would reward a model for learning rows by heart.
-    """
-    kinds, chance = np.zeros(len(table), np.int64), 1.0
-    for name in table.features:
-        codes = table.column(name).codes.astype(np.int64) + 1
-        kinds = pd.factorize(kinds << 32 | codes)[0]
-        chance *= _share_of_equal_pairs(codes)
-    twins = _share_of_equal_pairs(kinds)
-    agreeing = _share_of_equal_pairs(pd.factorize(kinds << 32 | table.column(str(table.target)).codes)[0])
-    are_copies = twins > _TWINS_PAST_CHANCE * chance and agreeing >= (1 - _MOST_DISAGREEMENT) * twins
-    return kinds if are_copies and kinds.max() + 1 >= _FEWEST_ORIGINALS_A_FOLD * folds else None
-
-
-def _share_of_equal_pairs(codes: Array) -> float:
-    sizes = np.bincount(codes).astype(np.float64)
-    return float((sizes * (sizes - 1)).sum() / max(len(codes) * (len(codes) - 1), 1))
 
 
 def _keys(table: Table, name: str, least: int) -> Array:

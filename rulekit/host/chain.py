@@ -17,7 +17,9 @@ from rulekit.host.execution import Execution
 from rulekit.host.guard import guarded
 from rulekit.host.kinds import Reporter, Selector, Source
 from rulekit.host.registry import Registry
-from rulekit.host.run import Run
+from rulekit.host.run import Interrupted, Run
+from rulekit.host.unseen.holdout import check_share, run_with_holdout
+from rulekit.host.unseen.validation import validated
 from rulekit.logs import note_log
 from rulekit.table.loading import Data, as_table
 from rulekit.table.table import Table
@@ -51,6 +53,12 @@ class Chain:
     def __repr__(self) -> str:
         groups = (self.sources, self.selectors, self.reporters)
         return f"Chain({', '.join(str([step.name for step in group]) for group in groups)})"
+
+    @property
+    def validates_by_default(self) -> bool:
+        """Whether `rulekit run` validates unasked. Other sources, proofs and time limits may be dear to repeat."""
+        is_default_source = all(self.registry.entry_of(each).full_name in DEFAULT_SOURCES for each in self.sources)
+        return is_default_source and not any(stage.is_open_ended() for stage in (*self.sources, *self.selectors))
 
     def with_options(self, **options: Any) -> "Chain":
         """A copy in which the last selector has these options.
@@ -88,23 +96,36 @@ class Chain:
         seed: int = 0,
         quiet: bool = False,
         write: bool = True,
+        validate: bool = False,
+        holdout: float | None = None,
         **options: Any,
     ) -> Run:
         """Run on a frame, a file or a `Table`, and write the reports. `options` are those of `Table`.
 
         Progress and notes go to the `rulekit` logger, unless `quiet` is set. Without `write`, the
         reports are left for `run.write(chain.reporters)`.
+
+        Either of the last two gives `run.estimate`. `validate` takes up to three more fits, and leaves the rules as
+        they are. `holdout` is a share of the rows to fit without, and needs no more fits.
         """
         if not isinstance(seed, int | np.integer) or seed < 0:
             raise InputError(f"The seed must be a whole number of 0 or more, not {seed!r}.")
+        if holdout is not None:
+            check_share(holdout)
         table = as_table(data, target, **options)
         chain = self.for_table(table)
         table = chain.prepared(table)
         chain.check(table)
         for note in [] if quiet else table.notes:
             note_log.warning("%s", note)
-        execution = Execution(self.registry, table, int(seed), quiet, self._inputs(table))
-        run = execution.run(chain.sources, chain.selectors, chain._advice)
+        try:
+            run = chain._measured(table, int(seed), quiet, validate, holdout)
+        except Interrupted as stop:
+            if write and stop.is_whole and stop.run is not None:
+                stop.run.write(self.reporters)
+            raise
+        for note in [] if quiet else run.unseen_notes:
+            note_log.warning("%s", note)
         if write:
             run.write(self.reporters)
         return run
@@ -138,6 +159,18 @@ class Chain:
         for component in (*stages, *self.reporters):
             with guarded(self.registry.entry_of(component)):
                 component.check(table)
+
+    def _measured(self, table: Table, seed: int, quiet: bool, validate: bool, holdout: float | None) -> Run:
+        def fit(rows: Table, quiet: bool) -> Run:
+            if rows is not table:
+                self.check(rows)
+            execution = Execution(self.registry, rows, seed, quiet, self._inputs(table))
+            return execution.run(self.sources, self.selectors, self._advice)
+
+        if holdout is not None:
+            return run_with_holdout(table, holdout, seed, lambda rows: fit(rows, quiet))
+        run = fit(table, quiet)
+        return validated(run, lambda rows: fit(rows, quiet=True).rules, quiet) if validate else run
 
     def _inputs(self, table: Table) -> tuple[Path, ...]:
         components = (*self.sources, *self.selectors, *self.reporters)

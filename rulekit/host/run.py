@@ -54,6 +54,10 @@ class Run:
     """With `holdout`, each line's rows and its rate or mean, in training and held out. Indexed as a profile is."""
     held_out_legend: str = ""
     """What the figures of `held_out` mean for this kind of result."""
+    holdout: float | None = None
+    """The share of rows that was held out. `table` then has the others."""
+    unseen_notes: Sequence[str] = ()
+    _whole: Table | None = None
 
     def __repr__(self) -> str:
         return f"<Run of {' > '.join(stage.use for stage in self.stages)}: {self.rules!r}>"
@@ -89,7 +93,8 @@ class Run:
     def notes(self) -> list[str]:
         """Everything that qualifies the result. A report should show them all."""
         warnings = [f"{stage.use}: {warning}" for stage in self.stages for warning in stage.warnings]
-        return [*self.table.notes, *warnings, *self._why_empty(), *self._never_predicted()]
+        table = self.table if self._whole is None else self._whole
+        return [*table.notes, *warnings, *self._why_empty(), *self._never_predicted(), *self.unseen_notes]
 
     @property
     def meanings(self) -> dict[str, Meaning]:
@@ -114,6 +119,9 @@ class Run:
             "notes": self.notes,
             "meanings": {name: meaning._asdict() for name, meaning in self.meanings.items()},
             **({} if self.overview is None else {"profile": _records(self.overview.profile)}),
+            **({} if self.estimate is None else {"estimate": self.estimate.record()}),
+            **({} if self.holdout is None else {"holdout": self.holdout}),
+            **({} if self.held_out is None else {"held_out": _columns(self.held_out)}),
             "stages": stages,
         }
 
@@ -154,6 +162,12 @@ def _records(frame: pd.DataFrame) -> list[dict[Any, Any]]:
     return [{name: None if pd.isna(value) else value for name, value in record.items()} for record in records]
 
 
+def _columns(frame: pd.DataFrame) -> dict[str, list[Any]]:
+    """The same by column, which is lighter for a set of many rules."""
+    cells = frame.reset_index().astype(object)
+    return {str(name): column.where(column.notna(), None).tolist() for name, column in cells.items()}
+
+
 class Interrupted(KeyboardInterrupt):
     """A stage raises this on Ctrl-C to hand over its best rules so far. The chain then sets `run`."""
 
@@ -161,3 +175,5 @@ class Interrupted(KeyboardInterrupt):
         super().__init__()
         self.rules = rules
         self.run: Run | None = None
+        self.is_whole = False
+        """Whether every stage had finished, so that only the figures on unseen rows are lacking."""

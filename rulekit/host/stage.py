@@ -9,6 +9,7 @@ from rulekit.host.sections import Meaning
 
 PROOF_FACTS = ("status", "objective", "lower_bound")
 """Any stage that minimises something may leave these, and reports then say what it proved."""
+_OBJECTIVE = "The objective is the search's own score of fit and size: lower is better, and it is no error rate."
 
 
 @dataclass(frozen=True)
@@ -40,12 +41,11 @@ class Stage:
         objective, bound = self.facts["objective"], self.facts["lower_bound"]
         among = f"among these {plural(self.rules_in, 'candidate')}"
         if self.is_proved:
-            return f"Proved optimal {among}, with objective {objective:,.7g}."
-        # The gap is rounded up and the bound down, so that neither flatters the result.
-        gap = min(math.ceil(1000 * (objective - bound) / (objective or 1)), 1000) / 1000
+            return f"Proved optimal {among}, with objective {objective:,.7g}. {_OBJECTIVE}"
+        least = math.floor(100 * bound) / 100  # rounded down, so that it does not flatter the result
         return (
-            f"Not proved optimal {among}: the objective is {objective:,.7g} and the lower bound is "
-            f"{math.floor(100 * bound) / 100:,.7g}, so the gap is at most {gap:.1%}."
+            f"Not proved optimal {among}: the search stopped before it could rule out a better choice. This one has "
+            f"objective {objective:,.7g}, and none can be below {least:,.7g}. {_OBJECTIVE}"
         )
 
     @property

@@ -27,6 +27,13 @@ class Ranking:
         above = np.cumsum(self._found) - self._found / 2
         return float((others / others.sum()) @ (above / self._found.sum()))
 
+    def placements(self, outcomes: Array) -> Array:
+        """For each row, the share of the other side that it is ranked rightly against. Either side's mean is `auc`."""
+        others = self._rows - self._found
+        found_above = (np.cumsum(self._found) - self._found / 2) / self._found.sum()
+        others_below = 1 - (np.cumsum(others) - others / 2) / others.sum()
+        return np.asarray(np.where(outcomes, others_below[self._level_of_row], found_above[self._level_of_row]))
+
     def average_precision(self) -> float:
         """The mean, over the rows of the class, of the precision of flagging all that score as high."""
         if not self._found.any():

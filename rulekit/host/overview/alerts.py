@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from rulekit.errors import plural
+from rulekit.host.overview import meanings
 from rulekit.host.overview.fit import percent
 from rulekit.host.overview.parts import Figure, Line, Overview
 from rulekit.model.alerts import AlertSet
@@ -51,11 +52,14 @@ def of_alerts(model: AlertSet, table: Table) -> Overview:
         closing=[],
         bars_show="the training rows that each rule flags",
         series=["caught by it alone", "caught by others too", "false alarms"],
-        legend="",
+        legend=f"A rule flags every training row that it fits, and is right for those with {outcome}. "
+        "'Only it catches' counts the right ones that no other rule flags."
+        if len(model)
+        else "",
         figures=[
-            Figure("of rows flagged", volume),
-            Figure("training precision", precision),
-            Figure("training recall", recall),
+            Figure("of rows flagged", volume, meanings.FLAG_RATE),
+            Figure("training precision", precision, meanings.precision(outcome)),
+            Figure("training recall", recall, meanings.recall(outcome)),
         ],
         verdict=verdict if flagged else "No training row is flagged.",
         profile=profile.set_axis(pd.RangeIndex(1, len(model) + 1, name="rule")),

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from rulekit.errors import plural
+from rulekit.host.overview import meanings
 from rulekit.host.overview.parts import Figure
 from rulekit.host.sections import format_cell
 from rulekit.model.ranking import Ranking
@@ -51,7 +52,10 @@ def ranking_fit(table: Table, scores: Array, positive: int) -> tuple[list[Figure
     auc = Ranking(scores, table.labels == positive, table.evidence).auc()
     overall, outcome = percent(table.class_totals[positive] / table.total), table.thens[positive]
     return (
-        [Figure("training AUC", f"{auc:.3f}"), Figure(f"have {outcome}", overall)],
+        [
+            Figure("training AUC", f"{auc:.3f}", meanings.auc(outcome)),
+            Figure(f"have {outcome}", overall, f"The share of all training rows that have {outcome}."),
+        ],
         f"Training AUC {auc:.3f}, where 0.5 is chance and 1 is perfect. Overall, {overall} have {outcome}.",
     )
 
@@ -61,10 +65,14 @@ def number_fit(table: Table, predictions: Array) -> tuple[list[Figure], str]:
     errors, spreads = numbers - predictions, numbers - np.average(numbers, weights=weights)
     explained = 1 - np.average(errors**2, weights=weights) / np.average(spreads**2, weights=weights)
     error, plain = (amount(np.average(np.abs(each), weights=weights)) for each in (errors, spreads))
-    shown = f"{round(explained, 3) + 0.0:.3f}"
+    shown = three_places(explained)
     return (
-        [Figure("training R²", shown), Figure("mean error", error), Figure("mean error of the mean alone", plain)],
-        f"Training R² {shown}. Predictions are off by {error} on average, against {plain} for the mean alone.",
+        [
+            Figure("training R²", shown, meanings.r_squared(table.target)),
+            Figure("mean error", error, meanings.MEAN_ERROR),
+            Figure("mean error of the mean alone", plain, "The mean error of giving every row the overall mean."),
+        ],
+        f"Training R² {shown}, with predictions off by {error} on average, against {plain} for the mean alone.",
     )
 
 
@@ -75,6 +83,10 @@ def rows_and_share(rows: float, table: Table) -> str:
 def percent(share: float) -> str:
     """To a tenth of a point, or to two digits where that would hide a small share."""
     return f"{share:.1%}" if share >= 0.01 or share == 0 else f"{format(100 * share, '#.2g')}%"
+
+
+def three_places(number: float) -> str:
+    return f"{number:z.3f}"
 
 
 def amount(number: float) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from rulekit.errors import plural
+from rulekit.host.overview import meanings
 from rulekit.host.overview.fit import amount, group_means, number_fit, percent, ranking_fit, rows_and_share
 from rulekit.host.overview.parts import Figure, Line, Overview
 from rulekit.model.outcomes import probability_names
@@ -14,14 +15,17 @@ from rulekit.model.rulesets import FirstMatch, RuleList
 from rulekit.table.intervals import mean_interval, rate_interval
 from rulekit.table.table import Table
 
+_FIRST_TO_FIT = "Each line has the training rows that it is the first to fit"
+
 
 def of_classes(model: RuleList, table: Table) -> Overview:
     captured = np.asarray(model.captured)
+    sizes = captured.sum(axis=1)
     remarks = [
         f"captures {plural(rows, 'row')}, {plural(right, 'right', 'right')} ({right / rows:.1%})"
         if rows
         else "captures no row"
-        for rows, right in zip(captured.sum(axis=1), model.right, strict=True)
+        for rows, right in zip(sizes, model.right, strict=True)
     ]
     lines = [
         line._replace(outcome=str(label), colour=colour)
@@ -37,10 +41,10 @@ def of_classes(model: RuleList, table: Table) -> Overview:
         closing=[],
         bars_show="the training rows that each line captures",
         series=list(map(str, model.classes)),
-        legend="",
+        legend="A line captures the training rows that it is the first to fit, and is right for those of its class.",
         figures=figures,
         verdict=verdict,
-        profile=_numbered(_captured(model)),
+        profile=_numbered(_captured(model).assign(rows=sizes, rate=model.right / np.where(sizes > 0, sizes, np.nan))),
     )
 
 
@@ -59,7 +63,7 @@ def of_rates(model: RiskList, table: Table) -> Overview:
         else "no row"
         for line in profile.to_dict("records")
     ]
-    legend = "Each line has its share of rows, a 95% interval of its rate, and its lift over the overall rate"
+    legend = f"{_FIRST_TO_FIT}, a 95% interval of their rate, and their lift: that rate over the overall rate"
     if model.positive is None:
         figures, verdict = _accuracy(model, table)
         legend += ", for the class that it predicts."
@@ -69,6 +73,7 @@ def of_rates(model: RiskList, table: Table) -> Overview:
         remarks = [f"{remark}, found {found:.0%}" for remark, found in zip(remarks, profile["found"], strict=True)]
         figures, verdict = ranking_fit(table, model.rates[deciders, positive], positive)
         legend += f". 'found' is the share of all {table.thens[positive]} down to that line."
+    legend += " THEN gives the rate to expect, which can differ from the one seen."
     shown = list(range(len(model.classes))) if model.positive is None else [int(about[0])]
     stated = pd.DataFrame(model.rates, columns=probability_names(model.classes))
     return Overview(
@@ -94,13 +99,14 @@ def of_means(model: MeanList, table: Table) -> Overview:
     remarks = [rows_and_share(rows, table) if rows else "no row" for rows in profile["rows"]]
     for line in np.flatnonzero(~np.isnan(low)):
         remarks[line] += f", interval {amount(low[line])} to {amount(high[line])}"
-    legend = "Each line has its share of rows, and a 95% interval of its mean."
+    legend = f"{_FIRST_TO_FIT}, and a 95% interval of their mean."
     if table.tamed_numbers.min() >= 0:  # only then is a share of the total, or a multiple of the mean, meaningful
         sums = (groups["mean"] * groups["rows"]).fillna(0)
         profile = profile.assign(lift=groups["mean"] / (sums.sum() / table.total), found=sums.cumsum() / sums.sum())
         for line in np.flatnonzero(profile["rows"]):
             remarks[line] += f", lift {profile['lift'][line]:.2f}, found {profile['found'][line]:.0%}"
-        legend += f" Lift is over the overall mean, and 'found' is the share of all {table.target} down to that line."
+        legend += f" Lift is that over the overall mean, and 'found' is the share of all {table.target} down to there."
+    legend += " THEN gives the mean to expect, which can differ from the one seen."
     figures, verdict = number_fit(table, model.values[deciders])
     floor = min(float(model.values.min()), 0)
     return Overview(
@@ -132,7 +138,10 @@ def _lines(model: FirstMatch, remarks: Sequence[str], bars: Iterable[Sequence[fl
 def _accuracy(model: RuleList, table: Table) -> tuple[list[Figure], str]:
     accuracy, majority = (f"{rows / table.total:.1%}" for rows in (model.right.sum(), table.class_totals.max()))
     return (
-        [Figure("training accuracy", accuracy), Figure("majority class alone", majority)],
+        [
+            Figure("training accuracy", accuracy, meanings.ACCURACY),
+            Figure("majority class alone", majority, f"The accuracy of always predicting {table.majority}."),
+        ],
         f"Training accuracy {accuracy}, against {majority} for always predicting the majority class, {table.majority}.",
     )
 

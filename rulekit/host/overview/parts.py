@@ -24,6 +24,7 @@ class Line(NamedTuple):
 class Figure(NamedTuple):
     label: str
     value: str
+    meaning: str = ""  # a plain sentence
 
 
 @dataclass(frozen=True, eq=False)

@@ -28,11 +28,13 @@ def of_scorecard(card: Scorecard, table: Table) -> Overview:
     if odds is None:
         outcomes = table.tamed_numbers
         figures, verdict = number_fit(table, scores)
+        shown = f"their mean {table.target}"
         decision = "The prediction is the base plus the points of every rule that fits a row."
     else:
         positive = card.classes.index(odds.positive)
         outcomes = (table.labels == positive).astype(float)
         figures, verdict = ranking_fit(table, scores, positive)
+        shown = f"the share of them with {table.thens[positive]}"
         decision = "A row's score is the base plus the points of every rule that fits it."
     sums = table.coverage(card).sums([Summand(), Summand(times=outcomes)])
     rows, totals = np.vstack([sums.total, sums.by_rule]).T
@@ -54,7 +56,7 @@ def of_scorecard(card: Scorecard, table: Table) -> Overview:
         closing=card.closing_lines,
         bars_show="each rule's points",
         series=["lower the score", "raise it"],
-        legend="",
+        legend=f"Each line has all the training rows that it fits, whatever other rules add to them, and {shown}.",
         figures=figures,
         verdict=verdict,
         profile=profile.set_axis(pd.Index(["base", *range(1, len(card) + 1)], name="rule")),

@@ -1,9 +1,11 @@
 """A stage's section as lines of text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import rulekit
+from rulekit_plugins.reporters.text.layout import comment, wrapped
 
+_INDENT = "  "
 _BAR_WIDTH = 24
 _SHADES = "█▓▒░#"  # one for each series
 
@@ -12,10 +14,16 @@ def section_lines(section: rulekit.Section) -> Iterator[str]:
     yield section.title
     for part in section.parts:
         if isinstance(part, rulekit.Paragraph):
-            lines = [part.text]
+            yield from wrapped(part.text, _INDENT)
         else:
             lines = _grid_lines(part) if isinstance(part, rulekit.Grid) else _bar_lines(part)
-        yield from (f"  {line}".rstrip() for line in lines)
+            yield from (f"{_INDENT}{line}".rstrip() for line in lines)
+
+
+def commented_sections(sections: Iterable[rulekit.Section]) -> Iterator[str]:
+    for section in sections:
+        yield from (each for line in section_lines(section) for each in comment(line))
+        yield ""
 
 
 def _grid_lines(grid: rulekit.Grid) -> list[str]:
