@@ -16,6 +16,7 @@ from rulekit.host.registry import Registry
 from rulekit.host.run import Interrupted, Run
 from rulekit.host.stage import Stage
 from rulekit.model.rulesets import RuleSet
+from rulekit.model.training_figures import with_training
 from rulekit.table.table import Table
 from rulekit.values import Value
 
@@ -51,7 +52,7 @@ class Execution:
 
     def _finish(self, rules: RuleSet, candidates: RuleSet) -> Run:
         with guarded(self._registry.entry_of(self._components[-1])):
-            counted = rules.counted(self._table)
+            counted = with_training(rules.counted(self._table), self._table)
         return Run(
             rules=counted,
             stages=tuple(self._stages),
