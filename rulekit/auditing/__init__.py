@@ -5,5 +5,6 @@ sums, and `wording` makes a document of the figures. Only the first two ever see
 """
 
 from rulekit.auditing.audits import Audit, audit
+from rulekit.auditing.comparisons import Comparison, compare
 
-__all__ = ["Audit", "audit"]
+__all__ = ["Audit", "Comparison", "audit", "compare"]

@@ -2,7 +2,7 @@
 
 import click
 
-from rulekit.cli import audit, check, evaluate, new_plugin, plugins, predict, run
+from rulekit.cli import audit, check, compare, evaluate, new_plugin, plugins, predict, run
 from rulekit.defaults import DISTRIBUTION
 
 
@@ -22,6 +22,7 @@ for command in (
     predict.match,
     evaluate.evaluate,
     audit.audit,
+    compare.compare,
     plugins.plugins,
     check.check,
     new_plugin.new_plugin,

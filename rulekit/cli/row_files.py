@@ -13,14 +13,23 @@ import pandas as pd
 
 from rulekit.errors import InputError, needs_extra
 from rulekit.host.output import BINARY_SUFFIXES, Chunks
+from rulekit.host.spreadsheet import without_formulas
 from rulekit.reading.files import format_by_suffix
 
 _OTHER_TEXT_FORMATS = (".json", ".jsonl", ".ndjson", ".html", ".htm", ".xml", ".sql", ".pmml", ".md", ".arff")
 _GZIP = 16 + zlib.MAX_WBITS  # zlib's way to ask for that container
 
 
-def row_content(pieces: Iterable[pd.DataFrame], path: Path | None) -> Chunks:
-    """Refuses at once a format that it cannot write. With no `path`, CSV."""
+def holds_rows(path: Path) -> bool:
+    """Whether the name asks for rows, where it might also ask for a report."""
+    return path.name.lower().removesuffix(".gz").endswith((".csv", ".tsv", ".tab", ".parquet", ".pq"))
+
+
+def row_content(pieces: Iterable[pd.DataFrame], path: Path | None, for_spreadsheets: bool = False) -> Chunks:
+    """Refuses at once a format that it cannot write. With no `path`, CSV.
+
+    With `for_spreadsheets`, no text in a CSV or TSV file becomes a formula.
+    """
     if path is None:
         return _delimited(pieces, ",")
     is_zipped = path.suffix.lower() == ".gz"
@@ -30,6 +39,7 @@ def row_content(pieces: Iterable[pd.DataFrame], path: Path | None) -> Chunks:
             return _parquet(pieces, importlib.import_module("pyarrow"), importlib.import_module("pyarrow.parquet"))
     if format_by_suffix(path) != "csv" or suffix in BINARY_SUFFIXES or suffix in _OTHER_TEXT_FORMATS:
         raise InputError(f"Rows are written as .csv, .tsv, .csv.gz, .tsv.gz or .parquet, and not as {path.name}.")
+    pieces = map(without_formulas, pieces) if for_spreadsheets else pieces
     chunks = _delimited(pieces, "\t" if suffix in (".tsv", ".tab") else ",")
     return _zipped(chunks) if is_zipped else chunks
 

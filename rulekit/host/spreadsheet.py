@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 import pandas as pd
 
 from rulekit.reading.frames import Frame, as_pandas
+from rulekit.reading.number_text import is_number
 
 # Some spreadsheets split a CSV file at semicolons or tabs, and so start a cell there too.
 _FORMULA_START = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=[ \"]*[=+\-@\t\r\uff1d\uff0b\uff0d\uff20])")
@@ -18,12 +19,19 @@ def spreadsheet_csv(pieces: Iterable[Frame]) -> Iterator[str]:
         yield safe.to_csv(index=False, header=position == 0, lineterminator="\r\n")
 
 
+def without_formulas(piece: pd.DataFrame) -> pd.DataFrame:
+    """The same for cells that a file gave as text, among which -5 must stay the number that it is."""
+    return pd.DataFrame({_as_text(name): _defused(cells, spares_numbers=True) for name, cells in piece.items()})
+
+
 def _as_text(cell: object) -> object:
     return _FORMULA_START.sub("'", cell) if isinstance(cell, str) else cell
 
 
-def _defused(cells: pd.Series) -> pd.Series:
+def _defused(cells: pd.Series, spares_numbers: bool = False) -> pd.Series:
     if pd.api.types.is_numeric_dtype(cells):
         return cells
     changed = {cell: safe for cell in cells.unique() if (safe := _as_text(cell)) is not cell and safe != cell}
+    if spares_numbers:
+        changed = {cell: safe for cell, safe in changed.items() if not is_number(cell.strip())}
     return cells.astype(object).map(lambda cell: changed.get(cell, cell)) if changed else cells

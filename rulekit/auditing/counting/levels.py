@@ -4,21 +4,21 @@ It is the deciding line of a list, and the score of a scorecard. For alerts it i
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from rulekit.errors import InputError
 from rulekit.model.alerts import AlertSet
-from rulekit.model.risk_lists import MeanList
+from rulekit.model.risk_lists import MeanList, RiskList
 from rulekit.model.rulesets import Model, RuleList, RuleSet
 from rulekit.model.scorecards import Scorecard
 from rulekit.model.training_figures import MOST_SCORES
 from rulekit.rules.array import distinct_rows
 from rulekit.table.coverage import pack_bits, unpack_bits
 from rulekit.table.table import Table
-from rulekit.values import Array
+from rulekit.values import Array, Value, value_text
 
 
 class Reliance(NamedTuple):
@@ -89,6 +89,19 @@ def as_keys(model: Model, levels: Array) -> Array:
         return levels
     assert isinstance(model, Scorecard) and model.cutoff is not None
     return np.asarray(levels - (levels - model.cutoff) % step + step // 2)
+
+
+def class_places(model: Model, classes: Sequence[Value]) -> Array:
+    """The position among `classes` of each of the model's own."""
+    texts = [value_text(label) for label in classes]
+    return np.array([texts.index(value_text(label)) for label in model.classes])
+
+
+def gives_probabilities(rules: RuleSet) -> bool:
+    """A typed list or set of alerts only states classes."""
+    if isinstance(rules, RiskList | Scorecard):
+        return bool(rules.classes)
+    return isinstance(rules, RuleList | AlertSet) and rules.captured is not None
 
 
 def predictions_at(model: Model, levels: Array) -> Array:

@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from rulekit.auditing.counting.levels import predictions_at, probabilities_at
+from rulekit.auditing.counting.levels import class_places, predictions_at, probabilities_at
 from rulekit.auditing.statistics.samples import proportion, ratio
 from rulekit.model.ranking import Ranking
 from rulekit.model.rulesets import Model
-from rulekit.values import Array, Value, value_text
+from rulekit.values import Array, Value
 
 Z = 1.959964
 """Standard deviations that hold 95% of a normal distribution."""
@@ -45,12 +45,6 @@ class Cells(NamedTuple):
         probabilities = np.zeros((len(levels), len(classes)))
         probabilities[:, places] = probabilities_at(model, levels)
         return Cells(places[predictions_at(model, levels)], probabilities, labels, rows)
-
-
-def class_places(model: Model, classes: Sequence[Value]) -> Array:
-    """The position among `classes` of each of the model's own."""
-    texts = [value_text(label) for label in classes]
-    return np.array([texts.index(value_text(label)) for label in model.classes])
 
 
 def class_scores(cells: Cells, positive: int | None) -> dict[str, Score]:

@@ -12,6 +12,7 @@ from rulekit.auditing.wording.records import plain
 from rulekit.auditing.wording.words import (
     MOST_LINES,
     SCORES,
+    TERMS,
     Setting,
     cut_short,
     kind_of,
@@ -109,7 +110,7 @@ def _score(figures: AuditFigures, rules: RuleSet, setting: Setting) -> Iterator[
     if name not in figures.scores.index or np.isnan(figures.scores["value"][name]):
         return
     words, score = SCORES[name], figures.scores.loc[name].to_dict()
-    label, form = words.label[0].upper() + words.label[1:], words.format
+    label, form = words.title, words.format
     text = f"{label} is {form(score['value'])}, with a 95% interval of {form(score['low'])} to {form(score['high'])}."
     if not np.isnan(score["training"]):
         text += f" It was {form(score['training'])} on the training rows, which tend to flatter the rules."
@@ -153,4 +154,6 @@ def _drift(figures: AuditFigures, setting: Setting) -> Iterator[Section]:
         some = figures.drift[:MOST_LINES]
         sentences = [Paragraph(in_words(change, setting)) for change in some]
         title = f"What has drifted: {plural(len(figures.drift), 'change')}"
-        yield Section(title, [*sentences, *cut_short(len(some), len(figures.drift), "the columns first")])
+        yield Section(
+            title, [*sentences, *cut_short(len(some), len(figures.drift), "the columns first")], terms=[TERMS["drift"]]
+        )

@@ -8,6 +8,7 @@ from rulekit.auditing.statistics.audit_figures import AuditFigures
 from rulekit.auditing.wording.words import (
     MOST_LINES,
     SCORES,
+    TERMS,
     Setting,
     cut_short,
     grid,
@@ -15,18 +16,20 @@ from rulekit.auditing.wording.words import (
     records_of,
     share,
     shown,
+    shown_scores,
+    terms_of_scores,
     three_places,
     with_interval,
 )
 from rulekit.host.overview.fit import amount
-from rulekit.host.sections import Paragraph, Section
+from rulekit.host.sections import Meaning, Paragraph, Section
 from rulekit.model.rulesets import Model, RuleSet
 from rulekit.rules.amounts import format_amount
 
 
 def sections(figures: AuditFigures, rules: RuleSet, setting: Setting) -> Iterator[Section]:
     if len(figures.scores):
-        yield _scores(figures, setting)
+        yield _scores(figures, rules, setting)
     if len(figures.classes) and (figures.labelled_rows or isinstance(rules, Model)):
         yield _classes(figures)
     if len(figures.bands):
@@ -35,8 +38,8 @@ def sections(figures: AuditFigures, rules: RuleSet, setting: Setting) -> Iterato
         yield _columns(figures.columns)
 
 
-def _scores(figures: AuditFigures, setting: Setting) -> Section:
-    lines = [(SCORES[line["score"]], line) for line in records_of(figures.scores.dropna(subset="value"))]
+def _scores(figures: AuditFigures, rules: RuleSet, setting: Setting) -> Section:
+    lines = [(SCORES[line["score"]], line) for line in records_of(shown_scores(figures.scores, [rules]))]
     positive = "" if figures.positive is None else setting.outcome(figures.positive)
     columns: dict[str, list[str | None]] = {
         "Score": [words.label for words, _ in lines],
@@ -44,7 +47,7 @@ def _scores(figures: AuditFigures, setting: Setting) -> Section:
         "In training": [shown(line["training"], words.format) for words, line in lines],
         "Meaning": [words.meaning.format(positive) for words, _ in lines],
     }
-    return Section("Scores", [grid(columns)])
+    return Section("Scores", [grid(columns)], terms=[TERMS["interval"]])
 
 
 def _classes(figures: AuditFigures) -> Section:
@@ -52,7 +55,13 @@ def _classes(figures: AuditFigures) -> Section:
     names = {"share": "Share now", "training_share": "In training", "predicted_share": "Predicted"}
     names |= {"recall": "Found", "precision": "Right when predicted"}
     columns = {label: [shown(line.get(name), share) for line in lines] for name, label in names.items()}
-    return Section("Classes", [grid({"Class": [str(line["class"]) for line in lines], **columns})])
+    meanings = {
+        "Predicted": "The share of all rows that are predicted to be of the class.",
+        "Found": "Of the rows that are of the class, the share that are predicted to be.",
+        "Right when predicted": "Of the rows that are predicted to be of the class, the share that are.",
+    }
+    terms = [Meaning(label, meaning) for label, meaning in meanings.items() if any(columns[label])]
+    return Section("Classes", [grid({"Class": [str(line["class"]) for line in lines], **columns})], terms=terms)
 
 
 def _bands(bands: pd.DataFrame, figures: AuditFigures, setting: Setting) -> Section:
@@ -115,9 +124,10 @@ def groups(figures: AuditFigures, rules: RuleSet, setting: Setting) -> Iterator[
         )
     yield Section(setting.group_title, [grid(names | columns), *([Paragraph(" ".join(words))] if words else [])])
     errors = {
-        words.label[0].upper() + words.label[1:]: [with_interval(line, name, words.format) for line in lines]
+        words.title: [with_interval(line, name, words.format) for line in lines]
         for name, words in SCORES.items()
         if name in figures.groups
     }
     if errors:
-        yield Section(f"{setting.group_title}: errors", [grid(names | errors)])
+        terms = terms_of_scores((name for name in SCORES if name in figures.groups), positive)
+        yield Section(f"{setting.group_title}: errors", [grid(names | errors)], terms=terms)

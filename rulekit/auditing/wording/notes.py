@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
+import pandas as pd
+
 from rulekit.auditing.batch.reader import Batch
 from rulekit.auditing.counting.levels import score_step
+from rulekit.auditing.statistics.drift import LARGE_SHARE_OF_CELLS
+from rulekit.auditing.wording.words import share
 from rulekit.errors import InputError, did_you_mean, plural
-from rulekit.host.overview.fit import percent
 from rulekit.model.rulesets import Model, RuleSet
 from rulekit.values import Array
 
@@ -25,8 +28,15 @@ def label_notes(
         if not class_rows[: outcome.known].any():
             hint = did_you_mean(label, outcome.classes[: outcome.known])
             raise InputError(f"The rules know no class of {name!r} in these rows, such as {label!r}.{hint}")
-        share = percent(strange.sum() / class_rows.sum())
-        yield f"{share} of the labelled rows have a class that the rules do not know, such as {label!r}."
+        some = share(strange.sum() / class_rows.sum())
+        yield f"{some} of the labelled rows have a class that the rules do not know, such as {label!r}."
+
+
+def unfamiliar_notes(unfamiliar: pd.DataFrame, rows: float) -> Iterator[str]:
+    """A few such cells are usual, so only columns with as many as an audit would call large are named."""
+    lines = unfamiliar[unfamiliar["rows"] >= LARGE_SHARE_OF_CELLS * rows].reset_index()
+    for side, name, cells in lines.itertuples(index=False):
+        yield f"In {name!r}, {share(cells / rows)} of cells are unlike any that the {side} rules were trained on."
 
 
 def step_notes(rule_sets: Sequence[RuleSet]) -> Iterator[str]:

@@ -9,6 +9,7 @@ import pandas as pd
 from rulekit.auditing.statistics.audit_figures import AuditFigures
 from rulekit.auditing.wording.words import (
     MOST_LINES,
+    TERMS,
     Setting,
     cut_short,
     grid,
@@ -17,6 +18,7 @@ from rulekit.auditing.wording.words import (
     share,
     shown,
     signed,
+    terms_of_scores,
     three_places,
     with_interval,
 )
@@ -41,12 +43,17 @@ def sections(figures: AuditFigures, rules: RuleSet, setting: Setting) -> Iterato
     texts = {"Rule": _names(lines), "Text": [line["text"] for line in lines]}
     texts["Status"] = [None if line["status"] == "live" else line["status"] for line in lines]
     which = "those that drifted and then the largest" if figures.drift else "the largest"
-    yield Section("The rules", [grid(texts), *cut_short(len(table), len(figures.rules), which)])
+    terms = [TERMS[status] for status in ("dead", "hidden") if status in texts["Status"]]
+    yield Section("The rules", [grid(texts), *cut_short(len(table), len(figures.rules), which)], terms=terms)
     yield _shares(lines, rules)
     if table["labelled_rows"].any():
         yield _outcomes(lines, rules, setting, outcome)
     if len(rules):
-        yield _losses([line for line in lines if line["rule"] != "default"], rules)
+        yield _losses(
+            [line for line in lines if line["rule"] != "default"],
+            rules,
+            "" if figures.positive is None else setting.outcome(figures.positive),
+        )
 
 
 def _names(lines: _Lines) -> list[str]:
@@ -68,7 +75,9 @@ def _shares(lines: _Lines, rules: RuleSet) -> Section:
     }
     whose = "it decides: they fit it, and no earlier rule" if rules.ordered else "fit it, whatever other rules they fit"
     return Section(
-        "Each rule's share of rows", [grid(columns), Paragraph(f"A rule's rows are those that {whose}. {_INTERVALS}")]
+        "Each rule's share of rows",
+        [grid(columns), Paragraph(f"A rule's rows are those that {whose}. {_INTERVALS}")],
+        terms=[TERMS["interval"]],
     )
 
 
@@ -89,10 +98,12 @@ def _outcomes(lines: _Lines, rules: RuleSet, setting: Setting, kind: str) -> Sec
         meaning = "The rate is the share of the rule's rows for which its THEN is right."
     if any(columns["In training"]):
         meaning += " Rules are picked for looking good in training, so they usually do a little less well afterwards."
-    return Section(f"Each rule's {kind}", [grid(columns), Paragraph(f"{meaning} {_INTERVALS}")])
+    return Section(
+        f"Each rule's {kind}", [grid(columns), Paragraph(f"{meaning} {_INTERVALS}")], terms=[TERMS["labelled"]]
+    )
 
 
-def _losses(lines: _Lines, rules: RuleSet) -> Section:
+def _losses(lines: _Lines, rules: RuleSet, positive: str) -> Section:
     def change(name: str, form: Any, sign: int = -1) -> list[str | None]:
         return [shown(sign * line.get(name, np.nan), signed(form)) for line in lines]
 
@@ -110,7 +121,8 @@ def _losses(lines: _Lines, rules: RuleSet) -> Section:
     meaning = "What would change on these rows if that one rule were deleted, and the others left as they are."
     if not is_model:
         meaning = "The rows that no other rule with the same THEN covers."
-    return Section("Without each rule", [grid(columns), Paragraph(meaning)])
+    lost = [name for name in ("accuracy", "recall", "auc", "r2") if pd.notna(lines[0].get(f"{name}_lost"))]
+    return Section("Without each rule", [grid(columns), Paragraph(meaning)], terms=terms_of_scores(lost, positive))
 
 
 def by_group(figures: AuditFigures, setting: Setting) -> Iterator[Section]:

@@ -1,15 +1,16 @@
 """How figures are printed, and what each score is called."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from rulekit.auditing.batch.reader import Batch
+from rulekit.auditing.counting.levels import gives_probabilities
 from rulekit.errors import plural
 from rulekit.host.overview.fit import amount, percent
-from rulekit.host.sections import Grid, Paragraph, Part
+from rulekit.host.sections import Grid, Meaning, Paragraph, Part
 from rulekit.model.rulesets import Model, RuleSet
 from rulekit.rules.condition import Condition
 from rulekit.values import Value
@@ -60,6 +61,10 @@ class ScoreWords(NamedTuple):
     better: int = 1
     """The sign of an improvement, or 0 if neither way is one."""
 
+    @property
+    def title(self) -> str:
+        return self.label[0].upper() + self.label[1:]
+
 
 SCORES = {
     "accuracy": ScoreWords("accuracy", share, "the share of rows predicted right"),
@@ -81,6 +86,26 @@ SCORES = {
         "borne out", share, "the share of rows that bear out the THEN of some rule that covers them"
     ),
 }
+
+
+TERMS = {
+    "interval": Meaning("95% interval", "The range in which the true figure very probably lies, given so few rows."),
+    "drift": Meaning("Drift", "A change since training that is both large and too big to be put down to chance."),
+    "dead": Meaning("Dead", "No row fits the rule."),
+    "hidden": Meaning("Hidden", "Rows fit the rule, but other rules would deal with every one of them anyway."),
+    "labelled": Meaning("Labelled rows", "Rows whose actual outcome is known."),
+}
+
+
+def terms_of_scores(names: Iterable[str], positive: str) -> list[Meaning]:
+    meanings = {SCORES[name].title: SCORES[name].meaning.format(positive) for name in names}
+    return [Meaning(title, f"{meaning[0].upper()}{meaning[1:]}.") for title, meaning in meanings.items()]
+
+
+def shown_scores(scores: pd.DataFrame, rule_sets: Sequence[RuleSet]) -> pd.DataFrame:
+    """Without those that these rows cannot give, nor the log loss of rules that state no probabilities."""
+    idle = [] if all(map(gives_probabilities, rule_sets)) else ["log_loss"]
+    return scores[scores.iloc[:, :2].notna().any(axis=1)].drop(index=idle, errors="ignore")
 
 
 def leading_score(rules: RuleSet) -> str:

@@ -1,0 +1,149 @@
+"""Comparing two sets of rules on the same rows."""
+
+import functools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from rulekit.auditing.batch.groups import Period
+from rulekit.auditing.batch.outcome import target_of
+from rulekit.auditing.batch.piece import Piece
+from rulekit.auditing.batch.reader import Batch
+from rulekit.auditing.counting.changed_rows import changed_rows
+from rulekit.auditing.counting.changes import Changes
+from rulekit.auditing.counting.comparison_counts import ComparisonCounts, count_piece
+from rulekit.auditing.finding import Finding, Rules, as_rules, files_among
+from rulekit.auditing.statistics.comparison_figures import ComparisonFigures, class_rows, comparison_figures
+from rulekit.auditing.wording.comparison_document import comparison_document
+from rulekit.auditing.wording.notes import label_notes, step_notes, unfamiliar_notes
+from rulekit.auditing.wording.words import Setting
+from rulekit.errors import InputError
+from rulekit.host.sections import Document
+from rulekit.model.new_rows import Rows
+from rulekit.model.rulesets import Model, RuleSet
+from rulekit.values import value_text
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison(Finding, ComparisonFigures):
+    """What changes when new rules replace old ones. docs/auditing.md describes each table."""
+
+    notes: list[str]
+    _compared: list[RuleSet]
+    _setting: Setting
+    _again: Callable[[], "Comparing"]
+
+    @functools.cached_property
+    def document(self) -> Document:
+        old, new = self._compared
+        return comparison_document(self, old, new, self._setting, self.notes)
+
+    def changes(self) -> Iterator[pd.DataFrame]:
+        """Stream the rows whose answer changes, as `--out changes.csv` has them. It reads the data again."""
+        return self._again().changes()
+
+
+def compare(
+    old: Rules,
+    new: Rules,
+    data: Rows,
+    target: str | None = None,
+    *,
+    by: str | None = None,
+    period: Period | None = None,
+    **options: Any,
+) -> Comparison:
+    """Compare two models, or two plain sets, on a frame, a file or baskets. The other arguments are as in `audit`."""
+    return Comparing(old, new, data, target, by=by, period=period, **options).result()
+
+
+class Comparing:
+    """One pass over the rows. Take `changes` first if they are wanted, and then `result`."""
+
+    def __init__(self, old: Rules, new: Rules, data: Rows, target: str | None = None, **options: Any) -> None:
+        before, after = self._rules = [as_rules(old), as_rules(new)]
+        _check_comparable(before, after, has_target=bool(target))
+        self._again = functools.partial(Comparing, before, after, data, target, **options)
+        by, period = options.pop("by", None), options.pop("period", None)
+        self._batch = Batch(self._rules, data, by, period, {"target": target, **options})
+        self._inputs = files_among(old, new, self._batch.path)
+        self._counts: ComparisonCounts | None = None
+        self._pieces = self._counted()
+
+    def changes(self) -> Iterator[pd.DataFrame]:
+        """The input's columns and then ours. There is at least one frame, and only a sole one is empty."""
+        old, new = self._rules
+        lines, has_any = pd.DataFrame(), False
+        for piece, changes in self._pieces:
+            added = changed_rows(old, new, piece, changes, self._batch.outcome.classes[: self._batch.outcome.known])
+            cells = piece.tables[0].frame.iloc[added.index.to_numpy(), : 0 if self._batch.are_baskets else None]
+            names = [_clear_of(name, [*added.columns], [*cells.columns]) for name in cells.columns]
+            lines = pd.concat([cells.set_axis(names, axis=1), added.set_axis(cells.index)], axis=1)
+            if len(lines):
+                has_any = True
+                yield lines
+        if not has_any:
+            yield lines
+
+    def result(self) -> Comparison:
+        for _ in self._pieces:
+            pass
+        batch, counts = self._batch, self._counts
+        assert counts is not None  # a batch with no rows is refused
+        figures = comparison_figures(self._rules, counts, batch.outcome, batch.groups, batch.positive)
+        notes = [
+            *batch.notes,
+            *label_notes(self._rules, batch, figures.rows, figures.labelled_rows, class_rows(counts, batch.outcome)),
+            *unfamiliar_notes(counts.unfamiliar, figures.rows),
+            *step_notes(self._rules),
+        ]
+        return Comparison(
+            **vars(figures),
+            inputs=self._inputs,
+            notes=notes,
+            _compared=self._rules,
+            _setting=Setting.of(batch),
+            _again=self._again,
+        )
+
+    def _counted(self) -> Iterator[tuple[Piece, Changes]]:
+        old, new = self._rules
+        for piece in self._batch:
+            counts, changes = count_piece(old, new, piece, self._batch.outcome.classes)
+            self._counts = counts if self._counts is None else self._counts + counts
+            yield piece, changes
+
+
+def _clear_of(name: str, ours: list[str], theirs: list[str]) -> str:
+    """An input's column gives way to one of ours, as in `predict`."""
+    renamed = name
+    while name in ours and renamed in (*ours, *theirs):
+        renamed = f"input_{renamed}"
+    return renamed
+
+
+def _check_comparable(old: RuleSet, new: RuleSet, has_target: bool) -> None:
+    if isinstance(old, Model) != isinstance(new, Model):
+        plain = "new" if isinstance(old, Model) else "old"
+        raise InputError(
+            f"The {plain} rules are a plain set, which predicts nothing, and the others are a model. Compare two "
+            "models, or two plain sets. A last line of ELSE makes a list of typed rules."
+        )
+    if not isinstance(old, Model) or not isinstance(new, Model):
+        return
+    if bool(old.classes) != bool(new.classes):
+        raise InputError("One model predicts classes and the other a number, so they cannot be compared.")
+    targets = {target.casefold() for rules in (old, new) if (target := target_of(rules))}
+    if len(targets) > 1 and not has_target:
+        raise InputError(
+            f"The old model predicts {old.target!r}, and the new one {new.target!r}. If those are one thing, name "
+            "its column as 'target'."
+        )
+    if len(old.classes) > 1 < len(new.classes) and {*map(value_text, old.classes)}.isdisjoint(
+        map(value_text, new.classes)
+    ):
+        raise InputError(
+            f"The models share no class: the old one has {old.classes[0]!r}, and the new one {new.classes[0]!r}."
+        )

@@ -1,0 +1,51 @@
+"""`rulekit compare`."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from rulekit.cli import terminal
+from rulekit.cli.arguments import PATH, given_options
+from rulekit.cli.findings import Reports, finding_flags
+from rulekit.cli.row_files import holds_rows, row_content
+from rulekit.errors import InputError
+from rulekit.host import output
+
+
+@terminal.command
+@click.argument("old", type=PATH)
+@click.argument("new", type=PATH)
+@click.argument("data", type=PATH)
+@click.option(
+    "--out",
+    multiple=True,
+    type=PATH,
+    metavar="FILE",
+    help="Also write the comparison, as .txt, .json or .html, or the rows that change, as .csv, .tsv or .parquet.",
+)
+@finding_flags
+def compare(
+    old: Path, new: Path, data: Path, out: Sequence[Path], report: Sequence[str], disable: Sequence[str], **flags: Any
+) -> None:
+    """Show what changes, and for whom, if new rules replace old ones."""
+    from rulekit.auditing.comparisons import Comparing  # which loads SciPy
+
+    row_files = [path for path in out if holds_rows(path)]
+    if len(row_files) > 1:
+        raise InputError(f"The changed rows go to one file, and not to both {row_files[0]} and {row_files[1]}.")
+    reports = Reports([path for path in out if path not in row_files], report, disable)
+    output.check_outputs([*row_files, *reports.paths], [old, new, data])
+    comparing, documents = Comparing(old, new, data, **given_options(flags)), []
+
+    def files() -> Iterator[tuple[Path, output.Chunks]]:
+        """The rows are written as they are counted, so the data is read once, and a failure leaves no file."""
+        for path in row_files:
+            yield path, row_content(comparing.changes(), path, for_spreadsheets=True)
+        documents.append(comparing.result().document)
+        yield from reports.files(documents[0])
+
+    with terminal.progress(notes=False):  # the comparison has them
+        output.write_files(files())
+    reports.show(documents[0], [*row_files, *reports.paths])
