@@ -1,106 +1,223 @@
-"""The page, as text and in headless Chromium."""
+"""What the page says, read as plain HTML and checked against plain counts."""
 
-import os
+import dataclasses
 import re
-import shutil
 
+import hypothesis
+import numpy as np
 import pytest
+from hypothesis import strategies as st
 
 import awkward
-from helpers import random_frame, run
-
-FRAME = random_frame(0, 300)
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    webdriver = pytest.importorskip("selenium.webdriver", reason="needs selenium, of the extra 'dev'")
-    chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
-    if not chromium or not driver:
-        pytest.skip("needs chromium and chromedriver on the PATH")
-    options = webdriver.ChromeOptions()
-    options.binary_location = chromium
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    flags = (
-        "headless disable-gpu disable-quic no-first-run disable-background-networking "
-        "disable-component-update disable-sync"
-    )
-    flags += " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    for flag in [
-        *flags.split(),
-        "host-resolver-rules=MAP * ~NOTFOUND , EXCLUDE 127.0.0.1",
-        f"user-data-dir={tmp_path_factory.mktemp('profile')}",
-    ]:
-        options.add_argument(f"--{flag}")
-    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as opened:
-        yield opened
+import rulekit
+from helpers import component, covered, random_frame, run, select
+from pages import FRAME, KINDS, LETTERS, page_of, read, run_of, written
+from rulekit_plugins.reporters.html import plot
 
 
-@pytest.fixture
-def show(browser, tmp_path):
-    """Open a run's page. Returns a function from a CSS selector to the text of what it matches."""
-
-    def opened(result, width=1200):
-        result.save(tmp_path / "report.html")
-        metrics = {"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": False}
-        browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
-        browser.get((tmp_path / "report.html").as_uri())
-        assert not browser.get_log("browser")
-        assert browser.execute_script("return document.documentElement.scrollWidth") <= width
-        return lambda css: browser.execute_script(
-            "return [...document.querySelectorAll(arguments[0])].map(e => e.textContent)", css
-        )
-
-    return opened
+def widths(line):
+    return {each.attributes["class"]: float(each.attributes["style"][6:-1]) for each in line.find("i")}
 
 
-@pytest.mark.parametrize("width", [1200, 360])
-def test_the_list_funnel_proof_and_plot(show, width):
-    result = run(FRAME, "y", selectors=["rrs", "orl"])
-    texts = show(result, width)
-    assert len(texts("#list .row")) == len(result.rules) + 1
-    assert texts("#funnel .row b") == ["boost", "rrs", "orl"]
-    assert texts("#proof") == [result.proof]
-    assert len(texts("#plot .chosen")) == len(result.rules)
-    assert len(texts("[data-stage=rrs] .bar i")) == 5 * len(result.rules)
+def terms(part):
+    return {term.text for term in part.find("dt")}
 
 
-def test_the_table_sorts_and_searches(show, browser):
-    result = run(FRAME, "y", "eclat")
-    texts = show(result)
-    browser.find_element("xpath", "//th/button[.='covered']").click()
-    assert list(map(int, texts("#table tbody td:nth-child(4)"))) == sorted(result.rules.measures["covered"])[::-1][:25]
-    browser.find_element("id", "search").send_keys("BLUE flag")
-    expected = sum("blue" in str(rule) and "flag" in str(rule) for rule in result.rules)
-    assert texts("#found")[0].endswith(f"of {expected}")
+def test_it_opens_with_the_findings_and_the_estimate_and_ends_with_the_proof():
+    result, page = run_of("list"), page_of("list")
+    headings = [each.text for each in page.find("h2")]
+    assert headings[:3] == ["What was found", "How far to trust it", "The rules"]
+    assert headings[-1] == "Technical details"
+    assert page["found"].find(class_="lead")[0].text == f"{len(result.rules)} rules predict y."
+    figure, trust = result.estimate.figures[0], page["trust"]
+    assert f"On unseen rows, the rules gave the right answer {figure.value:.1%}" in trust.find(class_="lead")[0].text
+    assert f"Likely range: {figure.low:.1%} to {figure.high:.1%}" in trust.text and "cross-validation" in trust.text
+    assert [row["Found"] for row in trust.rows] == [f"{share:.1%}" for share in result.estimate.found.values()]
+    assert page["technical"]["proof"].text == result.proof
+    assert [row["Stage"] for row in page["stages"].rows] == ["eclat (source)", "rrs (selector)", "orl (selector)"]
+    assert page["stages"].rows[2]["Options set"] == "rule_penalty=2.0"
+    assert not re.search("objective|bound|gap", page["found"].text + trust.text + page["rules"].text, re.IGNORECASE)
 
 
-def test_action_rules_have_their_view(show):
-    result = run(FRAME, "y", "eclat", "achievability positive=a domain={columns={colour='actionable'}}")
-    assert all(
-        "CHANGE TO colour" in row and "can follow" in row for row in show(result)("[data-stage=achievability] .row")
-    )
-    assert len(show(result)("[data-stage=achievability] .row")) == 25
+@pytest.mark.parametrize(
+    ("low", "high", "verdict"), [(0.6, 0.8, "is better than"), (0.4, 0.8, "may be no better"), (0.3, 0.45, "is worse")]
+)
+def test_the_verdict_goes_by_the_interval(low, high, verdict):
+    result = run_of("list")
+    figure = dataclasses.replace(result.estimate.figures[0], low=low, high=high, baseline=0.5)
+    changed = dataclasses.replace(result, estimate=dataclasses.replace(result.estimate, figures=[figure]))
+    assert verdict in read(changed.report("html"))["trust"].text
 
 
-def test_names_and_values_stay_text(show):
-    texts = show(awkward.run(), 360)
-    assert len(texts("script")) == 2
-    assert all(any(awkward.WORDS[0] in text for text in texts(css)) for css in ("#list .row", "td"))
-    assert awkward.LABELS[0] in texts("#list .key")
+def test_with_no_estimate_it_says_that_the_figures_are_from_training():
+    result = written("IF size > 5 THEN y = b\nELSE y = a")
+    trust = read(result.report("html"))["trust"]
+    assert "come from the training rows" in trust.find(class_="lead")[0].text and "unseen" not in trust.text
+    found = (FRAME["y"] == np.where(FRAME["size"] > 5, "b", "a")).groupby(FRAME["y"]).mean()
+    assert f"find {found['a']:.1%} of those with y = a and {found['b']:.1%} of those with y = b" in trust.text
 
 
-def test_a_hundred_thousand_rules_make_a_small_page_that_says_what_it_leaves_out(show, tmp_path):
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_figure_is_explained_and_every_note_is_shown(kind):
+    page = page_of(kind)
+    for part in (*page.find(id="trust"), *page.find(id="rules"), *page.find(id="explorer")):
+        headings = {each.text for each in part.find("th")} - {"", "No.", "Rule"}
+        assert headings <= terms(part)
+    assert all(tile.text for tile in page.find("small")) or kind == "points"
+    assert [note.text for note in page.find(class_="note")] == [
+        " ".join(f"Note. {note}".split()) for note in run_of(kind).notes
+    ]
+    assert not re.search(r"\b(nan|None|inf)\b", page.find("main")[0].text.partition('{"version"')[0])
+
+
+@pytest.mark.parametrize("kind", sorted(set(KINDS) - {"nothing"}))
+def test_a_rule_has_one_number_in_every_section(kind):
+    result, page = run_of(kind), page_of(kind)
+    ifs = {str(number): " ".join(text.split()) for number, text in enumerate(result.rules.to_frame()["if"], 1)}
+    numbered = [line.find("td") for line in page.find("tr") if line.find("td", class_="number")]
+    shown = [(number.text, rule.text) for number, rule, *_ in numbered if number.text]
+    assert shown
+    for number, text in shown:
+        if text.startswith("FOR "):
+            assert text.endswith(f"CHANGE TO {result.rules.measures['change'][int(number) - 1]}")
+        else:
+            assert text.startswith(f"IF {ifs[number]} THEN ")
+    for tag in page.find("g", class_="tag"):
+        assert tag.find("title")[0].text.startswith(f"IF {ifs[tag.find('text')[0].text]} THEN ")
+
+
+def test_a_list_leads_with_the_rows_that_a_rule_decides_and_may_repeat_a_rule():
+    text = "IF size > 8 THEN y = a\nIF size > 5 THEN y = b\nIF size > 8 THEN y = a\nIF flag = 1 THEN y = a\nELSE y = b"
+    result = written(text)
+    rows = read(result.report("html"))["table"].rows
+    left = np.ones(len(FRAME), bool)
+    for number, (rule, row) in enumerate(zip(result.rules, rows, strict=True), 1):
+        fits, right = covered(FRAME, rule.conditions), FRAME["y"] == rule.label
+        decided, left = fits & left, left & ~fits
+        assert list(row.items())[:6] == [
+            ("No.", str(number)),
+            ("Rule", str(rule)),
+            ("Rows it decides", str(decided.sum())),
+            ("Right in those", f"{right[decided].mean():.1%}" if decided.any() else ""),
+            ("Rows it fits, alone", str(fits.sum())),
+            ("Confidence, alone", f"{right[fits].mean():.1%}"),
+        ]
+
+
+@pytest.mark.parametrize("kind", ["rates", "points", "weighted terms"])
+def test_held_out_figures_stand_beside_each_rule(kind):
+    held_out, rows = run_of(kind).held_out, page_of(kind)["rules"].rows
+    for row, line in zip(rows, held_out.to_dict("records"), strict=False):
+        assert row["Held-out rows"] == str(line["held_out_rows"])
+        assert row["Held-out rate"] == f"{line['held_out_rate']:.1%}"
+        assert row.get("Rate", row.get("Confidence")) == f"{line['training_rate']:.1%}"
+    assert len(rows) == min(len(held_out), 10)
+
+
+def test_right_and_wrong_differ_however_many_classes_there_are():
+    rules = page_of("twelve classes")["rules"]
+    lines = rules.find("tbody")[0].find("tr")[:-1]
+    assert [widths(line) for line in lines] == [{"c0": 80, "wrong": 20}] * 12
+    assert [row["Main mistake"] for row in rules.rows[:-1]] == [f"{x} (2)" for x in np.roll(LETTERS, 1)]
+
+
+def test_lines_with_no_rows_fold_away():
+    model, rules = run_of("long list").rules, page_of("long list")["rules"]
+    deciding = set(model.decide(FRAME) + 1) - {len(model) + 1}
+    assert [row["No."] for row in rules.rows] == [*map(str, sorted(deciding)), ""]
+    (folded,) = rules.find("details")
+    assert {int(row["No."]) for row in folded.rows} == set(range(1, len(model) + 1)) - deciding
+    assert "open" not in folded.attributes and folded.text.startswith(f"{len(model) - len(deciding)} more rules")
+    one_dead = read(written("IF size > 5 THEN y = b\nIF size > 8 THEN y = a\nELSE y = a").report("html"))["rules"]
+    assert len(one_dead.rows) == 3 and not one_dead.find("details")
+
+
+def test_the_bars_of_rrs_show_what_was_scored():
+    measures = run_of("weighted terms").rules.measures
+    (section,) = page_of("weighted terms")["technical"].find(data_stage="rrs")
+    for place, (line, row) in enumerate(zip(section.find("tbody")[0].find("tr"), section.rows, strict=True)):
+        assert sum(widths(line).values()) == pytest.approx(100 * measures["rrs"][place] / measures["rrs"][0], abs=0.03)
+        assert float(row["Coverage times 3"]) == pytest.approx(3 * measures["coverage"][place], rel=1e-3)
+        assert row["Sparsity times 0"] == "0"
+    assert {"Relevance", "Sparsity"} <= terms(section)
+
+
+def test_action_rules_are_shown_as_actions():
+    page = page_of("actions")
+    lines = page.find(data_stage="achievability")[0].find("tbody")[0].find("tr")
+    assert len(lines) == 25 and all("CHANGE TO colour" in line.text and "can follow" in line.text for line in lines)
+    assert not page.find(id="rules")
+
+
+def test_with_no_rules_it_says_why():
+    page = read(run(FRAME, "y", "eclat", "filter min_lift=50").report("html"))
+    assert "No rule was found" in page["found"].text and "filter dropped all" in page["found"].text
+    assert not page.find(id="trust") and not any(row["No."] for row in page["table"].rows)
+    no_rows = read(select(FRAME, "y", "IF size > 99 THEN y = a").report("html"))
+    assert no_rows["rules"].rows[0]["Confidence"] == "" and not no_rows.find("svg")
+
+
+def test_a_hundred_thousand_rules_make_a_small_page_that_holds_the_strongest():
     wide = FRAME.assign(**{f"n{i}": random_frame(i + 1, 300)["ratio"] for i in range(4)})
     result = run(wide, "y", "eclat thresholds=true min_confidence=0")
-    assert len(result.rules) > 100_000
-    assert f"leaves out {len(result.rules) - 5000:,}" in " ".join(show(result)("#left-out")[0].split())
-    assert (tmp_path / "report.html").stat().st_size < 1_000_000
+    text = result.report("html")
+    page, counts = read(text), result.table.coverage(result.rules).counts()
+    assert len(result.rules) > 100_000 and len(text) < 1_200_000
+    assert f"leaves out {len(result.rules) - 5000:,}" in page["scope"].text
+    held = np.array([int(cells[0]) - 1 for cells in page.data["cells"]])
+    assert len(set(held)) == len(page["dots"].find("circle")) == 5000
+    for name in ("leverage", "lift"):
+        values = counts.measure(name)
+        assert np.array_equal(np.sort(values[held])[-2500:], np.sort(values)[-2500:])
 
 
-def test_the_page_is_offline_holds_no_rows_and_escapes_its_data():
-    page = run(FRAME.assign(person=[f"secret{i}" for i in range(300)]), "y").report("html")
-    assert "secret" not in page
-    assert not re.search(r"https?:|\b(src|href)=|url\(", page)
-    data = re.search(r'type="application/json">(.*?)</script>', awkward.run().report("html"), re.DOTALL)[1]
-    assert "<" not in data and "\\u003cscript>" in data
+def test_a_model_is_whole_whatever_the_limit():
+    result = run_of("twelve classes")
+    page = read(result.report(component("html", limit=2)))
+    assert len(page["rules"].rows) == 13 and len(page["table"].rows) == 2 and "leaves out 10" in page["scope"].text
+
+
+def test_baskets_are_plotted_by_lift_on_log_scales_that_they_fill():
+    figure = page_of("baskets")["plot"]
+    assert "Lift, on a log scale" in figure.text and "it fits, on a log scale" in figure.text
+    for axis in ("cx", "cy"):
+        places = [float(dot.attributes[axis][:-1]) for dot in figure["dots"].find("circle")]
+        assert 0 < min(places) < 10 and 90 < max(places) < 100 and len({place // 25 for place in places}) > 2
+
+
+@hypothesis.given(st.lists(st.floats(-1e12, 1e12).map(lambda x: round(x, 9)), min_size=1, max_size=4), st.booleans())
+def test_an_axis_holds_every_value_and_has_true_ticks(numbers, positive):
+    values = np.abs(numbers) if positive else np.array(numbers)
+    axis = plot.Axis("", values)
+    assert ((axis.place(values) > 0) & (axis.place(values) < 100)).all()
+    assert 2 <= len(axis.ticks) <= 6
+    for place, text in axis.ticks:
+        assert axis.place(float(text.replace(",", ""))) == pytest.approx(place, abs=1)
+
+
+@pytest.mark.parametrize("kind", ["list", "twelve classes", "awkward", "mined"])
+def test_names_and_values_stay_text_and_the_page_is_offline(kind):
+    text = run_of(kind).report("html")
+    assert not re.search(r"https?:|\b(src|href)=|url\(", text) and text.count("<script") == 2
+    policy = page_of(kind).find("meta", http_equiv="Content-Security-Policy")[0].attributes["content"]
+    assert policy == "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'"
+    if kind == "awkward":
+        assert all(awkward.WORDS[0] in page_of(kind)[part].text for part in ("rules", "table"))
+
+
+def test_the_page_holds_no_rows_and_no_folder(tmp_path):
+    (tmp_path / "policy.txt").write_text("IF size > 5 THEN y = b\nELSE y = a")
+    people = FRAME.assign(person=[f"secret{i}" for i in range(300)])
+    page = run(people, "y", component("file", path=tmp_path / "policy.txt")).report("html")
+    assert "secret" not in page and "path=policy.txt" in page and tmp_path.name not in page
+
+
+def test_a_document_has_its_lead_notes_sections_and_terms():
+    sections = [
+        rulekit.Section("Inner <b>", [rulekit.Paragraph("How.")], technical=True),
+        rulekit.Section("Drift", [rulekit.Grid(["Rule", "Index"], [[1, 0.25]])], terms=[("Index", "What <i> is.")]),
+    ]
+    page = read(component("html").draw(rulekit.Document("Audit", ["It drifted.", "More."], sections, ["Few."], {})))
+    assert [each.text for each in page.find("h2")] == ["Drift", "Technical details"]
+    assert page["found"].text == "It drifted. More. Note. Few." and page["technical"].find("h3")[0].text == "Inner <b>"
+    assert page.rows == [{"Rule": "1", "Index": "0.25"}] and page.find("dd")[0].text == "What <i> is."

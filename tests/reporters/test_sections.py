@@ -52,7 +52,7 @@ def test_in_the_page_as_text():
         "<h2>Mine &lt;script&gt;</h2>",
         ">&lt;i&gt;</td>",
         "width:75.0%",
-        "Place &lt;1&gt;.</b> Where it stood.",
+        "Place &lt;1&gt;</dt> <dd>Where it stood.",
     ):
         assert part in page
 

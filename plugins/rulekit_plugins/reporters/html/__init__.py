@@ -1,6 +1,5 @@
-"""The reporter `html`."""
+"""The reporter `html`. Python decides what the page says, and `templates/` lays it out."""
 
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import ClassVar
@@ -8,7 +7,12 @@ from typing import ClassVar
 from pydantic import Field, PositiveInt
 
 import rulekit
-from rulekit_plugins.reporters.html import views
+from rulekit_plugins.reporters.html import parts, stages, words
+from rulekit_plugins.reporters.html.explorer import Explorer
+from rulekit_plugins.reporters.html.lines import lines_of
+from rulekit_plugins.reporters.html.pool import Pool
+from rulekit_plugins.reporters.html.stories import story_of
+from rulekit_plugins.reporters.html.trust import trust_in
 
 
 class Html(rulekit.Reporter):
@@ -24,15 +28,18 @@ class Html(rulekit.Reporter):
     )
 
     def report(self, run: rulekit.Run) -> str:
-        pool = views.Pool(run, self.limit)
+        pool = Pool(run, self.limit)
+        story = story_of(run, pool)
         return _render(
             "page.html",
             title=self.title or run.title,
             run=run,
-            overview=run.overview,
-            funnel=views.funnel(run),
-            pool=pool,
-            data=json.dumps(pool.table(), allow_nan=False).replace("<", "\\u003c"),
+            story=story,
+            trust=trust_in(run),
+            lines=lines_of(run, story),
+            explorer=Explorer(run, pool, story) if len(pool.rules) else None,
+            stages=stages.stages_of(run),
+            proof_terms=stages.proof_terms(run),
         )
 
     def draw(self, document: rulekit.Document) -> str:
@@ -43,13 +50,12 @@ def _render(template: str, **values: object) -> str:
     import jinja2
 
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=jinja2.StrictUndefined,
-        trim_blocks=True, lstrip_blocks=True,
+        loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"), autoescape=True,
+        undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True,
     )  # fmt: skip
-    environment.filters["count"] = lambda number: f"{round(number, 2):,}"
-    environment.filters["cell"] = rulekit.format_cell
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
+    environment.filters |= {"count": words.count, "as_sheet": parts.as_sheet}
     environment.tests["paragraph"] = lambda part: isinstance(part, rulekit.Paragraph)
-    environment.tests["grid"] = lambda part: isinstance(part, rulekit.Grid)
     return environment.get_template(template).render(values)
 
 

@@ -1,0 +1,86 @@
+"""The table and the plot in which a reader filters and sorts the rules."""
+
+import dataclasses
+import zlib
+from typing import Any
+
+import rulekit
+from rulekit import plural
+from rulekit_plugins.reporters.html.conditions import if_choices, printed_ifs, printed_thens, then_choices
+from rulekit_plugins.reporters.html.lines import held_out_columns
+from rulekit_plugins.reporters.html.measures import added_columns, measure, usual_measures
+from rulekit_plugins.reporters.html.plot import Plot
+from rulekit_plugins.reporters.html.pool import READABLE, Pool
+from rulekit_plugins.reporters.html.sheets import Column, Sheet, Wording, rule_numbers
+from rulekit_plugins.reporters.html.stories.story import Story
+
+_BENEATH_A_MODEL = 15  # rows at first. The model itself has been shown whole
+
+
+class Explorer:
+    """The first rows of `sheet` are plain HTML. The scripts draw any others from `data`."""
+
+    def __init__(self, run: rulekit.Run, pool: Pool, story: Story) -> None:
+        self._run, self._pool = run, pool
+        self.first_rows = _BENEATH_A_MODEL if run.rules.decides else READABLE
+        self.others = len(pool.rules) - len(pool.places)
+        """The candidates on the page that were not chosen."""
+        self.sheet = Sheet([each for each in self._columns(story) if each.look == "number" or any(each.cells)])
+        self.plot = Plot(pool, run.table) if pool.counts.covered.any() else None
+        self.choices = {"if": if_choices(pool.rules), "then": then_choices(pool.rules)}
+
+    @property
+    def scope(self) -> str:
+        """Which rules are here, and which are left out."""
+        pool, total, here = self._pool, len(self._run.rules), len(self._pool.places)
+        if here < total:
+            which = "first" if pool.in_own_order else "strongest"
+            return (
+                f"This page holds the {which} {here:,} of the {total:,} rules, and leaves out {total - here:,}. "
+                "Filters search only these. A CSV or JSON report has them all."
+            )
+        if not self.others:
+            return ""
+        others = plural(self.others, "candidate")
+        if pool.is_full:
+            others = f"{self.others:,} of the strongest among {plural(len(self._run.candidates), 'candidate')}"
+        opening = "The chosen rules come first, with their numbers. After them, the" if here else "The"
+        return f"{opening} page lists {others}: rules that were considered, and not chosen."
+
+    @property
+    def data(self) -> dict[str, Any]:
+        """`version` keeps the filters of one report from being put on another that has taken its file's place."""
+        rules = self._pool.rules
+        cells = [[number, [rule.conditions, rule.outcome], *others] for number, rule, *others in self.sheet.rows]
+        sides = {"if": rules.if_ids, "then": rules.then_ids}
+        return {
+            "version": zlib.crc32(repr(cells).encode()),
+            "page": self.first_rows,
+            "columns": [{"label": column.label, "look": column.look} for column in self.sheet.columns],
+            "cells": cells,
+            "ids": {side: [row[row >= 0].tolist() for row in ids] for side, ids in sides.items()},
+            "choices": self.choices,
+            "dots": [dot.row for dot in reversed(self.plot.dots)] if self.plot else [],
+        }
+
+    def _columns(self, story: Story) -> list[Column]:
+        """A model's own figures lead. In a list, they differ from those of the same rule on its own."""
+        run, pool = self._run, self._pool
+        alone = [measure(name, pool.counts) for name in usual_measures(run)]
+        if run.rules.ordered:
+            alone = [dataclasses.replace(column, label=f"{column.label}, alone") for column in alone]
+        numbers = (pool.places + 1).tolist()
+        line_of = {name: line for line, name in enumerate(story.names)}
+        leading = Sheet(story.leading).take([line_of[number] for number in numbers]) if story.leading else Sheet([])
+        return [
+            rule_numbers(pool.numbers),
+            Column("Rule", list(map(Wording, printed_ifs(pool.rules), printed_thens(pool.rules))), look="rule"),
+            *map(self._padded, leading.columns),
+            *alone,
+            *map(self._padded, [] if run.rules.decides else held_out_columns(run, numbers)),
+            *added_columns(run, pool.rules),
+        ]
+
+    def _padded(self, column: Column) -> Column:
+        """Other candidates have no such figure."""
+        return dataclasses.replace(column, cells=[*column.cells, *[""] * self.others])

@@ -1,0 +1,62 @@
+"""Which rules the page holds: the run's own, then other candidates, as many as fit the limit."""
+
+import numpy as np
+import pandas as pd
+
+import rulekit
+
+READABLE = 25
+"""So many rules can be read one by one, in whatever order."""
+
+
+class Pool:
+    """`rules` are counted in `counts`. The first `len(places)` are the run's, and `places` are theirs in it.
+
+    Only those that are kept are ever printed or pooled, so millions of candidates cost little more than counting.
+    """
+
+    def __init__(self, run: rulekit.Run, limit: int) -> None:
+        final, table = run.rules, run.table
+        if isinstance(final, rulekit.RiskList) and final.positive is not None:  # whichever class a line predicts
+            restated = final.with_thens(table.thens, table.class_index(final.positive))
+            final = restated.with_columns(**{name: final.measures[name] for name in run.meanings})
+        self.in_own_order = bool(run.rules.decides) or len(final) <= READABLE or _is_ranked(final)
+        self.places = np.arange(len(final))[:limit] if self.in_own_order else _strongest(final, table, limit)
+        own = final.take(self.places)
+        has_room = len(own) < limit and any(stage.kind == "selector" for stage in run.stages)
+        self.rules = _with_candidates(own, run, limit) if has_room else own
+        self.counts = table.coverage(self.rules).counts()
+        self.is_full = len(self.rules) == limit
+
+    @property
+    def numbers(self) -> list[int | None]:
+        """Each rule's number in the run. A candidate that was not chosen has none."""
+        return [*(self.places + 1).tolist(), *[None] * (len(self.rules) - len(self.places))]
+
+
+def _is_ranked(rules: rulekit.RuleSet) -> bool:
+    """Whether some stage has sorted them by a measure."""
+    columns = (pd.Index(values) for values in rules.measures.values() if values.dtype.kind in "iuf")
+    return any(each.is_monotonic_increasing != each.is_monotonic_decreasing for each in columns)
+
+
+def _strongest(rules: rulekit.RuleSet, table: rulekit.Table, limit: int) -> rulekit.Array:
+    """The places of the weightiest rules and of the sharpest, about as many of each, with the weightiest first."""
+    counts = table.coverage(rules).counts()
+    if table.numbers is None:
+        weight, sharpness = counts.measure("leverage"), counts.measure("lift")
+    else:
+        weight, sharpness = counts.covered * counts.strength(), counts.strength()
+    best = [pd.Series(values).nlargest(limit).index for values in (weight, sharpness)]
+    in_turns = pd.unique(np.column_stack(best).ravel())
+    kept = np.sort(in_turns[:limit])
+    return np.asarray(kept[np.argsort(-weight[kept], kind="stable")])
+
+
+def _with_candidates(own: rulekit.RuleSet, run: rulekit.Run, limit: int) -> rulekit.RuleSet:
+    """A list may hold one rule twice, and then keeps both lines."""
+    others = run.candidates.take(_strongest(run.candidates, run.table, limit))
+    others.measures = {}  # a source's own may be from other rows
+    pooled = rulekit.RuleSet.pool([own, others])
+    firsts, kinds = rulekit.distinct_rows(np.hstack([own.if_ids, own.then_ids]))
+    return pooled.take(np.r_[kinds, np.arange(len(firsts), len(pooled))][:limit])

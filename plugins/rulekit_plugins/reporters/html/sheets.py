@@ -1,0 +1,106 @@
+"""A sheet is a table on the page. Every table is one, so all of them fit a phone and A4, and explain their terms."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import rulekit
+
+# The least room for a column, in digits.
+_RULE_WIDTH = 26
+_BAR_WIDTH = 12
+_WRAPPED_WIDTH = 18
+_LONGEST_UNBROKEN = 24  # so that a figure and its interval stay on one line
+_PADDING = 2
+_SPARE = 3  # for a whole sheet, as some letters are wider than digits
+_DIGIT = 0.56  # in rem, in the widest common font, at the size that page.css gives tables
+
+
+class Key(NamedTuple):
+    """What one colour of a bar stands for. `colour` is a class in page.css."""
+
+    name: str
+    colour: str
+
+
+class Wording(NamedTuple):
+    """A rule or, with no `conditions`, a line such as ELSE, whose `keyword` then stands for THEN."""
+
+    conditions: Sequence[str]
+    outcome: str
+    keyword: str = "THEN"
+
+
+@dataclass(frozen=True)
+class Column:
+    """By its `look`, a cell is a `Wording` (rule), a percentage of the width for each of `keys` (bar), or text."""
+
+    label: str
+    cells: Sequence[Any]
+    meaning: str = ""
+    look: Literal["number", "rule", "words", "bar", "figure", "range"] = "figure"
+    keys: Sequence[Key] = ()
+
+    @property
+    def width(self) -> int:
+        """The least room in which it reads well, in digits."""
+        if self.look in ("rule", "bar"):
+            return _RULE_WIDTH if self.look == "rule" else _BAR_WIDTH
+        heading = max([len(self.label) // 2, *map(len, self.label.split())])  # on about two lines
+        return max(heading, _WRAPPED_WIDTH if self.wraps else self._longest)
+
+    @property
+    def wraps(self) -> bool:
+        return self.look == "rule" or (self.look == "words" and self._longest > _LONGEST_UNBROKEN)
+
+    @cached_property
+    def _longest(self) -> int:
+        return max(map(len, self.cells), default=0)
+
+
+@dataclass(frozen=True)
+class Sheet:
+    columns: Sequence[Column]
+
+    @property
+    def rows(self) -> list[tuple[Any, ...]]:
+        return list(zip(*(column.cells for column in self.columns), strict=True))
+
+    @property
+    def width(self) -> float:
+        """In rem. With less room than this, the page sets each row as a card."""
+        return round(_DIGIT * (_SPARE + sum(column.width + _PADDING for column in self.columns)), 1)
+
+    @property
+    def terms(self) -> list[rulekit.Meaning]:
+        return [rulekit.Meaning(column.label, column.meaning) for column in self.columns if column.meaning]
+
+    def take(self, rows: Sequence[int]) -> "Sheet":
+        return Sheet([dataclasses.replace(each, cells=[each.cells[row] for row in rows]) for each in self.columns])
+
+
+def figures(label: str, values: Iterable[float], printed: Callable[[float], str], meaning: str = "") -> Column:
+    return Column(label, [printed(value) for value in values], meaning)
+
+
+def ranges(
+    label: str, lows: Iterable[float], highs: Iterable[float], printed: Callable[[float], str], meaning: str
+) -> Column:
+    ends = zip(lows, highs, strict=True)
+    cells = ["" if math.isnan(low) else f"{printed(low)} to {printed(high)}" for low, high in ends]
+    return Column(label, cells, meaning, "range")
+
+
+def bars(values: Iterable[Sequence[float]], keys: Sequence[Key], full: float | None = None) -> Column:
+    """Stacked bars, which fill the column at `full`, or else at the longest. NaN draws nothing."""
+    stacks = [[value if value > 0 else 0 for value in stack] for stack in values]
+    full = full or max(map(sum, stacks), default=0) or 1
+    return Column("", [[round(100 * value / full, 2) for value in stack] for stack in stacks], look="bar", keys=keys)
+
+
+def rule_numbers(names: Iterable[object]) -> Column:
+    """A rule's number is its place in the run, as in every other report. Any other line has none."""
+    return Column("No.", [str(name) if isinstance(name, int) else "" for name in names], look="number")

@@ -1,0 +1,52 @@
+"""The technical part of the page: what the proof says, and what each stage did."""
+
+import json
+import math
+import textwrap
+from pathlib import Path
+
+import rulekit
+from rulekit import Meaning
+from rulekit_plugins.reporters.html.sheets import Column, Key, Sheet, bars, figures
+from rulekit_plugins.reporters.html.words import count
+
+_LONGEST_SETTING = 120  # an option may hold a whole file of rules
+_CANDIDATES = Meaning("Candidates", "The rules that the last stage could choose from.")
+_OBJECTIVE = Meaning("Objective", "What it kept low: mistakes on the training rows, plus a price for each rule.")
+_OPTIMAL = Meaning("Optimal", "No other choice of these candidates has a lower objective. Other rules might.")
+_BOUND = Meaning("Lower bound", "No choice of these candidates can have an objective below this.")
+_GAP = Meaning("Gap", "The most by which a longer search could lower the objective. It is not an error rate.")
+
+
+def proof_terms(run: rulekit.Run) -> list[Meaning]:
+    return [_CANDIDATES, _OBJECTIVE, _OPTIMAL, *([] if run.stages[-1].is_proved else [_BOUND, _GAP])]
+
+
+def stages_of(run: rulekit.Run) -> Sheet:
+    pairs = list(zip(run.stages, run.components, strict=True))
+    kinds = "A step of the run. A source makes rules, and a selector chooses among them."
+    columns = [
+        Column("Stage", [f"{stage.use} ({stage.kind})" for stage in run.stages], kinds, "words"),
+        Column("What it does", [_job(component) for component in run.components], look="words"),
+        Column("Options set", [_settings(*pair) for pair in pairs], "The others have their defaults.", "words"),
+        figures("Rules in", [each.rules_in if each.kind == "selector" else math.nan for each in run.stages], count),
+        figures("Rules out", [stage.rules_out for stage in run.stages], count),
+        bars([[math.log1p(stage.rules_out)] for stage in run.stages], [Key("rules out, on a log scale", "c7")]),
+    ]
+    return Sheet([column for column in columns if any(column.cells)])
+
+
+def _job(component: rulekit.Component) -> str:
+    first_paragraph = (type(component).__doc__ or "").strip().partition("\n\n")[0]
+    return " ".join(first_paragraph.replace("`", "").split())
+
+
+def _settings(stage: rulekit.Stage, component: rulekit.Component) -> str:
+    """The page is for sharing, so a file goes by its name without its folders."""
+    settings = []
+    for name, value in stage.options.items():
+        if name in component.model_fields_set:
+            given = getattr(component, name)
+            text = given.name if isinstance(given, Path) else json.dumps(value, ensure_ascii=False).replace('"', "")
+            settings.append(f"{name}={textwrap.shorten(text, _LONGEST_SETTING, placeholder='…')}")
+    return ", ".join(settings)
