@@ -1,6 +1,6 @@
 """How often the default 95% interval holds the true figure, and what validation costs.
 
-    python examples/benchmarks/intervals.py [--runs 100] [--rows 150 1000 5000 60000] [--tuning] [--holdout 0.25]
+    python examples/benchmarks/intervals.py [--runs 100] [--rows 150 1000 50000] [--tuning] [--holdout 0.25]
 
 Each run draws a table from a generator, fits the default chain, and takes the final model's figure on fresh rows from
 the same generator as the truth. scikit-learn computes that figure. The width of the intervals was chosen on the
@@ -18,7 +18,7 @@ from sklearn import metrics
 
 import rulekit
 
-FRESH_ROWS = 400_000
+FRESH_ROWS, FRESH_TIMES = 50_000, 8  # the truth comes from that many rows, or so many times the table if that is more
 FRESH_SEED = 10**9
 RARE_SHIFT = -3.3  # of the log odds, which leaves about one row in ten positive
 SELECTORS = {"accuracy": "orl", "auc": "risk", "r2": "scorecard"}
@@ -84,9 +84,10 @@ def timed(chain, frame, **options):
     return run, time.perf_counter() - started
 
 
-def measured(generator, figure, rows, seeds, holdout, fresh_rows=FRESH_ROWS):
+def measured(generator, figure, rows, seeds, holdout):
     """A line for each run that gave an estimate. Every tenth is timed without validation too."""
-    chain, fresh = rulekit.Chain(None, SELECTORS[figure]), drawn(generator, figure, fresh_rows, FRESH_SEED)
+    chain = rulekit.Chain(None, SELECTORS[figure])
+    fresh = drawn(generator, figure, max(FRESH_ROWS, FRESH_TIMES * rows), FRESH_SEED)
     lines = []
     for seed in seeds:
         frame = drawn(generator, figure, rows, seed)
@@ -109,7 +110,7 @@ def measured(generator, figure, rows, seeds, holdout, fresh_rows=FRESH_ROWS):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--runs", type=int, default=100)
-    parser.add_argument("--rows", type=int, nargs="+", default=[150, 1000, 5000, 60_000])
+    parser.add_argument("--rows", type=int, nargs="+", default=[150, 1000, 50_000])
     parser.add_argument("--figures", nargs="+", choices=list(SELECTORS), default=list(SELECTORS))
     parser.add_argument("--tuning", action="store_true")
     parser.add_argument("--holdout", type=float)

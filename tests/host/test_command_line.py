@@ -43,7 +43,7 @@ def test_the_terminal_shows_counts_accuracy_and_the_funnel(command):
     ],
 )
 def test_which_stages_run(command, tmp_path, steps, used):
-    command("run", "data.csv", "--target", "y", "--out", "out.json", *steps)
+    command("run", "data.csv", "--target", "y", "--no-validate", "--out", "out.json", *steps)
     assert stages(tmp_path) == used
 
 
@@ -167,7 +167,7 @@ def test_a_failed_or_interrupted_report_leaves_every_output_whole(tmp_path, erro
 def test_predict_reads_by_the_saved_types_and_leaves_cells_unchanged(command, tmp_path):
     rows = [("007", "2", "+"), ("7", "2", "-"), ("x", "5more", "-"), ("007", "4", "-")]
     pd.DataFrame(rows * 10, columns=["code", "doors", "y"]).to_csv(tmp_path / "train.csv", index=False)
-    command("run", "train.csv", "--target", "y", "--out", "model.json")
+    command("run", "train.csv", "--target", "y", "--no-validate", "--out", "model.json")
     (tmp_path / "new.csv").write_text("doors;note;code;rule\n2;=1+1;007;a\n2;größe, 1,50;7;b\n", encoding="utf-8")
     result = cli(
         "predict", tmp_path / "model.json", tmp_path / "new.csv", env={**os.environ, "PYTHONIOENCODING": "ascii"}
@@ -290,7 +290,7 @@ def test_monotone_needs_two_classes(command, tmp_path):
 
 def test_monotone_says_which_class_it_is_about(command):
     rarer, commoner = random_frame(0, 200)["y"].value_counts(ascending=True).index
-    start = ["run", "data.csv", "--target", "y", "--monotone", "size=down"]
+    start = ["run", "data.csv", "--target", "y", "--no-validate", "--monotone", "size=down"]
     for arguments, label in (
         ([], rarer),
         (["--positive", commoner], commoner),

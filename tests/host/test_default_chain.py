@@ -33,7 +33,9 @@ def test_adult():
 def test_a_constant_column_and_a_rare_class(command, tmp_path):
     pd.DataFrame({"x": 1, "y": ["yes"] * 39 + ["no"]}).to_csv(tmp_path / "data.csv", index=False)
     assert "The rates still rank the rows" in command("run", "data.csv", "--target", "y").stdout
-    printed = command("run", "data.csv", "--target", "y", "--select", "orl", "--out", "model.json").stdout
+    printed = command(
+        "run", "data.csv", "--target", "y", "--select", "orl", "--no-validate", "--out", "model.json"
+    ).stdout
     assert "ELSE y = yes" in printed
     assert "'no' is never predicted" in printed and "class_weight" in printed
     assert json.loads((tmp_path / "model.json").read_text())["default"] == "yes"

@@ -159,7 +159,7 @@ def test_a_large_table_takes_one_more_fit_unless_its_class_is_too_rare(monkeypat
 
 def test_the_interval_holds_the_truth_of_a_generated_table():
     benchmark = runpy.run_path(str(ROOT / "examples/benchmarks/intervals.py"))
-    lines = benchmark["measured"](benchmark["mixed"], "r2", 200, range(10), None, fresh_rows=20_000)
+    lines = benchmark["measured"](benchmark["mixed"], "r2", 200, range(10), None)
     assert lines["holds"].sum() >= 8 and lines["width"].mean() < 0.5
 
 
@@ -194,6 +194,13 @@ def test_the_scale_of_weights_changes_no_interval():
 def test_too_few_rows_get_a_note_and_no_more_fits(frame):
     result, tables = watched(frame, "risk", validate=True)
     assert result.estimate is None and len(tables) == 1 and "no figures on unseen rows" in result.notes[-1]
+
+
+def test_neither_the_unit_of_a_number_nor_a_lone_odd_value_misleads():
+    usual, tiny = (run(NUMBERS.assign(y=NUMBERS["y"] * unit), "y", validate=True) for unit in (1, 1e-200))
+    for ours, theirs, unit in zip(tiny.estimate.figures, usual.estimate.figures, (1, 1e200), strict=True):
+        assert [ours.low * unit, ours.high * unit] == pytest.approx([theirs.low, theirs.high], rel=0.05)
+    assert run(FRAME.assign(y=[0] * 399 + [7]), "y", validate=True, numeric=True).estimate is None
 
 
 def test_a_class_of_one_row_among_others_is_tested_but_never_held_out():

@@ -67,12 +67,14 @@ def r_squared(rows: pd.DataFrame) -> Measured:
 
 def amount(rows: pd.DataFrame, part: npt.ArrayLike, whole: npt.ArrayLike = 1.0) -> Measured:
     """A ratio of sums that is never negative, such as a mean error. Its interval is Student's, on a log scale."""
-    value, variance, _ = _ratio(rows, part, whole)
+    value = _ratio(rows, part, whole).value
     if not value > 0:
         return Measured(value, value, value)
+    relative_variance = _ratio(rows, np.divide(part, value), whole).variance
     count = 1 / _variance(rows, 1 / rows["weight"].sum())
-    low, high = mean_interval(0, variance / value**2 * count, count)
-    return Measured(value, value * float(np.exp(low)), value * float(np.exp(high)))
+    with np.errstate(over="ignore"):  # if one row has nearly all the weight, the interval has no end
+        low, high = value * np.exp(mean_interval(0, relative_variance * count, count))
+    return Measured(value, float(low), float(high))
 
 
 class _Ratio(NamedTuple):

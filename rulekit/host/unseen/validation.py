@@ -29,6 +29,8 @@ NO_ESTIMATE = "There are no figures on unseen rows"
 
 def validated(run: Run, fit: Callable[[Table], RuleSet], quiet: bool) -> Run:
     """The same run with an estimate, or a note on why it has none. Nothing that goes wrong here loses the run."""
+    if not len(run.rules) and not run.rules.decides:  # its notes say that there is nothing to measure
+        return run
     try:
         return _Validation(run, fit, quiet).finished()
     except MemoryError:
@@ -95,7 +97,11 @@ class _Validation:
         noun = "rows" if self._splitter.copies is None else "different rows"
         if self._splitter.units_by_class.sum() < _FEWEST_UNITS:
             return f"that takes at least {_FEWEST_UNITS} {noun}"
-        if self._rarest_that_matters() < FOLDS:
+        if self._table.numbers is not None:
+            rows = self._table.column(str(self._table.target)).tally(self._table.counts)
+            if rows.sum() - rows.max() < FOLDS:
+                return f"that takes at least {FOLDS} rows whose target is not its commonest value"
+        elif self._rarest_that_matters() < FOLDS:
             whose = "each of two classes" if self._positive is None else f"{self._positive!r}, and as many others"
             return f"that takes at least {FOLDS} {noun} of {whose}"
         return None
