@@ -19,7 +19,7 @@ from rulekit.rules.condition import implies
 from rulekit.rules.rule import Rule
 from rulekit.table.measures import MEASURES
 from rulekit.table.table import Table
-from rulekit.testing import samples, watching
+from rulekit.testing import documents, samples, watching
 from rulekit.testing.subject import ComponentLike, ConformanceError, Subject, Trial, UnmetError, component_of, fail
 
 
@@ -369,3 +369,16 @@ def writes_no_files(subject: Subject) -> None:
             trial.result()
         if files:
             fail(f"It wrote {files[0]}.")
+
+
+_check(
+    "Return or yield content, as report() does. Any part of a document may be empty, and a grid's cell may be None.",
+    "reporter",
+    when=lambda component: component.draws(),
+)(documents.draws_any_document)
+
+_check(
+    "Draw document.lead, document.sections and document.notes for people, or document.record for programs.",
+    "reporter",
+    when=lambda component: component.draws() and component.content_type is str,
+)(documents.drawing_leaves_nothing_out)

@@ -68,6 +68,12 @@ def with_sections(sections):
     return component
 
 
+def drawing(draw):
+    component = made(rulekit.Reporter, lambda self, run: "")
+    component.draw = lambda self, document: draw(document)
+    return component
+
+
 def one_bar(value):
     return [rulekit.Section("Mine", [rulekit.Bars([rulekit.Bar("first", [value])])])]
 
@@ -134,6 +140,13 @@ FAULTS = [
         made(rulekit.Reporter, lambda self, run: str(run.rules.labels), api_version=2),
     ),
     ("writes_no_files", made(rulekit.Reporter, lambda self, run: str(Path("side.log").write_text("x")))),
+    ("draws_any_document", drawing(lambda document: document.title.encode())),
+    ("draws_any_document", drawing(lambda document: document.lead[0])),
+    ("draws_any_document", drawing(lambda document: str(next(TICKS)))),
+    ("draws_any_document", drawing(lambda document: str(print(document.title)))),
+    ("draws_any_document", drawing(lambda document: str(document.record.clear()))),
+    ("draws_any_document", drawing(lambda document: str(Path("side.log").write_text("x")))),
+    ("drawing_leaves_nothing_out", drawing(lambda document: f"{document.lead} {document.sections}")),
 ]
 
 
