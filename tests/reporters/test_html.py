@@ -63,7 +63,7 @@ def test_every_figure_is_explained_and_every_note_is_shown(kind):
     for part in (*page.find(id="trust"), *page.find(id="rules"), *page.find(id="explorer")):
         headings = {each.text for each in part.find("th")} - {"", "No.", "Rule"}
         assert headings <= terms(part)
-    assert all(tile.text for tile in page.find("small")) or kind == "points"
+    assert all(tile.text for tile in page.find("small"))
     assert [note.text for note in page.find(class_="note")] == [
         " ".join(f"Note. {note}".split()) for note in run_of(kind).notes
     ]

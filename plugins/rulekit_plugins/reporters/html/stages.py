@@ -11,15 +11,10 @@ from rulekit_plugins.reporters.html.sheets import Column, Key, Sheet, bars, figu
 from rulekit_plugins.reporters.html.words import count
 
 _LONGEST_SETTING = 120  # an option may hold a whole file of rules
-_CANDIDATES = Meaning("Candidates", "The rules that the last stage could choose from.")
-_OBJECTIVE = Meaning("Objective", "What it kept low: mistakes on the training rows, plus a price for each rule.")
-_OPTIMAL = Meaning("Optimal", "No other choice of these candidates has a lower objective. Other rules might.")
-_BOUND = Meaning("Lower bound", "No choice of these candidates can have an objective below this.")
-_GAP = Meaning("Gap", "The most by which a longer search could lower the objective. It is not an error rate.")
-
-
-def proof_terms(run: rulekit.Run) -> list[Meaning]:
-    return [_CANDIDATES, _OBJECTIVE, _OPTIMAL, *([] if run.stages[-1].is_proved else [_BOUND, _GAP])]
+PROOF_TERMS = (
+    Meaning("Candidates", "The rules that the last stage could choose from."),
+    Meaning("Optimal", "No other choice of these candidates has a lower objective. That says nothing of new rows."),
+)
 
 
 def stages_of(run: rulekit.Run) -> Sheet:

@@ -16,16 +16,6 @@ _IN_PLAIN_WORDS = {
     "r2": "the rules explained {value} of the variation in {target}",
     "confidence": "the rules were right {value} of the time, against {baseline} by chance",
 }
-_OF_TRAINING = {
-    "training accuracy": "The share of the training rows that are given the right class.",
-    "majority class alone": "The accuracy of always giving the commonest class, with no rules.",
-    "training AUC": "How well the rules rank the training rows: 0.5 is chance, and 1 is perfect.",
-    "training R²": "The share of the variation in the training rows that the rules explain: 1 is all of it.",
-    "mean error": "How far a prediction is off, on average.",
-    "mean error of the mean alone": "The same, if every row is given the overall average.",
-    "training precision": "The share of the flagged training rows that are right.",
-    "training recall": "The share of the training rows sought that are flagged.",
-}
 _MOST_NAMED = 4  # classes in a sentence. The sheet has them all
 _TRAINING = Meaning("Training rows", "The rows that the rules were learned from, on which they look their best.")
 _UNSEEN = "Rows that were kept back while the rules were learned."
@@ -51,14 +41,14 @@ def trust_in(run: rulekit.Run) -> Trust | None:
     if not len(run.rules) and not run.rules.decides:
         return None
     overview, estimate = run.overview, run.estimate
-    training = {each.label: each.value for each in overview.figures} if overview else {}
+    training = overview.figures if overview else ()
     if estimate is None:
         sentences, terms = _untested(run), [_TRAINING]
-        tiles = [Tile(value, label, [], _OF_TRAINING.get(label, "")) for label, value in training.items()]
+        tiles = [Tile(figure.value, figure.label, [], figure.meaning) for figure in training]
         found, rows = overview.found if overview else {}, "training rows"
     else:
         sentences = _verdict(run, estimate)
-        tiles = [_tile(figure, training) for figure in estimate.figures]
+        tiles = [_tile(figure, {each.label: each.value for each in training}) for figure in estimate.figures]
         unseen = Meaning("Unseen rows", f"{_UNSEEN} {estimate.sentences[-1]}")  # the last sentence is its method
         terms, found, rows = [unseen, _TRAINING, _RANGE], estimate.found, "unseen rows"
     if not found:

@@ -15,9 +15,7 @@ _FIRST_DECIDES = "Read from the top: the first rule that fits a row decides it, 
 
 
 def of_classes(model: rulekit.RuleList, table: rulekit.Table, overview: rulekit.Overview) -> Story:
-    captured = np.asarray(model.captured)
-    rows = captured.sum(axis=1)
-    right = np.divide(model.right, rows, out=np.full(len(rows), np.nan), where=rows > 0)
+    rows, right = overview.profile["rows"].to_numpy(), overview.profile["rate"].to_numpy()
     outcomes = [str(table.thens[index]) for index in model.label_ids]
     findings = opening(model, "predict", str(table.target))
     if idle := int((rows[:-1] == 0).sum()):
