@@ -289,6 +289,11 @@ def test_the_files_of_a_holdout_carry_it_and_speak_of_the_whole_table(tmp_path):
     assert repr(rulekit.rules_from_json(saved)) == repr(result.rules)
 
 
+def test_a_plan_says_that_it_lacks_the_held_out_rows(command):
+    printed = command("run", "--chain", ROOT / "examples/churn_actions.toml", "--holdout", 0.5).stdout
+    assert "plan of achievability leave out the held-out rows" in printed
+
+
 def test_a_terminal_colours_keywords_with_or_without_a_remark():
     assert _coloured("CUTOFF 51") == "\x1b[36mCUTOFF\x1b[0m 51"
     assert _coloured("BASE 5  # IF") == "\x1b[36mBASE\x1b[0m 5\x1b[2m  # IF\x1b[0m"

@@ -10,7 +10,7 @@ import pandas as pd
 from rulekit.errors import plural
 from rulekit.host.overview.fit import amount, group_means, number_fit, percent, ranking_fit, rows_and_share
 from rulekit.host.overview.parts import Line, Overview
-from rulekit.host.sections import Grid, Paragraph, Section
+from rulekit.host.sections import Grid, Meaning, Paragraph, Section
 from rulekit.model.scorecards import Odds, Scorecard
 from rulekit.rules.amounts import format_amount
 from rulekit.table.counting import Summand
@@ -21,6 +21,11 @@ _SCORES_A_ROW = 10
 _MOST_ROWS = 30  # of the table. A wider range of scores is shown in steps
 _BANDS = 10
 _FAINT = 0.0001  # a smaller probability is shown as "under" this
+_BAND_TERMS = (
+    Meaning("Share", "The band's share of the training rows."),
+    Meaning("Predicted", "What the scorecard predicts for the band, on average."),
+    Meaning("Actual", "What its rows really have. The nearer the two, the better."),
+)
 
 
 def of_scorecard(card: Scorecard, table: Table) -> Overview:
@@ -74,6 +79,11 @@ def _remark(size: str, mean: float, odds: Odds | None) -> str:
 def _probabilities(card: Scorecard, odds: Odds, table: Table) -> Section:
     """Laid out as a table of logarithms is: a score is its row's label plus its column's."""
     lowest, highest = (int(card.base + side.sum()) for side in (card.points.clip(max=0), card.points.clip(min=0)))
+    reach = math.log((1 - _FAINT) / _FAINT)  # in log odds. Past it, all cells would read alike
+    faint, sure = math.floor(odds.score_at(-reach)), math.ceil(odds.score_at(reach))
+    beyond = f" Lower scores are under {_FAINT:.2%}." if lowest < faint else ""
+    beyond += f" Higher scores are over {1 - _FAINT:.2%}." if highest > sure else ""
+    lowest, highest = (min(max(score, faint), sure) for score in (lowest, highest))
     step = next(step for step in _round_steps() if highest - lowest < step * _SCORES_A_ROW * _MOST_ROWS)
     width = step * _SCORES_A_ROW
     offsets = range(0, width, step)
@@ -90,7 +100,7 @@ def _probabilities(card: Scorecard, odds: Odds, table: Table) -> Section:
     outcome = table.thens[card.classes.index(odds.positive)]
     words = f"A score is its row's number plus its column's. Scores from {card.cutoff} up predict {outcome}."
     grid = Grid(["Score", *(f"+{more}" for more in offsets)], rows)
-    return Section(f"From score to the probability of {outcome}", [grid, Paragraph(words)])
+    return Section(f"From score to the probability of {outcome}", [grid, Paragraph(words + beyond)])
 
 
 def _round_steps() -> Iterator[int]:
@@ -121,4 +131,5 @@ def _bands(card: Scorecard, table: Table, scores: Array, outcomes: Array) -> Sec
         rows.append(
             [" to ".join(ends), actual["rows"][band], share, shown(predicted[band]), shown(actual["mean"][band])]
         )
-    return Section("The training rows, by score", [Grid(["Scores", "Rows", "Share", "Predicted", "Actual"], rows)])
+    grid = Grid(["Scores", "Rows", "Share", "Predicted", "Actual"], rows)
+    return Section("The training rows, by score", [grid], terms=_BAND_TERMS)

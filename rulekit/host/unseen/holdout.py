@@ -55,4 +55,9 @@ def _measured(run: Run, part: Part, splitter: Splitter) -> Run:
     notes = list(given_rules_notes(run))
     if estimate is None and len(run.rules):
         notes = [f"{NO_ESTIMATE} as a whole: the {plural(held.total, 'held-out row')} cannot give one."]
+    notes += [
+        f"The {' and '.join(each.gives_artifacts)} of {each.name} leave out the held-out rows."
+        for each in run.components
+        if each.gives_artifacts
+    ]
     return dataclasses.replace(run, estimate=estimate, held_out=lines, held_out_legend=legend, unseen_notes=notes)

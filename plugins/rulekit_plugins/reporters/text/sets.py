@@ -13,7 +13,16 @@ from rulekit_plugins.reporters.text.sections import commented_sections
 from rulekit_plugins.reporters.text.unseen import estimate_lines, with_held_out
 
 _COUNTS = ("covered", "correct", "support", "confidence")
-_LIFT = "Lift is how many times as often THEN holds in those rows as in all rows."
+_MEASURES = {
+    "lift": "How many times as often THEN holds in the rule's rows as in all rows.",
+    "coverage": "The share of all rows that the rule covers.",
+    "leverage": "The share of all rows that it gets right, less the share that chance would.",
+    "conviction": "How many times as often it would be wrong if IF had no bearing on THEN.",
+    "p_value": "The chance of a rule doing so well by luck, not allowing for the others that were tried.",
+    "difference": "The mean in its rows, less the overall mean.",
+    "impact": "Its rows, times how far their mean is above the overall mean.",
+}
+"""What the host's own measures mean. A stage says that of those that it adds."""
 
 
 def set_lines(run: rulekit.Run, limit: int | None) -> Iterator[str]:
@@ -41,7 +50,9 @@ def set_lines(run: rulekit.Run, limit: int | None) -> Iterator[str]:
     if texts and not beneath:
         yield ""
     if texts:
-        yield from prose(_legend(run, {*frame.columns} - {*meanings}))
+        yield from prose(_legend(run))
+        unexplained = [name for name in _MEASURES if name not in meanings and (name in frame or name in order)]
+        yield from (line for name in unexplained for line in comment(f"{name}: {_MEASURES[name]}"))
     for name, said in meanings.items():
         if texts and name not in in_words:
             yield from comment(f"{beneath.get(name, name)}: {said.meaning}")
@@ -64,15 +75,11 @@ def _shown(run: rulekit.Run, limit: int | None) -> tuple[rulekit.Array, str]:
     return np.argsort(-leverage, kind="stable")[:limit], "strongest (by leverage)"
 
 
-def _legend(run: rulekit.Run, unexplained: Collection[str]) -> str:
-    rows = "rows" if run.holdout is None else "training rows"
+def _legend(run: rulekit.Run) -> str:
+    covers = f"A rule covers the {'rows' if run.holdout is None else 'training rows'} that its IF fits"
     if run.table.numbers is None:
-        sentences = [f"A rule covers the {rows} that its IF fits, and is right where THEN holds too."]
-    else:
-        sentences = [f"A rule covers the {rows} that its IF fits. A mean is that of {run.table.target} in those rows."]
-    if "lift" in unexplained:
-        sentences.append(_LIFT)
-    return " ".join([*sentences, run.held_out_legend])
+        return f"{covers}, and is right where THEN holds too. {run.held_out_legend}"
+    return f"{covers}. A mean is that of {run.table.target} in those rows. {run.held_out_legend}"
 
 
 def _right_of(rows: float, right: float) -> str:
