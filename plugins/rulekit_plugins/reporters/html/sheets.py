@@ -98,7 +98,7 @@ def bars(values: Iterable[Sequence[float]], keys: Sequence[Key], full: float | N
     """Stacked bars, which fill the column at `full`, or else at the longest. NaN draws nothing."""
     stacks = [[value if value > 0 else 0 for value in stack] for stack in values]
     full = full or max(map(sum, stacks), default=0) or 1
-    return Column("", [[round(100 * value / full, 2) for value in stack] for stack in stacks], look="bar", keys=keys)
+    return Column("", [[round(100 * value / full, 4) for value in stack] for stack in stacks], look="bar", keys=keys)
 
 
 def rule_numbers(names: Iterable[object]) -> Column:

@@ -87,9 +87,11 @@ def _verdict(run: rulekit.Run, estimate: rulekit.Estimate) -> list[str]:
     if figure.low > figure.baseline:
         judgement = "That is better than a guess, by more than luck would explain."
     elif figure.high < figure.baseline:
-        judgement = "That is worse than a guess: do not rely on these rules."
+        judgement = "By this figure, that is worse than a guess."
     else:
-        judgement = "That may be no better than a guess, so do not rely on these rules yet."
+        judgement = "By this figure, that may be no better than a guess."
+    if figure.name == "accuracy" and figure.low <= figure.baseline:  # as class weights can make it on purpose
+        judgement += " The rules are then of use only if they find a class that matters more than the others."
     return [f"On unseen rows, {said}.", judgement]
 
 
