@@ -1,6 +1,8 @@
 """A rule's conditions, from its structure. Nothing here looks inside printed text."""
 
+import itertools
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import rulekit
@@ -15,7 +17,9 @@ class Choice(NamedTuple):
 
 def printed_ifs(rules: rulekit.RuleSet) -> list[list[str]]:
     """Each rule's conditions as text, a range being one."""
-    return [[_text(rules, group) for group in groups] or ["TRUE"] for groups in _grouped_ifs(rules)]
+    grouped = _grouped_ifs(rules)
+    texts = {group: _text(rules, group) for group in set(itertools.chain.from_iterable(grouped))}
+    return [[texts[group] for group in groups] or ["TRUE"] for groups in grouped]
 
 
 def printed_thens(rules: rulekit.RuleSet) -> list[str]:
@@ -24,8 +28,8 @@ def printed_thens(rules: rulekit.RuleSet) -> list[str]:
 
 def if_choices(rules: rulekit.RuleSet) -> dict[str, Choice]:
     """A range can be chosen whole, or by either end."""
-    ranges = {tuple(group) for groups in _grouped_ifs(rules) for group in groups if len(group) > 1}
-    return _choices(rules, rules.if_ids) | {_text(rules, list(ends)): Choice(list(ends)) for ends in sorted(ranges)}
+    ranges = {group for groups in _grouped_ifs(rules) for group in groups if len(group) > 1}
+    return _choices(rules, rules.if_ids) | {_text(rules, ends): Choice(list(ends)) for ends in sorted(ranges)}
 
 
 def then_choices(rules: rulekit.RuleSet) -> dict[str, Choice]:
@@ -45,19 +49,19 @@ def _choices(rules: rulekit.RuleSet, side: rulekit.Array) -> dict[str, Choice]:
     return choices
 
 
-def _grouped_ifs(rules: rulekit.RuleSet) -> list[list[list[int]]]:
+def _grouped_ifs(rules: rulekit.RuleSet) -> list[list[tuple[int, ...]]]:
     """For each rule, its places in the vocabulary: one to a group, or the two ends of a range."""
     result = []
     for ids, range_ends in zip(rules.if_ids.tolist(), rules.range_ends().tolist(), strict=True):
-        groups: list[list[int]] = []
+        groups: list[tuple[int, ...]] = []
         for index, ends_a_range in zip(ids, range_ends, strict=True):
             if ends_a_range:
-                groups[-1].append(index)
+                groups[-1] += (index,)
             elif index >= 0:
-                groups.append([index])
+                groups.append((index,))
         result.append(groups)
     return result
 
 
-def _text(rules: rulekit.RuleSet, ids: list[int]) -> str:
+def _text(rules: rulekit.RuleSet, ids: Sequence[int]) -> str:
     return rulekit.format_conditions([rules.vocabulary[index] for index in ids])

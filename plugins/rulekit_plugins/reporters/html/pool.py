@@ -21,7 +21,10 @@ class Pool:
             restated = final.with_thens(table.thens, table.class_index(final.positive))
             final = restated.with_columns(**{name: final.measures[name] for name in run.meanings})
         self.in_own_order = bool(run.rules.decides) or len(final) <= READABLE or _is_ranked(final)
-        self.places = np.arange(len(final))[:limit] if self.in_own_order else _strongest(final, table, limit)
+        if self.in_own_order:
+            self.places = np.arange(min(len(final), limit))
+        else:
+            self.places = _strongest(_known_counts(final, table), limit)
         own = final.take(self.places)
         has_room = len(own) < limit and any(stage.kind == "selector" for stage in run.stages)
         self.rules = _with_candidates(own, run, limit) if has_room else own
@@ -40,10 +43,18 @@ def _is_ranked(rules: rulekit.RuleSet) -> bool:
     return any(each.is_monotonic_increasing != each.is_monotonic_decreasing for each in columns)
 
 
-def _strongest(rules: rulekit.RuleSet, table: rulekit.Table, limit: int) -> rulekit.Array:
+def _known_counts(rules: rulekit.RuleSet, table: rulekit.Table) -> rulekit.Counts:
+    """A run's rules have been counted, so only their THENs remain to be, and those are far fewer."""
+    if table.numbers is not None:
+        return table.coverage(rules).counts()
+    firsts, kinds = rulekit.distinct_rows(rules.then_ids)
+    of_thens = table.coverage(rules.take(firsts)).counts()
+    return rulekit.Counts(rules.measures["covered"], rules.measures["correct"], of_thens.then[kinds], of_thens.total)
+
+
+def _strongest(counts: rulekit.Counts, limit: int) -> rulekit.Array:
     """The places of the weightiest rules and of the sharpest, about as many of each, with the weightiest first."""
-    counts = table.coverage(rules).counts()
-    if table.numbers is None:
+    if counts.number_sums is None:
         weight, sharpness = counts.measure("leverage"), counts.measure("lift")
     else:
         weight, sharpness = counts.covered * counts.strength(), counts.strength()
@@ -55,7 +66,7 @@ def _strongest(rules: rulekit.RuleSet, table: rulekit.Table, limit: int) -> rule
 
 def _with_candidates(own: rulekit.RuleSet, run: rulekit.Run, limit: int) -> rulekit.RuleSet:
     """A list may hold one rule twice, and then keeps both lines."""
-    others = run.candidates.take(_strongest(run.candidates, run.table, limit))
+    others = run.candidates.take(_strongest(run.table.coverage(run.candidates).counts(), limit))
     others.measures = {}  # a source's own may be from other rows
     pooled = rulekit.RuleSet.pool([own, others])
     firsts, kinds = rulekit.distinct_rows(np.hstack([own.if_ids, own.then_ids]))
