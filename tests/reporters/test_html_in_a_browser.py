@@ -221,3 +221,12 @@ def test_nothing_is_cut_off_or_hidden_on_a_phone_or_on_paper(browser, kind):
     paper = "".join(browser.printed().replace("ﬁ", "fi").replace("ﬂ", "fl").replace("ﬀ", "ff").split())
     for text, times in collections.Counter("".join(text.split()) for text in on_screen).items():
         assert paper.count(text) >= times, text
+
+
+def test_a_long_table_has_its_headings_on_every_printed_page(browser):
+    browser.open(run_of("mined"))
+    browser.one("#more").click()
+    pages = [
+        page for page in browser.printed().split("\f") if re.search(r"THEN y = \w[\d\s.%]+%\s+[\d.]+\s+[\d.]+%", page)
+    ]
+    assert len(pages) > 2 and all("Support" in page for page in pages)

@@ -12,7 +12,7 @@ _MEASURES = {
     "covered": (count, Meaning("Rows it fits", "The training rows that meet IF.")),
     "correct": (count, Meaning("Rows right", "The training rows that meet both IF and THEN.")),
     "confidence": (percent, Meaning("Confidence", "Of the rows that meet IF, the share that also meet THEN.")),
-    "lift": (ratio, Meaning("Lift", "How many times as common THEN is where IF holds as it is overall. 1 is no link.")),
+    "lift": (ratio, Meaning("Lift", "At 2, THEN is twice as common where IF holds as in all rows. At 1, no link.")),
     "support": (percent, Meaning("Support", "The share of all rows that meet both IF and THEN.")),
     "coverage": (percent, Meaning("Coverage", "The share of all rows that meet IF.")),
     "leverage": (amount, Meaning("Leverage", "Support, less what it would be if IF and THEN had no link.")),

@@ -121,7 +121,7 @@ def _classes(run: rulekit.Run, found: Mapping[rulekit.Value, float], rows: str) 
     sizes = [totals.get(label, 0) / table.total for label in found]
     return Sheet(
         [
-            Column("Class", [_having(run, label) for label in found], "One of the possible answers.", "words"),
+            Column("Class", list(map(str, found)), f"A value of {table.target}.", "words"),
             bars([[share, 1 - share] for share in shares], [Key("found", "c0"), Key("missed", "wrong")], 1),
             figures("Found", shares, percent, f"The share of the class's {rows} that are predicted as that class."),
             figures("Share", sizes, percent, "The class's share of the training rows."),

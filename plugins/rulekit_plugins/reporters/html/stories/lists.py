@@ -120,7 +120,10 @@ def _mistakes(model: rulekit.RuleList) -> Column:
 
 def _chances(model: rulekit.RiskList) -> Column:
     cells = [
-        ", ".join(f"{model.classes[index]} {percent(rates[index])}" for index in np.argsort(-rates, kind="stable"))
+        ", ".join(
+            f"{model.classes[index]}:\N{NO-BREAK SPACE}{percent(rates[index])}"
+            for index in np.argsort(-rates, kind="stable")
+        )
         for rates in model.rates
     ]
     return Column("Chances", cells, "The chance that the line gives each class, the likeliest first.", "words")

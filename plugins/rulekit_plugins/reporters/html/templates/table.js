@@ -81,6 +81,7 @@ function start() {
     const button = element("button", label);
     button.onclick = () => change({ sort: `${column} ${state.sort === `${column} ${first}` ? second : first}` });
     headings[column].replaceChildren(button);
+    headings[column].dataset.label = label;
   });
   byId("sort").onchange = () => change({ sort: byId("sort").value });
   byId("more").onclick = () => change({ visible: state.visible + 4 * data.page });
