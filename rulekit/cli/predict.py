@@ -47,29 +47,32 @@ def predict(rules: Path, data: Path, out: Path | None, **flags: Any) -> None:
     if not isinstance(model, Model):
         model.refuse_to_predict()
     rows = model.new_rows(data, **given_options(flags))
-    pieces = ((table.frame, model.answers(table).assign(unfamiliar=model.unfamiliar(table))) for table in rows)
+    pieces = ((rows.cells(table), model.answers(table).assign(unfamiliar=model.unfamiliar(table))) for table in rows)
     _write(pieces, rows, out, [rules, data])
 
 
 @_streaming
-def match(rules: Path, data: Path, out: Path | None, **flags: Any) -> None:
-    """List the rules that cover each new row or basket.
+@click.option("--top", type=click.IntRange(1), metavar="N", help="Recommend each basket's best N items that it lacks.")
+@click.option("--by", metavar="MEASURE", help="With --top, what makes a rule the best. By default, confidence.")
+def match(rules: Path, data: Path, out: Path | None, top: int | None, by: str | None, **flags: Any) -> None:
+    """List the rules that cover each new row or basket, or recommend items.
 
     Writes a line for each row and rule: the input's columns, then row, rule, if, then and measures.
+    With --top, a line is an item to offer, and also has rank and item.
     """
-    loaded = load_rules(rules)
-    rows = loaded.new_rows(data, **given_options(flags))
+    rows, found = matches(load_rules(rules), data, top, by, **given_options(flags))
     matched = 0
 
     def pieces() -> Iterator[_Piece]:
         nonlocal matched
-        for table, positions, lines in matches(loaded, rows):
+        for table, positions, lines in found:
             matched += len(np.unique(positions))
-            yield table.frame.iloc[positions, : 0 if rows.are_baskets else None], lines
+            yield (table.frame if table.baskets is None else table.baskets.details).iloc[positions], lines
 
     _write(pieces(), rows, out, [rules, data])
     if matched < rows.count:
-        terminal.note(f"No rule covers {plural(rows.count - matched, 'row')} of {rows.count:,}, so those have no line.")
+        lacking = "No rule covers" if top is None else "No rule has a new item for"
+        terminal.note(f"{lacking} {plural(rows.count - matched, 'row')} of {rows.count:,}, so those have no line.")
 
 
 def _write(pieces: Iterable[_Piece], rows: NewRows, out: Path | None, inputs: list[Path]) -> None:

@@ -3,13 +3,18 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
 from rulekit.errors import InputError
 from rulekit.model.rulesets import RuleSet
+from rulekit.reading.baskets.store import Baskets, Sparse
 from rulekit.rules.condition import Condition
+from rulekit.table.counting import Summand
+from rulekit.table.coverage import unpack_bits
 from rulekit.table.table import Table
 from rulekit.values import Array
 
@@ -36,14 +41,15 @@ class Items:
 
     def __init__(self, table: Table, items: Sequence[Item]) -> None:
         self.table = table
-        self.items = tuple(items)
-        position = {name: index for index, name in enumerate(table.frame.columns)}
-        self.columns = np.array([position[item[0].column] for item in items], np.int32)
+        self.items = items if isinstance(items, _HeldItems) else tuple(items)
+
+    @cached_property
+    def columns(self) -> Array:
         """For each item, its column's position in the table."""
-        self._conditions = [condition for item in items for condition in item]
-        ends = np.cumsum([len(item) for item in items], dtype=np.int32)
-        pairs = [(end - 1, end - 2 if len(item) == 2 else -1) for item, end in zip(items, ends, strict=True)]
-        self._ids = np.array([*pairs, (-1, -1)], np.int32)
+        if isinstance(self.items, _HeldItems):
+            return self.items.numbers.astype(np.int32)
+        position = {name: index for index, name in enumerate(self.table.names)}
+        return np.array([position[item[0].column] for item in self.items], np.int32)
 
     @staticmethod
     def of(
@@ -61,6 +67,13 @@ class Items:
         `== 0` only with `zeros` or `negations`. A value that weighs under `min_count` gives no `==`,
         and a `!=` only with `rare_negations`.
         """
+        if table.baskets is not None and table.target is None and not (zeros or negations):
+            counts = table.baskets.counts(table.weights)
+            is_wanted = (counts >= min_count) & (counts > 0)
+            is_wanted[
+                [table.baskets.positions[name] for name in table.options.ignore if name in table.baskets.positions]
+            ] = False
+            return Items(table, _HeldItems(table.baskets, np.flatnonzero(is_wanted)))
         items: list[Item] = []
         for name in table.features:
             if table.column(name).is_ordered or name in table.options.cuts or name in table.options.bins:
@@ -74,17 +87,37 @@ class Items:
         return len(self.items)
 
     def take(self, indices: npt.ArrayLike) -> "Items":
-        return Items(self.table, [self.items[index] for index in np.arange(len(self))[np.asarray(indices)]])
+        chosen = np.arange(len(self))[np.asarray(indices)]
+        if isinstance(self.items, _HeldItems):
+            return Items(self.table, _HeldItems(self.items.baskets, self.items.numbers[chosen]))
+        return Items(self.table, [self.items[index] for index in chosen])
 
     def class_rules(self, if_items: Array, classes: Array) -> RuleSet:
         """Rules from rows of item numbers, padded with -1, and each rule's position in `table.classes`."""
         labels = [Condition(str(self.table.target), "==", label) for label in self.table.classes]
-        then_ids = len(self._conditions) + np.asarray(classes, np.int32)[:, None]
-        return RuleSet([*self._conditions, *labels], self._condition_ids(if_items), then_ids)
+        conditions, (if_ids,) = self._as_conditions(if_items)
+        return RuleSet([*conditions, *labels], if_ids, len(conditions) + np.asarray(classes, np.int32)[:, None])
 
     def association_rules(self, if_items: Array, then_items: Array) -> RuleSet:
         """Rules from rows of item numbers, padded with -1, for each side."""
-        return RuleSet(self._conditions, self._condition_ids(if_items), self._condition_ids(then_items))
+        conditions, (if_ids, then_ids) = self._as_conditions(if_items, then_items)
+        return RuleSet(conditions, if_ids, then_ids)
+
+    def counts(self) -> Array:
+        """The rows that hold each item, by weight, as floats."""
+        if isinstance(self.items, _HeldItems):
+            return self.items.baskets.counts(self.table.weights)[self.items.numbers].astype(np.float64)
+        return self.table.coverage(self._alone()).sums([Summand()]).by_rule[:, 0]
+
+    def lists(self) -> Sparse:
+        """[row, item], as a SciPy array that stores the rows of each item. Baskets never become bitsets on the way."""
+        from scipy.sparse import csc_array
+
+        if isinstance(self.items, _HeldItems):
+            return self.items.baskets.by_item[:, self.items.numbers]
+        rows = [np.flatnonzero(unpack_bits(bits, len(self.table))).astype(np.int32) for bits in self.bits()]
+        starts, listed = np.cumsum([0, *map(len, rows)]), np.concatenate([np.zeros(0, np.int32), *rows])
+        return csc_array((np.ones(len(listed), bool), listed, starts), shape=(len(self.table), len(self)))
 
     def bits(self, rows: slice | Array = slice(None)) -> Array:
         """A bitset for each item. `rows` is as in `Coverage.conditions`."""
@@ -93,8 +126,7 @@ class Items:
                 f"{len(self):,} items on {len(self.table):,} rows are past the limit of {MAX_ITEM_BYTES // 10**9} GB "
                 "of bitsets. Raise min_support, or leave out columns of many values with 'ignore'."
             )
-        alone = np.arange(len(self))[:, None]
-        rules = self.association_rules(alone, alone)
+        rules = self._alone()
         conditions = self.table.coverage(rules).conditions(rows)
         bits = conditions[rules.if_ids[:, 0]]
         for item in np.flatnonzero(rules.if_ids[:, 1:] >= 0):
@@ -110,9 +142,39 @@ class Items:
         starts = np.cumsum([0, *map(len, padded)]) // 64
         return PackedItems(self.bits(rows), starts, np.zeros(0) if table.weights is None else table.weights[rows])
 
-    def _condition_ids(self, items: Array) -> Array:
-        ids = self._ids if (self._ids[:, 1] >= 0).any() else self._ids[:, :1]
-        return np.asarray(ids[items].reshape(len(items), items.shape[1] * ids.shape[1]))
+    def _alone(self) -> RuleSet:
+        """A rule for each item, whose IF is that item."""
+        alone = np.arange(len(self))[:, None]
+        return self.association_rules(alone, alone)
+
+    def _as_conditions(self, *sides: Array) -> tuple[list[Condition], list[Array]]:
+        """The conditions of the items that some side has, and each side as positions among those."""
+        is_used = np.zeros(len(self) + 1, bool)
+        for side in sides:
+            is_used[side] = True
+        used = [self.items[number] for number in np.flatnonzero(is_used[:-1]).tolist()]
+        is_used[-1] = False
+        sizes = np.array([len(item) for item in used], np.int32)
+        ids = np.full((len(self) + 1, sizes.max(initial=1)), -1, np.int32)
+        for place in range(ids.shape[1]):
+            ids[is_used, place] = np.where(place < sizes, np.cumsum(sizes) - sizes + place, -1)
+        shaped = [ids.take(side, axis=0).reshape(len(side), side.shape[1] * ids.shape[1]) for side in sides]
+        return list(itertools.chain.from_iterable(used)), shaped
+
+
+class _HeldItems(Sequence[Item]):
+    """Some items of baskets. A condition is made only for those that end up in a rule."""
+
+    def __init__(self, baskets: Baskets, numbers: Array) -> None:
+        self.baskets, self.numbers = baskets, numbers
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return _HeldItems(self.baskets, self.numbers[index])
+        return (Condition.item(self.baskets.items[self.numbers[index]]),)
 
 
 def _ordered_items(table: Table, name: str, thresholds: bool) -> Iterator[Item]:

@@ -1,18 +1,15 @@
 """New rows, read as the rules' training rows were. The command line and Python both come through here."""
 
-import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any, TypeAlias
+
+import pandas as pd
 
 from rulekit.errors import InputError, did_you_mean
 from rulekit.logs import note_log
 from rulekit.model.familiarity import Tally
-from rulekit.reading.baskets import basket_of, basket_pieces
-from rulekit.reading.files import DataFile
-from rulekit.reading.frames import as_pandas, is_frame
+from rulekit.model.row_sources import RowSource
 from rulekit.reading.options import NEW_ROW_OPTIONS, DataOptions
-from rulekit.reading.origin import Origin
 from rulekit.reading.respelling import KnownValues
 from rulekit.reading.saved import ColumnReading, Reading
 from rulekit.reading.times import TIME_KINDS
@@ -21,7 +18,7 @@ from rulekit.table.loading import Data
 from rulekit.table.table import Table
 from rulekit.values import value_text
 
-Rows: TypeAlias = Data | Iterable[Iterable[str]]
+Rows: TypeAlias = Data
 """A frame, a file, a `Table`, or baskets of item names."""
 
 
@@ -45,12 +42,12 @@ class NewRows:
         self.columns = tested_columns(conditions, reading)
         options = {"unfamiliar": reading.options.unfamiliar, **options}
         self._options = rows.options if isinstance(rows, Table) else DataOptions.checked(**options)
-        self._file: DataFile | None = None
-        if isinstance(rows, str | os.PathLike):
-            self._file = DataFile(Path(rows), self._options, may_lack_header=reading.options.header is False)
-        self._origin = self._file.origin if self._file else Origin()
-        is_listed = not isinstance(rows, Table | str | os.PathLike) and not is_frame(rows)
-        self.are_baskets = is_listed or (self._file is not None and self._file.format == "basket")
+        self._source = RowSource(rows, self._options, reading.options, self.columns)
+        self._options, self._origin, self.are_baskets = (
+            self._source.options,
+            self._source.origin,
+            self._source.are_baskets,
+        )
         self._tally = Tally({} if self.are_baskets else self.columns)
         self._near_misses: dict[str, str] = {}
 
@@ -66,8 +63,8 @@ class NewRows:
 
     def reread(self, piece: Table, columns: Mapping[str, ColumnReading]) -> Table:
         """The rows of a piece, with these columns read so: an outcome, say, or those of other rules."""
-        if self.are_baskets:
-            return piece
+        if piece.baskets is not None:
+            return piece.read_as(columns)
         if isinstance(self._rows, Table):
             return self._rows.read_as(columns)
         return Table(piece.frame, saved=columns, origin=self._origin, **dict(self._options))
@@ -88,22 +85,30 @@ class NewRows:
         if held is not None:
             yield held
 
+    def cells(self, piece: Table) -> pd.DataFrame:
+        """The input's cells, to write beside each row of a piece. Of baskets, the items that the rules test."""
+        if piece.baskets is None:
+            return piece.frame
+        held = {name: piece.baskets.holds(name) for name in self.columns if name in piece.baskets.positions}
+        return pd.concat([piece.baskets.details, pd.DataFrame(held, piece.index)], axis=1)
+
     def _tables(self) -> Iterator[Table]:
-        rows, options = self._rows, self._options
-        if isinstance(rows, Table):
-            yield rows.read_as(self.columns)
+        if isinstance(self._rows, Table):
+            yield self._rows.read_as(self.columns)
             return
-        if self._file is not None:
-            frames: Iterable[Any] = self._file.pieces(self.columns)
-        elif self.are_baskets:
-            frames = basket_pieces(map(_basket, _iterated(rows)), self.columns)
-        else:
-            frames = [as_pandas(rows).iloc[: -options.footer if options.footer else None]]
-        for frame in frames:
-            yield Table(frame, saved=self.columns, origin=self._origin, **dict(options))
+        for piece in self._source.pieces():
+            yield Table(piece, saved=self.columns, origin=self._origin, **dict(self._options))
 
     def _look_for_near_misses(self, table: Table) -> None:
         """Without the values of training, RED may or may not be the red of a rule. So it is not, and that is said."""
+        if table.baskets is not None and not self._near_misses:
+            known = {name.casefold(): name for name in self.columns}
+            others = (item for item in table.baskets.items if item.casefold() in known and item not in self.columns)
+            if (item := next(others, None)) is not None:
+                self._near_misses[item] = (
+                    f"The rules say {known[item.casefold()]!r} and the baskets say {item!r}. "
+                    "Letter case matters here, so these do not match."
+                )
         for name, saved in self.columns.items():
             if saved.kind == "text" and saved.values is None and name not in self._near_misses:
                 named = [value_text(v) for each in self._conditions if each.column == name for v in each.values]
@@ -124,19 +129,7 @@ def _implied(conditions: list[Condition], reading: Reading) -> ColumnReading:
         return ColumnReading(kind=next(fitting, "text"), missing=missing, date_order=date_order)
     if not bounds and any(isinstance(value, str) for value in values):
         return ColumnReading(kind="text", missing=missing)
+    if any(condition.is_item for condition in conditions):
+        return ColumnReading(kind="boolean", missing=missing, item=True)
     are_truths = all(isinstance(value, bool) for value in values)
     return ColumnReading(kind="boolean" if are_truths else "number", missing=missing, lenient=not bounds)
-
-
-def _iterated(rows: Any) -> Iterable[Any]:
-    return rows if isinstance(rows, Iterable) and not isinstance(rows, dict) else [rows]
-
-
-def _basket(items: Any) -> set[str]:
-    if not isinstance(items, str | dict) and isinstance(items, Iterable):
-        items = list(items)
-        if all(isinstance(item, str) for item in items):
-            return basket_of(items)
-    raise InputError(
-        "Rows must be a pandas or polars DataFrame, an Arrow table, a file, or baskets that each list names of items."
-    )

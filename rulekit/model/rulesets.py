@@ -5,6 +5,7 @@ They share a module because a set can become a list, and a list is a set. Other 
 
 import abc
 import copy
+import dataclasses
 import html
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
@@ -115,10 +116,11 @@ class RuleSet(RuleArray["RuleSet"]):
         stale = {name for name, identity in self._measured_on.items() if identity != table.identity}
         result = copy.copy(self)
         result.training = None
-        result.measures = recounted(self.measures, stale, table.coverage(self).counts())
+        result.measures = recounted(self.measures, stale, table.coverage(self).counts(), table.target is not None)
         result._measured_on = dict.fromkeys(result.measures, table.identity)
         used = [condition.column for condition in (*self.conditions_used(), *self.conditions_used(then=True))]
         result.reading = Reading.merged([table.reading(used), Reading(self._remembered())])
+        result.vocabulary = _items_as_read(self.vocabulary, result.reading)
         return result
 
     def keeps_directions(self, table: Table) -> Array:
@@ -148,6 +150,14 @@ class RuleSet(RuleArray["RuleSet"]):
     def _share(self, other: "RuleSet") -> None:
         self.vocabulary, self.if_ids, self.then_ids = other.vocabulary, other.if_ids, other.then_ids
         self.measures, self.reading, self._measured_on = other.measures, other.reading, other._measured_on
+
+
+def _items_as_read(vocabulary: tuple[Condition, ...], reading: Reading) -> tuple[Condition, ...]:
+    """Whichever source made them, conditions on items of baskets are written as names alone, and no others are."""
+    items = {name for name, column in reading.columns.items() if column.item}
+    if all(each.is_item == (each.column in items and each.asks_for_true) for each in vocabulary):
+        return vocabulary
+    return tuple(dataclasses.replace(each, is_item=each.column in items) for each in vocabulary)
 
 
 class Model(RuleSet):
@@ -216,7 +226,7 @@ class Model(RuleSet):
         """For each row: its `answers`, its `reason` as text, and `unfamiliar`."""
         pieces = []
         for table in self.new_rows(rows, **options):
-            answers = self.answers(table).set_axis(table.frame.index)
+            answers = self.answers(table).set_axis(table.index)
             pieces.append(answers.assign(reason=self.reasons(answers), unfamiliar=self.unfamiliar(table)))
         return pd.concat(pieces, ignore_index=len(pieces) > 1)
 

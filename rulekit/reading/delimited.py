@@ -1,13 +1,17 @@
-"""CSV and its relatives, as lines of cells."""
+"""CSV and its relatives, as blocks of lines."""
 
 import csv
+import io
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+import numpy as np
+
 from rulekit.errors import InputError
-from rulekit.reading.grid import MOST_TITLE_LINES, SAMPLE_LINES, Line, usual_width
+from rulekit.reading.blocks import Block, Line
+from rulekit.reading.grid import MOST_TITLE_LINES, SAMPLE_LINES, usual_width
 from rulekit.reading.options import DataOptions
 from rulekit.reading.origin import Origin
 from rulekit.reading.text import open_text
@@ -15,30 +19,80 @@ from rulekit.reading.text import open_text
 MAX_CELL_CHARACTERS = 10_000_000
 ENCODING_ADVICE = " or set 'encoding', for example to cp1252"
 
+_CHARACTERS_A_BLOCK = 1 << 16  # so that a block's cells stay in the processor's cache
 
-def delimited_lines(path: Path, options: DataOptions, origin: Origin, baskets: bool = False) -> Iterator[Line]:
+
+def first_lines(path: Path, options: DataOptions, count: int) -> list[str]:
+    with open_text(path, options.encoding, ENCODING_ADVICE) as file:
+        return _checked(list(itertools.islice(file, count)), path, options)
+
+
+def delimited_blocks(
+    path: Path, options: DataOptions, origin: Origin, find_separator: Callable[[list[str]], str], sample: int
+) -> Iterator[Block]:
+    """Unless the options name the separator, it is found from the first `sample` lines."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
     with open_text(path, options.encoding, ENCODING_ADVICE) as file:
-        head = list(itertools.islice(file, SAMPLE_LINES))
-        if any("\0" in line for line in head):
-            raise InputError(f"{path} is not {options.encoding or 'Unicode'} text. Set 'encoding' or 'format'.")
-        separator = options.separator or (_basket_separator if baskets else _table_separator)(head)
-        origin.separator = separator if any(separator in line for line in head) else None
-        padded = any(f'{separator} "' in line or line.startswith(' "') for line in head)
-        reader = csv.reader(itertools.chain(head, file), delimiter=separator, skipinitialspace=padded, strict=True)
-        start = 1
-        try:
-            for cells in reader:
-                yield start, cells
-                start = reader.line_num + 1
-        except csv.Error as error:
-            problem = f"a quote is misplaced or never closed ({error})"
-            if "field limit" in str(error):
-                problem = f"a cell is past the limit of {MAX_CELL_CHARACTERS:,} characters, or its quote never closes"
-            raise InputError(f"{path}, line {start}: {problem}.") from None
+        head = _checked(list(itertools.islice(file, sample)), path, options)
+        separator, text, number = options.separator or find_separator(head), "".join(head), 1
+        origin.separator = separator if separator in text else None
+        padded = re.search(rf'(^|{re.escape(separator)}) "', "".join(head[:SAMPLE_LINES]), re.MULTILINE) is not None
+        while text:
+            if "\0" in text:
+                raise InputError(f"{path} holds a NUL byte after line {number - 1}, so it is damaged.")
+            if padded or '"' in text or len(text) > MAX_CELL_CHARACTERS:
+                block, number = _parsed(
+                    io.StringIO(text, newline="").readlines(), file, number, separator, padded, path
+                )
+            else:
+                block = _split(text, number, separator)
+                number += len(block.numbers)
+            yield block
+            text = file.read(_CHARACTERS_A_BLOCK) + file.readline()
 
 
-def _table_separator(head: list[str]) -> str:
+def _checked(head: list[str], path: Path, options: DataOptions) -> list[str]:
+    if "\0" in "".join(head):
+        raise InputError(f"{path} is not {options.encoding or 'Unicode'} text. Set 'encoding' or 'format'.")
+    return head
+
+
+def _split(text: str, number: int, separator: str) -> Block:
+    """Lines with no quote, the first of which has that number."""
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    lines = text.removesuffix("\n").split("\n")
+    widths = np.fromiter(map(str.count, lines, itertools.repeat(separator)), np.int64, len(lines)) + 1
+    filled = lines
+    if "" in lines:
+        widths[[not line for line in lines]] = 0
+        filled = list(filter(None, lines))
+    cells = separator.join(filled).split(separator) if filled else []
+    return Block(range(number, number + len(lines)), widths, cells)
+
+
+def _parsed(
+    lines: list[str], rest: Iterable[str], number: int, separator: str, padded: bool, path: Path
+) -> tuple[Block, int]:
+    """Those lines, and as many of the rest as close their last quote; and the number of the next line."""
+    reader = csv.reader(itertools.chain(lines, rest), delimiter=separator, skipinitialspace=padded, strict=True)
+
+    def numbered() -> Iterator[Line]:
+        while reader.line_num < len(lines):
+            start = number + reader.line_num
+            try:
+                yield start, next(reader)
+            except csv.Error as error:
+                problem = f"a quote is misplaced or never closed ({error})"
+                if "field limit" in str(error):
+                    limit = f"{MAX_CELL_CHARACTERS:,} characters"
+                    problem = f"a cell is past the limit of {limit}, or its quote never closes"
+                raise InputError(f"{path}, line {start}: {problem}.") from None
+
+    return Block.of(numbered()), number + reader.line_num
+
+
+def table_separator(head: list[str]) -> str:
     """The candidate that gives the most lines one width of two or more."""
 
     def fit(separator: str) -> tuple[int, int]:
@@ -56,7 +110,3 @@ def _table_separator(head: list[str]) -> str:
         return "\t"  # one column, perhaps with decimal commas
     best = max("\t;,|", key=fit)
     return best if fit(best) > (0, 0) else max(",;\t|", key="".join(head[:1]).count)
-
-
-def _basket_separator(head: list[str]) -> str:
-    return max(",;\t|", key=lambda separator: sum(separator in line for line in head))

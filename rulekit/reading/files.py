@@ -1,9 +1,8 @@
 """One data file, read whole for learning or in pieces for predicting."""
 
-import contextlib
+import dataclasses
 import itertools
-import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +11,18 @@ import pandas as pd
 
 from rulekit.errors import InputError, did_you_mean
 from rulekit.reading.arff import read_arff
-from rulekit.reading.baskets import basket_frame, basket_of, basket_pieces, batches
-from rulekit.reading.cells import CellReader
-from rulekit.reading.delimited import delimited_lines
-from rulekit.reading.grid import CELLS_A_PIECE, MAX_COLUMNS, ROW_NAMES, Grid
-from rulekit.reading.number_text import MISSING_WORDS, decimal_shown, parse_number
+from rulekit.reading.baskets import orders, signs
+from rulekit.reading.baskets.lines import SEPARATOR_LINES, FindSeparator, basket_separator, line_baskets
+from rulekit.reading.baskets.store import Baskets
+from rulekit.reading.blocks import Block, blocks_of, peek
+from rulekit.reading.compact import Gatherer, compact
+from rulekit.reading.delimited import delimited_blocks, first_lines, table_separator
+from rulekit.reading.grid import CELLS_A_PIECE, MAX_COLUMNS, ROW_NAMES, SAMPLE_LINES, Grid
+from rulekit.reading.number_text import decimal_shown
 from rulekit.reading.options import DataOptions, spelled_as_in
 from rulekit.reading.origin import Origin
 from rulekit.reading.parquet import parquet_frames
 from rulekit.reading.workbook import SheetNumber, sheet_lines
-from rulekit.values import Array, value_text
 
 _SUFFIXES = {
     **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], "excel"),
@@ -32,11 +33,12 @@ _SUFFIXES = {
 _FORMATS_OF_OPTION = {
     "sheet": ("excel",),
     "separator": ("csv", "basket"),
-    "header": ("csv", "excel"),
-    "footer": ("csv", "excel"),
+    "header": ("csv", "excel", "basket"),
+    "footer": ("csv", "excel", "basket"),
 }
 _PARQUET_ROWS_A_PIECE = 50_000
 _SAMPLE_CELLS = 20_000
+_CELLS_IN_CACHE = 10_000  # a column's cells are scattered among those of its piece
 _ARFF_WEIGHT = "instance_weight"
 
 
@@ -50,140 +52,162 @@ class DataFile:
             hint = did_you_mean(path.name, near)
             raise InputError(f"There is no file {path}.{hint if hint.endswith('?') else ''}")
         self.path, self.options, self._may_lack_header = path, options, may_lack_header
-        self.format = options.format or format_by_suffix(path)
+        self.format = options.format or ("basket" if _is_fimi(path, options) else format_by_suffix(path))
+        self._is_workbook = "excel" in (self.format, self.format == "basket" and format_by_suffix(path))
         self.origin = Origin(path, declares_text=self.format in ("parquet", "arff"))
         for option, formats in _FORMATS_OF_OPTION.items():
             is_set = bool(options.footer) if option == "footer" else getattr(options, option) is not None
-            if is_set and self.format not in formats:
+            if is_set and ("excel" if self._is_workbook else self.format) not in formats:
                 raise InputError(f"{option!r} applies to {' and '.join(formats)} files, and {path} is {self.format}.")
 
-    def pieces(self, items: Iterable[str] = ()) -> Iterator[pd.DataFrame]:
-        """The rows, a bounded number at a time and with cells unchanged. There is at least one piece.
+        if options.item is not None and self.format == "basket":
+            self.format = "csv"  # whatever its name, a file with columns is a table
 
-        Baskets come as a column of booleans for each of `items`.
-        """
+    @property
+    def holds_baskets(self) -> bool:
+        return self.format == "basket" or self.options.item is not None
+
+    def names(self) -> list[str]:
+        """The names of a table's columns."""
+        if self.format == "parquet":
+            return [str(name) for name in next(parquet_frames(self.path, 1)).columns]
+        return self._blocks()[0]
+
+    def pieces(self) -> Iterator[pd.DataFrame]:
+        """A table's rows, a bounded number at a time and with cells unchanged. There is at least one piece."""
         if self.format == "parquet":
             yield from parquet_frames(self.path, _PARQUET_ROWS_A_PIECE)
-        elif self.format == "basket":
-            yield from basket_pieces(self._baskets(), items)
-        else:
-            for names, cells in self._flat_pieces():
-                grid = np.array(cells, object).reshape(-1, len(names))
-                yield pd.DataFrame(grid, columns=names, dtype=object, copy=False)
+            return
+        names, blocks = self._blocks()
+        for cells in _in_pieces(blocks, max(CELLS_A_PIECE // len(names), 1) * len(names)):
+            grid = np.fromiter(cells, object, len(cells)).reshape(-1, len(names))
+            yield pd.DataFrame(grid, columns=names, dtype=object, copy=False)
 
-    def whole(self, untouched: Collection[str] = ()) -> pd.DataFrame:
+    def whole(self, untouched: Collection[str] = ()) -> pd.DataFrame | Baskets:
         """All rows. Columns of numbers are typed here, to save memory, but for the `untouched`."""
-        if self.format == "basket":
-            baskets = list(self._baskets())
-            return basket_frame(baskets, sorted(set().union(*baskets)))
+        if self.holds_baskets:
+            (baskets,) = self.baskets(basket_separator, cells=None)
+            return self._with_typed_details(baskets)
         if self.format == "parquet":
             (frame,) = parquet_frames(self.path, None)
             return frame
-        parts: dict[str, list[Any]] = {}
-        for names, cells in self._flat_pieces():
-            for position, name in enumerate(names):
-                column = cells[position :: len(names)]
-                parts.setdefault(name, []).append(self._joined(name, column) if self.format == "csv" else column)
-        self.options = self.options.for_columns(parts)
-        untouched = {spelled_as_in(parts, name) for name in untouched}
-        columns = {name: self._compact(name, parts.pop(name), name in untouched) for name in list(parts)}
-        return pd.DataFrame(columns, copy=False)
+        names, blocks = self._blocks(asks=not untouched)
+        columns = {name: Gatherer(all_text=self.format == "csv") for name in names}
+        for cells in _in_pieces(blocks, max(_CELLS_IN_CACHE // len(names), SAMPLE_LINES) * len(names)):
+            for position, column in enumerate(columns.values()):
+                column.add(cells[position :: len(names)])
+        self.options = self.options.for_columns(columns)
+        untouched = {spelled_as_in(columns, name) for name in untouched}
+        typed = {name: compact(name, columns[name], self.options, self.origin, name in untouched) for name in names}
+        return pd.DataFrame(typed, copy=False)
 
-    def _flat_pieces(self) -> Iterator[tuple[list[str], list[Any]]]:
-        """The header, with the cells of some rows in one flat list."""
-        names, rows = self._arff_rows() if self.format == "arff" else self._grid_rows()
+    def baskets(self, find_separator: FindSeparator, cells: int | None = CELLS_A_PIECE) -> Iterator[Baskets]:
+        """In pieces of about so many cells or, with None, in one. Order lines always come in one."""
+        if self.format == "basket":
+            yield from line_baskets(self._lines(find_separator, SEPARATOR_LINES), self.options, self.origin, cells)
+            return
+        self.options = orders.named_columns(self.names(), self.options)
+        if self.options.basket is not None:
+            yield orders.order_baskets(self._order_lines(), self.options)
+            return
+        for frame in self.pieces() if cells else [pd.concat(self.pieces(), ignore_index=True)]:
+            yield orders.listed_baskets(frame, self.options, find_separator)
+
+    def _order_lines(self) -> Iterator[orders.Lines]:
+        if self.format == "parquet":
+            wanted, earlier = orders.wanted_columns(self.names(), self.options), 0
+            for frame in parquet_frames(self.path, CELLS_A_PIECE, wanted):
+                rows = range(earlier + 1, earlier + len(frame) + 1)
+                yield orders.Lines({name: frame[name] for name in wanted}, f"{self.path}, row", rows)
+                earlier += len(frame)
+            return
+        names, blocks = self._blocks()
+        positions = {name: names.index(name) for name in orders.wanted_columns(names, self.options)}
+        place = f"{self.path}, {'data row' if self.format == 'arff' else 'line'}"
+        for block in blocks:
+            cells = {name: block.cells[position :: len(names)] for name, position in positions.items()}
+            yield orders.Lines(cells, place, block.numbers)
+
+    def _with_typed_details(self, baskets: Baskets) -> Baskets:
+        """A target's labels get the types that they would have in any other table."""
+        name = spelled_as_in(baskets.details.columns, self.options.target or "")
+        if name not in baskets.details or self.format == "parquet":
+            return baskets
+        labels = Gatherer(all_text=False)
+        labels.add(["" if pd.isna(cell) else cell for cell in baskets.details[name].tolist()])
+        typed = compact(name, labels, self.options.model_copy(update={"target": name}), self.origin, untouched=False)
+        return dataclasses.replace(baskets, details=baskets.details.assign(**{name: typed}))
+
+    def _lines(self, find_separator: FindSeparator, sample: int) -> Iterator[Block]:
+        if self._is_workbook:
+            return blocks_of(sheet_lines(self.path, self.options.sheet, self.origin))
+        return delimited_blocks(self.path, self.options, self.origin, find_separator, sample)
+
+    def _blocks(self, asks: bool = False) -> tuple[list[str], Iterable[Block]]:
+        """The header, and the rows under it. With `asks`, lines that look like baskets are refused."""
+        names, blocks = self._arff_blocks() if self.format == "arff" else self._grid_blocks(asks)
         if len(names) - len(self.options.ignore) > MAX_COLUMNS + 2:  # the target and the weight are not counted
             raise InputError(
                 f"{self.path} has {len(names):,} columns, past the limit of {MAX_COLUMNS:,}. Use 'ignore'."
             )
-        size = max(CELLS_A_PIECE // len(names), 1) * len(names)
-        return ((names, cells) for cells in batches(itertools.chain.from_iterable(rows), size))
+        return names, blocks
 
-    def _grid_rows(self) -> tuple[list[str], Iterable[Sequence[Any]]]:
-        if self.format == "excel":
-            lines = sheet_lines(self.path, self.options.sheet, self.origin)
-        else:
-            lines = delimited_lines(self.path, self.options, self.origin)
+    def _grid_blocks(self, asks: bool) -> tuple[list[str], Iterable[Block]]:
+        first, rest = peek(self._lines(table_separator, SAMPLE_LINES), SAMPLE_LINES)
+        if asks:
+            signs.ask_about_lines([cells for _, cells in first], self.options, str(self.path))
         if self._may_lack_header and self.options.header is None:
-            first = list(itertools.islice(lines, 1))
-            self._declare(header=any(cell.startswith("column_") for _, cells in first for cell in cells))
-            lines = itertools.chain(first, lines)
-        grid = Grid(lines, self.options, self.origin)
+            self._declare(header=any(cell.startswith("column_") for _, cells in first[:1] for cell in cells))
+        grid = Grid(itertools.chain([Block.of(first)], rest), self.options, self.origin)
         texts = (cell for row in grid.sample for cell in row if not isinstance(cell, SheetNumber))
         self.origin.decimal = decimal_shown(set(itertools.islice(texts, _SAMPLE_CELLS)))
         if grid.has_row_names and ROW_NAMES not in (*self.options.keep, self.options.target):
             self._declare(ignore=tuple(dict.fromkeys([*self.options.ignore, ROW_NAMES])))
-        if self.format == "excel":
-            return grid.names, ([cell.value if isinstance(cell, SheetNumber) else cell for cell in row] for row in grid)
-        return grid.names, grid
+        return grid.names, map(_with_numbers, grid) if self._is_workbook else grid
 
-    def _arff_rows(self) -> tuple[list[str], Iterable[Sequence[Any]]]:
+    def _arff_blocks(self) -> tuple[list[str], Iterable[Block]]:
         arff = read_arff(self.path, self.options.encoding)
         if len(set(arff.names)) < len(arff.names):
             raise InputError(f"{self.path} declares {max(arff.names, key=arff.names.count)!r} more than once.")
         self._declare(nominal=tuple(dict.fromkeys([*self.options.nominal, *arff.nominal])))
         if arff.weights is None:
-            return arff.names, arff.rows
+            return arff.names, blocks_of(enumerate(arff.rows, 1))
         if self.options.count != _ARFF_WEIGHT:
             if self.options.weight not in (None, _ARFF_WEIGHT):
                 raise InputError(f"The rows of {self.path} have weights of their own, so leave out 'weight'.")
             self._declare(weight=_ARFF_WEIGHT)
-        return [*arff.names, _ARFF_WEIGHT], (
-            [*row, weight] for row, weight in zip(arff.rows, arff.weights, strict=True)
-        )
+        rows = ([*row, weight] for row, weight in zip(arff.rows, arff.weights, strict=True))
+        return [*arff.names, _ARFF_WEIGHT], blocks_of(enumerate(rows, 1))
 
     def _declare(self, **options: Any) -> None:
         self.options = self.options.model_copy(update=options)
 
-    def _baskets(self) -> Iterator[set[str]]:
-        lines = delimited_lines(self.path, self.options, self.origin, baskets=True)
-        return filter(None, (basket_of(cells) for _, cells in lines))
-
-    def _joined(self, name: str, cells: list[str]) -> str:
-        """One text for many cells, which takes an eighth of the memory."""
-        text = "\0".join([*cells, ""])
-        if text.count("\0") != len(cells):
-            raise InputError(f"The column {name!r} of {self.path} holds a NUL byte, so the file is damaged.")
-        return text
-
-    def _compact(self, name: str, parts: list[Any], untouched: bool) -> "pd.Series[Any]":
-        """A column, as numbers where that loses nothing."""
-        all_text = self.format == "csv"  # so there is no None to keep, which is slow to look for
-        cells = "".join(parts).split("\0")[:-1] if all_text else list(itertools.chain(*parts))
-        codes, distinct = pd.factorize(np.fromiter(cells, object, len(cells)), use_na_sentinel=all_text)
-        options = self.options
-        untouched = untouched or name in options.order or name in options.ignore
-        if not untouched and (options.holds_labels(name, len(distinct)) or name in options.nominal):
-            distinct = _labels(distinct, options, is_target=name == options.target)
-        elif not untouched and not _has_leading_zeros(distinct):
-            column = CellReader(name, options, self.origin).read(pd.Series(distinct, dtype=object))
-            if column.kind == "number":
-                return pd.Series(column.data[codes])
-        return pd.Series(distinct[codes], dtype=object)  # equal cells share one string
-
 
 def format_by_suffix(path: Path) -> str:
-    return _SUFFIXES.get(Path(path.name.lower().removesuffix(".gz")).suffix, "csv")
+    return _SUFFIXES.get(_suffix(path), "csv")
 
 
-def _has_leading_zeros(cells: Array) -> bool:
-    """As an id such as 007 has, which a report may have to repeat."""
-    return re.search(r"\x000\d", "\0" + "\0".join(map(str, cells))) is not None
+def _suffix(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def _labels(distinct: Iterable[object], options: DataOptions, is_target: bool) -> Array:
-    """Labels as numbers or booleans if they would be written back exactly as they came, and else as text."""
-    texts = [value_text(cell).strip() for cell in distinct]
-    present = set(texts) - {"", *options.missing}
-    spelled_out = {text for text in present if text.lower() not in MISSING_WORDS}
-    if is_target and spelled_out and all(parse_number(text, ".") is not None for text in spelled_out):
-        present = spelled_out
-    values: dict[str, Any] = {text: text for text in present}
-    for convert in (int, float, {"True": True, "False": False}.__getitem__):
-        with contextlib.suppress(ValueError, KeyError):
-            typed = {text: convert(text) for text in present}
-            same = all(str(value) == text and abs(value) < 2**53 for text, value in typed.items())
-            if same or (is_target and convert is float and len(set(typed.values())) < len(typed)):  # 1 and 1.0
-                values = typed
-                break
-    return np.array([values.get(text) for text in texts], object)
+def _is_fimi(path: Path, options: DataOptions) -> bool:
+    """Tables are saved as .dat too, so its content decides."""
+    is_open = _suffix(path) == ".dat" and options.target is None and options.header is None
+    return is_open and signs.is_fimi(first_lines(path, options, SAMPLE_LINES))
+
+
+def _with_numbers(block: Block) -> Block:
+    cells = [cell.value if isinstance(cell, SheetNumber) else cell for cell in block.cells]
+    return block._replace(cells=cells)
+
+
+def _in_pieces(blocks: Iterable[Block], size: int) -> Iterator[list[Any]]:
+    """Their cells in lists of that size, but for the last. There is at least one."""
+    held: list[Any] = []
+    for block in blocks:
+        held += block.cells
+        while len(held) > size:
+            yield held[:size]
+            del held[:size]
+    yield held

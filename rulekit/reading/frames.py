@@ -35,6 +35,13 @@ def as_pandas(rows: Frame) -> pd.DataFrame:
     return pd.DataFrame(columns, index=pd.RangeIndex(len(frame)), copy=False)
 
 
+def named_frame(rows: Frame, footer: int | None) -> pd.DataFrame:
+    """`as_pandas`, with text for names, and without the last so many rows."""
+    frame = as_pandas(rows)
+    frame = frame.set_axis([str(name) for name in frame.columns], axis=1)
+    return frame.iloc[:-footer] if footer else frame
+
+
 def from_arrow(table: Any) -> pd.DataFrame:
     """Whole numbers stay exact beside a null, and a named index becomes a column again."""
     frame: pd.DataFrame = table.to_pandas(integer_object_nulls=True)

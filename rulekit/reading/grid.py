@@ -5,12 +5,10 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 
 from rulekit.errors import InputError, plural
+from rulekit.reading.blocks import Block, Line, blocks_of, lines_of, peek
 from rulekit.reading.header import lacks_row_names, looks_like_data
 from rulekit.reading.options import DataOptions
 from rulekit.reading.origin import Origin
-
-Line = tuple[int, list[str]]
-"""A line's number and its cells."""
 
 SAMPLE_LINES = 200
 MOST_TITLE_LINES = 20
@@ -20,12 +18,12 @@ ROW_NAMES = "row_name"
 
 
 class Grid:
-    """`names` is the header. Iterating gives the rows below it, each as wide as the header."""
+    """`names` is the header. Iterating gives blocks of the rows below it, each row as wide as the header."""
 
-    def __init__(self, lines: Iterable[Line], options: DataOptions, origin: Origin) -> None:
+    def __init__(self, blocks: Iterable[Block], options: DataOptions, origin: Origin) -> None:
         self._origin = origin
-        lines = itertools.dropwhile(lambda line: not _filled(line[1]), _without_footer(lines, options.footer))
-        sample = list(itertools.islice(lines, SAMPLE_LINES))
+        self._first_empty: int | None = None
+        sample, blocks = peek(_from_first_filled(without_footer(blocks, options.footer)), SAMPLE_LINES)
         if not sample:
             raise InputError(f"{origin.path} is empty.")
         at = _header_position([cells for _, cells in sample], options.header)
@@ -34,7 +32,7 @@ class Grid:
             origin.note(f"The table in {origin.path} starts on line {number}. What stands above it is skipped.")
         below = sample[at:] if options.header is False else sample[at + 1 :]
         self.sample = [cells for _, cells in below if _filled(cells)]
-        self._lines = itertools.chain(below, lines)
+        self._blocks = itertools.chain([Block.of(below)], blocks)
         if options.header is None and looks_like_data(first, self.sample):
             raise InputError(
                 f"{origin.path}, line {number}: this looks like a row of data, and not like the names of columns. "
@@ -56,14 +54,27 @@ class Grid:
         if repeated:
             raise InputError(f"{origin.path}, line {number}: the header has {repeated[0]!r} more than once.")
 
-    def __iter__(self) -> Iterator[list[str]]:
+    def __iter__(self) -> Iterator[Block]:
+        for block in self._blocks:
+            yield block if self._is_regular(block) else Block.of(self._rows(block))
+        if self._first_empty:
+            path = self._origin.path
+            self._origin.note(f"Rows of {path} with no cell filled in are skipped, from line {self._first_empty}.")
+
+    def _is_regular(self, block: Block) -> bool:
+        """Whether the widths and the first column alone show that no line is ragged, empty or the header again."""
+        if self._start or (block.widths != self._stop).any():
+            return False
+        firsts = block.cells[:: self._stop]
+        return all(map(str.strip, firsts)) and not (self._header and self._header[0] in firsts)
+
+    def _rows(self, block: Block) -> Iterator[Line]:
         start, stop, header, path = self._start, self._stop, self._header, self._origin.path
-        first_empty = None
-        for number, cells in self._lines:
+        for number, cells in block.lines():
             if not (cells and cells[0].strip()) and not _filled(cells):
                 if stop - start > 1 or cells != [""]:  # a lone "" is a row whose one cell is missing
-                    if first_empty is None and len(cells) > 1:
-                        first_empty = number
+                    if self._first_empty is None and len(cells) > 1:
+                        self._first_empty = number
                     continue
             elif cells == header:
                 raise InputError(f"{path}, line {number}: the header is repeated. Remove that line.")
@@ -74,16 +85,24 @@ class Grid:
                         "The row is ragged or cut short. To skip remarks under the table, set 'footer'."
                     )
                 cells = cells[start:stop]
-            yield cells
-        if first_empty:
-            self._origin.note(f"Rows of {path} with no cell filled in are skipped, from line {first_empty}.")
+            yield number, cells
 
 
-def _without_footer(lines: Iterable[Line], rows: int | None) -> Iterator[Line]:
+def _from_first_filled(blocks: Iterable[Block]) -> Iterator[Block]:
+    blocks = iter(blocks)
+    for block in blocks:
+        for position, (_, cells) in enumerate(block.lines()):
+            if _filled(cells):
+                return itertools.chain([block.without_first(position)], blocks)
+    return blocks
+
+
+def without_footer(blocks: Iterable[Block], rows: int | None) -> Iterable[Block]:
     """All but the last so many lines that have a cell filled in."""
-    if not rows:
-        yield from lines
-        return
+    return blocks_of(_all_but_last(lines_of(blocks), rows)) if rows else blocks
+
+
+def _all_but_last(lines: Iterable[Line], rows: int) -> Iterator[Line]:
     held: deque[Line] = deque()
     for line in lines:
         if _filled(line[1]):

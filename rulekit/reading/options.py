@@ -13,7 +13,7 @@ from rulekit.values import Value, value_text
 
 NEW_ROW_OPTIONS = (
     "format", "separator", "encoding", "sheet", "header", "footer", "decimal", "date_order", "percent", "missing",
-    "order", "unfamiliar",
+    "order", "unfamiliar", "basket", "item",
 )  # fmt: skip
 """The options that say how to read rows, and so apply to new rows too. The others say how to learn."""
 COLUMN_OPTIONS = ("target", "weight", "count", "ignore", "keep", "nominal", "order", "monotone", "cuts", "bins")
@@ -62,6 +62,10 @@ class DataOptions(pydantic.BaseModel):
     bins: dict[str, Annotated[int, Field(ge=2, le=1000)]] = Field(
         {}, description="Bins of equal frequency for numeric columns, such as age=3."
     )
+    basket: str | None = Field(None, description="In order lines, the column that names each line's order.")
+    item: str | None = Field(
+        None, description="The column that names each line's item or, without basket, lists each row's items."
+    )
     decimal: Mark | None = Field(None, description="The decimal mark, for cells such as 1,234.")
     date_order: DateOrder | None = Field(None, description="The order of day, month and year, as in 01/02/2024.")
     percent: BarePercent | None = Field(
@@ -98,6 +102,14 @@ class DataOptions(pydantic.BaseModel):
             if len(set(values)) < len(values):
                 raise ValueError(f"the order of {name!r} lists a value twice")
         return orders
+
+    @pydantic.model_validator(mode="after")
+    def _one_layout(self) -> Self:
+        if self.basket is not None and self.item in (None, self.basket):
+            raise ValueError("'basket' names the column of orders, so also give 'item', another column")
+        if self.item is not None and self.format == "basket":
+            raise ValueError("'item' names a column of a table, and the format basket has no columns")
+        return self
 
     @property
     def missing_numbers(self) -> list[float]:

@@ -22,7 +22,7 @@ class Spelling(pydantic.BaseModel):
 
     missing: tuple[str, ...] = Field((), description="The spellings of a missing cell, beside a blank.")
     decimal: Mark | None = Field(None, description="The decimal mark.")
-    separator: str | None = Field(None, description="The separator of the file in which that mark held.")
+    separator: str | None = Field(None, description="The separator of the file that had that mark, or that item.")
     file_decimal: Mark | None = Field(None, description="The decimal mark that this file showed as a whole.")
     percent: bool | None = Field(None, description="Whether cells had a % sign. 12% is read as 12.")
     bare_percent: BarePercent | None = Field(None, description="How those without the sign wrote a percentage.")
@@ -32,6 +32,7 @@ class Spelling(pydantic.BaseModel):
     values: tuple[Value, ...] | None = Field(None, description="The values seen, unless they identify rows.")
     span: tuple[float, float] | None = Field(None, description="The numbers seen, widened by a tenth and rounded.")
     had_missing: bool | None = Field(None, description="Whether any cell was missing.")
+    item: bool = Field(False, description="Whether it is an item of baskets, which rules name with no = true.")
 
 
 class ColumnReading(Spelling):
@@ -47,7 +48,7 @@ class ColumnReading(Spelling):
 
     def merged(self, other: Self, name: str) -> Self:
         """A reading that serves the rules of both. A spelling on which they differ is no longer known."""
-        if self == other:
+        if self is other or self == other:
             return self
         both_ordered = self.order is not None and other.order is not None
         if self.kind != other.kind or (both_ordered and self.order != other.order):

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Self
 
 from rulekit.errors import InputError, did_you_mean
-from rulekit.reading.grid import Line
+from rulekit.reading.blocks import Line
 from rulekit.reading.origin import Origin
 from rulekit.values import value_text
 

@@ -122,7 +122,10 @@ def _read_rules(entries: list[Any], file: RulesFile) -> Iterator[Rule]:
     def conditions(side: Iterable[ConditionEntry]) -> Iterator[Condition]:
         for entry in side:
             key = repr(vars(entry))
-            yield known.get(key) or known.setdefault(key, Condition(**vars(entry)))
+            if key not in known:
+                is_item = entry.column in file.reading and file.reading[entry.column].item
+                known[key] = Condition(**vars(entry), is_item=is_item)
+            yield known[key]
 
     for number, fields in enumerate(entries, 1):
         try:

@@ -62,7 +62,11 @@ class RuleArray(abc.ABC, Generic[Plain]):
     @cached_property
     def lengths(self) -> Array:
         """Each rule's number of conditions in IF, a range counting as one."""
-        return np.asarray((self.if_ids >= 0).sum(axis=1) - self.range_ends().sum(axis=1))
+        lengths = np.zeros(len(self), np.int64)
+        for ids in self.if_ids.T:
+            lengths += ids >= 0
+        has_ranges = any(condition.op in UPPER_BOUNDS for condition in self.vocabulary)
+        return lengths - self.range_ends().sum(axis=1) if has_ranges else lengths
 
     def range_ends(self) -> Array:
         """Where `if_ids` holds the upper end of a range, whose lower end is just before it."""
@@ -103,7 +107,9 @@ class RuleArray(abc.ABC, Generic[Plain]):
 
     def in_canonical_order(self) -> Plain:
         """A plain set sorted by length, then conditions, so that the order of discovery leaves no trace."""
-        return self.take(np.lexsort([*self.then_ids.T[::-1], *self.if_ids.T[::-1], self.lengths]))
+        narrowest = np.min_scalar_type(-len(self.vocabulary) - 1)  # NumPy sorts up to 16 bits several times faster
+        keys = [*self.then_ids.T[::-1], *self.if_ids.T[::-1], self.lengths]
+        return self.take(np.lexsort([key.astype(narrowest) for key in keys]))
 
     def with_columns(self, **values: npt.ArrayLike) -> Self:
         """A copy with these measures added or replaced."""

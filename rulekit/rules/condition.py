@@ -4,11 +4,11 @@ import itertools
 import operator
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from rulekit.errors import InputError, did_you_mean
-from rulekit.rules.words import format_value
+from rulekit.rules.words import format_item, format_value
 from rulekit.values import Ranked, Value, plain_value, value_order
 
 LOWER_BOUNDS = (">", ">=")
@@ -31,6 +31,15 @@ class Condition:
     op: str
     value: Any = None
     or_missing: bool = False
+    is_item: bool = field(default=False, compare=False, repr=False)
+    """It says that a basket holds the item `column`. That means `column = true`, and is written as the name alone."""
+
+    @staticmethod
+    def item(name: str) -> "Condition":
+        """`Condition(name, "==", True, is_item=True)`, but with nothing to check, as there may be very many."""
+        item = object.__new__(Condition)
+        vars(item).update(column=name, op="==", value=True, or_missing=False, is_item=True)
+        return item
 
     def __post_init__(self) -> None:
         op, value, or_missing = self.op, self.value, self.or_missing
@@ -57,8 +66,12 @@ class Condition:
             value = plain_value(value)
         for name, normal in (("op", op), ("value", value), ("or_missing", bool(or_missing))):
             object.__setattr__(self, name, normal)
+        if self.is_item and not self.asks_for_true:  # as after dataclasses.replace
+            object.__setattr__(self, "is_item", False)
 
     def __str__(self) -> str:
+        if self.is_item:
+            return format_item(self.column)
         test = "=" if self.op == "==" else self.op
         if self.op in ("in", "not in"):
             test += " {" + ", ".join(map(format_value, self.values)) + "}"
@@ -73,6 +86,11 @@ class Condition:
         if self.value is None:
             return ()
         return self.value if isinstance(self.value, tuple) else (self.value,)
+
+    @property
+    def asks_for_true(self) -> bool:
+        """Whether it is `column = true` or `column = 1`, as an item is."""
+        return self.op == "==" and self.value == 1 and not self.or_missing
 
     @property
     def accepts_missing(self) -> bool:

@@ -15,6 +15,7 @@ _OPERATORS = {"=": "==", "<>": "!=", "≠": "!=", "≤": "<=", "≥": ">=", "=<"
 _OPERATOR = r"==|!=|<>|<=|>=|=<(?=\s)|=>(?=\s)|[=<>≤≥≠]"
 _FLIPPED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 END = r"\s+(?:and|then|or|or_missing)(?:\s|$)|\s+#|\s*$"
+_AFTER_AN_ITEM = r"\s+(?:and|then)(?:\s|$)|\s+#|\s*$"
 _WORD_TESTS = r"not\s+in(?=\s*[{\[(])|in(?=\s*[{\[(])|is\s+missing\b|is\s+present\b|is\s+not\s+missing\b"
 # Bare text runs up to whatever must come next, so it may hold spaces.
 BARE_NAME = rf"[^\s<>=!≤≥≠].*?(?=\s*(?:{_OPERATOR})|\s+(?:{_WORD_TESTS})|{END})"
@@ -84,6 +85,8 @@ class Line:
     def condition(self) -> list[Condition]:
         bracketed = self.take(r"\(") is not None
         name, low = self.word(BARE_NAME, "a column")
+        if not bracketed and re.compile(_AFTER_AN_ITEM, re.IGNORECASE).match(self.text, self.position):
+            return [Condition.item(name)]
         tests: list[tuple[str, object]] = []
         if words := self.take(_WORD_TESTS):
             op = " ".join(words.lower().split()).replace("not missing", "present")
@@ -148,6 +151,8 @@ def parse_lines(text: str) -> tuple[list[Rule], Else | None]:
         if endings:
             raise InputError("nothing may follow ELSE.")
         if line.take(r"else\b(?!\s+if\b)"):
+            if any(then.is_item for rule in rules for then in rule.then):
+                raise InputError("in a list, each THEN names the target and its class, as in THEN repaid = no.")
             endings.append(_default(line))
         else:
             rules.append(line.rule())

@@ -18,3 +18,8 @@ def format_value(value: Value) -> str:
         return str(value)
     quoted = json.dumps(value, ensure_ascii=False)
     return "".join(char if char.isprintable() else json.dumps(char)[1:-1] for char in quoted)
+
+
+def format_item(name: str) -> str:
+    """An item is always a name, so a product's number needs no quotes."""
+    return name if name.isascii() and name.isdecimal() else format_value(name)

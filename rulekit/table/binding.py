@@ -9,6 +9,7 @@ import numpy as np
 from rulekit.errors import InputError
 from rulekit.rules.array import Plain, RuleArray, ids_of
 from rulekit.rules.condition import Condition
+from rulekit.table.baskets.columns import ItemColumn
 from rulekit.table.column import Column
 from rulekit.values import Ranked, Value
 
@@ -39,6 +40,10 @@ def blame(rules: RuleArray[Any], condition: Condition, error: InputError) -> Inp
 
 def spelled_as(column: Column, condition: Condition) -> Condition:
     """The condition on that column, with its values as the column has them."""
+    if isinstance(column, ItemColumn) and condition.asks_for_true:
+        return Condition.item(column.name)
+    if condition.is_item and not column.is_flag:
+        raise InputError(f"{column.name!r} is neither an item nor true or false, so it needs a test such as = or >.")
     column.test(condition, column.data[:0])
 
     def spelled(value: Value) -> Value:
@@ -49,4 +54,4 @@ def spelled_as(column: Column, condition: Condition) -> Condition:
 
     values = tuple(map(spelled, condition.values))
     value = values if isinstance(condition.value, tuple) else next(iter(values), None)
-    return dataclasses.replace(condition, column=column.name, value=value)
+    return dataclasses.replace(condition, column=column.name, value=value, is_item=False)

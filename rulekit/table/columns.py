@@ -2,13 +2,14 @@
 
 import copy
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from rulekit.errors import InputError, did_you_mean
+from rulekit.reading.baskets.store import Baskets
 from rulekit.reading.cells import CellReader
 from rulekit.reading.options import COLUMN_OPTIONS, DataOptions, spelled_as_in
 from rulekit.reading.origin import Origin
@@ -23,6 +24,8 @@ _SPAN_MARGIN = 0.1  # of a column's range, so that new rows just past its ends a
 class Columns:
     """Those in `saved` are read as it says. For the others, the cells decide."""
 
+    baskets: Baskets | None = None
+
     def __init__(
         self, frame: pd.DataFrame, options: DataOptions, origin: Origin, saved: Mapping[str, ColumnReading]
     ) -> None:
@@ -36,11 +39,22 @@ class Columns:
             self._typed[name] = self._read(name)
         return self._typed[name]
 
+    @property
+    def names(self) -> Collection[str]:
+        return self.frame.columns
+
+    def whole_frame(self) -> pd.DataFrame:
+        return self.frame
+
     def take(self, rows: Array) -> "Columns":
         """Some rows, typed as the whole is."""
-        part = Columns(self.frame.iloc[rows], self._options, self.origin, self._saved)
+        part = self.afresh(self._options, rows)
         part._part_of = self, rows
         return part
+
+    def afresh(self, options: DataOptions, rows: Array | None = None) -> "Columns":
+        """All rows or some, whose cells are yet to be read."""
+        return Columns(self.frame if rows is None else self.frame.iloc[rows], options, self.origin, self._saved)
 
     def read_as(self, saved: Mapping[str, ColumnReading]) -> Self:
         """The same columns, but for those that must be read again to agree with `saved`."""
@@ -53,15 +67,15 @@ class Columns:
         result._typed |= {name: result._from_frame(name) for name in differing}
         return result
 
-    def reading(self, name: str, with_values: bool) -> ColumnReading:
-        """How the column was read and what it held. Without `with_values`, no cell can be learned from that."""
+    def reading(self, name: str, may_list_values: Callable[[str], bool]) -> ColumnReading:
+        """How the column was read and what it held. Unless it `may_list_values`, no cell can be learned from that."""
         column, clues, saved = self[name], self.origin.clues[name], self._saved.get(name)
-        has_values = column.kind == "text" or column.nominal or column.is_flag
+        has_values = (column.kind == "text" or column.nominal or column.is_flag) and may_list_values(name)
         fields: dict[str, Any] = {
             "kind": column.kind,
             "missing": tuple(dict.fromkeys([*self._options.missing, *(saved.missing if saved else ())])),
             "order": tuple(map(str, column.order)) or None,
-            "values": column.levels if with_values and has_values and np.isfinite(column.distinct).all() else None,
+            "values": column.levels if has_values and np.isfinite(column.distinct).all() else None,
             "had_missing": column.has_missing,
         }
         if column.kind == "number":
@@ -111,10 +125,8 @@ def require(names: Collection[str], name: str, problem: str) -> None:
         raise InputError(f"{problem} {name!r}.{did_you_mean(name, names)}")
 
 
-def check_names(names: pd.Index, options: DataOptions) -> None:
+def check_names(names: Collection[str], options: DataOptions) -> None:
     """Refuse options that name no column, or that contradict one another."""
-    if names.has_duplicates:
-        raise InputError(f"The table has more than one column named {names[names.duplicated()][0]!r}.")
     for option in COLUMN_OPTIONS:
         given = getattr(options, option)
         for name in [given] if isinstance(given, str) else given or ():

@@ -1,8 +1,9 @@
 """Counting, as sums over each rule's rows. Sums of some rows add up to those of all, wherever the rows are kept."""
 
 import abc
+import operator
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -56,11 +57,30 @@ class Labelled(Protocol):
     def as_counts(self, sums: Array) -> Array: ...
 
 
+class KnownCounts:
+    """The counts of the rules that were last counted on some rows, since each stage and report asks for them anew."""
+
+    def __init__(self) -> None:
+        self._last: tuple[tuple[object, ...], Counts] | None = None
+
+    def of(self, rules: RuleArray[Any]) -> Counts | None:
+        """Rules never change their arrays, so the same arrays are the same rules."""
+        last = self._last
+        return last[1] if last and all(map(operator.is_, last[0], _arrays(rules))) else None
+
+    def keep(self, rules: RuleArray[Any], counts: Counts) -> None:
+        self._last = _arrays(rules), counts
+
+
+def _arrays(rules: RuleArray[Any]) -> tuple[object, ...]:
+    return rules.vocabulary, rules.if_ids, rules.then_ids
+
+
 class Counter(abc.ABC):
     """Some rules on some rows. A store of rows supplies `add_up` and `add_up_first`, and the rest follows."""
 
-    def __init__(self, rows: Labelled, rules: RuleArray[Any]) -> None:
-        self._rows, self.rules = rows, rules
+    def __init__(self, rows: Labelled, rules: RuleArray[Any], known: KnownCounts | None = None) -> None:
+        self._rows, self.rules, self._known = rows, rules, known or KnownCounts()
 
     @abc.abstractmethod
     def add_up(self, conjunctions: Sequence[Array], summands: Sequence[Summand]) -> list[Array]:
@@ -80,6 +100,15 @@ class Counter(abc.ABC):
 
     def counts(self) -> Counts:
         """The rows, by weight, that satisfy each rule's IF, its THEN, and both; and a numeric target's sums."""
+        counts = self._known.of(self.rules) or self._count()
+        self._known.keep(self.rules, counts)
+        return replace(counts, covered=counts.covered.copy(), correct=counts.correct.copy(), then=counts.then.copy())
+
+    def take_counts(self, counts: Counts) -> None:
+        """From a miner, whose search has counted these very rules, so that they need not be counted again."""
+        self._known.keep(self.rules, counts)
+
+    def _count(self) -> Counts:
         if_ids, then_ids = self.rules.if_ids, self.rules.then_ids
         firsts, then_of_rule = distinct_rows(then_ids)
         sums = self.add_up([if_ids, np.hstack([if_ids, then_ids]), then_ids[firsts], _EVERY_ROW], [Summand()])

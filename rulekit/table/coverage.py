@@ -11,16 +11,19 @@ import numpy as np
 import numpy.typing as npt
 
 from rulekit.errors import InputError
+from rulekit.reading.baskets.store import Baskets, Sparse
 from rulekit.rules.array import RuleArray
 from rulekit.table.binding import blame
 from rulekit.table.column import Column
-from rulekit.table.counting import Counter, Labelled, Summand
+from rulekit.table.counting import Counter, KnownCounts, Labelled, Summand
 from rulekit.values import Array
 
 Bits = npt.NDArray[np.uint64]
 
 BLOCK_BYTES = 32 << 20
 """The memory budget for one block of bitsets."""
+PAIRS_A_STRETCH = 1 << 22
+"""Of a rule and a row."""
 
 
 def pack_bits(mask: Array) -> Bits:
@@ -50,6 +53,9 @@ class InMemory(Labelled, Protocol):
     @property
     def weights(self) -> Array | None: ...
 
+    @property
+    def baskets(self) -> Baskets | None: ...
+
     def __len__(self) -> int: ...
 
     def column(self, name: str) -> Column: ...
@@ -58,8 +64,8 @@ class InMemory(Labelled, Protocol):
 class Coverage(Counter):
     """Rules on rows in memory, which can also be had as bitsets. Nothing is computed until it is asked for."""
 
-    def __init__(self, table: InMemory, rules: RuleArray[Any]) -> None:
-        super().__init__(table, rules)
+    def __init__(self, table: InMemory, rules: RuleArray[Any], known: KnownCounts | None = None) -> None:
+        super().__init__(table, rules, known)
         self.table = table
 
     def conditions(self, rows: slice | Array = slice(None), *, then: bool = False) -> Bits:
@@ -74,18 +80,22 @@ class Coverage(Counter):
         used = np.zeros(len(bits), bool)
         used[self.rules.if_ids] = True
         used[self.rules.then_ids] |= then
-        needed = [(index, self.rules.vocabulary[index]) for index in np.flatnonzero(used[:-1])]
+        bits[-1] = everything
+        self._fill(bits, np.flatnonzero(used[:-1]), rows)
+        return bits
+
+    def _fill(self, bits: Bits, indices: Array, rows: slice | Array) -> None:
+        """Set the bitsets of these conditions, within the last one."""
+        needed = [(index, self.rules.vocabulary[index]) for index in indices]
         for name, group in itertools.groupby(needed, key=lambda pair: pair[1].column):
             data = None
             for index, condition in group:
                 try:
                     column = self.table.column(name)
                     data = np.ascontiguousarray(column.data[rows]) if data is None else data
-                    bits[index] = pack_bits(column.test(condition, data)) & everything
+                    bits[index] = pack_bits(column.test(condition, data)) & bits[-1]
                 except InputError as error:
                     raise blame(self.rules, condition, error) from None
-        bits[-1] = everything
-        return bits
 
     def row_blocks(self, *, then: bool = False) -> Iterator[tuple[slice, Bits]]:
         """`conditions` for one stretch of rows after another, each within the memory budget."""
@@ -120,6 +130,20 @@ class Coverage(Counter):
     def matrix(self, *, correct: bool = False) -> Array:
         """`bits` as booleans, of rules x rows bytes."""
         return unpack_bits(self.bits(correct=correct), len(self.table))
+
+    def row_lists(self, rows: slice = slice(None), *, correct: bool = False) -> Sparse:
+        """`matrix` on a stretch of rows, as one of SciPy's sparse arrays. `stretches` keeps it within a budget."""
+        from scipy.sparse import csr_array
+
+        bits = _conjunctions(self.conditions(rows, then=correct), self._ids(correct))
+        return csr_array(unpack_bits(bits, len(range(len(self.table))[rows])))
+
+    def stretches(self) -> list[slice]:
+        """All rows, in at least one slice, so that `row_lists` of each takes some tens of megabytes."""
+        return self._slices(64 * max(PAIRS_A_STRETCH // (64 * max(len(self.rules), 16)), 1))
+
+    def _slices(self, step: int) -> list[slice]:
+        return [slice(start, start + step) for start in range(0, max(len(self.table), 1), step)]
 
     def first(self) -> Array:
         """For each row, the position of the first rule that covers it, or `len(rules)` if none does."""

@@ -1,7 +1,7 @@
 """A table from whatever holds its rows."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -15,7 +15,7 @@ from rulekit.reading.options import DataOptions
 from rulekit.reading.saved import ColumnReading
 from rulekit.table.table import Table
 
-Data: TypeAlias = Frame | Table | str | os.PathLike[str]
+Data: TypeAlias = Frame | Table | str | os.PathLike[str] | Iterable[Iterable[Any]]
 
 
 def read_table(

@@ -165,9 +165,15 @@ _OF_NUMBERS = ("mean", "difference", "impact")
 _ALWAYS_KEPT = ("covered", "correct", "support", "confidence")
 
 
-def recounted(measures: Mapping[str, Array], stale: Collection[str], counts: Counts) -> dict[str, Array]:
+def recounted(
+    measures: Mapping[str, Array], stale: Collection[str], counts: Counts, has_target: bool
+) -> dict[str, Array]:
     """`measures` with the basic ones in front. A `stale` one is made again from `counts` or, failing that, dropped."""
-    basic = _ALWAYS_KEPT if counts.number_sums is None else (*_ALWAYS_KEPT, "mean")
+    basic = [*_ALWAYS_KEPT]
+    if counts.number_sums is not None:
+        basic.append("mean")
+    if not has_target:  # THENs then differ so much in how common they are that confidence alone misleads
+        basic.append("lift")
     result = {name: counts.measure(name) for name in basic}
     for name, values in measures.items():
         if name in basic:

@@ -2,33 +2,38 @@
 
 import dataclasses
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
+import pandas as pd
 
 from rulekit.errors import InputError, plural
 from rulekit.options import ClassWeight
-from rulekit.reading.frames import Frame, as_pandas
+from rulekit.reading.frames import Frame
 from rulekit.reading.options import DataOptions, spelled_as_in
 from rulekit.reading.origin import Origin
 from rulekit.reading.saved import ColumnReading, Reading
 from rulekit.rules.array import Plain, RuleArray
 from rulekit.rules.condition import Condition
 from rulekit.table import binding, cuts, screening
+from rulekit.table.baskets import checks as basket_checks
+from rulekit.table.baskets.coverage import BasketCoverage
 from rulekit.table.column import Column
 from rulekit.table.columns import Columns, check_names
+from rulekit.table.counting import KnownCounts
 from rulekit.table.coverage import Coverage
 from rulekit.table.directions import Directions
+from rulekit.table.layout import columns_of
 from rulekit.table.target import Target
 from rulekit.table.weights import Weights, read_weights
 from rulekit.values import Array, Value
 
 
 class Table:
-    """A frame with its target, row weights and cut points. `options` are those of `DataOptions`.
+    """A frame or baskets, with its target, row weights and cut points. `options` are those of `DataOptions`.
 
     `weights` and `counts` are arrays, for callers who hold no such column. Rows with 0 in either are removed here,
     so no stage ever sees them. `saved` fixes how some columns are read, and `origin` is what their file revealed.
@@ -45,26 +50,23 @@ class Table:
         origin: Origin | None = None,
         **options: Any,
     ) -> None:
-        rows = as_pandas(frame)
-        rows = rows.set_axis([str(name) for name in rows.columns], axis=1)
-        checked = DataOptions.checked(target=target, **options).for_columns(rows.columns)
-        check_names(rows.columns, checked)
-        if origin is None and checked.footer:  # a file has skipped its own
-            rows = rows.iloc[: -checked.footer]
-        origin = origin or Origin()
-        columns = Columns(rows, checked, origin, saved or {})
+        columns, checked = columns_of(frame, DataOptions.checked(target=target, **options), origin, saved or {})
         row_weights = read_weights(columns, checked, weights, counts)
         if row_weights.combined is not None and not row_weights.combined.all():
             kept = np.flatnonzero(row_weights.combined)
-            columns, row_weights = Columns(rows.iloc[kept], checked, origin, saved or {}), row_weights.take(kept)
+            columns, row_weights = columns.afresh(checked, kept), row_weights.take(kept)
         if checked.target in checked.bins:  # its classes must stay the same on other rows
             checked = cuts.with_bins_as_cuts(columns[checked.target], checked, row_weights.relative)
-            columns = Columns(columns.frame, checked, origin, saved or {})
+            columns = columns.afresh(checked)
         self._assemble(columns, checked, row_weights, uuid.uuid4())
 
     def _assemble(self, columns: Columns, options: DataOptions, weights: Weights, identity: uuid.UUID) -> None:
         self._columns, self._weights = columns, weights
-        self.frame, self.options, self.target = columns.frame, options, options.target
+        self.options, self.target = options, options.target
+        self.baskets = columns.baskets
+        """The rows as sparse baskets, or None if they are an ordinary table. Each item is also a true/false column."""
+        self.index = columns.frame.index
+        """What the frame calls each row."""
         self.weights = weights.combined
         """Each row's weight times its count, or None if every row counts once."""
         self.counts = weights.counts
@@ -73,14 +75,25 @@ class Table:
         """The file that the rows came from, which no report may overwrite."""
         self.identity = identity
         """Shared by the tables that have the same rows because one was made from the other."""
+        self._known_counts = KnownCounts()
 
     def __len__(self) -> int:
-        return len(self.frame)
+        return len(self.index)
 
     def __repr__(self) -> str:
         return f"<Table of {plural(len(self), 'row')} and {plural(len(self.features), 'feature')}>"
 
     # Columns
+
+    @property
+    def names(self) -> Collection[str]:
+        """Those of all columns, in order."""
+        return self._columns.names
+
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        """The raw rows. For baskets this takes a byte for each basket and item, so ask `names` or `column` instead."""
+        return self._columns.whole_frame()
 
     def column(self, name: str) -> Column:
         return self._columns[name]
@@ -89,17 +102,19 @@ class Table:
     def inputs(self) -> list[str]:
         """`features`, with the columns that are left out as identifiers."""
         left_out = {self.target, self.options.weight, self.options.count, *self.options.ignore}
-        return [name for name in self.frame.columns if name not in left_out]
+        return [name for name in self.names if name not in left_out]
 
     @cached_property
     def features(self) -> tuple[str, ...]:
         """The columns that sources may build conditions on."""
+        if self.baskets is not None:
+            return tuple(self.inputs)
         keep = set(self.options.keep)
         return tuple(name for name in self.inputs if name in keep or not self._is_identifier(name))
 
     def reading(self, names: Iterable[str]) -> Reading:
         """How these columns were read, for rules to remember."""
-        columns = {name: self._columns.reading(name, self._may_list_values(name)) for name in dict.fromkeys(names)}
+        columns = {name: self._columns.reading(name, self._may_list_values) for name in dict.fromkeys(names)}
         return Reading(columns, self.options)
 
     def cuts(self, name: str, bins: int = cuts.DEFAULT_BINS) -> tuple[float, ...]:
@@ -233,7 +248,8 @@ class Table:
 
     def coverage(self, rules: RuleArray[Any]) -> Coverage:
         """Which rows each rule covers, and sums over them."""
-        return Coverage(self, rules)
+        kind = Coverage if self.baskets is None else BasketCoverage
+        return kind(self, rules, self._known_counts)
 
     def bind(self, rules: RuleArray[Plain]) -> Plain:
         """Rules from elsewhere, checked against this table and with values spelled as it spells them."""
@@ -250,8 +266,9 @@ class Table:
         weights = self._weights.take(chosen)
         if counted_once or counts is not None:
             weights = dataclasses.replace(weights, counts=counts)
-        changes: dict[str, Any] = {"ignore": (*self.options.ignore, *self._identifiers), "keep": self.features}
-        changes["footer"] = 0  # whichever row is now last, it is data
+        changes: dict[str, Any] = {"footer": 0}  # whichever row is now last, it is data
+        if self.baskets is None:
+            changes |= {"ignore": (*self.options.ignore, *self._identifiers), "keep": self.features}
         if self.target is not None and self.column(self.target).kind == "number":
             changes["numeric"] = self.numbers is not None  # however few of its values these rows have
         if self.options.monotone:
@@ -264,8 +281,8 @@ class Table:
 
     def with_options(self, **changes: Any) -> "Table":
         """The same table with other options of how to learn. Its cells are not read again."""
-        options = self.options.model_copy(update=changes).for_columns(self.frame.columns)
-        check_names(self.frame.columns, options)
+        options = self.options.model_copy(update=changes).for_columns(self.names)
+        check_names(self.names, options)
         return _assembled(self._columns, options, self._weights, self.identity)
 
     def read_as(self, saved: Mapping[str, ColumnReading]) -> "Table":
@@ -283,6 +300,8 @@ class Table:
     @cached_property
     def notes(self) -> list[str]:
         """All that the user should know about the table."""
+        if self.baskets is not None and self.target is None:
+            return [*self.reading_notes, *basket_checks.notes(self.features)]
         features = [self.column(name) for name in self.features]
         labels = self.labels if self.target is not None and self.numbers is None else None
         found = [*self.reading_notes, *screening.notes(features, self._identifiers, labels, self.options)]
@@ -294,9 +313,10 @@ class Table:
         """Refuse a table that nothing can be learned from."""
         if len(self) == 0:
             raise InputError("The table has no rows.")
-        screening.check_size(len(self.inputs), (self.column(name) for name in self.inputs if name in self._usable))
-        if self.options.footer is None:
-            screening.refuse_totals([self.column(name) for name in (*self.inputs, self.target) if name is not None])
+        if self.baskets is not None:
+            basket_checks.check(self.baskets, self.options)
+        else:
+            self._check_columns()
         if not self.features:
             raise InputError(" ".join(["The table has no column for rules to use.", *self.notes]))
         for name in (*self.options.cuts, *self.options.bins):
@@ -306,6 +326,13 @@ class Table:
             self._target.check()
         if not self.directions and self.options.positive is not None:  # asking for either refuses bad ones
             self.positive_index()
+
+    def _check_columns(self) -> None:
+        screening.check_size(len(self.inputs), (self.column(name) for name in self.inputs if name in self._usable))
+        if self.target is None:
+            basket_checks.ask_if_baskets(self.frame, self.inputs, self.options)
+        if self.options.footer is None:
+            screening.refuse_totals([self.column(name) for name in (*self.inputs, self.target) if name is not None])
 
     @cached_property
     def _usable(self) -> set[str]:
@@ -333,13 +360,14 @@ class Table:
         return Directions(self.options, self._columns, self._target)
 
     def _fitted(self, condition: Condition, in_if: bool) -> Condition:
-        name, options = spelled_as_in(self.frame.columns, condition.column), self.options
+        name, options = spelled_as_in(self.names, condition.column), self.options
         if name == self.target and in_if:
             raise InputError(f"IF may not test the target {self.target!r}.")
         if name in (options.weight, options.count, *options.ignore):
             raise InputError(f"{name!r} is ignored or is the weight, so no rule may use it.")
         if name == self.target and condition.op == "==" and self.numbers is None:
-            return dataclasses.replace(condition, column=name, value=self.classes[self.class_index(condition.value)])
+            label = self.classes[self.class_index(condition.value)]
+            return dataclasses.replace(condition, column=name, value=label, is_item=False)
         return binding.spelled_as(self.column(name), condition)
 
 

@@ -91,7 +91,7 @@ class Filter(rulekit.Selector):
         for name, bar, sign in bounds:  # eased, so that rounding cannot lose a value exactly on the bar
             keep &= sign * (values[name] - bar) >= -1e-12 * abs(bar)
         if self.columns is not None:
-            keep &= ~rules.uses(set(table.frame.columns) - set(self.columns))
+            keep &= ~rules.uses(set(table.names) - set(self.columns))
         if self.uses is not None:
             keep &= rules.uses(self.uses)
         if self.classes is not None:

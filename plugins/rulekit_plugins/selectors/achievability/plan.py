@@ -30,7 +30,7 @@ class ActionPlan:
             table.column(id)  # refuses an unknown name
             names = table.frame[id].convert_dtypes().to_numpy(object)
         else:  # a file's rows are counted from 1, and a DataFrame's go by its index
-            names = table.frame.index.to_numpy() + 1 if table.path else table.frame.index.to_numpy()
+            names = table.index.to_numpy() + 1 if table.path else table.index.to_numpy()
         header = [id if id is not None and id not in _COLUMNS else "row", *_COLUMNS]
         yield pd.DataFrame(columns=header)
         chosen = self._best_rules(rules) if best else None

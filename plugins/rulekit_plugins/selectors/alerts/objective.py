@@ -165,8 +165,8 @@ def _positive_index(options: "Alerts", table: rulekit.Table) -> int:
 
 
 def _values(name: str, table: rulekit.Table, is_positive: Array) -> Array:
-    if name not in table.frame.columns:
-        known = list(table.frame.columns)
+    if name not in table.names:
+        known = list(table.names)
         raise rulekit.InputError(f"value: the table has no column {name!r}.{rulekit.did_you_mean(name, known)}")
     if name == table.target:
         raise rulekit.InputError(f"value: {name!r} is the target.")

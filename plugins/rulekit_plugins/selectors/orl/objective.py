@@ -95,7 +95,7 @@ class Objective:
             self.length_penalty = {limit: price / unit for limit, price in (options.length_penalty or {}).items()}
         self.column_penalty = {name: price / unit for name, price in options.column_penalty.items()}
         for name in self.column_penalty:
-            if name == table.target or name not in table.frame.columns:
+            if name == table.target or name not in table.names:
                 raise rulekit.InputError(
                     f"column_penalty: rules have no column {name!r}.{rulekit.did_you_mean(name, table.features)}"
                 )

@@ -11,6 +11,7 @@ import numpy as np
 
 import rulekit
 from rulekit.compiled import Array, in_parallel, lean_kernel, lowest_bit, thread_count
+from rulekit_plugins.selectors.rrs.baskets import of_baskets
 
 _TILE = 32  # words at a time, so that those rows stay in cache
 _CELLS = 1 << 23  # sums held at once
@@ -19,9 +20,24 @@ _NOISE = 1e-14
 
 def compute_terms(rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context) -> list[Array]:
     """Coverage, sparsity, association, perfect coverage and perfect association."""
-    weights = np.ones(len(table)) if table.weights is None else table.weights
     counts = table.coverage(rules).counts()
     context.progress("counting the rules on each row")
+    spread, association, perfect = (_of_columns if table.baskets is None else of_baskets)(rules, table, counts, context)
+    spread[(spread < _NOISE * len(table.features)) | (counts.covered == 0)] = 0
+    return [
+        counts.measure("coverage"),
+        _relative(spread),
+        _relative(association),
+        counts.measure("support"),
+        _relative(perfect),
+    ]
+
+
+def _of_columns(
+    rules: rulekit.RuleSet, table: rulekit.Table, counts: rulekit.Counts, context: rulekit.Context
+) -> tuple[Array, Array, Array]:
+    """Each rule's spread, and the credit that it earns from the rows that it covers, and that it gets right."""
+    weights = np.ones(len(table)) if table.weights is None else table.weights
     credit, perfect_credit = (
         weights / np.maximum(_rules_on_each_row(table.coverage(rules), correct), 1) for correct in (False, True)
     )
@@ -41,14 +57,7 @@ def compute_terms(rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit
         )
         association[some] = sums[:, 0]
         perfect[some] = _sum_over_rows(coverage, True, perfect_credit[:, None], no_codes, weights, 0, progress)[0][:, 0]
-    spread[(spread < _NOISE * len(table.features)) | (counts.covered == 0)] = 0
-    return [
-        counts.measure("coverage"),
-        _relative(spread),
-        _relative(association),
-        counts.measure("support"),
-        _relative(perfect),
-    ]
+    return spread, association, perfect
 
 
 def _relative(values: Array) -> Array:

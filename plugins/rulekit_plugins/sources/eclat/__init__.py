@@ -1,4 +1,4 @@
-"""The source `eclat`: a depth-first bitset miner."""
+"""The source `eclat`: a depth-first miner, on bitsets and lists of rows."""
 
 from collections.abc import Iterator
 from typing import ClassVar, Literal
@@ -14,7 +14,7 @@ _ANY_ROW = 1e-300  # a rule needs some correct row, even at min_support = 0
 
 
 class Eclat(rulekit.SupportMiner):
-    """Every rule that passes support and confidence, mined on bitsets and all cores."""
+    """Every rule that passes support and confidence, mined on all cores. The quickest, on baskets too."""
 
     name: ClassVar[str] = "eclat"
     api_version: ClassVar[int] = 2
@@ -35,8 +35,6 @@ class Eclat(rulekit.SupportMiner):
         super().check(table)
 
     def generate(self, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
-        from rulekit_plugins.sources.eclat import associations
-
         totals = table.class_totals if self.per_class else np.array([table.total])
         least = np.maximum(rulekit.least_count(self.min_support, totals), _ANY_ROW)
         if table.target is not None:
@@ -52,15 +50,15 @@ class Eclat(rulekit.SupportMiner):
         )
         if auto:
             return self._sized_pool(items, least, context)
-        longest = self.longest_itemset(table)
-        if table.target is not None:
-            return self._class_rules(items, least, longest, context).in_canonical_order()
-        itemsets, _, counts = self._mine(items, least, 0, longest, context)
-        caps = int(self.max_length or longest), self.max_then_length or longest
-        sides = associations.split(itemsets, counts, self.min_confidence, *caps, self.max_candidates)
-        if sides is None:
-            self.refuse_size(table)
-        return items.association_rules(*sides).in_canonical_order()
+        if table.target is None:
+            return self._association_rules(items, float(least[0]), context)
+        return self._class_rules(items, least, self.longest_itemset(table), context).in_canonical_order()
+
+    def _association_rules(self, items: rulekit.Items, least: float, context: rulekit.Context) -> rulekit.RuleSet:
+        from rulekit_plugins.sources.eclat import associations
+
+        rules = associations.mine(self, items, least, context)
+        return self.refuse_size(items.table) if rules is None else rules
 
     def _sized_pool(self, items: rulekit.Items, least: Array, context: rulekit.Context) -> rulekit.RuleSet:
         length, paired = sizing.plan(items, classes=int(np.isfinite(least).sum()))
@@ -78,19 +76,14 @@ class Eclat(rulekit.SupportMiner):
     def _class_rules(
         self, items: rulekit.Items, least: Array, longest: int, context: rulekit.Context
     ) -> rulekit.RuleSet:
-        itemsets, classes, _ = self._mine(items, least, self.min_confidence, longest, context)
-        rules = items.class_rules(itemsets, classes)
-        return rules.take(items.table.keeps_directions(rules)) if items.table.directions else rules
+        from rulekit_plugins.sources.eclat import classes
 
-    def _mine(
-        self, items: rulekit.Items, least: Array, confidence: float, longest: int, context: rulekit.Context
-    ) -> tuple[Array, Array, Array]:
-        from rulekit_plugins.sources.eclat import search
-
-        found = search.mine(items, least, rulekit.least_count(confidence, 1.0), longest, self.max_candidates, context)
+        confidence = rulekit.least_count(self.min_confidence, 1.0)
+        found = classes.mine(items, least, confidence, longest, self.max_candidates, context)
         if found is None:
             self.refuse_size(items.table)
-        return found
+        rules = items.class_rules(*found)
+        return rules.take(items.table.keeps_directions(rules)) if items.table.directions else rules
 
 
 @rulekit.hookimpl

@@ -27,7 +27,7 @@ def numbered(entries: Iterable[Any], read: Callable[[Any], Rule]) -> rulekit.Rul
 
 def item_condition(item: str, table: rulekit.Table) -> Condition:
     """An item is a true/false column, `column=value` as arules writes, or `column_value` as pandas does."""
-    columns = table.frame.columns
+    columns = table.names
     for name in (item, item.strip()):
         if name in columns:
             if not table.column(name).is_flag:
@@ -61,7 +61,7 @@ def from_rrs(entries: list[Any], table: rulekit.Table) -> rulekit.RuleSet:
     """Each entry maps column numbers, counted from 0 without the target, to (low, high], and has a label."""
     if table.target is None:
         raise InputError("these rules predict a label, so name the target.")
-    names = [name for name in table.frame.columns if name != table.target]
+    names = [name for name in table.names if name != table.target]
 
     def bounds(key: str, span: Any) -> list[Condition]:
         if not key.isdecimal() or int(key) >= len(names):

@@ -1,4 +1,4 @@
-"""The default engine: grow rules a condition at a time on the host's bitsets, and prune by the band.
+"""The default engine: grow rules a condition at a time on the host's counts, and prune by the band.
 
 A longer IF never gets more rows right, so a rule below the band's lowest bar has no useful extension.
 """
@@ -9,6 +9,7 @@ import numpy as np
 
 import rulekit
 from rulekit import Array
+from rulekit_plugins.sources.frontier import pairs
 from rulekit_plugins.sources.frontier.band import Band
 
 if TYPE_CHECKING:
@@ -18,8 +19,18 @@ if TYPE_CHECKING:
 def mine(
     options: "Frontier", items: rulekit.Items, label: int | None, band: Band, context: rulekit.Context
 ) -> rulekit.RuleSet:
-    table, every = items.table, np.arange(len(items))
-    bar, parts, counted = 1.0, [], []
+    table, bar, start, parts, counted = items.table, 1.0, None, [], []
+    if label is None and table.baskets is not None and not options.negations:
+        start = pairs.promising(items, band, options.max_candidates) or options.refuse_size(table)
+        items, bar = start.items, start.bar
+    every = np.arange(len(items))
+
+    def with_each_item(thens: Array) -> Array:
+        """A row holds the items of THEN, then those of IF."""
+        if len(thens) * len(items) > options.max_candidates:
+            options.refuse_size(table)
+        rows = np.column_stack([np.repeat(thens, len(items), axis=0), np.tile(every, len(thens))])
+        return np.asarray(rows[(items.columns[rows[:, :-1]] != items.columns[rows[:, -1:]]).all(axis=1)])
 
     def extended(rows: Array) -> Array:
         """Join the rows that differ only in their last item, which ascends among them."""
@@ -35,11 +46,8 @@ def mine(
 
     thens = every[:, None] if label is None else np.zeros((1, 0), int)
     for _ in range(options.max_then_length):
-        if len(thens) * len(items) > options.max_candidates:
-            options.refuse_size(table)
-        width = thens.shape[1]  # a row holds the items of THEN, then those of IF
-        rows = np.column_stack([np.repeat(thens, len(items), axis=0), np.tile(every, len(thens))])
-        rows = rows[(items.columns[rows[:, :width]] != items.columns[rows[:, width:]]).all(axis=1)]
+        width = thens.shape[1]
+        rows = start.pairs if start is not None and width == 1 else with_each_item(thens)
         for length in range(1, min(options.max_length, len(table.features)) + 1):
             context.progress(f"counting {len(rows):,} rules of length {length}")
             if label is None:

@@ -43,7 +43,7 @@ def trees_of(model: Any, table: rulekit.Table) -> Iterator[Tree]:
         raise InputError(f"this {type(model).__name__} is not fitted. Call its fit first.") from None
     if lineage.intersection(_LIGHTGBM):
         given = model.booster_.feature_name()
-        spelled = {name.replace(" ", "_"): name for name in table.frame.columns}  # as LightGBM spells them
+        spelled = {name.replace(" ", "_"): name for name in table.names}  # as LightGBM spells them
         named = given != [f"Column_{index}" for index in range(len(given))]
         return _lightgbm(
             model, table, _columns([spelled.get(name, name) for name in given] if named else None, len(given), table)

@@ -78,7 +78,7 @@ class Variables:
 
     def _weights_of(self, rows: npt.ArrayLike | None) -> Array:
         weights = np.ones(len(self.table)) if self.table.weights is None else self.table.weights
-        return np.where(rulekit.mip.row_mask(rows, self.table.frame.index), weights, 0.0)
+        return np.where(rulekit.mip.row_mask(rows, self.table.index), weights, 0.0)
 
 
 def _selection(rows: Array, columns: Array, shape: tuple[int, int]) -> Any:

@@ -83,4 +83,4 @@ class Variables:
         return self.weigh(self.table.class_index(label), weights) / weights.sum()
 
     def _mask(self, rows: npt.ArrayLike | None) -> Array:
-        return rulekit.mip.row_mask(rows, self.table.frame.index)
+        return rulekit.mip.row_mask(rows, self.table.index)

@@ -18,7 +18,7 @@ def read(model: Element, table: rulekit.Table) -> rulekit.RuleSet:
         if reference not in items:
             raise InputError(f"there is no Item {reference!r}.")
         item = items[reference]
-        if item.get("field") in table.frame.columns and "category" in item.attrib:
+        if item.get("field") in table.names and "category" in item.attrib:
             return Condition(item.attrib["field"], "==", item.attrib["category"])
         return item_condition(attribute(item, "value"), table)
 

@@ -1,4 +1,4 @@
-"""The compiled depth-first search for frequent itemsets."""
+"""The compiled depth-first search for class rules, on a bitset for each item."""
 
 from typing import NamedTuple
 
@@ -23,8 +23,8 @@ class _Stack(NamedTuple):
 
 def mine(
     items: rulekit.Items, least: Array, confidence: float, longest: int, limit: int, context: rulekit.Context
-) -> tuple[Array, Array, Array] | None:
-    """Each (itemset, class) with at least `least[class]` rows and that confidence, and its count.
+) -> tuple[Array, Array] | None:
+    """Each (itemset, class) with at least `least[class]` rows and that confidence.
 
     Itemsets are ascending item numbers, padded with -1. None means that there are more than `limit`.
     """
@@ -32,7 +32,7 @@ def mine(
     longest = max(min(longest, most_visits.bit_length() + 1), 1)  # a longer itemset has too many subsets
     kept, visited = np.zeros((2, len(items)), np.int64)
 
-    def grow(first: int) -> tuple[Array, Array]:
+    def grow(first: int) -> Array:
         """Threads share the tallies, so that all give up once they are past a limit together."""
         room = _FIRST_ROOM
         stack = _Stack(
@@ -44,31 +44,31 @@ def mine(
             by_class=np.empty(len(least)),
         )
         while kept.sum() <= limit and visited.max() <= most_visits:
-            records, counts = np.empty((room, longest + 1), np.int32), np.empty(room)
+            records = np.empty((room, longest + 1), np.int32)
             kept[first], visited[first] = _grow(
                 packed.bits, packed.starts, packed.weights, items.columns, least, confidence,
-                first, most_visits, stack, records, counts,
+                first, most_visits, stack, records,
             )  # fmt: skip
             if kept[first] < room:
-                return records[: kept[first]].copy(), counts[: kept[first]].copy()
+                return records[: kept[first]].copy()
             room = min(_ROOM_GROWTH * room, limit + 2)
         return nothing
 
-    nothing = np.zeros((0, longest + 1), np.int32), np.zeros(0)
+    nothing = np.zeros((0, longest + 1), np.int32)
     parts = [nothing]
     for part in in_parallel(grow, range(len(items))):
         if kept.sum() > limit or visited.sum() > most_visits:
             return None
         parts.append(part)
         context.progress(f"{kept.sum():,} found", len(parts) - 1, len(items))
-    records, counts = map(np.concatenate, zip(*parts, strict=True))
-    return records[:, 1:], records[:, 0], counts
+    records = np.concatenate(parts)
+    return records[:, 1:], records[:, 0]
 
 
 @lean_kernel
 def _grow(
     bits: Array, starts: Array, weights: Array, columns: Array, least: Array, confidence: float,
-    first: int, most_visits: int, stack: _Stack, records: Array, counts: Array,
+    first: int, most_visits: int, stack: _Stack, records: Array,
 ) -> tuple[int, int]:  # fmt: skip
     """Record (class, items...) for the itemsets that start with item `first`, until `records` is full.
 
@@ -94,7 +94,7 @@ def _grow(
             size += is_frequent
             for label in range(len(least)):
                 if by_class[label] >= least[label] and by_class[label] >= confidence * covered:
-                    records[kept, 0], counts[kept] = label, by_class[label]
+                    records[kept, 0] = label
                     for position in range(len(taken)):
                         records[kept, position + 1] = taken[position] if position <= depth else -1
                     kept += 1

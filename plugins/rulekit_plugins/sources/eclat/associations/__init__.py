@@ -1,0 +1,30 @@
+"""General association rules, for a table with no target: frequent itemsets first, and then their confident splits."""
+
+import numpy as np
+
+import rulekit
+from rulekit_plugins.sources.eclat.associations import itemsets, splitting
+
+_ITEMSETS_A_RULE = 4  # most itemsets give no confident rule, and each takes a fraction of a rule's memory
+
+
+def mine(
+    options: rulekit.SupportMiner, items: rulekit.Items, least: float, context: rulekit.Context
+) -> rulekit.RuleSet | None:
+    """In canonical order. None means that there are too many."""
+    table, longest = items.table, options.longest_itemset(items.table)
+    search = itemsets.Search(least, _ITEMSETS_A_RULE * options.max_candidates, context)
+    try:
+        trie, names = search.run(items, longest)
+        sizes = splitting.Sizes(int(options.max_length or longest), options.max_then_length or longest)
+        splits = splitting.split(trie, rulekit.least_count(options.min_confidence, 1.0), sizes, options.max_candidates)
+    except itemsets.TooMany:
+        return None
+    rules = items.association_rules(*(splitting.items_of(trie, nodes, names) for nodes in (splits.ifs, splits.thens)))
+    rules = rules.with_columns(found=np.arange(len(rules))).in_canonical_order()
+    order, rules.measures = rules.measures["found"], {}
+    if table.weights is None or table.as_counts(table.weights).dtype.kind == "i":  # other sums depend on their order
+        counts = (table.as_counts(trie.counts[nodes[order]]) for nodes in (splits.ifs, splits.wholes, splits.thens))
+        covered, correct, then = counts
+        table.coverage(rules).take_counts(rulekit.Counts(covered, correct, then, int(table.total)))
+    return rules

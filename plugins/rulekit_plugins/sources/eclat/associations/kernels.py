@@ -1,0 +1,235 @@
+"""The compiled search. It grows the itemsets of one first item after another, and says why it stopped.
+
+Indices in the innermost loops are unsigned, which spares numba a test for negative ones.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rulekit.compiled import Array, inner_kernel, kernel, lowest_bit, weigh
+
+NO_PARENT = -1
+DONE, FULL, SPARSE, TOO_DEEP = range(4)
+"""The span is done; the trie has no room for this item; its rows should stay as lists; it has too long an itemset."""
+
+_WORDS_A_LISTED_PAIR = 8  # words of bitsets that are counted in the time of one pair of items in a list
+_WORDS_A_PROJECTION = 2_000_000  # likewise, in the time that Python takes to set up a problem on lists
+_WORDS_A_CALL = 8  # what comparing two bitsets costs before their first word
+
+
+class Trie(NamedTuple):
+    """A node is an itemset: its parent's, and one more item. A node's children stand together, by ascending item."""
+
+    parents: Array
+    items: Array
+    counts: Array
+
+
+class Items(NamedTuple):
+    """Those of a problem, rarest first."""
+
+    names: Array  # what the trie calls each
+    columns: Array  # an itemset has at most one item of each
+    counts: Array
+
+
+class Lists(NamedTuple):
+    """The rows of each item, and the items of each row, both ascending."""
+
+    item_starts: Array
+    rows: Array
+    row_starts: Array
+    members: Array
+
+
+class Goal(NamedTuple):
+    least: float  # the count of a frequent itemset
+    longest: int
+    too_long: int  # an itemset of so many has more subsets than the limit allows
+
+
+class _Stack(NamedTuple):
+    """For each depth of the walk: an itemset's rows, and its children."""
+
+    rows: Array  # [depth, word]
+    children: Array  # [depth, n]: the position among the bitsets of each child's item
+    sizes: Array  # how many children there are
+    places: Array  # the next of them to visit
+    first_nodes: Array  # where they stand in the trie
+
+
+@kernel
+def grow_on_lists(
+    lists: Lists, items: Items, weights: Array, goal: Goal, start: int, stop: int, trie: Trie
+) -> tuple[int, int, int]:
+    """Returns the first item that is not done, the nodes that those before it gave, and why it stopped."""
+    count, size = len(items.names), 0
+    tallies, touched = np.zeros(count), np.zeros((count + 63) // 64, np.uint64)
+    frequent, slots = np.empty(count, np.int32), np.zeros(count, np.int32)
+    stack = _new_stack(goal, count, (len(lists.row_starts) + 63) // 64)
+    for first in range(start, stop):
+        rows = lists.rows[lists.item_starts[first] : lists.item_starts[first + 1]]
+        listed_pairs = _tally_tails(lists, rows, first, weights, tallies, touched)
+        found = _record_frequent(items, first, goal, tallies, touched, frequent, trie, size)
+        if found < 0:
+            return first, size, FULL
+        grown = size + found
+        if found > 1 and goal.longest > 2:
+            words = (len(rows) + 63) // 64
+            on_bits = found * (found - 1) // 2 * (words + _WORDS_A_CALL)
+            if on_bits > _WORDS_A_LISTED_PAIR * listed_pairs + _WORDS_A_PROJECTION:
+                return first, size, SPARSE
+            bits = np.zeros((found + 1, words), np.uint64)
+            row_weights = np.empty(len(rows) if len(weights) else 0)
+            _project(lists, rows, first, frequent[:found], slots, bits, weights, row_weights)
+            for place in range(found):
+                stack.children[0, place] = place
+            stack.sizes[0], stack.first_nodes[0] = found, size
+            grown = _walk(bits[1:], frequent, items, row_weights, goal, 2, found, stack, trie, grown)
+            if grown < 0:
+                return first, size, -grown
+        size = grown
+    return stop, size, DONE
+
+
+@kernel
+def grow_on_bits(
+    bits: Array, items: Items, weights: Array, goal: Goal, start: int, stop: int, trie: Trie
+) -> tuple[int, int, int]:
+    """The same, for a problem that has a bitset for each item."""
+    count, size = len(items.names), 0
+    stack, every = _new_stack(goal, count, bits.shape[1]), np.arange(count).astype(np.int32)
+    for first in range(start, stop):
+        for item in range(first, count):
+            stack.children[0, item - first] = item
+        stack.sizes[0], stack.first_nodes[0] = count - first, ~first
+        grown = _walk(bits, every, items, weights, goal, 1, 1, stack, trie, size)
+        if grown < 0:
+            return first, size, -grown
+        size = grown
+    return stop, size, DONE
+
+
+@kernel
+def tails(lists: Lists, first: int) -> tuple[Array, Array]:
+    """The rows of an item, with only the items after it: where each row starts, and those items."""
+    rows = lists.rows[lists.item_starts[first] : lists.item_starts[first + 1]]
+    starts = np.zeros(len(rows) + 1, np.int32)
+    for place, row in enumerate(rows):
+        starts[place + 1] = starts[place] + lists.row_starts[row + 1] - _after(lists, row, first)
+    members = np.empty(starts[-1], np.int32)
+    for place, row in enumerate(rows):
+        for position, item in enumerate(lists.members[_after(lists, row, first) : lists.row_starts[row + 1]]):
+            members[starts[place] + position] = item
+    return starts, members
+
+
+@kernel
+def _new_stack(goal: Goal, items: int, words: int) -> _Stack:
+    depths = goal.longest
+    sizes, places, first_nodes = np.empty(depths, np.int64), np.empty(depths, np.int64), np.empty(depths, np.int64)
+    return _Stack(np.empty((depths, words), np.uint64), np.empty((depths, items), np.int32), sizes, places, first_nodes)
+
+
+@inner_kernel
+def _after(lists: Lists, row: int, first: int) -> int:
+    """The position in `members` just after an item that the row holds."""
+    start = int(lists.row_starts[row + 1])
+    while lists.members[start - 1] != first:
+        start -= 1
+    return start
+
+
+@inner_kernel
+def _tally_tails(lists: Lists, rows: Array, first: int, weights: Array, tallies: Array, touched: Array) -> int:
+    """Count the items after `first` in its rows, and mark them in a bitset. Returns how many pairs they form there."""
+    pairs = 0
+    for row in rows:
+        weight, stop = weights[row] if len(weights) else 1.0, lists.row_starts[row + 1]
+        position = stop - 1
+        while lists.members[np.uint32(position)] != first:
+            item = np.uint32(lists.members[np.uint32(position)])
+            tallies[item] += weight
+            touched[item >> np.uint32(6)] |= np.uint64(1) << np.uint64(item & np.uint32(63))
+            position -= 1
+        pairs += (stop - position) * (stop - position - 1) // 2
+    return pairs
+
+
+@inner_kernel
+def _record_frequent(
+    items: Items, first: int, goal: Goal, tallies: Array, touched: Array, frequent: Array, trie: Trie, size: int
+) -> int:
+    """List the frequent ones, add their nodes, and clear the tallies. Returns how many, or -1 if there is no room."""
+    found = 0
+    for word in range(first >> 6, len(touched)):
+        while touched[word]:
+            item = 64 * word + lowest_bit(touched[word])
+            touched[word] &= touched[word] - np.uint64(1)
+            if tallies[item] >= goal.least and items.columns[item] != items.columns[first]:
+                node = size + found
+                if node == len(trie.items):
+                    return -1
+                trie.parents[node], trie.items[node], trie.counts[node] = ~first, items.names[item], tallies[item]
+                frequent[found] = item
+                found += 1
+            tallies[item] = 0
+    return found
+
+
+@inner_kernel
+def _project(
+    lists: Lists, rows: Array, first: int, frequent: Array, slots: Array, bits: Array, weights: Array, projected: Array
+) -> None:
+    """Fill a bitset for each frequent item, from `bits[1]` on. All other items go to `bits[0]`, which saves a test."""
+    for place, item in enumerate(frequent):
+        slots[item] = place + 1
+    for place, row in enumerate(rows):
+        word, bit = np.uint32(place >> 6), np.uint64(1) << np.uint64(place & 63)
+        position = lists.row_starts[row + 1] - 1
+        while lists.members[np.uint32(position)] != first:
+            member = np.uint32(lists.members[np.uint32(position)])
+            bits[np.uint32(slots[member]), word] |= bit
+            position -= 1
+        if len(weights):
+            projected[place] = weights[row]
+    for item in frequent:
+        slots[item] = 0
+
+
+@inner_kernel
+def _walk(
+    bits: Array, item_of: Array, items: Items, weights: Array, goal: Goal,
+    length: int, to_visit: int, stack: _Stack, trie: Trie, size: int,
+) -> int:  # fmt: skip
+    """Depth first, below the first `to_visit` children at the foot of the stack, which are itemsets of that length.
+
+    Each is extended by the items of its later siblings. Returns the trie's new size, or minus the reason to stop.
+    """
+    words, depth = bits.shape[1], 0
+    stack.places[0] = 0
+    while True:
+        while stack.places[depth] >= (stack.sizes[depth] - 1 if depth else to_visit):
+            depth -= 1
+            if depth < 0:
+                return size
+        place = stack.places[depth]
+        stack.places[depth] += 1
+        taken, rows = stack.children[depth, place], stack.rows[depth]
+        for word in range(words):
+            rows[word] = bits[taken, word] & stack.rows[depth - 1, word] if depth else bits[taken, word]
+        parent, column, first_node = stack.first_nodes[depth] + place, items.columns[item_of[taken]], size
+        for sibling in stack.children[depth, place + 1 : stack.sizes[depth]]:
+            count = weigh(rows, bits[sibling], 0, words, weights)
+            if count >= goal.least and items.columns[item_of[sibling]] != column:
+                if size == len(trie.items):
+                    return -FULL
+                trie.parents[size], trie.items[size], trie.counts[size] = parent, items.names[item_of[sibling]], count
+                stack.children[depth + 1, size - first_node] = sibling
+                size += 1
+        if size > first_node and length + depth + 1 > goal.too_long:
+            return -TOO_DEEP
+        if size - first_node > 1 and length + depth + 1 < goal.longest:
+            depth += 1
+            stack.sizes[depth], stack.places[depth], stack.first_nodes[depth] = size - first_node, 0, first_node

@@ -1,0 +1,1 @@
+"""Baskets of items, from each of their usual layouts to one sparse store."""

@@ -1,0 +1,112 @@
+"""Files with one basket a line."""
+
+import csv
+import dataclasses
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+
+import numpy as np
+
+from rulekit.errors import InputError
+from rulekit.reading.baskets.store import BLANK, Baskets, Numbering, from_runs
+from rulekit.reading.blocks import Block, Line, peek
+from rulekit.reading.grid import SAMPLE_LINES, without_footer
+from rulekit.reading.options import DataOptions
+from rulekit.reading.origin import Origin
+from rulekit.reading.saved import ColumnReading
+from rulekit.values import Array
+
+FindSeparator = Callable[[list[str]], str]
+
+SEPARATOR_LINES = 10_000
+"""How far to look for a separator. A file that is sorted by size opens with many baskets of one item."""
+
+_MARKS = ",;\t|"
+_COLUMN_NAME = re.compile(r"(items?|item\(s\)|products?|articles?|baskets?|column|col|v)[ _.]?\d*", re.IGNORECASE)
+
+
+def line_baskets(blocks: Iterable[Block], options: DataOptions, origin: Origin, cells: int | None) -> Iterator[Baskets]:
+    """In pieces of about so many cells or, with None, in one. A line with no item is no basket."""
+    sample, rest = peek(without_footer(blocks, options.footer), SAMPLE_LINES)
+    sample = [line for line in sample if "".join(line[1]).strip()]
+    if options.header is None and sample and _names_columns(sample):
+        raise InputError(
+            f"{origin.path}, line {sample[0][0]}: this looks like a header, and not like a basket. "
+            "Set 'header' to true to skip it, or to false if these are items."
+        )
+    piece, size = _Piece(options), 0
+    piece.add(Block.of(sample[1:] if options.header else sample))
+    for block in rest:
+        if cells is not None and size >= cells:
+            yield piece.baskets(origin.separator)
+            piece, size = _Piece(options), 0
+        piece.add(block)
+        size += len(block.cells)
+    yield piece.baskets(origin.separator)
+
+
+class _Piece:
+    def __init__(self, options: DataOptions) -> None:
+        self._numbering = Numbering(options.missing)
+        self._sizes: list[Array] = []
+        self._items: list[Array] = []
+
+    def add(self, block: Block) -> None:
+        items, sizes = self._numbering.of(block.cells), block.widths
+        blanks = np.flatnonzero(items == BLANK)
+        if len(blanks):
+            lines_of_blanks = np.searchsorted(np.cumsum(sizes), blanks, "right")
+            items, sizes = np.delete(items, blanks), sizes - np.bincount(lines_of_blanks, minlength=len(sizes))
+        self._sizes.append(sizes[sizes > 0])
+        self._items.append(items)
+
+    def baskets(self, separator: str | None) -> Baskets:
+        baskets = from_runs(np.concatenate(self._sizes), np.concatenate(self._items), self._numbering.names)
+        return dataclasses.replace(baskets, separator=separator)
+
+
+def _names_columns(sample: list[Line]) -> bool:
+    """Whether the first line is like `Item 1, Item 2`, and no basket below it holds such an item."""
+    first = {cell.strip() for cell in sample[0][1]} - {""}
+    if len(sample) < 2 or not all(map(_COLUMN_NAME.fullmatch, first)):
+        return False
+    return not any(_COLUMN_NAME.fullmatch(cell.strip()) for _, cells in sample[1:] for cell in cells)
+
+
+def marked_separator(lines: Collection[str]) -> str | None:
+    """Of those that the lines have, the one that gives cells that recur most. A wrong one glues items together."""
+    text = "".join(lines)
+    present = [mark for mark in _MARKS if mark in text]
+
+    def recurrence(mark: str) -> tuple[float, int]:
+        having = [line for line in lines if mark in line][:SAMPLE_LINES]
+        try:
+            cells = [cell.strip() for row in csv.reader(having, delimiter=mark) for cell in row if len(row) > 1]
+        except csv.Error:
+            return 0, 0
+        return len(cells) / max(len(set(cells)), 1), text.count(mark)
+
+    return max(present, key=recurrence) if len(present) > 1 else next(iter(present), None)
+
+
+def basket_separator(lines: list[str]) -> str:
+    """A space separates items only where nothing else does."""
+    return marked_separator(lines) or " "
+
+
+def separator_for_rules(lines: list[str], known: Mapping[str, ColumnReading]) -> str:
+    """For new baskets, each of which may hold one item. Then `whole milk` is not to be taken for `whole` and `milk`."""
+    trained = next((reading.separator for reading in known.values() if reading.item), None)
+    if trained not in (None, " ") and any(trained in line for line in lines):
+        return trained
+    if found := marked_separator(lines) or trained:
+        return found
+    spaced = [line.strip() for line in lines if " " in line.strip()]
+    words = {word for line in spaced for word in line.split()}
+    if words.isdisjoint(known) or any(" " in name for name in known):
+        return _MARKS[0]
+    if all(word.isdecimal() for word in words):
+        return " "
+    raise InputError(
+        f"A line such as {spaced[0][:40]!r} may be one item or several. Set 'separator' to a space, or to a comma."
+    )

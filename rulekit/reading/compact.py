@@ -1,0 +1,88 @@
+"""The cells of a file, gathered into columns that take little memory."""
+
+import contextlib
+import itertools
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rulekit.reading.cells import CellReader
+from rulekit.reading.number_text import MISSING_WORDS, parse_number
+from rulekit.reading.options import DataOptions
+from rulekit.reading.origin import Origin
+from rulekit.values import Array, value_text
+
+_SAMPLE_CELLS = 1000
+_CELLS_A_VALUE = 4  # in the sample, at least, for a column to be worth numbering as it arrives
+
+
+class Gatherer:
+    """One column, a piece at a time. With `all_text`, no cell is None or holds a NUL."""
+
+    def __init__(self, all_text: bool) -> None:
+        self._all_text = all_text
+        self._pieces: list[Any] = []
+        self._numbers: _Numbers | None = None
+
+    def add(self, cells: list[Any]) -> None:
+        if self._all_text and not self._pieces:
+            sample = cells[:_SAMPLE_CELLS]
+            self._numbers = _Numbers() if _CELLS_A_VALUE * len(set(sample)) <= len(sample) else None
+        if self._numbers is not None:
+            self._pieces.append(np.fromiter(map(self._numbers.__getitem__, cells), np.int32, len(cells)))
+        else:  # one text for many cells takes an eighth of the memory
+            self._pieces.append("\0".join([*cells, ""]) if self._all_text else cells)
+
+    def numbered(self) -> tuple[Array, Array]:
+        """Each cell's position among the distinct ones, and those."""
+        pieces, self._pieces = self._pieces, []
+        if self._numbers is not None:
+            return np.concatenate(pieces), np.array(list(self._numbers), object)
+        cells = "".join(pieces).split("\0")[:-1] if self._all_text else list(itertools.chain(*pieces))
+        del pieces
+        return pd.factorize(np.fromiter(cells, object, len(cells)), use_na_sentinel=self._all_text)  # None is slow
+
+
+class _Numbers(dict[str, int]):
+    def __missing__(self, cell: str) -> int:
+        number = self[cell] = len(self)
+        return number
+
+
+def compact(name: str, cells: Gatherer, options: DataOptions, origin: Origin, untouched: bool) -> "pd.Series[Any]":
+    """A column, as numbers where that loses nothing."""
+    codes, distinct = cells.numbered()
+    untouched = untouched or name in options.order or name in options.ignore
+    if not untouched and (options.holds_labels(name, len(distinct)) or name in options.nominal):
+        distinct = _labels(distinct, options, is_target=name == options.target)
+    elif not untouched and not _has_leading_zeros(distinct):
+        column = CellReader(name, options, origin).read(pd.Series(distinct, dtype=object))
+        if column.kind == "number":
+            return pd.Series(column.data[codes])
+    return pd.Series(distinct[codes], dtype=object, copy=False)  # equal cells share one string
+
+
+def _has_leading_zeros(cells: Array) -> bool:
+    """As an id such as 007 has, which a report may have to repeat."""
+    return re.search(r"\x000\d", "\0" + "\0".join(map(str, cells))) is not None
+
+
+def _labels(distinct: Iterable[object], options: DataOptions, is_target: bool) -> Array:
+    """Labels as numbers or booleans if they would be written back exactly as they came, and else as text."""
+    texts = [value_text(cell).strip() for cell in distinct]
+    present = set(texts) - {"", *options.missing}
+    spelled_out = {text for text in present if text.lower() not in MISSING_WORDS}
+    if is_target and spelled_out and all(parse_number(text, ".") is not None for text in spelled_out):
+        present = spelled_out
+    values: dict[str, Any] = {text: text for text in present}
+    for convert in (int, float, {"True": True, "False": False}.__getitem__):
+        with contextlib.suppress(ValueError, KeyError):
+            typed = {text: convert(text) for text in present}
+            same = all(str(value) == text and abs(value) < 2**53 for text, value in typed.items())
+            if same or (is_target and convert is float and len(set(typed.values())) < len(typed)):  # 1 and 1.0
+                values = typed
+                break
+    return np.array([values.get(text) for text in texts], object)

@@ -1,0 +1,59 @@
+"""What is worth a note, or a refusal, before baskets are mined."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from rulekit.errors import InputError
+from rulekit.reading.baskets import signs
+from rulekit.reading.baskets.store import Baskets
+from rulekit.reading.grid import MAX_COLUMNS, SAMPLE_LINES
+from rulekit.reading.options import DataOptions
+from rulekit.table.baskets.columns import MAX_DENSE_CELLS
+from rulekit.table.screening import case_twins
+from rulekit.values import value_text
+
+_FOR_COLUMNS = ("nominal", "order", "cuts", "bins")
+_MOST_PLACES = 200  # of items in a padded basket. A wider frame is not worth looking through
+
+
+def check(baskets: Baskets, options: DataOptions) -> None:
+    for option in _FOR_COLUMNS:
+        if items := [name for name in getattr(options, option) if name in baskets.positions and name != options.target]:
+            raise InputError(f"{option!r} is for the columns of a table, and {items[0]!r} is an item of baskets.")
+    count, items_on_offer = baskets.by_item.shape
+    if options.target is not None and (items_on_offer > MAX_COLUMNS or count * items_on_offer > MAX_DENSE_CELLS):
+        raise InputError(
+            f"With a target, every item is a column, and {count:,} baskets of {items_on_offer:,} items are past the "
+            f"limit of {MAX_COLUMNS:,} columns and {MAX_DENSE_CELLS:,} cells. Mine them with no target."
+        )
+    if (
+        options.target is None
+        and baskets.by_item.nnz <= count
+        and np.bincount(baskets.by_item.indices).max(initial=0) < 2
+    ):
+        raise InputError(f"No basket holds two items, so there can be no rule. {_likely_cause(options)}")
+
+
+def _likely_cause(options: DataOptions) -> str:
+    if options.basket is not None:
+        return f"Check that {options.basket!r} names the orders. If each row lists a whole basket, leave out 'basket'."
+    if options.item is not None:
+        return "If each row is one line of an order, name the column of orders under 'basket'."
+    return "Check 'separator'. If the baskets stand in quotes, in one column of a table, name that under 'item'."
+
+
+def notes(items: Sequence[str]) -> Iterator[str]:
+    if len(set(map(str.casefold, items))) < len(items) and (pair := case_twins(items)):
+        yield f"The items {pair[0]!r} and {pair[1]!r} differ only in letter case. They count as two."
+
+
+def ask_if_baskets(frame: pd.DataFrame, inputs: Sequence[str], options: DataOptions) -> None:
+    """Refuse a table with no target that looks like baskets in one of their usual layouts."""
+    if len(inputs) > _MOST_PLACES:
+        return
+    first = frame.head(SAMPLE_LINES)
+    columns = {name: list(map(value_text, first[name].astype(object).fillna("").tolist())) for name in inputs}
+    signs.ask_about_columns(columns, options)
+    signs.ask_about_lines([inputs, *zip(*columns.values(), strict=True)], options, "the table")

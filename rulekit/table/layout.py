@@ -1,0 +1,32 @@
+"""Whatever holds some rows, as the columns of a table or of baskets."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from rulekit.errors import InputError
+from rulekit.reading.baskets.objects import as_baskets
+from rulekit.reading.frames import is_frame, named_frame
+from rulekit.reading.options import DataOptions
+from rulekit.reading.origin import Origin
+from rulekit.reading.saved import ColumnReading
+from rulekit.table.baskets.columns import BasketColumns, basket_names
+from rulekit.table.columns import Columns, check_names
+
+
+def columns_of(
+    rows: Any, options: DataOptions, origin: Origin | None, saved: Mapping[str, ColumnReading]
+) -> tuple[Columns, DataOptions]:
+    """The columns, and the options with names spelled as they are there."""
+    if is_frame(rows):
+        rows = named_frame(rows, options.footer if origin is None else None)  # a file has skipped its own footer
+        if rows.columns.has_duplicates:
+            raise InputError(
+                f"The table has more than one column named {rows.columns[rows.columns.duplicated()][0]!r}."
+            )
+    baskets = as_baskets(rows, options)
+    names = rows.columns if baskets is None else basket_names(baskets, options, saved)
+    options = options.for_columns(names)
+    check_names(names, options)
+    if baskets is None:
+        return Columns(rows, options, origin or Origin(), saved), options
+    return BasketColumns(baskets, options, origin or Origin(), saved), options
