@@ -93,9 +93,7 @@ def case_twins(values: Sequence[object]) -> tuple[str, str] | None:
     return None
 
 
-def notes(
-    features: Iterable[Column], identifiers: Iterable[str], labels: Array | None, options: DataOptions
-) -> Iterator[str]:
+def notes(features: Iterable[Column], identifiers: Iterable[str], options: DataOptions) -> Iterator[str]:
     for name in identifiers:
         yield (
             f"The column {name!r} is left out: its values name single rows or people, like an identifier or free "
@@ -105,11 +103,6 @@ def notes(
         name = column.name
         if name not in options.nominal and (pair := case_twins(column.texts)):
             yield f"In {name!r}, {pair[0]!r} and {pair[1]!r} differ only in letter case. They count as two values."
-        if labels is not None and _gives_away(column, labels):
-            yield (
-                f"The column {name!r} alone predicts {options.target!r} perfectly. If it is not known before the "
-                "outcome, that is leakage: leave it out with 'ignore'."
-            )
 
 
 def stray_notes(target: str, numbers: Array, tamed: Array) -> Iterator[str]:
@@ -119,23 +112,3 @@ def stray_notes(target: str, numbers: Array, tamed: Array) -> Iterator[str]:
             f"row {strays[0] + 1}. So that these do not swamp the rest, a model takes each as the nearest usual value. "
             "If they are errors, correct or remove them."
         )
-
-
-def _gives_away(column: Column, labels: Array) -> bool:
-    """Whether the column alone predicts the labels perfectly. The first rows clear most, before any is sorted."""
-    return all(
-        _separates(column.data[rows], labels[rows], column.is_ordered, most_values=len(labels) / 2)
-        for rows in (slice(_ROWS_THAT_CLEAR_MOST), slice(None))
-    )
-
-
-def _separates(data: Array, labels: Array, ordered: bool, most_values: float) -> bool:
-    values, codes = np.unique(data, return_inverse=True)  # missing is one more value
-    label_of = np.zeros(len(values), labels.dtype)
-    label_of[codes] = labels
-    if (label_of[codes] != labels).any():
-        return False
-    if not ordered:
-        return len(values) <= most_values
-    runs = label_of[~np.isnan(values)]
-    return bool(np.count_nonzero(np.diff(runs)) < max(len(set(runs.tolist())), 1))

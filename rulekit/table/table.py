@@ -18,7 +18,7 @@ from rulekit.reading.origin import Origin
 from rulekit.reading.saved import ColumnReading, Reading
 from rulekit.rules.array import Plain, RuleArray
 from rulekit.rules.condition import Condition
-from rulekit.table import binding, cuts, screening
+from rulekit.table import binding, cuts, leakage, screening
 from rulekit.table.baskets import checks as basket_checks
 from rulekit.table.baskets.coverage import BasketCoverage
 from rulekit.table.column import Column
@@ -303,8 +303,10 @@ class Table:
         if self.baskets is not None and self.target is None:
             return [*self.reading_notes, *basket_checks.notes(self.features)]
         features = [self.column(name) for name in self.features]
-        labels = self.labels if self.target is not None and self.numbers is None else None
-        found = [*self.reading_notes, *screening.notes(features, self._identifiers, labels, self.options)]
+        found = [*self.reading_notes, *screening.notes(features, self._identifiers, self.options)]
+        if self.target is not None:
+            outcomes = self.labels if self.numbers is None else self.numbers
+            found += leakage.notes(features, self.target, outcomes, self.numbers is not None, self.counts)
         if self.numbers is not None:
             found += screening.stray_notes(str(self.target), self.numbers, self.tamed_numbers)
         return [*found, self._directions.in_words()] if self.options.monotone else found
