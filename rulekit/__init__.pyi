@@ -1,4 +1,5 @@
 from . import testing
+from .auditing import Audit, Comparison, audit, compare
 from .errors import InputError, PluginError, did_you_mean, explain_invalid, needs_extra, plural
 from .estimators import RuleListClassifier, RuleListRegressor, ScorecardClassifier, ScorecardRegressor
 from .evaluation import Evaluation, evaluate, score
@@ -55,12 +56,14 @@ __all__ = [
     "PYTHON_ONLY",
     "AlertSet",
     "Array",
+    "Audit",
     "Bar",
     "Bars",
     "Chain",
     "ClassWeight",
     "Column",
     "ColumnReading",
+    "Comparison",
     "Component",
     "Condition",
     "Context",
@@ -117,7 +120,9 @@ __all__ = [
     "Value",
     "adjust_p_values",
     "as_pandas",
+    "audit",
     "canonical",
+    "compare",
     "did_you_mean",
     "distinct_rows",
     "dump_rules",

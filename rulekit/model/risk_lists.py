@@ -96,7 +96,7 @@ class RiskList(RuleList):
 
     def to_frame(self) -> pd.DataFrame:
         rates = dict(zip(outcomes.probability_names(self.classes), self.rates[:-1].T, strict=True))
-        return super().to_frame().assign(**rates)
+        return _after_then(super().to_frame(), rates)
 
     @property
     def opening_lines(self) -> list[str]:
@@ -154,8 +154,11 @@ class MeanList(FirstMatch):
     def outcomes(self) -> pd.DataFrame:
         return pd.DataFrame({"prediction": self.values, "rule": self._line_names()})
 
+    def decided(self) -> dict[str, Array]:
+        return {} if self.captured is None else {"covered": self.captured}
+
     def to_frame(self) -> pd.DataFrame:
-        return super().to_frame().assign(prediction=self.values[:-1])
+        return _after_then(super().to_frame(), {"prediction": self.values[:-1]})
 
     @property
     def opening_lines(self) -> list[str]:
@@ -164,6 +167,10 @@ class MeanList(FirstMatch):
     @property
     def outcome_texts(self) -> list[str]:
         return [format_amount(value) for value in self.values.tolist()]
+
+
+def _after_then(frame: pd.DataFrame, outcomes: dict[str, Array]) -> pd.DataFrame:
+    return frame.assign(**outcomes)[list(dict.fromkeys(["if", "then", *outcomes, *frame.columns]))]
 
 
 def _keeping_directions(ways: Array, amounts: Array) -> Array:

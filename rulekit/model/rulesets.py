@@ -26,7 +26,7 @@ from rulekit.rules.array import RuleArray, distinct_rows, ids_of, stacked_ids
 from rulekit.rules.condition import Condition, format_conditions
 from rulekit.rules.rule import Rule
 from rulekit.rules.words import format_value
-from rulekit.table.measures import recounted
+from rulekit.table.measures import MEASURES, recounted
 from rulekit.table.table import Table
 from rulekit.values import Array, Value, plain_value, value_order
 
@@ -277,6 +277,17 @@ class FirstMatch(Model):
     def closing_lines(self) -> list[str]:
         return [f"ELSE {self.outcome_texts[-1]}"]
 
+    @abc.abstractmethod
+    def decided(self) -> dict[str, Array]:
+        """For each rule, then the default, the figures of the training rows that it decided. Empty if not counted."""
+
+    def to_frame(self) -> pd.DataFrame:
+        """The figures of the rows that each rule decides come first. Those of all that it covers end in `_alone`."""
+        frame = super().to_frame()
+        alone = frame.rename(columns={name: f"{name}_alone" for name in MEASURES}).drop(columns=["if", "then"])
+        decided = {name: values[:-1] for name, values in self.decided().items()}
+        return pd.concat([frame[["if", "then"]].assign(**decided), alone], axis=1)
+
     def decide(self, rows: Rows, **options: Any) -> Array:
         """For each row, the position of the rule that captures it; `len(self)` stands for the default."""
         return np.concatenate([table.coverage(self).first() for table in self.new_rows(rows, **options)])
@@ -351,6 +362,13 @@ class RuleList(FirstMatch):
     def probabilities(self) -> Array:
         """For each rule, then the default, the probability of each class for a row that it captures."""
         return outcomes.class_probabilities(self.captured, self.label_ids, len(self.classes), self.row_weight)
+
+    def decided(self) -> dict[str, Array]:
+        if self.captured is None:
+            return {}
+        rows, right = self.captured.sum(axis=1), self.right
+        confidence = right / np.where(rows > 0, rows, np.nan)
+        return {"covered": rows, "correct": right, "support": right / (rows.sum() or 1), "confidence": confidence}
 
     def counted(self, table: Table) -> Self:
         table = table.read_as(self._remembered())

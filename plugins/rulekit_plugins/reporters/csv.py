@@ -7,6 +7,8 @@ import pandas as pd
 
 import rulekit
 
+_ALONE = "Columns that end in _alone count all rows that meet a rule's IF, and not only those that it decides."
+
 
 class Csv(rulekit.Reporter):
     """A line for each rule with its measures, for a spreadsheet. The run's notes are in the last column."""
@@ -28,11 +30,21 @@ class Csv(rulekit.Reporter):
             notes.insert(0, run.held_out_legend)
         if run.estimate is not None:
             notes[:0] = run.estimate.sentences
+        if isinstance(rules, rulekit.FirstMatch):
+            frame = _led_by_decided_rows(frame, rules)
+            notes.append(_ALONE)
         if isinstance(rules, rulekit.RuleList):
             frame.loc[len(rules), "then"] = rules.else_line.removeprefix("ELSE ")
         if text := " ".join(filter(None, notes)):
             frame = frame.reindex(range(max(len(frame), 1))).assign(notes=pd.Series([text]))
         return rulekit.spreadsheet_csv([frame])
+
+
+def _led_by_decided_rows(frame: pd.DataFrame, rules: rulekit.FirstMatch) -> pd.DataFrame:
+    """The default gets those figures too, and the profile's own names for them go."""
+    frame = frame.assign(**{name: values.astype(object) for name, values in rules.decided().items()})
+    frame = frame.drop(columns=["rows", "rate"] if rules.classes and rules.positive is None else ["rows"])
+    return frame[sorted(frame.columns, key=lambda name: name.endswith("_alone"))]
 
 
 def _with_profile(frame: pd.DataFrame, profile: pd.DataFrame) -> pd.DataFrame:

@@ -19,6 +19,7 @@ _NODES_A_TASK = 10_000  # at least, to be worth a thread
 _TASKS_A_THREAD = 4
 _FIRST_ROOM = 1 << 16  # rules
 _ROOM_GROWTH = 8
+_NODES_A_RULE = 3  # as in `Splits`
 _ABSENT = -2
 
 
@@ -68,7 +69,7 @@ def split(trie: Trie, confidence: float, sizes: Sizes, limit: int) -> Splits:
         """Threads share `found`, so that all give up together."""
         parts, first, room = [], parents.start, _FIRST_ROOM
         while first < parents.stop:
-            rules = np.empty((room, len(Splits._fields)), np.int32)
+            rules = np.empty((room, _NODES_A_RULE), np.int32)
             reached, size = _split(trie, family, masks, sizes, confidence, first, parents.stop, rules)
             parts.append(rules[:size])
             found.append(size)
@@ -80,7 +81,7 @@ def split(trie: Trie, confidence: float, sizes: Sizes, limit: int) -> Splits:
     tasks = min(_TASKS_A_THREAD * thread_count(), len(trie.items) // _NODES_A_TASK + 1)
     ends = np.linspace(0, len(trie.items), tasks + 1).astype(int).tolist()
     parts = itertools.chain.from_iterable(in_parallel(below, itertools.starmap(range, itertools.pairwise(ends))))
-    return Splits(*np.concatenate([np.zeros((0, len(Splits._fields)), np.int32), *parts]).T.copy())
+    return Splits(*np.concatenate([np.zeros((0, _NODES_A_RULE), np.int32), *parts]).T.copy())
 
 
 def items_of(trie: Trie, nodes: Array, names: Array) -> Array:
