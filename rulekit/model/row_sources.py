@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from rulekit.errors import InputError
+from rulekit.errors import InputError, did_you_mean
 from rulekit.reading.baskets.lines import separator_for_rules
 from rulekit.reading.baskets.objects import NOT_ROWS, as_baskets, is_lists, list_pieces
 from rulekit.reading.baskets.store import Baskets
@@ -52,36 +52,47 @@ class RowSource:
             yield from list_pieces(map(self._named, self._rows), self.options, _LISTS_A_PIECE)
 
     def _opened(self, path: Path, trained: DataOptions) -> DataFile:
-        file = DataFile(path, self.options, may_lack_header=trained.header is False)
-        if file.holds_baskets or not (self._are_items or trained.item):
-            return file
-        names: list[str] = []
-        with contextlib.suppress(InputError):  # baskets are no table, and a table's fault shows again when it is read
-            names = DataFile(path, self.options, may_lack_header=trained.header is False).names()
-        self._settle_layout(names, trained, str(path))
-        return DataFile(path, self.options, may_lack_header=trained.header is False)
+        def file() -> DataFile:
+            return DataFile(path, self.options, may_lack_header=trained.header is False)
+
+        if (self._are_items or trained.item) and not file().holds_baskets:
+            names: list[str] = []
+            with contextlib.suppress(InputError):  # baskets are no table
+                names = file().names()
+            self._inherit_layout(names, trained)
+            if self.options.item is None:
+                self._require_items(names, str(path))
+        return file()
 
     def _in_memory(self, rows: Any, trained: DataOptions) -> pd.DataFrame | Baskets:
         if is_frame(rows):
             rows = named_frame(rows, self.options.footer)
-            self._settle_layout(rows.columns, trained, "the frame")
-        baskets = as_baskets(rows, self.options, self._separator) if self._may_be_baskets(rows) else None
-        return rows if baskets is None else baskets
+            self._inherit_layout(rows.columns, trained)
+        if self._may_be_baskets(rows) and (baskets := as_baskets(rows, self.options, self._separator)) is not None:
+            return baskets
+        frame: pd.DataFrame = rows
+        self._require_items(frame.columns, "the frame")
+        return frame
 
     def _may_be_baskets(self, rows: Any) -> bool:
         """To other rules, a sparse frame is a table, and a column that it lacks is an error."""
         return self._are_items or self.options.item is not None or self.options.format == "basket" or not is_frame(rows)
 
-    def _settle_layout(self, names: Collection[str], trained: DataOptions, what: str) -> None:
+    def _inherit_layout(self, names: Collection[str], trained: DataOptions) -> None:
         """Order lines are read as in training, if they have the same columns."""
-        if self.options.item is not None or self.options.format == "basket":
-            return
         columns = [name for name in (trained.basket, trained.item) if name is not None]
-        if columns and all(spelled_as_in(names, name) in names for name in columns):
+        is_open = self.options.item is None and self.options.format != "basket"
+        if is_open and columns and all(spelled_as_in(names, name) in names for name in columns):
             self.options = self.options.model_copy(update={"basket": trained.basket, "item": trained.item})
-        elif self._are_items and self.options.header is None and not any(name in self._tested for name in names):
+
+    def _require_items(self, names: Collection[str], what: str) -> None:
+        """Of a table. If its format is given and its names cannot be read, reading it will say why."""
+        lacking = (
+            name for name, reading in self._tested.items() if reading.item and spelled_as_in(names, name) not in names
+        )
+        if (len(names) or self.options.format is None) and (item := next(lacking, None)) is not None:
             raise InputError(
-                f"These rules are about baskets, and {what} has no column for any of their items. Set 'format' to "
+                f"The rules test {item!r}, and {what} has no such column.{did_you_mean(item, names)} Set 'format' to "
                 "basket if each line is a basket, or 'basket' and 'item' to the columns of order lines."
             )
 

@@ -22,6 +22,7 @@ from rulekit_plugins.sources.eclat.associations.kernels import Goal, Items, List
 
 _DENSE_SHARE = 0.25  # of a table's cells. With more filled, projecting shortens bitsets too little to pay
 _MOST_LISTED = 50_000_000  # cells of a table. Lists take 64 times the room of bits
+_PROJECTION_COST = 2_000_000  # words of bitsets that are compared while Python sets up a problem on lists
 _TASKS_A_THREAD = 8  # items differ in the work that they make
 _CELLS_A_TASK = 5000  # at least, to be worth a thread
 _MOST_CELLS_A_TASK = 200_000  # so that progress is shown, and Ctrl-C is heard
@@ -78,7 +79,7 @@ class Search:
         """The itemsets of two or more whose first item is in the span. A parent of ~i is the problem's item i."""
         parts, first, room = [], span.start, _FIRST_ROOM
         grow: Any = kernels.grow_on_lists if isinstance(problem.rows, Lists) else kernels.grow_on_bits
-        goal = Goal(self._least, problem.longest, self._most_nodes.bit_length())
+        goal = Goal(self._least, problem.longest, self._most_nodes.bit_length(), _PROJECTION_COST)
         while first < span.stop:
             part = Trie(np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room))
             reached, size, why = grow(problem.rows, problem.items, problem.weights, goal, first, span.stop, part)

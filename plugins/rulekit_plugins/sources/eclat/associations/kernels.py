@@ -14,7 +14,6 @@ DONE, FULL, SPARSE, TOO_DEEP = range(4)
 """The span is done; the trie has no room for this item; its rows should stay as lists; it has too long an itemset."""
 
 _WORDS_A_LISTED_PAIR = 8  # words of bitsets that are counted in the time of one pair of items in a list
-_WORDS_A_PROJECTION = 2_000_000  # likewise, in the time that Python takes to set up a problem on lists
 _WORDS_A_CALL = 8  # what comparing two bitsets costs before their first word
 
 
@@ -47,6 +46,7 @@ class Goal(NamedTuple):
     least: float  # the count of a frequent itemset
     longest: int
     too_long: int  # an itemset of so many has more subsets than the limit allows
+    projection_cost: int  # what staying on lists must save to be worth it, in words of bitsets
 
 
 class _Stack(NamedTuple):
@@ -78,7 +78,7 @@ def grow_on_lists(
         if found > 1 and goal.longest > 2:
             words = (len(rows) + 63) // 64
             on_bits = found * (found - 1) // 2 * (words + _WORDS_A_CALL)
-            if on_bits > _WORDS_A_LISTED_PAIR * listed_pairs + _WORDS_A_PROJECTION:
+            if on_bits > _WORDS_A_LISTED_PAIR * listed_pairs + goal.projection_cost:
                 return first, size, SPARSE
             bits = np.zeros((found + 1, words), np.uint64)
             row_weights = np.empty(len(rows) if len(weights) else 0)
