@@ -54,4 +54,5 @@ class Piece:
         distinct = {id(each): each for each in values}  # without weights or blanks, several are the same array
         plain = distinct.values() if table.weights is None else [each / table.weights for each in distinct.values()]
         summands = [Summand() if (each == 1).all() else Summand(times=each) for each in plain]
-        return table.coverage(rules).sums(summands).by_rule[:, [list(distinct).index(id(each)) for each in values]]
+        ifs = RuleSet(rules.vocabulary, rules.if_ids, rules.if_ids)  # a counter reads THENs, which the rows may lack
+        return table.coverage(ifs).sums(summands).by_rule[:, [list(distinct).index(id(each)) for each in values]]
