@@ -11,7 +11,7 @@ from rulekit.values import Array
 
 FALSE_ALARMS_A_FAMILY = 0.01
 """The chance of a false alarm that each of the four families of tests shares out: columns, shares, rates, the whole."""
-OPTIMISM_A_CONDITION = 0.25
+OPTIMISM_A_CONDITION = 0.5
 """A rule was picked for looking good on its training rows, and each condition was a further chance to fit their noise.
 So each adds this much to the variance of its training figures. Tuned with examples/benchmarks/drift.py."""
 LARGE_ODDS_RATIO = 1.5

@@ -67,10 +67,18 @@ def _discounted(before: Sample, now: Sample, row_weight_now: float, conditions: 
     return before._replace(evidence=before.evidence / unevenness / (1 + chance.OPTIMISM_A_CONDITION * conditions))
 
 
-def _fitted_conditions(rules: RuleSet) -> Array:
-    """For each line. A default was left what the rules chose not to take, so it counts as the longest of them."""
+def _conditions_of_lines(rules: RuleSet) -> Array:
+    """For each line, with both ends of a range counted. A default counts as the longest rule."""
     lengths = (rules.if_ids >= 0).sum(axis=1)
     return np.append(lengths, lengths.max(initial=0))[: line_count(rules)]
+
+
+def _conditions_behind_outcomes(rules: RuleSet) -> Array:
+    """A list's rule is left the rows that those above chose not to take, so it inherits some of their luck, which
+    partly cancels out. A default is left what every rule chose not to take, and inherits it all."""
+    lengths = _conditions_of_lines(rules)[: len(rules)]
+    above = np.cumsum(lengths) - lengths
+    return np.append(lengths + np.sqrt(above) * rules.ordered, lengths.sum())[: line_count(rules)]
 
 
 def _column_tests(now: Present) -> int:
@@ -126,7 +134,9 @@ def _suspects(before: Baseline, now: Present) -> Iterator[Change]:
     """
     rules, covered = now.rules, now.counts.covered["rows"].to_numpy()
     old, new = before.covering, now.share(covered, covered * now.row_weight)
-    p_values = chance.proportions_differ(_discounted(old, new, now.row_weight, (rules.if_ids >= 0).sum(axis=1)), new)
+    p_values = chance.proportions_differ(
+        _discounted(old, new, now.row_weight, _conditions_of_lines(rules)[: len(rules)]), new
+    )
     moved = chance.odds_moved(old.value, new.value) & chance.beyond_chance(p_values, _column_tests(now) + len(rules))
     passed = dict(zip(watched_conditions(rules), now.counts.conditions["rows"], strict=True))
     blank = dict(zip(rules.tested, now.counts.columns["blank"], strict=True))
@@ -145,13 +155,13 @@ def _suspects(before: Baseline, now: Present) -> Iterator[Change]:
 
 def _shares(before: Baseline, now: Present) -> Iterator[Change]:
     old, new = before.shares, now.shares
-    p_values = chance.proportions_differ(_discounted(old, new, now.row_weight, _fitted_conditions(now.rules)), new)
+    p_values = chance.proportions_differ(_discounted(old, new, now.row_weight, _conditions_of_lines(now.rules)), new)
     yield from _of_lines("share", now.rules, old, new, p_values, chance.odds_moved(old.value, new.value))
 
 
 def _outcomes(before: Baseline, now: Present) -> Iterator[Change]:
     new = now.outcomes
-    old = _discounted(before.outcomes, new, now.row_weight, _fitted_conditions(now.rules))
+    old = _discounted(before.outcomes, new, now.row_weight, _conditions_behind_outcomes(now.rules))
     yield from _of_lines("mean" if now.outcome.is_number else "rate", now.rules, old, new, *_tested(old, new, now))
 
 
@@ -188,7 +198,7 @@ def _whole(before: Baseline, now: Present) -> Iterator[Change]:
     for place in drifted:
         yield Change("outcome", old.value[place], new.value[place], p_values[place], label=labels[place])
     if before.bins is not None and now.bins is not None:
-        optimism = 1 + chance.OPTIMISM_A_CONDITION * _fitted_conditions(now.rules).max(initial=0)
+        optimism = 1 + chance.OPTIMISM_A_CONDITION * _conditions_of_lines(now.rules).max(initial=0)
         p_value = chance.bins_differ(before.bins / before.row_weight / optimism, now.bins / now.row_weight)
         index = stability(before, now)
         if index >= chance.LARGE_STABILITY_INDEX and chance.beyond_chance(np.array(p_value), tests):
