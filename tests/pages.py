@@ -50,11 +50,16 @@ _KINDS = {
     "awkward": awkward.run,
 }
 KINDS = list(_KINDS)
+_DOCUMENTS = {
+    "audit": lambda: rulekit.audit(run_of("list").rules, random_frame(1, 300), by="colour"),
+    "comparison": lambda: rulekit.compare(run_of("list").rules, run_of("points").rules, FRAME),
+}
+DOCUMENTS = list(_DOCUMENTS)
 
 
 @functools.cache
 def run_of(kind):
-    return _KINDS[kind]()
+    return (_KINDS | _DOCUMENTS)[kind]()
 
 
 class Element:

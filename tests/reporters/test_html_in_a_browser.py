@@ -13,7 +13,7 @@ import pytest
 
 import awkward
 from helpers import select
-from pages import KINDS, page_of, run_of
+from pages import DOCUMENTS, KINDS, page_of, run_of
 
 pytestmark = pytest.mark.xdist_group("browser")
 
@@ -199,7 +199,7 @@ def test_with_scripts_off_the_same_rules_show_and_no_dead_controls(browser):
     assert len(browser.texts("script")) == 2
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [*KINDS, *DOCUMENTS])
 def test_nothing_is_cut_off_or_hidden_on_a_phone_or_on_paper(browser, kind):
     browser.open(run_of(kind))
     for width in (1200, 800, 390):
