@@ -45,7 +45,11 @@ _KINDS = {
     "weighted terms": lambda: run(FRAME, "y", "eclat", "rrs weights={sparsity=0,coverage=3}", holdout=0.25),
     "long list": lambda: run(FRAME, "y", "eclat", "rrs as_list=true"),
     "mined": lambda: run(FRAME, "y", "eclat thresholds=true max_length=2"),
-    "baskets": lambda: run(BASKETS, None, "eclat min_support=0.001 min_confidence=0.01"),
+    "baskets": lambda: run(
+        [list(BASKETS.columns[row]) for row in BASKETS.to_numpy() if row.any()],
+        None,
+        "eclat min_support=0.001 min_confidence=0.01",
+    ),
     "nothing": lambda: select(FRAME, "y", rulekit.RuleSet.from_rules([])),
     "awkward": awkward.run,
 }

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import awkward
 import rulekit
 from helpers import component, covered, random_frame, run, select
-from pages import FRAME, KINDS, LETTERS, page_of, read, run_of, written
+from pages import BASKETS, FRAME, KINDS, LETTERS, page_of, read, run_of, written
 from rulekit_plugins.reporters.html import plot
 
 
@@ -179,6 +179,8 @@ def test_a_model_is_whole_whatever_the_limit():
 
 def test_baskets_are_plotted_by_lift_on_log_scales_that_they_fill():
     figure = page_of("baskets")["plot"]
+    with_blinis = BASKETS["caviar"][BASKETS["blinis"]]
+    assert f"{with_blinis.mean():.1%} of the {len(with_blinis)} baskets with blinis" in page_of("baskets")["found"].text
     assert "Lift, on a log scale" in figure.text and "it fits, on a log scale" in figure.text
     for axis in ("cx", "cy"):
         places = [float(dot.attributes[axis][:-1]) for dot in figure["dots"].find("circle")]

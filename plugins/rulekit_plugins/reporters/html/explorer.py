@@ -8,7 +8,7 @@ import rulekit
 from rulekit import plural
 from rulekit_plugins.reporters.html.conditions import if_choices, printed_ifs, printed_thens, then_choices
 from rulekit_plugins.reporters.html.lines import held_out_columns
-from rulekit_plugins.reporters.html.measures import added_columns, measure, usual_measures
+from rulekit_plugins.reporters.html.measures import ALONE, added_columns, measure, usual_measures
 from rulekit_plugins.reporters.html.plot import Plot
 from rulekit_plugins.reporters.html.pool import READABLE, Pool
 from rulekit_plugins.reporters.html.sheets import Column, Sheet, Wording, rule_numbers
@@ -68,7 +68,7 @@ class Explorer:
         run, pool = self._run, self._pool
         alone = [measure(name, pool.counts) for name in usual_measures(run)]
         if run.rules.ordered:
-            alone = [dataclasses.replace(column, label=f"{column.label}, alone") for column in alone]
+            alone = [dataclasses.replace(column, label=column.label + ALONE) for column in alone]
         numbers = (pool.places + 1).tolist()
         line_of = {name: line for line, name in enumerate(story.names)}
         leading = Sheet(story.leading).take([line_of[number] for number in numbers]) if story.leading else Sheet([])

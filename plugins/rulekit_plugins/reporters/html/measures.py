@@ -22,6 +22,8 @@ _MEASURES = {
     "difference": (amount, Meaning("Difference", "The mean, less the target's average over all rows.")),
     "impact": (amount, Meaning("Impact", "The difference times the rows: what they add to the target's total.")),
 }
+ALONE = ", alone"
+"""In a list, it ends the label of a figure that counts every row that the rule fits."""
 _UNDEFINED_WITH_NO_ROWS = ("confidence", "lift", "mean", "difference")
 
 
@@ -52,6 +54,8 @@ def added_columns(run: rulekit.Run, rules: rulekit.RuleSet) -> list[Column]:
             continue
         printed, usual = _MEASURES.get(name, (_plain, Meaning(name, "")))
         label, meaning = meanings.get(name, usual)
+        if run.rules.ordered and name in _MEASURES:
+            label += ALONE
         if values.dtype.kind in "iuf":
             columns.append(figures(label, values.tolist(), printed, meaning))
         else:

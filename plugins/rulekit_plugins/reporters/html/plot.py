@@ -15,7 +15,7 @@ _LOG_FROM = 8  # a scale is logarithmic if its largest value is over this many t
 _MARGIN = 0.05  # of the range, at each end
 _MOST_TICKS = 6  # as many as a phone has room for
 _MOST_NUMBERED = 40  # of a longer result, only the first few dots have their numbers
-_FEW = 10
+_FEW = 5
 # In pixels. Numbers that are apart in the narrowest plot are apart in any.
 _NARROWEST, _HEIGHT = 270, 300
 _DIGIT, _LINE, _GAP = 8, 14, 5

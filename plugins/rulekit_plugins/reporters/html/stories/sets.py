@@ -16,7 +16,7 @@ _TOP = 10  # of a set that is too long to read whole
 
 def of_set(run: rulekit.Run, pool: Pool) -> Story:
     table, total = run.table, len(run.rules)
-    rows = plural(table.total, "row")
+    rows = plural(table.total, _unit(table))
     if not total:
         return Story([f"No rule was found in the {rows}."], "", [], [], [], [])
     places = pool.places if total <= READABLE else pool.places[:_TOP]
@@ -26,6 +26,8 @@ def of_set(run: rulekit.Run, pool: Pool) -> Story:
     findings = [f"{plural(total, 'rule')} {'describes' if total == 1 else 'describe'} {about} in {rows}."]
     if counts.covered[0]:
         findings.append(_example(run, int(places[0]), counts))
+    if table.baskets is not None:
+        findings.append("On this page, each basket is called a row.")
     how = "Each rule is judged on its own, and a row may fit several of them or none."
     if len(places) < total:
         strongest = "strongest: those that are right for the most rows beyond what chance would give"
@@ -36,16 +38,21 @@ def of_set(run: rulekit.Run, pool: Pool) -> Story:
     return Story(findings, how, (places + 1).tolist(), wordings, counts.covered.tolist(), _columns(table, counts))
 
 
+def _unit(table: rulekit.Table) -> str:
+    return "row" if table.baskets is None else "basket"
+
+
 def _example(run: rulekit.Run, position: int, counts: rulekit.Counts) -> str:
     """The first of `counts` is the rule at `position`."""
-    group = f"the {plural(counts.covered[0], 'row')} {where(run.rules, position)}"
+    unit = _unit(run.table)
+    group = f"the {plural(counts.covered[0], unit)} {where(run.rules, position, 'where' if unit == 'row' else 'with')}"
     if run.table.numbers is not None:
         mean = counts.measure("mean")[0]
         overall = amount(mean - counts.measure("difference")[0])
-        return f"For example, {run.table.target} averages {amount(mean)} in {group}, against {overall} in all rows."
+        return f"For example, {run.table.target} averages {amount(mean)} in {group}, against {overall} in all {unit}s."
     share, overall = percent(counts.measure("confidence")[0]), percent(counts.then[0] / counts.total)
     then = rulekit.format_conditions(run.rules[position].then)
-    return f"For example, {share} of {group} have {then}, against {overall} of all rows."
+    return f"For example, {share} of {group} have {then}, against {overall} of all {unit}s."
 
 
 def _columns(table: rulekit.Table, counts: rulekit.Counts) -> list[Column]:

@@ -44,9 +44,9 @@ def list_wordings(model: rulekit.Model, outcomes: Sequence[str]) -> list[Wording
     return [*map(Wording, printed_ifs(model), outcomes), Wording([], outcomes[-1], "ELSE")]
 
 
-def where(rules: rulekit.RuleSet, position: int) -> str:
+def where(rules: rulekit.RuleSet, position: int, word: str = "where") -> str:
     """The rows that a line's figures are about, as in "where age > 30 (rule 1)"."""
     if position == len(rules):
         return "that no rule fits"
     passed_on = " and no earlier rule fits" if rules.ordered and position else ""
-    return f"where {rulekit.format_conditions(rules[position].conditions)}{passed_on} (rule {position + 1})"
+    return f"{word} {rulekit.format_conditions(rules[position].conditions)}{passed_on} (rule {position + 1})"

@@ -30,7 +30,7 @@ for (const side of ["if", "then"]) {
     const name = choiceNamed(side, box.value);
     if (name === undefined) {
       byId("refusal").textContent =
-        `No rule on this page has ${box.value} in its ${side.toUpperCase()}. Type part of a condition, and pick it from the list.`;
+        `No rule on this page has ${box.value} in its ${side.toUpperCase()}. Type a few letters, and pick from the list.`;
       return;
     }
     const [ids, all] = data.choices[side][name];
