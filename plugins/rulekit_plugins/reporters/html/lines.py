@@ -42,10 +42,11 @@ def held_out_columns(run: rulekit.Run, names: Sequence[int | str]) -> list[Colum
         return []
     lines = run.held_out.loc[list(names)]
     what, printed = ("mean", amount) if "held_out_mean" in lines else ("rate", percent)
-    kept_back = "Rows that were kept back while the rules were learned, to test them fairly."
+    applies = "decides" if run.rules.ordered else "fits"
+    kept_back = f"The rows that it {applies} among those that were kept back from the learning, as a fair test."
     return [
         figures("Held-out rows", lines["held_out_rows"], count, kept_back),
-        figures(f"Held-out {what}", lines[f"held_out_{what}"], printed, run.held_out_legend),
+        figures(f"Held-out {what}", lines[f"held_out_{what}"], printed, _held_out_meaning(run)),
         ranges(
             "Held-out range",
             lines["held_out_low"],
@@ -54,3 +55,12 @@ def held_out_columns(run: rulekit.Run, names: Sequence[int | str]) -> list[Colum
             f"Where the true {what} probably lies, by those rows: a 95% interval.",
         ),
     ]
+
+
+def _held_out_meaning(run: rulekit.Run) -> str:
+    rules, table = run.rules, run.table
+    if table.numbers is not None:
+        return f"The average {table.target} of those rows."
+    if isinstance(rules, rulekit.Model) and rules.positive is not None:
+        return f"The share of those rows that have {table.thens[table.class_index(rules.positive)]}."
+    return "The share of those rows for which it is right."
