@@ -47,13 +47,16 @@ def run(validate: bool | None, holdout: float | None, **arguments: Any) -> None:
     output.check_outputs(outputs, read)
     has_text = any(entry.full_name == SCREEN_REPORTER for entry in chain.registry.entries)
     show = has_text and len(outputs) == len(reporters)  # unless another report takes stdout
-    validate = next(choice for choice in (validate, job.validate, chain.validates_by_default) if choice is not None)
+    validate = job.validate if validate is None else validate
     holdout = job.holdout if holdout is None else holdout
     if holdout is not None:
         check_share(holdout)  # before a large file is read
     try:
         with terminal.progress(notes=not (show and sys.stdout.isatty())):
-            result = chain.run(job.table(), seed=job.seed, write=False, validate=validate, holdout=holdout)
+            table = job.table()
+            chain = chain.for_table(table)
+            validate = chain.validates_by_default if validate is None else validate
+            result = chain.run(table, seed=job.seed, write=False, validate=validate, holdout=holdout)
     except Interrupted as stop:
         if stop.run is not None and stop.is_whole:
             _deliver(stop.run, job, outputs, show)

@@ -1,13 +1,13 @@
 """Sources, then selectors in order, then reporters, on one table."""
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from rulekit.defaults import ASSOCIATION_SOURCE, DEFAULT_SOURCES, DISTRIBUTION, LIST_SELECTOR, SCORECARD_SELECTOR
+from rulekit.defaults import ASSOCIATION_SOURCE, DEFAULT_SOURCES, DISTRIBUTION, LIST_SELECTOR
 from rulekit.errors import InputError
 from rulekit.host import output, steps
 from rulekit.host.choice import default_choice
@@ -18,6 +18,7 @@ from rulekit.host.guard import guarded
 from rulekit.host.kinds import Reporter, Selector, Source
 from rulekit.host.registry import Registry
 from rulekit.host.run import Interrupted, Run
+from rulekit.host.traits import check_positive, check_traits
 from rulekit.host.unseen.holdout import check_share, run_with_holdout
 from rulekit.host.unseen.validation import validated
 from rulekit.logs import note_log
@@ -29,7 +30,7 @@ class Chain:
     """Each step is a component, or text as on the command line.
 
     With no sources, the default source feeds the selectors. With no selectors either, it feeds the one that fits
-    the target.
+    the target. Baskets with no target get the source of association rules instead, and by default no selector.
     """
 
     def __init__(
@@ -44,6 +45,7 @@ class Chain:
         self.sources: tuple[Source, ...] = self._components(sources, "source")
         self.selectors: tuple[Selector, ...] = self._components(selectors, "selector")
         self.reporters: tuple[Reporter, ...] = self._components(reporters, "reporter")
+        self._names_no_source = not self.sources
         self._is_default = not self.sources and not self.selectors
         self._advice: str | None = None
         if self._is_default:  # until a table asks for another
@@ -67,26 +69,24 @@ class Chain:
         """
         if options and not self.selectors:
             raise InputError(f"This chain has no selector to take {', '.join(options)}. End it with {LIST_SELECTOR!r}.")
-        changed = [
-            type(last)(**{**{name: getattr(last, name) for name in last.model_fields_set}, **options})
-            for last in self.selectors[-1:]
-        ]
+        changed = [type(last)(**{**_given_options(last), **options}) for last in self.selectors[-1:]]
         result = copy.copy(self)
         result.selectors = (*self.selectors[:-1], *changed)
         result._is_default = self._is_default and options.keys() <= {"max_rules"}
         return result
 
     def for_table(self, table: Table) -> "Chain":
-        """This chain or, if no step was named, a copy with the selector that fits the table's target."""
+        """This chain or, where it leaves steps to the defaults, a copy with those that fit the table."""
+        if self._names_no_source and table.baskets is not None and table.target is None:
+            return self._for_associations()
         if not self._is_default:
             return self
         table.check()
-        choice, usual = default_choice(table), self.selectors[0]
-        options = {name: getattr(usual, name) for name in usual.model_fields_set}
+        choice = default_choice(table)
         result = copy.copy(self)
         result.selectors = self._components(f"{DISTRIBUTION}/{choice.selector}", "selector")
         result._is_default, result._advice = False, choice.advice
-        return result.with_options(**options)
+        return result.with_options(**_given_options(self.selectors[0]))
 
     def run(
         self,
@@ -148,8 +148,8 @@ class Chain:
                     f"For association rules, which have none, use --source {ASSOCIATION_SOURCE}."
                 )
         for stage in stages:
-            _check_traits(stage, table)
-        _check_positive(stages, table)
+            check_traits(stage, table)
+        check_positive(stages, table)
         may_be_list = self.selectors[-1].builds_list() if self.selectors else len(self.sources) == 1
         may_be_list = may_be_list and table.numbers is None
         artifacts = [name for stage in stages for name in stage.gives_artifacts]
@@ -159,6 +159,18 @@ class Chain:
         for component in (*stages, *self.reporters):
             with guarded(self.registry.entry_of(component)):
                 component.check(table)
+
+    def _for_associations(self) -> "Chain":
+        result = copy.copy(self)
+        result.sources = self._components(f"{DISTRIBUTION}/{ASSOCIATION_SOURCE}", "source")
+        result._names_no_source = result._is_default = False
+        if not self._is_default:
+            return result
+        result.selectors = ()
+        result._advice = (
+            f"Ran {ASSOCIATION_SOURCE}, as these baskets have no target. To explain one item, name it with --target."
+        )
+        return result.with_options(**_given_options(self.selectors[0]))  # which refuses any
 
     def _measured(self, table: Table, seed: int, quiet: bool, validate: bool, holdout: float | None) -> Run:
         def fit(rows: Table, quiet: bool) -> Run:
@@ -182,34 +194,5 @@ class Chain:
         return tuple(steps.resolve(self.registry, kind, step) for step in listed)
 
 
-def _check_positive(stages: Sequence[Source | Selector], table: Table) -> None:
-    """The data option must have an effect: on `monotone`, or on a stage that names no other class."""
-    if table.options.positive is None or table.directions:
-        return
-    takers = [stage for stage in stages if stage.takes_positive]
-    if not takers:
-        raise InputError(
-            f"'positive' has no effect on {stages[-1].name}. It names the class for 'monotone', or for a selector "
-            f"such as {SCORECARD_SELECTOR!r}."
-        )
-    if all(table.positive_index(getattr(stage, "positive", None)) != table.positive_index() for stage in takers):
-        raise InputError(f"The data's 'positive' is not that of {takers[-1].name}. Give only one.")
-
-
-def _check_traits(stage: Source | Selector, table: Table) -> None:
-    if table.weights is not None and not stage.honours_weights:
-        raise InputError(f"{stage.name} cannot honour row weights or counts. Remove those, or that stage.")
-    if table.directions and not stage.honours_monotone:
-        raise InputError(f"{stage.name} cannot honour 'monotone'. Remove that option, or that stage.")
-    if table.target is not None and not stage.takes_numbers:
-        try:
-            table.require_classes()
-        except InputError as error:
-            raise InputError(f"{stage.name} needs classes. {error}") from None
-    if table.target is not None and table.numbers is None and not stage.takes_many_classes and len(table.classes) > 2:
-        may_be_number = stage.takes_numbers and table.column(table.target).kind == "number"
-        raise InputError(
-            f"{stage.name} takes two classes{' or a number' * stage.takes_numbers}, and {table.target!r} has "
-            f"{len(table.classes)} classes."
-            + (" If they are amounts, set 'numeric' to true, or give it one cut under 'cuts'." if may_be_number else "")
-        )
+def _given_options(component: Component) -> dict[str, Any]:
+    return {name: getattr(component, name) for name in component.model_fields_set}

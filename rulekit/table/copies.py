@@ -6,6 +6,7 @@ A copy among the test rows of a row among the training rows would reward a model
 import numpy as np
 import pandas as pd
 
+from rulekit.reading.baskets.store import Baskets
 from rulekit.table.table import Table
 from rulekit.values import Array
 
@@ -19,17 +20,34 @@ def copies_of(table: Table, folds: int, counts: Array | None = None) -> Array | 
 
     With `counts`, each row stands for that many. The table must have a target.
     """
-    kinds, chance = np.zeros(len(table), np.int64), 1.0
-    for name in table.features:
-        codes = table.column(name).codes.astype(np.int64) + 1
-        kinds = pd.factorize(kinds << 32 | codes)[0]
-        if counts is None and kinds.max() + 1 == len(table):  # no two rows are equal, whatever the other columns hold
-            return None
-        chance *= _share_of_equal_pairs(codes, counts)
+    kinds, chance = _of_columns(table, counts) if table.baskets is None else _of_baskets(table, table.baskets, counts)
     twins = _share_of_equal_pairs(kinds, counts)
     agreeing = _share_of_equal_pairs(pd.factorize(kinds << 32 | table.column(str(table.target)).codes)[0], counts)
     are_copies = twins > _TWINS_PAST_CHANCE * chance and agreeing >= (1 - _MOST_DISAGREEMENT) * twins
     return kinds if are_copies and kinds.max() + 1 >= _FEWEST_ORIGINALS_A_FOLD * folds else None
+
+
+def _of_columns(table: Table, counts: Array | None) -> tuple[Array, float]:
+    """A number that equal rows share, and the share of pairs that would be equal if the columns were independent."""
+    kinds, chance = np.zeros(len(table), np.int64), 1.0
+    for name in table.features:
+        codes = table.column(name).codes.astype(np.int64) + 1
+        kinds = pd.factorize(kinds << 32 | codes)[0]
+        chance *= _share_of_equal_pairs(codes, counts)
+        if counts is None and kinds.max() + 1 == len(table):  # no two rows are equal, whatever the other columns hold
+            break
+    return kinds, chance
+
+
+def _of_baskets(table: Table, baskets: Baskets, counts: Array | None) -> tuple[Array, float]:
+    """The same with no column for each item: a basket is known by the sum of a random word for each of its items."""
+    items = [baskets.positions[name] for name in table.features if name in baskets.positions]
+    words = np.zeros(len(baskets.positions), np.uint64)
+    words[items] = np.random.default_rng(0).integers(2**64, size=len(items), dtype=np.uint64)
+    rows = len(table) if counts is None else counts.sum()
+    holding = baskets.counts(counts)[items].astype(np.float64)
+    unequal_pairs = 2 * holding * (rows - holding) / max(rows * (rows - 1), 1)
+    return pd.factorize(baskets.by_item @ words)[0], float(np.prod(1 - unequal_pairs))
 
 
 def _share_of_equal_pairs(codes: Array, counts: Array | None) -> float:

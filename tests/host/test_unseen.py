@@ -14,6 +14,7 @@ import rulekit
 from helpers import REGISTRY, ROOT, covered, random_frame, run
 from rulekit.cli.run import _coloured
 from rulekit.host.unseen import validation
+from rulekit.table.copies import copies_of
 
 FRAME = random_frame(0, rows=400)
 FRAME["y"] = FRAME["y"].mask(FRAME["size"] > 8, "a").mask(FRAME["ratio"] < -0.7, "b")  # so every selector finds rules
@@ -287,6 +288,31 @@ def test_the_files_of_a_holdout_carry_it_and_speak_of_the_whole_table(tmp_path):
     assert saved["held_out"]["held_out_rows"] == list(sheet["held_out_rows"]) == list(result.held_out["held_out_rows"])
     assert result.estimate.sentences[0] in sheet["notes"][0]
     assert repr(rulekit.rules_from_json(saved)) == repr(result.rules)
+
+
+def random_baskets(count, items=8, share=0.4):
+    held = np.random.default_rng(0).random((count, items)) < share
+    held[:, 1] |= held[:, 0]
+    return [[f"item{place}" for place in np.flatnonzero(row)] for row in held if row.any()]
+
+
+def test_baskets_with_no_target_are_mined_once_by_default_and_can_be_held_out(command, tmp_path):
+    baskets = random_baskets(300)
+    (tmp_path / "a.basket").write_text("".join(",".join(basket) + "\n" for basket in baskets))
+    printed = command("run", "a.basket").stdout
+    assert "Ran eclat" in printed and ", lift " in printed and "unseen" not in printed
+    assert [stage.use for stage in run(baskets, None, None, "filter min_lift=1.2").stages] == ["eclat", "filter"]
+    result = run(baskets, holdout=0.25)
+    held = [set(basket) for place, basket in enumerate(baskets) if place not in result.table.index]
+    ifs = [{condition.column for condition in rule.conditions} for rule in result.rules]
+    assert list(result.held_out["held_out_rows"]) == [sum(items <= basket for basket in held) for items in ifs] != []
+
+
+@pytest.mark.parametrize(("baskets", "has_copies"), [(random_baskets(40, 30) * 5, True), (random_baskets(200), False)])
+def test_baskets_have_the_copies_that_their_columns_would(baskets, has_copies):
+    table = rulekit.Table(baskets, "item1")
+    sparse, dense = copies_of(table, 3), copies_of(rulekit.Table(table.frame, "item1"), 3)
+    assert np.array_equal(sparse, dense) and (sparse is not None) == has_copies
 
 
 def test_a_plan_says_that_it_lacks_the_held_out_rows(command):
