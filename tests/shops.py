@@ -36,17 +36,18 @@ def sides(rules):
 
 def plain_rules(baskets, support, confidence, longest_if, longest_then, weights=None):
     """Each rule's sides, with the weight that IF covers and that both do."""
-    weights = [1] * len(baskets) if weights is None else [Fraction(weight) for weight in weights]
+    weights = [1] * len(baskets) if weights is None else weights
     counts = Counter()
     for basket, weight in zip(baskets, weights, strict=True):
         for size in range(1, longest_if + longest_then + 1):
             for items in itertools.combinations(set(basket), size):
                 counts[frozenset(items)] += weight
+    least, share = Fraction(str(support)) * Fraction(sum(weights)), Fraction(str(confidence))
     return {
         (left, whole - left): (counts[left], count)
         for whole, count in counts.items()
-        if count >= Fraction(str(support)) * sum(weights)
+        if count >= least
         for size in range(max(1, len(whole) - longest_then), min(len(whole) - 1, longest_if) + 1)
         for left in map(frozenset, itertools.combinations(whole, size))
-        if count >= Fraction(str(confidence)) * counts[left]
+        if count * share.denominator >= share.numerator * counts[left]
     }

@@ -2,16 +2,19 @@
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
+import pandas as pd
 
+from rulekit.reading.spans import Spans
 from rulekit.values import Array
 
 T = TypeVar("T")
 
 Line = tuple[int, list[Any]]
 """A line's number and its cells. They are text, unless the format has types."""
+Cells: TypeAlias = list[Any] | Spans
 
 _LINES_A_BLOCK = 500  # few enough that the lists of their cells are gone before the garbage collector looks at them
 
@@ -21,7 +24,7 @@ class Block(NamedTuple):
 
     numbers: Sequence[int]
     widths: Array
-    cells: list[Any]
+    cells: Cells
 
     @staticmethod
     def of(lines: Iterable[Line]) -> "Block":
@@ -33,13 +36,26 @@ class Block(NamedTuple):
         return Block(numbers, np.array(widths, np.int64), cells)
 
     def lines(self) -> Iterator[Line]:
-        start = 0
-        for number, width in zip(self.numbers, self.widths.tolist(), strict=True):
-            yield number, self.cells[start : start + width]
-            start += width
+        """Cells become text a batch at a time, since the caller may want only the first lines."""
+        rest = self
+        while len(rest.numbers):
+            widths = rest.widths[:_LINES_A_BLOCK]
+            cells, start = list(rest.cells[: widths.sum()]), 0
+            for number, width in zip(rest.numbers, widths.tolist(), strict=False):
+                yield number, cells[start : start + width]
+                start += width
+            rest = rest.without_first(_LINES_A_BLOCK)
 
     def without_first(self, lines: int) -> "Block":
         return Block(self.numbers[lines:], self.widths[lines:], self.cells[self.widths[:lines].sum() :])
+
+
+def numbered(cells: Cells) -> tuple[Array, list[Any]]:
+    """Each cell's position among the distinct ones, and those."""
+    if isinstance(cells, Spans):
+        return cells.numbered()
+    codes, distinct = pd.factorize(np.fromiter(cells, object, len(cells)), use_na_sentinel=False)
+    return codes, distinct.tolist()
 
 
 def blocks_of(lines: Iterable[Line]) -> Iterator[Block]:

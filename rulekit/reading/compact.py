@@ -9,14 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rulekit.reading.blocks import Cells, numbered
 from rulekit.reading.cells import CellReader
 from rulekit.reading.number_text import MISSING_WORDS, parse_number
 from rulekit.reading.options import DataOptions
 from rulekit.reading.origin import Origin
 from rulekit.values import Array, value_text
-
-_SAMPLE_CELLS = 1000
-_CELLS_A_VALUE = 4  # in the sample, at least, for a column to be worth numbering as it arrives
 
 
 class Gatherer:
@@ -24,37 +22,28 @@ class Gatherer:
 
     def __init__(self, all_text: bool) -> None:
         self._all_text = all_text
-        self._pieces: list[Any] = []
-        self._numbers: _Numbers | None = None
+        self._codes: list[Array] = []
+        self._distinct: list[Any] = []
+        self._count = 0  # of the pieces' distinct cells together
 
-    def add(self, cells: list[Any]) -> None:
-        if self._all_text and not self._pieces:
-            sample = cells[:_SAMPLE_CELLS]
-            self._numbers = _Numbers() if _CELLS_A_VALUE * len(set(sample)) <= len(sample) else None
-        if self._numbers is not None:
-            self._pieces.append(np.fromiter(map(self._numbers.__getitem__, cells), np.int32, len(cells)))
-        else:  # one text for many cells takes an eighth of the memory
-            self._pieces.append("\0".join([*cells, ""]) if self._all_text else cells)
+    def add(self, cells: Cells) -> None:
+        codes, distinct = numbered(cells)
+        self._codes.append((codes + self._count).astype(np.min_scalar_type(self._count + len(distinct))))
+        self._count += len(distinct)
+        # One text for many cells takes an eighth of the memory.
+        self._distinct.append("\0".join([*distinct, ""]) if self._all_text else distinct)
 
-    def numbered(self) -> tuple[Array, Array]:
+    def emptied(self) -> tuple[Array, Array]:
         """Each cell's position among the distinct ones, and those."""
-        pieces, self._pieces = self._pieces, []
-        if self._numbers is not None:
-            return np.concatenate(pieces), np.array(list(self._numbers), object)
-        cells = "".join(pieces).split("\0")[:-1] if self._all_text else list(itertools.chain(*pieces))
-        del pieces
-        return pd.factorize(np.fromiter(cells, object, len(cells)), use_na_sentinel=self._all_text)  # None is slow
-
-
-class _Numbers(dict[str, int]):
-    def __missing__(self, cell: str) -> int:
-        number = self[cell] = len(self)
-        return number
+        cells = "".join(self._distinct).split("\0")[:-1] if self._all_text else list(itertools.chain(*self._distinct))
+        places, self._codes, self._distinct = np.concatenate(self._codes), [], []
+        codes, distinct = pd.factorize(np.fromiter(cells, object, len(cells)), use_na_sentinel=self._all_text)
+        return codes[places], distinct
 
 
 def compact(name: str, cells: Gatherer, options: DataOptions, origin: Origin, untouched: bool) -> "pd.Series[Any]":
     """A column, as numbers where that loses nothing."""
-    codes, distinct = cells.numbered()
+    codes, distinct = cells.emptied()
     untouched = untouched or name in options.order or name in options.ignore
     if not untouched and (options.holds_labels(name, len(distinct)) or name in options.nominal):
         distinct = _labels(distinct, options, is_target=name == options.target)

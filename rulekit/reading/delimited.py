@@ -7,19 +7,19 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-import numpy as np
-
 from rulekit.errors import InputError
 from rulekit.reading.blocks import Block, Line
 from rulekit.reading.grid import MOST_TITLE_LINES, SAMPLE_LINES, usual_width
 from rulekit.reading.options import DataOptions
 from rulekit.reading.origin import Origin
+from rulekit.reading.spans import cut_lines
 from rulekit.reading.text import open_text
 
 MAX_CELL_CHARACTERS = 10_000_000
 ENCODING_ADVICE = " or set 'encoding', for example to cp1252"
 
-_CHARACTERS_A_BLOCK = 1 << 16  # so that a block's cells stay in the processor's cache
+# A block is small enough to stay in the processor's cache, unless its columns would then have too few cells each.
+_CHARACTERS_A_BLOCK, _LINES_A_BLOCK, _MOST_CHARACTERS_A_BLOCK = 1 << 20, 2000, 1 << 23
 
 
 def first_lines(path: Path, options: DataOptions, count: int) -> list[str]:
@@ -37,38 +37,25 @@ def delimited_blocks(
         separator, text, number = options.separator or find_separator(head), "".join(head), 1
         origin.separator = separator if separator in text else None
         padded = re.search(rf'(^|{re.escape(separator)}) "', "".join(head[:SAMPLE_LINES]), re.MULTILINE) is not None
+        size = min(max(_CHARACTERS_A_BLOCK, _LINES_A_BLOCK * len(text) // max(len(head), 1)), _MOST_CHARACTERS_A_BLOCK)
         while text:
             if "\0" in text:
                 raise InputError(f"{path} holds a NUL byte after line {number - 1}, so it is damaged.")
-            if padded or '"' in text or len(text) > MAX_CELL_CHARACTERS:
+            if padded or '"' in text or len(text) > MAX_CELL_CHARACTERS or not separator.isascii():
                 block, number = _parsed(
                     io.StringIO(text, newline="").readlines(), file, number, separator, padded, path
                 )
             else:
-                block = _split(text, number, separator)
-                number += len(block.numbers)
+                widths, cells = cut_lines(text, separator)
+                block, number = Block(range(number, number + len(widths)), widths, cells), number + len(widths)
             yield block
-            text = file.read(_CHARACTERS_A_BLOCK) + file.readline()
+            text = file.read(size) + file.readline()
 
 
 def _checked(head: list[str], path: Path, options: DataOptions) -> list[str]:
     if "\0" in "".join(head):
         raise InputError(f"{path} is not {options.encoding or 'Unicode'} text. Set 'encoding' or 'format'.")
     return head
-
-
-def _split(text: str, number: int, separator: str) -> Block:
-    """Lines with no quote, the first of which has that number."""
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    lines = text.removesuffix("\n").split("\n")
-    widths = np.fromiter(map(str.count, lines, itertools.repeat(separator)), np.int64, len(lines)) + 1
-    filled = lines
-    if "" in lines:
-        widths[[not line for line in lines]] = 0
-        filled = list(filter(None, lines))
-    cells = separator.join(filled).split(separator) if filled else []
-    return Block(range(number, number + len(lines)), widths, cells)
 
 
 def _parsed(

@@ -38,7 +38,6 @@ _FORMATS_OF_OPTION = {
 }
 _PARQUET_ROWS_A_PIECE = 50_000
 _SAMPLE_CELLS = 20_000
-_CELLS_IN_CACHE = 10_000  # a column's cells are scattered among those of its piece
 _ARFF_WEIGHT = "instance_weight"
 
 
@@ -93,9 +92,9 @@ class DataFile:
             return frame
         names, blocks = self._blocks(asks=not untouched)
         columns = {name: Gatherer(all_text=self.format == "csv") for name in names}
-        for cells in _in_pieces(blocks, max(_CELLS_IN_CACHE // len(names), SAMPLE_LINES) * len(names)):
+        for block in blocks:
             for position, column in enumerate(columns.values()):
-                column.add(cells[position :: len(names)])
+                column.add(block.cells[position :: len(names)])
         self.options = self.options.for_columns(columns)
         untouched = {spelled_as_in(columns, name) for name in untouched}
         typed = {name: compact(name, columns[name], self.options, self.origin, name in untouched) for name in names}

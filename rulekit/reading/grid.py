@@ -5,7 +5,7 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 
 from rulekit.errors import InputError, plural
-from rulekit.reading.blocks import Block, Line, blocks_of, lines_of, peek
+from rulekit.reading.blocks import Block, Line, blocks_of, lines_of, numbered, peek
 from rulekit.reading.header import lacks_row_names, looks_like_data
 from rulekit.reading.options import DataOptions
 from rulekit.reading.origin import Origin
@@ -65,7 +65,7 @@ class Grid:
         """Whether the widths and the first column alone show that no line is ragged, empty or the header again."""
         if self._start or (block.widths != self._stop).any():
             return False
-        firsts = block.cells[:: self._stop]
+        firsts = numbered(block.cells[:: self._stop])[1]
         return all(map(str.strip, firsts)) and not (self._header and self._header[0] in firsts)
 
     def _rows(self, block: Block) -> Iterator[Line]:

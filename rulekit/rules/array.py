@@ -3,6 +3,7 @@
 import abc
 import copy
 import itertools
+import operator
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Generic, Self, TypeAlias, TypeVar
@@ -140,9 +141,13 @@ class RuleArray(abc.ABC, Generic[Plain]):
         return pd.DataFrame({"if": side(self.if_ids), "then": side(self.then_ids), **self.measures})
 
     def _set_ids(self, vocabulary: Sequence[Condition], if_ids: npt.ArrayLike, then_ids: npt.ArrayLike) -> None:
-        self.vocabulary = tuple(sorted(set(vocabulary), key=Condition.sort_key))
-        position = {condition: index for index, condition in enumerate(self.vocabulary)}
-        new_ids = np.array([*(position[condition] for condition in vocabulary), -1], np.int32)
+        columns = [condition.column for condition in vocabulary]
+        if all(map(operator.lt, columns, columns[1:])):  # already in order, as the many items of baskets are
+            self.vocabulary, new_ids = tuple(vocabulary), np.append(np.arange(len(columns)), -1).astype(np.int32)
+        else:
+            self.vocabulary = tuple(sorted(set(vocabulary), key=Condition.sort_key))
+            position = {condition: index for index, condition in enumerate(self.vocabulary)}
+            new_ids = np.array([*(position[condition] for condition in vocabulary), -1], np.int32)
         self.if_ids = _tidy(new_ids[np.asarray(if_ids)])
         self.then_ids = _tidy(new_ids[np.asarray(then_ids)])
         if len(self.if_ids) != len(self.then_ids):

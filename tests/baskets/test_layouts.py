@@ -29,9 +29,9 @@ def written(path, rows, **dialect):
     return path
 
 
-@pytest.fixture(params=[50, 1 << 16])
+@pytest.fixture(params=[200, 1 << 16])
 def any_block(request, monkeypatch):
-    monkeypatch.setattr("rulekit.reading.delimited._CHARACTERS_A_BLOCK", request.param)
+    monkeypatch.setattr("rulekit.reading.delimited._MOST_CHARACTERS_A_BLOCK", request.param)
     monkeypatch.setattr("rulekit.reading.files.SEPARATOR_LINES", 20)
 
 

@@ -11,6 +11,8 @@ import numpy as np
 import pandas as pd
 
 from rulekit.errors import InputError
+from rulekit.reading.blocks import Cells
+from rulekit.reading.spans import Spans
 from rulekit.values import Array, value_text
 
 Sparse: TypeAlias = Any
@@ -104,8 +106,11 @@ class Numbering(dict[Any, int]):
         self[cell] = number
         return number
 
-    def of(self, cells: "Sequence[Any] | pd.Series[Any]") -> Array:
+    def of(self, cells: "Cells | pd.Series[Any]") -> Array:
         """Each cell's number, or `BLANK`."""
+        if isinstance(cells, Spans):
+            places, texts = cells.numbered()
+            return np.asarray(self.of(texts)[places])
         if isinstance(cells, pd.Series):
             codes, distinct = pd.factorize(cells)
             return np.append(self.of(distinct.tolist()), np.int32(BLANK))[codes]
