@@ -38,7 +38,7 @@ class Spans:
     def texts(self) -> list[str]:
         ends = np.cumsum(self.lengths + 1)
         shifts = np.repeat(self.starts - (ends - self.lengths - 1), self.lengths + 1)
-        joined = self.data[np.arange(len(shifts)) + shifts]
+        joined: Array = self.data[np.arange(len(shifts)) + shifts]
         joined[ends - 1] = _NEWLINE
         return joined.tobytes().decode().split("\n")[:-1]
 

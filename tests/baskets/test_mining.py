@@ -32,7 +32,7 @@ def test_rules_and_their_counts_equal_brute_force(monkeypatch, route, seed):
         monkeypatch.setattr(name, value)
     rng, miner = np.random.default_rng(seed), "apriori" if "apriori" in route else "eclat"
     baskets = shop(seed, rng.choice([30, 64, 200]), rng.choice([5, 12, 70]) if miner == "eclat" else 9)
-    baskets = [basket[:7] for basket in baskets]  # brute force tries every subset
+    baskets = [sorted(basket)[:7] for basket in baskets]  # brute force tries every subset
     weights = [
         None,
         rng.integers(0, 4, len(baskets)),

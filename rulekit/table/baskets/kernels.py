@@ -115,8 +115,11 @@ def _count_group(
     """Leaves `slots` empty again."""
     for place, basket in enumerate(holders):
         bit = np.uint64(1) << np.uint64(place & 63)
+        if len(bits) == 2:  # only the pivot is wanted
+            bits[1, place >> 6] |= bit
+            continue
         for item in purchases.items[purchases.basket_starts[basket] : purchases.basket_starts[basket + 1]]:
-            bits[slots[item], place >> 6] |= bit
+            bits[np.uint32(slots[np.uint32(item)]), np.uint32(place >> 6)] |= bit  # unsigned indices need no test
     common = bits[0]
     for itemset in group:
         for word in range(len(common)):
