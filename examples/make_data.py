@@ -90,7 +90,26 @@ def claims(rows=5000):
     return frame.assign(cost=cost.round().astype(int), claimed=np.where(claimed, "yes", "no"))
 
 
+def orders(count=1500):
+    """A line for each order and product. Most orders are built around a meal, and all have a few other products."""
+    rng = np.random.default_rng(0)
+    meals = [
+        ["pasta", "tomato sauce", "parmesan"],
+        ["bread", "butter", "jam"],
+        ["cereal", "whole milk", "yogurt"],
+        ["tortillas", "beans", "salsa", "limes"],
+    ]
+    others = ["whole milk", "bread", "bananas", "eggs", "coffee", "apples", "rice", "tea", "soap", "chocolate"]
+    lines = []
+    for order in range(10_001, 10_001 + count):
+        meal = [product for product in meals[rng.integers(len(meals))] if rng.random() < 0.6]
+        extras = rng.choice(others, rng.integers(1, 4), replace=False).tolist()
+        lines += [(order, product, rng.integers(1, 4)) for product in dict.fromkeys(meal + extras)]
+    return pd.DataFrame(lines, columns=["order_id", "product", "quantity"])
+
+
 if __name__ == "__main__":
     folder = Path(__file__).parent / "data"
-    for name, table in (("tic-tac-toe", tic_tac_toe()), ("loans", loans()), ("churn", churn()), ("claims", claims())):
+    tables = {"tic-tac-toe": tic_tac_toe(), "loans": loans(), "churn": churn(), "claims": claims(), "orders": orders()}
+    for name, table in tables.items():
         table.to_csv(folder / f"{name}.csv", index=False, lineterminator="\n")

@@ -86,7 +86,8 @@ def command(path, source, folder, *flags):
         [sys.executable, "-m", "rulekit", *words], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     )
     _, status, usage = os.wait4(child.pid, 0)
-    return f"exit {os.waitstatus_to_exitcode(status)}, {time.perf_counter() - started:.1f} s, {usage.ru_maxrss / 1024:.0f} MB"
+    seconds = time.perf_counter() - started
+    return f"exit {os.waitstatus_to_exitcode(status)}, {seconds:.1f} s, {usage.ru_maxrss / 1024:.0f} MB"
 
 
 def memory_after_each_run(path, support, runs):

@@ -26,9 +26,9 @@ def baskets_of(path, layout):
             return [
                 [
                     known.get(cell) or known.setdefault(cell, f"{name} = {cell}")
-                    for name, known, cell in zip(names, items, row)
+                    for name, known, cell in zip(names, items, row, strict=False)
                     if cell
-                ]  # noqa: B905
+                ]
                 for row in rows
             ]
         orders = {}

@@ -33,7 +33,16 @@ def tested_columns(conditions: Iterable[Condition], reading: Reading) -> dict[st
 class NewRows:
     """Iterating gives a `Table` for each piece, and logs the notes before the last. `options` say how to read."""
 
-    def __init__(self, rows: Rows, conditions: Sequence[Condition], reading: Reading, **options: Any) -> None:
+    def __init__(
+        self,
+        rows: Rows,
+        conditions: Sequence[Condition],
+        reading: Reading,
+        details: Sequence[str] = (),
+        /,
+        **options: Any,
+    ) -> None:
+        """Of order lines, those of `details` that they have are kept with each order, for `reread`."""
         if unknown := [option for option in options if option not in NEW_ROW_OPTIONS]:
             raise InputError(f"New rows take no option {unknown[0]!r}.{did_you_mean(unknown[0], NEW_ROW_OPTIONS)}")
         if options and isinstance(rows, Table):
@@ -42,12 +51,10 @@ class NewRows:
         self.columns = tested_columns(conditions, reading)
         options = {"unfamiliar": reading.options.unfamiliar, **options}
         self._options = rows.options if isinstance(rows, Table) else DataOptions.checked(**options)
-        self._source = RowSource(rows, self._options, reading.options, self.columns)
-        self._options, self._origin, self.are_baskets = (
-            self._source.options,
-            self._source.origin,
-            self._source.are_baskets,
-        )
+        keeping = self._options.model_copy(update={"keep": tuple(details)})
+        self._source = RowSource(rows, keeping, reading.options, self.columns)
+        self._options = self._source.options.model_copy(update={"keep": self._options.keep})
+        self._origin, self.are_baskets = self._source.origin, self._source.are_baskets
         self._tally = Tally({} if self.are_baskets else self.columns)
         self._near_misses: dict[str, str] = {}
 

@@ -192,7 +192,7 @@ def _suffix(path: Path) -> str:
 
 def _is_fimi(path: Path, options: DataOptions) -> bool:
     """Tables are saved as .dat too, so its content decides."""
-    is_open = _suffix(path) == ".dat" and options.target is None and options.header is None
+    is_open = _suffix(path) == ".dat" and options.header is None
     return is_open and signs.is_fimi(first_lines(path, options, SAMPLE_LINES))
 
 

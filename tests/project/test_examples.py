@@ -15,7 +15,7 @@ def test_the_tables_are_what_the_script_generates(tmp_path):
     (tmp_path / "data").mkdir()
     runpy.run_path(shutil.copy(EXAMPLES / "make_data.py", tmp_path), run_name="__main__")
     assert (tmp_path / "data/tic-tac-toe.csv").read_text() == (EXAMPLES / "data/tic-tac-toe.csv").read_text()
-    for name in ("loans.csv", "churn.csv", "claims.csv"):  # whose random cells may differ between versions of NumPy
+    for name in ("loans.csv", "churn.csv", "claims.csv", "orders.csv"):  # random cells may differ with NumPy
         assert pd.read_csv(tmp_path / "data" / name).dtypes.equals(pd.read_csv(EXAMPLES / "data" / name).dtypes)
 
 

@@ -44,7 +44,7 @@ def named_columns(names: Collection[str], options: DataOptions) -> DataOptions:
 
 def wanted_columns(names: Collection[str], options: DataOptions) -> list[str]:
     """The order, the item, and what the options say of each order, such as its weight. No other column is read."""
-    given = (options.basket, options.item, options.target, options.weight, options.count)
+    given = (options.basket, options.item, options.target, options.weight, options.count, *options.keep)
     return [name for name in dict.fromkeys(spelled_as_in(names, each) for each in given if each) if name in names]
 
 
