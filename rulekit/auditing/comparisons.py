@@ -78,7 +78,7 @@ class Comparing:
         lines, has_any = pd.DataFrame(), False
         for piece, changes in self._pieces:
             added = changed_rows(old, new, piece, changes, self._batch.outcome.classes[: self._batch.outcome.known])
-            cells = piece.tables[0].frame.iloc[added.index.to_numpy(), : 0 if self._batch.are_baskets else None]
+            cells = self._batch.cells(piece).iloc[added.index.to_numpy()]
             names = [_clear_of(name, [*added.columns], [*cells.columns]) for name in cells.columns]
             lines = pd.concat([cells.set_axis(names, axis=1), added.set_axis(cells.index)], axis=1)
             if len(lines):

@@ -57,7 +57,7 @@ def _landmarks(rules: RuleSet, table: Table) -> Iterator[Condition]:
             quartiles = np.quantile(cells[np.isfinite(cells)], [0.25, 0.5, 0.75]).tolist()
             width = quartiles[2] - quartiles[0] or reading.span[1] - reading.span[0] or 1
             places = 1 - math.floor(math.log10(width))  # two digits of the width, so that none gives away a cell
-            yield from (Condition(name, "<=", round(quartile, places)) for quartile in quartiles)
+            yield from (Condition(name, "<=", table.column(name).decode(round(each, places))) for each in quartiles)
 
 
 def _of_a_number(rules: RuleSet, table: Table, numbers: Array) -> dict[str, Any]:

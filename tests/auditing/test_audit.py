@@ -223,6 +223,23 @@ def test_association_rules_on_baskets_and_on_a_table(tmp_path):
     assert list(result.rules["rate"].isna()) == [False, True] and "no column 'colour'" in result.notes[0]
 
 
+@pytest.mark.parametrize("kind", ["set", "list", "card", "alerts", "means"])
+def test_no_rules_at_all_can_be_audited_and_compared(kind):
+    frame = rows_for(kind, 1)
+    rules = select(frame, "y", "\n".join(line for line in TEXTS[kind].splitlines() if line[:2] != "IF")).rules
+    assert "No drift" in str(rulekit.audit(rules, frame, by="g"))
+    assert "5 added" in str(rulekit.compare(rules, trained(kind), frame))
+
+
+def test_order_lines_bring_each_orders_outcome_and_date():
+    lines = pd.DataFrame({"order": [1, 1, 2, 3, 3], "item": list("abbac"), "y": ["u", "u", "v", "v", "v"]})
+    lines["day"] = ["2025-01-31"] * 3 + ["2025-02-01"] * 2
+    rules = rulekit.parse_rules("IF a THEN y = u\nELSE y = v")
+    result = rulekit.audit(rules, lines, by="day", basket="order", item="item")
+    assert list(result.rules["rate"]) == [0.5, 1] and dict(result.groups["rows"]) == {"2025-01": 2, "2025-02": 1}
+    assert rulekit.audit(rules, lines.drop(columns="y"), basket="order", item="item").labelled_rows == 0
+
+
 def test_the_target_is_read_as_in_training():
     frame, rules = rows_for("means", 1), 'IF size > 5 THEN y = "over 11"\nELSE y = "up to 11"'
     banded = select(rows_for("means", 0), "y", rules, cuts={"y": [11]}).rules

@@ -5,7 +5,7 @@ import numpy as np
 from rulekit.errors import InputError, did_you_mean
 from rulekit.model.new_rows import tested_columns
 from rulekit.model.rulesets import Model, RuleSet
-from rulekit.reading.number_text import MISSING_WORDS
+from rulekit.reading.number_text import MISSING_WORDS, TRUTH
 from rulekit.reading.saved import ColumnReading, Reading
 from rulekit.rules.condition import Condition
 from rulekit.table.bands import banded
@@ -59,6 +59,11 @@ class Outcome:
         self._cuts = rules.reading.options.cuts.get(str(self.target))
         self.reading = self._reading(rules)
 
+    @property
+    def is_about_an_item(self) -> bool:
+        """Whether it could be read from baskets: that they hold some item, or do not."""
+        return self.known > 0 and all(value_text(label).lower() in TRUTH for label in self.classes[: self.known])
+
     def column(self, cells: Column) -> Column:
         """The cells as the rules know them, which for a target with cuts is in bands."""
         return banded(cells, self._cuts) if self._cuts and cells.kind != "text" else cells
@@ -105,4 +110,5 @@ class Outcome:
         if self.classes:
             return ColumnReading(kind="text", missing=missing, values=tuple(self._places))
         thens = tested_columns(rules.conditions_used(then=True), rules.reading)
-        return thens.get(name) or rules.reading.columns.get(name) or ColumnReading(kind="number", missing=missing)
+        unknown = ColumnReading(kind="number" if self.is_number else "text", missing=missing)
+        return thens.get(name) or rules.reading.columns.get(name) or unknown

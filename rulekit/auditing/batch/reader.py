@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from rulekit.auditing.batch.groups import MOST_GROUPS, Groups, Period
 from rulekit.auditing.batch.outcome import UNLABELLED, Outcome
@@ -37,9 +38,15 @@ class Batch:
         self.path = Path(data) if isinstance(data, str | os.PathLike) else self._table and self._table.path
         self.outcome = Outcome(rule_sets)
         self.positive = self._given["positive"]
-        self._rows = self._new_rows(data, {name: options[name] for name in options if name not in OWN_OPTIONS})
+        self._rows = self._new_rows(data, by, {name: options[name] for name in options if name not in OWN_OPTIONS})
         self.are_baskets = self._rows.are_baskets
         self.groups = self._groups(by, period)
+        self._then_readings = {
+            name: column
+            for rules in reversed(rule_sets)
+            for name, column in tested_columns(rules.conditions_used(then=True), rules.reading).items()
+            if name != self.outcome.target and not isinstance(rules, Model)
+        }
         self.columns: dict[str, str] = {}
         """What the rows call their target, weight and count, where they have those."""
         self._notes: list[str] = []
@@ -63,7 +70,7 @@ class Batch:
         if not total:
             raise InputError("Every row's weight or count is zero." if earlier_rows else "The table has no rows.")
 
-    def _new_rows(self, data: Rows, options: dict[str, Any]) -> NewRows:
+    def _new_rows(self, data: Rows, by: str | None, options: dict[str, Any]) -> NewRows:
         """A column that is wholly unlike training is a finding here, and no reason to stop."""
         if isinstance(data, Table):
             data = data.with_options(unfamiliar="allow")
@@ -72,15 +79,15 @@ class Batch:
         tested = {name: column for rules in reversed(self._rule_sets) for name, column in rules.tested.items()}
         reading = Reading(tested, self._rule_sets[0].reading.options)
         ifs = [condition for rules in self._rule_sets for condition in rules.conditions_used()]
-        thens = [condition for rules in self._rule_sets for condition in rules.conditions_used(then=True)]
-        self._then_readings = {
-            name: column
-            for rules in reversed(self._rule_sets)
-            for name, column in tested_columns(rules.conditions_used(then=True), rules.reading).items()
-            if name != self.outcome.target and not isinstance(rules, Model)
-        }
-        rows = NewRows(data, ifs, reading, **options)
-        return NewRows(data, [*ifs, *thens], reading, **options) if rows.are_baskets else rows
+        wanted = [by, *(self._given[name] or usual for name, usual in self._usual_columns().items())]
+        return NewRows(data, ifs, reading, [name for name in wanted if name], **options)
+
+    def _usual_columns(self) -> dict[str, str | None]:
+        """A `Table` brings its own weights."""
+        if self._table is not None:
+            return {"target": self._table.target or self.outcome.target}
+        trained = self._rule_sets[0].reading.options
+        return {"target": self.outcome.target, "weight": trained.weight, "count": trained.count}
 
     def _groups(self, by: str | None, period: Period | None) -> Groups | None:
         if by is None:
@@ -94,24 +101,21 @@ class Batch:
         given = [name for name in ("weight", "count") if self._given[name] is not None]
         if self._table is not None and given:
             raise InputError("A Table already has its options. Give them when you make it.")
-        if self.are_baskets and (self.groups or any(self._given[name] for name in ("target", "weight", "count"))):
-            raise InputError("Baskets have only items, so they take no target, weight, count or column to split by.")
         if self._given["target"] and self.outcome.target is None and not self.outcome.classes:
             raise InputError("These rules have THENs on several columns, so they take no target.")
         if self.positive is not None and not self.outcome.classes:
             raise InputError("'positive' names a class, and these rules are not about classes.")
 
     def _find_columns(self, table: Table) -> None:
-        names = [*table.frame.columns, *table.inputs]
-        if self.are_baskets:
-            names = list(self._rows.columns)
+        names = dict.fromkeys(table.names)
+        if table.baskets is not None:  # an item that no basket holds is never held, and a column may be absent
+            items = [name for name, reading in self._then_readings.items() if reading.kind == "boolean"]
+            if table.baskets.details.columns.empty and self.outcome.is_about_an_item:
+                items.append(str(self.outcome.target))
+            names |= dict.fromkeys([*table.baskets.details.columns, *items])
         if self.groups is not None:
             self.groups.column = _required(names, "by", self.groups.column)
-        trained = self._rule_sets[0].reading.options
-        usual = {"target": (self._table and self._table.target) or self.outcome.target}
-        if self._table is None:
-            usual |= {"weight": trained.weight, "count": trained.count}
-        for option, name in usual.items():
+        for option, name in self._usual_columns().items():
             if self._given[option]:
                 self.columns[option] = _required(names, option, str(self._given[option]))
             elif self._given[option] is None and name is not None:  # an empty name means none
@@ -133,9 +137,16 @@ class Batch:
                 f"Training rows were weighted by {name!r}, which these rows lack. That alone may move shares and rates."
             )
 
+    def cells(self, piece: Piece) -> pd.DataFrame:
+        """The input's cells, to write beside a piece's rows. Of baskets, what is known of each beside its items."""
+        table = piece.tables[0]
+        return table.frame if table.baskets is None else table.baskets.details
+
     def _piece(self, table: Table, earlier_rows: int) -> Piece:
         weights, squares = self._weights(table, earlier_rows)
-        columns = {name: self._column(table, name, reading) for name, reading in self._then_readings.items()}
+        others = {name: each for name, each in self._then_readings.items() if self._rows.columns.get(name) != each}
+        reread = self._rows.reread(table, others) if others else table
+        columns = {name: (reread if name in others else table).column(name) for name in self._then_readings}
         labels = np.full(len(table), UNLABELLED)
         numbers = np.full(len(table), np.nan) if self.outcome.is_number else None
         if "target" in self.columns:
@@ -205,5 +216,5 @@ class Batch:
 
 def _required(names: Collection[str], option: str, name: str) -> str:
     if (spelled := spelled_as_in(names, name)) not in names:
-        raise InputError(f"{option}: the table has no column {name!r}.{did_you_mean(name, dict.fromkeys(names))}")
+        raise InputError(f"{option}: the table has no column {name!r}.{did_you_mean(name, names)}")
     return spelled

@@ -137,6 +137,9 @@ def _bands(card: Scorecard, piece: Piece, scores: Array, edges: tuple[float, ...
 def _odd_cells(rules: RuleSet, piece: Piece) -> pd.DataFrame:
     sums = []
     for name, reading in rules.tested.items():
+        if reading.item and piece.tables[0].baskets is not None:  # held or not, and never blank
+            sums.append([0.0] * 4)
+            continue
         column = piece.tables[0].column(name)
         kinds = column.missing, unfamiliar_cells(column, reading) & ~column.missing
         sums.append([weights[cells].sum() for cells in kinds for weights in (piece.weights, piece.squares)])

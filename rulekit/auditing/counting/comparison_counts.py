@@ -82,5 +82,6 @@ def _unfamiliar(rule_sets: list[RuleSet], piece: Piece) -> pd.DataFrame:
         (side, name, piece.weights[unfamiliar_cells(table.column(name), reading)].sum())
         for side, rules, table in zip(SIDES, rule_sets, piece.tables, strict=True)
         for name, reading in rules.tested.items()
+        if not reading.item
     ]
     return pd.DataFrame(lines, columns=["side", "column", "rows"]).set_index(["side", "column"])

@@ -63,7 +63,7 @@ def column_table(before: Baseline | None, now: Present, drift: Sequence[Change])
     remembered = rules.training.conditions if rules.training else ()
     blanks = {each.column: each.rows / before.rows for each in remembered if before and each.op == "is missing"}
     had_none = np.array([reading.had_missing is False for reading in rules.tested.values()], bool)
-    can_tell = [each.values is not None or each.span is not None for each in rules.tested.values()] | had_none
+    can_tell = had_none | np.array([(each.values or each.span) is not None for each in rules.tested.values()], bool)
     unfamiliar = (cells["strange"] + cells["blank"] * had_none).where(can_tell).to_numpy()
     names = pd.Index(list(rules.tested), name="column", dtype=object)
     table = {

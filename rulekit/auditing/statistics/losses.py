@@ -10,7 +10,6 @@ from rulekit.auditing.statistics.samples import ratio
 from rulekit.auditing.statistics.scores import class_scores
 from rulekit.model.rulesets import Model
 
-_LOST = ("accuracy", "auc", "recall")
 _TRACE = 1e-12  # of all rows: what rounding may leave of a level whose rows have all moved
 
 
@@ -34,7 +33,7 @@ def _of_classes(model: Model, now: Present, positive: int | None) -> pd.DataFram
     without = now.counts.without.reset_index()
     predicted, instead = (predictions_at(model, without[name].to_numpy()) for name in ("level", "spare"))
     affected = np.bincount(without["rule"], without["rows"] * (predicted != instead), len(model))
-    names = [name for name in _LOST if name != "recall" or positive is not None]
+    names = ["accuracy", "auc"] if positive is None else ["accuracy", "auc", "recall", "precision"]
     lost = np.full((len(model), len(names)), np.nan)
     if now.labelled:
         levels = now.labelled_levels[["level", "label", "rows"]]

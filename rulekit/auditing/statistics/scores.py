@@ -117,7 +117,7 @@ def with_intervals(scores: dict[str, Score], rows: Array, squares: Array | pd.Da
             sums = [weights @ cells for cells in score.parts for weights in (rows, squares)]
             low, high = proportion(*sums).interval()
         else:
-            half = Z * standard_error(score.influence, squares)
+            half = Z * standard_error(score.influence, squares) or np.nan  # rows that all agree tell no spread
             low, high = np.clip([score.value - half, score.value + half], *_RANGES.get(name, (0, np.inf)))
         table[name] = {"value": score.value, "low": float(low), "high": float(high)}
     return pd.DataFrame(table).T.rename_axis("score")

@@ -32,7 +32,12 @@ _SLIGHT_STABILITY_INDEX = 0.1  # the usual bar in credit scoring
 
 def audit_document(figures: AuditFigures, rules: RuleSet, setting: Setting, notes: Sequence[str]) -> Document:
     about = f" for {setting.target}" if setting.target else ""
-    lead = [_verdict(figures, setting), *_score(figures, rules, setting), *_idle(figures, rules), *_stability(figures)]
+    lead = [
+        _verdict(figures, setting),
+        *_score(figures, rules, setting),
+        *_idle(figures, rules),
+        *_stability(figures, rules),
+    ]
     sections = [
         *_drift(figures, setting),
         *rule_sections.sections(figures, rules, setting),
@@ -85,11 +90,12 @@ def drift_summary(drift: Sequence[Change]) -> str:
     columns = [repr(change.column) for change in drift if change.column is not None]
     parts = [f"the {'column' if len(columns) == 1 else 'columns'} {listed(columns)}"] if columns else []
     for kind in ("rate", "mean", "share"):
-        lines = sorted((str(change.rule) for change in drift if change.kind == kind), key=lambda name: name.zfill(9))
-        if len(lines) == 1:
-            parts.append(f"the {kind} of {line_name(lines[0])}")
-        elif lines:
-            parts.append(f"the {kind}s of rules {listed([name.replace('default', 'the default') for name in lines])}")
+        lines = [change.rule for change in drift if change.kind == kind]
+        numbers = sorted(line for line in lines if isinstance(line, int))
+        names = [f"{'rule' if len(numbers) == 1 else 'rules'} {listed(numbers)}"] if numbers else []
+        names += ["the default"] if "default" in lines else []
+        if lines:
+            parts.append(f"the {kind}{'' if len(lines) == 1 else 's'} of {', and of '.join(names)}")
     kinds = {change.kind for change in drift}
     whole = {"outcome": "the outcome overall", "stability": "the stability index"}
     return "; ".join([*parts, *(words for kind, words in whole.items() if kind in kinds)])
@@ -111,7 +117,8 @@ def _score(figures: AuditFigures, rules: RuleSet, setting: Setting) -> Iterator[
         return
     words, score = SCORES[name], figures.scores.loc[name].to_dict()
     label, form = words.title, words.format
-    text = f"{label} is {form(score['value'])}, with a 95% interval of {form(score['low'])} to {form(score['high'])}."
+    interval = f", with a 95% interval of {form(score['low'])} to {form(score['high'])}"
+    text = f"{label} is {form(score['value'])}{'' if np.isnan(score['low']) else interval}."
     if not np.isnan(score["training"]):
         text += f" It was {form(score['training'])} on the training rows, which tend to flatter the rules."
     yield text
@@ -135,14 +142,11 @@ def _idle(figures: AuditFigures, rules: RuleSet) -> Iterator[str]:
         yield " ".join(sentences)
 
 
-def _stability(figures: AuditFigures) -> Iterator[str]:
+def _stability(figures: AuditFigures, rules: RuleSet) -> Iterator[str]:
     if np.isnan(figures.stability_index):
         return
-    over = "the rules"
-    if len(figures.bands):
-        over = "bands of scores"
-    elif "default" not in figures.rules.index:
-        over = "a rule and the rest, for the rule that has moved most"
+    over = {"first": "the rules", "any": "flagged and not flagged"}.get(str(rules.decides))
+    over = over or ("bands of scores" if len(figures.bands) else "the rule that has moved most and the rest")
     yield (
         f"The stability index is {figures.stability_index:.3f}. It says how differently from training the rows spread "
         f"over {over}: under {_SLIGHT_STABILITY_INDEX} is slight, and over {LARGE_STABILITY_INDEX} is large."

@@ -115,7 +115,7 @@ def groups(figures: AuditFigures, rules: RuleSet, setting: Setting) -> Iterator[
         "Covered": "Covered is the share of the group's rows that some rule covers.",
         "Positive rate": f"The positive rate is the share of the group's rows that are predicted {positive}.",
         "Actual rate": f"The actual rate is the share of its labelled rows that have {positive}.",
-        "Stability index": "The stability index sets the group against all the training rows.",
+        "Stability index": "The stability index sets the group against all training rows. Few rows inflate it.",
     }
     words = [meaning for name, meaning in meanings.items() if any(columns[name])]
     if figures.positive is None and isinstance(rules, Model) and rules.classes:

@@ -64,13 +64,13 @@ def _difference(figures: ComparisonFigures, name: str) -> Iterator[str]:
     difference, low, high = (signed(words.format)(score[key]) for key in ("difference", "low", "high"))
     verdict = comparison_sections.verdict(name, score)
     unit = " points" if words.format is share else ""
-    ending = f"the new rules are {verdict}" if verdict else "these rows do not show that either is better"
+    ending = f", so the new rules are {verdict}" if verdict else ", so these rows do not show that either is better"
     if score["low"] == score["high"] == 0:
         yield f"{words.title} stays at {words.format(score['old'])}."
         return
     yield (
         f"{words.title} goes from {words.format(score['old'])} to {words.format(score['new'])}. The difference is "
-        f"{difference}{unit}, with a 95% interval of {low} to {high}, so {ending}."
+        f"{difference}{unit}, with a 95% interval of {low} to {high}{ending if words.better else ''}."
     )
 
 
@@ -89,5 +89,5 @@ def _edits(figures: ComparisonFigures) -> str:
     counts = table["edit"][is_rule].value_counts()
     parts = [f"{counts[edit]:,} {edit}" for edit in ("added", "dropped", "changed", "moved", "kept") if edit in counts]
     text = f"Rules: {listed(parts)}." if parts else "Neither has any rule."
-    settings = list(names[~is_rule & (table["edit"] == "changed")])
+    settings = list(names[~is_rule & (names != "heading") & (table["edit"] == "changed")])
     return f"{text} The {listed(settings)} changed too." if settings else text

@@ -57,17 +57,17 @@ def verdict(name: str, score: Mapping[Any, float]) -> str | None:
 
 def _edits(table: pd.DataFrame, is_whole: bool) -> Section:
     """A model is shown whole, so that each number in the later tables can be looked up."""
-    some = table if is_whole else table[table["edit"] != "kept"]
+    edited = table if is_whole else table[table["edit"] != "kept"]
+    some = edited if is_whole else edited.groupby("edit").head(MOST_LINES // 2)
     rows: list[list[Any]] = []
-    for line in records_of(some if is_whole else some.head(MOST_LINES)):
+    for line in records_of(some):
         old, new = (None if line[key] is None else str(line[key]) for key in ("old_rule", "new_rule"))
         if line["edit"] == "changed":
             rows += [["was", old, None, line["old_text"]], ["is now", None, new, line["new_text"]]]
         else:
             rows.append([line["edit"], old, new, line["new_text"] or line["old_text"]])
     columns = dict(zip(["Edit", "Old", "New", "Text"], zip(*rows, strict=True), strict=True))
-    left_out = [] if is_whole else cut_short(min(len(some), MOST_LINES), len(some), "in the new order")
-    return Section("The rules", [grid(columns), *left_out])
+    return Section("The rules", [grid(columns), *cut_short(len(some), len(edited), "the first of each kind of edit")])
 
 
 def _moves(title: str, table: pd.DataFrame, meaning: str) -> Section:

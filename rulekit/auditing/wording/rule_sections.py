@@ -9,7 +9,9 @@ import pandas as pd
 from rulekit.auditing.statistics.audit_figures import AuditFigures
 from rulekit.auditing.wording.words import (
     MOST_LINES,
+    SCORES,
     TERMS,
+    Format,
     Setting,
     cut_short,
     grid,
@@ -19,7 +21,6 @@ from rulekit.auditing.wording.words import (
     shown,
     signed,
     terms_of_scores,
-    three_places,
     with_interval,
 )
 from rulekit.host.overview.fit import amount
@@ -104,7 +105,7 @@ def _outcomes(lines: _Lines, rules: RuleSet, setting: Setting, kind: str) -> Sec
 
 
 def _losses(lines: _Lines, rules: RuleSet, positive: str) -> Section:
-    def change(name: str, form: Any, sign: int = -1) -> list[str | None]:
+    def change(name: str, form: Format, sign: int = -1) -> list[str | None]:
         return [shown(sign * line.get(name, np.nan), signed(form)) for line in lines]
 
     is_model = isinstance(rules, Model)
@@ -112,16 +113,16 @@ def _losses(lines: _Lines, rules: RuleSet, positive: str) -> Section:
         "Rule": _names(lines),
         "Predictions changed" if is_model else "Rows lost": [line["rows_affected"] for line in lines],
         "Right rows lost": [None if pd.isna(rows := line.get("right_rows_lost")) else rows for line in lines],
-        "Accuracy, points": change("accuracy_lost", share),
-        "Recall, points": change("recall_lost", share),
-        "AUC": change("auc_lost", three_places),
-        "R²": change("r2_lost", three_places),
-        "Mean error": change("mean_absolute_error_added", amount, sign=1),
     }
+    scores = ["recall", "precision"] if rules.decides == "any" else ["accuracy", "recall", "auc", "r2"]
+    lost = [name for name in scores if any(change(f"{name}_lost", share))]
+    for name in lost:
+        words = SCORES[name]
+        columns[words.title + (", points" if words.format is share else "")] = change(f"{name}_lost", words.format)
+    columns["Mean error"] = change("mean_absolute_error_added", amount, sign=1)
     meaning = "What would change on these rows if that one rule were deleted, and the others left as they are."
     if not is_model:
         meaning = "The rows that no other rule with the same THEN covers."
-    lost = [name for name in ("accuracy", "recall", "auc", "r2") if pd.notna(lines[0].get(f"{name}_lost"))]
     return Section("Without each rule", [grid(columns), Paragraph(meaning)], terms=terms_of_scores(lost, positive))
 
 

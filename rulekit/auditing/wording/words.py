@@ -82,9 +82,7 @@ SCORES = {
     "mean_absolute_error": ScoreWords("mean error", amount, "how far off a prediction is on average", -1),
     "root_mean_squared_error": ScoreWords("root mean squared error", amount, "the same, stressing large errors", -1),
     "covered": ScoreWords("covered", share, "the share of rows that some rule covers", 0),
-    "borne_out": ScoreWords(
-        "borne out", share, "the share of rows that bear out the THEN of some rule that covers them"
-    ),
+    "borne_out": ScoreWords("hit rate", share, "the share of rows that some rule covers and is right about", 0),
 }
 
 
