@@ -1,6 +1,6 @@
 """What rules remember of their training rows, beside each rule's counts, so that an audit can tell what has changed."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
 import pydantic
 from pydantic import Field
@@ -50,3 +50,9 @@ class Training(pydantic.BaseModel):
     score_rows: tuple[tuple[int, _Rows, _Rows], ...] = Field(
         (), description="For a scorecard of classes: each score, with its rows of either class."
     )
+
+    @pydantic.model_validator(mode="after")
+    def _bands_fit_their_edges(self) -> Self:
+        if len(self.band_rows) != len(self.band_edges) + 1 and (self.band_rows or self.band_edges):
+            raise ValueError('needs one more of "band_rows" than of "band_edges"')
+        return self
