@@ -11,6 +11,7 @@ import pandas as pd
 from rulekit.auditing.batch.groups import MOST_GROUPS, Groups, Period
 from rulekit.auditing.batch.outcome import UNLABELLED, Outcome
 from rulekit.auditing.batch.piece import Piece
+from rulekit.auditing.batch.weights import row_weights
 from rulekit.errors import InputError, did_you_mean, plural
 from rulekit.logs import progress_log
 from rulekit.model.new_rows import NewRows, Rows, tested_columns
@@ -143,7 +144,9 @@ class Batch:
         return table.frame if table.baskets is None else table.baskets.details
 
     def _piece(self, table: Table, earlier_rows: int) -> Piece:
-        weights, squares = self._weights(table, earlier_rows)
+        named = {option: name for option, name in self.columns.items() if option != "target"}
+        amounts = {option: self._column(table, name, ColumnReading(kind="number")) for option, name in named.items()}
+        weights, squares = row_weights(table, amounts, earlier_rows)
         others = {name: each for name, each in self._then_readings.items() if self._rows.columns.get(name) != each}
         reread = self._rows.reread(table, others) if others else table
         columns = {name: (reread if name in others else table).column(name) for name in self._then_readings}
@@ -188,30 +191,6 @@ class Batch:
             if groups.reading is None:
                 return groups.of(as_text)
         return groups.of(self._column(table, groups.column, groups.reading))
-
-    def _weights(self, table: Table, earlier_rows: int) -> tuple[Array, Array]:
-        """Weight times count, and squared weight times count. If no row has a weight, they are one array."""
-        if self._table is not None:
-            weights = np.ones(len(table)) if table.weights is None else table.weights
-            return weights, weights**2 / (1 if table.counts is None else table.counts)
-        counts = self._amounts(table, "count", earlier_rows)
-        if "weight" not in self.columns:
-            return counts, counts
-        importance = self._amounts(table, "weight", earlier_rows)
-        return counts * importance, counts * importance**2
-
-    def _amounts(self, table: Table, option: str, earlier_rows: int) -> Array:
-        if option not in self.columns:
-            return np.ones(len(table))
-        name = self.columns[option]
-        amounts = self._column(table, name, ColumnReading(kind="number")).data
-        good = np.isfinite(amounts) & (amounts >= 0) & ((amounts == np.floor(amounts)) | (option == "weight"))
-        if not good.all():
-            raise InputError(
-                f"The {option} column {name!r} must hold {'numbers' if option == 'weight' else 'whole numbers'} of 0 "
-                f"or more; data row {earlier_rows + int(good.argmin()) + 1} does not."
-            )
-        return amounts
 
 
 def _required(names: Collection[str], option: str, name: str) -> str:

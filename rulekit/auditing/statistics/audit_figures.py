@@ -11,7 +11,8 @@ from rulekit.auditing.counting.audit_counts import AuditCounts
 from rulekit.auditing.counting.levels import predictions_at
 from rulekit.auditing.statistics import audit_tables
 from rulekit.auditing.statistics.baseline import baseline_of, training_scores
-from rulekit.auditing.statistics.drift import Change, find_drift, stability
+from rulekit.auditing.statistics.changes import Change
+from rulekit.auditing.statistics.drift import find_drift, stability
 from rulekit.auditing.statistics.positive import positive_class
 from rulekit.auditing.statistics.present import Present
 from rulekit.model.rulesets import Model, RuleSet

@@ -10,7 +10,8 @@ from rulekit.auditing.counting.levels import predictions_at
 from rulekit.auditing.counting.lines import line_count, subjects
 from rulekit.auditing.counting.tallies import over
 from rulekit.auditing.statistics.baseline import Baseline
-from rulekit.auditing.statistics.drift import Change, line_names, stability
+from rulekit.auditing.statistics.changes import Change
+from rulekit.auditing.statistics.drift import line_names, stability
 from rulekit.auditing.statistics.losses import losses_without
 from rulekit.auditing.statistics.present import Present
 from rulekit.auditing.statistics.samples import Sample, ratio

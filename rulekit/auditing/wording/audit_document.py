@@ -6,7 +6,7 @@ import numpy as np
 
 from rulekit.auditing.statistics.audit_figures import AuditFigures
 from rulekit.auditing.statistics.chance import LARGE_STABILITY_INDEX
-from rulekit.auditing.statistics.drift import Change
+from rulekit.auditing.statistics.changes import Change
 from rulekit.auditing.wording import audit_sections, rule_sections
 from rulekit.auditing.wording.records import plain
 from rulekit.auditing.wording.words import (

@@ -6,7 +6,7 @@ import pandas as pd
 
 from rulekit.auditing.batch.reader import Batch
 from rulekit.auditing.counting.levels import score_step
-from rulekit.auditing.statistics.drift import LARGE_SHARE_OF_CELLS
+from rulekit.auditing.statistics.column_drift import LARGE_SHARE_OF_CELLS
 from rulekit.auditing.wording.words import share
 from rulekit.errors import InputError, did_you_mean, plural
 from rulekit.model.rulesets import Model, RuleSet

@@ -1,0 +1,35 @@
+"""How much each row of a piece counts. Rows that weigh nothing stay, so that every row keeps its number."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from rulekit.errors import InputError
+from rulekit.table.column import Column
+from rulekit.table.table import Table
+from rulekit.values import Array
+
+
+def row_weights(table: Table, columns: Mapping[str, Column], earlier_rows: int) -> tuple[Array, Array]:
+    """Weight times count, and squared weight times count. If no row has a weight, they are one array.
+
+    They are the table's own, or else from `columns`, which may have a `weight` and a `count`.
+    """
+    if table.weights is not None:
+        return table.weights, table.weights**2 / (1 if table.counts is None else table.counts)
+    amounts = {option: _checked(option, column, earlier_rows) for option, column in columns.items()}
+    counts = amounts.get("count", np.ones(len(table)))
+    if "weight" not in amounts:
+        return counts, counts
+    return counts * amounts["weight"], counts * amounts["weight"] ** 2
+
+
+def _checked(option: str, column: Column, earlier_rows: int) -> Array:
+    amounts = column.data
+    good = np.isfinite(amounts) & (amounts >= 0) & ((amounts == np.floor(amounts)) | (option == "weight"))
+    if not good.all():
+        raise InputError(
+            f"The {option} column {column.name!r} must hold {'numbers' if option == 'weight' else 'whole numbers'} "
+            f"of 0 or more; data row {earlier_rows + int(good.argmin()) + 1} does not."
+        )
+    return amounts
