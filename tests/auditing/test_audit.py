@@ -213,6 +213,8 @@ def test_association_rules_on_baskets_and_on_a_table(tmp_path):
             fits = [set(basket) for basket in baskets if {each.column for each in rule.conditions} <= set(basket)]
             right = [{each.column for each in rule.then} <= basket for basket in fits]
             assert (line[f"{prefix}rows"], line[f"{prefix}rate"]) == pytest.approx((len(fits), np.mean(right)))
+    as_columns = pd.DataFrame({item: [item in basket for basket in new] for item in ["any", *"abcd"]})
+    pd.testing.assert_frame_equal(rulekit.audit(rules, as_columns).rules, table)
     shifted = rulekit.audit(rules, [[item for item in basket if item != "b"] for basket in new])
     assert shifted.drift[0].column == "b" and "The item 'b'" in str(shifted)
 

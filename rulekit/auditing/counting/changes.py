@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rulekit.auditing.batch.piece import Piece
-from rulekit.auditing.counting.levels import by_then, class_places, levels_of, predictions_at
+from rulekit.auditing.counting.levels import by_then, class_places, first_two, levels_of, predictions_at
 from rulekit.model.rulesets import Model, RuleSet
 from rulekit.model.scorecards import Scorecard
 from rulekit.rules.condition import Condition
@@ -101,7 +101,7 @@ def _first(rules: RuleSet, part: tuple[Array, RuleSet] | None, table: Table) -> 
     if part is None:
         return np.full(len(table), len(rules))
     positions, some = part
-    return np.asarray(np.append(positions, len(rules))[table.coverage(some).first()])
+    return np.asarray(np.append(positions, len(rules))[first_two(some, table)[0]])
 
 
 def _pushing_most(card: Scorecard, other: Model, table: Table, rows: Array, ways: Array) -> Array:

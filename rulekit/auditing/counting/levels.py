@@ -52,6 +52,14 @@ def first_two(rules: RuleSet, table: Table) -> tuple[Array, Array]:
     """For each row, the positions of the first and the second rule that cover it, or `len(rules)`."""
     nobody = len(rules)
     first, second = np.full((2, len(table)), nobody)
+    if table.baskets is not None:  # where few rules cover a row, lists of them are far quicker than bitsets
+        coverage = table.coverage(rules)
+        for rows in coverage.stretches():
+            by_row = coverage.row_lists(rows).tocsc().sorted_indices()
+            for rank, positions in enumerate((first[rows], second[rows])):
+                has_one = np.diff(by_row.indptr) > rank
+                positions[has_one] = by_row.indices[by_row.indptr[:-1][has_one] + rank]
+        return first, second
     for some, rows, bits in table.coverage(rules).blocks():
         firsts, seconds = first[rows], second[rows]
         by_none, by_one = pack_bits(firsts == nobody), pack_bits((firsts < nobody) & (seconds == nobody))

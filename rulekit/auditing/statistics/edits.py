@@ -3,14 +3,13 @@
 import collections
 import difflib
 import itertools
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 import pandas as pd
 
 from rulekit.auditing.statistics.audit_tables import line_texts
 from rulekit.model.rulesets import Model, RuleSet
-from rulekit.rules.condition import Condition
 from rulekit.values import value_text
 
 _Test = tuple[str, str, tuple[str, ...], bool]
@@ -52,10 +51,12 @@ def edits(old: RuleSet, new: RuleSet) -> pd.DataFrame:
 
 
 def _lines(rules: RuleSet) -> list[_Line]:
-    def tests(conditions: Iterable[Condition]) -> frozenset[_Test]:
-        return frozenset((c.column, c.op, tuple(map(value_text, c.values)), c.or_missing) for c in conditions)
-
-    lines = [_Line(tests(rule.conditions), tests(rule.then), tests(rule.then)) for rule in rules]
+    known = [(c.column, c.op, tuple(map(value_text, c.values)), c.or_missing) for c in rules.vocabulary]
+    ifs, thens = (
+        [frozenset(known[index] for index in ids if index >= 0) for ids in side.tolist()]
+        for side in (rules.if_ids, rules.then_ids)
+    )
+    lines = [_Line(tests, then, then) for tests, then in zip(ifs, thens, strict=True)]
     if not isinstance(rules, Model):
         return lines
     leans = bool(rules.classes)  # a number's THEN is a side of a mean, which differs from model to model

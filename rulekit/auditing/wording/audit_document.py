@@ -66,7 +66,7 @@ def audit_document(figures: AuditFigures, rules: RuleSet, setting: Setting, note
 def in_words(change: Change, setting: Setting) -> str:
     form = amount if change.kind == "mean" or (change.kind == "outcome" and change.label is None) else share
     now, against = form(change.now), f"against {form(change.training)} in training"
-    column, line = f"The {'item' if setting.are_baskets else 'column'} {change.column!r}", line_name(change.rule)
+    column, line = f"The {setting.column} {change.column!r}", line_name(change.rule)
     overall = (
         f"the mean of {setting.target} is"
         if change.label is None
@@ -85,10 +85,10 @@ def in_words(change: Change, setting: Setting) -> str:
     }[change.kind]
 
 
-def drift_summary(drift: Sequence[Change]) -> str:
+def _summary(drift: Sequence[Change], setting: Setting) -> str:
     """What has drifted, by name."""
     columns = [repr(change.column) for change in drift if change.column is not None]
-    parts = [f"the {'column' if len(columns) == 1 else 'columns'} {listed(columns)}"] if columns else []
+    parts = [f"the {setting.column}{'' if len(columns) == 1 else 's'} {listed(columns)}"] if columns else []
     for kind in ("rate", "mean", "share"):
         lines = [change.rule for change in drift if change.kind == kind]
         numbers = sorted(line for line in lines if isinstance(line, int))
@@ -105,7 +105,7 @@ def _verdict(figures: AuditFigures, setting: Setting) -> str:
     if figures.drifted is None:
         return "These rules hold no training figures, so this shows how they do now, and cannot tell drift."
     if figures.drift:
-        return f"Drift, both large and beyond chance, in {drift_summary(figures.drift)}."
+        return f"Drift, both large and beyond chance, in {_summary(figures.drift, setting)}."
     unseen = "" if figures.rules["labelled_rows"].any() else " With no outcomes, only shares and columns were checked."
     trained = setting.rows(figures.training_rows)
     return f"No drift: no change from training, on {trained}, is both large and beyond chance.{unseen}"

@@ -37,6 +37,10 @@ class Setting(NamedTuple):
     def group_title(self) -> str:
         return f"By {self.period} of {self.by}" if self.period else f"By {self.by}"
 
+    @property
+    def column(self) -> str:
+        return "item" if self.are_baskets else "column"
+
     def rows(self, count: float) -> str:
         return plural(count, "basket" if self.are_baskets else "row")
 
