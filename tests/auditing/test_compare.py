@@ -105,7 +105,7 @@ def test_rules_are_told_apart_as_added_dropped_changed_and_moved():
 
 def test_in_a_scorecard_the_rule_responsible_is_one_that_differs():
     def card(cut, points):
-        rules = f"IF a = 1 THEN +20\nIF b > {cut} THEN +6\nIF c = 1 THEN {points}"
+        rules = f"IF a > {cut / 10} THEN +20\nIF b > {cut} THEN +6\nIF c = 1 THEN {points}"
         return rulekit.parse_rules(f"SCORE y = b AGAINST a\nBASE 25\n{rules}\nODDS 1 TO 1 AT 50, DOUBLED EVERY 5")
 
     frame = pd.DataFrame({"a": [1, 1, 1], "b": [6, 0, 9], "c": [0, 1, 0]})

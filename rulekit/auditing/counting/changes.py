@@ -1,11 +1,13 @@
 """The rows to which two sets of rules give different answers, and the pair of rules responsible for each."""
 
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from rulekit.auditing.batch.piece import Piece
 from rulekit.auditing.counting.levels import by_then, class_places, first_two, levels_of, predictions_at
+from rulekit.auditing.pairing import partners
 from rulekit.model.rulesets import Model, RuleSet
 from rulekit.model.scorecards import Scorecard
 from rulekit.rules.condition import Condition
@@ -65,7 +67,8 @@ def between_models(old: Model, new: Model, piece: Piece, classes: list[Value]) -
             is_higher = predictions[ours] > predictions[theirs]
             if model.classes:
                 is_higher = own[ours] == model.classes.index(model.positive)
-            responsible = _pushing_most(model, models[theirs], table, rows, np.where(is_higher[rows], 1, -1))
+            ways = np.where(is_higher[rows], 1, -1)
+            responsible = _pushing_most(_points_of_own(models, piece, rows, ours), ways, len(model))
         sides.append(Side(predictions[ours][rows], responsible))
     return ModelChanges(Changes(rows, sides[0], sides[1], piece.labels[rows]), levels, predictions)
 
@@ -104,18 +107,26 @@ def _first(rules: RuleSet, part: tuple[Array, RuleSet] | None, table: Table) -> 
     return np.asarray(np.append(positions, len(rules))[first_two(some, table)[0]])
 
 
-def _pushing_most(card: Scorecard, other: Model, table: Table, rows: Array, ways: Array) -> Array:
-    """For each of some rows, the rule that pushes its score furthest its way, up or down, from the other model's.
-
-    Points that the other scorecard gives for the same IF push nothing.
-    """
-    shared: dict[tuple[Condition, ...], float] = {}
+def _points_of_own(models: tuple[Model, Model], piece: Piece, rows: Array, side: int) -> Iterator[Array]:
+    """For each rule of one side's scorecard, the points that it gives these rows, less any that its partner in the
+    other scorecard gives them. Points that a row gets either way explain no change."""
+    card, other = models[side], models[1 - side]
+    assert isinstance(card, Scorecard)
+    matched, same_points = {}, np.zeros(0)
     if isinstance(other, Scorecard):
-        sign = 1 if other.positive == card.positive else -1
-        shared = {rule.conditions: sign * points for rule, points in zip(other, other.points.tolist(), strict=True)}
-    best, furthest = np.full(len(rows), len(card)), np.zeros(len(rows))
-    for position, (rule, covers) in enumerate(zip(card, table.coverage(card).matrix(), strict=True)):
-        push = covers[rows] * ways * (card.points[position] - shared.get(rule.conditions, 0))
-        best[push > furthest] = position
-        furthest = np.maximum(push, furthest)
+        pairs = partners(*models).items()
+        matched = dict(pairs) if side else {old: new for new, old in pairs}
+        same_points = other.points * (1 if other.positive == card.positive else -1)
+    ours, theirs = (piece.tables[each].coverage(models[each]).matrix()[:, rows] for each in (side, 1 - side))
+    for position, points in enumerate(card.points):
+        partner = matched.get(position)
+        yield ours[position] * (points if partner is None else points - same_points[partner] * theirs[partner])
+
+
+def _pushing_most(points_of_rules: Iterable[Array], ways: Array, nobody: int) -> Array:
+    """For each row, the rule that pushes its score furthest its way, which is 1 for up and -1 for down."""
+    best, furthest = np.full(len(ways), nobody), np.zeros(len(ways))
+    for position, points in enumerate(points_of_rules):
+        best[points * ways > furthest] = position
+        furthest = np.maximum(points * ways, furthest)
     return best

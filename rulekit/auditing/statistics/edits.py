@@ -1,36 +1,20 @@
 """Which rules were added, dropped, changed and moved. It takes no rows."""
 
-import collections
 import difflib
-import itertools
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import pandas as pd
 
+from rulekit.auditing.pairing import lines_of, partners
 from rulekit.auditing.statistics.audit_tables import line_texts
 from rulekit.model.rulesets import Model, RuleSet
-from rulekit.values import value_text
 
-_Test = tuple[str, str, tuple[str, ...], bool]
-"""A condition whose values are matched as cells are, so that a typed 2 is the "2" of a column of text."""
 _SETTINGS = {"ELSE": "default", "BASE": "base", "ODDS": "odds", "CUTOFF": "cutoff"}  # by the first word of their lines
-
-
-class _Line(NamedTuple):
-    tests: frozenset[_Test]
-    then: frozenset[_Test]
-    outcome: Hashable
-    """A model's points, rates or class. Otherwise THEN again."""
 
 
 def edits(old: RuleSet, new: RuleSet) -> pd.DataFrame:
     """A row for each rule of either, in the new order, and then for each default, base, odds or cutoff."""
-    olds, news = _lines(old), _lines(new)
-    likenesses = (
-        [_same, _same_if, _same_columns, _one_column_apart] if isinstance(old, Model) else [_same, _same_columns]
-    )
-    partner_of = _paired(olds, news, likenesses)
+    partner_of, olds, news = partners(old, new), lines_of(old), lines_of(new)
     in_order = set(partner_of.values())
     if old.ordered and new.ordered:
         order = [partner_of[place] for place in sorted(partner_of)]
@@ -42,69 +26,12 @@ def edits(old: RuleSet, new: RuleSet) -> pd.DataFrame:
         if (partner := partner_of.get(place)) is None:
             rows.append(("added", None, place + 1, None, new_texts[place]))
         else:
-            edit = "changed" if _same(line) != _same(olds[partner]) else "kept" if partner in in_order else "moved"
+            edit = "changed" if not line.is_same_as(olds[partner]) else "kept" if partner in in_order else "moved"
             rows.append((edit, partner + 1, place + 1, old_texts[partner], new_texts[place]))
     dropped = sorted(set(range(len(old))) - set(partner_of.values()))
     rows += [("dropped", place + 1, None, old_texts[place], None) for place in dropped]
     columns = ["edit", "old_rule", "new_rule", "old_text", "new_text"]
     return pd.DataFrame([*rows, *_settings(old, new)], columns=columns, dtype=object)
-
-
-def _lines(rules: RuleSet) -> list[_Line]:
-    known = [(c.column, c.op, tuple(map(value_text, c.values)), c.or_missing) for c in rules.vocabulary]
-    ifs, thens = (
-        [frozenset(known[index] for index in ids if index >= 0) for ids in side.tolist()]
-        for side in (rules.if_ids, rules.then_ids)
-    )
-    lines = [_Line(tests, then, then) for tests, then in zip(ifs, thens, strict=True)]
-    if not isinstance(rules, Model):
-        return lines
-    leans = bool(rules.classes)  # a number's THEN is a side of a mean, which differs from model to model
-    outcomes = zip(lines, rules.outcome_texts, strict=False)
-    return [_Line(line.tests, line.then if leans else frozenset(), outcome) for line, outcome in outcomes]
-
-
-def _paired(
-    olds: list[_Line], news: list[_Line], likenesses: Sequence[Callable[[_Line], list[Hashable]]]
-) -> dict[int, int]:
-    """The old partner of each new rule that has one. Two are partners if they share a key, the closest kind first."""
-    partner_of: dict[int, int] = {}
-    free = set(range(len(olds)))
-    for keys_of in likenesses:
-        waiting: dict[Hashable, list[int]] = collections.defaultdict(list)
-        for place in sorted(free):
-            for key in keys_of(olds[place]):
-                waiting[key].append(place)
-        for place in (place for place in range(len(news)) if place not in partner_of):
-            candidates = itertools.chain.from_iterable(waiting.get(key, ()) for key in keys_of(news[place]))
-            if (partner := next((each for each in candidates if each in free), None)) is not None:
-                partner_of[place] = partner
-                free.remove(partner)
-    return partner_of
-
-
-def _same(line: _Line) -> list[Hashable]:
-    return [(line.tests, line.outcome)]
-
-
-def _same_if(line: _Line) -> list[Hashable]:
-    return [line.tests]
-
-
-def _same_columns(line: _Line) -> list[Hashable]:
-    """Only thresholds differ, or the values in a set."""
-    return [(frozenset((column, _shape(op, values)) for column, op, values, _ in line.tests), line.then)]
-
-
-def _shape(op: str, values: tuple[str, ...]) -> Hashable:
-    return op[0] if op[0] in "<>" else op if op in ("in", "not in") else (op, values)
-
-
-def _one_column_apart(line: _Line) -> list[Hashable]:
-    """The test of one column was added, dropped or replaced, and something is left that both have."""
-    columns = sorted({test[0] for test in line.tests})
-    parts = [line.tests, *(frozenset(test for test in line.tests if test[0] != column) for column in columns)]
-    return [(part, line.then) for part in parts if part]
 
 
 def _settings(old: RuleSet, new: RuleSet) -> Iterator[tuple[object, ...]]:

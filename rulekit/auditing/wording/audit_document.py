@@ -121,7 +121,7 @@ def _score(figures: AuditFigures, rules: RuleSet, setting: Setting) -> Iterator[
     text = f"{label} is {form(score['value'])}{'' if np.isnan(score['low']) else interval}."
     if not np.isnan(score["training"]):
         text += f" It was {form(score['training'])} on the training rows, which tend to flatter the rules."
-    yield text
+    yield text if name == "accuracy" else f"{text} {label} means {words.meaning}."
 
 
 def _idle(figures: AuditFigures, rules: RuleSet) -> Iterator[str]:

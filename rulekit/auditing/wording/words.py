@@ -91,7 +91,7 @@ SCORES = {
 
 
 TERMS = {
-    "interval": Meaning("95% interval", "The range in which the true figure very probably lies, given so few rows."),
+    "interval": Meaning("95% interval", "The range in which the true figure very probably lies, given this many rows."),
     "drift": Meaning("Drift", "A change since training that is both large and too big to be put down to chance."),
     "dead": Meaning("Dead", "No row fits the rule."),
     "hidden": Meaning("Hidden", "Rows fit the rule, but other rules would deal with every one of them anyway."),
