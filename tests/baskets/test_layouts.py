@@ -45,6 +45,14 @@ def test_one_basket_a_line(tmp_path, separator, ending, any_block):
     assert contents(read_table(path)) == EXPECTED
 
 
+@pytest.mark.parametrize("title", ["Baskets of May\nShop 4, exported\n\n", "sep=,\n"])
+def test_a_title_is_no_basket(tmp_path, title):
+    text = written(tmp_path / "a.basket", BASKETS).read_text("utf-8").replace(" ", "\N{NO-BREAK SPACE}", 9)
+    (tmp_path / "a.basket").write_text(title + text, "utf-8")
+    table = read_table(tmp_path / "a.basket")
+    assert contents(table) == EXPECTED and "What stands above is skipped" in table.notes[0]
+
+
 def test_the_separator_is_not_one_that_stands_inside_names(tmp_path):
     baskets = shop(1, names=["milk 1,5%", "milk 3,5%", "eggs, large", "tea"])
     (tmp_path / "a.basket").write_text("\n".join(map(";".join, baskets)))

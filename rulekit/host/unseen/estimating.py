@@ -37,7 +37,8 @@ def estimate_of(
     sentences = [*_results(figures), *(figure.meaning for figure in figures)]
     if found and not isinstance(rules, AlertSet):  # whose recall says it
         sentences.append(_found_sentence(found, str(table.target)))
-    return Estimate(method.phrase, float(unseen["weight"].sum()), figures, found, [*sentences, method.sentence])
+    rows = float(unseen["weight"].sum())
+    return Estimate(method.phrase, method.sentence, rows, figures, found, [*sentences, method.sentence])
 
 
 def _figure(gauge: Gauge, measured: Measured, unseen: pd.DataFrame) -> EstimatedFigure:

@@ -35,6 +35,8 @@ class Estimate:
 
     method: str
     """A phrase, such as "3-fold cross-validation"."""
+    how: str
+    """The same, in a sentence or two."""
     rows: float
     """The unseen rows, by weight."""
     figures: Sequence[EstimatedFigure]

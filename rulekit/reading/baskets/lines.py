@@ -21,6 +21,8 @@ FindSeparator = Callable[[list[str]], str]
 SEPARATOR_LINES = 10_000
 """How far to look for a separator. A file that is sorted by size opens with many baskets of one item."""
 
+_MOST_TITLE_LINES = 5
+_FEWEST_LINES_FOR_A_TITLE = 20  # among fewer baskets, items need not recur
 _MARKS = ",;\t|"
 _COLUMN_NAME = re.compile(r"(items?|item\(s\)|products?|articles?|baskets?|column|col|v)[ _.]?\d*", re.IGNORECASE)
 
@@ -28,7 +30,11 @@ _COLUMN_NAME = re.compile(r"(items?|item\(s\)|products?|articles?|baskets?|colum
 def line_baskets(blocks: Iterable[Block], options: DataOptions, origin: Origin, cells: int | None) -> Iterator[Baskets]:
     """In pieces of about so many cells or, with None, in one. A line with no item is no basket."""
     sample, rest = peek(without_footer(blocks, options.footer), SAMPLE_LINES)
-    sample = [line for line in sample if "".join(line[1]).strip()]
+    if title := _title_lines([cells for _, cells in sample]):
+        origin.note(
+            f"The baskets in {origin.path} start below line {sample[title - 1][0]}. What stands above is skipped."
+        )
+    sample = [line for line in sample[title:] if _items(line[1])]
     if options.header is None and sample and _names_columns(sample):
         raise InputError(
             f"{origin.path}, line {sample[0][0]}: this looks like a header, and not like a basket. "
@@ -65,9 +71,24 @@ class _Piece:
         return dataclasses.replace(baskets, separator=separator)
 
 
+def _items(cells: list[str]) -> set[str]:
+    return {cell.strip() for cell in cells} - {""}
+
+
+def _title_lines(rows: list[list[str]]) -> int:
+    """A title stands above the only empty line, and names no item of the baskets below. Excel may write `sep=,`."""
+    if rows and re.fullmatch(r"sep=.?", "".join(rows[0])):
+        return 1
+    items = list(map(_items, rows))
+    gaps = [place for place in range(1, len(items) - 1) if items[place - 1] and not items[place] and any(items[place:])]
+    if len(gaps) != 1 or gaps[0] > _MOST_TITLE_LINES or len(items) < _FEWEST_LINES_FOR_A_TITLE:
+        return 0
+    return gaps[0] if set().union(*items[: gaps[0]]).isdisjoint(set().union(*items[gaps[0] :])) else 0
+
+
 def _names_columns(sample: list[Line]) -> bool:
     """Whether the first line is like `Item 1, Item 2`, and no basket below it holds such an item."""
-    first = {cell.strip() for cell in sample[0][1]} - {""}
+    first = _items(sample[0][1])
     if len(sample) < 2 or not all(map(_COLUMN_NAME.fullmatch, first)):
         return False
     return not any(_COLUMN_NAME.fullmatch(cell.strip()) for _, cells in sample[1:] for cell in cells)

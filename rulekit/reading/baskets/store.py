@@ -80,7 +80,8 @@ class Baskets:
 
 
 class Numbering(dict[Any, int]):
-    """Numbers the names of items or orders as they first appear. Padding, and how an accent is coded, do not matter.
+    """Numbers the names of items or orders as they first appear. Padding, and how a space or an accent is coded,
+    do not matter.
 
     A cell is cleaned only when it is first seen, so the usual one costs a single look-up.
     """
@@ -95,7 +96,7 @@ class Numbering(dict[Any, int]):
     def __missing__(self, cell: Any) -> int:
         if type(cell) is not str and _is_gap(cell):
             return BLANK
-        name = value_text(cell).strip()
+        name = value_text(cell).strip().replace("\N{NO-BREAK SPACE}", " ")
         number = self.get(name)
         if number is None:
             if len(self.names) == self._most:

@@ -1,5 +1,6 @@
 """What is worth a note, or a refusal, before baskets are mined."""
 
+import unicodedata
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -11,7 +12,6 @@ from rulekit.reading.baskets.store import Baskets
 from rulekit.reading.grid import MAX_COLUMNS, SAMPLE_LINES
 from rulekit.reading.options import DataOptions
 from rulekit.table.baskets.columns import MAX_DENSE_CELLS
-from rulekit.table.screening import case_twins
 from rulekit.values import value_text
 
 _FOR_COLUMNS = ("nominal", "order", "cuts", "bins")
@@ -45,8 +45,10 @@ def _likely_cause(options: DataOptions) -> str:
 
 
 def notes(items: Sequence[str]) -> Iterator[str]:
-    if len(set(map(str.casefold, items))) < len(items) and (pair := case_twins(items)):
-        yield f"The items {pair[0]!r} and {pair[1]!r} differ only in letter case. They count as two."
+    plain = [unicodedata.normalize("NFKC", item).casefold().rstrip(".") for item in items]
+    if len(set(plain)) < len(items):
+        first, second = pd.Series(items, plain).loc[pd.Series(plain).mode()[0]].iloc[:2]
+        yield f"The items {first!r} and {second!r} differ only in letter case or form. They count as two."
 
 
 def ask_if_baskets(frame: pd.DataFrame, inputs: Sequence[str], options: DataOptions) -> None:

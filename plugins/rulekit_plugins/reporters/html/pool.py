@@ -24,7 +24,7 @@ class Pool:
         if self.in_own_order:
             self.places = np.arange(min(len(final), limit))
         else:
-            self.places = _strongest(_known_counts(final, table), limit)
+            self.places = _strongest(table.coverage(final).counts(), limit)
         own = final.take(self.places)
         has_room = len(own) < limit and any(stage.kind == "selector" for stage in run.stages)
         self.rules = _with_candidates(own, run, limit) if has_room else own
@@ -41,15 +41,6 @@ def _is_ranked(rules: rulekit.RuleSet) -> bool:
     """Whether some stage has sorted them by a measure."""
     columns = (pd.Index(values) for values in rules.measures.values() if values.dtype.kind in "iuf")
     return any(each.is_monotonic_increasing != each.is_monotonic_decreasing for each in columns)
-
-
-def _known_counts(rules: rulekit.RuleSet, table: rulekit.Table) -> rulekit.Counts:
-    """A run's rules have been counted, so only their THENs remain to be, and those are far fewer."""
-    if table.numbers is not None:
-        return table.coverage(rules).counts()
-    firsts, kinds = rulekit.distinct_rows(rules.then_ids)
-    of_thens = table.coverage(rules.take(firsts)).counts()
-    return rulekit.Counts(rules.measures["covered"], rules.measures["correct"], of_thens.then[kinds], of_thens.total)
 
 
 def _strongest(counts: rulekit.Counts, limit: int) -> rulekit.Array:

@@ -49,7 +49,7 @@ def trust_in(run: rulekit.Run) -> Trust | None:
     else:
         sentences = _verdict(run, estimate)
         tiles = [_tile(figure, {each.label: each.value for each in training}) for figure in estimate.figures]
-        unseen = Meaning("Unseen rows", f"{_UNSEEN} {estimate.sentences[-1]}")  # the last sentence is its method
+        unseen = Meaning("Unseen rows", f"{_UNSEEN} {estimate.how}")
         terms, found, rows = [unseen, _TRAINING, _RANGE], estimate.found, "unseen rows"
     if not found:
         return Trust(sentences, tiles, None, terms)
