@@ -1,6 +1,6 @@
 """How often `audit` calls drift on batches from the training distribution, and how often it names a real change.
 
-Every table is generated. The allowance for optimism was tuned with `--tuning`, which has its own generators and seeds.
+Every table is generated. The tests were tuned on the generators of `--tuning`, and never on the default ones.
 """
 
 import argparse
@@ -87,6 +87,30 @@ def weighted(rng, rows):
     return frame.assign(w=np.where(x.c == "v2", 6, 1) * rng.uniform(0.5, 1.5, rows))
 
 
+def policies(rng, rows):
+    """Mostly codes and counts, with a rare class and a long-tailed cost."""
+    x = pd.DataFrame({f"c{i}": codes(rng, rows, 3 + 2 * i, 0.7) for i in range(6)})
+    x = x.assign(age=rng.integers(18, 80, rows), claims=rng.poisson(0.5, rows), km=rng.gamma(3, 4000, rows).round(-2))
+    signal = 1.3 * ((x.age < 27) & (x.c0 != "v0")) + 0.7 * x.claims + 0.9 * (x.c3 == "v2") + x.km / 20_000
+    return with_outcomes(rng, x, signal - 3.6, rng.lognormal(5 + signal / 3, 1))
+
+
+def sensors(rng, rows):
+    """Twenty-five columns with blanks, of which a few matter a little, and even classes."""
+    x = normal_columns(rng, rows, 25)
+    signal = np.sin(x.x0 / 6) + np.abs(x.x1 - 50) / 12 - 0.8 * ((x.x2 > 52) & (x.x3 > 48))
+    x = x.mask(rng.random(x.shape) < 0.04)
+    return with_outcomes(rng, x, signal - 0.5, 5 * signal + rng.laplace(0, 4, rows))
+
+
+def panel(rng, rows):
+    """Clear signal, and weights that are skewed and higher among the young."""
+    x = normal_columns(rng, rows, 7).assign(c=codes(rng, rows, 12, 0.85))
+    signal = 2.2 * ((x.x0 < 45) & (x.x1 > 45)) + (x.x2 - 50) / 9 + 1.0 * x.c.isin(["v0", "v5"])
+    frame = with_outcomes(rng, x, signal - 1.8, np.maximum(40 + 12 * signal + rng.normal(0, 20, rows), 0))
+    return frame.assign(w=rng.lognormal(0, 0.6, rows) * np.where(x.x0 < 45, 2, 1))
+
+
 def fitted(kind, frame):
     source, selector, target = KINDS[kind]
     options = {"weight": "w"} if "w" in frame else {}
@@ -117,8 +141,7 @@ def broken_columns(rules, batch, rng):
 def with_rate_halved(rules, batch, position, rng):
     """The batch with half of one rule's hits turned into misses or, for a number, its outcomes halved."""
     coverage = rulekit.Table(batch).coverage(rules)
-    rows = coverage.first() == position if rules.ordered else coverage.bits_on(slice(None))[position]
-    rows = rows if rules.ordered else rulekit.unpack_bits(rows, len(batch))
+    rows = coverage.first() == position if rules.ordered else coverage.matrix()[position]
     if rules.reading.options.target == "amount":
         return batch.assign(amount=batch["amount"].mask(rows, batch["amount"] / 2))
     hit = getattr(rules, "positive", None) or rules[position].label
@@ -147,10 +170,12 @@ def counted(flags):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tuning", action="store_true", help="use the generators and seeds that were tuned on")
-    parser.add_argument("--seeds", type=int, default=3, help="how many tables to draw from each generator")
+    parser.add_argument("--seeds", type=int, default=4, help="how many tables to draw from each generator")
     settings = parser.parse_args()
     logging.getLogger("rulekit").setLevel(logging.ERROR)
-    generators, first_seed = ([steps, slopes, faint], 0) if settings.tuning else ([messy, wide, weighted], 100)
+    generators, first_seed = [policies, sensors, panel], 200
+    if settings.tuning:
+        generators, first_seed = [steps, slopes, faint, messy, wide, weighted], 0
     alarms, changes = [], []
     for about, rules, generator, rng, large in trials(generators, range(first_seed, first_seed + settings.seeds)):
         for batch in [*(generator(rng, SMALL) for _ in range(SMALL_BATCHES)), large]:

@@ -11,7 +11,7 @@ from rulekit.values import Array
 
 FALSE_ALARMS_A_FAMILY = 0.01
 """The chance of a false alarm that each of the four families of tests shares out: columns, shares, rates, the whole."""
-OPTIMISM_A_CONDITION = 0.5
+OPTIMISM_A_CONDITION = 0.6
 """A rule was picked for looking good on its training rows, and each condition was a further chance to fit their noise.
 So each adds this much to the variance of its training figures. Tuned with examples/benchmarks/drift.py."""
 LARGE_ODDS_RATIO = 1.5
@@ -29,7 +29,10 @@ def beyond_chance(p_values: Array, tests: int) -> Array:
 
 
 def proportions_differ(before: Sample, now: Sample) -> Array:
-    """The p-value of a likelihood ratio test."""
+    """The p-value of a likelihood ratio test. Left alone it would overrate a few rows, such as no hit among 20, so
+    the new figure is first moved half a row towards the old one."""
+    half_row = ratio(0.5, now.evidence)
+    now = now._replace(value=now.value + np.clip(before.value - now.value, -half_row, half_row))
     pooled = ratio(before.value * before.evidence + now.value * now.evidence, before.evidence + now.evidence)
     pooled = pooled.clip(1e-15, 1 - 1e-15)
     nats = sum(

@@ -26,11 +26,17 @@ class Change(NamedTuple):
     """The class, where the overall outcome has drifted."""
 
 
-def discounted(before: Sample, now: Sample, row_weight_now: float, conditions: Array | float = 0) -> Sample:
-    """Training rows as the weaker evidence that they are: the rules were fitted to them, and wherever weights are
-    now more uneven than overall, they were probably so then."""
-    unevenness = np.fmax(ratio(now.weight, now.evidence) / row_weight_now, 1)
-    return before._replace(evidence=before.evidence / unevenness / (1 + chance.OPTIMISM_A_CONDITION * conditions))
+def discounted(before: Sample, now: Sample, row_weight: float, conditions: Array | float = 0) -> tuple[Sample, Sample]:
+    """Both sides as the weaker evidence that they may be. `row_weight` is that of all the new rows.
+
+    The rules were fitted to the training rows, and where weights are now heavier than overall, they probably were then.
+    Where they are lighter, a few heavy rows may be absent by luck, so that earns nothing.
+    """
+    heaviness = np.fmax(ratio(now.weight, now.evidence) / row_weight, 1)
+    return (
+        before._replace(evidence=before.evidence / heaviness / (1 + chance.OPTIMISM_A_CONDITION * conditions)),
+        now._replace(evidence=now.weight / row_weight / heaviness),
+    )
 
 
 def conditions_of_lines(rules: RuleSet) -> Array:

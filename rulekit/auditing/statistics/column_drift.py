@@ -36,7 +36,7 @@ def _odd_cells(before: Baseline, now: Present) -> Iterator[Change]:
     blanks = {each.column: each.rows for each in remembered if each.op == "is missing"}
     had = [blanks.get(name, 0 if each.had_missing is False else np.nan) for name, each in rules.tested.items()]
     old, new = before.share(np.array(had, float)), now.share(cells["blank"], cells["blank_squares"])
-    p_values = chance.proportions_differ(discounted(old, new, now.row_weight), new)
+    p_values = chance.proportions_differ(*discounted(old, new, now.row_weight))
     is_large = np.abs(new.value - old.value) >= np.clip((1 - old.value) / 2, chance.LEAST_MOVE, LARGE_SHARE_OF_CELLS)
     for place in np.flatnonzero(is_large & chance.beyond_chance(p_values, tests)):
         yield Change("blank", old.value[place], new.value[place], p_values[place], column=names[place])
@@ -45,7 +45,7 @@ def _odd_cells(before: Baseline, now: Present) -> Iterator[Change]:
     # as training had values that it saw once, and it cannot have had more of those than it had values.
     rare = np.array([_ENDS_OF_A_RANGE if each.values is None else len(each.values) for each in readings])
     old, new = before.share(rare * before.row_weight), now.share(cells["strange"], cells["strange_squares"])
-    p_values = chance.proportions_differ(discounted(old, new, now.row_weight), new)
+    p_values = chance.proportions_differ(*discounted(old, new, now.row_weight))
     for place in np.flatnonzero(
         (new.value - old.value >= LARGE_SHARE_OF_CELLS) & chance.beyond_chance(p_values, tests)
     ):
@@ -59,7 +59,7 @@ def _conditions(before: Baseline, now: Present) -> Iterator[Change]:
     remembered = {each.condition: each.rows for each in now.rules.training.conditions}
     old = before.share(np.array([remembered.get(condition, np.nan) for condition in conditions]))
     new = now.share(now.counts.conditions["rows"], now.counts.conditions["squares"])
-    p_values = chance.proportions_differ(discounted(old, new, now.row_weight, conditions=1), new)
+    p_values = chance.proportions_differ(*discounted(old, new, now.row_weight, conditions=1))
     is_large = chance.odds_moved(old.value, new.value, LARGE_ODDS_RATIO_OF_CELLS)
     moved = np.flatnonzero(is_large & chance.beyond_chance(p_values, _column_tests(now)))
     for place in moved[np.argsort(-np.abs(new.value - old.value)[moved], kind="stable")]:
@@ -79,7 +79,7 @@ def _suspects(before: Baseline, now: Present) -> Iterator[Change]:
     rules, covered = now.rules, now.counts.covered["rows"].to_numpy()
     old, new = before.covering, now.share(covered, covered * now.row_weight)
     p_values = chance.proportions_differ(
-        discounted(old, new, now.row_weight, conditions_of_lines(rules)[: len(rules)]), new
+        *discounted(old, new, now.row_weight, conditions_of_lines(rules)[: len(rules)])
     )
     moved = chance.odds_moved(old.value, new.value) & chance.beyond_chance(p_values, _column_tests(now) + len(rules))
     passed = dict(zip(watched_conditions(rules), now.counts.conditions["rows"], strict=True))

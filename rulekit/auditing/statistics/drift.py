@@ -39,13 +39,12 @@ def stability(before: Baseline, now: Present) -> float:
 
 def _shares(before: Baseline, now: Present) -> Iterator[Change]:
     old, new = before.shares, now.shares
-    p_values = chance.proportions_differ(discounted(old, new, now.row_weight, conditions_of_lines(now.rules)), new)
+    p_values = chance.proportions_differ(*discounted(old, new, now.row_weight, conditions_of_lines(now.rules)))
     yield from _of_lines("share", now.rules, old, new, p_values, chance.odds_moved(old.value, new.value))
 
 
 def _outcomes(before: Baseline, now: Present) -> Iterator[Change]:
-    new = now.outcomes
-    old = discounted(before.outcomes, new, now.row_weight, conditions_behind_outcomes(now.rules))
+    old, new = discounted(before.outcomes, now.outcomes, now.row_weight, conditions_behind_outcomes(now.rules))
     yield from _of_lines("mean" if now.outcome.is_number else "rate", now.rules, old, new, *_tested(old, new, now))
 
 
@@ -75,7 +74,7 @@ def _whole(before: Baseline, now: Present) -> Iterator[Change]:
         unknown = 0 if before.class_rows else np.nan
         old = before.share(np.array([before.class_rows.get(value_text(each), unknown) for each in now.outcome.classes]))
         new = now.class_shares
-    p_values, is_large = _tested(discounted(old, new, now.row_weight), new, now)
+    p_values, is_large = _tested(*discounted(old, new, now.row_weight), now)
     drifted = np.flatnonzero(is_large & chance.beyond_chance(p_values, tests))
     if len(labels) == 2 == len(drifted):  # one says it all
         drifted = drifted[[old.value.argmin()]]
