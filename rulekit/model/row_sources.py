@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from rulekit.errors import InputError, did_you_mean
+from rulekit.reading.baskets.files import basket_pieces
 from rulekit.reading.baskets.lines import separator_for_rules
 from rulekit.reading.baskets.objects import NOT_ROWS, as_baskets, is_lists, list_pieces
 from rulekit.reading.baskets.store import Baskets
@@ -45,7 +46,7 @@ class RowSource:
     def pieces(self) -> Iterator[pd.DataFrame | Baskets]:
         """There is at least one."""
         if isinstance(self._rows, DataFile):
-            yield from self._rows.baskets(self._separator) if self.are_baskets else self._rows.pieces()
+            yield from basket_pieces(self._rows, self._separator) if self.are_baskets else self._rows.pieces()
         elif isinstance(self._rows, pd.DataFrame | Baskets):
             yield self._rows
         else:
@@ -55,7 +56,7 @@ class RowSource:
         def file() -> DataFile:
             return DataFile(path, self.options, may_lack_header=trained.header is False)
 
-        if (self._are_items or trained.item) and not file().holds_baskets:
+        if (self._are_items or trained.item) and path.is_file() and not file().holds_baskets:  # a pipe is read once
             names: list[str] = []
             with contextlib.suppress(InputError):  # baskets are no table
                 names = file().names()

@@ -1,6 +1,5 @@
 """One data file, read whole for learning or in pieces for predicting."""
 
-import dataclasses
 import itertools
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
@@ -11,9 +10,8 @@ import pandas as pd
 
 from rulekit.errors import InputError, did_you_mean
 from rulekit.reading.arff import read_arff
-from rulekit.reading.baskets import orders, signs
-from rulekit.reading.baskets.lines import SEPARATOR_LINES, FindSeparator, basket_separator, line_baskets
-from rulekit.reading.baskets.store import Baskets
+from rulekit.reading.baskets import signs
+from rulekit.reading.baskets.lines import FindSeparator
 from rulekit.reading.blocks import Block, blocks_of, peek
 from rulekit.reading.compact import Gatherer, compact
 from rulekit.reading.delimited import delimited_blocks, first_lines, table_separator
@@ -51,16 +49,13 @@ class DataFile:
             hint = did_you_mean(path.name, near)
             raise InputError(f"There is no file {path}.{hint if hint.endswith('?') else ''}")
         self.path, self.options, self._may_lack_header = path, options, may_lack_header
-        self.format = options.format or ("basket" if _is_fimi(path, options) else format_by_suffix(path))
-        self._is_workbook = "excel" in (self.format, self.format == "basket" and format_by_suffix(path))
+        self.format = options.format or _usual_format(path, options)
+        self._is_workbook = (format_by_suffix(path) if self.format == "basket" else self.format) == "excel"
         self.origin = Origin(path, declares_text=self.format in ("parquet", "arff"))
         for option, formats in _FORMATS_OF_OPTION.items():
             is_set = bool(options.footer) if option == "footer" else getattr(options, option) is not None
             if is_set and ("excel" if self._is_workbook else self.format) not in formats:
                 raise InputError(f"{option!r} applies to {' and '.join(formats)} files, and {path} is {self.format}.")
-
-        if options.item is not None and self.format == "basket":
-            self.format = "csv"  # whatever its name, a file with columns is a table
 
     @property
     def holds_baskets(self) -> bool:
@@ -70,27 +65,24 @@ class DataFile:
         """The names of a table's columns."""
         if self.format == "parquet":
             return [str(name) for name in next(parquet_frames(self.path, 1)).columns]
-        return self._blocks()[0]
+        return self.blocks()[0]
 
     def pieces(self) -> Iterator[pd.DataFrame]:
         """A table's rows, a bounded number at a time and with cells unchanged. There is at least one piece."""
         if self.format == "parquet":
             yield from parquet_frames(self.path, _PARQUET_ROWS_A_PIECE)
             return
-        names, blocks = self._blocks()
+        names, blocks = self.blocks()
         for cells in _in_pieces(blocks, max(CELLS_A_PIECE // len(names), 1) * len(names)):
             grid = np.fromiter(cells, object, len(cells)).reshape(-1, len(names))
             yield pd.DataFrame(grid, columns=names, dtype=object, copy=False)
 
-    def whole(self, untouched: Collection[str] = ()) -> pd.DataFrame | Baskets:
-        """All rows. Columns of numbers are typed here, to save memory, but for the `untouched`."""
-        if self.holds_baskets:
-            (baskets,) = self.baskets(basket_separator, cells=None)
-            return self._with_typed_details(baskets)
+    def whole(self, untouched: Collection[str] = ()) -> pd.DataFrame:
+        """All of a table's rows. Columns of numbers are typed here, to save memory, but for the `untouched`."""
         if self.format == "parquet":
             (frame,) = parquet_frames(self.path, None)
             return frame
-        names, blocks = self._blocks(asks=not untouched)
+        names, blocks = self.blocks(asks=not untouched)
         columns = {name: Gatherer(all_text=self.format == "csv") for name in names}
         for block in blocks:
             for position, column in enumerate(columns.values()):
@@ -100,49 +92,13 @@ class DataFile:
         typed = {name: compact(name, columns[name], self.options, self.origin, name in untouched) for name in names}
         return pd.DataFrame(typed, copy=False)
 
-    def baskets(self, find_separator: FindSeparator, cells: int | None = CELLS_A_PIECE) -> Iterator[Baskets]:
-        """In pieces of about so many cells or, with None, in one. Order lines always come in one."""
-        if self.format == "basket":
-            yield from line_baskets(self._lines(find_separator, SEPARATOR_LINES), self.options, self.origin, cells)
-            return
-        self.options = orders.named_columns(self.names(), self.options)
-        if self.options.basket is not None:
-            yield orders.order_baskets(self._order_lines(), self.options)
-            return
-        for frame in self.pieces() if cells else [pd.concat(self.pieces(), ignore_index=True)]:
-            yield orders.listed_baskets(frame, self.options, find_separator)
-
-    def _order_lines(self) -> Iterator[orders.Lines]:
-        if self.format == "parquet":
-            wanted, earlier = orders.wanted_columns(self.names(), self.options), 0
-            for frame in parquet_frames(self.path, CELLS_A_PIECE, wanted):
-                rows = range(earlier + 1, earlier + len(frame) + 1)
-                yield orders.Lines({name: frame[name] for name in wanted}, f"{self.path}, row", rows)
-                earlier += len(frame)
-            return
-        names, blocks = self._blocks()
-        positions = {name: names.index(name) for name in orders.wanted_columns(names, self.options)}
-        place = f"{self.path}, {'data row' if self.format == 'arff' else 'line'}"
-        for block in blocks:
-            cells = {name: block.cells[position :: len(names)] for name, position in positions.items()}
-            yield orders.Lines(cells, place, block.numbers)
-
-    def _with_typed_details(self, baskets: Baskets) -> Baskets:
-        """A target's labels get the types that they would have in any other table."""
-        name = spelled_as_in(baskets.details.columns, self.options.target or "")
-        if name not in baskets.details or self.format == "parquet":
-            return baskets
-        labels = Gatherer(all_text=False)
-        labels.add(["" if pd.isna(cell) else cell for cell in baskets.details[name].tolist()])
-        typed = compact(name, labels, self.options.model_copy(update={"target": name}), self.origin, untouched=False)
-        return dataclasses.replace(baskets, details=baskets.details.assign(**{name: typed}))
-
-    def _lines(self, find_separator: FindSeparator, sample: int) -> Iterator[Block]:
+    def lines(self, find_separator: FindSeparator, sample: int) -> Iterator[Block]:
+        """Every line of a text file or a sheet. A separator is found from the first `sample`."""
         if self._is_workbook:
             return blocks_of(sheet_lines(self.path, self.options.sheet, self.origin))
         return delimited_blocks(self.path, self.options, self.origin, find_separator, sample)
 
-    def _blocks(self, asks: bool = False) -> tuple[list[str], Iterable[Block]]:
+    def blocks(self, asks: bool = False) -> tuple[list[str], Iterable[Block]]:
         """The header, and the rows under it. With `asks`, lines that look like baskets are refused."""
         names, blocks = self._arff_blocks() if self.format == "arff" else self._grid_blocks(asks)
         if len(names) - len(self.options.ignore) > MAX_COLUMNS + 2:  # the target and the weight are not counted
@@ -152,7 +108,7 @@ class DataFile:
         return names, blocks
 
     def _grid_blocks(self, asks: bool) -> tuple[list[str], Iterable[Block]]:
-        first, rest = peek(self._lines(table_separator, SAMPLE_LINES), SAMPLE_LINES)
+        first, rest = peek(self.lines(table_separator, SAMPLE_LINES), SAMPLE_LINES)
         if asks:
             signs.ask_about_lines([cells for _, cells in first], self.options, str(self.path))
         if self._may_lack_header and self.options.header is None:
@@ -190,10 +146,12 @@ def _suffix(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def _is_fimi(path: Path, options: DataOptions) -> bool:
-    """Tables are saved as .dat too, so its content decides."""
-    is_open = _suffix(path) == ".dat" and options.header is None
-    return is_open and signs.is_fimi(first_lines(path, options, SAMPLE_LINES))
+def _usual_format(path: Path, options: DataOptions) -> str:
+    """Tables are saved as .dat too, so there the content decides. A file with a column of items is a table."""
+    found = format_by_suffix(path)
+    if _suffix(path) == ".dat" and options.header is None and signs.is_fimi(first_lines(path, options, SAMPLE_LINES)):
+        found = "basket"
+    return "csv" if found == "basket" and options.item is not None else found
 
 
 def _with_numbers(block: Block) -> Block:

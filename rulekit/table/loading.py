@@ -9,6 +9,7 @@ import numpy.typing as npt
 
 from rulekit.errors import InputError
 from rulekit.logs import progress_log
+from rulekit.reading.baskets.files import all_baskets
 from rulekit.reading.files import DataFile
 from rulekit.reading.frames import Frame
 from rulekit.reading.options import DataOptions
@@ -29,9 +30,9 @@ def read_table(
 ) -> Table:
     """Read a CSV, TSV, Excel, Parquet, ARFF or basket file. The other arguments are those of `Table`."""
     file = DataFile(Path(path), DataOptions.checked(target=target, **options))
-    frame = file.whole(untouched=saved or ())
+    rows = all_baskets(file) if file.holds_baskets else file.whole(untouched=saved or ())
     try:
-        return Table(frame, weights=weights, counts=counts, saved=saved, origin=file.origin, **dict(file.options))
+        return Table(rows, weights=weights, counts=counts, saved=saved, origin=file.origin, **dict(file.options))
     except InputError as error:  # the wrong sheet or a skipped line may be why a column is not there
         raise InputError(" ".join([str(error), *file.origin.notes])) from None
 

@@ -27,9 +27,12 @@ _TOTAL_WORDS = re.compile(r"(grand |sub)?(totals?|totale|sum|summe|gesamt|averag
 _ROWS_THAT_CLEAR_MOST = 2000
 
 
-def check_size(inputs: int, features: Iterable[Column]) -> None:
+def check_width(inputs: int) -> None:
     if inputs > MAX_COLUMNS:
         raise InputError(f"The table has {inputs:,} columns, past the limit of {MAX_COLUMNS:,}. Use 'ignore'.")
+
+
+def check_values(features: Iterable[Column]) -> None:
     for column in features:
         if column.nominal and len(column.distinct) > MAX_VALUES:
             raise InputError(

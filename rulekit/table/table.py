@@ -19,13 +19,13 @@ from rulekit.reading.saved import ColumnReading, Reading
 from rulekit.rules.array import Plain, RuleArray
 from rulekit.rules.condition import Condition
 from rulekit.table import binding, cuts, leakage, screening
-from rulekit.table.baskets import checks as basket_checks
 from rulekit.table.baskets.coverage import BasketCoverage
 from rulekit.table.column import Column
 from rulekit.table.columns import Columns, check_names
 from rulekit.table.counting import KnownCounts
 from rulekit.table.coverage import Coverage
 from rulekit.table.directions import Directions
+from rulekit.table.features import Features
 from rulekit.table.layout import columns_of
 from rulekit.table.target import Target
 from rulekit.table.weights import Weights, read_weights
@@ -75,6 +75,7 @@ class Table:
         """The file that the rows came from, which no report may overwrite."""
         self.identity = identity
         """Shared by the tables that have the same rows because one was made from the other."""
+        self._features = Features(columns, options, weights.counts)
         self._known_counts = KnownCounts()
 
     def __len__(self) -> int:
@@ -98,19 +99,15 @@ class Table:
     def column(self, name: str) -> Column:
         return self._columns[name]
 
-    @cached_property
+    @property
     def inputs(self) -> list[str]:
         """`features`, with the columns that are left out as identifiers."""
-        left_out = {self.target, self.options.weight, self.options.count, *self.options.ignore}
-        return [name for name in self.names if name not in left_out]
+        return self._features.inputs
 
-    @cached_property
+    @property
     def features(self) -> tuple[str, ...]:
         """The columns that sources may build conditions on."""
-        if self.baskets is not None:
-            return tuple(self.inputs)
-        keep = set(self.options.keep)
-        return tuple(name for name in self.inputs if name in keep or not self._is_identifier(name))
+        return self._features.usable
 
     def reading(self, names: Iterable[str]) -> Reading:
         """How these columns were read, for rules to remember."""
@@ -268,7 +265,7 @@ class Table:
             weights = dataclasses.replace(weights, counts=counts)
         changes: dict[str, Any] = {"footer": 0}  # whichever row is now last, it is data
         if self.baskets is None:
-            changes |= {"ignore": (*self.options.ignore, *self._identifiers), "keep": self.features}
+            changes |= {"ignore": (*self.options.ignore, *self._features.identifiers), "keep": self.features}
         if self.target is not None and self.column(self.target).kind == "number":
             changes["numeric"] = self.numbers is not None  # however few of its values these rows have
         if self.options.monotone:
@@ -300,11 +297,9 @@ class Table:
     @cached_property
     def notes(self) -> list[str]:
         """All that the user should know about the table."""
-        if self.baskets is not None and self.target is None:
-            return [*self.reading_notes, *basket_checks.notes(self.features)]
-        features = [self.column(name) for name in self.features]
-        found = [*self.reading_notes, *screening.notes(features, self._identifiers, self.options)]
+        found = [*self.reading_notes, *self._features.notes()]
         if self.target is not None:
+            features = map(self.column, self.features)
             outcomes = self.labels if self.numbers is None else self.numbers
             found += leakage.notes(features, self.target, outcomes, self.numbers is not None, self.counts)
         if self.numbers is not None:
@@ -315,10 +310,7 @@ class Table:
         """Refuse a table that nothing can be learned from."""
         if len(self) == 0:
             raise InputError("The table has no rows.")
-        if self.baskets is not None:
-            basket_checks.check(self.baskets, self.options)
-        else:
-            self._check_columns()
+        self._features.check()
         if not self.features:
             raise InputError(" ".join(["The table has no column for rules to use.", *self.notes]))
         for name in (*self.options.cuts, *self.options.bins):
@@ -329,27 +321,9 @@ class Table:
         if not self.directions and self.options.positive is not None:  # asking for either refuses bad ones
             self.positive_index()
 
-    def _check_columns(self) -> None:
-        screening.check_size(len(self.inputs), (self.column(name) for name in self.inputs if name in self._usable))
-        if self.target is None:
-            basket_checks.ask_if_baskets(self.frame, self.inputs, self.options)
-        if self.options.footer is None:
-            screening.refuse_totals([self.column(name) for name in (*self.inputs, self.target) if name is not None])
-
-    @cached_property
-    def _usable(self) -> set[str]:
-        return set(self.features)
-
-    @cached_property
-    def _identifiers(self) -> list[str]:
-        return [name for name in self.inputs if name not in self._usable]
-
     def _may_list_values(self, name: str) -> bool:
         """An identifier's values, and a number that is the target, would give away the cells of single rows."""
-        return self.numbers is None if name == self.target else not self._is_identifier(name)
-
-    def _is_identifier(self, name: str) -> bool:
-        return name != self.target and screening.is_identifier(self.column(name), self.counts)
+        return self.numbers is None if name == self.target else not self._features.is_identifier(name)
 
     @cached_property
     def _target(self) -> Target:

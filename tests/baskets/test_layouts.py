@@ -3,6 +3,7 @@
 import csv
 import gzip
 import json
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ import polars
 import pytest
 from scipy import sparse
 
-from helpers import run, shared
+from helpers import cli, run, shared
 from rulekit import InputError, Table, read_table
 from rulekit.reading.baskets.store import Numbering
 from shops import ODD_ITEMS, contents, dense, shop
@@ -32,7 +33,7 @@ def written(path, rows, **dialect):
 @pytest.fixture(params=[200, 1 << 16])
 def any_block(request, monkeypatch):
     monkeypatch.setattr("rulekit.reading.delimited._MOST_CHARACTERS_A_BLOCK", request.param)
-    monkeypatch.setattr("rulekit.reading.files.SEPARATOR_LINES", 20)
+    monkeypatch.setattr("rulekit.reading.baskets.files.SEPARATOR_LINES", 20)
 
 
 @pytest.mark.parametrize("separator", ",;\t| ")
@@ -165,6 +166,7 @@ def test_baskets_that_come_as_a_table_are_asked_about(tmp_path, rows, asks, opti
 def test_other_doubts_are_asked_about(tmp_path):
     with pytest.raises(InputError, match="'format' to basket"):
         run(pd.DataFrame(map(pd.Series, BASKETS)), None, "eclat")
+    assert len(run(pd.DataFrame(PADDED), None, "eclat", keep=["0"]).table.features) == WIDEST
     with pytest.raises(InputError, match="line 1: this looks like a header"):
         read_table(written(tmp_path / "a.basket", [["Item1", "Item2"], *BASKETS]))
     with pytest.raises(InputError, match=r"No basket holds two items.*Check 'separator'"):
@@ -203,3 +205,14 @@ def test_a_shop_of_200_000_products():
 def test_too_many_items():
     with pytest.raises(InputError, match="more different items than the limit of 2"):
         Numbering(most=2).of(["a", "b", "c"])
+
+
+def test_a_table_of_baskets_can_go_to_another_process():
+    table = Table(BASKETS, "NA")
+    table.check()
+    assert contents(pickle.loads(pickle.dumps(table))) == EXPECTED
+
+
+def test_order_lines_from_a_pipe():
+    flags = "--basket", "order_id", "--item", "product"
+    assert "counted on 400 rows" in cli("run", "/dev/stdin", *flags, input=LINES.to_csv(index=False)).stdout

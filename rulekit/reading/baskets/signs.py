@@ -23,13 +23,13 @@ def is_fimi(lines: Sequence[str]) -> bool:
 
 def ask_about_lines(lines: Sequence[Sequence[str]], options: DataOptions, what: str) -> None:
     """Refuse lines, the header among them, that each look like a basket. `what` holds them."""
-    if options.target is not None or options.format is not None or options.header:
+    if options.target is not None or options.format is not None or options.header or options.keep:
         return
     rows = [cells for cells in map(_without_padding, lines) if cells]
     if len(rows) >= _FEWEST_LINES and _are_baskets(rows[1:]):
         raise InputError(
             f"Each line of {what} looks like a basket of items. Set 'format' to basket to read it so, "
-            "or 'header' to true if it is a table."
+            "or list any column under 'keep' if it is a table."
         )
 
 

@@ -45,10 +45,12 @@ def _likely_cause(options: DataOptions) -> str:
 
 
 def notes(items: Sequence[str]) -> Iterator[str]:
-    plain = [unicodedata.normalize("NFKC", item).casefold().rstrip(".") for item in items]
-    if len(set(plain)) < len(items):
-        first, second = pd.Series(items, plain).loc[pd.Series(plain).mode()[0]].iloc[:2]
-        yield f"The items {first!r} and {second!r} differ only in letter case or form. They count as two."
+    seen: dict[str, str] = {}
+    for item in items:
+        twin = seen.setdefault(unicodedata.normalize("NFKC", item).casefold().rstrip("."), item)
+        if twin != item:
+            yield f"The items {twin!r} and {item!r} differ only in letter case or form. They count as two."
+            return
 
 
 def ask_if_baskets(frame: pd.DataFrame, inputs: Sequence[str], options: DataOptions) -> None:

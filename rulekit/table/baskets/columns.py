@@ -108,7 +108,7 @@ def basket_names(baskets: Baskets, options: DataOptions, saved: Mapping[str, Col
     details = _named_details(baskets, options, saved)
     if clashing := [name for name in details if name in baskets.positions]:
         raise InputError(f"{clashing[0]!r} is both a column and an item. Rename the column.")
-    return {**baskets.positions, **dict.fromkeys(details)}.keys() if details else baskets.positions.keys()
+    return {**baskets.positions, **dict.fromkeys(details)} if details else baskets.positions
 
 
 def _named_details(baskets: Baskets, options: DataOptions, saved: Mapping[str, ColumnReading]) -> list[str]:

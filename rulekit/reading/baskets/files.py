@@ -1,0 +1,68 @@
+"""The baskets of a file, whichever layout it has."""
+
+import dataclasses
+from collections.abc import Iterator
+
+import pandas as pd
+
+from rulekit.reading.baskets import orders
+from rulekit.reading.baskets.lines import SEPARATOR_LINES, FindSeparator, basket_separator, line_baskets
+from rulekit.reading.baskets.store import Baskets
+from rulekit.reading.compact import Gatherer, compact
+from rulekit.reading.files import DataFile
+from rulekit.reading.grid import CELLS_A_PIECE
+from rulekit.reading.options import spelled_as_in
+from rulekit.reading.parquet import parquet_frames
+
+
+def all_baskets(file: DataFile) -> Baskets:
+    """For learning. A target's labels get the types that they would have in any other table."""
+    (baskets,) = basket_pieces(file, basket_separator, cells=None)
+    name = spelled_as_in(baskets.details.columns, file.options.target or "")
+    if name not in baskets.details or file.format == "parquet":
+        return baskets
+    labels = Gatherer(all_text=False)
+    labels.add(["" if pd.isna(cell) else cell for cell in baskets.details[name].tolist()])
+    typed = compact(name, labels, file.options.model_copy(update={"target": name}), file.origin, untouched=False)
+    return dataclasses.replace(baskets, details=baskets.details.assign(**{name: typed}))
+
+
+def basket_pieces(
+    file: DataFile, find_separator: FindSeparator, cells: int | None = CELLS_A_PIECE
+) -> Iterator[Baskets]:
+    """Of about so many cells or, with None, in one. Order lines always come in one."""
+    if file.format == "basket":
+        yield from line_baskets(file.lines(find_separator, SEPARATOR_LINES), file.options, file.origin, cells)
+    elif file.options.basket is not None:
+        lines = _parquet_lines(file) if file.format == "parquet" else _text_lines(file)
+        yield orders.order_baskets(lines, file.options)
+    else:
+        for frame in file.pieces() if cells else [pd.concat(file.pieces(), ignore_index=True)]:
+            file.options = orders.named_columns(frame.columns, file.options)
+            yield orders.listed_baskets(frame, file.options, find_separator)
+
+
+def _text_lines(file: DataFile) -> Iterator[orders.Lines]:
+    names, blocks = file.blocks()
+    file.options = orders.named_columns(names, file.options)
+    positions = {name: names.index(name) for name in orders.wanted_columns(names, file.options)}
+    place = f"{file.path}, {'data row' if file.format == 'arff' else 'line'}"
+    return (
+        orders.Lines({name: block.cells[at :: len(names)] for name, at in positions.items()}, place, block.numbers)
+        for block in blocks
+    )
+
+
+def _parquet_lines(file: DataFile) -> Iterator[orders.Lines]:
+    names = file.names()
+    file.options = orders.named_columns(names, file.options)
+    wanted = orders.wanted_columns(names, file.options)
+
+    def lines() -> Iterator[orders.Lines]:
+        first = 1
+        for frame in parquet_frames(file.path, CELLS_A_PIECE, wanted):
+            cells = {name: frame[name] for name in wanted}
+            yield orders.Lines(cells, f"{file.path}, row", range(first, first + len(frame)))
+            first += len(frame)
+
+    return lines()
