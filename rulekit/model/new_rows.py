@@ -1,6 +1,6 @@
 """New rows, read as the rules' training rows were. The command line and Python both come through here."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import pandas as pd
@@ -22,12 +22,15 @@ Rows: TypeAlias = Data
 """A frame, a file, a `Table`, or baskets of item names."""
 
 
-def tested_columns(conditions: Iterable[Condition], reading: Reading) -> dict[str, ColumnReading]:
+def tested_columns(conditions: Sequence[Condition], reading: Reading) -> dict[str, ColumnReading]:
     """How to read each column of some conditions. For rules that were typed by hand, the conditions tell."""
-    by_column: dict[str, list[Condition]] = {}
+    known = reading.columns
+    unknown: dict[str, list[Condition]] = {}
     for condition in conditions:
-        by_column.setdefault(condition.column, []).append(condition)
-    return {name: reading.columns.get(name) or _implied(some, reading) for name, some in by_column.items()}
+        if condition.column not in known:
+            unknown.setdefault(condition.column, []).append(condition)
+    implied = {name: _implied(some, reading) for name, some in unknown.items()}
+    return {each.column: implied.get(each.column) or known[each.column] for each in conditions}
 
 
 class NewRows:

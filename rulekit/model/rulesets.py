@@ -149,6 +149,7 @@ class RuleSet(RuleArray["RuleSet"]):
 
     def _share(self, other: "RuleSet") -> None:
         self.vocabulary, self.if_ids, self.then_ids = other.vocabulary, other.if_ids, other.then_ids
+        self._used = other._used
         self.measures, self.reading, self._measured_on = other.measures, other.reading, other._measured_on
 
 

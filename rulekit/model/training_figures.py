@@ -2,14 +2,15 @@
 
 import copy
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from rulekit.model.rulesets import Model, RuleSet
 from rulekit.model.scorecards import Scorecard
-from rulekit.model.training import ConditionRows, Training
+from rulekit.model.training import Training
+from rulekit.reading.saved import ColumnReading
 from rulekit.rules.condition import Condition
 from rulekit.table.counting import Summand
 from rulekit.table.intervals import mean_and_spread
@@ -25,10 +26,10 @@ def with_training(rules: RuleSet, table: Table) -> RuleSet:
     """A copy with `training`. `rules` have been counted on `table`."""
     tested = rules.tested
     table = table.read_as(tested)
-    conditions = list(dict.fromkeys([*rules.conditions_used(), *_landmarks(rules, table)]))
+    conditions = list(dict.fromkeys([*rules.conditions_used(), *_landmarks(tested, table)]))
     passed = table.coverage(one_rule_each(conditions)).sums([Summand()]).by_rule[:, 0]
     fields: dict[str, Any] = {
-        "conditions": [ConditionRows(**vars(each), rows=rows) for each, rows in zip(conditions, passed, strict=True)]
+        "conditions": [{**vars(each), "rows": rows} for each, rows in zip(conditions, passed.tolist(), strict=True)]
     }
     if table.numbers is not None:
         fields |= _of_a_number(rules, table, table.numbers)
@@ -47,9 +48,9 @@ def one_rule_each(conditions: Sequence[Condition]) -> RuleSet:
     return RuleSet(conditions, ids, ids)
 
 
-def _landmarks(rules: RuleSet, table: Table) -> Iterator[Condition]:
+def _landmarks(tested: Mapping[str, ColumnReading], table: Table) -> Iterator[Condition]:
     """Tests that show a blanked or rescaled column even where the rules' own conditions pass few rows."""
-    for name, reading in rules.tested.items():
+    for name, reading in tested.items():
         if reading.had_missing:
             yield Condition(name, "is missing")
         if reading.span is not None and reading.values is None:

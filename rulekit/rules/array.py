@@ -79,9 +79,9 @@ class RuleArray(abc.ABC, Generic[Plain]):
 
     def conditions_used(self, *, then: bool = False) -> list[Condition]:
         """The conditions in some rule's IF, or with `then`, in some rule's THEN."""
-        used = np.zeros(len(self.vocabulary) + 1, bool)
-        used[self.then_ids if then else self.if_ids] = True
-        return [self.vocabulary[index] for index in np.flatnonzero(used[:-1])]
+        if then not in self._used:
+            self._used[then] = _marked(len(self.vocabulary), self.then_ids if then else self.if_ids).tolist()
+        return list(itertools.compress(self.vocabulary, self._used[then]))
 
     def uses(self, columns: Iterable[str]) -> Array:
         """For each rule, whether its IF tests any of `columns`."""
@@ -94,11 +94,17 @@ class RuleArray(abc.ABC, Generic[Plain]):
         chosen = np.asarray(indices)
         chosen = chosen if chosen.size else np.zeros(0, np.intp)
         taken = self.as_set()
-        sides, used = (self.if_ids[chosen], self.then_ids[chosen]), np.zeros(len(self.vocabulary) + 1, bool)
-        used[sides[0]] = used[sides[1]] = True
-        new_ids = np.append(np.cumsum(used[:-1]) - 1, -1).astype(np.int32)
-        taken.vocabulary = tuple(itertools.compress(self.vocabulary, used.tolist()))
-        taken.if_ids, taken.then_ids = (_trimmed(new_ids[ids]) for ids in sides)
+        sides = [
+            ids[chosen] if chosen.dtype == bool else ids.take(chosen, axis=0) for ids in (self.if_ids, self.then_ids)
+        ]
+        if_used, then_used = (_marked(len(self.vocabulary), ids) for ids in sides)
+        used = if_used | then_used
+        if not used.all():
+            new_ids = np.append(np.cumsum(used) - 1, -1).astype(np.int32)
+            sides = [new_ids[ids] for ids in sides]
+            taken.vocabulary = tuple(itertools.compress(self.vocabulary, used.tolist()))
+        taken.if_ids, taken.then_ids = map(_trimmed, sides)
+        taken._used = {False: if_used[used].tolist(), True: then_used[used].tolist()}
         taken.measures = {name: values[chosen] for name, values in self.measures.items()}
         return taken
 
@@ -150,6 +156,7 @@ class RuleArray(abc.ABC, Generic[Plain]):
             new_ids = np.array([*(position[condition] for condition in vocabulary), -1], np.int32)
         self.if_ids = _tidy(new_ids[np.asarray(if_ids)])
         self.then_ids = _tidy(new_ids[np.asarray(then_ids)])
+        self._used: dict[bool, list[bool]] = {}  # for IF and for THEN, once asked for: which conditions it has
         if len(self.if_ids) != len(self.then_ids):
             raise ValueError("if_ids and then_ids need a row for each rule")
 
@@ -189,6 +196,11 @@ def pad_ids(rows: list[list[int]]) -> Array:
     """Lists of indices as one array, with -1 after the shorter ones."""
     width = max(map(len, rows), default=0)
     return np.array([row + [-1] * (width - len(row)) for row in rows], np.int32).reshape(len(rows), width)
+
+
+def _marked(count: int, ids: Array) -> Array:
+    """For each of so many conditions, whether some row has it."""
+    return np.bincount(ids.ravel() + 1, minlength=count + 1)[1:] > 0
 
 
 def _widened(ids: Array, width: int) -> Array:

@@ -111,11 +111,20 @@ class Numbering(dict[Any, int]):
         """Each cell's number, or `BLANK`."""
         if isinstance(cells, Spans):
             places, texts = cells.numbered()
+            self._add_if_clean(list(itertools.filterfalse(self.__contains__, texts)))
             return np.asarray(self.of(texts)[places])
         if isinstance(cells, pd.Series):
             codes, distinct = pd.factorize(cells)
             return np.append(self.of(distinct.tolist()), np.int32(BLANK))[codes]
         return np.fromiter(map(self.__getitem__, cells), np.int32, len(cells))
+
+    def _add_if_clean(self, new: list[str]) -> None:
+        """All at once, since a file may name millions of orders."""
+        is_clean = "".join(new).isascii() and list(map(str.strip, new)) == new
+        if is_clean and len(self.names) + len(new) <= self._most:
+            self.update(zip(new, itertools.count(len(self.names))))
+            self.names += new
+            self.first_cells += new
 
 
 def _is_gap(cell: object) -> bool:

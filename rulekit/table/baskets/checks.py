@@ -45,9 +45,12 @@ def _likely_cause(options: DataOptions) -> str:
 
 
 def notes(items: Sequence[str]) -> Iterator[str]:
+    plain = unicodedata.normalize("NFKC", "\0".join([*items, ""])).casefold().replace(".\0", "\0").split("\0")[:-1]
+    if len(set(plain)) == len(plain):
+        return
     seen: dict[str, str] = {}
-    for item in items:
-        twin = seen.setdefault(unicodedata.normalize("NFKC", item).casefold().rstrip("."), item)
+    for key, item in zip(plain, items, strict=False):
+        twin = seen.setdefault(key, item)
         if twin != item:
             yield f"The items {twin!r} and {item!r} differ only in letter case or form. They count as two."
             return

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulekit.compiled import Array, in_parallel, inner_kernel, kernel, popcount, thread_count
+from rulekit.compiled import Array, in_parallel, inner_kernel, kernel, lean_kernel, popcount, thread_count
 from rulekit_plugins.sources.eclat.associations.itemsets import TooMany
 from rulekit_plugins.sources.eclat.associations.kernels import NO_PARENT, Trie
 
@@ -68,9 +68,10 @@ def split(trie: Trie, confidence: float, sizes: Sizes, limit: int) -> Splits:
     def below(parents: range) -> list[Array]:
         """Threads share `found`, so that all give up together."""
         parts, first, room = [], parents.start, _FIRST_ROOM
+        path = np.empty(len(masks.starts), np.int32)  # a parent's items
         while first < parents.stop:
             rules = np.empty((room, _NODES_A_RULE), np.int32)
-            reached, size = _split(trie, family, masks, sizes, confidence, first, parents.stop, rules)
+            reached, size = _split(trie, family, masks, sizes, confidence, first, parents.stop, path, rules)
             parts.append(rules[:size])
             found.append(size)
             if sum(found) + room * (reached == first) > limit:
@@ -119,12 +120,13 @@ def _family(trie: Trie) -> _Family:
     return family
 
 
-@kernel
+@lean_kernel
 def _split(
-    trie: Trie, family: _Family, masks: _Masks, sizes: Sizes, confidence: float, start: int, stop: int, rules: Array
-) -> tuple[int, int]:
+    trie: Trie, family: _Family, masks: _Masks, sizes: Sizes, confidence: float,
+    start: int, stop: int, path: Array, rules: Array,
+) -> tuple[int, int]:  # fmt: skip
     """Split the children of one parent after another. Returns the first that `rules` has no room for, and its size."""
-    size, path = 0, np.empty(len(masks.starts), np.int32)
+    size = 0
     for parent in range(start, stop):
         if family.stops[parent]:
             grown = _split_children(trie, family, masks, sizes, confidence, parent, path, rules, size)
@@ -186,6 +188,6 @@ def _child(trie: Trie, family: _Family, node: int, item: int) -> int:
         return _ABSENT
     while span > 1:
         half = span >> 1
-        low += half * (trie.items[low + half] <= item)
+        low += half * (trie.items[np.uint32(low + half)] <= item)
         span -= half
-    return low if trie.items[low] == item else _ABSENT
+    return low if trie.items[np.uint32(low)] == item else _ABSENT
