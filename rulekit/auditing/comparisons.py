@@ -21,6 +21,7 @@ from rulekit.auditing.wording.notes import label_notes, step_notes, unfamiliar_n
 from rulekit.auditing.wording.words import Setting
 from rulekit.errors import InputError
 from rulekit.host.sections import Document
+from rulekit.model.beside import input_names
 from rulekit.model.new_rows import Rows
 from rulekit.model.rulesets import Model, RuleSet
 from rulekit.values import value_text
@@ -79,7 +80,7 @@ class Comparing:
         for piece, changes in self._pieces:
             added = changed_rows(old, new, piece, changes, self._batch.outcome.classes[: self._batch.outcome.known])
             cells = self._batch.cells(piece).iloc[added.index.to_numpy()]
-            names = [_clear_of(name, [*added.columns], [*cells.columns]) for name in cells.columns]
+            names = input_names(cells.columns, added.columns)
             lines = pd.concat([cells.set_axis(names, axis=1), added.set_axis(cells.index)], axis=1)
             if len(lines):
                 has_any = True
@@ -114,14 +115,6 @@ class Comparing:
             counts, changes = count_piece(old, new, piece, self._batch.outcome.classes)
             self._counts = counts if self._counts is None else self._counts + counts
             yield piece, changes
-
-
-def _clear_of(name: str, ours: list[str], theirs: list[str]) -> str:
-    """An input's column gives way to one of ours, as in `predict`."""
-    renamed = name
-    while name in ours and renamed in (*ours, *theirs):
-        renamed = f"input_{renamed}"
-    return renamed
 
 
 def _check_comparable(old: RuleSet, new: RuleSet, has_target: bool) -> None:

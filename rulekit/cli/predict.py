@@ -15,6 +15,7 @@ from rulekit.cli.row_files import row_content
 from rulekit.errors import plural
 from rulekit.host import output
 from rulekit.logs import note_log, progress_log
+from rulekit.model.beside import input_names
 from rulekit.model.matching import matches
 from rulekit.model.new_rows import NewRows
 from rulekit.model.rulesets import Model
@@ -95,12 +96,8 @@ def _write(pieces: Iterable[_Piece], rows: NewRows, out: Path | None, inputs: li
 
 def _names(theirs: list[str], ours: list[str]) -> list[str]:
     """The input's names, changed where they would clash with ours, and then ours."""
-    names = []
-    for name in theirs:
-        renamed = name
-        while name in ours and renamed in (*ours, *theirs):
-            renamed = f"input_{renamed}"
+    names = input_names(theirs, ours)
+    for name, renamed in zip(theirs, names, strict=True):
         if renamed != name:
             note_log.warning("The input's column %r is written as %r, since the output has its own.", name, renamed)
-        names.append(renamed)
     return [*names, *ours]

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from rulekit.errors import InputError
+from rulekit.model.beside import input_names
 from rulekit.model.new_rows import NewRows, Rows
 from rulekit.model.offers import Offers
 from rulekit.model.rulesets import RuleSet
@@ -85,5 +86,4 @@ def _with_details(piece: Matches) -> pd.DataFrame:
     if piece.table.baskets is None:
         return piece.lines
     details = piece.table.baskets.details.iloc[piece.positions].reset_index(drop=True)
-    details = details.rename(columns={name: f"input_{name}" for name in details.columns if name in piece.lines})
-    return pd.concat([details, piece.lines], axis=1)
+    return pd.concat([details.set_axis(input_names(details.columns, piece.lines.columns), axis=1), piece.lines], axis=1)
