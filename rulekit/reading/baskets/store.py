@@ -22,6 +22,7 @@ MAX_ITEMS = 5_000_000
 MAX_PURCHASES = 2_000_000_000  # so that a position among them fits 32 bits
 BLANK = -1
 """The number of a cell that names nothing."""
+_UNSEEN = -2
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,20 +112,24 @@ class Numbering(dict[Any, int]):
         """Each cell's number, or `BLANK`."""
         if isinstance(cells, Spans):
             places, texts = cells.numbered()
-            self._add_if_clean(list(itertools.filterfalse(self.__contains__, texts)))
-            return np.asarray(self.of(texts)[places])
+            numbers = np.fromiter(map(self.get, texts, itertools.repeat(_UNSEEN)), np.int32, len(texts))
+            unseen = np.flatnonzero(numbers == _UNSEEN)
+            numbers[unseen] = self._of_unseen(list(map(texts.__getitem__, unseen.tolist())))
+            return np.asarray(numbers[places])
         if isinstance(cells, pd.Series):
             codes, distinct = pd.factorize(cells)
             return np.append(self.of(distinct.tolist()), np.int32(BLANK))[codes]
         return np.fromiter(map(self.__getitem__, cells), np.int32, len(cells))
 
-    def _add_if_clean(self, new: list[str]) -> None:
-        """All at once, since a file may name millions of orders."""
-        is_clean = "".join(new).isascii() and list(map(str.strip, new)) == new
-        if is_clean and len(self.names) + len(new) <= self._most:
-            self.update(zip(new, itertools.count(len(self.names))))
-            self.names += new
-            self.first_cells += new
+    def _of_unseen(self, texts: list[str]) -> Array:
+        """All at once if none needs cleaning, since a file may name millions of orders."""
+        first, stop = len(self.names), len(self.names) + len(texts)
+        if stop > self._most or not "".join(texts).isascii() or list(map(str.strip, texts)) != texts:
+            return self.of(texts)
+        self.update(zip(texts, range(first, stop), strict=True))
+        self.names += texts
+        self.first_cells += texts
+        return np.arange(first, stop)
 
 
 def _is_gap(cell: object) -> bool:

@@ -67,10 +67,11 @@ def grow_on_lists(
     count, size = len(items.names), 0
     tallies, touched = np.zeros(count), np.zeros((count + 63) // 64, np.uint64)
     frequent, slots = np.empty(count, np.int32), np.zeros(count, np.int32)
-    stack = _new_stack(goal, count, (len(lists.row_starts) + 63) // 64)
+    ends, stack = np.empty(len(lists.row_starts), np.int32), _new_stack(goal, count, (len(lists.row_starts) + 63) // 64)
     for first in range(start, stop):
         rows = lists.rows[lists.item_starts[first] : lists.item_starts[first + 1]]
-        listed_pairs = _tally_tails(lists, rows, first, weights, tallies, touched)
+        _find_ends(lists, rows, first, ends)
+        listed_pairs = _tally_tails(lists, rows, ends, first, weights, tallies, touched)
         found = _record_frequent(items, first, goal, tallies, touched, frequent, trie, size)
         if found < 0:
             return first, size, FULL
@@ -82,7 +83,7 @@ def grow_on_lists(
                 return first, size, SPARSE
             bits = np.zeros((found + 1, words), np.uint64)
             row_weights = np.empty(len(rows) if len(weights) else 0)
-            _project(lists, rows, first, frequent[:found], slots, bits, weights, row_weights)
+            _project(lists, rows, ends, first, frequent[:found], slots, bits, weights, row_weights)
             for place in range(found):
                 stack.children[0, place] = place
             stack.sizes[0], stack.first_nodes[0] = found, size
@@ -142,13 +143,27 @@ def _after(lists: Lists, row: int, first: int) -> int:
 
 
 @inner_kernel
-def _tally_tails(lists: Lists, rows: Array, first: int, weights: Array, tallies: Array, touched: Array) -> int:
+def _find_ends(lists: Lists, rows: Array, first: int, ends: Array) -> None:
+    """Where the items of each row end, or 0 if none comes after `first`.
+
+    The rows lie far apart. This loop has no branch, so the processor fetches many at once, and later loops find them
+    in its cache.
+    """
+    for place, row in enumerate(rows):
+        end = lists.row_starts[np.uint32(row + 1)]
+        ends[place] = end * (lists.members[np.uint32(end - 1)] != first)
+
+
+@inner_kernel
+def _tally_tails(
+    lists: Lists, rows: Array, ends: Array, first: int, weights: Array, tallies: Array, touched: Array
+) -> int:
     """Count the items after `first` in its rows, and mark them in a bitset. Returns how many pairs they form there."""
     pairs = 0
-    for row in rows:
-        weight, stop = weights[row] if len(weights) else 1.0, lists.row_starts[row + 1]
+    for place, row in enumerate(rows):
+        weight, stop = weights[row] if len(weights) else 1.0, ends[place]
         position = stop - 1
-        while lists.members[np.uint32(position)] != first:
+        while stop and lists.members[np.uint32(position)] != first:
             item = np.uint32(lists.members[np.uint32(position)])
             tallies[item] += weight
             touched[item >> np.uint32(6)] |= np.uint64(1) << np.uint64(item & np.uint32(63))
@@ -180,15 +195,16 @@ def _record_frequent(
 
 @inner_kernel
 def _project(
-    lists: Lists, rows: Array, first: int, frequent: Array, slots: Array, bits: Array, weights: Array, projected: Array
-) -> None:
+    lists: Lists, rows: Array, ends: Array, first: int,
+    frequent: Array, slots: Array, bits: Array, weights: Array, projected: Array,
+) -> None:  # fmt: skip
     """Fill a bitset for each frequent item, from `bits[1]` on. All other items go to `bits[0]`, which saves a test."""
     for place, item in enumerate(frequent):
         slots[item] = place + 1
     for place, row in enumerate(rows):
         word, bit = np.uint32(place >> 6), np.uint64(1) << np.uint64(place & 63)
-        position = lists.row_starts[row + 1] - 1
-        while lists.members[np.uint32(position)] != first:
+        position = ends[place] - 1
+        while position >= 0 and lists.members[np.uint32(position)] != first:
             member = np.uint32(lists.members[np.uint32(position)])
             bits[np.uint32(slots[member]), word] |= bit
             position -= 1
