@@ -13,6 +13,7 @@ from rulekit.errors import InputError
 from rulekit.model.rulesets import RuleSet
 from rulekit.reading.baskets.store import Baskets, Sparse
 from rulekit.rules.condition import Condition
+from rulekit.table.baskets.columns import MAX_DENSE_CELLS
 from rulekit.table.counting import Summand
 from rulekit.table.coverage import unpack_bits
 from rulekit.table.table import Table
@@ -74,6 +75,11 @@ class Items:
                 [table.baskets.positions[name] for name in table.options.ignore if name in table.baskets.positions]
             ] = False
             return Items(table, _HeldItems(table.baskets, np.flatnonzero(is_wanted)))
+        if table.baskets is not None and len(table.features) * len(table) > MAX_DENSE_CELLS:
+            raise InputError(
+                f"Conditions on what baskets lack take a cell for each basket and item, and {len(table):,} baskets of "
+                f"{len(table.features):,} items are past the limit of {MAX_DENSE_CELLS:,}. Leave out 'negations'."
+            )
         items: list[Item] = []
         for name in table.features:
             if table.column(name).is_ordered or name in table.options.cuts or name in table.options.bins:

@@ -198,6 +198,8 @@ def test_a_shop_of_200_000_products():
     assert set(map(str, result.rules)) == {"IF milk THEN tea", "IF tea THEN milk"}
     with pytest.raises(InputError, match="With a target, every item is a column"):
         run(result.table.baskets, "milk", "eclat")
+    with pytest.raises(InputError, match="Leave out 'negations'"):
+        run(result.table, None, "eclat negations=true")
     with pytest.raises(InputError, match="limit of 2,000,000,000 cells"):
         _ = result.table.frame
 

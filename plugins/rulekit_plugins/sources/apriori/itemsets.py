@@ -1,9 +1,10 @@
 """Frequent itemsets from mlxtend, which takes a cell for each row and item, and cannot be stopped midway."""
 
+import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -51,28 +52,58 @@ class Miner:
                 self.refuse()
 
     def of_lists(self, by_item: Any, longest: int) -> pd.DataFrame:
-        """Large baskets go in parts: for each item, the baskets that hold it, and the commoner items frequent there."""
+        """Large baskets go to mlxtend in parts."""
+        parts = functools.partial(_parts, by_item, self.least)
+        self._refuse_too_many(parts(), longest)
         rows, items = by_item.shape
         if rows * items <= _CELLS_AT_ONCE:
             return self.of_cells(by_item.toarray(), longest)
-        order = np.argsort(np.diff(by_item.indptr), kind="stable")
-        by_item = by_item[:, order]
-        by_row, supports, itemsets = by_item.tocsr(), list[float](), list[frozenset[int]]()
-        for place, first in enumerate(order.tolist()):
-            self.context.progress(f"{len(itemsets):,} itemsets found", place, items)
-            holders = by_row[by_item.indices[by_item.indptr[place] : by_item.indptr[place + 1]]]
-            counts = np.bincount(holders.indices, minlength=items)
-            partners = place + 1 + np.flatnonzero(counts[place + 1 :] >= self.least)
-            supports.append(holders.shape[0])
-            itemsets.append(frozenset([first]))
-            if len(partners) and longest > 1:
-                refuse_cells(holders.shape[0] * len(partners))
-                found = self.of_cells(holders[:, partners].toarray(), longest - 1)
+        supports, itemsets = list[float](), list[frozenset[int]]()
+        for done, part in enumerate(parts()):
+            self.context.progress(f"{len(itemsets):,} itemsets found", done, items)
+            supports.append(len(part.cells))
+            itemsets.append(frozenset([part.item]))
+            if len(part.partners) and longest > 1:
+                found = self.of_cells(part.cells, longest - 1)
                 supports += found["support"].tolist()
-                itemsets += [frozenset([first, *order[partners[list(each)]].tolist()]) for each in found["itemsets"]]
-            if len(itemsets) > self.limit:
-                self.refuse()
+                itemsets += [frozenset([part.item, *part.partners[list(each)].tolist()]) for each in found["itemsets"]]
         return pd.DataFrame({"support": supports, "itemsets": itemsets})
+
+    def _refuse_too_many(self, parts: Iterable["_Part"], longest: int) -> None:
+        """Counting the itemsets takes seconds, where mlxtend would take hours to list too many."""
+        itemsets = splits = 0
+
+        def count(extensions: list[int], size: int) -> None:
+            """Each is an itemset of that size, as an integer with a bit for each of its rows."""
+            nonlocal itemsets, splits
+            itemsets, splits = itemsets + len(extensions), splits + len(extensions) * (2**size - 2)
+            if itemsets > self.limit or splits > SPARE * self.limit:
+                self.refuse()
+            for place, rows in enumerate(extensions[:-1] if size < longest else [], 1):
+                shared = [rows & other for other in extensions[place:]]
+                count([each for each in shared if each.bit_count() >= self.least], size + 1)
+
+        for part in parts if longest > 1 else ():
+            count([int.from_bytes(column.tobytes()) for column in np.packbits(part.cells, axis=0).T], 2)
+
+
+class _Part(NamedTuple):
+    """The baskets that hold an item, with a column for each commoner item that is frequent among them."""
+
+    item: int
+    partners: Array
+    cells: Array
+
+
+def _parts(by_item: Any, least: int) -> Iterator[_Part]:
+    order = np.argsort(np.diff(by_item.indptr), kind="stable")
+    by_item = by_item[:, order]
+    by_row = by_item.tocsr()
+    for place, item in enumerate(order.tolist()):
+        holders = by_row[by_item.indices[by_item.indptr[place] : by_item.indptr[place + 1]]]
+        partners = place + 1 + np.flatnonzero(np.bincount(holders.indices)[place + 1 :] >= least)
+        refuse_cells(holders.shape[0] * len(partners))
+        yield _Part(item, order[partners], holders[:, partners].toarray())
 
 
 def refuse_cells(cells: float) -> None:
