@@ -4,10 +4,7 @@ It uses a few of numba's private names, which is why `pyproject.toml` caps that 
 """
 
 import contextlib
-import os
-from collections import deque
-from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
@@ -15,13 +12,14 @@ import numpy as np
 from numba.core import caching, event
 from numba.extending import intrinsic
 
-from rulekit.errors import InputError
 from rulekit.logs import progress_log
+from rulekit.threads import in_parallel, thread_count
 from rulekit.values import Array
 
 __all__ = [
     "Array",
     "in_parallel",
+    "inlined_kernel",
     "inner_kernel",
     "kernel",
     "lean_kernel",
@@ -33,8 +31,6 @@ __all__ = [
 ]
 
 F = TypeVar("F", bound=Callable[..., Any])
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 def kernel(function: F) -> F:
@@ -53,6 +49,11 @@ def lean_kernel(function: F) -> F:
 def inner_kernel(function: F) -> F:
     """A `lean_kernel` that only other kernels call, which makes it quicker to compile."""
     return _compiled(function, _nrt=False, no_cpython_wrapper=True)
+
+
+def inlined_kernel(function: F) -> F:
+    """An `inner_kernel` that is copied into its callers, since passing it arrays would cost more than its work."""
+    return _compiled(function, _nrt=False, no_cpython_wrapper=True, forceinline=True)
 
 
 def _compiled(function: F, **options: bool) -> F:
@@ -79,35 +80,6 @@ class _ForgivingCache(caching.FunctionCache):  # type: ignore[misc]
     def save_overload(self, *arguments: Any) -> None:
         with contextlib.suppress(Exception):
             super().save_overload(*arguments)
-
-
-def thread_count() -> int:
-    """`RULEKIT_THREADS`, or else the cores that this process may use."""
-    setting = os.environ.get("RULEKIT_THREADS")
-    if not setting:
-        return int(numba.config.NUMBA_DEFAULT_NUM_THREADS)
-    if not setting.isdecimal() or int(setting) < 1:
-        raise InputError(f"RULEKIT_THREADS must be a whole number of 1 or more, not {setting!r}.")
-    return int(setting)
-
-
-def in_parallel(function: Callable[[T], R], tasks: Iterable[T]) -> Generator[R]:
-    """`map` on a thread pool, in order. It runs only a few tasks ahead, so that stopping early is quick."""
-    tasks, threads = list(tasks), thread_count()
-    if threads == 1 or len(tasks) <= 1:
-        yield from map(function, tasks)
-        return
-    pool = ThreadPoolExecutor(threads)
-    try:
-        running: deque[Future[R]] = deque()
-        for task in tasks:
-            running.append(pool.submit(function, task))
-            if len(running) > 4 * threads:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def _popcount(typing_context: Any, word: Any) -> Any:

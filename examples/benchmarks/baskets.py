@@ -23,7 +23,7 @@ PUBLIC = [
 ]
 ORDERS = {"basket": "order_id", "item": "product"}
 PRODUCTS, ORDER_SUPPORT = 100_000, 0.0001
-REPEATS = 5
+REPEATS = 10
 
 
 def step(support):

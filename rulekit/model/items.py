@@ -155,11 +155,12 @@ class Items:
 
     def _as_conditions(self, *sides: Array) -> tuple[list[Condition], list[Array]]:
         """The conditions of the items that some side has, and each side as positions among those."""
+        sides = tuple(side.astype(np.intp, copy=False) for side in sides)
         is_used = np.zeros(len(self) + 1, bool)
         for side in sides:
             is_used[side] = True
-        used = [self.items[number] for number in np.flatnonzero(is_used[:-1]).tolist()]
         is_used[-1] = False
+        used = list(self.take(np.flatnonzero(is_used)).items)
         sizes = np.array([len(item) for item in used], np.int32)
         ids = np.full((len(self) + 1, sizes.max(initial=1)), -1, np.int32)
         for place in range(ids.shape[1]):
@@ -176,6 +177,10 @@ class _HeldItems(Sequence[Item]):
 
     def __len__(self) -> int:
         return len(self.numbers)
+
+    def __iter__(self) -> Iterator[Item]:
+        names = self.baskets.items
+        return ((Condition.item(names[number]),) for number in self.numbers.tolist())
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):

@@ -12,10 +12,9 @@ _Rows = Annotated[float, Field(ge=0)]
 _CONFIG = pydantic.ConfigDict(frozen=True, allow_inf_nan=False)
 
 
-class ConditionRows(pydantic.BaseModel):
+@pydantic.dataclasses.dataclass(config=_CONFIG, slots=True, kw_only=True)  # light, as a shop has thousands
+class ConditionRows:
     """A test on one column, and the training rows that passed it."""
-
-    model_config = _CONFIG
 
     column: str
     op: str = Field(json_schema_extra={"enum": list(OPS)})

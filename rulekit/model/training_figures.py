@@ -29,7 +29,10 @@ def with_training(rules: RuleSet, table: Table) -> RuleSet:
     conditions = list(dict.fromkeys([*rules.conditions_used(), *_landmarks(tested, table)]))
     passed = table.coverage(one_rule_each(conditions)).sums([Summand()]).by_rule[:, 0]
     fields: dict[str, Any] = {
-        "conditions": [{**vars(each), "rows": rows} for each, rows in zip(conditions, passed.tolist(), strict=True)]
+        "conditions": [
+            {"column": each.column, "op": each.op, "value": each.value, "or_missing": each.or_missing, "rows": rows}
+            for each, rows in zip(conditions, passed.tolist(), strict=True)
+        ]
     }
     if table.numbers is not None:
         fields |= _of_a_number(rules, table, table.numbers)

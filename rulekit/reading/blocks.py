@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from rulekit.reading.spans import Spans
+from rulekit.threads import in_parallel
 from rulekit.values import Array
 
 T = TypeVar("T")
@@ -16,6 +17,7 @@ Line = tuple[int, list[Any]]
 """A line's number and its cells. They are text, unless the format has types."""
 Cells: TypeAlias = list[Any] | Spans
 
+_BLOCKS_AHEAD = 3  # more would take memory, and the one thread that reads could not keep up
 _LINES_A_BLOCK = 500  # few enough that the lists of their cells are gone before the garbage collector looks at them
 
 
@@ -50,12 +52,29 @@ class Block(NamedTuple):
         return Block(self.numbers[lines:], self.widths[lines:], self.cells[self.widths[:lines].sum() :])
 
 
-def numbered(cells: Cells) -> tuple[Array, list[Any]]:
+class Numbered(NamedTuple):
     """Each cell's position among the distinct ones, and those."""
+
+    codes: Array
+    distinct: list[Any]
+
+
+def numbered(cells: Cells) -> Numbered:
     if isinstance(cells, Spans):
-        return cells.numbered()
+        return Numbered(*cells.numbered())
     codes, distinct = pd.factorize(np.fromiter(cells, object, len(cells)), use_na_sentinel=False)
-    return codes, distinct.tolist()
+    return Numbered(codes, distinct.tolist())
+
+
+def numbered_columns(
+    blocks: Iterable[Block], positions: Sequence[int], width: int
+) -> Iterator[tuple[Block, list[Numbered]]]:
+    """Each block, with its cells at these positions of every `width`. Threads number them while more is read."""
+
+    def with_columns(block: Block) -> tuple[Block, list[Numbered]]:
+        return block, [numbered(block.cells[position::width]) for position in positions]
+
+    return in_parallel(with_columns, blocks, _BLOCKS_AHEAD)
 
 
 def blocks_of(lines: Iterable[Line]) -> Iterator[Block]:

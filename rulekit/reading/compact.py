@@ -1,20 +1,28 @@
 """The cells of a file, gathered into columns that take little memory."""
 
 import contextlib
+import dataclasses
 import itertools
 import re
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Collection, Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from rulekit.reading.blocks import Cells, numbered
-from rulekit.reading.cells import CellReader
+from rulekit.reading.blocks import Numbered
+from rulekit.reading.cells import CellReader, Cells
 from rulekit.reading.number_text import MISSING_WORDS, parse_number
 from rulekit.reading.options import DataOptions
 from rulekit.reading.origin import Origin
 from rulekit.values import Array, value_text
+
+
+class TypedFrame(NamedTuple):
+    """A file's rows, with those of its columns that were typed on the way."""
+
+    frame: pd.DataFrame
+    typed: dict[str, Cells]
 
 
 class Gatherer:
@@ -26,8 +34,8 @@ class Gatherer:
         self._distinct: list[Any] = []
         self._count = 0  # of the pieces' distinct cells together
 
-    def add(self, cells: Cells) -> None:
-        codes, distinct = numbered(cells)
+    def add(self, cells: Numbered) -> None:
+        codes, distinct = cells
         self._codes.append((codes + self._count).astype(np.min_scalar_type(self._count + len(distinct))))
         self._count += len(distinct)
         # One text for many cells takes an eighth of the memory.
@@ -41,17 +49,25 @@ class Gatherer:
         return codes[places], distinct
 
 
-def compact(name: str, cells: Gatherer, options: DataOptions, origin: Origin, untouched: bool) -> "pd.Series[Any]":
-    """A column, as numbers where that loses nothing."""
-    codes, distinct = cells.emptied()
-    untouched = untouched or name in options.order or name in options.ignore
-    if not untouched and (options.holds_labels(name, len(distinct)) or name in options.nominal):
-        distinct = _labels(distinct, options, is_target=name == options.target)
-    elif not untouched and not _has_leading_zeros(distinct):
-        column = CellReader(name, options, origin).read(pd.Series(distinct, dtype=object))
-        if column.kind == "number":
-            return pd.Series(column.data[codes])
-    return pd.Series(distinct[codes], dtype=object, copy=False)  # equal cells share one string
+def compact(
+    columns: dict[str, Gatherer], options: DataOptions, origin: Origin, untouched: Collection[str]
+) -> TypedFrame:
+    """Columns become numbers where that loses nothing. In the others, equal cells share one string."""
+    raw: dict[str, pd.Series[Any]] = {}
+    typed = {}
+    for name, gathered in columns.items():
+        codes, distinct = gathered.emptied()
+        is_open = not (name in untouched or name in options.order or name in options.ignore)
+        if is_open and (options.holds_labels(name, len(distinct)) or name in options.nominal):
+            distinct = _labels(distinct, options, is_target=name == options.target)
+        elif is_open and not _has_leading_zeros(distinct):
+            cells = CellReader(name, options, origin).read(pd.Series(distinct, dtype=object))
+            if cells.kind == "number":
+                raw[name] = pd.Series(cells.data[codes])
+                continue
+            typed[name] = dataclasses.replace(cells, data=cells.data[codes])
+        raw[name] = pd.Series(distinct[codes], dtype=object, copy=False)
+    return TypedFrame(pd.DataFrame(raw, copy=False), typed)
 
 
 def _has_leading_zeros(cells: Array) -> bool:

@@ -12,8 +12,8 @@ from rulekit.errors import InputError, did_you_mean
 from rulekit.reading.arff import read_arff
 from rulekit.reading.baskets import signs
 from rulekit.reading.baskets.lines import FindSeparator
-from rulekit.reading.blocks import Block, blocks_of, peek
-from rulekit.reading.compact import Gatherer, compact
+from rulekit.reading.blocks import Block, blocks_of, numbered_columns, peek
+from rulekit.reading.compact import Gatherer, TypedFrame, compact
 from rulekit.reading.delimited import delimited_blocks, first_lines, table_separator
 from rulekit.reading.grid import CELLS_A_PIECE, MAX_COLUMNS, ROW_NAMES, SAMPLE_LINES, Grid
 from rulekit.reading.number_text import decimal_shown
@@ -77,20 +77,18 @@ class DataFile:
             grid = np.fromiter(cells, object, len(cells)).reshape(-1, len(names))
             yield pd.DataFrame(grid, columns=names, dtype=object, copy=False)
 
-    def whole(self, untouched: Collection[str] = ()) -> pd.DataFrame:
+    def whole(self, untouched: Collection[str] = ()) -> TypedFrame:
         """All of a table's rows. Columns of numbers are typed here, to save memory, but for the `untouched`."""
         if self.format == "parquet":
             (frame,) = parquet_frames(self.path, None)
-            return frame
+            return TypedFrame(frame, {})
         names, blocks = self.blocks(asks=not untouched)
         columns = {name: Gatherer(all_text=self.format == "csv") for name in names}
-        for block in blocks:
-            for position, column in enumerate(columns.values()):
-                column.add(block.cells[position :: len(names)])
+        for _, of_block in numbered_columns(blocks, range(len(names)), len(names)):
+            for column, cells in zip(columns.values(), of_block, strict=True):
+                column.add(cells)
         self.options = self.options.for_columns(columns)
-        untouched = {spelled_as_in(columns, name) for name in untouched}
-        typed = {name: compact(name, columns[name], self.options, self.origin, name in untouched) for name in names}
-        return pd.DataFrame(typed, copy=False)
+        return compact(columns, self.options, self.origin, {spelled_as_in(columns, name) for name in untouched})
 
     def lines(self, find_separator: FindSeparator, sample: int) -> Iterator[Block]:
         """Every line of a text file or a sheet. A separator is found from the first `sample`."""

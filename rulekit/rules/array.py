@@ -22,6 +22,7 @@ Ids: TypeAlias = tuple[Sequence[Condition], Array, Array]
 """A vocabulary, `if_ids` and `then_ids`."""
 
 _RULES_IN_A_REPR = 20
+_NARROW = 6  # up to so many columns, comparing each pair of them is quicker than sorting each row
 
 
 class RuleArray(abc.ABC, Generic[Plain]):
@@ -154,8 +155,8 @@ class RuleArray(abc.ABC, Generic[Plain]):
             self.vocabulary = tuple(sorted(set(vocabulary), key=Condition.sort_key))
             position = {condition: index for index, condition in enumerate(self.vocabulary)}
             new_ids = np.array([*(position[condition] for condition in vocabulary), -1], np.int32)
-        self.if_ids = _tidy(new_ids[np.asarray(if_ids)])
-        self.then_ids = _tidy(new_ids[np.asarray(then_ids)])
+        self.if_ids = _tidy(new_ids.take(np.asarray(if_ids)))
+        self.then_ids = _tidy(new_ids.take(np.asarray(then_ids)))
         self._used: dict[bool, list[bool]] = {}  # for IF and for THEN, once asked for: which conditions it has
         if len(self.if_ids) != len(self.then_ids):
             raise ValueError("if_ids and then_ids need a row for each rule")
@@ -200,7 +201,9 @@ def pad_ids(rows: list[list[int]]) -> Array:
 
 def _marked(count: int, ids: Array) -> Array:
     """For each of so many conditions, whether some row has it."""
-    return np.bincount(ids.ravel() + 1, minlength=count + 1)[1:] > 0
+    marks = np.zeros(count + 1, bool)  # the last is for the padding
+    marks[ids.astype(np.intp)] = True
+    return marks[:-1]
 
 
 def _widened(ids: Array, width: int) -> Array:
@@ -218,4 +221,9 @@ def _trimmed(ids: Array) -> Array:
 def _tidy(ids: Array) -> Array:
     if ids.ndim != 2:
         raise ValueError("index arrays need a row for each rule")
-    return _trimmed(np.sort(ids.view(np.uint32), axis=1).view(np.int32))  # unsigned, -1 sorts last
+    if ids.shape[1] > _NARROW:
+        return _trimmed(np.sort(ids.view(np.uint32), axis=1).view(np.int32))  # unsigned, -1 sorts last
+    columns = list(ids.view(np.uint32).T.copy())
+    for left, right in itertools.combinations(columns, 2):
+        left[:], right[:] = np.minimum(left, right), np.maximum(left, right)
+    return _trimmed(np.column_stack(columns).view(np.int32) if columns else ids)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from rulekit.errors import InputError, did_you_mean
 from rulekit.reading.baskets.store import Baskets
-from rulekit.reading.cells import CellReader
+from rulekit.reading.cells import CellReader, Cells
 from rulekit.reading.options import COLUMN_OPTIONS, DataOptions, spelled_as_in
 from rulekit.reading.origin import Origin
 from rulekit.reading.saved import ColumnReading
@@ -27,11 +27,17 @@ class Columns:
     baskets: Baskets | None = None
 
     def __init__(
-        self, frame: pd.DataFrame, options: DataOptions, origin: Origin, saved: Mapping[str, ColumnReading]
+        self,
+        frame: pd.DataFrame,
+        options: DataOptions,
+        origin: Origin,
+        saved: Mapping[str, ColumnReading],
+        typed: Mapping[str, Cells] | None = None,
     ) -> None:
+        """`typed` are columns of the frame that have already been read."""
         self.frame, self.origin = frame, origin
         self._options, self._saved = options, saved
-        self._typed: dict[str, Column] = {}
+        self._typed = {name: Column(**vars(cells)) for name, cells in (typed or {}).items() if name != options.target}
         self._part_of: tuple[Columns, Array] | None = None
 
     def __getitem__(self, name: str) -> Column:

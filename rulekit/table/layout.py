@@ -5,6 +5,7 @@ from typing import Any
 
 from rulekit.errors import InputError
 from rulekit.reading.baskets.objects import as_baskets
+from rulekit.reading.compact import TypedFrame
 from rulekit.reading.frames import is_frame, named_frame
 from rulekit.reading.options import DataOptions
 from rulekit.reading.origin import Origin
@@ -17,6 +18,7 @@ def columns_of(
     rows: Any, options: DataOptions, origin: Origin | None, saved: Mapping[str, ColumnReading]
 ) -> tuple[Columns, DataOptions]:
     """The columns, and the options with names spelled as they are there."""
+    rows, typed = rows if isinstance(rows, TypedFrame) else (rows, {})
     if is_frame(rows):
         rows = named_frame(rows, options.footer if origin is None else None)  # a file has skipped its own footer
         if rows.columns.has_duplicates:
@@ -28,5 +30,5 @@ def columns_of(
     options = options.for_columns(names)
     check_names(names, options)
     if baskets is None:
-        return Columns(rows, options, origin or Origin(), saved), options
+        return Columns(rows, options, origin or Origin(), saved, typed), options
     return BasketColumns(baskets, options, origin or Origin(), saved), options

@@ -8,6 +8,7 @@ import pandas as pd
 from rulekit.reading.baskets import orders
 from rulekit.reading.baskets.lines import SEPARATOR_LINES, FindSeparator, basket_separator, line_baskets
 from rulekit.reading.baskets.store import Baskets
+from rulekit.reading.blocks import numbered, numbered_columns
 from rulekit.reading.compact import Gatherer, compact
 from rulekit.reading.files import DataFile
 from rulekit.reading.grid import CELLS_A_PIECE
@@ -22,9 +23,9 @@ def all_baskets(file: DataFile) -> Baskets:
     if name not in baskets.details or file.format == "parquet":
         return baskets
     labels = Gatherer(all_text=False)
-    labels.add(["" if pd.isna(cell) else cell for cell in baskets.details[name].tolist()])
-    typed = compact(name, labels, file.options.model_copy(update={"target": name}), file.origin, untouched=False)
-    return dataclasses.replace(baskets, details=baskets.details.assign(**{name: typed}))
+    labels.add(numbered(["" if pd.isna(cell) else cell for cell in baskets.details[name].tolist()]))
+    typed = compact({name: labels}, file.options.model_copy(update={"target": name}), file.origin, untouched=())
+    return dataclasses.replace(baskets, details=baskets.details.assign(**{name: typed.frame[name]}))
 
 
 def basket_pieces(
@@ -45,11 +46,11 @@ def basket_pieces(
 def _text_lines(file: DataFile) -> Iterator[orders.Lines]:
     names, blocks = file.blocks()
     file.options = orders.named_columns(names, file.options)
-    positions = {name: names.index(name) for name in orders.wanted_columns(names, file.options)}
+    wanted = orders.wanted_columns(names, file.options)
     place = f"{file.path}, {'data row' if file.format == 'arff' else 'line'}"
     return (
-        orders.Lines({name: block.cells[at :: len(names)] for name, at in positions.items()}, place, block.numbers)
-        for block in blocks
+        orders.Lines(dict(zip(wanted, columns, strict=True)), place, block.numbers)
+        for block, columns in numbered_columns(blocks, list(map(names.index, wanted)), len(names))
     )
 
 

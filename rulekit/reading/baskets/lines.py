@@ -9,7 +9,7 @@ import numpy as np
 
 from rulekit.errors import InputError
 from rulekit.reading.baskets.store import BLANK, Baskets, Numbering, from_runs
-from rulekit.reading.blocks import Block, Line, peek
+from rulekit.reading.blocks import Block, Line, Numbered, numbered, numbered_columns, peek
 from rulekit.reading.grid import SAMPLE_LINES, without_footer
 from rulekit.reading.options import DataOptions
 from rulekit.reading.origin import Origin
@@ -41,12 +41,13 @@ def line_baskets(blocks: Iterable[Block], options: DataOptions, origin: Origin, 
             "Set 'header' to true to skip it, or to false if these are items."
         )
     piece, size = _Piece(options), 0
-    piece.add(Block.of(sample[1:] if options.header else sample))
-    for block in rest:
+    first = Block.of(sample[1:] if options.header else sample)
+    piece.add(first.widths, numbered(first.cells))
+    for block, (named,) in numbered_columns(rest, [0], 1):
         if cells is not None and size >= cells:
             yield piece.baskets(origin.separator)
             piece, size = _Piece(options), 0
-        piece.add(block)
+        piece.add(block.widths, named)
         size += len(block.cells)
     yield piece.baskets(origin.separator)
 
@@ -57,8 +58,8 @@ class _Piece:
         self._sizes: list[Array] = []
         self._items: list[Array] = []
 
-    def add(self, block: Block) -> None:
-        items, sizes = self._numbering.of(block.cells), block.widths
+    def add(self, sizes: Array, cells: Numbered) -> None:
+        items = self._numbering.of(cells)
         blanks = np.flatnonzero(items == BLANK)
         if len(blanks):
             lines_of_blanks = np.searchsorted(np.cumsum(sizes), blanks, "right")

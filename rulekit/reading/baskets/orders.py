@@ -14,7 +14,7 @@ import pandas as pd
 from rulekit.errors import InputError, did_you_mean
 from rulekit.reading.baskets.lines import SEPARATOR_LINES, FindSeparator
 from rulekit.reading.baskets.store import BLANK, MAX_PURCHASES, Baskets, Numbering, from_purchases, from_runs
-from rulekit.reading.blocks import Cells
+from rulekit.reading.blocks import Numbered
 from rulekit.reading.options import DataOptions, spelled_as_in
 from rulekit.values import Array
 
@@ -26,7 +26,7 @@ _QUOTED_ITEMS = re.compile(rf"(?:\s*+(?:{_QUOTED.pattern})\s*+,?)+")
 class Lines(NamedTuple):
     """Some order lines: the cells of each column that is wanted, and what an error calls each line."""
 
-    cells: Mapping[str, "Cells | pd.Series[Any]"]
+    cells: Mapping[str, "Numbered | pd.Series[Any]"]
     place: str  # such as "orders.csv, line"
     numbers: Sequence[int]
 

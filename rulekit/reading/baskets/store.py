@@ -11,8 +11,7 @@ import numpy as np
 import pandas as pd
 
 from rulekit.errors import InputError
-from rulekit.reading.blocks import Cells
-from rulekit.reading.spans import Spans
+from rulekit.reading.blocks import Numbered
 from rulekit.values import Array, value_text
 
 Sparse: TypeAlias = Any
@@ -88,7 +87,7 @@ class Numbering(dict[Any, int]):
     """
 
     def __init__(self, missing: Collection[str] = (), most: int = MAX_ITEMS) -> None:
-        super().__init__(dict.fromkeys(["", *missing], BLANK))
+        super().__init__(dict.fromkeys(["", None, *missing], BLANK))
         self.names: list[str] = []
         self.first_cells: list[Any] = []
         """Each name as it first came, in its own type."""
@@ -108,32 +107,32 @@ class Numbering(dict[Any, int]):
         self[cell] = number
         return number
 
-    def of(self, cells: "Cells | pd.Series[Any]") -> Array:
+    def of(self, cells: "list[Any] | Numbered | pd.Series[Any]") -> Array:
         """Each cell's number, or `BLANK`."""
-        if isinstance(cells, Spans):
-            places, texts = cells.numbered()
-            numbers = np.fromiter(map(self.get, texts, itertools.repeat(_UNSEEN)), np.int32, len(texts))
-            unseen = np.flatnonzero(numbers == _UNSEEN)
-            numbers[unseen] = self._of_unseen(list(map(texts.__getitem__, unseen.tolist())))
-            return np.asarray(numbers[places])
+        if isinstance(cells, list):
+            return np.fromiter(map(self.__getitem__, cells), np.int32, len(cells))
         if isinstance(cells, pd.Series):
             codes, distinct = pd.factorize(cells)
-            return np.append(self.of(distinct.tolist()), np.int32(BLANK))[codes]
-        return np.fromiter(map(self.__getitem__, cells), np.int32, len(cells))
+            cells = Numbered(codes, [*distinct.tolist(), None])  # the last is for the code of a missing cell
+        numbers = np.fromiter(map(self.get, cells.distinct, itertools.repeat(_UNSEEN)), np.int32, len(cells.distinct))
+        unseen = np.flatnonzero(numbers == _UNSEEN)
+        numbers[unseen] = self._of_unseen(list(map(cells.distinct.__getitem__, unseen.tolist())))
+        return np.asarray(numbers[cells.codes])
 
-    def _of_unseen(self, texts: list[str]) -> Array:
+    def _of_unseen(self, cells: list[Any]) -> Array:
         """All at once if none needs cleaning, since a file may name millions of orders."""
-        first, stop = len(self.names), len(self.names) + len(texts)
-        if stop > self._most or not "".join(texts).isascii() or list(map(str.strip, texts)) != texts:
-            return self.of(texts)
-        self.update(zip(texts, range(first, stop), strict=True))
-        self.names += texts
-        self.first_cells += texts
+        first, stop = len(self.names), len(self.names) + len(cells)
+        are_plain = set(map(type, cells)) == {str} and "".join(cells).isascii()
+        if stop > self._most or not are_plain or list(map(str.strip, cells)) != cells:
+            return self.of(cells)
+        self.update(zip(cells, range(first, stop), strict=True))
+        self.names += cells
+        self.first_cells += cells
         return np.arange(first, stop)
 
 
 def _is_gap(cell: object) -> bool:
-    return cell is None or cell is pd.NA or (isinstance(cell, float) and math.isnan(cell))
+    return cell is pd.NA or (isinstance(cell, float) and math.isnan(cell))
 
 
 def from_purchases(baskets: Array, items: Array, names: Sequence[str], details: pd.DataFrame) -> Baskets:

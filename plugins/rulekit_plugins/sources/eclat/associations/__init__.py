@@ -20,11 +20,14 @@ def mine(
         splits = splitting.split(trie, rulekit.least_count(options.min_confidence, 1.0), sizes, options.max_candidates)
     except itemsets.TooMany:
         return None
-    rules = items.association_rules(*(splitting.items_of(trie, nodes, names) for nodes in (splits.ifs, splits.thens)))
+    ifs = splitting.items_of(trie, splits.ifs, names, splits.sizes.of_if)
+    rules = items.association_rules(ifs, splitting.items_of(trie, splits.thens, names, splits.sizes.of_then))
     rules = rules.with_columns(found=np.arange(len(rules))).in_canonical_order()
     order, rules.measures = rules.measures["found"], {}
     if table.weights is None or table.as_counts(table.weights).dtype.kind == "i":  # other sums depend on their order
-        counts = (table.as_counts(trie.counts[nodes[order]]) for nodes in (splits.ifs, splits.wholes, splits.thens))
+        counts = (
+            table.as_counts(trie.counts.take(nodes.take(order))) for nodes in (splits.ifs, splits.wholes, splits.thens)
+        )
         covered, correct, then = counts
         table.coverage(rules).take_counts(rulekit.Counts(covered, correct, then, int(table.total)))
     return rules

@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulekit.compiled import Array, inner_kernel, kernel, lowest_bit, weigh
+from rulekit.compiled import Array, inlined_kernel, inner_kernel, kernel, lowest_bit, popcount, weigh
 
 NO_PARENT = -1
 DONE, FULL, SPARSE, TOO_DEEP = range(4)
 """The span is done; the trie has no room for this item; its rows should stay as lists; it has too long an itemset."""
 
 _WORDS_A_LISTED_PAIR = 8  # words of bitsets that are counted in the time of one pair of items in a list
+_SHORT = 16  # words. Past that, vector instructions pay for setting them up
 _WORDS_A_CALL = 8  # what comparing two bitsets costs before their first word
 
 
@@ -214,6 +215,19 @@ def _project(
         slots[item] = 0
 
 
+@inlined_kernel
+def _count(rows: Array, others: Array, words: int, weights: Array) -> float:
+    """`weigh`, without its start-up cost where the bitsets are short, as most projected ones are."""
+    if words > _SHORT or len(weights):
+        return weigh(rows, others, 0, words, weights)
+    count = 0
+    for word in range(_SHORT):
+        if word == words:
+            break
+        count += popcount(rows[word] & others[word])
+    return float(count)
+
+
 @inner_kernel
 def _walk(
     bits: Array, item_of: Array, items: Items, weights: Array, goal: Goal,
@@ -237,7 +251,7 @@ def _walk(
             rows[word] = bits[taken, word] & stack.rows[depth - 1, word] if depth else bits[taken, word]
         parent, column, first_node = stack.first_nodes[depth] + place, items.columns[item_of[taken]], size
         for sibling in stack.children[depth, place + 1 : stack.sizes[depth]]:
-            count = weigh(rows, bits[sibling], 0, words, weights)
+            count = _count(rows, bits[sibling], words, weights)
             if count >= goal.least and items.columns[item_of[sibling]] != column:
                 if size == len(trie.items):
                     return -FULL

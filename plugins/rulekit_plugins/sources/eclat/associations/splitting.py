@@ -10,13 +10,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulekit.compiled import Array, in_parallel, inner_kernel, kernel, lean_kernel, popcount, thread_count
+from rulekit.compiled import (
+    Array,
+    in_parallel,
+    inlined_kernel,
+    inner_kernel,
+    kernel,
+    lean_kernel,
+    popcount,
+    thread_count,
+)
 from rulekit_plugins.sources.eclat.associations.itemsets import TooMany
 from rulekit_plugins.sources.eclat.associations.kernels import NO_PARENT, Trie
 
 _SPLITS_A_RULE = 100  # that may be tried for each rule that the limit allows
 _NODES_A_TASK = 10_000  # at least, to be worth a thread
-_TASKS_A_THREAD = 4
+_TASKS_A_THREAD = 8  # some stretches of the trie have no parent, and others little else
 _FIRST_ROOM = 1 << 16  # rules
 _ROOM_GROWTH = 8
 _NODES_A_RULE = 3  # as in `Splits`
@@ -36,6 +45,7 @@ class Splits(NamedTuple):
     ifs: Array
     thens: Array
     wholes: Array
+    sizes: Sizes  # the most that they have
 
 
 class _Family(NamedTuple):
@@ -68,7 +78,7 @@ def split(trie: Trie, confidence: float, sizes: Sizes, limit: int) -> Splits:
     def below(parents: range) -> list[Array]:
         """Threads share `found`, so that all give up together."""
         parts, first, room = [], parents.start, _FIRST_ROOM
-        path = np.empty(len(masks.starts), np.int32)  # a parent's items
+        path = np.empty(len(masks.starts), np.int32)  # a parent, after its ancestors
         while first < parents.stop:
             rules = np.empty((room, _NODES_A_RULE), np.int32)
             reached, size = _split(trie, family, masks, sizes, confidence, first, parents.stop, path, rules)
@@ -82,16 +92,19 @@ def split(trie: Trie, confidence: float, sizes: Sizes, limit: int) -> Splits:
     tasks = min(_TASKS_A_THREAD * thread_count(), len(trie.items) // _NODES_A_TASK + 1)
     ends = np.linspace(0, len(trie.items), tasks + 1).astype(int).tolist()
     parts = itertools.chain.from_iterable(in_parallel(below, itertools.starmap(range, itertools.pairwise(ends))))
-    return Splits(*np.concatenate([np.zeros((0, _NODES_A_RULE), np.int32), *parts]).T.copy())
+    ifs, thens, wholes = np.concatenate([np.zeros((0, _NODES_A_RULE), np.int32), *parts]).T.copy()
+    return Splits(ifs, thens, wholes, Sizes(*(int(family.lengths.take(side).max(initial=1)) for side in (ifs, thens))))
 
 
-def items_of(trie: Trie, nodes: Array, names: Array) -> Array:
+@kernel
+def items_of(trie: Trie, nodes: Array, names: Array, width: int) -> Array:
     """The items of each node, by `names`, padded with -1."""
-    parents, items = np.append(trie.parents, NO_PARENT), np.append(names[trie.items], -1).astype(np.int32)
-    columns = [items[nodes]]
-    while (nodes := parents[nodes]).max(initial=NO_PARENT) != NO_PARENT:
-        columns.append(items[nodes])
-    return np.column_stack(columns)
+    items = np.empty((len(nodes), width), np.intp)
+    for row, node in enumerate(nodes):
+        for place in range(width):
+            items[row, place] = -1 if node == NO_PARENT else names[trie.items[node]]
+            node = node if node == NO_PARENT else trie.parents[node]
+    return items
 
 
 def _masks(longest: int, sizes: Sizes) -> _Masks:
@@ -143,7 +156,7 @@ def _split_children(
 ) -> int:  # fmt: skip
     length, node = family.lengths[parent], parent
     for place in range(length - 1, -1, -1):
-        path[place], node = trie.items[node], trie.parents[node]
+        path[place], node = node, trie.parents[node]
     for mask in masks.bits[masks.starts[length] : masks.starts[length + 1]]:
         to_then = popcount(np.uint64(mask))
         if_part, then_part = _find(trie, family, path[:length], ~mask), _find(trie, family, path[:length], mask)
@@ -168,17 +181,21 @@ def _split_children(
     return size
 
 
-@inner_kernel
+@inlined_kernel
 def _find(trie: Trie, family: _Family, path: Array, mask: int) -> int:
     """The node of those items of the path that the mask picks. With none, it is `NO_PARENT`."""
-    node = NO_PARENT
-    for place, item in enumerate(path):
-        if mask >> place & 1 and node != _ABSENT:
-            node = _child(trie, family, node, item)
+    node, is_on_path = NO_PARENT, True
+    for place, ancestor in enumerate(path):
+        if not mask >> place & 1:
+            is_on_path = False
+        elif is_on_path:
+            node = ancestor
+        elif node != _ABSENT:
+            node = _child(trie, family, node, trie.items[ancestor])
     return node
 
 
-@inner_kernel
+@inlined_kernel
 def _child(trie: Trie, family: _Family, node: int, item: int) -> int:
     """It is absent only where rounding put a sum of weights on either side of the bar."""
     if node == NO_PARENT:
