@@ -122,7 +122,7 @@ class Items:
         if isinstance(self.items, _HeldItems):
             return self.items.baskets.by_item[:, self.items.numbers]
         rows = [np.flatnonzero(unpack_bits(bits, len(self.table))).astype(np.int32) for bits in self.bits()]
-        starts, listed = np.cumsum([0, *map(len, rows)]), np.concatenate([np.zeros(0, np.int32), *rows])
+        starts, listed = np.cumsum([0, *map(len, rows)], dtype=np.int32), np.concatenate([np.zeros(0, np.int32), *rows])
         return csc_array((np.ones(len(listed), bool), listed, starts), shape=(len(self.table), len(self)))
 
     def bits(self, rows: slice | Array = slice(None)) -> Array:

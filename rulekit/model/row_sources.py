@@ -97,8 +97,8 @@ class RowSource:
                 "basket if each line is a basket, or 'basket' and 'item' to the columns of order lines."
             )
 
-    def _separator(self, lines: list[str]) -> str:
-        return separator_for_rules(lines, self._tested)
+    def _separator(self, text: str) -> str:
+        return separator_for_rules(text, self._tested)
 
     def _named(self, basket: Any) -> Any:
         """Unless the rules are known to be about items, a list of numbers is more likely a table's row."""

@@ -18,6 +18,7 @@ from rulekit.reading.text import open_text
 MAX_CELL_CHARACTERS = 10_000_000
 ENCODING_ADVICE = " or set 'encoding', for example to cp1252"
 
+_LINE = re.compile(r"[^\r\n]*(\r\n?|\n)|[^\r\n]+")
 # A block is small enough to stay in the processor's cache, unless its columns would then have too few cells each.
 _CHARACTERS_A_BLOCK, _LINES_A_BLOCK, _MOST_CHARACTERS_A_BLOCK = 1 << 20, 2000, 1 << 23
 
@@ -28,16 +29,18 @@ def first_lines(path: Path, options: DataOptions, count: int) -> list[str]:
 
 
 def delimited_blocks(
-    path: Path, options: DataOptions, origin: Origin, find_separator: Callable[[list[str]], str], sample: int
+    path: Path, options: DataOptions, origin: Origin, find_separator: Callable[[str], str]
 ) -> Iterator[Block]:
-    """Unless the options name the separator, it is found from the first `sample` lines."""
+    """Unless the options name the separator, it is found from the start of the text."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
     with open_text(path, options.encoding, ENCODING_ADVICE) as file:
-        head = _checked(list(itertools.islice(file, sample)), path, options)
-        separator, text, number = options.separator or find_separator(head), "".join(head), 1
+        head = _checked(list(itertools.islice(file, SAMPLE_LINES)), path, options)
+        text, number = "".join(head), 1
+        size = min(max(_CHARACTERS_A_BLOCK, _LINES_A_BLOCK * len(text) // SAMPLE_LINES), _MOST_CHARACTERS_A_BLOCK)
+        text += file.read(size) + file.readline()
+        separator = options.separator or find_separator(text)
         origin.separator = separator if separator in text else None
-        padded = re.search(rf'(^|{re.escape(separator)}) "', "".join(head[:SAMPLE_LINES]), re.MULTILINE) is not None
-        size = min(max(_CHARACTERS_A_BLOCK, _LINES_A_BLOCK * len(text) // max(len(head), 1)), _MOST_CHARACTERS_A_BLOCK)
+        padded = any(f'{separator} "' in line or line.startswith(' "') for line in head)
         while text:
             if "\0" in text:
                 raise InputError(f"{path} holds a NUL byte after line {number - 1}, so it is damaged.")
@@ -79,8 +82,9 @@ def _parsed(
     return Block.of(numbered()), number + reader.line_num
 
 
-def table_separator(head: list[str]) -> str:
+def table_separator(text: str) -> str:
     """The candidate that gives the most lines one width of two or more."""
+    head = list(itertools.islice((line[0] for line in _LINE.finditer(text)), SAMPLE_LINES))
 
     def fit(separator: str) -> tuple[int, int]:
         try:

@@ -90,11 +90,11 @@ class DataFile:
         self.options = self.options.for_columns(columns)
         return compact(columns, self.options, self.origin, {spelled_as_in(columns, name) for name in untouched})
 
-    def lines(self, find_separator: FindSeparator, sample: int) -> Iterator[Block]:
-        """Every line of a text file or a sheet. A separator is found from the first `sample`."""
+    def lines(self, find_separator: FindSeparator) -> Iterator[Block]:
+        """Every line of a text file or a sheet."""
         if self._is_workbook:
             return blocks_of(sheet_lines(self.path, self.options.sheet, self.origin))
-        return delimited_blocks(self.path, self.options, self.origin, find_separator, sample)
+        return delimited_blocks(self.path, self.options, self.origin, find_separator)
 
     def blocks(self, asks: bool = False) -> tuple[list[str], Iterable[Block]]:
         """The header, and the rows under it. With `asks`, lines that look like baskets are refused."""
@@ -106,7 +106,7 @@ class DataFile:
         return names, blocks
 
     def _grid_blocks(self, asks: bool) -> tuple[list[str], Iterable[Block]]:
-        first, rest = peek(self.lines(table_separator, SAMPLE_LINES), SAMPLE_LINES)
+        first, rest = peek(self.lines(table_separator), SAMPLE_LINES)
         if asks:
             signs.ask_about_lines([cells for _, cells in first], self.options, str(self.path))
         if self._may_lack_header and self.options.header is None:

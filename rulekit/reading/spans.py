@@ -4,6 +4,7 @@ Items and categories repeat, and making a Python string of every cell would take
 cells are found among the bytes, and only one of each becomes a string.
 """
 
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -14,13 +15,15 @@ from rulekit.values import Array
 
 _WORD = 8  # bytes that are compared at once
 _FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(_WORD + 1)], "<u8")  # masks
-_LONGEST_IN_WORDS = 128  # bytes. Each word is a step of Python, so longer cells are compared as strings
+_LONGEST_IN_WORDS = 128  # bytes. Each word is a pass over all cells, so longer cells are compared as strings
+_ODD_MIXER = np.uint64(0x9E3779B97F4A7C15)
+_USUAL_DISTINCT = 1000  # left alone, pandas sizes its table as if every cell differed
 _NEWLINE = ord("\n")
 
 
 @dataclass(frozen=True, eq=False)
 class Spans:
-    """Where each cell starts in `data`, and its length. `data` is UTF-8 with no NUL, and then a word of padding."""
+    """Where each cell starts in `data`, and its length. `data` is UTF-8 with no NUL, and then padding."""
 
     data: Array
     starts: Array
@@ -44,32 +47,32 @@ class Spans:
 
     def numbered(self) -> tuple[Array, list[str]]:
         """Each cell's position among the distinct ones, and those, as they first appear."""
-        if self.lengths.max(initial=0) > _LONGEST_IN_WORDS:
-            codes, distinct = pd.factorize(np.array(self.texts(), object))
-            return codes, distinct.tolist()
-        codes = pd.factorize(self._words(0))[0]
-        longer, offset = np.flatnonzero(self.lengths > _WORD), _WORD
-        while len(longer):  # cells that agree so far, and on the next word, get a new number of their own
-            words = pd.factorize(self[longer]._words(offset))[0]
-            codes[longer] = offset * len(self) + pd.factorize(codes[longer] * len(longer) + words)[0]
-            offset += _WORD
-            longer = longer[self.lengths[longer] > offset]
-        if offset > _WORD:
-            codes = pd.factorize(codes)[0]
-        firsts = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
-        return codes, self[firsts].texts()
+        longest = int(self.lengths.max(initial=0))
+        if longest <= _LONGEST_IN_WORDS:
+            words = [self._words(offset) for offset in range(0, max(longest, 1), _WORD)]
+            codes = pd.factorize(functools.reduce(_mixed, words), size_hint=_USUAL_DISTINCT)[0]
+            firsts = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
+            if all(np.array_equal(each[firsts][codes], each) for each in words[1:]):  # or else two hashes collide
+                return codes, self[firsts].texts()
+        codes, distinct = pd.factorize(np.array(self.texts(), object))
+        return codes, distinct.tolist()
 
     def _words(self, offset: int) -> Array:
-        """Each cell's bytes from there on, as one number."""
+        """Each cell's next bytes from there on, as one number. Bytes past its end count as 0."""
         at_each_byte = np.ndarray(len(self.data) - offset - _WORD + 1, "<u8", self.data, offset, strides=(1,))
-        return np.asarray(at_each_byte[self.starts] & _FIRST_BYTES[np.minimum(self.lengths - offset, _WORD)])
+        return np.asarray(at_each_byte[self.starts] & _FIRST_BYTES.take(self.lengths - offset, mode="clip"))
+
+
+def _mixed(so_far: Array, words: Array) -> Array:
+    """A hash. Given the later words, it can be undone, so cells with the same hash and later words are the same."""
+    return np.asarray(so_far * _ODD_MIXER + words)
 
 
 def cut_lines(text: str, separator: str) -> tuple[Array, Spans]:
     """How many cells each line has, and the cells. The text has no quote, and the separator is ASCII."""
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
-    data = np.frombuffer(text.removesuffix("\n").encode() + b"\n" + bytes(_WORD), np.uint8)
+    data = np.frombuffer(text.removesuffix("\n").encode() + b"\n" + bytes(_LONGEST_IN_WORDS), np.uint8)
     ends = np.flatnonzero((data == ord(separator)) | (data == _NEWLINE))
     starts = np.append(0, ends[:-1] + 1)
     last_cells = np.flatnonzero(data[ends] == _NEWLINE)

@@ -149,14 +149,17 @@ class RuleArray(abc.ABC, Generic[Plain]):
 
     def _set_ids(self, vocabulary: Sequence[Condition], if_ids: npt.ArrayLike, then_ids: npt.ArrayLike) -> None:
         columns = [condition.column for condition in vocabulary]
+        sides = [np.asarray(if_ids), np.asarray(then_ids)]
         if all(map(operator.lt, columns, columns[1:])):  # already in order, as the many items of baskets are
-            self.vocabulary, new_ids = tuple(vocabulary), np.append(np.arange(len(columns)), -1).astype(np.int32)
+            self.vocabulary = tuple(vocabulary)
+            if any(ids.min(initial=-1) < -1 or ids.max(initial=-1) >= len(columns) for ids in sides):
+                raise IndexError("index arrays hold positions in the vocabulary, or -1")
         else:
             self.vocabulary = tuple(sorted(set(vocabulary), key=Condition.sort_key))
             position = {condition: index for index, condition in enumerate(self.vocabulary)}
             new_ids = np.array([*(position[condition] for condition in vocabulary), -1], np.int32)
-        self.if_ids = _tidy(new_ids.take(np.asarray(if_ids)))
-        self.then_ids = _tidy(new_ids.take(np.asarray(then_ids)))
+            sides = [new_ids[ids] for ids in sides]
+        self.if_ids, self.then_ids = (_tidy(ids.astype(np.int32, copy=False)) for ids in sides)
         self._used: dict[bool, list[bool]] = {}  # for IF and for THEN, once asked for: which conditions it has
         if len(self.if_ids) != len(self.then_ids):
             raise ValueError("if_ids and then_ids need a row for each rule")

@@ -33,7 +33,6 @@ def written(path, rows, **dialect):
 @pytest.fixture(params=[200, 1 << 16])
 def any_block(request, monkeypatch):
     monkeypatch.setattr("rulekit.reading.delimited._MOST_CHARACTERS_A_BLOCK", request.param)
-    monkeypatch.setattr("rulekit.reading.baskets.files.SEPARATOR_LINES", 20)
 
 
 @pytest.mark.parametrize("separator", ",;\t| ")

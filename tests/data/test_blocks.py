@@ -38,8 +38,14 @@ def test_lines_and_their_numbers_do_not_depend_on_where_blocks_end(tmp_path_fact
     numbers = [1 + place + sum("\n" in cell for row in rows[:place] for cell in row) for place in range(len(rows))]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(delimited, "_MOST_CHARACTERS_A_BLOCK", size)
-        blocks = delimited.delimited_blocks(path, DataOptions(), Origin(), lambda _: ",", 1)
+        patch.setattr(delimited, "SAMPLE_LINES", 1)
+        blocks = delimited.delimited_blocks(path, DataOptions(), Origin(), lambda _: ",")
         assert list(lines_of(blocks)) == list(zip(numbers, rows, strict=True))
+
+
+def test_cells_whose_hashes_collide_stay_apart(monkeypatch):
+    monkeypatch.setattr("rulekit.reading.spans._mixed", lambda so_far, words: so_far)
+    assert numbered(cut_lines("abcdefgh1,abcdefgh2,abcdefgh1", ",")[1])[0].tolist() == [0, 1, 0]
 
 
 @pytest.mark.parametrize(

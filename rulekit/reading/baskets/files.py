@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from rulekit.reading.baskets import orders
-from rulekit.reading.baskets.lines import SEPARATOR_LINES, FindSeparator, basket_separator, line_baskets
+from rulekit.reading.baskets.lines import FindSeparator, basket_separator, line_baskets
 from rulekit.reading.baskets.store import Baskets
 from rulekit.reading.blocks import numbered, numbered_columns
 from rulekit.reading.compact import Gatherer, compact
@@ -33,7 +33,7 @@ def basket_pieces(
 ) -> Iterator[Baskets]:
     """Of about so many cells or, with None, in one. Order lines always come in one."""
     if file.format == "basket":
-        yield from line_baskets(file.lines(find_separator, SEPARATOR_LINES), file.options, file.origin, cells)
+        yield from line_baskets(file.lines(find_separator), file.options, file.origin, cells)
     elif file.options.basket is not None:
         lines = _parquet_lines(file) if file.format == "parquet" else _text_lines(file)
         yield orders.order_baskets(lines, file.options)

@@ -2,8 +2,9 @@
 
 import csv
 import dataclasses
+import itertools
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import numpy as np
 
@@ -16,10 +17,7 @@ from rulekit.reading.origin import Origin
 from rulekit.reading.saved import ColumnReading
 from rulekit.values import Array
 
-FindSeparator = Callable[[list[str]], str]
-
-SEPARATOR_LINES = 10_000
-"""How far to look for a separator. A file that is sorted by size opens with many baskets of one item."""
+FindSeparator = Callable[[str], str]
 
 _MOST_TITLE_LINES = 5
 _FEWEST_LINES_FOR_A_TITLE = 20  # among fewer baskets, items need not recur
@@ -95,13 +93,12 @@ def _names_columns(sample: list[Line]) -> bool:
     return not any(_COLUMN_NAME.fullmatch(cell.strip()) for _, cells in sample[1:] for cell in cells)
 
 
-def marked_separator(lines: Collection[str]) -> str | None:
-    """Of those that the lines have, the one that gives cells that recur most. A wrong one glues items together."""
-    text = "".join(lines)
+def marked_separator(text: str) -> str | None:
+    """Of those that the text has, the one that gives cells that recur most. A wrong one glues items together."""
     present = [mark for mark in _MARKS if mark in text]
 
     def recurrence(mark: str) -> tuple[float, int]:
-        having = [line for line in lines if mark in line][:SAMPLE_LINES]
+        having = list(itertools.islice((line for line in text.splitlines() if mark in line), SAMPLE_LINES))
         try:
             cells = [cell.strip() for row in csv.reader(having, delimiter=mark) for cell in row if len(row) > 1]
         except csv.Error:
@@ -111,19 +108,19 @@ def marked_separator(lines: Collection[str]) -> str | None:
     return max(present, key=recurrence) if len(present) > 1 else next(iter(present), None)
 
 
-def basket_separator(lines: list[str]) -> str:
+def basket_separator(text: str) -> str:
     """A space separates items only where nothing else does."""
-    return marked_separator(lines) or " "
+    return marked_separator(text) or " "
 
 
-def separator_for_rules(lines: list[str], known: Mapping[str, ColumnReading]) -> str:
+def separator_for_rules(text: str, known: Mapping[str, ColumnReading]) -> str:
     """For new baskets, each of which may hold one item. Then `whole milk` is not to be taken for `whole` and `milk`."""
     trained = next((reading.separator for reading in known.values() if reading.item), None)
-    if trained not in (None, " ") and any(trained in line for line in lines):
+    if trained is not None and trained != " " and trained in text:
         return trained
-    if found := marked_separator(lines) or trained:
+    if found := marked_separator(text) or trained:
         return found
-    spaced = [line.strip() for line in lines if " " in line.strip()]
+    spaced = [line.strip() for line in text.splitlines() if " " in line.strip()]
     words = {word for line in spaced for word in line.split()}
     if words.isdisjoint(known) or any(" " in name for name in known):
         return _MARKS[0]

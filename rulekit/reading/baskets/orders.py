@@ -12,12 +12,13 @@ import numpy as np
 import pandas as pd
 
 from rulekit.errors import InputError, did_you_mean
-from rulekit.reading.baskets.lines import SEPARATOR_LINES, FindSeparator
+from rulekit.reading.baskets.lines import FindSeparator
 from rulekit.reading.baskets.store import BLANK, MAX_PURCHASES, Baskets, Numbering, from_purchases, from_runs
 from rulekit.reading.blocks import Numbered
 from rulekit.reading.options import DataOptions, spelled_as_in
 from rulekit.values import Array
 
+_SEPARATOR_CELLS = 10_000  # how far to look for one. A table that is sorted by size opens with baskets of one item
 _BRACKETS = ("[]", "{}")
 _QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"' r"|'(?:[^'\\]|\\.)*'")
 _QUOTED_ITEMS = re.compile(rf"(?:\s*+(?:{_QUOTED.pattern})\s*+,?)+")
@@ -105,8 +106,12 @@ class _Detail:
 def listed_baskets(frame: pd.DataFrame, options: DataOptions, find_separator: FindSeparator) -> Baskets:
     """A basket for each row. Its cell is a list, or text such as `milk, bread` or `["milk", "bread"]`."""
     cells = frame[options.item].tolist()
-    texts = [cell for cell in cells[:SEPARATOR_LINES] if isinstance(cell, str)]
-    separator = "," if not texts or texts[0].startswith(tuple(pair[0] for pair in _BRACKETS)) else find_separator(texts)
+    texts = [cell for cell in cells[:_SEPARATOR_CELLS] if isinstance(cell, str)]
+    separator = (
+        ","
+        if not texts or texts[0].startswith(tuple(pair[0] for pair in _BRACKETS))
+        else find_separator("\n".join(texts))
+    )
     lists = [_listed(cell, separator) for cell in cells]
     numbering = Numbering(options.missing)
     try:

@@ -74,7 +74,7 @@ def _are_baskets(rows: list[list[str]]) -> bool:
 
 
 def _lists_items(cells: list[str], is_alone: bool) -> bool:
-    separator = marked_separator(cells) or (" " if is_alone else None)
+    separator = marked_separator("\n".join(cells)) or (" " if is_alone else None)
     rows = [_without_padding(cell.strip("[]{}").split(separator)) for cell in cells] if separator else []
     return len(rows) >= _FEWEST_LINES and _are_baskets([row for row in rows if row])
 
