@@ -23,7 +23,7 @@ PUBLIC = [
 ]
 ORDERS = {"basket": "order_id", "item": "product"}
 PRODUCTS, ORDER_SUPPORT = 100_000, 0.0001
-REPEATS = 10
+ROUNDS, REPEATS = 3, 5  # the two take turns, since a shared machine has slow spells
 
 
 def step(support):
@@ -65,11 +65,14 @@ def ours(path, support, repeats, options):
 def compare(python, path, layout, support, repeats, options):
     """Prints a line, and returns our time and pyfim's."""
     worker = [python, Path(__file__).with_name("pyfim_worker.py"), path, layout, str(support), str(repeats)]
-    peer = json.loads(subprocess.run(worker, capture_output=True, check=True).stdout)
-    theirs = {(then.strip(), frozenset(map(str.strip, items)), count) for then, items, count in peer["rules"]}
-    seconds, rules = alone(ours, path, support, repeats, options)
-    miner, mining = min(peer["mining"].items(), key=lambda pair: pair[1])
-    total = peer["reading"] + mining
+    peers, runs = [], []
+    for _ in range(ROUNDS):
+        peers.append(json.loads(subprocess.run(worker, capture_output=True, check=True).stdout))
+        runs.append(alone(ours, path, support, repeats, options))
+    theirs = {(then.strip(), frozenset(map(str.strip, items)), count) for then, items, count in peers[0]["rules"]}
+    seconds, rules = min(runs, key=lambda run: run[0])
+    mining, miner = min((taken, name) for peer in peers for name, taken in peer["mining"].items())
+    total = min(peer["reading"] for peer in peers) + mining
     print(
         f"{path.name:<18} {support:<7} {len(rules):>8,} rules, the same: {rules == theirs}. rulekit {seconds:.3f} s, "
         f"pyfim's {miner} {total:.3f} s ({mining:.3f} s without reading): {total / seconds:.2f} times as fast",
@@ -117,5 +120,5 @@ if __name__ == "__main__":
             compare(given.pyfim, given.data / name, layout, support, REPEATS, {}) for name, layout, support in PUBLIC
         ]
         print(f"geometric mean of the last three: {statistics.geometric_mean(b / a for a, b in times[1:]):.2f}")
-        small, large = (compare(given.pyfim, path, "orders", ORDER_SUPPORT, 3, ORDERS)[0] for path in files)
+        small, large = (compare(given.pyfim, path, "orders", ORDER_SUPPORT, 1, ORDERS)[0] for path in files)
         print(f"ten times the lines take {large / small:.1f} times as long")

@@ -4,7 +4,7 @@ Items and categories repeat, and making a Python string of every cell would take
 cells are found among the bytes, and only one of each becomes a string.
 """
 
-import functools
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -14,9 +14,8 @@ import pandas as pd
 from rulekit.values import Array
 
 _WORD = 8  # bytes that are compared at once
-_FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(_WORD + 1)], "<u8")  # masks
-_LONGEST_IN_WORDS = 128  # bytes. Each word is a pass over all cells, so longer cells are compared as strings
-_ODD_MIXER = np.uint64(0x9E3779B97F4A7C15)
+_LONGEST_IN_WORDS = 128  # bytes. Every cell gets the longest one's room, so past this they are compared as strings
+_MIXER = np.uint64(0x9E3779B97F4A7C15)  # odd, so that multiplying by it loses no bit
 _USUAL_DISTINCT = 1000  # left alone, pandas sizes its table as if every cell differed
 _NEWLINE = ord("\n")
 
@@ -47,25 +46,32 @@ class Spans:
 
     def numbered(self) -> tuple[Array, list[str]]:
         """Each cell's position among the distinct ones, and those, as they first appear."""
-        longest = int(self.lengths.max(initial=0))
+        longest = int(self.lengths.max(initial=1))
         if longest <= _LONGEST_IN_WORDS:
-            words = [self._words(offset) for offset in range(0, max(longest, 1), _WORD)]
-            codes = pd.factorize(functools.reduce(_mixed, words), size_hint=_USUAL_DISTINCT)[0]
+            words = self._words(math.ceil(longest / _WORD))
+            codes = pd.factorize(_hashed(words), size_hint=_USUAL_DISTINCT)[0]
             firsts = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
-            if all(np.array_equal(each[firsts][codes], each) for each in words[1:]):  # or else two hashes collide
+            if longest <= _WORD or np.array_equal(words[firsts].take(codes, axis=0), words):  # else hashes collide
                 return codes, self[firsts].texts()
         codes, distinct = pd.factorize(np.array(self.texts(), object))
         return codes, distinct.tolist()
 
-    def _words(self, offset: int) -> Array:
-        """Each cell's next bytes from there on, as one number. Bytes past its end count as 0."""
-        at_each_byte = np.ndarray(len(self.data) - offset - _WORD + 1, "<u8", self.data, offset, strides=(1,))
-        return np.asarray(at_each_byte[self.starts] & _FIRST_BYTES.take(self.lengths - offset, mode="clip"))
+    def _words(self, count: int) -> Array:
+        """Each cell as so many numbers. Bytes past its end count as 0."""
+        size = count * _WORD
+        at_each_byte = np.ndarray(len(self.data) - size + 1, f"V{size}", self.data, strides=(1,))
+        masks = np.where(np.arange(size) < np.arange(size + 1)[:, None], 0xFF, 0).astype(np.uint8).view(np.uint64)
+        return np.asarray(
+            at_each_byte[self.starts].view(np.uint64).reshape(-1, count) & masks.take(self.lengths, axis=0)
+        )
 
 
-def _mixed(so_far: Array, words: Array) -> Array:
-    """A hash. Given the later words, it can be undone, so cells with the same hash and later words are the same."""
-    return np.asarray(so_far * _ODD_MIXER + words)
+def _hashed(words: Array) -> Array:
+    """One number for each row. A lone word is its own."""
+    hashes = words[:, 0]
+    for further in words.T[1:]:
+        hashes = hashes * _MIXER + further
+    return hashes
 
 
 def cut_lines(text: str, separator: str) -> tuple[Array, Spans]:

@@ -44,7 +44,7 @@ def test_lines_and_their_numbers_do_not_depend_on_where_blocks_end(tmp_path_fact
 
 
 def test_cells_whose_hashes_collide_stay_apart(monkeypatch):
-    monkeypatch.setattr("rulekit.reading.spans._mixed", lambda so_far, words: so_far)
+    monkeypatch.setattr("rulekit.reading.spans._hashed", lambda words: words[:, 0])
     assert numbered(cut_lines("abcdefgh1,abcdefgh2,abcdefgh1", ",")[1])[0].tolist() == [0, 1, 0]
 
 
