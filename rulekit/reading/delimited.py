@@ -43,7 +43,8 @@ def delimited_blocks(
         padded = any(f'{separator} "' in line or line.startswith(' "') for line in head)
         while text:
             if "\0" in text:
-                raise InputError(f"{path} holds a NUL byte after line {number - 1}, so it is damaged.")
+                number += text.count("\n", 0, text.index("\0"))
+                raise InputError(f"{path}, line {number}: there is a NUL byte, so the file is damaged.")
             if padded or '"' in text or len(text) > MAX_CELL_CHARACTERS or not separator.isascii():
                 block, number = _parsed(
                     io.StringIO(text, newline="").readlines(), file, number, separator, padded, path

@@ -25,7 +25,9 @@ def columns_of(
             raise InputError(
                 f"The table has more than one column named {rows.columns[rows.columns.duplicated()][0]!r}."
             )
-    baskets = as_baskets(rows, options)
+    # Rules that expect a table's columns must miss one that a sparse frame lacks, and not take it for never held.
+    stays_a_table = bool(saved) and is_frame(rows) and options.item is None and options.format != "basket"
+    baskets = None if stays_a_table else as_baskets(rows, options)
     names = rows.columns if baskets is None else basket_names(baskets, options, saved)
     options = options.for_columns(names)
     check_names(names, options)

@@ -134,3 +134,15 @@ def test_typed_rules_recommend_in_their_order_and_rules_from_a_table_work_on_bas
 def test_recommendations_that_make_no_sense_are_refused(text, options, message):
     with pytest.raises(InputError, match=message):
         rulekit.match(parse_rules(text), [["a"]], **options)
+
+
+def test_only_basket_rules_take_an_absent_column_for_an_item_that_nobody_bought():
+    flags = dense([["a"], ["c"]]).astype(pd.SparseDtype(bool, False))
+    assert lines(parse_rules("IF a THEN c\nIF b THEN c"), flags)["rule"].tolist() == [1]
+    with pytest.raises(InputError, match="no column 'b'"):
+        parse_rules("IF b = true THEN y = p\nELSE y = q").predict(flags)
+
+
+def test_grouped_baskets_keep_their_order_numbers():
+    baskets = pd.DataFrame({"order": [7, 9, 9], "sku": list("cab")}).groupby("order")["sku"].agg(list)
+    assert lines(parse_rules("IF a THEN c"), baskets, top=1)[["order", "item"]].to_numpy().tolist() == [[9, "c"]]

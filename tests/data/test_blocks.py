@@ -49,7 +49,8 @@ def test_cells_whose_hashes_collide_stay_apart(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("line", "problem"), [("1", "line 902: 1 cell"), ("x,y", "line 902: the header is repeated"), ("1,\0", "NUL")]
+    ("line", "problem"),
+    [("1", "line 902: 1 cell"), ("x,y", "line 902: the header is repeated"), ("1,\0", "line 902: there is a NUL")],
 )
 def test_a_fault_far_down_is_named(tmp_path, line, problem):
     (tmp_path / "a.csv").write_text("\n".join(["x,y", *["1,a"] * 900, line, "2,b"]))

@@ -208,7 +208,7 @@ CHANGE = '[[change]]\ncolumn = "colour"\n'
     ids=range(20),
 )
 def test_a_bad_domain_is_refused_before_mining(tmp_path, monkeypatch, text, message):
-    monkeypatch.delattr("rulekit_plugins.sources.eclat.Eclat._mine")
+    monkeypatch.delattr("rulekit_plugins.sources.eclat.Eclat._class_rules")
     (tmp_path / "domain.toml").write_text(text)
     with pytest.raises(rulekit.InputError, match=f"domain.toml.*{message}"):
         run(random_frame(0), "y", "eclat", component("achievability", domain=tmp_path / "domain.toml", positive="a"))

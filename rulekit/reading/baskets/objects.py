@@ -36,8 +36,7 @@ def as_baskets(rows: Any, options: DataOptions, find_separator: FindSeparator = 
     if is_lists(rows):
         if options.item is not None:
             raise InputError("'basket' and 'item' name columns, so the rows must be a frame.")
-        details = pd.DataFrame(index=rows.index) if isinstance(rows, pd.Series) else None
-        return of_lists(rows, options, details)
+        return of_lists(rows, options, _named_levels(rows.index) if isinstance(rows, pd.Series) else None)
     if not isinstance(rows, pd.DataFrame):
         raise InputError(f"{NOT_ROWS[:-1]}, and not {type(rows).__name__}.")
     if options.item is not None:
@@ -53,8 +52,8 @@ def of_lists(lists: Iterable[Any], options: DataOptions, details: pd.DataFrame |
         items = numbering.of(list(itertools.chain.from_iterable(baskets)))
     except TypeError:
         raise InputError(NOT_ROWS) from None
-    if any(isinstance(cell, bool | float | np.bool_) and str(cell) != f"{name}.0" for name, cell in _firsts(numbering)):
-        raise InputError(NOT_ROWS)  # these are rows of measurements or flags
+    if any(map(_is_a_measurement, numbering.first_cells)):
+        raise InputError(NOT_ROWS)
     return from_runs(np.fromiter(map(len, baskets), np.int64, len(baskets)), items, numbering.names, details)
 
 
@@ -62,8 +61,14 @@ def list_pieces(lists: Iterable[Any], options: DataOptions, size: int) -> Iterat
     return (of_lists(batch, options) for batch in batches(lists, size))
 
 
-def _firsts(numbering: Numbering) -> Iterable[tuple[str, Any]]:
-    return zip(numbering.names, numbering.first_cells, strict=True)
+def _is_a_measurement(cell: object) -> bool:
+    """A flag or a fraction names no item, so the lists are more likely a table's rows."""
+    return isinstance(cell, bool | np.bool_) or (isinstance(cell, float) and not cell.is_integer())
+
+
+def _named_levels(index: pd.Index) -> pd.DataFrame:
+    """The order numbers that `groupby` leaves in an index."""
+    return pd.DataFrame({str(name): index.get_level_values(name) for name in index.names if name is not None}, index)
 
 
 def _checked(basket: Any) -> Collection[Any]:
@@ -89,10 +94,11 @@ def _of_flags(frame: pd.DataFrame, options: DataOptions) -> Baskets | None:
     others = [
         name for name in dict.fromkeys(spelled_as_in(frame.columns, each) for each in aside if each) if name in frame
     ]
-    cells = frame.drop(columns=others)
-    are_sparse = len(cells.columns) > 0 and all(isinstance(dtype, pd.SparseDtype) for dtype in cells.dtypes)
-    if (not are_sparse and options.format != "basket") or cells.columns.has_duplicates:
+    types = frame.dtypes.drop(others)
+    are_sparse = len(types) > 0 and all(isinstance(dtype, pd.SparseDtype) for dtype in types)
+    if (not are_sparse and options.format != "basket") or frame.columns.has_duplicates:
         return None
+    cells = frame.drop(columns=others)
     holders = [_rows_holding(column) for _, column in cells.items()]
     if all(rows is not None for rows in holders):
         found = [rows for rows in holders if rows is not None]
