@@ -42,8 +42,6 @@ def spelled_as(column: Column, condition: Condition) -> Condition:
     """The condition on that column, with its values as the column has them."""
     if isinstance(column, ItemColumn) and condition.asks_for_true:
         return Condition.item(column.name)
-    if condition.is_item and not column.is_flag:
-        raise InputError(f"{column.name!r} is neither an item nor true or false, so it needs a test such as = or >.")
     column.test(condition, column.data[:0])
 
     def spelled(value: Value) -> Value:

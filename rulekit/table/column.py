@@ -113,6 +113,8 @@ class Column(Cells):
         """Which entries of `data`, by default the column's own, satisfy `condition`."""
         data = self.data if data is None else data
         op = condition.op
+        if condition.is_item and not self.is_flag:
+            raise InputError(f"{self.name!r} is neither an item nor true or false, so it needs a test such as = or >.")
         if op == "is missing":
             return self._missing(data)
         wanted = [self.encode(value) for value in condition.values]

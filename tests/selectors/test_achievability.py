@@ -189,7 +189,7 @@ CHANGE = '[[change]]\ncolumn = "colour"\n'
         (COLUMNS + CHANGE + 'effects = { y = { set = "a" } }', "the effect on y: 'y' is the target"),
         (COLUMNS + CHANGE + "effects = { shape = { add = 1 } }", "the effect on shape: .* nominal"),
         (COLUMNS + CHANGE + "effects = { size = { add = 1, mean = true } }", "exactly one"),
-        (COLUMNS + CHANGE + "when = \"__import__('os').getcwd()\"", "change 1 .* when: expected"),
+        (COLUMNS + CHANGE + "when = \"__import__('os').getcwd()\"", "change 1 .* when: The table has no column"),
         (COLUMNS + CHANGE + 'when = "shape = rund"', "when: .* Did you mean 'round'"),
         (
             COLUMNS + CHANGE + 'when = "size > 2"\n' + CHANGE + 'when = "size < 9"',

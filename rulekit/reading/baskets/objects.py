@@ -68,7 +68,8 @@ def _is_a_measurement(cell: object) -> bool:
 
 def _named_levels(index: pd.Index) -> pd.DataFrame:
     """The order numbers that `groupby` leaves in an index."""
-    return pd.DataFrame({str(name): index.get_level_values(name) for name in index.names if name is not None}, index)
+    levels = {str(name): index.get_level_values(at) for at, name in enumerate(index.names) if name is not None}
+    return pd.DataFrame(levels, index)
 
 
 def _checked(basket: Any) -> Collection[Any]:
