@@ -27,12 +27,16 @@ class Ranking:
         above = np.cumsum(self._found) - self._found / 2
         return float((others / others.sum()) @ (above / self._found.sum()))
 
-    def placements(self, outcomes: Array) -> Array:
-        """For each row, the share of the other side that it is ranked rightly against. Either side's mean is `auc`."""
-        others = self._rows - self._found
+    def auc_influence(self, outcomes: Array) -> Array:
+        """For each row, how far `auc` moves if it gains a unit of weight, as in DeLong's variance.
+
+        That follows from the share of the other side that the row is ranked rightly against.
+        """
+        others, auc = self._rows - self._found, self.auc()
         found_above = (np.cumsum(self._found) - self._found / 2) / self._found.sum()
         others_below = 1 - (np.cumsum(others) - others / 2) / others.sum()
-        return np.asarray(np.where(outcomes, others_below[self._level_of_row], found_above[self._level_of_row]))
+        of_found, of_others = (others_below - auc) / self._found.sum(), (found_above - auc) / others.sum()
+        return np.asarray(np.where(outcomes, of_found[self._level_of_row], of_others[self._level_of_row]))
 
     def average_precision(self) -> float:
         """The mean, over the rows of the class, of the precision of flagging all that score as high."""

@@ -102,11 +102,17 @@ def _read(columns: Columns, what: str, name: str | None, given: npt.ArrayLike | 
     values = np.asarray(given, np.float64)
     if values.shape != (rows,):
         raise InputError(f"There are {rows:,} rows, and {what}s of shape {values.shape}.")
+    return checked_weights(values, what, name)
+
+
+def checked_weights(values: Array, what: str, name: str | None, earlier_rows: int = 0) -> Array:
+    """`what` is weight or count, and `name` their column. `earlier_rows` came before these in the file."""
     good = np.isfinite(values) & (values >= 0)
     if what == "count":
         good &= values == np.floor(values)
     if not good.all():
         where = f"The {what} column {name!r}" if name else f"The {what}s"
         numbers = "whole numbers" if what == "count" else "numbers"
-        raise InputError(f"{where} must hold {numbers} of 0 or more; data row {int(good.argmin()) + 1} does not.")
+        row = earlier_rows + int(good.argmin()) + 1
+        raise InputError(f"{where} must hold {numbers} of 0 or more; data row {row} does not.")
     return values

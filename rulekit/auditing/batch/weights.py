@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from rulekit.errors import InputError
 from rulekit.table.column import Column
 from rulekit.table.table import Table
+from rulekit.table.weights import checked_weights
 from rulekit.values import Array
 
 
@@ -17,19 +17,10 @@ def row_weights(table: Table, columns: Mapping[str, Column], earlier_rows: int) 
     """
     if table.weights is not None:
         return table.weights, table.weights**2 / (1 if table.counts is None else table.counts)
-    amounts = {option: _checked(option, column, earlier_rows) for option, column in columns.items()}
+    amounts = {
+        option: checked_weights(column.data, option, column.name, earlier_rows) for option, column in columns.items()
+    }
     counts = amounts.get("count", np.ones(len(table)))
     if "weight" not in amounts:
         return counts, counts
     return counts * amounts["weight"], counts * amounts["weight"] ** 2
-
-
-def _checked(option: str, column: Column, earlier_rows: int) -> Array:
-    amounts = column.data
-    good = np.isfinite(amounts) & (amounts >= 0) & ((amounts == np.floor(amounts)) | (option == "weight"))
-    if not good.all():
-        raise InputError(
-            f"The {option} column {column.name!r} must hold {'numbers' if option == 'weight' else 'whole numbers'} "
-            f"of 0 or more; data row {earlier_rows + int(good.argmin()) + 1} does not."
-        )
-    return amounts

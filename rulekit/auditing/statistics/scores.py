@@ -57,7 +57,7 @@ def class_scores(cells: Cells, positive: int | None) -> dict[str, Score]:
     scores = {
         "accuracy": _share(right, everyone, rows),
         "balanced_accuracy": _mean_of([_share(right, actual == label, rows) for label in present]),
-        "auc": _mean_of([_auc(probabilities[:, label], actual == label, rows) for label in ranked]),
+        "auc": _mean_of([_auc(ranking, actual == label) for label, ranking in zip(ranked, rankings, strict=True)]),
         "average_precision": _mean_of([Score(ranking.average_precision()) for ranking in rankings]),
         "log_loss": _quotient(losses, everyone, rows),
     }
@@ -141,14 +141,6 @@ def _mean_of(scores: list[Score]) -> Score:
     return Score(float(np.mean([score.value for score in known])), np.mean(influences, axis=0) if influences else None)
 
 
-def _auc(scores: Array, is_sought: Array, rows: Array) -> Score:
-    """A cell's influence comes from the share of the other side's rows that it is rightly ranked against."""
-    places = np.unique(scores, return_inverse=True)[1]
-    sought, others = (np.bincount(places, rows * side) for side in (is_sought, ~is_sought))
-    if not (sought.any() and others.any()):
-        return Score(np.nan)
-    others_below = (np.cumsum(others) - others / 2) / others.sum()
-    sought_above = 1 - (np.cumsum(sought) - sought / 2) / sought.sum()
-    auc = float(sought @ others_below / sought.sum())
-    of_sought, of_others = (others_below - auc) / sought.sum(), (sought_above - auc) / others.sum()
-    return Score(auc, np.where(is_sought, of_sought[places], of_others[places]))
+def _auc(ranking: Ranking, is_sought: Array) -> Score:
+    auc = ranking.auc()
+    return Score(auc) if np.isnan(auc) else Score(auc, ranking.auc_influence(is_sought))

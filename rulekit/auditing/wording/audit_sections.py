@@ -18,10 +18,9 @@ from rulekit.auditing.wording.words import (
     shown,
     shown_scores,
     terms_of_scores,
-    three_places,
     with_interval,
 )
-from rulekit.host.overview.fit import amount
+from rulekit.host.overview.fit import amount, three_places
 from rulekit.host.sections import Meaning, Paragraph, Section
 from rulekit.model.rulesets import Model, RuleSet
 from rulekit.rules.amounts import format_amount

@@ -9,7 +9,7 @@ import pandas as pd
 from rulekit.auditing.batch.reader import Batch
 from rulekit.auditing.counting.levels import gives_probabilities
 from rulekit.errors import plural
-from rulekit.host.overview.fit import amount, percent
+from rulekit.host.overview.fit import amount, percent, three_places
 from rulekit.host.sections import Grid, Meaning, Paragraph, Part
 from rulekit.model.rulesets import Model, RuleSet
 from rulekit.rules.condition import Condition
@@ -51,10 +51,6 @@ class Setting(NamedTuple):
 def share(value: float) -> str:
     """As `percent`, but that only all rows are 100%."""
     return ">99.9%" if 0.9995 <= value < 1 - 1e-12 else percent(value)
-
-
-def three_places(value: float) -> str:
-    return f"{round(value, 3) + 0.0:.3f}"
 
 
 class ScoreWords(NamedTuple):

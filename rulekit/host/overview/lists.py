@@ -20,12 +20,12 @@ _FIRST_TO_FIT = "Each line has the training rows that it is the first to fit"
 
 def of_classes(model: RuleList, table: Table) -> Overview:
     captured = np.asarray(model.captured)
-    sizes = captured.sum(axis=1)
+    decided = model.decided()
     remarks = [
         f"captures {plural(rows, 'row')}, {plural(right, 'right', 'right')} ({right / rows:.1%})"
         if rows
         else "captures no row"
-        for rows, right in zip(sizes, model.right, strict=True)
+        for rows, right in zip(decided["covered"], decided["correct"], strict=True)
     ]
     lines = [
         line._replace(outcome=str(label), colour=colour)
@@ -44,7 +44,7 @@ def of_classes(model: RuleList, table: Table) -> Overview:
         legend="A line captures the training rows that it is the first to fit, and is right for those of its class.",
         figures=figures,
         verdict=verdict,
-        profile=_numbered(_captured(model).assign(rows=sizes, rate=model.right / np.where(sizes > 0, sizes, np.nan))),
+        profile=_numbered(_captured(model).assign(rows=decided["covered"], rate=decided["confidence"])),
     )
 
 

@@ -45,10 +45,9 @@ def auc(rows: pd.DataFrame, positive: int) -> Measured:
         ranking = Ranking(rows["score"].to_numpy()[some], is_positive[some], weights[some])
         if math.isnan(value := ranking.auc()):
             continue
-        sides = is_positive[some].astype(np.intp)
         values.append(value)
         sizes.append(weights[some].sum())
-        influence[some] = sizes[-1] * (ranking.placements(sides) - value) / np.bincount(sides, weights[some])[sides]
+        influence[some] = sizes[-1] * ranking.auc_influence(is_positive[some])
     if not values:
         return UNDEFINED
     evidence = min(_ratio(rows, side, side).evidence for side in (is_positive, ~is_positive))
