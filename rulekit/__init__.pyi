@@ -26,6 +26,7 @@ from .model.rulesets import FirstMatch, Model, RuleList, RuleSet
 from .model.scorecards import Odds, Scorecard
 from .options import PYTHON_ONLY, ClassWeight, Functions, Many, Share
 from .reading.frames import as_pandas, is_frame
+from .reading.number_text import MISSING_WORDS
 from .reading.options import DataOptions
 from .reading.saved import ColumnReading, Reading
 from .rulefiles.loading import load_rules, parse_json, pinned_rules, read_rules_text, rules_from_json
@@ -53,6 +54,7 @@ from .values import Array, Value
 __all__ = [
     "API_VERSION",
     "MEASURES",
+    "MISSING_WORDS",
     "PYTHON_ONLY",
     "AlertSet",
     "Array",
