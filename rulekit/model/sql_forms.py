@@ -1,0 +1,113 @@
+"""How each dialect of SQL spells a cell so that it means what rulekit reads. Exports write these; imports know them."""
+
+import dataclasses
+import re
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class SqlForms:
+    """Each form is SQL in which CELL stands for a column, and VALUE for a constant."""
+
+    text: str = "TRIM(CELL)"
+    """Text without its padding, under a collation that tells all characters apart."""
+    date: str = "CELL"
+    zoned_date: str | None = None
+    """In UTC, for a database in which `date` would follow the connection's time zone."""
+    date_value: str = "TIMESTAMP VALUE"
+    time: str = "CELL"
+    time_value: str = "TIME VALUE"
+    is_float32: str | None = None
+    """Whether a cell that holds the 32-bit float nearest to VALUE comes from a column of such floats."""
+    narrowed_value: str | None = None
+    """A short decimal in the column's own type."""
+    has_booleans: bool = True
+
+    @staticmethod
+    def of(dialect: str | None) -> "SqlForms":
+        """For a dialect of sqlglot. None is what SQLite, DuckDB and PostgreSQL have in common."""
+        return _FORMS.get(dialect, SqlForms())
+
+    @staticmethod
+    def fill(form: str, cell: str = "", value: str = "") -> str:
+        return re.sub("CELL|VALUE", lambda word: cell if word[0] == "CELL" else value, form)
+
+
+def _padding(characters: str) -> str:
+    return f"'^[{characters}]+|[{characters}]+$'"
+
+
+def _sqlite_moment(function: str, length: int) -> str:
+    """SQLite rounds to milliseconds, so the fraction after the first `length` characters is put back as text."""
+    whole = f"SUBSTR(CELL, 1, {length}) || LTRIM(SUBSTR(CELL, {length + 1}), '.0123456789')"
+    fraction = f"SUBSTR(PRINTF('%.6f', '0' || SUBSTR(CELL, {length + 1}, 7)), 2)"
+    return f"({function}({whole}) || RTRIM({fraction}, '.0'))"
+
+
+# What str.strip removes, as code points and for two families of regular expressions.
+_SPACE_CODES = ",".join(str(code) for code in range(ord("\N{IDEOGRAPHIC SPACE}") + 1) if chr(code).isspace())
+_SPACES = _padding(r"\t-\r\x1c-\x1f\x85\p{Z}")
+_POSTGRES_SPACES = _padding(r"\t-\r\x1c-\x20\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000")
+_ESCAPED_SPACES = _SPACES.replace("\\", "\\\\")
+
+_COMMON = SqlForms(
+    text="TRIM(CAST(CELL AS VARCHAR), ' \t\N{NO-BREAK SPACE}\r\n')",  # as they are: the three share no escape
+    # Seconds since 1970 ignore the connection's zone. SQLite, which would misread a CAST, refuses EXTRACT and TIME.
+    date="EXTRACT(EPOCH FROM CELL)",
+    date_value="EXTRACT(EPOCH FROM TIMESTAMP VALUE)",
+    is_float32="CAST(CAST(CELL AS VARCHAR) AS DOUBLE PRECISION) = VALUE",
+    narrowed_value="COALESCE(VALUE, CELL)",
+)
+_MYSQL = SqlForms(
+    # With no backslash, since a server may or may not take that for an escape.
+    text=f"REGEXP_REPLACE(CONVERT(CELL USING utf8mb4) COLLATE utf8mb4_bin, {_padding('[:space:]')}, '')",
+    zoned_date="CASE WHEN UNIX_TIMESTAMP(CELL) > 0 "
+    "THEN TIMESTAMPADD(MICROSECOND, UNIX_TIMESTAMP(CELL) * 1000000, TIMESTAMP '1970-01-01 00:00:00') ELSE CELL END",
+    is_float32="CAST(CAST(CELL AS CHAR) AS DOUBLE) <> CELL",
+)
+_SPARK = SqlForms(
+    text=f"REGEXP_REPLACE(CAST(CELL AS STRING), {_ESCAPED_SPACES}, '')",
+    date="CAST(CELL AS TIMESTAMP_NTZ)",
+    zoned_date="CASE WHEN TYPEOF(CELL) = 'timestamp_ntz' THEN CAST(CELL AS TIMESTAMP_NTZ) ELSE CAST('1970-01-01' AS "
+    "TIMESTAMP_NTZ) + UNIX_MICROS(CAST(CELL AS TIMESTAMP)) * INTERVAL '0.000001' SECOND END",
+    date_value="CAST(VALUE AS TIMESTAMP_NTZ)",
+    time="SUBSTRING(CAST(CAST(CONCAT('1970-01-01 ', CAST(CELL AS STRING)) AS TIMESTAMP_NTZ) AS STRING), 12)",
+    time_value="VALUE",
+    is_float32="TYPEOF(CELL) = 'float'",
+)
+_TSQL = SqlForms(
+    text="TRIM(CONCAT(NCHAR(9), NCHAR(10), NCHAR(13), NCHAR(32), NCHAR(160)) FROM CAST(CELL AS NVARCHAR(4000))) "
+    "COLLATE Latin1_General_BIN2",
+    date_value="CAST(VALUE AS DATETIME2)",
+    time_value="CAST(VALUE AS TIME)",
+    has_booleans=False,
+)
+_TIME_AS_TEXT = SqlForms(time_value="VALUE")
+_FORMS: dict[str | None, SqlForms] = {
+    None: _COMMON,
+    "sqlite": SqlForms(
+        text=f"TRIM(CELL, CHAR({_SPACE_CODES}))",
+        date=_sqlite_moment("DATETIME", len("2024-12-31 17:30:00")),
+        date_value="VALUE",
+        time=_sqlite_moment("TIME", len("17:30:00")),
+        time_value="VALUE",
+    ),
+    "duckdb": dataclasses.replace(
+        _COMMON, text=f"REGEXP_REPLACE(CAST(CELL AS VARCHAR) COLLATE \"binary\", {_SPACES}, '', 'g')"
+    ),
+    "postgres": dataclasses.replace(
+        _COMMON, text=f"REGEXP_REPLACE(CAST(CELL AS TEXT) COLLATE \"default\", {_POSTGRES_SPACES}, '', 'g')"
+    ),
+    "mysql": _MYSQL,
+    "spark": _SPARK,
+    "databricks": _SPARK,
+    "tsql": _TSQL,
+    "fabric": _TSQL,
+    "oracle": dataclasses.replace(
+        _TIME_AS_TEXT, text=f"REGEXP_REPLACE(CELL, {_padding('[:space:]')}, '')", has_booleans=False
+    ),
+    "hive": _TIME_AS_TEXT,
+    "spark2": _TIME_AS_TEXT,
+    "bigquery": SqlForms(text="TRIM(CAST(CELL AS STRING))", date="CAST(CELL AS DATETIME)", date_value="DATETIME VALUE"),
+    "snowflake": SqlForms(text=r"TRIM(CAST(CELL AS VARCHAR), ' \t\n\r\u00a0')"),
+}
