@@ -1,5 +1,6 @@
 """The source `file`: rules that were made elsewhere."""
 
+import re
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -9,11 +10,13 @@ import pydantic
 from pydantic import Field
 
 import rulekit
-from rulekit_plugins.sources.file import foreign, pmml
+from rulekit_plugins.sources.file import arules, foreign, items, pmml, weka, wittgenstein
+
+_OWN_RULE = re.compile(r"^[ \t]*IF\s.*\sTHEN\s", re.IGNORECASE | re.MULTILINE)
 
 
 class File(rulekit.Source):
-    """Rules from a file: rulekit's JSON or text, PMML, or the Rule-Relevance Score's JSON.
+    """Rules from a file: rulekit's JSON or text, PMML, or what Weka, arules or wittgenstein wrote.
 
     Every rule is recounted on the table. A model stays that model, with its points or rates, but is no longer
     called optimal.
@@ -27,7 +30,12 @@ class File(rulekit.Source):
 
     path: Path | None = Field(None, description="The file to read. Its content shows its format.")
     rules: Annotated[Any, rulekit.PYTHON_ONLY] = Field(
-        None, description="In place of a file: a RuleSet, Rule objects, rules as text, or mlxtend's rules frame."
+        None,
+        description="In place of a file: its text, a RuleSet, Rule objects, mlxtend's rules frame, or a fitted "
+        "wittgenstein model.",
+    )
+    positive: rulekit.Value | None = Field(
+        None, description="The class that wittgenstein's printed rules predict. By default, the one that they favour."
     )
 
     @pydantic.model_validator(mode="after")
@@ -51,9 +59,9 @@ class File(rulekit.Source):
             raise rulekit.InputError(f"There is no file {self.path}.")
 
     def generate(self, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
-        text = None if self.path is None else rulekit.read_rules_text(self.path)
+        given = self.rules if self.path is None else rulekit.read_rules_text(self.path)
         try:
-            found = _from_python(self.rules, table) if text is None else _from_text(text, table, context)
+            found = _read(given, self.positive, table, context)
             bare = rulekit.RuleSet(found.vocabulary, found.if_ids, found.then_ids)
             if isinstance(found, rulekit.Model) and type(found) is not rulekit.RuleList:
                 rules = _as_model(bare, found, table)
@@ -75,26 +83,58 @@ class File(rulekit.Source):
         return rules
 
 
-def _from_python(rules: Any, table: rulekit.Table) -> rulekit.RuleSet:
+def _read(
+    given: Any, positive: rulekit.Value | None, table: rulekit.Table, context: rulekit.Context
+) -> rulekit.RuleSet:
+    if wittgenstein.is_model(given):
+        return wittgenstein.from_model(given, positive, table, context)
+    if isinstance(given, str):
+        given = re.sub(r"\r\n?", "\n", given)
+    if isinstance(given, str) and _format_of(given) == "wittgenstein":
+        return wittgenstein.read(given, positive, table, context)
+    if positive is not None:
+        raise rulekit.InputError("'positive' is only for wittgenstein's rules, which name no class. Leave it out.")
+    return _from_text(given, table, context) if isinstance(given, str) else _from_python(given, table, context)
+
+
+def _from_python(rules: Any, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
     if isinstance(rules, rulekit.RuleSet):
         return rules
-    if isinstance(rules, str):
-        return rulekit.parse_rules(rules)
     if rulekit.is_frame(rules):
-        return foreign.from_mlxtend(rulekit.as_pandas(rules), table)
+        return items.from_mlxtend(rulekit.as_pandas(rules), table, context)
     if isinstance(rules, list | tuple | set) and all(isinstance(rule, rulekit.Rule) for rule in rules):
         return rulekit.RuleSet.from_rules(rules)
-    raise rulekit.InputError("rules must be a RuleSet, a list of Rule objects, text, or mlxtend's rules frame.")
+    raise rulekit.InputError(
+        "rules must be a RuleSet, a list of Rule objects, text, mlxtend's rules frame or a wittgenstein model."
+    )
 
 
 def _from_text(text: str, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
-    start = text.lstrip()[:1]
-    if start == "<":
-        return pmml.read(text.lstrip(), table, context)
-    if start not in ("{", "["):
-        return rulekit.parse_rules(text)
-    document = rulekit.parse_json(text)
-    return foreign.from_rrs(document, table) if isinstance(document, list) else rulekit.rules_from_json(document)
+    match _format_of(text):
+        case "pmml":
+            return pmml.read(text.lstrip(), table, context)
+        case "weka":
+            return weka.read(text, table, context)
+        case "arules":
+            return arules.read(text, table, context)
+        case "json":
+            document = rulekit.parse_json(text)
+            is_rrs = isinstance(document, list)
+            return foreign.from_rrs(document, table) if is_rrs else rulekit.rules_from_json(document)
+    return rulekit.parse_rules(text)
+
+
+def _format_of(text: str) -> str:
+    start = text.lstrip()
+    if start.startswith("<") and not start.startswith("<Ruleset"):
+        return "pmml"
+    if re.match(r'\[?\s*\{\s*"', start):
+        return "json"
+    if not _OWN_RULE.search(text):
+        for name, reader in {"weka": weka, "wittgenstein": wittgenstein, "arules": arules}.items():
+            if reader.recognises(text):
+                return name
+    return "json" if start.startswith(("{", "[")) else "text"
 
 
 def _as_set(bare: rulekit.RuleSet, table: rulekit.Table) -> rulekit.RuleSet:

@@ -1,60 +1,26 @@
-"""Rules from mlxtend and from the Rule-Relevance Score's program."""
+"""What the readers of other tools' rules share, and the rules of the Rule-Relevance Score's program."""
 
-import functools
 import math
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
-
-import numpy as np
-import pandas as pd
+from typing import Any, TypeVar
 
 import rulekit
 from rulekit import Condition, InputError, Rule
 
+_Read = TypeVar("_Read")
+
+
+def each_numbered(entries: Iterable[Any], read: Callable[[Any], _Read]) -> Iterator[_Read]:
+    """Read each entry, and name the rule in any error."""
+    for number, entry in enumerate(entries, 1):
+        try:
+            yield read(entry)
+        except InputError as error:
+            raise InputError(f"rule {number}: {error}") from None
+
 
 def numbered(entries: Iterable[Any], read: Callable[[Any], Rule]) -> rulekit.RuleSet:
-    """Read each entry, and name the rule in any error."""
-
-    def rules() -> Iterator[Rule]:
-        for number, entry in enumerate(entries, 1):
-            try:
-                yield read(entry)
-            except InputError as error:
-                raise InputError(f"rule {number}: {error}") from None
-
-    return rulekit.RuleSet.from_rules(rules())
-
-
-def item_condition(item: str, table: rulekit.Table) -> Condition:
-    """An item is a true/false column, `column=value` as arules writes, or `column_value` as pandas does."""
-    columns = table.names
-    for name in (item, item.strip()):
-        if name in columns:
-            if not table.column(name).is_flag:
-                raise InputError(f"the item {item!r} is a column that holds more than true and false.")
-            return Condition(name, "==", True)
-    splits = [(item[:at], item[at + 1 :]) for at, char in enumerate(item) if char in "=_" and item[:at] in columns]
-    known = [(name, value) for name, value in splits if value in map(str, table.column(name).levels)] or splits
-    if len(known) > 1:
-        raise InputError(f"the item {item!r} could be a value of {known[0][0]!r} or of {known[1][0]!r}.")
-    if not known:
-        raise InputError(
-            f"the item {item!r} is no column of the table, nor a value of one.{rulekit.did_you_mean(item, columns)}"
-        )
-    return Condition(known[0][0], "==", known[0][1])
-
-
-def from_mlxtend(frame: pd.DataFrame, table: rulekit.Table) -> rulekit.RuleSet:
-    if not {"antecedents", "consequents"} <= set(frame.columns):
-        raise InputError("a rules frame needs the columns antecedents and consequents, as association_rules gives.")
-    condition = functools.cache(lambda item: item_condition(str(item), table))
-
-    def read(sides: tuple[Any, Any]) -> Rule:
-        if not all(isinstance(side, frozenset | set | tuple | list | np.ndarray) for side in sides):
-            raise InputError("each side must be a set of items.")
-        return Rule(map(condition, sides[0]), map(condition, sides[1]))
-
-    return numbered(zip(frame["antecedents"], frame["consequents"], strict=True), read)
+    return rulekit.RuleSet.from_rules(each_numbered(entries, read))
 
 
 def from_rrs(entries: list[Any], table: rulekit.Table) -> rulekit.RuleSet:

@@ -21,7 +21,7 @@ def read(text: str, table: rulekit.Table, context: rulekit.Context) -> rulekit.R
         raise InputError(f"PMML must hold one {', '.join(_MODELS[:-1])} or {_MODELS[-1]}, and this holds {found}.")
     (model,) = models
     if model.tag == "AssociationModel":
-        return associations.read(model, table)
+        return associations.read(model, table, context)
     fields = Fields(root, model, table)
     if model.tag == "RuleSetModel":
         return rule_sets.read(model, fields, context)

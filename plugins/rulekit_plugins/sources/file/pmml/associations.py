@@ -1,34 +1,34 @@
 """PMML's AssociationModel."""
 
-from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
 import rulekit
-from rulekit import Condition, InputError, Rule
-from rulekit_plugins.sources.file.foreign import item_condition, numbered
-from rulekit_plugins.sources.file.pmml.elements import attribute
+from rulekit import InputError
+from rulekit_plugins.sources.file.foreign import each_numbered
+from rulekit_plugins.sources.file.items import Association, Item, Labels, rule_set
+from rulekit_plugins.sources.file.pmml.elements import attribute, number
 
 
-def read(model: Element, table: rulekit.Table) -> rulekit.RuleSet:
+def read(model: Element, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
     items = {attribute(item, "id"): item for item in model.findall("Item")}
     itemsets = {attribute(itemset, "id"): itemset for itemset in model.findall("Itemset")}
-    known: dict[str, Condition] = {}
+    has_same_rows = model.get("numberOfTransactions") == str(len(table))
 
-    def condition(reference: str) -> Condition:
+    def item(reference: str) -> str | Item:
         if reference not in items:
             raise InputError(f"there is no Item {reference!r}.")
-        item = items[reference]
-        if item.get("field") in table.names and "category" in item.attrib:
-            return Condition(item.attrib["field"], "==", item.attrib["category"])
-        return item_condition(attribute(item, "value"), table)
+        found = items[reference]
+        if found.get("field") in table.names and "category" in found.attrib:
+            return Item(found.attrib["field"], found.attrib["category"])
+        return attribute(found, "value")
 
-    def side(reference: str) -> Iterator[Condition]:
+    def side(reference: str) -> list[str | Item]:
         if reference not in itemsets:
             raise InputError(f"there is no Itemset {reference!r}.")
-        for key in (attribute(each, "itemRef") for each in itemsets[reference].findall("ItemRef")):
-            yield known.get(key) or known.setdefault(key, condition(key))
+        return [item(attribute(each, "itemRef")) for each in itemsets[reference].findall("ItemRef")]
 
-    return numbered(
-        model.findall("AssociationRule"),
-        lambda rule: Rule(side(attribute(rule, "antecedent")), side(attribute(rule, "consequent"))),
-    )
+    def association(rule: Element) -> Association:
+        count = round(number(rule.get("support", "0")) * len(table), 0) if has_same_rows else None
+        return Association(side(attribute(rule, "antecedent")), side(attribute(rule, "consequent")), count)
+
+    return rule_set(list(each_numbered(model.findall("AssociationRule"), association)), Labels(table), context)

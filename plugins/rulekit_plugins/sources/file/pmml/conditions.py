@@ -5,7 +5,8 @@ from xml.etree.ElementTree import Element
 
 import rulekit
 from rulekit import Condition, InputError, Rule
-from rulekit_plugins.sources.file.pmml.elements import PREDICATES, arguments, attribute, extension, number
+from rulekit_plugins.sources.file.pmml.declarations import Declaration
+from rulekit_plugins.sources.file.pmml.elements import PREDICATES, arguments, attribute, extension
 
 _OPERATORS = {
     "equal": "==",
@@ -19,7 +20,6 @@ _OPERATORS = {
     "isIn": "in",
     "isNotIn": "not in",
 }
-_HARMLESS = {"outliers": ("asIs",), "invalidValueTreatment": ("asIs", "returnInvalid"), "missingValueReplacement": ()}
 
 
 class Fields:
@@ -30,7 +30,7 @@ class Fields:
         self.declared = {field.get("name"): field for field in root.iter("DataField")}
         self.derived = {field.get("name"): field for field in root.iter("DerivedField")}
         self.mined = {field.get("name"): field for field in model.iter("MiningField")}
-        self.checked: set[str] = set()
+        self._declarations: dict[str, Declaration] = {}
         targets = (name for name, field in self.mined.items() if field.get("usageType") in ("target", "predicted"))
         self.target = next(targets, table.target)
 
@@ -58,7 +58,7 @@ class Fields:
         name = attribute(predicate, "field")
         if name in self.derived and (predicate.get("operator"), predicate.get("value")) == ("equal", "true"):
             return self._of_flag(self.derived[name])
-        self._check_field(name)
+        field = self._field(name)
         operator = attribute(predicate, "operator" if predicate.tag == "SimplePredicate" else "booleanOperator")
         if operator not in _OPERATORS:
             raise InputError(f"the operator {operator!r} is not supported.")
@@ -66,11 +66,11 @@ class Fields:
         if op.startswith("is"):
             return [Condition(name, op)]
         if not op.endswith("in"):
-            return [Condition(name, op, self._value(name, attribute(predicate, "value")))]
+            return [field.condition(op, [attribute(predicate, "value")])]
         if predicate.find("Array") is None:
             raise InputError("a SimpleSetPredicate lacks its Array.")
         words = re.findall(r'"((?:\\"|[^"])*)"|(\S+)', predicate.findtext("Array") or "")
-        return [Condition(name, op, [self._value(name, bare or quoted.replace('\\"', '"')) for quoted, bare in words])]
+        return [field.condition(op, [bare or quoted.replace('\\"', '"') for quoted, bare in words])]
 
     def _of_flag(self, flag: Element) -> list[Condition]:
         """A DerivedField that is true where a rule covers the row, and false elsewhere."""
@@ -104,10 +104,8 @@ class Fields:
             raise InputError(f"{call.get('function')!r} must compare a plain FieldRef with Constants.")
         if if_missing not in (("true", "false") if takes_values else (None,)):
             raise InputError(f"{call.get('function')!r} has mapMissingTo={if_missing!r}.")
-        name = attribute(parts[0], "field")
-        self._check_field(name)
-        values = [self._value(name, part.text or "") for part in parts[1:]]
-        return Condition(name, op, values if is_set else next(iter(values), None), if_missing == "true")
+        field = self._field(attribute(parts[0], "field"))
+        return field.condition(op, [part.text or "" for part in parts[1:]], if_missing == "true")
 
     def _as_first_written(self, test: Element, found: list[Condition]) -> list[Condition]:
         """The condition that was exported as this test, such as `size > M`, if it still says the same here."""
@@ -122,27 +120,12 @@ class Fields:
         exported = [rulekit.portable(condition, columns[condition.column]) for condition in rule.conditions]
         return list(rule.conditions) if _meaning(exported) == _meaning(found) else found
 
-    def _value(self, name: str, text: str) -> rulekit.Value:
-        column = self.table.column(name)
-        if column.kind == "duration":  # which PMML holds as seconds
-            return column.decode(round(number(text) * 1e6))
-        return text if column.kind == "text" else column.decode(column.encode(text))
-
-    def _check_field(self, name: str) -> None:
-        if name in self.checked:
-            return
+    def _field(self, name: str) -> Declaration:
         if name in self.derived:
             raise InputError(f"the DerivedField {name!r} is not supported: conditions test columns as they are.")
-        for treatment, harmless in _HARMLESS.items():
-            if name in self.mined and self.mined[name].get(treatment) not in (None, *harmless):
-                raise InputError(f"{treatment} on the field {name!r} is not supported.")
-        column = self.table.column(name)
-        for value in self.declared[name].findall("Value") if name in self.declared else ():
-            if value.get("property") == "missing" and _holds(column, attribute(value, "value")):
-                raise InputError(
-                    f"the model takes {value.get('value')!r} in {name!r} as missing. List it under 'missing'."
-                )
-        self.checked.add(name)
+        if name not in self._declarations:
+            self._declarations[name] = Declaration(name, self.declared.get(name), self.mined.get(name), self.table)
+        return self._declarations[name]
 
 
 def _meaning(conditions: list[Condition]) -> tuple[Condition, ...] | None:
@@ -150,13 +133,6 @@ def _meaning(conditions: list[Condition]) -> tuple[Condition, ...] | None:
     if any(condition.op == "in" and not condition.values for condition in conditions):
         return None
     return rulekit.canonical(condition for condition in conditions if condition.value != ())
-
-
-def _holds(column: rulekit.Column, text: str) -> bool:
-    try:
-        return bool(column.test(Condition(column.name, "==", text)).any())
-    except InputError:  # a word, in a column of numbers
-        return False
 
 
 def _either(parts: list[list[Condition]]) -> list[Condition]:

@@ -18,10 +18,7 @@ def read(model: Element, fields: Fields, context: rulekit.Context) -> rulekit.Ru
         raise InputError("the RuleSetModel needs a RuleSet and a target field.")
     if model.get("functionName", "classification") != "classification":
         raise InputError(f"functionName={model.get('functionName')!r} is not supported: rules predict classes.")
-    method = body.find("RuleSelectionMethod")
-    criterion = "firstHit" if method is None else method.get("criterion")
-    if criterion not in ("firstHit", "weightedMax"):
-        raise InputError(f"the selection criterion {criterion} is not supported: one rule decides each row.")
+    criterion = _criterion(body, context)
     entries = list(_simple_rules(body, ()))
     has_whole_thens = extension(model, "scores") == "conditions"  # as in a set of rules about a number
 
@@ -31,14 +28,40 @@ def read(model: Element, fields: Fields, context: rulekit.Context) -> rulekit.Ru
         return Rule(conditions, rulekit.parse_conditions(score) if has_whole_thens else Condition(target, "==", score))
 
     rules = numbered(entries, rule)
-    if has_whole_thens:  # its default only says that no rule fits
+    if has_whole_thens or extension(model, "rules") == "set":  # its default only says that no rule fits
         return rules
     if criterion == "weightedMax":  # the heaviest rule that fits decides, which is a list by weight
         rules = rules.take(np.argsort([-number(entry[-1].get("weight", "1")) for entry in entries], kind="stable"))
     if "defaultScore" in body.attrib:
         return rules.as_list(body.attrib["defaultScore"], target)
+    if criterion == "firstHit" and target == fields.table.target and fields.table.numbers is None:
+        return _with_a_default(rules, fields.table, context)
     context.facts["criterion"] = f"{criterion}, read as a set since there is no defaultScore"
     return rules
+
+
+def _criterion(body: Element, context: rulekit.Context) -> str:
+    """A file may offer several, of which engines use the first."""
+    offered = [attribute(method, "criterion") for method in body.findall("RuleSelectionMethod")] or ["firstHit"]
+    usable = [criterion for criterion in offered if criterion in ("firstHit", "weightedMax")]
+    if not usable:
+        raise InputError(f"the selection criterion {offered[0]} is not supported: one rule decides each row.")
+    if usable[0] != offered[0]:
+        context.warn(f"The rules decide by {usable[0]}, which the file offers. An engine would use {offered[0]}.")
+    return usable[0]
+
+
+def _with_a_default(rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleList:
+    """KNIME and RapidMiner end a list with a rule that always fits."""
+    if len(always := np.flatnonzero(rules.lengths == 0)):
+        last = int(always[0])
+        if unreached := len(rules) - last - 1:
+            context.warn(f"Rule {last + 1} fits every row, so {rulekit.plural(unreached, 'rule')} after it went.")
+        return rules.take(np.arange(last)).as_list(rules[last].label, table.target)
+    uncovered = table.coverage(table.bind(rules)).captured()[-1]
+    default = table.classes[(uncovered if uncovered.any() else table.class_totals).argmax()]
+    context.warn(f"The file gives no class to a row that no rule fits. This list gives it {default!r}, the commonest.")
+    return rules.as_list(default, table.target)
 
 
 def _simple_rules(parent: Element, above: tuple[Element, ...]) -> Iterator[tuple[Element, ...]]:

@@ -1,0 +1,151 @@
+"""Association rules, whose sides are items: from arules, mlxtend or PMML."""
+
+import functools
+import itertools
+import math
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+import rulekit
+from rulekit import Condition, InputError, Rule
+from rulekit_plugins.sources.file import bins
+from rulekit_plugins.sources.file.foreign import each_numbered, numbered
+from rulekit_plugins.sources.file.spelling import Names, cell_value
+
+_ROUNDED = "A bin's label may round its edges. In R, discretize with dig.lab = 15 to keep every digit."
+
+
+class Item(NamedTuple):
+    column: str
+    value: str | None
+    """None for a true/false column, which the item says is true."""
+
+
+class Association(NamedTuple):
+    """Each item is a label, or has been matched with a column already."""
+
+    left: Sequence[str | Item]
+    right: Sequence[str | Item]
+    rows: float | None = None
+    """The rows that the tool found with both sides, if it mined as many rows as the table has."""
+
+
+class Labels:
+    """A label is a true/false column, `column=value` as arules writes, or `column_value` as pandas does."""
+
+    def __init__(self, table: rulekit.Table) -> None:
+        self.table, self._names = table, Names(table)
+        self._values = functools.cache(lambda name: set(map(str, table.column(name).levels)))
+        self.is_known = functools.cache(self._is_known)
+        self.item = functools.cache(self._item)
+
+    def bin_of(self, item: Item) -> bins.Bin | None:
+        is_number = item.value is not None and self.table.column(item.column).kind == "number"
+        return bins.parse_bin(str(item.value)) if is_number else None
+
+    def _is_known(self, label: str) -> bool:
+        return label.strip() in self.table.names or any(map(self._has_value, self._splits(label)))
+
+    def _has_value(self, item: Item) -> bool:
+        return self.bin_of(item) is not None or item.value in self._values(item.column)
+
+    def _splits(self, label: str) -> list[Item]:
+        places = [at for at, char in enumerate(label) if char in "=_"]
+        exact = [Item(label[:at], label[at + 1 :].strip()) for at in places if label[:at] in self.table.names]
+        if any(map(self._has_value, exact)):
+            return exact
+        name, equals, value = label.partition("=")
+        respelled = [Item(each, value.strip()) for each in self._names.matches(name)] if equals else []
+        return exact or respelled
+
+    def _item(self, label: str | Item) -> Item:
+        if isinstance(label, Item):
+            return label
+        splits = [] if label.strip() in self.table.names else self._splits(label)
+        if not splits and self._names.matches(label.strip()):
+            column = self._names.column(label.strip())
+            if not column.is_flag:
+                raise InputError(f"the item {label!r} is a column that holds more than true and false.")
+            return Item(column.name, None)
+        known = list(filter(self._has_value, splits)) or splits
+        if len(known) > 1:
+            raise InputError(f"the item {label!r} could be a value of {known[0].column!r} or of {known[1].column!r}.")
+        if not known:
+            hint = rulekit.did_you_mean(label.partition("=")[0], self.table.names)
+            raise InputError(f"the item {label!r} is no column of the table, nor a value of one.{hint}")
+        return known[0]
+
+
+def from_mlxtend(frame: pd.DataFrame, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
+    if not {"antecedents", "consequents"} <= set(frame.columns):
+        raise InputError("a rules frame needs the columns antecedents and consequents, as association_rules gives.")
+
+    def read(sides: tuple[Iterable[object], Iterable[object]]) -> Association:
+        if not all(isinstance(side, frozenset | set | tuple | list | np.ndarray) for side in sides):
+            raise InputError("each side must be a set of items.")
+        return Association(list(map(str, sides[0])), list(map(str, sides[1])))
+
+    sides = zip(frame["antecedents"], frame["consequents"], strict=True)
+    return rule_set(list(each_numbered(sides, read)), Labels(table), context)
+
+
+def rule_set(found: Sequence[Association], labels: Labels, context: rulekit.Context) -> rulekit.RuleSet:
+    """The rules, with the edges of their bins worked out again where the table and the tool's counts bear that out."""
+    table, binned = labels.table, _bins_by_column(found, labels)
+    counts = np.array([rule.rows for rule in found], float)
+    can_check = bool(binned) and table.weights is None and not np.isnan(counts).any()
+    printed = {name: bins.outer_edges(own, table.column(name)) for name, own in binned.items()}
+    exact = {
+        name: edges
+        for name, own in binned.items()
+        if (can_check or _has_telling_edges(own)) and (edges := bins.exact_edges(own, table.column(name)))
+    }
+
+    def miscounted(rules: rulekit.RuleSet) -> int:
+        return int((table.coverage(table.bind(rules)).counts().correct != counts).sum()) if can_check else 0
+
+    edges_used = printed | exact
+    rules = _with_edges(found, labels, edges_used)
+    wrong = miscounted(rules)
+    for name in exact:  # fixed breaks may print as the usual ones do
+        if wrong:
+            other = _with_edges(found, labels, edges_used | {name: printed[name]})
+            if (fewer := miscounted(other)) < wrong:
+                rules, wrong, edges_used[name] = other, fewer, printed[name]
+    if wrong:
+        context.warn(f"The file has another count for {rulekit.plural(wrong, 'rule')}. {_ROUNDED}")
+    elif not can_check and (doubtful := sorted(printed.keys() - exact.keys())):
+        context.warn(f"The bins of {', '.join(map(repr, doubtful))} are taken as they are labelled. {_ROUNDED}")
+    return rules
+
+
+def _bins_by_column(found: Sequence[Association], labels: Labels) -> dict[str, list[bins.Bin]]:
+    sides = each_numbered(found, lambda rule: [*map(labels.item, rule.left), *map(labels.item, rule.right)])
+    binned: dict[str, list[bins.Bin]] = {}
+    for item in dict.fromkeys(itertools.chain.from_iterable(sides)):
+        if own := labels.bin_of(item):
+            binned.setdefault(item.column, []).append(own)
+    return binned
+
+
+def _has_telling_edges(own: list[bins.Bin]) -> bool:
+    """One edge or two could match some usual breaks by chance."""
+    return len({edge for each in own for edge in (each.low, each.high) if math.isfinite(edge)}) > 2
+
+
+def _with_edges(found: Sequence[Association], labels: Labels, edges: dict[str, dict[float, float]]) -> rulekit.RuleSet:
+    @functools.cache
+    def conditions(label: str | Item) -> list[Condition]:
+        item = labels.item(label)
+        if own := labels.bin_of(item):
+            return own.conditions(item.column, edges[item.column])
+        value = True if item.value is None else cell_value(labels.table.column(item.column), item.value)
+        return [Condition(item.column, "==", value)]
+
+    def side(entries: Iterable[str | Item]) -> list[Condition]:
+        return [condition for label in entries for condition in conditions(label)]
+
+    return numbered(found, lambda rule: Rule(side(rule.left), side(rule.right)))

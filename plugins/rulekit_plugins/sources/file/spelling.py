@@ -1,0 +1,60 @@
+"""Matching the names and values that another tool printed with those of the table."""
+
+import math
+import re
+from collections.abc import Callable, Iterator
+
+import rulekit
+from rulekit import InputError
+
+NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|[Ii]nf)"
+
+
+class Names:
+    """A table's columns, by their own names or as R respells them: `home.type` for `home type`, `X1st` for `1st`."""
+
+    def __init__(self, table: rulekit.Table) -> None:
+        self._table = table
+        self._by_letters: dict[str, list[str]] = {}
+        for name in table.names:
+            self._by_letters.setdefault(_letters(name), []).append(name)
+
+    def matches(self, printed: str) -> list[str]:
+        if printed in self._table.names:
+            return [printed]
+        letters = _letters(printed)
+        return self._by_letters.get(letters) or self._by_letters.get(_letters(printed.removeprefix("X")), [])
+
+    def column(self, printed: str) -> rulekit.Column:
+        names = self.matches(printed) or [printed]
+        if len(names) > 1:
+            raise InputError(f"{printed!r} could be the column {names[0]!r} or {names[1]!r}. Rename one of them.")
+        return self._table.column(names[0])
+
+
+def cell_value(column: rulekit.Column, text: str) -> rulekit.Value:
+    """A printed value, in the type of the column's cells."""
+    if column.kind == "text":
+        return text.strip()
+    if not math.isfinite(entry := column.encode(text.strip())):
+        raise InputError(f"{text!r} is not a finite number.")
+    return entry if column.kind == "boolean" and entry not in (0, 1) else column.decode(entry)
+
+
+def split_known(text: str, separator: str, is_known: Callable[[str], bool]) -> Iterator[str]:
+    """The parts between separators, which is a pattern. A separator inside a known part does not split it."""
+    gaps = list(re.finditer(separator, text))
+    starts, ends = [0, *(gap.end() for gap in gaps)], [*(gap.start() for gap in gaps), len(text)]
+    first = 0
+    while first < len(starts):
+        longer = (last for last in range(len(ends) - 1, first, -1) if is_known(text[starts[first] : ends[last]]))
+        last = next(longer, first)
+        part = text[starts[first] : ends[last]]
+        if last > first and all(map(is_known, re.split(separator, part))):
+            raise InputError(f"{part!r} could be one test or several. Rename it in the table.")
+        yield part
+        first = last + 1
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"\W", "", name).casefold() or name
