@@ -2,7 +2,9 @@
 
 import os
 import shutil
+from types import SimpleNamespace
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -10,6 +12,7 @@ import awkward
 import awkward_models
 import rulekit
 from awkward_models import KINDS, SEEDS, assert_same, random_run, through_file
+from foreign_pmml import foreign_list
 from helpers import component, run
 
 pytestmark = pytest.mark.xdist_group("jpmml")  # so that Java starts once
@@ -170,3 +173,106 @@ def test_points_past_32_bits(jpmml):
     rows = pd.DataFrame({"x": range(4), "y": [0, 0, 1, 1]})
     card = "SCORE y = 1 AGAINST 0\nBASE -3000000000\nIF x > 1 THEN +6000000000\nODDS 1 TO 1 AT 0, DOUBLED EVERY 1"
     assert_jpmml_agrees(jpmml, through_file(rows, card), rows[["x"]])
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_plain_lists_and_sets(jpmml, read_back, seed):
+    rng, rows = np.random.default_rng(seed), awkward.frame(0, 120)
+    thens = [rulekit.Condition("y", "==", label) for label in awkward.LABELS]
+    rules = awkward_models.random_rules(rng, 8).with_thens(thens, rng.integers(0, 3, 8))
+    listed = through_file(rows, rules.as_list(awkward.LABELS[0]), missing=awkward_models.GAPS)
+    assert jpmml(listed, awkward_models.NEW)["y"] == listed.rules.predict(awkward_models.NEW).tolist()
+    plain = through_file(rows, rules, missing=awkward_models.GAPS)
+    by_confidence = plain.rules.take(np.argsort(-plain.rules.measures["confidence"], kind="stable"))
+    first = plain.table.coverage(by_confidence).first()
+    default = (rows["y"][first == len(by_confidence)] if first.max() == len(by_confidence) else rows["y"]).mode()[0]
+    assert jpmml(plain, rows.drop(columns="y"))["y"] == by_confidence.as_list(default).predict(rows).tolist()
+    assert not read_back(plain).ordered
+
+
+def test_a_set_gives_an_uncovered_row_the_commonest_class_of_such_rows(jpmml, read_back):
+    result = through_file(pd.DataFrame({"x": range(9), "y": list("abbaaaaaa")}), "IF x > 2 THEN y = a")
+    assert jpmml(result, pd.DataFrame({"x": [0, None, 5]})) == {"y": ["b", "b", "a"]}
+    assert repr(read_back(result)) == repr(result.rules)
+
+
+@pytest.mark.parametrize(
+    ("cells", "gap", "test"),
+    [
+        (["2024-01-01", "2024-03-01"], "9999-12-31", "x > 2024-02-01"),
+        (["2024-01-01T08:00:00", "2024-03-01T08:00:00"], "9999-12-31", "x > 2024-02-01"),
+        (["2024-01", "2024-03"], "9999-12", "x > 2024-02"),
+        (["08:00:00", "17:00:00"], "23:59:59", 'x > "12:00:00"'),
+        (["1", "3.5"], "unknown", "x > 2"),
+        (["false", "true"], "unknown", "x = true"),
+    ],
+)
+def test_the_spellings_of_a_missing_cell(jpmml, read_back, cells, gap, test):
+    rows = pd.DataFrame({"x": [*cells, gap, "", "NA", "n/a", "NaN", "Null", "?", "#N/A"], "y": list("abcccccccc")})
+    result = through_file(rows, f"IF {test} THEN y = b\nIF x is missing THEN y = c\nELSE y = a", missing=[gap])
+    assert jpmml(result, rows[["x"]])["y"] == result.rules.predict(rows).tolist() == rows["y"].tolist()
+    assert repr(read_back(result)) == repr(result.rules)
+
+
+def test_a_missing_date_at_midnight_and_a_missing_duration(jpmml):
+    rows = pd.DataFrame({"x": ["2024-01-01T08:00:00", "9999-12-31"], "wait": ["9 days", "1 day"], "y": [1, 2]})
+    card = "SCORE y\nBASE 0\nIF x is missing THEN +1\nIF wait is missing THEN +2"
+    result = through_file(rows, card, missing=["9999-12-31", "9 days"], numeric=True)
+    exported = pd.DataFrame({"x": ["2024-01-01T08:00:00", "9999-12-31T00:00:00"], "wait": [9 * 86_400, 86_400]})
+    assert jpmml(result, exported)["score"] == result.rules.predict(rows).tolist() == [2, 1]
+
+
+@pytest.mark.parametrize(("opening", "then", "closing"), [("SCORE y\nBASE 1", "+", ""), ("MEAN OF y", "", "ELSE 9")])
+def test_a_time_against_a_column_of_dates(jpmml, read_back, opening, then, closing):
+    rows = pd.DataFrame({"day": [*pd.date_range("2024-01-01", periods=29), None], "y": range(30)})
+    tests = ['= "{}"', '< "{}"', '<= "{}"', 'in {{"{}", 2024-01-20}}', '> "{}"', '>= "{}"', '!= "{}"']
+    days = [2, 3, 6, 9, 27, 24, 15]
+    lines = [
+        f"IF day {test.format(f'2024-01-{day:02}T12:00:00')} THEN {then}{2**at}"
+        for at, (test, day) in enumerate(zip(tests, days, strict=True))
+    ]
+    result = through_file(rows, "\n".join([opening, *lines, closing]))
+    assert_jpmml_agrees(jpmml, result, rows[["day"]])
+    assert read_back(result).predict(rows).tolist() == result.rules.predict(rows).tolist()
+
+
+@pytest.mark.parametrize(
+    ("large", "given"), [(3_000_000_000, 3e9), (-(2**31) - 1, -(2**31) - 1), (2**60 + 1, str(2**60 + 1))]
+)
+def test_labels_past_32_bits(jpmml, read_back, large, given):
+    rows, subject = pd.DataFrame({"x": range(4), "y": [1, 1, large, large]}), f"y = {large} AGAINST 1"
+    for model in (
+        f"IF x > 1 THEN y = {large}\nELSE y = 1",
+        f"SCORE {subject}\nBASE -1\nIF x > 1 THEN +2\nODDS 1 TO 1 AT 0, DOUBLED EVERY 1",
+        f"RATE OF {subject}\nIF x > 1 THEN 90%\nELSE 10%",
+        f"FLAG {subject}\nIF x > 1 THEN y = {large}",
+    ):
+        result = through_file(rows, model)
+        scored = jpmml(result, rows[["x"]])
+        assert scored.get("prediction", scored.get("y")) == [type(given)(1)] * 2 + [given] * 2
+        assert repr(read_back(result)) == repr(result.rules)
+
+
+@pytest.mark.parametrize(
+    ("field", "test", "cells", "options"),
+    [
+        ('"categorical" dataType="string">', 'equal" value="1.1', ["1.1", "1.10", "2"], {"nominal": ["x"]}),
+        ('"categorical" dataType="string">', 'equal" value="1', ["1", "2", "10"], {}),
+        ('"ordinal" dataType="integer">{3}{2}{1}', 'lessThan" value="2', [1, 2, 3], {}),
+        ('"ordinal" dataType="integer">{3}{1}{2}', 'greaterOrEqual" value="1', [1, 2, 3], {}),
+        ('"ordinal" dataType="string">{2}{3}{1}', 'lessOrEqual" value="3', ["1", "2", "3"], {"nominal": ["x"]}),
+        ('"ordinal" dataType="string">{2}{3}{1}', 'greaterThan" value="3', ["1", "2", "3"], {}),
+        (
+            '"continuous" dataType="double"><Interval closure="closedOpen" leftMargin="1"/>',
+            'lessThan" value="2',
+            [1, 2, 3],
+            {},
+        ),
+    ],
+)
+def test_another_tools_list_is_read_as_jpmml_scores_it(jpmml, field, test, cells, options):
+    values = [f'<Value value="{number}"/>' for number in range(4)]
+    text = foreign_list(f"optype={field.format(*values)}", f'operator="{test}"')
+    rows = pd.DataFrame({"x": cells, "y": list("abb")})
+    scored = jpmml(SimpleNamespace(report=lambda _: text), rows[["x"]])["y"]
+    assert through_file(rows, text, **options).rules.predict(rows).tolist() == scored and len(set(scored)) == 2

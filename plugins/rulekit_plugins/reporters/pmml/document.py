@@ -1,11 +1,14 @@
 """What every form of model shares: the header, the fields that go in and come out, and their names."""
 
-from collections.abc import Iterable, Sequence
+import contextlib
+from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement
 
 import rulekit
 
 _DAY = 86_400e6
+_LARGEST_INTEGER = 2**31 - 1  # that an engine's `integer` holds
+_LARGEST_EXACT = 2**53  # of the whole numbers that a `double` tells apart
 _DATA_TYPES = {
     **dict.fromkeys(["text", "month", "quarter"], "string"),
     **dict.fromkeys(["number", "duration"], "double"),
@@ -24,6 +27,8 @@ class Document:
         SubElement(self._header, "Application", name="rulekit")
         for note in filter(None, [run.proof, *run.notes, *rulekit.export_notes(run.rules)]):
             SubElement(self._header, "Annotation").text = note
+        for name in (name for name, data_type in self.types.items() if data_type == "date"):
+            SubElement(self._header, "Annotation").text = f"{name!r} must be a date with no time of day."
         self._dictionary = SubElement(self.root, "DataDictionary")
         self._names = {*self.columns, self.target}
 
@@ -64,13 +69,19 @@ class Document:
             field.append(feature)
         return field
 
+    def portable(self, condition: rulekit.Condition) -> rulekit.Condition:
+        """The same test, with constants of the field's own type."""
+        name = condition.column
+        if self.types[name] == "date":
+            return _on_whole_days(condition, self.table.column(name))
+        return rulekit.portable(condition, self.columns[name])
+
     def _declare(self, name: str, column: rulekit.ColumnReading) -> None:
         data_type = self.types[name]
         is_categorical = column.kind in ("text", "boolean")
         optype = "categorical" if is_categorical else "ordinal" if data_type == "string" else "continuous"
         field = SubElement(self._dictionary, "DataField", name=name, optype=optype, dataType=data_type)
-        gaps = {"string": ["", *column.missing], "double": list(map(repr, column.missing_numbers))}
-        for gap in gaps.get(data_type, ()):
+        for gap in _gaps(self.table.column(name), column, data_type):
             SubElement(field, "Value", value=gap, property="missing")
 
 
@@ -79,11 +90,16 @@ def extension(name: str, value: str) -> Element:
     return Element("Extension", extender="rulekit", name=name, value=value)
 
 
-def label_type(classes: Iterable[rulekit.Value]) -> str:
+def label_type(classes: Sequence[rulekit.Value]) -> str:
     kinds = {type(label) for label in classes}
-    if kinds in ({bool}, {int}):
-        return "boolean" if bool in kinds else "integer"
-    return "double" if kinds and kinds <= {int, float} else "string"
+    if kinds == {bool}:
+        return "boolean"
+    if not kinds or not kinds <= {int, float}:
+        return "string"
+    largest = max((abs(label) for label in classes if isinstance(label, int)), default=0)
+    if kinds == {int} and largest <= _LARGEST_INTEGER:
+        return "integer"
+    return "double" if largest <= _LARGEST_EXACT else "string"
 
 
 def text_of(value: rulekit.Value, data_type: str = "") -> str:
@@ -94,3 +110,30 @@ def text_of(value: rulekit.Value, data_type: str = "") -> str:
 
 def _data_type(column: rulekit.Column) -> str:
     return "dateTime" if column.kind == "date" and (column.distinct % _DAY).any() else _DATA_TYPES[column.kind]
+
+
+def _gaps(column: rulekit.Column, reading: rulekit.ColumnReading, data_type: str) -> list[str]:
+    """The spellings of a missing cell. An engine knows no letter case, so each word has its usual ones."""
+    gaps = ["", *reading.missing]
+    if column.kind == "text":
+        return gaps
+    if column.kind == "number":
+        gaps += map(repr, reading.missing_numbers)
+    for gap in reading.missing if column.kind not in ("number", "boolean") else ():
+        with contextlib.suppress(rulekit.InputError):  # a word, or the gap of another column
+            is_gap = rulekit.Condition(column.name, "==", column.decode(column.encode(gap)))
+            gaps.append(text_of(rulekit.portable(is_gap, reading).value, data_type))
+    for word in sorted(rulekit.MISSING_WORDS):
+        gaps += [word.upper()] if word.startswith("#") else [word, word.upper(), word.title()]
+    return list(dict.fromkeys([*gaps, "NaN"]))
+
+
+def _on_whole_days(condition: rulekit.Condition, column: rulekit.Column) -> rulekit.Condition:
+    """An engine cannot compare a date with a time, so `< 2024-01-03T12:00` becomes `<= 2024-01-03`."""
+    op, days = condition.op, [value for value in condition.values if not column.encode(value) % _DAY]
+    if len(days) == len(condition.values):
+        return condition
+    if op[0] in "<>":
+        day = column.decode(column.encode(condition.value) // _DAY * _DAY)
+        return rulekit.Condition(column.name, "<=" if op[0] == "<" else ">", day, condition.or_missing)
+    return rulekit.Condition(column.name, "in" if op in ("==", "in") else "not in", days, condition.or_missing)

@@ -33,7 +33,7 @@ class Flags:
         return self._document.output("rules", "string", numbers)
 
     def _test(self, original: Condition) -> Element:
-        condition = rulekit.portable(original, self._document.columns[original.column])
+        condition = self._document.portable(original)
         cell, data_type = field(condition.column), self._document.types[condition.column]
         if condition.value == ():
             always = constant(condition.op == "not in", "boolean")

@@ -24,7 +24,7 @@ OPERATORS = {
 def predicate(rule: rulekit.Rule, document: Document, *, with_originals: bool = False) -> Element:
     parts = []
     for condition in rule.conditions:
-        portable = rulekit.portable(condition, document.columns[condition.column])
+        portable = document.portable(condition)
         part = _test(portable, document.types[condition.column])
         parts.append(with_original(part, condition, portable) if with_originals else part)
     return _joined("and", parts)
