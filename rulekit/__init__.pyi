@@ -1,5 +1,6 @@
 from . import testing
 from .auditing import Audit, Comparison, audit, compare
+from .distilling import Distilled, distil
 from .errors import InputError, PluginError, did_you_mean, explain_invalid, needs_extra, plural
 from .estimators import RuleListClassifier, RuleListRegressor, ScorecardClassifier, ScorecardRegressor
 from .evaluation import Evaluation, evaluate, score
@@ -24,6 +25,7 @@ from .model.matching import match
 from .model.risk_lists import MeanList, RiskList
 from .model.rulesets import FirstMatch, Model, RuleList, RuleSet
 from .model.scorecards import Odds, Scorecard
+from .model.sql_forms import SqlForms
 from .options import PYTHON_ONLY, ClassWeight, Functions, Many, Share
 from .reading.frames import as_pandas, is_frame
 from .reading.number_text import MISSING_WORDS
@@ -73,6 +75,7 @@ __all__ = [
     "Counts",
     "Coverage",
     "DataOptions",
+    "Distilled",
     "Document",
     "Estimate",
     "EstimatedFigure",
@@ -114,6 +117,7 @@ __all__ = [
     "Selector",
     "Share",
     "Source",
+    "SqlForms",
     "Stage",
     "Summand",
     "Sums",
@@ -126,6 +130,7 @@ __all__ = [
     "canonical",
     "compare",
     "did_you_mean",
+    "distil",
     "distinct_rows",
     "dump_rules",
     "encode_table",

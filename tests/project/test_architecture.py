@@ -28,7 +28,8 @@ def dotted_names(path):
 # Lowest first. A part may import itself and those before it.
 LAYERS = [
     "errors", "values", "options", "logs", "defaults", "threads", "compiled", "mip", "rules", "reading", "table",
-    "model", "rulefiles", "host", "auditing", "evaluation", "estimators", "testing", "scaffold", "cli", "__main__",
+    "model", "rulefiles", "host", "auditing", "distilling", "evaluation", "estimators", "testing", "scaffold", "cli",
+    "__main__",
 ]  # fmt: skip
 HOST_FILES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
@@ -84,11 +85,16 @@ def test_plugins_use_only_public_names_and_their_own_modules(package):
             assert public or name.startswith(f"{own}."), f"{path} uses {name}"
 
 
+# scikit-learn has no public way to these. The tests of `trees` check them against its own predictions.
+SCIKIT_LEARNS = {"model._predictors", "model._preprocessor", "scaler._scaler"}
+
+
 def test_plugins_touch_no_private_attribute_of_others():
     for path in PLUGIN_FILES:
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.Attribute) and re.fullmatch(r"_(?!_|replace$).*", node.attr):
-                assert ast.unparse(node.value) == "self", f"{path} uses {ast.unparse(node)}"
+                is_allowed = "trees" in path.parts and ast.unparse(node) in SCIKIT_LEARNS
+                assert is_allowed or ast.unparse(node.value) == "self", f"{path} uses {ast.unparse(node)}"
 
 
 def test_bundled_plugins_arrive_by_entry_points_alone():

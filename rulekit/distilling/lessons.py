@@ -1,0 +1,81 @@
+"""The user's rows as tables whose target is what the model says of them."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from rulekit.distilling.answers import Answers
+from rulekit.host.unseen.splitting import Part
+from rulekit.model.outcomes import label_column
+from rulekit.reading.options import DataOptions
+from rulekit.table.table import Table
+from rulekit.values import Array
+
+# A smaller probability gets no line. With many classes, that keeps the table from growing by their number.
+_LEAST_OF_TWO, _LEAST_OF_MANY = 1e-6, 1e-3
+
+
+class Lesson(NamedTuple):
+    """A table to fit to. Each of its lines stands for the row of `Lessons.table` that `origins` has."""
+
+    table: Table
+    origins: Array
+
+    def on(self, part: Part) -> Table:
+        """The lines of a part's rows, so that no row is on both sides of a split."""
+        return Part(self.table, part.repeats[self.origins]).table()
+
+
+class Lessons:
+    """`table` has the model's predictions as its target, and `answers` are those of its rows."""
+
+    def __init__(self, frame: pd.DataFrame, answers: Answers, unread: Sequence[str], options: DataOptions) -> None:
+        self._target, self._classes = str(options.target), answers.classes
+        frame = frame.reset_index(drop=True)
+        frame[self._target] = self._labels(answers.predictions) if answers.classes else answers.predictions
+        changes: dict[str, Any] = {"ignore": tuple(dict.fromkeys([*options.ignore, *unread])), "footer": 0}
+        self.table = Table(frame, **self._for_target(options, bool(answers.classes)) | changes)
+        kept = self.table.index.to_numpy()  # a row of no weight is gone
+        shares = None if answers.shares is None else answers.shares[kept]
+        self.answers = Answers(answers.classes, answers.predictions[kept], shares)
+
+    @property
+    def of_predictions(self) -> Lesson:
+        return Lesson(self.table, np.arange(len(self.table)))
+
+    def of_probabilities(self, shares: Array) -> Lesson:
+        """A line for each row and class, weighted by its probability. A rate there is the model's mean probability."""
+        shares = np.where(shares < (_LEAST_OF_TWO if len(self._classes) == 2 else _LEAST_OF_MANY), 0, shares)
+        origins, places = np.nonzero(shares)
+        weights = shares[origins, places] / shares.sum(axis=1)[origins]
+        return self._lesson(self._labels(places), origins, weights, dict(self.table.options))
+
+    def of_values(self, values: Array, **changes: Any) -> Lesson:
+        """With a number, or true and false, as the target."""
+        options = self._for_target(self.table.options, has_classes=values.dtype == bool) | {"positive": None, **changes}
+        return self._lesson(values, np.arange(len(values)), np.ones(len(values)), options)
+
+    def _lesson(self, cells: Array, origins: Array, weights: Array, options: dict[str, Any]) -> Lesson:
+        """The features stay those of `table`, although repeated rows would make an identifier look otherwise."""
+        table = self.table
+        counts = None if table.counts is None else table.counts[origins]
+        if table.weights is not None:
+            weights = weights * table.weights[origins] / (1 if counts is None else counts)
+        unused = [name for name in table.names if name != self._target and name not in table.features]
+        options |= {"ignore": unused, "keep": table.features, "weight": None, "count": None}
+        frame = table.frame.iloc[origins].reset_index(drop=True)
+        frame[self._target] = cells
+        return Lesson(
+            Table(frame, weights=None if (weights == 1).all() else weights, counts=counts, **options), origins
+        )
+
+    def _for_target(self, options: DataOptions, has_classes: bool) -> dict[str, Any]:
+        nominal = [name for name in options.nominal if name != self._target]
+        if has_classes:
+            nominal.append(self._target)
+        return dict(options) | {"numeric": not has_classes, "nominal": nominal}
+
+    def _labels(self, places: Array) -> Array:
+        return np.asarray(label_column(self._classes, self._classes).to_numpy()[places])
