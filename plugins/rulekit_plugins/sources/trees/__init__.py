@@ -1,16 +1,20 @@
 """The source `trees`: the nodes of a tree, a forest or a boosted model, as rules."""
 
 import math
-from collections.abc import Iterator
-from typing import Annotated, Any, ClassVar
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, ClassVar
 
 import numpy as np
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveInt, field_validator
 
 import rulekit
 from rulekit import Condition
-from rulekit_plugins.sources.trees import forest, models
-from rulekit_plugins.sources.trees.splits import Tree
+from rulekit_plugins.sources.trees import forest, models, order, splits
+from rulekit_plugins.sources.trees.features.inputs import Inputs
+from rulekit_plugins.sources.trees.splits.router import RoutedTree
+from rulekit_plugins.sources.trees.tree import Conjunction
 
 
 class Trees(rulekit.Source):
@@ -26,42 +30,53 @@ class Trees(rulekit.Source):
     honours_weights: ClassVar[bool] = True
     takes_numbers: ClassVar[bool] = True
 
-    model: Annotated[Any, rulekit.PYTHON_ONLY] = Field(
+    model: Path | Any = Field(
         None,
         description=(
-            "A fitted classifier or regressor: scikit-learn's tree, forest, extra trees or gradient boosting; "
-            "XGBoost; LightGBM."
+            "A file that XGBoost or LightGBM saved. In Python, also a fitted model of theirs, or a tree, forest, "
+            "bagging or boosting model of scikit-learn; alone or in a pipeline, search or calibrator."
         ),
+    )
+    features: rulekit.Many[str] | None = Field(
+        None, description="The table's columns in the order that the model was fitted on, if it has no names for them."
+    )
+    sparse: bool | None = Field(
+        None, description="Whether the model is given a sparse matrix, whose zeros XGBoost takes for missing cells."
     )
     max_depth: rulekit.Length = Field(4, description="How deep to take nodes, and to grow the forest; or none.")
     leaves: bool = Field(False, description="Take only the leaves. A given model's are taken at any depth.")
     trees: PositiveInt = Field(100, description="How many trees to fit, when no model is given.")
     max_candidates: PositiveInt = Field(2_000_000, description="Refuse to go on past this many rules.")
 
+    @field_validator("model", mode="before")
+    @classmethod
+    def _text_names_a_file(cls, model: Any) -> Any:
+        return Path(model) if isinstance(model, str | os.PathLike) else model
+
     def check(self, table: rulekit.Table) -> None:
         if self.model is None:
+            if self.features is not None or self.sparse is not None:
+                raise rulekit.InputError("'features' and 'sparse' describe a model, so give one under 'model'.")
             return
         if "trees" in self.model_fields_set:
             raise rulekit.InputError("'trees' sizes a forest to be fitted, so it cannot go with a model.")
         if self.leaves and "max_depth" in self.model_fields_set and self.max_depth is not None:
             raise rulekit.InputError("'leaves' takes a model's leaves at any depth, so leave out max_depth.")
-        models.trees_of(self.model, table)
+        inputs = Inputs(table, self.features, self.sparse)
+        members = models.members_of(self.model, inputs)
+        if inputs.by_position:
+            order.check(members, inputs)
 
     def generate(self, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
+        deepest = math.inf if self.leaves or self.max_depth is None else self.max_depth
         if self.model is None:
             context.progress(f"fitting {self.trees} trees")
-            trees = forest.fit(table, self.trees, self.max_depth, context)
+            paths = self._paths(forest.fit(table, self.trees, self.max_depth, context), deepest, context)
         else:
-            trees = models.trees_of(self.model, table)
-        paths: dict[tuple[Condition, ...], None] = {}
-        for count, tree in enumerate(trees, 1):
-            paths |= dict.fromkeys(self._paths(tree))
-            context.facts["trees"] = count
-            context.progress(f"{len(paths):,} rules from {count} trees")
-            if len(paths) > self.max_candidates:
-                raise rulekit.InputError(
-                    f"there are more than max_candidates={self.max_candidates:,} rules. Lower max_depth."
-                )
+            inputs = Inputs(table, self.features, self.sparse)
+            paths = self._paths(splits.routed(models.members_of(self.model, inputs), inputs, deepest), deepest, context)
+            for note in inputs.notes:
+                context.warn(note)
         ids: dict[Condition, int] = {}
         if_ids = rulekit.pad_ids([[ids.setdefault(condition, len(ids)) for condition in path] for path in paths])
         vocabulary = [*ids, *table.thens]
@@ -72,15 +87,25 @@ class Trees(rulekit.Source):
             context.warn(f"{(~kept).sum():,} of the {len(rules):,} rules go against 'monotone', and are left out.")
         return rules.take(kept)
 
-    def _paths(self, tree: Tree) -> Iterator[tuple[Condition, ...]]:
-        deepest = math.inf if self.leaves or self.max_depth is None else self.max_depth
-        waiting: list[tuple[Any, tuple[Condition, ...], int]] = [(tree.root, (), 0)]
-        while waiting:
-            node, path, depth = waiting.pop()
-            branches = tree.branches(node) if depth < deepest else []
-            if path and not (self.leaves and branches):
-                yield path
-            waiting += [(child, rulekit.canonical([*path, test]), depth + 1) for child, test in reversed(branches)]
+    def _paths(self, trees: Iterable[RoutedTree], deepest: float, context: rulekit.Context) -> list[Conjunction]:
+        paths: dict[Conjunction, None] = {}
+        divided = 0
+        for count, (tree, sides) in enumerate(trees, 1):
+            for region in tree.nodes(sides, deepest, self.leaves):
+                paths |= dict.fromkeys(region)
+                divided += len(region) > 1
+                if len(paths) > self.max_candidates:
+                    raise rulekit.InputError(
+                        f"there are more than max_candidates={self.max_candidates:,} rules. Lower max_depth."
+                    )
+            context.facts["trees"] = count
+            context.progress(f"{len(paths):,} rules from {count} trees")
+        if divided:
+            context.warn(
+                "The model takes a value such as 0 or -999 for missing, and sends it away from its neighbours. So "
+                f"{divided:,} of its nodes need more than one rule. A node's rules share no row, and together cover it."
+            )
+        return list(paths)
 
 
 def _fitting_thens(table: rulekit.Table, rules: rulekit.RuleSet) -> rulekit.Array:

@@ -9,16 +9,17 @@ import pandas as pd
 
 import rulekit
 from rulekit import Condition
-from rulekit_plugins.sources.trees import splits
-from rulekit_plugins.sources.trees.splits import Pair, Tree
+from rulekit_plugins.sources.trees.splits.router import RoutedTree, Sides, all_but, among, with_missing
+from rulekit_plugins.sources.trees.tree import Split
 
 _SHARE_OF_COLUMNS = 1 / 3  # tried at each split for a number. With all of them, every tree would give the same rules
 
 
-def fit(table: rulekit.Table, trees: int, max_depth: int | None, context: rulekit.Context) -> Iterator[Tree]:
+def fit(table: rulekit.Table, trees: int, max_depth: int | None, context: rulekit.Context) -> Iterator[RoutedTree]:
     from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
     from rulekit.compiled import thread_count
+    from rulekit_plugins.sources.trees.models import scikit
 
     matrix, meanings = rulekit.encode_table(table)
     if not meanings:
@@ -39,22 +40,20 @@ def fit(table: rulekit.Table, trees: int, max_depth: int | None, context: ruleki
     forest.fit(matrix[firsts], outcomes, sample_weight=table.tally(groups, len(firsts)))
 
     @functools.cache
-    def split(feature: int, threshold: float, missing_left: bool) -> Pair:
-        meaning = meanings[feature]
+    def sides(split: Split) -> Sides:
+        meaning = meanings[split.feature]
+        column = table.column(meaning.column if isinstance(meaning, Condition) else meaning)
         if isinstance(meaning, Condition):
-            column = table.column(meaning.column)
             others = [value for value in column.levels if value != meaning.value]
-            rest = (
-                Condition(column.name, "==", others[0])
-                if len(others) == 1
-                else Condition(column.name, "!=", meaning.value)
-            )
-            return splits.with_missing(column, (rest, meaning), missing_left=True)
-        column = table.column(meaning)
-        if math.isinf(threshold):
-            return splits.with_missing(column, splits.present_or_not(column), missing_left)
-        cut = table.short_threshold(meaning, column.distinct[int(threshold)])
-        return splits.with_missing(column, (Condition(meaning, "<=", cut), Condition(meaning, ">", cut)), missing_left)
+            rest = among(column.name, others) if len(others) == 1 else all_but(column.name, [meaning.value])
+            present, missing_left = (rest, among(column.name, [meaning.value])), True
+        elif math.isinf(split.bound):
+            present, missing_left = (all_but(meaning, []), []), split.missing_left
+        else:
+            cut = table.short_threshold(meaning, column.distinct[int(split.bound)])
+            present = [(Condition(meaning, "<=", cut),)], [(Condition(meaning, ">", cut),)]
+            missing_left = split.missing_left
+        return with_missing(column.name, present, missing_left) if column.has_missing else present
 
     for estimator in forest.estimators_:
-        yield splits.scikit_tree(estimator, split)
+        yield scikit.tree_of(estimator), sides

@@ -1,0 +1,151 @@
+"""Which of the table's columns a model was fitted on: by name, as dummies, or by position."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+import rulekit
+from rulekit import InputError
+from rulekit_plugins.sources.trees.features import cells
+from rulekit_plugins.sources.trees.features.steps import Feature, Flag, Step
+
+_SEPARATORS = ("_", "__", "=", ":", ".")  # between a dummy's column and its value. pandas puts the first
+_MISSING_DUMMIES = ("nan", "<NA>", "NaT", "None")  # how get_dummies ends the name that dummy_na adds
+ASK_FOR_FEATURES = "List the model's columns under 'features', in the order that it was fitted on."
+
+
+class _Dummy(NamedTuple):
+    column: str
+    value: Any
+    is_held: bool
+    """Whether some row of the table has that value."""
+
+
+class Inputs:
+    """Finds a model's columns in a table. `features` and `sparse` are the options of those names."""
+
+    def __init__(self, table: rulekit.Table, features: Sequence[str] | None, sparse: bool | None) -> None:
+        self.table, self.sparse, self._given = table, sparse, features
+        self.by_position = False
+        """Whether the model has no names, so that the table's order was taken for its own."""
+        self.dummies: set[str] = set()
+        """The model's names that were taken for dummies."""
+        self.has_names = False
+        """Whether the model's first step has column names."""
+        self.is_fed_as_it_is = table.path is None
+        """Whether the model would get the table's cells as they are spelled, with -999 as a number."""
+        self.notes: dict[str, None] = {}
+        self._known: dict[tuple[Step, str], list[tuple[Any, rulekit.Value]]] = {}
+
+    def fed(
+        self, earlier: list[Feature] | None, names: Sequence[Any] | None, count: int, spell: Callable[[str], str] = str
+    ) -> list[Feature]:
+        """What a step with these columns is fed: the features of the `earlier` steps or, with none, the table's.
+
+        `spell` turns one of the table's names into the model's.
+        """
+        if earlier is not None:
+            if len(earlier) != count:
+                raise InputError(
+                    f"a step was fitted on {count} columns, and the steps before it give {len(earlier)}. "
+                    "Fit the pipeline as a whole."
+                )
+            return earlier
+        self.has_names = names is not None
+        if self._given is not None:
+            if len(self._given) != count:
+                raise InputError(f"the model was fitted on {count} columns, and 'features' lists {len(self._given)}.")
+            names, spell = self._given, str
+        elif names is None:
+            names, spell = self._in_order(count), str
+        names = [str(name) for name in names]
+        columns = {spell(name): name for name in self.table.inputs}
+        unclaimed = {spelled: name for spelled, name in columns.items() if spelled not in names}
+        dummies = self._dummies([name for name in names if name not in columns], unclaimed, spell)
+        found = [self._feature(name, columns.get(name), dummies.get(name)) for name in names]
+        used = {feature.column for feature in found}
+        extra = [name for name in self.table.features if name not in used]
+        if extra and None not in used and self._given is None:
+            raise InputError(f"the table has {extra[0]!r}, which the model was not fitted on. List it under 'ignore'.")
+        return [feature.stored(bool(self.sparse)) for feature in found]
+
+    def column_of(self, feature: Feature) -> rulekit.Column:
+        """Refuses a feature whose column the table lacks."""
+        if feature.column is None:
+            raise self.lacking(feature.name)
+        return self.table.column(feature.column)
+
+    def lacking(self, name: str) -> InputError:
+        start = "the model was fitted on" if self._given is None else "'features' lists"
+        if name in self.table.names:
+            return InputError(f"{start} {name!r}, which is ignored here, or is the target or the weight.")
+        hint = rulekit.did_you_mean(name, self.table.inputs)
+        return InputError(f"{start} {name!r}, which is not among the table's inputs.{hint}")
+
+    def advice(self, usual: str) -> str:
+        """What to do about a column that does not fit. Without names, it is likely to be the wrong one."""
+        return ASK_FOR_FEATURES if self.by_position else usual
+
+    def values_known_to(self, step: Step, column: str) -> list[tuple[Any, rulekit.Value]]:
+        """The cells that a step knows, each with its value in the column. Missing ones are left out."""
+        if (step, column) not in self._known:
+            values = cells.as_read(self.table, column, step.known).items()
+            self._known[step, column] = [(step.known[place], value) for place, value in values if value is not None]
+        return self._known[step, column]
+
+    def _in_order(self, count: int) -> Sequence[str]:
+        for names in (self.table.inputs, self.table.features):
+            if len(names) == count:
+                self.by_position = True
+                self.notes["The model has no column names, so its columns are taken in the table's order."] = None
+                return names
+        raise InputError(
+            f"the model was fitted on {count} columns with no names, and the table has {len(self.table.inputs)} "
+            f"beside the target. {ASK_FOR_FEATURES}"
+        )
+
+    def _feature(self, name: str, column: str | None, dummy: _Dummy | None) -> Feature:
+        if dummy is None:
+            return Feature(name, column, np.dtype(float) if column is None else cells.number_dtype(self.table, column))
+        self.dummies.add(name)
+        return Feature(name, dummy.column, np.dtype(bool), (Flag(dummy.value),))
+
+    def _dummies(self, names: list[str], columns: dict[str, str], spell: Callable[[str], str]) -> dict[str, _Dummy]:
+        """Those of the names that `pd.get_dummies` could have made of these columns."""
+        readings: dict[str, list[_Dummy]] = {}
+        for column in columns.values():
+            for name, dummy in self._dummies_of(column, names, spell):
+                readings.setdefault(name, []).append(dummy)
+        found = {}
+        for name, options in readings.items():
+            held = [dummy for dummy in options if dummy.is_held]
+            if len(held) > 1:
+                raise InputError(
+                    f"the model's {name!r} could be a dummy of {held[0].column!r} or of {held[1].column!r}. "
+                    "Give the table that the model was fitted on, with its dummies."
+                )
+            found[name] = held[0] if held else max(options, key=lambda dummy: len(dummy.column))
+        if unheld := [repr(name) for name, dummy in found.items() if not dummy.is_held and dummy.value is not pd.NA]:
+            self.notes[f"These are taken for dummies of values that no row has: {', '.join(unheld)}."] = None
+        return found
+
+    def _dummies_of(self, column: str, names: list[str], spell: Callable[[str], str]) -> Iterator[tuple[str, _Dummy]]:
+        """A column has dummies only if one of them names a value that it holds."""
+        for separator in _SEPARATORS:
+            prefix = spell(column) + separator
+            matching = [name for name in names if name.startswith(prefix)]
+            if not matching:
+                continue
+            levels = set(self.table.column(column).levels)
+            respelled = {spell(level): level for level in levels if isinstance(level, str)}
+            endings = [respelled.get(name[len(prefix) :], name[len(prefix) :]) for name in matching]
+            values = cells.as_read(self.table, column, endings)
+            if not levels.intersection(values.values()):
+                continue
+            for position, value in values.items():
+                is_for_missing = endings[position] in _MISSING_DUMMIES and value not in levels
+                marker = pd.NA if is_for_missing else endings[position]
+                yield matching[position], _Dummy(column, marker, value in levels)
+            return
