@@ -132,8 +132,16 @@ def test_xgboost_stopped_early_gives_the_trees_that_it_predicts_with(tmp_path, o
     each_round = 1 if "multi_strategy" in options else 3 * options.get("num_parallel_tree", 1)
     for given, rounds in ((model, 1), (tmp_path / "model.ubj", 1), (booster, booster.num_boosted_rounds())):
         assert leaf_run(given, frame).stages[0].facts["trees"] == rounds * each_round
+    assert "predicts with all its trees" in leaf_run(booster, frame).stages[0].warnings[0]
     if "multi_strategy" not in options:
         assert_leaves(leaf_run(model, frame).rules, frame, model)
+
+
+def test_lightgbm_rounds_an_array_of_whole_numbers():
+    cells = 2**30 + np.arange(400)[:, None] * 9
+    model = lgb().fit(cells, cells[:, 0] % 700 > 350)
+    frame = pd.DataFrame(cells, columns=["seconds"])
+    assert_leaves(leaf_run(model, frame).rules, frame, model, cells)
 
 
 def test_lightgbm_stopped_early():

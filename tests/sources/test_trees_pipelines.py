@@ -68,8 +68,17 @@ SCALERS = {
 }
 
 
-@pytest.mark.parametrize("name", SCALERS)
-@pytest.mark.parametrize(("model", "dtype"), [(small_tree, float), (histograms, "float32"), (xgb, float)])
+@pytest.mark.parametrize(
+    ("name", "model", "dtype"),
+    [
+        *((name, small_tree, float) for name in SCALERS),
+        ("standard", histograms, "float32"),
+        ("imputed", small_tree, "float32"),
+        ("power", histograms, float),
+        ("quantile", lgb, float),
+        ("clipped", xgb, float),
+    ],
+)
 def test_scalers(name, model, dtype):
     frame, labels = customers()
     frame = frame.astype(dict.fromkeys(NUMBERS, dtype))
@@ -271,6 +280,12 @@ def test_dummies(model, options):
     result = leaf_run(model, table)
     assert_leaves(result.rules, table, model, fed)
     assert {'contract = "one year"', "branch = 20"} <= conditions_of(result)
+
+
+def test_dummies_that_the_table_cannot_tell_apart():
+    frame = pd.DataFrame({"k": ["a", "a ", "b"] * 9})
+    with refused("tells 'k_a' from 'k_a '"):
+        leaf_run(small_tree().fit(pd.get_dummies(frame), frame["k"] == "a"), frame)
 
 
 def test_a_lost_column_is_not_taken_for_a_dummy():

@@ -60,3 +60,16 @@ def as_number(cell: Any) -> float:
         return float(cell)
     except (TypeError, ValueError):
         return np.nan
+
+
+def meaning(cell: Any) -> float | str:
+    """What the spellings of a cell share, such as 7, 7.0 and " 007"."""
+    number = as_number(cell)
+    return str(cell).strip() if np.isnan(number) else number
+
+
+def twins_error(name: str, first: Any, second: Any, value: Value) -> rulekit.InputError:
+    return rulekit.InputError(
+        f"in {name!r}, the model tells {first!r} from {second!r}, and the table reads both as {value!r}. "
+        "If they are codes, list the column under 'nominal'. If not, fit the model on one spelling."
+    )

@@ -20,7 +20,7 @@ class _Dummy(NamedTuple):
     column: str
     value: Any
     is_held: bool
-    """Whether some row of the table has that value."""
+    """Whether some row of the table has that value, or it stands for missing cells."""
 
 
 class Inputs:
@@ -36,7 +36,7 @@ class Inputs:
         """Whether the model's first step has column names."""
         self.is_fed_as_it_is = table.path is None
         """Whether the model would get the table's cells as they are spelled, with -999 as a number."""
-        self.notes: dict[str, None] = {}
+        self.notes: list[str] = []
         self._known: dict[tuple[Step, str], list[tuple[Any, rulekit.Value]]] = {}
 
     def fed(
@@ -71,6 +71,10 @@ class Inputs:
             raise InputError(f"the table has {extra[0]!r}, which the model was not fitted on. List it under 'ignore'.")
         return [feature.stored(bool(self.sparse)) for feature in found]
 
+    def note(self, message: str) -> None:
+        if message not in self.notes:
+            self.notes.append(message)
+
     def column_of(self, feature: Feature) -> rulekit.Column:
         """Refuses a feature whose column the table lacks."""
         if feature.column is None:
@@ -99,7 +103,7 @@ class Inputs:
         for names in (self.table.inputs, self.table.features):
             if len(names) == count:
                 self.by_position = True
-                self.notes["The model has no column names, so its columns are taken in the table's order."] = None
+                self.note("The model has no column names, so its columns are taken in the table's order.")
                 return names
         raise InputError(
             f"the model was fitted on {count} columns with no names, and the table has {len(self.table.inputs)} "
@@ -127,8 +131,8 @@ class Inputs:
                     "Give the table that the model was fitted on, with its dummies."
                 )
             found[name] = held[0] if held else max(options, key=lambda dummy: len(dummy.column))
-        if unheld := [repr(name) for name, dummy in found.items() if not dummy.is_held and dummy.value is not pd.NA]:
-            self.notes[f"These are taken for dummies of values that no row has: {', '.join(unheld)}."] = None
+        if unheld := [repr(name) for name, dummy in found.items() if not dummy.is_held]:
+            self.note(f"These are taken for dummies of values that no row has: {', '.join(unheld)}.")
         return found
 
     def _dummies_of(self, column: str, names: list[str], spell: Callable[[str], str]) -> Iterator[tuple[str, _Dummy]]:
@@ -144,8 +148,13 @@ class Inputs:
             values = cells.as_read(self.table, column, endings)
             if not levels.intersection(values.values()):
                 continue
-            for position, value in values.items():
-                is_for_missing = endings[position] in _MISSING_DUMMIES and value not in levels
-                marker = pd.NA if is_for_missing else endings[position]
-                yield matching[position], _Dummy(column, marker, value in levels)
+            seen: dict[rulekit.Value, str] = {}
+            for position, (name, ending) in enumerate(zip(matching, endings, strict=True)):
+                value = values.get(position)
+                if value is not None and seen.setdefault(value, name) != name:
+                    raise cells.twins_error(column, seen[value], name, value)
+                if ending in _MISSING_DUMMIES and value not in levels:
+                    yield name, _Dummy(column, pd.NA, is_held=True)
+                elif position in values:
+                    yield name, _Dummy(column, ending, is_held=value is None or value in levels)
             return

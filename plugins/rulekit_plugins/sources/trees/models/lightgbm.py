@@ -1,5 +1,6 @@
 """LightGBM's model text, which is the same in a file and in memory."""
 
+import dataclasses
 import json
 import re
 from collections.abc import Sequence
@@ -8,13 +9,12 @@ from typing import Any
 
 import numpy as np
 
-import rulekit
 from rulekit import Array, InputError
 from rulekit_plugins.sources.trees.features import cells
 from rulekit_plugins.sources.trees.features.inputs import Inputs
 from rulekit_plugins.sources.trees.features.steps import Blank, Feature
 from rulekit_plugins.sources.trees.models.member import Member
-from rulekit_plugins.sources.trees.tree import Tree, codes_in
+from rulekit_plugins.sources.trees.tree import Tree, codes_in, float32_bounds
 
 # A split's `decision_type` has a bit for each of these two, and above them two bits for what counts as missing.
 _CATEGORICAL, _DEFAULT_LEFT = 1, 2
@@ -67,7 +67,11 @@ def member(saved: Saved, features: list[Feature] | None, inputs: Inputs) -> Memb
         features[position] = features[position].coded(categories)
     for position in saved.zero_is_missing:
         features[position] = features[position].then(Blank(0))
-    return Member(features, saved.trees)
+    if is_named or any(feature.dtype.kind == "f" for feature in features):
+        return Member(features, saved.trees)
+    # It turns an array of whole numbers into 32-bit floats, and anything else into what holds it without loss.
+    narrow = [dataclasses.replace(tree, bound=float32_bounds(tree.bound), in_float32=True) for tree in saved.trees]
+    return Member(features, narrow)
 
 
 def _fields(block: str) -> dict[str, list[str]]:
@@ -133,7 +137,7 @@ def _likeness(feature: Feature, extent: str, categories: Sequence[Any], inputs: 
     column = inputs.column_of(feature)
     if feature.steps:  # a pipeline's steps give no pandas categories
         return 0
-    known: set[rulekit.Value | None] = set(cells.as_read(inputs.table, column.name, categories).values())
-    shared = len(known.intersection(column.levels)) / max(len(known.union(column.levels)), 1)
+    known, held = set(map(cells.meaning, categories)), set(map(cells.meaning, column.levels))
+    shared = len(known & held) / max(len(known | held), 1)
     is_split_by_value = extent != "none" and not extent.startswith("[")
-    return shared * (2 if is_split_by_value else 1) + (column.kind == "text") + column.nominal / 2
+    return shared * (2 if is_split_by_value else 1) + (column.kind == "text" or column.nominal)

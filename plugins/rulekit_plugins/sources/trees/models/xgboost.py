@@ -38,6 +38,7 @@ class Saved:
     categories: dict[int, list[Any] | _Mangled]
     """By position, those of each column that was a pandas category. XGBoost saves them since version 3.1."""
     trees: list[Tree]
+    runs_past_best: bool
 
 
 def parse(document: Any, stops_early: bool | None = None) -> Saved:
@@ -54,10 +55,12 @@ def parse(document: Any, stops_early: bool | None = None) -> Saved:
     trees = [_tree(tree) for tree in model["trees"]]
     if len(trees) != int(model["gbtree_model_param"]["num_trees"]):
         raise ValueError("it has lost some of its trees")
-    if "best_iteration" in attributes and ("scikit_learn" in attributes if stops_early is None else stops_early):
-        rounds = int(attributes["best_iteration"]) + 1
+    best = len(trees)
+    if "best_iteration" in attributes:
         each_round = len(set(model["tree_info"])) * int(model["gbtree_model_param"].get("num_parallel_tree", 1))
-        trees = trees[: rounds * each_round]
+        best = (int(attributes["best_iteration"]) + 1) * each_round
+    if "scikit_learn" in attributes if stops_early is None else stops_early:
+        trees = trees[:best]
     names, count = [str(name) for name in learner.get("feature_names", [])], int(settings["num_feature"])
     if len(names) not in (0, count):
         raise ValueError("it has lost some of its columns")
@@ -65,12 +68,19 @@ def parse(document: Any, stops_early: bool | None = None) -> Saved:
         tree.check(count)
     lists = enumerate(model.get("cats", {}).get("enc", []))
     categories = {position: _categories(entry) for position, entry in lists if len(entry["values"])}
-    return Saved(names or None, count, bool(names and learner.get("feature_types")), categories, trees)
+    return Saved(
+        names or None, count, bool(names and learner.get("feature_types")), categories, trees, best < len(trees)
+    )
 
 
 def member(saved: Saved, earlier: list[Feature] | None, inputs: Inputs, missing: float = math.nan) -> Member:
     """`missing` is the number that the model takes for a missing cell. No file holds it."""
     features = list(inputs.fed(earlier, saved.names, saved.count))
+    if saved.runs_past_best:
+        inputs.note(
+            "This Booster stopped early, yet predicts with all its trees, so all are taken. "
+            "For those up to its best round, give booster[: booster.best_iteration + 1]."
+        )
     split_by_value = {int(tree.feature[node]) for tree in saved.trees for node in tree.codes}
     for position, feature in enumerate(features):
         is_raw = not feature.steps and saved.was_fed_a_frame

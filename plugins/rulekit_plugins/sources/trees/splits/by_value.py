@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from rulekit import Array, InputError, Value
+from rulekit import Array, InputError
+from rulekit_plugins.sources.trees.features import cells
 from rulekit_plugins.sources.trees.features.inputs import Inputs
 from rulekit_plugins.sources.trees.features.steps import Feature, Fill, UnknownValueError, as_objects
 from rulekit_plugins.sources.trees.splits.router import Router, Sides, all_but, among
@@ -51,7 +52,9 @@ class ByValue(Router):
         name, goes_left = self.column.name, split.sends_left(self._numbers)
         left, right = set(self._values[goes_left]), set(self._values[~goes_left])
         if both := left & right:
-            self._refuse_twins(both.pop())
+            value = both.pop()
+            first, second = (self._cells[(side & (self._values == value)).argmax()] for side in (goes_left, ~goes_left))
+            raise cells.twins_error(name, first, second, value)
         if self.feature.name in self.inputs.dummies:
             self._check_dummy(split)
         if self._stranger is not None:
@@ -65,13 +68,6 @@ class ByValue(Router):
         if self.column.kind == "boolean" and named:
             rest = among(name, [value for value in (False, True) if value not in named])
         return (rest, among(name, named)) if others_left else (among(name, named), rest)
-
-    def _refuse_twins(self, value: Value) -> None:
-        twins = [cell for cell, read in zip(self._cells, self._values, strict=True) if read == value]
-        raise InputError(
-            f"in {self.column.name!r}, the model tells {twins[0]!r} from {twins[-1]!r}, and the table reads both as "
-            f"{value!r}. If they are codes, list the column under 'nominal'. If not, fit the model on one spelling."
-        )
 
     def _check_dummy(self, split: Split) -> None:
         """A lost column such as `contract_length` is named like a dummy of `contract`, but is not split like one."""

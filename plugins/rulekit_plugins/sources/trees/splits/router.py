@@ -76,14 +76,14 @@ class Router:
         """A frame goes to a model as it is. Of a file, a cell is NaN unless the model knows that very spelling."""
         if pd.isna(cell):
             return None if cell is None and self.feature.is_encoded else np.nan
-        number = cells.as_number(cell)
         for value in known:
-            if str(value).strip() == str(cell).strip() or cells.as_number(value) == number:
+            if cells.meaning(value) == cells.meaning(cell):
                 return value
+        number = cells.as_number(cell)
         if self.inputs.is_fed_as_it_is:
             return cell if self.feature.is_encoded else number
         if not np.isnan(number):
-            self.inputs.notes[f"Cells of {number:g} are missing, so they go where the model sends NaN."] = None
+            self.inputs.note(f"Cells of {number:g} are missing, so they go where the model sends NaN.")
         return np.nan
 
     def refusal(self, what: str) -> InputError:
