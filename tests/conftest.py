@@ -1,9 +1,11 @@
+import contextlib
 import os
 
 import hypothesis
 import pytest
 from click.testing import CliRunner
 
+from databases import ENGINES
 from rulekit.cli import main
 
 hypothesis.settings.register_profile("quick", derandomize=True, deadline=None, max_examples=100, database=None)
@@ -21,6 +23,15 @@ def command(tmp_path, monkeypatch):
         return result
 
     return invoke
+
+
+@pytest.fixture(
+    scope="session", params=[pytest.param(name, marks=pytest.mark.xdist_group(name=name)) for name in ENGINES]
+)
+def database(request):
+    """Each SQL engine in turn. Its tests share a process, so that Spark starts once."""
+    with contextlib.closing(ENGINES[request.param]()) as engine:
+        yield engine
 
 
 @pytest.hookimpl(wrapper=True)

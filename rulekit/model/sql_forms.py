@@ -10,7 +10,9 @@ class SqlForms:
     """Each form is SQL in which CELL stands for a column, and VALUE for a constant."""
 
     text: str = "TRIM(CELL)"
-    """Text without its padding, under a collation that tells all characters apart."""
+    """Text without its padding."""
+    uncollated: str | None = None
+    """A cell for `text` that tells all characters apart, where `text` would keep the column's collation."""
     date: str = "CELL"
     zoned_date: str | None = None
     """In UTC, for a database in which `date` would follow the connection's time zone."""
@@ -50,13 +52,19 @@ _SPACES = _padding(r"\t-\r\x1c-\x1f\x85\p{Z}")
 _POSTGRES_SPACES = _padding(r"\t-\r\x1c-\x20\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000")
 _ESCAPED_SPACES = _SPACES.replace("\\", "\\\\")
 
-_COMMON = SqlForms(
-    text="TRIM(CAST(CELL AS VARCHAR), ' \t\N{NO-BREAK SPACE}\r\n')",  # as they are: the three share no escape
+_POSTGRES = SqlForms(
+    text=f"REGEXP_REPLACE(CAST(CELL AS TEXT) COLLATE \"default\", {_POSTGRES_SPACES}, '', 'g')",
     # Seconds since 1970 ignore the connection's zone. SQLite, which would misread a CAST, refuses EXTRACT and TIME.
     date="EXTRACT(EPOCH FROM CELL)",
     date_value="EXTRACT(EPOCH FROM TIMESTAMP VALUE)",
     is_float32="CAST(CAST(CELL AS VARCHAR) AS DOUBLE PRECISION) = VALUE",
     narrowed_value="COALESCE(VALUE, CELL)",
+)
+_COMMON = dataclasses.replace(
+    _POSTGRES,
+    text="TRIM(CAST(CELL AS VARCHAR), ' \t\N{NO-BREAK SPACE}\r\n')",  # as they are: the three share no escape
+    # SQLite has no such collation, but needs none here, and does not look up one that a subquery hides.
+    uncollated='(SELECT CAST(CELL AS VARCHAR) COLLATE "C")',
 )
 _MYSQL = SqlForms(
     # With no backslash, since a server may or may not take that for an escape.
@@ -93,11 +101,9 @@ _FORMS: dict[str | None, SqlForms] = {
         time_value="VALUE",
     ),
     "duckdb": dataclasses.replace(
-        _COMMON, text=f"REGEXP_REPLACE(CAST(CELL AS VARCHAR) COLLATE \"binary\", {_SPACES}, '', 'g')"
+        _POSTGRES, text=f"REGEXP_REPLACE(CAST(CELL AS VARCHAR) COLLATE \"binary\", {_SPACES}, '', 'g')"
     ),
-    "postgres": dataclasses.replace(
-        _COMMON, text=f"REGEXP_REPLACE(CAST(CELL AS TEXT) COLLATE \"default\", {_POSTGRES_SPACES}, '', 'g')"
-    ),
+    "postgres": _POSTGRES,
     "mysql": _MYSQL,
     "spark": _SPARK,
     "databricks": _SPARK,

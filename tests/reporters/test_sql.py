@@ -1,10 +1,5 @@
-"""SQL predicts as `predict` does, on three real databases."""
+"""SQL predicts as `predict` does, on five real databases."""
 
-import contextlib
-import os
-import sqlite3
-
-import duckdb
 import pandas as pd
 import pytest
 import sqlglot
@@ -13,149 +8,159 @@ import awkward
 import awkward_models
 import rulekit
 from awkward_models import KINDS, assert_same, random_run, through_file
+from databases import steps
 from helpers import random_frame, run
 
 NEW = awkward.frame(1)
-TYPES = ["TEXT", "DOUBLE PRECISION", "DOUBLE PRECISION", "DATE", "BOOLEAN", "TEXT"]
+TYPES = ["text", "double", "double", "date", "boolean", "text"]
 SMALL = pd.DataFrame({"score": range(30), "y": ["no", "no", "yes"] * 10})
 CARD = "SCORE y = yes AGAINST no\nBASE 3\nIF score > 9 THEN +4\nODDS 1 TO 1 AT 5, DOUBLED EVERY 3"
 
 
-class Rows(list):
-    """What a query gave, with the `names` of its columns."""
-
-    def __init__(self, cursor):
-        self.names = [column[0] for column in cursor.description]
-        super().__init__(cursor.fetchall())
-
-    def by_name(self):
-        return dict(zip(self.names, map(list, zip(*self, strict=True)), strict=True))
-
-
-@pytest.fixture(params=["sqlite", "duckdb", "postgres"])
-def database(request):
-    """The dialect, and a function that stores rows of some SQL types and gives one that selects over them."""
-    dialect, mark = request.param, "?"
-    if dialect == "postgres":
-        if not os.environ.get("RULEKIT_POSTGRES"):
-            pytest.skip("needs PostgreSQL: set RULEKIT_POSTGRES to a connection string")
-        connection, mark = pytest.importorskip("psycopg").connect(os.environ["RULEKIT_POSTGRES"]), "%s"
-    else:
-        connection = (sqlite3 if dialect == "sqlite" else duckdb).connect(":memory:")
-
-    def store(frame, kinds):
-        quoted = ['"{}"'.format(name.replace('"', '""')) for name in frame]
-        columns = ", ".join(map(" ".join, zip(quoted, kinds, strict=True)))
-        connection.execute(f"CREATE TEMPORARY TABLE people (n INTEGER, {columns})")
-        rows = [[number, *row] for number, row in enumerate(frame.to_numpy(object, na_value=None).tolist())]
-        marks = ", ".join([f"({', '.join([mark] * len(rows[0]))})"] * len(rows))
-        connection.execute(f"INSERT INTO people VALUES {marks}", [cell for row in rows for cell in row])
-        return lambda sql: Rows(connection.execute(f"SELECT {sql} FROM people ORDER BY n"))
-
-    with contextlib.closing(connection):
-        yield dialect, store
-
-
 def test_ordered_text_and_times(database):
-    (dialect, store), (result, rows) = database, awkward.timed_run()
-    sql = result.report(f"sql dialect={dialect}")
-    selected = store(rows, ["TEXT", "DOUBLE PRECISION", "TIME", "TEXT", "TEXT"])(sql)
-    assert [label for (label,) in selected] == result.rules.predict(result.table).tolist()
-    assert "'wait' must be a number of seconds" in sql
+    result, rows = awkward.timed_run()
+    database.store(rows, ["text", "double", "time", "text", "text"])
+    for step in steps(database, has_dates=True):
+        sql = result.report(step)
+        assert [label for (label,) in database.select(sql)] == result.rules.predict(result.table).tolist()
+        assert "'wait' must be a number of seconds" in sql
 
 
 def test_lists_and_sets(database):
-    dialect, store = database
-    select = store(NEW.assign(day=NEW["day"].dt.strftime("%Y-%m-%d")), TYPES)
+    database.store(NEW, TYPES)
     listed, plain = awkward.run(), awkward.run(ordered=False)
-    assert listed.rules.explain(NEW)["rule"].nunique() == len(
-        listed.rules
-    )  # all but the impossible one, and the default
-    for step in [f"sql dialect={dialect}", *["sql"] * (dialect != "sqlite")]:
-        assert [label for (label,) in select(listed.report(step))] == listed.rules.predict(NEW).tolist()
+    lines_reached = listed.rules.explain(NEW)["rule"].nunique()
+    assert lines_reached == len(listed.rules)  # all but the impossible one, and the default
     (table,) = plain.rules.new_rows(NEW)
     covers = table.coverage(plain.rules).matrix()
-    assert [list(map(bool, row)) for row in select(plain.report(f"sql dialect={dialect}"))] == covers.T.tolist()
+    for step in steps(database, has_dates=True):
+        assert [label for (label,) in database.select(listed.report(step))] == listed.rules.predict(NEW).tolist()
+        assert [list(map(bool, row)) for row in database.select(plain.report(step))] == covers.T.tolist()
     constant = run(random_frame(0), "y", selectors="orl max_rules=0")
-    assert set(select(constant.report("sql"))) == {(constant.rules.default,)}
+    for step in steps(database):
+        assert set(database.select(constant.report(step))) == {(constant.rules.default,)}
 
 
-@pytest.mark.parametrize("dialect", ["mysql", "bigquery", "snowflake", "spark"])
-def test_values_stay_text_in_other_dialects(dialect):
-    (statement,) = sqlglot.parse("SELECT " + awkward.run().report(f"sql dialect={dialect}"), dialect)
-    assert {literal.this for literal in statement.find_all(sqlglot.exp.Literal)} >= {*awkward.WORDS, *awkward.LABELS}
+def test_with_no_dialect_sql_is_right_or_fails(database):
+    """MySQL and Spark take "score" for text, and SQLite takes a date cast to TIMESTAMP for its year."""
+    rows = SMALL.assign(day=pd.date_range("2024-01-01", periods=30), clock=[f"12:{m:02}:00" for m in range(30)])
+    database.store(rows, ["integer", "text", "date", "time"])
+    tests = ["score > 9", "score is missing", "TRUE", "day is present", "day <= 2024-01-15", 'clock > "12:15:00"']
+    for text in [*(f"IF {test} THEN y = yes\nELSE y = no" for test in tests), CARD]:
+        result = through_file(rows, text)
+        sql = result.report("sql columns=prediction")
+        if "sql" in steps(database, has_dates="2024" in text or "12:15" in text):
+            assert [label for (label,) in database.select(sql)] == result.rules.predict(rows).tolist()
+        else:
+            with pytest.raises(database.error, match=r"(?i)syntax"):
+                database.select(sql[sql.index("\nCASE") :])  # even without the opening comments
+    if "sql" not in steps(database):
+        alone = [through_file(rows, CARD).report(f"sql columns={name}") for name in ("score", "rules")]
+        for sql in [*alone, through_file(rows, "IF score > 9 THEN y = yes").report("sql")]:
+            with pytest.raises(database.error, match=r"(?i)syntax"):
+                database.select(sql)
 
 
-def test_an_unknown_dialect():
+def test_a_column_that_the_table_lacks_is_an_error(database):
+    database.store(SMALL[["y"]], ["text"])
+    with pytest.raises(database.error, match="score"):
+        database.select(through_file(SMALL, CARD).report(f"sql dialect={database.dialect}"))
+
+
+def test_the_names_of_dialects():
+    assert awkward.run().report("sql dialect=mariadb") == awkward.run().report("sql dialect=mysql")
     with pytest.raises(rulekit.InputError, match="Did you mean 'postgres'"):
         awkward.run().report("sql dialect=postgresql")
 
 
 def test_every_kind_of_model_gives_the_columns_of_predict(database):
-    (dialect, store), rows = database, awkward_models.NEW
-    select = store(rows.assign(day=rows["day"].dt.strftime("%Y-%m-%d")), TYPES[:-1])
-    for kind in KINDS:
-        for seed in awkward_models.SEEDS:
-            result = random_run(kind, seed)
-            is_standard = dialect != "sqlite" and seed % 2
-            selected = select(result.report("sql" if is_standard else f"sql dialect={dialect}"))
-            assert selected.names == awkward_models.answers(result.rules, rows).columns.tolist()
+    rows = awkward_models.NEW
+    database.store(rows, TYPES[:-1])
+    for seed in awkward_models.SEEDS:
+        step = steps(database, has_dates=True)[-(seed % 2)]
+        results = [random_run(kind, seed) for kind in KINDS]
+        names = [awkward_models.answers(result.rules, rows).columns.tolist() for result in results]
+        answers = database.select_each([result.report(step) for result in results], map(len, names))
+        for selected, result, expected in zip(answers, results, names, strict=True):
+            assert selected.names == expected
             assert_same(selected.by_name(), result.rules, rows)
 
 
-@pytest.mark.parametrize(
-    ("base", "first", "second", "total"),
-    [
-        ("0", "+0.1", "+0.2", 0.3),
-        ("2000000000", "+2000000000", "+0.5", 4000000000.5),
-        ("0.5", "+2000000000", "+2000000000", 4000000000.5),
-        ("1", "+2", "-4", -1),
-    ],
-)
-def test_a_score_is_the_sum_by_hand(database, base, first, second, total):
-    (dialect, store), rows = database, SMALL.assign(y=range(30))
-    result = through_file(rows, f"SCORE y\nBASE {base}\nIF score > 1 THEN {first}\nIF score > 2 THEN {second}")
-    (score,) = store(rows[["score"]], ["INTEGER"])(result.report(f"sql dialect={dialect} columns=score"))[-1]
-    assert score == total and isinstance(score, float)
+def test_a_score_is_the_sum_by_hand(database):
+    totals = {
+        ("0", "+0.1", "+0.2"): 0.3,
+        ("2000000000", "+2000000000", "+0.5"): 4000000000.5,
+        ("0.5", "+2000000000", "+2000000000"): 4000000000.5,
+        ("1", "+2", "-4"): -1,
+    }
+    rows, card = SMALL.assign(y=range(30)), "SCORE y\nBASE {}\nIF score > 1 THEN {}\nIF score > 2 THEN {}"
+    database.store(rows[["score"]], ["integer"])
+    step = f"sql dialect={database.dialect} columns=score"
+    scores = database.select(",".join(through_file(rows, card.format(*each)).report(step) for each in totals))[-1]
+    assert list(scores) == list(totals.values()) and all(isinstance(score, float) for score in scores)
 
 
 def test_choosing_columns(database):
-    dialect, store = database
-    select = store(SMALL[["score"]], ["INTEGER"])
+    database.store(SMALL[["score"]], ["integer"])
+    step, select = f"sql dialect={database.dialect}", database.select
     card, listed = through_file(SMALL, CARD), through_file(SMALL, "IF score > 9 THEN y = yes\nELSE y = no")
-    assert_same(select(card.report(f"sql dialect={dialect}")).by_name(), card.rules, SMALL)  # `score` is an input too
+    assert_same(select(card.report(step)).by_name(), card.rules, SMALL)  # `score` is an input too
     for result, names in [(card, ["rules", "score"]), (listed, ["probability_yes", "rule", "prediction"])]:
-        expected = result.rules.explain(SMALL)
-        selected = select(result.report(f"sql dialect={dialect} columns=[{','.join(names)}]"))
-        assert selected.names == names and selected.by_name() == expected[names].to_dict("list")
-        for name in names:
-            bare = result.report(f"sql dialect={dialect} columns={name}")
-            assert select(f"({bare}) AS mine").by_name() == {"mine": expected[name].tolist()}
-    assert listed.report("sql") == "CASE\n  WHEN \"score\" > 9 THEN 'yes'\n  ELSE 'no'\nEND\n"
+        expected = result.rules.explain(SMALL)[names].to_dict("list")
+        selected = select(result.report(f"{step} columns=[{','.join(names)}]"))
+        assert selected.names == names and selected.by_name() == expected
+        bare = [f"({result.report(f'{step} columns={name}')}) AS {name}" for name in names]
+        assert select(", ".join(bare)).by_name() == expected
+    assert listed.report("sql dialect=duckdb").endswith("CASE\n  WHEN \"score\" > 9 THEN 'yes'\n  ELSE 'no'\nEND\n")
 
 
 def test_names_that_a_database_would_cut_or_confuse(database):
-    (dialect, store), classes = database, ["a", "A", "a_1", "ö" * 40 + "x", "ö" * 40 + "y"]
+    dialect, classes = database.dialect, ["a", "A", "a_1", "ö" * 40 + "x", "ö" * 40 + "y"]
     rows = SMALL.assign(y=classes * 6)
     rules, rates = rulekit.parse_rules("IF score > 9 THEN y = a"), [[0.1, 0.2, 0.3, 0.15, 0.25]] * 2
     result = through_file(rows, rulekit.RiskList(rules, rates, classes, "y"), nominal=["y"])
     sql, expected = result.report(f"sql dialect={dialect}"), awkward_models.answers(result.rules, rows)
-    selected = store(rows[["score"]], ["INTEGER"])(sql)
+    database.store(rows[["score"]], ["integer"])
+    selected = database.select(sql)
     names = selected.names
     assert len({name if dialect == "postgres" else name.lower() for name in names}) == len(names)
     assert list(map(list, selected)) == expected.to_numpy().tolist()
     renamed = {old: new for old, new in zip(expected, names, strict=True) if old != new}
-    assert {old.removeprefix("probability_") for old in renamed} == {*(classes[3:] if dialect == "postgres" else "aA")}
+    too_long, alike = classes[3:] * (dialect not in ("sqlite", "duckdb")), classes[:2] * (dialect != "postgres")
+    assert {old.removeprefix("probability_") for old in renamed} == {*too_long, *alike}
     assert all(f"{old!r} is named {new!r}" in sql for old, new in renamed.items())
 
 
 def test_a_number_with_a_plain_set_or_cut_into_classes(database):
-    (dialect, store), rows = database, SMALL.assign(y=range(30))
-    select = store(rows[["score"]], ["INTEGER"])
-    sql = through_file(rows, "IF score > 19 THEN y > 14").report(f"sql dialect={dialect}")
-    assert "-- THEN y > 14" in sql and [bool(cell) for (cell,) in select(sql)] == (rows["score"] > 19).tolist()
+    rows, step = SMALL.assign(y=range(30)), f"sql dialect={database.dialect}"
+    database.store(rows[["score"]], ["integer"])
+    sql = through_file(rows, "IF score > 19 THEN y > 14").report(step)
+    assert "-- THEN y > 14" in sql
+    assert [bool(cell) for (cell,) in database.select(sql)] == (rows["score"] > 19).tolist()
     result = awkward_models.banded_run()
-    assert_same(select(result.report(f"sql dialect={dialect}")).by_name(), result.rules, rows)
+    assert_same(database.select(result.report(step)).by_name(), result.rules, rows)
+
+
+@pytest.mark.parametrize("dialect", ["bigquery", "snowflake", "tsql", "oracle", "trino"])
+def test_values_stay_text_in_dialects_that_are_not_run(dialect):
+    (statement,) = sqlglot.parse("SELECT " + awkward.run().report(f"sql dialect={dialect}"), dialect)
+    texts = {literal.this for literal in statement.find_all(sqlglot.exp.Literal, sqlglot.exp.National)}
+    assert texts >= {*awkward.WORDS, *awkward.LABELS}
+
+
+@pytest.mark.parametrize(
+    ("dialect", "wanted", "unwanted"),
+    [
+        ("tsql", ["[ok] = 1", "THEN 1 ELSE 0 END AS rule_1", "N'größe'", "AS DATETIME2)"], ["TRUE", ") AS rule_"]),
+        ("oracle", ['"ok" = 1', "THEN 1 ELSE 0 END AS rule_1", "<= TIMESTAMP '2024-01-03 00:00:00'"], ["TRUE", "CAST"]),
+        ("bigquery", ["CAST(`day` AS DATETIME)", "<= DATETIME '2024-01-03 00:00:00'"], ["TIMESTAMP"]),
+    ],
+)
+def test_forms_that_vendors_require(dialect, wanted, unwanted):
+    sql = awkward.run(ordered=False).report(f"sql dialect={dialect}")
+    assert all(form in sql for form in wanted) and not any(form in sql for form in unwanted)
+    labels = random_run("alerts", 3).report(f"sql dialect={dialect} columns=prediction")
+    assert ("THEN TRUE" in labels or "ELSE TRUE" in labels) == (dialect == "bigquery")
 
 
 def test_sqlite_needs_no_mathematical_functions():
@@ -163,9 +168,7 @@ def test_sqlite_needs_no_mathematical_functions():
     assert "POW" not in through_file(SMALL, CARD).report("sql dialect=sqlite")
 
 
-@pytest.mark.parametrize(
-    ("dialect", "joiner"), [("mysql", "CONCAT("), ("tsql", "+ CASE"), ("bigquery", "|| CASE"), ("spark", "|| CASE")]
-)
+@pytest.mark.parametrize(("dialect", "joiner"), [("tsql", "+ CASE"), ("bigquery", "|| CASE"), ("oracle", "|| CASE")])
 def test_models_in_other_dialects(dialect, joiner):
     assert joiner in random_run("alerts", 5).report(f"sql dialect={dialect} columns=rules")
     for kind in KINDS:

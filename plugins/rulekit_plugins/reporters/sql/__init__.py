@@ -8,7 +8,11 @@ from pydantic import Field
 import rulekit
 from rulekit_plugins.reporters.sql.aliases import aliases
 from rulekit_plugins.reporters.sql.models import expressions
+from rulekit_plugins.reporters.sql.predicates import Predicates
 from rulekit_plugins.reporters.sql.writer import Writer, wrapped
+
+_SAME_AS: dict[str | None, str | None] = {"mariadb": "mysql", "none": None}
+_NO_DIALECT = "Dialect: none. This is for SQLite, DuckDB and PostgreSQL. For any other database, set 'dialect'."
 
 
 class Sql(rulekit.Reporter):
@@ -20,7 +24,8 @@ class Sql(rulekit.Reporter):
 
     dialect: str | None = Field(
         None,
-        description="A sqlglot dialect, such as postgres, sqlite, duckdb, mysql or bigquery. By default, standard SQL.",
+        description="Your database: sqlite, duckdb, postgres, mysql, mariadb, spark, or another dialect of sqlglot. "
+        "By default, SQL that the first three share.",
     )
     columns: rulekit.Many[str] = Field(
         (),
@@ -36,24 +41,35 @@ class Sql(rulekit.Reporter):
 
     def report(self, run: rulekit.Run) -> Iterator[str]:
         self._check_dialect()
-        rules, writer = run.rules, Writer(run.rules.tested, self.dialect)
+        rules, writer = run.rules, Writer(_SAME_AS.get(self.dialect, self.dialect))
         if self.columns and not isinstance(rules, rulekit.Model):
             raise rulekit.InputError("'columns' is for a model, and these rules are a plain set, which cannot predict.")
-        yield from map(_comment, filter(None, [run.proof, *run.notes, *rulekit.export_notes(rules)]))
-        yield from self._model(rules, writer) if isinstance(rules, rulekit.Model) else _plain_set(rules, writer)
+        predicates = Predicates(run, writer)
+        tests = [predicates.of(rule) for rule in rules]
+        # The source `file` reads the dialect, a risk list's positive class and ordered thresholds from these comments.
+        notes = [f"Dialect: {writer.dialect}" if writer.dialect else _NO_DIALECT]
+        notes += rules.opening_lines if isinstance(rules, rulekit.RiskList) else []
+        notes += filter(None, [run.proof, *run.notes, *rulekit.export_notes(rules), *predicates.notes])
+        yield from map(writer.comment, notes)
+        if isinstance(rules, rulekit.Model):
+            yield from self._model(rules, tests, writer)
+        else:
+            yield from _plain_set(rules, tests, writer)
 
-    def _model(self, model: rulekit.Model, writer: Writer) -> Iterator[str]:
-        offered = expressions(model, writer)
+    def _model(self, model: rulekit.Model, tests: Sequence[str], writer: Writer) -> Iterator[str]:
+        offered = {name: writer.guarded(lines) for name, lines in expressions(model, tests, writer).items()}
         self._check_columns(list(offered))
         default = ["prediction"] if type(model) is rulekit.RuleList else list(offered)
         chosen = list(dict.fromkeys(self.columns)) or default
         if len(chosen) == 1:
             yield "\n".join(offered[chosen[0]]) + "\n"
             return
-        names = aliases(list(offered), self.dialect)
+        names = aliases(list(offered), writer.dialect)
         for name in chosen:
             if names[name] != name:
-                yield _comment(f"{name!r} is named {names[name]!r}, since a database may cut or confuse the name.")
+                yield writer.comment(
+                    f"{name!r} is named {names[name]!r}, since a database may cut or confuse the name."
+                )
         entries = [wrapped("", offered[name], f" AS {writer.identifier(names[name])}") for name in chosen]
         yield ",\n".join("\n".join(lines) for lines in entries) + "\n"
 
@@ -61,7 +77,7 @@ class Sql(rulekit.Reporter):
         from sqlglot.dialects.dialect import Dialects
 
         known = [dialect.value for dialect in Dialects if dialect.value]
-        if self.dialect not in (None, *known):
+        if self.dialect not in (None, *known, *_SAME_AS):
             raise rulekit.InputError(
                 f"there is no dialect {self.dialect!r}.{rulekit.did_you_mean(self.dialect, known)}"
             )
@@ -72,14 +88,10 @@ class Sql(rulekit.Reporter):
                 raise rulekit.InputError(f"'columns' names {name!r}, which is not among {', '.join(known)}.")
 
 
-def _plain_set(rules: rulekit.RuleSet, writer: Writer) -> Iterator[str]:
-    for number, rule in enumerate(rules, 1):
-        yield _comment(f"THEN {rulekit.format_conditions(rule.then)}")
-        yield f"({writer.predicate(rule)}) AS rule_{number}{',' if number < len(rules) else ''}\n"
-
-
-def _comment(text: str) -> str:
-    return "-- " + "".join(char if char.isprintable() else " " for char in text) + "\n"
+def _plain_set(rules: rulekit.RuleSet, tests: Sequence[str], writer: Writer) -> Iterator[str]:
+    for number, (rule, test) in enumerate(zip(rules, tests, strict=True), 1):
+        yield writer.comment(f"THEN {rulekit.format_conditions(rule.then)}")
+        yield f"{writer.truth(test)} AS rule_{number}{',' if number < len(rules) else ''}\n"
 
 
 @rulekit.hookimpl

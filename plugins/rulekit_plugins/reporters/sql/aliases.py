@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from rulekit_plugins.reporters.sql.writer import WITH_VARIABLES
+
 _MOST_BYTES = 63  # PostgreSQL silently cuts a longer name. Few others allow less
 _ANY_LENGTH = ("sqlite", "duckdb")
 _CASE_MATTERS = ("postgres",)
@@ -15,6 +17,8 @@ def aliases(names: Sequence[str], dialect: str | None) -> dict[str, str]:
         return name if dialect in _CASE_MATTERS else name.casefold()
 
     def cut(name: str, ending: str = "") -> str:
+        if dialect in WITH_VARIABLES:
+            name = name.replace("${", "$_")
         if dialect in _ANY_LENGTH:
             return name + ending
         return name.encode()[: _MOST_BYTES - len(ending)].decode(errors="ignore") + ending

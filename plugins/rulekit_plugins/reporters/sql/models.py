@@ -8,8 +8,8 @@ from rulekit_plugins.reporters.sql import scores
 from rulekit_plugins.reporters.sql.writer import Lines, Writer, number_texts, wrapped
 
 
-def expressions(model: rulekit.Model, writer: Writer) -> dict[str, Lines]:
-    tests = [writer.predicate(rule) for rule in model]
+def expressions(model: rulekit.Model, tests: Sequence[str], writer: Writer) -> dict[str, Lines]:
+    """`tests` has the IF of each rule."""
     if isinstance(model, rulekit.FirstMatch):
         return _list(model, tests, writer)
     if isinstance(model, rulekit.AlertSet):
@@ -23,7 +23,7 @@ def _list(model: rulekit.FirstMatch, tests: Sequence[str], writer: Writer) -> di
     outcomes = model.outcomes()
     columns = {name: _choice(tests, outcomes[name].tolist(), writer) for name in outcomes.columns}
     if type(model) is rulekit.RuleList:  # its classes are never cast
-        columns["prediction"] = _case(tests, [writer.text(writer.literal(label)) for label in model.labels])
+        columns["prediction"] = _case(tests, [writer.literal(label) for label in model.labels])
     return columns
 
 
@@ -56,7 +56,7 @@ def _choice(tests: Sequence[str], values: Sequence[Any], writer: Writer) -> Line
     kinds = {type(value) for value in values}
     if float in kinds and kinds <= {int, float}:
         return writer.cast(_case(tests, number_texts(values)), "double")
-    return _case(tests, [writer.text(writer.literal(value)) for value in values])
+    return _case(tests, [writer.literal(value) for value in values])
 
 
 def _case(tests: Sequence[str], results: Sequence[str]) -> Lines:

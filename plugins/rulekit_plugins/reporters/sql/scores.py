@@ -46,7 +46,7 @@ def probability(model: rulekit.Scorecard, odds: rulekit.Odds, tests: Sequence[st
         power = wrapped(f"({float_text(even)} - ", score, f") / {float_text(odds.points_to_double)}")
         if reach > most:
             power = writer.between(str(-most), power, str(most))
-        against = wrapped("POWER(2, ", power, ")")
+        against = wrapped("POWER(2e0, ", power, ")")  # SQL Server would round a power of the integer 2
     return wrapped("1 / (1 + ", against, ")")
 
 

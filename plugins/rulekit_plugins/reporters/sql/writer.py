@@ -1,15 +1,24 @@
-"""Conditions, values and the pieces of an expression, in one dialect. sqlglot does all the quoting."""
+"""Names, values and the pieces of an expression, in one dialect."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import rulekit
-from rulekit import Condition
 
 Lines: TypeAlias = list[str]
 """An expression. A quoted name or value may hold a line break of its own, so a line is never split or searched."""
 
 _EXACT_DIGITS = 15  # a decimal of up to so many digits becomes the nearest float in any database
+_MYSQL_ESCAPED = re.compile(r"([\\\x00-\x1f])")
+_INSIDE_VARIABLE = re.compile(r"(?<=\$)(?=\{)")
+
+WITH_VARIABLES = ("spark", "spark2", "databricks", "hive")
+"""These replace ${name} anywhere in a query, quotes included, before they parse it."""
+
+# MySQL and Spark take "age" for text and not for a column. Each parses one of these comments, and stops with an error
+# that shows it. Other databases skip both.
+_GUARD = "/*! needs dialect=mysql */ /*+ needs dialect=spark */"
 
 
 def wrapped(before: str, lines: Lines, after: str) -> Lines:
@@ -33,29 +42,43 @@ def float_text(number: float) -> str:
 
 
 class Writer:
-    """NULL fails every comparison, just as a missing cell does."""
-
-    def __init__(self, columns: Mapping[str, rulekit.ColumnReading], dialect: str | None) -> None:
+    def __init__(self, dialect: str | None) -> None:
         from sqlglot import exp
 
-        self.exp, self.columns, self.dialect = exp, columns, dialect
-        self._written: dict[Condition, str] = {}
+        self.exp, self.dialect, self.forms = exp, dialect, rulekit.SqlForms.of(dialect)
 
     def text(self, expression: Any) -> str:
         return str(expression.sql(dialect=self.dialect))
 
-    def predicate(self, rule: rulekit.Rule) -> str:
-        for condition in set(rule.conditions) - self._written.keys():
-            self._written[condition] = self.text(self._condition(condition))
-        return " AND ".join(self._written[condition] for condition in rule.conditions) or "1 = 1"
-
-    def literal(self, value: rulekit.Value) -> Any:
-        if isinstance(value, float) and len(repr(value)) > _EXACT_DIGITS and "e" not in repr(value):
-            return self.exp.Literal.number(f"{value!r}e0")  # a float, where a long decimal might be rounded twice
-        return self.exp.convert(value)
+    def literal(self, value: rulekit.Value) -> str:
+        if isinstance(value, str):
+            return self._string(value)
+        if isinstance(value, bool):
+            return str(value).upper() if self.forms.has_booleans else str(int(value))
+        is_long = isinstance(value, float) and len(repr(value)) > _EXACT_DIGITS
+        return float_text(value) if is_long else repr(value)  # a long decimal might be rounded twice
 
     def identifier(self, name: str) -> str:
+        if self.dialect == "sqlite":  # which takes a name in double quotes for text, if no column has it
+            return "`" + name.replace("`", "``") + "`"
+        if self.dialect in WITH_VARIABLES and "${" in name:
+            raise rulekit.InputError(f"{self.dialect} would take part of {name!r} for a variable. Rename the column.")
         return self.text(self.exp.to_identifier(name, quoted=True))
+
+    def guarded(self, lines: Lines) -> Lines:
+        """So that it cannot run where it would be misread. The first line must hold no name or text."""
+        return [f"{lines[0]} {_GUARD}", *lines[1:]] if self.dialect is None else lines
+
+    def truth(self, test: str) -> str:
+        """A test as a value."""
+        if not self.forms.has_booleans:
+            return f"CASE WHEN {test} THEN 1 ELSE 0 END"
+        return f"({_GUARD} {test})" if self.dialect is None else f"({test})"
+
+    def comment(self, text: str) -> str:
+        """Spark would fill in a variable even here, and join the next line to one that ends in a backslash."""
+        line = "".join(char if char.isprintable() else " " for char in text).replace("${", "$ {")
+        return f"-- {line} \n" if line.endswith("\\") else f"-- {line}\n"
 
     def cast(self, lines: Lines, kind: str) -> Lines:
         if kind == "double" and self.dialect is None:  # sqlglot's own DOUBLE is not standard
@@ -76,32 +99,18 @@ class Writer:
         operator = "+" if "+" in sample else "||"
         return [parts[0], *(f"  {operator} {part}" for part in parts[1:])]
 
-    def _condition(self, condition: Condition) -> Any:
-        exp, column = self.exp, self.columns[condition.column]
-        condition = rulekit.portable(condition, column)
-        cell: Any = exp.column(condition.column, quoted=True)
-        values = [self.literal(value) for value in condition.values]
-        gaps: Sequence[rulekit.Value] = []
-        if column.kind in ("text", "month", "quarter"):  # as rulekit reads cells: without padding, and blank is missing
-            cell, gaps = exp.Trim(this=cell), ["", *column.missing]
-        elif column.kind in ("number", "duration"):
-            gaps = column.missing_numbers
-        elif column.kind != "boolean" and self.dialect == "sqlite":  # which keeps dates and times as text
-            cell, *values = (exp.Anonymous(this="JULIANDAY", expressions=[each]) for each in (cell, *values))
-        elif column.kind != "boolean":
-            values = [exp.cast(value, "timestamp" if column.kind == "date" else "time") for value in values]
-        op = condition.op
-        if op not in ("==", "in") or condition.or_missing:
-            for gap in gaps:
-                cell = exp.Nullif(this=cell, expression=self.literal(gap))
-        is_null = cell.copy().is_(exp.null())
-        comparisons = {"==": exp.EQ, "!=": exp.NEQ, "<": exp.LT, "<=": exp.LTE, ">": exp.GT, ">=": exp.GTE}
-        if op in comparisons:
-            test: Any = comparisons[op](this=cell, expression=values[0])
-        elif op in ("is missing", "is present"):
-            test = is_null if op == "is missing" else exp.Not(this=is_null)
-        elif not values:
-            test = exp.convert(1).eq(int(op == "not in"))
+    def _string(self, value: str) -> str:
+        if self.dialect == "mysql":  # where the server's sql_mode decides whether a backslash escapes
+            pieces = [_mysql_piece(piece) for piece in _MYSQL_ESCAPED.split(value)]
         else:
-            test = cell.isin(*values) if op == "in" else exp.Not(this=exp.paren(cell.isin(*values)))
-        return exp.paren(exp.or_(test, is_null)) if condition.or_missing else test
+            parts = _INSIDE_VARIABLE.split(value) if self.dialect in WITH_VARIABLES else [value]
+            pieces = [self.text(self.exp.Literal.string(part)) for part in parts]
+        if self.dialect == "tsql" and not value.isascii():
+            return "N" + pieces[0]
+        return pieces[0] if len(pieces) == 1 else f"CONCAT({', '.join(pieces)})"
+
+
+def _mysql_piece(piece: str) -> str:
+    if _MYSQL_ESCAPED.fullmatch(piece):
+        return f"CHAR({ord(piece)} USING ascii)"
+    return "'" + piece.replace("'", "''") + "'"

@@ -1,0 +1,158 @@
+"""A rule's IF in SQL, on cells as `predict` reads them. NULL fails every comparison, just as a missing cell does."""
+
+import contextlib
+import re
+import unicodedata
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import pandas as pd
+
+import rulekit
+from rulekit import Condition, Value
+from rulekit_plugins.reporters.sql.floats import Floats
+from rulekit_plugins.reporters.sql.writer import Writer
+
+_OPERATORS = {"==": "=", "!=": "<>", "in": "IN", "not in": "NOT IN"}
+_ACCENTS = re.compile("[\u0300-\u036f]")  # Unicode's combining marks
+_ENDS_IN_A_ZONE = re.compile(r":\d\d(\.\d+)? ?(Z|[-+]\d\d(:?\d\d)?)\s*$")
+
+
+class Sides(NamedTuple):
+    """The parts of a comparison, in SQL. `gaps` are the values that stand for a missing cell."""
+
+    cell: str
+    values: list[str]
+    gaps: list[str]
+    folds_case: bool = False
+
+
+class Predicates:
+    """`notes` has what a reader should know of the predicates so far."""
+
+    def __init__(self, run: rulekit.Run, writer: Writer) -> None:
+        self._table, self._columns, self._writer, self._forms = run.table, run.rules.tested, writer, writer.forms
+        self._used = run.rules.conditions_used()
+        self._written: dict[Condition, str] = {}
+        self._floats: dict[str, Floats] = {}
+        self._zoned: dict[str, bool] = {}
+        self.notes: list[str] = []
+
+    def of(self, rule: rulekit.Rule) -> str:
+        for condition in rule.conditions:
+            if condition not in self._written:
+                self._written[condition] = self._test(condition)
+        return " AND ".join(self._written[condition] for condition in rule.conditions) or "1 = 1"
+
+    def _test(self, original: Condition) -> str:
+        condition = rulekit.portable(original, self._columns[original.column])
+        if condition.op != original.op:
+            self.notes.append(f"Written as a list of values: {original}")
+        op, sides = condition.op, self._sides(condition)
+        present = sides.cell
+        for gap in sides.gaps:
+            present = f"NULLIF({present}, {gap})"
+        if op in ("is missing", "is present"):
+            return f"{present} IS NULL" if op == "is missing" else f"{present} IS NOT NULL"
+        if not sides.values:  # never, or always. Unlike 1 = 0, this reads back with its column
+            return f"({present} IS NULL {'AND' if op == 'in' else 'OR'} {present} IS NOT NULL)"
+        cell = sides.cell if op in ("==", "in") and not {*sides.values} & {*sides.gaps} else present
+        if sides.folds_case:
+            cell = f"LOWER({cell})"
+        if len(sides.values) > 1:
+            test = f"{cell} {'IN' if op in ('==', 'in') else 'NOT IN'} ({', '.join(sides.values)})"
+        else:
+            test = f"{cell} {_OPERATORS.get(op, op)} {sides.values[0]}"
+        return f"({test} OR {present} IS NULL)" if condition.or_missing else test
+
+    def _sides(self, condition: Condition) -> Sides:
+        name, kind = self._writer.identifier(condition.column), self._columns[condition.column].kind
+        if kind == "boolean":
+            return Sides(name, [self._writer.literal(value) for value in condition.values], [])
+        if kind in ("number", "duration"):
+            return self._numbers(name, condition)
+        return self._moments(name, condition) if kind in ("date", "time") else self._texts(name, condition)
+
+    def _texts(self, name: str, condition: Condition) -> Sides:
+        column, literal = self._columns[condition.column], self._writer.literal
+        texts = [str(value) for value in condition.values]
+        folds_case = _ignores_case(column, texts)
+        values = []
+        for text in texts:
+            for spelling in dict.fromkeys([text, unicodedata.normalize("NFD", text)]):  # both ways to write an ö
+                # The database lowers both sides, so that they agree on whichever letters it knows.
+                needs_lowering = folds_case and spelling != spelling.lower()
+                values.append(f"LOWER({literal(spelling)})" if needs_lowering else literal(spelling))
+        gaps = dict.fromkeys(["", *column.missing, *map(str, self._missing_times(condition.column))])
+        if self._forms.uncollated and _has_lookalikes(column):  # only then, as a generated column allows no subquery
+            name = self._forms.fill(self._forms.uncollated, name)
+        return Sides(self._forms.fill(self._forms.text, name), values, list(map(literal, gaps)), folds_case)
+
+    def _numbers(self, name: str, condition: Condition) -> Sides:
+        key, column = condition.column, self._columns[condition.column]
+        spelled = Condition(key, "in", self._missing_times(key))
+        gaps = [*column.missing_numbers, *map(float, rulekit.portable(spelled, column).values)]
+        if key not in self._floats:
+            used = (rulekit.portable(each, column) for each in self._used if each.column == key)
+            constants = [*gaps, *(float(value) for each in used for value in each.values)]
+            was_float32 = str(self._table.frame[key].dtype).lower() in ("float32", "float[pyarrow]")
+            self._floats[key] = Floats(name, constants, was_float32, self._writer)
+        numbers = [value for value in condition.values if not isinstance(value, str)]
+        cell, values = self._floats[key].sides(condition.op, numbers, gaps)
+        return Sides(cell, values, [self._writer.literal(gap) for gap in gaps])
+
+    def _moments(self, name: str, condition: Condition) -> Sides:
+        forms, is_date = self._forms, self._columns[condition.column].kind == "date"
+        cell_form, value_form = (forms.date, forms.date_value) if is_date else (forms.time, forms.time_value)
+        if is_date and forms.zoned_date and self._had_zones(condition.column):
+            cell_form = forms.zoned_date
+
+        def literals(moments: Sequence[Value]) -> list[str]:
+            texts = (_date_text(str(moment)) if is_date else str(moment) for moment in moments)
+            return [forms.fill(value_form, value=self._writer.literal(text)) for text in texts]
+
+        gaps = self._missing_times(condition.column)
+        if not (condition.values or gaps or self._writer.dialect):  # a test for NULL, which SQLite can run too
+            return Sides(name, [], [])
+        return Sides(forms.fill(cell_form, name), literals(condition.values), literals(gaps))
+
+    def _missing_times(self, name: str) -> list[Value]:
+        """Those spellings of a missing cell that are themselves of the column's kind, as 9999-12-31 is a date."""
+        times: list[Value] = []
+        if self._columns[name].kind not in ("number", "text"):
+            column = self._table.column(name)
+            for gap in self._columns[name].missing:
+                with contextlib.suppress(rulekit.InputError):
+                    times.append(column.decode(column.encode(gap)))
+        return times
+
+    def _had_zones(self, name: str) -> bool:
+        if name not in self._zoned:
+            cells = self._table.frame[name]
+            self._zoned[name] = isinstance(cells.dtype, pd.DatetimeTZDtype) or (
+                not pd.api.types.is_datetime64_dtype(cells)
+                and any(_ENDS_IN_A_ZONE.search(str(cell)) for cell in cells.unique())
+            )
+            if self._zoned[name]:
+                self.notes.append(f"{name!r} had time zones in training, so it must be a TIMESTAMP.")
+        return self._zoned[name]
+
+
+def _ignores_case(column: rulekit.ColumnReading, texts: Sequence[str]) -> bool:
+    """`predict` takes RED for a known red, unless training told some such spellings apart."""
+    known = {str(value) for value in column.order or column.values or ()}
+    has_letters = any(text.lower() != text.upper() for text in texts)
+    has_twins = len({value.casefold() for value in known}) < len(known)
+    return column.kind == "text" and has_letters and known.issuperset(texts) and not has_twins
+
+
+def _has_lookalikes(column: rulekit.ColumnReading) -> bool:
+    """Whether some values differ only in letter case or accents, which a collation may ignore."""
+    known = {str(value) for value in (*(column.order or column.values or ()), *column.missing)}
+    return len({_ACCENTS.sub("", unicodedata.normalize("NFKD", value.casefold())) for value in known}) < len(known)
+
+
+def _date_text(date: str) -> str:
+    """With a time of day, and no zeros at the end of its fraction, so that it also compares well as text."""
+    day, _, time = date.partition("T")
+    return f"{day} {time.rstrip('0') if '.' in time else time or '00:00:00'}"
