@@ -18,6 +18,7 @@ from .host.sections import Bar, Bars, Document, Grid, Meaning, Paragraph, Sectio
 from .host.spreadsheet import spreadsheet_csv
 from .host.stage import Stage
 from .host.unseen.parts import Estimate, EstimatedFigure
+from .model.actions import Planner, SavedActions
 from .model.alerts import AlertSet
 from .model.exporting import export_notes, portable
 from .model.items import Items, PackedItems
@@ -27,6 +28,7 @@ from .model.rulesets import FirstMatch, Model, RuleList, RuleSet
 from .model.scorecards import Odds, Scorecard
 from .model.sql_forms import SqlForms
 from .options import PYTHON_ONLY, ClassWeight, Functions, Many, Share
+from .planning import Plan, plan
 from .reading.frames import as_pandas, is_frame
 from .reading.number_text import MISSING_WORDS
 from .reading.options import DataOptions
@@ -51,7 +53,7 @@ from .table.measures import MEASURES, Counts, adjust_p_values, least_count
 from .table.table import Table
 from .table.tails import mean_evidence
 from .table.weights import without_noise
-from .values import Array, Value
+from .values import Array, Ranked, Value
 
 __all__ = [
     "API_VERSION",
@@ -98,8 +100,11 @@ __all__ = [
     "Overview",
     "PackedItems",
     "Paragraph",
+    "Plan",
+    "Planner",
     "PluginError",
     "Purpose",
+    "Ranked",
     "Reading",
     "Registry",
     "Reporter",
@@ -110,6 +115,7 @@ __all__ = [
     "RuleListRegressor",
     "RuleSet",
     "Run",
+    "SavedActions",
     "Scorecard",
     "ScorecardClassifier",
     "ScorecardRegressor",
@@ -158,6 +164,7 @@ __all__ = [
     "parse_json",
     "parse_rules",
     "pinned_rules",
+    "plan",
     "plural",
     "portable",
     "rate_interval",

@@ -2,7 +2,7 @@
 
 import click
 
-from rulekit.cli import audit, check, compare, evaluate, new_plugin, plugins, predict, run
+from rulekit.cli import audit, check, compare, evaluate, new_plugin, plan, plugins, predict, run
 from rulekit.defaults import DISTRIBUTION
 
 
@@ -20,6 +20,7 @@ for command in (
     run.run,
     predict.predict,
     predict.match,
+    plan.plan,
     evaluate.evaluate,
     audit.audit,
     compare.compare,

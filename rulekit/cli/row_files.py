@@ -30,8 +30,9 @@ def row_content(pieces: Iterable[pd.DataFrame], path: Path | None, for_spreadshe
 
     With `for_spreadsheets`, no text in a CSV or TSV file becomes a formula.
     """
+    as_text = map(without_formulas, pieces) if for_spreadsheets else pieces
     if path is None:
-        return _delimited(pieces, ",")
+        return _delimited(as_text, ",")
     is_zipped = path.suffix.lower() == ".gz"
     suffix = Path(path.stem if is_zipped else path.name).suffix.lower()
     if format_by_suffix(path) == "parquet" and not is_zipped:
@@ -39,8 +40,7 @@ def row_content(pieces: Iterable[pd.DataFrame], path: Path | None, for_spreadshe
             return _parquet(pieces, importlib.import_module("pyarrow"), importlib.import_module("pyarrow.parquet"))
     if format_by_suffix(path) != "csv" or suffix in BINARY_SUFFIXES or suffix in _OTHER_TEXT_FORMATS:
         raise InputError(f"Rows are written as .csv, .tsv, .csv.gz, .tsv.gz or .parquet, and not as {path.name}.")
-    pieces = map(without_formulas, pieces) if for_spreadsheets else pieces
-    chunks = _delimited(pieces, "\t" if suffix in (".tsv", ".tab") else ",")
+    chunks = _delimited(as_text, "\t" if suffix in (".tsv", ".tab") else ",")
     return _zipped(chunks) if is_zipped else chunks
 
 

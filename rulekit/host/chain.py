@@ -60,7 +60,8 @@ class Chain:
     def validates_by_default(self) -> bool:
         """Whether `rulekit run` validates unasked. Other sources, proofs and time limits may be dear to repeat."""
         is_default_source = all(self.registry.entry_of(each).full_name in DEFAULT_SOURCES for each in self.sources)
-        return is_default_source and not any(stage.is_open_ended() for stage in (*self.sources, *self.selectors))
+        is_open_ended = any(stage.is_open_ended() for stage in (*self.sources, *self.selectors))
+        return is_default_source and not is_open_ended and not any(each.tests_itself for each in self.selectors[-1:])
 
     def with_options(self, **options: Any) -> "Chain":
         """A copy in which the last selector has these options.

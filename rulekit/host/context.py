@@ -1,5 +1,6 @@
 """What the host lends a source or selector while it runs."""
 
+from collections.abc import Sequence
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -8,7 +9,7 @@ from rulekit.host.sections import Meaning
 from rulekit.logs import note_log, progress_log
 from rulekit.values import Value
 
-Purpose: TypeAlias = Literal["list", "sum", "ranking", "flagging", "groups"]
+Purpose: TypeAlias = Literal["list", "sum", "ranking", "flagging", "groups", "actions"]
 """What rules are wanted for: each kind of result is best built from rules of its own kind."""
 
 
@@ -24,6 +25,7 @@ class Context:
         purpose: Purpose = "list",
         positive: Value | None = None,
         value: str | None = None,
+        focus: Sequence[str] = (),
     ) -> None:
         self.purpose = purpose
         """That of the chain's last selector that has one. A source may suit its rules to it."""
@@ -31,6 +33,8 @@ class Context:
         """The class that the same selector names, if it names one."""
         self.value = value
         """The column by which the same selector counts rows, such as an amount, if it names one."""
+        self.focus = focus
+        """The columns that the same selector can change, if it is about actions."""
         self.rng = rng or np.random.default_rng(0)
         self.facts: dict[str, Any] = {}
         self.artifacts = {} if artifacts is None else artifacts

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rulekit.host.context import Context, Purpose
+from rulekit.host.context import Context
 from rulekit.host.desk import ReportDesk
 from rulekit.host.guard import guarded, misbehaved
 from rulekit.host.kinds import Selector, Source
@@ -18,7 +18,6 @@ from rulekit.host.stage import Stage
 from rulekit.model.rulesets import RuleSet
 from rulekit.model.training_figures import with_training
 from rulekit.table.table import Table
-from rulekit.values import Value
 
 
 class Execution:
@@ -29,17 +28,17 @@ class Execution:
         self._stages: list[Stage] = []
         self._components: list[Source | Selector] = []
         self._artifacts: dict[str, Any] = {}
-        self._purpose: Purpose = "list"
-        self._positive: Value | None = None
-        self._value: str | None = None
+        self._wishes: dict[str, Any] = {}
+        """What the last selector that has a purpose wants of the sources, as arguments of `Context`."""
         self._advice: str | None = None
 
     def run(self, sources: Sequence[Source], selectors: Sequence[Selector], advice: str | None) -> Run:
         candidates, self._advice = None, advice
         for selector in selectors:
             if selector.purpose:
-                self._purpose, self._positive = selector.purpose, getattr(selector, "positive", None)
-                self._value = getattr(selector, "value", None)
+                self._wishes = {name: getattr(selector, name, None) for name in ("purpose", "positive", "value")}
+                with guarded(self._registry.entry_of(selector)):
+                    self._wishes["focus"] = selector.focus()
         try:
             parts = [self._stage(source, None) for source in sources]
             rules = candidates = parts[0] if len(parts) == 1 else RuleSet.pool(parts)
@@ -69,7 +68,7 @@ class Execution:
     def _stage(self, component: Source | Selector, given: RuleSet | None) -> RuleSet:
         entry = self._registry.entry_of(component)
         rng = np.random.default_rng([self._seed, len(self._stages)])
-        context = Context(component.name, rng, self._artifacts, self._quiet, self._purpose, self._positive, self._value)
+        context = Context(component.name, rng, self._artifacts, self._quiet, **self._wishes)
         context.progress("working")
         started = time.perf_counter()
         try:
@@ -85,7 +84,7 @@ class Execution:
         if not isinstance(result, RuleSet):
             raise misbehaved(entry, f"returned {type(result).__name__}, not a rulekit.RuleSet.")
         self._record(component, context, given, result, started)
-        return result
+        return result if given is None else result.with_actions(result.actions or given.actions)
 
     def _record(
         self, component: Source | Selector, context: Context, given: RuleSet | None, result: RuleSet, started: float

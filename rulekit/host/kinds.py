@@ -1,7 +1,7 @@
 """The three kinds of component, which plugins extend."""
 
 import abc
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import ClassVar
 
@@ -13,6 +13,7 @@ from rulekit.host.context import Context, Purpose
 from rulekit.host.run import Run
 from rulekit.host.sections import Document, Section
 from rulekit.host.stage import Stage
+from rulekit.model.actions import Planner
 from rulekit.model.rulesets import RuleSet
 from rulekit.table.table import Table
 
@@ -59,9 +60,20 @@ class Selector(RuleStep):
     """It goes by each rule's IF alone, and the result has THENs of its own."""
     rewrites: ClassVar[bool] = False
     """The result may hold more general forms of the given rules."""
+    tests_itself: ClassVar[bool] = False
+    """Its figures are already tested against chance, so `rulekit run` does not validate unasked."""
 
     @abc.abstractmethod
     def select(self, rules: RuleSet, table: Table, context: Context) -> RuleSet: ...
+
+    def focus(self) -> Sequence[str]:
+        """For the purpose `actions`, the columns that can change. Sources see these as `context.focus`."""
+        return ()
+
+    @classmethod
+    def planner(cls, rules: RuleSet) -> Planner:
+        """For rules whose `actions` this selector saved."""
+        raise InputError(f"{cls.name} cannot plan.")
 
     def builds_list(self) -> bool:
         """`gives_list`, for these options. Override it if an option decides."""

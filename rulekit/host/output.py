@@ -15,7 +15,7 @@ Chunks = Iterable[str] | Iterable[bytes]
 
 BINARY_SUFFIXES = frozenset(
     {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".parquet", ".pq", ".feather", ".arrow", ".orc", ".avro"}
-    | {".gz", ".zip", ".bz2", ".xz", ".zst", ".pdf", ".docx", ".pkl", ".db", ".sqlite"}
+    | {".gz", ".zip", ".bz2", ".xz", ".zst", ".pdf", ".docx", ".pkl", ".db", ".sqlite", ".onnx"}
 )
 """Plain text under one of these names would mislead whoever opens it."""
 

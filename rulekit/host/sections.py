@@ -92,7 +92,10 @@ class Section:
     """With `restates_columns`, it only draws the rules' columns, so a report that prints those leaves it out.
 
     The other way about, it lays out `shows_columns` by rule number, so a report need not print those beside each rule.
+    With both, a report that can sort columns keeps them too.
     A report with room explains `terms` beside it, and sets a `technical` one apart, with the proof and the stages.
+    Of a plain set, a report opens with `findings` and `trust`, in place of its own sentences on what the rules say and
+    how far they hold.
     """
 
     title: str
@@ -101,9 +104,13 @@ class Section:
     shows_columns: Sequence[str] = ()
     terms: Sequence[Meaning] = ()
     technical: bool = False
+    findings: Sequence[str] = ()
+    trust: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         _require_text("a section's title", [self.title])
+        _require_text("a section's findings", self.findings)
+        _require_text("a section's trust", self.trust)
         object.__setattr__(self, "parts", list(self.parts))
         object.__setattr__(self, "terms", [Meaning(*term) for term in self.terms])
         _require_text("a section's terms", [text for term in self.terms for text in term])

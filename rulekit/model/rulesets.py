@@ -18,6 +18,7 @@ import pandas as pd
 from rulekit.defaults import LIST_SELECTOR
 from rulekit.errors import InputError, plural
 from rulekit.model import outcomes
+from rulekit.model.actions import SavedActions
 from rulekit.model.familiarity import unfamiliar_names
 from rulekit.model.new_rows import NewRows, Rows, tested_columns
 from rulekit.model.training import Training
@@ -41,6 +42,8 @@ class RuleSet(RuleArray["RuleSet"]):
     ordered: ClassVar[bool] = False
     training: Training | None = None
     """More figures of the training rows, for audits. A chain's result has them, and rules made from it do not."""
+    actions: SavedActions | None = None
+    """What a selector of action rules saved in order to plan for new rows. Rules taken from these keep it."""
 
     def __init__(self, vocabulary: Sequence[Condition], if_ids: npt.ArrayLike, then_ids: npt.ArrayLike) -> None:
         super().__init__(vocabulary, if_ids, then_ids)
@@ -98,6 +101,11 @@ class RuleSet(RuleArray["RuleSet"]):
         result.reading, result._measured_on = reading, dict.fromkeys(self.measures, _SEVERAL_TABLES)
         return result
 
+    def with_actions(self, actions: SavedActions | None) -> Self:
+        result = copy.copy(self)
+        result.actions = actions
+        return result
+
     @property
     def tested(self) -> dict[str, ColumnReading]:
         """How to read each column that some IF tests."""
@@ -149,7 +157,7 @@ class RuleSet(RuleArray["RuleSet"]):
 
     def _share(self, other: "RuleSet") -> None:
         self.vocabulary, self.if_ids, self.then_ids = other.vocabulary, other.if_ids, other.then_ids
-        self._used = other._used
+        self._used, self.actions = other._used, other.actions
         self.measures, self.reading, self._measured_on = other.measures, other.reading, other._measured_on
 
 

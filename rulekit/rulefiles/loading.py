@@ -86,7 +86,7 @@ def rules_from_json(document: Any) -> RuleSet:
     options = file.data.model_copy(update={"target": file.data.target or file.target})
     rules = rules.with_reading(Reading(columns, options))
     rules = model_from_fields(rules, file, document)
-    rules.training = file.training
+    rules.training, rules.actions = file.training, file.actions
     return rules
 
 

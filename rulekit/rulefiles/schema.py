@@ -6,6 +6,7 @@ import pydantic
 from pydantic import Field, StrictBool, StrictFloat, StrictInt, StrictStr
 from pydantic.json_schema import GenerateJsonSchema
 
+from rulekit.model.actions import SavedActions
 from rulekit.model.training import Training
 from rulekit.reading.options import DataOptions
 from rulekit.reading.saved import Kind, Spelling
@@ -84,6 +85,7 @@ class RulesFile(pydantic.BaseModel):
     reading: dict[str, Spelling] = Field({}, description="How each of columns was written, and what was seen in it.")
     data: DataOptions = Field(default_factory=DataOptions, description="The data options of the run.")
     training: Training | None = None
+    actions: SavedActions | None = None
     seed: int | None = None
     repeatable: bool | None = Field(None, description="Whether data, seed and stages are all that the run was given.")
     notes: list[str] = Field([], description="Whatever qualifies the result.")

@@ -38,6 +38,8 @@ def dump_rules(rules: RuleSet, record: Mapping[str, Any] | None = None) -> Itera
     tail["data"] = rules.reading.options.model_dump(exclude_defaults=True)
     if rules.training is not None:
         tail["training"] = rules.training.model_dump(exclude_defaults=True)
+    if rules.actions is not None:
+        tail["actions"] = rules.actions.model_dump(exclude_defaults=True)
     for key, value in {**tail, **(record or {})}.items():
         yield f",\n {_json(key)}: {_json(value)}"
     yield "\n}\n"

@@ -56,7 +56,7 @@ class Explorer:
         return {
             "version": zlib.crc32(repr(cells).encode()),
             "page": self.first_rows,
-            "columns": [{"label": column.label, "look": column.look} for column in self.sheet.columns],
+            "columns": [{"label": each.label, "look": each.look, "order": each.order} for each in self.sheet.columns],
             "cells": cells,
             "ids": {side: [row[row >= 0].tolist() for row in ids] for side, ids in sides.items()},
             "choices": self.choices,

@@ -46,7 +46,7 @@ def usual_measures(run: rulekit.Run) -> list[str]:
 
 def added_columns(run: rulekit.Run, rules: rulekit.RuleSet) -> list[Column]:
     """Whatever else `rules` carry, unless a section has already laid it out."""
-    laid_out = {name for _, section in run.sections for name in section.shows_columns}
+    laid_out = {name for _, part in run.sections if not part.restates_columns for name in part.shows_columns}
     left_out = {*usual_measures(run), *laid_out, "correct", "support", "confidence"}
     columns, meanings = [], run.meanings
     for name, values in rules.measures.items():
@@ -59,7 +59,9 @@ def added_columns(run: rulekit.Run, rules: rulekit.RuleSet) -> list[Column]:
         if values.dtype.kind in "iuf":
             columns.append(figures(label, values.tolist(), printed, meaning))
         else:
-            columns.append(Column(label, ["" if pd.isna(cell) else str(cell) for cell in values], meaning, "words"))
+            cells = ["" if pd.isna(cell) else str(cell) for cell in values]
+            order = sorted({cell for cell in values if isinstance(cell, rulekit.Ranked)})
+            columns.append(Column(label, cells, meaning, "words", order=order))
     return columns
 
 

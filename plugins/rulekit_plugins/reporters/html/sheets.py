@@ -43,6 +43,8 @@ class Column:
     meaning: str = ""
     look: Literal["number", "rule", "words", "bar", "figure", "range"] = "figure"
     keys: Sequence[Key] = ()
+    order: Sequence[str] = ()
+    """Of words that do not sort by the alphabet."""
 
     @property
     def width(self) -> int:

@@ -42,12 +42,13 @@ def trust_in(run: rulekit.Run) -> Trust | None:
         return None
     overview, estimate = run.overview, run.estimate
     training = overview.figures if overview else ()
+    own = [] if run.rules.decides else next((list(part.trust) for _, part in run.sections if part.trust), [])
     if estimate is None:
-        sentences, terms = _untested(run), [_TRAINING]
+        sentences, terms = (own, []) if own else (_untested(run), [_TRAINING])
         tiles = [Tile(figure.value, figure.label, [], figure.meaning) for figure in training]
         found, rows = overview.found if overview else {}, "training rows"
     else:
-        sentences = _verdict(run, estimate)
+        sentences = [*own, *_verdict(run, estimate)]
         tiles = [_tile(figure, {each.label: each.value for each in training}) for figure in estimate.figures]
         unseen = Meaning("Unseen rows", f"{_UNSEEN} {estimate.how}")
         terms, found, rows = [unseen, _TRAINING, _RANGE], estimate.found, "unseen rows"

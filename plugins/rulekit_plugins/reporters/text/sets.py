@@ -27,6 +27,7 @@ _MEASURES = {
 
 def set_lines(run: rulekit.Run, limit: int | None) -> Iterator[str]:
     yield from comment(f"{plural(len(run.rules), 'rule')}, counted on {plural(run.table.total, 'row')}")
+    yield from (line for _, section in run.sections for sentence in section.findings for line in prose(sentence))
     yield from estimate_lines(run)
     yield ""
     chosen, order = _shown(run, limit)
@@ -61,6 +62,7 @@ def set_lines(run: rulekit.Run, limit: int | None) -> Iterator[str]:
             f"These are the {order} {len(rules):,} of {len(run.rules):,}. --out rules.txt saves them all."
         )
     yield from commented_sections(tables)
+    yield from (line for _, section in run.sections for line in prose(" ".join(section.trust)))
 
 
 def _shown(run: rulekit.Run, limit: int | None) -> tuple[rulekit.Array, str]:

@@ -1,5 +1,6 @@
-"""The domain: which columns can change, how, at what cost and with what side effects."""
+"""The domain: which columns can change, how, at what cost and price, and with what side effects."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, Literal, Self, get_args
 
@@ -57,8 +58,14 @@ class Change(_Entry):
     from_: Many[Value] | None = Field(None, alias="from")
     to: Many[Value] | None = None
     cost: Cost = "normal"
+    price: pydantic.NonNegativeFloat | None = None
     when: str | None = None
     effects: dict[str, Effect] = {}
+
+    @property
+    def conditions(self) -> tuple[rulekit.Condition, ...]:
+        """Those of `when`."""
+        return () if self.when is None else tuple(rulekit.parse_conditions(self.when))
 
 
 class Domain(_Entry):
@@ -81,6 +88,15 @@ class Domain(_Entry):
             if not isinstance(role, dict | Ordered) and role not in _ROLES:
                 raise ValueError(f"{name!r} is {role!r}, which is no role.{rulekit.did_you_mean(role, _ROLES)}")
         return columns
+
+    @property
+    def changeable(self) -> list[str]:
+        return [name for name, role in self.columns.items() if role != "stable"]
+
+    def reads(self, changed: Collection[str]) -> list[str]:
+        """The columns that decide how these can change: themselves, and those of their `when`."""
+        changes = [change for change in self.change if change.column in changed]
+        return list(dict.fromkeys([*changed, *(each.column for change in changes for each in change.conditions)]))
 
     @classmethod
     def load(cls, path: Path | str) -> Self:

@@ -15,13 +15,19 @@ STAYS, BLOCKED = -1, len(COSTS)
 
 @dataclass(frozen=True)
 class Move:
-    """`cost`, `end` and `entry` are indexed by `situation`, which has a number for each row."""
+    """The other arrays are indexed by `situation`, which has a number for each row."""
 
     lever: Lever
     situation: Array
+    start: Array
     cost: Array
     end: Array  # the new data; the old where the row does not move
     entry: Array  # the position in lever.entries of the one that allows the change, or -1
+
+    @property
+    def prices(self) -> Array:
+        """A change that the domain gives no price is free."""
+        return np.array([*(entry.change.price or 0 for entry in self.lever.entries), 0], np.float64)[self.entry]
 
 
 class Mover:
@@ -51,8 +57,8 @@ class Mover:
         cost, end = np.where(fits(start), STAYS, BLOCKED), start.copy()
         entry, distance = np.full(len(start), -1), np.full(len(start), np.inf)
         is_range = all(condition.op in ("<", "<=", ">", ">=") for condition in conditions)
-        for candidate in self._candidates(lever.column.distinct[fits(lever.column.distinct)], is_range):
-            new_cost, new_entry = self._price(candidate)
+        for candidate in self._candidates(lever.targets.entries[fits(lever.targets.entries)], is_range):
+            new_cost, new_entry = self._cost(candidate)
             measurable = lever.order is not None or lever.column.is_numeric
             new_distance = (
                 np.nan_to_num(np.abs(lever.height(candidate) - lever.height(start))) if measurable else 0 * candidate
@@ -61,7 +67,7 @@ class Mover:
             better = (new_cost < cost) | ((new_cost == cost) & (cost < BLOCKED) & nearer)
             for best, new in ((cost, new_cost), (end, candidate), (entry, new_entry), (distance, new_distance)):
                 best[better] = new[better]
-        return Move(lever, self._situation, cost, end, entry)
+        return Move(lever, self._situation, start, cost.astype(np.int8), end, entry.astype(np.int16))
 
     def _candidates(self, fitting: Array, is_range: bool) -> Iterator[Array]:
         """Values to move to, each as an array over the situations. NaN is none."""
@@ -80,7 +86,7 @@ class Mover:
                 for value in np.intersect1d(fitting, [] if entry.ends is None else entry.ends)
             )
 
-    def _price(self, end: Array) -> tuple[Array, Array]:
+    def _cost(self, end: Array) -> tuple[Array, Array]:
         lever, start = self.lever, self._start
         cost, chosen = (
             np.full(len(start), BLOCKED if lever.only_listed else COSTS.index("normal")),

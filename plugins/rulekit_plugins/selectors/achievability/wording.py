@@ -1,59 +1,108 @@
-"""Action rules in words: the columns that `achievability` adds, and its section of a report."""
+"""Action rules in words: what their columns mean, and their sections of a report."""
 
-from collections.abc import Collection, Iterator
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
 import rulekit
-from rulekit_plugins.selectors.achievability.domain import COSTS
+from rulekit import Meaning, format_conditions, plural
+from rulekit_plugins.selectors.achievability.planner import actions_of, content_of
 
+ANYONE = "anyone"
 MEANINGS = {
-    "who": rulekit.Meaning("For", "The rule's conditions on columns that cannot change."),
-    "change": rulekit.Meaning("Change", "Its conditions on columns that can."),
-    "relevant": rulekit.Meaning("Reach", "The rows that can follow the rule, and would probably gain by it."),
-    "achievability": rulekit.Meaning("Achievability", "Those rows as a share of all rows."),
-    "cost": rulekit.Meaning("Cost", "How hard the hardest of a row's changes is."),
+    "relevant": Meaning(
+        "Relevant", "The rows that lack the outcome, can follow the rule, and would then look like it."
+    ),
+    "achievability": Meaning("Achievability", "The relevant rows as a share of all rows."),
+    "who": Meaning("For", "Who may make the change, and gains by it."),
+    "change": Meaning("Change", "What they would have to change to."),
+    "cost": Meaning("Cost", "How hard it is for most of them: easy, normal or difficult."),
+    "price": Meaning("Price", "What its changes cost in money, for each row on average."),
+    "reach": Meaning("Reach", "The rows that can follow the rule and stand to gain, whatever their outcome was."),
+    "before": Meaning("Without", "The share of those rows that have the outcome as they are."),
+    "after": Meaning("With", "The share that would have it after the change, by comparable rows that have made it."),
+    "gain": Meaning("Gain", "With, less Without."),
+    "gain_low": Meaning("Gain, at least", "The lower end of the gain's 95% interval."),
+    "gain_high": Meaning("Gain, at most", "The upper end of the gain's 95% interval."),
+    "gain_p_value": Meaning("p-value of gain", "How often luck would show such a gain, among all rules like this."),
 }
 
-_FEATURED = 25
-_TERMS = (
-    rulekit.Meaning("FOR", "Who the action is for, by what cannot change."),
-    rulekit.Meaning("CHANGE TO", "What they would have to change."),
-    rulekit.Meaning("Can follow it", "The rows that can make the change, and would probably gain. Bars show these."),
-    rulekit.Meaning("Confidence", "Of the rows that already meet the whole rule, the share with the wanted outcome."),
-    MEANINGS["cost"],
+_FEATURED = 40
+_LED_WITH = 3  # actions in the opening sentences
+_GAIN = Meaning("Gain", "With, less Without, in percentage points. The true gain probably lies within the brackets.")
+_TESTED = (
+    "Every gain is larger than luck would give, allowing for all the rules that could have been tried.",
+    "It compares rows that have made the change with rows that have not, and are otherwise alike. "
+    "A cause that is in no column can still mislead, so try a plan against a control group.",
 )
+_UNTESTED = ("The gains were estimated, and not tested: some of these actions may do nothing, or harm.",)
 
 
-def in_words(rules: rulekit.RuleSet, by_cost: rulekit.Array, changeable: Collection[str]) -> dict[str, list[str]]:
-    """The columns `who`, `change` and `cost`."""
-    words: dict[str, list[str]] = {"who": [], "change": [], "cost": []}
-    for rule, counts in zip(rules, by_cost, strict=True):
-        stable = [condition for condition in rule.conditions if condition.column not in changeable]
-        changes = [condition for condition in rule.conditions if condition.column in changeable]
-        costs = {cost: count for cost, count in zip(COSTS, counts, strict=True) if count}
-        each_cost = [f"{cost} for {rulekit.plural(count, 'row')}" for cost, count in costs.items()]
-        words["who"].append(rulekit.format_conditions(stable) if stable else "anyone")
-        words["change"].append(rulekit.format_conditions(changes))
-        words["cost"].append(", ".join(each_cost if len(costs) > 1 else costs))
-    return words
-
-
-def actions_section(rules: rulekit.RuleSet) -> Iterator[rulekit.Section]:
+def action_sections(rules: rulekit.RuleSet, were_tested: bool) -> Iterator[rulekit.Section]:
     """The first rules. A later stage may have rewritten some, which are then no longer known to be actions."""
-    if not rules.measures.keys() >= MEANINGS.keys():
+    if not rules.measures.keys() >= MEANINGS.keys() - {"price"}:
         return
-    actions = np.flatnonzero(np.isfinite(rules.measures["relevant"]))[:_FEATURED]
-    bars = [
-        rulekit.Bar(
-            f"FOR {action['who']} CHANGE TO {action['change']}",
-            [action["relevant"]],
-            f"{rulekit.plural(action['relevant'], 'row')} can follow it. "
-            f"Confidence {action['confidence']:.1%}. Cost: {action['cost']}.",
-            rule=position + 1,
-        )
-        for position, action in zip(actions.tolist(), rules.take(actions).to_frame().to_dict("records"), strict=True)
+    places = np.flatnonzero(np.isfinite(rules.measures["relevant"]))[:_FEATURED]
+    if not len(places):
+        return
+    actions = dict(zip((places + 1).tolist(), rules.take(places).to_frame().to_dict("records"), strict=True))
+    outcome, is_whole = format_conditions(rules[int(places[0])].then), len(actions) == len(rules)
+    shown = [
+        name
+        for name in ("who", "change", "before", "after", "gain", "reach", "cost", "price")
+        if name in rules.measures
     ]
-    if bars:
-        cut_short = [rulekit.Paragraph(f"The first {len(bars)} of {len(rules):,}.")] if len(bars) < len(rules) else []
-        yield rulekit.Section("Actions", [*cut_short, rulekit.Bars(bars)], restates_columns=True, terms=_TERMS)
+    terms = [_GAIN if name == "gain" else MEANINGS[name] for name in shown]
+    grid = rulekit.Grid(
+        ["Rule", *(term.label for term in terms)],
+        [[number, *(_cells(action)[name] for name in shown)] for number, action in actions.items()],
+    )
+    leading = [_sentence(action) for action in actions.values() if action["gain"] > 0][:_LED_WITH]
+    yield rulekit.Section(
+        f"Actions that lead to {outcome}",
+        [grid] if is_whole else [rulekit.Paragraph(f"The first {len(actions)} of {len(rules):,}."), grid],
+        restates_columns=True,
+        shows_columns=list(MEANINGS) if is_whole else [],
+        terms=terms,
+        findings=[f"{plural(len(rules), 'action')} {'leads' if len(rules) == 1 else 'lead'} to {outcome}.", *leading],
+        trust=_TESTED if were_tested else _UNTESTED,
+    )
+    if were_tested and rules.actions is not None:
+        yield from _cases_section(rules, actions)
+
+
+def _cases_section(rules: rulekit.RuleSet, actions: Mapping[int, Any]) -> Iterator[rulekit.Section]:
+    assert rules.actions is not None
+    rows: list[list[rulekit.Value]] = []
+    for number, action in actions_of(rules, content_of(rules.actions)).items():
+        for case in action.cases if number in actions and len(action.cases) > 1 else ():
+            where = format_conditions(rulekit.canonical(case.conditions)) if case.conditions else "all"
+            rates = [f"{rate:.1%}" for rate in (case.before, min(case.before + case.gain, 1))]
+            rows.append(
+                [number, where, " and ".join(case.changes), *rates, _gain(case.gain, case.low, case.high), case.reach]
+            )
+    if rows:
+        header = ["Rule", "Of its rows", "Needing to change", "Without", "With", "Gain", "Reach"]
+        opening = rulekit.Paragraph("Within these actions, some rows gain more than others. Plans go by these figures.")
+        yield rulekit.Section("Where the gain lies", [opening, rulekit.Grid(header, rows)])
+
+
+def _cells(action: Mapping[Any, Any]) -> dict[Any, Any]:
+    if math.isnan(action["gain"]):
+        return {**action, "before": None, "after": None, "gain": "too few comparable rows"}
+    rates = {name: f"{action[name]:.1%}" for name in ("before", "after")}
+    return {**action, **rates, "gain": _gain(action["gain"], action["gain_low"], action["gain_high"])}
+
+
+def _gain(gain: float, low: float, high: float) -> str:
+    return f"{100 * gain:+.1f} ({100 * low:.1f} to {100 * high:.1f})"
+
+
+def _sentence(action: Mapping[Any, Any]) -> str:
+    where = "For anyone" if action["who"] == ANYONE else f"Where {action['who']}"
+    return (
+        f"{where}, changing to {action['change']} raises its rate from {action['before']:.1%} to "
+        f"{action['after']:.1%}. That reaches {plural(action['reach'], 'row')}."
+    )

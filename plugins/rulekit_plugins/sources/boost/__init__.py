@@ -30,8 +30,8 @@ class Boost(rulekit.Source):
     )
 
     def check(self, table: rulekit.Table) -> None:
-        if self.purpose == "flagging" and table.numbers is not None:
-            raise rulekit.InputError(f"purpose=flagging needs classes, and {table.target!r} is a number.")
+        if self.purpose in ("flagging", "actions") and table.numbers is not None:
+            raise rulekit.InputError(f"purpose={self.purpose} needs classes, and {table.target!r} is a number.")
 
     def generate(self, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
         from rulekit_plugins.sources.boost.pool import grow_pool

@@ -30,6 +30,7 @@ class Job(NamedTuple):
     positive: rulekit.Value | None  # as a selector names it, for `table.positive_index`
     rng: np.random.Generator
     value: str | None = None  # the column by which a selector counts rows
+    focus: tuple[int, ...] = ()  # the columns that a selector can change
 
     def new_loss(self, label: int = 1) -> LogLoss | SquaredLoss:
         """Of the number, or else of this class against the rest. It keeps its fit, so each run needs its own."""

@@ -9,7 +9,7 @@ from rulekit_plugins.sources.boost.binning import Feature, bin_table
 from rulekit_plugins.sources.boost.forms import Forms
 from rulekit_plugins.sources.boost.patterns import exact_patterns
 from rulekit_plugins.sources.boost.plan import Job, Run
-from rulekit_plugins.sources.boost.purposes import flagging, groups, lists, ranking, sums
+from rulekit_plugins.sources.boost.purposes import actions, flagging, groups, lists, ranking, sums
 from rulekit_plugins.sources.boost.runs import Grown
 from rulekit_plugins.sources.boost.wording import condition_of
 
@@ -19,6 +19,7 @@ _PLANS: dict[rulekit.Purpose, Callable[[Job], list[Run]]] = {
     "ranking": ranking.plan,
     "flagging": flagging.plan,
     "groups": groups.plan,
+    "actions": actions.plan,
 }
 _NOTABLE_VALUES = 50  # a nominal column with more may hold an effect that its rows are too few to show
 
@@ -28,7 +29,8 @@ def grow_pool(
 ) -> rulekit.RuleSet:
     features = [Feature.of(table, name) for name in table.features]
     binned, outcomes = bin_table(table, features, table.labels if table.numbers is None else table.tamed_numbers)
-    job = Job(table, binned, outcomes, rounds, lists, max_length, context.positive, context.rng, context.value)
+    focus = tuple(column for column, name in enumerate(table.features) if name in context.focus)
+    job = Job(table, binned, outcomes, rounds, lists, max_length, context.positive, context.rng, context.value, focus)
     planned = _PLANS[purpose](job)
     grown, forms = dict.fromkeys(_carry_out(planned, context)), Forms(binned)
     offered = list(dict.fromkeys(Grown(tests, rule.then) for rule in grown for tests in forms.of(rule.tests)))
@@ -36,7 +38,9 @@ def grow_pool(
     thens = table.thens
     rules = rulekit.RuleSet.from_rules(rulekit.Rule(map(condition, tests), thens[then]) for tests, then in offered)
     _warn_of_unused(features, offered, context)
-    if table.numbers is None:
+    if purpose == "actions":
+        rules = rules.take(table.keeps_directions(rules))
+    elif table.numbers is None:
         rules = rulekit.RuleSet.pool([rules, exact_patterns(table, features, max_length, binned.weights.sum())])
     return rules.unique().in_canonical_order()
 

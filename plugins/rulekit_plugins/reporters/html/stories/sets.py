@@ -26,6 +26,7 @@ def of_set(run: rulekit.Run, pool: Pool) -> Story:
     findings = [f"{plural(total, 'rule')} {'describes' if total == 1 else 'describe'} {about} in {rows}."]
     if counts.covered[0]:
         findings.append(_example(run, int(places[0]), counts))
+    findings = next((list(section.findings) for _, section in run.sections if section.findings), findings)
     if table.baskets is not None:
         findings.append("On this page, each basket is called a row.")
     how = "Each rule is judged on its own, and a row may fit several of them or none."

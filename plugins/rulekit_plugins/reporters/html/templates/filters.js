@@ -1,10 +1,11 @@
-// Filters. Each has its `text`, and is on conditions (`side`), on a figure (`column`) or on some dots (`rows`).
+// Filters. Each has its `text`, and is on conditions (`side`), on a figure (`column`), on `words` or on some dots (`rows`).
 function passes(row, filter) {
   if (filter.side) {
     const has = (id) => data.ids[filter.side][row].includes(id);
     return filter.all ? filter.ids.every(has) : filter.ids.some(has);
   }
   if (filter.rows) return filter.rows.includes(row);
+  if (filter.words) return wordColumns.some((column) => data.cells[row][column].toLowerCase().includes(filter.words));
   const value = figure(row, filter.column);
   return filter.bound === "at least" ? value >= filter.limit : value <= filter.limit;
 }
@@ -38,6 +39,15 @@ for (const side of ["if", "then"]) {
     addFilter({ text: `${side.toUpperCase()} has ${all ? "" : "any condition on "}${name}`, side, ids, all });
   };
 }
+
+const wordColumns = [...data.columns.keys()].filter((column) => data.columns[column].look === "words");
+byId("words")?.addEventListener("submit", (event) => {
+  event.preventDefault();
+  const box = byId("words").querySelector("input");
+  const words = box.value.trim();
+  box.value = "";
+  if (words) addFilter({ text: `Text has ${words}`, words: words.toLowerCase() });
+});
 
 const measure = byId("measure").elements;
 data.columns.forEach(({ label, look }, column) => {

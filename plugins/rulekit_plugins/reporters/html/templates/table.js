@@ -26,8 +26,10 @@ function sorted(rows) {
   const [column, direction] = state.sort.split(" ");
   const sign = direction === "ascending" ? 1 : -1;
   const text = (row) => data.cells[row][column];
-  const compare = data.columns[column].look === "words"
-    ? (one, other) => text(one).localeCompare(text(other), "en", { numeric: true })
+  const { look, order } = data.columns[column];
+  const rank = (row) => order.indexOf(text(row));
+  const compare = look === "words"
+    ? (one, other) => rank(one) - rank(other) || text(one).localeCompare(text(other), "en", { numeric: true })
     : (one, other) => figure(one, column) - figure(other, column) || 0;
   return [...rows.filter(text).sort((one, other) => sign * compare(one, other)), ...rows.filter((row) => !text(row))];
 }

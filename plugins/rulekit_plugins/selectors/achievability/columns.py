@@ -1,0 +1,109 @@
+"""The columns that `achievability` gives each action."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+import rulekit
+from rulekit import Array, Condition, format_conditions
+from rulekit.compiled import in_parallel
+from rulekit_plugins.selectors.achievability.domain import COSTS
+from rulekit_plugins.selectors.achievability.evidence.cases import Action
+from rulekit_plugins.selectors.achievability.evidence.contrasts import Contrasts
+from rulekit_plugins.selectors.achievability.following import Conditions
+from rulekit_plugins.selectors.achievability.levers import decoded
+from rulekit_plugins.selectors.achievability.moves import STAYS, Move
+from rulekit_plugins.selectors.achievability.saving import DECIMALS
+from rulekit_plugins.selectors.achievability.wording import ANYONE, MEANINGS
+
+
+def action_columns(actions: Sequence[Action], contrasts: Contrasts, has_prices: bool) -> dict[str, Array]:
+    records = list(in_parallel(lambda action: _record(action, contrasts), actions))
+    columns = {name: np.array([each[name] for each in records], object) for name in ("who", "change", "cost")}
+    for name in MEANINGS:
+        if name not in ("relevant", "achievability", *columns) and (has_prices or name != "price"):
+            columns[name] = np.array([each[name] for each in records], np.float64)
+    return columns | {"reach": contrasts.table.as_counts(columns["reach"])}
+
+
+def _record(action: Action, contrasts: Contrasts) -> dict[str, Any]:
+    following, candidate, estimate = contrasts.following, action.candidate, action.estimate
+    rows = following.followers(candidate.conditions)
+    if action.cases:
+        rows = np.bitwise_or.reduce([case.rows for case in action.cases])
+    moves = [following.moving(slot).move for slot in candidate.slots]
+    weights = [contrasts.tally(rows, move.situation, len(move.end)) for move in moves]
+    total = weights[0].sum()
+    low, high = estimate.interval
+    figures = {
+        "price": sum(each @ move.prices for move, each in zip(moves, weights, strict=True)) / total,
+        "before": action.before,
+        "after": np.clip(action.before + estimate.gain, 0, 1),
+        "gain": estimate.gain,
+        "gain_low": low,
+        "gain_high": high,
+    }
+    alternatives = [_groups(action, contrasts), *map(_whens, moves, weights)]
+    return {name: round(float(figure), DECIMALS) for name, figure in figures.items()} | {
+        "who": _who(candidate.stable, alternatives),
+        "change": format_conditions([each for slot in candidate.slots for each in slot]),
+        "cost": _cost(action, rows, total, contrasts),
+        "gain_p_value": float(f"{math.exp(min(action.log_p, 0)):.2g}") if action.cases else math.nan,
+        "reach": sum(case.reach for case in action.cases if case.estimate.gain > 0),
+    }
+
+
+def _cost(action: Action, rows: Array, total: float, contrasts: Contrasts) -> rulekit.Ranked:
+    """The least that at least half of the rows can do with."""
+
+    def is_enough(cost: int) -> bool:
+        within = [contrasts.following.moving(slot).within[cost] for slot in action.candidate.slots]
+        return 2 * contrasts.weigh(np.bitwise_and.reduce([rows, *within])) >= total
+
+    cost = next(filter(is_enough, range(len(COSTS) - 1)), len(COSTS) - 1)
+    return rulekit.Ranked(COSTS[cost], cost)
+
+
+def _groups(action: Action, contrasts: Contrasts) -> list[Conditions]:
+    """Where all its changes gain."""
+    groups = [
+        rulekit.canonical(itertools.chain(*each)) for each in itertools.product(*(g.wholes for g in action.groups))
+    ]
+    return [group for group in groups if contrasts.following.meeting_all(action.candidate.stable + group).any()]
+
+
+def _whens(move: Move, weights: Array) -> list[Conditions]:
+    """For each entry of the domain that rows use, its `when`. If there are several, with the values that it is for."""
+    used = (weights > 0) & (move.cost != STAYS)
+    entries = np.unique(move.entry[used]).tolist()
+    whens = [move.lever.entries[entry].change.conditions if entry >= 0 else () for entry in entries]
+    if len(set(whens)) < 2 or move.lever.column.is_numeric:
+        return list(dict.fromkeys(whens))
+    starts = [set(decoded(move.lever.column, move.start[used & (move.entry == entry)])) for entry in entries]
+    name = move.lever.column.name
+    return [
+        (Condition(name, "in", values - {None}, None in values), *when)
+        for values, when in zip(starts, whens, strict=True)
+    ]
+
+
+def _who(stable: Conditions, alternatives: Sequence[Sequence[Conditions]]) -> str:
+    """Each of `alternatives` is met by any one of its conjunctions."""
+    shared, choices = list(stable), []
+    for some in (some for some in alternatives if some and all(some)):
+        common = [each for each in some[0] if all(each in other for other in some)]
+        shared += common
+        rests = [[each for each in one if each not in common] for one in some]
+        if all(rests):
+            choices.append(" OR ".join(_bracketed(rests)))
+    texts = [format_conditions(rulekit.canonical(shared))] if shared else []
+    texts += choices if len(texts) + len(choices) == 1 else [f"({choice})" for choice in choices]
+    return " AND ".join(texts) or ANYONE
+
+
+def _bracketed(conjunctions: Sequence[Sequence[Condition]]) -> Iterator[str]:
+    for text in map(format_conditions, conjunctions):
+        yield f"({text})" if " AND " in text else text

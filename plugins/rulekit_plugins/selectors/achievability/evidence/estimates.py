@@ -1,0 +1,93 @@
+"""A gain and its uncertainty, from sums over the rows with the old values and those with the new."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import log_ndtr
+
+from rulekit import Array
+
+OLD, NEW = range(2)
+FEWEST_COMPARABLE = 20
+"""Rows' worth of evidence on each side, below which a normal interval is no guide."""
+LEAST_OVERLAP = 0.2
+"""The share of the rows with the old values whose likes must also be seen with the new."""
+_DOUBT = 0.03  # of what adjusting took off the plain difference. Without it, a million rows prove the models' own bias
+_Z = 1.959964  # standard deviations that hold 95% of a normal distribution
+
+
+class Arm(NamedTuple):
+    """Sums over one side. A row's weight w balances the sides, and r is its outcome less its chance if changed."""
+
+    rows: Any
+    positives: Any
+    comparable: Any  # the rows whose w is not 0
+    w: Any
+    wr: Any
+    ww: Any
+    wwr: Any
+    wwrr: Any
+
+    @property
+    def mean(self) -> Any:
+        return _over(self.wr, self.w)
+
+    @property
+    def size(self) -> Any:
+        """How many rows of equal weight would tell as much."""
+        return _over(self.w**2, self.ww)
+
+    @property
+    def spread(self) -> Any:
+        """The variance of r, with one more row that is as far off as can be, so that it is never 0."""
+        squares = self.wwrr - 2 * self.mean * self.wwr + self.mean**2 * self.ww
+        return (_over(squares, self.ww) * self.size + 1) / (self.size + 1)
+
+
+class Estimate(NamedTuple):
+    """Each field is a number, or an array with one for each of several groups."""
+
+    gain: Any
+    variance: Any
+    test_variance: Any
+    """No less than if both sides varied alike, so that a small side which happens to be uniform proves nothing."""
+    is_comparable: Any
+
+    @property
+    def z(self) -> Any:
+        return np.where(self.is_comparable, _over(self.gain, np.sqrt(self.test_variance)), -np.inf)
+
+    @property
+    def log_p(self) -> float:
+        """The log of the chance of so high a gain, if there is none."""
+        return float(log_ndtr(-self.z))
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        half = _Z * float(np.sqrt(self.variance))
+        return max(self.gain - half, -1.0), min(self.gain + half, 1.0)
+
+
+def arms(sums: Array) -> tuple[Arm, Arm]:
+    """From an array that ends in [side, field]."""
+    return Arm(*np.moveaxis(sums[..., OLD, :], -1, 0)), Arm(*np.moveaxis(sums[..., NEW, :], -1, 0))
+
+
+def estimate(sums: Array) -> Estimate:
+    """The doubly robust gain: it is right if either the weights or the chances behind r are."""
+    old, new = arms(sums)
+    gain = np.clip(new.mean - old.mean, -1, 1)
+    doubt = (_DOUBT * (_over(new.positives, new.rows) - _over(old.positives, old.rows) - gain)) ** 2
+    pooled = _over(old.spread * old.size + new.spread * new.size, old.size + new.size)
+    return Estimate(
+        gain=gain,
+        variance=sum(_over(arm.spread, arm.size) for arm in (old, new)) + doubt,
+        test_variance=sum(_over(np.maximum(arm.spread, pooled), arm.size) for arm in (old, new)) + doubt,
+        is_comparable=(np.minimum(old.size, new.size) >= FEWEST_COMPARABLE)
+        & (old.comparable >= LEAST_OVERLAP * old.rows),
+    )
+
+
+def _over(above: Any, below: Any) -> Any:
+    """0 for a side with no rows."""
+    return above / np.where(below > 1e-9, below, np.inf)

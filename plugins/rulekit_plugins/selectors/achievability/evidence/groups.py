@@ -1,0 +1,138 @@
+"""Where the gain of one change lies: a small tree that parts rows which gain differently."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import log_ndtr
+
+from rulekit import Array, Condition
+from rulekit_plugins.selectors.achievability.evidence.bins import Bins
+from rulekit_plugins.selectors.achievability.evidence.contrasts import Contrasts
+from rulekit_plugins.selectors.achievability.evidence.estimates import LEAST_OVERLAP, NEW, arms, estimate
+from rulekit_plugins.selectors.achievability.following import Conditions, Slot, column_of
+
+LEAST_SHARE = 0.02
+"""Of a group: a smaller part is likely just the rows that share a bin with the other side of a threshold."""
+_DEPTH = 3
+_SPLIT_P_VALUE = 0.05  # a needless split costs only a line, so it needs less proof than an action does
+_LEAST_UNSEEN = 0.05  # of a group: fewer rows whose likes never have the new value are not worth a condition
+
+
+class Groups(NamedTuple):
+    """Conditions beyond the rule's own. `parts` each have a gain of their own, and `wholes` say the same in fewer."""
+
+    parts: list[Conditions]
+    wholes: list[Conditions]
+
+
+EVERYONE = Groups([()], [()])
+
+
+class _Family(NamedTuple):
+    """Sets of one column's bins, each a stretch of `order`."""
+
+    bins: Bins
+    order: Array
+    starts: Array
+    stops: Array
+    sums: Array  # [set, side, field]
+
+    def sides(self, place: int) -> tuple[Condition, Condition]:
+        kept = np.isin(np.arange(self.bins.size), self.order[self.starts[place] : self.stops[place]])
+        return self.bins.condition(kept), self.bins.condition(~kept)
+
+
+class GroupSearch:
+    """Among the rows that meet `context`, on any column but those `left_out`."""
+
+    def __init__(self, contrasts: Contrasts, slot: Slot, context: Conditions, left_out: set[str], max_p_value: float):
+        self._contrasts, self._slot, self._context = contrasts, slot, context
+        self._left_out, self._log_bar = left_out, math.log(max_p_value)
+
+    def groups(self, path: Conditions = (), depth: int = _DEPTH) -> Groups:
+        """Those within `path`, without its conditions."""
+        conditions = (*self._context, *path)
+        sides = self._split(conditions) if depth else None
+        if sides is None:
+            gains = self._contrasts.estimate(self._slot, conditions).log_p <= self._log_bar
+            return EVERYONE if gains else Groups([], [])
+        found = [self.groups((*path, side), depth - 1) for side in sides]
+        parts = [(side, *part) for side, each in zip(sides, found, strict=True) for part in each.parts]
+        wholes: list[Conditions] = []
+        for side, each, other in zip(sides, found, found[::-1], strict=True):
+            wholes += [whole if () in other.wholes else (side, *whole) for whole in each.wholes]
+        return Groups(parts, [()] if () in wholes else wholes)
+
+    def _split(self, conditions: Conditions) -> tuple[Condition, Condition] | None:
+        """First set apart any rows that nothing can be said of. Else part those that differ most in their gain.
+
+        Parting the lever's own old values leaves both parts all the rows with the new one.
+        """
+        adjustment, histogram = self._contrasts.adjustment, self._contrasts.histogram(self._slot, conditions)
+        by_column, own = np.split(histogram, adjustment.starts[1:-1]), column_of(self._slot)
+        families = [
+            family
+            for bins, sums in zip(adjustment.bins, by_column, strict=True)
+            if bins.column.name not in self._left_out
+            for family in _families(bins, sums, bins.column.name == own)
+        ]
+        sizes, total = [len(family.sums) for family in families], by_column[0].sum(axis=0)
+        is_own = np.repeat([family.bins.column.name == own for family in families], sizes)
+        inside = np.concatenate([family.sums for family in families])
+        outside = total - inside
+        inside[is_own, NEW] = outside[is_own, NEW] = total[NEW]
+        ends = np.cumsum(sizes)[:-1]
+        unseen = np.round(np.maximum(_unseen(inside, outside), _unseen(outside, inside)), 6)
+        if unseen.max() > 0:
+            family, scores = max(zip(families, np.split(unseen, ends), strict=True), key=lambda each: each[1].max())
+            return family.sides(int(scores.argmax()))
+        return self._clearest(families, np.split(np.round(_difference(inside, outside, is_own), 6), ends))
+
+    def _clearest(self, families: list[_Family], differences: list[Array]) -> tuple[Condition, Condition] | None:
+        least, best = math.log(_SPLIT_P_VALUE), None
+        for family, z in zip(families, differences, strict=True):
+            log_p = math.log(2) + float(log_ndtr(-z.max()))
+            if log_p < least:
+                sides = family.sides(int(z.argmax()))
+                if (log_p := log_p + self._contrasts.log_tries(sides[:1])) < least:
+                    least, best = log_p, sides
+        return best
+
+
+def _families(bins: Bins, sums: Array, is_own: bool) -> Iterator[_Family]:
+    def family(order: Array, starts: Array, stops: Array) -> _Family:
+        up_to = np.cumsum(np.concatenate([np.zeros_like(sums[:1]), sums[order]]), axis=0)
+        return _Family(bins, order, starts, stops, up_to[stops] - up_to[starts])
+
+    every, zeros = np.arange(bins.size), np.zeros(bins.size, int)
+    if bins.is_ordered:  # the lowest bins, without the missing cells and with them
+        starts, stops = np.transpose(list(itertools.product((1, 0), every[bins.may_end_at()] + 1)))
+        yield family(every, starts, stops)
+        return
+    yield family(every, every, every + 1)
+    if bins.size > 3:  # with missing and two values, any set or the rest of it is a single one
+        old, new = arms(sums)
+        for key in ((not is_own) * new.mean - old.mean, old.comparable / np.maximum(old.rows, 1)):
+            yield family(np.argsort(key.round(9), kind="stable"), zeros, every + 1)
+
+
+def _difference(inside: Array, outside: Array, shares_new: Array) -> Array:
+    """By how many standard errors the gains of two parts differ."""
+    one, other = estimate(inside), estimate(outside)
+    olds = arms(inside)[0], arms(outside)[0]
+    of_old = sum(old.spread / np.maximum(old.size, 1) for old in olds)
+    variance = np.where(shares_new, of_old, one.test_variance + other.test_variance)
+    is_sizeable = np.minimum(olds[0].rows, olds[1].rows) >= LEAST_SHARE * (olds[0].rows + olds[1].rows)
+    may_split = one.is_comparable & other.is_comparable & is_sizeable
+    return np.asarray(np.abs(one.gain - other.gain) / np.sqrt(np.where(may_split, variance, np.inf)))
+
+
+def _unseen(part: Array, rest: Array) -> Array:
+    """How many rows with no comparable ones a part sets aside, less the others that go with them. Or 0."""
+    old, others = arms(part)[0], arms(rest)[0]
+    everyone = old.rows + others.rows
+    is_worth = (old.rows >= _LEAST_UNSEEN * everyone) & (others.comparable >= LEAST_SHARE * everyone)
+    return np.asarray((old.rows - 2 * old.comparable) * (is_worth & (old.comparable < LEAST_OVERLAP * old.rows)))

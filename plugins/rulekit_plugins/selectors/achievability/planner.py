@@ -1,0 +1,104 @@
+"""Saved actions on any rows. This needs no compiler."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import pandas as pd
+import pydantic
+
+import rulekit
+from rulekit import Array, Column, plural
+from rulekit_plugins.selectors.achievability.domain import COSTS
+from rulekit_plugins.selectors.achievability.following import Following, column_of
+from rulekit_plugins.selectors.achievability.levers import Targets, encoded, make_levers
+from rulekit_plugins.selectors.achievability.lines import change_lines, no_lines
+from rulekit_plugins.selectors.achievability.saved import Content, SavedAction
+
+_FIGURES = ("probability", "before", "gain")
+
+
+def content_of(saved: rulekit.SavedActions) -> Content:
+    try:
+        return Content.model_validate(saved.content)
+    except pydantic.ValidationError as error:
+        detail = error.errors()[0]
+        problem = detail["msg"].removeprefix("Value error, ").rstrip(".")
+        raise rulekit.InputError(f"the saved actions are damaged at {list(detail['loc'])}: {problem}.") from None
+
+
+def actions_of(rules: rulekit.RuleSet, content: Content) -> dict[int, SavedAction]:
+    """By rule number. A later stage may have dropped, moved or rewritten rules."""
+    known = {frozenset(action.conditions): action for action in content.actions}
+    found = {number: known.get(frozenset(rule.conditions)) for number, rule in enumerate(rules, 1)}
+    return {number: action for number, action in found.items() if action is not None}
+
+
+class Planner(rulekit.Planner):
+    def __init__(self, rules: rulekit.RuleSet) -> None:
+        assert rules.actions is not None
+        self._readings, self._content = rules.actions.columns, content_of(rules.actions)
+        self._actions = actions_of(rules, self._content)
+        self.actions = len(self._actions)
+        self.has_prices = any(change.price is not None for change in self._content.domain.change)
+        if unknown := len(rules) - len(self._actions):
+            self.notes = [f"The plan leaves out {plural(unknown, 'rule')} changed since the gains were estimated."]
+
+    def offers(self, columns: Mapping[str, Column]) -> pd.DataFrame:
+        pieces = [no_lines(*_FIGURES)]
+        if self._actions:
+            following = self._following({name: self._as_in_training(column) for name, column in columns.items()})
+            log_odds = self._log_odds(following)
+            for number, action in self._actions.items():
+                pieces += _lines(number, action, following, log_odds)
+        lines = pd.concat([piece for piece in pieces if len(piece)] or pieces[:1], ignore_index=True)
+        return lines.sort_values("row", kind="stable").drop(columns=[] if self.has_prices else ["price"])
+
+    def _as_in_training(self, column: Column) -> Column:
+        """With every value of training, in that order, since no row at hand need have the one to move to."""
+        if column.kind != "text":
+            return column
+        targets = self._content.targets.get(column.name)
+        known = (*column.order, *(self._readings[column.name].values or ()), *(targets.values if targets else ()))
+        places = {text: place for place, text in enumerate(dict.fromkeys([*known, *column.texts]))}
+        recoded = np.array([*(places[text] for text in column.texts), -1], np.int32)
+        return dataclasses.replace(column, data=recoded[column.data], texts=tuple(places))
+
+    def _following(self, columns: Mapping[str, Column]) -> Following:
+        content = self._content
+        targets = {
+            name: Targets(
+                encoded(columns[name], saved.values),
+                {other: np.array(means, np.float64) for other, means in saved.means.items()},
+            )
+            for name, saved in content.targets.items()
+        }
+        levers = make_levers(content.domain, columns.__getitem__, targets)
+        count = len(next(iter(columns.values())).data)
+        return Following(columns.__getitem__, count, levers, content.domain.conflicts, COSTS.index(content.max_cost))
+
+    def _log_odds(self, following: Following) -> Array:
+        log_odds = np.full(following.count, self._content.chance.base)
+        for tree in self._content.chance.trees:
+            leaves = np.zeros(following.count, np.uint8)
+            for level, condition in enumerate(tree.conditions):
+                leaves |= rulekit.unpack_bits(following.meeting(condition), following.count).view(np.uint8) << level
+            log_odds += np.take(tree.log_odds, leaves)
+        return log_odds
+
+
+def _lines(number: int, action: SavedAction, following: Following, log_odds: Array) -> Iterator[pd.DataFrame]:
+    """A row goes by the first case that fits it."""
+    movings = {column_of(slot): following.moving(slot) for slot in following.slots(action.conditions)}
+    left, shifts = following.followers(action.conditions), np.zeros(following.count)
+    for case in action.cases:
+        fitting: Array = left & following.meeting_all((*case.conditions, *case.starts))
+        for name, moving in movings.items():
+            fitting &= ~moving.fits if name in case.changes else moving.fits
+        shifts[rulekit.unpack_bits(fitting, following.count)] = case.shift
+        left = left & ~fitting
+    rows = np.flatnonzero(shifts > 0)
+    if len(rows):
+        before, after = (1 / (1 + np.exp(-log_odds[rows] - shift)) for shift in (0, shifts[rows]))
+        moves = [moving.move for moving in movings.values()]
+        yield from change_lines(number, moves, rows, probability=after, before=before, gain=after - before)

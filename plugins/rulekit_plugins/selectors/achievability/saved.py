@@ -1,0 +1,72 @@
+"""What the rules file holds in order to plan for new rows. It has sums and conditions, and no row."""
+
+from typing import Annotated, Self
+
+import pydantic
+from pydantic import Field
+
+from rulekit import Condition, Value
+from rulekit_plugins.selectors.achievability.domain import Cost, Domain
+
+_Conditions = Annotated[tuple[Condition, ...], Field(alias="if")]
+
+
+class _Entry(pydantic.BaseModel):
+    model_config = pydantic.ConfigDict(
+        frozen=True, extra="forbid", populate_by_name=True, allow_inf_nan=False, serialize_by_alias=True
+    )
+
+
+class SavedTree(_Entry):
+    """A row's place in `log_odds` has bit n set if it meets condition n."""
+
+    conditions: _Conditions
+    log_odds: tuple[float, ...]
+
+    @pydantic.model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if len(self.log_odds) != 2 ** len(self.conditions):
+            raise ValueError("a tree needs log odds for each way to meet its conditions")
+        return self
+
+
+class SavedChance(_Entry):
+    """The log odds of the outcome for a row as it is: `base`, plus those of each tree."""
+
+    base: float
+    trees: tuple[SavedTree, ...]
+
+
+class SavedCase(_Entry):
+    """Rows that need just these `changes` and meet these conditions. Following adds `shift` to their log odds."""
+
+    changes: tuple[str, ...]
+    conditions: _Conditions
+    starts: tuple[Condition, ...]
+    """The values that nominal columns were seen to move from."""
+    shift: float
+    reach: float
+    before: float
+    gain: float
+    low: float
+    high: float
+
+
+class SavedAction(_Entry):
+    conditions: _Conditions
+    cases: tuple[SavedCase, ...]
+
+
+class SavedTargets(_Entry):
+    """The values that a column moves to, ascending, and for each the `mean` that it gives other columns."""
+
+    values: tuple[Value, ...]
+    means: dict[str, tuple[float | None, ...]]
+
+
+class Content(_Entry):
+    domain: Domain
+    max_cost: Cost
+    targets: dict[str, SavedTargets]
+    chance: SavedChance
+    actions: tuple[SavedAction, ...]

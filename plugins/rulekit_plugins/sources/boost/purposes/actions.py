@@ -1,0 +1,74 @@
+"""Rules for the purpose `actions`: each value that a column could change to, alone, in pairs, and for a group.
+
+A change may help although the rows that have made it look no better, so every one is offered, and the selector weighs
+the evidence. Boosting supplies the groups, and a number's exact thresholds.
+"""
+
+import functools
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+
+from rulekit_plugins.sources.boost import runs
+from rulekit_plugins.sources.boost.binning import MISSING
+from rulekit_plugins.sources.boost.conditions import Test, last_code
+from rulekit_plugins.sources.boost.grower import Grower
+from rulekit_plugins.sources.boost.plan import Job, Run
+from rulekit_plugins.sources.boost.runs import Aim, Grown
+
+_FEW_VALUES = 12  # an ordered column with no more is cut between every two
+_SHARES = (0.2, 0.4, 0.6, 0.8)  # of the rows, at which any other is cut
+_MOST_VALUES = 50  # the commonest of a nominal column
+_MOST_PAIRS = 1000
+_FIRST_CODE = MISSING + 1
+
+
+def plan(job: Job) -> list[Run]:
+    positive = job.table.positive_index(job.positive)
+    return [functools.partial(_changes, job, positive), *[functools.partial(_for_groups, job, positive)] * 2]
+
+
+def _changes(job: Job, positive: int, rng: np.random.Generator) -> Iterator[Grown]:
+    singles = [test for column in job.focus for test in _tests(job, column)]
+    pairs = [pair for pair in itertools.combinations(singles, 2) if pair[0].column != pair[1].column]
+    if len(pairs) > _MOST_PAIRS:
+        excess = {test: _excess(job, test, positive) for test in singles}
+        pairs = sorted(pairs, key=lambda pair: -min(excess[test] for test in pair))[:_MOST_PAIRS]
+    yield from (Grown((test,), positive) for test in singles)
+    yield from (Grown(pair, positive) for pair in pairs if job.max_length > 1)
+
+
+def _for_groups(job: Job, positive: int, rng: np.random.Generator) -> Iterator[Grown]:
+    """A rule against the outcome becomes one for it, by turning round a condition that can change."""
+    grower, sign = Grower(job.binned, job.max_length, runs.BOOSTING_PRICE, rng), 1
+    label, others = positive, -1
+    if len(job.table.classes) == 2:  # the grower then knows `monotone` by the second class
+        label, sign = 1, 1 if positive else -1
+    for tests, then in runs.boost(grower, job.new_loss(label), (Aim(sign, positive), Aim(-sign, others)), job.rounds):
+        if then == positive:
+            yield Grown(tests, positive)
+        for test in (test for test in tests if test.column in job.focus):
+            change = test if then == positive else test.opposite(job.binned)._replace(or_missing=False)
+            yield Grown((change,), positive)
+            yield Grown((change, *(each for each in tests if each.column not in job.focus)), positive)
+
+
+def _tests(job: Job, column: int) -> Iterator[Test]:
+    binned, last = job.binned, last_code(job.binned, column)
+    weights = np.bincount(binned.codes[column], binned.weights, last + 1)[_FIRST_CODE:]
+    if not binned.is_ordered[column]:
+        for value in np.argsort(-weights, kind="stable")[:_MOST_VALUES]:
+            yield Test(column, or_missing=False, members=(np.arange(last) == value).tobytes())
+        return
+    ends = np.searchsorted(np.cumsum(weights), np.multiply(_SHARES, weights.sum())) + _FIRST_CODE
+    for end in range(_FIRST_CODE, last) if last <= _FEW_VALUES else np.unique(ends.clip(max=last - 1)).tolist():
+        yield Test(column, or_missing=False, low=_FIRST_CODE, high=end)
+        yield Test(column, or_missing=False, low=end + 1, high=last)
+
+
+def _excess(job: Job, test: Test, positive: int) -> float:
+    """The positive rows that pass a test, beyond those that the overall rate would give."""
+    is_positive, weights = job.outcomes == positive, job.binned.weights
+    surprises = weights * (is_positive - np.average(is_positive, weights=weights))
+    return round(float(surprises[test.passes(job.binned.codes[test.column])].sum()), 6)

@@ -1,0 +1,59 @@
+"""`rulekit plan`: saved actions on new rows."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+import pandas as pd
+
+from rulekit import planning
+from rulekit.cli import terminal
+from rulekit.cli.arguments import PATH, data_flags, given_options
+from rulekit.cli.row_files import row_content
+from rulekit.host import output
+from rulekit.host.sections import format_cell
+from rulekit.reading.options import NEW_ROW_OPTIONS
+
+_CURVE_HEADER = ("Budget", "Spent", "Rows", "Expected gain", "Gain for each further 1 spent")
+_DECIMALS = 6  # of a chance: far finer than any estimate
+
+
+@terminal.command
+@click.argument("actions", type=PATH)
+@click.argument("data", type=PATH)
+@click.option("--id", metavar="COLUMN", help="The column that identifies rows. By default they are numbered from 1.")
+@click.option("--best", is_flag=True, help="Keep only each row's best action: the cheapest, then the largest gain.")
+@click.option("--budget", type=float, metavar="SUM", help="Pick at most one action a row, for the most expected gain.")
+@click.option("--value", metavar="COLUMN", help="What the outcome is worth for each row. By default, 1.")
+@click.option("--control", type=float, default=0, metavar="SHARE", help="Mark this share of rows, to be left alone.")
+@click.option("--seed", type=int, default=0, metavar="N", help="Draws the control rows. By default, 0.")
+@click.option(
+    "--out", type=PATH, metavar="FILE", help="Write .csv, .tsv, either with .gz, or .parquet. By default, print CSV."
+)
+@data_flags(NEW_ROW_OPTIONS)
+def plan(actions: Path, data: Path, out: Path | None, **flags: Any) -> None:
+    """Say what each new row should change, by saved action rules.
+
+    Writes a line for each row, rule and change: the row's id, rule, column, from, to, cost, the probability of the
+    wanted outcome afterwards, that before, and the gain.
+    """
+    reading = given_options({name: flags.pop(name) for name in NEW_ROW_OPTIONS})
+    made = planning.plan(actions, data, **flags, **reading)
+    content = row_content(map(_for_a_file, made), out, for_spreadsheets=True)
+    output.check_outputs([out] if out else [], [actions, data])
+    with terminal.progress(pace=bool(out) or not sys.stdout.isatty()):
+        if out:
+            output.write_files([(out, content)])
+        else:
+            output.write_stdout(content)
+    click.echo(made.summary, err=True)
+    if flags["budget"] is not None:
+        cells = made.curve.map(lambda figure: "" if pd.isna(figure) else format_cell(figure))
+        click.echo(cells.to_string(index=False, header=list(_CURVE_HEADER), col_space=10), err=True)
+
+
+def _for_a_file(lines: pd.DataFrame) -> pd.DataFrame:
+    """Values are of any column, so a typed format needs them as text."""
+    values = {side: lines[side].map(str, na_action="ignore") for side in ("from", "to")}
+    return lines.assign(**values).round(dict.fromkeys(["probability", "before", "gain", "worth"], _DECIMALS))
