@@ -69,10 +69,14 @@ def _cost(action: Action, rows: Array, total: float, contrasts: Contrasts) -> ru
 
 def _groups(action: Action, contrasts: Contrasts) -> list[Conditions]:
     """Where all its changes gain."""
-    groups = [
-        rulekit.canonical(itertools.chain(*each)) for each in itertools.product(*(g.wholes for g in action.groups))
-    ]
-    return [group for group in groups if contrasts.following.meeting_all(action.candidate.stable + group).any()]
+    combinations = itertools.product(*(found.wholes for found in action.groups))
+    groups = list(dict.fromkeys(rulekit.canonical(itertools.chain(*each)) for each in combinations))
+    groups = [group for group in groups if contrasts.following.meeting_all(action.candidate.stable + group).any()]
+
+    def lies_within(group: Conditions, other: Conditions) -> bool:
+        return other != group and all(rulekit.implies(group, condition) for condition in other)
+
+    return [group for group in groups if not any(lies_within(group, other) for other in groups)]
 
 
 def _whens(move: Move, weights: Array) -> list[Conditions]:

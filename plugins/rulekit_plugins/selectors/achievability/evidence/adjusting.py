@@ -10,7 +10,6 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 import rulekit
 from rulekit.compiled import Array, in_parallel, lean_kernel, scramble
@@ -63,14 +62,15 @@ class Adjustment:
         bins = self.bins[column]
         new_bin = int(bins.of_distinct[np.searchsorted(bins.column.distinct, entry)])
         models = [each.take(each.test(column), with_base=False) for each in self._outcome[self._affected(name)]]
-        return np.asarray(expit(self._unmoved(name) + self._log_odds(models, column, new_bin))[:, 0])
+        moved = self._log_odds([each.with_cell(column, new_bin) for each in models])
+        return _chances(self._unmoved(name) + moved)[:, 0]
 
     def final_model(self) -> tuple[Trees, Array]:
         """The outcome by all columns, fitted to every fold, and the log odds that it gives each row."""
         size = int(np.median([len(each.columns) for each in self._outcome[frozenset()]]))
         model = trees.fit(self._layout(()), self._examples(self.is_positive[:, None], np.ones(FOLDS)), None, size)
         log_odds = np.zeros((len(self.rows), 1), np.float32)
-        trees.add_log_odds(model, self.rows, np.ones(len(self.rows), np.float32), -1, 0, log_odds)
+        trees.add_log_odds(model, self.rows, np.ones(len(self.rows), np.float32), log_odds)
         return model, log_odds[:, 0]
 
     def _deal(self, rng: np.random.Generator) -> None:
@@ -111,7 +111,7 @@ class Adjustment:
         shares = rulekit.without_noise(self._table.tally(held, cells.size) / self._table.total)
         occurs = np.flatnonzero(shares)
         models = list(in_parallel(functools.partial(self._fit, held[:, None] == occurs, left_out), range(FOLDS)))
-        chances, each = np.zeros((len(held), cells.size), np.float32), expit(self._log_odds(models))
+        chances, each = np.zeros((len(held), cells.size), np.float32), _chances(self._log_odds(models))
         chances[:, occurs] = each / each.sum(axis=1, keepdims=True)
         return Propensity(cells, chances, shares)
 
@@ -120,11 +120,16 @@ class Adjustment:
         column = self.names.index(name)
         return self._log_odds([each.take(~each.test(column)) for each in self._outcome[self._affected(name)]])
 
-    def _log_odds(self, models: list[Trees], moved: int = -1, new_bin: int = 0) -> Array:
+    def _log_odds(self, models: list[Trees]) -> Array:
         log_odds = np.zeros((len(self.rows), len(models[0].base)), np.float32)
         for model, shares in zip(models, self._shares, strict=True):
-            trees.add_log_odds(model, self.rows, shares, moved, new_bin, log_odds)
+            trees.add_log_odds(model, self.rows, shares, log_odds)
         return log_odds
+
+
+def _chances(log_odds: Array) -> Array:
+    """Several times as fast as SciPy's, on 32 bits."""
+    return np.asarray(1 / (1 + np.exp(-log_odds)))
 
 
 @lean_kernel

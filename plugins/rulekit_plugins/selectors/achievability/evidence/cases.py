@@ -93,8 +93,7 @@ def cases_of(candidate: Candidate, groups: Sequence[Groups], contrasts: Contrast
             continue
         found = _estimate(candidate, draft, contrasts)
         if found.is_comparable and found.log_p <= math.log(max_p_value):
-            others, positives = contrasts.tally(rows, contrasts.adjustment.is_positive.view(np.uint8), 2)
-            reach = others + positives
+            reach, positives = contrasts.weigh(rows), contrasts.weigh(rows & contrasts.positives)
             cases.append(Case(draft.changes, draft.conditions, rows, reach, positives / reach, found))
             left = left & ~rows
     return cases

@@ -6,63 +6,46 @@ likes are hardly ever seen on the other side are left out of both.
 
 import functools
 from collections.abc import Iterable
-from typing import NamedTuple
 
 import numpy as np
 
 import rulekit
 from rulekit import Condition
-from rulekit.compiled import Array, inlined_kernel, lean_kernel, lowest_bit, weigh
+from rulekit.compiled import Array, weigh
+from rulekit_plugins.selectors.achievability.evidence import sums
 from rulekit_plugins.selectors.achievability.evidence.adjusting import CELLS, Adjustment
-from rulekit_plugins.selectors.achievability.evidence.estimates import NEW, OLD, Arm, Estimate, estimate
+from rulekit_plugins.selectors.achievability.evidence.estimates import Estimate, estimate
+from rulekit_plugins.selectors.achievability.evidence.sums import Contrast
 from rulekit_plugins.selectors.achievability.following import Conditions, Following, Slot, column_of
 from rulekit_plugins.selectors.achievability.moves import Move
 
 _WINDOW = 0.1  # of all rows: those so near to a number's new value stand for it
 _RARE = 2  # where a value is so many times rarer than overall, rows count for less, so that no weight is huge
 _UNSEEN = 25  # and where it is so many times rarer, for nothing
-_CACHE_BYTES = 400_000_000
-_BYTES_A_ROW = 9
+_CACHE_BYTES = 300_000_000
+_BYTES_A_ROW = 8
 _FEWEST_CACHED = 8
-_FIELDS = len(Arm._fields)
-
-
-class Rows(NamedTuple):
-    evidence: Array
-    evidence_a_copy: Array  # where a row has a count
-    is_positive: Array
-
-
-class Contrast(NamedTuple):
-    members: Array  # a bitset of the rows on either side
-    side: Array
-    weight: Array
-    residual: Array
 
 
 class Contrasts:
     def __init__(self, table: rulekit.Table, following: Following, adjustment: Adjustment) -> None:
         self.table, self.following, self.adjustment = table, following, adjustment
-        per_copy = table.evidence if table.counts is None else table.evidence / table.counts
-        self._rows = Rows(table.evidence, per_copy, adjustment.is_positive)
-        self._weights = np.ones(len(table)) if table.weights is None else table.weights.astype(np.float64)
+        self._rows = sums.rows_of(table, adjustment.is_positive)
+        self.positives = rulekit.pack_bits(adjustment.is_positive)
+        self._weights = np.zeros(0) if table.weights is None else table.weights.astype(np.float64)
         room = max(_CACHE_BYTES // (_BYTES_A_ROW * len(table)), _FEWEST_CACHED)
         self._contrast = functools.lru_cache(room)(self._make_contrast)
         self._log_tries = functools.cache(self._make_log_tries)
 
     def estimate(self, slot: Slot, conditions: Conditions, within: Array | None = None) -> Estimate:
         """Among the rows that meet `conditions`. Those on the slot's own column say which old values count."""
-        contrast, rows = self._within(slot, conditions, within)
-        sums = np.zeros((2, _FIELDS))
-        _add_up(self._rows, contrast, rows, sums)
-        return estimate(sums)
+        rows = self.group(slot, conditions)
+        return estimate(sums.in_all(self._rows, self._of(slot, conditions), rows if within is None else rows & within))
 
     def histogram(self, slot: Slot, conditions: Conditions) -> Array:
         """[bin of each column in turn, side, field]: the sums behind `estimate`."""
-        contrast, rows = self._within(slot, conditions, None)
-        sums = np.zeros((self.adjustment.starts[-1], 2, _FIELDS))
-        _add_up_by_bin(self._rows, contrast, rows, self.adjustment.rows, self.adjustment.starts, sums)
-        return sums
+        contrast, rows = self._of(slot, conditions), self.group(slot, conditions)
+        return sums.by_bin(self._rows, contrast, rows, self.adjustment.rows, self.adjustment.starts)
 
     def group(self, slot: Slot, conditions: Iterable[Condition]) -> Array:
         """The rows to compare. A condition on a column that the change affects would pick unlike rows on each side."""
@@ -71,12 +54,10 @@ class Contrasts:
 
     def tally(self, rows: Array, codes: Array, size: int) -> Array:
         """The weight of the rows of a bitset that have each code."""
-        totals = np.zeros(size)
-        _tally(rows, codes, self._weights, totals)
-        return totals
+        return sums.tally(rows, codes, self._weights, size)
 
     def weigh(self, rows: Array) -> float:
-        return weigh(rows, rows, 0, len(rows), self._weights if self.table.weights is not None else np.zeros(0))
+        return weigh(rows, rows, 0, len(rows), self._weights)
 
     def log_tries(self, conditions: Iterable[Condition]) -> float:
         """The log of how many rules there are with conditions like these."""
@@ -86,10 +67,8 @@ class Contrasts:
         rules = rulekit.RuleSet.from_rules([rulekit.Rule([condition], self.table.thens[0])])
         return float(rulekit.log_tries(self.table, rules)[0])
 
-    def _within(self, slot: Slot, conditions: Conditions, within: Array | None) -> tuple[Contrast, Array]:
-        contrast = self._contrast(slot, tuple(each for each in conditions if each.column == column_of(slot)))
-        rows = self.group(slot, conditions) & contrast.members
-        return contrast, rows if within is None else rows & within
+    def _of(self, slot: Slot, conditions: Conditions) -> Contrast:
+        return self._contrast(slot, rulekit.canonical(each for each in conditions if each.column == column_of(slot)))
 
     def _make_contrast(self, slot: Slot, old_values: Conditions) -> Contrast:
         following, count = self.following, len(self.table)
@@ -109,8 +88,8 @@ class Contrasts:
                 is_like = is_there & self._allowed(slot, move, entry)
                 weight += self._weight(move, situations, is_near, is_old & situations[move.situation], is_like)
                 is_new |= is_like
-        side = np.where(is_new, NEW, OLD).astype(np.uint8)
-        return Contrast(rulekit.pack_bits(is_old | is_new), side, weight, self._rows.is_positive - chance)
+        terms = np.column_stack([weight, self._rows.is_positive - chance])
+        return Contrast(np.array([movers, rulekit.pack_bits(is_new)]), terms)
 
     def _near(self, slot: Slot, end: float) -> Array:
         """Which of the column's distinct entries stand for a new value. Few rows share one of a number's many."""
@@ -139,55 +118,3 @@ class Contrasts:
         new, overall_new = propensity.of(is_near, False)
         is_seen = (old * _UNSEEN >= overall_old) & (new * _UNSEEN >= overall_new)
         return np.asarray(is_seen * (is_old * new + is_new * old) / np.maximum(new, overall_new / _RARE))
-
-
-@inlined_kernel
-def _terms(rows: Rows, contrast: Contrast, row: np.uint64) -> Arm:
-    evidence, w, r = rows.evidence[row], np.float64(contrast.weight[row]), np.float64(contrast.residual[row])
-    ww = evidence * rows.evidence_a_copy[row] * w * w
-    return Arm(
-        rows=evidence,
-        positives=evidence * rows.is_positive[row],
-        comparable=evidence * (w > 0),
-        w=evidence * w,
-        wr=evidence * w * r,
-        ww=ww,
-        wwr=ww * r,
-        wwrr=ww * r * r,
-    )
-
-
-@lean_kernel
-def _add_up(rows: Rows, contrast: Contrast, chosen: Array, sums: Array) -> None:
-    for word in range(len(chosen)):
-        bits = chosen[word]
-        while bits:
-            row = np.uint64(64 * word + lowest_bit(bits))
-            bits &= bits - np.uint64(1)
-            terms, side = _terms(rows, contrast, row), contrast.side[row]
-            for field in range(_FIELDS):
-                sums[side, field] += terms[field]
-
-
-@lean_kernel
-def _add_up_by_bin(rows: Rows, contrast: Contrast, chosen: Array, bins: Array, starts: Array, sums: Array) -> None:
-    for word in range(len(chosen)):
-        bits = chosen[word]
-        while bits:
-            row = np.uint64(64 * word + lowest_bit(bits))
-            bits &= bits - np.uint64(1)
-            terms, side = _terms(rows, contrast, row), contrast.side[row]
-            for column in range(bins.shape[1]):
-                place = np.uint64(starts[column] + bins[row, column])
-                for field in range(_FIELDS):
-                    sums[place, side, field] += terms[field]
-
-
-@lean_kernel
-def _tally(chosen: Array, codes: Array, weights: Array, totals: Array) -> None:
-    for word in range(len(chosen)):
-        bits = chosen[word]
-        while bits:
-            row = np.uint64(64 * word + lowest_bit(bits))
-            bits &= bits - np.uint64(1)
-            totals[codes[row]] += weights[row]

@@ -40,8 +40,9 @@ class Arm(NamedTuple):
     @property
     def spread(self) -> Any:
         """The variance of r, with one more row that is as far off as can be, so that it is never 0."""
-        squares = self.wwrr - 2 * self.mean * self.wwr + self.mean**2 * self.ww
-        return (_over(squares, self.ww) * self.size + 1) / (self.size + 1)
+        mean, size = self.mean, self.size
+        squares = self.wwrr - 2 * mean * self.wwr + mean**2 * self.ww
+        return (_over(squares, self.ww).clip(min=0) * size + 1) / (size + 1)
 
 
 class Estimate(NamedTuple):
@@ -69,8 +70,8 @@ class Estimate(NamedTuple):
 
 
 def arms(sums: Array) -> tuple[Arm, Arm]:
-    """From an array that ends in [side, field]."""
-    return Arm(*np.moveaxis(sums[..., OLD, :], -1, 0)), Arm(*np.moveaxis(sums[..., NEW, :], -1, 0))
+    """From an array of [side, field], or of [group, side, field]."""
+    return Arm(*sums[..., OLD, :].T), Arm(*sums[..., NEW, :].T)
 
 
 def estimate(sums: Array) -> Estimate:
@@ -78,13 +79,13 @@ def estimate(sums: Array) -> Estimate:
     old, new = arms(sums)
     gain = np.clip(new.mean - old.mean, -1, 1)
     doubt = (_DOUBT * (_over(new.positives, new.rows) - _over(old.positives, old.rows) - gain)) ** 2
-    pooled = _over(old.spread * old.size + new.spread * new.size, old.size + new.size)
+    spreads, sizes = np.array([old.spread, new.spread]), np.array([old.size, new.size])
+    pooled = _over((spreads * sizes).sum(axis=0), sizes.sum(axis=0))
     return Estimate(
         gain=gain,
-        variance=sum(_over(arm.spread, arm.size) for arm in (old, new)) + doubt,
-        test_variance=sum(_over(np.maximum(arm.spread, pooled), arm.size) for arm in (old, new)) + doubt,
-        is_comparable=(np.minimum(old.size, new.size) >= FEWEST_COMPARABLE)
-        & (old.comparable >= LEAST_OVERLAP * old.rows),
+        variance=_over(spreads, sizes).sum(axis=0) + doubt,
+        test_variance=_over(np.maximum(spreads, pooled), sizes).sum(axis=0) + doubt,
+        is_comparable=(sizes.min(axis=0) >= FEWEST_COMPARABLE) & (old.comparable >= LEAST_OVERLAP * old.rows),
     )
 
 

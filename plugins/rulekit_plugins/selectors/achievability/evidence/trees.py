@@ -7,11 +7,12 @@ Two columns may matter together and neither alone. So once no column tells anyth
 root, in case that reveals another.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from rulekit.compiled import Array, lean_kernel
+from rulekit.compiled import Array, inlined_kernel, kernel, lean_kernel
 from rulekit_plugins.selectors.achievability.evidence.splitting import RIDGE, Layout, best_split, fill
 
 DEPTH = 4
@@ -19,8 +20,10 @@ _MOST_TREES = 200
 _PATIENCE = 8, 32  # trees in a row that leave the held-out rows no better: one for each column, within these bounds
 _LEARNING_RATE = 0.35
 _LARGEST_STEP = 3.0  # in log odds: Newton's step overshoots where an outcome is rare
-_CLEAR_GAIN = 15.0  # beyond chance's one for each leaf and output: more than noise nearly ever gives
-_LEAST_GAIN = 6.0  # likewise, for a further level to be worth a try
+# By how many of chance's standard deviations a level must beat it. The best of many noise splits is about 4 above.
+_CLEAR_GAIN = 7.0
+_LEAST_GAIN = 3.0
+_BLOCK = 1024
 
 
 class Examples(NamedTuple):
@@ -40,6 +43,10 @@ class Trees(NamedTuple):
     def take(self, trees: Array | slice, with_base: bool = True) -> "Trees":
         return Trees(self.base * with_base, self.columns[trees], self.sides[trees], self.leaves[trees])
 
+    def with_cell(self, column: int, cell: int) -> "Trees":
+        """As if every row were in this bin of a column."""
+        return self._replace(sides=np.where((self.columns == column)[..., None], self.sides[..., [cell]], self.sides))
+
     def test(self, column: int) -> Array:
         """Which trees test a column."""
         return np.asarray(((self.columns == column) & self.sides.any(axis=2)).any(axis=1))
@@ -50,7 +57,7 @@ def fit(layout: Layout, examples: Examples, held_out: Examples | None, most: int
     rates = (examples.weights @ examples.outputs + 0.5) / (examples.weights.sum() + 1)
     trees = Trees(
         base=np.log(rates / (1 - rates)),
-        columns=np.zeros((most, DEPTH), np.int64),
+        columns=np.zeros((most, DEPTH), np.uint32),
         sides=np.zeros((most, DEPTH, int(np.diff(layout.starts).max())), bool),
         leaves=np.zeros((most, 2**DEPTH, len(rates))),
     )
@@ -78,7 +85,7 @@ class _Watch:
 
     def idle_after(self, tree: Trees) -> int:
         """How many trees in a row have not helped, with this one."""
-        add_log_odds(tree, self._examples.bins, self._whole, -1, 0, self._log_odds)
+        add_log_odds(tree, self._examples.bins, self._whole, self._log_odds)
         self.losses.append(self._loss())
         return len(self.losses) - 1 - int(np.argmin(self.losses))
 
@@ -87,22 +94,35 @@ class _Watch:
         return float((self._examples.weights[:, None] * losses).sum())
 
 
-@lean_kernel
-def add_log_odds(trees: Trees, bins: Array, shares: Array, moved: int, new_bin: int, log_odds: Array) -> None:
-    """Add each row's share of the trees' log odds, as if its column `moved` were in `new_bin`. -1 moves none."""
-    for row in range(len(bins)):
-        if shares[row] == 0:
-            continue
-        for output in range(len(trees.base)):
-            log_odds[row, output] += shares[row] * trees.base[output]
+@kernel
+def add_log_odds(trees: Trees, bins: Array, shares: Array, log_odds: Array) -> None:
+    """Add each row's share of the trees' log odds. A block of rows goes through each tree while it is in the cache."""
+    rows, leaf_of = np.empty(_BLOCK, np.uint64), np.empty(_BLOCK, np.uint8)
+    sums = np.empty((len(trees.base), _BLOCK))
+    for start in range(0, len(bins), _BLOCK):
+        count = 0
+        for row in range(start, min(start + _BLOCK, len(bins))):
+            rows[count] = row
+            count += shares[row] > 0
+        sums[:] = 0
         for tree in range(len(trees.columns)):
-            leaf = np.uint64(0)
-            for level in range(DEPTH):
-                column = trees.columns[tree, level]
-                cell = np.uint64(new_bin if column == moved else bins[row, np.uint64(column)])
-                leaf |= np.uint64(trees.sides[tree, level, cell]) << np.uint64(level)
-            for output in range(len(trees.base)):
-                log_odds[row, output] += shares[row] * trees.leaves[tree, leaf, output]
+            _find_leaves(trees.columns[tree], trees.sides[tree], bins, rows[:count], leaf_of)
+            for output in range(len(sums)):
+                values, total = trees.leaves[tree, :, output], sums[output]
+                for place in range(np.uint64(count)):
+                    total[place] += values[leaf_of[place]]
+        for place in range(count):
+            for output in range(len(sums)):
+                log_odds[rows[place], output] += shares[rows[place]] * (trees.base[output] + sums[output, place])
+
+
+@inlined_kernel
+def _find_leaves(columns: Array, sides: Array, bins: Array, rows: Array, leaf_of: Array) -> None:
+    for place in range(np.uint64(len(rows))):
+        leaf = 0
+        for level in range(DEPTH):
+            leaf |= sides[level, bins[rows[place], columns[level]]] << level
+        leaf_of[place] = leaf
 
 
 def _grow(layout: Layout, examples: Examples, odds: Array, probe: int, tree: Trees) -> bool:
@@ -115,7 +135,8 @@ def _grow(layout: Layout, examples: Examples, odds: Array, probe: int, tree: Tre
         histogram = np.zeros((layout.starts[-1], 2**level * 2 * outputs))
         fill(layout, examples.bins, slopes, leaf_of, histogram)
         gain, columns[level] = best_split(layout, histogram, outputs, sides[level])
-        gain -= 2**level * outputs
+        by_chance = 2**level * outputs  # the mean of a chi-squared gain
+        gain = (gain - by_chance) / math.sqrt(2 * by_chance)
         is_clear |= gain >= _CLEAR_GAIN
         if level == 0 and not is_clear:
             curvatures = histogram[layout.starts[probe] : layout.starts[probe + 1], 1]
