@@ -192,7 +192,7 @@ def test_a_number_gives_a_list_of_means():
         ("EXISTS (SELECT 1)", "subquery"),
         ("SUM(size) > 5", "aggregate"),
         ("RANK() OVER (ORDER BY size) = 1", "window function"),
-        ("size > :limit", "parameter"),
+        ("size > ?", "parameter"),
         ("size > 1e999", "constant"),
         ("size IS TRUE", "needs a comparison"),
         ("size", "needs a comparison"),

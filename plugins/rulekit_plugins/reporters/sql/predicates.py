@@ -13,7 +13,7 @@ from rulekit import Condition, Value
 from rulekit_plugins.reporters.sql.floats import Floats
 from rulekit_plugins.reporters.sql.writer import Writer
 
-_OPERATORS = {"==": "=", "!=": "<>", "in": "IN", "not in": "NOT IN"}
+_OPERATORS = {"==": "=", "!=": "<>"}
 _ACCENTS = re.compile("[\u0300-\u036f]")  # Unicode's combining marks
 _ENDS_IN_A_ZONE = re.compile(r":\d\d(\.\d+)? ?(Z|[-+]\d\d(:?\d\d)?)\s*$")
 
@@ -27,6 +27,22 @@ class Sides(NamedTuple):
     folds_case: bool = False
 
 
+class Spellings:
+    """The values that a text column had in training, and whether any of them differ only in case, or also accents."""
+
+    def __init__(self, column: rulekit.ColumnReading) -> None:
+        self.known = {str(value) for value in column.order or column.values or ()}
+        self.has_twins = len({value.casefold() for value in self.known}) < len(self.known)
+        named = self.known.union(column.missing)
+        plain = {_ACCENTS.sub("", unicodedata.normalize("NFKD", value.casefold())) for value in named}
+        self.has_lookalikes = len(plain) < len(named)
+
+    def ignore_case(self, texts: Sequence[str]) -> bool:
+        """`predict` takes RED for a known red, unless training told some such spellings apart."""
+        has_letters = any(text.lower() != text.upper() for text in texts)
+        return has_letters and self.known.issuperset(texts) and not self.has_twins
+
+
 class Predicates:
     """`notes` has what a reader should know of the predicates so far."""
 
@@ -35,6 +51,7 @@ class Predicates:
         self._used = run.rules.conditions_used()
         self._written: dict[Condition, str] = {}
         self._floats: dict[str, Floats] = {}
+        self._spellings = {name: Spellings(column) for name, column in self._columns.items()}
         self._zoned: dict[str, bool] = {}
         self.notes: list[str] = []
 
@@ -76,7 +93,8 @@ class Predicates:
     def _texts(self, name: str, condition: Condition) -> Sides:
         column, literal = self._columns[condition.column], self._writer.literal
         texts = [str(value) for value in condition.values]
-        folds_case = _ignores_case(column, texts)
+        spellings = self._spellings[condition.column]
+        folds_case = spellings.ignore_case(texts)
         values = []
         for text in texts:
             for spelling in dict.fromkeys([text, unicodedata.normalize("NFD", text)]):  # both ways to write an ö
@@ -84,7 +102,7 @@ class Predicates:
                 needs_lowering = folds_case and spelling != spelling.lower()
                 values.append(f"LOWER({literal(spelling)})" if needs_lowering else literal(spelling))
         gaps = dict.fromkeys(["", *column.missing, *map(str, self._missing_times(condition.column))])
-        if self._forms.uncollated and _has_lookalikes(column):  # only then, as a generated column allows no subquery
+        if self._forms.uncollated and spellings.has_lookalikes:  # only then, as a generated column allows no subquery
             name = self._forms.fill(self._forms.uncollated, name)
         return Sides(self._forms.fill(self._forms.text, name), values, list(map(literal, gaps)), folds_case)
 
@@ -136,20 +154,6 @@ class Predicates:
             if self._zoned[name]:
                 self.notes.append(f"{name!r} had time zones in training, so it must be a TIMESTAMP.")
         return self._zoned[name]
-
-
-def _ignores_case(column: rulekit.ColumnReading, texts: Sequence[str]) -> bool:
-    """`predict` takes RED for a known red, unless training told some such spellings apart."""
-    known = {str(value) for value in column.order or column.values or ()}
-    has_letters = any(text.lower() != text.upper() for text in texts)
-    has_twins = len({value.casefold() for value in known}) < len(known)
-    return column.kind == "text" and has_letters and known.issuperset(texts) and not has_twins
-
-
-def _has_lookalikes(column: rulekit.ColumnReading) -> bool:
-    """Whether some values differ only in letter case or accents, which a collation may ignore."""
-    known = {str(value) for value in (*(column.order or column.values or ()), *column.missing)}
-    return len({_ACCENTS.sub("", unicodedata.normalize("NFKD", value.casefold())) for value in known}) < len(known)
 
 
 def _date_text(date: str) -> str:

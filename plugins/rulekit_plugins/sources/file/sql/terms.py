@@ -80,7 +80,7 @@ class Terms:
 
     def is_widening(self, node: Node) -> bool:
         """Whether it is a cast to a float of 64 bits, which changes no number that rulekit reads."""
-        is_float_wide = self._statement.dialect in ("tsql", "fabric")
+        is_float_wide = self._statement.dialect in ("tsql", "fabric", "sqlite")
         return _is_cast_to(node, "double") or (is_float_wide and _is_cast_to(node, "float"))
 
     def constant(self, node: Node) -> Value | None:
