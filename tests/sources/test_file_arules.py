@@ -29,7 +29,21 @@ def test_every_form_gives_the_rules_that_arules_counted(form):
 
 
 def test_a_title_and_empty_lines_change_nothing():
-    assert texts(ROWS, "Rules for March\n\n" + WRITTEN.replace("\n", "\r\n\r\n")) == texts(ROWS, WRITTEN)
+    assert texts(ROWS, "Rules with support of 4% in March\n\n" + WRITTEN.replace("\n", "\r\n\r\n")) == texts(
+        ROWS, WRITTEN
+    )
+
+
+def test_columns_may_be_moved_added_or_left_out():
+    arrows = COUNTED.assign(arrow="=>")
+    whole = COUNTED.assign(rules=COUNTED["LHS"] + " => " + COUNTED["RHS"])
+    for frame in (
+        arrows[["LHS", "arrow", "RHS"]],
+        COUNTED[COUNTED.columns[::-1]],
+        whole[["support", "rules"]],
+        whole[["rules"]],
+    ):
+        assert texts(ROWS, frame.to_csv()) == texts(ROWS, frame.to_csv(sep="\t", index=False)) == texts(ROWS, WRITTEN)
 
 
 def test_edges_that_a_label_rounds_are_worked_out_again():

@@ -10,47 +10,48 @@ from rulekit import InputError
 from rulekit_plugins.sources.file.items import Association, Labels, rule_set
 from rulekit_plugins.sources.file.spelling import split_known
 
-_GAP = r"[\s,;|]"
-_HEADER = re.compile(
-    rf'(?:"?\w*"?{_GAP}+)??(?P<quote>"?)(?P<kind>rules|items|lhs"?{_GAP}+"?rhs)"?'
-    rf'(?P<measures>(?:(?P<separator>{_GAP})\s*"?[\w.]+"?)*){_GAP}*',
-    re.IGNORECASE,
-)
-_ROW_NAME = rf'(?:"?\[?\d+\]?"?{_GAP}+)?'
-_ROW = re.compile(
-    rf'{_ROW_NAME}(?P<quote>"?)\{{(?P<left>.*?)\}}"?(?:\s*=>\s*|{_GAP}+)"?\{{(?P<right>.*)\}}"?(?P<rest>[^{{}}]*)'
-)
-_BETWEEN_ITEMS = r",\s*|\s[+&]\s"  # the default, and the itemSep of arules' own examples
+_DELIMITERS = ",;\t| "
+_ROW_NAME = rf'(?:"?\[?\d+\]?"?[{_DELIMITERS}]+)?'
+_ARROW = rf'"?(?:\s*=>\s*|[{_DELIMITERS}]+)"?'
+_BRACED_ROW = re.compile(rf'{_ROW_NAME}(?P<quote>"?)\{{(?P<left>.*?)\}}{_ARROW}\{{(?P<right>.*)\}}"?(?P<rest>[^{{}}]*)')
+_PLAIN_HEADER = re.compile(r"lhs +rhs|(rules|items) +support")  # which no title is likely to start with
+_BETWEEN_ITEMS = r",\s*|\s[+&]\s"  # the default, and the usual choices of itemSep
 _TOP = 20  # lines in which to look for the header, since a title may stand above it
 _SUPPORT_SLACK = 1e-6  # `inspect` prints 7 digits
 
 
 class _Header(NamedTuple):
-    line: int
-    """How many lines it ends, so 0 if there is none."""
     delimiter: str
-    measures: list[str]
+    names: list[str]
+
+
+class _Row(NamedTuple):
+    left: str
+    right: str
+    measures: dict[str, str]
 
 
 def recognises(text: str) -> bool:
     top = [line.strip() for line in text.lstrip().split("\n", _TOP)[:_TOP]]
-    return any(_is_header(line) or _ROW.fullmatch(line) for line in top)
+    return any(_header(line) or _BRACED_ROW.fullmatch(line) for line in top)
 
 
 def read(text: str, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
-    lines = [line.strip() for line in text.split("\n")]
-    header, labels, found = _header(lines), Labels(table), []
+    header, labels = None, Labels(table)
+    found: list[Association] = []
 
     def items(side: str) -> list[str]:
         return list(split_known(side.strip(), _BETWEEN_ITEMS, labels.is_known)) if side.strip() else []
 
-    for number, row in _rows(lines, header):
+    for number, line in _lines(text):
         try:
-            left, right, cells = _fields(row, header)
-            if len(cells) < len(header.measures):
-                raise InputError(f"it lacks its {header.measures[len(cells)]}, so the file is damaged or cut short.")
-            count = _count(dict(zip(header.measures, cells, strict=False)), len(table))
-            found.append(Association(items(left), items(right), count))
+            if header is None and not found and not _BRACED_ROW.fullmatch(line.strip()):
+                header = _header(line)  # or else it is a title
+                continue
+            if header and "items" in header.names and "rules" not in header.names:
+                raise InputError("this table holds itemsets and no rules. In R, make rules with ruleInduction.")
+            row = (header and _by_cells(line, header)) or _by_braces(line.strip(), header)
+            found.append(Association(items(row.left), items(row.right), _count(row.measures, len(table))))
         except InputError as error:
             raise InputError(f"line {number}: {error}") from None
     if not found:
@@ -58,53 +59,60 @@ def read(text: str, table: rulekit.Table, context: rulekit.Context) -> rulekit.R
     return rule_set(found, labels, context)
 
 
-def _is_header(line: str) -> bool:
-    """A title or a typed rule could also start with the word `rules`."""
-    found = _HEADER.fullmatch(line)
-    if not found:
-        return False
-    return bool(found["quote"]) or "support" in found["measures"].lower() or found["kind"].lower().startswith("lhs")
-
-
-def _header(lines: list[str]) -> _Header:
-    for number, line in enumerate(lines):
-        if _ROW.fullmatch(line):
-            return _Header(number, ",", [])
-        if _is_header(line) and (found := _HEADER.fullmatch(line)):
-            if found["kind"].lower() == "items":
-                raise InputError("this table holds itemsets and no rules. In R, make rules with ruleInduction.")
-            separator = re.search(_GAP, found["kind"] + found["measures"])
-            measures = re.findall(r"[\w.]+", found["measures"].lower())
-            return _Header(number + 1, separator[0] if separator else ",", measures)
-    raise InputError("no line is a rule such as {a,b} => {c}.")
-
-
-def _rows(lines: list[str], header: _Header) -> Iterator[tuple[int, str]]:
-    """Each rule's text and the number of its last line. `inspect` gives each item of a long rule a line."""
-    row = ""
-    for number, line in enumerate(lines[header.line :], header.line + 1):
-        row += line
-        goes_on = row.endswith(",") and row.count("{") > row.count("}") and number < len(lines)
+def _lines(text: str) -> Iterator[tuple[int, str]]:
+    """Those that are not empty, numbered. The lines over which `inspect` spreads a rule are joined."""
+    lines, joined = text.split("\n"), ""
+    for number, line in enumerate(lines, 1):
+        joined += line.strip(" ")
+        goes_on = joined.endswith(",") and joined.count("{") > joined.count("}") and number < len(lines)
         if not goes_on:
-            if row.strip(" \t,;|"):
-                yield number, row
-            row = ""
+            if joined.strip(_DELIMITERS):
+                yield number, joined
+            joined = ""
 
 
-def _fields(row: str, header: _Header) -> tuple[str, str, list[str]]:
-    """The two sides, and the cells after them."""
-    if found := _ROW.fullmatch(row):  # by its braces, since without quotes a separator may be inside a side
-        left, right = (
-            re.sub(r'[\\"]"', '"', side) if found["quote"] else side for side in found.group("left", "right")
-        )
-        rest = found["rest"].replace('"', "")
-        return left, right, rest.replace(header.delimiter, " ").split()
-    cells = next(csv.reader([row.replace('\\"', '""')], delimiter=header.delimiter))
-    sides = cells[: len(cells) - len(header.measures)]
-    has_row_name = len(sides) == 3 and sides[0].isdecimal()
-    if len(sides) != 2 + has_row_name or "{" in row:
-        raise InputError(f"{row[:40]!r} is not a whole rule such as {{a,b}} => {{c}}.")
-    return sides[-2], sides[-1], cells[len(sides) :]
+def _cells(line: str, delimiter: str) -> list[str]:
+    """R's `write` puts a backslash before a quote inside a cell, and `write.csv` doubles it."""
+    try:
+        return next(csv.reader([line.replace('\\"', '""')], delimiter=delimiter, skipinitialspace=True), [])
+    except csv.Error:
+        return []
+
+
+def _header(line: str) -> _Header | None:
+    for delimiter in _DELIMITERS:
+        names = [cell.strip().lower() for cell in _cells(line, delimiter)]
+        has_measures = not {"support", "confidence"}.isdisjoint(names)
+        is_prose = delimiter == " " and '"' not in line and not _PLAIN_HEADER.match(line.strip().lower())
+        if not is_prose and ({"lhs", "rhs"} <= set(names) or (has_measures and {"rules", "items"} & set(names))):
+            return _Header(delimiter, names)
+    return None
+
+
+def _by_cells(line: str, header: _Header) -> _Row | None:
+    """None if the cells are not the header's, as when a side that has no quotes holds the delimiter."""
+    cells = _cells(line, header.delimiter)
+    if len(cells) - len(header.names) not in (0, 1):  # row names may have no heading
+        return None
+    record = dict(zip(header.names, cells[-len(header.names) :], strict=True))
+    sides = record["rules"].split(" => ") if "rules" in record else [record["lhs"], record["rhs"]]
+    sides = [side.strip() for side in sides]
+    if len(sides) == 2 and all(side.startswith("{") and side.endswith("}") for side in sides):
+        return _Row(sides[0][1:-1], sides[1][1:-1], record)
+    return _Row(sides[0], sides[1], record) if len(sides) == 2 and "{" not in line else None
+
+
+def _by_braces(line: str, header: _Header | None) -> _Row:
+    if not (found := _BRACED_ROW.fullmatch(line)):
+        raise InputError(f"{line[:40]!r} is not a whole rule such as {{a,b}} => {{c}}.")
+    left, right = (re.sub(r'[\\"]"', '"', side) if found["quote"] else side for side in found.group("left", "right"))
+    if header is None:
+        return _Row(left, right, {})
+    names = header.names[header.names.index("rules" if "rules" in header.names else "rhs") + 1 :]
+    cells = found["rest"].replace(header.delimiter, " ").split()
+    if len(cells) < len(names):
+        raise InputError(f"it lacks its {names[len(cells)]}, so the file is damaged or cut short.")
+    return _Row(left, right, dict(zip(names, cells, strict=False)))
 
 
 def _count(measures: dict[str, str], rows: int) -> float | None:
