@@ -3,6 +3,7 @@
 import functools
 import itertools
 import math
+import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -47,14 +48,14 @@ class Labels:
         return bins.parse_bin(str(item.value)) if is_number else None
 
     def _is_known(self, label: str) -> bool:
-        return label.strip() in self.table.names or any(map(self._has_value, self._splits(label)))
+        return label.strip() in self._names.exact or any(map(self._has_value, self._splits(label)))
 
     def _has_value(self, item: Item) -> bool:
         return self.bin_of(item) is not None or item.value in self._values(item.column)
 
     def _splits(self, label: str) -> list[Item]:
-        places = [at for at, char in enumerate(label) if char in "=_"]
-        exact = [Item(label[:at], label[at + 1 :].strip()) for at in places if label[:at] in self.table.names]
+        places = [found.start() for found in re.finditer("[=_]", label)]
+        exact = [Item(label[:at], label[at + 1 :].strip()) for at in places if label[:at] in self._names.exact]
         if any(map(self._has_value, exact)):
             return exact
         name, equals, value = label.partition("=")
@@ -64,7 +65,7 @@ class Labels:
     def _item(self, label: str | Item) -> Item:
         if isinstance(label, Item):
             return label
-        splits = [] if label.strip() in self.table.names else self._splits(label)
+        splits = [] if label.strip() in self._names.exact else self._splits(label)
         if not splits and self._names.matches(label.strip()):
             column = self._names.column(label.strip())
             if not column.is_flag:

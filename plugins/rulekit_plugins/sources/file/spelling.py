@@ -14,13 +14,13 @@ class Names:
     """A table's columns, by their own names or as R respells them: `home.type` for `home type`, `X1st` for `1st`."""
 
     def __init__(self, table: rulekit.Table) -> None:
-        self._table = table
+        self._table, self.exact = table, set(table.names)
         self._by_letters: dict[str, list[str]] = {}
         for name in table.names:
             self._by_letters.setdefault(_letters(name), []).append(name)
 
     def matches(self, printed: str) -> list[str]:
-        if printed in self._table.names:
+        if printed in self.exact:
             return [printed]
         letters = _letters(printed)
         return self._by_letters.get(letters) or self._by_letters.get(_letters(printed.removeprefix("X")), [])

@@ -55,8 +55,8 @@ def _with_a_default(rules: rulekit.RuleSet, table: rulekit.Table, context: rulek
     """KNIME and RapidMiner end a list with a rule that always fits."""
     if len(always := np.flatnonzero(rules.lengths == 0)):
         last = int(always[0])
-        if unreached := len(rules) - last - 1:
-            context.warn(f"Rule {last + 1} fits every row, so {rulekit.plural(unreached, 'rule')} after it went.")
+        if last + 1 < len(rules):
+            context.warn(f"Rule {last + 1} fits every row, so the rules after it never decide and are left out.")
         return rules.take(np.arange(last)).as_list(rules[last].label, table.target)
     uncovered = table.coverage(table.bind(rules)).captured()[-1]
     default = table.classes[(uncovered if uncovered.any() else table.class_totals).argmax()]
