@@ -73,8 +73,8 @@ def generated(seed: int, classes: int, gaps: float, count: int = 600) -> pd.Data
     return rows.mask(rng.random(rows.shape) < gaps).assign(y=np.array(["<=50K", "bad: very", "c"])[labels])
 
 
-def imported(rows: pd.DataFrame, rules: object, target: str | None = "y") -> rulekit.RuleSet:
-    return rulekit.Chain(FILE(rules=rules)).run(rows, target, quiet=True).rules
+def imported(rows: pd.DataFrame, rules: object, target: str | None = "y", **options: str) -> rulekit.RuleSet:
+    return rulekit.Chain(FILE(rules=rules, **options)).run(rows, target, quiet=True).rules
 
 
 def write_arff(rows: pd.DataFrame, path: Path) -> None:
@@ -128,10 +128,8 @@ def wittgenstein(seed: int, _program: str, _folder: Path) -> Checks:
             expected = learner.predict(both)
             learner.out_model()
         for form, rules in {"model": learner, "text": str(learner.ruleset_), "out_model": pretty.getvalue()}.items():
-            yield (
-                f"{type(learner).__name__}, {form}: rows",
-                (imported(rows, rules).predict(both) == "bad: very") == expected,
-            )
+            flagged = imported(rows, rules, positive="bad: very").predict(both) == "bad: very"
+            yield f"{type(learner).__name__}, {form}: rows", flagged == expected
 
 
 def main() -> None:

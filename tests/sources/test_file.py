@@ -136,3 +136,8 @@ def test_an_mlxtend_frame_made_from_dummies():
 def test_what_cannot_be_represented_is_refused_by_name(read, text, message):
     with pytest.raises(rulekit.InputError, match=message):
         read(text)
+
+
+def test_a_dialect_is_refused_for_what_is_not_sql():
+    with pytest.raises(rulekit.InputError, match="only for SQL"):
+        run(FRAME, "y", component("file", rules=rulekit.parse_rules("IF car = 1 THEN y = 1"), dialect="mysql"))

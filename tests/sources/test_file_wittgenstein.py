@@ -84,6 +84,11 @@ def test_text_predicts_the_class_that_it_favours_unless_one_is_named(command, tm
     assert rulekit.parse_rules(printed).positive == "n"
 
 
+@pytest.mark.parametrize(("text", "label"), [("[]", "n"), ("<Ruleset []>", "n"), ("[[True]]", "y")])
+def test_rule_sets_that_cover_no_row_or_all(text, label):
+    assert set(run(SMALL, "y", component("file", rules=text, positive="y")).rules.predict(SMALL)) == {label}
+
+
 def test_with_three_classes_the_rules_are_a_plain_set():
     rules = through_file(SMALL.assign(y=list("aaabbbccc")), "[[x=2.0-5.0]]").rules
     assert rules.decides is None and str(rules[0]) == "IF 2 < x <= 5 THEN y = b"

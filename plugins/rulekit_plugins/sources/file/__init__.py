@@ -1,6 +1,5 @@
 """The source `file`: rules that were made elsewhere."""
 
-import re
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -10,13 +9,11 @@ import pydantic
 from pydantic import Field
 
 import rulekit
-from rulekit_plugins.sources.file import arules, foreign, items, pmml, weka, wittgenstein
-
-_OWN_RULE = re.compile(r"^[ \t]*IF\s.*\sTHEN\s", re.IGNORECASE | re.MULTILINE)
+from rulekit_plugins.sources.file import formats
 
 
 class File(rulekit.Source):
-    """Rules from a file: rulekit's JSON or text, PMML, or what Weka, arules or wittgenstein wrote.
+    """Rules from a file: rulekit's own, PMML, a SQL CASE expression, or what Weka, arules or wittgenstein wrote.
 
     Every rule is recounted on the table. A model stays that model, with its points or rates, but is no longer
     called optimal.
@@ -33,6 +30,9 @@ class File(rulekit.Source):
         None,
         description="In place of a file: its text, a RuleSet, Rule objects, mlxtend's rules frame, or a fitted "
         "wittgenstein model.",
+    )
+    dialect: str | None = Field(
+        None, description="For SQL, its sqlglot dialect, such as mysql. By default, the file's own quoting shows it."
     )
     positive: rulekit.Value | None = Field(
         None, description="The class that wittgenstein's printed rules predict. By default, the one that they favour."
@@ -61,7 +61,7 @@ class File(rulekit.Source):
     def generate(self, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
         given = self.rules if self.path is None else rulekit.read_rules_text(self.path)
         try:
-            found = _read(given, self.positive, table, context)
+            found = formats.read(given, formats.Hints(self.path, self.dialect, self.positive), table, context)
             bare = rulekit.RuleSet(found.vocabulary, found.if_ids, found.then_ids)
             if isinstance(found, rulekit.Model) and type(found) is not rulekit.RuleList:
                 rules = _as_model(bare, found, table)
@@ -81,60 +81,6 @@ class File(rulekit.Source):
         if unseen := _unseen_values(rules, table):
             context.warn(f"Some rules name a value that no row has. {' '.join(unseen[:3])}")
         return rules
-
-
-def _read(
-    given: Any, positive: rulekit.Value | None, table: rulekit.Table, context: rulekit.Context
-) -> rulekit.RuleSet:
-    if wittgenstein.is_model(given):
-        return wittgenstein.from_model(given, positive, table, context)
-    if isinstance(given, str):
-        given = re.sub(r"\r\n?", "\n", given)
-    if isinstance(given, str) and _format_of(given) == "wittgenstein":
-        return wittgenstein.read(given, positive, table, context)
-    if positive is not None:
-        raise rulekit.InputError("'positive' is only for wittgenstein's rules, which name no class. Leave it out.")
-    return _from_text(given, table, context) if isinstance(given, str) else _from_python(given, table, context)
-
-
-def _from_python(rules: Any, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
-    if isinstance(rules, rulekit.RuleSet):
-        return rules
-    if rulekit.is_frame(rules):
-        return items.from_mlxtend(rulekit.as_pandas(rules), table, context)
-    if isinstance(rules, list | tuple | set) and all(isinstance(rule, rulekit.Rule) for rule in rules):
-        return rulekit.RuleSet.from_rules(rules)
-    raise rulekit.InputError(
-        "rules must be a RuleSet, a list of Rule objects, text, mlxtend's rules frame or a wittgenstein model."
-    )
-
-
-def _from_text(text: str, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
-    match _format_of(text):
-        case "pmml":
-            return pmml.read(text.lstrip(), table, context)
-        case "weka":
-            return weka.read(text, table, context)
-        case "arules":
-            return arules.read(text, table, context)
-        case "json":
-            document = rulekit.parse_json(text)
-            is_rrs = isinstance(document, list)
-            return foreign.from_rrs(document, table) if is_rrs else rulekit.rules_from_json(document)
-    return rulekit.parse_rules(text)
-
-
-def _format_of(text: str) -> str:
-    start = text.lstrip()
-    if start.startswith("<") and not start.startswith("<Ruleset"):
-        return "pmml"
-    if re.match(r'\[?\s*\{\s*"', start):
-        return "json"
-    if not _OWN_RULE.search(text):
-        for name, reader in {"weka": weka, "wittgenstein": wittgenstein, "arules": arules}.items():
-            if reader.recognises(text):
-                return name
-    return "json" if start.startswith(("{", "[")) else "text"
 
 
 def _as_set(bare: rulekit.RuleSet, table: rulekit.Table) -> rulekit.RuleSet:

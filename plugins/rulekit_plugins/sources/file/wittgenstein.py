@@ -12,7 +12,7 @@ from rulekit import Condition, InputError, Rule
 from rulekit_plugins.sources.file.foreign import numbered
 from rulekit_plugins.sources.file.spelling import NUMBER, Names, cell_value, split_known
 
-_OPENING = re.compile(r"^[ \t]*(?:<Ruleset )?\[(?=\[|\]>)", re.MULTILINE)
+_OPENING = re.compile(r"^[ \t]*(?:<Ruleset )?\[(?=\[|\]>|\]\s*\Z)", re.MULTILINE)
 _BIN = re.compile(rf"<(?P<top>{NUMBER})|>(?P<bottom>{NUMBER})|(?P<low>{NUMBER}) ?- ?(?P<high>{NUMBER})")
 _MISSING = ("nan", "None", "<NA>", "NaT")
 
