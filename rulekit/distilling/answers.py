@@ -44,8 +44,14 @@ def checked(given: Any, rows: int) -> Array:
 def understood(outputs: Array, classes: Sequence[Value] | None, numeric: bool | None, scaled: bool) -> Answers:
     """Without `scaled`, a row's probabilities need not add up to 1, as with one class against the rest."""
     is_numeric = outputs.dtype.kind in "fiu"
-    if numeric and (outputs.ndim > 1 or not is_numeric or classes is not None):
-        raise InputError("To be distilled as a number, a model must give one number for each row, and no classes.")
+    if outputs.dtype.kind in "mM":
+        raise InputError(
+            "The model gives dates or durations. Pass a function that gives them as a number, such as days."
+        )
+    if numeric and outputs.ndim > 1:
+        raise InputError(f"The model gives {outputs.shape[1]} numbers for each row. Distil one output at a time.")
+    if numeric and (not is_numeric or classes is not None):
+        raise InputError("To be distilled as a number, a model must give numbers, and have no 'classes'.")
     if outputs.ndim == 2:
         return _of_shares(outputs, classes, scaled)
     has_fractions = is_numeric and bool((outputs % 1).any())

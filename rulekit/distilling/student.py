@@ -25,7 +25,8 @@ from rulekit.values import Array, Value
 
 _SCORECARD = f"{defaults.DISTRIBUTION}/{defaults.SCORECARD_SELECTOR}"
 _LIST = f"{defaults.DISTRIBUTION}/{defaults.LIST_SELECTOR}"
-_LEAST_PROBABILITY = 1e-3  # in log odds, smaller ones are pulled in. Few rules should be spent on telling them apart
+# Of the rarer class's mean probability. Smaller ones are pulled in, so that few rules are spent on telling them apart.
+_NEGLIGIBLE = 0.01
 # A model's scores hold no noise, so on enough rows any condition beats chance. This price, in nats a row, asks that
 # it take 1% off the squared error that is left. On few rows, chance is still the higher bar.
 _CONDITION_PRICE, _LEAST_CONDITION_PRICE = 0.005, 3.0
@@ -114,7 +115,9 @@ def _unless_given(chain: Chain, **options: Any) -> Chain:
 def _log_odds(chances: Array) -> Array:
     """A model that gives 0, as a forest's vote does, means by it less than its smallest step."""
     doubts = np.minimum(chances, 1 - chances)
-    least = max(_LEAST_PROBABILITY, doubts[doubts > 0].min() / 2) if doubts.min() == 0 else _LEAST_PROBABILITY
+    least = _NEGLIGIBLE * min(chances.mean(), 1 - chances.mean())
+    if doubts.min() == 0:
+        least = max(least, doubts[doubts > 0].min() / 2)
     return np.asarray(np.log(chances + least) - np.log(1 - chances + least))
 
 

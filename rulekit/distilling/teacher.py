@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from rulekit.distilling.answers import Answers, checked, understood
-from rulekit.distilling.inputs import feed_for
+from rulekit.distilling.inputs import attribute, feed_for
 from rulekit.errors import InputError
+from rulekit.model.rulesets import Model
 from rulekit.values import Array, Value
 
 _PROBED_ROWS = (500, 20_000)  # the first few show most columns to be read. Only the others are tried on more
@@ -59,7 +60,7 @@ class Teacher:
 
     def _of_classifier(self, shares: Array, classes: Sequence[Value] | None, numeric: bool | None) -> Answers:
         """Its own `predict` says the class, since it may cut its probabilities anywhere."""
-        own = getattr(self._model, "classes_", None)
+        own = attribute(self._model, ("classes_", "classes"))
         answers = understood(shares, own if classes is None else classes, numeric, scaled=True)
         if own is None or not answers.classes or not hasattr(self._model, "predict"):
             return answers
@@ -73,15 +74,18 @@ class Teacher:
 
     def _asked(self, method: Callable[[Any], Any], rows: pd.DataFrame) -> Any:
         try:
-            return method(self._feed(rows))
+            return method(self._feed.inputs_of(rows))
         except Exception as error:  # the model is the user's own code, and may raise anything
-            raise InputError(f"The model could not predict these rows. {type(error).__name__}: {error}") from error
+            said = f"{type(error).__name__}: {error}".partition("\nStack trace:")[0]  # which XGBoost appends
+            raise InputError(f"{self._feed.doubt}The model could not predict these rows. {said}") from error
 
 
 def _method_of(model: Any) -> Callable[[Any], Any]:
     """XGBoost's own Booster takes a frame only through `inplace_predict`."""
     if isinstance(model, type):
         raise InputError(f"{model.__name__} is a class. Give a model that has been fitted.")
+    if isinstance(model, Model) and not model.classes:
+        return model.predict
     for method in (*(getattr(model, name, None) for name in ("predict_proba", "inplace_predict", "predict")), model):
         if callable(method):
             return method  # type: ignore[no-any-return]
@@ -97,6 +101,8 @@ def _objective(model: Any) -> str | None:
 
 def _says_numbers(model: Any) -> bool | None:
     """None if only its answers can tell."""
+    if isinstance(model, Model):
+        return not model.classes
     if (objective := _objective(model)) is not None:
         return None if _OBJECTIVE_OF_CLASSES.match(objective) else True
     try:

@@ -116,6 +116,27 @@ def test_neither_the_label_nor_a_copy_of_it_gets_into_the_rules(make, options):
     assert len(result.predict(NEW.drop(columns="left"))) == len(NEW)
 
 
+def test_a_pipeline_does_without_the_label_that_it_was_fitted_beside():
+    assert columns_of(quickly(pipeline(LogisticRegression()), NEW.drop(columns="left"))) == {
+        "age",
+        "net income",
+        "plan",
+    }
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "RATE OF left = yes AGAINST no\nIF age <= 30 THEN 75%\nELSE 25%",
+        "MEAN OF cost\nIF age <= 30 THEN 0.75\nELSE 0.25",
+    ],
+)
+def test_rules_can_be_distilled_too(text):
+    model = rulekit.parse_rules(text)
+    result = quickly(model, ROWS)
+    assert result.rules.classes == model.classes and columns_of(result) == {"age"}
+
+
 def test_a_column_that_matters_in_a_few_rows_is_still_found():
     rows = pd.DataFrame({"x": np.arange(6000) % 2, "rare": np.arange(6000) % 1500 == 7, "idle": np.arange(6000) % 3})
     result = quickly(lambda rows: rows["x"] + 50.5 * rows["rare"], rows)
@@ -166,6 +187,12 @@ def test_native_boosters(library, task):
     result = quickly(module.train({"objective": objective, "eta": 0.5, "nthread": 1, **settings}, data, 10), rows)
     assert result.rules.classes == {"two": (0, 1), "three": (0, 1, 2), "share": ()}[task]
     assert np.abs(result.predict(rows) - truth).mean() < 0.03
+
+
+def test_a_booster_that_was_never_fitted():
+    booster = pytest.importorskip("xgboost", reason="needs the extra 'xgboost'").Booster()
+    with pytest.raises(rulekit.InputError, match="could not predict"):
+        quickly(booster, ROWS[NUMBERS])
 
 
 @pytest.mark.parametrize("select", ["scorecard", "risk"])
@@ -276,6 +303,8 @@ def on_array():
         (lambda: quickly(lambda rows: np.ones(len(rows)), ROWS), "same answer"),
         (lambda: quickly(lambda rows: np.random.default_rng().random(len(rows)), ROWS), "asked again"),
         (lambda: quickly(lambda rows: chance(rows).mask(rows.index == 4), ROWS), "first in data row 5"),
+        (lambda: quickly(lambda rows: pd.to_timedelta(rows["age"], "D"), ROWS), "dates or durations"),
+        (lambda: quickly(LinearRegression().fit(ROWS[["age"]], ROWS[NUMBERS]), ROWS), "one output at a time"),
         (lambda: quickly(lambda rows: 0.5, ROWS), "for each of 500 rows"),
         (lambda: quickly(lambda rows: rows[NUMBERS], ROWS, classes=list("abc")), "not probabilities"),
         (lambda: quickly(chance, ROWS, classes=list("abc")), "names 3"),
