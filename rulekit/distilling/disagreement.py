@@ -28,7 +28,7 @@ def disagreements(sides: pd.DataFrame, lessons: Lessons, seed: int) -> pd.DataFr
         segments = _segments(figures["gap"], lessons, seed, min_difference=_LEAST_EXCESS * model.std())
     else:
         figures = {"gap": (sides["actual"] != sides["predicted"]).to_numpy()}
-        segments = _segments(figures["gap"], lessons, seed, positive=True)
+        segments = _segments(np.where(figures["gap"], "differ", "agree"), lessons, seed, positive="differ")
     table = lessons.table
     segments = segments.with_thens(table.thens, 0)
     sums = table.coverage(segments).sums([Summand(), *(Summand(times=each.astype(float)) for each in figures.values())])
@@ -39,8 +39,8 @@ def disagreements(sides: pd.DataFrame, lessons: Lessons, seed: int) -> pd.DataFr
     return found.sort_values("gap", ascending=False, kind="stable", ignore_index=True)
 
 
-def _segments(gaps: Array, lessons: Lessons, seed: int, **options: float) -> RuleSet:
-    if gaps.min() == gaps.max():
+def _segments(gaps: Array, lessons: Lessons, seed: int, **options: Value) -> RuleSet:
+    if (gaps == gaps[0]).all():
         return RuleSet.from_rules([])
     chain = Chain(None, f"{defaults.DISTRIBUTION}/{defaults.SEGMENTS_SELECTOR}")
     chain = chain.with_options(max_rules=_MOST_SEGMENTS, **options)

@@ -34,7 +34,8 @@ class Lessons:
     def __init__(self, frame: pd.DataFrame, answers: Answers, unread: Sequence[str], options: DataOptions) -> None:
         self._target, self._classes = str(options.target), answers.classes
         frame = frame.reset_index(drop=True)
-        frame[self._target] = self._labels(answers.predictions) if answers.classes else answers.predictions
+        cells = self._labels(answers.predictions) if answers.classes else _present(answers.predictions, options)
+        frame[self._target] = cells
         changes: dict[str, Any] = {"ignore": tuple(dict.fromkeys([*options.ignore, *unread])), "footer": 0}
         self.table = Table(frame, **self._for_target(options, bool(answers.classes)) | changes)
         kept = self.table.index.to_numpy()  # a row of no weight is gone
@@ -53,9 +54,11 @@ class Lessons:
         return self._lesson(self._labels(places), origins, weights, dict(self.table.options))
 
     def of_values(self, values: Array, **changes: Any) -> Lesson:
-        """With a number, or true and false, as the target."""
-        options = self._for_target(self.table.options, has_classes=values.dtype == bool) | {"positive": None, **changes}
-        return self._lesson(values, np.arange(len(values)), np.ones(len(values)), options)
+        """With other numbers, or words, as the target."""
+        are_words = values.dtype.kind == "U"
+        options = self._for_target(self.table.options, are_words) | {"positive": None, **changes}
+        cells = values if are_words else _present(values, self.table.options)
+        return self._lesson(cells, np.arange(len(values)), np.ones(len(values)), options)
 
     def _lesson(self, cells: Array, origins: Array, weights: Array, options: dict[str, Any]) -> Lesson:
         """The features stay those of `table`, although repeated rows would make an identifier look otherwise."""
@@ -67,9 +70,8 @@ class Lessons:
         options |= {"ignore": unused, "keep": table.features, "weight": None, "count": None}
         frame = table.frame.iloc[origins].reset_index(drop=True)
         frame[self._target] = cells
-        return Lesson(
-            Table(frame, weights=None if (weights == 1).all() else weights, counts=counts, **options), origins
-        )
+        importance = None if (weights == 1).all() else weights
+        return Lesson(Table(frame, weights=importance, counts=counts, **options), origins)
 
     def _for_target(self, options: DataOptions, has_classes: bool) -> dict[str, Any]:
         nominal = [name for name in options.nominal if name != self._target]
@@ -79,3 +81,8 @@ class Lessons:
 
     def _labels(self, places: Array) -> Array:
         return np.asarray(label_column(self._classes, self._classes).to_numpy()[places])
+
+
+def _present(numbers: Array, options: DataOptions) -> Array:
+    """`missing` is about the user's cells. A number of ours that happens to be among those moves by a hair."""
+    return np.where(np.isin(numbers, options.missing_numbers), np.nextafter(numbers, np.inf), numbers)

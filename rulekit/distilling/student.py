@@ -118,7 +118,8 @@ def _log_odds(chances: Array) -> Array:
     least = _NEGLIGIBLE * min(chances.mean(), 1 - chances.mean())
     if doubts.min() == 0:
         least = max(least, doubts[doubts > 0].min() / 2)
-    return np.asarray(np.log(chances + least) - np.log(1 - chances + least))
+    chances = chances.clip(least, 1 - least)
+    return np.asarray(np.log(chances / (1 - chances)))
 
 
 def _costs(answers: Answers, chances: Array) -> dict[Value, float]:

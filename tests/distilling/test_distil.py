@@ -224,7 +224,7 @@ def test_the_effect_that_did_not_fit_is_where_they_disagree_most(gives_classes):
         is_young, in_pocket = rows["age"] <= 35, (rows["plan"] == "plus") & (rows["net income"] > 75)
         return is_young | in_pocket if gives_classes else 100.5 * is_young + 60 * in_pocket
 
-    result = quickly(model, NEW, max_rules=1)
+    result = quickly(model, NEW, max_rules=1, missing=["-1" if gives_classes else "0"])  # as some of its numbers are
     found, ours = result.disagreements, result.predict(NEW)
     gaps = ours != model(NEW) if gives_classes else np.abs(ours - model(NEW))
     assert "plan = plus" in found["if"][0] and '"net income" > 7' in found["if"][0]

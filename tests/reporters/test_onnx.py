@@ -72,14 +72,13 @@ def test_random_models_on_awkward_rows(kind, seed):
 
 
 @pytest.mark.parametrize("kind", [kind for kind in typed_models.TEXTS if kind != "set"])
-@pytest.mark.parametrize("count", [0, 1, 200])
-def test_typed_models_on_batches_of_any_size(kind, count):
+def test_typed_models_on_batches_of_any_size(kind):
     run = select(typed_models.rows_for(kind, 0), "y", typed_models.TEXTS[kind])
     rows = typed_models.rows_for(kind, 1)
-    expected = awkward_models.answers(run.rules, rows)[:count]
-    for name, given in scored(run, rows[:count]).items():
-        wanted = expected[name].tolist()
-        assert given == (pytest.approx(wanted, rel=1e-12) if name.startswith("probability") else wanted)
+    whole = scored(run, rows)
+    awkward_models.assert_same(whole, run.rules, rows)
+    for count in (0, 1):
+        assert scored(run, rows[:count]) == {name: values[:count] for name, values in whole.items()}
 
 
 def test_a_list_of_classes_and_one_of_bands():
