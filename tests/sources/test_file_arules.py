@@ -94,14 +94,20 @@ def test_items_of_baskets_with_quotes_and_commas(quote):
         (WRITTEN.replace("insured", "insurd"), "rule 6: the item 'insurd' is no column .* Did you mean 'insured'"),
         (WRITTEN.replace("insured", "ratio"), "more than true and false"),
         (WRITTEN.replace("[-0.409,0.535)", "low"), "'ratio' holds numbers"),
+        ("insured} => {y=good}\n{} => {y=good}", "line 1: .* is not a whole rule"),
+        ("{insured++} => {y=good}", "is no column"),
         ('"items","support","count"\n"1","{insured}",0.5,75', "itemsets and no rules"),
         ('"rules","support","count"\n', "holds no rule"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_what_is_damaged_is_refused_by_name(text, message):
     with pytest.raises(rulekit.InputError, match=message):
         through_file(ROWS, text, None)
+
+
+def test_a_name_that_starts_with_a_digit():
+    assert texts(SHOP, "{X12..pizza} => {MILK}") == texts(SHOP, '{12" pizza} => {milk}')
 
 
 def test_what_could_be_read_in_two_ways_is_refused():

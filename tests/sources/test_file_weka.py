@@ -113,6 +113,7 @@ def test_the_opposite_of_an_outer_bin():
         (JRIP.replace("insured", "insurd"), "rule 1: .*Did you mean 'insured'"),
         (JRIP.replace("y=", "z="), "predicts 'z', so that must be the target"),
         (PART.replace("good", "fine"), "no class 'fine'"),
+        (PART.replace("1706245200000", "1e30"), "not a date"),
         (PART.replace("39879", "many"), "'many' is not a number"),
         (PART.replace("home type = own", "home type > 3"), "Weka had numbers in 'home type'"),
         (PART.replace("ratio <= -0.004414", "ratio != '(0-1]'"), "below or above"),
@@ -120,7 +121,7 @@ def test_the_opposite_of_an_outer_bin():
         ("FilteredClassifier using weka.filters.unsupervised.attribute.Normalize\n" + JRIP, "filter Normalize"),
         ("J48 pruned tree\n---\n\nratio <= 0: good (5.0)\n\nTime taken to build model: 0", "no list from JRip or PART"),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_what_is_damaged_or_predicts_otherwise_is_refused_by_name(text, message):
     with pytest.raises(rulekit.InputError, match=message):

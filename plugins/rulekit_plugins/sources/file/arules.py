@@ -14,6 +14,7 @@ _DELIMITERS = ",;\t| "
 _ROW_NAME = rf'(?:"?\[?\d+\]?"?[{_DELIMITERS}]+)?'
 _ARROW = rf'"?(?:\s*=>\s*|[{_DELIMITERS}]+)"?'
 _BRACED_ROW = re.compile(rf'{_ROW_NAME}(?P<quote>"?)\{{(?P<left>.*?)\}}{_ARROW}\{{(?P<right>.*)\}}"?(?P<rest>[^{{}}]*)')
+_BETWEEN_SIDES = re.compile(rf"}}{_ARROW}{{|}} =>|=> {{")  # which even a damaged rule has, and a title has not
 _PLAIN_HEADER = re.compile(r"lhs +rhs|(rules|items) +support")  # which no title is likely to start with
 _BETWEEN_ITEMS = r",\s*|\s[+&]\s"  # the default, and the usual choices of itemSep
 _TOP = 20  # lines in which to look for the header, since a title may stand above it
@@ -45,7 +46,7 @@ def read(text: str, table: rulekit.Table, context: rulekit.Context) -> rulekit.R
 
     for number, line in _lines(text):
         try:
-            if header is None and not found and not _BRACED_ROW.fullmatch(line.strip()):
+            if header is None and not found and not _BETWEEN_SIDES.search(line):
                 header = _header(line)  # or else it is a title
                 continue
             if header and "items" in header.names and "rules" not in header.names:

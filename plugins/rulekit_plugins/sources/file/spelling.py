@@ -10,20 +10,23 @@ from rulekit import InputError
 NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|[Ii]nf)"
 
 
-class Names:
-    """A table's columns, by their own names or as R respells them: `home.type` for `home type`, `X1st` for `1st`."""
+def as_r_spells(name: str) -> str:
+    """`home.type` for `home type`, and `X1st` for `1st`."""
+    return re.sub(r"[^\w.]", ".", name if re.match(r"[^\W\d_]|\.(?!\d)", name) else f"X{name}")
 
-    def __init__(self, table: rulekit.Table) -> None:
+
+class Names:
+    """A table's columns, by their own names or as a tool respells them, in any letter case."""
+
+    def __init__(self, table: rulekit.Table, respelled: Callable[[str], str] = as_r_spells) -> None:
         self._table, self.exact = table, set(table.names)
-        self._by_letters: dict[str, list[str]] = {}
+        self._by_spelling: dict[str, list[str]] = {}
         for name in table.names:
-            self._by_letters.setdefault(_letters(name), []).append(name)
+            for spelling in {name.strip().casefold(), respelled(name).casefold()}:
+                self._by_spelling.setdefault(spelling, []).append(name)
 
     def matches(self, printed: str) -> list[str]:
-        if printed in self.exact:
-            return [printed]
-        letters = _letters(printed)
-        return self._by_letters.get(letters) or self._by_letters.get(_letters(printed.removeprefix("X")), [])
+        return [printed] if printed in self.exact else self._by_spelling.get(printed.strip().casefold(), [])
 
     def column(self, printed: str) -> rulekit.Column:
         names = self.matches(printed) or [printed]
@@ -54,7 +57,3 @@ def split_known(text: str, separator: str, is_known: Callable[[str], bool]) -> I
             raise InputError(f"{part!r} could be one test or several. Rename it in the table.")
         yield part
         first = last + 1
-
-
-def _letters(name: str) -> str:
-    return re.sub(r"\W", "", name).casefold() or name

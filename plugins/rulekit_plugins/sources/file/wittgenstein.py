@@ -68,7 +68,7 @@ def read(text: str, positive: rulekit.Value | None, table: rulekit.Table, contex
 
 class _Tests:
     def __init__(self, table: rulekit.Table) -> None:
-        self._table, self._names = table, Names(table)
+        self._table, self._names = table, Names(table, _squeezed)
         self._inputs = [name for name in table.names if name != table.target]
         self._printed_names = {_squeezed(name) for name in self._inputs}
         self._printed_values: dict[str, dict[str, list[rulekit.Value]]] = {}

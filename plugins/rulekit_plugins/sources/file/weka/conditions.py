@@ -17,6 +17,7 @@ _MOST_IN_DOUBT = 0.01  # the share of a column's values that may print as one th
 _HOUR = 3600e6
 _DAY = 24 * _HOUR
 _EASTMOST_ZONE = 14 * _HOUR
+_FARTHEST_DATE = 253_402_214_400_000  # 9999-12-31, in milliseconds
 
 
 class Tests:
@@ -65,14 +66,16 @@ class Tests:
             if len(ends) != 1:
                 raise InputError(f"{column.name} != {label} means below or above, which one rule cannot say.")
             ends = {">" if side == "<=" else "<=": edge for side, edge in ends.items()}
-        values = {side: column.decode(edge * 1000) if column.kind == "date" else edge for side, edge in ends.items()}
+        values = {
+            side: column.decode(_microseconds(edge)) if column.kind == "date" else edge for side, edge in ends.items()
+        }
         return [Condition(column.name, *end) for end in values.items()] or [Condition(column.name, "is present")]
 
     def _threshold(self, column: rulekit.Column, op: str, text: str) -> rulekit.Value:
         if not re.fullmatch(NUMBER, text) or not math.isfinite(number := float(text)):
             raise InputError(f"{text!r} is not a number.")
         if column.kind == "date":
-            return self._date(column, number * 1000)
+            return self._date(column, _microseconds(number))
         if column.kind not in ("number", "boolean"):
             raise InputError(f"Weka had numbers in {column.name!r}, and the table has {column.kind} there.")
         return self._unrounded(column, op, number) if round(number, _DECIMALS) == number else number
@@ -101,3 +104,9 @@ class Tests:
         if note not in self._noted:
             self._noted.add(note)
             self._context.warn(note)
+
+
+def _microseconds(milliseconds: float) -> float:
+    if abs(milliseconds) > _FARTHEST_DATE:
+        raise InputError(f"{milliseconds:g} is not a date in milliseconds.")
+    return milliseconds * 1000
