@@ -33,6 +33,7 @@ WEKA = {
 }
 MINE = """
 suppressMessages(library(arules))
+set.seed(1)
 rows <- read.csv("rows.csv", stringsAsFactors = TRUE, na.strings = "", encoding = "UTF-8")
 ways <- list(
   "equal counts" = list(), "equal widths" = list(method = "interval", breaks = 5),
