@@ -23,9 +23,9 @@ class Lesson(NamedTuple):
     table: Table
     origins: Array
 
-    def on(self, part: Part) -> Table:
-        """The lines of a part's rows, so that no row is on both sides of a split."""
-        return Part(self.table, part.repeats[self.origins]).table()
+    def on(self, part: Part | None) -> Table:
+        """The lines of a part's rows, so that no row is on both sides of a split. With no part, all."""
+        return self.table if part is None else Part(self.table, part.repeats[self.origins]).table()
 
 
 class Lessons:

@@ -1,49 +1,27 @@
 """Fitting a chain to what the model says.
 
 A list of classes learns the model's predictions. A scorecard or a risk list learns its probabilities, which say more.
-But probabilities hardly tell a risk of 1% from one of 0.1%, and so leave most rows of a rare class unranked. So a
-scorecard's rules are chosen on the log of the odds, as a number, and only their points are fitted to probabilities.
 """
 
-import dataclasses
-from typing import Any, ClassVar
-
-import numpy as np
+from typing import Any
 
 from rulekit import defaults
 from rulekit.distilling.answers import Answers
-from rulekit.distilling.lessons import Lesson, Lessons
+from rulekit.distilling.lessons import Lessons
+from rulekit.distilling.log_odds import CLASS_OPTIONS, as_classes, log_odds
 from rulekit.errors import InputError
 from rulekit.host.chain import Chain
-from rulekit.host.context import Context
-from rulekit.host.kinds import Source
 from rulekit.host.run import Run
 from rulekit.host.unseen.splitting import Part
-from rulekit.model.rulesets import RuleSet
+from rulekit.rulefiles.loading import pinned_rules
 from rulekit.table.table import Table
 from rulekit.values import Array, Value
 
 _SCORECARD = f"{defaults.DISTRIBUTION}/{defaults.SCORECARD_SELECTOR}"
 _LIST = f"{defaults.DISTRIBUTION}/{defaults.LIST_SELECTOR}"
-# Of the rarer class's mean probability. Smaller ones are pulled in, so that few rules are spent on telling them apart.
-_NEGLIGIBLE = 0.01
 # A model's scores hold no noise, so on enough rows any condition beats chance. This price, in nats a row, asks that
 # it take 1% off the squared error that is left. On few rows, chance is still the higher bar.
 _CONDITION_PRICE, _LEAST_CONDITION_PRICE = 0.005, 3.0
-
-
-class _OnLogOdds(Source):
-    """The rules of a scorecard that is fitted to a model's log odds."""
-
-    name: ClassVar[str] = "log-odds"
-    api_version: ClassVar[int] = 2
-    honours_weights: ClassVar[bool] = True
-    honours_monotone: ClassVar[bool] = True
-
-    rules: RuleSet
-
-    def generate(self, table: Table, context: Context) -> RuleSet:
-        return self.rules.with_thens(table.thens, 0)
 
 
 class Student:
@@ -66,23 +44,22 @@ class Student:
             self._chain = _unless_given(chain, class_weight=_costs(answers, shares[:, 1]))
             chances = shares[:, answers.classes.index(self.positive)]
             if self._is_plain_card and not source and (chances % 1).any():
-                self._log_odds = lessons.of_values(_log_odds(chances))
+                self._chain.check(self._lesson.table)
+                self._log_odds = lessons.of_values(log_odds(chances))
 
     def fit(self, part: Part | None = None) -> Run:
         """On some of the rows, or on all."""
         if self._log_odds is None:
-            return self._run(self._chain, self._lesson, part)
-        (selector,), registry = self._chain.selectors, self._chain.registry
-        choosing = selector.model_dump(include={"max_rules", "effort"} & selector.model_fields_set)
-        rules = self._run(Chain(None, _SCORECARD, registry=registry).with_options(**choosing), self._log_odds, part)
-        weighing = Chain(_OnLogOdds(rules=rules.rules), selector, registry=registry)
-        run = self._run(_unless_given(weighing, rule_price=0, condition_price=0), self._lesson, part)
-        # That these few rules are the best choice among themselves is no proof to speak of.
-        source, last = run.stages
-        return dataclasses.replace(run, stages=(source, dataclasses.replace(last, facts=last.other_facts)))
+            return self._run(self._chain, self._lesson.on(part))
+        (selector,) = self._chain.selectors
+        options = {name: getattr(selector, name) for name in selector.model_fields_set - CLASS_OPTIONS}
+        numbers, classes = self._log_odds.on(part), self._lesson.on(part)
+        if "pinned" in options:  # whose THENs name classes
+            options["pinned"] = pinned_rules(options["pinned"], classes).with_thens(numbers.thens, 0)
+        chain = Chain(None, type(selector)(**options), registry=self._chain.registry)
+        return as_classes(self._run(chain, numbers), classes, dict(selector))
 
-    def _run(self, chain: Chain, lesson: Lesson, part: Part | None) -> Run:
-        table = lesson.table if part is None else lesson.on(part)
+    def _run(self, chain: Chain, table: Table) -> Run:
         if self._is_plain_card and table.numbers is not None:
             price = max(_CONDITION_PRICE * table.effective_rows, _LEAST_CONDITION_PRICE)
             chain = _unless_given(chain, condition_price=price)
@@ -110,16 +87,6 @@ def _unless_given(chain: Chain, **options: Any) -> Chain:
     selector = chain.selectors[-1]
     unset = type(selector).model_fields.keys() - selector.model_fields_set
     return chain.with_options(**{name: value for name, value in options.items() if name in unset})
-
-
-def _log_odds(chances: Array) -> Array:
-    """A model that gives 0, as a forest's vote does, means by it less than its smallest step."""
-    doubts = np.minimum(chances, 1 - chances)
-    least = _NEGLIGIBLE * min(chances.mean(), 1 - chances.mean())
-    if doubts.min() == 0:
-        least = max(least, doubts[doubts > 0].min() / 2)
-    chances = chances.clip(least, 1 - least)
-    return np.asarray(np.log(chances / (1 - chances)))
 
 
 def _costs(answers: Answers, chances: Array) -> dict[Value, float]:

@@ -17,6 +17,7 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import rulekit
+from rulekit_plugins.selectors.scorecard import ScorecardSelector
 
 NUMBERS = ["age", "net income", "noise"]
 quickly = functools.partial(rulekit.distil, validate=False, max_rules=5)
@@ -207,6 +208,26 @@ def test_a_class_that_the_model_never_predicts_is_still_ranked():
     result = quickly(lambda rows: chance(rows) / 100, ROWS)
     assert stats.spearmanr(result.predict_proba(NEW)[:, 1], chance(NEW)).statistic > 0.98
     assert not result.predict(NEW).any()
+
+
+def test_small_risks_are_ranked_beside_large_ones_and_the_mean_is_kept():
+    def model(rows):
+        return special.expit(-7 + 7.0 * (rows["age"] <= 20) + rows["net income"] / 50 + rows["noise"] / 2)
+
+    ours = quickly(model, ROWS, max_rules=12).predict_proba(ROWS)[:, 1]
+    assert stats.spearmanr(ours, model(ROWS)).statistic > 0.9
+    assert ours.mean() == pytest.approx(model(ROWS).mean(), rel=0.07)
+
+
+def test_with_no_rule_the_card_gives_the_mean_probability():
+    result = quickly(chance, ROWS, max_rules=0)
+    assert result.predict_proba(ROWS)[:, 1] == pytest.approx(chance(ROWS).mean(), abs=0.02)
+
+
+def test_a_pinned_rule_stays_on_the_card():
+    pinned = rulekit.parse_rules("IF plan = plus THEN outcome = yes")
+    card = quickly(chance, ROWS, classes=["no", "yes"], select=ScorecardSelector(pinned=pinned)).rules
+    assert card[0].conditions == pinned[0].conditions and card.points[0] == 0 and len(card) == 3
 
 
 def test_a_risk_list_gives_the_mean_probabilities_of_many_classes():

@@ -92,7 +92,7 @@ SCIKIT_LEARNS = {"model._predictors", "model._preprocessor", "scaler._scaler"}
 def test_plugins_touch_no_private_attribute_of_others():
     for path in PLUGIN_FILES:
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.Attribute) and re.fullmatch(r"_(?!_|replace$).*", node.attr):
+            if isinstance(node, ast.Attribute) and re.fullmatch(r"_(?!_|(replace|fields)$).*", node.attr):
                 is_allowed = "trees" in path.parts and ast.unparse(node) in SCIKIT_LEARNS
                 assert is_allowed or ast.unparse(node.value) == "self", f"{path} uses {ast.unparse(node)}"
 
