@@ -23,9 +23,12 @@ def read(path: Path, inputs: Inputs) -> Member:
         raise
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}.") from None
-    except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise InputError(f"{path} is damaged: {cause}.") from None
+    except KeyError as error:
+        raise InputError(f"{path} is damaged: it lacks {error}.") from None
+    except ValueError as error:
+        raise InputError(f"{path} is damaged: {error}.") from None
+    except (IndexError, TypeError, AttributeError, OverflowError, RecursionError):
+        raise InputError(f"{path} is damaged: a field holds a value of the wrong kind or size.") from None
     if isinstance(saved, xgboost.Saved):
         return xgboost.member(saved, None, inputs)
     return lightgbm.member(saved, None, inputs)
@@ -37,6 +40,8 @@ def _parsed(path: Path) -> xgboost.Saved | lightgbm.Saved:
     data = path.read_bytes()
     if ubjson.is_ubjson(data):
         return xgboost.parse(ubjson.loads(data))
+    if not data.strip():
+        raise InputError(f"{path} is empty.")
     try:
         text = rulekit.read_rules_text(path).strip()
     except InputError:  # its advice is for a file of rules

@@ -35,16 +35,17 @@ class Saved:
 
 def parse(text: str) -> Saved:
     """Raises ValueError or LookupError if the text is damaged."""
-    body, ending, trailer = text.strip().replace("\r\n", "\n").partition("end of trees\n")
+    lines = [line.rstrip(" ") for line in re.split(r"\r\n?|\n", text.strip())]
+    body, ending, trailer = "\n".join(lines).partition("end of trees\n")
     categories = re.search(r"^pandas_categorical:(.*)", trailer, re.MULTILINE)
-    last_line = trailer.rpartition("\n")[2]
-    if not ending or not (categories or last_line == "end of parameters"):
+    if not ending or not (categories or lines[-1] == "end of parameters"):
         raise ValueError("it is cut short")
     texts = re.split(r"^(?=Tree=\d+$)", body, flags=re.MULTILINE)
     header, *blocks = map(_fields, texts)
     sizes = [str(len(text)) for text in texts[1:]]
     names, ranges = header["feature_names"], header["feature_infos"]
-    if len(names) != len(ranges) or sizes != header.get("tree_sizes", sizes):
+    stated = sizes if "is_linear=1" in lines else header.get("tree_sizes", sizes)  # a linear tree's lines end in spaces
+    if len(names) != len(ranges) or sizes != stated:
         raise ValueError("its columns or trees are not of the sizes that it states")
     trees = [_tree(block) for block in blocks if block["num_leaves"] != ["1"]]
     for tree in trees:

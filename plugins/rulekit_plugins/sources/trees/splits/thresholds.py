@@ -33,9 +33,9 @@ class Thresholds:
     def __init__(self, trend: Callable[[Array], Array], held: Array, bounds: set[float], dtype: np.dtype[Any]) -> None:
         self._is_narrow = dtype != np.float64
         self._edges = np.concatenate([[-_LARGEST], held, [_LARGEST]])
-        at_edges = trend(self._edges)
+        at_edges = np.maximum.accumulate(trend(self._edges))  # rounding can make a power dip in its last digit
         self.numbers = at_edges[1:-1]
-        """The feature at each of `held`."""
+        """The trend at each of `held`."""
         wanted = np.array([0.0, *bounds])
         self._last_left = dict(zip(wanted.tolist(), self._bisect(trend, at_edges, wanted).tolist(), strict=True))
         self._origin = self._last_left[0.0] if np.isfinite(self._last_left[0.0]) else 0.0
