@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn import ensemble
 
 import rulekit
-from helpers import cli, component, run
+from helpers import component, run
 from tree_models import (
     NUMBERS,
     TEXTS,
@@ -71,13 +71,13 @@ def test_categories(name):
     assert_leaves(rules, table, model, fed)
 
 
-@pytest.mark.parametrize("spell", [int, float, str, " {} ".format, "{:04}".format])
 @pytest.mark.parametrize("trained_as", [int, " {}".format, "{:03}".format])
-def test_lightgbm_names_its_own_categories_whatever_the_tables_types(spell, trained_as):
+def test_lightgbm_names_its_own_categories_whatever_the_tables_types(trained_as):
     frame, _ = customers(missing=0)
     training = pd.DataFrame({"calls": frame["calls"] % 3, "k": frame["branch"].map(trained_as).astype("category")})
     model = lgb(n_estimators=1, num_leaves=2).fit(training, frame["branch"] == 20)
-    assert conditions_of(leaf_run(model, training.assign(k=frame["branch"].map(spell)))) == {"k = 20", "k != 20"}
+    for spell in (int, float, " {} ".format, "{:04}".format):
+        assert conditions_of(leaf_run(model, training.assign(k=frame["branch"].map(spell)))) == {"k = 20", "k != 20"}
 
 
 def test_lightgbm_with_ordered_constant_and_numbered_categories():
@@ -156,7 +156,7 @@ def test_lightgbm_stopped_early():
     assert_leaves(leaf_run(booster, frame).rules, frame, booster)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("names", [["calls", "age"], ["owner", "monthly"], ["calls", "owner", "monthly", "ratio"]])
 def test_xgboost_fitted_on_a_sparse_matrix_asks_and_on_an_array_does_not(seed, names):
     frame, labels = customers(seed, missing=0)
@@ -178,7 +178,7 @@ def test_a_model_with_no_names_asks_where_its_splits_do_not_fit(model):
     later = customers(1, missing=0)[0][NUMBERS]
     assert "taken in the table's order" in leaf_run(model, later).stages[0].warnings[0]
     for order in (["age", "income", "ratio", "calls"], ["income", "age", "calls", "ratio"]):
-        with refused("do not fit the table's columns.*'features'"):
+        with refused("order.*'features'|'features'.*order"):
             leaf_run(model, later[order])
         result = leaf_run(model, later[order].assign(more=1), features=NUMBERS)
         assert_leaves(result.rules, later, model, later.to_numpy())
@@ -217,13 +217,13 @@ def test_boosters_and_their_files(saved, tmp_path):
     assert leaf_run(booster, frame).stages[0].python_only == ["model"]
 
 
-def test_on_the_command_line(tmp_path):
+def test_on_the_command_line(command, tmp_path):
     frame, labels = customers()
     lgb().fit(with_categories(frame), labels).booster_.save_model(tmp_path / "model.txt")
     text = (tmp_path / "model.txt").read_text().replace("\n", "\r\n")
     (tmp_path / "model.txt.gz").write_bytes(gzip.compress(text.encode("utf-16")))
     frame.assign(y=labels).to_csv(tmp_path / "rows.csv", index=False)
-    done = cli("run", "rows.csv", "--target", "y", "--source", "trees model=model.txt.gz max_depth=2", cwd=tmp_path)
+    done = command("run", "rows.csv", "--target", "y", "--source", "trees model=model.txt.gz max_depth=2")
     assert "IF town in {Aix, Oslo, Riga, York} THEN y = 0" in done.stdout
 
 

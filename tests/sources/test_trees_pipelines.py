@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import polars
 import pytest
 from sklearn import calibration, compose, decomposition, ensemble, impute, linear_model, model_selection, tree
 from sklearn import preprocessing as pre
@@ -9,6 +10,8 @@ from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline, make_pipeline
 
+import rulekit
+from helpers import component, run
 from tree_models import (
     NUMBERS,
     TEXTS,
@@ -27,7 +30,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWa
 
 
 def small_tree():
-    return tree.DecisionTreeClassifier(max_leaf_nodes=60, random_state=0)
+    return tree.DecisionTreeClassifier(max_leaf_nodes=45, random_state=0)
 
 
 def histograms():
@@ -48,11 +51,8 @@ def columns(numbers="passthrough", texts=None, **options):
 
 
 def check(model, frame, labels, unseen=True):
-    """On a table of awkward rows; and on new rows, with rules that were made on the training rows."""
-    model.fit(frame, labels)
-    table, new_rows = awkward(frame, unseen), awkward(frame, unseen, nudged=False).assign(ratio=0.5)
-    assert_leaves(leaf_run(model, table).rules, table, model)
-    assert_leaves(leaf_run(model, frame).rules, new_rows.astype(frame.dtypes), model)
+    table = awkward(frame, unseen)
+    assert_leaves(leaf_run(model.fit(frame, labels), table).rules, table, model)
 
 
 SCALERS = {
@@ -85,6 +85,15 @@ def test_scalers(name, model, dtype):
     check(make_pipeline(columns(SCALERS[name]()), model()), frame, labels)
 
 
+@pytest.mark.parametrize("model", [small_tree, histograms, xgb, lgb])
+def test_new_rows_with_unseen_values_and_on_the_splits(model):
+    frame, labels = customers()
+    frame["ratio"] = frame["ratio"].round(1)
+    steps = columns(SCALERS["imputed"](), ENCODERS["infrequent"]())
+    model = make_pipeline(steps, model()).fit(frame, labels)
+    assert_leaves(leaf_run(model, frame).rules, awkward(frame, nudged=False), model)
+
+
 def test_box_cox_which_takes_only_positive_numbers():
     frame, labels = customers()
     scaler = make_column_transformer((pre.PowerTransformer("box-cox"), ["income", "age"]))
@@ -111,6 +120,16 @@ def test_encoders(name):
     check(make_pipeline(columns(texts=ENCODERS[name]()), small_tree()), *customers())
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_any_scaler_with_any_encoder_and_model(seed):
+    rng = np.random.default_rng(seed)
+    frame, labels = customers(seed, missing=rng.choice([0, 0.3]))
+    frame["income"] = frame["income"] * rng.choice([1e-9, 1, 1e5]) - 3
+    scaler, encoder = (rng.choice(list(makers.values()))() for makers in (SCALERS, ENCODERS))
+    model = make_pipeline(columns(scaler, encoder), [histograms, xgb, lgb][seed % 3]()).fit(frame, labels)
+    assert_leaves(leaf_run(model, awkward(frame)).rules, awkward(frame), model)
+
+
 def test_an_encoder_that_fails_on_unseen_values():
     frame, labels = customers(missing=0)
     model = make_pipeline(columns(texts=one_hot(handle_unknown="error", drop="if_binary")), small_tree())
@@ -130,6 +149,27 @@ def test_none_is_another_value_than_nan():
     frame.loc[:20, "town"] = np.nan
     with refused("in 'town', the table reads both (nan and None|None and nan) as missing"):
         leaf_run(model, frame)
+
+
+@pytest.mark.parametrize("kind", ["polars", "nullable", "category", "file"])
+def test_other_types_of_column(kind, tmp_path):
+    frame, labels = customers()
+    frame["day"] = np.where(labels | frame["owner"], "2024-03-01", "2024-03-02")
+    rows = {
+        "polars": lambda: polars.DataFrame(frame.astype(object).where(frame.notna(), None).to_dict("list")),
+        "nullable": lambda: frame.astype({"calls": "Int64", "age": "Float32", "owner": "boolean"}),
+        "category": lambda: frame.astype(dict.fromkeys(TEXTS, "category") | {"day": "datetime64[ns]"}),
+        "file": lambda: frame,
+    }[kind]()
+    encoders = ((one_hot(), names) for names in (["contract", "town"], ["calls"], ["owner"], ["day"]))
+    model = make_pipeline(make_column_transformer(*encoders, remainder=pre.StandardScaler()), small_tree())
+    model.fit(rows, labels)
+    table = rulekit.as_pandas(rows).assign(y=labels)
+    if kind == "file":
+        table.to_csv(tmp_path / "rows.csv", index=False, na_rep="?")
+        table = tmp_path / "rows.csv"
+    result = run(table, "y", component("trees", model=model, leaves=True), missing=["?"])
+    assert_leaves(result.rules, table, model, rows)
 
 
 LAYOUTS = {

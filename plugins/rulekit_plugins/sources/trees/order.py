@@ -11,8 +11,8 @@ from rulekit_plugins.sources.trees.models.member import Member
 from rulekit_plugins.sources.trees.tree import Region
 
 _TREES, _DEPTH = 20, 4  # the splits that had most rows tell most
-_ENOUGH_ROWS = 20  # where a side should have this many, chance does not leave it with a quarter of them
-_LEAST_SHARE = 0.25  # of the rows that a side should have. It is low, since later rows may have drifted
+_DEVIATIONS = 3.5  # by which a side must fall short, since hundreds are looked at
+_LEAST_SHARE = 0.5  # of the rows that a side should have, since later rows may have drifted
 
 
 def check(members: list[Member], inputs: Inputs) -> None:
@@ -22,12 +22,11 @@ def check(members: list[Member], inputs: Inputs) -> None:
         for node in tree.forks(_DEPTH):
             for child, side in zip((tree.left[node], tree.right[node]), sides(tree.split(node)), strict=True):
                 expected = len(table) * tree.size[child] / (tree.size[0] or 1)
-                if expected < _ENOUGH_ROWS or not any(side):
-                    continue
-                if _rows_in(side, inputs) <= (_LEAST_SHARE * expected if are_rows else 0):
+                too_few = min(expected - _DEVIATIONS * expected**0.5, _LEAST_SHARE * expected if are_rows else 0)
+                if too_few >= 0 and expected and any(side) and _rows_in(side, inputs) <= too_few:
                     raise InputError(
                         f"the model has no column names, and its splits do not fit the table's columns in this order: "
-                        f"few rows or none have {side[0][0]}. {ASK_FOR_FEATURES}"
+                        f"too few rows have {side[0][0]}. {ASK_FOR_FEATURES}"
                     )
 
 

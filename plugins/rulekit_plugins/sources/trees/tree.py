@@ -101,8 +101,19 @@ def codes_in(words: Array) -> frozenset[int]:
 
 
 def _overlap(first: Region, second: Region) -> Region:
-    joined = (_possible(rulekit.canonical([*one, *other])) for one in first for other in second)
+    joined = (_narrowed(path, tests) for path in first for tests in second)
     return [conditions for conditions in joined if conditions is not None]
+
+
+def _narrowed(path: Conjunction, tests: Conjunction) -> Conjunction | None:
+    """`tests` are all on one column, so only the path's conditions on that one need merging again."""
+    if not tests:
+        return path
+    column = tests[0].column
+    merged = _possible(rulekit.canonical([*(each for each in path if each.column == column), *tests]))
+    if merged is None:
+        return None
+    return (*(each for each in path if each.column < column), *merged, *(each for each in path if each.column > column))
 
 
 def _possible(conditions: Conjunction) -> Conjunction | None:

@@ -9,7 +9,8 @@ import pandas as pd
 import rulekit
 from rulekit import InputError
 from rulekit_plugins.sources.trees.features import cells
-from rulekit_plugins.sources.trees.features.steps import Feature, Flag, Step
+from rulekit_plugins.sources.trees.features.feature import Feature
+from rulekit_plugins.sources.trees.features.steps import Flag, Step
 
 _SEPARATORS = ("_", "__", "=", ":", ".")  # between a dummy's column and its value. pandas puts the first
 _MISSING_DUMMIES = ("nan", "<NA>", "NaT", "None")  # how get_dummies ends the name that dummy_na adds

@@ -11,8 +11,9 @@ from sklearn import compose, exceptions, impute, pipeline, preprocessing, utils
 from sklearn.frozen import FrozenEstimator
 
 from rulekit import InputError
+from rulekit_plugins.sources.trees.features.feature import Feature
 from rulekit_plugins.sources.trees.features.inputs import Inputs
-from rulekit_plugins.sources.trees.features.steps import Code, Feature, Fill, Flag, Pick, Scale, as_objects
+from rulekit_plugins.sources.trees.features.steps import Code, Fill, Flag, Pick, Scale, as_objects
 
 USE_DISTIL = "To learn rules from the model's predictions instead, call rulekit.distil(model, frame)."
 

@@ -11,8 +11,9 @@ import numpy as np
 
 from rulekit import Array, InputError
 from rulekit_plugins.sources.trees.features import cells
+from rulekit_plugins.sources.trees.features.feature import Feature
 from rulekit_plugins.sources.trees.features.inputs import Inputs
-from rulekit_plugins.sources.trees.features.steps import Blank, Feature
+from rulekit_plugins.sources.trees.features.steps import Blank
 from rulekit_plugins.sources.trees.models.member import Member
 from rulekit_plugins.sources.trees.tree import Tree, codes_in, float32_bounds
 

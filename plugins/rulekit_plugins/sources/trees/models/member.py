@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from rulekit_plugins.sources.trees.features.steps import Feature
+from rulekit_plugins.sources.trees.features.feature import Feature
 from rulekit_plugins.sources.trees.tree import Tree
 
 

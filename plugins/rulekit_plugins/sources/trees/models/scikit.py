@@ -6,7 +6,7 @@ import numpy as np
 from sklearn import ensemble, tree
 
 from rulekit_plugins.sources.trees.features import pipelines
-from rulekit_plugins.sources.trees.features.steps import Feature
+from rulekit_plugins.sources.trees.features.feature import Feature
 from rulekit_plugins.sources.trees.models.member import Member
 from rulekit_plugins.sources.trees.tree import Tree, codes_in, float32_bounds
 

@@ -31,6 +31,7 @@ def ask_unless_dense(member: Member, inputs: Inputs) -> None:
         raise InputError(
             f"{member.features[doubtful.feature].name!r} has zeros, which XGBoost takes for missing cells if it is "
             "given a sparse matrix. Set sparse=true if it was fitted on one, and sparse=false if not."
+            + (" If its columns were in another order, list them under 'features'." if inputs.by_position else "")
         )
 
 

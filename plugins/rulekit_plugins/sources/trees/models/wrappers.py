@@ -10,8 +10,8 @@ from sklearn.frozen import FrozenEstimator
 
 from rulekit import InputError
 from rulekit_plugins.sources.trees.features import pipelines
+from rulekit_plugins.sources.trees.features.feature import Feature
 from rulekit_plugins.sources.trees.features.inputs import Inputs
-from rulekit_plugins.sources.trees.features.steps import Feature
 from rulekit_plugins.sources.trees.models import lightgbm, scikit, xgboost
 from rulekit_plugins.sources.trees.models.member import Member
 

@@ -10,8 +10,9 @@ import pandas as pd
 
 from rulekit import InputError
 from rulekit_plugins.sources.trees.features import cells
+from rulekit_plugins.sources.trees.features.feature import Feature
 from rulekit_plugins.sources.trees.features.inputs import Inputs
-from rulekit_plugins.sources.trees.features.steps import Blank, Feature
+from rulekit_plugins.sources.trees.features.steps import Blank
 from rulekit_plugins.sources.trees.models import sparsity
 from rulekit_plugins.sources.trees.models.member import Member
 from rulekit_plugins.sources.trees.tree import Tree, float32_bounds

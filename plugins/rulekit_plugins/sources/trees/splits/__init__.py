@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from rulekit import InputError
+from rulekit_plugins.sources.trees.features.feature import Feature
 from rulekit_plugins.sources.trees.features.inputs import Inputs
-from rulekit_plugins.sources.trees.features.steps import Feature
 from rulekit_plugins.sources.trees.models.member import Member
 from rulekit_plugins.sources.trees.splits.by_size import BySize
 from rulekit_plugins.sources.trees.splits.by_value import ByValue

@@ -7,8 +7,8 @@ import numpy as np
 
 from rulekit import Array, Condition
 from rulekit_plugins.sources.trees.features import cells
+from rulekit_plugins.sources.trees.features.feature import Feature
 from rulekit_plugins.sources.trees.features.inputs import Inputs
-from rulekit_plugins.sources.trees.features.steps import Feature
 from rulekit_plugins.sources.trees.splits.router import Router, Sides, all_but, among
 from rulekit_plugins.sources.trees.splits.thresholds import Thresholds
 from rulekit_plugins.sources.trees.tree import Region, Split

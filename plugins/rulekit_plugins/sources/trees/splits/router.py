@@ -10,8 +10,9 @@ import pandas as pd
 
 from rulekit import Array, Condition, InputError
 from rulekit_plugins.sources.trees.features import cells
+from rulekit_plugins.sources.trees.features.feature import Feature
 from rulekit_plugins.sources.trees.features.inputs import Inputs
-from rulekit_plugins.sources.trees.features.steps import Feature, UnknownValueError
+from rulekit_plugins.sources.trees.features.steps import Code, UnknownValueError
 from rulekit_plugins.sources.trees.tree import Region, Split, Tree
 
 Sides: TypeAlias = tuple[Region, Region]
@@ -68,15 +69,22 @@ class Router:
     @cached_property
     def _missing_cells(self) -> list[Any]:
         """The table's missing cells, as the model would be given them."""
-        known = [value for step in self.feature.opening for value in step.known if not pd.isna(value)]
         spellings = cells.missing_cells(self.inputs.table, self.column.name)
-        return [self._as_fed(cell, known) for cell in spellings] or [np.nan]
+        return [self._as_fed(cell) for cell in spellings] or [self._blank]
 
-    def _as_fed(self, cell: Any, known: list[Any]) -> Any:
+    @cached_property
+    def _blank(self) -> Any:
+        """NaN; or None, if only that is a category, as from polars, and the table does not tell the two apart."""
+        gaps = [cell for step in self.feature.opening if isinstance(step, Code) for cell in step.known if pd.isna(cell)]
+        table = self.inputs.table
+        tells_apart = table.path is None and pd.api.types.is_object_dtype(cells.frame_dtype(table, self.column.name))
+        return None if len(gaps) == 1 and gaps[0] is None and not tells_apart else np.nan
+
+    def _as_fed(self, cell: Any) -> Any:
         """A frame goes to a model as it is. Of a file, a cell is NaN unless the model knows that very spelling."""
         if pd.isna(cell):
-            return None if cell is None and self.feature.is_encoded else np.nan
-        for value in known:
+            return None if cell is None and self.feature.is_encoded else self._blank
+        for value in (value for step in self.feature.opening for value in step.known):
             if cells.meaning(value) == cells.meaning(cell):
                 return value
         number = cells.as_number(cell)
@@ -84,7 +92,7 @@ class Router:
             return cell if self.feature.is_encoded else number
         if not np.isnan(number):
             self.inputs.note(f"Cells of {number:g} are missing, so they go where the model sends NaN.")
-        return np.nan
+        return self._blank
 
     def refusal(self, what: str) -> InputError:
         return InputError(
