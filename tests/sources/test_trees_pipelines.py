@@ -10,7 +10,6 @@ from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline, make_pipeline
 
-import rulekit
 from helpers import component, run
 from tree_models import (
     NUMBERS,
@@ -156,7 +155,7 @@ def test_other_types_of_column(kind, tmp_path):
     frame, labels = customers()
     frame["day"] = np.where(labels | frame["owner"], "2024-03-01", "2024-03-02")
     rows = {
-        "polars": lambda: polars.DataFrame(frame.astype(object).where(frame.notna(), None).to_dict("list")),
+        "polars": lambda: frame.astype(object).where(frame.notna(), None).astype(frame.dtypes),  # as polars gives nulls
         "nullable": lambda: frame.astype({"calls": "Int64", "age": "Float32", "owner": "boolean"}),
         "category": lambda: frame.astype(dict.fromkeys(TEXTS, "category") | {"day": "datetime64[ns]"}),
         "file": lambda: frame,
@@ -164,7 +163,9 @@ def test_other_types_of_column(kind, tmp_path):
     encoders = ((one_hot(), names) for names in (["contract", "town"], ["calls"], ["owner"], ["day"]))
     model = make_pipeline(make_column_transformer(*encoders, remainder=pre.StandardScaler()), small_tree())
     model.fit(rows, labels)
-    table = rulekit.as_pandas(rows).assign(y=labels)
+    table = rows.assign(y=labels)
+    if kind == "polars":
+        table = polars.DataFrame(table.to_dict("list"))
     if kind == "file":
         table.to_csv(tmp_path / "rows.csv", index=False, na_rep="?")
         table = tmp_path / "rows.csv"
