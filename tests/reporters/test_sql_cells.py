@@ -89,6 +89,7 @@ def test_text_whatever_its_collation(database):
     cells = pd.DataFrame(dict.fromkeys(known, texts))
     cells.loc[len(cells)] = [unicodedata.normalize("NFD", "réd")] * 2 + ["réd"]
     conditions = [each for name in known for each in comparisons([name], known[name].tolist(), OPS[:2])]
+    conditions += comparisons(["padded"], ["red ", "Red"], OPS[:2])
     result = plain_set(known, conditions, missing=["NA"])
     database.store(cells, ["loose", "loose", "padded"])
     assert_covers(database, result, cells, steps(database))

@@ -185,6 +185,8 @@ def test_a_number_gives_a_list_of_means():
         ("CAST(colour AS VARCHAR(1)) = 'r'", "this is a cast"),
         ("TRIM(colour, 'r') = 'ed'", "this is a function"),
         ("COALESCE(size, ratio) > 1", "ratio: this is a column"),
+        ("colour = CONCAT('r', shape)", "shape: this is a column"),
+        ("colour = CONCAT('r', CHR(size))", "size: this is a column"),
         ("day > CURRENT_DATE", "CURRENT_DATE"),
         ("day > '20240105'", "holds dates"),
         ("size IN (SELECT 1)", "subquery"),

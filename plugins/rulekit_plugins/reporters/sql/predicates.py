@@ -65,6 +65,8 @@ class Predicates:
         condition = rulekit.portable(original, self._columns[original.column])
         if condition.op != original.op:
             self.notes.append(f"Written as a list of values: {original}")
+        if self._writer.dialect == "mysql":
+            condition = _without_padded_values(condition)
         op, sides = condition.op, self._sides(condition)
         present = sides.cell
         for gap in sides.gaps:
@@ -154,6 +156,14 @@ class Predicates:
             if self._zoned[name]:
                 self.notes.append(f"{name!r} had time zones in training, so it must be a TIMESTAMP.")
         return self._zoned[name]
+
+
+def _without_padded_values(condition: Condition) -> Condition:
+    """No trimmed cell is "red ", but MySQL ignores spaces at the end, even under a binary collation."""
+    kept = [value for value in condition.values if not str(value).endswith(" ")]
+    if len(kept) == len(condition.values):
+        return condition
+    return Condition(condition.column, "in" if condition.op in ("==", "in") else "not in", kept, condition.or_missing)
 
 
 def _date_text(date: str) -> str:

@@ -16,6 +16,7 @@ from rulekit import SqlForms, Value
 from rulekit_plugins.sources.file.sql.statements import Node, Statement
 
 _MICROSECONDS = 1e6  # in a second
+_ASCII = range(128)  # on other codes, databases differ
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ].*)?")
 _EXPORTED = (None, "sqlite", "duckdb", "postgres", "mysql", "spark")  # known even with the opening comments cut off
 _TEXT_KINDS = ("text", "month", "quarter")
@@ -99,10 +100,8 @@ class Terms:
         # SQLite, MySQL, Spark and BigQuery take "rent" for text.
         if isinstance(node, exp.Column) and node.this.args.get("quoted") and not (node.table or self.column_in(node)):
             return self._text(node.name)
-        if isinstance(node, exp.Concat) and all(
-            each.is_string or isinstance(each, exp.Chr) for each in node.expressions
-        ):
-            return "".join(self._piece(each) for each in node.expressions)
+        if isinstance(node, exp.Concat):
+            return "".join(map(self._piece, node.expressions))
         return self._wrapped_constant(node)
 
     def spelled(self, value: Value, column: rulekit.Column) -> Value:
@@ -149,7 +148,13 @@ class Terms:
         return text
 
     def _piece(self, node: Node) -> str:
-        return str(node.name) if node.is_string else "".join(chr(int(code.name)) for code in node.expressions)
+        """Of a text that an export had to split, as around the backslash, CHAR(92)."""
+        if node.is_string:
+            return self._text(node.name)
+        codes = [self.constant(code) for code in node.expressions] if isinstance(node, exp.Chr) else []
+        if len(codes) == 1 and isinstance(codes[0], int) and codes[0] in _ASCII:
+            return chr(codes[0])
+        raise self.refusal(node, f"this is {called(node)}, where a constant text is needed")
 
     def _has_form(self, node: Node, name: str, value: Node = None) -> bool:
         """Whether it is exactly what the reporter `sql` writes for some dialect."""
