@@ -10,7 +10,7 @@ import pandas as pd
 
 import rulekit
 from rulekit import Condition, Value
-from rulekit_plugins.reporters.sql.floats import Floats
+from rulekit_plugins.reporters.sql.narrow_floats import Floats
 from rulekit_plugins.reporters.sql.writer import Writer
 
 _OPERATORS = {"==": "=", "!=": "<>"}
