@@ -1,4 +1,4 @@
-"""Binary JSON, as much of it as XGBoost writes. XGBoost's own reader can crash the process on a damaged file."""
+"""Binary JSON, as much of it as XGBoost writes. Reading it here needs no XGBoost, and checks every length."""
 
 from typing import Any
 
