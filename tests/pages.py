@@ -20,7 +20,7 @@ BASKETS = pd.DataFrame(
     np.random.default_rng(0).random((2000, 6)) < [0.6, 0.3, 0.1, 0.2, 0.02, 0.01],
     columns=["whole milk", "ham", "champagne", "hamburger meat", "caviar", "blinis"],
 ).assign(blinis=lambda items: items["blinis"] | items["caviar"])
-ACTIONS = "achievability positive=a domain={columns={colour='actionable'}}"
+ACTIONS = "achievability positive=a max_p_value=1 domain={columns={colour='actionable'}}"
 
 
 def written(text, frame=FRAME, **options):

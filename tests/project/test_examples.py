@@ -38,14 +38,8 @@ def test_the_planted_actions_come_out_on_top(command):
     printed = command(
         "run", "--chain", EXAMPLES / "churn_actions.toml", "--report", "plan path=plan.csv id=customer_id best=true"
     ).stdout
-    top = rulekit.parse_rules(printed).take(range(5))
-    assert set(map(str, top.conditions_used())) == {
-        "contract = yearly",
-        "support = premium",
-        "segment = household",
-        "segment = business",
+    assert set(rulekit.parse_rules(printed).to_frame()["if"]) == {
+        "contract = yearly AND segment = household",
+        "segment = business AND support = premium",
     }
-    assert {"contract = yearly AND segment = household", "segment = business AND support = premium"} < set(
-        top.to_frame()["if"]
-    )
     assert set(pd.read_csv("plan.csv").groupby("customer_id")["rule"].nunique()) == {1}

@@ -145,7 +145,8 @@ def test_the_bars_of_rrs_show_what_was_scored():
 def test_action_rules_are_shown_as_actions():
     page = page_of("actions")
     lines = page.find(data_stage="achievability")[0].find("tbody")[0].find("tr")
-    assert len(lines) == 25 and all("CHANGE TO colour" in line.text and "can follow" in line.text for line in lines)
+    assert len(lines) == 40 and all("colour = " in line.text for line in lines)
+    assert "lead to y = a" in page["found"].text and "not tested" in page["trust"].text
     assert not page.find(id="rules")
 
 

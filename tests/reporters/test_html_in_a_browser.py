@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import awkward
-from helpers import select
+from helpers import component, random_frame, select
 from pages import DOCUMENTS, KINDS, page_of, run_of
 
 pytestmark = pytest.mark.xdist_group("browser")
@@ -147,6 +147,19 @@ def test_filtering_by_a_figure_sorting_and_showing_more(browser):
     expected = sorted(measures["covered"][measures["confidence"].round(3) >= 0.7], reverse=True)
     assert browser.texts("#table td[data-label='Rows it fits']") == list(map(str, expected[:125]))
     assert browser.texts("#tally") == [f"Showing {len(expected[:125])} of {len(expected)} that pass the filters."]
+
+
+def test_cost_sorts_from_easy_to_difficult_and_can_be_searched(browser):
+    costs = {"red": "difficult", "green": "easy", "blue": "normal"}
+    changes = [{"column": "colour", "to": colour, "cost": cost} for colour, cost in costs.items()]
+    domain = {"columns": {"colour": "partial"}, "change": changes}
+    selector = component("achievability", domain=domain, positive="a", max_p_value=1)
+    rules = "\n".join(f"IF colour = {colour} THEN y = a" for colour in costs)
+    browser.open(select(random_frame(0, 600).assign(y=["a", "a", "b"] * 200), "y", rules, selector))
+    browser.one("#sort").send_keys("Cost, a")
+    assert browser.texts("#table td[data-label=Cost]") == ["easy", "normal", "difficult"]
+    browser.filter("words", "Diffi")
+    assert browser.texts("#table td[data-label=Change]") == ["colour = red"]
 
 
 def test_after_back_the_controls_and_the_table_agree(browser):

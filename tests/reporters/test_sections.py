@@ -78,9 +78,9 @@ def test_actions_keep_their_words_through_a_later_stage():
         random_frame(0, 300),
         "y",
         "eclat",
-        ["achievability positive=a domain={columns={colour='actionable'}}", "filter top=2"],
+        ["achievability positive=a max_p_value=1 domain={columns={colour='actionable'}}", "filter top=2"],
     )
-    assert result.report("text").count("#   Change:        colour = ") == 2
+    assert result.report("text").count("  colour = ") == 2
     assert result.report("csv").startswith(
         "rule,if,then,covered,correct,support,confidence,relevant,achievability,who,"
     )

@@ -1,4 +1,4 @@
-"""Action rules, against a row-by-row definition, scikit-learn and reference counts."""
+"""The paper's action rules, against a row-by-row definition, scikit-learn and reference counts."""
 
 import numpy as np
 import pandas as pd
@@ -51,7 +51,11 @@ def test_the_plan_equals_the_row_by_row_definition(seed):
     mined = run(frame, "y", source, cuts=CUTS).rules
     mined = mined.take(rng.permutation(len(mined))[:40])
     result = select(
-        frame, "y", mined, component("achievability", domain=domain, positive="a", max_cost=max_cost), cuts=CUTS
+        frame,
+        "y",
+        mined,
+        component("achievability", domain=domain, positive="a", max_cost=max_cost, max_p_value=1),
+        cuts=CUTS,
     )
     plain, plan, kept = PlainActions(frame, domain, CUTS, max_cost), action_plan(result), list(result.rules)
     assert len(plan)
@@ -82,7 +86,7 @@ def test_the_plan_equals_the_row_by_row_definition(seed):
 @pytest.mark.parametrize("classes", [2, 3])
 def test_the_classifier_equals_categorical_nb(classes):
     frame, weights = random_frame(1, 400, classes), np.arange(400) % 3 + 1
-    selector = component("achievability", domain={"columns": {"colour": "actionable"}}, positive="a")
+    selector = component("achievability", domain={"columns": {"colour": "actionable"}}, positive="a", max_p_value=1)
     result = select(frame, "y", "IF colour = blue THEN y = a", selector, cuts=CUTS, weights=weights)
     cells = pd.DataFrame({name: pd.cut(frame[name], [-99, *cuts, 99]) for name, cuts in CUTS.items()}).assign(
         shape=frame["shape"]
@@ -114,7 +118,10 @@ def test_the_adult_reference(changes, relevant):
         IF education = Masters AND marital-status = Married-civ-spouse THEN income = >50K
     """)
     kept = select(
-        shared("adult-nominal.csv"), "income", rules, component("achievability", domain=domain, positive=">50K")
+        shared("adult-nominal.csv"),
+        "income",
+        rules,
+        component("achievability", domain=domain, positive=">50K", max_p_value=1),
     ).rules
     counts = dict(zip(kept, kept.to_frame()[["covered", "correct", "relevant"]].to_numpy().tolist(), strict=True))
     assert [counts[rule] for rule in rules] == [
@@ -134,7 +141,7 @@ def test_reports_read_as_actions_and_the_plan_keeps_text_as_text(command, tmp_pa
         "--source",
         "eclat max_length=2",
         "--select",
-        "achievability domain=domain.toml positive=a",
+        "achievability domain=domain.toml positive=a max_p_value=1",
     ]
     printed = command(
         "run",
@@ -147,7 +154,9 @@ def test_reports_read_as_actions_and_the_plan_keeps_text_as_text(command, tmp_pa
         "--report",
         "plan path=plan.csv id=code",
     ).stdout
-    assert all(part in printed for part in ("For:", "Change:", "Reach:", "can follow the rule", "Cost:"))
+    assert all(
+        part in printed for part in ("Actions that lead to y = a", "Reach", "Cost", "were estimated, and not tested")
+    )
     assert printed.count("not proof") == 1
     assert len(rulekit.parse_rules(printed)) > 3
     plan = pd.read_csv(tmp_path / "plan.csv", dtype=str)
@@ -185,6 +194,7 @@ CHANGE = '[[change]]\ncolumn = "colour"\n'
         ('[colums]\ncolour = "actionable"', "Did you mean 'columns'"),
         (COLUMNS + CHANGE + 'to = "gren"', r"change 1 \(colour\): .* Did you mean 'green'"),
         (COLUMNS + CHANGE + 'cost = "hard"', "change 1 cost"),
+        (COLUMNS + CHANGE + "price = -5", "change 1 price: .* greater than or equal to 0"),
         (COLUMNS + CHANGE + "efects = {}", "Did you mean 'effects'"),
         (COLUMNS + CHANGE + 'effects = { y = { set = "a" } }', "the effect on y: 'y' is the target"),
         (COLUMNS + CHANGE + "effects = { shape = { add = 1 } }", "the effect on shape: .* nominal"),
@@ -205,7 +215,7 @@ CHANGE = '[[change]]\ncolumn = "colour"\n'
         ),
         ("[columns", "not valid TOML"),
     ],
-    ids=range(20),
+    ids=range(21),
 )
 def test_a_bad_domain_is_refused_before_mining(tmp_path, monkeypatch, text, message):
     monkeypatch.delattr("rulekit_plugins.sources.eclat.Eclat._class_rules")

@@ -20,11 +20,14 @@ _FIGURES = ("probability", "before", "gain")
 
 def content_of(saved: rulekit.SavedActions) -> Content:
     try:
-        return Content.model_validate(saved.content)
+        content = Content.model_validate(saved.content)
     except pydantic.ValidationError as error:
         detail = error.errors()[0]
         problem = detail["msg"].removeprefix("Value error, ").rstrip(".")
         raise rulekit.InputError(f"the saved actions are damaged at {list(detail['loc'])}: {problem}.") from None
+    if unread := [name for name in content.columns if name not in saved.columns]:
+        raise rulekit.InputError(f"the saved actions are damaged: they do not say how to read {unread[0]!r}.")
+    return content
 
 
 def actions_of(rules: rulekit.RuleSet, content: Content) -> dict[int, SavedAction]:
@@ -46,8 +49,8 @@ class Planner(rulekit.Planner):
 
     def offers(self, columns: Mapping[str, Column]) -> pd.DataFrame:
         pieces = [no_lines(*_FIGURES)]
-        if self._actions:
-            following = self._following({name: self._as_in_training(column) for name, column in columns.items()})
+        if count := max((len(column.data) for column in columns.values()), default=0):
+            following = self._following({name: self._as_in_training(each) for name, each in columns.items()}, count)
             log_odds = self._log_odds(following)
             for number, action in self._actions.items():
                 pieces += _lines(number, action, following, log_odds)
@@ -64,7 +67,7 @@ class Planner(rulekit.Planner):
         recoded = np.array([*(places[text] for text in column.texts), -1], np.int32)
         return dataclasses.replace(column, data=recoded[column.data], texts=tuple(places))
 
-    def _following(self, columns: Mapping[str, Column]) -> Following:
+    def _following(self, columns: Mapping[str, Column], count: int) -> Following:
         content = self._content
         targets = {
             name: Targets(
@@ -74,7 +77,6 @@ class Planner(rulekit.Planner):
             for name, saved in content.targets.items()
         }
         levers = make_levers(content.domain, columns.__getitem__, targets)
-        count = len(next(iter(columns.values())).data)
         return Following(columns.__getitem__, count, levers, content.domain.conflicts, COSTS.index(content.max_cost))
 
     def _log_odds(self, following: Following) -> Array:

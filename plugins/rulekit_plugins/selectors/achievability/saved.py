@@ -70,3 +70,19 @@ class Content(_Entry):
     targets: dict[str, SavedTargets]
     chance: SavedChance
     actions: tuple[SavedAction, ...]
+
+    @pydantic.model_validator(mode="after")
+    def _moves_only_levers(self) -> Self:
+        if stable := self.targets.keys() - set(self.domain.changeable):
+            raise ValueError(f"the domain does not let {min(stable)!r} change")
+        return self
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that a plan reads."""
+        tests = [action.conditions for action in self.actions]
+        tests += [case.conditions + case.starts for action in self.actions for case in action.cases]
+        tests += [tree.conditions for tree in self.chance.trees]
+        return list(
+            dict.fromkeys([*self.domain.reads(self.targets), *(each.column for some in tests for each in some)])
+        )

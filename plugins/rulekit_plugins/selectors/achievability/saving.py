@@ -38,18 +38,9 @@ def saved_actions(by: str, actions: Sequence[Action], contrasts: Contrasts, doma
             for action in actions
         ),
     )
-    columns = contrasts.table.reading(_needed(content)).columns
+    columns = contrasts.table.reading(content.columns).columns
     return rulekit.SavedActions(
         by=by, columns=dict(columns), content=content.model_dump(mode="json", exclude_defaults=True)
-    )
-
-
-def _needed(content: saved.Content) -> list[str]:
-    tests = [action.conditions for action in content.actions]
-    tests += [case.conditions for action in content.actions for case in action.cases]
-    tests += [tree.conditions for tree in content.chance.trees]
-    return list(
-        dict.fromkeys([*content.domain.reads(content.targets), *(each.column for some in tests for each in some)])
     )
 
 

@@ -1,7 +1,8 @@
 """One change as a comparison: the rows that could make it, against those that have its new value already.
 
-Rows with the new value are weighted to resemble the others, by the odds that a row like them has an old one. Rows whose
-likes are hardly ever seen on the other side are left out of both.
+Rows with the new value are weighted to resemble the others, by the odds that a row like them has an old one. Where the
+new value is rarer than overall, both sides count for less in proportion, so that no weight is huge. Rows whose likes
+are hardly ever seen on the other side are left out of both.
 """
 
 import functools
@@ -20,8 +21,7 @@ from rulekit_plugins.selectors.achievability.following import Conditions, Follow
 from rulekit_plugins.selectors.achievability.moves import Move
 
 _WINDOW = 0.1  # of all rows: those so near to a number's new value stand for it
-_RARE = 2  # where a value is so many times rarer than overall, rows count for less, so that no weight is huge
-_UNSEEN = 25  # and where it is so many times rarer, for nothing
+_UNSEEN = 25  # where a value is so many times rarer than overall, rows are not comparable
 _CACHE_BYTES = 300_000_000
 _BYTES_A_ROW = 8
 _FEWEST_CACHED = 8
@@ -117,4 +117,4 @@ class Contrasts:
         old, overall_old = propensity.of(np.isin(column.distinct, starts), bool(from_missing))
         new, overall_new = propensity.of(is_near, False)
         is_seen = (old * _UNSEEN >= overall_old) & (new * _UNSEEN >= overall_new)
-        return np.asarray(is_seen * (is_old * new + is_new * old) / np.maximum(new, overall_new / _RARE))
+        return np.asarray(is_seen * (is_old * new + is_new * old) / np.maximum(new, overall_new))
