@@ -24,20 +24,25 @@ class Totals:
     planned: int = 0
     controls: int = 0
     actions: int = 0
+    free: int = 0
     gain: float = 0
     worth: float = 0
     spent: float = 0
     shortfall: float | None = None
 
     def add(self, lines: pd.DataFrame) -> None:
-        actions = lines[action_starts(lines)]
+        is_start = action_starts(lines)
+        actions = lines[is_start]
         acting = actions[~actions["control"]]
         self.planned += acting["row"].nunique()
         self.controls += actions.loc[actions["control"], "row"].nunique()
         self.actions += len(acting)
         self.gain += acting["gain"].sum()
         self.worth += acting["worth"].sum()
-        self.spent += lines["price"].sum() if self.has_prices else 0
+        if self.has_prices:
+            prices = np.bincount(np.cumsum(is_start) - 1, lines["price"], len(actions))[~actions["control"]]
+            self.spent += prices.sum()
+            self.free += int((prices == 0).sum())
 
     def __str__(self) -> str:
         sentences = [f"{self.planned:,} of {plural(self.rows, 'row')} get an action."]
@@ -49,6 +54,8 @@ class Totals:
             worth = f", worth {format_cell(self.worth)} in {self.value}" if self.value else ""
             price = f", at a price of {format_cell(self.spent)}" if self.has_prices else ""
             sentences.append(f"If all follow it, expect {self.gain:,.1f} more with {self.outcome}{worth}{price}.")
+        if self.shortfall is not None and self.free:
+            sentences.append(f"For {plural(self.free, 'row')} the action is free, as the domain puts no price on it.")
         if self.shortfall == 0:
             sentences.append("On these estimates, no plan within the budget gains more.")
         elif self.shortfall is not None:

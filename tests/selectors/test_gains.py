@@ -125,6 +125,19 @@ def test_a_row_whose_own_value_is_as_good_gets_no_action():
     assert only(result)["who"] == "tier = basic" and set(planned(result, frame)["from"]) == {"basic"}
 
 
+def test_of_a_set_only_the_value_that_rows_move_to_is_named_and_judged():
+    frame = customers(0, lambda f: 0.3 + 0.3 * (f["tier"] == "silver"))
+    assert not len(actions(frame, "tier", ["tier != basic"]).rules)  # gold sorts first
+    assert only(actions(frame, "tier", ["tier != gold AND age > 0"], max_p_value=1))["change"] == "tier = basic"
+
+
+def test_a_change_that_always_works_is_nearly_certain_and_no_row_moves_to_infinity():
+    frame = customers(0, is_on, 2000)
+    frame["hours"] = frame["hours"].mask(frame["age"] > 70, np.inf)
+    lines = planned(actions(frame, "lever hours"), frame)
+    assert set(lines["to"]) == {"on"} and lines["gain"].between(0.97, 0.999).all()
+
+
 def test_a_number_gains_by_how_far_it_moves():
     frame = customers(0, lambda f: 0.1 + f["hours"] / 80, 12_000)
     lines = planned(actions(frame, "hours", ["hours >= 40"]), frame)

@@ -10,7 +10,10 @@ import rulekit
 
 
 class Plan(rulekit.Reporter):
-    """The action plan as CSV for a spreadsheet: a line for each row, rule and change."""
+    """The action plan as CSV for a spreadsheet: a line for each row, rule and change.
+
+    It lists the run's own rows that lack the outcome. For any other rows, save the actions and use rulekit plan.
+    """
 
     name: ClassVar[str] = "plan"
     api_version: ClassVar[int] = 2

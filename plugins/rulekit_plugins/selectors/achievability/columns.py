@@ -13,11 +13,13 @@ from rulekit.compiled import in_parallel
 from rulekit_plugins.selectors.achievability.domain import COSTS
 from rulekit_plugins.selectors.achievability.evidence.cases import Action
 from rulekit_plugins.selectors.achievability.evidence.contrasts import Contrasts
-from rulekit_plugins.selectors.achievability.following import Conditions
+from rulekit_plugins.selectors.achievability.following import Conditions, Slot
 from rulekit_plugins.selectors.achievability.levers import decoded
 from rulekit_plugins.selectors.achievability.moves import STAYS, Move
 from rulekit_plugins.selectors.achievability.saving import DECIMALS
-from rulekit_plugins.selectors.achievability.wording import ANYONE, MEANINGS
+from rulekit_plugins.selectors.achievability.wording import MEANINGS
+
+_MOST_ALTERNATIVES = 3  # conditions on either side of OR, past which a table of the groups reads better
 
 
 def action_columns(actions: Sequence[Action], contrasts: Contrasts, has_prices: bool) -> dict[str, Array]:
@@ -49,11 +51,18 @@ def _record(action: Action, contrasts: Contrasts) -> dict[str, Any]:
     alternatives = [_groups(action, contrasts), *map(_whens, moves, weights)]
     return {name: round(float(figure), DECIMALS) for name, figure in figures.items()} | {
         "who": _who(candidate.stable, alternatives),
-        "change": format_conditions([each for slot in candidate.slots for each in slot]),
+        "change": format_conditions(list(itertools.chain(*map(_new_values, candidate.slots, moves, weights)))),
         "cost": _cost(action, rows, total, contrasts),
         "gain_p_value": float(f"{math.exp(min(action.log_p, 0)):.2g}") if action.cases else math.nan,
         "reach": sum(case.reach for case in action.cases if case.estimate.gain > 0),
     }
+
+
+def _new_values(slot: Slot, move: Move, weights: Array) -> Conditions:
+    """Of a set, only the values that rows would really move to."""
+    column = move.lever.column
+    ends = decoded(column, np.unique(move.end[(weights > 0) & (move.cost != STAYS)]))
+    return slot if column.is_numeric or not len(ends) else (Condition(column.name, "in", ends),)
 
 
 def _cost(action: Action, rows: Array, total: float, contrasts: Contrasts) -> rulekit.Ranked:
@@ -95,17 +104,18 @@ def _whens(move: Move, weights: Array) -> list[Conditions]:
 
 
 def _who(stable: Conditions, alternatives: Sequence[Sequence[Conditions]]) -> str:
-    """Each of `alternatives` is met by any one of its conjunctions."""
+    """Each of `alternatives` is met by any one of its conjunctions. The first are the groups that gain."""
     shared, choices = list(stable), []
     for some in (some for some in alternatives if some and all(some)):
         common = [each for each in some[0] if all(each in other for other in some)]
         shared += common
         rests = [[each for each in one if each not in common] for one in some]
         if all(rests):
-            choices.append(" OR ".join(_bracketed(rests)))
+            is_short = sum(map(len, rests)) <= _MOST_ALTERNATIVES or some is not alternatives[0]
+            choices.append(" OR ".join(_bracketed(rests)) if is_short else "some groups")
     texts = [format_conditions(rulekit.canonical(shared))] if shared else []
     texts += choices if len(texts) + len(choices) == 1 else [f"({choice})" for choice in choices]
-    return " AND ".join(texts) or ANYONE
+    return " AND ".join(texts) or "anyone"
 
 
 def _bracketed(conjunctions: Sequence[Sequence[Condition]]) -> Iterator[str]:

@@ -75,12 +75,14 @@ def make_levers(domain: Domain, columns: Columns, targets: Mapping[str, Targets]
 
 
 def targets_in(table: rulekit.Table, domain: Domain, positive: int) -> dict[str, Targets]:
-    """A column can move to any value that the table has."""
-    targets = {name: Targets(table.column(name).distinct, {}) for name in domain.changeable}
-    for change in domain.change:
-        for name in (name for name, effect in change.effects.items() if effect.mean):
-            means = _means(table.column(name), table.column(change.column), table, positive)
-            targets[change.column].means[name] = means
+    """A column can move to any finite value that the table has."""
+    targets = {}
+    for name in domain.changeable:
+        column, changes = table.column(name), [change for change in domain.change if change.column == name]
+        is_finite = np.isfinite(column.distinct)
+        averaged = [other for change in changes for other, effect in change.effects.items() if effect.mean]
+        means = {other: _means(table.column(other), column, table, positive)[is_finite] for other in averaged}
+        targets[name] = Targets(column.distinct[is_finite], means)
     return targets
 
 

@@ -10,13 +10,12 @@ import rulekit
 from rulekit import Meaning, format_conditions, plural
 from rulekit_plugins.selectors.achievability.planner import actions_of, content_of
 
-ANYONE = "anyone"
 MEANINGS = {
     "relevant": Meaning(
         "Relevant", "The rows that lack the outcome, can follow the rule, and would then look like it."
     ),
     "achievability": Meaning("Achievability", "The relevant rows as a share of all rows."),
-    "who": Meaning("For", "Who may make the change, and gains by it."),
+    "who": Meaning("For", "Who may make the change, and gains by it. Where the gain lies lists 'some groups'."),
     "change": Meaning("Change", "What they would have to change to."),
     "cost": Meaning("Cost", "How hard it is for most of them: easy, normal or difficult."),
     "price": Meaning("Price", "What its changes cost in money, for each row on average."),
@@ -101,8 +100,7 @@ def _gain(gain: float, low: float, high: float) -> str:
 
 
 def _sentence(action: Mapping[Any, Any]) -> str:
-    where = "For anyone" if action["who"] == ANYONE else f"Where {action['who']}"
     return (
-        f"{where}, changing to {action['change']} raises its rate from {action['before']:.1%} to "
+        f"For {action['who']}, changing to {action['change']} raises its rate from {action['before']:.1%} to "
         f"{action['after']:.1%}. That reaches {plural(action['reach'], 'row')}."
     )

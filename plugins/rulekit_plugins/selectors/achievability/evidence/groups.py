@@ -16,7 +16,6 @@ from rulekit_plugins.selectors.achievability.following import Conditions, Slot, 
 
 LEAST_SHARE = 0.02
 """Of a group: a smaller part is likely just the rows that share a bin with the other side of a threshold."""
-_DEPTH = 3
 _SPLIT_P_VALUE = 0.05  # a needless split costs only a line, so it needs less proof than an action does
 _LEAST_UNSEEN = 0.05  # of a group: fewer rows whose likes never have the new value are not worth a condition
 
@@ -52,14 +51,14 @@ class GroupSearch:
         self._contrasts, self._slot, self._context = contrasts, slot, context
         self._left_out, self._log_bar = left_out, math.log(max_p_value)
 
-    def groups(self, path: Conditions = (), depth: int = _DEPTH) -> Groups:
+    def groups(self, depth: int, path: Conditions = ()) -> Groups:
         """Those within `path`, without its conditions."""
         conditions = (*self._context, *path)
         sides = self._split(conditions) if depth else None
         if sides is None:
             gains = self._contrasts.estimate(self._slot, conditions).log_p <= self._log_bar
             return EVERYONE if gains else Groups([], [])
-        found = [self.groups((*path, side), depth - 1) for side in sides]
+        found = [self.groups(depth - 1, (*path, side)) for side in sides]
         parts = [(side, *part) for side, each in zip(sides, found, strict=True) for part in each.parts]
         wholes: list[Conditions] = []
         for side, each, other in zip(sides, found, found[::-1], strict=True):

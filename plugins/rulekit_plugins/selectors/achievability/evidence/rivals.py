@@ -11,6 +11,7 @@ from rulekit_plugins.selectors.achievability.evidence.contrasts import Contrasts
 from rulekit_plugins.selectors.achievability.evidence.groups import EVERYONE, LEAST_SHARE, Groups, GroupSearch
 from rulekit_plugins.selectors.achievability.following import column_of
 
+_DEPTH = 3  # of one change's groups. Those of several multiply, so they get one less
 _SAME_ROWS = 0.95  # of an action's rows: with so many within another of the same gain, it says nothing more
 
 
@@ -45,9 +46,8 @@ class Rivals:
         touched, groups = self._following.affected(candidate.slots).union(map(column_of, candidate.slots)), []
         for slot in candidate.slots:
             left_out = touched - {column_of(slot)}
-            groups.append(
-                GroupSearch(self._contrasts, slot, candidate.context(slot), left_out, self._max_p_value).groups()
-            )
+            search = GroupSearch(self._contrasts, slot, candidate.context(slot), left_out, self._max_p_value)
+            groups.append(search.groups(_DEPTH if len(candidate.slots) == 1 else _DEPTH - 1))
         return groups
 
     def _needs_all(self, candidate: Candidate, cases: Sequence[Case]) -> bool:

@@ -33,12 +33,15 @@ def fill(layout: Layout, bins: Array, slopes: Array, leaf_of: Array, histogram: 
     width = np.uint64(slopes.shape[1])
     for row in range(len(bins)):
         first = np.uint64(leaf_of[row]) * width
-        for slope in range(np.uint64(0), width, np.uint64(2)):
-            gradient, curvature = slopes[row, slope], slopes[row, slope + np.uint64(1)]
-            for column in layout.usable:
-                place = np.uint64(layout.starts[column] + bins[row, column])
-                histogram[place, first + slope] += gradient
-                histogram[place, first + slope + np.uint64(1)] += curvature
+        gradient, curvature = slopes[row, 0], slopes[row, 1]
+        for column in layout.usable:
+            place = np.uint64(layout.starts[column] + bins[row, column])
+            if width == 2:  # a loop so short would cost more than its work
+                histogram[place, first] += gradient
+                histogram[place, first + np.uint64(1)] += curvature
+            else:
+                for slope in range(width):
+                    histogram[place, first + slope] += slopes[row, slope]
 
 
 @kernel

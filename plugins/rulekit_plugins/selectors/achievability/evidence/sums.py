@@ -8,7 +8,7 @@ import rulekit
 from rulekit.compiled import Array, inlined_kernel, kernel, lean_kernel, lowest_bit
 from rulekit_plugins.selectors.achievability.evidence.estimates import Arm
 
-_FIELDS = len(Arm._fields)
+_FIELDS = len(Arm.__annotations__)
 
 
 class Rows(NamedTuple):

@@ -23,6 +23,7 @@ _LARGEST_STEP = 3.0  # in log odds: Newton's step overshoots where an outcome is
 # By how many of chance's standard deviations a level must beat it. The best of many noise splits is about 4 above.
 _CLEAR_GAIN = 7.0
 _LEAST_GAIN = 3.0
+_OUTPUTS_A_TREE = 100_000  # rows times outputs. With more, trees choose their questions on stretches of rows in turn
 _BLOCK = 1024
 
 
@@ -64,9 +65,12 @@ def fit(layout: Layout, examples: Examples, held_out: Examples | None, most: int
     odds = np.tile(np.exp(trees.base), (len(examples.bins), 1))
     watch = None if held_out is None else _Watch(held_out, trees.base)
     patience, probe = np.clip(len(layout.usable), *_PATIENCE), 0
+    stretches = examples.outputs.size // _OUTPUTS_A_TREE + 1
+    length = len(examples.bins) // stretches + 1
     for tree in range(most if len(layout.usable) and len(examples.bins) else 0):
         newest = trees.take(slice(tree, tree + 1), with_base=False)
-        probe += not _grow(layout, examples, odds, int(layout.usable[probe % len(layout.usable)]), newest)
+        some = slice(tree % stretches * length, (tree % stretches + 1) * length)
+        probe += not _grow(layout, examples, odds, int(layout.usable[probe % len(layout.usable)]), some, newest)
         if watch is not None and watch.idle_after(newest) >= patience:
             break
     return trees if watch is None else trees.take(slice(int(np.argmin(watch.losses))))
@@ -90,8 +94,8 @@ class _Watch:
         return len(self.losses) - 1 - int(np.argmin(self.losses))
 
     def _loss(self) -> float:
-        losses = np.log1p(np.exp(self._signs * self._log_odds))
-        return float((self._examples.weights[:, None] * losses).sum())
+        losses = np.log(1 + np.exp(self._signs * self._log_odds))
+        return float(np.einsum("r,ro->", self._examples.weights, losses))
 
 
 @kernel
@@ -125,15 +129,15 @@ def _find_leaves(columns: Array, sides: Array, bins: Array, rows: Array, leaf_of
         leaf_of[place] = leaf
 
 
-def _grow(layout: Layout, examples: Examples, odds: Array, probe: int, tree: Trees) -> bool:
-    """Fill in one tree, and update `odds`. Returns whether it found something clear."""
+def _grow(layout: Layout, examples: Examples, odds: Array, probe: int, some: slice, tree: Trees) -> bool:
+    """Fill in one tree, with questions chosen on `some` rows, and update `odds`. Returns whether it found something clear."""
     (columns,), (sides,), (leaves,) = tree.columns, tree.sides, tree.leaves
     rows, outputs = odds.shape
-    slopes, leaf_of, is_clear = np.empty((rows, 2 * outputs)), np.zeros(rows, np.uint8), False
+    slopes, leaf_of, is_clear = np.empty((rows, 2 * outputs), np.float32), np.zeros(rows, np.uint8), False
     _write_slopes(examples, odds, slopes)
     for level in range(DEPTH):
-        histogram = np.zeros((layout.starts[-1], 2**level * 2 * outputs))
-        fill(layout, examples.bins, slopes, leaf_of, histogram)
+        histogram = np.zeros((layout.starts[-1], 2**level * 2 * outputs), np.float32)
+        fill(layout, examples.bins[some], slopes[some], leaf_of[some], histogram)
         gain, columns[level] = best_split(layout, histogram, outputs, sides[level])
         by_chance = 2**level * outputs  # the mean of a chi-squared gain
         gain = (gain - by_chance) / math.sqrt(2 * by_chance)

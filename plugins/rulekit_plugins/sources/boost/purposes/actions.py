@@ -20,7 +20,7 @@ from rulekit_plugins.sources.boost.runs import Aim, Grown
 _FEW_VALUES = 12  # an ordered column with no more is cut between every two
 _SHARES = (0.2, 0.4, 0.6, 0.8)  # of the rows, at which any other is cut
 _MOST_VALUES = 50  # the commonest of a nominal column
-_MOST_PAIRS = 1000
+_MOST_PAIRS = 60  # those that look best. Each that helps becomes one more action to read
 _FIRST_CODE = MISSING + 1
 
 
@@ -46,12 +46,24 @@ def _for_groups(job: Job, positive: int, rng: np.random.Generator) -> Iterator[G
     if len(job.table.classes) == 2:  # the grower then knows `monotone` by the second class
         label, sign = 1, 1 if positive else -1
     for tests, then in runs.boost(grower, job.new_loss(label), (Aim(sign, positive), Aim(-sign, others)), job.rounds):
-        if then == positive:
-            yield Grown(tests, positive)
+        group, changes = [test for test in tests if test.column not in job.focus], []
         for test in (test for test in tests if test.column in job.focus):
-            change = test if then == positive else test.opposite(job.binned)._replace(or_missing=False)
-            yield Grown((change,), positive)
-            yield Grown((change, *(each for each in tests if each.column not in job.focus)), positive)
+            wanted = test if then == positive else test.opposite(job.binned)
+            changes.append(_plainest(job, wanted._replace(or_missing=False), positive))
+        yield from (Grown((change, *others), positive) for change in changes for others in ([], group))
+        if then == positive and changes:
+            yield Grown((*changes, *group), positive)
+
+
+def _plainest(job: Job, test: Test, positive: int) -> Test:
+    """A row changes to one value, so a set gives way to its best."""
+    members = np.flatnonzero(np.frombuffer(test.members, bool))[:_MOST_VALUES]
+    values = [_one_value(job, test.column, value) for value in members]
+    return max(values, key=lambda each: _excess(job, each, positive), default=test)
+
+
+def _one_value(job: Job, column: int, value: int) -> Test:
+    return Test(column, or_missing=False, members=(np.arange(last_code(job.binned, column)) == value).tobytes())
 
 
 def _tests(job: Job, column: int) -> Iterator[Test]:
@@ -59,7 +71,7 @@ def _tests(job: Job, column: int) -> Iterator[Test]:
     weights = np.bincount(binned.codes[column], binned.weights, last + 1)[_FIRST_CODE:]
     if not binned.is_ordered[column]:
         for value in np.argsort(-weights, kind="stable")[:_MOST_VALUES]:
-            yield Test(column, or_missing=False, members=(np.arange(last) == value).tobytes())
+            yield _one_value(job, column, value)
         return
     ends = np.searchsorted(np.cumsum(weights), np.multiply(_SHARES, weights.sum())) + _FIRST_CODE
     for end in range(_FIRST_CODE, last) if last <= _FEW_VALUES else np.unique(ends.clip(max=last - 1)).tolist():
