@@ -50,9 +50,9 @@ def loans(rows=3000):
     return frame.assign(repaid=np.where(rng.random(rows) < np.where(risky, 0.15, 0.92), "yes", "no"))
 
 
-def churn(rows=4000):
+def churn(rows=4000, seed=0):
     """The true levers: a yearly contract keeps households, and premium support keeps businesses."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     frame = pd.DataFrame(
         {
             "customer_id": [f"C{number:04}" for number in range(rows)],
@@ -66,6 +66,12 @@ def churn(rows=4000):
     )
     kept = np.where(frame["segment"] == "household", frame["contract"] == "yearly", frame["support"] == "premium")
     return frame.assign(stays=np.where(rng.random(rows) < np.where(kept, 0.9, 0.35), "yes", "no"))
+
+
+def customers(rows=1000):
+    """Others like those of `churn`, of whom it is not yet known whether they stay."""
+    frame = churn(rows, seed=1).drop(columns="stays")
+    return frame.assign(customer_id=frame["customer_id"].str.replace("C", "N"), yearly_value=12 * frame["fee"])
 
 
 def claims(rows=5000):
@@ -111,5 +117,5 @@ def orders(count=1500):
 if __name__ == "__main__":
     folder = Path(__file__).parent / "data"
     tables = {"tic-tac-toe": tic_tac_toe(), "loans": loans(), "churn": churn(), "claims": claims(), "orders": orders()}
-    for name, table in tables.items():
+    for name, table in (tables | {"customers": customers()}).items():
         table.to_csv(folder / f"{name}.csv", index=False, lineterminator="\n")

@@ -2,6 +2,7 @@
 
 import argparse
 import itertools
+import logging
 
 import numpy as np
 import pandas as pd
@@ -81,6 +82,7 @@ if __name__ == "__main__":
     parser.add_argument("--first-seed", type=int, default=1000, help="the defaults were tuned on seeds below 1000")
     parser.add_argument("--runs", type=int, default=40)
     given = parser.parse_args()
+    logging.getLogger("rulekit").setLevel(logging.ERROR)  # of so many new rows, a few are always unfamiliar
     seeds = range(given.first_seed, given.first_seed + given.runs)
     for rows in (2_000, 10_000):
         no_effect(seeds, rows)
