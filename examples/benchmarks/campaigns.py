@@ -46,10 +46,17 @@ CAUSES = {
 """The log odds of having the lever on. They raise the outcome too."""
 
 
-def useless(cause, rows, rng, base=0.0):
+def useless(cause, rows, rng):
     frame = customers(rows, rng)
     frame["lever"] = _switch(expit(CAUSES[cause](frame)), rng)
-    return _campaign(frame, rng, lambda f: expit(base + np.clip(CAUSES[cause](f), -3, 3) / 1.5 + 0.5 * f["x1"]))
+    return _campaign(frame, rng, lambda f: expit(np.clip(CAUSES[cause](f), -3, 3) / 1.5 + 0.5 * f["x1"]))
+
+
+def useless_amount(rows, rng):
+    """A number that can change, and that follows a cause closely."""
+    frame = customers(rows, rng)
+    frame["lever"] = (20 + 5 * frame["x0"] + 4 * rng.normal(size=rows)).round(1)
+    return _campaign(frame, rng, lambda f: expit(1.3 * f["x0"] + 0.5 * f["x1"]))
 
 
 GROUPS = {
@@ -59,9 +66,10 @@ GROUPS = {
 }
 
 
-def worth_twenty(group, rows, rng, base=0.35, is_confounded=True):
+def worth_twenty(group, rows, rng, base, selection):
+    """`selection` is how strongly the lever goes with a cause of the outcome."""
     frame = customers(rows, rng)
-    frame["lever"] = _switch(expit(is_confounded * frame["x0"] - 0.5), rng)
+    frame["lever"] = _switch(expit(selection * frame["x0"] - 0.5), rng)
 
     def chance(f):
         return base * (1 + 0.6 * np.tanh(f["x0"])) + 0.2 * (GROUPS[group](f) & (f["lever"] == "on"))

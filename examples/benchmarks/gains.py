@@ -1,12 +1,13 @@
 """How often achievability is right about a change, on generated tables whose true effects are known."""
 
 import argparse
+import functools
 import itertools
 import logging
 
 import numpy as np
 import pandas as pd
-from campaigns import CAUSES, GROUPS, PRICES, priced, true_gains, useless, worth_twenty
+from campaigns import CAUSES, GROUPS, PRICES, priced, true_gains, useless, useless_amount, worth_twenty
 
 import rulekit
 from rulekit_plugins.selectors.achievability import Achievability
@@ -18,16 +19,19 @@ def actions_for(campaign, source=None):
 
 
 def no_effect(seeds, rows):
-    for cause in CAUSES:
-        empty = [not len(actions_for(useless(cause, rows, np.random.default_rng(seed)))) for seed in seeds]
+    tables = {cause: functools.partial(useless, cause) for cause in CAUSES} | {"a numeric lever": useless_amount}
+    for cause, table in tables.items():
+        empty = [not len(actions_for(table(rows, np.random.default_rng(seed)))) for seed in seeds]
         print(f"no effect, {cause}, {rows:,} rows: no action in {sum(empty)} of {len(empty)}", flush=True)
 
 
-def one_group(seeds, base):
+def one_group(seeds, base, selection):
     for group, members in GROUPS.items():
         results = []
         for seed in seeds:
-            campaign, new = (worth_twenty(group, 10_000, np.random.default_rng([seed, n]), base) for n in range(2))
+            campaign, new = (
+                worth_twenty(group, 10_000, np.random.default_rng([seed, n]), base, selection) for n in range(2)
+            )
             rules = actions_for(campaign)
             if not len(rules):
                 continue
@@ -49,7 +53,10 @@ def one_group(seeds, base):
                 }
             )
         means = ", ".join(f"{name} {value:.3f}" for name, value in pd.DataFrame(results).mean().items())
-        print(f"20 points for {group}, base rate {base}: found in {len(results)} of {len(seeds)}; {means}", flush=True)
+        print(
+            f"20 points for {group}, base {base}, selection {selection}: found in {len(results)} of {len(seeds)}; {means}",
+            flush=True,
+        )
 
 
 def best_possible(campaign, rows, budget):
@@ -79,7 +86,7 @@ def budgets(seeds, rows):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--first-seed", type=int, default=1000, help="the defaults were tuned on seeds below 1000")
+    parser.add_argument("--first-seed", type=int, default=2000, help="the defaults were tuned on seeds below 2000")
     parser.add_argument("--runs", type=int, default=40)
     given = parser.parse_args()
     logging.getLogger("rulekit").setLevel(logging.ERROR)  # of so many new rows, a few are always unfamiliar
@@ -87,6 +94,6 @@ if __name__ == "__main__":
     for rows in (2_000, 10_000):
         no_effect(seeds, rows)
     no_effect(seeds[:5], 300_000)
-    for base in (0.35, 0.05):
-        one_group(seeds, base)
+    for base, selection in ((0.35, 1), (0.05, 1), (0.35, 2)):
+        one_group(seeds, base, selection)
     budgets(seeds, 10_000)

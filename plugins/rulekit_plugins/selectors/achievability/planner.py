@@ -13,7 +13,7 @@ from rulekit_plugins.selectors.achievability.domain import COSTS
 from rulekit_plugins.selectors.achievability.following import Following, column_of
 from rulekit_plugins.selectors.achievability.levers import Targets, encoded, make_levers
 from rulekit_plugins.selectors.achievability.lines import change_lines, no_lines
-from rulekit_plugins.selectors.achievability.saved import Content, SavedAction
+from rulekit_plugins.selectors.achievability.saved import HIGHEST_CHANCE, Content, SavedAction, SavedCase
 
 _FIGURES = ("probability", "before", "gain")
 
@@ -92,15 +92,27 @@ class Planner(rulekit.Planner):
 def _lines(number: int, action: SavedAction, following: Following, log_odds: Array) -> Iterator[pd.DataFrame]:
     """A row goes by the first case that fits it."""
     movings = {column_of(slot): following.moving(slot) for slot in following.slots(action.conditions)}
-    left, shifts = following.followers(action.conditions), np.zeros(following.count)
+    left, before = following.followers(action.conditions), _chance(log_odds)
+    after = before.copy()
     for case in action.cases:
         fitting: Array = left & following.meeting_all((*case.conditions, *case.starts))
         for name, moving in movings.items():
             fitting &= ~moving.fits if name in case.changes else moving.fits
-        shifts[rulekit.unpack_bits(fitting, following.count)] = case.shift
+        if case.gain > 0:
+            rows = rulekit.unpack_bits(fitting, following.count)
+            after[rows] = _after(case, log_odds[rows])
         left = left & ~fitting
-    rows = np.flatnonzero(shifts > 0)
-    if len(rows):
-        before, after = (1 / (1 + np.exp(-log_odds[rows] - shift)) for shift in (0, shifts[rows]))
-        moves = [moving.move for moving in movings.values()]
+    if len(rows := np.flatnonzero(after > before)):
+        moves, before, after = [moving.move for moving in movings.values()], before[rows], after[rows]
         yield from change_lines(number, moves, rows, probability=after, before=before, gain=after - before)
+
+
+def _after(case: SavedCase, log_odds: Array) -> Array:
+    """A change may multiply each row's odds, or add to its chance. The rows seldom tell which, so this is the mean."""
+    by_odds = _chance(log_odds + case.shift)
+    by_chance = np.minimum(_chance(log_odds) + case.gain, np.maximum(by_odds, HIGHEST_CHANCE))
+    return np.asarray((by_odds + by_chance) / 2)
+
+
+def _chance(log_odds: Array) -> Array:
+    return np.asarray(1 / (1 + np.exp(-log_odds)))

@@ -8,6 +8,9 @@ from pydantic import Field
 from rulekit import Condition, Value
 from rulekit_plugins.selectors.achievability.domain import Cost, Domain
 
+HIGHEST_CHANCE = 0.995
+"""So that no action promises certainty."""
+
 _Conditions = Annotated[tuple[Condition, ...], Field(alias="if")]
 
 
@@ -38,7 +41,7 @@ class SavedChance(_Entry):
 
 
 class SavedCase(_Entry):
-    """Rows that need just these `changes` and meet these conditions. Following adds `shift` to their log odds."""
+    """Rows that need just these `changes` and meet these conditions. Adding `shift` to their log odds gives `gain`."""
 
     changes: tuple[str, ...]
     conditions: _Conditions

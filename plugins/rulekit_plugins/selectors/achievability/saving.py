@@ -19,7 +19,6 @@ from rulekit_plugins.selectors.achievability.moves import STAYS
 DECIMALS = 5
 _LEVELS = np.linspace(-16, 16, 256)  # of log odds, to which rows are rounded in order to find a case's shift
 _LARGEST_SHIFT = 32.0
-_HIGHEST_CHANCE = 0.995  # so that no action promises certainty
 _HALVINGS = 30
 
 
@@ -73,7 +72,7 @@ def _shift(weights: Array, gain: float) -> float:
     """What to add to the log odds of rows with these weights at each level, to raise their mean chance by `gain`."""
     levels, shares = _LEVELS[weights > 0], weights[weights > 0] / weights.sum()
     before, low, high = shares @ expit(levels), -_LARGEST_SHIFT, _LARGEST_SHIFT
-    wanted = min(before + gain, max(_HIGHEST_CHANCE, (1 + before) / 2))
+    wanted = min(before + gain, max(saved.HIGHEST_CHANCE, (1 + before) / 2))
     for _ in range(_HALVINGS):
         middle = (low + high) / 2
         low, high = (middle, high) if shares @ expit(levels + middle) < wanted else (low, middle)

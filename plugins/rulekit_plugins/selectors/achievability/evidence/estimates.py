@@ -12,7 +12,9 @@ FEWEST_COMPARABLE = 20
 """Rows' worth of evidence on each side, below which a normal interval is no guide."""
 LEAST_OVERLAP = 0.2
 """The share of the rows with the old values whose likes must also be seen with the new."""
-_DOUBT = 0.03  # of what adjusting took off the plain difference. Without it, a million rows prove the models' own bias
+# Adjusting is itself in error, by some share of what it takes off the plain difference. That share falls with the root
+# of the rows, down to a floor without which a million rows would prove the trees' own bias. Simulation gave both.
+_DOUBT_OF_ONE_ROW, _LEAST_DOUBT = 4.0, 0.03
 _Z = 1.959964  # standard deviations that hold 95% of a normal distribution
 
 
@@ -78,7 +80,8 @@ def estimate(sums: Array) -> Estimate:
     """The doubly robust gain: it is right if either the weights or the chances behind r are."""
     old, new = arms(sums)
     gain = np.clip(new.mean - old.mean, -1, 1)
-    doubt = (_DOUBT * (_over(new.positives, new.rows) - _over(old.positives, old.rows) - gain)) ** 2
+    adjusted_by = _over(new.positives, new.rows) - _over(old.positives, old.rows) - gain
+    doubt = adjusted_by**2 * np.maximum(_over(_DOUBT_OF_ONE_ROW**2, old.rows + new.rows), _LEAST_DOUBT**2)
     spreads, sizes = np.array([old.spread, new.spread]), np.array([old.size, new.size])
     pooled = _over((spreads * sizes).sum(axis=0), sizes.sum(axis=0))
     return Estimate(

@@ -130,7 +130,7 @@ def _find_leaves(columns: Array, sides: Array, bins: Array, rows: Array, leaf_of
 
 
 def _grow(layout: Layout, examples: Examples, odds: Array, probe: int, some: slice, tree: Trees) -> bool:
-    """Fill in one tree, with questions chosen on `some` rows, and update `odds`. Returns whether it found something clear."""
+    """Fill in one tree, by questions chosen on `some` rows, and update `odds`. Returns whether any was clear."""
     (columns,), (sides,), (leaves,) = tree.columns, tree.sides, tree.leaves
     rows, outputs = odds.shape
     slopes, leaf_of, is_clear = np.empty((rows, 2 * outputs), np.float32), np.zeros(rows, np.uint8), False
