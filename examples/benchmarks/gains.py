@@ -53,10 +53,8 @@ def one_group(seeds, base, selection):
                 }
             )
         means = ", ".join(f"{name} {value:.3f}" for name, value in pd.DataFrame(results).mean().items())
-        print(
-            f"20 points for {group}, base {base}, selection {selection}: found in {len(results)} of {len(seeds)}; {means}",
-            flush=True,
-        )
+        found = f"found in {len(results)} of {len(seeds)}"
+        print(f"20 points for {group}, base {base}, selection {selection}: {found}; {means}", flush=True)
 
 
 def best_possible(campaign, rows, budget):

@@ -128,7 +128,8 @@ def test_a_row_whose_own_value_is_as_good_gets_no_action():
 def test_of_a_set_only_the_value_that_rows_move_to_is_named_and_judged():
     frame = customers(0, lambda f: 0.3 + 0.3 * (f["tier"] == "silver"))
     assert not len(actions(frame, "tier", ["tier != basic"]).rules)  # gold sorts first
-    assert only(actions(frame, "tier", ["tier != gold AND age > 0"], max_p_value=1))["change"] == "tier = basic"
+    frame = customers(0, lambda f: 0.3 + 0.3 * (f["tier"] == "gold"))
+    assert only(actions(frame, "tier", ["tier != basic"]))["change"] == "tier = gold"
 
 
 def test_a_change_that_always_works_is_nearly_certain_and_no_row_moves_to_infinity():

@@ -19,7 +19,7 @@ from rulekit_plugins.selectors.achievability.evidence.choosing import Chooser
 from rulekit_plugins.selectors.achievability.evidence.contrasts import Contrasts
 from rulekit_plugins.selectors.achievability.following import Following
 from rulekit_plugins.selectors.achievability.paper.plan import relevant_lines
-from rulekit_plugins.selectors.achievability.paper.relevance import Judge
+from rulekit_plugins.selectors.achievability.paper.relevance import Ask, Judge
 from rulekit_plugins.selectors.achievability.plan import ActionPlan, gaining_lines
 from rulekit_plugins.selectors.achievability.saving import saved_actions
 from rulekit_plugins.selectors.achievability.wording import MEANINGS
@@ -96,7 +96,7 @@ class Selection:
         pool = rulekit.RuleSet.pool([followable, rulekit.RuleSet.from_rules(kept)])
         places = {frozenset(rule.conditions): place for place, rule in enumerate(pool)}
         result = pool.take([places[frozenset(rule.conditions)] for rule in kept])
-        result = result.with_columns(relevant=self._verdicts(result)[0])
+        result = result.with_columns(relevant=self._verdicts(result, "rows")[0])
         achievable = self._achievable(result.measures["relevant"])
         return result.take(achievable), [actions[place] for place in achievable]
 
@@ -106,14 +106,13 @@ class Selection:
         has_action = rules.uses(self._following.levers)
         self._dropped.update(other_class=int((~for_positive).sum()), no_action=int((for_positive & ~has_action).sum()))
         rules = rules.take(for_positive & has_action)
-        relevant, failures = self._verdicts(rules)
-        failures = [None if self._tests_gain and each == "classifier_doubts" else each for each in failures]
+        relevant, failures = self._verdicts(rules, "nothing" if self._tests_gain else "rows")
         self._dropped.update(filter(None, failures))
         return rules.with_columns(relevant=relevant).take(np.array([each is None for each in failures], bool))
 
-    def _verdicts(self, rules: rulekit.RuleSet) -> tuple[Array, list[str | None]]:
+    def _verdicts(self, rules: rulekit.RuleSet, ask: Ask) -> tuple[Array, list[str | None]]:
         relevant, failures = np.zeros(len(rules)), list[str | None]([None] * len(rules))
-        for done, (position, verdict) in enumerate(self._judge.verdicts(rules)):
+        for done, (position, verdict) in enumerate(self._judge.verdicts(rules, ask)):
             self._context.progress("judging rules", done, len(rules))
             relevant[position], failures[position] = verdict.weight, verdict.failed
         return self._table.as_counts(relevant), failures

@@ -23,21 +23,23 @@ FOLDS = 3
 _BINS = 128  # so fine that a cause which varies within a bin leaves next to no bias
 CELLS = 12
 """The most values of a lever whose chances are learned. Others share a chance, as their rows do."""
+CERTAIN = 2**16 - 1
+_CACHED = 8  # arrays of log odds
 _MOST_EXAMPLES = 60_000  # distinct rows that trees learn from. The gains are estimated on all rows
 
 
 class Propensity(NamedTuple):
     cells: Bins
-    chances: Array  # [row, cell]
+    chances: Array  # [row, cell], in two bytes each: `CERTAIN` is 1
     shares: Array  # of all rows, in each cell
 
-    def of(self, is_among: Array, or_missing: bool) -> tuple[Array, float]:
-        """Each row's chance to have one of some distinct entries, and the share of all rows that have."""
+    def parts(self, is_among: Array, or_missing: bool) -> Array:
+        """For each cell, the share of its rows that have one of some distinct entries."""
         cells = self.cells
         whole, among = (np.bincount(cells.of_distinct, cells.weights * each, cells.size) for each in (1, is_among))
         parts = among / np.where(whole > 0, whole, 1)
         parts[MISSING] = or_missing
-        return np.einsum("rc,c->r", self.chances, parts.astype(np.float32)), float(parts @ self.shares)
+        return parts
 
 
 class Adjustment:
@@ -54,15 +56,15 @@ class Adjustment:
         self._deal(rng)
         self._outcome = self._outcome_models({frozenset(), *map(self._affected, levers)})
         self.propensities = dict(zip(levers, in_parallel(self._propensity, levers), strict=True))
-        self._unmoved = functools.lru_cache(4)(self._make_unmoved)
+        self._as_they_are = functools.lru_cache(_CACHED)(lambda left_out: self._log_odds(self._outcome[left_out]))
+        self._unmoved = functools.lru_cache(_CACHED)(self._make_unmoved)
 
     def outcome_if(self, name: str, entry: float) -> Array:
         """Each row's chance of the outcome if this lever had that value, whatever its side effects made of the rest."""
         column = self.names.index(name)
         bins = self.bins[column]
         new_bin = int(bins.of_distinct[np.searchsorted(bins.column.distinct, entry)])
-        models = [each.take(each.test(column), with_base=False) for each in self._outcome[self._affected(name)]]
-        moved = self._log_odds([each.with_cell(column, new_bin) for each in models])
+        moved = self._log_odds([each.with_cell(column, new_bin) for each in self._testing(name)])
         return _chances(self._unmoved(name) + moved)[:, 0]
 
     def final_model(self) -> tuple[Trees, Array]:
@@ -111,19 +113,24 @@ class Adjustment:
         shares = rulekit.without_noise(self._table.tally(held, cells.size) / self._table.total)
         occurs = np.flatnonzero(shares)
         models = list(in_parallel(functools.partial(self._fit, held[:, None] == occurs, left_out), range(FOLDS)))
-        chances, each = np.zeros((len(held), cells.size), np.float32), _chances(self._log_odds(models))
-        chances[:, occurs] = each / each.sum(axis=1, keepdims=True)
+        chances, each = np.zeros((len(held), cells.size), np.uint16), _chances(self._log_odds(models))
+        chances[:, occurs] = each * (CERTAIN / np.einsum("rc->r", each))[:, None]
         return Propensity(cells, chances, shares)
 
-    def _make_unmoved(self, name: str) -> Array:
-        """The log odds of the trees that do not test a lever."""
+    def _testing(self, name: str) -> list[Trees]:
+        """The trees of each fold that test a lever."""
         column = self.names.index(name)
-        return self._log_odds([each.take(~each.test(column)) for each in self._outcome[self._affected(name)]])
+        return [each.take(each.test(column), with_base=False) for each in self._outcome[self._affected(name)]]
+
+    def _make_unmoved(self, name: str) -> Array:
+        """The log odds of the other trees."""
+        return np.asarray(self._as_they_are(self._affected(name)) - self._log_odds(self._testing(name)))
 
     def _log_odds(self, models: list[Trees]) -> Array:
         log_odds = np.zeros((len(self.rows), len(models[0].base)), np.float32)
         for model, shares in zip(models, self._shares, strict=True):
-            trees.add_log_odds(model, self.rows, shares, log_odds)
+            if len(model.columns) or model.base.any():
+                trees.add_log_odds(model, self.rows, shares, log_odds)
         return log_odds
 
 

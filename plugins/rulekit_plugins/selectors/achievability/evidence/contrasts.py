@@ -7,15 +7,16 @@ are hardly ever seen on the other side are left out of both.
 
 import functools
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
 import rulekit
 from rulekit import Condition
-from rulekit.compiled import Array, weigh
+from rulekit.compiled import Array, lean_kernel, lowest_bit, weigh
 from rulekit_plugins.selectors.achievability.evidence import sums
-from rulekit_plugins.selectors.achievability.evidence.adjusting import CELLS, Adjustment
-from rulekit_plugins.selectors.achievability.evidence.estimates import Estimate, estimate
+from rulekit_plugins.selectors.achievability.evidence.adjusting import CELLS, CERTAIN, Adjustment
+from rulekit_plugins.selectors.achievability.evidence.estimates import NEW, Estimate, estimate
 from rulekit_plugins.selectors.achievability.evidence.sums import Contrast
 from rulekit_plugins.selectors.achievability.following import Conditions, Following, Slot, column_of
 from rulekit_plugins.selectors.achievability.moves import Move
@@ -23,8 +24,18 @@ from rulekit_plugins.selectors.achievability.moves import Move
 _WINDOW = 0.1  # of all rows: those so near to a number's new value stand for it
 _UNSEEN = 25  # where a value is so many times rarer than overall, rows are not comparable
 _CACHE_BYTES = 300_000_000
-_BYTES_A_ROW = 8
+_BYTES_A_ROW = 4
 _FEWEST_CACHED = 8
+
+
+class _Odds(NamedTuple):
+    """A row's chance to have an old value is its chance of each cell, times that cell's part. Likewise for the new."""
+
+    chances: Array
+    old_parts: Array
+    new_parts: Array
+    overall_old: float
+    overall_new: float
 
 
 class Contrasts:
@@ -71,25 +82,21 @@ class Contrasts:
         return self._contrast(slot, rulekit.canonical(each for each in conditions if each.column == column_of(slot)))
 
     def _make_contrast(self, slot: Slot, old_values: Conditions) -> Contrast:
-        following, count = self.following, len(self.table)
-        move = following.moving(slot).move
+        following, move = self.following, self.following.moving(slot).move
         movers: Array = following.movers(slot) & following.meeting_all(old_values)
-        is_old, weight, chance = rulekit.unpack_bits(movers, count), *np.zeros((2, count), np.float32)
-        is_new = np.zeros(count, bool)
-        moves = self.tally(movers, move.situation, len(move.end)) > 0
+        column, sides = move.lever.column, np.array([movers, np.zeros_like(movers)])
+        terms, moves = np.zeros((len(self.table), 2), np.float32), self.tally(movers, move.situation, len(move.end)) > 0
         for end in np.unique(move.end[moves]):
             is_near = self._near(slot, end)
-            is_there = np.append(is_near, False)[move.lever.column.codes]
-            sides = is_there | is_old & (move.end == end)[move.situation]
-            typical = move.lever.column.distinct[is_near][is_near.sum() // 2]
-            np.copyto(chance, self.adjustment.outcome_if(column_of(slot), typical), where=sides)
+            there = rulekit.pack_bits(np.append(is_near, False).take(column.codes))
+            chance = self.adjustment.outcome_if(column.name, column.distinct[is_near][is_near.sum() // 2])
             for entry in np.unique(move.entry[moves & (move.end == end)]):
                 situations = moves & (move.end == end) & (move.entry == entry)
-                is_like = is_there & self._allowed(slot, move, entry)
-                weight += self._weight(move, situations, is_near, is_old & situations[move.situation], is_like)
-                is_new |= is_like
-        terms = np.column_stack([weight, self._rows.is_positive - chance])
-        return Contrast(np.array([movers, rulekit.pack_bits(is_new)]), terms)
+                when = move.lever.entries[entry].change.conditions if entry >= 0 else ()
+                old, new = movers & rulekit.pack_bits(situations.take(move.situation)), there & self.group(slot, when)
+                _add_terms(old, new, self._odds(move, situations, is_near), chance, terms)
+                sides[NEW] |= new
+        return sums.compact(sides, terms)
 
     def _near(self, slot: Slot, end: float) -> Array:
         """Which of the column's distinct entries stand for a new value. Few rows share one of a number's many."""
@@ -104,17 +111,28 @@ class Contrasts:
         is_near[nearest[: max(length, 1)]] = True
         return is_near
 
-    def _allowed(self, slot: Slot, move: Move, entry: int) -> Array:
-        """The rows that meet the `when` of an entry of the domain."""
-        conditions = move.lever.entries[entry].change.conditions if entry >= 0 else ()
-        return rulekit.unpack_bits(self.group(slot, conditions), len(self.table))
-
-    def _weight(self, move: Move, situations: Array, is_near: Array, is_old: Array, is_new: Array) -> Array:
-        column = move.lever.column
+    def _odds(self, move: Move, situations: Array, is_near: Array) -> _Odds:
+        column, starts = move.lever.column, move.start[situations]
         propensity = self.adjustment.propensities[column.name]
-        starts = move.start[situations]
-        from_missing = column.test(Condition(column.name, "is missing"), starts).any()
-        old, overall_old = propensity.of(np.isin(column.distinct, starts), bool(from_missing))
-        new, overall_new = propensity.of(is_near, False)
-        is_seen = (old * _UNSEEN >= overall_old) & (new * _UNSEEN >= overall_new)
-        return np.asarray(is_seen * (is_old * new + is_new * old) / np.maximum(new, overall_new))
+        from_missing = bool(column.test(Condition(column.name, "is missing"), starts).any())
+        old, new = propensity.parts(np.isin(column.distinct, starts), from_missing), propensity.parts(is_near, False)
+        overall_old, overall_new = (CERTAIN * float(parts @ propensity.shares) for parts in (old, new))
+        return _Odds(propensity.chances, old, new, overall_old, overall_new)
+
+
+@lean_kernel
+def _add_terms(old_rows: Array, new_rows: Array, odds: _Odds, chance: Array, terms: Array) -> None:
+    """For the rows of two bitsets: add to their weight, and set their chance with the new value."""
+    for word in range(len(old_rows)):
+        bits = old_rows[word] | new_rows[word]
+        while bits:
+            bit = np.uint64(lowest_bit(bits))
+            bits &= bits - np.uint64(1)
+            row, old, new = np.uint64(64 * word) + bit, 0.0, 0.0
+            for cell in range(len(odds.old_parts)):
+                old += odds.chances[row, cell] * odds.old_parts[cell]
+                new += odds.chances[row, cell] * odds.new_parts[cell]
+            if old * _UNSEEN >= odds.overall_old and new * _UNSEEN >= odds.overall_new:
+                is_old = (old_rows[word] >> bit) & np.uint64(1)
+                terms[row, 0] += (new if is_old else old) / max(new, odds.overall_new)
+            terms[row, 1] = chance[row]

@@ -93,5 +93,5 @@ def estimate(sums: Array) -> Estimate:
 
 
 def _over(above: Any, below: Any) -> Any:
-    """0 for a side with no rows."""
+    """0 for a side with no rows, of which a difference of sums may leave a trace."""
     return above / np.where(below > 1e-9, below, np.inf)

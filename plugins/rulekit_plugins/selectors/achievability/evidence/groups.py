@@ -51,26 +51,39 @@ class GroupSearch:
         self._contrasts, self._slot, self._context = contrasts, slot, context
         self._left_out, self._log_bar = left_out, math.log(max_p_value)
 
-    def groups(self, depth: int, path: Conditions = ()) -> Groups:
-        """Those within `path`, without its conditions."""
-        conditions = (*self._context, *path)
-        sides = self._split(conditions) if depth else None
-        if sides is None:
+    def groups(self, depth: int) -> Groups:
+        return self._within(self._context, self._contrasts.histogram(self._slot, self._context), depth)
+
+    def _within(self, conditions: Conditions, histogram: Array | None, depth: int) -> Groups:
+        """With no `histogram`, the rows are not parted further."""
+        sides = None if histogram is None else self._split(histogram)
+        if histogram is None or sides is None:
             gains = self._contrasts.estimate(self._slot, conditions).log_p <= self._log_bar
             return EVERYONE if gains else Groups([], [])
-        found = [self.groups(depth - 1, (*path, side)) for side in sides]
+        halves = [(*conditions, side) for side in sides]
+        histograms = self._histograms(halves, histogram) if depth > 1 else (None, None)
+        found = [self._within(half, each, depth - 1) for half, each in zip(halves, histograms, strict=True)]
         parts = [(side, *part) for side, each in zip(sides, found, strict=True) for part in each.parts]
         wholes: list[Conditions] = []
         for side, each, other in zip(sides, found, found[::-1], strict=True):
             wholes += [whole if () in other.wholes else (side, *whole) for whole in each.wholes]
         return Groups(parts, [()] if () in wholes else wholes)
 
-    def _split(self, conditions: Conditions) -> tuple[Condition, Condition] | None:
+    def _histograms(self, halves: list[Conditions], whole: Array) -> list[Array]:
+        """The larger half's is the rest of the whole, unless the halves share the rows with the new value."""
+        contrasts, slot = self._contrasts, self._slot
+        if halves[0][-1].column == column_of(slot):
+            return [contrasts.histogram(slot, half) for half in halves]
+        smaller = min(halves, key=lambda half: contrasts.weigh(contrasts.group(slot, half)))
+        known = contrasts.histogram(slot, smaller)
+        return [known if half is smaller else whole - known for half in halves]
+
+    def _split(self, histogram: Array) -> tuple[Condition, Condition] | None:
         """First set apart any rows that nothing can be said of. Else part those that differ most in their gain.
 
         Parting the lever's own old values leaves both parts all the rows with the new one.
         """
-        adjustment, histogram = self._contrasts.adjustment, self._contrasts.histogram(self._slot, conditions)
+        adjustment = self._contrasts.adjustment
         by_column, own = np.split(histogram, adjustment.starts[1:-1]), column_of(self._slot)
         families = [
             family

@@ -8,7 +8,8 @@ import rulekit
 from rulekit.compiled import Array, inlined_kernel, kernel, lean_kernel, lowest_bit
 from rulekit_plugins.selectors.achievability.evidence.estimates import Arm
 
-_FIELDS = len(Arm.__annotations__)
+_FIELDS = len(Arm._fields)
+_STEP = 1 / (2**16 - 2)  # so that a 1 still fits when it is rounded up
 
 
 class Rows(NamedTuple):
@@ -21,7 +22,14 @@ class Rows(NamedTuple):
 
 class Contrast(NamedTuple):
     sides: Array  # a bitset of the rows with an old value, and one of those with the new
-    terms: Array  # [row]: its w and its r, as `Arm` has them
+    terms: Array  # [row]: its weight, and its chance of the outcome with the new value, both in steps of `_STEP`
+
+
+def compact(sides: Array, terms: Array) -> Contrast:
+    """Two bytes for each term, so that more contrasts can be remembered. The weights' scale plays no part."""
+    steps = np.empty(terms.shape, np.uint16)
+    _round_up(terms, max(float(terms.max()), 1.0), steps)
+    return Contrast(sides, steps)
 
 
 def rows_of(table: rulekit.Table, is_positive: Array) -> Rows:
@@ -31,9 +39,15 @@ def rows_of(table: rulekit.Table, is_positive: Array) -> Rows:
     )
 
 
+@lean_kernel
+def _round_up(terms: Array, heaviest: float, steps: Array) -> None:
+    for row in range(len(terms)):
+        steps[row, 0], steps[row, 1] = np.ceil(terms[row, 0] / heaviest / _STEP), np.ceil(terms[row, 1] / _STEP)
+
+
 @inlined_kernel
 def _terms(rows: Rows, contrast: Contrast, row: np.uint64) -> Arm:
-    w, r = np.float64(contrast.terms[row, 0]), np.float64(contrast.terms[row, 1])
+    w, r = contrast.terms[row, 0] * _STEP, rows.is_positive[row] - contrast.terms[row, 1] * _STEP
     evidence, a_copy = (rows.evidence[row], rows.evidence_a_copy[row]) if len(rows.evidence) else (1.0, 1.0)
     ww = evidence * a_copy * w * w
     return Arm(

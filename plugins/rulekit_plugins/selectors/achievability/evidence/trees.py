@@ -150,6 +150,8 @@ def _grow(layout: Layout, examples: Examples, odds: Array, probe: int, some: sli
             sides[level] = False
             break
         leaf_of |= sides[level].view(np.uint8)[examples.bins[:, columns[level]]] << level
+        if level > 0 and not is_clear:
+            break
     sums = np.zeros((len(leaves), 2 * outputs))
     _add_by_leaf(slopes, leaf_of, sums)
     leaves[:] = _LEARNING_RATE * (sums[:, ::2] / (sums[:, 1::2] + RIDGE)).clip(-_LARGEST_STEP, _LARGEST_STEP)

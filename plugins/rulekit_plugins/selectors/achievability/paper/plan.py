@@ -32,7 +32,7 @@ def _pieces(judge: Judge, rules: rulekit.RuleSet, chosen: Array | None) -> Itera
 
 def _verdicts(judge: Judge, rules: rulekit.RuleSet) -> Iterator[tuple[int, Verdict]]:
     actions = np.flatnonzero(rules.uses(judge.following.levers))
-    for place, verdict in judge.verdicts(rules.take(actions), probabilities=True):
+    for place, verdict in judge.verdicts(rules.take(actions), "probabilities"):
         yield int(actions[place]), verdict
 
 

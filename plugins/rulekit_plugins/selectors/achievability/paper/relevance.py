@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -13,6 +14,9 @@ from rulekit_plugins.selectors.achievability.domain import COSTS
 from rulekit_plugins.selectors.achievability.following import Following, Slot
 from rulekit_plugins.selectors.achievability.moves import Move
 from rulekit_plugins.selectors.achievability.paper.bayes import Bayes, Training, classify
+
+Ask: TypeAlias = Literal["nothing", "rows", "probabilities"]
+"""What the classifier is asked for. Asked nothing, it doubts no rule, and no row is counted as relevant."""
 
 TESTS = ("nobody_to_change", "change_not_allowed", "too_costly", "undone_by_effects", "classifier_doubts")
 _RULES_A_TASK = 32
@@ -37,19 +41,19 @@ class Judge:
         self._not_positive = rulekit.pack_bits(table.labels != positive)
         self._bundles = functools.lru_cache(4)(self._bundles_after)
 
-    def verdicts(self, rules: rulekit.RuleSet, *, probabilities: bool = False) -> Iterator[tuple[int, Verdict]]:
+    def verdicts(self, rules: rulekit.RuleSet, ask: Ask = "rows") -> Iterator[tuple[int, Verdict]]:
         """Each rule's position and verdict. Rules with the same side effects come together, and share them."""
         listed = list(rules)
         alike: dict[tuple[Slot, ...], list[int]] = {}
         for position, rule in enumerate(listed):
             alike.setdefault(self.following.with_effects(self.following.slots(rule.conditions)), []).append(position)
-        size = 1 if probabilities else _RULES_A_TASK
+        size = 1 if ask == "probabilities" else _RULES_A_TASK
         tasks = [(key, some[at : at + size]) for key, some in alike.items() for at in range(0, len(some), size)]
-        batches = in_parallel(lambda task: self._batch(task[0], [listed[at] for at in task[1]], probabilities), tasks)
+        batches = in_parallel(lambda task: self._batch(task[0], [listed[at] for at in task[1]], ask), tasks)
         for (_, positions), verdicts in zip(tasks, batches, strict=True):
             yield from zip(positions, verdicts, strict=True)
 
-    def _batch(self, shared: tuple[Slot, ...], rules: Sequence[Rule], probabilities: bool) -> list[Verdict]:
+    def _batch(self, shared: tuple[Slot, ...], rules: Sequence[Rule], ask: Ask) -> list[Verdict]:
         """`shared` are the slots that decide these rules' side effects."""
         following, affected = self.following, self.following.affected(shared)
         bank: dict[int, tuple[int, Array]] = {}
@@ -69,9 +73,10 @@ class Judge:
         bitsets = np.array([bits for _, bits in bank.values()])
         tested = [{condition.column for condition in rule.conditions} for rule in rules]
         skipped = np.array([[name in columns for name in self.table.features] for columns in tested])
-        chances = np.empty((len(rules), len(self.table) if probabilities else 0))
+        chances = np.empty((len(rules), len(self.table) if ask == "probabilities" else 0))
         training, bundles = self._bayes.training, self._bundles(shared)
-        found = _judge(training, bundles, bitsets, self._not_positive, ids, skipped, following.max_cost, chances)
+        max_cost, classifies = following.max_cost, ask != "nothing"
+        found = _judge(training, bundles, bitsets, self._not_positive, ids, skipped, max_cost, classifies, chances)
         return [
             Verdict(rows, TESTS[passed] if passed < len(TESTS) else None, weight, [each.move for each in own], chance)
             for rows, passed, weight, own, chance in zip(*found, movings, chances, strict=True)
@@ -105,6 +110,7 @@ def _judge(
     ids: Array,
     skipped: Array,
     max_cost: int,
+    classifies: bool,
     chances: Array,
 ) -> tuple[Array, Array, Array]:
     """For each rule: its relevant rows, how many of `TESTS` left some row, and the weight of those rows."""
@@ -118,7 +124,9 @@ def _judge(
             rows[word] = not_positive[word] & ~covered[word]
         for test in (_STABLE, _WITHIN + _COSTS - 1, _WITHIN + max_cost, _LASTING):
             passed[rule] += _narrow(rows, bitsets, ids[rule, test])
-        if passed[rule] == len(TESTS) - 1:
+        if passed[rule] == len(TESTS) - 1 and not classifies:
+            passed[rule] += 1
+        elif passed[rule] == len(TESTS) - 1:
             classify(training, covered, skipped[rule], bundles, rows, relevant[rule], chances[rule])
             weights[rule] = weigh(relevant[rule], relevant[rule], 0, words, training.weights)
             passed[rule] += weights[rule] > 0
