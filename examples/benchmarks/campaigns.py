@@ -52,6 +52,14 @@ def useless(cause, rows, rng):
     return _campaign(frame, rng, lambda f: expit(np.clip(CAUSES[cause](f), -3, 3) / 1.5 + 0.5 * f["x1"]))
 
 
+def useless_by_branch(rows, rng):
+    """The cause is one of many branches, each of about 15 rows."""
+    frame, branch = customers(rows, rng), rng.integers(rows // 15, size=rows)
+    quality = rng.normal(size=rows)[branch]
+    frame["branch"], frame["lever"] = [f"b{number}" for number in branch], _switch(expit(1.2 * quality), rng)
+    return _campaign(frame, rng, lambda f: expit(quality))
+
+
 def useless_amount(rows, rng):
     """A number that can change, and that follows a cause closely."""
     frame = customers(rows, rng)

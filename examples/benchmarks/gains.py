@@ -7,7 +7,17 @@ import logging
 
 import numpy as np
 import pandas as pd
-from campaigns import CAUSES, GROUPS, PRICES, priced, true_gains, useless, useless_amount, worth_twenty
+from campaigns import (
+    CAUSES,
+    GROUPS,
+    PRICES,
+    priced,
+    true_gains,
+    useless,
+    useless_amount,
+    useless_by_branch,
+    worth_twenty,
+)
 
 import rulekit
 from rulekit_plugins.selectors.achievability import Achievability
@@ -19,7 +29,8 @@ def actions_for(campaign, source=None):
 
 
 def no_effect(seeds, rows):
-    tables = {cause: functools.partial(useless, cause) for cause in CAUSES} | {"a numeric lever": useless_amount}
+    tables = {cause: functools.partial(useless, cause) for cause in CAUSES}
+    tables |= {"a cause of many small branches": useless_by_branch, "a numeric lever": useless_amount}
     for cause, table in tables.items():
         empty = [not len(actions_for(table(rows, np.random.default_rng(seed)))) for seed in seeds]
         print(f"no effect, {cause}, {rows:,} rows: no action in {sum(empty)} of {len(empty)}", flush=True)
@@ -84,7 +95,7 @@ def budgets(seeds, rows):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--first-seed", type=int, default=2000, help="the defaults were tuned on seeds below 2000")
+    parser.add_argument("--first-seed", type=int, default=3000, help="the defaults were tuned on seeds below 3000")
     parser.add_argument("--runs", type=int, default=40)
     given = parser.parse_args()
     logging.getLogger("rulekit").setLevel(logging.ERROR)  # of so many new rows, a few are always unfamiliar

@@ -145,6 +145,8 @@ class RuleSet(RuleArray["RuleSet"]):
         self.refuse_to_predict()
 
     def refuse_to_predict(self) -> NoReturn:
+        if self.actions is not None:
+            raise InputError("These are action rules, which cannot predict. Use 'plan' to see what rows should change.")
         raise InputError(
             "These rules are a plain set, with no order or default, so they cannot predict. Build a model "
             f"with a selector such as {LIST_SELECTOR!r}, or use 'match' to see which rules cover each row."

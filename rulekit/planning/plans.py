@@ -46,6 +46,7 @@ def plan(
     value: str | None = None,
     control: float = 0,
     seed: int = 0,
+    registry: Registry | None = None,
     **options: Any,
 ) -> "Plan":
     """What each row of a frame or a file should change, by a run's rules or their file. Rows need no label.
@@ -53,6 +54,7 @@ def plan(
     `id` names the column that identifies rows. `best` keeps each row's cheapest action, and of those the one that gains
     most. `budget` picks at most one action a row, for the most expected gain, counted by the column `value` if given.
     `control` is a share of the rows to mark and leave alone, drawn by `seed`. `options` say how to read the rows.
+    `registry` is needed only if the selector that saved the actions is not installed.
     """
     if budget is not None and not (isinstance(budget, numbers.Real) and 0 <= budget < math.inf):
         raise InputError(f"budget must be a sum of 0 or more, not {budget!r}.")
@@ -61,7 +63,7 @@ def plan(
     if not isinstance(seed, numbers.Integral) or seed < 0:
         raise InputError(f"The seed must be a whole number of 0 or more, not {seed!r}.")
     rules = actions if isinstance(actions, RuleSet) else load_rules(actions)
-    planner = _planner(rules, "These rules hold" if rules is actions else f"{actions} holds")
+    planner = _planner(rules, "These rules hold" if rules is actions else f"{actions} holds", registry)
     if budget is not None and not planner.has_prices:
         raise InputError("A budget needs prices, and no change has one. Add them to the domain, and run again.")
     if best and budget is not None:
@@ -69,10 +71,10 @@ def plan(
     return Plan(rules, planner, rows, Request(id, best and budget is None, budget, value, control, seed), options)
 
 
-def _planner(rules: RuleSet, subject: str) -> Planner:
+def _planner(rules: RuleSet, subject: str, registry: Registry | None) -> Planner:
     if rules.actions is None:
         raise InputError(f"{subject} no actions. Find some with the selector {ACTION_SELECTOR!r}, and save as .json.")
-    entry = Registry.discover().find(rules.actions.by, "selector")
+    entry = (registry or Registry.discover()).find(rules.actions.by, "selector")
     with guarded(entry):
         planner: Planner = entry.component.planner(rules)
     return planner

@@ -6,6 +6,7 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ import pytest
 
 import rulekit
 from customers import actions, customers, is_on
-from helpers import component, run
+from helpers import component, run, select
 from rulekit_plugins.selectors.achievability import action_plan
 
 DOMAIN = {
@@ -191,6 +192,34 @@ def test_the_command_writes_the_plan_and_says_what_a_budget_buys(saved, command,
     assert all(part in printed.stderr for part in ("marked as controls", "at a price of 500", "each further 1 spent"))
 
 
+def test_a_strangers_selector_can_plan(tmp_path):
+    class Everyone(rulekit.Planner):
+        actions, has_prices = 1, True
+
+        def offers(self, columns):
+            ages = columns["age"].data
+            cells = {"row": np.arange(len(ages)), "rule": 1, "column": "lever", "from": "off", "to": "on"}
+            figures = {"probability": ages / 100, "before": 0.0, "gain": ages / 100, "price": 2.0}
+            return pd.DataFrame(cells | {"cost": pd.Categorical(["easy"] * len(ages), ordered=True)} | figures)
+
+    class Caller(rulekit.Selector):
+        name: ClassVar[str] = "caller"
+
+        def select(self, rules, table, context):
+            columns = dict(table.reading(["age"]).columns)
+            return rules.with_actions(rulekit.SavedActions(by=self.name, columns=columns, content={}))
+
+        @classmethod
+        def planner(cls, rules):
+            return Everyone()
+
+    registry = rulekit.Registry()
+    registry.register(Caller)
+    select(customers(0, chance, 300), "stays", "IF lever = on THEN stays = yes", Caller()).save(tmp_path / "a.json")
+    lines = lines_for(tmp_path / "a.json", current().assign(age=np.linspace(20, 70, 600)), budget=7, registry=registry)
+    assert list(lines["row"]) == [597, 598, 599]
+
+
 def test_planning_needs_no_compiler(saved, tmp_path):
     current().to_csv(tmp_path / "rows.csv", index=False)
     code = "import sys, rulekit; rulekit.plan(*sys.argv[1:]).summary; assert not {'numba', 'sklearn'} & {*sys.modules}"
@@ -223,6 +252,8 @@ def test_a_file_without_actions_or_prices_or_with_damage_is_refused(result, save
     run(result.table.frame[:300], "stays", "eclat max_length=1").save(tmp_path / "plain.json")
     with pytest.raises(rulekit.InputError, match=r"plain\.json holds no actions.*'achievability'"):
         rulekit.plan(tmp_path / "plain.json", current())
+    with pytest.raises(rulekit.InputError, match="Use 'plan'"):
+        rulekit.load_rules(saved).predict(current())
     with pytest.raises(rulekit.InputError, match="A budget needs prices"):
         rulekit.plan(actions(result.table.frame, ifs=["lever = on"]).rules, current(), budget=5)
     for spoil, message in [

@@ -68,6 +68,17 @@ def test_a_gain_for_one_group_is_found_measured_and_planned_there(base, ifs):
     assert np.allclose(lines["gain"], lines["probability"] - lines["before"])
 
 
+@pytest.mark.parametrize("branches", [400, 1500])
+@pytest.mark.parametrize("gain", [0, 0.2])
+def test_a_cause_with_many_values_of_few_rows_each_is_no_gain(branches, gain):
+    rng = np.random.default_rng(0)
+    branch = rng.integers(branches, size=8000)
+    quality = rng.normal(size=branches)[branch]
+    frame = customers(0, lambda f: 0.8 * expit(quality) + gain * is_on(f), 8000, lambda f: expit(1.5 * quality))
+    found = actions(frame.assign(branch=branch), ifs=["lever = on"], data={"nominal": ["branch"], "keep": ["branch"]})
+    assert found.rules.measures["gain"].tolist() == pytest.approx([gain] if gain else [], abs=0.04)
+
+
 def test_the_gain_equals_standardising_by_hand():
     """With one nominal cause, the rates of the rows that have the lever on, weighted by the rows that do not."""
     rates = {"household": 0.6, "business": 0.35, "student": 0.3}

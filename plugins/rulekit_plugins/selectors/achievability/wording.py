@@ -15,7 +15,7 @@ MEANINGS = {
         "Relevant", "The rows that lack the outcome, can follow the rule, and would then look like it."
     ),
     "achievability": Meaning("Achievability", "The relevant rows as a share of all rows."),
-    "who": Meaning("For", "Who may make the change, and gains by it. Where the gain lies lists 'some groups'."),
+    "who": Meaning("For", "Who may make the change, and gains by it."),
     "change": Meaning("Change", "What they would have to change to."),
     "cost": Meaning("Cost", "How hard it is for most of them: easy, normal or difficult."),
     "price": Meaning("Price", "What its changes cost in money, for each row on average."),
@@ -84,7 +84,9 @@ def _cases_section(rules: rulekit.RuleSet, actions: Mapping[int, Any]) -> Iterat
             )
     if rows:
         header = ["Rule", "Of its rows", "Needing to change", "Without", "With", "Gain", "Reach"]
-        opening = rulekit.Paragraph("Within these actions, some rows gain more than others. Plans go by these figures.")
+        opening = rulekit.Paragraph(
+            "These actions are for several groups, which gain differently. Plans go by this table."
+        )
         yield rulekit.Section("Where the gain lies", [opening, rulekit.Grid(header, rows)])
 
 

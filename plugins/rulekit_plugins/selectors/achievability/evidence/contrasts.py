@@ -16,13 +16,14 @@ from rulekit import Condition
 from rulekit.compiled import Array, lean_kernel, lowest_bit, weigh
 from rulekit_plugins.selectors.achievability.evidence import sums
 from rulekit_plugins.selectors.achievability.evidence.adjusting import CELLS, CERTAIN, Adjustment
-from rulekit_plugins.selectors.achievability.evidence.estimates import NEW, Estimate, estimate
+from rulekit_plugins.selectors.achievability.evidence.estimates import NEW, Estimate, estimate, within_values
 from rulekit_plugins.selectors.achievability.evidence.sums import Contrast
 from rulekit_plugins.selectors.achievability.following import Conditions, Following, Slot, column_of
 from rulekit_plugins.selectors.achievability.moves import Move
 
 _WINDOW = 0.1  # of all rows: those so near to a number's new value stand for it
 _UNSEEN = 25  # where a value is so many times rarer than overall, rows are not comparable
+_MANY_VALUES = 20  # of a nominal column, with which gains are also checked within each value
 _CACHE_BYTES = 300_000_000
 _BYTES_A_ROW = 4
 _FEWEST_CACHED = 8
@@ -44,14 +45,24 @@ class Contrasts:
         self._rows = sums.rows_of(table, adjustment.is_positive)
         self.positives = rulekit.pack_bits(adjustment.is_positive)
         self._weights = np.zeros(0) if table.weights is None else table.weights.astype(np.float64)
+        self._many_valued = {
+            column.name: (column.codes[:, None] + 1, np.array([0, len(column.distinct) + 1]))
+            for column in map(table.column, table.features)
+            if not column.is_ordered and len(column.distinct) > _MANY_VALUES
+        }
         room = max(_CACHE_BYTES // (_BYTES_A_ROW * len(table)), _FEWEST_CACHED)
         self._contrast = functools.lru_cache(room)(self._make_contrast)
         self._log_tries = functools.cache(self._make_log_tries)
 
     def estimate(self, slot: Slot, conditions: Conditions, within: Array | None = None) -> Estimate:
         """Among the rows that meet `conditions`. Those on the slot's own column say which old values count."""
-        rows = self.group(slot, conditions)
-        return estimate(sums.in_all(self._rows, self._of(slot, conditions), rows if within is None else rows & within))
+        contrast, rows = self._of(slot, conditions), self.group(slot, conditions)
+        rows = rows if within is None else rows & within
+        found = estimate(sums.in_all(self._rows, contrast, rows))
+        for name, (codes, starts) in self._many_valued.items():
+            if found.z > 1 and name not in self._touched(slot):  # a gain that small passes no test anyway
+                found = within_values(found, sums.by_bin(self._rows, contrast, rows, codes, starts))
+        return found
 
     def histogram(self, slot: Slot, conditions: Conditions) -> Array:
         """[bin of each column in turn, side, field]: the sums behind `estimate`."""
@@ -60,7 +71,7 @@ class Contrasts:
 
     def group(self, slot: Slot, conditions: Iterable[Condition]) -> Array:
         """The rows to compare. A condition on a column that the change affects would pick unlike rows on each side."""
-        touched = {column_of(slot), *self.following.affected([slot])}
+        touched = self._touched(slot)
         return self.following.meeting_all(each for each in conditions if each.column not in touched)
 
     def tally(self, rows: Array, codes: Array, size: int) -> Array:
@@ -77,6 +88,9 @@ class Contrasts:
     def _make_log_tries(self, condition: Condition) -> float:
         rules = rulekit.RuleSet.from_rules([rulekit.Rule([condition], self.table.thens[0])])
         return float(rulekit.log_tries(self.table, rules)[0])
+
+    def _touched(self, slot: Slot) -> set[str]:
+        return {column_of(slot), *self.following.affected([slot])}
 
     def _of(self, slot: Slot, conditions: Conditions) -> Contrast:
         return self._contrast(slot, rulekit.canonical(each for each in conditions if each.column == column_of(slot)))

@@ -15,6 +15,7 @@ LEAST_OVERLAP = 0.2
 # Adjusting is itself in error, by some share of what it takes off the plain difference. That share falls with the root
 # of the rows, down to a floor without which a million rows would prove the trees' own bias. Simulation gave both.
 _DOUBT_OF_ONE_ROW, _LEAST_DOUBT = 4.0, 0.03
+_LEAST_DISCORD = 0.1  # of the variance: two estimates that are equally precise still weigh rows differently
 _Z = 1.959964  # standard deviations that hold 95% of a normal distribution
 
 
@@ -90,6 +91,22 @@ def estimate(sums: Array) -> Estimate:
         test_variance=_over(np.maximum(spreads, pooled), sizes).sum(axis=0) + doubt,
         is_comparable=(sizes.min(axis=0) >= FEWEST_COMPARABLE) & (old.comparable >= LEAST_OVERLAP * old.rows),
     )
+
+
+def within_values(overall: Estimate, sums: Array) -> Estimate:
+    """The gain between rows that share a value of some column, if that is clearly lower (Hausman's test).
+
+    Trees cannot learn a column of many values with few rows each, so what it causes may pass for a gain.
+    """
+    old, new = arms(sums)
+    precisions = _over(old.size * new.size, old.size + new.size)
+    total = precisions.sum()
+    gain = _over((precisions * (new.mean - old.mean)).sum(), total)
+    variance = max(_over(max(arm.spread for arm in arms(sums.sum(axis=0))), total), overall.variance)
+    by_chance = np.sqrt(max(variance - overall.variance, _LEAST_DISCORD * overall.variance))
+    if total > 0 and overall.gain - gain > _Z * by_chance:
+        return Estimate(gain, variance, max(variance, overall.test_variance), overall.is_comparable)
+    return overall
 
 
 def _over(above: Any, below: Any) -> Any:

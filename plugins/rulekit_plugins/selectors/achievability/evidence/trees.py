@@ -81,10 +81,8 @@ class _Watch:
 
     def __init__(self, examples: Examples, base: Array) -> None:
         self._examples, self._log_odds = examples, np.tile(base.astype(np.float32), (len(examples.bins), 1))
-        self._signs, self._whole = (
-            (1 - 2 * examples.outputs).astype(np.float32),
-            np.ones(len(examples.bins), np.float32),
-        )
+        self._signs = (1 - 2 * examples.outputs).astype(np.float32)
+        self._whole = np.ones(len(examples.bins), np.float32)
         self.losses = [self._loss()]
 
     def idle_after(self, tree: Trees) -> int:

@@ -40,9 +40,7 @@ def transformed(step: Any, features: list[Feature] | None, inputs: Inputs) -> li
     features = features_for(step, features, inputs)
     if is_identity:
         return features
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # about the made-up rows that encoders are asked to encode
-        return _READERS[type(step)](step, features, inputs)
+    return _READERS[type(step)](step, features, inputs)
 
 
 def require_fitted(estimator: Any) -> None:
@@ -65,7 +63,9 @@ def encoded(encoder: Any, features: list[Feature], _: Inputs | None = None) -> l
     strict = encoder.handle_unknown == "error"
     columns = [as_objects([*known] if strict else [*known, _stranger(known)]) for known in encoder.categories_]
     rows = max(map(len, columns))
-    outputs = asked.transform(np.column_stack([np.resize(column, rows) for column in columns]))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # that these made-up rows have no names, and hold unknown values
+        outputs = asked.transform(np.column_stack([np.resize(column, rows) for column in columns]))
     outputs = outputs.tocsc() if is_one_hot else outputs
     result: list[Feature] = []
     for position, (feature, categories) in enumerate(zip(features, encoder.categories_, strict=True)):
