@@ -95,7 +95,7 @@ def budgets(seeds, rows):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--first-seed", type=int, default=3000, help="the defaults were tuned on seeds below 3000")
+    parser.add_argument("--first-seed", type=int, default=4000, help="the defaults were tuned on seeds below 4000")
     parser.add_argument("--runs", type=int, default=40)
     given = parser.parse_args()
     logging.getLogger("rulekit").setLevel(logging.ERROR)  # of so many new rows, a few are always unfamiliar

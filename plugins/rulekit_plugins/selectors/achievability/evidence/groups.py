@@ -17,6 +17,8 @@ from rulekit_plugins.selectors.achievability.following import Conditions, Slot, 
 LEAST_SHARE = 0.02
 """Of a group: a smaller part is likely just the rows that share a bin with the other side of a threshold."""
 _SPLIT_P_VALUE = 0.05  # a needless split costs only a line, so it needs less proof than an action does
+_CUT_OFF_P_VALUE = 0.5  # and less still if one part shows no gain at all, since acting there is likely to be waste
+_NO_GAIN = 1.0  # standard errors
 _LEAST_UNSEEN = 0.05  # of a group: fewer rows whose likes never have the new value are not worth a condition
 
 
@@ -101,16 +103,16 @@ class GroupSearch:
         if unseen.max() > 0:
             family, scores = max(zip(families, np.split(unseen, ends), strict=True), key=lambda each: each[1].max())
             return family.sides(int(scores.argmax()))
-        return self._clearest(families, np.split(np.round(_difference(inside, outside, is_own), 6), ends))
+        return self._clearest(families, np.split(_log_p_over_bar(inside, outside, is_own), ends))
 
-    def _clearest(self, families: list[_Family], differences: list[Array]) -> tuple[Condition, Condition] | None:
-        least, best = math.log(_SPLIT_P_VALUE), None
-        for family, z in zip(families, differences, strict=True):
-            log_p = math.log(2) + float(log_ndtr(-z.max()))
-            if log_p < least:
-                sides = family.sides(int(z.argmax()))
-                if (log_p := log_p + self._contrasts.log_tries(sides[:1])) < least:
-                    least, best = log_p, sides
+    def _clearest(self, families: list[_Family], margins: list[Array]) -> tuple[Condition, Condition] | None:
+        """The split that passes its bar by most, allowing for how many like it were tried."""
+        least, best = 0.0, None
+        for family, margin in zip(families, margins, strict=True):
+            if margin.min() < least:
+                sides = family.sides(int(margin.argmin()))
+                if (corrected := margin.min() + self._contrasts.log_tries(sides[:1])) < least:
+                    least, best = corrected, sides
         return best
 
 
@@ -131,15 +133,17 @@ def _families(bins: Bins, sums: Array, is_own: bool) -> Iterator[_Family]:
             yield family(np.argsort(key.round(9), kind="stable"), zeros, every + 1)
 
 
-def _difference(inside: Array, outside: Array, shares_new: Array) -> Array:
-    """By how many standard errors the gains of two parts differ."""
+def _log_p_over_bar(inside: Array, outside: Array, shares_new: Array) -> Array:
+    """Of the difference between the gains of two parts. Below 0, it passes."""
     one, other = estimate(inside), estimate(outside)
     olds = arms(inside)[0], arms(outside)[0]
     of_old = sum(old.spread / np.maximum(old.size, 1) for old in olds)
     variance = np.where(shares_new, of_old, one.test_variance + other.test_variance)
     is_sizeable = np.minimum(olds[0].rows, olds[1].rows) >= LEAST_SHARE * (olds[0].rows + olds[1].rows)
     may_split = one.is_comparable & other.is_comparable & is_sizeable
-    return np.asarray(np.abs(one.gain - other.gain) / np.sqrt(np.where(may_split, variance, np.inf)))
+    z = np.abs(one.gain - other.gain) / np.sqrt(np.where(may_split, variance, np.inf))
+    bar = np.where(np.minimum(one.z, other.z) < _NO_GAIN, _CUT_OFF_P_VALUE, _SPLIT_P_VALUE)
+    return np.asarray(np.round(log_ndtr(-z) + np.log(2 / bar), 6))
 
 
 def _unseen(part: Array, rest: Array) -> Array:
