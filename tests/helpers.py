@@ -103,3 +103,13 @@ def cli(*arguments, code=0, **options):
     )
     assert done.returncode == code, done.stderr
     return done
+
+
+class TellsItsProcess(rulekit.Selector):
+    """Here, where other processes can import it. To them, `tests` is the package that wittgenstein installs."""
+
+    name = "tells"
+
+    def select(self, rules, table, context):
+        context.warn(f"process {os.getpid()}")
+        return rules

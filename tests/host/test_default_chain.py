@@ -100,7 +100,7 @@ CHAINS = [
     ("apriori max_length=2", ["non-redundant", "shorten", "filter max_p_value=0.5 correction=none"]),
     ("frontier", ["rrs", "orl class_weight=balanced"]),
     ("trees trees=5", ["rrs percentile=20"]),
-    ("eclat", ["achievability positive=a domain={columns={size='actionable'}}"]),
+    ("eclat", ["achievability positive=a max_p_value=1 domain={columns={size='actionable'}}"]),
 ]
 
 

@@ -11,7 +11,7 @@ from sklearn import metrics
 from sklearn.model_selection import StratifiedKFold
 
 import rulekit
-from helpers import cli, random_frame, run
+from helpers import TellsItsProcess, cli, random_frame, run
 from rulekit.evaluation.folds import make_folds
 
 FRAME = random_frame(0, 240, classes=3)
@@ -106,21 +106,8 @@ def test_refusals(options, message):
         rulekit.evaluate(FRAME, "y", **options)
 
 
-class TellsItsProcess(rulekit.Selector):
-    name = "tells"
-
-    def select(self, rules, table, context):
-        context.warn(f"process {os.getpid()}")
-        return rules
-
-
 def test_a_dask_cluster_of_processes_takes_the_folds(tmp_path):
     distributed = pytest.importorskip("distributed", reason="needs the extra 'dask'")
-    import sys
-
-    import cloudpickle
-
-    cloudpickle.register_pickle_by_value(sys.modules[__name__])
     chain = rulekit.Chain(CHAIN.sources, [TellsItsProcess(), *CHAIN.selectors])
     expected = rulekit.evaluate(FRAME, "y", CHAIN, folds=4, baselines=False)
     FRAME.to_csv(tmp_path / "data.csv", index=False)

@@ -17,8 +17,8 @@ from rulekit_plugins.selectors.achievability.following import Conditions, Slot, 
 LEAST_SHARE = 0.02
 """Of a group: a smaller part is likely just the rows that share a bin with the other side of a threshold."""
 _SPLIT_P_VALUE = 0.05  # a needless split costs only a line, so it needs less proof than an action does
-_CUT_OFF_P_VALUE = 0.5  # and less still if one part shows no gain at all, since acting there is likely to be waste
-_NO_GAIN = 1.0  # standard errors
+_CUT_OFF_P_VALUE = 0.5  # and less still to cut a part with no gain off a group that has one: acting there is waste
+_NO_GAIN, _CLEAR_GAIN = 1.0, 3.0  # standard errors
 _LEAST_UNSEEN = 0.05  # of a group: fewer rows whose likes never have the new value are not worth a condition
 
 
@@ -103,7 +103,8 @@ class GroupSearch:
         if unseen.max() > 0:
             family, scores = max(zip(families, np.split(unseen, ends), strict=True), key=lambda each: each[1].max())
             return family.sides(int(scores.argmax()))
-        return self._clearest(families, np.split(_log_p_over_bar(inside, outside, is_own), ends))
+        margins = _log_p_over_bar(inside, outside, is_own, gains_in_all=estimate(total).z > _CLEAR_GAIN)
+        return self._clearest(families, np.split(margins, ends))
 
     def _clearest(self, families: list[_Family], margins: list[Array]) -> tuple[Condition, Condition] | None:
         """The split that passes its bar by most, allowing for how many like it were tried."""
@@ -133,7 +134,7 @@ def _families(bins: Bins, sums: Array, is_own: bool) -> Iterator[_Family]:
             yield family(np.argsort(key.round(9), kind="stable"), zeros, every + 1)
 
 
-def _log_p_over_bar(inside: Array, outside: Array, shares_new: Array) -> Array:
+def _log_p_over_bar(inside: Array, outside: Array, shares_new: Array, gains_in_all: bool) -> Array:
     """Of the difference between the gains of two parts. Below 0, it passes."""
     one, other = estimate(inside), estimate(outside)
     olds = arms(inside)[0], arms(outside)[0]
@@ -142,7 +143,7 @@ def _log_p_over_bar(inside: Array, outside: Array, shares_new: Array) -> Array:
     is_sizeable = np.minimum(olds[0].rows, olds[1].rows) >= LEAST_SHARE * (olds[0].rows + olds[1].rows)
     may_split = one.is_comparable & other.is_comparable & is_sizeable
     z = np.abs(one.gain - other.gain) / np.sqrt(np.where(may_split, variance, np.inf))
-    bar = np.where(np.minimum(one.z, other.z) < _NO_GAIN, _CUT_OFF_P_VALUE, _SPLIT_P_VALUE)
+    bar = np.where(gains_in_all & (np.minimum(one.z, other.z) < _NO_GAIN), _CUT_OFF_P_VALUE, _SPLIT_P_VALUE)
     return np.asarray(np.round(log_ndtr(-z) + np.log(2 / bar), 6))
 
 
