@@ -66,3 +66,8 @@ def value_text(value: object) -> str:
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
     return str(plain_value(value) if isinstance(value, datetime.date) else value)
+
+
+def check_seed(seed: object) -> None:
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise InputError(f"The seed must be a whole number of 0 or more, not {seed!r}.")

@@ -19,6 +19,20 @@ def arguments(description, **options):
     return parser.parse_args()
 
 
+def report_parts(paths, only, results_of, report, prefix=""):
+    """Each set's means over its folds; then those of the tuning sets, of the confirming ones, and of all."""
+    parts, finished = {"tuning": paths[::2], "confirming": paths[1::2]}, []
+    for part in [only] if only else parts:
+        sets = []
+        for path in parts[part]:
+            sets.append(pd.concat(results_of(path)).groupby(level=0, sort=False).mean())
+            report(path.stem, sets[-1:])
+        report(f"{prefix}{part.upper()} mean", sets)
+        finished += sets
+    if not only:
+        report(f"{prefix}ALL mean", finished)
+
+
 def timed(function, repeats=1):
     """The function's result, and its median time."""
     times = []

@@ -11,7 +11,7 @@ import logging
 
 import numpy as np
 import pandas as pd
-from common import arguments, timed
+from common import arguments, report_parts, timed
 from scipy import special, stats
 from scorecards import SKLEARN_PEERS, folds, report
 from sklearn.metrics import roc_auc_score
@@ -65,15 +65,7 @@ if __name__ == "__main__":
     )
     logging.disable(logging.WARNING)  # of test cells beyond the training range
     paths = sorted((options.data / "suite/risk").glob("*.csv"))
-    parts, finished = {"tuning": paths[::2], "confirming": paths[1::2]}, []
     compare(folds(paths[-1], options.seed)[0], options)  # compiles
-    for part in [options.part] if options.part else parts:
-        sets = []
-        for path in parts[part]:
-            results = pd.concat([compare(fold, options) for fold in folds(path, options.seed)])
-            sets.append(results.groupby(level=0, sort=False).mean())
-            report(path.stem, sets[-1:])
-        report(f"{part.upper()} mean", sets)
-        finished += sets
-    if not options.part:
-        report("ALL mean", finished)
+    report_parts(
+        paths, options.part, lambda path: [compare(fold, options) for fold in folds(path, options.seed)], report
+    )

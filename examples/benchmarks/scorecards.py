@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from common import arguments, timed
+from common import arguments, report_parts, timed
 from sklearn import ensemble, metrics
 from sklearn.model_selection import KFold, StratifiedKFold
 
@@ -97,18 +97,14 @@ def report(title, sets):
 
 def run_folder(folder, options):
     paths = sorted((options.data / "suite" / folder).glob("*.csv"))
-    parts, finished = {"tuning": paths[::2], "confirming": paths[1::2]}, []
     scorecard(folds(paths[0], options.seed)[0])  # compiles
-    for part in [options.part] if options.part else parts:
-        sets = []
-        for path in parts[part]:
-            results = pd.concat([compare(fold, options) for fold in folds(path, options.seed)])
-            sets.append(results.groupby(level=0, sort=False).mean())
-            report(path.stem, sets[-1:])
-        report(f"{folder}: {part.upper()} mean", sets)
-        finished += sets
-    if not options.part:
-        report(f"{folder}: ALL mean", finished)
+    report_parts(
+        paths,
+        options.part,
+        lambda path: [compare(fold, options) for fold in folds(path, options.seed)],
+        report,
+        prefix=f"{folder}: ",
+    )
 
 
 if __name__ == "__main__":

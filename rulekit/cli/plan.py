@@ -1,6 +1,5 @@
 """`rulekit plan`: saved actions on new rows."""
 
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +9,7 @@ import pandas as pd
 from rulekit import planning
 from rulekit.cli import terminal
 from rulekit.cli.arguments import PATH, data_flags, given_options
-from rulekit.cli.row_files import row_content
-from rulekit.host import output
+from rulekit.cli.row_files import write_rows
 from rulekit.host.sections import format_cell
 from rulekit.reading.options import NEW_ROW_OPTIONS
 
@@ -40,13 +38,7 @@ def plan(actions: Path, data: Path, out: Path | None, **flags: Any) -> None:
     """
     reading = given_options({name: flags.pop(name) for name in NEW_ROW_OPTIONS})
     made = planning.plan(actions, data, **flags, **reading)
-    content = row_content(map(_for_a_file, made), out, for_spreadsheets=True)
-    output.check_outputs([out] if out else [], [actions, data])
-    with terminal.progress(pace=bool(out) or not sys.stdout.isatty()):
-        if out:
-            output.write_files([(out, content)])
-        else:
-            output.write_stdout(content)
+    write_rows(map(_for_a_file, made), out, [actions, data], for_spreadsheets=True)
     click.echo(made.summary, err=True)
     if flags["budget"] is not None:
         cells = made.curve.map(lambda figure: "" if pd.isna(figure) else format_cell(figure))

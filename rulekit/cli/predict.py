@@ -1,6 +1,5 @@
 """`rulekit predict` and `rulekit match`: saved rules on new rows, streamed."""
 
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -11,9 +10,8 @@ import pandas as pd
 
 from rulekit.cli import terminal
 from rulekit.cli.arguments import PATH, data_flags, given_options
-from rulekit.cli.row_files import row_content
+from rulekit.cli.row_files import write_rows
 from rulekit.errors import plural
-from rulekit.host import output
 from rulekit.logs import note_log, progress_log
 from rulekit.model.beside import input_names
 from rulekit.model.matching import matches
@@ -85,13 +83,7 @@ def _write(pieces: Iterable[_Piece], rows: NewRows, out: Path | None, inputs: li
             progress_log.info("%s done", plural(rows.count, "row"))
             yield both.set_axis(names, axis=1)
 
-    content = row_content(joined(), out)
-    output.check_outputs([out] if out else [], inputs)
-    with terminal.progress(pace=bool(out) or not sys.stdout.isatty()):
-        if out:
-            output.write_files([(out, content)])
-        else:
-            output.write_stdout(content)
+    write_rows(joined(), out, inputs)
 
 
 def _names(theirs: list[str], ours: list[str]) -> list[str]:

@@ -3,6 +3,7 @@
 import csv
 import importlib
 import io
+import sys
 import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -11,7 +12,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rulekit.cli import terminal
 from rulekit.errors import InputError, needs_extra
+from rulekit.host import output
 from rulekit.host.output import BINARY_SUFFIXES, Chunks
 from rulekit.host.spreadsheet import without_formulas
 from rulekit.reading.files import format_by_suffix
@@ -23,6 +26,19 @@ _GZIP = 16 + zlib.MAX_WBITS  # zlib's way to ask for that container
 def holds_rows(path: Path) -> bool:
     """Whether the name asks for rows, where it might also ask for a report."""
     return path.name.lower().removesuffix(".gz").endswith((".csv", ".tsv", ".tab", ".parquet", ".pq"))
+
+
+def write_rows(
+    pieces: Iterable[pd.DataFrame], out: Path | None, inputs: list[Path], for_spreadsheets: bool = False
+) -> None:
+    """To a file that is none of `inputs`, or else to standard output, with notes and progress shown meanwhile."""
+    content = row_content(pieces, out, for_spreadsheets)
+    output.check_outputs([out] if out else [], inputs)
+    with terminal.progress(pace=bool(out) or not sys.stdout.isatty()):
+        if out:
+            output.write_files([(out, content)])
+        else:
+            output.write_stdout(content)
 
 
 def row_content(pieces: Iterable[pd.DataFrame], path: Path | None, for_spreadsheets: bool = False) -> Chunks:

@@ -12,15 +12,13 @@ from rulekit.host.unseen.answers import within
 from rulekit.host.unseen.estimating import Method, estimate_of
 from rulekit.host.unseen.gauges import Gauge
 from rulekit.host.unseen.parts import Estimate
-from rulekit.host.unseen.splitting import FOLDS, Splitter
+from rulekit.host.unseen.splitting import Splitter
 from rulekit.host.unseen.statistics import Measured
+from rulekit.host.unseen.validation import FEWEST_UNITS, LARGE_HOLDOUT, LARGE_ROWS
 from rulekit.model.outcomes import probability_names
 from rulekit.model.rulesets import Model, RuleSet
 from rulekit.table.intervals import mean_and_spread
 from rulekit.values import Array
-
-_FEWEST_ROWS = 4 * FOLDS  # with fewer, an interval would span nearly everything
-_LARGE_ROWS, _LARGE_HOLDOUT = 50_000, 0.2  # so many are measured well enough by one more fit, in place of three
 
 
 def side_by_side(rules: RuleSet, lessons: Lessons, student: Student) -> pd.DataFrame:
@@ -44,9 +42,9 @@ def measure(rules: RuleSet, lessons: Lessons, student: Student, seed: int) -> Es
     """From further fits that each leave some rows out. An `InputError` says why there is none."""
     table = lessons.table
     splitter = Splitter(table, seed)
-    if splitter.units_by_class.sum() < _FEWEST_ROWS:
-        raise InputError(f"That takes at least {_FEWEST_ROWS} different rows.")
-    parts = [splitter.held_out(_LARGE_HOLDOUT)] if len(table) >= _LARGE_ROWS else splitter.folds()
+    if splitter.units_by_class.sum() < FEWEST_UNITS:
+        raise InputError(f"That takes at least {FEWEST_UNITS} different rows.")
+    parts = [splitter.held_out(LARGE_HOLDOUT)] if len(table) >= LARGE_ROWS else splitter.folds()
     answered = [
         within(part, side_by_side(student.fit(part.rest()).rules, lessons, student), splitter.copies, fit)
         for fit, part in enumerate(parts)
@@ -54,7 +52,7 @@ def measure(rules: RuleSet, lessons: Lessons, student: Student, seed: int) -> Es
     unseen = pd.concat(answered, ignore_index=True)
     gauges = _gauges(lessons, student, has_scores="model" in unseen)
     method = Method(
-        f"{len(parts)}-fold cross-validation" if len(parts) > 1 else f"{_LARGE_HOLDOUT:.0%} of the rows held out",
+        f"{len(parts)}-fold cross-validation" if len(parts) > 1 else f"{LARGE_HOLDOUT:.0%} of the rows held out",
         f"This comes from {plural(len(parts), 'more fit')}, each tested on rows that it left out. "
         "The rules themselves are fitted to all rows.",
     )

@@ -24,7 +24,7 @@ from rulekit.host.unseen.validation import NO_ESTIMATE
 from rulekit.model.new_rows import Rows
 from rulekit.reading.frames import Frame, as_pandas
 from rulekit.reading.options import COLUMN_OPTIONS, DataOptions
-from rulekit.values import Array, Value
+from rulekit.values import Array, Value, check_seed
 
 _OPTIONS = (*COLUMN_OPTIONS, "numeric", "positive", "missing", "decimal", "date_order", "percent", "unfamiliar")
 _MOST_NAMED = 5  # columns in a note
@@ -86,8 +86,7 @@ def distil(
     """
     if unknown := [name for name in options if name not in _OPTIONS]:
         raise InputError(f"distil takes no option {unknown[0]!r}.{did_you_mean(unknown[0], _OPTIONS)}")
-    if not isinstance(seed, int | np.integer) or seed < 0:
-        raise InputError(f"The seed must be a whole number of 0 or more, not {seed!r}.")
+    check_seed(seed)
     frame = as_pandas(_named(frame))
     by_text = {str(name): name for name in frame.columns}
     if frame.empty or len(by_text) < frame.shape[1]:

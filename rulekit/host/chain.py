@@ -5,8 +5,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from rulekit.defaults import ASSOCIATION_SOURCE, DEFAULT_SOURCES, DISTRIBUTION, LIST_SELECTOR
 from rulekit.errors import InputError
 from rulekit.host import output, steps
@@ -24,6 +22,7 @@ from rulekit.host.unseen.validation import validated
 from rulekit.logs import note_log
 from rulekit.table.loading import Data, as_table
 from rulekit.table.table import Table
+from rulekit.values import check_seed
 
 
 class Chain:
@@ -109,8 +108,7 @@ class Chain:
         Either of the last two gives `run.estimate`. `validate` takes up to three more fits, and leaves the rules as
         they are. `holdout` is a share of the rows to fit without, and needs no more fits.
         """
-        if not isinstance(seed, int | np.integer) or seed < 0:
-            raise InputError(f"The seed must be a whole number of 0 or more, not {seed!r}.")
+        check_seed(seed)
         if holdout is not None:
             check_share(holdout)
         table = as_table(data, target, **options)

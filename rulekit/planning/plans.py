@@ -25,6 +25,7 @@ from rulekit.planning.summary import Totals, budget_curve
 from rulekit.reading.saved import Reading
 from rulekit.rulefiles.loading import load_rules
 from rulekit.rules.condition import Condition
+from rulekit.values import check_seed
 
 
 class Request(NamedTuple):
@@ -60,8 +61,7 @@ def plan(
         raise InputError(f"budget must be a sum of 0 or more, not {budget!r}.")
     if not (isinstance(control, numbers.Real) and 0 <= control < 1):
         raise InputError(f"control must be a share from 0 to below 1, such as 0.1, not {control!r}.")
-    if not isinstance(seed, numbers.Integral) or seed < 0:
-        raise InputError(f"The seed must be a whole number of 0 or more, not {seed!r}.")
+    check_seed(seed)
     rules = actions if isinstance(actions, RuleSet) else load_rules(actions)
     planner = _planner(rules, "These rules hold" if rules is actions else f"{actions} holds", registry)
     if budget is not None and not planner.has_prices:

@@ -150,7 +150,7 @@ def test_the_estimate_is_that_of_each_fit_on_the_rows_that_it_left_out(selector,
 
 
 def test_a_large_table_takes_one_more_fit_unless_its_class_is_too_rare(monkeypatch):
-    monkeypatch.setattr(validation, "_LARGE_ROWS", 400)
+    monkeypatch.setattr(validation, "LARGE_ROWS", 400)
     assert len(watched(FRAME, "risk", validate=True)[1]) == 4
     monkeypatch.setattr(validation, "_LARGE_CLASS", 100)
     result, tables = watched(FRAME, "risk", validate=True)

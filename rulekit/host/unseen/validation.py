@@ -18,11 +18,11 @@ from rulekit.model.rulesets import Model, RuleSet
 from rulekit.table.table import Table
 from rulekit.values import Value
 
-_FEWEST_UNITS = 4 * FOLDS  # with fewer, an interval would span nearly everything
+FEWEST_UNITS = 4 * FOLDS  # with fewer, an interval would span nearly everything
 # A table is large if one held-out part is enough for a narrow interval. That takes one more fit, in place of three.
-_LARGE_ROWS = 50_000
+LARGE_ROWS = 50_000
 _LARGE_CLASS = 2_000
-_LARGE_HOLDOUT = 0.2
+LARGE_HOLDOUT = 0.2
 
 NO_ESTIMATE = "There are no figures on unseen rows"
 
@@ -67,7 +67,7 @@ class _Validation:
     def finished(self) -> Run:
         if reason := self._why_too_few():
             return _noted(self._run, f"{NO_ESTIMATE}: {reason}.")
-        parts = [self._splitter.held_out(_LARGE_HOLDOUT)] if self._is_large() else self._splitter.folds()
+        parts = [self._splitter.held_out(LARGE_HOLDOUT)] if self._is_large() else self._splitter.folds()
         answered, overall, failures = [], [], []
         for number, part in enumerate(parts, 1):
             self._progress(f"fit {number} of {len(parts)}")
@@ -95,8 +95,8 @@ class _Validation:
 
     def _why_too_few(self) -> str | None:
         noun = "rows" if self._splitter.copies is None else "different rows"
-        if self._splitter.units_by_class.sum() < _FEWEST_UNITS:
-            return f"that takes at least {_FEWEST_UNITS} {noun}"
+        if self._splitter.units_by_class.sum() < FEWEST_UNITS:
+            return f"that takes at least {FEWEST_UNITS} {noun}"
         if self._table.numbers is not None:
             rows = self._table.column(str(self._table.target)).tally(self._table.counts)
             if rows.sum() - rows.max() < FOLDS:
@@ -107,7 +107,7 @@ class _Validation:
         return None
 
     def _is_large(self) -> bool:
-        return len(self._table) >= _LARGE_ROWS and self._rarest_that_matters() >= _LARGE_CLASS
+        return len(self._table) >= LARGE_ROWS and self._rarest_that_matters() >= _LARGE_CLASS
 
     def _rarest_that_matters(self) -> float:
         """The units of the positive class or of the rest, or else of the second largest class."""
@@ -148,7 +148,7 @@ def _widened(measured: Measured, gains: Sequence[float]) -> Measured:
 
 def _method(fits: int, rows: float) -> Method:
     if fits == 1:
-        phrase = f"a further fit with {_LARGE_HOLDOUT:.0%} of the rows held out"
+        phrase = f"a further fit with {LARGE_HOLDOUT:.0%} of the rows held out"
         how = f"{phrase}, tested on those {plural(rows, 'row')}"
     else:
         phrase = f"{fits}-fold cross-validation"

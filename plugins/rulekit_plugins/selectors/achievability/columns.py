@@ -95,11 +95,8 @@ def _whens(move: Move, weights: Array) -> list[Conditions]:
     whens = [move.lever.entries[entry].change.conditions if entry >= 0 else () for entry in entries]
     if len(set(whens)) < 2 or move.lever.column.is_numeric:
         return list(dict.fromkeys(whens))
-    starts = [set(decoded(move.lever.column, move.start[used & (move.entry == entry)])) for entry in entries]
-    name = move.lever.column.name
     return [
-        (Condition(name, "in", values - {None}, None in values), *when)
-        for values, when in zip(starts, whens, strict=True)
+        (move.starting_from(used & (move.entry == entry)), *when) for entry, when in zip(entries, whens, strict=True)
     ]
 
 

@@ -16,13 +16,13 @@ _ROLES = ("stable", "actionable", "partial")
 _DIRECTIONS = ("increasing", "decreasing")
 
 
-class _Entry(pydantic.BaseModel):
+class FileEntry(pydantic.BaseModel):
     model_config = pydantic.ConfigDict(
         frozen=True, extra="forbid", populate_by_name=True, allow_inf_nan=False, serialize_by_alias=True
     )
 
 
-class Ordered(_Entry):
+class Ordered(FileEntry):
     """A column that only moves forward: along a list of values, or `increasing` or `decreasing`."""
 
     order: str | tuple[Value, ...]
@@ -37,7 +37,7 @@ class Ordered(_Entry):
         return order
 
 
-class Effect(_Entry):
+class Effect(FileEntry):
     """What a change does to another column: `add` a number, `set` a value, or take the `mean`."""
 
     add: float | None = None
@@ -51,7 +51,7 @@ class Effect(_Entry):
         return self
 
 
-class Change(_Entry):
+class Change(FileEntry):
     """An allowed change of one column. In Python, `from` is spelled `from_`."""
 
     column: str
@@ -68,7 +68,7 @@ class Change(_Entry):
         return () if self.when is None else tuple(rulekit.parse_conditions(self.when))
 
 
-class Domain(_Entry):
+class Domain(FileEntry):
     """The domain file as an object. A column that is not listed is stable."""
 
     columns: dict[str, str | Ordered]
@@ -92,6 +92,10 @@ class Domain(_Entry):
     @property
     def changeable(self) -> list[str]:
         return [name for name, role in self.columns.items() if role != "stable"]
+
+    @property
+    def has_prices(self) -> bool:
+        return any(change.price is not None for change in self.change)
 
     def reads(self, changed: Collection[str]) -> list[str]:
         """The columns that decide how these can change: themselves, and those of their `when`."""

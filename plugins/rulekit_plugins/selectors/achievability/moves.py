@@ -7,7 +7,7 @@ import numpy as np
 
 from rulekit import Array, Condition
 from rulekit_plugins.selectors.achievability.domain import COSTS
-from rulekit_plugins.selectors.achievability.levers import Lever
+from rulekit_plugins.selectors.achievability.levers import Lever, decoded
 
 STAYS, BLOCKED = -1, len(COSTS)
 """Costs, beside the positions in `COSTS`, of a row that already fits and of one that cannot be made to."""
@@ -28,6 +28,15 @@ class Move:
     def prices(self) -> Array:
         """A change that the domain gives no price is free."""
         return np.array([*(entry.change.price or 0 for entry in self.lever.entries), 0], np.float64)[self.entry]
+
+    def within(self, max_cost: int) -> Array:
+        """The situations that need the change, and can make it at no more than that."""
+        return np.asarray((self.cost != STAYS) & (self.cost <= max_cost))
+
+    def starting_from(self, situations: Array) -> Condition:
+        """That a nominal column has the old value of one of these."""
+        values = set(decoded(self.lever.column, self.start[situations]))
+        return Condition(self.lever.column.name, "in", values - {None}, or_missing=None in values)
 
 
 class Mover:

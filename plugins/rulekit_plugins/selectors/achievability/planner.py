@@ -43,7 +43,7 @@ class Planner(rulekit.Planner):
         self._readings, self._content = rules.actions.columns, content_of(rules.actions)
         self._actions = actions_of(rules, self._content)
         self.actions = len(self._actions)
-        self.has_prices = any(change.price is not None for change in self._content.domain.change)
+        self.has_prices = self._content.domain.has_prices
         if unknown := len(rules) - len(self._actions):
             self.notes = [f"The plan leaves out {plural(unknown, 'rule')} changed since the gains were estimated."]
 
@@ -52,8 +52,9 @@ class Planner(rulekit.Planner):
         if count := max((len(column.data) for column in columns.values()), default=0):
             following = self._following({name: self._as_in_training(each) for name, each in columns.items()}, count)
             log_odds = self._log_odds(following)
+            before = _chance(log_odds)
             for number, action in self._actions.items():
-                pieces += _lines(number, action, following, log_odds)
+                pieces += _lines(number, action, following, log_odds, before)
         lines = pd.concat([piece for piece in pieces if len(piece)] or pieces[:1], ignore_index=True)
         return lines.sort_values("row", kind="stable").drop(columns=[] if self.has_prices else ["price"])
 
@@ -89,11 +90,12 @@ class Planner(rulekit.Planner):
         return log_odds
 
 
-def _lines(number: int, action: SavedAction, following: Following, log_odds: Array) -> Iterator[pd.DataFrame]:
+def _lines(
+    number: int, action: SavedAction, following: Following, log_odds: Array, before: Array
+) -> Iterator[pd.DataFrame]:
     """A row goes by the first case that fits it."""
     movings = {column_of(slot): following.moving(slot) for slot in following.slots(action.conditions)}
-    left, before = following.followers(action.conditions), _chance(log_odds)
-    after = before.copy()
+    left, after = following.followers(action.conditions), before.copy()
     for case in action.cases:
         fitting: Array = left & following.meeting_all((*case.conditions, *case.starts))
         for name, moving in movings.items():

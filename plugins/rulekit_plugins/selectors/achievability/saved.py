@@ -6,7 +6,7 @@ import pydantic
 from pydantic import Field
 
 from rulekit import Condition, Value
-from rulekit_plugins.selectors.achievability.domain import Cost, Domain
+from rulekit_plugins.selectors.achievability.domain import Cost, Domain, FileEntry
 
 HIGHEST_CHANCE = 0.995
 """So that no action promises certainty."""
@@ -14,13 +14,7 @@ HIGHEST_CHANCE = 0.995
 _Conditions = Annotated[tuple[Condition, ...], Field(alias="if")]
 
 
-class _Entry(pydantic.BaseModel):
-    model_config = pydantic.ConfigDict(
-        frozen=True, extra="forbid", populate_by_name=True, allow_inf_nan=False, serialize_by_alias=True
-    )
-
-
-class SavedTree(_Entry):
+class SavedTree(FileEntry):
     """A row's place in `log_odds` has bit n set if it meets condition n."""
 
     conditions: _Conditions
@@ -33,14 +27,14 @@ class SavedTree(_Entry):
         return self
 
 
-class SavedChance(_Entry):
+class SavedChance(FileEntry):
     """The log odds of the outcome for a row as it is: `base`, plus those of each tree."""
 
     base: float
     trees: tuple[SavedTree, ...]
 
 
-class SavedCase(_Entry):
+class SavedCase(FileEntry):
     """Rows that need just these `changes` and meet these conditions. Adding `shift` to their log odds gives `gain`."""
 
     changes: tuple[str, ...]
@@ -55,19 +49,19 @@ class SavedCase(_Entry):
     high: float
 
 
-class SavedAction(_Entry):
+class SavedAction(FileEntry):
     conditions: _Conditions
     cases: tuple[SavedCase, ...]
 
 
-class SavedTargets(_Entry):
+class SavedTargets(FileEntry):
     """The values that a column moves to, ascending, and for each the `mean` that it gives other columns."""
 
     values: tuple[Value, ...]
     means: dict[str, tuple[float | None, ...]]
 
 
-class Content(_Entry):
+class Content(FileEntry):
     domain: Domain
     max_cost: Cost
     targets: dict[str, SavedTargets]

@@ -13,8 +13,6 @@ from rulekit_plugins.selectors.achievability.evidence.cases import Action, Case
 from rulekit_plugins.selectors.achievability.evidence.contrasts import Contrasts
 from rulekit_plugins.selectors.achievability.evidence.trees import Trees
 from rulekit_plugins.selectors.achievability.following import column_of
-from rulekit_plugins.selectors.achievability.levers import decoded
-from rulekit_plugins.selectors.achievability.moves import STAYS
 
 DECIMALS = 5
 _LEVELS = np.linspace(-16, 16, 256)  # of log odds, to which rows are rounded in order to find a case's shift
@@ -83,9 +81,7 @@ def _starts(case: Case, contrasts: Contrasts) -> Iterator[Condition]:
     for slot in case.changes:
         move = contrasts.following.moving(slot).move
         if not move.lever.column.is_numeric:
-            starts = move.start[contrasts.tally(case.rows, move.situation, len(move.start)) > 0]
-            values = set(decoded(move.lever.column, starts))
-            yield Condition(column_of(slot), "in", values - {None}, or_missing=None in values)
+            yield move.starting_from(contrasts.tally(case.rows, move.situation, len(move.start)) > 0)
 
 
 def _targets(actions: Sequence[Action], contrasts: Contrasts) -> Iterator[tuple[str, saved.SavedTargets]]:
@@ -98,8 +94,7 @@ def _targets(actions: Sequence[Action], contrasts: Contrasts) -> Iterator[tuple[
             tested.setdefault(column_of(slot), set()).update(each.column for each in action.candidate.conditions)
     for slot in {slot for action in actions for slot in action.candidate.slots}:
         move = following.moving(slot).move
-        moves = (move.cost != STAYS) & (move.cost <= following.max_cost)
-        ends.setdefault(column_of(slot), set()).update(np.unique(move.end[moves]).tolist())
+        ends.setdefault(column_of(slot), set()).update(np.unique(move.end[move.within(following.max_cost)]).tolist())
     for name, columns in tested.items():
         lever, entries = following.levers[name], sorted(ends.get(name, ()))
         places = np.searchsorted(lever.targets.entries, entries)

@@ -65,10 +65,11 @@ class Selection:
     def of(self, rules: rulekit.RuleSet) -> rulekit.RuleSet:
         settings, table, context = self._settings, self._table, self._context
         result, actions = self._by_gain(rules) if self._tests_gain else self._as_in_the_paper(rules)
-        has_prices = any(change.price is not None for change in settings.domain.change)
         saved = saved_actions(settings.name, actions, self._contrasts, settings.domain)
         result = result.with_columns(achievability=result.measures["relevant"] / table.total)
-        result = result.with_columns(**action_columns(actions, self._contrasts, has_prices)).with_actions(saved)
+        result = result.with_columns(
+            **action_columns(actions, self._contrasts, settings.domain.has_prices)
+        ).with_actions(saved)
         for name in (name for name in MEANINGS if name in result.measures):
             context.describe_column(name, *MEANINGS[name])
         lines = functools.partial(relevant_lines, self._judge)

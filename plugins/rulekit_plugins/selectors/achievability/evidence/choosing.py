@@ -20,7 +20,6 @@ from rulekit_plugins.selectors.achievability.evidence.estimates import Estimate
 from rulekit_plugins.selectors.achievability.evidence.groups import EVERYONE
 from rulekit_plugins.selectors.achievability.evidence.rivals import Rivals
 from rulekit_plugins.selectors.achievability.following import Conditions, Slot, column_of
-from rulekit_plugins.selectors.achievability.moves import STAYS
 
 
 class _Screened(NamedTuple):
@@ -123,7 +122,7 @@ class Chooser:
     def _make_kind(self, slot: Slot) -> Hashable:
         """Equal for changes that ask the same: the same new values or, of a number's many, the same way and terms."""
         move = self._following.moving(slot).move
-        moves, column = (move.cost != STAYS) & (move.cost <= self._following.max_cost), move.lever.column
+        moves, column = move.within(self._following.max_cost), move.lever.column
         if column.is_numeric and len(column.distinct) > CELLS:
             ways = np.unique(move.end[moves] > move.start[moves])
             return column.name, *ways.tolist(), *np.unique(move.entry[moves]).tolist()
