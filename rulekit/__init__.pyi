@@ -10,6 +10,7 @@ from .host.component import API_VERSION, Component
 from .host.context import Context, Purpose
 from .host.hooks import hookimpl
 from .host.kinds import Reporter, Selector, Source
+from .host.limits import within_limits
 from .host.miner import Length, Miner, SupportMiner
 from .host.overview.parts import Figure, Line, Overview
 from .host.registry import Registry
@@ -50,6 +51,7 @@ from .table.encoding import encode_table
 from .table.intervals import mean_and_spread, mean_interval, rate_interval
 from .table.loading import read_table
 from .table.measures import MEASURES, Counts, adjust_p_values, least_count
+from .table.sampling import Sample
 from .table.table import Table
 from .table.tails import mean_evidence
 from .table.weights import without_noise
@@ -115,6 +117,7 @@ __all__ = [
     "RuleListRegressor",
     "RuleSet",
     "Run",
+    "Sample",
     "SavedActions",
     "Scorecard",
     "ScorecardClassifier",
@@ -177,5 +180,6 @@ __all__ = [
     "spreadsheet_csv",
     "testing",
     "unpack_bits",
+    "within_limits",
     "without_noise",
 ]

@@ -2,13 +2,24 @@
 
 import contextlib
 import difflib
+import re
 from collections.abc import Iterable, Iterator
 
 import pydantic
 
+_PASSWORD = re.compile(r"(\w\w:?/+[^\s:/@]*:)\S+(?=@)|(\b(?:ssl)?password=)[^\s&]+", re.IGNORECASE)
+
+
+def without_passwords(text: str) -> str:
+    """For text that may quote a database's address, even a mistyped one."""
+    return _PASSWORD.sub(r"\1\2***", text)
+
 
 class InputError(ValueError):
     """A user's mistake. The command line shows the message alone, with no traceback."""
+
+    def __init__(self, message: object = "", *details: object) -> None:
+        super().__init__(without_passwords(message) if isinstance(message, str) else message, *details)
 
 
 class PluginError(RuntimeError):
@@ -34,14 +45,14 @@ def plural(count: float, noun: str, many: str | None = None) -> str:
 
 
 @contextlib.contextmanager
-def needs_extra(extra: str, purpose: str) -> Iterator[None]:
-    """Around an optional import: turns its failure into the command that installs it."""
+def needs_extra(extra: str | None, purpose: str) -> Iterator[None]:
+    """Around an optional import: turns its failure into the command that installs it. None is no extra."""
     try:
         yield
     except ImportError as error:
-        raise InputError(
-            f'{purpose} needs {error.name or extra}. In your clone of rulekit, run: pip install ".[{extra}]"'
-        ) from None
+        wanted = "." if extra is None else f'".[{extra}]"'
+        package = (error.name or extra or "a package").partition(".")[0]
+        raise InputError(f"{purpose} needs {package}. In your clone of rulekit, run: pip install {wanted}") from None
 
 
 def explain_invalid(error: pydantic.ValidationError, fields: Iterable[str]) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 
 from rulekit.auditing.batch.groups import Period
 from rulekit.auditing.batch.outcome import is_about_a_number
+from rulekit.auditing.batch.pieces import pieces_to_count
 from rulekit.auditing.batch.reader import Batch
 from rulekit.auditing.counting.audit_counts import count_piece
 from rulekit.auditing.finding import Finding, Rules, as_rules, files_among
@@ -45,14 +46,14 @@ def audit(
     period: Period | None = None,
     **options: Any,
 ) -> Audit:
-    """Check rules, or a file of them, on a frame, a file or baskets. A file is read in pieces.
+    """Check rules, or a file of them, on rows or baskets. A file is read in pieces, and an engine counts its own rows.
 
     `by` names a column to split the rows by, and dates are split by `period`. `options` are the data options of how
     to read, and `weight`, `count` and `positive`. The target, weight and count are by default those of training.
     """
     loaded = as_rules(rules)
     batch = Batch([loaded], data, by, period, {"target": target, **options})
-    counts = functools.reduce(operator.add, (count_piece(loaded, piece) for piece in batch))
+    counts = functools.reduce(operator.add, (count_piece(loaded, piece) for piece in pieces_to_count(batch)))
     figures = audit_figures(loaded, counts, batch.outcome, batch.groups, batch.positive)
     notes = [
         *batch.notes,
@@ -60,7 +61,7 @@ def audit(
         *step_notes([loaded]),
         *_what_the_file_lacks(loaded, figures),
     ]
-    inputs = files_among(rules, batch.path)
+    inputs = files_among(rules, *batch.files)
     return Audit(**vars(figures), inputs=inputs, notes=notes, _audited=loaded, _setting=Setting.of(batch))
 
 

@@ -1,7 +1,7 @@
 """Comparing two sets of rules on the same rows."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,7 @@ import pandas as pd
 from rulekit.auditing.batch.groups import Period
 from rulekit.auditing.batch.outcome import target_of
 from rulekit.auditing.batch.piece import Piece
+from rulekit.auditing.batch.pieces import pieces_to_count
 from rulekit.auditing.batch.reader import Batch
 from rulekit.auditing.counting.changed_rows import changed_rows
 from rulekit.auditing.counting.changes import Changes
@@ -69,14 +70,15 @@ class Comparing:
         self._again = functools.partial(Comparing, before, after, data, target, **options)
         by, period = options.pop("by", None), options.pop("period", None)
         self._batch = Batch(self._rules, data, by, period, {"target": target, **options})
-        self._inputs = files_among(old, new, self._batch.path)
+        self._inputs = files_among(old, new, *self._batch.files)
         self._counts: ComparisonCounts | None = None
-        self._pieces = self._counted()
+        self._pieces: Iterator[tuple[Piece, Changes]] | None = None
 
     def changes(self) -> Iterator[pd.DataFrame]:
         """The input's columns and then ours. There is at least one frame, and only a sole one is empty."""
         old, new = self._rules
         lines, has_any = pd.DataFrame(), False
+        self._pieces = self._counted(self._batch)  # the rows themselves, even from an engine
         for piece, changes in self._pieces:
             added = changed_rows(old, new, piece, changes, self._batch.outcome.classes[: self._batch.outcome.known])
             cells = self._batch.cells(piece).iloc[added.index.to_numpy()]
@@ -89,7 +91,7 @@ class Comparing:
             yield lines
 
     def result(self) -> Comparison:
-        for _ in self._pieces:
+        for _ in self._pieces or self._counted(pieces_to_count(self._batch)):
             pass
         batch, counts = self._batch, self._counts
         assert counts is not None  # a batch with no rows is refused
@@ -109,9 +111,9 @@ class Comparing:
             _again=self._again,
         )
 
-    def _counted(self) -> Iterator[tuple[Piece, Changes]]:
+    def _counted(self, pieces: Iterable[Piece]) -> Iterator[tuple[Piece, Changes]]:
         old, new = self._rules
-        for piece in self._batch:
+        for piece in pieces:
             counts, changes = count_piece(old, new, piece, self._batch.outcome.classes)
             self._counts = counts if self._counts is None else self._counts + counts
             yield piece, changes

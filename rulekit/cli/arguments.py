@@ -16,15 +16,16 @@ from rulekit.host.chain import Chain
 from rulekit.host.chain_file import ChainFile, read_chain_file
 from rulekit.host.registry import Registry
 from rulekit.reading.options import DataOptions
-from rulekit.table.loading import as_table
 from rulekit.table.table import Table
 
 F = TypeVar("F", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path, readable=False)
+DATA = click.Path(path_type=str, readable=False)
+"""A file, a folder, a pattern or an address."""
 
 _LISTS = ("ignore", "keep", "nominal", "missing")
 _TABLES = {"cuts": "COLUMN=[CUT,...]", "bins": "COLUMN=N", "order": "COLUMN=[LOW,...]", "monotone": "COLUMN=up|down"}
-_OTHERS = {"header": "true|false", "numeric": "true|false", "footer": "N", "positive": "CLASS"}
+_OTHERS = {"header": "true|false", "numeric": "true|false", "footer": "N", "positive": "CLASS", "sample": "N|SHARE|all"}
 
 disable_flag = click.option(
     "--disable", multiple=True, metavar="PLUGIN", help="Do not load this distribution, or distribution/name."
@@ -84,7 +85,7 @@ def _settings(option: str, text: str) -> dict[str, Any]:
 
 def chain_flags(function: F) -> F:
     flags: list[Callable[[F], F]] = [
-        click.argument("data", type=PATH, required=False),
+        click.argument("data", type=DATA, required=False),
         click.option(
             "--source",
             multiple=True,
@@ -109,7 +110,7 @@ class Job:
     """A chain with the data, options and seed to run it on."""
 
     chain: Chain
-    data: Path
+    data: str
     options: dict[str, Any]
     seed: int
     chain_file: Path | None
@@ -118,7 +119,7 @@ class Job:
     """These two are the chain file's."""
 
     def table(self) -> Table:
-        return as_table(self.data, **self.options)
+        return self.chain.read(self.data, seed=self.seed, **self.options)
 
 
 def discover(disable: Sequence[str]) -> Registry:
@@ -129,7 +130,7 @@ def discover(disable: Sequence[str]) -> Registry:
 
 
 def make_job(
-    data: Path | None,
+    data: str | None,
     source: Sequence[str],
     select: Sequence[str],
     chain: Path | None,

@@ -8,8 +8,9 @@ from typing import Any
 import click
 
 from rulekit.cli import terminal
-from rulekit.cli.arguments import PATH, given_options
+from rulekit.cli.arguments import DATA, PATH, given_options
 from rulekit.cli.findings import Reports, finding_flags
+from rulekit.engines.opening import files_of
 from rulekit.errors import InputError
 from rulekit.host import output
 from rulekit.rulefiles.loading import load_rules
@@ -19,13 +20,13 @@ _DRIFTED = 3  # the exit code. 1 is an error, and 2 a mistake in the arguments
 
 @terminal.command
 @click.argument("model", type=PATH)
-@click.argument("data", type=PATH)
+@click.argument("data", type=DATA)
 @click.option("--fail-on-drift", is_flag=True, help="Exit with 3 if a change is both large and beyond chance.")
 @click.option("--out", multiple=True, type=PATH, metavar="FILE", help="Also write the audit, as .txt, .json or .html.")
 @finding_flags
 def audit(
     model: Path,
-    data: Path,
+    data: str,
     fail_on_drift: bool,
     out: Sequence[Path],
     report: Sequence[str],
@@ -36,7 +37,7 @@ def audit(
     from rulekit.auditing import audits  # which loads SciPy
 
     reports = Reports(out, report, disable)
-    output.check_outputs(reports.paths, [model, data])
+    output.check_outputs(reports.paths, [model, *files_of(data)])
     rules = load_rules(model)
     if fail_on_drift and not audits.has_training_figures(rules):
         raise InputError(

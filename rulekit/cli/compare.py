@@ -7,9 +7,10 @@ from typing import Any
 import click
 
 from rulekit.cli import terminal
-from rulekit.cli.arguments import PATH, given_options
+from rulekit.cli.arguments import DATA, PATH, given_options
 from rulekit.cli.findings import Reports, finding_flags
 from rulekit.cli.row_files import holds_rows, row_content
+from rulekit.engines.opening import files_of
 from rulekit.errors import InputError
 from rulekit.host import output
 
@@ -17,7 +18,7 @@ from rulekit.host import output
 @terminal.command
 @click.argument("old", type=PATH)
 @click.argument("new", type=PATH)
-@click.argument("data", type=PATH)
+@click.argument("data", type=DATA)
 @click.option(
     "--out",
     multiple=True,
@@ -27,7 +28,7 @@ from rulekit.host import output
 )
 @finding_flags
 def compare(
-    old: Path, new: Path, data: Path, out: Sequence[Path], report: Sequence[str], disable: Sequence[str], **flags: Any
+    old: Path, new: Path, data: str, out: Sequence[Path], report: Sequence[str], disable: Sequence[str], **flags: Any
 ) -> None:
     """Show what changes, and for whom, if new rules replace old ones."""
     from rulekit.auditing.comparisons import Comparing  # which loads SciPy
@@ -36,7 +37,7 @@ def compare(
     if len(row_files) > 1:
         raise InputError(f"The changed rows go to one file, and not to both {row_files[0]} and {row_files[1]}.")
     reports = Reports([path for path in out if path not in row_files], report, disable)
-    output.check_outputs([*row_files, *reports.paths], [old, new, data])
+    output.check_outputs([*row_files, *reports.paths], [old, new, *files_of(data)])
     comparing, documents = Comparing(old, new, data, **given_options(flags)), []
 
     def files() -> Iterator[tuple[Path, output.Chunks]]:

@@ -8,8 +8,9 @@ import pandas as pd
 
 from rulekit import planning
 from rulekit.cli import terminal
-from rulekit.cli.arguments import PATH, data_flags, given_options
+from rulekit.cli.arguments import DATA, PATH, data_flags, given_options
 from rulekit.cli.row_files import write_rows
+from rulekit.engines.opening import files_of
 from rulekit.host.sections import format_cell
 from rulekit.reading.options import NEW_ROW_OPTIONS
 
@@ -19,7 +20,7 @@ _DECIMALS = 6  # of a chance: far finer than any estimate
 
 @terminal.command
 @click.argument("actions", type=PATH)
-@click.argument("data", type=PATH)
+@click.argument("data", type=DATA)
 @click.option("--id", metavar="COLUMN", help="The column that identifies rows. By default they are numbered from 1.")
 @click.option("--best", is_flag=True, help="Keep only each row's best action: the cheapest, then the largest gain.")
 @click.option("--budget", type=float, metavar="SUM", help="Pick at most one action a row, for the most expected gain.")
@@ -30,7 +31,7 @@ _DECIMALS = 6  # of a chance: far finer than any estimate
     "--out", type=PATH, metavar="FILE", help="Write .csv, .tsv, either with .gz, or .parquet. By default, print CSV."
 )
 @data_flags(NEW_ROW_OPTIONS)
-def plan(actions: Path, data: Path, out: Path | None, **flags: Any) -> None:
+def plan(actions: Path, data: str, out: Path | None, **flags: Any) -> None:
     """Say what each new row should change, by saved action rules.
 
     Writes a line for each row, rule and change: the row's id, rule, column, from, to, cost, the probability of the
@@ -38,7 +39,7 @@ def plan(actions: Path, data: Path, out: Path | None, **flags: Any) -> None:
     """
     reading = given_options({name: flags.pop(name) for name in NEW_ROW_OPTIONS})
     made = planning.plan(actions, data, **flags, **reading)
-    write_rows(map(_for_a_file, made), out, [actions, data], for_spreadsheets=True)
+    write_rows(map(_for_a_file, made), out, [actions, *files_of(data)], for_spreadsheets=True)
     click.echo(made.summary, err=True)
     if flags["budget"] is not None:
         cells = made.curve.map(lambda figure: "" if pd.isna(figure) else format_cell(figure))

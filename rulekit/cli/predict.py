@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from rulekit.cli import terminal
-from rulekit.cli.arguments import PATH, data_flags, given_options
+from rulekit.cli.arguments import DATA, PATH, data_flags, given_options
 from rulekit.cli.row_files import write_rows
+from rulekit.engines.opening import files_of
 from rulekit.errors import plural
 from rulekit.logs import note_log, progress_log
 from rulekit.model.beside import input_names
@@ -32,11 +33,11 @@ def _streaming(function: Callable[..., None]) -> click.Command:
         metavar="FILE",
         help="Write .csv, .tsv, either with .gz, or .parquet. By default, print CSV.",
     )(function)
-    return terminal.command(click.argument("rules", type=PATH)(click.argument("data", type=PATH)(function)))
+    return terminal.command(click.argument("rules", type=PATH)(click.argument("data", type=DATA)(function)))
 
 
 @_streaming
-def predict(rules: Path, data: Path, out: Path | None, **flags: Any) -> None:
+def predict(rules: Path, data: str, out: Path | None, **flags: Any) -> None:
     """Apply a saved model to new rows.
 
     Writes the input's columns, then prediction, a scorecard's score, the rule or rules behind it,
@@ -47,13 +48,13 @@ def predict(rules: Path, data: Path, out: Path | None, **flags: Any) -> None:
         model.refuse_to_predict()
     rows = model.new_rows(data, **given_options(flags))
     pieces = ((rows.cells(table), model.answers(table).assign(unfamiliar=model.unfamiliar(table))) for table in rows)
-    _write(pieces, rows, out, [rules, data])
+    _write(pieces, rows, out, [rules, *files_of(data)])
 
 
 @_streaming
 @click.option("--top", type=click.IntRange(1), metavar="N", help="Recommend each basket's best N items that it lacks.")
 @click.option("--by", metavar="MEASURE", help="With --top, what makes a rule the best. By default, confidence.")
-def match(rules: Path, data: Path, out: Path | None, top: int | None, by: str | None, **flags: Any) -> None:
+def match(rules: Path, data: str, out: Path | None, top: int | None, by: str | None, **flags: Any) -> None:
     """List the rules that cover each new row or basket, or recommend items.
 
     Writes a line for each row and rule: the input's columns, then row, rule, if, then and measures.
@@ -68,7 +69,7 @@ def match(rules: Path, data: Path, out: Path | None, top: int | None, by: str | 
             matched += len(np.unique(positions))
             yield (table.frame if table.baskets is None else table.baskets.details).iloc[positions], lines
 
-    _write(pieces(), rows, out, [rules, data])
+    _write(pieces(), rows, out, [rules, *files_of(data)])
     if matched < rows.count:
         lacking = "No rule covers" if top is None else "No rule has a new item for"
         terminal.note(f"{lacking} {plural(rows.count - matched, 'row')} of {rows.count:,}, so those have no line.")

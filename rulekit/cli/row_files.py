@@ -52,7 +52,7 @@ def row_content(pieces: Iterable[pd.DataFrame], path: Path | None, for_spreadshe
     is_zipped = path.suffix.lower() == ".gz"
     suffix = Path(path.stem if is_zipped else path.name).suffix.lower()
     if format_by_suffix(path) == "parquet" and not is_zipped:
-        with needs_extra("parquet", "Writing Parquet"):
+        with needs_extra(None, "Writing Parquet"):
             return _parquet(pieces, importlib.import_module("pyarrow"), importlib.import_module("pyarrow.parquet"))
     if format_by_suffix(path) != "csv" or suffix in BINARY_SUFFIXES or suffix in _OTHER_TEXT_FORMATS:
         raise InputError(f"Rows are written as .csv, .tsv, .csv.gz, .tsv.gz or .parquet, and not as {path.name}.")

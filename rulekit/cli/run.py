@@ -10,6 +10,7 @@ import click
 from rulekit.cli import terminal
 from rulekit.cli.arguments import PATH, Job, chain_flags, make_job
 from rulekit.defaults import SCREEN_REPORT, SCREEN_REPORTER
+from rulekit.engines.opening import files_of
 from rulekit.errors import InputError
 from rulekit.host import output
 from rulekit.host.run import Interrupted, Run
@@ -39,11 +40,11 @@ _REMARK_MARK = "  # "
     help="Fit without this share of the rows, such as 0.25, and show how each rule does on them.",
 )
 def run(validate: bool | None, holdout: float | None, **arguments: Any) -> None:
-    """Run a chain on a data file. By default it finds a short list or scorecard that suits the target."""
+    """Run a chain on a file, a folder of parts or a database. By default it finds a short list or scorecard that suits the target."""
     job = make_job(**arguments)
     chain, reporters = job.chain, job.chain.reporters
     outputs = [reporter.path for reporter in reporters if reporter.path]
-    read = [job.data, *([job.chain_file] if job.chain_file else [])]
+    read = [*files_of(job.data), *([job.chain_file] if job.chain_file else [])]
     output.check_outputs(outputs, read)
     has_text = any(entry.full_name == SCREEN_REPORTER for entry in chain.registry.entries)
     show = has_text and len(outputs) == len(reporters)  # unless another report takes stdout
@@ -94,7 +95,8 @@ def _keep_partial(result: Run, job: Job, outputs: list[Path], show: bool) -> Non
         _show(result)
     else:
         click.echo(repr(result.rules), err=True)
-    beside = next((path for path in outputs if path.suffix == ".json"), outputs[0] if outputs else Path(job.data.name))
+    usual = outputs[0] if outputs else Path(job.data if Path(job.data).is_file() else "rules").name
+    beside = next((path for path in outputs if path.suffix == ".json"), Path(usual))
     partial = beside.with_suffix(".partial.json")
     try:
         output.check_outputs([partial], [*result.inputs, *outputs])

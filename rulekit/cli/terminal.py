@@ -16,8 +16,8 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from rulekit.errors import InputError, PluginError
-from rulekit.logs import note_log, progress_log
+from rulekit.errors import InputError, PluginError, without_passwords
+from rulekit.logs import MILESTONE, note_log, progress_log
 
 _LOG_SECONDS = 3.0
 
@@ -38,7 +38,12 @@ class _Command(click.Command):
         for option, times in given.items():
             if times > 1 and isinstance(option, click.Option) and not (option.multiple or option.is_flag):
                 raise click.UsageError(f"{option.opts[0]} is given {times} times, and takes one value.", ctx)
-        return super().parse_args(ctx, args)
+        try:
+            return super().parse_args(ctx, args)
+        except click.UsageError as error:  # which quotes an argument that it did not expect
+            if without_passwords(error.message) == error.message:
+                raise
+            raise click.UsageError(without_passwords(error.message), ctx) from None
 
 
 def command(function: Callable[..., None]) -> click.Command:
@@ -88,13 +93,18 @@ class _Display(logging.Handler):
             self.say(message)
         else:
             self.message = message
+            if not self.status and not self.done.is_set() and vars(record).keys() >= MILESTONE.keys():
+                self.say(self.line())
+
+    def line(self) -> str:
+        return f"[{time.monotonic() - self.started:.0f} s] {self.message}"
 
     def say(self, message: str) -> None:
         self.console.print(Text(message), soft_wrap=True)
 
     def keep_pace(self) -> None:
         while not self.done.wait(0.25 if self.status else _LOG_SECONDS):
-            line = f"[{time.monotonic() - self.started:.0f} s] {self.message}"
+            line = self.line()
             if self.status:
                 self.status.update(Text(line, style="dim"))
                 self.status.start()

@@ -16,11 +16,13 @@ from rulekit.host.guard import guarded
 from rulekit.host.kinds import Reporter, Selector, Source
 from rulekit.host.registry import Registry
 from rulekit.host.run import Interrupted, Run
+from rulekit.host.sampled import SampledExecution
 from rulekit.host.traits import check_positive, check_traits
 from rulekit.host.unseen.holdout import check_share, run_with_holdout
 from rulekit.host.unseen.validation import validated
 from rulekit.logs import note_log
 from rulekit.table.loading import Data, as_table
+from rulekit.table.sampling import Sampled, sample_of
 from rulekit.table.table import Table
 from rulekit.values import check_seed
 
@@ -100,7 +102,7 @@ class Chain:
         holdout: float | None = None,
         **options: Any,
     ) -> Run:
-        """Run on a frame, a file or a `Table`, and write the reports. `options` are those of `Table`.
+        """Run on a frame of any kind, a file, a folder, an address or a `Table`, and write the reports. `options` are those of `Table`.
 
         Progress and notes go to the `rulekit` logger, unless `quiet` is set. Without `write`, the
         reports are left for `run.write(chain.reporters)`.
@@ -111,9 +113,13 @@ class Chain:
         check_seed(seed)
         if holdout is not None:
             check_share(holdout)
-        table = as_table(data, target, **options)
+        table = self.read(data, target, seed=int(seed), **options)
         chain = self.for_table(table)
         table = chain.prepared(table)
+        if holdout is not None and not table.is_in_memory:
+            raise InputError(
+                "holdout needs all rows in memory. Set 'sample' to all, or leave it out and audit the rules on other rows."
+            )
         chain.check(table)
         for note in [] if quiet else table.notes:
             note_log.warning("%s", note)
@@ -123,11 +129,16 @@ class Chain:
             if write and stop.is_whole and stop.run is not None:
                 stop.run.write(self.reporters)
             raise
-        for note in [] if quiet else run.unseen_notes:
+        for note in [] if quiet else [*([run.sample.in_words] if run.sample else []), *run.unseen_notes]:
             note_log.warning("%s", note)
         if write:
             run.write(self.reporters)
         return run
+
+    def read(self, data: Data, target: str | None = None, /, *, seed: int = 0, **options: Any) -> Table:
+        """Data as a table. If it stays in an engine, its sample suits these stages."""
+        table = as_table(data, target, seed=seed, is_weighted=self._takes_sample_weights, **options)
+        return table.suited(self._takes_sample_weights) if isinstance(table, Sampled) else table
 
     def prepared(self, table: Table) -> Table:
         """The table as the stages see it: `monotone` is about a selector's `positive`, unless the table names one."""
@@ -139,6 +150,7 @@ class Chain:
     def check(self, table: Table) -> None:
         """Raise for whatever can be seen to be wrong before any work."""
         table.check()
+        whole, table = table, table.sample().table if isinstance(table, Sampled) else table
         stages: tuple[Source | Selector, ...] = (*self.sources, *self.selectors)
         for component in (*stages, *self.reporters):
             if component.needs_target and table.target is None:
@@ -157,7 +169,11 @@ class Chain:
         output.check_outputs([reporter.path for reporter in self.reporters if reporter.path], self._inputs(table))
         for component in (*stages, *self.reporters):
             with guarded(self.registry.entry_of(component)):
-                component.check(table)
+                component.check(whole if isinstance(component, Reporter) else table)
+
+    @property
+    def _takes_sample_weights(self) -> bool:
+        return all(stage.takes_sample_weights() for stage in (*self.sources, *self.selectors))
 
     def _for_associations(self) -> "Chain":
         result = copy.copy(self)
@@ -175,7 +191,10 @@ class Chain:
         def fit(rows: Table, quiet: bool) -> Run:
             if rows is not table:
                 self.check(rows)
-            execution = Execution(self.registry, rows, seed, quiet, self._inputs(table))
+            if (sample := sample_of(rows, seed, self._takes_sample_weights)) is None:
+                execution = Execution(self.registry, rows, seed, quiet, self._inputs(table))
+            else:
+                execution = SampledExecution(self.registry, rows, sample, seed, quiet, self._inputs(table))
             return execution.run(self.sources, self.selectors, self._advice)
 
         if holdout is not None:
@@ -185,7 +204,7 @@ class Chain:
 
     def _inputs(self, table: Table) -> tuple[Path, ...]:
         components = (*self.sources, *self.selectors, *self.reporters)
-        paths = [table.path, *(path for component in components for path in component.input_paths().values())]
+        paths = [*table.files, *(path for component in components for path in component.input_paths().values())]
         return tuple(filter(None, paths))
 
     def _components(self, given: Any, kind: str) -> tuple[Any, ...]:

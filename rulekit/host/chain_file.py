@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from rulekit.engines.addresses import address_in
 from rulekit.errors import InputError, did_you_mean
 from rulekit.host import steps
 from rulekit.host.component import Component
@@ -19,7 +20,7 @@ _SECTIONS = {"source": "source", "select": "selector", "report": "reporter"}
 class ChainFile:
     """A chain file's content, with its paths made relative to the file."""
 
-    data: Path | None = None
+    data: str | None = None
     options: dict[str, Any] = field(default_factory=dict)
     seed: int = 0
     validate: bool | None = None
@@ -38,7 +39,9 @@ def read_chain_file(path: Path, registry: Registry) -> ChainFile:
         if not isinstance(options, dict):
             raise InputError("write the data section as [data].")
         data = options.pop("path", None)
-        result = ChainFile(None if data is None else _beside(path, Path(str(data))), options, document.get("seed", 0))
+        if data is not None and address_in(data) is None:
+            data = str(_beside(path, Path(str(data))))
+        result = ChainFile(data, options, document.get("seed", 0))
         result.validate, result.holdout = document.get("validate"), document.get("holdout")
         if not isinstance(result.validate, bool | None):
             raise InputError(f"validate must be true or false, not {result.validate!r}.")

@@ -73,11 +73,7 @@ class Execution:
         started = time.perf_counter()
         try:
             with guarded(entry):
-                if isinstance(component, Source):
-                    result = component.generate(self._table, context)
-                else:
-                    assert given is not None
-                    result = component.select(given, self._table, context)
+                result = self._work(component, given, context)
         except Interrupted as stop:
             self._record(component, context, given, stop.rules, started)
             raise
@@ -85,6 +81,12 @@ class Execution:
             raise misbehaved(entry, f"returned {type(result).__name__}, not a rulekit.RuleSet.")
         self._record(component, context, given, result, started)
         return result if given is None else result.with_actions(result.actions or given.actions)
+
+    def _work(self, component: Source | Selector, given: RuleSet | None, context: Context) -> RuleSet:
+        if isinstance(component, Source):
+            return component.generate(self._table, context)
+        assert given is not None
+        return component.select(given, self._table, context)
 
     def _record(
         self, component: Source | Selector, context: Context, given: RuleSet | None, result: RuleSet, started: float

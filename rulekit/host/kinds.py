@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import ClassVar
 
+import numpy as np
 import pydantic
 
 from rulekit.errors import InputError
@@ -16,6 +17,7 @@ from rulekit.host.stage import Stage
 from rulekit.model.actions import Planner
 from rulekit.model.rulesets import RuleSet
 from rulekit.table.table import Table
+from rulekit.values import Array
 
 
 class RuleStep(Component):
@@ -32,6 +34,10 @@ class RuleStep(Component):
     takes_positive: ClassVar[bool] = False
     """It asks `table.positive_index()`, and so follows the data option `positive`."""
 
+    def takes_sample_weights(self) -> bool:
+        """Whether a sample may keep rare classes whole, and weigh other rows by the many that each stands for."""
+        return self.honours_weights
+
     def report_sections(self, run: Run, stage: Stage) -> Iterable[Section]:
         """What reports should add for this stage. Later stages may have changed `run.rules` since."""
         return ()
@@ -44,6 +50,16 @@ class Source(RuleStep):
 
     @abc.abstractmethod
     def generate(self, table: Table, context: Context) -> RuleSet: ...
+
+    def keeps_limits(self, rules: RuleSet, table: Table) -> Array:
+        """For each rule, whether it keeps to this source's limits on a table. It may use nothing but sums."""
+        return np.ones(len(rules), bool)
+
+    def generate_for_whole(self, sample: Table, whole: Table, context: Context) -> RuleSet:
+        """Rules from a sample that keep to this source's limits on the whole."""
+        rules = self.generate(sample, context)
+        keeps = self.keeps_limits(rules, whole)
+        return rules if keeps.all() else rules.take(keeps)
 
 
 class Selector(RuleStep):
@@ -65,6 +81,11 @@ class Selector(RuleStep):
 
     @abc.abstractmethod
     def select(self, rules: RuleSet, table: Table, context: Context) -> RuleSet: ...
+
+    def select_for_whole(self, rules: RuleSet, sample: Table, whole: Table, context: Context) -> RuleSet:
+        """Where the search is on a sample. A selector overrides this to make its limits and figures those of the whole.
+        Otherwise reports say that its columns, facts and sections are of the sample."""
+        return self.select(rules, sample, context)
 
     def focus(self) -> Sequence[str]:
         """For the purpose `actions`, the columns that can change. Sources see these as `context.focus`."""

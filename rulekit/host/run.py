@@ -17,6 +17,7 @@ from rulekit.host.sections import Meaning, Section
 from rulekit.host.stage import Stage
 from rulekit.host.unseen.parts import Estimate
 from rulekit.model.rulesets import Model, RuleList, RuleSet
+from rulekit.table.sampling import Sample
 from rulekit.table.table import Table
 
 
@@ -57,7 +58,10 @@ class Run:
     holdout: float | None = None
     """The share of rows that was held out. `table` then has the others."""
     unseen_notes: Sequence[str] = ()
+    sample: Sample | None = None
+    """What the stages searched on, if not on `table` itself."""
     _whole: Table | None = None
+    _of_sample: "Run | None" = None
 
     def __repr__(self) -> str:
         return f"<Run of {' > '.join(stage.use for stage in self.stages)}: {self.rules!r}>"
@@ -94,7 +98,14 @@ class Run:
         """Everything that qualifies the result. A report should show them all."""
         warnings = [f"{stage.use}: {warning}" for stage in self.stages for warning in stage.warnings]
         table = self.table if self._whole is None else self._whole
-        return [*table.notes, *warnings, *self._why_empty(), *self._never_predicted(), *self.unseen_notes]
+        return [
+            *self._sample_notes(),
+            *table.notes,
+            *warnings,
+            *self._why_empty(),
+            *self._never_predicted(),
+            *self.unseen_notes,
+        ]
 
     @property
     def meanings(self) -> dict[str, Meaning]:
@@ -106,13 +117,15 @@ class Run:
     def sections(self) -> list[tuple[Stage, Section]]:
         """What the stages have to say about the result, the last stage first."""
         stages = reversed(list(enumerate(self.stages)))
-        return [(stage, section) for position, stage in stages for section in self._desk.sections(self, position)]
+        return [(stage, section) for position, stage in stages for section in self._sections_of(position)]
 
     def record(self) -> dict[str, Any]:
         """How the rules were made, as the rules file holds it."""
         stages = [dataclasses.asdict(stage) for stage in self.stages]
         for stage in stages:
             del stage["meanings"]
+            if self.sample is None:
+                del stage["on_sample"]
         return {
             "seed": self.seed,
             "repeatable": not (self.table.has_weight_arrays or any(stage.python_only for stage in self.stages)),
@@ -122,6 +135,7 @@ class Run:
             **({} if self.estimate is None else {"estimate": self.estimate.record()}),
             **({} if self.holdout is None else {"holdout": self.holdout}),
             **({} if self.held_out is None else {"held_out": _columns(self.held_out)}),
+            **({} if self.sample is None else {"sample": self.sample.record()}),
             "stages": stages,
         }
 
@@ -136,6 +150,28 @@ class Run:
     def write(self, reporters: Sequence[Component]) -> None:
         """Write each report to its `path`, or to standard output. If one fails, no file changes."""
         self._desk.write(self, reporters)
+
+    def _sections_of(self, position: int) -> list[Section]:
+        if self._of_sample is None or not self.stages[position].on_sample:
+            return self._desk.sections(self, position)
+        return [
+            dataclasses.replace(
+                section,
+                title=f"{section.title}, in the sample",
+                trust=[*section.trust, "These figures are estimates from a sample."]
+                if section.findings
+                else section.trust,
+            )
+            for section in self._desk.sections(self._of_sample, position)
+        ]
+
+    def _sample_notes(self) -> Iterator[str]:
+        if self.sample is None:
+            return
+        yield self.sample.in_words
+        selectors = [each for each in self.stages if each.kind == "selector" and each.on_sample]
+        if names := [each.use for each in selectors if each.meanings or each.other_facts]:
+            yield f"The figures that {' and '.join(names)} {'adds' if len(names) == 1 else 'add'} to the counts are those of the sample."
 
     def _why_empty(self) -> Iterator[str]:
         if not len(self._pool):

@@ -1,7 +1,7 @@
 """What one source or selector did, and what its facts prove."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from rulekit.errors import plural
@@ -9,6 +9,7 @@ from rulekit.host.sections import Meaning
 
 PROOF_FACTS = ("status", "objective", "lower_bound")
 """Any stage that minimises something may leave these, and reports then say what it proved."""
+_PROVED_ON_SAMPLE = "proved_on_sample"
 _OBJECTIVE = "The objective is the search's own score of fit and size: lower is better, and it is no error rate."
 
 
@@ -28,6 +29,8 @@ class Stage:
     facts: dict[str, Any]
     warnings: list[str]
     meanings: dict[str, Meaning] = field(default_factory=dict)
+    on_sample: bool = False
+    """Whether its facts and columns are those of a sample of the table."""
 
     @property
     def is_proved(self) -> bool:
@@ -36,10 +39,13 @@ class Stage:
     @property
     def proof(self) -> str | None:
         """In plain words, whether the result is proved optimal. None if the stage made no such claim."""
+        among = f"among these {plural(self.rules_in, 'candidate')}"
+        if (is_proved := self.facts.get(_PROVED_ON_SAMPLE)) is not None:
+            found = f" In the sample alone, no choice {among} could do better." if is_proved else ""
+            return f"Nothing is proved of the whole table, since the search saw a sample.{found}"
         if not self.facts.keys() >= set(PROOF_FACTS):
             return None
         objective, bound = self.facts["objective"], self.facts["lower_bound"]
-        among = f"among these {plural(self.rules_in, 'candidate')}"
         if self.is_proved:
             return f"Proved optimal {among}, with objective {objective:,.7g}. {_OBJECTIVE}"
         least = math.floor(100 * bound) / 100  # rounded down, so that it does not flatter the result
@@ -51,4 +57,14 @@ class Stage:
     @property
     def other_facts(self) -> dict[str, Any]:
         """The facts that `proof` does not tell."""
-        return {name: value for name, value in self.facts.items() if self.proof is None or name not in PROOF_FACTS}
+        told = () if self.proof is None else (*PROOF_FACTS, _PROVED_ON_SAMPLE)
+        return {name: value for name, value in self.facts.items() if name not in told}
+
+    def for_the_whole(self, on_sample: bool) -> "Stage":
+        """As it stands for the table that it saw a sample of. Whatever it proved, it proved of the sample."""
+        facts, meanings = {name: value for name, value in self.facts.items() if name != "lower_bound"}, self.meanings
+        if facts.get("status") in ("optimal", "feasible"):
+            facts |= {"status": "feasible", _PROVED_ON_SAMPLE: self.is_proved}
+        if on_sample:
+            meanings = {name: each._replace(label=f"{each.label}, in the sample") for name, each in meanings.items()}
+        return replace(self, facts=facts, meanings=meanings, on_sample=on_sample)

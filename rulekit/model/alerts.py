@@ -1,6 +1,6 @@
 """The alert set: rules with no order, any of which flags a row."""
 
-from typing import Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,9 @@ from rulekit.model.rulesets import Model, RuleSet
 from rulekit.rules.condition import Condition
 from rulekit.table.table import Table
 from rulekit.values import Array, Value, plain_value, value_order
+
+if TYPE_CHECKING:
+    from rulekit.model.lazy import Fired
 
 
 class AlertSet(Model):
@@ -38,7 +41,7 @@ class AlertSet(Model):
         return type(self)(rules, *self.labels, str(self.target))
 
     def counted(self, table: Table) -> Self:
-        table = table.read_as(self._remembered())
+        table = table.read_as(self.remembered)
         positive, default = (table.classes[table.class_index(label)] for label in self.labels)
         result = type(self)(self._counted_set(self.as_set(), table), positive, default, str(table.target))
         captured = table.coverage(result).captured()
@@ -64,6 +67,13 @@ class AlertSet(Model):
 
     def reasons(self, answers: pd.DataFrame) -> Array:
         return spelled_out(answers["rules"], self.rule_lines)
+
+    def answers_in(self, fired: "Fired") -> dict[str, Any]:
+        sides = pd.DataFrame({"prediction": outcomes.label_column(self.labels, self.classes)})
+        sides[outcomes.probability_names(self.classes)] = self.probabilities
+        found = fired.looked_up(sides, fired.one_unless_any())
+        rules, reason = fired.reasons(range(len(self)), self.rule_lines)
+        return {"prediction": found.pop("prediction"), "rules": rules, **found, "reason": reason}
 
     @property
     def opening_lines(self) -> list[str]:

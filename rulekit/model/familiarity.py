@@ -15,15 +15,24 @@ from rulekit.values import Array
 _FEWEST_TO_ASK = 20  # fewer rows may all be odd by chance
 
 
-def unfamiliar_cells(column: Column, saved: ColumnReading) -> Array:
-    """A blank where training had none, a value never seen, or a number well out of range. Time moves on, so a date
-    or a time is never out of range."""
-    odd = np.zeros(len(column.data), bool)
+def strange_conditions(name: str, saved: ColumnReading) -> list[Condition]:
+    """A filled cell is unfamiliar if it meets one: a value never seen, or a number well out of range. Time moves on, so
+    a date or a time is never out of range."""
     if saved.values is not None:
-        odd = column.test(Condition(column.name, "not in", saved.values))
-    elif saved.span is not None:
-        odd = (column.data < saved.span[0]) | (column.data > saved.span[1])
-    return np.asarray(odd | column.missing if saved.had_missing is False else odd)
+        return [Condition(name, "not in", saved.values)]
+    return [] if saved.span is None else [Condition(name, "<", saved.span[0]), Condition(name, ">", saved.span[1])]
+
+
+def unfamiliar_conditions(name: str, saved: ColumnReading) -> list[Condition]:
+    """The same, and a blank where training had none. No cell meets two of them."""
+    return [*strange_conditions(name, saved), *([Condition(name, "is missing")] if saved.had_missing is False else [])]
+
+
+def unfamiliar_cells(column: Column, saved: ColumnReading) -> Array:
+    odd = np.zeros(len(column.data), bool)
+    for condition in unfamiliar_conditions(column.name, saved):
+        odd |= column.test(condition)
+    return odd
 
 
 def unfamiliar_names(table: Table, saved: Mapping[str, ColumnReading]) -> Array:
@@ -48,10 +57,16 @@ class Tally:
     def add(self, table: Table) -> None:
         self.rows += len(table)
         for name, reading in self._saved.items():
-            odd = unfamiliar_cells(table.column(name), reading)
-            self._cells[name] += int(odd.sum())
-            if name not in self._examples and odd.any():
-                self._examples[name] = _example(table.column(name), reading, int(odd.argmax()))
+            self.add_cells(name, int(unfamiliar_cells(table.column(name), reading).sum()), table.column(name))
+
+    def add_cells(self, name: str, cells: int, examples: Column) -> None:
+        """So many more are unfamiliar."""
+        self._cells[name] += cells
+        if cells and name not in self._examples:
+            odd = unfamiliar_cells(examples, self._saved[name])
+            self._examples[name] = (
+                _example(examples, self._saved[name], int(odd.argmax())) if odd.any() else "a new code"
+            )
 
     def refuse_a_strange_column(self) -> None:
         """A column with no familiar cell is more likely misread, or in another unit, than truly new."""

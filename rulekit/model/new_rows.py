@@ -9,6 +9,8 @@ from rulekit.errors import InputError, did_you_mean
 from rulekit.logs import note_log
 from rulekit.model.familiarity import Tally
 from rulekit.model.row_sources import RowSource
+from rulekit.reading.baskets.orders import wanted_columns
+from rulekit.reading.baskets.store import Baskets
 from rulekit.reading.options import NEW_ROW_OPTIONS, DataOptions
 from rulekit.reading.respelling import KnownValues
 from rulekit.reading.saved import ColumnReading, Reading
@@ -19,7 +21,7 @@ from rulekit.table.table import Table
 from rulekit.values import value_text
 
 Rows: TypeAlias = Data
-"""A frame, a file, a `Table`, or baskets of item names."""
+"""A frame of any kind, a file, a folder, an address, a `Table`, or baskets of item names."""
 
 
 def tested_columns(conditions: Sequence[Condition], reading: Reading) -> dict[str, ColumnReading]:
@@ -53,23 +55,31 @@ class NewRows:
         self._rows, self._conditions = rows, conditions
         self.columns = tested_columns(conditions, reading)
         options = {"unfamiliar": reading.options.unfamiliar, **options}
-        self._options = rows.options if isinstance(rows, Table) else DataOptions.checked(**options)
-        keeping = self._options.model_copy(update={"keep": tuple(details)})
+        self.options = rows.options if isinstance(rows, Table) else DataOptions.checked(**options)
+        keeping = self.options.model_copy(update={"keep": tuple(details)})
         self._source = RowSource(rows, keeping, reading.options, self.columns)
-        self._options = self._source.options.model_copy(update={"keep": self._options.keep})
+        self.options = self._source.options.model_copy(update={"keep": self.options.keep})
         self._origin, self.are_baskets = self._source.origin, self._source.are_baskets
-        self._tally = Tally({} if self.are_baskets else self.columns)
+        self.engine = self._source.engine
+        """Where the rows are, unless they are in memory or in a file that is read here."""
+        self.tally = Tally({} if self.are_baskets else self.columns)
         self._near_misses: dict[str, str] = {}
 
     @property
     def count(self) -> int:
         """The rows read so far."""
-        return self._tally.rows
+        return self.tally.rows
 
     @property
     def reading_notes(self) -> list[str]:
         """What the user should know of how the rows so far were read."""
         return [*self._origin.notes, *self._near_misses.values()]
+
+    @property
+    def order_columns(self) -> list[str]:
+        """Of order lines in an engine: those that are read."""
+        assert self.engine is not None
+        return wanted_columns(self.engine.names, self._source.options)
 
     def reread(self, piece: Table, columns: Mapping[str, ColumnReading]) -> Table:
         """The rows of a piece, with these columns read so: an outcome, say, or those of other rules."""
@@ -77,23 +87,30 @@ class NewRows:
             return piece.read_as(columns)
         if isinstance(self._rows, Table):
             return self._rows.read_as(columns)
-        return Table(piece.frame, saved=columns, origin=self._origin, **dict(self._options))
+        return Table(piece.frame, saved=columns, origin=self._origin, **dict(self.options))
 
     def __iter__(self) -> Iterator[Table]:
         """Each piece is held back until the next is read, so that a refusal of a short batch comes before any of it."""
         held: Table | None = None
         for table in self._tables():
-            self._tally.add(table)
-            self._look_for_near_misses(table)
+            self.tally.add(table)
+            self.look_for_near_misses(table)
             if held is not None:
                 yield held
             held = table
-        if self._options.unfamiliar == "ask":
-            self._tally.refuse_a_strange_column()
-        for note in [*self.reading_notes, *self._tally.notes()]:
-            note_log.warning("%s", note)
+        self.conclude()
         if held is not None:
             yield held
+
+    def conclude(self) -> None:
+        """Once `tally` has all rows: refuse them, or log the notes."""
+        if self.options.unfamiliar == "ask":
+            self.tally.refuse_a_strange_column()
+        for note in [*self.reading_notes, *self.tally.notes()]:
+            note_log.warning("%s", note)
+
+    def table_of(self, piece: pd.DataFrame | Baskets) -> Table:
+        return Table(piece, saved=self.columns, origin=self._origin, **dict(self.options))
 
     def cells(self, piece: Table) -> pd.DataFrame:
         """The input's cells, to write beside each row of a piece. Of baskets, the items that the rules test."""
@@ -106,10 +123,9 @@ class NewRows:
         if isinstance(self._rows, Table):
             yield self._rows.read_as(self.columns)
             return
-        for piece in self._source.pieces():
-            yield Table(piece, saved=self.columns, origin=self._origin, **dict(self._options))
+        yield from map(self.table_of, self._source.pieces())
 
-    def _look_for_near_misses(self, table: Table) -> None:
+    def look_for_near_misses(self, table: Table) -> None:
         """Without the values of training, RED may or may not be the red of a rule. So it is not, and that is said."""
         if table.baskets is not None and not self._near_misses:
             known = {name.casefold(): name for name in self.columns}

@@ -15,6 +15,7 @@ from rulekit.errors import InputError
 from rulekit.model import outcomes
 from rulekit.model.rulesets import FirstMatch, RuleList, RuleSet
 from rulekit.rules.amounts import format_amount, format_rate, rest_of_one
+from rulekit.rules.array import Turns
 from rulekit.rules.condition import Condition
 from rulekit.rules.words import format_value
 from rulekit.table.counting import Summand
@@ -150,6 +151,10 @@ class MeanList(FirstMatch):
 
     def keeps_directions(self, table: Table) -> Array:
         return _keeping_directions(table.ways_open_to(self), self.values)
+
+    @property
+    def turns(self) -> Turns:
+        return Turns(self.values.tolist())
 
     def outcomes(self) -> pd.DataFrame:
         return pd.DataFrame({"prediction": self.values, "rule": self._line_names()})

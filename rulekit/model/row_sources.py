@@ -4,14 +4,16 @@ import contextlib
 import os
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from rulekit.engines.opening import engine_for
 from rulekit.errors import InputError, did_you_mean
 from rulekit.reading.baskets.files import basket_pieces
 from rulekit.reading.baskets.lines import separator_for_rules
 from rulekit.reading.baskets.objects import NOT_ROWS, as_baskets, is_lists, list_pieces
+from rulekit.reading.baskets.orders import listed_baskets, named_columns
 from rulekit.reading.baskets.store import Baskets
 from rulekit.reading.files import DataFile
 from rulekit.reading.frames import is_frame, named_frame
@@ -19,6 +21,9 @@ from rulekit.reading.options import DataOptions, spelled_as_in
 from rulekit.reading.origin import Origin
 from rulekit.reading.saved import ColumnReading
 from rulekit.table.table import Table
+
+if TYPE_CHECKING:
+    from rulekit.engines.engine import Engine
 
 _LISTS_A_PIECE = 50_000
 
@@ -32,8 +37,20 @@ class RowSource:
         self.options, self.origin, self._tested = options, Origin(), tested
         self._are_items = any(reading.item for reading in tested.values())
         self._rows = rows
+        self.engine = None if isinstance(rows, Table) else engine_for(rows, options, streams_text=True)
         if isinstance(rows, Table):
+            if not rows.is_in_memory:
+                raise InputError(
+                    "This Table holds only a sample. Give the rows themselves: their frame, folder or address."
+                )
             self.are_baskets = rows.baskets is not None
+        elif self.engine is not None:
+            self._inherit_layout(self.engine.names, trained)
+            self.origin, self.are_baskets = self.engine.origin, self.options.item is not None
+            if self.are_baskets:
+                self.options = named_columns(self.engine.names, self.options)
+            else:
+                self._require_items(self.engine.names, self.engine.label)
         elif isinstance(rows, str | os.PathLike):
             self._rows = self._opened(Path(rows), trained)
             self.origin, self.are_baskets = self._rows.origin, self._rows.holds_baskets
@@ -45,12 +62,23 @@ class RowSource:
 
     def pieces(self) -> Iterator[pd.DataFrame | Baskets]:
         """There is at least one."""
-        if isinstance(self._rows, DataFile):
+        if self.engine is not None:
+            yield from self._of_engine(self.engine)
+        elif isinstance(self._rows, DataFile):
             yield from basket_pieces(self._rows, self._separator) if self.are_baskets else self._rows.pieces()
         elif isinstance(self._rows, pd.DataFrame | Baskets):
             yield self._rows
         else:
             yield from list_pieces(map(self._named, self._rows), self.options, _LISTS_A_PIECE)
+
+    def _of_engine(self, engine: "Engine") -> Iterator[pd.DataFrame | Baskets]:
+        from rulekit.engines.baskets import all_orders
+
+        if self.options.basket is not None:
+            yield all_orders(engine, self.options)
+            return
+        for piece in engine.rows("reading the rows"):
+            yield listed_baskets(piece, self.options, self._separator) if self.are_baskets else piece
 
     def _opened(self, path: Path, trained: DataOptions) -> DataFile:
         def file() -> DataFile:

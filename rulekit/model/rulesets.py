@@ -8,14 +8,15 @@ import copy
 import dataclasses
 import html
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, ClassVar, NoReturn, Self
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
 
 import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
 from rulekit.defaults import LIST_SELECTOR
+from rulekit.engines.opening import lazy_library
 from rulekit.errors import InputError, plural
 from rulekit.model import outcomes
 from rulekit.model.actions import SavedActions
@@ -30,6 +31,9 @@ from rulekit.rules.words import format_value
 from rulekit.table.measures import MEASURES, recounted
 from rulekit.table.table import Table
 from rulekit.values import Array, Value, plain_value, value_order
+
+if TYPE_CHECKING:
+    from rulekit.model.lazy import Fired
 
 _SEVERAL_TABLES = uuid.UUID(int=0)
 
@@ -120,28 +124,36 @@ class RuleSet(RuleArray["RuleSet"]):
 
         Measures that come from counts are made afresh. Others are dropped if they were made on another table.
         """
-        table = table.read_as(self._remembered())
+        table = table.read_as(self.remembered)
         stale = {name for name, identity in self._measured_on.items() if identity != table.identity}
         result = copy.copy(self)
         result.training = None
         result.measures = recounted(self.measures, stale, table.coverage(self).counts(), table.target is not None)
         result._measured_on = dict.fromkeys(result.measures, table.identity)
         used = [condition.column for condition in (*self.conditions_used(), *self.conditions_used(then=True))]
-        result.reading = Reading.merged([table.reading(used), Reading(self._remembered())])
+        result.reading = Reading.merged([table.reading(used), Reading(self.remembered)])
         result.vocabulary = _items_as_read(self.vocabulary, result.reading)
+        return result
+
+    def beyond(self, sample: Table) -> Self:
+        """A copy for the whole that a sample came from. Counting it there remakes what follows from counts, and keeps
+        the other measures of the sample."""
+        result = copy.copy(self)
+        result._measured_on = {name: table for name, table in self._measured_on.items() if table != sample.identity}
+        result._measured_on |= dict.fromkeys(self.measures.keys() & MEASURES.keys(), sample.identity)
         return result
 
     def keeps_directions(self, table: Table) -> Array:
         """For each rule, whether it keeps to the table's `monotone`. If all do, a model is monotone as a whole."""
         return table.keeps_directions(self)
 
-    def predict(self, rows: Rows, **options: Any) -> Array:
+    def predict(self, rows: Rows, **options: Any) -> Any:
         self.refuse_to_predict()
 
-    def predict_proba(self, rows: Rows, **options: Any) -> Array:
+    def predict_proba(self, rows: Rows, **options: Any) -> Any:
         self.refuse_to_predict()
 
-    def explain(self, rows: Rows, **options: Any) -> pd.DataFrame:
+    def explain(self, rows: Rows, **options: Any) -> Any:
         self.refuse_to_predict()
 
     def refuse_to_predict(self) -> NoReturn:
@@ -152,7 +164,8 @@ class RuleSet(RuleArray["RuleSet"]):
             f"with a selector such as {LIST_SELECTOR!r}, or use 'match' to see which rules cover each row."
         )
 
-    def _remembered(self) -> dict[str, ColumnReading]:
+    @property
+    def remembered(self) -> dict[str, ColumnReading]:
         """`tested`, without what is only guessed."""
         names = {condition.column for condition in self.conditions_used()}
         return {name: saved for name, saved in self.reading.columns.items() if name in names}
@@ -220,21 +233,34 @@ class Model(RuleSet):
     def reasons(self, answers: pd.DataFrame) -> Array:
         """For each line of `answers`, the rules behind it as text."""
 
-    def predict(self, rows: Rows, **options: Any) -> Array:
-        """Each row's outcome. A class has the type that the labels had in training."""
+    def answers_in(self, fired: "Fired") -> dict[str, Any]:
+        """`answers` and `reason`, as expressions for an engine."""
+        raise InputError(f"A {type(self).__name__} cannot predict in an engine. Collect the rows first.")
+
+    def predict(self, rows: Rows, **options: Any) -> Any:
+        """An array of each row's outcome. A class has the type that the labels had in training.
+
+        A lazy frame gives another of its kind, as do the next two methods: its own columns, and then the answers.
+        """
+        if lazy_library(rows):
+            return self._lazily(rows, options, lambda name: name != "reason")
         return np.concatenate(
             [self.answers(table)["prediction"].to_numpy() for table in self.new_rows(rows, **options)]
         )
 
-    def predict_proba(self, rows: Rows, **options: Any) -> Array:
+    def predict_proba(self, rows: Rows, **options: Any) -> Any:
         """A column for each of `classes`."""
         if not self.classes:
             raise InputError(f"This model predicts the number {self.target!r}, so it gives no probabilities.")
         names = outcomes.probability_names(self.classes)
+        if lazy_library(rows):
+            return self._lazily(rows, options, names.__contains__)
         return np.concatenate([self.answers(table)[names].to_numpy() for table in self.new_rows(rows, **options)])
 
-    def explain(self, rows: Rows, **options: Any) -> pd.DataFrame:
-        """For each row: its `answers`, its `reason` as text, and `unfamiliar`."""
+    def explain(self, rows: Rows, **options: Any) -> Any:
+        """A frame with each row's `answers`, its `reason` as text, and `unfamiliar`."""
+        if lazy_library(rows):
+            return self._lazily(rows, options, lambda _: True)
         pieces = []
         for table in self.new_rows(rows, **options):
             answers = self.answers(table).set_axis(table.index)
@@ -244,6 +270,16 @@ class Model(RuleSet):
     def unfamiliar(self, table: Table) -> Array:
         """For each row of a table that `new_rows` gave, the tested columns whose cell is unlike any in training."""
         return unfamiliar_names(table, self.tested)
+
+    def _lazily(self, rows: Rows, options: dict[str, Any], wanted: Callable[[str], bool]) -> Any:
+        from rulekit.model.lazy import lazy_answers  # which loads Narwhals
+
+        new_rows = self.new_rows(rows, **options)
+        if new_rows.are_baskets:
+            raise InputError(
+                "An engine predicts for rows, and these are baskets. Collect them, or use rulekit predict."
+            )
+        return lazy_answers(self, new_rows, self.answers_in, wanted)
 
     def _share_with_thens(self, rules: RuleSet, thens: Sequence[Condition], choices: npt.ArrayLike) -> None:
         """Take on the IFs of `rules`. Their measures are kept only if their THENs already were these."""
@@ -259,7 +295,7 @@ class Model(RuleSet):
                 f"This model has {plural(len(self.classes), 'class', 'classes')}, and {table.target!r} has "
                 f"{len(table.classes)} in these rows."
             )
-        return table.read_as(self._remembered())
+        return table.read_as(self.remembered)
 
     def _restated(self, table: Table, choices: Array) -> RuleSet:
         """A plain set with the table's `thens`."""
@@ -309,6 +345,10 @@ class FirstMatch(Model):
     def reasons(self, answers: pd.DataFrame) -> Array:
         lines = np.array([*self.rule_lines, *self.closing_lines], object)
         return np.asarray(lines[pd.Index(self._line_names()).get_indexer(pd.Index(answers["rule"]))])
+
+    def answers_in(self, fired: "Fired") -> dict[str, Any]:
+        lines = self.outcomes().assign(reason=[*self.rule_lines, *self.closing_lines])
+        return fired.looked_up(lines, fired.first())
 
     def _line_names(self) -> "pd.Series[Any]":
         return pd.Series([*map(str, range(1, len(self) + 1)), "default"], dtype=object)
@@ -382,7 +422,7 @@ class RuleList(FirstMatch):
         return {"covered": rows, "correct": right, "support": right / (rows.sum() or 1), "confidence": confidence}
 
     def counted(self, table: Table) -> Self:
-        table = table.read_as(self._remembered())
+        table = table.read_as(self.remembered)
         default = table.classes[table.class_index(self.default)]
         result = type(self)(self._counted_set(self, table), default, table.target)
         table.class_indices(result)  # refuses a rule that predicts anything but a class of the table

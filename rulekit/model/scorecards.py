@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import numpy.typing as npt
@@ -14,9 +14,13 @@ from rulekit.model import outcomes
 from rulekit.model.firing import Firing, spelled_out
 from rulekit.model.rulesets import Model, RuleSet
 from rulekit.rules.amounts import decimals, format_amount
+from rulekit.rules.array import Turns
 from rulekit.rules.condition import Condition
 from rulekit.table.table import Table
 from rulekit.values import Array, Value
+
+if TYPE_CHECKING:
+    from rulekit.model.lazy import Fired
 
 _LARGEST_SCORE = 2**53  # whole numbers up to here add up exactly
 
@@ -118,6 +122,10 @@ class Scorecard(Model):
         return type(self)(self._counted_set(rules, table), self.points, self.base, str(table.target), odds, self.cutoff)
 
     @property
+    def turns(self) -> Turns:
+        return Turns([self.base], self.points.tolist()) if self.odds is None else Turns()
+
+    @property
     def by_weight(self) -> Array:
         """The rules' positions, from the most points either way to the fewest. Reasons come in this order."""
         return np.argsort(-np.abs(self.points), kind="stable")
@@ -138,6 +146,17 @@ class Scorecard(Model):
 
     def reasons(self, answers: pd.DataFrame) -> Array:
         return spelled_out(answers["rules"], self.rule_lines)
+
+    def answers_in(self, fired: "Fired") -> dict[str, Any]:
+        odds, (rules, reason) = self.odds, fired.reasons(self.by_weight.tolist(), self.rule_lines)
+        score = fired.total(self.base, self.points.tolist(), self.decimals if odds is None else None)
+        if odds is None:
+            return {"prediction": score, "score": score, "rules": rules, "reason": reason}
+        labels = pd.DataFrame({"prediction": outcomes.label_column([odds.negative, odds.positive], self.classes)})
+        chance = fired.from_doublings((score - odds.score_at(0)) / float(odds.points_to_double), odds.most_doublings)
+        shares = [chance if label == odds.positive else 1.0 - chance for label in self.classes]
+        columns = fired.looked_up(labels, fired.one_if(score >= self.cutoff)) | {"score": score, "rules": rules}
+        return columns | dict(zip(outcomes.probability_names(self.classes), shares, strict=True)) | {"reason": reason}
 
     def to_frame(self) -> pd.DataFrame:
         frame = super().to_frame().drop(columns="points", errors="ignore")

@@ -14,11 +14,13 @@ from rulekit.reading.saved import ColumnReading
 from rulekit.rules.condition import Condition
 from rulekit.table.counting import Summand
 from rulekit.table.intervals import mean_and_spread
+from rulekit.table.landmarks import quartiles
 from rulekit.table.table import Table
 from rulekit.values import Array, value_text
 
 MOST_SCORES = 2000
 """The different scores of a scorecard that are tallied one by one. A usual one has under 200."""
+_TRACE = 1e-14  # of all rows. Those of a default are a difference, which may leave so much of none
 _BANDS = 10  # as is usual for a stability index
 
 
@@ -26,20 +28,21 @@ def with_training(rules: RuleSet, table: Table) -> RuleSet:
     """A copy with `training`. `rules` have been counted on `table`."""
     tested = rules.tested
     table = table.read_as(tested)
+    rows = table.grouped(rules) if isinstance(rules, Model) else table
     conditions = list(dict.fromkeys([*rules.conditions_used(), *_landmarks(tested, table)]))
     passed = table.coverage(one_rule_each(conditions)).sums([Summand()]).by_rule[:, 0]
     fields: dict[str, Any] = {
         "conditions": [
-            {"column": each.column, "op": each.op, "value": each.value, "or_missing": each.or_missing, "rows": rows}
-            for each, rows in zip(conditions, passed.tolist(), strict=True)
+            {"column": each.column, "op": each.op, "value": each.value, "or_missing": each.or_missing, "rows": count}
+            for each, count in zip(conditions, passed.tolist(), strict=True)
         ]
     }
     if table.numbers is not None:
-        fields |= _of_a_number(rules, table, table.numbers)
+        fields |= _of_a_number(rules, rows)
     elif isinstance(rules, Model) or (table.target is not None and len(rules)):
         fields["class_rows"] = dict(zip(map(value_text, table.classes), table.class_totals.tolist(), strict=True))
     if isinstance(rules, Scorecard):
-        fields |= _of_scores(rules, table)
+        fields |= _of_scores(rules, rows)
     result = copy.copy(rules)
     result.training = Training(rows=table.total, effective_rows=table.effective_rows, **fields)
     return result
@@ -56,25 +59,24 @@ def _landmarks(tested: Mapping[str, ColumnReading], table: Table) -> Iterator[Co
     for name, reading in tested.items():
         if reading.had_missing:
             yield Condition(name, "is missing")
-        if reading.span is not None and reading.values is None:
-            cells = table.column(name).data
-            quartiles = np.quantile(cells[np.isfinite(cells)], [0.25, 0.5, 0.75]).tolist()
-            width = quartiles[2] - quartiles[0] or reading.span[1] - reading.span[0] or 1
-            places = 1 - math.floor(math.log10(width))  # two digits of the width, so that none gives away a cell
-            yield from (Condition(name, "<=", table.column(name).decode(round(each, places))) for each in quartiles)
+        yield from quartiles(table.column(name), reading)
 
 
-def _of_a_number(rules: RuleSet, table: Table, numbers: Array) -> dict[str, Any]:
+def _of_a_number(rules: RuleSet, table: Table) -> dict[str, Any]:
+    numbers = np.asarray(table.numbers)
     weights = np.ones(len(table)) if table.weights is None else table.weights
     mean, spread = mean_and_spread(numbers, weights)
-    standard = (numbers - mean) / spread
-    summands = [Summand(), Summand(times=standard), Summand(times=standard**2)]
+
+    def standard(rows: Table) -> Array:
+        return np.asarray((np.asarray(rows.numbers) - mean) / spread)
+
+    summands = [Summand(), Summand(times=standard), Summand(times=lambda rows: standard(rows) ** 2)]
     sums = table.coverage(rules).sums(summands, first=rules.ordered)
     default = [sums.total - sums.by_rule.sum(axis=0)] if rules.ordered else []
     means: list[float | None] = []
     spreads: list[float | None] = []
     for rows, total, squares in [*sums.by_rule, *default, sums.total]:
-        has_rows = rows >= weights.min() / 2  # the default's are a difference, which may leave a trace
+        has_rows = rows > _TRACE * table.total
         means.append(mean + spread * total / rows if has_rows else None)
         spreads.append(spread * math.sqrt(max(squares / rows - (total / rows) ** 2, 0)) if has_rows else None)
     fields: dict[str, Any] = {"means": means, "spreads": spreads}

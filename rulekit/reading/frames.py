@@ -26,7 +26,9 @@ def as_pandas(rows: Frame) -> pd.DataFrame:
 
     frame = narwhals.from_native(rows, pass_through=True)
     if isinstance(frame, narwhals.LazyFrame):
-        raise InputError(f"The rows of a {type(rows).__name__} are not in memory. Collect them first.")
+        raise InputError(
+            f"The rows of a {type(rows).__name__} are not in memory. Collect them first, or use Chain.run."
+        )
     if not isinstance(frame, narwhals.DataFrame):
         raise InputError(f"Rows must be a pandas or polars DataFrame or an Arrow table, not {type(rows).__name__}.")
     if frame.implementation.is_pyarrow():

@@ -22,6 +22,9 @@ from rulekit.values import Array
 OTHER_VALUE = math.inf
 """What a lenient reading makes of a cell of another kind: present, and equal to no value of a condition."""
 
+SURE_DIGITS = 15
+"""All that a 64-bit float is sure to hold."""
+
 _THOUSANDS = r"[-+]?[1-9]\d{0,2}\.\d{3}$"
 _DOUBTFUL_POINT = re.compile(rf"^{_THOUSANDS}", re.MULTILINE)
 _DECIMAL_POINT = re.compile(rf"^(?!{_THOUSANDS}).*\..*", re.MULTILINE)
@@ -168,7 +171,7 @@ def widened(narrow: Array) -> Array:
 
 
 def _without_rounding_error(values: Array) -> Array:
-    return _to_digits(values, 15)  # all that a 64-bit float is sure to hold
+    return _to_digits(values, SURE_DIGITS)
 
 
 def _to_digits(values: Array, digits: int) -> Array:

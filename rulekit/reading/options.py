@@ -13,10 +13,11 @@ from rulekit.values import Value, value_text
 
 NEW_ROW_OPTIONS = (
     "format", "separator", "encoding", "sheet", "header", "footer", "decimal", "date_order", "percent", "missing",
-    "order", "unfamiliar", "basket", "item",
+    "order", "unfamiliar", "basket", "item", "table",
 )  # fmt: skip
 """The options that say how to read rows, and so apply to new rows too. The others say how to learn."""
 COLUMN_OPTIONS = ("target", "weight", "count", "ignore", "keep", "nominal", "order", "monotone", "cuts", "bins")
+FEWEST_SAMPLED = 20
 MOST_NUMBERED_CLASSES = 20
 """A target with more different numbers is a number."""
 
@@ -66,6 +67,12 @@ class DataOptions(pydantic.BaseModel):
     item: str | None = Field(
         None, description="The column that names each line's item or, without basket, lists each row's items."
     )
+    table: str | None = Field(None, description="The table or view of a database, perhaps as schema.name.")
+    sample: Literal["all"] | int | float | None = Field(
+        None,
+        description="How many rows, or what share of them, to search on. All rows are then counted. "
+        "By default, large data gets up to 500,000. all reads it into memory.",
+    )
     decimal: Mark | None = Field(None, description="The decimal mark, for cells such as 1,234.")
     date_order: DateOrder | None = Field(None, description="The order of day, month and year, as in 01/02/2024.")
     percent: BarePercent | None = Field(
@@ -94,6 +101,15 @@ class DataOptions(pydantic.BaseModel):
         if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
             raise ValueError("give one character, or the word tab")
         return separator
+
+    @pydantic.field_validator("sample")
+    @classmethod
+    def _rows_or_share(cls, sample: str | float | None) -> str | float | None:
+        if isinstance(sample, str | None) or 0 < sample < 1:
+            return sample
+        if not (sample >= FEWEST_SAMPLED and sample % 1 == 0):
+            raise ValueError(f"give a whole number of {FEWEST_SAMPLED} or more, a share such as 0.1, or all")
+        return int(sample)
 
     @pydantic.field_validator("order")
     @classmethod

@@ -35,6 +35,8 @@ class Origin:
     """The mark that a sample of all the file's columns shows."""
     declares_text: bool = True
     """Whether a cell is text because its column is declared so, and not because the format knows nothing else."""
+    parts: tuple[Path, ...] = ()
+    """All the files, if an engine reads them as one table."""
     notes: list[str] = field(default_factory=list)
     clues: defaultdict[str, Clues] = field(default_factory=lambda: defaultdict(Clues))
 

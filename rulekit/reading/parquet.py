@@ -12,7 +12,7 @@ from rulekit.reading.frames import from_arrow
 
 def parquet_frames(path: Path, rows: int | None, columns: list[str] | None = None) -> Iterator[pd.DataFrame]:
     """Frames of so many rows or, with None, one frame of all. There is at least one."""
-    with needs_extra("parquet", "Reading Parquet"):
+    with needs_extra(None, "Reading Parquet"):
         arrow, parquet = importlib.import_module("pyarrow"), importlib.import_module("pyarrow.parquet")
     try:
         with parquet.ParquetFile(path) as file:

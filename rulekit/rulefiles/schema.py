@@ -96,6 +96,9 @@ class RulesFile(pydantic.BaseModel):
     held_out: dict[str, list[Any]] = Field(
         {}, description="With holdout, columns of training and held-out figures, with an entry for each line."
     )
+    sample: dict[str, Any] | None = Field(
+        None, description="If the search saw a sample: its rows, and how it was drawn."
+    )
     stages: list[dict[str, Any]] = Field([], description="What each source and selector was, and what it did.")
 
     @pydantic.model_validator(mode="after")

@@ -6,7 +6,7 @@ import itertools
 import operator
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Generic, Self, TypeAlias, TypeVar
+from typing import Any, Generic, NamedTuple, Self, TypeAlias, TypeVar
 
 import numpy as np
 import numpy.typing as npt
@@ -25,6 +25,14 @@ _RULES_IN_A_REPR = 20
 _NARROW = 6  # up to so many columns, comparing each pair of them is quicker than sorting each row
 
 
+class Turns(NamedTuple):
+    """Where the error of a predicted number changes its sign: where the true one, less the `points` of the rules that
+    cover its row, passes one of `at`."""
+
+    at: Sequence[float] = ()
+    points: Sequence[float] = ()
+
+
 class RuleArray(abc.ABC, Generic[Plain]):
     """The structure beneath `RuleSet`, which is its `Plain`. Treat it as immutable: methods return new ones.
 
@@ -40,6 +48,10 @@ class RuleArray(abc.ABC, Generic[Plain]):
     @abc.abstractmethod
     def as_set(self) -> Plain:
         """The same rules as a plain set."""
+
+    @property
+    def turns(self) -> Turns:
+        return Turns()
 
     def __len__(self) -> int:
         return len(self.if_ids)

@@ -36,7 +36,7 @@ class Columns:
     ) -> None:
         """`typed` are columns of the frame that have already been read."""
         self.frame, self.origin = frame, origin
-        self._options, self._saved = options, saved
+        self._options, self.saved = options, saved
         self._typed = {name: Column(**vars(cells)) for name, cells in (typed or {}).items() if name != options.target}
         self._part_of: tuple[Columns, Array] | None = None
 
@@ -60,7 +60,7 @@ class Columns:
 
     def afresh(self, options: DataOptions, rows: Array | None = None) -> "Columns":
         """All rows or some, whose cells are yet to be read."""
-        return Columns(self.frame if rows is None else self.frame.iloc[rows], options, self.origin, self._saved)
+        return Columns(self.frame if rows is None else self.frame.iloc[rows], options, self.origin, self.saved)
 
     def read_as(self, saved: Mapping[str, ColumnReading]) -> Self:
         """The same columns, but for those that must be read again to agree with `saved`."""
@@ -68,14 +68,14 @@ class Columns:
         if not differing:
             return self
         result = copy.copy(self)
-        result._saved = {**self._saved, **differing}
+        result.saved = {**self.saved, **differing}
         result._typed = {name: column for name, column in self._typed.items() if name not in differing}
         result._typed |= {name: result._from_frame(name) for name in differing}
         return result
 
     def reading(self, name: str, may_list_values: Callable[[str], bool]) -> ColumnReading:
         """How the column was read and what it held. Unless it `may_list_values`, no cell can be learned from that."""
-        column, clues, saved = self[name], self.origin.clues[name], self._saved.get(name)
+        column, clues, saved = self[name], self.origin.clues[name], self.saved.get(name)
         has_values = (column.kind == "text" or column.nominal or column.is_flag) and may_list_values(name)
         fields: dict[str, Any] = {
             "kind": column.kind,
@@ -85,7 +85,7 @@ class Columns:
             "had_missing": column.has_missing,
         }
         if column.kind == "number":
-            fields |= {"percent": clues.percent, "bare_percent": clues.bare_percent, "span": _span(column)}
+            fields |= {"percent": clues.percent, "bare_percent": clues.bare_percent, "span": span_of(column)}
             if saved is not None and saved.percent is not None:
                 fields["percent"] = saved.percent  # the scale that these cells were brought to
             if clues.decimal is not None:
@@ -102,19 +102,19 @@ class Columns:
         return whole[name].take(rows)
 
     def _from_frame(self, name: str) -> Column:
-        known = spelled_as_in(self.frame.columns, name) if name in self._saved else name
+        known = spelled_as_in(self.frame.columns, name) if name in self.saved else name
         require(self.frame.columns, known, "The table has no column")
-        cells = CellReader(name, self._options, self.origin, self._saved.get(name)).read(self.frame[known])
+        cells = CellReader(name, self._options, self.origin, self.saved.get(name)).read(self.frame[known])
         column = Column(**vars(cells))
         is_banded = name == self._options.target and name in self._options.cuts
         return banded(column, self._options.cuts[name]) if is_banded else column
 
     def _agrees(self, name: str, saved: ColumnReading) -> bool:
-        if self._saved.get(name) == saved:
+        if self.saved.get(name) == saved:
             return True
         if name not in self.frame.columns:
             return False
-        column, own = self[name], self._saved.get(name)
+        column, own = self[name], self.saved.get(name)
         if not set(saved.missing) <= {*self._options.missing, *(own.missing if own else ())}:
             return False
         if saved.lenient:
@@ -147,7 +147,7 @@ def check_names(names: Collection[str], options: DataOptions) -> None:
         raise InputError(f"{min(both)!r} has an order, so leave it out of 'nominal'.")
 
 
-def _span(column: Column) -> tuple[float, float] | None:
+def span_of(column: Column) -> tuple[float, float] | None:
     """The range with its margin, rounded outwards to two digits of its width, so that it gives away no cell."""
     finite = column.distinct[np.isfinite(column.distinct)]
     if not len(finite):

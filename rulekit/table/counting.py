@@ -2,7 +2,7 @@
 
 import abc
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
@@ -19,11 +19,17 @@ from rulekit.values import Array, Value
 class Summand:
     """What a row adds to a sum: its weight, if it meets all of `where`, multiplied by `times`.
 
-    `times` names a column of numbers, or has a number for each row, such as a gradient. A missing one adds nothing.
+    `times` names a column of numbers, or has a number for each row, such as a gradient, or is a function that gives
+    those for a table. A missing one adds nothing.
     """
 
     where: Sequence[Condition] = ()
-    times: str | Array | None = None
+    times: str | Array | Callable[[Any], Array] | None = None
+
+    @property
+    def is_by_row(self) -> bool:
+        """Whether it can be added up only over the very rows that it was made for."""
+        return not (self.times is None or isinstance(self.times, str) or callable(self.times))
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,11 +121,13 @@ class Counter(abc.ABC):
         covered, correct, then, total = (self._rows.as_counts(each[:, 0]) for each in sums)
         number_sums = None
         if self._rows.numbers is not None:
-            target = self._rows.column(str(self._rows.target))
-            of_ifs, of_thens = self.add_up([if_ids, then_ids[firsts]], [Summand(times=target.name)])
-            weights = target.tally(self._rows.weights)
-            number_sums = NumberSums(of_ifs[:, 0], of_thens[then_of_rule, 0], target.distinct, weights)
+            of_ifs, of_thens = self.add_up([if_ids, then_ids[firsts]], [Summand(times=self._rows.target)])
+            number_sums = self._number_sums(of_ifs[:, 0], of_thens[then_of_rule, 0])
         return Counts(covered, correct, then[then_of_rule], total.item(), number_sums)
+
+    def _number_sums(self, of_ifs: Array, of_thens: Array) -> NumberSums:
+        target = self._rows.column(str(self._rows.target))
+        return NumberSums(of_ifs, of_thens, target.distinct, target.tally(self._rows.weights))
 
     def class_counts(self) -> Array:
         """The rows, by weight, that each rule covers: a column for each class."""

@@ -193,6 +193,7 @@ class Coverage(Counter):
         times, weights = summand.times, self.table.weights
         if times is None:
             return None if weights is None else weights[rows]
+        times = times(self.table) if callable(times) else times
         if isinstance(times, str) and self.table.column(times).kind == "text":
             raise InputError(f"{times!r} holds text, which cannot be added up.")
         numbers = self.table.column(times).data if isinstance(times, str) else np.asarray(times, np.float64)

@@ -7,7 +7,8 @@ from typing import Any, TypeAlias
 
 import numpy.typing as npt
 
-from rulekit.errors import InputError
+from rulekit.engines.opening import engine_for
+from rulekit.errors import InputError, without_passwords
 from rulekit.logs import progress_log
 from rulekit.reading.baskets.files import all_baskets
 from rulekit.reading.files import DataFile
@@ -28,21 +29,34 @@ def read_table(
     saved: Mapping[str, ColumnReading] | None = None,
     **options: Any,
 ) -> Table:
-    """Read a CSV, TSV, Excel, Parquet, ARFF or basket file. The other arguments are those of `Table`."""
-    file = DataFile(Path(path), DataOptions.checked(target=target, **options))
-    rows = all_baskets(file) if file.holds_baskets else file.whole(untouched=saved or ())
-    try:
-        return Table(rows, weights=weights, counts=counts, saved=saved, origin=file.origin, **dict(file.options))
-    except InputError as error:  # the wrong sheet or a skipped line may be why a column is not there
-        raise InputError(" ".join([str(error), *file.origin.notes])) from None
+    """Read a file, a folder or pattern of parts, or a database. The other arguments are those of `Table`."""
+    return as_table(path, target, weights=weights, counts=counts, saved=saved, **options)
 
 
-def as_table(data: Data, target: str | None = None, **options: Any) -> Table:
+def as_table(
+    data: Data, target: str | None = None, /, *, seed: int = 0, is_weighted: bool = True, **options: Any
+) -> Table:
+    """`seed` and `is_weighted` are for the sample of data that stays in an engine."""
     if isinstance(data, Table):
         if options or target not in (None, data.target):
             raise InputError("A Table already has its target and options. Give them when you make it.")
         return data
-    if isinstance(data, str | os.PathLike):
-        progress_log.info("Reading %s", data)
-        return read_table(data, target, **options)
-    return Table(data, target, **options)
+    own = {name: options.pop(name) for name in ("weights", "counts", "saved") if name in options}
+    checked = DataOptions.checked(**{"target": target, **options})
+    has_arrays = own.get("weights") is not None or own.get("counts") is not None
+    engine = engine_for(data, checked.model_copy(update={"sample": "all"}) if has_arrays else checked)
+    if engine is not None:
+        from rulekit.table.large.opening import engine_table  # which loads Narwhals
+
+        if has_arrays:
+            raise InputError(f"The rows of {engine.label} have no order, so give weights or counts as a column.")
+        return engine_table(engine, checked, own.get("saved") or {}, seed, is_weighted)
+    if not isinstance(data, str | os.PathLike):
+        return Table(data, **own, **dict(checked))
+    progress_log.info("Reading %s", without_passwords(str(data)))
+    file = DataFile(Path(data), checked)
+    rows = all_baskets(file) if file.holds_baskets else file.whole(untouched=own.get("saved") or ())
+    try:
+        return Table(rows, **own, origin=file.origin, **dict(file.options))
+    except InputError as error:  # the wrong sheet or a skipped line may be why a column is not there
+        raise InputError(" ".join([str(error), *file.origin.notes])) from None

@@ -2,9 +2,10 @@
 
 import dataclasses
 import uuid
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from pathlib import Path
+from typing import Any, ClassVar
 
 import numpy as np
 import numpy.typing as npt
@@ -38,6 +39,9 @@ class Table:
     `weights` and `counts` are arrays, for callers who hold no such column. Rows with 0 in either are removed here,
     so no stage ever sees them. `saved` fixes how some columns are read, and `origin` is what their file revealed.
     """
+
+    is_in_memory: ClassVar[bool] = True
+    """If not, the rows at hand are a sample of those in an engine, and only totals and sums are of them all."""
 
     def __init__(
         self,
@@ -83,6 +87,11 @@ class Table:
 
     def __repr__(self) -> str:
         return f"<Table of {plural(len(self), 'row')} and {plural(len(self.features), 'feature')}>"
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """`path`, or all the parts of a table that has several."""
+        return self._columns.origin.parts or ((self.path,) if self.path else ())
 
     # Columns
 
@@ -248,6 +257,18 @@ class Table:
         kind = Coverage if self.baskets is None else BasketCoverage
         return kind(self, rules, self._known_counts)
 
+    def grouped(self, rules: RuleArray[Any], amounts: Sequence[str] = ()) -> "Table":
+        """A table in memory that gives these rules, and any of them, the same figures as this one does.
+
+        Its rows may be groups. These have no cells but the target's, and a mean for each of the columns `amounts`.
+        """
+        return self
+
+    def most_holding(self) -> Array:
+        """For each item of `baskets`, a weight that the baskets which hold it do not exceed."""
+        assert self.baskets is not None
+        return self.baskets.counts(self.weights)
+
     def bind(self, rules: RuleArray[Plain]) -> Plain:
         """Rules from elsewhere, checked against this table and with values spelled as it spells them."""
         return binding.bind(rules, self._fitted)
@@ -272,6 +293,13 @@ class Table:
             changes["positive"] = self._directions.positive
         return _assembled(self._columns.take(chosen), self.options.model_copy(update=changes), weights, uuid.uuid4())
 
+    def reweighted(self, weights: Weights | None) -> "Table":
+        """The same rows, as a table of their own that is not to be sampled again. None keeps their weights."""
+        options = self.options.model_copy(update={"sample": None})
+        result = _assembled(self._columns, options, weights or self._weights, uuid.uuid4())
+        result._features = self._features
+        return result
+
     def without(self, names: Iterable[str]) -> "Table":
         """The same table, ignoring more columns."""
         return self.with_options(ignore=(*self.options.ignore, *names))
@@ -280,12 +308,15 @@ class Table:
         """The same table with other options of how to learn. Its cells are not read again."""
         options = self.options.model_copy(update=changes).for_columns(self.names)
         check_names(self.names, options)
-        return _assembled(self._columns, options, self._weights, self.identity)
+        return self._changed(self._columns, options)
 
     def read_as(self, saved: Mapping[str, ColumnReading]) -> "Table":
         """The same rows, with these columns read as some rules expect."""
         columns = self._columns.read_as(saved)
-        return self if columns is self._columns else _assembled(columns, self.options, self._weights, self.identity)
+        return self if columns is self._columns else self._changed(columns, self.options)
+
+    def _changed(self, columns: Columns, options: DataOptions) -> "Table":
+        return _assembled(columns, options, self._weights, self.identity)
 
     # Screening
 

@@ -18,7 +18,7 @@ from rulekit.table.weights import Weights
 from rulekit.values import Array, Value, value_text
 
 MAX_CLASSES = 200
-_LARGEST = 1e100  # so that sums of squares stay finite
+LARGEST_NUMBER = 1e100  # so that sums of squares stay finite
 _FEW_ROWS, _FEW_SHARE = 10, 0.01  # at each end of a number, the larger of these many rows can be strays
 _MOST_STRAYS = 0.1  # as a share of a small table
 _STRAY_GAP = 10  # times the range of all other rows. The longest natural tails leave smaller gaps
@@ -151,9 +151,9 @@ def _numbers(column: Column, options: DataOptions) -> Array | None:
     can_be = column.kind == "number" and column.name not in options.nominal
     if options.numeric and not can_be:
         raise InputError(f"'numeric' needs a target of numbers, and {column.name!r} holds classes.")
-    if can_be and (beyond := np.abs(column.data) > _LARGEST).any():
+    if can_be and (beyond := np.abs(column.data) > LARGEST_NUMBER).any():
         row = int(beyond.argmax())
-        size = "infinite" if np.isinf(column.data[row]) else f"past the limit of {_LARGEST:g}"
+        size = "infinite" if np.isinf(column.data[row]) else f"past the limit of {LARGEST_NUMBER:g}"
         raise InputError(f"The target {column.name!r} is {size} in data row {row + 1}. Correct or remove it.")
     return column.data if can_be and not options.holds_labels(column.name, len(column.distinct)) else None
 

@@ -22,11 +22,13 @@ class Weights:
     importance: Array | None = None
     counts: Array | None = None
     from_arrays: bool = False
+    worth: float | None = None
+    """For a sample, how many rows' worth of evidence a unit of weight is."""
 
     def take(self, rows: Array) -> "Weights":
         """The weights of the rows at these positions."""
         importance, counts = (None if part is None else part[rows] for part in (self.importance, self.counts))
-        return Weights(len(rows), importance, counts, self.from_arrays)
+        return Weights(len(rows), importance, counts, self.from_arrays, self.worth)
 
     @cached_property
     def combined(self) -> Array | None:
@@ -57,6 +59,8 @@ class Weights:
     @cached_property
     def effective_rows(self) -> float:
         """Kish's effective sample size."""
+        if self.worth is not None:
+            return self.total * self.worth
         if self.importance is None:
             return float(self.total)
         importance, counts = self._relative_importance, self._or_ones(self.counts)

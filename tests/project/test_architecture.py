@@ -27,8 +27,8 @@ def dotted_names(path):
 
 # Lowest first. A part may import itself and those before it.
 LAYERS = [
-    "errors", "values", "options", "logs", "defaults", "threads", "compiled", "mip", "rules", "reading", "table",
-    "model", "rulefiles", "host", "auditing", "planning", "distilling", "evaluation", "estimators", "testing",
+    "errors", "values", "options", "logs", "defaults", "threads", "compiled", "mip", "rules", "reading", "engines",
+    "table", "model", "rulefiles", "host", "auditing", "planning", "distilling", "evaluation", "estimators", "testing",
     "scaffold", "cli", "__main__",
 ]  # fmt: skip
 HOST_FILES = {

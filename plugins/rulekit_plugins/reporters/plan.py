@@ -24,6 +24,10 @@ class Plan(rulekit.Reporter):
     best: bool = Field(False, description="Keep only each row's best action: the cheapest, then the most probable.")
 
     def check(self, table: rulekit.Table) -> None:
+        if not table.is_in_memory or table.options.sample not in (None, "all"):
+            raise rulekit.InputError(
+                "it would list only the rows of the sample. Save the actions, and use rulekit plan."
+            )
         if self.id is not None:
             table.column(self.id)
 

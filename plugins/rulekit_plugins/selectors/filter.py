@@ -106,6 +106,11 @@ class Filter(rulekit.Selector):
             context.describe_column(name, *_OWN_MEASURES[name])
         return rules.with_columns(**values).take(kept)
 
+    def select_for_whole(
+        self, rules: rulekit.RuleSet, sample: rulekit.Table, whole: rulekit.Table, context: rulekit.Context
+    ) -> rulekit.RuleSet:
+        return self.select(rules, whole, context)  # it needs nothing but sums
+
     def _measure(self, name: str, rules: rulekit.RuleSet, counts: rulekit.Counts) -> Array:
         if name == "length":
             return rules.lengths

@@ -50,6 +50,11 @@ class Shorten(rulekit.Selector):
         context.facts |= {"shortened": int(changed.sum()), "merged": len(rules) - len(result)}
         return result
 
+    def select_for_whole(
+        self, rules: rulekit.RuleSet, sample: rulekit.Table, whole: rulekit.Table, context: rulekit.Context
+    ) -> rulekit.RuleSet:
+        return self.select(rules, whole, context)  # it needs nothing but sums
+
 
 def _best_removals(rules: rulekit.RuleSet, table: rulekit.Table) -> tuple[Array, Array]:
     """Each rule's IF without the condition that it needs least, and its strength then; -inf if none can go."""

@@ -14,7 +14,7 @@ from rulekit.table.target import MAX_CLASSES
 from rulekit.values import Array, Value, value_text
 
 UNLABELLED = -1
-_LARGEST = 1e50  # so that the fourth powers behind an interval of R² stay finite
+LARGEST_NUMBER = 1e50  # so that the fourth powers behind an interval of R² stay finite
 
 
 def target_of(rules: RuleSet) -> str | None:
@@ -56,7 +56,7 @@ class Outcome:
         self.classes: list[Value] = [*own, *known.values()]
         self.known = len(self.classes)
         self._places = {value_text(label): place for place, label in enumerate(self.classes)}
-        self._cuts = rules.reading.options.cuts.get(str(self.target))
+        self.cuts = rules.reading.options.cuts.get(str(self.target))
         self.reading = self._reading(rules)
 
     @property
@@ -66,7 +66,7 @@ class Outcome:
 
     def column(self, cells: Column) -> Column:
         """The cells as the rules know them, which for a target with cuts is in bands."""
-        return banded(cells, self._cuts) if self._cuts and cells.kind != "text" else cells
+        return banded(cells, self.cuts) if self.cuts and cells.kind != "text" else cells
 
     def labels(self, column: Column) -> Array:
         """Each row's position in `classes`, or `UNLABELLED`. Where there are no classes, 0 marks a filled cell."""
@@ -76,9 +76,9 @@ class Outcome:
         return np.asarray(places[column.codes])
 
     def numbers(self, column: Column, earlier_rows: int) -> Array:
-        if (beyond := np.abs(column.data) > _LARGEST).any():
+        if (beyond := np.abs(column.data) > LARGEST_NUMBER).any():
             raise InputError(
-                f"The target {column.name!r} is past the limit of {_LARGEST:g} in data row "
+                f"The target {column.name!r} is past the limit of {LARGEST_NUMBER:g} in data row "
                 f"{earlier_rows + int(beyond.argmax()) + 1}. Correct or remove it."
             )
         return column.data
@@ -104,8 +104,8 @@ class Outcome:
 
     def _reading(self, rules: RuleSet) -> ColumnReading:
         name, missing = str(self.target), rules.reading.options.missing
-        if self._cuts:
-            bound = Condition(name, "<=", self._cuts[0])
+        if self.cuts:
+            bound = Condition(name, "<=", self.cuts[0])
             return tested_columns([bound], Reading(options=rules.reading.options))[name]
         if self.classes:
             return ColumnReading(kind="text", missing=missing, values=tuple(self._places))

@@ -7,6 +7,7 @@ import numpy as np
 
 from rulekit.auditing.batch.outcome import UNLABELLED
 from rulekit.model.rulesets import RuleSet
+from rulekit.model.training_figures import one_rule_each
 from rulekit.rules.condition import Condition
 from rulekit.table.column import Column
 from rulekit.table.counting import Summand
@@ -56,3 +57,17 @@ class Piece:
         summands = [Summand() if (each == 1).all() else Summand(times=each) for each in plain]
         ifs = RuleSet(rules.vocabulary, rules.if_ids, rules.if_ids)  # a counter reads THENs, which the rows may lack
         return table.coverage(ifs).sums(summands).by_rule[:, [list(distinct).index(id(each)) for each in values]]
+
+    def passing(self, conditions: Sequence[Condition], side: int = 0) -> Array:
+        """[condition, weight or squared weight] of the rows that meet it, as that set of rules reads them."""
+        table, weights = self.tables[side], [self.weights, self.squares]
+        if table.baskets is not None and not side:  # whose items have no cells at hand
+            return self.sums(one_rule_each(conditions), weights)
+        passes = (table.column(each.column).test(each) for each in conditions)
+        return np.array([[each[rows].sum() for each in weights] for rows in passes]).reshape(-1, len(weights))
+
+
+def watched_conditions(rules: RuleSet) -> list[Condition]:
+    remembered = [each.condition for each in rules.training.conditions] if rules.training else []
+    tested = rules.tested
+    return list(dict.fromkeys([*rules.conditions_used(), *(each for each in remembered if each.column in tested)]))

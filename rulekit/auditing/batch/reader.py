@@ -1,8 +1,6 @@
 """Reading a batch of new rows for one or two sets of rules, a piece at a time."""
 
-import os
 from collections.abc import Collection, Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +10,7 @@ from rulekit.auditing.batch.groups import MOST_GROUPS, Groups, Period
 from rulekit.auditing.batch.outcome import UNLABELLED, Outcome
 from rulekit.auditing.batch.piece import Piece
 from rulekit.auditing.batch.weights import row_weights
+from rulekit.engines.opening import files_of
 from rulekit.errors import InputError, did_you_mean, plural
 from rulekit.logs import progress_log
 from rulekit.model.new_rows import NewRows, Rows, tested_columns
@@ -34,15 +33,15 @@ class Batch:
     def __init__(
         self, rule_sets: list[RuleSet], data: Rows, by: str | None, period: Period | None, options: Mapping[str, Any]
     ) -> None:
-        self._rule_sets, self._given = rule_sets, {name: options.get(name) for name in OWN_OPTIONS}
+        self.rule_sets, self._given = rule_sets, {name: options.get(name) for name in OWN_OPTIONS}
         self._table = data if isinstance(data, Table) else None
-        self.path = Path(data) if isinstance(data, str | os.PathLike) else self._table and self._table.path
+        self.files = tuple(files_of(data)) if self._table is None else self._table.files
         self.outcome = Outcome(rule_sets)
         self.positive = self._given["positive"]
-        self._rows = self._new_rows(data, by, {name: options[name] for name in options if name not in OWN_OPTIONS})
-        self.are_baskets = self._rows.are_baskets
+        self.rows = self._new_rows(data, by, {name: options[name] for name in options if name not in OWN_OPTIONS})
+        self.are_baskets = self.rows.are_baskets
         self.groups = self._groups(by, period)
-        self._then_readings = {
+        self.then_readings = {
             name: column
             for rules in reversed(rule_sets)
             for name, column in tested_columns(rules.conditions_used(then=True), rules.reading).items()
@@ -55,16 +54,21 @@ class Batch:
 
     @property
     def notes(self) -> list[str]:
-        return [*self._rows.reading_notes, *self._notes]
+        return [*self.rows.reading_notes, *self._notes]
+
+    @property
+    def can_be_summed(self) -> bool:
+        """Whether an engine can count its rows. Cells that list a basket's items are read here."""
+        return self.rows.engine is not None and (not self.are_baskets or self.rows.options.basket is not None)
 
     def __iter__(self) -> Iterator[Piece]:
         earlier_rows, total = 0, 0.0
-        for table in self._rows:
+        for table in self.rows:
             if not len(table):
                 continue
             if not earlier_rows:
-                self._find_columns(table)
-            piece = self._piece(table, earlier_rows)
+                self.find_columns(table)
+            piece = self.piece(table, earlier_rows)
             earlier_rows, total = earlier_rows + len(table), total + piece.weights.sum()
             progress_log.info("%s done", plural(earlier_rows, "row"))
             yield piece
@@ -77,17 +81,18 @@ class Batch:
             data = data.with_options(unfamiliar="allow")
         else:
             options = {"unfamiliar": "allow"} | options
-        tested = {name: column for rules in reversed(self._rule_sets) for name, column in rules.tested.items()}
-        reading = Reading(tested, self._rule_sets[0].reading.options)
-        ifs = [condition for rules in self._rule_sets for condition in rules.conditions_used()]
+        tested = {name: column for rules in reversed(self.rule_sets) for name, column in rules.tested.items()}
+        reading = Reading(tested, self.rule_sets[0].reading.options)
+        ifs = [condition for rules in self.rule_sets for condition in rules.conditions_used()]
         wanted = [by, *(self._given[name] or usual for name, usual in self._usual_columns().items())]
-        return NewRows(data, ifs, reading, [name for name in wanted if name], **options)
+        self.named_columns = [name for name in wanted if name]
+        return NewRows(data, ifs, reading, self.named_columns, **options)
 
     def _usual_columns(self) -> dict[str, str | None]:
         """A `Table` brings its own weights."""
         if self._table is not None:
             return {"target": self._table.target or self.outcome.target}
-        trained = self._rule_sets[0].reading.options
+        trained = self.rule_sets[0].reading.options
         return {"target": self.outcome.target, "weight": trained.weight, "count": trained.count}
 
     def _groups(self, by: str | None, period: Period | None) -> Groups | None:
@@ -95,8 +100,8 @@ class Batch:
             if period is not None:
                 raise InputError("A period needs a column of dates to split by. Name one with 'by'.")
             return None
-        lines = max(len(rules) for rules in self._rule_sets) + 1
-        return Groups(by, period, self._rows.columns.get(by), min(MOST_GROUPS, _MOST_LINES_OF_ALL_GROUPS // lines))
+        lines = max(len(rules) for rules in self.rule_sets) + 1
+        return Groups(by, period, self.rows.columns.get(by), min(MOST_GROUPS, _MOST_LINES_OF_ALL_GROUPS // lines))
 
     def _check_options(self) -> None:
         given = [name for name in ("weight", "count") if self._given[name] is not None]
@@ -107,10 +112,10 @@ class Batch:
         if self.positive is not None and not self.outcome.classes:
             raise InputError("'positive' names a class, and these rules are not about classes.")
 
-    def _find_columns(self, table: Table) -> None:
+    def find_columns(self, table: Table) -> None:
         names = dict.fromkeys(table.names)
         if table.baskets is not None:  # an item that no basket holds is never held, and a column may be absent
-            items = [name for name, reading in self._then_readings.items() if reading.kind == "boolean"]
+            items = [name for name, reading in self.then_readings.items() if reading.kind == "boolean"]
             if table.baskets.details.columns.empty and self.outcome.is_about_an_item:
                 items.append(str(self.outcome.target))
             names |= dict.fromkeys([*table.baskets.details.columns, *items])
@@ -121,8 +126,8 @@ class Batch:
                 self.columns[option] = _required(names, option, str(self._given[option]))
             elif self._given[option] is None and name is not None:  # an empty name means none
                 self._take_as_in_training(names, option, name)
-        absent = [name for name in self._then_readings if spelled_as_in(names, name) not in names]
-        self._then_readings = {name: each for name, each in self._then_readings.items() if name not in absent}
+        absent = [name for name in self.then_readings if spelled_as_in(names, name) not in names]
+        self.then_readings = {name: each for name, each in self.then_readings.items() if name not in absent}
         if absent:
             self._notes.append(f"The rows have no column {absent[0]!r}, so rules with it in THEN have no rate.")
 
@@ -143,54 +148,54 @@ class Batch:
         table = piece.tables[0]
         return table.frame if table.baskets is None else table.baskets.details
 
-    def _piece(self, table: Table, earlier_rows: int) -> Piece:
+    def piece(self, table: Table, earlier_rows: int) -> Piece:
         named = {option: name for option, name in self.columns.items() if option != "target"}
-        amounts = {option: self._column(table, name, ColumnReading(kind="number")) for option, name in named.items()}
+        amounts = {option: self.column(table, name, ColumnReading(kind="number")) for option, name in named.items()}
         weights, squares = row_weights(table, amounts, earlier_rows)
-        others = {name: each for name, each in self._then_readings.items() if self._rows.columns.get(name) != each}
-        reread = self._rows.reread(table, others) if others else table
-        columns = {name: (reread if name in others else table).column(name) for name in self._then_readings}
+        others = {name: each for name, each in self.then_readings.items() if self.rows.columns.get(name) != each}
+        reread = self.rows.reread(table, others) if others else table
+        columns = {name: (reread if name in others else table).column(name) for name in self.then_readings}
         labels = np.full(len(table), UNLABELLED)
         numbers = np.full(len(table), np.nan) if self.outcome.is_number else None
         if "target" in self.columns:
-            column = self.outcome.column(self._column(table, self.columns["target"], self.outcome.reading))
+            column = self.outcome.column(self.column(table, self.columns["target"], self.outcome.reading))
             columns[str(self.outcome.target)], labels = column, self.outcome.labels(column)
             numbers = self.outcome.numbers(column, earlier_rows) if self.outcome.is_number else None
         return Piece(
-            tables=[self._as_read_by(rules, table) for rules in self._rule_sets],
+            tables=[self.as_read_by(rules, table) for rules in self.rule_sets],
             earlier_rows=earlier_rows,
             weights=weights,
             squares=squares,
-            groups=self._group_of_rows(table),
+            groups=self.group_of_rows(table),
             labels=labels,
             numbers=numbers,
             target=self.outcome.target,
             then_columns=columns,
         )
 
-    def _column(self, table: Table, name: str, reading: ColumnReading) -> Column:
-        is_read = self._rows.columns.get(name) == reading
-        return (table if is_read else self._rows.reread(table, {name: reading})).column(name)
+    def column(self, table: Table, name: str, reading: ColumnReading) -> Column:
+        is_read = self.rows.columns.get(name) == reading
+        return (table if is_read else self.rows.reread(table, {name: reading})).column(name)
 
-    def _as_read_by(self, rules: RuleSet, table: Table) -> Table:
-        tested, read = rules.tested, self._rows.columns
+    def as_read_by(self, rules: RuleSet, table: Table) -> Table:
+        tested, read = rules.tested, self.rows.columns
         agrees = all(
             each == read[name]
             or each.model_dump(exclude=_SEEN_IN_TRAINING) == read[name].model_dump(exclude=_SEEN_IN_TRAINING)
             for name, each in tested.items()
         )
-        return table if agrees else self._rows.reread(table, tested)
+        return table if agrees else self.rows.reread(table, tested)
 
-    def _group_of_rows(self, table: Table) -> Array:
+    def group_of_rows(self, table: Table) -> Array:
         groups = self.groups
         if groups is None:
             return np.zeros(len(table), np.intp)
         if groups.reading is None:
-            as_text = self._column(table, groups.column, ColumnReading(kind="text"))
+            as_text = self.column(table, groups.column, ColumnReading(kind="text"))
             groups.settle(as_text)
             if groups.reading is None:
                 return groups.of(as_text)
-        return groups.of(self._column(table, groups.column, groups.reading))
+        return groups.of(self.column(table, groups.column, groups.reading))
 
 
 def _required(names: Collection[str], option: str, name: str) -> str:

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from rulekit.auditing.batch.piece import Piece
+from rulekit.auditing.batch.piece import Piece, watched_conditions
 from rulekit.auditing.counting.levels import as_keys, by_then, first_two, levels_of, predictions_at, reliance
 from rulekit.auditing.counting.lines import centre_of, line_sums
 from rulekit.auditing.counting.tallies import Tallies, moments, tally
-from rulekit.model.familiarity import unfamiliar_cells
+from rulekit.model.familiarity import strange_conditions
 from rulekit.model.rulesets import Model, RuleSet
 from rulekit.model.scorecards import Scorecard
-from rulekit.model.training_figures import one_rule_each
 from rulekit.rules.condition import Condition
 from rulekit.values import Array
 
@@ -39,12 +38,6 @@ class AuditCounts(Tallies):
     """For a model of a number: `moments` of the labelled rows."""
 
 
-def watched_conditions(rules: RuleSet) -> list[Condition]:
-    remembered = [each.condition for each in rules.training.conditions] if rules.training else []
-    tested = rules.tested
-    return list(dict.fromkeys([*rules.conditions_used(), *(each for each in remembered if each.column in tested)]))
-
-
 def count_piece(rules: RuleSet, piece: Piece) -> AuditCounts:
     (table,) = piece.tables
     weights = {"rows": piece.weights, "squares": piece.squares}
@@ -63,7 +56,7 @@ def count_piece(rules: RuleSet, piece: Piece) -> AuditCounts:
         numbers = moments(piece, number_terms(piece, centre_of(rules), {"": predicted}), piece.labelled)
     if isinstance(rules, Scorecard) and rules.training and rules.training.band_rows:
         bands = _bands(rules, piece, levels, rules.training.band_edges)
-    passed = piece.sums(one_rule_each(watched_conditions(rules)), [piece.weights, piece.squares])
+    passed = piece.passing(watched_conditions(rules))
     return AuditCounts(
         lines=line_sums(rules, piece, levels),
         covered=pd.DataFrame(piece.sums(rules, [piece.weights]), columns=["rows"]).rename_axis("rule"),
@@ -140,8 +133,7 @@ def _odd_cells(rules: RuleSet, piece: Piece) -> pd.DataFrame:
         if reading.item and piece.tables[0].baskets is not None:  # held or not, and never blank
             sums.append([0.0] * 4)
             continue
-        column = piece.tables[0].column(name)
-        kinds = column.missing, unfamiliar_cells(column, reading) & ~column.missing
-        sums.append([weights[cells].sum() for cells in kinds for weights in (piece.weights, piece.squares)])
+        blank, *strange = piece.passing([Condition(name, "is missing"), *strange_conditions(name, reading)])
+        sums.append([*blank, *sum(strange, np.zeros(2))])
     names = ["blank", "blank_squares", "strange", "strange_squares"]
     return pd.DataFrame(sums, columns=names, dtype=float).rename_axis("column")

@@ -11,7 +11,7 @@ from rulekit.auditing.counting.changes import Changes, between_models, between_s
 from rulekit.auditing.counting.levels import as_keys
 from rulekit.auditing.counting.lines import centre_of
 from rulekit.auditing.counting.tallies import Tallies, moments, tally
-from rulekit.model.familiarity import unfamiliar_cells
+from rulekit.model.familiarity import unfamiliar_conditions
 from rulekit.model.rulesets import Model, RuleSet
 from rulekit.values import Value
 
@@ -79,8 +79,8 @@ def _moves(piece: Piece, changes: Changes, are_numbers: bool) -> pd.DataFrame:
 
 def _unfamiliar(rule_sets: list[RuleSet], piece: Piece) -> pd.DataFrame:
     lines = [
-        (side, name, piece.weights[unfamiliar_cells(table.column(name), reading)].sum())
-        for side, rules, table in zip(SIDES, rule_sets, piece.tables, strict=True)
+        (side, name, piece.passing(unfamiliar_conditions(name, reading), place)[:, 0].sum())
+        for place, (side, rules) in enumerate(zip(SIDES, rule_sets, strict=True))
         for name, reading in rules.tested.items()
         if not reading.item
     ]

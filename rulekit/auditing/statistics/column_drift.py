@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rulekit.auditing.counting.audit_counts import watched_conditions
+from rulekit.auditing.batch.piece import watched_conditions
 from rulekit.auditing.statistics import chance
 from rulekit.auditing.statistics.baseline import Baseline
 from rulekit.auditing.statistics.changes import Change, conditions_of_lines, discounted

@@ -14,8 +14,11 @@ from rulekit.table.table import Table
 
 def overview_of(rules: RuleSet, table: Table) -> Overview | None:
     """`rules` have been counted on `table`. A plain set has none."""
+    if not isinstance(rules, Model):
+        return None
+    table = table.grouped(rules)
     overview = _of_its_kind(rules, table)
-    if overview is None or not isinstance(rules, Model) or not rules.classes:
+    if overview is None or not rules.classes:
         return overview
     predicted = predicted_classes(rules.answers(table), table)
     return dataclasses.replace(overview, found=found_by_class(table.classes, table.labels, predicted, table.weights))

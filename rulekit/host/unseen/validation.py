@@ -58,10 +58,11 @@ def given_rules_notes(run: Run) -> Iterator[str]:
 
 class _Validation:
     def __init__(self, run: Run, fit: Callable[[Table], RuleSet], quiet: bool) -> None:
-        self._run, self._fit, self._quiet, self._table = run, fit, quiet, run.table
+        self._run, self._fit, self._quiet = run, fit, quiet
+        self._table = run.table if run.sample is None else run.sample.table
         self._progress("choosing the rows")
-        self._splitter = Splitter(run.table, run.seed)
-        self._gauges = gauges_for(run.rules, run.table, run.table)
+        self._splitter = Splitter(self._table, run.seed)
+        self._gauges = gauges_for(run.rules, self._table, self._table)
         self._positive = positive_of(run.rules)
 
     def finished(self) -> Run:
@@ -86,7 +87,8 @@ class _Validation:
         measured = [
             (gauge, _widened(gauge.measure(unseen), gain)) for gauge, gain in zip(self._gauges, gains, strict=True)
         ]
-        method = _method(len(parts), float(unseen["weight"].sum()))
+        is_sampled = self._run.sample is not None
+        method = _method(len(parts), len(unseen) if is_sampled else float(unseen["weight"].sum()), is_sampled)
         estimate = estimate_of(self._run.rules, self._table, unseen, measured, method)
         if estimate is None:
             return _noted(self._run, f"{NO_ESTIMATE}: the rules found on part of the rows cover none of the others.")
@@ -146,13 +148,15 @@ def _widened(measured: Measured, gains: Sequence[float]) -> Measured:
     return Measured(measured.value, measured.low + min([0, *known]), measured.high + max([0, *known]))
 
 
-def _method(fits: int, rows: float) -> Method:
+def _method(fits: int, rows: float, is_sampled: bool) -> Method:
     if fits == 1:
         phrase = f"a further fit with {LARGE_HOLDOUT:.0%} of the rows held out"
         how = f"{phrase}, tested on those {plural(rows, 'row')}"
     else:
         phrase = f"{fits}-fold cross-validation"
         how = f"{phrase}: {fits} more fits, each tested on the rows that it left out"
+    if is_sampled:
+        return Method(f"{phrase}, in the sample", f"This is estimated within the sample, from {how}.")
     return Method(phrase, f"This comes from {how}. The rules themselves are fitted to all rows.")
 
 

@@ -63,14 +63,14 @@ class BasketColumns(Columns):
 
     @cached_property
     def names(self) -> Collection[str]:
-        return basket_names(self.baskets, self._options, self._saved)
+        return basket_names(self.baskets, self._options, self.saved)
 
     def __getitem__(self, name: str) -> Column:
         if name not in self.baskets.positions:
             require(self.names, name, "The baskets have no item")
             return super().__getitem__(name)
         column = ItemColumn(name, self.baskets.holding(self.baskets.positions[name]), len(self.baskets))
-        saved = self._saved.get(name)
+        saved = self.saved.get(name)
         if name == self._options.target or (saved is not None and saved.kind not in ("boolean", "number")):
             cells = CellReader(name, self._options, self.origin, saved).read(pd.Series(self.baskets.holds(name)))
             return Column(**vars(cells))  # such as yes and no, for rules that were learned on those
@@ -87,20 +87,20 @@ class BasketColumns(Columns):
 
     def afresh(self, options: DataOptions, rows: Array | None = None) -> Columns:
         return BasketColumns(
-            self.baskets if rows is None else self.baskets.take(rows), options, self.origin, self._saved
+            self.baskets if rows is None else self.baskets.take(rows), options, self.origin, self.saved
         )
 
     def read_as(self, saved: Mapping[str, ColumnReading]) -> Self:
         """An item that no basket holds is simply never held."""
         known = self.baskets.positions
-        if all(self._saved.get(name) is each or (each.item and name in known) for name, each in saved.items()):
+        if all(self.saved.get(name) is each or (each.item and name in known) for name, each in saved.items()):
             return self
-        return type(self)(self.baskets, self._options, self.origin, {**self._saved, **saved})
+        return type(self)(self.baskets, self._options, self.origin, {**self.saved, **saved})
 
     def reading(self, name: str, may_list_values: Callable[[str], bool]) -> ColumnReading:
         if name not in self.baskets.positions or name == self._options.target:
             return super().reading(name, may_list_values)
-        saved = self._saved.get(name)
+        saved = self.saved.get(name)
         return self._reading if saved is None or saved.kind == "boolean" else saved
 
 

@@ -39,7 +39,7 @@ class Html(rulekit.Reporter):
             lines=lines_of(run, story),
             explorer=Explorer(run, pool, story) if len(pool.rules) else None,
             stages=stages.stages_of(run),
-            proof_terms=stages.PROOF_TERMS,
+            proof_terms=stages.PROOF_TERMS if run.sample is None else (),
         )
 
     def draw(self, document: rulekit.Document) -> str:

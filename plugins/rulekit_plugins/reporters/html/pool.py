@@ -27,6 +27,7 @@ class Pool:
             self.places = _strongest(table.coverage(final).counts(), limit)
         own = final.take(self.places)
         has_room = len(own) < limit and any(stage.kind == "selector" for stage in run.stages)
+        has_room &= run.sample is None  # or else other candidates have not been counted
         self.rules = _with_candidates(own, run, limit) if has_room else own
         self.counts = table.coverage(self.rules).counts()
         self.is_full = len(self.rules) == limit

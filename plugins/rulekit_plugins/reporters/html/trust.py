@@ -64,7 +64,7 @@ def _untested(run: rulekit.Run) -> list[str]:
             "There is no overall figure for unseen rows, but each rule has its own below.",
             "All other figures come from the training rows.",
         ]
-    test = f"running rulekit with {'--validate' if run.rules.decides else '--holdout 0.25'} does that"
+    test = f"running rulekit with {'--validate' if run.rules.decides or run.sample else '--holdout 0.25'} does that"
     return [
         "These figures come from the training rows, so expect weaker results on new ones.",
         f"The rules were not tested beyond these {plural(run.table.total, 'row')}: {test}.",

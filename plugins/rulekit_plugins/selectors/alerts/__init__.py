@@ -106,9 +106,16 @@ class Alerts(rulekit.Selector):
 
         return solve(self, Objective(self, table), rules, context)
 
+    def select_for_whole(
+        self, rules: rulekit.RuleSet, sample: rulekit.Table, whole: rulekit.Table, context: rulekit.Context
+    ) -> rulekit.RuleSet:
+        from rulekit_plugins.selectors.alerts.sampled import for_whole
+
+        return for_whole(self, rules, sample, whole, context)
+
     def report_sections(self, run: rulekit.Run, stage: rulekit.Stage) -> Iterator[rulekit.Section]:
         if stage is run.stages[-1] and run.rules.decides == "any":  # else the set has been changed since
-            yield from sections(self, stage.facts)
+            yield from sections(self, stage.facts, run.sample is not None)
 
 
 @rulekit.hookimpl

@@ -20,13 +20,13 @@ _BUDGET = rulekit.Meaning("Budget", "The largest share of all rows that may be f
 _POSITIVE = rulekit.Meaning("Positive rows", "The rows of the class that the rules seek.")
 
 
-def sections(options: "Alerts", facts: dict[str, Any]) -> Iterator[rulekit.Section]:
+def sections(options: "Alerts", facts: dict[str, Any], is_sampled: bool) -> Iterator[rulekit.Section]:
     if options.limits:
         yield _limits(options.limits, facts)
     if options.value is not None:
         yield _money(options.value, facts)
     if facts.get("curve"):
-        yield _curve(options, facts["curve"])
+        yield _curve(options, facts["curve"], is_sampled)
 
 
 def _limits(limits: dict[str, float], facts: dict[str, Any]) -> rulekit.Section:
@@ -52,7 +52,7 @@ def _money(name: str, facts: dict[str, Any]) -> rulekit.Section:
     return rulekit.Section(f"The {name} at stake", [grid], terms=[_POSITIVE])
 
 
-def _curve(options: "Alerts", points: list[dict[str, Any]]) -> rulekit.Section:
+def _curve(options: "Alerts", points: list[dict[str, Any]], is_sampled: bool) -> rulekit.Section:
     measure, caught = ("recall", "positive rows") if options.value is None else ("value_recall", options.value)
     bars = [
         rulekit.Bar(
@@ -62,12 +62,14 @@ def _curve(options: "Alerts", points: list[dict[str, Any]]) -> rulekit.Section:
         )
         for point in points
     ]
+    rows = "sample" if is_sampled else "training rows"
     note = (
-        f"The share of the {caught} that these candidates could catch in the training rows, by the share of rows "
+        f"The share of the {caught} that these candidates could catch in the {rows}, by the share of rows "
         "flagged. Each bar is from a quick search with that max_rate as its only limit."
     )
     terms = [_RECALL, _BUDGET, _PRECISION, _POSITIVE]
-    return rulekit.Section("Recall against budget", [rulekit.Paragraph(note), rulekit.Bars(bars)], terms=terms)
+    title = "Recall against budget, in the sample" if is_sampled else "Recall against budget"
+    return rulekit.Section(title, [rulekit.Paragraph(note), rulekit.Bars(bars)], terms=terms)
 
 
 def _percent(share: float | None) -> str | None:

@@ -19,7 +19,10 @@ if TYPE_CHECKING:
     from rulekit_plugins.selectors.alerts import Alerts
 
 
-def solve(options: "Alerts", objective: Objective, pool: rulekit.RuleSet, context: rulekit.Context) -> rulekit.AlertSet:
+def solve(
+    options: "Alerts", objective: Objective, pool: rulekit.RuleSet, context: rulekit.Context, is_recount: bool = False
+) -> rulekit.AlertSet:
+    """With `is_recount`, the pool is a set that was chosen on a sample, and has had its test against luck."""
     candidates = Candidates(objective, pool)
     if passed_over := candidates.against_monotone:
         context.facts["against_monotone"] = passed_over
@@ -27,17 +30,17 @@ def solve(options: "Alerts", objective: Objective, pool: rulekit.RuleSet, contex
             f"Passed over {rulekit.plural(passed_over, 'candidate')} for going against monotone. The set and its bound "
             "are among the others."
         )
-    is_luck = bool(candidates.added.hits.any()) and not chance.beats_chance(candidates)
+    is_luck = not is_recount and bool(candidates.added.hits.any()) and not chance.beats_chance(candidates)
     prices = prices_for(options, candidates, objective.goal)
     has_default_prices = options.rule_price is None and not is_small(candidates)
     if is_priced_out := is_luck and has_default_prices and chance.can_be_tested(objective):
         prices = Prices(objective.positives, 0.0)
-    status, interrupted = _run_engine(options, candidates, prices, context)
+    status, interrupted = _run_engine(options, candidates, prices, context, wants_curve=not is_recount)
     if status.best is None:
         raise KeyboardInterrupt if interrupted else rulekit.InputError(_why_no_set(options, candidates, status))
     is_stopped = interrupted or status.timed_out
     is_empty = not status.best and not len(objective.pinned)
-    if is_empty and objective.room and not is_stopped and (unmet := nearest.unmet_limits(candidates)):
+    if is_empty and objective.room and not (is_stopped or is_recount) and (unmet := nearest.unmet_limits(candidates)):
         raise rulekit.InputError(unmet)
 
     chosen = _strongest_first(objective, candidates.rules.take(sorted(status.best, key=candidates.added.alarms.item)))
@@ -63,7 +66,7 @@ def solve(options: "Alerts", objective: Objective, pool: rulekit.RuleSet, contex
 
 
 def _run_engine(
-    options: "Alerts", candidates: Candidates, prices: Prices, context: rulekit.Context
+    options: "Alerts", candidates: Candidates, prices: Prices, context: rulekit.Context, wants_curve: bool
 ) -> tuple[Status, bool]:
     """What it found, and whether Ctrl-C stopped it."""
     if options.uses_mip:
@@ -84,7 +87,7 @@ def _run_engine(
         else:
             search.find(status)
             search.bound(status)
-        if status.best is not None and not status.timed_out:
+        if wants_curve and status.best is not None and not status.timed_out:
             curve = recall_curve(options, candidates, search, status)
             context.facts["curve"] = [] if status.timed_out else curve
             status.timed_out = False  # the set itself was found in time

@@ -32,6 +32,11 @@ class NonRedundant(rulekit.Selector):
             strength = np.round((1 + strength / (np.ptp(table.numbers) or 1)) / 2, 11)
         return distinct.take(~find_redundant(distinct, strength, context)) if len(rules) else rules
 
+    def select_for_whole(
+        self, rules: rulekit.RuleSet, sample: rulekit.Table, whole: rulekit.Table, context: rulekit.Context
+    ) -> rulekit.RuleSet:
+        return self.select(rules, whole, context)  # it needs nothing but sums
+
 
 @rulekit.hookimpl
 def rulekit_selectors() -> Iterator[type[rulekit.Selector]]:

@@ -107,6 +107,13 @@ class Orl(rulekit.Selector):
         rules = _keeping_directions(rules, table, context)
         return solve(self, Objective(self, table, rules), rules, context)
 
+    def select_for_whole(
+        self, rules: rulekit.RuleSet, sample: rulekit.Table, whole: rulekit.Table, context: rulekit.Context
+    ) -> rulekit.RuleSet:
+        from rulekit_plugins.selectors.orl.sampled import for_whole
+
+        return for_whole(self, rules, sample, whole, context)
+
     def report_sections(self, run: rulekit.Run, stage: rulekit.Stage) -> Iterator[rulekit.Section]:
         if stage is run.stages[-1] and run.rules.ordered:  # else the list has been taken apart since
             yield objective_section(run.rules, stage.facts)

@@ -51,6 +51,10 @@ class Segments(rulekit.Selector):
         0.0, description="The least by which a segment's rate, from 0 to 1, or its mean differs from the overall one."
     )
 
+    @property
+    def limits(self) -> candidates.Limits:
+        return candidates.Limits(**self.model_dump(include=set(candidates.Limits.__annotations__)))
+
     def check(self, table: rulekit.Table) -> None:
         self._thens(table)
         if self.min_coverage > self.max_coverage:
@@ -62,8 +66,7 @@ class Segments(rulekit.Selector):
             )
 
     def select(self, rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
-        rows = Rows.of(table)
-        limits = candidates.Limits(**self.model_dump(include=set(candidates.Limits.__annotations__)))
+        rows, limits = Rows.of(table), self.limits
         standing = candidates.standing_out(rules, rows, self._thens(table), limits, context)
         chooser = Chooser(standing, rows, limits)
         while len(chooser.chosen) < self.max_rules and chooser.add_next():
@@ -72,6 +75,13 @@ class Segments(rulekit.Selector):
             context.warn(chooser.why_no_more())
         chosen = standing.rules.take([choice.position for choice in chooser.chosen])
         return figures.with_figures(chosen, chooser.chosen, rows, context)
+
+    def select_for_whole(
+        self, rules: rulekit.RuleSet, sample: rulekit.Table, whole: rulekit.Table, context: rulekit.Context
+    ) -> rulekit.RuleSet:
+        from rulekit_plugins.selectors.segments.sampled import for_whole
+
+        return for_whole(self, rules, sample, whole, context)
 
     def report_sections(self, run: rulekit.Run, stage: rulekit.Stage) -> Iterable[rulekit.Section]:
         return figures.sections(run)

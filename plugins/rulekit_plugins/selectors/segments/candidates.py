@@ -51,7 +51,7 @@ def standing_out(
     """Each IF is tried with each of `thens`, or else with its own THEN."""
     given = rulekit.RuleSet(pool.vocabulary, pool.if_ids, pool.then_ids)
     given = given.unique() if thens is None else given.distinct_ifs()
-    sized = given.take(_have_the_size(given, rows, limits))
+    sized = given.take(have_the_size(given, rows, limits))
     sized = sized.with_columns(log_tries=tries.log_tries(rows.table, sized, thens))
     log_pool = math.log(max(len(given), 1) * (1 if thens is None else len(thens)))
     parts, least_p = [], math.inf
@@ -73,7 +73,7 @@ def standing_out(
     )
 
 
-def _have_the_size(rules: rulekit.RuleSet, rows: Rows, limits: Limits) -> Array:
+def have_the_size(rules: rulekit.RuleSet, rows: Rows, limits: Limits) -> Array:
     share = rows.weights(rules) / rows.table.total
     is_large = (rows.sizes(rules) >= limits.min_rows) & (share >= rulekit.least_count(limits.min_coverage, 1))
     return np.asarray(is_large & (rulekit.least_count(1, share) <= limits.max_coverage) & (rules.lengths > 0))

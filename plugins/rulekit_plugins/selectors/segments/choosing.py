@@ -62,6 +62,16 @@ class Chooser:
             self._set_aside(self.chosen[-1].position)
         return bool(choices)
 
+    def add_if_distinct(self, position: int) -> None:
+        """Choose a given rule, if it keeps to the limits on overlap and on new rows."""
+        inside = self._rows.covered_by(self._described, position)
+        is_new, weights = inside & self._undescribed[self._topics[position]], self._rows.table.weights
+        new = float(is_new.sum() if weights is None else weights @ is_new) / self._sizes[-1][position]
+        if self._is_open[position] and new > 0 and new >= rulekit.least_count(self._limits.min_new, 1):
+            p_value = float(self._standing.p_values[position])
+            self.chosen.append(Choice(position, 0.0, p_value, float(self._overlaps[position]), new))
+            self._set_aside(position)
+
     def why_no_more(self) -> str:
         if not self.chosen:
             return self._standing.why_none

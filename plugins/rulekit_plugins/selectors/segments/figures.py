@@ -74,6 +74,7 @@ def sections(run: rulekit.Run) -> Iterator[rulekit.Section]:
     columns = rules.measures
     if np.isnan(columns["level"]).any():  # a later stage has rewritten some rule
         return
+    table = table.grouped(rules)
     is_number = table.numbers is not None
     shown = _number_format(columns) if is_number else _percent
     header = ["", "Rows", "Share", "Mean" if is_number else "Rate", "95% interval", "Overall"]
@@ -85,7 +86,9 @@ def sections(run: rulekit.Run) -> Iterator[rulekit.Section]:
         line = [position + 1, columns["covered"][position], _percent(share), shown(level)]
         line += [f"{shown(low)} to {shown(high)}", shown(overall), against, f"{overlap:.0%}", f"{new:.0%}"]
         lines.append([*line, f"<{_SMALLEST_P:f}" if p_value < _SMALLEST_P else _two_digits(p_value), text])
-    remarks = _LEGEND if table.target is None else (_together(rules, table, shown), *_LEGEND)
+    remarks: tuple[str, ...] = _LEGEND if table.target is None else (_together(rules, table, shown), *_LEGEND)
+    if run.sample is not None:
+        remarks = (*remarks, "The p-values are those of the sample, in which the rules were tried.")
     parts: list[rulekit.Grid | rulekit.Paragraph] = [rulekit.Grid(header, lines), *map(rulekit.Paragraph, remarks)]
     thens = rules.to_frame()["then"].unique()
     title = f"Segments that lean to {thens[0]}" if len(thens) == 1 and table.target is not None else "Segments"

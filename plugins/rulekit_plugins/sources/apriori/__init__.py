@@ -25,6 +25,10 @@ class Apriori(rulekit.SupportMiner):
         if table.weights is not None and (table.weights % 1 != 0).any():
             raise rulekit.InputError("mlxtend can only repeat rows, so weights must be whole. Use eclat.")
 
+    def takes_sample_weights(self) -> bool:
+        """Repeating the rows of a sample would make it as large as the whole."""
+        return False
+
     def generate(self, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
         least = max(math.ceil(rulekit.least_count(self.min_support, table.total)), 1)
         items = rulekit.Items.of(table, zeros=table.target is not None, min_count=least)

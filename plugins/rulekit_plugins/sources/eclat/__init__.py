@@ -54,6 +54,21 @@ class Eclat(rulekit.SupportMiner):
             return self._association_rules(items, float(least[0]), context)
         return self._class_rules(items, least, self.longest_itemset(table), context).in_canonical_order()
 
+    def least_correct(self, rules: rulekit.RuleSet, table: rulekit.Table) -> Array | float:
+        if not self.per_class:
+            return super().least_correct(rules, table)
+        return np.asarray(rulekit.least_count(self.min_support, table.class_totals[table.class_indices(rules)]))
+
+    def generate_for_whole(
+        self, sample: rulekit.Table, whole: rulekit.Table, context: rulekit.Context
+    ) -> rulekit.RuleSet:
+        if whole.baskets is None or whole.target is not None or self.negations:
+            return super().generate_for_whole(sample, whole, context)
+        from rulekit_plugins.sources.eclat.associations.sampled import mine_by_sample
+
+        rules = mine_by_sample(self, sample, whole, context)
+        return self.refuse_size(whole) if rules is None else rules
+
     def _association_rules(self, items: rulekit.Items, least: float, context: rulekit.Context) -> rulekit.RuleSet:
         from rulekit_plugins.sources.eclat import associations
 

@@ -1,0 +1,42 @@
+"""From a set that was chosen on a sample to one whose limits and figures hold for all rows."""
+
+from typing import TYPE_CHECKING
+
+import rulekit
+from rulekit_plugins.selectors.alerts.objective import LIMITS, Objective
+from rulekit_plugins.selectors.alerts.solving import solve
+
+if TYPE_CHECKING:
+    from rulekit_plugins.selectors.alerts import Alerts
+
+_OF_THE_SEARCH = ("status", "lower_bound", "engine", "working_set")
+
+
+def for_whole(
+    options: "Alerts", pool: rulekit.RuleSet, sample: rulekit.Table, whole: rulekit.Table, context: rulekit.Context
+) -> rulekit.RuleSet:
+    if options.constraints:
+        raise rulekit.InputError("constraints can hold only on rows in memory. Set 'sample' to all.")
+    options = options.model_copy(update={"positive": sample.classes[sample.positive_index(options.positive)]})
+    unlimited = options.model_copy(update=dict.fromkeys([*LIMITS, "value"]))
+    amounts = [] if options.value is None else [options.value]
+
+    def search(limits: dict[str, float]) -> rulekit.RuleSet:
+        context.warnings.clear()
+        chosen = options.model_copy(update=limits).select(pool, sample, context)
+        whole.grouped(chosen, amounts)  # so that one pass serves both the limits and the amounts
+        return chosen
+
+    def measure(rules: rulekit.RuleSet, table: rulekit.Table) -> dict[str, float | None]:
+        objective = Objective(unlimited, table)
+        figures = objective.figures(objective.catch(objective.flagged_by(rules)))
+        return {name: figures[LIMITS[name]] for name in options.limits}
+
+    chosen = rulekit.within_limits(options.limits, search, measure, sample, whole)
+    # Choosing among those rules again, on all rows, gives the figures and drops any rule that was luck.
+    prices = {name: context.facts[name] for name in ("rule_price", "condition_price")}
+    again = options.model_copy(update=prices | {"engine": "search", "effort": 1.0, "time_limit": None})
+    recount = rulekit.Context(rng=context.rng, quiet=True)
+    result = solve(again, Objective(again, whole.grouped(chosen, amounts)), chosen.as_set(), recount, is_recount=True)
+    context.facts |= {name: value for name, value in recount.facts.items() if name not in _OF_THE_SEARCH}
+    return result

@@ -1,0 +1,24 @@
+"""New rows that stay in an engine, with their columns read as the rules' training rows were."""
+
+from rulekit.model.new_rows import NewRows
+from rulekit.reading.saved import ColumnReading
+from rulekit.table.large.columns import EngineColumn
+
+
+class EngineRows:
+    """`first` has the first few of them."""
+
+    def __init__(self, rows: NewRows) -> None:
+        assert rows.engine is not None
+        self._rows, self.engine = rows, rows.engine
+        self.first = rows.table_of(self.engine.first_rows)
+        self._columns: dict[tuple[str, ColumnReading], EngineColumn] = {}
+
+    def column(self, name: str, reading: ColumnReading) -> EngineColumn:
+        if (name, reading) not in self._columns:
+            self._rows.reread(self.first, {name: reading}).column(name)  # which refuses it, or shows how it is written
+            is_open = reading.kind == "text" and reading.values is None and reading.order is None
+            self._columns[name, reading] = EngineColumn(
+                self.engine, name, reading, self.first.options, self.engine.first_rows, is_open=is_open
+            )
+        return self._columns[name, reading]

@@ -1,0 +1,117 @@
+"""The first two passes over an ordinary table: counting its classes, and drawing the sample."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from rulekit.engines.engine import Engine, Stored
+from rulekit.engines.query import Query
+from rulekit.errors import InputError
+from rulekit.reading.options import DataOptions
+from rulekit.reading.saved import ColumnReading
+from rulekit.table.columns import Columns
+from rulekit.table.large.columns import EngineColumn
+from rulekit.table.large.drawing import Strata, drawn_rows, weighing
+from rulekit.table.large.groups import Groups, Request
+from rulekit.table.large.outcomes import Outcome
+from rulekit.table.large.tally import tally
+from rulekit.table.table import Table
+from rulekit.table.target import LARGEST_NUMBER, MAX_CLASSES
+from rulekit.values import Array
+
+_MOST_SPELLINGS = 5 * MAX_CLASSES
+
+
+class Drawn(NamedTuple):
+    rows: pd.DataFrame
+    strata: Array
+
+
+class Census:
+    """A stratum is a class as it is spelled, a band, or else all rows."""
+
+    def __init__(self, engine: Engine, options: DataOptions, saved: Mapping[str, ColumnReading]) -> None:
+        self.engine, self._options = engine, options
+        plain = options.model_copy(update={"target": None, "nominal": ()})  # every column is read as a feature is
+        self._first = Columns(engine.first_rows, plain, engine.origin, saved)
+        self.weighing = weighing(engine, options, {"weight": options.weight, "count": options.count})
+        self.outcome = self._outcome_of(Columns(engine.first_rows, options, engine.origin, saved))
+        self.groups = self._tallied()
+        if self.outcome.cells and (by_all_rows := self._outcome_of(self._classes())) != self.outcome:
+            self.outcome = by_all_rows
+            self.groups = self._tallied()
+        self.strata = self._checked_strata()
+
+    def outcome_for(self, drawn: Table) -> Outcome:
+        """The sample settles where bins are cut."""
+        cuts = drawn.options.cuts.get(str(drawn.target), ())
+        return self.outcome if not cuts else Outcome(self.engine, drawn.target, self.outcome.column, tuple(cuts))
+
+    def draw(self, wanted: Array, seed: int) -> Drawn:
+        """So many rows of each stratum, in the engine's order."""
+        engine, query = self.engine, Query(self.engine)
+        with engine.reading():
+            place = query.position()
+        rows = drawn_rows(query, engine.names, self.strata, self.weighing, place, wanted, seed)
+        return Drawn(engine.as_table(rows), rows["stratum"].to_numpy(np.int64))
+
+    def _outcome_of(self, columns: Columns) -> Outcome:
+        name, options = self._options.target, self._options
+        if name is None:
+            return Outcome(self.engine, None)
+        is_cut = name in options.cuts or name in options.bins
+        if not is_cut and (columns[name].kind != "number" or options.holds_labels(name, len(columns[name].distinct))):
+            return Outcome(self.engine, name)
+        reading = self._first.reading(name, lambda _: False)
+        reading = reading if is_cut else reading.model_copy(update={"kind": "number"})
+        column = EngineColumn(self.engine, name, reading, options, self.engine.first_rows)
+        return Outcome(self.engine, name, column, tuple(options.cuts.get(name, ())))
+
+    def _classes(self) -> Columns:
+        """Of a target with very many values, only the first."""
+        groups = next(iter(self.groups)) if len(self.groups) > _MOST_SPELLINGS else self.groups.whole()
+        return Columns(self.engine.as_table(groups), self._options, self.engine.origin, {})
+
+    def _tallied(self) -> Groups:
+        engine, outcome = self.engine, self.outcome
+        examples = self._first[str(outcome.name)].data if outcome.is_number else np.zeros(0)
+        watched = [name for name in engine.names if engine.stored[name] is not Stored.CONTAINER]
+        request = Request(
+            self.weighing,
+            keys=outcome.keys,
+            cells=outcome.cells,
+            number=outcome.number(examples),
+            fingerprints=[]
+            if engine.notices_changes
+            else [name for name in watched if name not in self._options.ignore],
+        )
+        return tally(engine, request, "counting the classes" if outcome.cells or outcome.cuts else "counting the rows")
+
+    def _checked_strata(self) -> Strata:
+        outcome, name = self.outcome, str(self.outcome.name)
+        if not self.groups.sums["rows"]:
+            raise InputError("Every row's weight or count is zero." if self.weighing else "The table has no rows.")
+        if len(self.groups) > _MOST_SPELLINGS:
+            raise InputError(
+                f"The target {name!r} has {len(self.groups):,} different values, which is past the limit of "
+                f"{MAX_CLASSES} classes. Choose another target, or group its values into classes."
+            )
+        groups = self.groups.whole()
+        rows = groups["rows"]
+        if outcome.cells:
+            outcome.refuse_blanks(rows[self._classes()[name].missing].sum())
+            return Strata.of_texts(name, groups[f"{self.engine.aliases[name]}_text"].to_numpy(object), rows)
+        if outcome.cuts:
+            outcome.refuse_blanks(rows[outcome.bands(groups) == len(outcome.keys)].sum())
+            sizes = rows.groupby(outcome.bands(groups)).sum()
+            tests = [test for band in sizes.index for test in outcome.keys[band]]
+            return Strata(sizes.to_numpy(np.int64), lambda query: [column.meets(query, each) for column, each in tests])
+        if outcome.is_number:
+            outcome.refuse_blanks(rows[groups["number_low"].isna()].sum())
+            if groups[["number_low", "number_high"]].abs().to_numpy().max() > LARGEST_NUMBER:
+                raise InputError(
+                    f"The target {name!r} is past the limit of {LARGEST_NUMBER:g} in some row. Correct or remove it."
+                )
+        return Strata(np.array([int(rows.sum())]))

@@ -1,0 +1,50 @@
+"""From an engine to a table: all of its rows if they are few, and otherwise a sample with the means to count the rest."""
+
+from collections.abc import Mapping
+
+from rulekit.engines.baskets import all_orders
+from rulekit.engines.engine import Engine, joined
+from rulekit.reading.options import DataOptions
+from rulekit.reading.saved import ColumnReading
+from rulekit.table.columns import check_names
+from rulekit.table.large.census import Census
+from rulekit.table.large.orders import orders_table
+from rulekit.table.large.rows import TalliedTable
+from rulekit.table.sampling import Draw, allotted, sample_size
+from rulekit.table.table import Table
+
+
+def engine_table(
+    engine: Engine, options: DataOptions, saved: Mapping[str, ColumnReading], seed: int, is_weighted: bool
+) -> Table:
+    """Without `is_weighted`, the sample is a plain one, for stages that cannot honour weights."""
+    options = options.model_copy(update=engine.declared)
+
+    def in_memory(rows: object) -> Table:
+        return Table(rows, saved=saved, origin=engine.origin, **dict(options))
+
+    if options.basket is not None:
+        sampled = None if options.sample == "all" else orders_table(engine, options, saved, seed, is_weighted)
+        return in_memory(all_orders(engine, options)) if sampled is None else sampled
+    if options.sample == "all" or options.item is not None:
+        return in_memory(joined(engine.rows("reading all rows")))
+    options = options.for_columns(engine.names)
+    check_names(engine.names, options)
+    if engine.is_tiny and options.sample is None:
+        return in_memory(engine.first_rows)
+    census = Census(engine, options, saved)
+    sizes = census.strata.sizes
+    size = sample_size(options.sample, int(sizes.sum()), len(engine.names))
+    if size is None:
+        table = in_memory(joined(engine.rows("reading all rows")))
+        if len(table) != sizes.sum():
+            raise engine.changed()
+        return table
+
+    def drawn(is_weighted: bool) -> Table:
+        rows, strata = census.draw(allotted(sizes, size, is_weighted), seed)
+        table = TalliedTable(census, in_memory(rows), Draw(strata, sizes, seed, is_weighted), drawn)
+        table.check()
+        return table
+
+    return drawn(is_weighted)

@@ -1,0 +1,237 @@
+"""An ordinary table in an engine: which tallies its counts take, and keeping those for the next request."""
+
+import dataclasses
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rulekit.errors import plural
+from rulekit.reading.saved import ColumnReading, Reading
+from rulekit.rules.array import RuleArray, distinct_rows
+from rulekit.rules.condition import Condition
+from rulekit.table.column import Column
+from rulekit.table.columns import span_of
+from rulekit.table.counting import Summand
+from rulekit.table.landmarks import quartiles
+from rulekit.table.large.census import Census
+from rulekit.table.large.columns import EngineColumn
+from rulekit.table.large.grouped import GroupedTable, GroupWeights, Keys
+from rulekit.table.large.groups import FEW_RULES, Groups, Key, Request, Steps, key_of, steps_of
+from rulekit.table.large.tally import tally
+from rulekit.table.large.whole import MOST_GROUPS, EngineTable, too_many_groups
+from rulekit.table.sampling import Draw
+from rulekit.table.table import Table
+from rulekit.values import Array, value_order
+
+_BULK = (0.01, 0.25, 0.5, 0.75, 0.99)
+_REACHES = 8.0 ** np.arange(6)  # times a number's range. A gap that makes strays is wider than any of these steps
+_SAME_CUT = 1e-9  # of a number's spread
+
+
+class TalliedTable(EngineTable):
+    def __init__(self, census: Census, drawn: Table, draw: Draw, redraw: Callable[[bool], Table]) -> None:
+        super().__init__(census.engine, drawn, draw, redraw)
+        self._census, self._outcome = census, census.outcome_for(drawn)
+
+    @cached_property
+    def census(self) -> Table:
+        found = self._census.groups
+        if self._outcome != self._census.outcome:  # as when the sample settled a target's bins
+            found = self._tallied([], Request(self._census.weighing), "counting the classes")
+        return self._table_of(found.whole(), found)
+
+    def parts(
+        self, rules: RuleArray[Any], conjunctions: Sequence[Array], summands: Sequence[Summand]
+    ) -> Iterator[Table]:
+        where = [self._key(each.where) for each in summands]
+        amounts = [each.times for each in summands if isinstance(each.times, str) and each.times != self.target]
+        vocabulary = [*rules.vocabulary, *(condition for each in summands for condition in each.where)]
+        starts = np.cumsum([len(rules.vocabulary), *(len(each.where) for each in summands)])
+        asked = [
+            *conjunctions,
+            *(np.arange(start, stop)[None] for start, stop in itertools.pairwise(starts)),
+        ]
+        found = next((each for each in self._kept if self._serves(each, vocabulary, asked, amounts)), None)
+        if found is None:
+            keys = [*self._keys_of(rules), *where] if len(distinct_rows(rules.if_ids)[0]) <= FEW_RULES else None
+            if keys is None or not self._keys(keys).settle(vocabulary, asked):
+                used = [
+                    *rules.conditions_used(),
+                    *rules.conditions_used(then=True),
+                    *vocabulary[len(rules.vocabulary) :],
+                ]
+                keys = [self._key([condition]) for condition in used]
+            found = self._count(rules, keys, amounts, [])
+        return (self._table_of(piece, found) for piece in found)
+
+    def known_sums(self, rules: RuleArray[Any], conjunctions: Sequence[Array]) -> list[Array] | None:
+        if any((ids[:, 1:] >= 0).any() for ids in conjunctions):
+            return None
+        rows = [self._counted_alone.get(condition, np.nan) for condition in rules.vocabulary]
+        sums = [np.array([*rows, self.total])[ids[:, 0]] for ids in conjunctions]
+        return None if any(np.isnan(each).any() for each in sums) else sums
+
+    def grouped(self, rules: RuleArray[Any], amounts: Sequence[str] = ()) -> Table:
+        """The mean is a turn too, since errors are set against those of the mean alone."""
+        table = self._grouped(rules, amounts, [])
+        if table.numbers is not None and (table.numbers != table.tamed_numbers).any():
+            return self._grouped(rules, amounts, [float(np.average(table.tamed_numbers, weights=table.weights))])
+        return table
+
+    def reading(self, names: Iterable[str]) -> Reading:
+        """What the sample shows, with what the passes have seen in all rows."""
+        columns = {name: self._widened(name, reading) for name, reading in super().reading(names).columns.items()}
+        return Reading(columns, self.options)
+
+    @cached_property
+    def _kept(self) -> list[Groups]:
+        """The tallies so far, the latest first."""
+        return []
+
+    @cached_property
+    def _counted_alone(self) -> dict[Condition, float]:
+        return {}
+
+    @cached_property
+    def _engine_columns(self) -> dict[str, EngineColumn]:
+        return {}
+
+    def _column(self, name: str) -> EngineColumn:
+        if name == self.target and self._outcome.column is not None:
+            return self._outcome.column
+        if name not in self._engine_columns:
+            column, listed = self.column(name), self._drawn.reading([name]).columns[name]
+            reading = self._columns.saved.get(name) or listed.model_copy(update={"values": None})
+            is_open = column.kind == "text" and listed.values is None
+            by_value = column.nominal and listed.values is not None
+            self._engine_columns[name] = EngineColumn(
+                self.engine, name, reading, self.options, self._columns.frame, by_value=by_value, is_open=is_open
+            )
+        return self._engine_columns[name]
+
+    def _key(self, conditions: Iterable[Condition]) -> Key:
+        return key_of((each for each in conditions if each.column != self._free), self._column)
+
+    @property
+    def _free(self) -> str | None:
+        return None if self._outcome.is_number else self.target
+
+    def _keys(self, keys: Sequence[Key]) -> Keys:
+        return Keys(keys, {test.column for key in keys for test in key}, self._free)
+
+    def _keys_of(self, rules: RuleArray[Any]) -> list[Key]:
+        return [self._key(side) for rule in rules for side in (rule.conditions, rule.then)]
+
+    def _serves(
+        self, found: Groups, vocabulary: Sequence[Condition], asked: Sequence[Array], amounts: Sequence[str]
+    ) -> bool:
+        has_amounts = {column.name for column in found.request.amounts}.issuperset(amounts)
+        return has_amounts and self._keys(found.request.keys).settle(vocabulary, asked)
+
+    def _grouped(self, rules: RuleArray[Any], amounts: Sequence[str], cuts: Sequence[float]) -> Table:
+        steps = [steps_of(rules, self._column, rules.turns.at), Steps(cuts)] if self._outcome.is_number else []
+        for found in self._kept:
+            is_small = len(found) <= MOST_GROUPS and (len(found) < 2 ** (len(rules) + 10) or len(rules) > FEW_RULES)
+            asked = [rules.if_ids, rules.then_ids]
+            if is_small and self._serves(found, rules.vocabulary, asked, amounts) and _has_steps(found, steps):
+                break
+        else:
+            found = self._count(rules, self._keys_of(rules), amounts, steps)
+        if len(found) > MOST_GROUPS:
+            raise too_many_groups(len(found))
+        return self._table_of(found.whole(), found)
+
+    def _count(
+        self, rules: RuleArray[Any], keys: Sequence[Key], amounts: Sequence[str], steps: Sequence[Steps]
+    ) -> Groups:
+        """The pass also takes all else that a result is saved with, so that reports need no other."""
+        used = [*rules.conditions_used(), *rules.conditions_used(then=True)]
+        names = list(dict.fromkeys(each.column for each in used if each.column != self.target))
+        readings = self._drawn.reading(names).columns
+        wanted = [*rules.conditions_used(), *(Condition(name, "is missing") for name in names)]
+        wanted += [each for name in names for each in quartiles(self.column(name), readings[name])]
+        alone = [self._key([each]) for each in dict.fromkeys(wanted) if each not in self._counted_alone]
+        if len(distinct_rows(rules.if_ids)[0]) > FEW_RULES and all(len(key) < 2 for key in keys):
+            keys, alone = [*keys, *alone], []  # a bit is cheaper than a sum where there are many groups
+        columns = list(map(self._column, names))
+        request = Request(
+            self._census.weighing,
+            amounts=list(map(self._column, amounts)),
+            alone=[test for key in alone for test in key],
+            ranges=[each for each in columns if each.has_plain_numbers],
+            fingerprints=[] if self.engine.notices_changes else [*names, *amounts, *filter(None, [self.target])],
+        )
+        found = self._tallied(keys, request, f"counting {plural(len(rules), 'rule')}", steps)
+        self._counted_alone.update({test.condition: found.passed(test)[0] for test in request.alone})
+        self._kept.insert(0, found)
+        return found
+
+    def _tallied(self, keys: Sequence[Key], request: Request, purpose: str, steps: Sequence[Steps] = ()) -> Groups:
+        outcome, number = self._outcome, None
+        if outcome.is_number:
+            keys = [*keys, *(self._key([then]) for then in self.thens)]
+            number = outcome.number(
+                self.tamed_numbers, [Steps(self._usual_cuts()), *(each for each in steps if each.cuts)]
+            )
+        keys = list(dict.fromkeys([*outcome.keys, *keys]))
+        found = tally(self.engine, dataclasses.replace(request, keys=keys, cells=outcome.cells, number=number), purpose)
+        if not found.agrees_with(self._census.groups):
+            raise self.engine.changed()
+        return found
+
+    def _usual_cuts(self) -> list[float]:
+        """The mean, and steps that keep strays in groups of their own, so that the stand-ins show which those are."""
+        numbers, census = self.tamed_numbers, self.census
+        assert census.numbers is not None
+        low, high = numbers.min(), numbers.max()
+        reaches = (high - low) * _REACHES
+        mean = np.average(census.numbers, weights=census.weights)
+        return [mean, *np.quantile(numbers, _BULK), high, *(high + reaches), *(low - reaches)]
+
+    def _table_of(self, groups: pd.DataFrame, found: Groups) -> Table:
+        rows = self._outcome.rows(groups, found)
+        for place, column in enumerate(found.request.amounts):
+            means = rows.groups[f"amount{place}"] / rows.groups["weight"]
+            rows.columns[column.name] = Column(column.name, "number", means.to_numpy())
+        weights = GroupWeights.of(rows.weights, rows.squares, self._census.groups.has_whole_weights)
+        return GroupedTable(self._drawn, self._keys(found.request.keys), rows.groups, rows.cells, rows.columns, weights)
+
+    def _widened(self, name: str, reading: ColumnReading) -> ColumnReading:
+        if name == self.target:
+            ends = None if self.numbers is None else span_of(self.census.column(name))
+            return reading if ends is None else reading.model_copy(update={"span": ends})
+        blank = Condition(name, "is missing")
+        found = next((each for each in self._kept if self._has_seen(each, name)), None)
+        if found is None:
+            return reading
+        column = self._column(name)
+        has_blank = (
+            self._counted_alone[blank] > 0 if blank in self._counted_alone else found.any_pass(self._key([blank]))
+        )
+        seen = column.witnesses(found.ends(column), has_blank)
+        changes: dict[str, Any] = {"had_missing": has_blank}
+        if reading.kind == "number":
+            changes["span"] = span_of(seen)
+        if reading.values is not None and not reading.order:
+            is_listed = seen.kind == "text" or self.column(name).nominal or seen.is_flag
+            changes["values"] = tuple(sorted({*reading.values, *seen.levels}, key=value_order)) if is_listed else None
+        return reading.model_copy(update=changes)
+
+    def _has_seen(self, found: Groups, name: str) -> bool:
+        blank = Condition(name, "is missing")
+        tests = (*found.request.alone, *(test for key in found.request.keys if len(key) == 1 for test in key))
+        return any(test.condition == blank for test in tests)
+
+
+def _has_steps(found: Groups, wanted: Sequence[Steps]) -> bool:
+    number = found.request.number
+    for steps in wanted:
+        assert number is not None
+        cuts = np.array([cut for each in number.steps if each.points == steps.points for cut in each.cuts])
+        if not all((np.abs(cuts - cut) <= _SAME_CUT * number.unit).any() for cut in steps.cuts):
+            return False
+    return True

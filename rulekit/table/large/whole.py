@@ -1,0 +1,146 @@
+"""A table in an engine, as stages and reports see it."""
+
+import abc
+import functools
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rulekit.engines.engine import Engine
+from rulekit.errors import InputError
+from rulekit.reading.options import DataOptions
+from rulekit.rules.array import RuleArray
+from rulekit.table.columns import Columns
+from rulekit.table.counting import Counter, KnownCounts, Summand
+from rulekit.table.coverage import Coverage
+from rulekit.table.measures import NumberSums
+from rulekit.table.sampling import Draw, Sample, Sampled
+from rulekit.table.table import Table
+from rulekit.values import Array
+
+MOST_GROUPS = 5_000_000
+"""That are held in memory at once."""
+
+
+class EngineTable(Sampled):
+    """Its totals and every sum of `coverage` are of all rows. Whatever has an entry for each row is of the sample,
+    with weights that make it an estimate of all rows."""
+
+    def __init__(self, engine: Engine, drawn: Table, draw: Draw, redraw: Callable[[bool], Table]) -> None:
+        """`drawn` are the sample's rows, with their own weights. `redraw` gives this table with a weighted sample, or not."""
+        self.engine, self._drawn, self._draw, self._redraw = engine, drawn, draw, redraw
+        self._assemble(drawn._columns, drawn.options, draw.weights_of(drawn), drawn.identity)
+
+    def __repr__(self) -> str:
+        return f"<Table of {self._draw.of_rows:,} rows in {self.engine.label}, with a sample of {len(self):,}>"
+
+    @abc.abstractmethod
+    def parts(
+        self, rules: RuleArray[Any], conjunctions: Sequence[Array], summands: Sequence[Summand]
+    ) -> Iterator[Table]:
+        """Tables in memory whose sums for these add up to those of all rows. There is at least one."""
+
+    def known_sums(self, rules: RuleArray[Any], conjunctions: Sequence[Array]) -> list[Array] | None:
+        """The weight of each conjunction's rows, if that is known without `parts`."""
+        return None
+
+    @property
+    @abc.abstractmethod
+    def census(self) -> Table:
+        """All rows, grouped by little more than their outcome."""
+
+    def suited(self, is_weighted: bool) -> Table:
+        return self if is_weighted or not self._draw.is_weighted else self._redraw(False)
+
+    def sample(self) -> Sample:
+        return self._draw.sample_of(self._drawn)
+
+    @cached_property
+    def total(self) -> float:
+        return self.census.total
+
+    @cached_property
+    def effective_rows(self) -> float:
+        return self.census.effective_rows
+
+    @cached_property
+    def class_totals(self) -> Array:
+        return self.census.class_totals
+
+    def as_counts(self, sums: Array) -> Array:
+        return self.census.as_counts(sums)
+
+    def coverage(self, rules: RuleArray[Any]) -> Coverage:
+        return _WholeCoverage(self, rules, self._known_counts)
+
+    @cached_property
+    def notes(self) -> list[str]:
+        return list(map(of_the_sample, self._drawn.notes))
+
+    def check(self) -> None:
+        try:
+            self._drawn.check()
+        except InputError as error:
+            raise InputError(of_the_sample(str(error))) from None
+
+    def _changed(self, columns: Columns, options: DataOptions) -> Table:
+        result = object.__new__(type(self))
+        cached = {
+            name
+            for kind in type(self).__mro__
+            for name, each in vars(kind).items()
+            if isinstance(each, cached_property)
+        }
+        vars(result).update({name: value for name, value in vars(self).items() if name not in cached})
+        result._assemble(columns, options, self._weights, self.identity)
+        result._drawn = self._drawn._changed(columns, options)
+        return result
+
+
+class _WholeCoverage(Coverage):
+    """Sums are of all rows, and bitsets of the sample. So is a sum of numbers that are given for each sampled row."""
+
+    table: EngineTable
+
+    def __init__(self, table: EngineTable, rules: RuleArray[Any], known: KnownCounts) -> None:
+        super().__init__(table, rules, known)
+
+    def add_up(self, conjunctions: Sequence[Array], summands: Sequence[Summand]) -> list[Array]:
+        if any(each.is_by_row for each in summands):
+            return super().add_up(conjunctions, summands)
+        is_plain = len(summands) == 1 and not summands[0].where and summands[0].times is None
+        if is_plain and (known := self.table.known_sums(self.rules, conjunctions)) is not None:
+            return [each[:, None] for each in known]
+        sums = (counter.add_up(conjunctions, summands) for counter in self._counters(conjunctions, summands))
+        return functools.reduce(lambda ours, theirs: list(map(operator.add, ours, theirs)), sums)
+
+    def add_up_first(self, summands: Sequence[Summand]) -> Array:
+        if any(each.is_by_row for each in summands):
+            return super().add_up_first(summands)
+        return np.asarray(sum(each.add_up_first(summands) for each in self._counters([self.rules.if_ids], summands)))
+
+    def _number_sums(self, of_ifs: Array, of_thens: Array) -> NumberSums:
+        """The shape of the target's distribution is the sample's, moved to have the mean of all rows."""
+        sums, census = super()._number_sums(of_ifs, of_thens), self.table.census
+        assert census.numbers is not None
+        shift = np.average(census.numbers, weights=census.weights) - sums.overall_mean
+        return replace(sums, values=sums.values + shift)
+
+    def _counters(self, conjunctions: Sequence[Array], summands: Sequence[Summand]) -> Iterator[Counter]:
+        for part in self.table.parts(self.rules, conjunctions, summands):
+            yield Coverage(part, self.rules) if part.baskets is None else part.coverage(self.rules)
+
+
+def of_the_sample(message: str) -> str:
+    """A message on a table's rows that numbers them, as it stands for a sample."""
+    return f"{message} Those are rows of the sample." if "data row" in message else message
+
+
+def too_many_groups(count: int) -> InputError:
+    return InputError(
+        f"These rules part the rows into {count:,} groups, past the limit of {MOST_GROUPS:,}. Use fewer rules."
+    )
