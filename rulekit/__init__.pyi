@@ -10,7 +10,7 @@ from .host.component import API_VERSION, Component
 from .host.context import Context, Purpose
 from .host.hooks import hookimpl
 from .host.kinds import Reporter, Selector, Source
-from .host.limits import within_limits
+from .host.limits import finalists
 from .host.miner import Length, Miner, SupportMiner
 from .host.overview.parts import Figure, Line, Overview
 from .host.registry import Registry
@@ -146,6 +146,7 @@ __all__ = [
     "evaluate",
     "explain_invalid",
     "export_notes",
+    "finalists",
     "format_amount",
     "format_cell",
     "format_conditions",
@@ -180,6 +181,5 @@ __all__ = [
     "spreadsheet_csv",
     "testing",
     "unpack_bits",
-    "within_limits",
     "without_noise",
 ]

@@ -1,11 +1,14 @@
 """Five real SQL engines behind one interface. Each connection's time zone is New York's, or as near as it allows."""
 
+import atexit
 import datetime
+import functools
 import os
 import shutil
 import sqlite3
 import sys
 import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -109,9 +112,9 @@ class Postgres(Database):
     dialect, mark = "postgres", "%s"
 
     def __init__(self):
-        address = _address("RULEKIT_POSTGRES", "PostgreSQL")
+        found = address("RULEKIT_POSTGRES", "PostgreSQL")
         psycopg = pytest.importorskip("psycopg")
-        self.connection, self.error = psycopg.connect(address, autocommit=True), psycopg.Error
+        self.connection, self.error = psycopg.connect(found, autocommit=True), psycopg.Error
         self.execute(f"SET TIME ZONE '{ZONE}'")
         self.execute("SET search_path = pg_temp")  # so that no lasting table is dropped
         self.execute("CREATE TYPE pg_temp.size AS ENUM ('S', 'M', 'L')")
@@ -122,9 +125,9 @@ class MySql(Database):
     dialect, quote, mark, drop = "mysql", "`", "%s", "DROP TEMPORARY TABLE"
 
     def __init__(self):
-        address = dict(pair.split("=", 1) for pair in _address("RULEKIT_MYSQL", "MySQL or MariaDB").split())
+        found = dict(pair.split("=", 1) for pair in address("RULEKIT_MYSQL", "MySQL or MariaDB").split())
         pymysql = pytest.importorskip("pymysql")
-        self.connection = pymysql.connect(**address | {"port": int(address.get("port", 3306))})
+        self.connection = pymysql.connect(**found | {"port": int(found.get("port", 3306))})
         self.error = pymysql.Error
 
     def load(self, names, types, rows):
@@ -147,19 +150,7 @@ class Spark(Database):
     dialect, quote = "spark", "`"
 
     def __init__(self):
-        pyspark = pytest.importorskip("pyspark.sql", reason="needs Spark: pip install pyspark pyarrow")
-        if not shutil.which("java"):
-            pytest.skip("needs Java 17 or later, for Spark")
-        os.environ["SPARK_LOCAL_IP"], os.environ["PYSPARK_PYTHON"] = "127.0.0.1", sys.executable
-        settings = {
-            "spark.driver.host": "127.0.0.1",
-            "spark.driver.bindAddress": "127.0.0.1",
-            "spark.ui.enabled": "false",
-            "spark.sql.warehouse.dir": tempfile.gettempdir(),  # never written to
-            "spark.sql.session.timeZone": ZONE,
-            "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",  # quicker in a short run
-        }
-        self.session = pyspark.SparkSession.builder.master("local[1]").config(map=settings).getOrCreate()
+        self.session = spark_session()
         self.error = pytest.importorskip("pyspark.errors").PySparkException
 
     def load(self, names, types, rows):
@@ -176,7 +167,34 @@ class Spark(Database):
         return Rows(frame.columns[1:], (row[1:] for row in sorted(frame.collect(), key=lambda row: row[0])))
 
     def close(self):
-        self.session.stop()
+        """Other tests share the session."""
+
+
+@functools.cache
+def spark_session():
+    """A cluster on loopback, with two executor processes."""
+    pyspark = pytest.importorskip("pyspark.sql", reason="needs Spark: pip install pyspark")
+    if not shutil.which("java"):
+        pytest.skip("needs Java 17 or later, for Spark")
+    folder = tempfile.mkdtemp()
+    os.environ |= {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable, "SPARK_SCALA_VERSION": "2.13"}
+    os.environ |= {"SPARK_HOME": str(Path(pyspark.__file__).parent.parent), "SPARK_WORKER_DIR": folder}
+    quick_start = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+    settings = {
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.ui.enabled": "false",
+        "spark.sql.warehouse.dir": folder,  # never written to
+        "spark.sql.session.timeZone": ZONE,
+        "spark.sql.shuffle.partitions": "2",
+        "spark.scheduler.minRegisteredResourcesRatio": "1",
+        "spark.cores.max": "2",
+        "spark.driver.extraJavaOptions": quick_start,
+        "spark.executor.extraJavaOptions": quick_start,
+    }
+    session = pyspark.SparkSession.builder.master("local-cluster[2,1,1024]").config(map=settings).getOrCreate()
+    atexit.register(session.stop)
+    return session
 
 
 ENGINES = {engine.dialect: engine for engine in (Sqlite, DuckDb, Postgres, MySql, Spark)}
@@ -188,7 +206,7 @@ def steps(database, has_dates=False):
     return [f"sql dialect={database.dialect}", *(["sql"] if database.dialect in runs_with_none else [])]
 
 
-def _address(variable, server):
+def address(variable, server):
     if not os.environ.get(variable):
         pytest.skip(f"needs {server}: set {variable} to 'host=... port=... user=...', as in docs/deployment.md")
     return os.environ[variable]

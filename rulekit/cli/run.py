@@ -40,7 +40,7 @@ _REMARK_MARK = "  # "
     help="Fit without this share of the rows, such as 0.25, and show how each rule does on them.",
 )
 def run(validate: bool | None, holdout: float | None, **arguments: Any) -> None:
-    """Run a chain on a file, a folder of parts or a database. By default it finds a short list or scorecard that suits the target."""
+    """Run a chain on a file, a folder or a database. By default it finds a short list or scorecard."""
     job = make_job(**arguments)
     chain, reporters = job.chain, job.chain.reporters
     outputs = [reporter.path for reporter in reporters if reporter.path]

@@ -24,7 +24,7 @@ from rulekit.host.unseen.validation import NO_ESTIMATE
 from rulekit.model.new_rows import Rows
 from rulekit.reading.frames import Frame, as_pandas
 from rulekit.reading.options import COLUMN_OPTIONS, DataOptions
-from rulekit.values import Array, Value, check_seed
+from rulekit.values import Value, check_seed
 
 _OPTIONS = (*COLUMN_OPTIONS, "numeric", "positive", "missing", "decimal", "date_order", "percent", "unfamiliar")
 _MOST_NAMED = 5  # columns in a note
@@ -53,13 +53,13 @@ class Distilled(Run):
     def sections(self) -> list[tuple[Stage, Section]]:
         return [(self.stages[-1], self._section), *super().sections]
 
-    def predict(self, rows: Rows, **options: Any) -> Array:
+    def predict(self, rows: Rows, **options: Any) -> Any:
         return self.rules.predict(_named(rows), **options)
 
-    def predict_proba(self, rows: Rows, **options: Any) -> Array:
+    def predict_proba(self, rows: Rows, **options: Any) -> Any:
         return self.rules.predict_proba(_named(rows), **options)
 
-    def explain(self, rows: Rows, **options: Any) -> pd.DataFrame:
+    def explain(self, rows: Rows, **options: Any) -> Any:
         return self.rules.explain(_named(rows), **options)
 
 

@@ -56,6 +56,14 @@ class Ibis(Engine):
         return arrow_pieces(native.to_pyarrow_batches(chunk_size=ROWS_A_PIECE, limit=None))
 
 
+class IbisOnDuckDb(Ibis):
+    def _pieces(self, native: Native) -> Iterator[pd.DataFrame]:
+        """Ibis 12 streams by a method that DuckDB 2 no longer has."""
+        native.limit(0).to_pyarrow()  # which hands DuckDB any tables that are in memory
+        backend = native.get_backend()
+        return arrow_pieces(backend.con.sql(backend.compile(native, limit=None)).to_arrow_reader(ROWS_A_PIECE))
+
+
 class Postgres(Ibis):
     name = "PostgreSQL"
 
@@ -117,7 +125,7 @@ class Sqlite(Ibis):
 
 
 def of_table(table: Native) -> Ibis:
-    return {"postgres": Postgres, "sqlite": Sqlite}.get(table.get_backend().name, Ibis)(table)
+    return {"duckdb": IbisOnDuckDb, "postgres": Postgres, "sqlite": Sqlite}.get(table.get_backend().name, Ibis)(table)
 
 
 def _stored(dtype: Native) -> Stored:

@@ -9,8 +9,7 @@ import narwhals as nw
 from rulekit.engines.engine import MODULUS, Engine, Lazy, Native
 
 _LONGEST_SPELLED_LIST = 4  # up to here, a test for each value is quicker than any list
-_GOLDEN_STEP = 1_236_067_984  # MODULUS over the golden ratio, whose multiples spread more evenly than any others
-_SEED_STEP = 828_427_129  # another irrational share of it, so that seeds start far apart
+_STEP, _SEED_STEP = 1_236_067_984, 828_427_129  # irrational shares of MODULUS, so that neighbours land far apart
 
 
 class Query:
@@ -132,9 +131,10 @@ def first_of(choices: Sequence[nw.Expr]) -> nw.Expr:
 
 
 def scattered(numbers: nw.Expr, seed: int) -> nw.Expr:
-    """For whole numbers of 0 or more, others that lie evenly between 0 and `MODULUS`, as lots to draw by."""
+    """For whole numbers of 0 or more, lots between 0 and `MODULUS`. Squaring breaks up the even steps between them."""
     start = (seed + 1) * _SEED_STEP % MODULUS
-    return (numbers % whole(MODULUS) * whole(_GOLDEN_STEP) + whole(start)) % whole(MODULUS)
+    stepped = (numbers % whole(MODULUS) * whole(_STEP) + whole(start)) % whole(MODULUS)
+    return stepped * stepped % whole(MODULUS)
 
 
 def _paired(join: Callable[[nw.Expr, nw.Expr], nw.Expr], parts: Sequence[nw.Expr]) -> nw.Expr:

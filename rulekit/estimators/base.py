@@ -62,7 +62,8 @@ class ChainEstimator(BaseEstimator, abc.ABC):  # type: ignore[misc]
     def explain(self, X: Any) -> pd.DataFrame:
         """For each row, the prediction and the rules that made it."""
         frame = self._frame(X, reset=False)
-        return self.rules_.explain(frame)
+        explained: pd.DataFrame = self.rules_.explain(frame)
+        return explained
 
     @abc.abstractmethod
     def _table(self, frame: pd.DataFrame, target: str, y: Array, options: dict[str, Any]) -> Table:

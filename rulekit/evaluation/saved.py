@@ -17,6 +17,7 @@ from rulekit.model.rulesets import Model, RuleList, RuleSet
 from rulekit.reading.options import DataOptions
 from rulekit.rulefiles.loading import load_rules
 from rulekit.table.loading import Data, as_table
+from rulekit.table.sampling import sample_of
 from rulekit.table.table import Table
 from rulekit.values import Array, Value, value_text
 
@@ -40,13 +41,16 @@ def score(
     rules = model if isinstance(model, RuleSet) else load_rules(model)
     if not isinstance(rules, Model):
         rules.refuse_to_predict()
-    table = _table(rules, data, target, options)
+    table = _table(rules, data, target, seed, options)
+    sample = sample_of(table, seed, is_weighted=True)
+    table = table if sample is None else sample.table
     classes = _classes(rules, table)
     question = Question.about(table, classes, _positive(rules, table), class_weight)
     answers = pd.concat([rules.answers(piece) for piece in rules.new_rows(table)])
     trial = model_trial(rules, answers, table, question)
     constant = constant_trial(table, table, question, _training_totals(rules, question))
     rivals, notes = {name: [each] for name, each in constant.items()}, [*table.reading_notes]
+    notes += [] if sample is None else [sample.as_estimate]
     if baselines and (learned := _cross_validated(Learners.beside(rules, trial, question, seed), table)):
         rivals |= learned
         notes.append(
@@ -57,7 +61,7 @@ def score(
     return Evaluation.of(method, rules, [trial], rivals, question, table, notes)
 
 
-def _table(model: Model, data: Data, target: str | None, options: dict[str, Any]) -> Table:
+def _table(model: Model, data: Data, target: str | None, seed: int, options: dict[str, Any]) -> Table:
     """The rows, with the target read as it was in training. Columns that training set aside are no baseline's."""
     saved = model.reading.options
     target = target or model.target or (data.target if isinstance(data, Table) else None)
@@ -69,7 +73,7 @@ def _table(model: Model, data: Data, target: str | None, options: dict[str, Any]
         if cuts is not None and target not in whole.options.cuts:
             raise InputError(f"This model's classes are bands of {target!r}. Give the Table the cuts {list(cuts)}.")
     else:
-        whole = as_table(data, target, **_reading_options(model, target, options))
+        whole = as_table(data, target, seed=seed, **_reading_options(model, target, options))
     table = whole.without([name for name in (*saved.ignore, saved.weight, saved.count) if name in whole.inputs])
     if not len(table):
         raise InputError("The table has no rows.")

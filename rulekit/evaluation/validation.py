@@ -19,7 +19,8 @@ from rulekit.host.chain import Chain
 from rulekit.host.choice import default_choice
 from rulekit.logs import progress_log
 from rulekit.model.rulesets import Model
-from rulekit.table.loading import Data, as_table
+from rulekit.table.loading import Data
+from rulekit.table.sampling import Sampled
 from rulekit.table.table import Table
 from rulekit.values import Value
 
@@ -46,8 +47,11 @@ def evaluate(
     errors, and is by default the last selector's. Without `baselines`, only the constant one is fitted.
     Folds run through joblib, so `jobs` or `joblib.parallel_config` spreads them out.
     """
-    table = as_table(data, target, **options).without([name for name in (group, time) if name is not None])
-    chain, advice = _settled(chain or Chain(), table, keeps_list=bool(given_values(sweep)))
+    chain = chain or Chain()
+    table = chain.read(data, target, seed=seed, **options)
+    sample = table.sample() if isinstance(table, Sampled) else None
+    table = (table if sample is None else sample.table).without([name for name in (group, time) if name is not None])
+    chain, advice = _settled(chain, table, keeps_list=bool(given_values(sweep)))
     table = chain.prepared(table)
     question = _question(chain, table, class_weight)
     chain, weight_notes = _with_class_weight(chain, class_weight)
@@ -63,6 +67,7 @@ def evaluate(
     rivals = {name: [result.baselines[name] for result in results] for name in results[0].baselines}
     by_value = dict(zip(swept.values, variants, strict=True))
     notes = [*advice, *table.notes, *weight_notes, *dict.fromkeys(note for each in results for note in each.warnings)]
+    notes += [] if sample is None else [sample.as_estimate]
     if question.classes and np.bincount(table.labels).min() < folds:
         notes.append("Some class has fewer rows than there are folds, so its scores say little.")
     method = f"{table.target}, {f'by {selector} ' if selector else ''}on {plural(table.total, 'row')} in {method}"

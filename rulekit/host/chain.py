@@ -102,7 +102,7 @@ class Chain:
         holdout: float | None = None,
         **options: Any,
     ) -> Run:
-        """Run on a frame of any kind, a file, a folder, an address or a `Table`, and write the reports. `options` are those of `Table`.
+        """Run on a frame, a file, a folder, an address or a `Table`, and write the reports. `options` are `Table`'s.
 
         Progress and notes go to the `rulekit` logger, unless `quiet` is set. Without `write`, the
         reports are left for `run.write(chain.reporters)`.
@@ -118,7 +118,7 @@ class Chain:
         table = chain.prepared(table)
         if holdout is not None and not table.is_in_memory:
             raise InputError(
-                "holdout needs all rows in memory. Set 'sample' to all, or leave it out and audit the rules on other rows."
+                "holdout needs all rows in memory. Set 'sample' to all, or audit the rules on other rows instead."
             )
         chain.check(table)
         for note in [] if quiet else table.notes:

@@ -1,7 +1,7 @@
 """Making limits hold on all rows, when a search sees only a sample."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
 from rulekit.errors import InputError
@@ -10,44 +10,43 @@ from rulekit.table.table import Table
 
 Found = TypeVar("Found", bound=RuleSet)
 
-_MOST_SEARCHES = 6  # the margin doubles each time, so the last is 16 times the first
+_MOST_SEARCHES = 4
 _ROUNDING = 1e-10
 
 
-def within_limits(
+def finalists(
     limits: Mapping[str, float],
     search: Callable[[dict[str, float]], Found],
     measure: Callable[[Found, Table], Mapping[str, float | None]],
     sample: Table,
     whole: Table,
-) -> Found:
-    """Search the sample at these limits, and then at tighter ones until the result keeps to them on the whole.
+    amounts: Sequence[str] = (),
+) -> tuple[RuleSet, Table]:
+    """Rules among which to choose exactly, and `whole.grouped` for them and `amounts`. Each search costs a pass.
 
+    The sample is searched at these limits, and then at tighter ones until some result keeps to them on the whole.
     Limits are shares, and one whose name starts with `min_` is a floor. `measure` gives the figure that each is about,
-    or None where the rules leave it undefined. Each search costs a pass over the rows.
+    or None where the rules leave it undefined.
     """
-    asked = dict(limits)
-    rules = search(asked)
-    for attempt in range(_MOST_SEARCHES):
-        reached = measure(rules, whole.grouped(rules)) if limits else {}
-        excess = {name: _sign(name) * (figure - limits[name]) for name, figure in reached.items() if figure is not None}
-        if not (broken := [name for name in excess if excess[name] > _ROUNDING * limits[name]]):
-            return rules
-        in_sample = measure(rules, sample)
+    asked, found = dict(limits), [search(dict(limits))]
+    while True:
+        pool = RuleSet.pool(found)
+        grouped = whole.grouped(pool, amounts)
+        reached = _as_caps(measure(found[-1], grouped)) if limits else {}
+        caps = _as_caps(limits)
+        broken = [name for name, figure in reached.items() if figure > caps[name] + _ROUNDING * limits[name]]
+        if not broken or len(found) == _MOST_SEARCHES:
+            return pool, grouped
+        in_sample = _as_caps(asked) | _as_caps(measure(found[-1], sample))
         for name in broken:
-            figure = asked[name] if (own := in_sample[name]) is None else own
-            chance = math.sqrt(limits[name] * (1 - limits[name]) / len(sample))
-            asked[name] = min(max(figure - _sign(name) * (excess[name] + chance) * 2**attempt, 0), 1)
+            chance = math.sqrt(caps[name] * (1 - caps[name]) / len(sample)) * 2 ** len(found)
+            asked |= _as_caps({name: max(in_sample[name] * caps[name] / reached[name] - chance, 0)})
         try:
-            rules = search(asked)
-        except InputError:  # nothing meets the tighter ones
-            break
-    name = broken[0]
-    raise InputError(
-        f"what meets {name}={limits[name]:g} in the sample reaches {reached[name]:.4g} on all rows, and nothing "
-        "was found that meets it there. Loosen it."
-    )
+            found.append(search(asked))
+        except InputError:  # nothing in the sample meets the tighter ones
+            return pool, grouped
 
 
-def _sign(name: str) -> int:
-    return -1 if name.startswith("min_") else 1
+def _as_caps(figures: Mapping[str, float | None]) -> dict[str, float]:
+    """A floor is a cap on the rest. The same turns them back."""
+    return {name: 1 - each if name.startswith("min_") else each for name, each in figures.items() if each is not None}

@@ -75,7 +75,7 @@ class SupportMiner(Miner):
         return np.asarray(is_confident & (counts.correct >= self.least_correct(rules, table)) & (counts.correct > 0))
 
     def eased(self, sample: Table) -> Self:
-        """With thresholds so much lower that a rule which meets the true ones on the whole seldom fails in the sample."""
+        """With thresholds so low that a rule which meets the true ones on the whole seldom fails in the sample."""
         rows = float(sample.weights.sum() / sample.weights.max()) if sample.weights is not None else len(sample)
         support, confidence = self.min_support, self.min_confidence
         eased = {

@@ -169,9 +169,9 @@ class Run:
         if self.sample is None:
             return
         yield self.sample.in_words
-        selectors = [each for each in self.stages if each.kind == "selector" and each.on_sample]
-        if names := [each.use for each in selectors if each.meanings or each.other_facts]:
-            yield f"The figures that {' and '.join(names)} {'adds' if len(names) == 1 else 'add'} to the counts are those of the sample."
+        for stage in self.stages:
+            if stage.on_sample and stage.meanings.keys() & self.rules.measures.keys():
+                yield f"The figures that {stage.use} adds to the counts are those of the sample."
 
     def _why_empty(self) -> Iterator[str]:
         if not len(self._pool):

@@ -22,3 +22,10 @@ class EngineRows:
                 self.engine, name, reading, self.first.options, self.engine.first_rows, is_open=is_open
             )
         return self._columns[name, reading]
+
+    def look_for_near_misses(self) -> None:
+        """After a pass, in the first rows and in the cells that it brought back."""
+        self._rows.look_for_near_misses(self.first)
+        for (name, reading), column in self._columns.items():
+            if self._rows.columns.get(name) == reading:
+                self._rows.look_for_a_near_miss(column.odd_cells)

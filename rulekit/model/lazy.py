@@ -75,11 +75,11 @@ def lazy_answers(
     answers: Callable[[Fired], Mapping[str, nw.Expr]],
     wanted: Callable[[str], bool],
 ) -> Any:
-    """The input's columns, and then the `wanted` ones of `answers` and `unfamiliar`. One pass checks the cells first."""
+    """The input's columns, and then the `wanted` ones of `answers` and `unfamiliar`. A pass first checks the cells."""
     source = EngineRows(rows)
     engine, columns = source.engine, {name: source.column(name, each) for name, each in rows.columns.items()}
     odd = {name: unfamiliar_conditions(name, reading) for name, reading in rows.columns.items()}
-    _check_cells(source, rows, odd)
+    _check_cells(source, rows, odd, rules.conditions_used())
     with engine.reading():
         query = Query(engine)
         cells = list(map(query.stored, engine.names))
@@ -93,18 +93,23 @@ def lazy_answers(
         return engine.renamed(frame.to_native(), [*input_names(engine.names, added, ignore_case=True), *added])
 
 
-def _check_cells(source: EngineRows, rows: NewRows, odd: Mapping[str, Sequence[Condition]]) -> None:
+def _check_cells(
+    source: EngineRows, rows: NewRows, odd: Mapping[str, Sequence[Condition]], used: Sequence[Condition]
+) -> None:
     """It learns every odd cell, and gives the notes and refusals that reading the rows here would."""
     columns = {name: source.column(name, reading) for name, reading in rows.columns.items()}
     blanks = {name: Test(column, Condition(name, "is missing")) for name, column in columns.items()}
     tests = {name: [Test(columns[name], each) for each in some] for name, some in odd.items()}
     alone = list(dict.fromkeys([*blanks.values(), *(test for some in tests.values() for test in some)]))
+    for condition in used:
+        columns[condition.column].look_for(condition)
     ranges = [column for column in columns.values() if column.has_plain_numbers]
     found = tally(source.engine, Request({}, alone=alone, ranges=ranges), "checking the cells")
     rows.tally.rows = int(found.sums["rows"])
     for name, column in columns.items():
         seen = column.witnesses(found.ends(column), has_blank=found.passed(blanks[name])[0] > 0)
         rows.tally.add_cells(name, int(sum(found.passed(test)[0] for test in tests[name])), seen)
+    source.look_for_near_misses()
     rows.conclude()
 
 

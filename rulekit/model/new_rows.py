@@ -16,6 +16,7 @@ from rulekit.reading.respelling import KnownValues
 from rulekit.reading.saved import ColumnReading, Reading
 from rulekit.reading.times import TIME_KINDS
 from rulekit.rules.condition import ORDERINGS, Condition
+from rulekit.table.column import Column
 from rulekit.table.loading import Data
 from rulekit.table.table import Table
 from rulekit.values import value_text
@@ -136,14 +137,19 @@ class NewRows:
                     "Letter case matters here, so these do not match."
                 )
         for name, saved in self.columns.items():
-            if saved.kind == "text" and saved.values is None and name not in self._near_misses:
-                named = [value_text(v) for each in self._conditions if each.column == name for v in each.values]
-                if twins := KnownValues(name, named).respellings(list(map(str, table.column(name).texts))):
-                    cell, value = next(iter(twins.items()))
-                    self._near_misses[name] = (
-                        f"In {name!r}, the rules say {value!r} and the rows say {cell!r}. "
-                        "Letter case and spelling matter here, so these do not match."
-                    )
+            if saved.kind == "text":
+                self.look_for_a_near_miss(table.column(name))
+
+    def look_for_a_near_miss(self, column: Column) -> None:
+        name = column.name
+        if self.columns[name].values is None and name not in self._near_misses:
+            named = [value_text(v) for each in self._conditions if each.column == name for v in each.values]
+            if twins := KnownValues(name, named).respellings(list(map(str, column.texts))):
+                cell, value = next(iter(twins.items()))
+                self._near_misses[name] = (
+                    f"In {name!r}, the rules say {value!r} and the rows say {cell!r}. "
+                    "Letter case and spelling matter here, so these do not match."
+                )
 
 
 def _implied(conditions: list[Condition], reading: Reading) -> ColumnReading:

@@ -38,6 +38,14 @@ class Sample:
             words += " Some stage cannot honour weights, so rare classes got no more than their share of the sample."
         return words
 
+    @property
+    def as_estimate(self) -> str:
+        """A note for figures that come from it alone."""
+        return (
+            f"These figures are estimates from a sample of {len(self.table):,} of the {self.of_rows:,} rows. "
+            "An audit counts a saved model on them all."
+        )
+
     def record(self) -> dict[str, Any]:
         """As the rules file holds it."""
         rows = {"rows": len(self.table), "of_rows": self.of_rows}

@@ -48,7 +48,6 @@ class _Summed:
     def __init__(self, batch: Batch) -> None:
         self._batch, self._source = batch, EngineRows(batch.rows)
         source = self._source
-        batch.rows.look_for_near_misses(source.first)
         if not len(source.first):
             raise InputError("The table has no rows.")
         batch.find_columns(source.first)
@@ -60,6 +59,7 @@ class _Summed:
 
     def pieces(self) -> Iterator[Piece]:
         found = tally(self._source.engine, self._request(), "counting the rules")
+        self._source.look_for_near_misses()
         if not found.sums["rows"]:
             raise InputError("Every row's weight or count is zero.")
         counted = [
@@ -138,7 +138,7 @@ class _Summed:
         if request.number is not None:
             if (groups[["number_low", "number_high"]].abs() > LARGEST_NUMBER).any(axis=None):
                 raise InputError(
-                    f"The target {outcome.name!r} is past the limit of {LARGEST_NUMBER:g} in some row. Correct or remove it."
+                    f"The target {outcome.name!r} is past the limit of {LARGEST_NUMBER:g} in a row. Correct it."
                 )
             positions, numbers, weights, squares = with_fourth_powers(groups, request.number, found.sums["weight"])
             groups, target = groups.iloc[positions], Column(str(outcome.name), "number", numbers)

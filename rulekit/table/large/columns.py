@@ -81,9 +81,7 @@ class EngineColumn:
     def meets(self, query: Query, condition: Condition) -> nw.Expr:
         """Where a cell fails, it may be NULL."""
         self._asked.add(condition)
-        if self._is_open:
-            named = map(value_text, condition.values)
-            self.learn(form for text in named for form in (text, unicodedata.normalize("NFD", text)))
+        self.look_for(condition)
         plain, odd = self._columns(query)
         passes = self.odd_cells.test(condition)
         if self.scale is None and self.reading.kind == "text":
@@ -98,6 +96,12 @@ class EngineColumn:
         if condition.accepts_missing:
             tests.append(self._is_blank(query, plain, odd))
         return any_of(tests, like=plain)
+
+    def look_for(self, condition: Condition) -> None:
+        """In an open column, with both ways to code an accent."""
+        if self._is_open:
+            named = map(value_text, condition.values)
+            self.learn(form for text in named for form in (text, unicodedata.normalize("NFD", text)))
 
     def amount(self, query: Query) -> nw.Expr:
         """A column of numbers, with NULL for a missing one."""
@@ -143,11 +147,15 @@ class EngineColumn:
         return pd.Series(cells.to_numpy(np.float64, na_value=np.nan).astype("datetime64[D]").astype("datetime64[s]"))
 
     def unknown(self, query: Query) -> nw.Expr | None:
-        """The odd cells that the dictionary lacks, or None if there can be none that matter."""
+        """The odd cells that the dictionary lacks, or None if it has no odd cells."""
         odd = self._columns(query).odd
-        if odd is None or self._is_open:
+        if odd is None:
             return None
-        return nw.when(fails(query.among(odd, list(self._dictionary)))).then(nw.col(odd))
+        is_wanted = fails(query.among(odd, list(self._dictionary)))
+        if self._is_open:  # only those that differ from a named value in letter case, which is worth a note
+            lowered = query.cell(self._trimmed(query).str.to_lowercase())
+            is_wanted &= query.among(lowered, sorted(set(map(str.lower, self._dictionary))))
+        return nw.when(is_wanted).then(nw.col(odd))
 
     def learn(self, texts: Iterable[str]) -> bool:
         """Add odd cells to the dictionary. True if a pass that did not know them has got something wrong."""
@@ -168,10 +176,12 @@ class EngineColumn:
         """Without a scale, both are the column's text."""
         if self._split is None or self._split[0] is not query:
             if self.scale is None:
-                text = query.text(self._stored_as)
-                text = query.cell(nw.col(text).str.replace_all(_PADDING, "")) if self._is_open else text
+                text = query.cell(self._trimmed(query)) if self._is_open else query.text(self._stored_as)
             self._split = query, Split(text, text) if self.scale is None else self.scale.split(query, self._stored_as)
         return self._split[1]
+
+    def _trimmed(self, query: Query) -> nw.Expr:
+        return nw.col(query.text(self._stored_as)).str.replace_all(_PADDING, "")
 
     def _among(self, query: Query, mask: Array) -> nw.Expr:
         texts = [text for text, is_wanted in zip(self._dictionary, mask.tolist(), strict=True) if is_wanted]

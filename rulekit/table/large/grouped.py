@@ -24,7 +24,7 @@ from rulekit.values import Array
 
 
 class Keys:
-    """Those of a tally that are made of `columns`. A condition on the column `free` needs none, as its cells are known."""
+    """Those of a tally that are made of `columns`. A condition on the column `free` needs none: its cells are known."""
 
     def __init__(self, keys: Sequence[Key], columns: Collection[EngineColumn], free: str | None = None) -> None:
         self._free = free
@@ -132,7 +132,7 @@ class GroupWeights(Weights):
 
 
 class GroupedTable(Table):
-    """`like` is a table of some of the rows. `cells` are raw, and `columns` already read. Each has one for each group."""
+    """`like` is a table of some of the rows. Raw `cells` and typed `columns` have a row for each group."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""From an engine to a table: all of its rows if they are few, and otherwise a sample with the means to count the rest."""
+"""From an engine to a table: all of its rows if they are few, or else a sample and the means to count the rest."""
 
 from collections.abc import Mapping
 

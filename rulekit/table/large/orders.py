@@ -61,6 +61,11 @@ class OrdersTable(EngineTable):
             raise too_many_groups(len(found))
         return self._table_of(found.whole())
 
+    def _with_sample(self, drawn: Table, is_reread: bool) -> Table:
+        result = OrdersTable(self._lines, self._kept[0], drawn, self._draw, self._redraw)
+        result._kept = self._kept
+        return result
+
     def _items(self, rules: RuleArray[Any], others: Sequence[Condition]) -> set[str]:
         assert self.baskets is not None
         conditions = itertools.chain(rules.conditions_used(), rules.conditions_used(then=True), others)

@@ -31,7 +31,7 @@ class Rows(NamedTuple):
 
 @dataclass(frozen=True)
 class Outcome:
-    """Classes are grouped by the cells of `name`. With a `column`, the target is a number or, with `cuts`, is banded."""
+    """Classes are grouped by the cells of `name`. With a `column`, the target is a number, or has `cuts`."""
 
     engine: Engine
     name: str | None
@@ -48,7 +48,7 @@ class Outcome:
 
     @property
     def keys(self) -> list[Key]:
-        """They come first among a request's. A row's band is the first that it passes, and it has none if it is blank."""
+        """They come first among a request's. A row's band is the first that it passes, and a blank has none."""
         if self.column is None or not self.cuts:
             return []
         name, cuts = self.column.name, sorted(self.cuts, key=self.column.odd_cells.encode)

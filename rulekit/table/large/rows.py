@@ -36,12 +36,18 @@ class TalliedTable(EngineTable):
     def __init__(self, census: Census, drawn: Table, draw: Draw, redraw: Callable[[bool], Table]) -> None:
         super().__init__(census.engine, drawn, draw, redraw)
         self._census, self._outcome = census, census.outcome_for(drawn)
+        self._kept: list[Groups] = []  # the tallies so far, the latest first
+        self._counted_alone: dict[Condition, float] = {}
+        self._engine_columns: dict[str, EngineColumn] = {}
 
     @cached_property
     def census(self) -> Table:
         found = self._census.groups
         if self._outcome != self._census.outcome:  # as when the sample settled a target's bins
-            found = self._tallied([], Request(self._census.weighing), "counting the classes")
+            self._kept += (
+                [] if self._kept else [self._tallied([], Request(self._census.weighing), "counting the classes")]
+            )
+            found = self._kept[-1]
         return self._table_of(found.whole(), found)
 
     def parts(
@@ -87,18 +93,12 @@ class TalliedTable(EngineTable):
         columns = {name: self._widened(name, reading) for name, reading in super().reading(names).columns.items()}
         return Reading(columns, self.options)
 
-    @cached_property
-    def _kept(self) -> list[Groups]:
-        """The tallies so far, the latest first."""
-        return []
-
-    @cached_property
-    def _counted_alone(self) -> dict[Condition, float]:
-        return {}
-
-    @cached_property
-    def _engine_columns(self) -> dict[str, EngineColumn]:
-        return {}
+    def _with_sample(self, drawn: Table, is_reread: bool) -> Table:
+        result = TalliedTable(self._census, drawn, self._draw, self._redraw)
+        if not is_reread:
+            result._kept, result._counted_alone = self._kept, self._counted_alone
+            result._engine_columns, result._outcome = self._engine_columns, self._outcome
+        return result
 
     def _column(self, name: str) -> EngineColumn:
         if name == self.target and self._outcome.column is not None:

@@ -31,7 +31,7 @@ class EngineTable(Sampled):
     with weights that make it an estimate of all rows."""
 
     def __init__(self, engine: Engine, drawn: Table, draw: Draw, redraw: Callable[[bool], Table]) -> None:
-        """`drawn` are the sample's rows, with their own weights. `redraw` gives this table with a weighted sample, or not."""
+        """`drawn` are the sample's rows. `redraw` gives this table with another sample, weighted or not."""
         self.engine, self._drawn, self._draw, self._redraw = engine, drawn, draw, redraw
         self._assemble(drawn._columns, drawn.options, draw.weights_of(drawn), drawn.identity)
 
@@ -88,17 +88,11 @@ class EngineTable(Sampled):
             raise InputError(of_the_sample(str(error))) from None
 
     def _changed(self, columns: Columns, options: DataOptions) -> Table:
-        result = object.__new__(type(self))
-        cached = {
-            name
-            for kind in type(self).__mro__
-            for name, each in vars(kind).items()
-            if isinstance(each, cached_property)
-        }
-        vars(result).update({name: value for name, value in vars(self).items() if name not in cached})
-        result._assemble(columns, options, self._weights, self.identity)
-        result._drawn = self._drawn._changed(columns, options)
-        return result
+        return self._with_sample(self._drawn._changed(columns, options), is_reread=columns is not self._columns)
+
+    @abc.abstractmethod
+    def _with_sample(self, drawn: Table, is_reread: bool) -> Table:
+        """The same table. What has been counted still holds, unless cells have been read in another way."""
 
 
 class _WholeCoverage(Coverage):

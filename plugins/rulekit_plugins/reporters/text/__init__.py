@@ -83,7 +83,7 @@ def _funnel(run: rulekit.Run) -> Iterator[str]:
             else f"{plural(stage.rules_out, 'rule')} out"
         )
         facts = ", ".join(named(stage.other_facts))
-        details = f" ({facts})" if facts else ""
+        details = f" ({'in the sample: ' if stage.on_sample else ''}{facts})" if facts else ""
         yield from comment(f"{stage.use + ':':<{width + 1}} {flow}{details}")
 
 

@@ -9,7 +9,7 @@ from rulekit_plugins.selectors.alerts.solving import solve
 if TYPE_CHECKING:
     from rulekit_plugins.selectors.alerts import Alerts
 
-_OF_THE_SEARCH = ("status", "lower_bound", "engine", "working_set")
+_OF_THE_SEARCH = ("status", "lower_bound", "engine", "working_set", "against_monotone")
 
 
 def for_whole(
@@ -23,20 +23,18 @@ def for_whole(
 
     def search(limits: dict[str, float]) -> rulekit.RuleSet:
         context.warnings.clear()
-        chosen = options.model_copy(update=limits).select(pool, sample, context)
-        whole.grouped(chosen, amounts)  # so that one pass serves both the limits and the amounts
-        return chosen
+        return options.model_copy(update=limits).select(pool, sample, context)
 
     def measure(rules: rulekit.RuleSet, table: rulekit.Table) -> dict[str, float | None]:
         objective = Objective(unlimited, table)
         figures = objective.figures(objective.catch(objective.flagged_by(rules)))
         return {name: figures[LIMITS[name]] for name in options.limits}
 
-    chosen = rulekit.within_limits(options.limits, search, measure, sample, whole)
-    # Choosing among those rules again, on all rows, gives the figures and drops any rule that was luck.
+    finalists, grouped = rulekit.finalists(options.limits, search, measure, sample, whole, amounts)
+    # Choosing among those rules again, on all rows, makes the limits hold and drops any rule that was luck.
     prices = {name: context.facts[name] for name in ("rule_price", "condition_price")}
     again = options.model_copy(update=prices | {"engine": "search", "effort": 1.0, "time_limit": None})
     recount = rulekit.Context(rng=context.rng, quiet=True)
-    result = solve(again, Objective(again, whole.grouped(chosen, amounts)), chosen.as_set(), recount, is_recount=True)
+    result = solve(again, Objective(again, grouped), finalists, recount, is_recount=True)
     context.facts |= {name: value for name, value in recount.facts.items() if name not in _OF_THE_SEARCH}
     return result

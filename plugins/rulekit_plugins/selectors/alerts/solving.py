@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 def solve(
     options: "Alerts", objective: Objective, pool: rulekit.RuleSet, context: rulekit.Context, is_recount: bool = False
 ) -> rulekit.AlertSet:
-    """With `is_recount`, the pool is a set that was chosen on a sample, and has had its test against luck."""
+    """With `is_recount`, the pool has been chosen on a sample, and has had its test against luck."""
     candidates = Candidates(objective, pool)
     if passed_over := candidates.against_monotone:
         context.facts["against_monotone"] = passed_over
@@ -40,7 +40,7 @@ def solve(
         raise KeyboardInterrupt if interrupted else rulekit.InputError(_why_no_set(options, candidates, status))
     is_stopped = interrupted or status.timed_out
     is_empty = not status.best and not len(objective.pinned)
-    if is_empty and objective.room and not (is_stopped or is_recount) and (unmet := nearest.unmet_limits(candidates)):
+    if is_empty and objective.room and not is_stopped and (unmet := nearest.unmet_limits(candidates)):
         raise rulekit.InputError(unmet)
 
     chosen = _strongest_first(objective, candidates.rules.take(sorted(status.best, key=candidates.added.alarms.item)))

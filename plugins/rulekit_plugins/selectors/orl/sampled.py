@@ -33,13 +33,13 @@ def for_whole(
         figures = {"max_false_positive_rate": false_rate, "min_recall": called[positive] / totals[positive]}
         return {name: float(figures[name]) for name in limits}
 
-    chosen = rulekit.within_limits(limits, search, measure, sample, whole)
-    # Choosing among those rules again, on all rows, gives the figures and drops any rule that was luck or is too small.
+    finalists, grouped = rulekit.finalists(limits, search, measure, sample, whole)
+    # Choosing among those rules again, on all rows, makes the limits hold and drops any rule that was luck.
     settled = {name: context.facts[name] for name in (*_PENALTIES, "length_penalty")}
     again = options.model_copy(
         update=settled | {"engine": "search", "formulation": None, "effort": 1.0, "time_limit": None}
     )
     recount = rulekit.Context(rng=context.rng, quiet=True)
-    result = again.select(chosen.as_set(), whole.grouped(chosen), recount)
+    result = again.select(finalists, grouped, recount)
     context.facts |= {name: recount.facts[name] for name in _FIGURES if name in recount.facts}
     return result

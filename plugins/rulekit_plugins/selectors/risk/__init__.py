@@ -91,7 +91,7 @@ class Risk(rulekit.Selector):
     def select_for_whole(
         self, rules: rulekit.RuleSet, sample: rulekit.Table, whole: rulekit.Table, context: rulekit.Context
     ) -> rulekit.RuleSet:
-        """The chosen rules are ordered afresh on all rows, which also gives their rates, and drops any that was luck."""
+        """The chosen rules are ordered afresh on all rows, which gives their rates and drops any that was luck."""
         chosen = self.select(rules, sample, context)
         settled = {name: context.facts[name] for name in ("rule_price", "condition_price")}
         if isinstance(chosen, rulekit.RiskList):
