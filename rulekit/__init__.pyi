@@ -8,9 +8,9 @@ from .host.chain import Chain
 from .host.chain_file import read_toml
 from .host.component import API_VERSION, Component
 from .host.context import Context, Purpose
+from .host.finalists import finalists
 from .host.hooks import hookimpl
 from .host.kinds import Reporter, Selector, Source
-from .host.limits import finalists
 from .host.miner import Length, Miner, SupportMiner
 from .host.overview.parts import Figure, Line, Overview
 from .host.registry import Registry

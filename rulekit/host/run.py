@@ -91,6 +91,8 @@ class Run:
     @property
     def proof(self) -> str | None:
         """In plain words, whether the model is proved optimal. None if the last stage made no such claim."""
+        if self.sample is not None and self.rules.decides and "status" in self.stages[-1].facts:
+            return "Nothing is proved of the whole table, since the search saw a sample."
         return self.stages[-1].proof if self.rules.decides else None
 
     @property

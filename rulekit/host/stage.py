@@ -9,7 +9,6 @@ from rulekit.host.sections import Meaning
 
 PROOF_FACTS = ("status", "objective", "lower_bound")
 """Any stage that minimises something may leave these, and reports then say what it proved."""
-_PROVED_ON_SAMPLE = "proved_on_sample"
 _OBJECTIVE = "The objective is the search's own score of fit and size: lower is better, and it is no error rate."
 
 
@@ -39,13 +38,10 @@ class Stage:
     @property
     def proof(self) -> str | None:
         """In plain words, whether the result is proved optimal. None if the stage made no such claim."""
-        among = f"among these {plural(self.rules_in, 'candidate')}"
-        if (is_proved := self.facts.get(_PROVED_ON_SAMPLE)) is not None:
-            found = f" In the sample alone, no choice {among} could do better." if is_proved else ""
-            return f"Nothing is proved of the whole table, since the search saw a sample.{found}"
         if not self.facts.keys() >= set(PROOF_FACTS):
             return None
         objective, bound = self.facts["objective"], self.facts["lower_bound"]
+        among = f"among these {plural(self.rules_in, 'candidate')}"
         if self.is_proved:
             return f"Proved optimal {among}, with objective {objective:,.7g}. {_OBJECTIVE}"
         least = math.floor(100 * bound) / 100  # rounded down, so that it does not flatter the result
@@ -57,14 +53,12 @@ class Stage:
     @property
     def other_facts(self) -> dict[str, Any]:
         """The facts that `proof` does not tell."""
-        told = () if self.proof is None else (*PROOF_FACTS, _PROVED_ON_SAMPLE)
-        return {name: value for name, value in self.facts.items() if name not in told}
+        return {name: value for name, value in self.facts.items() if self.proof is None or name not in PROOF_FACTS}
 
     def for_the_whole(self, on_sample: bool) -> "Stage":
-        """As it stands for the table that it saw a sample of. Whatever it proved, it proved of the sample."""
+        """As it stands for the table that it saw a sample of, about which it has proved nothing."""
         facts, meanings = {name: value for name, value in self.facts.items() if name != "lower_bound"}, self.meanings
-        if facts.get("status") in ("optimal", "feasible"):
-            facts |= {"status": "feasible", _PROVED_ON_SAMPLE: self.is_proved}
+        facts |= {"status": "feasible"} if self.is_proved else {}
         if on_sample:
             meanings = {name: each._replace(label=f"{each.label}, in the sample") for name, each in meanings.items()}
         return replace(self, facts=facts, meanings=meanings, on_sample=on_sample)

@@ -21,7 +21,7 @@ MAX_CLASSES = 200
 LARGEST_NUMBER = 1e100  # so that sums of squares stay finite
 _FEW_ROWS, _FEW_SHARE = 10, 0.01  # at each end of a number, the larger of these many rows can be strays
 _MOST_STRAYS = 0.1  # as a share of a small table
-_STRAY_GAP = 10  # times the range of all other rows. The longest natural tails leave smaller gaps
+STRAY_GAP = 10  # times the range of all other rows. The longest natural tails leave smaller gaps
 _FEW_VALUES, _GAP_AFTER_FEW = 10, 1000  # where the others have so few values, their range says less of what is usual
 
 
@@ -51,7 +51,7 @@ class Target:
         high = len(rows) - 1 - int(np.searchsorted(np.cumsum(rows[::-1]), few, side="right"))
         if high == low:  # nearly all rows have one value, and the others are what is to be predicted
             return self.numbers
-        gap = _STRAY_GAP if high - low >= _FEW_VALUES else _GAP_AFTER_FEW
+        gap = STRAY_GAP if high - low >= _FEW_VALUES else _GAP_AFTER_FEW
         top = _last_before_a_gap(column.distinct[low:], high - low, gap)
         bottom = -_last_before_a_gap(-column.distinct[high::-1], high - low, gap)
         return self.numbers.clip(bottom, top)
@@ -61,12 +61,15 @@ class Target:
         name = self._column.name
         if self.numbers is None:
             return tuple(Condition(name, "==", label) for label in self.classes)
-        mean = float(np.average(self.tamed_numbers, weights=self._weights))
+        return self.sides_of(float(np.average(self.tamed_numbers, weights=self._weights)))
+
+    def sides_of(self, mean: float) -> tuple[Condition, ...]:
+        """At most a number's mean, and above it."""
         deviation = float(np.average(np.abs(self.tamed_numbers - mean), weights=self._weights))
         if deviation:  # to a tenth of that or finer, so that the short number still parts the rows as the mean does
             mean = round(mean, 1 - math.floor(math.log10(deviation)))
         is_whole = mean.is_integer() and abs(mean) < 2**53
-        return tuple(Condition(name, op, int(mean) if is_whole else mean) for op in ("<=", ">"))
+        return tuple(Condition(self._column.name, op, int(mean) if is_whole else mean) for op in ("<=", ">"))
 
     def positive_index(self, label: Value | None) -> int:
         name = self._column.name

@@ -28,7 +28,7 @@ def assert_as_in_memory(result, frame, target, **options):
     """The same rules, counted on the frame, are saved with the same figures and the same reading."""
     found = saved(result)
     expected = saved(select(frame, target, result.rules, **options))
-    for side in (found, expected):  # a number's THEN, and the quartiles, follow the rows at hand
+    for side in (found, expected):  # the quartiles follow the rows at hand
         own = {(each["column"], each["op"], str(each.get("value"))) for rule in side["rules"] for each in rule["if"]}
         conditions = side["training"].pop("conditions", [])
         side["own"] = [each for each in conditions if (each["column"], each["op"], str(each.get("value"))) in own]
@@ -39,7 +39,7 @@ def assert_as_in_memory(result, frame, target, **options):
     for name in ("training", "own", "profile", "default_captured", "flagged", "row_weight"):
         assert_close(found.get(name), expected.get(name), name)
     for ours, theirs in zip(found["rules"], expected["rules"], strict=True):
-        shared = ["covered", "mean"] if result.table.numbers is not None else ["covered", "correct", "confidence"]
+        shared = ["covered", "correct", "confidence", *["mean"] * (result.table.numbers is not None)]
         assert_close([ours["measures"][name] for name in shared], [theirs["measures"][name] for name in shared])
         assert_close(ours.get("captured"), theirs.get("captured"))
     fresh = rulekit.Table(frame, target, **options).reading(result.rules.tested).columns

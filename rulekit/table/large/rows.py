@@ -198,7 +198,7 @@ class TalliedTable(EngineTable):
             means = rows.groups[f"amount{place}"] / rows.groups["weight"]
             rows.columns[column.name] = Column(column.name, "number", means.to_numpy())
         weights = GroupWeights.of(rows.weights, rows.squares, self._census.groups.has_whole_weights)
-        return GroupedTable(self._drawn, self._keys(found.request.keys), rows.groups, rows.cells, rows.columns, weights)
+        return GroupedTable(self, self._keys(found.request.keys), rows.groups, rows.cells, rows.columns, weights)
 
     def _widened(self, name: str, reading: ColumnReading) -> ColumnReading:
         if name == self.target:

@@ -14,12 +14,14 @@ from rulekit.engines.engine import Engine
 from rulekit.errors import InputError
 from rulekit.reading.options import DataOptions
 from rulekit.rules.array import RuleArray
+from rulekit.rules.condition import Condition
 from rulekit.table.columns import Columns
 from rulekit.table.counting import Counter, KnownCounts, Summand
 from rulekit.table.coverage import Coverage
 from rulekit.table.measures import NumberSums
 from rulekit.table.sampling import Draw, Sample, Sampled
 from rulekit.table.table import Table
+from rulekit.table.target import STRAY_GAP
 from rulekit.values import Array
 
 MOST_GROUPS = 5_000_000
@@ -70,6 +72,14 @@ class EngineTable(Sampled):
     @cached_property
     def class_totals(self) -> Array:
         return self.census.class_totals
+
+    @cached_property
+    def thens(self) -> tuple[Condition, ...]:
+        """A number parts at the mean of all rows, unless there may be strays in that."""
+        numbers = None if self.numbers is None else self.census.numbers
+        if numbers is None or np.ptp(numbers) > STRAY_GAP * np.ptp(self.tamed_numbers):
+            return self._target.thens
+        return self._target.sides_of(float(np.average(numbers, weights=self.census.weights)))
 
     def as_counts(self, sums: Array) -> Array:
         return self.census.as_counts(sums)

@@ -1,4 +1,4 @@
-"""From a set that was chosen on a sample to one whose limits and figures hold for all rows."""
+"""Searching a sample for finalists, and choosing among those on all rows, where the limits and figures then hold."""
 
 from typing import TYPE_CHECKING
 
@@ -31,7 +31,6 @@ def for_whole(
         return {name: figures[LIMITS[name]] for name in options.limits}
 
     finalists, grouped = rulekit.finalists(options.limits, search, measure, sample, whole, amounts)
-    # Choosing among those rules again, on all rows, makes the limits hold and drops any rule that was luck.
     prices = {name: context.facts[name] for name in ("rule_price", "condition_price")}
     again = options.model_copy(update=prices | {"engine": "search", "effort": 1.0, "time_limit": None})
     recount = rulekit.Context(rng=context.rng, quiet=True)

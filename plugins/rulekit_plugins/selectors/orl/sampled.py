@@ -1,6 +1,6 @@
-"""From a list that was chosen on a sample to one whose limits and figures hold for all rows."""
+"""Searching a sample for finalists, and choosing among those on all rows, where the limits and figures then hold."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -9,8 +9,17 @@ import rulekit
 if TYPE_CHECKING:
     from rulekit_plugins.selectors.orl import Orl
 
-_PENALTIES = ("rule_penalty", "condition_penalty")
-_FIGURES = ("objective", "errors", "false_positive_rate", "recall")
+_PLAIN_SEARCH: dict[str, Any] = {"engine": "search", "formulation": None, "effort": 1.0, "time_limit": None}
+_QUICK = 0.25
+_OF_ALL_ROWS = (
+    "objective",
+    "errors",
+    "rule_penalty",
+    "condition_penalty",
+    "length_penalty",
+    "false_positive_rate",
+    "recall",
+)
 
 
 def for_whole(
@@ -33,13 +42,14 @@ def for_whole(
         figures = {"max_false_positive_rate": false_rate, "min_recall": called[positive] / totals[positive]}
         return {name: float(figures[name]) for name in limits}
 
-    finalists, grouped = rulekit.finalists(limits, search, measure, sample, whole)
-    # Choosing among those rules again, on all rows, makes the limits hold and drops any rule that was luck.
-    settled = {name: context.facts[name] for name in (*_PENALTIES, "length_penalty")}
-    again = options.model_copy(
-        update=settled | {"engine": "search", "formulation": None, "effort": 1.0, "time_limit": None}
+    def runners_up(count: int) -> rulekit.RuleSet:
+        free = {"rule_penalty": 0, "condition_penalty": 0, "length_penalty": {}, "max_rules": count, "pinned": None}
+        return options.model_copy(update=_PLAIN_SEARCH | free | {"effort": _QUICK}).select(pool, sample, quiet)
+
+    quiet = rulekit.Context(rng=context.rng, quiet=True)
+    finalists, grouped = rulekit.finalists(
+        limits, search, measure, sample, whole, runners_up=None if limits else runners_up
     )
-    recount = rulekit.Context(rng=context.rng, quiet=True)
-    result = again.select(finalists, grouped, recount)
-    context.facts |= {name: recount.facts[name] for name in _FIGURES if name in recount.facts}
+    result = options.model_copy(update=_PLAIN_SEARCH).select(finalists, grouped, quiet)
+    context.facts |= {name: quiet.facts[name] for name in _OF_ALL_ROWS if name in quiet.facts}
     return result

@@ -91,17 +91,9 @@ class Risk(rulekit.Selector):
     def select_for_whole(
         self, rules: rulekit.RuleSet, sample: rulekit.Table, whole: rulekit.Table, context: rulekit.Context
     ) -> rulekit.RuleSet:
-        """The chosen rules are ordered afresh on all rows, which gives their rates and drops any that was luck."""
-        chosen = self.select(rules, sample, context)
-        settled = {name: context.facts[name] for name in ("rule_price", "condition_price")}
-        if isinstance(chosen, rulekit.RiskList):
-            settled["positive"] = chosen.positive
-        recount = rulekit.Context(rng=context.rng, quiet=True)
-        result = self.model_copy(update=settled | {"effort": 1.0}).select(
-            chosen.as_set(), whole.grouped(chosen.as_set()), recount
-        )
-        context.facts |= {name: recount.facts[name] for name in ("objective", "loss")}
-        return result
+        from rulekit_plugins.selectors.risk.sampled import for_whole
+
+        return for_whole(self, rules, sample, whole, context)
 
 
 @rulekit.hookimpl

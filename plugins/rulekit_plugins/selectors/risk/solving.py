@@ -8,14 +8,21 @@ import rulekit
 from rulekit_plugins.selectors.risk.chance import beats_chance, leaves_more
 from rulekit_plugins.selectors.risk.models import model_of
 from rulekit_plugins.selectors.risk.objective import Objective
-from rulekit_plugins.selectors.risk.prices import eased_prices, strict_prices
+from rulekit_plugins.selectors.risk.prices import Prices, eased_prices, strict_prices
 from rulekit_plugins.selectors.risk.search import Search
 
 if TYPE_CHECKING:
     from rulekit_plugins.selectors.risk import Risk
 
 
-def solve(options: "Risk", rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
+def solve(
+    options: "Risk",
+    rules: rulekit.RuleSet,
+    table: rulekit.Table,
+    context: rulekit.Context,
+    least_prices: Prices | None = None,
+) -> rulekit.RuleSet:
+    """With `least_prices`, the rules have had their test against luck on a sample, at those."""
     objective = Objective(options, table)
     for rule in objective.idle_pinned:
         context.warn(
@@ -28,7 +35,7 @@ def solve(options: "Risk", rules: rulekit.RuleSet, table: rulekit.Table, context
         return _finished(objective, objective.pinned, context, is_proved=True)
     search = Search(objective, pool, context)
     try:
-        if not _find_list(objective, pool, search):
+        if not _find_list(objective, pool, search, least_prices):
             context.warn(
                 "No candidate stands out more than the luckiest of so many would by chance, so none was chosen. "
                 "To see the best of them all the same, set rule_price=1."
@@ -41,17 +48,17 @@ def solve(options: "Risk", rules: rulekit.RuleSet, table: rulekit.Table, context
     return _finished(objective, search.listed(), context, is_proved)
 
 
-def _find_list(objective: Objective, pool: rulekit.RuleSet, search: Search) -> bool:
+def _find_list(objective: Objective, pool: rulekit.RuleSet, search: Search, least_prices: Prices | None) -> bool:
     """Settle the prices that were not given, and search at them. False if the pool holds nothing but luck."""
     table = objective.table
     if objective.outcome.is_number:
         objective.learn_noise(search.quick_list())
-    if objective.options.rule_price is None:
+    if objective.options.rule_price is None and least_prices is None:
         objective.set_prices(strict_prices(table))
         search.improve()
         if not leaves_more(table, search.listed(), pool, search.rows):
             return beats_chance(table, pool.take(search.lines)) or beats_chance(table, pool)
-    objective.set_prices(eased_prices(len(pool)))
+    objective.set_prices(least_prices or eased_prices(len(pool)))
     search.improve()
     return True
 

@@ -2,13 +2,14 @@
 
 The positive rows come first, in words of their own. They are few, so what a rule gains is known long before its false
 alarms are counted, and most rules are dismissed on that alone. Rows that the pinned rules flag are left out.
+Rows of equal weight stand together, so that a table of few different weights, as a sample is, is counted by the word.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from rulekit.compiled import Array, inner_kernel, weigh
+from rulekit.compiled import Array, inner_kernel, popcount, weigh
 from rulekit_plugins.selectors.alerts.candidates import Candidates
 from rulekit_plugins.selectors.alerts.objective import Catch, Goal, summable
 
@@ -21,6 +22,7 @@ class Pool(NamedTuple):
     bits: Array  # [rule, word]
     split: int  # the first word of the rows that are not positive
     weights: Array  # for each bit, or empty if every row counts once
+    word_weights: Array  # for each word, the weight that all its bits share, or NaN; empty if hardly any word has one
     gains: Array  # for each bit of a positive row, or empty if they are the weights
     alarms: Array  # for each rule, its own false alarms
     prices: Array  # for each rule
@@ -34,7 +36,8 @@ class Packed:
     def __init__(self, candidates: Candidates, positions: Array) -> None:
         objective = candidates.objective
         free = ~objective.pinned_rows
-        positives, others = (np.flatnonzero(free & side) for side in (objective.is_positive, ~objective.is_positive))
+        order = np.argsort(objective.weights, kind="stable")
+        positives, others = (order[(free & side)[order]] for side in (objective.is_positive, ~objective.is_positive))
         split = -(-len(positives) // 64)
         rows = np.concatenate([positives, np.full(64 * split - len(positives), -1), others])
         bits, self.positions = _distinct_bitsets(candidates, np.sort(positions), rows)
@@ -42,6 +45,7 @@ class Packed:
             bits=bits,
             split=split,
             weights=objective.weights[rows] if objective.is_weighted else np.zeros(0),
+            word_weights=_word_weights(objective.weights[rows]) if objective.is_weighted else np.zeros(0),
             gains=np.zeros(0) if objective.values is None else objective.gains[positives],
             alarms=candidates.added.alarms[self.positions],
             prices=np.zeros(0),
@@ -60,6 +64,12 @@ class Packed:
 
     def candidates(self, places: Array | list[int]) -> tuple[int, ...]:
         return tuple(sorted(self.positions[places].tolist()))
+
+
+def _word_weights(weights: Array) -> Array:
+    words = np.pad(weights, (0, -len(weights) % 64), constant_values=np.nan).reshape(-1, 64)
+    is_even = (words == words[:, :1]).all(axis=1)
+    return np.where(is_even, words[:, 0], np.nan) if 2 * is_even.sum() > len(words) else np.zeros(0)
 
 
 def _distinct_bitsets(candidates: Candidates, positions: Array, rows: Array) -> tuple[Array, Array]:
@@ -91,9 +101,25 @@ def merit(goal: Goal, gain: float, hits: float, alarms: float, paid: float) -> f
 
 
 @inner_kernel
+def _weight(pool: Pool, rule: int, free: Array, start: int, stop: int) -> float:
+    """Of a rule's rows among the `free` ones, in these words."""
+    bits = pool.bits[rule]
+    if len(pool.word_weights) == 0:
+        return weigh(bits, free, start, stop, pool.weights)
+    total = 0.0
+    for word in range(start, stop):
+        shared = pool.word_weights[word]
+        if np.isnan(shared):
+            total += weigh(bits, free, word, word + 1, pool.weights)
+        else:
+            total += shared * popcount(bits[word] & free[word])
+    return total
+
+
+@inner_kernel
 def new_positives(pool: Pool, rule: int, free: Array) -> tuple[float, float]:
     """The gain and the hits of a rule among the `free` rows."""
-    hits = weigh(pool.bits[rule], free, 0, pool.split, pool.weights)
+    hits = _weight(pool, rule, free, 0, pool.split)
     if hits == 0 or len(pool.gains) == 0:
         return hits, hits
     return weigh(pool.bits[rule], free, 0, pool.split, pool.gains), hits
@@ -101,4 +127,4 @@ def new_positives(pool: Pool, rule: int, free: Array) -> tuple[float, float]:
 
 @inner_kernel
 def new_alarms(pool: Pool, rule: int, free: Array) -> float:
-    return weigh(pool.bits[rule], free, pool.split, len(free), pool.weights)
+    return _weight(pool, rule, free, pool.split, len(free))

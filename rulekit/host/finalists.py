@@ -1,4 +1,4 @@
-"""Making limits hold on all rows, when a search sees only a sample."""
+"""The rules of a sample that are worth counting on all rows, so that a selector can choose among them exactly."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -11,6 +11,8 @@ from rulekit.table.table import Table
 Found = TypeVar("Found", bound=RuleSet)
 
 _MOST_SEARCHES = 4
+_SMALL_SAMPLE, _QUICK_TO_COUNT = 100_000, 10_000_000  # rows
+_RUNNERS_UP = 24  # each makes more groups for the rows to fall into
 _ROUNDING = 1e-10
 
 
@@ -21,16 +23,20 @@ def finalists(
     sample: Table,
     whole: Table,
     amounts: Sequence[str] = (),
+    runners_up: Callable[[int], RuleSet] | None = None,
 ) -> tuple[RuleSet, Table]:
     """Rules among which to choose exactly, and `whole.grouped` for them and `amounts`. Each search costs a pass.
 
     The sample is searched at these limits, and then at tighter ones until some result keeps to them on the whole.
     Limits are shares, and one whose name starts with `min_` is a floor. `measure` gives the figure that each is about,
-    or None where the rules leave it undefined.
+    or None where the rules leave it undefined. A small sample cannot tell close rivals apart, so there `runners_up`
+    is asked for up to so many more rules.
     """
     asked, found = dict(limits), [search(dict(limits))]
+    wants_more = len(found[0]) > 0 and len(sample) < _SMALL_SAMPLE and whole.effective_rows <= _QUICK_TO_COUNT
+    others = [runners_up(_RUNNERS_UP)] if runners_up is not None and wants_more else []
     while True:
-        pool = RuleSet.pool(found)
+        pool = RuleSet.pool([*found, *others])
         grouped = whole.grouped(pool, amounts)
         reached = _as_caps(measure(found[-1], grouped)) if limits else {}
         caps = _as_caps(limits)
