@@ -78,6 +78,7 @@ def default_chain(pattern):
 
 
 def duckdb_seconds(pattern, of_text):
+    duckdb.execute("SET enable_progress_bar = false")
     rows = duckdb.read_parquet(pattern)
     aggregates = ", ".join(
         f"{of_text if kind == 'VARCHAR' else 'sum'}({name})"
@@ -89,9 +90,10 @@ def duckdb_seconds(pattern, of_text):
 def report_pattern(rules, pattern):
     """How many of the pattern's rows the first line holds, and how many of its rows are in the pattern."""
     planted = "x4 > 2.054 AND t3 = 'value 7' AND n3 = 2"
+    duckdb.execute("SET enable_progress_bar = false")
     answers = rules.predict(duckdb.read_parquet(pattern))
     sums = f"count_if({planted}), count_if(rule = '1'), count_if({planted} AND rule = '1')"
-    rows, first, both = answers.aggregate(sums).fetchone()
+    rows, first, both = answers.aggregate(sums).fetchall()[0]
     print(f"  {rules.rule_lines[:1]} holds {first:,} rows, among them {both:,} of the pattern's {rows:,}")
 
 

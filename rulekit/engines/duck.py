@@ -71,8 +71,8 @@ class DuckDb(Engine):
         return _sql("row_position" if self._reads_files else "row_number() OVER ()")
 
     def among(self, alias: str, texts: Sequence[str]) -> Native:
-        """Only an ENUM's values are found by hashing."""
-        return _sql(f"TRY_CAST({alias} AS ENUM({', '.join(map(quoted, texts))})) IS NOT NULL")
+        """A subquery becomes a hash table."""
+        return _sql(f"{alias} IN (SELECT unnest([{', '.join(map(quoted, texts))}]))")
 
     def cell(self, name: str) -> Native | None:
         if self.stored[name] is Stored.DURATION:

@@ -111,7 +111,8 @@ def sample_size(option: str | float | None, rows: int, columns: int) -> int | No
     if isinstance(option, str):
         return None
     if option is None:
-        option = max(min(DEFAULT_ROWS, _MOST_CELLS // columns), _FEWEST_DEFAULT_ROWS)
+        usual = max(min(DEFAULT_ROWS, _MOST_CELLS // columns), _FEWEST_DEFAULT_ROWS)
+        return usual if rows > 2 * usual else None  # a sample of over half would save little
     size = max(round(option * rows), FEWEST_SAMPLED) if option < 1 else int(option)
     return size if size < rows else None
 

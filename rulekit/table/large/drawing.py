@@ -71,9 +71,18 @@ def drawn_rows(
     rows = joined(
         engine.pieces(frame, f"drawing a sample of {plural(int(wanted.sum()), 'row' if unit == 'place' else 'order')}")
     )
-    units = rows[list(dict.fromkeys(["stratum", "lot", unit]))].drop_duplicates(unit).sort_values(["lot", unit])
-    found = np.bincount(units["stratum"].to_numpy(np.int64), minlength=len(wanted))
+    return _lowest(engine, rows, pd.factorize(rows[unit])[0], strata, wanted)
+
+
+def _lowest(engine: Engine, rows: pd.DataFrame, units: Array, strata: Strata, wanted: Array) -> pd.DataFrame:
+    """The rows of the units that have the lowest lots in their stratum. `units` are numbered as they first appear."""
+    firsts = np.flatnonzero(np.diff(np.maximum.accumulate(units), prepend=-1))
+    stratum, lot, place = (rows[name].to_numpy(np.int64) for name in ("stratum", "lot", "place"))
+    found = np.bincount(stratum[firsts], minlength=len(wanted))
     if ((found != wanted) & (wanted == strata.sizes) | (found == 0)).any():
         raise engine.changed()
-    is_kept = units.groupby("stratum").cumcount().to_numpy() < wanted[units["stratum"].to_numpy(np.int64)]
-    return rows[rows[unit].isin(units[unit][is_kept])].sort_values("place", kind="stable", ignore_index=True)
+    order = np.lexsort([each[firsts] for each in (place, lot, stratum)])
+    ranks = np.empty(len(firsts), np.int64)
+    ranks[order] = np.arange(len(firsts)) - np.repeat(np.cumsum(found) - found, found)
+    kept = np.flatnonzero(ranks[units] < wanted[stratum])
+    return rows.iloc[kept[np.argsort(place[kept], kind="stable")]].reset_index(drop=True)

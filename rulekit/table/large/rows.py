@@ -177,7 +177,8 @@ class TalliedTable(EngineTable):
             number = outcome.number(
                 self.tamed_numbers, [Steps(self._usual_cuts()), *(each for each in steps if each.cuts)]
             )
-        keys = list(dict.fromkeys([*outcome.keys, *keys]))
+        has_points = {key for each in steps for key in each.points}  # even a rule with no condition then needs its key
+        keys = [key for key in dict.fromkeys([*outcome.keys, *keys]) if key or key in has_points]
         found = tally(self.engine, dataclasses.replace(request, keys=keys, cells=outcome.cells, number=number), purpose)
         if not found.agrees_with(self._census.groups):
             raise self.engine.changed()

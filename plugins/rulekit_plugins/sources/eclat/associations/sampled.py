@@ -6,6 +6,7 @@ nothing on the border is frequent, no rule is missing.
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -51,8 +52,8 @@ def mine_by_sample(
     except TooMany:
         return None
     context.progress("looking for itemsets that the sample missed")
-    borders = _borders(found, counts >= least, singles[is_frequent], options.longest_itemset(whole))
-    if all(border is not None and not (counted(border) >= least).any() for border in borders):
+    borders = list(_borders(found, counts >= least, singles[is_frequent], options.longest_itemset(whole)))
+    if all(each is not None for each in borders) and not (counted(_stacked(borders)) >= least).any():
         context.facts["complete"] = True
         context.warn(
             "No rule was missed: every itemset just beyond those of the sample was counted too, and is too rare."
@@ -60,6 +61,10 @@ def mine_by_sample(
     else:
         options.warn_of_missed_rules(context)
     return rules
+
+
+def _stacked(levels: list[Any]) -> Array:
+    return np.vstack([np.pad(each, ((0, 0), (0, len(levels) - each.shape[1])), constant_values=-1) for each in levels])
 
 
 def _depth(trie: Trie) -> int:
