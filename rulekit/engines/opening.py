@@ -22,7 +22,7 @@ _SMALL_FILE = 2**20  # bytes. Even Parquet seldom packs `MOST_CELLS` into so few
 _SMALL_TEXT = 64 * 2**20  # bytes, which are quicker to read whole than to copy
 _BYTES_TO_JUDGE = 2**20
 _DATABASE_SUFFIXES = (".db", ".db3", ".ddb", ".duckdb", ".sqlite", ".sqlite3")
-_TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt")
+_CSV_SUFFIXES = (".csv", ".tsv", ".tab")
 _LAKE_FORMATS = {"_delta_log": "Delta", "metadata/*.metadata.json": "Iceberg", ".hoodie": "Hudi"}
 _FILE_OPTIONS = ("separator", "encoding", "sheet", "header", "footer")
 _LAZY_LIBRARIES = {"duckdb": "duckdb", "_duckdb": "duckdb", "polars": "polars", "pyspark": "spark", "ibis": "ibis"}
@@ -139,7 +139,10 @@ def _of_files(data: str | os.PathLike[str], options: DataOptions, streams_text: 
         if not path.is_file() or (streams_text and formats != {"parquet"}) or not _is_large(path, options, *formats):
             return None
     if formats not in ({"parquet"}, {"csv"}):
-        raise InputError(f"Parts must all be Parquet or all be CSV, and {path} has {' and '.join(sorted(formats))}.")
+        raise InputError(
+            f"Parts must all be Parquet or all be CSV, and {path} has {' and '.join(sorted(formats))}. "
+            "Choose some with a pattern, such as '*.parquet'."
+        )
     with needs_extra(None, "Reading data in parts, or past the size of memory,"):
         from rulekit.engines.parts import of_parquet, of_text
     if formats == {"csv"}:
@@ -158,12 +161,16 @@ def _parts(path: Path) -> list[Path] | None:
                     "it with Spark, DuckDB or polars, and give rulekit that frame."
                 )
         files = [file for file in sorted(path.rglob("*")) if file.is_file() and _is_shown(file.relative_to(path))]
-        parquet = [file for file in files if _format_of(file) == "parquet"]
-        return parquet or [file for file in files if file.name.lower().removesuffix(".gz").endswith(_TEXT_SUFFIXES)]
+        tables = [file for file in files if _format_of(file) != "csv" or _has_suffix(file, _CSV_SUFFIXES)]
+        return tables or [file for file in files if _has_suffix(file, (".txt",))]  # which beside tables are notes
     if path.exists() or not re.search(r"[*?\[]", str(path)):
         return None
     matches = map(Path, sorted(glob.glob(str(path), recursive=True)))  # noqa: PTH207, as the pattern may be absolute
     return [file for file in matches if file.is_file() and _is_shown(Path(file.name))]
+
+
+def _has_suffix(path: Path, suffixes: tuple[str, ...]) -> bool:
+    return path.name.lower().removesuffix(".gz").endswith(suffixes)
 
 
 def _is_shown(path: Path) -> bool:

@@ -19,7 +19,7 @@ from rulekit.rules.condition import implies
 from rulekit.rules.rule import Rule
 from rulekit.table.measures import MEASURES
 from rulekit.table.table import Table
-from rulekit.testing import documents, samples, watching
+from rulekit.testing import documents, samples, watching, wholes
 from rulekit.testing.subject import ComponentLike, ConformanceError, Subject, Trial, UnmetError, component_of, fail
 
 
@@ -370,6 +370,13 @@ def writes_no_files(subject: Subject) -> None:
         if files:
             fail(f"It wrote {files[0]}.")
 
+
+_check(
+    "Take sums from whole.coverage(), and rows from whole.grouped(). Its own rows are only those of the sample.",
+    "source",
+    "selector",
+    when=wholes.looks_at_the_whole,
+)(wholes.takes_only_sums_of_the_whole)
 
 _check(
     "Return or yield content, as report() does. Any part of a document may be empty, and a grid's cell may be None.",

@@ -11,6 +11,7 @@ from rulekit.model.risk_lists import MeanList, RiskList
 from rulekit.model.rulesets import Model, RuleSet
 from rulekit.model.scorecards import Odds, Scorecard
 from rulekit.rules.rule import Rule
+from rulekit.table.loading import as_table
 from rulekit.table.table import Table
 
 _AWKWARD = {"colour": "a=b", "size": "1st", "shape": "x and y", "ratio": "größe", "flag": 'say "hi"', "label": "class"}
@@ -33,6 +34,13 @@ def frame(classes: int = 2) -> pd.DataFrame:
 
 def plain() -> Table:
     return Table(frame(), "label")
+
+
+def in_an_engine(is_weighted: bool) -> Table:
+    """The rows of `plain`, with a sample of half."""
+    import duckdb
+
+    return as_table(duckdb.connect().from_df(frame()), "label", sample=0.5, is_weighted=is_weighted)
 
 
 def with_missing_cells() -> Table:

@@ -90,10 +90,10 @@ def test_parquet(tmp_path, expected):
         read_table(tmp_path / "cut.parquet")
 
 
-def test_a_missing_extra_gives_its_install_command(tmp_path, monkeypatch):
+def test_a_missing_package_gives_its_install_command(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
     (tmp_path / "data.parquet").touch()
-    with pytest.raises(InputError, match=r'pip install "\.\[parquet\]"'):
+    with pytest.raises(InputError, match=r"needs pyarrow\. .* pip install \.$"):
         read_table(tmp_path / "data.parquet")
 
 

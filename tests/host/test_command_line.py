@@ -102,7 +102,7 @@ def test_a_report_without_a_path_takes_stdout_or_the_matching_out(command, tmp_p
     ("arguments", "message"),
     [
         (["dta.csv", "--target", "y"], "no file dta.csv. Did you mean 'data.csv'"),
-        ([".", "--target", "y"], "Cannot read"),
+        (["*.parquet", "--target", "y"], "No file matches"),
         ([], "Name a data file"),
         (["data.csv"], "needs a target"),
         (["data.csv", "--target", "why"], "no column 'why'"),

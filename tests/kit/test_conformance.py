@@ -68,6 +68,12 @@ def with_sections(sections):
     return component
 
 
+def for_whole(action):
+    component = selector()
+    component.select_for_whole = lambda self, rules, sample, whole, context: action(rules, whole)
+    return component
+
+
 def drawing(draw):
     component = made(rulekit.Reporter, lambda self, run: "")
     component.draw = lambda self, document: draw(document)
@@ -134,6 +140,11 @@ FAULTS = [
         selector(lambda rules, table: rulekit.parse_rules("IF size > 3 THEN label = yes"), honours_monotone=True),
     ),
     ("traits_match_behaviour", selector(gives_artifacts=("map",))),
+    ("takes_only_sums_of_the_whole", for_whole(lambda rules, whole: rules.take([len(whole) // 20]))),
+    (
+        "takes_only_sums_of_the_whole",
+        for_whole(lambda rules, whole: rules.with_columns(rows=whole.coverage(rules).matrix().sum(axis=1))),
+    ),
     ("content_has_the_declared_type", made(rulekit.Reporter, lambda self, run: b"bytes")),
     (
         "shows_or_refuses_a_number",

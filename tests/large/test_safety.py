@@ -206,7 +206,9 @@ def test_what_is_no_table(command, tmp_path):
     (lakes.parts(SMALL, tmp_path / "delta") / "_delta_log").mkdir()
     (tmp_path / "notes.db").write_text("a,b\n1,2\n")
     lakes.parts(SMALL[:0], tmp_path / "bare", 1)
+    (lakes.parts(SMALL, tmp_path / "mixed") / "late rows.csv").write_text("a,b\n1,2\n")
     for data, message in {
+        "mixed": "mixed has csv and parquet",
         "empty": "holds no Parquet or CSV file",
         "empty/*.parquet": "No file matches",
         "delta": "is a table of Delta",

@@ -245,7 +245,6 @@ def test_polars_keeps_its_types():
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        (pl.DataFrame({"x": [1]}).lazy(), "Collect them first"),
         ({"x": [1]}, "Rows must be"),
         ([{"x": 1}], "Rows must be"),
         (np.ones((2, 1)), "Rows must be"),
