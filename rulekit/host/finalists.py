@@ -5,13 +5,14 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
 from rulekit.errors import InputError
+from rulekit.host.run import Interrupted
 from rulekit.model.rulesets import RuleSet
 from rulekit.table.table import Table
 
 Found = TypeVar("Found", bound=RuleSet)
 
 _MOST_SEARCHES = 4
-_SMALL_SAMPLE, _QUICK_TO_COUNT = 100_000, 10_000_000  # rows
+_SMALL_SAMPLE, _QUICK_TO_COUNT = 100_000, 5_000_000  # rows
 _RUNNERS_UP = 24  # each makes more groups for the rows to fall into
 _ROUNDING = 1e-10
 
@@ -34,7 +35,10 @@ def finalists(
     """
     asked, found = dict(limits), [search(dict(limits))]
     wants_more = len(found[0]) > 0 and len(sample) < _SMALL_SAMPLE and whole.effective_rows <= _QUICK_TO_COUNT
-    others = [runners_up(_RUNNERS_UP)] if runners_up is not None and wants_more else []
+    try:
+        others = [runners_up(_RUNNERS_UP)] if runners_up is not None and wants_more else []
+    except Interrupted:  # with the runners-up so far, which are no result
+        raise Interrupted(found[0]) from None
     while True:
         pool = RuleSet.pool([*found, *others])
         grouped = whole.grouped(pool, amounts)

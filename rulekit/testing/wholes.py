@@ -14,7 +14,7 @@ from rulekit.testing.subject import Subject, Trial, fail
 
 
 def looks_at_the_whole(component: Any) -> bool:
-    kind = component if isinstance(component, type) else type(component)
+    kind: Any = component if isinstance(component, type) else type(component)
     if issubclass(kind, Selector):
         return kind.select_for_whole is not Selector.select_for_whole
     return kind.keeps_limits is not Source.keeps_limits or kind.generate_for_whole is not Source.generate_for_whole

@@ -15,6 +15,7 @@ import lakes
 import rulekit
 from helpers import REGISTRY, run, select
 from rulekit.table.sampling import allotted
+from rulekit_plugins.selectors.scorecard import ScorecardSelector
 
 ROWS = 20_000
 
@@ -179,6 +180,32 @@ def test_a_risk_list_falls_and_has_the_rates_of_all_rows():
     assert len(profile) > 2
     assert profile["rate"].is_monotonic_decreasing
     assert profile["probability_fraud"].to_numpy() == pytest.approx(profile["rate"].to_numpy(), abs=0.01)
+
+
+@pytest.mark.parametrize("target", ["y", "a"])
+def test_a_scorecard_has_the_points_that_all_rows_give_its_rules(target):
+    pinned = rulekit.parse_rules("IF c > 1 THEN y = fraud" if target == "y" else "IF c > 1 THEN a > 0")
+    options = {"monotone": {"b": "up"}}
+    step = ScorecardSelector(max_rules=4, pinned=pinned, shrinkage=1)
+    card = run(in_engine(payments()), target, None, [step], sample=1000, **options).rules
+    refitted = ScorecardSelector(max_rules=len(card), pinned=card.as_set(), shrinkage=1)
+    expected = run(payments(), target, "boost rounds=1", [refitted], **options).rules
+    assert 1 < len(card) <= 4
+    assert card[0].conditions == pinned[0].conditions
+    assert sorted(card.rule_lines) == sorted(expected.rule_lines)
+    assert card.base == expected.base
+
+
+def test_ctrl_c_among_the_runners_up_hands_over_the_first_result():
+    table = rulekit.Table(payments(), "y")
+    first, others = (rulekit.parse_rules(f"IF a > {cut} THEN y = fraud") for cut in (1, 2))
+
+    def runners_up(count):
+        raise rulekit.Interrupted(others)
+
+    with pytest.raises(rulekit.Interrupted) as caught:
+        rulekit.finalists({}, lambda _: first, lambda *_: {}, table, table, runners_up=runners_up)
+    assert caught.value.rules is first
 
 
 @pytest.mark.parametrize("target", ["y", "a"])

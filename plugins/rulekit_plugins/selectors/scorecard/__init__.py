@@ -84,6 +84,13 @@ class ScorecardSelector(rulekit.Selector):
 
         return solve(self, rules, table, context)
 
+    def select_for_whole(
+        self, rules: rulekit.RuleSet, sample: rulekit.Table, whole: rulekit.Table, context: rulekit.Context
+    ) -> rulekit.RuleSet:
+        from rulekit_plugins.selectors.scorecard.sampled import for_whole
+
+        return for_whole(self, rules, sample, whole, context)
+
     def report_sections(self, run: rulekit.Run, stage: rulekit.Stage) -> Iterator[rulekit.Section]:
         if stage.is_proved and stage.rules_out:
             cost = rulekit.format_cell(stage.facts["rounding_cost"])

@@ -30,6 +30,7 @@ class Defaults(NamedTuple):
 FEW_EFFECTS = Defaults("few", rule_price=1.15, condition_price=1.0, class_shrinkage=1.0, number_shrinkage=1.0)
 SOME_EFFECTS = Defaults("some", rule_price=0.4, condition_price=0.6, class_shrinkage=5.0, number_shrinkage=20.0)
 MANY_EFFECTS = Defaults("many", rule_price=0.07, condition_price=0.45, class_shrinkage=10.0, number_shrinkage=50.0)
+DEFAULTS_BY_NAME = {each.name: each for each in (FEW_EFFECTS, SOME_EFFECTS, MANY_EFFECTS)}
 _LEAST_SHARE = 0.003  # of what the strong effects explain: a rule that adds less is not worth reading
 _MOST_SHRINKAGE = 0.25  # of the loss's curvature on all rows, so that the rows of a tiny table are still heard
 

@@ -50,6 +50,22 @@ def solve(
     return _written_out(options, solver, context)
 
 
+def solve_among_finalists(
+    options: "ScorecardSelector",
+    rules: rulekit.RuleSet,
+    table: rulekit.Table,
+    defaults: Defaults,
+    context: rulekit.Context,
+) -> rulekit.Scorecard:
+    """The rules have had their test against luck on a sample, which also settled the `defaults`."""
+    whole, tariff = pose(options, rules, table, context)
+    solver = Solver(whole, 1.0, context)
+    solver.improve()
+    _go_on_under(defaults, solver, tariff)
+    solver.shake()
+    return _written_out(options, solver, context)
+
+
 def _refuse_endless_proof(whole: Problem) -> None:
     cards, most = possible_cards(whole), shortlist.capacity(whole)
     if cards > _MOST_CARDS or len(whole.prices) > most:
@@ -70,14 +86,19 @@ def _search(solver: Solver, tariff: Tariff, context: rulekit.Context) -> None:
     solver.improve()
     if tariff.uses_defaults:
         defaults = _defaults_after(solver.best.problem, solver.best.card)
-        if defaults is not FEW_EFFECTS:
-            loss = dataclasses.replace(solver.whole.loss, shrinkage=tariff.shrinkage(defaults))
-            fit = solver.best.card.fit
-            solver.restate(loss, tariff.prices(defaults, loss.explained(fit.cells, fit.effects)))
-            solver.improve()
+        _go_on_under(defaults, solver, tariff)
         context.facts["effects"] = defaults.name
     solver.shake()
     solver.prove()
+
+
+def _go_on_under(defaults: Defaults, solver: Solver, tariff: Tariff) -> None:
+    """A search starts with those for few effects."""
+    if defaults is not FEW_EFFECTS:
+        loss = dataclasses.replace(solver.whole.loss, shrinkage=tariff.shrinkage(defaults))
+        fit = solver.best.card.fit
+        solver.restate(loss, tariff.prices(defaults, loss.explained(fit.cells, fit.effects)))
+        solver.improve()
 
 
 def _defaults_after(problem: Problem, card: Card) -> Defaults:
