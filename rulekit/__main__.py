@@ -1,5 +1,6 @@
 """Starting and ending the command. This imports nothing slow, so that a signal is handled from the first moment."""
 
+import gc
 import os
 import signal
 import sys
@@ -28,11 +29,13 @@ def main() -> None:
             _flush(has_failed=bool(ending.code))
             raise
     except KeyboardInterrupt:
-        _leave("Interrupted.", _SIGNALLED + signal.SIGINT)
+        message, code = "Interrupted.", _SIGNALLED + signal.SIGINT
     except Terminated:
-        _leave("Terminated.", _SIGNALLED + signal.SIGTERM)
+        message, code = "Terminated.", _SIGNALLED + signal.SIGTERM
     except OSError as error:  # help and lists go straight to standard output
-        _leave(f"Error: {error}", 1)
+        message, code = f"Error: {error}", 1
+    gc.collect()  # which removes temporary folders, now that no traceback holds them
+    _leave(message, code)
 
 
 def _terminate(number: int, frame: object) -> NoReturn:

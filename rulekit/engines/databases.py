@@ -62,7 +62,7 @@ def of_sqlite(path: Path, table: str | None) -> Engine:
     with needs_extra("sqlite", "Reading SQLite"):
         import ibis.backends.sqlite
 
-        from rulekit.engines.ibis import Sqlite
+        from rulekit.engines.ibis import SqliteFile
     try:
         connection = sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True, check_same_thread=False)
         found = _chosen(connection.execute(_SQLITE_TABLES).fetchall(), table, str(path))
@@ -72,7 +72,7 @@ def of_sqlite(path: Path, table: str | None) -> Engine:
     backend = ibis.sqlite.from_connection(connection)
     schema = ibis.schema({name: "string" for (name,) in declared})  # a declared type binds no cell, and may be any word
     rows = ibis.expr.operations.DatabaseTable(found.name, schema, backend).to_expr()
-    return Sqlite(rows, f"{found.name!r} in {path}", Origin(path, declares_text=False))
+    return SqliteFile(rows, f"{found.name!r} in {path}", Origin(path, declares_text=False))
 
 
 def of_duckdb(path: Path, table: str | None) -> Engine:

@@ -8,6 +8,7 @@ import duckdb
 import pandas as pd
 
 from rulekit.engines.engine import MODULUS, ROWS_A_PIECE, Engine, Native, Stored, arrow_pieces
+from rulekit.engines.waiting import heeding_ctrl_c
 from rulekit.reading.origin import Origin
 from rulekit.threads import thread_count
 
@@ -84,7 +85,8 @@ class DuckDb(Engine):
         return [_STORED.get(kind, Stored.TEXT) for kind in self._types.values()]
 
     def _pieces(self, native: Native) -> Iterator[pd.DataFrame]:
-        return arrow_pieces(native.to_arrow_reader(ROWS_A_PIECE))
+        cancel = self._session.connection.interrupt if self._session else None  # a relation hides its connection
+        return heeding_ctrl_c(lambda: arrow_pieces(native.to_arrow_reader(ROWS_A_PIECE)), cancel)
 
 
 class Session:

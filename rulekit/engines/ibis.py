@@ -7,6 +7,7 @@ import ibis
 import pandas as pd
 
 from rulekit.engines.engine import MODULUS, ROWS_A_PIECE, Engine, Native, Stored, arrow_pieces, reason
+from rulekit.engines.waiting import heeding_ctrl_c
 from rulekit.reading.origin import Origin
 
 
@@ -61,7 +62,8 @@ class IbisOnDuckDb(Ibis):
         """Ibis 12 streams by a method that DuckDB 2 no longer has."""
         native.limit(0).to_pyarrow()  # which hands DuckDB any tables that are in memory
         backend = native.get_backend()
-        return arrow_pieces(backend.con.sql(backend.compile(native, limit=None)).to_arrow_reader(ROWS_A_PIECE))
+        relation = backend.con.sql(backend.compile(native, limit=None))
+        return heeding_ctrl_c(lambda: arrow_pieces(relation.to_arrow_reader(ROWS_A_PIECE)), backend.con.interrupt)
 
 
 class Postgres(Ibis):
@@ -122,6 +124,14 @@ class Sqlite(Ibis):
             yield pd.DataFrame(rows, columns=native.columns, dtype=object).infer_objects()
             if not (rows := cursor.fetchmany(ROWS_A_PIECE)):
                 return
+
+
+class SqliteFile(Sqlite):
+    """rulekit opened its connection, and so that any thread may use it."""
+
+    def _pieces(self, native: Native) -> Iterator[pd.DataFrame]:
+        pieces = super()._pieces(native)
+        return heeding_ctrl_c(lambda: pieces, native.get_backend().con.interrupt)
 
 
 def of_table(table: Native) -> Ibis:

@@ -156,16 +156,7 @@ class Run:
     def _sections_of(self, position: int) -> list[Section]:
         if self._of_sample is None or not self.stages[position].on_sample:
             return self._desk.sections(self, position)
-        return [
-            dataclasses.replace(
-                section,
-                title=f"{section.title}, in the sample",
-                trust=[*section.trust, "These figures are estimates from a sample."]
-                if section.findings
-                else section.trust,
-            )
-            for section in self._desk.sections(self._of_sample, position)
-        ]
+        return list(map(_of_the_sample, self._desk.sections(self._of_sample, position)))
 
     def _sample_notes(self) -> Iterator[str]:
         if self.sample is None:
@@ -198,6 +189,11 @@ def _records(frame: pd.DataFrame) -> list[dict[Any, Any]]:
     """With None for NaN, which JSON lacks."""
     records = frame.reset_index().to_dict("records")
     return [{name: None if pd.isna(value) else value for name, value in record.items()} for record in records]
+
+
+def _of_the_sample(section: Section) -> Section:
+    findings = [*section.findings, "These figures are estimates from a sample."] if section.findings else ()
+    return dataclasses.replace(section, title=f"{section.title}, in the sample", findings=findings)
 
 
 def _columns(frame: pd.DataFrame) -> dict[str, list[Any]]:

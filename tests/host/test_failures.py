@@ -86,6 +86,34 @@ def test_ctrl_c_while_the_libraries_load(tmp_path):
     assert (done.returncode, done.stderr) == (130, "Interrupted.\n")
 
 
+ENDLESS = {
+    "duckdb": "range(1e15::BIGINT) n(x)",
+    "sqlite3": "(WITH RECURSIVE n(x) AS (SELECT 1 UNION ALL SELECT x + 1 FROM n) SELECT x FROM n)",
+}
+
+
+@pytest.mark.parametrize(("kind", "sent"), [("duckdb", signal.SIGTERM), ("sqlite3", signal.SIGINT)])
+def test_a_signal_stops_a_pass_that_would_never_end(kind, sent, tmp_path):
+    code = f"""
+        import logging, os, tempfile, threading, {kind}
+        from rulekit.__main__ import main
+
+        def signal_soon(record):
+            if record.getMessage().startswith("Pass 1"):
+                threading.Timer(0.3, os.kill, [os.getpid(), {sent:d}]).start()
+
+        database = {kind}.connect("endless.db")
+        database.execute("CREATE VIEW t AS SELECT x, x % 2 AS y FROM {ENDLESS[kind]}")
+        database.close()
+        tempfile.tempdir = "."
+        logging.getLogger("rulekit.progress").addFilter(signal_soon)
+        main()
+    """
+    done = python(tmp_path, code, "run", "endless.db", "--target", "y", preexec_fn=heed_ctrl_c, timeout=120)
+    assert (done.returncode, len(done.stderr.splitlines())) == (128 + sent, 1)
+    assert {path.name for path in tmp_path.iterdir()} <= {"endless.db", "script.py", "cache"}
+
+
 def test_sigterm_during_a_write(tmp_path):
     code = """
         import os, signal

@@ -1,0 +1,23 @@
+"""Waiting for a library that takes no notice of Ctrl-C until its query has ended."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+import pandas as pd
+
+
+def heeding_ctrl_c(
+    start: Callable[[], Iterator[pd.DataFrame]], cancel: Callable[[], None] | None
+) -> Iterator[pd.DataFrame]:
+    """The pieces of a query that another thread runs. Without `cancel`, an interrupted one runs on to its end."""
+    thread = ThreadPoolExecutor(1)
+    try:
+        pieces = thread.submit(start).result()
+        while (piece := thread.submit(next, pieces, None).result()) is not None:
+            yield piece
+    except BaseException as error:
+        if cancel is not None and not isinstance(error, Exception | GeneratorExit):
+            cancel()
+        raise
+    finally:
+        thread.shutdown(wait=False)
