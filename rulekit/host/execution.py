@@ -68,7 +68,7 @@ class Execution:
     def _stage(self, component: Source | Selector, given: RuleSet | None) -> RuleSet:
         entry = self._registry.entry_of(component)
         rng = np.random.default_rng([self._seed, len(self._stages)])
-        context = Context(component.name, rng, self._artifacts, self._quiet, **self._wishes)
+        context = Context(self._name_of(component), rng, self._artifacts, self._quiet, **self._wishes)
         context.progress("working")
         started = time.perf_counter()
         try:
@@ -81,6 +81,10 @@ class Execution:
             raise misbehaved(entry, f"returned {type(result).__name__}, not a rulekit.RuleSet.")
         self._record(component, context, given, result, started)
         return result if given is None else result.with_actions(result.actions or given.actions)
+
+    def _name_of(self, component: Source | Selector) -> str:
+        """In progress and notes."""
+        return component.name
 
     def _work(self, component: Source | Selector, given: RuleSet | None, context: Context) -> RuleSet:
         if isinstance(component, Source):

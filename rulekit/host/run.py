@@ -14,7 +14,7 @@ from rulekit.host.component import Component
 from rulekit.host.overview import overview_of
 from rulekit.host.overview.parts import Overview
 from rulekit.host.sections import Meaning, Section
-from rulekit.host.stage import Stage
+from rulekit.host.stage import Stage, named
 from rulekit.host.unseen.parts import Estimate
 from rulekit.model.rulesets import Model, RuleList, RuleSet
 from rulekit.table.sampling import Sample
@@ -98,7 +98,7 @@ class Run:
     @property
     def notes(self) -> list[str]:
         """Everything that qualifies the result. A report should show them all."""
-        warnings = [f"{stage.use}: {warning}" for stage in self.stages for warning in stage.warnings]
+        warnings = [f"{named(each.use, each.on_sample)}: {text}" for each in self.stages for text in each.warnings]
         table = self.table if self._whole is None else self._whole
         return [
             *self._sample_notes(),

@@ -11,7 +11,7 @@ from rulekit.host.guard import guarded
 from rulekit.host.kinds import Selector, Source
 from rulekit.host.registry import Registry
 from rulekit.host.run import Run
-from rulekit.host.stage import Stage
+from rulekit.host.stage import Stage, named
 from rulekit.model.rulesets import Model, RuleSet
 from rulekit.table.sampling import Sample
 from rulekit.table.table import Table
@@ -65,9 +65,13 @@ class SampledExecution(Execution):
             self._table.grouped(rules)  # first, since a model's pass serves all counts, and not the other way round
         run = super()._finish(rules.beyond(self._sample.table), candidates)
         of_sample = dataclasses.replace(run, table=self._sample.table)
-        stages = map(Stage.for_the_whole, run.stages, map(_counts_only_the_sample, self._components))
+        stages = map(Stage.for_the_whole, run.stages, map(self._sees_only_the_sample, self._components))
         return dataclasses.replace(run, stages=tuple(stages), sample=self._sample, _of_sample=of_sample)
 
+    def _name_of(self, component: Source | Selector) -> str:
+        return named(component.name, self._sees_only_the_sample(component))
 
-def _counts_only_the_sample(component: Source | Selector) -> bool:
-    return not isinstance(component, Selector) or type(component).select_for_whole is Selector.select_for_whole
+    def _sees_only_the_sample(self, component: Source | Selector) -> bool:
+        if isinstance(component, Selector):
+            return type(component).select_for_whole is Selector.select_for_whole
+        return not self._counts_pools or type(component).generate_for_whole is Source.generate_for_whole

@@ -62,3 +62,8 @@ class Stage:
         if on_sample:
             meanings = {name: each._replace(label=f"{each.label}, in the sample") for name, each in meanings.items()}
         return replace(self, facts=facts, meanings=meanings, on_sample=on_sample)
+
+
+def named(name: str, on_sample: bool) -> str:
+    """A stage, before something that it says."""
+    return f"{name}, in the sample" if on_sample else name

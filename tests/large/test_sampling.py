@@ -87,6 +87,15 @@ def test_a_stranger_that_takes_no_weights_gets_a_plain_sample_and_is_reported_as
     assert "optimal" not in (text + result.report("json")).lower()
 
 
+def test_what_a_stage_says_of_the_sample_is_not_said_of_the_table(tmp_path):
+    frame = payments().assign(shop=["post", *payments()["shop"][1:]])
+    (tmp_path / "rules.txt").write_text("IF shop = post THEN y = fraud")
+    result = run(in_engine(frame), "y", f"file path={tmp_path / 'rules.txt'}", sample=50)
+    assert result.rules.measures["covered"].tolist() == [1]
+    assert result.notes[1].startswith("file, in the sample: Some rules name a value that no row has.")
+    assert "in the sample: complete" not in run(in_engine(frame), "y", MINER, sample=500, **CUTS).report("text")
+
+
 def test_a_seed_gives_its_own_sample_and_equal_rows_are_drawn_one_by_one():
     frame = pd.DataFrame({"x": np.arange(ROWS) % 2, "z": np.arange(ROWS) % 5, "y": np.arange(ROWS) // 3 % 2})
     first, again, other = (run(in_engine(frame), "y", sample=1000, seed=seed).sample.table.frame for seed in (1, 1, 2))
