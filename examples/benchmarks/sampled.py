@@ -34,16 +34,16 @@ def both_ways(name, frame, target, selectors, seeds):
             )
             are_equal &= np.array_equal(getattr(sampled, "captured", 0), getattr(again, "captured", 0))
             pairs.append([score(model, unseen, target) for model in (whole, sampled)])
-        (of_all, of_a_tenth), worst = np.mean(pairs, axis=0), np.diff(pairs).min()
+        (of_all, of_a_tenth), differences = np.mean(pairs, axis=0), np.diff(pairs)
         print(
             f"{name}, {len(rows):,} rows, {selector}: {of_all:.2f} from all, {of_a_tenth:.2f} from a tenth, "
-            f"{worst:+.2f} at worst; counts equal: {are_equal}",
+            f"differences from {differences.min():+.2f} to {differences.max():+.2f}; counts equal: {are_equal}",
             flush=True,
         )
 
 
 if __name__ == "__main__":
-    given = arguments(__doc__, seeds={"type": int, "nargs": "+", "default": [11, 12, 13]})
+    given = arguments(__doc__, seeds={"type": int, "nargs": "+", "default": list(range(21, 31))})
     first = given.seeds[0]
     both_ways("three planted rules", generated_table(250_000, 13, 6, first), "y", ["orl"], given.seeds)
     smooth = part(first)["y"].to_pandas()

@@ -108,6 +108,10 @@ class Engine(abc.ABC):
         """A column as it is to be fetched, if not as it is stored."""
         return None
 
+    def gathered(self, frame: Lazy) -> Lazy:
+        """A query that keeps few of the rows, in whatever order is quickest to fetch."""
+        return frame
+
     @abc.abstractmethod
     def _stored(self) -> list[Stored]: ...
 

@@ -4,11 +4,13 @@ import datetime
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 
+import narwhals as nw
 import pandas as pd
 from pyspark.sql import functions
 
-from rulekit.engines.engine import MODULUS, ROWS_A_PIECE, Engine, Native, Stored
+from rulekit.engines.engine import MODULUS, ROWS_A_PIECE, Engine, Lazy, Native, Stored
 
+_PARTITIONS_OF_A_SAMPLE = 8  # so that each is a small part of the memory that the sample will take
 _MICROSECONDS_A_DAY = 86_400 * 10**6
 _STORED = {
     **dict.fromkeys(["byte", "short", "integer", "long"], Stored.WHOLE),
@@ -54,6 +56,11 @@ class Spark(Engine):
 
     def position(self) -> Native:
         return functions.monotonically_increasing_id()
+
+    def gathered(self, frame: Lazy) -> Lazy:
+        """Results are fetched one partition after another, so without a shuffle only one executor would read."""
+        result: Lazy = nw.from_native(frame.to_native().repartition(_PARTITIONS_OF_A_SAMPLE))
+        return result
 
     def _stored(self) -> list[Stored]:
         return [_STORED.get(kind.typeName(), Stored.TEXT) for kind in self._types.values()]

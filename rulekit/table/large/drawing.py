@@ -67,7 +67,7 @@ def drawn_rows(
             query.frame().with_columns(stratum=stratum, place=place).with_columns(lot=scattered(nw.col("place"), seed))
         )
         frame = frame.filter(all_of([nw.col("lot") < limit, *has_weight]))
-        frame = frame.select(*dict.fromkeys([*cells, "stratum", "place", "lot", unit]))
+        frame = engine.gathered(frame.select(*dict.fromkeys([*cells, "stratum", "place", "lot", unit])))
     rows = joined(
         engine.pieces(frame, f"drawing a sample of {plural(int(wanted.sum()), 'row' if unit == 'place' else 'order')}")
     )
