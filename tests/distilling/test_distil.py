@@ -73,7 +73,9 @@ def test_fidelity_is_what_new_rows_show_and_beats_a_tree():
         "mean_gap": np.abs(ours - theirs).mean(),
         "agreement": np.mean(result.predict(NEW) == model.predict(NEW)),
     }
-    assert result.fidelity == pytest.approx(found, abs=0.02) and len(result.rules) <= 12
+    for name, figure in found.items():  # between 500 and 1,500 rows, agreement has a standard error of 0.01
+        assert result.fidelity[name] == pytest.approx(figure, abs=0.03 if name == "agreement" else 0.02)
+    assert result.fidelity.keys() == found.keys() and len(result.rules) <= 12
     assert all(each.low < each.value < each.high for each in result.estimate.figures)
     encoded = model[0].transform
     tree = DecisionTreeRegressor(max_leaf_nodes=13, random_state=0).fit(encoded(ROWS), model.predict_proba(ROWS)[:, 1])

@@ -229,21 +229,9 @@ def test_ctrl_c_prints_and_saves_the_best_list_so_far(tmp_path, engine):
     FRAME.to_csv(tmp_path / "data.csv", index=False)
     (tmp_path / "model.json").write_text("old")
     step = f"{HOPELESS} engine={engine} shortlist=150 time_limit=300"
-    arguments = [
-        sys.executable,
-        "-m",
-        "rulekit",
-        "run",
-        "data.csv",
-        "--target",
-        "y",
-        "--source",
-        LARGE,
-        "--select",
-        step,
-        "--out",
-        "model.json",
-    ]
+    start = "import rulekit.__main__, rulekit.cli; rulekit.cli.terminal._LOG_SECONDS = 0.5; rulekit.__main__.main()"
+    arguments = [sys.executable, "-c", start, "run", "data.csv", "--target", "y", "--source", LARGE]
+    arguments += ["--select", step, "--out", "model.json"]
     with subprocess.Popen(
         arguments, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
