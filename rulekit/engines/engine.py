@@ -3,7 +3,6 @@
 import abc
 import contextlib
 import enum
-import itertools
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
@@ -223,7 +222,7 @@ def reason(error: BaseException) -> str:
     """The start of a library's message, which may go on with the query or a stack of calls."""
     lines = (line.strip() for line in str(error).splitlines())
     telling = (line for line in lines if line and not line.startswith(("An error occurred while calling", "at ")))
-    return " ".join(itertools.islice(telling, 1))[:_LONGEST_REASON] or type(error).__name__
+    return next(telling, type(error).__name__)[:_LONGEST_REASON]
 
 
 def _as_categories(name: str, cells: "pd.Series[Any]", declared: pd.CategoricalDtype) -> "pd.Series[Any]":

@@ -133,11 +133,13 @@ def _of_files(data: str | os.PathLike[str], options: DataOptions, streams_text: 
     if parts == []:
         what = f"The folder {path} holds no Parquet or CSV file" if path.is_dir() else f"No file matches {path}"
         raise InputError(f"{what}.")
-    formats = {options.format or _format_of(part) for part in parts} if parts else set()
     if parts is None:
-        formats = {options.format or format_by_suffix(path)}
-        if not path.is_file() or (streams_text and formats != {"parquet"}) or not _is_large(path, options, *formats):
+        kind = options.format or format_by_suffix(path)
+        if not path.is_file() or (streams_text and kind != "parquet") or not _is_large(path, options, kind):
             return None
+        formats = {kind}
+    else:
+        formats = {options.format or _format_of(part) for part in parts}
     if formats not in ({"parquet"}, {"csv"}):
         raise InputError(
             f"Parts must all be Parquet or all be CSV, and {path} has {' and '.join(sorted(formats))}. "

@@ -49,6 +49,7 @@ def finalists(
             return pool, grouped
         in_sample = _as_caps(asked) | _as_caps(measure(found[-1], sample))
         for name in broken:
+            # Scale the limit by how far it was missed, less a margin for chance that doubles with each search.
             chance = math.sqrt(caps[name] * (1 - caps[name]) / len(sample)) * 2 ** len(found)
             asked |= _as_caps({name: max(in_sample[name] * caps[name] / reached[name] - chance, 0)})
         try:

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -236,7 +237,7 @@ def test_ctrl_c_prints_and_saves_the_best_list_so_far(tmp_path, engine):
         arguments, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:  # fmt: skip
-        shown = (line for line in process.stderr if "best objective" in line and "lower bound" in line)
+        shown = (line for line in process.stderr if re.search(r"best objective .* lower bound [1-9]", line))
         next(shown), next(shown)
         process.send_signal(signal.SIGINT)
         printed = process.communicate(timeout=60)[0]

@@ -77,15 +77,14 @@ class Census:
     def _tallied(self) -> Groups:
         engine, outcome = self.engine, self.outcome
         examples = self._first[str(outcome.name)].data if outcome.is_number else np.zeros(0)
-        watched = [name for name in engine.names if engine.stored[name] is not Stored.CONTAINER]
+        used = [name for name in engine.names if name not in self._options.ignore]
+        watched = [name for name in used if engine.stored[name] is not Stored.CONTAINER]
         request = Request(
             self.weighing,
             keys=outcome.keys,
             cells=outcome.cells,
             number=outcome.number(examples),
-            fingerprints=[]
-            if engine.notices_changes
-            else [name for name in watched if name not in self._options.ignore],
+            fingerprints=[] if engine.notices_changes else watched,
         )
         return tally(engine, request, "counting the classes" if outcome.cells or outcome.cuts else "counting the rows")
 

@@ -25,11 +25,8 @@ from rulekit.table.weights import Weights
 from rulekit.values import Array
 
 _CELLS_A_LINE = 2
-_NO_OTHER_COLUMNS: dict[str, Any] = {
-    "ignore": (),
-    "keep": (),
-    "monotone": {},
-}  # which may name items that are not counted
+_NO_OTHER_COLUMNS: dict[str, Any] = {"ignore": (), "keep": (), "monotone": {}}
+"""For a table of only the counted items, since these options may name others."""
 
 
 class OrdersTable(EngineTable):

@@ -27,8 +27,9 @@ from rulekit.table.sampling import Draw
 from rulekit.table.table import Table
 from rulekit.values import Array, value_order
 
-_BULK = (0.01, 0.25, 0.5, 0.75, 0.99)
+_BULK = (0.01, 0.25, 0.5, 0.75, 0.99)  # quantiles that part the usual values of a number
 _REACHES = 8.0 ** np.arange(6)  # times a number's range. A gap that makes strays is wider than any of these steps
+_WASTE = 1024  # times the groups that rules need. An earlier tally with more is slower to use than a new pass
 _SAME_CUT = 1e-9  # of a number's spread
 
 
@@ -44,32 +45,23 @@ class TalliedTable(EngineTable):
     def census(self) -> Table:
         found = self._census.groups
         if self._outcome != self._census.outcome:  # as when the sample settled a target's bins
-            self._kept += (
-                [] if self._kept else [self._tallied([], Request(self._census.weighing), "counting the classes")]
-            )
+            if not self._kept:
+                self._kept.append(self._tallied([], Request(self._census.weighing), "counting the classes"))
             found = self._kept[-1]
         return self._table_of(found.whole(), found)
 
     def parts(
         self, rules: RuleArray[Any], conjunctions: Sequence[Array], summands: Sequence[Summand]
     ) -> Iterator[Table]:
-        where = [self._key(each.where) for each in summands]
         amounts = [each.times for each in summands if isinstance(each.times, str) and each.times != self.target]
         vocabulary = [*rules.vocabulary, *(condition for each in summands for condition in each.where)]
         starts = np.cumsum([len(rules.vocabulary), *(len(each.where) for each in summands)])
-        asked = [
-            *conjunctions,
-            *(np.arange(start, stop)[None] for start, stop in itertools.pairwise(starts)),
-        ]
+        asked = [*conjunctions, *(np.arange(start, stop)[None] for start, stop in itertools.pairwise(starts))]
         found = next((each for each in self._kept if self._serves(each, vocabulary, asked, amounts)), None)
         if found is None:
-            keys = [*self._keys_of(rules), *where] if len(distinct_rows(rules.if_ids)[0]) <= FEW_RULES else None
-            if keys is None or not self._keys(keys).settle(vocabulary, asked):
-                used = [
-                    *rules.conditions_used(),
-                    *rules.conditions_used(then=True),
-                    *vocabulary[len(rules.vocabulary) :],
-                ]
+            keys = [*self._keys_of(rules), *(self._key(each.where) for each in summands)] if _are_few(rules) else None
+            if keys is None or not self._keys(keys).settle(vocabulary, asked):  # then each condition gets its own
+                used = [*_all_conditions(rules), *vocabulary[len(rules.vocabulary) :]]
                 keys = [self._key([condition]) for condition in used]
             found = self._count(rules, keys, amounts, [])
         return (self._table_of(piece, found) for piece in found)
@@ -135,7 +127,8 @@ class TalliedTable(EngineTable):
     def _grouped(self, rules: RuleArray[Any], amounts: Sequence[str], cuts: Sequence[float]) -> Table:
         steps = [steps_of(rules, self._column, rules.turns.at), Steps(cuts)] if self._outcome.is_number else []
         for found in self._kept:
-            is_small = len(found) <= MOST_GROUPS and (len(found) < 2 ** (len(rules) + 10) or len(rules) > FEW_RULES)
+            is_near = len(rules) > FEW_RULES or len(found) < _WASTE * 2 ** len(rules)
+            is_small = is_near and len(found) <= MOST_GROUPS
             asked = [rules.if_ids, rules.then_ids]
             if is_small and self._serves(found, rules.vocabulary, asked, amounts) and _has_steps(found, steps):
                 break
@@ -149,13 +142,12 @@ class TalliedTable(EngineTable):
         self, rules: RuleArray[Any], keys: Sequence[Key], amounts: Sequence[str], steps: Sequence[Steps]
     ) -> Groups:
         """The pass also takes all else that a result is saved with, so that reports need no other."""
-        used = [*rules.conditions_used(), *rules.conditions_used(then=True)]
-        names = list(dict.fromkeys(each.column for each in used if each.column != self.target))
+        names = list(dict.fromkeys(each.column for each in _all_conditions(rules) if each.column != self.target))
         readings = self._drawn.reading(names).columns
         wanted = [*rules.conditions_used(), *(Condition(name, "is missing") for name in names)]
         wanted += [each for name in names for each in quartiles(self.column(name), readings[name])]
         alone = [self._key([each]) for each in dict.fromkeys(wanted) if each not in self._counted_alone]
-        if len(distinct_rows(rules.if_ids)[0]) > FEW_RULES and all(len(key) < 2 for key in keys):
+        if not _are_few(rules) and all(len(key) < 2 for key in keys):
             keys, alone = [*keys, *alone], []  # a bit is cheaper than a sum where there are many groups
         columns = list(map(self._column, names))
         request = Request(
@@ -226,6 +218,14 @@ class TalliedTable(EngineTable):
         blank = Condition(name, "is missing")
         tests = (*found.request.alone, *(test for key in found.request.keys if len(key) == 1 for test in key))
         return any(test.condition == blank for test in tests)
+
+
+def _are_few(rules: RuleArray[Any]) -> bool:
+    return len(distinct_rows(rules.if_ids)[0]) <= FEW_RULES
+
+
+def _all_conditions(rules: RuleArray[Any]) -> list[Condition]:
+    return [*rules.conditions_used(), *rules.conditions_used(then=True)]
 
 
 def _has_steps(found: Groups, wanted: Sequence[Steps]) -> bool:

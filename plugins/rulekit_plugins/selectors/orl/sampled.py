@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from rulekit_plugins.selectors.orl import Orl
 
 _PLAIN_SEARCH: dict[str, Any] = {"engine": "search", "formulation": None, "effort": 1.0, "time_limit": None}
-_QUICK = 0.25
+_QUICK = 0.25  # the effort of the search for runners-up
 _OF_ALL_ROWS = (
     "objective",
     "errors",

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from rulekit_plugins.selectors.risk import Risk
 
 _NEXT_TO_FREE = 0.1  # nats
-_QUICK = 0.25
+_QUICK = 0.25  # the effort of the search for runners-up
 _OF_ALL_ROWS = ("objective", "loss", "rule_price", "condition_price")
 
 

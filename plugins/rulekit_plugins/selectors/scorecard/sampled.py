@@ -9,7 +9,7 @@ from rulekit_plugins.selectors.scorecard.solving import solve, solve_among_final
 if TYPE_CHECKING:
     from rulekit_plugins.selectors.scorecard import ScorecardSelector
 
-_QUICK = 0.25
+_QUICK = 0.25  # the effort of the search for runners-up
 _OF_THE_FIT = ("objective", "shrinkage", "rounding_cost", "noise")
 _WORTH_A_PASS = 1_000_000  # rows. New points for a number need another, to count their errors
 
