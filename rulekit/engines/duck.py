@@ -7,7 +7,7 @@ from typing import Any
 import duckdb
 import pandas as pd
 
-from rulekit.engines.engine import MODULUS, ROWS_A_PIECE, Engine, Native, Stored, arrow_pieces
+from rulekit.engines.engine import MODULUS, Engine, Native, Stored, relation_pieces
 from rulekit.engines.waiting import heeding_ctrl_c
 from rulekit.reading.origin import Origin
 from rulekit.threads import thread_count
@@ -86,7 +86,7 @@ class DuckDb(Engine):
 
     def _pieces(self, native: Native) -> Iterator[pd.DataFrame]:
         cancel = self._session.connection.interrupt if self._session else None  # a relation hides its connection
-        return heeding_ctrl_c(lambda: arrow_pieces(native.to_arrow_reader(ROWS_A_PIECE)), cancel)
+        return heeding_ctrl_c(relation_pieces(native), cancel)
 
 
 class Session:

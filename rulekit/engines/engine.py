@@ -210,6 +210,11 @@ def arrow_pieces(reader: Any) -> Iterator[pd.DataFrame]:
         yield from_arrow(reader.schema.empty_table())
 
 
+def relation_pieces(relation: Native) -> Iterator[pd.DataFrame]:
+    """Of a DuckDB relation, whose query starts only when the first is asked for."""
+    yield from arrow_pieces(relation.to_arrow_reader(ROWS_A_PIECE))
+
+
 def joined(pieces: Iterator[pd.DataFrame]) -> pd.DataFrame:
     """Pieces as one frame. Each may know other categories."""
     first, *others = pieces

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import ibis
 import pandas as pd
 
-from rulekit.engines.engine import MODULUS, ROWS_A_PIECE, Engine, Native, Stored, arrow_pieces, reason
+from rulekit.engines.engine import MODULUS, ROWS_A_PIECE, Engine, Native, Stored, arrow_pieces, reason, relation_pieces
 from rulekit.engines.waiting import heeding_ctrl_c
 from rulekit.reading.origin import Origin
 
@@ -63,7 +63,7 @@ class IbisOnDuckDb(Ibis):
         native.limit(0).to_pyarrow()  # which hands DuckDB any tables that are in memory
         backend = native.get_backend()
         relation = backend.con.sql(backend.compile(native, limit=None))
-        return heeding_ctrl_c(lambda: arrow_pieces(relation.to_arrow_reader(ROWS_A_PIECE)), backend.con.interrupt)
+        return heeding_ctrl_c(relation_pieces(relation), backend.con.interrupt)
 
 
 class Postgres(Ibis):
@@ -127,11 +127,10 @@ class Sqlite(Ibis):
 
 
 class SqliteFile(Sqlite):
-    """rulekit opened its connection, and so that any thread may use it."""
+    """One that rulekit opened. Unlike a user's, its connection may be used from another thread."""
 
     def _pieces(self, native: Native) -> Iterator[pd.DataFrame]:
-        pieces = super()._pieces(native)
-        return heeding_ctrl_c(lambda: pieces, native.get_backend().con.interrupt)
+        return heeding_ctrl_c(super()._pieces(native), native.get_backend().con.interrupt)
 
 
 def of_table(table: Native) -> Ibis:

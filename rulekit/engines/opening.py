@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from rulekit.engines.addresses import Address, address_in
 from rulekit.errors import InputError, needs_extra
-from rulekit.reading.files import format_by_suffix
+from rulekit.reading.files import format_by_suffix, suffix_of
 from rulekit.reading.options import DataOptions
 
 if TYPE_CHECKING:
@@ -163,16 +163,12 @@ def _parts(path: Path) -> list[Path] | None:
                     "it with Spark, DuckDB or polars, and give rulekit that frame."
                 )
         files = [file for file in sorted(path.rglob("*")) if file.is_file() and _is_shown(file.relative_to(path))]
-        tables = [file for file in files if _format_of(file) != "csv" or _has_suffix(file, _CSV_SUFFIXES)]
-        return tables or [file for file in files if _has_suffix(file, (".txt",))]  # which beside tables are notes
+        tables = [file for file in files if _format_of(file) != "csv" or suffix_of(file) in _CSV_SUFFIXES]
+        return tables or [file for file in files if suffix_of(file) == ".txt"]  # which beside tables are notes
     if path.exists() or not re.search(r"[*?\[]", str(path)):
         return None
     matches = map(Path, sorted(glob.glob(str(path), recursive=True)))  # noqa: PTH207, as the pattern may be absolute
     return [file for file in matches if file.is_file() and _is_shown(Path(file.name))]
-
-
-def _has_suffix(path: Path, suffixes: tuple[str, ...]) -> bool:
-    return path.name.lower().removesuffix(".gz").endswith(suffixes)
 
 
 def _is_shown(path: Path) -> bool:

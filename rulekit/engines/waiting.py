@@ -6,13 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pandas as pd
 
 
-def heeding_ctrl_c(
-    start: Callable[[], Iterator[pd.DataFrame]], cancel: Callable[[], None] | None
-) -> Iterator[pd.DataFrame]:
-    """The pieces of a query that another thread runs. Without `cancel`, an interrupted one runs on to its end."""
+def heeding_ctrl_c(pieces: Iterator[pd.DataFrame], cancel: Callable[[], None] | None) -> Iterator[pd.DataFrame]:
+    """The same pieces, made on another thread. Without `cancel`, an interrupted query runs on to its end."""
     thread = ThreadPoolExecutor(1)
     try:
-        pieces = thread.submit(start).result()
         while (piece := thread.submit(next, pieces, None).result()) is not None:
             yield piece
     except BaseException as error:

@@ -14,7 +14,7 @@ from rulekit.host.component import Component
 from rulekit.host.overview import overview_of
 from rulekit.host.overview.parts import Overview
 from rulekit.host.sections import Meaning, Section
-from rulekit.host.stage import Stage, named
+from rulekit.host.stage import Stage, labelled
 from rulekit.host.unseen.parts import Estimate
 from rulekit.model.rulesets import Model, RuleList, RuleSet
 from rulekit.table.sampling import Sample
@@ -98,7 +98,7 @@ class Run:
     @property
     def notes(self) -> list[str]:
         """Everything that qualifies the result. A report should show them all."""
-        warnings = [f"{named(each.use, each.on_sample)}: {text}" for each in self.stages for text in each.warnings]
+        warnings = [f"{labelled(each.use, each.on_sample)}: {text}" for each in self.stages for text in each.warnings]
         table = self.table if self._whole is None else self._whole
         return [
             *self._sample_notes(),
@@ -193,7 +193,7 @@ def _records(frame: pd.DataFrame) -> list[dict[Any, Any]]:
 
 def _of_the_sample(section: Section) -> Section:
     findings = [*section.findings, "These figures are estimates from a sample."] if section.findings else ()
-    return dataclasses.replace(section, title=f"{section.title}, in the sample", findings=findings)
+    return dataclasses.replace(section, title=labelled(section.title, on_sample=True), findings=findings)
 
 
 def _columns(frame: pd.DataFrame) -> dict[str, list[Any]]:

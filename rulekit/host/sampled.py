@@ -11,7 +11,7 @@ from rulekit.host.guard import guarded
 from rulekit.host.kinds import Selector, Source
 from rulekit.host.registry import Registry
 from rulekit.host.run import Run
-from rulekit.host.stage import Stage, named
+from rulekit.host.stage import Stage, labelled
 from rulekit.model.rulesets import Model, RuleSet
 from rulekit.table.sampling import Sample
 from rulekit.table.table import Table
@@ -69,7 +69,7 @@ class SampledExecution(Execution):
         return dataclasses.replace(run, stages=tuple(stages), sample=self._sample, _of_sample=of_sample)
 
     def _name_of(self, component: Source | Selector) -> str:
-        return named(component.name, self._sees_only_the_sample(component))
+        return labelled(component.name, self._sees_only_the_sample(component))
 
     def _sees_only_the_sample(self, component: Source | Selector) -> bool:
         if isinstance(component, Selector):

@@ -57,13 +57,12 @@ class Stage:
 
     def for_the_whole(self, on_sample: bool) -> "Stage":
         """As it stands for the table that it saw a sample of, about which it has proved nothing."""
-        facts, meanings = {name: value for name, value in self.facts.items() if name != "lower_bound"}, self.meanings
+        facts = {name: value for name, value in self.facts.items() if name != "lower_bound"}
         facts |= {"status": "feasible"} if self.is_proved else {}
-        if on_sample:
-            meanings = {name: each._replace(label=f"{each.label}, in the sample") for name, each in meanings.items()}
+        meanings = {name: each._replace(label=labelled(each.label, on_sample)) for name, each in self.meanings.items()}
         return replace(self, facts=facts, meanings=meanings, on_sample=on_sample)
 
 
-def named(name: str, on_sample: bool) -> str:
-    """A stage, before something that it says."""
+def labelled(name: str, on_sample: bool) -> str:
+    """The name of a stage, or of a column or section of its own, as reports give it."""
     return f"{name}, in the sample" if on_sample else name

@@ -137,17 +137,18 @@ class DataFile:
 
 
 def format_by_suffix(path: Path) -> str:
-    return _SUFFIXES.get(_suffix(path), "csv")
+    return _SUFFIXES.get(suffix_of(path), "csv")
 
 
-def _suffix(path: Path) -> str:
+def suffix_of(path: Path) -> str:
+    """In lower case, and that before any .gz."""
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 def _usual_format(path: Path, options: DataOptions) -> str:
     """Tables are saved as .dat too, so there the content decides. A file with a column of items is a table."""
     found = format_by_suffix(path)
-    if _suffix(path) == ".dat" and options.header is None and signs.is_fimi(first_lines(path, options, SAMPLE_LINES)):
+    if suffix_of(path) == ".dat" and options.header is None and signs.is_fimi(first_lines(path, options, SAMPLE_LINES)):
         found = "basket"
     return "csv" if found == "basket" and options.item is not None else found
 

@@ -75,8 +75,8 @@ def drawn_rows(
 
 
 def _lowest(engine: Engine, rows: pd.DataFrame, units: Array, strata: Strata, wanted: Array) -> pd.DataFrame:
-    """The rows of the units that have the lowest lots in their stratum. `units` are numbered as they first appear."""
-    firsts = np.flatnonzero(np.diff(np.maximum.accumulate(units), prepend=-1))
+    """The rows of the units that have the lowest lots in their stratum. `units` are numbered from 0."""
+    firsts = np.unique(units, return_index=True)[1]
     stratum, lot, place = (rows[name].to_numpy(np.int64) for name in ("stratum", "lot", "place"))
     found = np.bincount(stratum[firsts], minlength=len(wanted))
     if ((found != wanted) & (wanted == strata.sizes) | (found == 0)).any():
