@@ -1,5 +1,6 @@
 """The arguments that commands share: data options as flags, and the steps of a chain."""
 
+import itertools
 import re
 import typing
 from collections.abc import Callable, Iterable, Sequence
@@ -25,7 +26,10 @@ DATA = click.Path(path_type=str, readable=False)
 
 _LISTS = ("ignore", "keep", "nominal", "missing")
 _TABLES = {"cuts": "COLUMN=[CUT,...]", "bins": "COLUMN=N", "order": "COLUMN=[LOW,...]", "monotone": "COLUMN=up|down"}
-_OTHERS = {"header": "true|false", "numeric": "true|false", "footer": "N", "positive": "CLASS", "sample": "N|SHARE|all"}
+_OTHERS = {
+    "header": "N|true|false", "numeric": "true|false", "footer": "N", "positive": "CLASS", "sample": "N|SHARE|all",
+    "where": "CONDITIONS", "missing": "A,B|COLUMN=A",
+}  # fmt: skip
 
 disable_flag = click.option(
     "--disable", multiple=True, metavar="PLUGIN", help="Do not load this distribution, or distribution/name."
@@ -43,7 +47,7 @@ def data_flags(names: Iterable[str] = DataOptions.model_fields) -> Callable[[F],
                 choice for part in parts if typing.get_origin(part) is Literal for choice in typing.get_args(part)
             ]
             metavar = (_TABLES | _OTHERS).get(name) or ("A,B" if name in _LISTS else "|".join(choices) or "TEXT")
-            repeats = name in _LISTS or name in _TABLES
+            repeats = name in _LISTS or name in _TABLES or name == "where"
             flag = "--" + name.replace("_", "-")
             function = click.option(flag, metavar=metavar, multiple=repeats, help=field.description)(function)
         return function
@@ -57,7 +61,11 @@ def given_options(flags: dict[str, Any]) -> dict[str, Any]:
     for name, value in flags.items():
         if value is None or value == ():
             continue
-        if name in _LISTS:
+        if name == "where":
+            options[name] = " AND ".join(value)
+        elif name == "missing":
+            options[name] = [entry for each in value for entry in _gaps(each)]
+        elif name in _LISTS:
             options[name] = [word for each in value for word in _names(each)]
         elif name in _TABLES:
             options[name] = {column: setting for each in value for column, setting in _settings(name, each).items()}
@@ -72,13 +80,33 @@ def _names(text: str) -> list[str]:
     return [str(name) for name in listed] if isinstance(listed, list) else [name.strip() for name in text.split(",")]
 
 
+def _gaps(text: str) -> list[str]:
+    """Entries of `missing`. Several for one column stand in brackets: age=[-1,-2]."""
+    if found := re.fullmatch(r"([^,\[]+)=\s*\[(.*)\]", text):
+        return [f"{found[1]}={gap}" for gap in _values(found[2])]
+    entries = _names(text)
+    for entry, following in itertools.pairwise(entries):
+        if "=" in entry[1:] and "=" not in following and not text.startswith("["):
+            column, _, gap = entry.rpartition("=")
+            raise InputError(
+                f"In --missing {text}, {following!r} could be for {column!r} or for every column. "
+                f'Write --missing "{column}=[{gap},{following}]", or give --missing twice.'
+            )
+    return entries
+
+
+def _values(text: str) -> list[str]:
+    """What stood between brackets, as text even where it looks like a number."""
+    return _names(f"[{text}]" if text.lstrip()[:1] in ("'", '"') else text)
+
+
 def _settings(option: str, text: str) -> dict[str, Any]:
     if isinstance(whole := steps.parse_value(text), dict):
         return whole
     if not (found := re.fullmatch(r"(.+?)=\s*\[(.*)\]", text) or re.fullmatch(r"(.+)=\s*([^=\]]*)", text)):
         raise InputError(f"Write --{option} as {_TABLES[option]}, not {text!r}.")
-    if option == "order":  # its values are text, even where they look like numbers
-        return {found[1].strip(): _names(f"[{found[2]}]" if found[2].lstrip()[:1] in ("'", '"') else found[2])}
+    if option == "order":
+        return {found[1].strip(): _values(found[2])}
     values = [steps.parse_value(word.strip()) for word in found[2].split(",")]
     return {found[1].strip(): values[0] if len(values) == 1 else values}
 

@@ -9,6 +9,7 @@ import pandas as pd
 from rulekit.distilling.answers import Answers
 from rulekit.host.unseen.splitting import Part
 from rulekit.model.outcomes import label_column
+from rulekit.reading.number_text import numbers_among
 from rulekit.reading.options import DataOptions
 from rulekit.table.table import Table
 from rulekit.values import Array
@@ -85,4 +86,4 @@ class Lessons:
 
 def _present(numbers: Array, options: DataOptions) -> Array:
     """`missing` is about the user's cells. A number of ours that happens to be among those moves by a hair."""
-    return np.where(np.isin(numbers, options.missing_numbers), np.nextafter(numbers, np.inf), numbers)
+    return np.where(np.isin(numbers, numbers_among(options.missing_in(None))), np.nextafter(numbers, np.inf), numbers)

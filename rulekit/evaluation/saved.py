@@ -86,7 +86,8 @@ def _reading_options(model: Model, target: str, options: dict[str, Any]) -> dict
     readings = model.tested
     if not model.classes and trained_on in model.reading.columns:
         readings[target] = model.reading.columns[trained_on]
-    usual = {"missing": saved.missing, "unfamiliar": saved.unfamiliar, "saved": readings, "numeric": not model.classes}
+    missing = [*saved.missing_in(None), *(f"{target}={gap}" for gap in saved.missing_in(trained_on))]
+    usual = {"missing": missing, "unfamiliar": saved.unfamiliar, "saved": readings, "numeric": not model.classes}
     options = usual | options
     if trained_on in saved.cuts and target not in given.bins:
         options["cuts"] = {target: saved.cuts[trained_on], **given.cuts}

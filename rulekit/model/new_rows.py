@@ -153,7 +153,7 @@ class NewRows:
 
 
 def _implied(conditions: list[Condition], reading: Reading) -> ColumnReading:
-    missing, date_order = reading.options.missing, reading.options.date_order
+    missing, date_order = reading.options.missing_in(conditions[0].column), reading.options.date_order
     bounds = [condition.value for condition in conditions if condition.op in ORDERINGS]
     values = [value for condition in conditions for value in condition.values]
     if bounds and isinstance(bounds[0], str):

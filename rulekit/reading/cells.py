@@ -64,7 +64,7 @@ class CellReader:
     def __init__(self, name: str, options: DataOptions, origin: Origin, saved: ColumnReading | None = None) -> None:
         self._name, self._options, self._origin, self._saved = name, options, origin, saved
         self._kind = None if saved is None else saved.kind
-        self._missing = [value_text(text) for text in (*options.missing, *(saved.missing if saved else ()))]
+        self._missing = [value_text(text) for text in (*options.missing_in(name), *(saved.missing if saved else ()))]
         self._is_label = options.holds_labels(name)
         self._nominal = self._is_label or name in options.nominal
         self._order = options.order.get(name) or (saved.order if saved else None)

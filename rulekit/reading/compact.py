@@ -59,7 +59,7 @@ def compact(
         codes, distinct = gathered.emptied()
         is_open = not (name in untouched or name in options.order or name in options.ignore)
         if is_open and (options.holds_labels(name, len(distinct)) or name in options.nominal):
-            distinct = _labels(distinct, options, is_target=name == options.target)
+            distinct = _labels(distinct, options.missing_in(name), is_target=name == options.target)
         elif is_open and not _has_leading_zeros(distinct):
             cells = CellReader(name, options, origin).read(pd.Series(distinct, dtype=object))
             if cells.kind == "number":
@@ -75,10 +75,10 @@ def _has_leading_zeros(cells: Array) -> bool:
     return re.search(r"\x000\d", "\0" + "\0".join(map(str, cells))) is not None
 
 
-def _labels(distinct: Iterable[object], options: DataOptions, is_target: bool) -> Array:
+def _labels(distinct: Iterable[object], missing: Iterable[str], is_target: bool) -> Array:
     """Labels as numbers or booleans if they would be written back exactly as they came, and else as text."""
     texts = [value_text(cell).strip() for cell in distinct]
-    present = set(texts) - {"", *options.missing}
+    present = set(texts) - {"", *missing}
     spelled_out = {text for text in present if text.lower() not in MISSING_WORDS}
     if is_target and spelled_out and all(parse_number(text, ".") is not None for text in spelled_out):
         present = spelled_out

@@ -1,19 +1,18 @@
 """The `[data]` options: one definition for Python, chain files, flags and the rules file."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
 import pydantic
 from pydantic import Field
 
-from rulekit.errors import InputError, explain_invalid
+from rulekit.errors import InputError, did_you_mean, explain_invalid
 from rulekit.options import Many
-from rulekit.reading.number_text import numbers_among
 from rulekit.values import Value, value_text
 
 NEW_ROW_OPTIONS = (
     "format", "separator", "encoding", "sheet", "header", "footer", "decimal", "date_order", "percent", "missing",
-    "order", "unfamiliar", "basket", "item", "table",
+    "order", "unfamiliar", "basket", "item", "table", "where",
 )  # fmt: skip
 """The options that say how to read rows, and so apply to new rows too. The others say how to learn."""
 COLUMN_OPTIONS = ("target", "weight", "count", "ignore", "keep", "nominal", "order", "monotone", "cuts", "bins")
@@ -24,15 +23,27 @@ MOST_NUMBERED_CLASSES = 20
 Mark: TypeAlias = Literal[".", ","]
 DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
 BarePercent: TypeAlias = Literal["whole", "fraction"]
+Format: TypeAlias = Literal["csv", "excel", "parquet", "arff", "basket", "json", "feather", "stata", "sas", "spss"]
 
 
 def spelled_as_in(names: Collection[str], name: str) -> str:
     """`name`, or else the one of `names` that differs from it only in letter case or padding."""
     if name in names:
         return name
-    wanted = value_text(name).strip().casefold()
-    twins = [other for other in names if value_text(other).strip().casefold() == wanted]
+    wanted = _folded(name)
+    twins = [other for other in names if _folded(other) == wanted]
     return twins[0] if len(twins) == 1 else name
+
+
+def _folded(name: str) -> str:
+    return value_text(name).strip().casefold()
+
+
+def _columns_and_values(entry: str) -> Iterator[tuple[str, str]]:
+    """Each way to read an entry of `missing` as column=value, since a name may hold = too. None if it is a value."""
+    for place, letter in enumerate(entry):
+        if letter == "=" and place > 0:  # a formula such as =NA() names no column
+            yield entry[:place].strip(), entry[place + 1 :].strip()
 
 
 class DataOptions(pydantic.BaseModel):
@@ -56,7 +67,12 @@ class DataOptions(pydantic.BaseModel):
     positive: Value | None = Field(
         None, description="The class whose risk is wanted, and that monotone is about. By default the rarer of two."
     )
-    missing: Many[str] = Field((), description="Further spellings of a missing cell, such as ? or -999.")
+    where: str | None = Field(
+        None, description="Use only the rows that meet these conditions, written as in a rule: age >= 18."
+    )
+    missing: Many[str] = Field(
+        (), description="Further spellings of a missing cell, such as ? or -999, or for one column: age=-1."
+    )
     cuts: dict[str, Many[pydantic.FiniteFloat | str]] = Field(
         {}, description="Cut points of numeric columns, such as age=[30,44]. A target becomes classes."
     )
@@ -78,14 +94,14 @@ class DataOptions(pydantic.BaseModel):
     percent: BarePercent | None = Field(
         None, description="Where only some cells have a % sign, whether the others write 12% as 12 or as 0.12."
     )
-    format: Literal["csv", "excel", "parquet", "arff", "basket"] | None = Field(
-        None, description="The kind of file. By default its suffix decides."
-    )
+    format: Format | None = Field(None, description="The kind of file. By default its suffix decides.")
     separator: str | None = Field(None, description="The character between cells, or tab. Found by default.")
     encoding: str | None = Field(None, description="The encoding of a text file that is not Unicode, such as cp1252.")
     sheet: str | None = Field(None, description="The sheet of a workbook. By default the first visible one with cells.")
-    header: bool | None = Field(
-        None, description="Whether the first row holds names. If not, they are column_1 and on."
+    header: bool | int | None = Field(
+        None,
+        description="The number of the row that holds the names, from 1; or whether the first row does. "
+        "If none does, they are column_1 and on.",
     )
     footer: pydantic.NonNegativeInt | None = Field(
         None, description="How many rows to skip at the end, such as totals."
@@ -93,6 +109,23 @@ class DataOptions(pydantic.BaseModel):
     unfamiliar: Literal["ask", "allow"] = Field(
         "ask", description="Whether to stop at new rows in which a tested column is wholly unlike training."
     )
+
+    @pydantic.field_validator("missing", mode="before")
+    @classmethod
+    def _by_column(cls, missing: Any) -> Any:
+        """{"age": [-1, -2]} is another way to write age=-1 and age=-2."""
+        if not isinstance(missing, Mapping):
+            return missing
+        listed = {name: gaps if isinstance(gaps, list | tuple | set) else [gaps] for name, gaps in missing.items()}
+        return [f"{name}={gap}" for name, gaps in listed.items() for gap in gaps]
+
+    @pydantic.field_validator("header", mode="before")
+    @classmethod
+    def _row_from_one(cls, header: Any) -> Any:
+        header = int(header) if isinstance(header, str) and header.strip().lstrip("-").isdecimal() else header
+        if isinstance(header, int) and not isinstance(header, bool) and header < 1:
+            raise ValueError("rows are numbered from 1. If no row holds the names, give false")
+        return header
 
     @pydantic.field_validator("separator")
     @classmethod
@@ -127,10 +160,28 @@ class DataOptions(pydantic.BaseModel):
             raise ValueError("'item' names a column of a table, and the format basket has no columns")
         return self
 
-    @property
-    def missing_numbers(self) -> list[float]:
-        """Those of `missing` that are numbers, such as -999."""
-        return numbers_among(self.missing)
+    def missing_in(self, name: str | None) -> tuple[str, ...]:
+        """The spellings of a missing cell in one column. With None, those that hold for every column."""
+        spellings = []
+        for entry in self.missing:
+            readings = list(_columns_and_values(entry))
+            if not readings:
+                spellings.append(entry)
+            elif name is not None:
+                spellings += [value for column, value in readings if _folded(column) == _folded(name)]
+        return tuple(spellings)
+
+    def check_missing(self, names: Collection[str]) -> None:
+        """Refuse an entry of `missing` that is for one column, and fits none or several."""
+        for entry in self.missing:
+            if columns := [column for column, _ in _columns_and_values(entry)]:
+                fitting = [name for name in names if _folded(name) in map(_folded, columns)]
+                if not fitting:
+                    raise InputError(
+                        f"missing: the table has no column {columns[0]!r}.{did_you_mean(columns[0], names)}"
+                    )
+                if len(fitting) > 1:
+                    raise InputError(f"missing: {entry!r} could be for {fitting[0]!r} or {fitting[1]!r}. Rename one.")
 
     def holds_labels(self, name: str, different_cells: int = 0) -> bool:
         """Whether a column is a target whose cells are classes, even where they are written as numbers."""

@@ -79,7 +79,7 @@ class Columns:
         has_values = (column.kind == "text" or column.nominal or column.is_flag) and may_list_values(name)
         fields: dict[str, Any] = {
             "kind": column.kind,
-            "missing": tuple(dict.fromkeys([*self._options.missing, *(saved.missing if saved else ())])),
+            "missing": tuple(dict.fromkeys([*self._options.missing_in(name), *(saved.missing if saved else ())])),
             "order": tuple(map(str, column.order)) or None,
             "values": column.levels if has_values and np.isfinite(column.distinct).all() else None,
             "had_missing": column.has_missing,
@@ -115,7 +115,7 @@ class Columns:
         if name not in self.frame.columns:
             return False
         column, own = self[name], self.saved.get(name)
-        if not set(saved.missing) <= {*self._options.missing, *(own.missing if own else ())}:
+        if not set(saved.missing) <= {*self._options.missing_in(name), *(own.missing if own else ())}:
             return False
         if saved.lenient:
             return column.kind != "text"

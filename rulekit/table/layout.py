@@ -32,5 +32,6 @@ def columns_of(
     options = options.for_columns(names)
     check_names(names, options)
     if baskets is None:
+        options.check_missing(names)
         return Columns(rows, options, origin or Origin(), saved, typed), options
     return BasketColumns(baskets, options, origin or Origin(), saved), options

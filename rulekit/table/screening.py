@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from rulekit.errors import InputError, plural
+from rulekit.errors import InputError
 from rulekit.reading.grid import MAX_COLUMNS
 from rulekit.reading.options import DataOptions
 from rulekit.table.column import Column
@@ -106,12 +106,3 @@ def notes(features: Iterable[Column], identifiers: Iterable[str], options: DataO
         name = column.name
         if name not in options.nominal and (pair := case_twins(column.texts)):
             yield f"In {name!r}, {pair[0]!r} and {pair[1]!r} differ only in letter case. They count as two values."
-
-
-def stray_notes(target: str, numbers: Array, tamed: Array) -> Iterator[str]:
-    if len(strays := np.flatnonzero(numbers != tamed)):
-        yield (
-            f"The target {target!r} lies far from all its other values in {plural(len(strays), 'row')}, first in data "
-            f"row {strays[0] + 1}. So that these do not swamp the rest, a model takes each as the nearest usual value. "
-            "If they are errors, correct or remove them."
-        )

@@ -19,7 +19,7 @@ from rulekit.reading.origin import Origin
 from rulekit.reading.saved import ColumnReading, Reading
 from rulekit.rules.array import Plain, RuleArray
 from rulekit.rules.condition import Condition
-from rulekit.table import binding, cuts, leakage, screening
+from rulekit.table import binding, cuts, leakage
 from rulekit.table.baskets.coverage import BasketCoverage
 from rulekit.table.column import Column
 from rulekit.table.columns import Columns, check_names
@@ -333,8 +333,7 @@ class Table:
             features = map(self.column, self.features)
             outcomes = self.labels if self.numbers is None else self.numbers
             found += leakage.notes(features, self.target, outcomes, self.numbers is not None, self.counts)
-        if self.numbers is not None:
-            found += screening.stray_notes(str(self.target), self.numbers, self.tamed_numbers)
+            found += self._target.notes()
         return [*found, self._directions.in_words()] if self.options.monotone else found
 
     def check(self) -> None:

@@ -1,6 +1,7 @@
 """The column to predict: its classes, or its numbers."""
 
 import math
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -123,6 +124,14 @@ class Target:
         except InputError as error:
             raise InputError(f"class_weight: {error}") from None
         return costs
+
+    def notes(self) -> Iterator[str]:
+        if self.numbers is not None and len(strays := np.flatnonzero(self.numbers != self.tamed_numbers)):
+            yield (
+                f"The target {self._column.name!r} lies far from all its other values in {plural(len(strays), 'row')}, "
+                f"first in data row {strays[0] + 1}. So that these do not swamp the rest, a model takes each as the "
+                "nearest usual value. If they are errors, correct or remove them."
+            )
 
     def check(self) -> None:
         """Refuse a target that leaves nothing to predict."""

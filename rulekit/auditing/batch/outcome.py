@@ -103,7 +103,8 @@ class Outcome:
         return self._places[text]
 
     def _reading(self, rules: RuleSet) -> ColumnReading:
-        name, missing = str(self.target), rules.reading.options.missing
+        name, trained = str(self.target), rules.reading.options
+        missing = trained.missing_in(trained.target or name)
         if self.cuts:
             bound = Condition(name, "<=", self.cuts[0])
             return tested_columns([bound], Reading(options=rules.reading.options))[name]

@@ -52,7 +52,7 @@ def line_baskets(blocks: Iterable[Block], options: DataOptions, origin: Origin, 
 
 class _Piece:
     def __init__(self, options: DataOptions) -> None:
-        self._numbering = Numbering(options.missing)
+        self._numbering = Numbering(options.missing_in(None))
         self._sizes: list[Array] = []
         self._items: list[Array] = []
 

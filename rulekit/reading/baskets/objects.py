@@ -47,7 +47,7 @@ def as_baskets(rows: Any, options: DataOptions, find_separator: FindSeparator = 
 def of_lists(lists: Iterable[Any], options: DataOptions, details: pd.DataFrame | None = None) -> Baskets:
     """None and NaN, which pad short baskets, are no items. An empty basket still counts."""
     baskets = [_checked(basket) for basket in lists]
-    numbering = Numbering(options.missing)
+    numbering = Numbering(options.missing_in(None))
     try:
         items = numbering.of(list(itertools.chain.from_iterable(baskets)))
     except TypeError:

@@ -40,6 +40,7 @@ def named_columns(names: Collection[str], options: DataOptions) -> DataOptions:
             spelled[option] = spelled_as_in(names, given)
             if spelled[option] not in names:
                 raise InputError(f"{option}: the table has no column {given!r}.{did_you_mean(given, names)}")
+    options.check_missing(names)
     return options.model_copy(update=spelled)
 
 
@@ -52,7 +53,8 @@ def wanted_columns(names: Collection[str], options: DataOptions) -> list[str]:
 def order_baskets(pieces: Iterable[Lines], options: DataOptions) -> Baskets:
     """Orders come as they first appear, and the lines of one may stand anywhere."""
     order_column, item_column = str(options.basket), str(options.item)
-    orders, items = Numbering(options.missing, MAX_PURCHASES), Numbering(options.missing)
+    orders = Numbering(options.missing_in(order_column), MAX_PURCHASES)
+    items = Numbering(options.missing_in(item_column))
     of_orders, of_items = [np.zeros(0, np.int32)], [np.zeros(0, np.int32)]
     details: dict[str, _Detail] = {}
     for lines in pieces:
@@ -113,7 +115,7 @@ def listed_baskets(frame: pd.DataFrame, options: DataOptions, find_separator: Fi
         else find_separator("\n".join(texts))
     )
     lists = [_listed(cell, separator) for cell in cells]
-    numbering = Numbering(options.missing)
+    numbering = Numbering(options.missing_in(options.item))
     try:
         items = numbering.of(list(itertools.chain.from_iterable(lists)))
     except TypeError:

@@ -20,6 +20,7 @@ from rulekit.engines.engine import Engine, Stored
 from rulekit.engines.query import Query, any_of, fails, first_of
 from rulekit.errors import InputError
 from rulekit.reading.cells import CellReader
+from rulekit.reading.number_text import numbers_among
 from rulekit.reading.numbers import widened
 from rulekit.reading.options import DataOptions, spelled_as_in
 from rulekit.reading.saved import ColumnReading
@@ -55,6 +56,7 @@ class EngineColumn:
     ) -> None:
         self.name, self.reading = name, reading
         self._engine, self._options, self._stored_as = engine, options, spelled_as_in(engine.names, name)
+        self._missing = (*options.missing_in(name), *reading.missing)
         self._stored = engine.stored[self._stored_as]
         self._is_open = is_open and self._stored in (Stored.TEXT, Stored.MIXED)
         cells = examples[self._stored_as]
@@ -76,7 +78,7 @@ class EngineColumn:
         self.odd_cells = self._read(self._dictionary.values())
         """The dictionary, as a column."""
         if has_text and reading.kind == "text":
-            self.learn(["", *options.missing, *reading.missing] if is_open else map(value_text, reading.values or ()))
+            self.learn(["", *self._missing] if is_open else map(value_text, reading.values or ()))
 
     def meets(self, query: Query, condition: Condition) -> nw.Expr:
         """Where a cell fails, it may be NULL."""
@@ -220,12 +222,11 @@ class EngineColumn:
 
     def _gaps(self) -> list[float]:
         """The entries of the spellings of a missing cell that could be plain, such as -999."""
-        spellings = [*self._options.missing, *self.reading.missing]
         if self.reading.kind in ("number", "boolean"):
-            numbers = {*self._options.missing_numbers, *self.reading.missing_numbers}
+            numbers = set(numbers_among(self._missing))
             return sorted(100 * each if self.scale and self.scale.per_cent else each for each in numbers)
         entries = set()
-        for spelling in spellings:
+        for spelling in self._missing:
             with contextlib.suppress(InputError):
                 entries.add(self.odd_cells.encode(spelling))
         return sorted(entries)

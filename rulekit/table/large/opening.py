@@ -30,6 +30,7 @@ def engine_table(
         return in_memory(joined(engine.rows("reading all rows")))
     options = options.for_columns(engine.names)
     check_names(engine.names, options)
+    options.check_missing(engine.names)
     if engine.is_tiny and options.sample is None:
         return in_memory(engine.first_rows)
     census = Census(engine, options, saved)

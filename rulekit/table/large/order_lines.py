@@ -44,7 +44,7 @@ class OrderLines:
         if engine.stored[self._item] is Stored.CONTAINER:
             raise InputError(f"{self._item!r} holds lists. If each is a basket, give it as 'item' with no 'basket'.")
         found = tally(engine, Request(weighing, cells=[self._item]), "counting the items").whole()
-        numbering = Numbering(options.missing)
+        numbering = Numbering(options.missing_in(self._item))
         numbers = numbering.of(engine.as_table(found)[self._item])
         if blank := found["rows"][numbers == BLANK].sum():
             raise _unnamed(self._item, "item", blank)
@@ -89,7 +89,7 @@ class OrderLines:
         query, words = Query(self.engine), [f"word{word}" for word in range(-(-len(items) // WORD_BITS))]
         is_text = self.engine.stored[self._order] in (Stored.TEXT, Stored.MIXED)
         order = self._trimmed(query) if is_text else query.fetched(self._order)
-        blanks = [query.among(order, ["", *self._options.missing])] if is_text else []
+        blanks = [query.among(order, ["", *self._options.missing_in(self._order)])] if is_text else []
         details = [query.fetched(name) for name in self._details]
         texts = [query.text(name) for name in self._details]
         hashed = whole(0) if self.engine.notices_changes else query.hashed(query.text(self._item))

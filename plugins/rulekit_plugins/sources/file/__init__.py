@@ -75,7 +75,8 @@ class File(rulekit.Source):
             context.warn(f"{rulekit.plural(len(found) - len(rules), 'repeated rule')} merged with an earlier one.")
         if stale := found.measures.keys() - rulekit.MEASURES:
             context.warn(f"The saved {', '.join(sorted(stale))} came from another run, so they are not carried over.")
-        gaps = {gap for column in found.reading.columns.values() for gap in column.missing} - {*table.options.missing}
+        readings = found.reading.columns.items()
+        gaps = {gap for name, each in readings for gap in each.missing if gap not in table.options.missing_in(name)}
         if gaps:
             context.warn(f"These rules were made with {min(gaps)!r} under 'missing', and this table is not read so.")
         if unseen := _unseen_values(rules, table):

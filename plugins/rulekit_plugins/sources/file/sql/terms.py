@@ -120,7 +120,7 @@ class Terms:
     def gaps(self, column: rulekit.Column) -> set[Value]:
         """The values that the table takes for a missing cell."""
         gaps: set[Value] = {""}
-        for gap in self._table.options.missing:
+        for gap in self._table.options.missing_in(column.name):
             with contextlib.suppress(rulekit.InputError, ValueError):
                 gaps.add(self.spelled(gap, column))
             if column.kind == "duration":
