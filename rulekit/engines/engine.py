@@ -118,6 +118,11 @@ class Engine(abc.ABC):
     def _pieces(self, native: Native) -> Iterator[pd.DataFrame]:
         """At least one."""
 
+    def replace_rows(self, native: Native) -> None:
+        """With some of them, which have the same columns."""
+        self.native = native
+        vars(self).pop("first_rows", None)
+
     # Reading
 
     @property

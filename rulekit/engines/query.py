@@ -23,6 +23,11 @@ class Query:
         self._natives: dict[str, Callable[[Native], Native]] = {}
         self._values: dict[str, nw.Expr] = {}
 
+    def everything(self) -> list[str]:
+        """All columns as they are, with any that the engine keeps for itself."""
+        self._kept |= dict.fromkeys(nw.from_native(self.engine.native).collect_schema().names())
+        return list(self._kept)
+
     def stored(self, name: str) -> str:
         """A column as it is."""
         self._kept[self.engine.aliases[name]] = None
@@ -92,6 +97,15 @@ class Query:
         alias = f"{layer}{len(columns)}"
         columns[alias] = made
         return alias
+
+
+def narrow(engine: Engine, test: Callable[[Query], nw.Expr]) -> None:
+    """Leave the engine only the rows where `test` is true. It goes by what its columns' dictionaries know by now."""
+    with engine.reading():
+        query = Query(engine)
+        columns = query.everything()
+        passes = test(query)
+        engine.replace_rows(query.frame().filter(passes).select(*columns).to_native())
 
 
 def whole(number: int) -> nw.Expr:
