@@ -4,8 +4,8 @@ import contextlib
 import dataclasses
 import itertools
 import re
-from collections.abc import Collection, Iterable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection, Iterable
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,9 @@ from rulekit.reading.number_text import MISSING_WORDS, parse_number
 from rulekit.reading.options import DataOptions
 from rulekit.reading.origin import Origin
 from rulekit.values import Array, value_text
+
+ChooseRows: TypeAlias = Callable[[Callable[[str], "pd.Series[Any]"], list[str]], Array | None]
+"""Given a way to get one column's raw cells, and the names, it marks the rows to keep. None keeps all."""
 
 
 class TypedFrame(NamedTuple):
@@ -41,22 +44,38 @@ class Gatherer:
         # One text for many cells takes an eighth of the memory.
         self._distinct.append("\0".join([*distinct, ""]) if self._all_text else distinct)
 
+    def raw(self) -> "pd.Series[Any]":
+        """The cells so far, which stay here too."""
+        codes, distinct = self.emptied()
+        self.add(Numbered(codes, distinct.tolist()))
+        return pd.Series(distinct[codes], dtype=object, copy=False)
+
     def emptied(self) -> tuple[Array, Array]:
         """Each cell's position among the distinct ones, and those."""
         cells = "".join(self._distinct).split("\0")[:-1] if self._all_text else list(itertools.chain(*self._distinct))
-        places, self._codes, self._distinct = np.concatenate(self._codes), [], []
+        places, self._codes, self._distinct, self._count = np.concatenate(self._codes), [], [], 0
         codes, distinct = pd.factorize(np.fromiter(cells, object, len(cells)), use_na_sentinel=self._all_text)
         return codes[places], distinct
 
 
 def compact(
-    columns: dict[str, Gatherer], options: DataOptions, origin: Origin, untouched: Collection[str]
+    columns: dict[str, Gatherer],
+    options: DataOptions,
+    origin: Origin,
+    untouched: Collection[str],
+    kept: Array | None = None,
 ) -> TypedFrame:
-    """Columns become numbers where that loses nothing. In the others, equal cells share one string."""
+    """Columns become numbers where that loses nothing. In the others, equal cells share one string.
+
+    Only the rows that `kept` marks are typed, and the index has their positions among all.
+    """
     raw: dict[str, pd.Series[Any]] = {}
     typed = {}
     for name, gathered in columns.items():
         codes, distinct = gathered.emptied()
+        if kept is not None:
+            codes, used = pd.factorize(codes[kept])
+            distinct = distinct[used]
         is_open = not (name in untouched or name in options.order or name in options.ignore)
         if is_open and (options.holds_labels(name, len(distinct)) or name in options.nominal):
             distinct = _labels(distinct, options.missing_in(name), is_target=name == options.target)
@@ -67,7 +86,10 @@ def compact(
                 continue
             typed[name] = dataclasses.replace(cells, data=cells.data[codes])
         raw[name] = pd.Series(distinct[codes], dtype=object, copy=False)
-    return TypedFrame(pd.DataFrame(raw, copy=False), typed)
+    frame = pd.DataFrame(raw, copy=False)
+    if kept is not None:
+        frame.index = pd.Index(np.flatnonzero(kept))
+    return TypedFrame(frame, typed)
 
 
 def _has_leading_zeros(cells: Array) -> bool:

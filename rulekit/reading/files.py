@@ -13,8 +13,9 @@ from rulekit.reading.arff import read_arff
 from rulekit.reading.baskets import signs
 from rulekit.reading.baskets.lines import FindSeparator
 from rulekit.reading.blocks import Block, blocks_of, numbered_columns, peek
-from rulekit.reading.compact import Gatherer, TypedFrame, compact
+from rulekit.reading.compact import ChooseRows, Gatherer, TypedFrame, compact
 from rulekit.reading.delimited import delimited_blocks, first_lines, table_separator
+from rulekit.reading.frames import named_frame
 from rulekit.reading.grid import CELLS_A_PIECE, MAX_COLUMNS, ROW_NAMES, SAMPLE_LINES, Grid
 from rulekit.reading.number_text import decimal_shown
 from rulekit.reading.options import DataOptions, spelled_as_in
@@ -77,18 +78,24 @@ class DataFile:
             grid = np.fromiter(cells, object, len(cells)).reshape(-1, len(names))
             yield pd.DataFrame(grid, columns=names, dtype=object, copy=False)
 
-    def whole(self, untouched: Collection[str] = ()) -> TypedFrame:
-        """All of a table's rows. Columns of numbers are typed here, to save memory, but for the `untouched`."""
+    def whole(self, untouched: Collection[str] = (), chosen: ChooseRows | None = None) -> TypedFrame:
+        """All of a table's rows. Columns of numbers are typed here, to save memory, but for the `untouched`.
+
+        Rows that are not `chosen` are dropped before any cell is typed. The index keeps the positions of the others.
+        """
         if self.format == "parquet":
             (frame,) = parquet_frames(self.path, None)
-            return TypedFrame(frame, {})
+            frame = named_frame(frame, None)
+            kept = chosen(frame.__getitem__, list(frame.columns)) if chosen else None
+            return TypedFrame(frame if kept is None else frame[kept], {})
         names, blocks = self.blocks(asks=not untouched)
         columns = {name: Gatherer(all_text=self.format == "csv") for name in names}
         for _, of_block in numbered_columns(blocks, range(len(names)), len(names)):
             for column, cells in zip(columns.values(), of_block, strict=True):
                 column.add(cells)
         self.options = self.options.for_columns(columns)
-        return compact(columns, self.options, self.origin, {spelled_as_in(columns, name) for name in untouched})
+        kept = chosen(lambda name: columns[name].raw(), names) if chosen else None
+        return compact(columns, self.options, self.origin, {spelled_as_in(columns, name) for name in untouched}, kept)
 
     def lines(self, find_separator: FindSeparator) -> Iterator[Block]:
         """Every line of a text file or a sheet."""
