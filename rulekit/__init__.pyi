@@ -1,7 +1,7 @@
 from . import testing
 from .auditing import Audit, Comparison, audit, compare
 from .distilling import Distilled, distil
-from .errors import InputError, PluginError, did_you_mean, explain_invalid, needs_extra, plural
+from .errors import InputError, PluginError, did_you_mean, explain_invalid, listed, needs_extra, plural
 from .estimators import RuleListClassifier, RuleListRegressor, ScorecardClassifier, ScorecardRegressor
 from .evaluation import Evaluation, evaluate, score
 from .host.chain import Chain
@@ -155,6 +155,7 @@ __all__ = [
     "implies",
     "is_frame",
     "least_count",
+    "listed",
     "load_rules",
     "log_tries",
     "match",

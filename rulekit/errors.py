@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 import pydantic
 
 _PASSWORD = re.compile(r"(\w\w:?/+[^\s:/@]*:)\S+(?=@)|(\b(?:ssl)?password=)[^\s&]+", re.IGNORECASE)
+_MOST_CHOICES = 12  # about two lines of a terminal
 
 
 def without_passwords(text: str) -> str:
@@ -32,10 +33,15 @@ def did_you_mean(name: object, known: Iterable[object]) -> str:
     close = difflib.get_close_matches(str(name).casefold(), choices, n=1)
     if close:
         return f" Did you mean {choices[close[0]]!r}?"
-    if not choices:
-        return ""
-    shown = ", ".join(repr(choice) for choice in list(choices.values())[:12])
-    return f" Choose from {shown}{', ...' if len(choices) > 12 else '.'}"
+    return f" Choose from {listed(map(repr, choices.values()), _MOST_CHOICES)}." if choices else ""
+
+
+def listed(names: Iterable[object], most: int = 8) -> str:
+    """`a, b and c`. Past the first `most`, the rest are counted: `a, b and 5 more`."""
+    words = list(map(str, names))
+    if len(words) > most:
+        words = [*words[:most], f"{len(words) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def plural(count: float, noun: str, many: str | None = None) -> str:

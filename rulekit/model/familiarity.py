@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from rulekit.errors import InputError
+from rulekit.errors import InputError, listed
 from rulekit.reading.saved import ColumnReading
 from rulekit.rules.condition import Condition
 from rulekit.table.column import Column
@@ -13,6 +13,7 @@ from rulekit.table.table import Table
 from rulekit.values import Array
 
 _FEWEST_TO_ASK = 20  # fewer rows may all be odd by chance
+_MOST_EXAMPLES = 3  # enough to show how values were spelled
 
 
 def strange_conditions(name: str, saved: ColumnReading) -> list[Condition]:
@@ -72,9 +73,10 @@ class Tally:
         """A column with no familiar cell is more likely misread, or in another unit, than truly new."""
         strange = [name for name, cells in self._cells.items() if cells == self.rows >= _FEWEST_TO_ASK]
         if strange:
+            others = f" The same goes for {listed(map(repr, strange[1:]))}." if strange[1:] else ""
             raise InputError(
                 f"In {strange[0]!r}, all {self.rows:,} cells are unlike any in training, such as "
-                f"{self._examples[strange[0]]}. Check its unit and spelling, or set 'unfamiliar' to allow."
+                f"{self._examples[strange[0]]}.{others} Check its unit and spelling, or set 'unfamiliar' to allow."
             )
 
     def notes(self) -> list[str]:
@@ -89,6 +91,7 @@ def _example(column: Column, saved: ColumnReading, row: int) -> str:
         return "a missing one, where training had none"
     cell = column.decode(column.data[row])
     if saved.values is None and saved.span is not None:
-        return f"{cell!r}, where training stayed between {saved.span[0]:g} and {saved.span[1]:g}"
-    some = ", ".join(map(repr, (saved.values or ())[:3]))
+        side = "below" if column.data[row] < saved.span[0] else "above"  # the span is wider than training's range
+        return f"{cell!r}, which is well {side} every number in training"
+    some = listed(map(repr, saved.values or ()), _MOST_EXAMPLES)
     return f"{cell!r}, where training had values such as {some}" if some else repr(cell)

@@ -67,7 +67,7 @@ class RuleArray(abc.ABC, Generic[Plain]):
         lines = [f"{type(self).__name__} of {plural(len(self), 'rule')}"]
         lines += map(str, itertools.islice(self, _RULES_IN_A_REPR))
         if len(self) > _RULES_IN_A_REPR:
-            lines.append("...")
+            lines.append(f"# and {len(self) - _RULES_IN_A_REPR:,} more")
         return "\n  ".join(lines)
 
     def _repr_html_(self) -> str:

@@ -58,7 +58,7 @@ def test_scores_of_many_classes_allow_for_one_that_the_rules_never_met():
     result = rulekit.audit(rules, frame)
     theirs = rulekit.score(rules, frame, baselines=False).scores.iloc[0]
     np.testing.assert_allclose(result.scores["value"], theirs[result.scores.index].astype(float))
-    assert "do not know, such as 'd'" in result.notes[0]
+    assert "do not know: 'd'" in result.notes[0]
 
 
 @pytest.mark.parametrize("kind", MODELS)

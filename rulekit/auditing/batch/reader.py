@@ -11,7 +11,7 @@ from rulekit.auditing.batch.outcome import UNLABELLED, Outcome
 from rulekit.auditing.batch.piece import Piece
 from rulekit.auditing.batch.weights import row_weights
 from rulekit.engines.opening import files_of
-from rulekit.errors import InputError, did_you_mean, plural
+from rulekit.errors import InputError, did_you_mean, listed, plural
 from rulekit.logs import progress_log
 from rulekit.model.new_rows import NewRows, Rows, tested_columns
 from rulekit.model.rulesets import Model, RuleSet
@@ -129,7 +129,7 @@ class Batch:
         absent = [name for name in self.then_readings if spelled_as_in(names, name) not in names]
         self.then_readings = {name: each for name, each in self.then_readings.items() if name not in absent}
         if absent:
-            self._notes.append(f"The rows have no column {absent[0]!r}, so rules with it in THEN have no rate.")
+            self._notes.append(f"The rows lack {listed(map(repr, absent))}, so rules with that in THEN have no rate.")
 
     def _take_as_in_training(self, names: Collection[str], option: str, name: str) -> None:
         if (spelled := spelled_as_in(names, name)) in names:

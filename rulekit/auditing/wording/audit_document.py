@@ -18,10 +18,9 @@ from rulekit.auditing.wording.words import (
     kind_of,
     leading_score,
     line_name,
-    listed,
     share,
 )
-from rulekit.errors import plural
+from rulekit.errors import listed, plural
 from rulekit.host.overview.fit import amount
 from rulekit.host.sections import Document, Paragraph, Section
 from rulekit.model.rulesets import RuleSet

@@ -7,8 +7,8 @@ import numpy as np
 from rulekit.auditing.statistics.comparison_figures import ComparisonFigures
 from rulekit.auditing.wording import comparison_sections
 from rulekit.auditing.wording.records import plain
-from rulekit.auditing.wording.words import SCORES, Setting, kind_of, leading_score, listed, share, signed
-from rulekit.errors import plural
+from rulekit.auditing.wording.words import SCORES, Setting, kind_of, leading_score, share, signed
+from rulekit.errors import listed, plural
 from rulekit.host.sections import Document
 from rulekit.model.rulesets import Model, RuleSet
 

@@ -8,7 +8,7 @@ from rulekit.auditing.batch.reader import Batch
 from rulekit.auditing.counting.levels import score_step
 from rulekit.auditing.statistics.column_drift import LARGE_SHARE_OF_CELLS
 from rulekit.auditing.wording.words import share
-from rulekit.errors import InputError, did_you_mean, plural
+from rulekit.errors import InputError, did_you_mean, listed, plural
 from rulekit.model.rulesets import Model, RuleSet
 from rulekit.values import Array
 
@@ -24,12 +24,12 @@ def label_notes(
     strange = class_rows[outcome.known :]
     names_all = outcome.known > 1 and any(isinstance(rules, Model) or rules.measures for rules in rule_sets)
     if names_all and strange.any():
-        label = outcome.classes[outcome.known + int(strange.argmax())]
+        labels = [outcome.classes[outcome.known + place] for place in (-strange).argsort() if strange[place]]
         if not class_rows[: outcome.known].any():
-            hint = did_you_mean(label, outcome.classes[: outcome.known])
-            raise InputError(f"The rules know no class of {name!r} in these rows, such as {label!r}.{hint}")
+            hint = did_you_mean(labels[0], outcome.classes[: outcome.known])
+            raise InputError(f"The rules know no class of {name!r} in these rows, such as {labels[0]!r}.{hint}")
         some = share(strange.sum() / class_rows.sum())
-        yield f"{some} of the labelled rows have a class that the rules do not know, such as {label!r}."
+        yield f"{some} of the labelled rows have a class that the rules do not know: {listed(map(repr, labels))}."
 
 
 def unfamiliar_notes(unfamiliar: pd.DataFrame, rows: float) -> Iterator[str]:

@@ -158,10 +158,5 @@ def line_name(rule: object) -> str:
     return "the default" if rule == "default" else f"rule {rule}"
 
 
-def listed(names: Sequence[object], most: int = 8) -> str:
-    words = [*map(str, names[:most]), *([f"{len(names) - most:,} more"] if len(names) > most else [])]
-    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
-
-
 def cut_short(count: int, total: int, which: str) -> list[Part]:
     return [Paragraph(f"These are {count:,} of {total:,}, {which}. The JSON has them all.")] if count < total else []

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from rulekit.errors import InputError
+from rulekit.errors import InputError, plural
 from rulekit.reading.baskets import signs
 from rulekit.reading.baskets.store import Baskets
 from rulekit.reading.grid import MAX_COLUMNS, SAMPLE_LINES
@@ -49,11 +49,11 @@ def notes(items: Sequence[str]) -> Iterator[str]:
     if len(set(plain)) == len(plain):
         return
     seen: dict[str, str] = {}
-    for key, item in zip(plain, items, strict=False):
-        twin = seen.setdefault(key, item)
-        if twin != item:
-            yield f"The items {twin!r} and {item!r} differ only in letter case or form. They count as two."
-            return
+    pairs = [(seen.setdefault(key, item), item) for key, item in zip(plain, items, strict=False)]
+    if twins := [(first, item) for first, item in pairs if first != item]:
+        first, item = twins[0]
+        others = f" The same goes for {plural(len(twins) - 1, 'more pair')}." if len(twins) > 1 else ""
+        yield f"The items {first!r} and {item!r} differ only in letter case or form. They count as two.{others}"
 
 
 def ask_if_baskets(frame: pd.DataFrame, inputs: Sequence[str], options: DataOptions) -> None:

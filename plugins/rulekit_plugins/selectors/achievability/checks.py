@@ -68,8 +68,8 @@ def _check_order(column: Column, role: Ordered) -> None:
     order = _known(column, role.order)
     if len(set(order.tolist())) < len(order):
         raise InputError("the order lists a value twice.")
-    if left_out := [repr(column.decode(entry)) for entry in np.setdiff1d(column.distinct, order)[:10]]:
-        raise InputError(f"the order lacks {', '.join(left_out)}. It needs every value of the column.")
+    if left_out := [repr(column.decode(entry)) for entry in np.setdiff1d(column.distinct, order)]:
+        raise InputError(f"the order lacks {rulekit.listed(left_out)}. It needs every value of the column.")
 
 
 def _check_change(change: Change, domain: Domain, table: rulekit.Table) -> None:

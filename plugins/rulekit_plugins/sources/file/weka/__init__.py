@@ -50,7 +50,8 @@ def _check_filters(text: str, context: rulekit.Context) -> None:
         if changing and line.startswith("Filtered"):
             raise InputError(f"the rules test cells that the filter {changing[0]} changed. Fit them without it.")
         if changing:
-            context.warn(f"Weka's data had been through {changing[0]}, so the rules suit only rows that have too.")
+            filters = rulekit.listed(changing)
+            context.warn(f"Weka's data had been through {filters}, so the rules suit only rows that have too.")
 
 
 def _as_predicted(
