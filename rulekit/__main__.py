@@ -1,16 +1,19 @@
 """Starting and ending the command. This imports nothing slow, so that a signal is handled from the first moment."""
 
+import contextlib
 import gc
 import os
 import signal
 import sys
+from collections.abc import Callable
 from typing import NoReturn
 
 _SIGNALLED = 128  # the shell's exit code for a signal is this plus its number
+_ENDINGS = ("SIGTERM", "SIGHUP", "SIGQUIT")  # Windows has only the first
 
 
 class Terminated(BaseException):
-    """SIGTERM, as an exception, so that files in the making are removed on the way out."""
+    """A signal to end, as an exception, so that files in the making are removed on the way out. It holds its number."""
 
 
 def main() -> None:
@@ -22,24 +25,37 @@ def main() -> None:
     try:
         if heeds_ctrl_c:
             signal.signal(signal.SIGINT, signal.default_int_handler)
-        signal.signal(signal.SIGTERM, _terminate)
+        _on_endings(_terminate)
         try:
-            cli.main(prog_name="rulekit")
+            cli.main(prog_name="rulekit", windows_expand_args=False)  # a pattern names the parts of one table
         except SystemExit as ending:
             _flush(has_failed=bool(ending.code))
             raise
     except KeyboardInterrupt:
         message, code = "Interrupted.", _SIGNALLED + signal.SIGINT
-    except Terminated:
-        message, code = "Terminated.", _SIGNALLED + signal.SIGTERM
+    except Terminated as ending:
+        _on_endings(signal.SIG_IGN)
+        message, code = "Terminated.", _SIGNALLED + ending.args[0]
     except OSError as error:  # help and lists go straight to standard output
         message, code = f"Error: {error}", 1
     gc.collect()  # which removes temporary folders, now that no traceback holds them
     _leave(message, code)
 
 
-def _terminate(number: int, frame: object) -> NoReturn:
-    raise Terminated
+def _on_endings(handler: Callable[[int, object], None] | signal.Handlers) -> None:
+    """A signal that is ignored, as SIGHUP is under nohup, stays so."""
+    for number in signal.Signals:
+        if number.name in _ENDINGS and signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, handler)
+
+
+def _terminate(number: int, frame: object) -> None:
+    """A closing terminal sends SIGHUP twice, and the second must not cut the tidying short."""
+    handled = sys.exception()
+    while handled is not None and not isinstance(handled, Terminated):
+        handled = handled.__context__
+    if handled is None:
+        raise Terminated(number)
 
 
 def _flush(has_failed: bool) -> None:
@@ -54,7 +70,8 @@ def _flush(has_failed: bool) -> None:
 
 def _leave(message: str, code: int) -> NoReturn:
     """At once, without waiting for threads that are still in a kernel."""
-    os.write(2, f"{message}\n".encode())
+    with contextlib.suppress(OSError):  # the terminal has gone
+        os.write(2, f"{message}\n".encode())
     os._exit(code)
 
 

@@ -70,7 +70,7 @@ class Comparing:
         self._again = functools.partial(Comparing, before, after, data, target, **options)
         by, period = options.pop("by", None), options.pop("period", None)
         self._batch = Batch(self._rules, data, by, period, {"target": target, **options})
-        self._inputs = files_among(old, new, *self._batch.files)
+        self._inputs = files_among(old, new, *self._batch.places)
         self._counts: ComparisonCounts | None = None
         self._pieces: Iterator[tuple[Piece, Changes]] | None = None
 

@@ -34,7 +34,7 @@ def files_among(*inputs: object) -> tuple[Path, ...]:
 @dataclass(frozen=True, eq=False, repr=False)
 class Finding(abc.ABC):
     inputs: tuple[Path, ...]
-    """The files that it read, which no report may overwrite."""
+    """The files, folders and patterns that it read, which no report may harm."""
 
     @property
     @abc.abstractmethod

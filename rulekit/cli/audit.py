@@ -10,9 +10,9 @@ import click
 from rulekit.cli import terminal
 from rulekit.cli.arguments import DATA, PATH, given_options
 from rulekit.cli.findings import Reports, finding_flags
-from rulekit.engines.opening import files_of
 from rulekit.errors import InputError
 from rulekit.host import output
+from rulekit.host.destinations import check_outputs, places_of
 from rulekit.rulefiles.loading import load_rules
 
 _DRIFTED = 3  # the exit code. 1 is an error, and 2 a mistake in the arguments
@@ -37,7 +37,7 @@ def audit(
     from rulekit.auditing import audits  # which loads SciPy
 
     reports = Reports(out, report, disable)
-    output.check_outputs(reports.paths, [model, *files_of(data)])
+    check_outputs(reports.paths, [model, *places_of(data)])
     rules = load_rules(model)
     if fail_on_drift and not audits.has_training_figures(rules):
         raise InputError(

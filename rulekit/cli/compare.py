@@ -10,9 +10,9 @@ from rulekit.cli import terminal
 from rulekit.cli.arguments import DATA, PATH, given_options
 from rulekit.cli.findings import Reports, finding_flags
 from rulekit.cli.row_files import holds_rows, row_content
-from rulekit.engines.opening import files_of
 from rulekit.errors import InputError
 from rulekit.host import output
+from rulekit.host.destinations import check_outputs, places_of
 
 
 @terminal.command
@@ -37,7 +37,7 @@ def compare(
     if len(row_files) > 1:
         raise InputError(f"The changed rows go to one file, and not to both {row_files[0]} and {row_files[1]}.")
     reports = Reports([path for path in out if path not in row_files], report, disable)
-    output.check_outputs([*row_files, *reports.paths], [old, new, *files_of(data)])
+    check_outputs([*row_files, *reports.paths], [old, new, *places_of(data)])
     comparing, documents = Comparing(old, new, data, **given_options(flags)), []
 
     def files() -> Iterator[tuple[Path, output.Chunks]]:

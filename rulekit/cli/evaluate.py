@@ -10,9 +10,9 @@ import click
 
 from rulekit.cli import terminal
 from rulekit.cli.arguments import PATH, chain_flags, make_job
-from rulekit.engines.opening import files_of
 from rulekit.errors import InputError, needs_extra
 from rulekit.host import output, steps
+from rulekit.host.destinations import check_outputs
 
 
 @terminal.command
@@ -52,8 +52,7 @@ def evaluate(
     if out and out.suffix.lower() not in (".json", ".txt"):
         raise InputError("An evaluation is written as .json or .txt.")
     job = make_job(**arguments)
-    read = [path for step in (*job.chain.sources, *job.chain.selectors) for path in step.input_paths().values()]
-    output.check_outputs([out] if out else [], filter(None, [*files_of(job.data), job.chain_file, model, *read]))
+    check_outputs([out] if out else [], filter(None, [*job.chain.inputs(job.data), job.chain_file, model]))
     if job.chain.reporters:
         terminal.note("The chain's reports are not written when it is evaluated.")
     if job.holdout is not None:

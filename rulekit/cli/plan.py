@@ -9,8 +9,7 @@ import pandas as pd
 from rulekit import planning
 from rulekit.cli import terminal
 from rulekit.cli.arguments import DATA, PATH, data_flags, given_options
-from rulekit.cli.row_files import write_rows
-from rulekit.engines.opening import files_of
+from rulekit.cli.row_files import check_row_file, write_rows
 from rulekit.host.sections import format_cell
 from rulekit.reading.options import NEW_ROW_OPTIONS
 
@@ -37,9 +36,10 @@ def plan(actions: Path, data: str, out: Path | None, **flags: Any) -> None:
     Writes a line for each row, rule and change: the row's id, rule, column, from, to, cost, the probability of the
     wanted outcome afterwards, that before, and the gain.
     """
+    check_row_file(out, actions, data)
     reading = given_options({name: flags.pop(name) for name in NEW_ROW_OPTIONS})
     made = planning.plan(actions, data, **flags, **reading)
-    write_rows(map(_for_a_file, made), out, [actions, *files_of(data)], for_spreadsheets=True)
+    write_rows(map(_for_a_file, made), out, for_spreadsheets=True)
     click.echo(made.summary, err=True)
     if flags["budget"] is not None:
         cells = made.curve.map(lambda figure: "" if pd.isna(figure) else format_cell(figure))

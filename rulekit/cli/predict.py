@@ -10,8 +10,7 @@ import pandas as pd
 
 from rulekit.cli import terminal
 from rulekit.cli.arguments import DATA, PATH, data_flags, given_options
-from rulekit.cli.row_files import write_rows
-from rulekit.engines.opening import files_of
+from rulekit.cli.row_files import check_row_file, write_rows
 from rulekit.errors import plural
 from rulekit.logs import note_log, progress_log
 from rulekit.model.beside import input_names
@@ -43,12 +42,13 @@ def predict(rules: Path, data: str, out: Path | None, **flags: Any) -> None:
     Writes the input's columns, then prediction, a scorecard's score, the rule or rules behind it,
     probability_<class> and unfamiliar.
     """
+    check_row_file(out, rules, data)
     model = load_rules(rules)
     if not isinstance(model, Model):
         model.refuse_to_predict()
     rows = model.new_rows(data, **given_options(flags))
     pieces = ((rows.cells(table), model.answers(table).assign(unfamiliar=model.unfamiliar(table))) for table in rows)
-    _write(pieces, rows, out, [rules, *files_of(data)])
+    _write(pieces, rows, out)
 
 
 @_streaming
@@ -60,6 +60,7 @@ def match(rules: Path, data: str, out: Path | None, top: int | None, by: str | N
     Writes a line for each row and rule: the input's columns, then row, rule, if, then and measures.
     With --top, a line is an item to offer, and also has rank and item.
     """
+    check_row_file(out, rules, data)
     rows, found = matches(load_rules(rules), data, top, by, **given_options(flags))
     matched = 0
 
@@ -69,13 +70,13 @@ def match(rules: Path, data: str, out: Path | None, top: int | None, by: str | N
             matched += len(np.unique(positions))
             yield (table.frame if table.baskets is None else table.baskets.details).iloc[positions], lines
 
-    _write(pieces(), rows, out, [rules, *files_of(data)])
+    _write(pieces(), rows, out)
     if matched < rows.count:
         lacking = "No rule covers" if top is None else "No rule has a new item for"
         terminal.note(f"{lacking} {plural(rows.count - matched, 'row')} of {rows.count:,}, so those have no line.")
 
 
-def _write(pieces: Iterable[_Piece], rows: NewRows, out: Path | None, inputs: list[Path]) -> None:
+def _write(pieces: Iterable[_Piece], rows: NewRows, out: Path | None) -> None:
     def joined() -> Iterator[pd.DataFrame]:
         names: list[str] = []
         for cells, added in pieces:
@@ -84,7 +85,7 @@ def _write(pieces: Iterable[_Piece], rows: NewRows, out: Path | None, inputs: li
             progress_log.info("%s done", plural(rows.count, "row"))
             yield both.set_axis(names, axis=1)
 
-    write_rows(joined(), out, inputs)
+    write_rows(joined(), out)
 
 
 def _names(theirs: list[str], ours: list[str]) -> list[str]:

@@ -15,6 +15,7 @@ import pandas as pd
 from rulekit.cli import terminal
 from rulekit.errors import InputError, needs_extra
 from rulekit.host import output
+from rulekit.host.destinations import check_outputs, places_of
 from rulekit.host.output import BINARY_SUFFIXES, Chunks
 from rulekit.host.spreadsheet import without_formulas
 from rulekit.reading.files import format_by_suffix
@@ -28,12 +29,16 @@ def holds_rows(path: Path) -> bool:
     return path.name.lower().removesuffix(".gz").endswith((".csv", ".tsv", ".tab", ".parquet", ".pq"))
 
 
-def write_rows(
-    pieces: Iterable[pd.DataFrame], out: Path | None, inputs: list[Path], for_spreadsheets: bool = False
-) -> None:
-    """To a file that is none of `inputs`, or else to standard output, with notes and progress shown meanwhile."""
+def check_row_file(out: Path | None, rules: Path, data: str) -> None:
+    """Refuse a format or a place that will not do, before the rules or the data are opened."""
+    if out is not None:
+        row_content([], out)
+        check_outputs([out], [rules, *places_of(data)])
+
+
+def write_rows(pieces: Iterable[pd.DataFrame], out: Path | None, for_spreadsheets: bool = False) -> None:
+    """To a file or else to standard output, with notes and progress shown meanwhile."""
     content = row_content(pieces, out, for_spreadsheets)
-    output.check_outputs([out] if out else [], inputs)
     with terminal.progress(pace=bool(out) or not sys.stdout.isatty()):
         if out:
             output.write_files([(out, content)])

@@ -10,9 +10,10 @@ import click
 from rulekit.cli import terminal
 from rulekit.cli.arguments import PATH, Job, chain_flags, make_job
 from rulekit.defaults import SCREEN_REPORT, SCREEN_REPORTER
-from rulekit.engines.opening import files_of
 from rulekit.errors import InputError
 from rulekit.host import output
+from rulekit.host.desk import destinations_of
+from rulekit.host.destinations import Destination, check_outputs, places_of
 from rulekit.host.run import Interrupted, Run
 from rulekit.host.unseen.holdout import check_share
 from rulekit.rulefiles.writing import dump_rules
@@ -44,8 +45,7 @@ def run(validate: bool | None, holdout: float | None, **arguments: Any) -> None:
     job = make_job(**arguments)
     chain, reporters = job.chain, job.chain.reporters
     outputs = [reporter.path for reporter in reporters if reporter.path]
-    read = [*files_of(job.data), *([job.chain_file] if job.chain_file else [])]
-    output.check_outputs(outputs, read)
+    check_outputs(destinations_of(reporters), filter(None, [*chain.inputs(job.data), job.chain_file]))
     has_text = any(entry.full_name == SCREEN_REPORTER for entry in chain.registry.entries)
     show = has_text and len(outputs) == len(reporters)  # unless another report takes stdout
     validate = job.validate if validate is None else validate
@@ -97,10 +97,14 @@ def _keep_partial(result: Run, job: Job, outputs: list[Path], show: bool) -> Non
         click.echo(repr(result.rules), err=True)
     usual = outputs[0] if outputs else Path(job.data if Path(job.data).is_file() else "rules").name
     beside = next((path for path in outputs if path.suffix == ".json"), Path(usual))
+    inputs = [*result.inputs, *places_of(job.data), *outputs]
     partial = beside.with_suffix(".partial.json")
-    try:
-        output.check_outputs([partial], [*result.inputs, *outputs])
-    except InputError:  # the run started from an earlier partial list
+    if partial.resolve() in map(Path.resolve, inputs):  # the run started from an earlier partial list
         partial = beside.with_suffix(".next.partial.json")
-    output.write_files([(partial, dump_rules(result.rules, result.record()))])
-    click.echo(f"Wrote the best rules so far to {partial}", err=True)
+    try:
+        check_outputs([Destination(partial, [".json"])], inputs)
+        output.write_files([(partial, dump_rules(result.rules, result.record()))])
+    except InputError as error:
+        click.echo(f"The best rules so far are not saved. {error}", err=True)
+    else:
+        click.echo(f"Wrote the best rules so far to {partial}", err=True)

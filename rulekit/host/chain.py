@@ -7,10 +7,11 @@ from typing import Any
 
 from rulekit.defaults import ASSOCIATION_SOURCE, DEFAULT_SOURCES, DISTRIBUTION, LIST_SELECTOR
 from rulekit.errors import InputError
-from rulekit.host import output, steps
+from rulekit.host import steps
 from rulekit.host.choice import default_choice
 from rulekit.host.component import Component
-from rulekit.host.desk import ReportDesk
+from rulekit.host.desk import ReportDesk, destinations_of
+from rulekit.host.destinations import check_outputs, places_of
 from rulekit.host.execution import Execution
 from rulekit.host.guard import guarded
 from rulekit.host.kinds import Reporter, Selector, Source
@@ -113,6 +114,8 @@ class Chain:
         check_seed(seed)
         if holdout is not None:
             check_share(holdout)
+        inputs = self.inputs(data)
+        check_outputs(destinations_of(self.reporters), inputs)  # before a large file is read
         table = self.read(data, target, seed=int(seed), **options)
         chain = self.for_table(table)
         table = chain.prepared(table)
@@ -124,7 +127,7 @@ class Chain:
         for note in [] if quiet else table.notes:
             note_log.warning("%s", note)
         try:
-            run = chain._measured(table, int(seed), quiet, validate, holdout)
+            run = chain._measured(table, inputs, int(seed), quiet, validate, holdout)
         except Interrupted as stop:
             if write and stop.is_whole and stop.run is not None:
                 stop.run.write(self.reporters)
@@ -139,6 +142,11 @@ class Chain:
         """Data as a table. If it stays in an engine, its sample suits these stages."""
         table = as_table(data, target, seed=seed, is_weighted=self._takes_sample_weights, **options)
         return table.suited(self._takes_sample_weights) if isinstance(table, Sampled) else table
+
+    def inputs(self, data: Data) -> tuple[Path, ...]:
+        """The files, folders and patterns that a run on this data reads."""
+        components = (*self.sources, *self.selectors, *self.reporters)
+        return (*places_of(data), *(path for component in components for path in component.input_paths().values()))
 
     def prepared(self, table: Table) -> Table:
         """The table as the stages see it: `monotone` is about a selector's `positive`, unless the table names one."""
@@ -166,7 +174,7 @@ class Chain:
         artifacts = [name for stage in stages for name in stage.gives_artifacts]
         for reporter in self.reporters:
             ReportDesk(self.registry).check(reporter, may_be_list, artifacts)
-        output.check_outputs([reporter.path for reporter in self.reporters if reporter.path], self._inputs(table))
+        check_outputs(destinations_of(self.reporters), self.inputs(whole))
         for component in (*stages, *self.reporters):
             with guarded(self.registry.entry_of(component)):
                 component.check(whole if isinstance(component, Reporter) else table)
@@ -187,25 +195,22 @@ class Chain:
         )
         return result.with_options(**_given_options(self.selectors[0]))  # which refuses any
 
-    def _measured(self, table: Table, seed: int, quiet: bool, validate: bool, holdout: float | None) -> Run:
+    def _measured(
+        self, table: Table, inputs: tuple[Path, ...], seed: int, quiet: bool, validate: bool, holdout: float | None
+    ) -> Run:
         def fit(rows: Table, quiet: bool) -> Run:
             if rows is not table:
                 self.check(rows)
             if (sample := sample_of(rows, seed, self._takes_sample_weights)) is None:
-                execution = Execution(self.registry, rows, seed, quiet, self._inputs(table))
+                execution = Execution(self.registry, rows, seed, quiet, inputs)
             else:
-                execution = SampledExecution(self.registry, rows, sample, seed, quiet, self._inputs(table))
+                execution = SampledExecution(self.registry, rows, sample, seed, quiet, inputs)
             return execution.run(self.sources, self.selectors, self._advice)
 
         if holdout is not None:
             return run_with_holdout(table, holdout, seed, lambda rows: fit(rows, quiet))
         run = fit(table, quiet)
         return validated(run, lambda rows: fit(rows, quiet=True).rules, quiet) if validate else run
-
-    def _inputs(self, table: Table) -> tuple[Path, ...]:
-        components = (*self.sources, *self.selectors, *self.reporters)
-        paths = [*table.files, *(path for component in components for path in component.input_paths().values())]
-        return tuple(filter(None, paths))
 
     def _components(self, given: Any, kind: str) -> tuple[Any, ...]:
         listed = [given] if isinstance(given, str | Component) else given or ()

@@ -9,6 +9,7 @@ from rulekit.defaults import LIST_SELECTOR
 from rulekit.errors import InputError
 from rulekit.host import output, steps
 from rulekit.host.component import Component
+from rulekit.host.destinations import Destination, check_outputs
 from rulekit.host.guard import guarded, misbehaved
 from rulekit.host.kinds import Reporter, RuleStep
 from rulekit.host.registry import Registry
@@ -34,7 +35,7 @@ class ReportDesk:
         chosen = [self._reporter(reporter) for reporter in reporters]
         for reporter in chosen:
             self.check(reporter, isinstance(run.rules, RuleList), list(run.artifacts))
-        output.check_outputs([reporter.path for reporter in chosen if reporter.path], run.inputs)
+        check_outputs(destinations_of(chosen), run.inputs)
         output.write_files([(reporter.path, self._chunks(run, reporter)) for reporter in chosen if reporter.path])
         for reporter in chosen:
             if reporter.path is None:
@@ -57,7 +58,7 @@ class ReportDesk:
 
     def save_document(self, document: Document, reporter: Reporter, inputs: Sequence[Path]) -> None:
         assert reporter.path is not None
-        output.check_outputs([reporter.path], inputs)
+        check_outputs([reporter.path], inputs)
         output.write_files([(reporter.path, self.drawn(document, reporter))])
 
     def sections(self, run: Run, position: int) -> list[Section]:
@@ -102,6 +103,11 @@ class ReportDesk:
                 if not isinstance(chunk, reporter.content_type):
                     raise misbehaved(entry, f"returned {type(chunk).__name__}, not {reporter.content_type.__name__}.")
                 yield chunk
+
+
+def destinations_of(reporters: Iterable[Reporter]) -> list[Destination]:
+    """The files that these write for a run."""
+    return [Destination(reporter.path, reporter.suffixes) for reporter in reporters if reporter.path]
 
 
 def _check_suffix(reporter: Reporter) -> None:

@@ -5,7 +5,7 @@ import os
 import shutil
 import sys
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -18,20 +18,6 @@ BINARY_SUFFIXES = frozenset(
     | {".gz", ".zip", ".bz2", ".xz", ".zst", ".pdf", ".docx", ".pkl", ".db", ".sqlite", ".onnx"}
 )
 """Plain text under one of these names would mislead whoever opens it."""
-
-
-def check_outputs(outputs: Sequence[Path], inputs: Iterable[Path]) -> None:
-    """Refuse, before any work, outputs that cannot be written or would destroy an input."""
-    inputs = list(inputs)
-    for position, path in enumerate(outputs):
-        if any(_same_file(path, other) for other in inputs):
-            raise InputError(f"{path} is an input of this run, so it will not be overwritten. Choose another name.")
-        if any(_same_file(path, other) for other in outputs[:position]):
-            raise InputError(f"Two reports would both be written to {path}.")
-        if path.is_dir():
-            raise InputError(f"Cannot write {path}: it is a folder.")
-        if not path.resolve().parent.is_dir():
-            raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
 
 
 def write_files(contents: Iterable[tuple[Path, Chunks]]) -> None:
@@ -61,10 +47,6 @@ def write_stdout(chunks: Chunks) -> None:
 def _write(file: BinaryIO, chunks: Chunks) -> None:
     for chunk in chunks:
         file.write(chunk.encode() if isinstance(chunk, str) else chunk)
-
-
-def _same_file(one: Path, other: Path) -> bool:
-    return one.samefile(other) if one.exists() and other.exists() else one.resolve() == other.resolve()
 
 
 @contextlib.contextmanager

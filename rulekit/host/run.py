@@ -44,7 +44,7 @@ class Run:
     seed: int
     artifacts: dict[str, Any]
     inputs: tuple[Path, ...]
-    """The files that the run read."""
+    """The files, folders and patterns that the run read."""
     advice: str | None
     """If no step was named, one line on which selector ran and what else to try."""
     _pool: RuleSet

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
@@ -24,6 +25,9 @@ from rulekit.table.table import Table
 
 MAX_BYTES = 500_000_000
 MAX_NESTING = 50
+_CHARACTERS_TO_JUDGE = 2**20  # far more than any model takes, and quick to read of a huge file of rows
+_FORMAT_FIELD = re.compile(r'"format"\s*:\s*"rulekit"')
+_TYPED_RULE = re.compile(r"if\s.*\sthen\s", re.IGNORECASE)
 
 Entry = TypeVar("Entry", bound=pydantic.BaseModel)
 
@@ -36,6 +40,21 @@ def load_rules(path: str | os.PathLike[str]) -> RuleSet:
         return rules_from_json(parse_json(text)) if is_json else parse_rules(text)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def suffix_of_rules(path: Path) -> str | None:
+    """`.json` or `.txt` if a file starts as rules in that format do, whatever its name, and even if they are faulty."""
+    try:
+        with open_text(path) as file:
+            start = file.read(_CHARACTERS_TO_JUDGE)
+        if start.lstrip().startswith("{"):
+            return ".json" if _FORMAT_FIELD.search(start) else None
+        statements = [line for line in map(str.strip, start.splitlines()) if line and not line.startswith("#")]
+        if statements and not _TYPED_RULE.match(statements[0]):
+            parse_rules("\n".join(statements))
+    except InputError:
+        return None
+    return ".txt" if statements else None
 
 
 def pinned_rules(pinned: Path | RuleSet | None, table: Table) -> RuleSet:

@@ -10,8 +10,8 @@ from rulekit.auditing.batch.groups import MOST_GROUPS, Groups, Period
 from rulekit.auditing.batch.outcome import UNLABELLED, Outcome
 from rulekit.auditing.batch.piece import Piece
 from rulekit.auditing.batch.weights import row_weights
-from rulekit.engines.opening import files_of
 from rulekit.errors import InputError, did_you_mean, listed, plural
+from rulekit.host.destinations import places_of
 from rulekit.logs import progress_log
 from rulekit.model.new_rows import NewRows, Rows, tested_columns
 from rulekit.model.rulesets import Model, RuleSet
@@ -35,7 +35,7 @@ class Batch:
     ) -> None:
         self.rule_sets, self._given = rule_sets, {name: options.get(name) for name in OWN_OPTIONS}
         self._table = data if isinstance(data, Table) else None
-        self.files = tuple(files_of(data)) if self._table is None else self._table.files
+        self.places = places_of(data)
         self.outcome = Outcome(rule_sets)
         self.positive = self._given["positive"]
         self.rows = self._new_rows(data, by, {name: options[name] for name in options if name not in OWN_OPTIONS})
