@@ -1,6 +1,7 @@
 """What the host lends a source or selector while it runs."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -40,7 +41,7 @@ class Context:
         self.artifacts = {} if artifacts is None else artifacts
         self.warnings: list[str] = []
         self.meanings: dict[str, Meaning] = {}
-        self._name, self._quiet = name, quiet
+        self._name, self._quiet, self._holds_notes = name, quiet, False
 
     def progress(self, message: str, done: float | None = None, total: float | None = None) -> None:
         """Say what is happening. Call it as often as you like: the display keeps its own pace."""
@@ -51,9 +52,23 @@ class Context:
     def warn(self, message: str) -> None:
         """Tell the user something that qualifies the result. Reports repeat it."""
         self.warnings.append(message)
-        if not self._quiet:
-            note_log.warning("%s: %s", self._name, message)
+        self._show(message)
+
+    @contextlib.contextmanager
+    def holding_notes(self) -> Iterator[None]:
+        """For work that may be done again: at its end, only what is still in `warnings` is shown."""
+        self._holds_notes = True
+        try:
+            yield
+        finally:
+            self._holds_notes = False
+            for message in self.warnings:
+                self._show(message)
 
     def describe_column(self, name: str, label: str, meaning: str) -> None:
         """Say what reports should call a column that this stage adds to the rules, and in a sentence what it is."""
         self.meanings[name] = Meaning(str(label), str(meaning))
+
+    def _show(self, message: str) -> None:
+        if not self._quiet and not self._holds_notes:
+            note_log.warning("%s: %s", self._name, message)

@@ -15,6 +15,7 @@ from rulekit.host.kinds import Selector, Source
 from rulekit.host.registry import Registry
 from rulekit.host.run import Interrupted, Run
 from rulekit.host.stage import Stage
+from rulekit.host.written import WrittenRules
 from rulekit.model.rulesets import RuleSet
 from rulekit.model.training_figures import with_training
 from rulekit.table.table import Table
@@ -31,6 +32,7 @@ class Execution:
         self._wishes: dict[str, Any] = {}
         """What the last selector that has a purpose wants of the sources, as arguments of `Context`."""
         self._advice: str | None = None
+        self._written = WrittenRules([], table)
 
     def run(self, sources: Sequence[Source], selectors: Sequence[Selector], advice: str | None) -> Run:
         candidates, self._advice = None, advice
@@ -42,6 +44,9 @@ class Execution:
         try:
             parts = [self._stage(source, None) for source in sources]
             rules = candidates = parts[0] if len(parts) == 1 else RuleSet.pool(parts)
+            written = [part for source, part in zip(sources, parts, strict=True) if source.gives_written_rules]
+            if any(selector.restates_then for selector in selectors):
+                self._written = WrittenRules(written, self._table)
             for selector in selectors:
                 rules = self._stage(selector, rules.as_set())
         except Interrupted as stop:
@@ -73,7 +78,12 @@ class Execution:
         started = time.perf_counter()
         try:
             with guarded(entry):
-                result = self._work(component, given, context)
+                if isinstance(component, Selector) and given is not None:
+                    given, result = self._written.select(
+                        component, given, context, lambda pool: self._work(component, pool, context)
+                    )
+                else:
+                    result = self._work(component, given, context)
         except Interrupted as stop:
             self._record(component, context, given, stop.rules, started)
             raise

@@ -47,6 +47,8 @@ class Source(RuleStep):
     """Makes rules from a table."""
 
     kind: ClassVar[str] = "source"
+    gives_written_rules: ClassVar[bool] = False
+    """Its THENs are someone's own statements, so the host lets no selector turn them round."""
 
     @abc.abstractmethod
     def generate(self, table: Table, context: Context) -> RuleSet: ...

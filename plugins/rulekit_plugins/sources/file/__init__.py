@@ -24,6 +24,7 @@ class File(rulekit.Source):
     honours_monotone: ClassVar[bool] = True
     takes_numbers: ClassVar[bool] = True
     honours_weights: ClassVar[bool] = True
+    gives_written_rules: ClassVar[bool] = True
 
     path: Path | None = Field(None, description="The file to read. Its content shows its format.")
     rules: Annotated[Any, rulekit.PYTHON_ONLY] = Field(
