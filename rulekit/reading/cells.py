@@ -45,6 +45,12 @@ class Cells:
     """Whole numbers come back as floats, as a target's labels must if they arrived so."""
     order: tuple[str, ...] = ()
     """For ordered text, the values that have a place in the order. `texts` starts with them."""
+    bands: bool = False
+    """Whether that order is of bands such as 18-24, and comes from their numbers."""
+    gap_words: tuple[str, ...] = ()
+    """Cells such as n/a that were missing among bands. In other text they are values."""
+    unit: str | None = None
+    """What was written beside the numbers, as in 85 m2."""
 
 
 @dataclass(frozen=True)
