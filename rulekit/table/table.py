@@ -190,12 +190,22 @@ class Table:
 
     @property
     def tamed_numbers(self) -> Array:
-        """`numbers` to fit a model to. A few that lie far from all others are pulled in, and `notes` says so."""
+        """`numbers` to choose rules by, with far values pulled in if they are few. No figure should use them."""
         return self._target.tamed_numbers
 
     @property
+    def far_sides(self) -> Array:
+        """For each row: 1 if its number lies far above the usual ones, -1 if far below, and else 0."""
+        return self._target.far_sides
+
+    @property
+    def has_far_values(self) -> bool:
+        """Whether the target is a number, and some row's lies far from the usual ones."""
+        return self.numbers is not None and bool(self.far_sides.any())
+
+    @property
     def thens(self) -> tuple[Condition, ...]:
-        """A THEN for each class. For a number: at most its rounded mean, and above it."""
+        """A THEN for each class. For a number: at most the rounded mean of its usual values, and above it."""
         return self._target.thens
 
     def positive_index(self, label: Value | None = None) -> int:
@@ -289,6 +299,8 @@ class Table:
             changes |= {"ignore": (*self.options.ignore, *self._features.identifiers), "keep": self.features}
         if self.target is not None and self.column(self.target).kind == "number":
             changes["numeric"] = self.numbers is not None  # however few of its values these rows have
+        if self.target is not None:  # any doubt about it has been settled on all rows
+            changes["keep"] = (*changes.get("keep", self.options.keep), self.target)
         if self.options.monotone:
             changes["positive"] = self._directions.positive
         return _assembled(self._columns.take(chosen), self.options.model_copy(update=changes), weights, uuid.uuid4())
