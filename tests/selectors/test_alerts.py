@@ -244,7 +244,8 @@ def test_pinned_rules_that_do_not_fit_are_refused(options, message):
 
 
 @pytest.mark.parametrize(
-    ("cell", "message"), [(-1, "is negative in 1 row"), (None, "is missing"), (np.inf, "is infinite|is missing")]
+    ("cell", "message"),
+    [(-1, "is negative in 1 positive row"), (None, "is missing"), (np.inf, "is infinite|is missing")],
 )
 def test_a_bad_value_is_refused_by_name(cell, message):
     frame, pool = blocks(a=(20, 5))

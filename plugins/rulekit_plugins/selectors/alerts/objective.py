@@ -7,6 +7,7 @@ positive rows and the slope is 0, so the score is recall. With no limit, the bas
 """
 
 import math
+import sys
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -164,6 +165,22 @@ def _positive_index(options: "Alerts", table: rulekit.Table) -> int:
         raise rulekit.InputError(f"positive: {error}" if options.positive is not None else str(error)) from None
 
 
+def value_faults(name: str) -> dict[str, rulekit.Condition]:
+    """What the value of a positive row may not be. Those of other rows play no part."""
+    return {
+        "missing": rulekit.Condition(name, "is missing"),
+        "negative": rulekit.Condition(name, "<", 0),
+        "infinite": rulekit.Condition(name, ">", sys.float_info.max),
+    }
+
+
+def bad_values(name: str, fault: str, where: str) -> rulekit.InputError:
+    return rulekit.InputError(
+        f"value: the column {name!r} is {fault} in {where}. Every positive row needs a number of 0 or more: correct "
+        "those rows, or leave them out with 'where'."
+    )
+
+
 def _values(name: str, table: rulekit.Table, is_positive: Array) -> Array:
     if name not in table.names:
         known = list(table.names)
@@ -173,13 +190,10 @@ def _values(name: str, table: rulekit.Table, is_positive: Array) -> Array:
     column = table.column(name)
     if column.kind != "number":
         raise rulekit.InputError(f"value: the column {name!r} must hold numbers, and it is of the kind {column.kind}.")
-    faults = {"missing": column.missing, "negative": column.data < 0, "infinite": np.isinf(column.data)}
-    for fault, cells in faults.items():
-        if cells.any():
-            raise rulekit.InputError(
-                f"value: the column {name!r} is {fault} in {rulekit.plural(int(cells.sum()), 'row')}, first in data "
-                f"row {int(cells.argmax()) + 1}. It must hold numbers of 0 or more."
-            )
+    for fault, condition in value_faults(name).items():
+        if (rows := column.test(condition) & is_positive).any():
+            count = rulekit.plural(int(rows.sum()), "positive row")
+            raise bad_values(name, fault, f"{count}, first in data row {int(rows.argmax()) + 1}")
     if not column.data[is_positive].any():
         raise rulekit.InputError(
             f"value: the column {name!r} is 0 in every positive row, so there is nothing to catch."

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 import rulekit
-from rulekit_plugins.selectors.alerts.objective import LIMITS, Objective
+from rulekit_plugins.selectors.alerts.objective import LIMITS, Objective, bad_values, value_faults
 from rulekit_plugins.selectors.alerts.solving import solve
 
 if TYPE_CHECKING:
@@ -20,6 +20,8 @@ def for_whole(
     options = options.model_copy(update={"positive": sample.classes[sample.positive_index(options.positive)]})
     unlimited = options.model_copy(update=dict.fromkeys([*LIMITS, "value"]))
     amounts = [] if options.value is None else [options.value]
+    if options.value is not None:
+        _check_values(options.value, whole, sample.thens[sample.positive_index(options.positive)])
 
     def search(limits: dict[str, float]) -> rulekit.RuleSet:
         context.warnings.clear()
@@ -37,3 +39,12 @@ def for_whole(
     result = solve(again, Objective(again, grouped), finalists, recount, is_recount=True)
     context.facts |= {name: value for name, value in recount.facts.items() if name not in _OF_THE_SEARCH}
     return result
+
+
+def _check_values(name: str, whole: rulekit.Table, positive: rulekit.Condition) -> None:
+    """An engine's sums would pass over a missing value, and hide a negative one."""
+    faults = value_faults(name)
+    rules = rulekit.RuleSet.from_rules(rulekit.Rule([condition], positive) for condition in faults.values())
+    for fault, weight in zip(faults, whole.coverage(rules).counts().correct, strict=True):
+        if weight:
+            raise bad_values(name, fault, "some positive rows outside the sample")
