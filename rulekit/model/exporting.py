@@ -3,10 +3,15 @@
 import dataclasses
 from collections.abc import Iterator
 
+import numpy as np
+import pandas as pd
+
+from rulekit.errors import InputError
 from rulekit.model.rulesets import RuleSet
 from rulekit.reading.saved import ColumnReading
 from rulekit.reading.times import SECOND, TIME_KINDS
 from rulekit.rules.condition import ORDERINGS, Condition
+from rulekit.table.table import Table
 from rulekit.values import Value
 
 
@@ -31,6 +36,29 @@ def export_notes(rules: RuleSet) -> Iterator[str]:
             yield f"{name!r} must be text such as {TIME_KINDS[column.kind].example}."
         elif column.percent:
             yield f"{name!r} must hold 12% as 12, and not as 0.12."
+
+
+def check_periods(rules: RuleSet, table: Table) -> None:
+    """An export compares months and quarters as text, which is right for only one way of writing them."""
+    for name, reading in rules.tested.items():
+        if reading.kind in ("month", "quarter"):
+            column, example = table.column(name), TIME_KINDS[reading.kind].example
+            for text, entry in written_cells(table, name).items():
+                if not np.isnan(entry) and text.strip() != column.decode(entry):
+                    raise InputError(
+                        f"{name!r} has {reading.kind}s such as {text!r}, and an export can compare them only as text "
+                        f"such as {example}. Write them so in the data, and export from that."
+                    )
+
+
+def written_cells(table: Table, name: str) -> dict[str, float]:
+    """Each different cell that came as text, with its entry in the column's `data`."""
+    cells = table.frame[name].reset_index(drop=True)
+    if pd.api.types.is_numeric_dtype(cells):
+        return {}
+    firsts = cells.drop_duplicates()
+    entries = table.column(name).data[firsts.index].tolist()
+    return {cell: entry for cell, entry in zip(firsts, entries, strict=True) if isinstance(cell, str)}
 
 
 def _seconds(duration: Value) -> float:
