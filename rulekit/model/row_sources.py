@@ -15,6 +15,7 @@ from rulekit.reading.baskets.lines import separator_for_rules
 from rulekit.reading.baskets.objects import NOT_ROWS, as_baskets, is_lists, list_pieces
 from rulekit.reading.baskets.orders import listed_baskets, named_columns
 from rulekit.reading.baskets.store import Baskets
+from rulekit.reading.compact import ChooseRows
 from rulekit.reading.files import DataFile
 from rulekit.reading.frames import is_frame, named_frame
 from rulekit.reading.options import DataOptions, spelled_as_in
@@ -60,12 +61,13 @@ class RowSource:
             self._rows = self._in_memory(rows, trained)
             self.are_baskets = isinstance(self._rows, Baskets)
 
-    def pieces(self) -> Iterator[pd.DataFrame | Baskets]:
-        """There is at least one."""
+    def pieces(self, chosen: ChooseRows | None = None) -> Iterator[pd.DataFrame | Baskets]:
+        """There is at least one. `chosen` picks among the order lines or listed baskets of a file."""
         if self.engine is not None:
             yield from self._of_engine(self.engine)
         elif isinstance(self._rows, DataFile):
-            yield from basket_pieces(self._rows, self._separator) if self.are_baskets else self._rows.pieces()
+            file = self._rows
+            yield from basket_pieces(file, self._separator, chosen=chosen) if self.are_baskets else file.pieces()
         elif isinstance(self._rows, pd.DataFrame | Baskets):
             yield self._rows
         else:

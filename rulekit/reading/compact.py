@@ -17,8 +17,8 @@ from rulekit.reading.options import DataOptions
 from rulekit.reading.origin import Origin
 from rulekit.values import Array, value_text
 
-ChooseRows: TypeAlias = Callable[[Callable[[str], "pd.Series[Any]"], list[str]], Array | None]
-"""Given a way to get one column's raw cells, and the names, it marks the rows to keep. None keeps all."""
+ChooseRows: TypeAlias = Callable[[Callable[[str], "pd.Series[Any]"], list[str]], Array]
+"""Given a way to get one column's raw cells, and the names, it marks the rows to keep."""
 
 
 class TypedFrame(NamedTuple):

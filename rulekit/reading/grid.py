@@ -22,7 +22,7 @@ class Grid:
 
     def __init__(self, blocks: Iterable[Block], options: DataOptions, origin: Origin) -> None:
         self._origin = origin
-        self._first_empty: int | None = None
+        self._first_empty, self._empty_rows = 0, 0
         sample, blocks = peek(_from_first_filled(without_footer(blocks, options.footer)), SAMPLE_LINES)
         if not sample:
             raise InputError(f"{origin.path} is empty.")
@@ -57,9 +57,11 @@ class Grid:
     def __iter__(self) -> Iterator[Block]:
         for block in self._blocks:
             yield block if self._is_regular(block) else Block.of(self._rows(block))
-        if self._first_empty:
-            path = self._origin.path
-            self._origin.note(f"Rows of {path} with no cell filled in are skipped, from line {self._first_empty}.")
+        if self._empty_rows:
+            self._origin.note(
+                f"Rows of {self._origin.path} with no cell filled in are skipped, from line {self._first_empty}: "
+                f"{plural(self._empty_rows, 'row')} in all."
+            )
 
     def _is_regular(self, block: Block) -> bool:
         """Whether the widths and the first column alone show that no line is ragged, empty or the header again."""
@@ -73,8 +75,9 @@ class Grid:
         for number, cells in block.lines():
             if not (cells and cells[0].strip()) and not _filled(cells):
                 if stop - start > 1 or cells != [""]:  # a lone "" is a row whose one cell is missing
-                    if self._first_empty is None and len(cells) > 1:
-                        self._first_empty = number
+                    if len(cells) > 1:
+                        self._first_empty = self._first_empty or number
+                        self._empty_rows += 1
                     continue
             elif cells == header:
                 raise InputError(f"{path}, line {number}: the header is repeated. Remove that line.")

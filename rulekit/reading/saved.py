@@ -33,6 +33,10 @@ class Spelling(pydantic.BaseModel):
     bands: bool = Field(False, description="Whether those are bands such as 18-24. A new one goes by its numbers.")
     values: tuple[Value, ...] | None = Field(None, description="The values seen, unless they identify rows.")
     span: tuple[float, float] | None = Field(None, description="The numbers seen, widened by a tenth and rounded.")
+    infinities: tuple[Literal["-inf", "inf"], ...] = Field(
+        (), description="Those seen. The span is open on their side."
+    )
+    rare_share: float = Field(0, ge=0, le=1, description="The share of rows whose value was too rare to list.")
     had_missing: bool | None = Field(None, description="Whether any cell was missing.")
     item: bool = Field(False, description="Whether it is an item of baskets, which rules name with no = true.")
 
@@ -60,6 +64,8 @@ class ColumnReading(Spelling):
             known = {getattr(self, option), getattr(other, option)} - {None}
             fields[option] = known.pop() if len(known) == 1 else None
         fields["missing"] = tuple(dict.fromkeys([*self.missing, *other.missing]))
+        fields["infinities"] = tuple(sorted({*self.infinities, *other.infinities}))
+        fields["rare_share"] = max(self.rare_share, other.rare_share)
         if self.values is not None and other.values is not None:
             fields["values"] = tuple(dict.fromkeys([*self.values, *other.values]))
         if self.span is not None and other.span is not None:

@@ -9,16 +9,16 @@ from rulekit.reading.baskets import orders
 from rulekit.reading.baskets.lines import FindSeparator, basket_separator, line_baskets
 from rulekit.reading.baskets.store import Baskets
 from rulekit.reading.blocks import numbered, numbered_columns
-from rulekit.reading.compact import Gatherer, compact
+from rulekit.reading.compact import ChooseRows, Gatherer, compact
 from rulekit.reading.files import DataFile
 from rulekit.reading.grid import CELLS_A_PIECE
 from rulekit.reading.options import spelled_as_in
 from rulekit.reading.parquet import parquet_frames
 
 
-def all_baskets(file: DataFile) -> Baskets:
+def all_baskets(file: DataFile, chosen: ChooseRows | None = None) -> Baskets:
     """For learning. A target's labels get the types that they would have in any other table."""
-    (baskets,) = basket_pieces(file, basket_separator, cells=None)
+    (baskets,) = basket_pieces(file, basket_separator, cells=None, chosen=chosen)
     name = spelled_as_in(baskets.details.columns, file.options.target or "")
     if name not in baskets.details or file.format == "parquet":
         return baskets
@@ -29,18 +29,19 @@ def all_baskets(file: DataFile) -> Baskets:
 
 
 def basket_pieces(
-    file: DataFile, find_separator: FindSeparator, cells: int | None = CELLS_A_PIECE
+    file: DataFile, find_separator: FindSeparator, cells: int | None = CELLS_A_PIECE, chosen: ChooseRows | None = None
 ) -> Iterator[Baskets]:
     """Of about so many cells or, with None, in one. Order lines always come in one."""
     if file.format == "basket":
         yield from line_baskets(file.lines(find_separator), file.options, file.origin, cells)
     elif file.options.basket is not None:
         lines = _parquet_lines(file) if file.format == "parquet" else _text_lines(file)
-        yield orders.order_baskets(lines, file.options)
+        yield orders.order_baskets(lines, file.options, chosen)
     else:
         for frame in file.pieces() if cells else [pd.concat(file.pieces(), ignore_index=True)]:
             file.options = orders.named_columns(frame.columns, file.options)
-            yield orders.listed_baskets(frame, file.options, find_separator)
+            kept = frame if chosen is None else frame[chosen(frame.__getitem__, list(frame.columns))]
+            yield orders.listed_baskets(kept, file.options, find_separator)
 
 
 def _text_lines(file: DataFile) -> Iterator[orders.Lines]:

@@ -35,6 +35,8 @@ class Baskets:
     """A row for each basket, of whatever else is known of it, such as its order number."""
     separator: str | None = None
     """What stood between the items, if they were written as text."""
+    notes: tuple[str, ...] = ()
+    """What the user should know of how they were read."""
 
     def __len__(self) -> int:
         return len(self.details)
