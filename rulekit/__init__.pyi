@@ -20,6 +20,7 @@ from .host.spreadsheet import spreadsheet_csv
 from .host.stage import Stage
 from .host.unseen.parts import Estimate, EstimatedFigure
 from .model.actions import Planner, SavedActions
+from .model.adopting import adopted
 from .model.alerts import AlertSet
 from .model.exporting import export_notes, portable
 from .model.items import Items, PackedItems
@@ -134,6 +135,7 @@ __all__ = [
     "Table",
     "Value",
     "adjust_p_values",
+    "adopted",
     "as_pandas",
     "audit",
     "canonical",

@@ -132,7 +132,9 @@ class Chain:
             if write and stop.is_whole and stop.run is not None:
                 stop.run.write(self.reporters)
             raise
-        for note in [] if quiet else [*([run.sample.in_words] if run.sample else []), *run.unseen_notes]:
+        for note in (
+            [] if quiet else [*([run.sample.in_words] if run.sample else []), *run.monotone_notes, *run.unseen_notes]
+        ):
             note_log.warning("%s", note)
         if write:
             run.write(self.reporters)

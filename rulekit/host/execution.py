@@ -16,7 +16,8 @@ from rulekit.host.registry import Registry
 from rulekit.host.run import Interrupted, Run
 from rulekit.host.stage import Stage
 from rulekit.host.written import WrittenRules
-from rulekit.model.rulesets import RuleSet
+from rulekit.logs import note_log
+from rulekit.model.rulesets import Model, RuleSet
 from rulekit.model.training_figures import with_training
 from rulekit.table.table import Table
 
@@ -47,12 +48,35 @@ class Execution:
             written = [part for source, part in zip(sources, parts, strict=True) if source.gives_written_rules]
             if any(selector.restates_then for selector in selectors):
                 self._written = WrittenRules(written, self._table)
+            results = list(parts)
             for selector in selectors:
                 rules = self._stage(selector, rules.as_set())
+                results.append(rules)
         except Interrupted as stop:
             stop.run = self._finish(stop.rules, stop.rules if candidates is None else candidates)
             raise
+        if not isinstance(rules, Model):
+            self._note_a_lost_model(results, is_pooled=len(sources) > 1)
         return self._finish(rules, candidates)
+
+    def _note_a_lost_model(self, results: Sequence[RuleSet], is_pooled: bool) -> None:
+        """`results` has what each stage gave."""
+        models = [(place, each) for place, each in enumerate(results) if isinstance(each, Model)]
+        if not models:
+            return
+        place, model = models[-1]
+        stage = self._stages[place]
+        if is_pooled and stage.kind == "source":
+            cause, remedy = "is pooled with other rules", "make this the only stage"
+        else:
+            cause, remedy = f"goes on to {self._stages[place + 1].use}", f"end the chain with {stage.use}"
+        message = (
+            f"Its model {cause}, which leaves a plain set that cannot predict. To keep the {model.title.lower()}, "
+            f"{remedy}."
+        )
+        stage.warnings.append(message)
+        if not self._quiet:
+            note_log.warning("%s: %s", stage.use, message)
 
     def _finish(self, rules: RuleSet, candidates: RuleSet) -> Run:
         with guarded(self._registry.entry_of(self._components[-1])):

@@ -11,6 +11,7 @@ from typing import Any, Protocol
 import pandas as pd
 
 from rulekit.host.component import Component
+from rulekit.host.monotone import monotone_notes
 from rulekit.host.overview import overview_of
 from rulekit.host.overview.parts import Overview
 from rulekit.host.sections import Meaning, Section
@@ -104,10 +105,15 @@ class Run:
             *self._sample_notes(),
             *table.notes,
             *warnings,
+            *self.monotone_notes,
             *self._why_empty(),
             *self._never_predicted(),
             *self.unseen_notes,
         ]
+
+    @cached_property
+    def monotone_notes(self) -> list[str]:
+        return list(monotone_notes(self.rules, self.table if self.sample is None else self.sample.table))
 
     @property
     def meanings(self) -> dict[str, Meaning]:

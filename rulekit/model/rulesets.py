@@ -196,8 +196,7 @@ class Model(RuleSet):
     """The class that it ranks or flags rows by, if it has one."""
 
     def __repr__(self) -> str:
-        lines = [*self.opening_lines, *self.rule_lines, *self.closing_lines]
-        return "\n  ".join([f"{type(self).__name__} of {plural(len(self), 'rule')}", *lines])
+        return "\n  ".join([self._heading, *self._text_lines()])
 
     def _repr_html_(self) -> str:
         return f"<pre>{html.escape(repr(self))}</pre>"
@@ -270,6 +269,9 @@ class Model(RuleSet):
     def unfamiliar(self, table: Table) -> Array:
         """For each row of a table that `new_rows` gave, the tested columns whose cell is unlike any in training."""
         return unfamiliar_names(table, self.tested)
+
+    def _text_lines(self) -> list[str]:
+        return [*self.opening_lines, *self.rule_lines, *self.closing_lines]
 
     def _lazily(self, rows: Rows, options: dict[str, Any], wanted: Callable[[str], bool]) -> Any:
         from rulekit.model.lazy import lazy_answers  # which loads Narwhals

@@ -12,6 +12,7 @@ import numpy as np
 import pydantic
 
 from rulekit.errors import InputError, did_you_mean
+from rulekit.model.adopting import adopted
 from rulekit.model.rulesets import RuleSet
 from rulekit.reading.saved import ColumnReading, Reading, Spelling
 from rulekit.reading.text import open_text
@@ -62,7 +63,7 @@ def pinned_rules(pinned: Path | RuleSet | None, table: Table) -> RuleSet:
     if pinned is None:
         return RuleSet.from_rules([])
     try:
-        return table.bind(RuleSet.from_rules(load_rules(pinned) if isinstance(pinned, Path) else pinned)).unique()
+        return table.bind(adopted(load_rules(pinned) if isinstance(pinned, Path) else pinned, table)).unique()
     except InputError as error:
         raise InputError(f"pinned: {error}") from None
 

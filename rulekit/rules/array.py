@@ -6,7 +6,7 @@ import itertools
 import operator
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Generic, NamedTuple, Self, TypeAlias, TypeVar
+from typing import Any, Generic, NamedTuple, Self, TypeAlias, TypeVar, overload
 
 import numpy as np
 import numpy.typing as npt
@@ -20,6 +20,7 @@ from rulekit.values import Array
 Plain = TypeVar("Plain", bound="RuleArray[Any]")
 Ids: TypeAlias = tuple[Sequence[Condition], Array, Array]
 """A vocabulary, `if_ids` and `then_ids`."""
+Choice: TypeAlias = "slice | Sequence[int] | Array | pd.Series[Any] | pd.Index[Any]"
 
 _RULES_IN_A_REPR = 20
 _NARROW = 6  # up to so many columns, comparing each pair of them is quicker than sorting each row
@@ -57,15 +58,26 @@ class RuleArray(abc.ABC, Generic[Plain]):
         return len(self.if_ids)
 
     def __iter__(self) -> Iterator[Rule]:
-        return map(self.__getitem__, range(len(self)))
+        return map(self._rule_at, range(len(self)))
 
-    def __getitem__(self, index: int) -> Rule:
-        sides = self.if_ids[index].tolist(), self.then_ids[index].tolist()
-        return Rule(*([self.vocabulary[i] for i in side if i >= 0] for side in sides))
+    @overload
+    def __getitem__(self, index: int | np.integer[Any]) -> Rule: ...
+
+    @overload
+    def __getitem__(self, index: Choice) -> Plain: ...
+
+    def __getitem__(self, index: "int | np.integer[Any] | Choice") -> Rule | Plain:
+        """One rule by its position, or a plain set by a slice, a mask or several positions."""
+        if isinstance(index, int | np.integer):
+            return self._rule_at(int(index))
+        return self.take(np.arange(len(self))[index] if isinstance(index, slice) else _chosen(index, len(self)))
+
+    def __str__(self) -> str:
+        """All of it, as text that `parse_rules` reads back."""
+        return "\n".join([f"# {self._heading}", *self._text_lines()])
 
     def __repr__(self) -> str:
-        lines = [f"{type(self).__name__} of {plural(len(self), 'rule')}"]
-        lines += map(str, itertools.islice(self, _RULES_IN_A_REPR))
+        lines = [self._heading, *map(str, itertools.islice(self, _RULES_IN_A_REPR))]
         if len(self) > _RULES_IN_A_REPR:
             lines.append(f"# and {len(self) - _RULES_IN_A_REPR:,} more")
         return "\n  ".join(lines)
@@ -159,6 +171,18 @@ class RuleArray(abc.ABC, Generic[Plain]):
 
         return pd.DataFrame({"if": side(self.if_ids), "then": side(self.then_ids), **self.measures})
 
+    @property
+    def _heading(self) -> str:
+        return f"{type(self).__name__} of {plural(len(self), 'rule')}"
+
+    def _text_lines(self) -> list[str]:
+        frame = RuleArray.to_frame(self)
+        return [f"IF {left} THEN {right}" for left, right in zip(frame["if"], frame["then"], strict=True)]
+
+    def _rule_at(self, position: int) -> Rule:
+        sides = self.if_ids[position].tolist(), self.then_ids[position].tolist()
+        return Rule(*([self.vocabulary[i] for i in side if i >= 0] for side in sides))
+
     def _set_ids(self, vocabulary: Sequence[Condition], if_ids: npt.ArrayLike, then_ids: npt.ArrayLike) -> None:
         columns = [condition.column for condition in vocabulary]
         sides = [np.asarray(if_ids), np.asarray(then_ids)]
@@ -212,6 +236,22 @@ def pad_ids(rows: list[list[int]]) -> Array:
     """Lists of indices as one array, with -1 after the shorter ones."""
     width = max(map(len, rows), default=0)
     return np.array([row + [-1] * (width - len(row)) for row in rows], np.int32).reshape(len(rows), width)
+
+
+def _chosen(choice: Choice, count: int) -> Array:
+    """A mask or positions, checked. As in pandas, a Series of truths goes by its index, and a gap in it is false."""
+    if isinstance(choice, pd.Series) and pd.api.types.infer_dtype(choice) == "boolean":
+        is_of_frame = set(choice.index) == set(range(count))
+        choice = (choice.sort_index() if is_of_frame else choice).astype("boolean").to_numpy(bool, na_value=False)
+    chosen = np.asarray(choice)
+    chosen = np.array(chosen.tolist()) if chosen.dtype == object else chosen
+    if chosen.ndim != 1 or (chosen.size and chosen.dtype.kind not in "biu"):
+        raise TypeError(
+            "Rules are picked by a position, a slice, a mask or a list of positions. Their columns are in to_frame()."
+        )
+    if chosen.dtype == bool and len(chosen) != count:
+        raise IndexError(f"A mask needs a value for each of {plural(count, 'rule')}, and this has {len(chosen):,}.")
+    return chosen
 
 
 def _marked(count: int, ids: Array) -> Array:

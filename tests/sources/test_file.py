@@ -61,7 +61,7 @@ def test_stored_measures_are_never_trusted(read):
 
 
 def test_a_misspelled_value_gets_a_note(read):
-    assert "'home' has no 'Own'. Did you mean 'own'?" in read("IF home = Own THEN y = 1").notes[-1]
+    assert "'home' has no 'owm'. Did you mean 'own'?" in read("IF home = owm THEN y = 1").notes[-1]
 
 
 def test_pmml_rule_sets(read):

@@ -9,7 +9,7 @@ import pydantic
 from pydantic import Field
 
 import rulekit
-from rulekit_plugins.sources.file import formats
+from rulekit_plugins.sources.file import formats, slips
 
 
 class File(rulekit.Source):
@@ -63,7 +63,7 @@ class File(rulekit.Source):
         given = self.rules if self.path is None else rulekit.read_rules_text(self.path)
         try:
             found = formats.read(given, formats.Hints(self.path, self.dialect, self.positive), table, context)
-            bare = rulekit.RuleSet(found.vocabulary, found.if_ids, found.then_ids)
+            bare = rulekit.adopted(found, table, context.warn)
             if isinstance(found, rulekit.Model) and type(found) is not rulekit.RuleList:
                 rules = _as_model(bare, found, table)
             else:
@@ -76,12 +76,8 @@ class File(rulekit.Source):
             context.warn(f"{rulekit.plural(len(found) - len(rules), 'repeated rule')} merged with an earlier one.")
         if stale := found.measures.keys() - rulekit.MEASURES:
             context.warn(f"The saved {', '.join(sorted(stale))} came from another run, so they are not carried over.")
-        readings = found.reading.columns.items()
-        gaps = {gap for name, each in readings for gap in each.missing if gap not in table.options.missing_in(name)}
-        if gaps:
-            context.warn(f"These rules were made with {min(gaps)!r} under 'missing', and this table is not read so.")
-        if unseen := _unseen_values(rules, table):
-            context.warn(f"Some rules name a value that no row has. {' '.join(unseen[:3])}")
+        for note in slips.notes(bare, table):
+            context.warn(note)
         return rules
 
 
@@ -112,17 +108,6 @@ def _check_target(found: rulekit.Model, table: rulekit.Table) -> None:
     if table.target is None or (found.target or table.target).casefold() != table.target.casefold():
         kind = "list" if found.ordered else "model"
         raise rulekit.InputError(f"this {kind} predicts {found.target or 'a class'!r}, so that must be the target.")
-
-
-def _unseen_values(rules: rulekit.RuleSet, table: rulekit.Table) -> list[str]:
-    """Likely slips of the pen."""
-    unseen: list[str] = []
-    for condition in rules.conditions_used():
-        column = table.column(condition.column)
-        for value in condition.values if column.kind == "text" and len(unseen) < 3 else ():
-            if column.encode(value) < 0:
-                unseen.append(f"{column.name!r} has no {value!r}.{rulekit.did_you_mean(value, column.texts)}")
-    return unseen
 
 
 @rulekit.hookimpl
