@@ -22,7 +22,7 @@ from .host.unseen.parts import Estimate, EstimatedFigure
 from .model.actions import Planner, SavedActions
 from .model.adopting import adopted
 from .model.alerts import AlertSet
-from .model.exporting import export_notes, portable
+from .model.exporting import check_periods, export_notes, portable, written_cells
 from .model.items import Items, PackedItems
 from .model.matching import match
 from .model.risk_lists import MeanList, RiskList
@@ -139,6 +139,7 @@ __all__ = [
     "as_pandas",
     "audit",
     "canonical",
+    "check_periods",
     "compare",
     "did_you_mean",
     "distil",
@@ -185,4 +186,5 @@ __all__ = [
     "testing",
     "unpack_bits",
     "without_noise",
+    "written_cells",
 ]

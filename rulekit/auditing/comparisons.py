@@ -99,7 +99,7 @@ class Comparing:
         notes = [
             *batch.notes,
             *label_notes(self._rules, batch, figures.rows, figures.labelled_rows, class_rows(counts, batch.outcome)),
-            *unfamiliar_notes(counts.unfamiliar, figures.rows),
+            *unfamiliar_notes(self._rules, counts.unfamiliar, figures.rows),
             *step_notes(self._rules),
         ]
         return Comparison(

@@ -6,7 +6,7 @@ import glob
 import os
 import stat
 import tempfile
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -71,25 +71,31 @@ def _check_writable(path: Path) -> None:
 
 def _check_apart(path: Path, place: Path) -> None:
     """A new file among the parts of a table would be read as one of them, or stop the table from opening."""
-    if os.path.isdir(place):  # noqa: PTH112, as Path's own tests raise for an input that is out of reach
-        if _is_within(path, place) or _matches(path, Path(glob.escape(str(place)), "**")):
+    if os.path.isdir(place):  # noqa: PTH112, as Path's own test raises for an input that is out of reach
+        if _is_within(path, place):
             raise InputError(f"{path} is inside {place}, an input folder of this run. Choose a place outside it.")
     elif _same_file(path, place):
         raise InputError(f"{path} is an input of this run, so it will not be overwritten. Choose another name.")
-    elif not os.path.exists(place) and _matches(path, place):  # noqa: PTH110
+    elif not os.path.lexists(place) and _matches(path, place):
         raise InputError(f"{path} would match {place}, an input of this run. Choose another name or folder.")
 
 
 def _is_within(path: Path, folder: Path) -> bool:
-    return any(_same_file(parent, folder) for name in _names_of(path) for parent in name.parents)
+    """Also if it is in a folder that `folder` has a link to."""
+    above = {parent for name in _names_of(path) for parent in name.parents}
+    linked = (each for each in _folders(Path(glob.escape(str(folder)), "**")) if each.is_symlink())
+    return any(_same_file(parent, each) for each in (folder, *linked) for parent in above)
 
 
 def _matches(path: Path, pattern: Path) -> bool:
-    """Whether the pattern would find the file, once it is there. Links to folders are followed."""
-    above = pattern if pattern.name == "**" else pattern.parent
-    names = [name for name in _names_of(path) if fnmatch.fnmatch(name.name, pattern.name)]
-    folders = glob.iglob(f"{above}{os.sep}", recursive=True) if names else ()  # noqa: PTH207, as it may be absolute
-    return any(_same_file(Path(folder), name.parent) for folder in folders for name in names)
+    """Whether the pattern would find the file, once it is there, or a folder that holds it."""
+    homes = [name.parent for name in _names_of(path) if fnmatch.fnmatch(name.name, pattern.name)]
+    is_found = any(_same_file(folder, home) for home in homes for folder in _folders(pattern.parent))
+    return is_found or any(_is_within(path, folder) for folder in _folders(pattern))
+
+
+def _folders(pattern: Path) -> Iterator[Path]:
+    return map(Path, glob.iglob(f"{pattern}{os.sep}", recursive=True))  # noqa: PTH207, as it may be absolute
 
 
 def _names_of(path: Path) -> tuple[Path, Path]:

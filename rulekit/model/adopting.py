@@ -40,7 +40,10 @@ def adopted(rules: RuleSet, table: Table, warn: Callable[[str], None] | None = N
     changes = [change for each in cases.values() for change in each.changes]
     if changes and warn is not None:
         warn(f"Values that the table has only in another letter case are written its way: {listed(changes)}.")
-    readings = {name: _with_gaps(name, each.missing, table) for name, each in saved.items() if each.missing}
+    lacking = {
+        name: [gap for gap in each.missing if gap not in table.options.missing_in(name)] for name, each in saved.items()
+    }
+    readings = {name: _with_gaps(name, gaps, table) for name, gaps in lacking.items() if gaps}
     return result.with_reading(Reading(readings, table.options))
 
 
@@ -77,13 +80,13 @@ def _with_gaps(name: str, gaps: Collection[str], table: Table) -> ColumnReading:
     """The table's reading of a column, with these spellings of a missing cell. Its own cells must not change by that,
     since every stage has to see the same rows."""
     own = table.reading([name]).columns[name]
-    lacking = [gap for gap in gaps if gap not in own.missing]
-    reading = own.model_copy(update={"missing": (*own.missing, *lacking)})
+    unknown = {"values": None, "span": None, "rare_share": 0}  # until the rules are counted on all rows
+    reading = own.model_copy(update={"missing": (*own.missing, *gaps), **unknown})
     cells = table.read_as({name: reading}).column(name).missing.sum() - table.column(name).missing.sum()
     if cells:
         raise InputError(
-            f"these rules take {listed(map(repr, lacking))} in {name!r} for missing, and this table is not read so, "
-            f"which would misjudge {cells:,} of its rows. List {listed(f'{name}={gap}' for gap in lacking)} under "
+            f"these rules take {listed(map(repr, gaps))} in {name!r} for missing, and this table is not read so, "
+            f"which would misjudge {cells:,} of its rows. List {listed(f'{name}={gap}' for gap in gaps)} under "
             "'missing'."
         )
     return reading

@@ -13,20 +13,29 @@ from rulekit.table.table import Table
 from rulekit.values import Array
 
 _FEWEST_TO_ASK = 20  # fewer rows may all be odd by chance
+_MOSTLY_RARE = 0.5  # of training's rows. With more in unlisted values, a whole batch of them is no surprise
 _MOST_EXAMPLES = 3  # enough to show how values were spelled
 
 
 def strange_conditions(name: str, saved: ColumnReading) -> list[Condition]:
     """A filled cell is unfamiliar if it meets one: a value never seen, or a number well out of range. Time moves on, so
-    a date or a time is never out of range."""
+    a date or a time is never out of range. Nor is a number on a side where training reached infinity."""
     if saved.values is not None:
         return [Condition(name, "not in", saved.values)]
-    return [] if saved.span is None else [Condition(name, "<", saved.span[0]), Condition(name, ">", saved.span[1])]
+    if saved.span is None:
+        return []
+    beyond = {"-inf": Condition(name, "<", saved.span[0]), "inf": Condition(name, ">", saved.span[1])}
+    return [condition for side, condition in beyond.items() if side not in saved.infinities]
 
 
 def unfamiliar_conditions(name: str, saved: ColumnReading) -> list[Condition]:
     """The same, and a blank where training had none. No cell meets two of them."""
     return [*strange_conditions(name, saved), *([Condition(name, "is missing")] if saved.had_missing is False else [])]
+
+
+def _strangeness(saved: ColumnReading) -> str:
+    """What can truly be said of a column's unfamiliar cells. Values of very few rows are not remembered."""
+    return "rare or unseen in training" if saved.rare_share else "unlike any in training"
 
 
 def unfamiliar_cells(column: Column, saved: ColumnReading) -> Array:
@@ -71,17 +80,22 @@ class Tally:
 
     def refuse_a_strange_column(self) -> None:
         """A column with no familiar cell is more likely misread, or in another unit, than truly new."""
-        strange = [name for name, cells in self._cells.items() if cells == self.rows >= _FEWEST_TO_ASK]
+        strange = [
+            name
+            for name, cells in self._cells.items()
+            if cells == self.rows >= _FEWEST_TO_ASK and self._saved[name].rare_share <= _MOSTLY_RARE
+        ]
         if strange:
             others = f" The same goes for {listed(map(repr, strange[1:]))}." if strange[1:] else ""
             raise InputError(
-                f"In {strange[0]!r}, all {self.rows:,} cells are unlike any in training, such as "
+                f"In {strange[0]!r}, all {self.rows:,} cells are {_strangeness(self._saved[strange[0]])}, such as "
                 f"{self._examples[strange[0]]}.{others} Check its unit and spelling, or set 'unfamiliar' to allow."
             )
 
     def notes(self) -> list[str]:
         return [
-            f"In {name!r}, {self._cells[name]:,} of {self.rows:,} cells are unlike any in training, such as {example}."
+            f"In {name!r}, {self._cells[name]:,} of {self.rows:,} cells are {_strangeness(self._saved[name])}, "
+            f"such as {example}."
             for name, example in self._examples.items()
         ]
 

@@ -56,7 +56,8 @@ class _ClassJudge:
         cells = cells.reshape(-1, classes)
         if _errors_left(cells, self._totals / self._sampled) <= _ERRORS_LEFT:
             return True
-        return self._totals.min() >= _FEWEST_ROWS and _errors_left(cells, 1 / self._sampled) <= _BALANCED_ERRORS_LEFT
+        has_enough = bool(self._totals.min() >= _FEWEST_ROWS)
+        return has_enough and _errors_left(cells, 1 / self._sampled) <= _BALANCED_ERRORS_LEFT
 
 
 def _errors_left(cells: Array, weights: Array) -> float:

@@ -107,6 +107,7 @@ def test_a_run_replaces_rules_only_with_rules_that_will_open():
         (".", "p", "an input folder"),
         ("lake/part-*", "lake/part-3", "would match"),
         ("lake/**/*.*", "lake/region=n/p", "would match"),
+        ("lake/region=*", "lake/region=n/p", "would match"),
         ("lake/**", "lake/region=n/p", "would match"),
     ],
 )
@@ -141,6 +142,7 @@ def test_python_keeps_out_of_an_input_folder_too():
     for write in (
         lambda: rulekit.Chain(FILE, reporters="json path=lake/m.json").run("lake", "y"),
         lambda: run("lake", "y", FILE).save("lake/m.json"),
+        lambda: run(rulekit.read_table("lake", "y"), sources=FILE).save("lake/m.json"),
         lambda: rulekit.audit("rules.txt", "lake").save("lake/m.json"),
         lambda: rulekit.compare("rules.txt", "rules.txt", "lake/*").save("lake/m.json"),
     ):

@@ -24,7 +24,7 @@ from rulekit.values import Array
 OWN_OPTIONS = ("target", "weight", "count", "positive")
 """The data options that a batch takes beside those of how to read."""
 _MOST_LINES_OF_ALL_GROUPS = 2_000_000  # about 100 MB of sums
-_SEEN_IN_TRAINING = {"span", "had_missing"}  # of a reading, what has no effect on how a cell is read
+_SEEN_IN_TRAINING = {"span", "infinities", "rare_share", "had_missing"}  # none bears on how a cell is read
 
 
 class Batch:

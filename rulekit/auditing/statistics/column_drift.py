@@ -41,15 +41,17 @@ def _odd_cells(before: Baseline, now: Present) -> Iterator[Change]:
     for place in np.flatnonzero(is_large & chance.beyond_chance(p_values, tests)):
         yield Change("blank", old.value[place], new.value[place], p_values[place], column=names[place])
 
-    # No training cell was unfamiliar, yet rare values turn up. By Good and Turing's estimate, they do so as often
-    # as training had values that it saw once, and it cannot have had more of those than it had values.
+    # Beyond the share of values that were too rare to list, new ones turn up. By Good and Turing's estimate, they do
+    # so as often as training had values that it saw once, and it cannot have had more of those than it had values.
+    unlisted = np.array([each.rare_share for each in readings])
     rare = np.array([_ENDS_OF_A_RANGE if each.values is None else len(each.values) for each in readings])
-    old, new = before.share(rare * before.row_weight), now.share(cells["strange"], cells["strange_squares"])
+    old = before.share(unlisted * before.rows + rare * before.row_weight)
+    new = now.share(cells["strange"], cells["strange_squares"])
     p_values = chance.proportions_differ(*discounted(old, new, now.row_weight))
     for place in np.flatnonzero(
         (new.value - old.value >= LARGE_SHARE_OF_CELLS) & chance.beyond_chance(p_values, tests)
     ):
-        yield Change("unfamiliar", 0.0, new.value[place], p_values[place], column=names[place])
+        yield Change("unfamiliar", unlisted[place], new.value[place], p_values[place], column=names[place])
 
 
 def _conditions(before: Baseline, now: Present) -> Iterator[Change]:

@@ -71,9 +71,12 @@ def in_words(change: Change, setting: Setting) -> str:
         if change.label is None
         else f"the rate of {setting.outcome(change.label)} is"
     )
+    strange = f"unlike anything in training in {now} of rows"
+    if change.training:  # the share of values that were too rare to remember
+        strange = f"rare or new in {now} of rows, {against}"
     return {
         "blank": f"{column} is blank in {now} of rows, {against}.",
-        "unfamiliar": f"{column} is unlike anything in training in {now} of rows. Check its unit and spelling.",
+        "unfamiliar": f"{column} is {strange}. Check its unit and spelling.",
         "values": f"{column} has shifted: {change.condition} holds for {now} of rows, {against}.",
         "suspect": f"{column} may have changed: {line}, which tests it, fits {now} of rows, {against}.",
         "share": f"The share of {line} is {now} of rows, {against}.",

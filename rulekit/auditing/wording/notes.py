@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from rulekit.auditing.batch.reader import Batch
+from rulekit.auditing.counting.comparison_counts import SIDES
 from rulekit.auditing.counting.levels import score_step
 from rulekit.auditing.statistics.column_drift import LARGE_SHARE_OF_CELLS
 from rulekit.auditing.wording.words import share
@@ -32,11 +33,14 @@ def label_notes(
         yield f"{some} of the labelled rows have a class that the rules do not know: {listed(map(repr, labels))}."
 
 
-def unfamiliar_notes(unfamiliar: pd.DataFrame, rows: float) -> Iterator[str]:
+def unfamiliar_notes(rule_sets: Sequence[RuleSet], unfamiliar: pd.DataFrame, rows: float) -> Iterator[str]:
     """A few such cells are usual, so only columns with as many as an audit would call large are named."""
-    lines = unfamiliar[unfamiliar["rows"] >= LARGE_SHARE_OF_CELLS * rows].reset_index()
-    for side, name, cells in lines.itertuples(index=False):
-        yield f"In {name!r}, {share(cells / rows)} of cells are unlike any that the {side} rules were trained on."
+    tested = dict(zip(SIDES, (rules.tested for rules in rule_sets), strict=True))
+    for side, name, cells in unfamiliar.reset_index().itertuples(index=False):
+        reading = tested[side][name]
+        if cells >= (LARGE_SHARE_OF_CELLS + reading.rare_share) * rows:
+            unlike = "rare or absent in what" if reading.rare_share else "unlike any that"
+            yield f"In {name!r}, {share(cells / rows)} of cells are {unlike} the {side} rules were trained on."
 
 
 def step_notes(rule_sets: Sequence[RuleSet]) -> Iterator[str]:

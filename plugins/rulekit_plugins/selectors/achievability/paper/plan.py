@@ -42,7 +42,7 @@ def _best_rules(judge: Judge, rules: rulekit.RuleSet) -> Array:
     for position, verdict in _verdicts(judge, rules):
         rows = np.flatnonzero(rulekit.unpack_bits(verdict.rows, count))
         hardest = np.max([move.cost[move.situation[rows]] for move in verdict.moves], axis=0)
-        price = hardest - np.round(verdict.probabilities[rows], 12)  # which is in (0.5, 1]
+        price: rulekit.Array = hardest - np.round(verdict.probabilities[rows], 12)  # which is in (0.5, 1]
         better = (price < least[rows]) | ((price == least[rows]) & (position < chosen[rows]))
         chosen[rows[better]], least[rows[better]] = position, price[better]
     return chosen
