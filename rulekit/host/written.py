@@ -1,7 +1,7 @@
 """Rules that someone wrote keep their direction.
 
-A selector such as `scorecard` goes by each IF alone, and gives it the outcome that the rows suggest. That suits mined
-rules, whose THENs came from the same rows. A written rule that would then say the opposite is left out, and named.
+A selector that goes by each IF alone gives it the outcome that the rows suggest. That suits mined rules, whose THENs
+came from the same rows. A written rule that would then say the opposite is left out, and named.
 """
 
 from collections import defaultdict
