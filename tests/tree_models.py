@@ -94,8 +94,9 @@ def leaves_of(model, rows):
         return leaves_of(getattr(model, "best_estimator_", None) or model.estimator_, rows)
     if hasattr(model, "_predictors"):
         return [_histogram_leaves(model, predictor, rows) for each in model._predictors for predictor in each]
-    if getattr(model, "enable_categorical", False):  # which the `apply` of XGBoost 2 overlooks
-        model, rows = model.get_booster(), library("xgboost").DMatrix(rows, enable_categorical=True)
+    if getattr(model, "enable_categorical", False) and library("xgboost").__version__.startswith("2."):
+        matrix = library("xgboost").DMatrix(rows, missing=model.missing, enable_categorical=True)
+        model, rows = model.get_booster(), matrix  # since its `apply` overlooks categories
     leaves = model.apply(rows) if hasattr(model, "apply") else model.predict(rows, pred_leaf=True)
     return list(leaves.reshape(len(leaves), -1).T)
 

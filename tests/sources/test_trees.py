@@ -133,7 +133,6 @@ def test_models_that_are_refused():
         (tree.DecisionTreeClassifier(), rows, "not fitted"),
         (linear_model.RidgeClassifier(), rows, "RidgeClassifier is not supported"),
         (fitted, rows.rename(columns={"tiny": "tinny"}), "fitted on 'tiny'"),
-        (fitted, rows.assign(more=1), "'more'"),
         (fitted, rows.assign(whole="text"), "as a number"),
         (tree.DecisionTreeClassifier().fit(rows.iloc[:, :2].to_numpy(), labels), rows, "on 2 columns"),
     ):

@@ -56,6 +56,16 @@ class Tree:
             yield from level.tolist()
             level, depth = np.concatenate([self.left[level], self.right[level]]), depth + 1
 
+    def leaves(self, numbers: Array) -> Array:
+        """The leaf that each row reaches. `numbers` has a column for each feature."""
+        reached = np.zeros(len(numbers), int)
+        while len(forks := np.unique(reached[self.left[reached] >= 0])):
+            for node in forks.tolist():
+                rows, split = reached == node, self.split(node)
+                goes_left = split.sends_left(numbers[rows, split.feature])
+                reached[rows] = np.where(goes_left, self.left[node], self.right[node])
+        return reached
+
     def nodes(
         self, sides: Callable[[Split], tuple[Region, Region]], deepest: float, only_leaves: bool
     ) -> Iterator[Region]:

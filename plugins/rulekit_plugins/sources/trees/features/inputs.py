@@ -66,10 +66,6 @@ class Inputs:
         unclaimed = {spelled: name for spelled, name in columns.items() if spelled not in names}
         dummies = self._dummies([name for name in names if name not in columns], unclaimed, spell)
         found = [self._feature(name, columns.get(name), dummies.get(name)) for name in names]
-        used = {feature.column for feature in found}
-        extra = [name for name in self.table.features if name not in used]
-        if extra and None not in used and self._given is None:
-            raise InputError(f"the table has {extra[0]!r}, which the model was not fitted on. List it under 'ignore'.")
         return [feature.stored(bool(self.sparse)) for feature in found]
 
     def note(self, message: str) -> None:
@@ -133,7 +129,7 @@ class Inputs:
                 )
             found[name] = held[0] if held else max(options, key=lambda dummy: len(dummy.column))
         if unheld := [repr(name) for name, dummy in found.items() if not dummy.is_held]:
-            self.note(f"These are taken for dummies of values that no row has: {', '.join(unheld)}.")
+            self.note(f"These are taken for dummies of values that no row has: {rulekit.listed(unheld)}.")
         return found
 
     def _dummies_of(self, column: str, names: list[str], spell: Callable[[str], str]) -> Iterator[tuple[str, _Dummy]]:

@@ -19,7 +19,7 @@ from rulekit_plugins.sources.trees.tree import Tree, codes_in, float32_bounds
 
 # A split's `decision_type` has a bit for each of these two, and above them two bits for what counts as missing.
 _CATEGORICAL, _DEFAULT_LEFT = 1, 2
-_NOTHING_IS_MISSING, _ZERO_IS_MISSING = 0, 1
+_NOTHING_IS_MISSING, _ZERO_IS_MISSING, _NAN_IS_MISSING = 0, 1, 2
 _INFINITY = 1e300  # as LightGBM writes it
 
 
@@ -87,6 +87,9 @@ def _tree(block: dict[str, list[str]]) -> Tree:
     forks, leaves = len(kinds), int(block["num_leaves"][0])
     if leaves != forks + 1:
         raise ValueError("the lists of a tree differ in length")
+
+    if (kinds >> 2 > _NAN_IS_MISSING).any():
+        raise InputError("this LightGBM model has a kind of split that rulekit does not know.")
 
     def with_leaves(entries: Array) -> Array:
         return np.concatenate([entries, np.full(leaves, -1)])

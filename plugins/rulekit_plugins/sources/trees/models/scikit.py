@@ -1,12 +1,17 @@
 """The trees of scikit-learn's own models."""
 
+import warnings
 from typing import Any
 
 import numpy as np
-from sklearn import ensemble, tree
+import pandas as pd
+import sklearn
+from sklearn import ensemble, tree, utils
 
+from rulekit import Array, InputError
 from rulekit_plugins.sources.trees.features import pipelines
 from rulekit_plugins.sources.trees.features.feature import Feature
+from rulekit_plugins.sources.trees.features.steps import as_objects
 from rulekit_plugins.sources.trees.models.member import Member
 from rulekit_plugins.sources.trees.tree import Tree, codes_in, float32_bounds
 
@@ -22,17 +27,22 @@ MODELS = (
     ensemble.GradientBoostingRegressor,
     *_HISTOGRAM_MODELS,
 )
+_BY_SIZE, _BY_BITSET, _BY_HASH = 0, 1, 2  # a node's `split_kind`
+_PROBES, _PROBED_TREES = 100, 10  # enough to meet a kind of split that is common, in a few milliseconds
 
 
 def member(model: Any, features: list[Feature]) -> Member:
     if isinstance(model, _HISTOGRAM_MODELS):
-        return _histogram_member(model, features)
-    estimators = getattr(model, "estimators_", [model])
-    return Member(features, [tree_of(each) for each in np.asarray(estimators, object).ravel()])
+        trees = [_histogram_tree(predictor) for each_round in model._predictors for predictor in each_round]
+    else:
+        trees = [tree_of(each) for each in np.asarray(getattr(model, "estimators_", [model]), object).ravel()]
+    _check_leaves(model, trees)
+    return Member(_as_split(model, features), trees)
 
 
 def tree_of(estimator: Any) -> Tree:
     nodes = estimator.tree_
+    kinds = getattr(nodes, "split_kind", np.zeros(0))  # since scikit-learn 1.10
     return Tree(
         left=nodes.children_left,
         right=nodes.children_right,
@@ -40,18 +50,93 @@ def tree_of(estimator: Any) -> Tree:
         bound=float32_bounds(nodes.threshold),
         missing_left=nodes.missing_go_to_left,
         size=nodes.n_node_samples,
+        codes={node: _left_codes(estimator, node) for node in np.flatnonzero(kinds > _BY_SIZE).tolist()},
         in_float32=True,
     )
 
 
-def _histogram_member(model: Any, features: list[Feature]) -> Member:
-    """It has no public way to its trees. It encodes its categorical columns itself, and moves them to the front."""
-    if model.is_categorical_ is not None:
-        categorical = [features[position] for position in np.flatnonzero(model.is_categorical_)]
-        others = [features[position] for position in np.flatnonzero(~model.is_categorical_)]
-        features = [*pipelines.encoded(model._preprocessor.named_transformers_["encoder"], categorical), *others]
-    return Member(
-        features, [_histogram_tree(predictor) for each_round in model._predictors for predictor in each_round]
+def _left_codes(estimator: Any, node: int) -> frozenset[int]:
+    nodes = estimator.tree_
+    kind, words = nodes.split_kind[node], nodes._left_cat_bitset[node]
+    if kind == _BY_BITSET:
+        return codes_in(words)
+    if kind != _BY_HASH:
+        raise _not_understood(estimator)
+    # An extra tree keeps only a seed, and goes by one bit of the hash lowbias32.
+    mixed = np.arange(nodes._n_categories[nodes.feature[node]], dtype=np.uint32) ^ words[0]
+    for shift, factor in ((16, 0x7FEB352D), (15, 0x846CA68B), (16, 1)):
+        mixed = (mixed ^ (mixed >> np.uint32(shift))) * np.uint32(factor)
+    return frozenset(np.flatnonzero(mixed & 1).tolist())
+
+
+def _encoder_of(model: Any) -> Any:
+    """That by which a model with `categorical_features` makes codes of them. It has no public way to it."""
+    if getattr(model, "is_categorical_", None) is None:
+        return None
+    return model._preprocessor.named_transformers_["encoder" if isinstance(model, _HISTOGRAM_MODELS) else "categorical"]
+
+
+def _as_split(model: Any, features: list[Feature]) -> list[Feature]:
+    """The features that the trees get. A histogram model also moves its categorical ones to the front."""
+    if (encoder := _encoder_of(model)) is None:
+        return features
+    positions = np.flatnonzero(model.is_categorical_).tolist()
+    coded = dict(zip(positions, pipelines.encoded(encoder, [features[each] for each in positions]), strict=True))
+    if isinstance(model, _HISTOGRAM_MODELS):
+        return [*coded.values(), *(feature for position, feature in enumerate(features) if position not in coded)]
+    return [coded.get(position, feature) for position, feature in enumerate(features)]
+
+
+def _check_leaves(model: Any, trees: list[Tree]) -> None:
+    """Refuse a model that sends rows elsewhere than its trees do as they are read here, as a newer kind might."""
+    count = model.n_features_in_
+    features = _as_split(model, [Feature(str(position), None, np.dtype(float)) for position in range(count)])
+    probes = _probes(model, features, trees[:_PROBED_TREES])
+    numbers = np.column_stack([feature.numbers(probes[feature.name].to_numpy()) for feature in features])
+    names = getattr(model, "feature_names_in_", None)
+    rows = probes.to_numpy() if names is None else probes.set_axis(names, axis=1)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # gradient boosting warns that its own trees have no column names
+            agrees = _agrees(model, rows, [each.leaves(numbers) for each in trees[:_PROBED_TREES]])
+    except (TypeError, ValueError) as error:
+        raise _not_understood(model) from error
+    if not agrees:
+        raise _not_understood(model)
+
+
+def _probes(model: Any, features: list[Feature], trees: list[Tree]) -> pd.DataFrame:
+    """Rows in the model's order of columns, of its own categories, of numbers on each side of its splits, and gaps."""
+    bounds: list[set[float]] = [{0.0} for _ in features]
+    for each in trees:
+        for split in map(each.split, each.forks(deepest=8)):  # deeper ones would add time, and no other kind of cell
+            bounds[split.feature].add(split.bound)
+    gaps = [np.nan] if utils.get_tags(model).input_tags.allow_nan else []
+    rng, columns = np.random.default_rng(0), {}
+    for feature, own in zip(features, bounds, strict=True):
+        finite = np.array(sorted(filter(np.isfinite, own)))
+        cells = np.array([*finite, *np.nextafter(finite, np.inf), *gaps])
+        columns[feature.name] = as_objects(feature.steps[0].known) if feature.is_encoded else cells
+    return pd.DataFrame(
+        {str(position): rng.choice(columns[str(position)], _PROBES) for position in range(len(features))}, dtype=object
+    )
+
+
+def _agrees(model: Any, rows: Any, leaves: list[Array]) -> bool:
+    """Whether these are the rows' leaves in the model's first trees."""
+    if not isinstance(model, _HISTOGRAM_MODELS):
+        return np.array_equal(model.apply(rows).reshape(_PROBES, -1)[:, : len(leaves)].T, leaves)
+    # It has no `apply`, but its first round adds the value of one leaf to a constant.
+    first_round = next(model._staged_raw_predict(rows))[:, 0] - model._baseline_prediction.ravel()[0]
+    values = model._predictors[0][0].nodes["value"]
+    noise = 1e-9 * (np.abs(values).max() + abs(model._baseline_prediction.ravel()[0]))
+    return np.allclose(first_round, values[leaves[0]], rtol=0, atol=noise)
+
+
+def _not_understood(model: Any) -> InputError:
+    return InputError(
+        f"this {type(model).__name__} of scikit-learn {sklearn.__version__} splits rows in a way that rulekit does not "
+        f"know, so its rules would be wrong. {pipelines.USE_DISTIL}"
     )
 
 

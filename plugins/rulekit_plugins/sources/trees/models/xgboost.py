@@ -99,7 +99,10 @@ def _tree(tree: dict[str, Any]) -> Tree:
     """XGBoost sends the categories of a split to the right, so there the sides are swapped."""
     left, right = np.array(tree["left_children"], int), np.array(tree["right_children"], int)
     thresholds = np.array(tree["split_conditions"], np.float32)
-    by_value = np.array(tree.get("split_type", np.zeros(len(left))), bool) & (left >= 0)
+    kinds = np.array(tree.get("split_type", np.zeros(len(left))), int)  # 0 is by size, and 1 by category
+    if ((kinds > 1) & (left >= 0)).any():
+        raise InputError("this XGBoost model has a kind of split that rulekit does not know.")
+    by_value = (kinds == 1) & (left >= 0)
     spans = zip(*(tree.get(f"categories_{part}", []) for part in ("nodes", "segments", "sizes")), strict=True)
     codes = {int(node): frozenset(map(int, tree["categories"][start : start + size])) for node, start, size in spans}
     return Tree(
