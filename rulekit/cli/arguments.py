@@ -61,9 +61,7 @@ def given_options(flags: dict[str, Any]) -> dict[str, Any]:
     for name, value in flags.items():
         if value is None or value == ():
             continue
-        if name == "where":
-            options[name] = " AND ".join(value)
-        elif name == "missing":
+        if name == "missing":
             options[name] = [entry for each in value for entry in _gaps(each)]
         elif name in _LISTS:
             options[name] = [word for each in value for word in _names(each)]

@@ -201,7 +201,7 @@ def _ordered_items(table: Table, name: str, thresholds: bool) -> Iterator[Item]:
 def _nominal_items(table: Table, name: str, zeros: bool, min_count: float, negated_from: float) -> Iterator[Item]:
     column = table.column(name)
     counts = column.tally(table.weights)
-    for value, count in zip(column.levels, counts.tolist(), strict=True):
+    for value, count in itertools.compress(zip(column.levels, counts.tolist(), strict=True), table.may_name(name)):
         if count >= min_count and (zeros or value or not column.is_flag):
             yield (Condition(name, "==", value),)
         if count >= negated_from and len(counts) > 2:  # with two values, != one is == the other

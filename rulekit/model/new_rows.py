@@ -5,20 +5,23 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
+from rulekit.engines.opening import lazy_library
 from rulekit.errors import InputError, did_you_mean
 from rulekit.logs import note_log
 from rulekit.model.familiarity import Tally
 from rulekit.model.row_sources import RowSource
-from rulekit.reading.baskets.orders import wanted_columns
+from rulekit.reading.baskets.orders import detail_columns
 from rulekit.reading.baskets.store import Baskets
+from rulekit.reading.frames import is_frame, named_frame
 from rulekit.reading.options import NEW_ROW_OPTIONS, DataOptions
 from rulekit.reading.respelling import KnownValues
 from rulekit.reading.saved import ColumnReading, Reading
-from rulekit.reading.times import TIME_KINDS
-from rulekit.rules.condition import ORDERINGS, Condition
+from rulekit.rules.condition import Condition
 from rulekit.table.column import Column
+from rulekit.table.columns import implied_reading
 from rulekit.table.loading import Data
 from rulekit.table.table import Table
+from rulekit.table.where import Where
 from rulekit.values import value_text
 
 Rows: TypeAlias = Data
@@ -32,7 +35,7 @@ def tested_columns(conditions: Sequence[Condition], reading: Reading) -> dict[st
     for condition in conditions:
         if condition.column not in known:
             unknown.setdefault(condition.column, []).append(condition)
-    implied = {name: _implied(some, reading) for name, some in unknown.items()}
+    implied = {name: implied_reading(some, reading.options) for name, some in unknown.items()}
     return {each.column: implied.get(each.column) or known[each.column] for each in conditions}
 
 
@@ -58,11 +61,24 @@ class NewRows:
         options = {"unfamiliar": reading.options.unfamiliar, **options}
         self.options = rows.options if isinstance(rows, Table) else DataOptions.checked(**options)
         keeping = self.options.model_copy(update={"keep": tuple(details)})
+        self._where = None if isinstance(rows, Table) else Where.of(self.options, self.columns)
+        self._is_chosen = False
+        if self._where is not None and is_frame(rows) and not lazy_library(rows):  # before its lines become baskets
+            frame = named_frame(rows, keeping.footer)
+            rows, self._is_chosen = frame[self._where(frame.__getitem__, frame.columns)], True
+            keeping = keeping.model_copy(update={"footer": None})
         self._source = RowSource(rows, keeping, reading.options, self.columns)
         self.options = self._source.options.model_copy(update={"keep": self.options.keep})
         self._origin, self.are_baskets = self._source.origin, self._source.are_baskets
         self.engine = self._source.engine
         """Where the rows are, unless they are in memory or in a file that is read here."""
+        if self._where is not None:
+            self._where.origin, self._where.options = self._origin, self.options
+        if self._where is not None and self.engine is not None:
+            from rulekit.table.large.narrowing import apply_where  # which loads Narwhals
+
+            apply_where(self.engine, self._where, may_be_empty=True)
+            self._where = None
         self.tally = Tally({} if self.are_baskets else self.columns)
         self._near_misses: dict[str, str] = {}
 
@@ -80,7 +96,8 @@ class NewRows:
     def order_columns(self) -> list[str]:
         """Of order lines in an engine: those that are read."""
         assert self.engine is not None
-        return wanted_columns(self.engine.names, self._source.options)
+        options = self._source.options
+        return [str(options.basket), str(options.item), *detail_columns(self.engine.names, options)]
 
     def reread(self, piece: Table, columns: Mapping[str, ColumnReading]) -> Table:
         """The rows of a piece, with these columns read so: an outcome, say, or those of other rules."""
@@ -124,7 +141,13 @@ class NewRows:
         if isinstance(self._rows, Table):
             yield self._rows.read_as(self.columns)
             return
-        yield from map(self.table_of, self._source.pieces())
+        where = None if self._is_chosen else self._where
+        for piece in self._source.pieces(where):
+            if where is not None and isinstance(piece, pd.DataFrame):
+                piece = piece[where(piece.__getitem__, piece.columns)]
+            yield self.table_of(piece)
+        if self._where is not None:
+            self._where.conclude(may_be_empty=True)
 
     def look_for_near_misses(self, table: Table) -> None:
         """Without the values of training, RED may or may not be the red of a rule. So it is not, and that is said."""
@@ -150,18 +173,3 @@ class NewRows:
                     f"In {name!r}, the rules say {value!r} and the rows say {cell!r}. "
                     "Letter case and spelling matter here, so these do not match."
                 )
-
-
-def _implied(conditions: list[Condition], reading: Reading) -> ColumnReading:
-    missing, date_order = reading.options.missing_in(conditions[0].column), reading.options.date_order
-    bounds = [condition.value for condition in conditions if condition.op in ORDERINGS]
-    values = [value for condition in conditions for value in condition.values]
-    if bounds and isinstance(bounds[0], str):
-        fitting = (kind for kind, time in TIME_KINDS.items() if all(time.parse(str(v)) is not None for v in bounds))
-        return ColumnReading(kind=next(fitting, "text"), missing=missing, date_order=date_order)
-    if not bounds and any(isinstance(value, str) for value in values):
-        return ColumnReading(kind="text", missing=missing)
-    if any(condition.is_item for condition in conditions):
-        return ColumnReading(kind="boolean", missing=missing, item=True)
-    are_truths = all(isinstance(value, bool) for value in values)
-    return ColumnReading(kind="boolean" if are_truths else "number", missing=missing, lenient=not bounds)

@@ -1,5 +1,6 @@
 """The `[data]` options: one definition for Python, chain files, flags and the rules file."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
@@ -119,6 +120,14 @@ class DataOptions(pydantic.BaseModel):
         listed = {name: gaps if isinstance(gaps, list | tuple | set) else [gaps] for name, gaps in missing.items()}
         return [f"{name}={gap}" for name, gaps in listed.items() for gap in gaps]
 
+    @pydantic.field_validator("where", mode="before")
+    @classmethod
+    def _one_text(cls, where: Any) -> Any:
+        """Several must all hold. An empty one asks for all rows, whatever a saved model or a chain file says."""
+        if isinstance(where, list | tuple) and all(isinstance(each, str) for each in where):
+            where = " AND ".join(filter(str.strip, where))
+        return where.strip() or None if isinstance(where, str) else where
+
     @pydantic.field_validator("header", mode="before")
     @classmethod
     def _row_from_one(cls, header: Any) -> Any:
@@ -170,6 +179,11 @@ class DataOptions(pydantic.BaseModel):
             elif name is not None:
                 spellings += [value for column, value in readings if _folded(column) == _folded(name)]
         return tuple(spellings)
+
+    def may_test(self, name: str) -> bool:
+        """Whether the text of `where` mentions a column. Readers cannot parse it, and fetch all that it may test."""
+        as_a_word = rf"(?<!\w){re.escape(_folded(name))}(?!\w)"
+        return self.where is not None and re.search(as_a_word, _folded(self.where)) is not None
 
     def check_missing(self, names: Collection[str]) -> None:
         """Refuse an entry of `missing` that is for one column, and fits none or several."""

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +14,8 @@ from rulekit.reading.cells import CellReader, Cells
 from rulekit.reading.options import COLUMN_OPTIONS, DataOptions, spelled_as_in
 from rulekit.reading.origin import Origin
 from rulekit.reading.saved import ColumnReading
+from rulekit.reading.times import TIME_KINDS
+from rulekit.rules.condition import ORDERINGS, Condition
 from rulekit.table.bands import banded
 from rulekit.table.column import Column
 from rulekit.values import Array, value_text
@@ -39,6 +41,9 @@ class Columns:
         self._options, self.saved = options, saved
         self._typed = {name: Column(**vars(cells)) for name, cells in (typed or {}).items() if name != options.target}
         self._part_of: tuple[Columns, Array] | None = None
+        self.positions: Array | None = None
+        """Where each row stood among those that were given, if some have been left out."""
+        self.given_rows = len(frame)
 
     def __getitem__(self, name: str) -> Column:
         if name not in self._typed:
@@ -60,6 +65,17 @@ class Columns:
 
     def afresh(self, options: DataOptions, rows: Array | None = None) -> "Columns":
         """All rows or some, whose cells are yet to be read."""
+        result = self._unread(options, rows)
+        result.given_rows = self.given_rows
+        result.positions = self.positions if rows is None else self.row_numbers[rows] - 1
+        return result
+
+    @property
+    def row_numbers(self) -> Array:
+        """What messages call each row: its number among those that were given, from 1."""
+        return (np.arange(len(self.frame)) if self.positions is None else self.positions) + 1
+
+    def _unread(self, options: DataOptions, rows: Array | None) -> "Columns":
         return Columns(self.frame if rows is None else self.frame.iloc[rows], options, self.origin, self.saved)
 
     def read_as(self, saved: Mapping[str, ColumnReading]) -> Self:
@@ -77,9 +93,12 @@ class Columns:
         """How the column was read and what it held. Unless it `may_list_values`, no cell can be learned from that."""
         column, clues, saved = self[name], self.origin.clues[name], self.saved.get(name)
         has_values = (column.kind == "text" or column.nominal or column.is_flag) and may_list_values(name)
+        gaps = [*self._options.missing_in(name), *(saved.missing if saved else ()), *column.gap_words]
         fields: dict[str, Any] = {
             "kind": column.kind,
-            "missing": tuple(dict.fromkeys([*self._options.missing_in(name), *(saved.missing if saved else ())])),
+            "missing": tuple(dict.fromkeys(gaps)),
+            "bands": column.bands,
+            "unit": column.unit,
             "order": tuple(map(str, column.order)) or None,
             "values": column.levels if has_values and np.isfinite(column.distinct).all() else None,
             "had_missing": column.has_missing,
@@ -117,6 +136,8 @@ class Columns:
         column, own = self[name], self.saved.get(name)
         if not set(saved.missing) <= {*self._options.missing_in(name), *(own.missing if own else ())}:
             return False
+        if (column.bands, column.unit) != (saved.bands, saved.unit):
+            return False
         if saved.lenient:
             return column.kind != "text"
         if column.kind != saved.kind or (saved.order is not None and saved.order != column.order):
@@ -124,6 +145,22 @@ class Columns:
         if column.kind == "text" and saved.values is not None:
             return set(map(value_text, saved.values)).issuperset(map(value_text, column.texts))
         return saved.percent in (None, self.origin.clues[name].percent)
+
+
+def implied_reading(conditions: Sequence[Condition], options: DataOptions) -> ColumnReading:
+    """How to read a column of which nothing is known but some conditions on it."""
+    missing, date_order = options.missing_in(conditions[0].column), options.date_order
+    bounds = [condition.value for condition in conditions if condition.op in ORDERINGS]
+    values = [value for condition in conditions for value in condition.values]
+    if bounds and isinstance(bounds[0], str):
+        fitting = (kind for kind, time in TIME_KINDS.items() if all(time.parse(str(v)) is not None for v in bounds))
+        return ColumnReading(kind=next(fitting, "text"), missing=missing, date_order=date_order)
+    if not bounds and any(isinstance(value, str) for value in values):
+        return ColumnReading(kind="text", missing=missing)
+    if any(condition.is_item for condition in conditions):
+        return ColumnReading(kind="boolean", missing=missing, item=True)
+    are_truths = all(isinstance(value, bool) for value in values)
+    return ColumnReading(kind="boolean" if are_truths else "number", missing=missing, lenient=not bounds)
 
 
 def require(names: Collection[str], name: str, problem: str) -> None:

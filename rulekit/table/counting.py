@@ -58,6 +58,9 @@ class Labelled(Protocol):
     @property
     def weights(self) -> Array | None: ...
 
+    @property
+    def importance(self) -> str | Array | float | None: ...
+
     def column(self, name: str) -> Column: ...
 
     def as_counts(self, sums: Array) -> Array: ...
@@ -108,22 +111,38 @@ class Counter(abc.ABC):
         """The rows, by weight, that satisfy each rule's IF, its THEN, and both; and a numeric target's sums."""
         counts = self._known.of(self.rules) or self._count()
         self._known.keep(self.rules, counts)
-        return replace(counts, covered=counts.covered.copy(), correct=counts.correct.copy(), then=counts.then.copy())
+        copies = {name: getattr(counts, name).copy() for name in ("covered", "correct", "then")}
+        return replace(counts, **copies, squares=None if self._rows.importance is None else self._squares)
 
     def take_counts(self, counts: Counts) -> None:
         """From a miner, whose search has counted these very rules, so that they need not be counted again."""
         self._known.keep(self.rules, counts)
 
-    def _count(self) -> Counts:
+    def _squares(self) -> Counts:
+        importance = self._rows.importance
+        if isinstance(importance, float):
+            covered, correct, then, total = (importance * each for each in self._sums_of_sides(Summand()))
+        else:
+            covered, correct, then, total = self._sums_of_sides(Summand(times=importance))
+        return Counts(covered, correct, then, total.item())
+
+    def _sums_of_sides(self, summand: Summand) -> list[Array]:
+        """For each rule, over the rows that satisfy IF, both sides, and THEN; and one sum over all rows."""
         if_ids, then_ids = self.rules.if_ids, self.rules.then_ids
         firsts, then_of_rule = distinct_rows(then_ids)
-        sums = self.add_up([if_ids, np.hstack([if_ids, then_ids]), then_ids[firsts], _EVERY_ROW], [Summand()])
-        covered, correct, then, total = (self._rows.as_counts(each[:, 0]) for each in sums)
+        sums = self.add_up([if_ids, np.hstack([if_ids, then_ids]), then_ids[firsts], _EVERY_ROW], [summand])
+        covered, correct, then, total = (each[:, 0] for each in sums)
+        return [covered, correct, then[then_of_rule], total]
+
+    def _count(self) -> Counts:
+        covered, correct, then, total = map(self._rows.as_counts, self._sums_of_sides(Summand()))
         number_sums = None
         if self._rows.numbers is not None:
+            if_ids, then_ids = self.rules.if_ids, self.rules.then_ids
+            firsts, then_of_rule = distinct_rows(then_ids)
             of_ifs, of_thens = self.add_up([if_ids, then_ids[firsts]], [Summand(times=self._rows.target)])
             number_sums = self._number_sums(of_ifs[:, 0], of_thens[then_of_rule, 0])
-        return Counts(covered, correct, then[then_of_rule], total.item(), number_sums)
+        return Counts(covered, correct, then, total.item(), number_sums)
 
     def _number_sums(self, of_ifs: Array, of_thens: Array) -> NumberSums:
         target = self._rows.column(str(self._rows.target))

@@ -14,7 +14,7 @@ def encode_table(table: Table) -> tuple[Array, list[str | Condition]]:
 
     A name stands for an ordered column's position among its distinct values, NaN if missing; positions
     survive float32 where dates and long numbers would not. A condition stands for 1 where it holds, with
-    one for each of a nominal column's `MAX_ONE_HOT` commonest values.
+    one for each of a nominal column's `MAX_ONE_HOT` commonest values that a rule may name.
     """
     meanings: list[str | Condition] = []
     for name in table.features:
@@ -22,7 +22,8 @@ def encode_table(table: Table) -> tuple[Array, list[str | Condition]]:
         if column.is_ordered:
             meanings.append(name)
             continue
-        commonest = np.argsort(-column.tally(table.weights), kind="stable")[:MAX_ONE_HOT]
+        by_size = np.argsort(-column.tally(table.weights), kind="stable")
+        commonest = by_size[table.may_name(name)[by_size]][:MAX_ONE_HOT]
         meanings += [Condition(name, "==", column.levels[code]) for code in np.sort(commonest)]
     matrix = np.empty((len(table), len(meanings)), np.float32, order="F")
     for position, meaning in enumerate(meanings):

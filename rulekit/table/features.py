@@ -1,19 +1,39 @@
-"""Which of a table's columns rules may use, and what is worth a note or a refusal about them."""
+"""Which of a table's columns and values rules may use, and what is worth a note or a refusal about them."""
 
+import dataclasses
+import itertools
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 
+import numpy as np
+
+from rulekit.errors import plural
 from rulekit.reading.options import DataOptions
-from rulekit.table import screening
+from rulekit.reading.respelling import KnownValues
+from rulekit.reading.saved import ColumnReading
+from rulekit.rules.array import Plain, RuleArray
+from rulekit.rules.condition import Condition
+from rulekit.table import people, screening
 from rulekit.table.baskets import checks as basket_checks
+from rulekit.table.column import Column
 from rulekit.table.columns import Columns
-from rulekit.values import Array
+from rulekit.table.weights import Weights
+from rulekit.values import Array, Value, value_text
+
+_NOTABLE_SHARE = 0.05  # of the rows. Where fewer have rare values, no rule is the worse for passing them over
+_FEWEST_PEOPLE = 20  # among fewer, such as a firm's few large customers, nearly every value would be rare
 
 
 class Features:
-    """The items of baskets are never looked at one by one, since there may be very many."""
+    """The items of baskets are never looked at one by one, since there may be very many.
 
-    def __init__(self, columns: Columns, options: DataOptions, counts: Array | None) -> None:
-        self._columns, self._options, self._counts = columns, options, counts
+    If the rows are some of a `whole`, that says which columns are identifiers and which values are rare.
+    """
+
+    def __init__(self, columns: Columns, options: DataOptions, weights: Weights, whole: "Features | None") -> None:
+        self._columns, self._options, self._weights, self.whole = columns, options, weights, whole
+        self._named: dict[str, people.Names | None] = {}
+        self._rare: dict[str, frozenset[Value]] = {}
 
     @cached_property
     def inputs(self) -> list[str]:
@@ -35,12 +55,53 @@ class Features:
         return tuple(name for name in self.inputs if name not in left_out) if left_out else tuple(self.inputs)
 
     def is_identifier(self, name: str) -> bool:
-        return screening.is_identifier(self._columns[name], self._counts)
+        return self._what_it_names(name) is not None
+
+    def rare_values(self, name: str) -> frozenset[Value]:
+        """Those that no learned rule may name and no file may list."""
+        if self._columns.baskets is not None or name == self._options.target or name in self._options.keep:
+            return frozenset()
+        if self.whole is not None:
+            return self.whole.rare_values(name)
+        if name not in self._rare:
+            column, rare = self._columns[name], frozenset[Value]()
+            if not column.is_ordered and len(column.distinct) > people.FEW_VALUES:
+                is_rare = people.rare_levels(column, self._weights.counts, self._people)
+                rare = frozenset(itertools.compress(column.levels, is_rare))
+            self._rare[name] = rare
+        return self._rare[name]
+
+    def may_name(self, name: str) -> Array:
+        """For each of a column's `levels`, whether it is none of those."""
+        column, rare = self._columns[name], self.rare_values(name)
+        return np.array([level not in rare for level in column.levels]) if rare else np.ones(len(column.distinct), bool)
+
+    def without_rare_values(self, rules: RuleArray[Plain]) -> Plain:
+        vocabulary, is_void = list(rules.vocabulary), np.zeros(len(rules.vocabulary) + 1, bool)
+        for index, condition in enumerate(rules.vocabulary):
+            rare = self.rare_values(condition.column)
+            if not rare.isdisjoint(condition.values):
+                others = [value for value in condition.values if value not in rare]
+                op = "in" if condition.op in ("==", "in") else "not in"
+                vocabulary[index], is_void[index] = dataclasses.replace(condition, op=op, value=others), not others
+        reworded: RuleArray[Plain] = rules.reworded((vocabulary, rules.if_ids, rules.then_ids))
+        return reworded.take(~is_void[rules.if_ids].any(axis=1))
+
+    def listing_no_rare_values(
+        self, readings: Mapping[str, ColumnReading], named: Iterable[Condition]
+    ) -> dict[str, ColumnReading]:
+        """But for those that are `named` anyway."""
+        rare = {name: set(self.rare_values(name)) for name, each in readings.items() if each.values}
+        for condition in named:
+            if condition.column in rare:
+                rare[condition.column].difference_update(condition.values)
+        return {**readings, **{name: self._without(name, readings[name], rare[name]) for name in rare if rare[name]}}
 
     def notes(self) -> list[str]:
         if self._columns.baskets is not None:
             return list(basket_checks.notes(self.usable))
-        return list(screening.notes(map(self._columns.__getitem__, self.usable), self.identifiers, self._options))
+        found = screening.notes(map(self._columns.__getitem__, self.usable), self.identifiers, self._options)
+        return [*found, *self._notes_on_rare_values()]
 
     def check(self) -> None:
         columns, options = self._columns, self._options
@@ -53,3 +114,36 @@ class Features:
             basket_checks.ask_if_baskets(columns.frame, self.inputs, options)
         if options.footer is None:
             screening.refuse_totals([columns[name] for name in (*self.inputs, options.target) if name is not None])
+
+    def _without(self, name: str, reading: ColumnReading, rare: set[Value]) -> ColumnReading:
+        """A value that only spells a listed one in another way stays, so that new rows keep the two apart."""
+        column = self._columns[name]
+        listed = KnownValues(name, (value_text(level) for level in column.levels if level not in rare))
+        rare = rare - listed.respellings([value for value in rare if isinstance(value, str)]).keys()
+        is_listed = np.array([level not in rare for level in column.levels])
+        share = column.tally(self._weights.combined)[~is_listed].sum() / self._weights.total
+        values = tuple(itertools.compress(column.levels, is_listed))
+        return reading.model_copy(update={"values": values, "rare_share": float(f"{share:.3g}")})
+
+    def _what_it_names(self, name: str) -> people.Names | None:
+        if self.whole is not None:
+            return self.whole._what_it_names(name)
+        if name not in self._named:
+            self._named[name] = people.what_it_names(self._columns[name], self._weights)
+        return self._named[name]
+
+    @cached_property
+    def _people(self) -> list[Column]:
+        """The columns that tell which rows are of one person, where some have several."""
+        columns = [self._columns[name] for name in self.inputs if self._what_it_names(name) is people.Names.PEOPLE]
+        return [each for each in columns if _FEWEST_PEOPLE <= len(each.distinct) < len(each.data)]
+
+    def _notes_on_rare_values(self) -> Iterator[str]:
+        for name in filter(self.rare_values, self.usable):
+            rows, is_rare = self._columns[name].tally(self._weights.counts), ~self.may_name(name)
+            if (share := rows[is_rare].sum() / rows.sum()) >= _NOTABLE_SHARE:
+                yield (
+                    f"In {name!r}, no rule is learned on the {plural(int(is_rare.sum()), 'value')} that fewer than "
+                    f"{people.FEWEST_SHARING} {'people' if self._people else 'rows'} have ({share:.0%} of the rows), "
+                    "since each could single someone out. List the column under 'keep' to use them."
+                )

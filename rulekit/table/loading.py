@@ -16,6 +16,7 @@ from rulekit.reading.frames import Frame
 from rulekit.reading.options import DataOptions
 from rulekit.reading.saved import ColumnReading
 from rulekit.table.table import Table
+from rulekit.table.where import Where
 
 Data: TypeAlias = Frame | Table | str | os.PathLike[str] | Iterable[Iterable[Any]]
 
@@ -55,8 +56,15 @@ def as_table(
         return Table(data, **own, **dict(checked))
     progress_log.info("Reading %s", without_passwords(str(data)))
     file = DataFile(Path(data), checked)
-    rows = all_baskets(file) if file.holds_baskets else file.whole(untouched=own.get("saved") or ())
+    saved = own.get("saved") or {}
+    if where := Where.of(checked, saved):
+        if has_arrays:
+            raise InputError("With 'where' on a file, give weights or counts as a column.")
+        where.origin = file.origin
+    rows = all_baskets(file, where) if file.holds_baskets else file.whole(saved, where)
     try:
+        if where:
+            where.conclude()
         return Table(rows, **own, origin=file.origin, **dict(file.options))
     except InputError as error:  # the wrong sheet or a skipped line may be why a column is not there
         raise InputError(" ".join([str(error), *file.origin.notes])) from None

@@ -1,7 +1,7 @@
 """Measures of a rule, each computed from counts on the table at hand."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,8 @@ import numpy as np
 from rulekit.errors import InputError, did_you_mean
 from rulekit.table.tails import mean_evidence
 from rulekit.values import Array
+
+_ROW_DECIMALS = 4  # more would keep the rounding noise of scaled weights
 
 
 def least_count(share: float, total: Any) -> Any:
@@ -48,6 +50,8 @@ class Counts:
     total: float
     number_sums: NumberSums | None = None
     """None unless the target is a number."""
+    squares: "Callable[[], Counts] | None" = None
+    """Counts the same rows with each weight squared, which tells how much evidence they are. None without weights."""
 
     def __add__(self, other: "Counts") -> "Counts":
         """The counts of the same rules on the rows of both."""
@@ -58,7 +62,30 @@ class Counts:
             self.then + other.then,
             self.total + other.total,
             None if ours is None or theirs is None else ours + theirs,
+            (lambda: self.squared() + other.squared()) if self.squares or other.squares else None,
         )
+
+    def squared(self) -> "Counts":
+        return replace(self, number_sums=None) if self.squares is None else self.squares()
+
+    def cells(self) -> Array:
+        """[IF holds or not, THEN holds or not, rule]."""
+        only_if, only_then = self.covered - self.correct, self.then - self.correct
+        return np.array([[self.correct, only_if], [only_then, self.total - self.covered - only_then]]).clip(min=0)
+
+    def effective_cells(self) -> Array:
+        """`cells`, in rows of equal weight that would tell as much of how IF and THEN go together.
+
+        Each outcome is scaled to its own effective size, since weights often depend on the outcome. Each side of IF is
+        then scaled down if its rows are heavier than the others.
+        """
+        cells = self.cells()
+        if self.squares is None:
+            return cells
+        squares = self.squares().cells()
+        by_outcome = _ratio(cells.sum(axis=0), squares.sum(axis=0))
+        by_side = _ratio((cells * by_outcome).sum(axis=1), (squares * by_outcome**2).sum(axis=1))
+        return np.asarray(cells * by_outcome * by_side.clip(max=1)[:, None])
 
     def measure(self, name: str) -> Array:
         if name not in MEASURES:
@@ -74,7 +101,7 @@ class Counts:
 
 def _ratio(top: Array, bottom: Array | float) -> Array:
     """0 where the bottom is 0, so that a rule that covers nothing has defined measures."""
-    return np.asarray(np.divide(top, bottom, out=np.zeros(len(top)), where=np.asarray(bottom) > 0))
+    return np.asarray(np.divide(top, bottom, out=np.zeros(np.shape(top)), where=np.asarray(bottom) > 0))
 
 
 def _conviction(counts: Counts) -> Array:
@@ -108,18 +135,22 @@ def _sides(counts: Counts) -> Array:
 
 
 def _p_value(counts: Counts) -> Array:
-    if counts.covered.dtype.kind != "i":
-        raise InputError("A p-value counts rows, so it needs whole-number weights.")
     return _p_value_of_rate(counts) if counts.number_sums is None else _p_value_of_mean(counts)
 
 
 def _p_value_of_mean(counts: Counts) -> Array:
     """One-sided: the chance that as many rows, drawn at random, have a mean so far towards THEN."""
     sums, sides, impact = _number_sums(counts), _sides(counts), _impact(counts)
-    evidence = np.zeros(len(sides))
+    squares, evidence = counts.squared(), np.zeros(len(sides))
+    worth = counts.total / squares.total  # in rows, of a unit of weight
     for side in (1, -1):
         some = sides == side
-        evidence[some] = mean_evidence(side * sums.values, sums.weights, counts.covered[some], side * impact[some])
+        drawn, excess = worth * counts.covered[some], worth * side * impact[some]
+        evidence[some] = mean_evidence(side * sums.values, worth * sums.weights, drawn, excess)
+    if counts.squares is not None:  # the mean of heavier rows than usual varies more
+        share = counts.covered / counts.total
+        variance = (1 - share) ** 2 * squares.covered + share**2 * (squares.total - squares.covered)
+        evidence *= _ratio(share * (1 - share) * squares.total, variance).clip(max=1)
     return np.asarray(np.exp(-evidence))
 
 
@@ -127,9 +158,12 @@ def _p_value_of_rate(counts: Counts) -> Array:
     """Fisher's exact test, one-sided: the chance of so many correct rows if IF and THEN were independent."""
     from scipy.stats import hypergeom
 
-    tables, inverse = np.unique(np.c_[counts.correct, counts.covered, counts.then], axis=0, return_inverse=True)
-    correct, covered, then = tables.T
-    return np.asarray(hypergeom.sf(correct - 1, int(counts.total), then, covered).clip(0, 1)[inverse])
+    (both, only_if), (only_then, neither) = counts.effective_cells().round(_ROW_DECIMALS)
+    # A fraction of a row is rounded against the rule.
+    whole = np.column_stack([np.floor(both), np.ceil(only_if), np.ceil(only_then), np.floor(neither)])
+    tables, inverse = np.unique(whole.astype(np.int64), axis=0, return_inverse=True)
+    correct, covered, then = tables[:, 0], tables[:, 0] + tables[:, 1], tables[:, 0] + tables[:, 2]
+    return np.asarray(hypergeom.sf(correct - 1, tables.sum(axis=1).clip(min=1), then, covered).clip(0, 1)[inverse])
 
 
 def adjust_p_values(p_values: Array, correction: str) -> Array:
@@ -186,6 +220,4 @@ def recounted(
 
 
 def _can_measure(counts: Counts, name: str) -> bool:
-    if name == "p_value":
-        return counts.covered.dtype.kind == "i"
     return counts.number_sums is not None if name in _OF_NUMBERS else name in MEASURES

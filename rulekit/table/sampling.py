@@ -69,7 +69,7 @@ class Draw:
         """`drawn` are the rows, with whatever weights they had."""
         whole_classes: tuple[Value, ...] = ()
         if drawn.target is not None and drawn.numbers is None:
-            is_part = np.bincount(drawn.labels, self._stands_for() > 1, len(drawn.classes)) > 0
+            is_part = np.bincount(drawn.labels, self.stands_for() > 1, len(drawn.classes)) > 0
             is_sorted_by_class = len(self.sizes) > 1
             whole_classes = tuple(
                 label for label, part in zip(drawn.classes, is_part, strict=True) if is_sorted_by_class and not part
@@ -79,18 +79,19 @@ class Draw:
 
     def weights_of(self, drawn: Table) -> Weights:
         """A sampled row is one draw, so its count is no evidence, and becomes part of its weight."""
-        weights = self._stands_for() * (1.0 if drawn.weights is None else drawn.weights)
+        weights = self.stands_for() * (1.0 if drawn.weights is None else drawn.weights)
         has_classes = drawn.target is not None and drawn.numbers is None
-        return Weights(len(drawn), weights, worth=_worth(weights, drawn.labels if has_classes else self.strata))
+        worth = _worth(weights, drawn.labels if has_classes else self.strata)
+        return Weights(len(drawn), weights, worth=worth, stands_for=self.stands_for(drawn.counts))
 
-    def _stands_for(self) -> Array:
-        """Whole numbers that differ by at most 1 within a stratum and add up to its size, so that counts stay whole."""
+    def stands_for(self, counts: Array | None = None) -> Array:
+        """Whole numbers that differ by at most 1 within a stratum and add up to its size, times any `counts`."""
         result = np.zeros(len(self.strata))
         for stratum, size in enumerate(self.sizes.tolist()):
             members = np.flatnonzero(self.strata == stratum)
             each, left = divmod(size, len(members))
             result[members] = each + np.diff(np.arange(len(members) + 1) * left // len(members))
-        return result
+        return result if counts is None else result * counts
 
 
 class Sampled(Table, abc.ABC):

@@ -5,24 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from rulekit.errors import InputError
+from rulekit.errors import InputError, plural
 from rulekit.reading.grid import MAX_COLUMNS
 from rulekit.reading.options import DataOptions
 from rulekit.table.column import Column
-from rulekit.values import Array
 
 MAX_VALUES = 100_000
 
-_WHO = "(user|cust|customer|client|patient|member|account|order|record)"
-_SURE_ID = re.compile(rf"\b(id|uid|uuid|guid)\b|({_WHO}|row)id$|\b{_WHO} (no|nr|number|key)$")
-_LIKELY_ID = re.compile(r"\b(key|index|idx|no|nr|number|row|unnamed)\b")
-_MEASURE = re.compile(r"\b(of|mass|price)\b")  # "number of visits" and "price index" measure something
-_EMAIL = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
-_FEWEST_ROWS_TO_JUDGE = 100
-# A column is an identifier if it has fewer rows to a value than this:
-_ROWS_A_SURE_ID = 10  # it may well repeat, as a customer does over orders
-_ROWS_A_TEXT = 2
-_ROWS_A_LIKELY_ID = 1.25  # whole numbers under a name that a measurement could have too
 _TOTAL_WORDS = re.compile(r"(grand |sub)?(totals?|totale|sum|summe|gesamt|average|mean)\b.{0,12}", re.IGNORECASE)
 _ROWS_THAT_CLEAR_MOST = 2000
 
@@ -39,26 +28,6 @@ def check_values(features: Iterable[Column]) -> None:
                 f"The nominal column {column.name!r} has {len(column.distinct):,} different values, past the limit "
                 f"of {MAX_VALUES:,}. Leave it out with 'ignore'."
             )
-
-
-def is_identifier(column: Column, counts: Array | None) -> bool:
-    """Whether a column's values name single rows or people. `counts` are repeats; weights play no part."""
-    if column.kind not in ("text", "number") or column.order:
-        return False
-    words = " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", column.name)).lower()
-    is_sure = _SURE_ID.search(words) is not None
-    if column.kind == "number":
-        is_named = (is_sure or _LIKELY_ID.search(words)) and not _MEASURE.search(words)
-        if not is_named or column.has_fractions:
-            return False
-    some = [str(text) for text in column.texts[:_FEWEST_ROWS_TO_JUDGE]]
-    if len(some) > 2 and 2 * sum(_EMAIL.fullmatch(text) is not None for text in some) > len(some):
-        return True
-    values, present = len(column.distinct), ~column.missing
-    rows = np.count_nonzero(present) if counts is None else counts[present].sum()
-    if is_sure and values >= _FEWEST_ROWS_TO_JUDGE:
-        return bool(rows < _ROWS_A_SURE_ID * values)
-    return bool(_FEWEST_ROWS_TO_JUDGE <= rows < values * (_ROWS_A_TEXT if column.kind == "text" else _ROWS_A_LIKELY_ID))
 
 
 def refuse_totals(columns: Sequence[Column]) -> None:
@@ -105,4 +74,7 @@ def notes(features: Iterable[Column], identifiers: Iterable[str], options: DataO
     for column in features:
         name = column.name
         if name not in options.nominal and (pair := case_twins(column.texts)):
-            yield f"In {name!r}, {pair[0]!r} and {pair[1]!r} differ only in letter case. They count as two values."
+            others = len(column.texts) - len({str(text).casefold() for text in column.texts}) - 1
+            more = f" The same goes for {plural(others, 'more spelling')}." if others else ""
+            twins = f"In {name!r}, {pair[0]!r} and {pair[1]!r} differ only in letter case."
+            yield f"{twins} They count as two values.{more}"

@@ -37,7 +37,8 @@ class Table:
     """A frame or baskets, with its target, row weights and cut points. `options` are those of `DataOptions`.
 
     `weights` and `counts` are arrays, for callers who hold no such column. Rows with 0 in either are removed here,
-    so no stage ever sees them. `saved` fixes how some columns are read, and `origin` is what their file revealed.
+    as are those that fail `where` or lack the target, so no stage ever sees them.
+    `saved` fixes how some columns are read, and `origin` is what their file revealed.
     """
 
     is_in_memory: ClassVar[bool] = True
@@ -55,6 +56,10 @@ class Table:
         **options: Any,
     ) -> None:
         columns, checked = columns_of(frame, DataOptions.checked(target=target, **options), origin, saved or {})
+        if checked.target is not None and (blank := columns[checked.target].missing).any():
+            unit = "row" if columns.baskets is None else "basket"
+            columns.origin.note(blank_targets_note(checked.target, int(blank.sum()), int((~blank).sum()), unit))
+            columns = columns.afresh(checked, np.flatnonzero(~blank))
         row_weights = read_weights(columns, checked, weights, counts)
         if row_weights.combined is not None and not row_weights.combined.all():
             kept = np.flatnonzero(row_weights.combined)
@@ -64,7 +69,14 @@ class Table:
             columns = columns.afresh(checked)
         self._assemble(columns, checked, row_weights, uuid.uuid4())
 
-    def _assemble(self, columns: Columns, options: DataOptions, weights: Weights, identity: uuid.UUID) -> None:
+    def _assemble(
+        self,
+        columns: Columns,
+        options: DataOptions,
+        weights: Weights,
+        identity: uuid.UUID,
+        whole: Features | None = None,
+    ) -> None:
         self._columns, self._weights = columns, weights
         self.options, self.target = options, options.target
         self.baskets = columns.baskets
@@ -79,7 +91,7 @@ class Table:
         """The file that the rows came from, which no report may overwrite."""
         self.identity = identity
         """Shared by the tables that have the same rows because one was made from the other."""
-        self._features = Features(columns, options, weights.counts)
+        self._features = Features(columns, options, weights, whole)
         self._known_counts = KnownCounts()
 
     def __len__(self) -> int:
@@ -87,6 +99,11 @@ class Table:
 
     def __repr__(self) -> str:
         return f"<Table of {plural(len(self), 'row')} and {plural(len(self.features), 'feature')}>"
+
+    @property
+    def row_numbers(self) -> Array:
+        """Each row's number among those that were given, from 1. Messages call it the data row."""
+        return self._columns.row_numbers
 
     @property
     def files(self) -> tuple[Path, ...]:
@@ -118,10 +135,18 @@ class Table:
         """The columns that sources may build conditions on."""
         return self._features.usable
 
-    def reading(self, names: Iterable[str]) -> Reading:
-        """How these columns were read, for rules to remember."""
+    def may_name(self, name: str) -> Array:
+        """For each of a column's `levels`, whether a learned rule may name it. A rare one could single out a person."""
+        return self._features.may_name(name)
+
+    def without_rare_values(self, rules: RuleArray[Plain]) -> Plain:
+        """Learned rules whose conditions name no such value. A rule goes if one of its conditions named no other."""
+        return self._features.without_rare_values(rules)
+
+    def reading(self, names: Iterable[str], named: Iterable[Condition] = ()) -> Reading:
+        """How these columns were read, for rules to remember. A rare value is listed only if it is `named`."""
         columns = {name: self._columns.reading(name, self._may_list_values) for name in dict.fromkeys(names)}
-        return Reading(columns, self.options)
+        return Reading(self._features.listing_no_rare_values(columns, named), self.options)
 
     def cuts(self, name: str, bins: int = cuts.DEFAULT_BINS) -> tuple[float, ...]:
         """Where an ordered column is cut into bins, in the units of its `data`: as the options say, or else
@@ -167,6 +192,13 @@ class Table:
         """How many rows' worth of evidence each row is: its weight, scaled so that all add up to `effective_rows`."""
         weights = self.relative_weights
         return np.ones(len(self)) if weights is None else weights * (self.effective_rows / weights.sum())
+
+    @property
+    def importance(self) -> str | Array | float | None:
+        """How much weight is one row's worth of evidence: a column of that, an entry for each row, or one for all."""
+        if not self.is_in_memory:
+            return self.options.weight
+        return self._weights.importance if self._weights.worth is None else 1 / self._weights.worth
 
     @property
     def has_weight_arrays(self) -> bool:
@@ -296,14 +328,21 @@ class Table:
             weights = dataclasses.replace(weights, counts=counts)
         changes: dict[str, Any] = {"footer": 0}  # whichever row is now last, it is data
         if self.baskets is None:
-            changes |= {"ignore": (*self.options.ignore, *self._features.identifiers), "keep": self.features}
+            changes["ignore"] = (*self.options.ignore, *self._features.identifiers)
         if self.target is not None and self.column(self.target).kind == "number":
             changes["numeric"] = self.numbers is not None  # however few of its values these rows have
         if self.target is not None:  # any doubt about it has been settled on all rows
-            changes["keep"] = (*changes.get("keep", self.options.keep), self.target)
+            changes["keep"] = (*self.options.keep, self.target)
         if self.options.monotone:
             changes["positive"] = self._directions.positive
-        return _assembled(self._columns.take(chosen), self.options.model_copy(update=changes), weights, uuid.uuid4())
+        options = self.options.model_copy(update=changes)
+        return _assembled(self._columns.take(chosen), options, weights, uuid.uuid4(), self._features)
+
+    def drawn_for(self, rows: Array) -> "Table":
+        """The same table, knowing that it is a sample in which each row was drawn for so many."""
+        return _assembled(
+            self._columns, self.options, dataclasses.replace(self._weights, stands_for=rows), self.identity
+        )
 
     def reweighted(self, weights: Weights | None) -> "Table":
         """The same rows, as a table of their own that is not to be sampled again. None keeps their weights."""
@@ -328,7 +367,7 @@ class Table:
         return self if columns is self._columns else self._changed(columns, self.options)
 
     def _changed(self, columns: Columns, options: DataOptions) -> "Table":
-        return _assembled(columns, options, self._weights, self.identity)
+        return _assembled(columns, options, self._weights, self.identity, self._features.whole)
 
     # Screening
 
@@ -389,7 +428,15 @@ class Table:
         return binding.spelled_as(self.column(name), condition)
 
 
-def _assembled(columns: Columns, options: DataOptions, weights: Weights, identity: uuid.UUID) -> Table:
+def blank_targets_note(target: str, skipped: int, left: int, unit: str) -> str:
+    if not left:
+        raise InputError(f"The target {target!r} is missing in every {unit}.")
+    return f"Skipped {skipped:,} of {plural(skipped + left, unit)}, in which the target {target!r} is missing."
+
+
+def _assembled(
+    columns: Columns, options: DataOptions, weights: Weights, identity: uuid.UUID, whole: Features | None = None
+) -> Table:
     table = object.__new__(Table)
-    table._assemble(columns, options, weights, identity)
+    table._assemble(columns, options, weights, identity, whole)
     return table

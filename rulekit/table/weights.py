@@ -24,11 +24,14 @@ class Weights:
     from_arrays: bool = False
     worth: float | None = None
     """For a sample, how many rows' worth of evidence a unit of weight is."""
+    stands_for: Array | None = None
+    """For a sample, how many rows of the whole each row was drawn for."""
 
     def take(self, rows: Array) -> "Weights":
         """The weights of the rows at these positions."""
-        importance, counts = (None if part is None else part[rows] for part in (self.importance, self.counts))
-        return Weights(len(rows), importance, counts, self.from_arrays, self.worth)
+        parts = self.importance, self.counts, self.stands_for
+        importance, counts, stands_for = (None if part is None else part[rows] for part in parts)
+        return Weights(len(rows), importance, counts, self.from_arrays, self.worth, stands_for)
 
     @cached_property
     def combined(self) -> Array | None:
@@ -104,19 +107,24 @@ def _read(columns: Columns, what: str, name: str | None, given: npt.ArrayLike | 
     if given is None:
         return None
     values = np.asarray(given, np.float64)
-    if values.shape != (rows,):
-        raise InputError(f"There are {rows:,} rows, and {what}s of shape {values.shape}.")
-    return checked_weights(values, what, name)
+    if name is None:  # an array is also for the rows that have been left out
+        if values.shape != (columns.given_rows,):
+            raise InputError(f"There are {columns.given_rows:,} rows, and {what}s of shape {values.shape}.")
+        values = values if columns.positions is None else values[columns.positions]
+    return checked_weights(values, what, name, positions=columns.positions)
 
 
-def checked_weights(values: Array, what: str, name: str | None, earlier_rows: int = 0) -> Array:
-    """`what` is weight or count, and `name` their column. `earlier_rows` came before these in the file."""
+def checked_weights(
+    values: Array, what: str, name: str | None, earlier_rows: int = 0, positions: Array | None = None
+) -> Array:
+    """`what` is weight or count, and `name` their column. `earlier_rows` came before these in the file, or else
+    `positions` say where each stood."""
     good = np.isfinite(values) & (values >= 0)
     if what == "count":
         good &= values == np.floor(values)
     if not good.all():
         where = f"The {what} column {name!r}" if name else f"The {what}s"
         numbers = "whole numbers" if what == "count" else "numbers"
-        row = earlier_rows + int(good.argmin()) + 1
+        row = (earlier_rows + good.argmin() if positions is None else positions[good.argmin()]) + 1
         raise InputError(f"{where} must hold {numbers} of 0 or more; data row {row} does not.")
     return values

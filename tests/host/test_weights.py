@@ -1,11 +1,14 @@
 """Weights say how much a row matters, counts how often it occurs, and neither hides an identifier."""
 
+import itertools
+
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
 
 import rulekit
-from helpers import ROOT, random_frame, run
+from helpers import ROOT, random_frame, run, select
 from rulekit import InputError, Table
 
 LOANS = pd.read_csv(ROOT / "examples/data/loans.csv")[:500]
@@ -99,3 +102,62 @@ def test_rows_that_repeat_because_columns_have_few_values_are_spread():
     for data, options in ((frame, {}), (counted, {"count": "count"})):
         result = rulekit.evaluate(data, "y", CHAIN, folds=3, **options)
         assert "copies" not in result.method and result.accuracy > 0.98
+
+
+def survey(rng, rows=1000):
+    frame = pd.DataFrame({f"x{place}": rng.choice(list("abc"), rows) for place in range(6)})
+    return frame.assign(y=rng.choice(["no", "yes"], rows), amount=rng.gamma(2, 10, rows))
+
+
+@pytest.mark.parametrize("target", ["y", "amount"])
+@pytest.mark.parametrize("kind", ["whole", "fractions", "one heavy group", "by outcome"])
+def test_weights_make_no_evidence_out_of_noise(kind, target):
+    rng = np.random.default_rng(0)
+    frame = survey(rng)
+    frame["w"] = {
+        "whole": rng.lognormal(7, 0.8, len(frame)).round(),
+        "fractions": rng.lognormal(0, 1, len(frame)),
+        "one heavy group": np.where((frame["x0"] == "a") & (frame["x1"] == "a") & (frame["x2"] == "a"), 10, 1),
+        "by outcome": np.where(frame["y"] == "no", 50, 1),
+    }[kind]
+    then = "y = yes" if target == "y" else "amount > 20"
+    cells = itertools.product("abc", repeat=3)
+    rules = "\n".join(f"IF x0 = {a} AND x1 = {b} AND x2 = {c} THEN {then}" for a, b, c in cells)
+    p_values = []
+    for _ in range(60):
+        if kind == "by outcome":
+            shuffled = frame.assign(x0=rng.permutation(frame["x0"]))
+        else:
+            shuffled = frame.assign(**{target: rng.permutation(frame[target])})
+        table = rulekit.Table(shuffled, target, weight="w")
+        p_values.append(table.coverage(rulekit.parse_rules(rules)).counts().measure("p_value"))
+    assert (np.array(p_values) < 0.05).mean() <= 0.06
+    assert (np.array(p_values)[:, 0] < 0.01).mean() <= 0.04  # the heavy group itself
+
+
+def test_survey_weights_pass_no_rule_of_noise_and_a_real_one_still_passes():
+    rng = np.random.default_rng(1)
+    frame = survey(rng).drop(columns="amount").assign(w=rng.integers(200, 3000, 1000))
+    chain = ["eclat"], ["filter max_p_value=0.01"]
+    assert len(run(frame, "y", *chain, weight="w").rules) == 0
+    assert len(run(frame, "y", *chain, count="w").rules) > 100
+    frame.loc[frame.index[frame["x0"] == "a"][::2], "y"] = "yes"
+    assert "x0 = a" in set(run(frame, "y", *chain, weight="w").rules.to_frame()["if"])
+
+
+@pytest.mark.parametrize("target", ["y", "amount"])
+def test_p_values_ignore_the_scale_of_weights_and_are_the_same_in_an_engine(target):
+    rng = np.random.default_rng(2)
+    frame = survey(rng)
+    rules = "IF x0 = a THEN y = yes" if target == "y" else "IF x0 = a THEN amount > 20"
+
+    def p_value(rows, **options):
+        return select(rows, target, rules, "filter measures=p_value", **options).rules.measures["p_value"][0]
+
+    assert p_value(frame.assign(w=1000), weight="w") == pytest.approx(p_value(frame))
+    uneven = frame.assign(w=rng.integers(1, 9, len(frame)))
+    assert p_value(uneven.assign(w=uneven["w"] / 7), weight="w") == pytest.approx(p_value(uneven, weight="w"))
+    in_engine = p_value(duckdb.from_df(uneven), weight="w", sample=500)
+    assert in_engine == pytest.approx(
+        p_value(uneven, weight="w"), rel=1e-9 if target == "y" else 0.3
+    )  # its spread is sampled

@@ -11,14 +11,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from rulekit.errors import InputError, did_you_mean
+from rulekit.errors import InputError, did_you_mean, plural
 from rulekit.reading.baskets.lines import FindSeparator
 from rulekit.reading.baskets.store import BLANK, MAX_PURCHASES, Baskets, Numbering, from_purchases, from_runs
 from rulekit.reading.blocks import Numbered
+from rulekit.reading.compact import ChooseRows
+from rulekit.reading.number_text import parse_number
 from rulekit.reading.options import DataOptions, spelled_as_in
 from rulekit.values import Array
 
 _SEPARATOR_CELLS = 10_000  # how far to look for one. A table that is sorted by size opens with baskets of one item
+_QUANTITY = re.compile(r"quantit|(?<![a-z])(qty|units|menge|amount|sales|revenue|total)(?![a-z])", re.IGNORECASE)
 _BRACKETS = ("[]", "{}")
 _QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"' r"|'(?:[^'\\]|\\.)*'")
 _QUOTED_ITEMS = re.compile(rf"(?:\s*+(?:{_QUOTED.pattern})\s*+,?)+")
@@ -29,7 +32,26 @@ class Lines(NamedTuple):
 
     cells: Mapping[str, "Numbered | pd.Series[Any]"]
     place: str  # such as "orders.csv, line"
-    numbers: Sequence[int]
+    numbers: Sequence[int] | Array
+
+    def series(self, name: str) -> "pd.Series[Any]":
+        cells = self.cells[name]
+        if isinstance(cells, pd.Series):
+            return cells
+        return pd.Series(np.fromiter(cells.distinct, object, len(cells.distinct))[cells.codes], dtype=object)
+
+    def take(self, kept: Array) -> "Lines":
+        """Those that a mask keeps. A cell that only the others had is gone."""
+        if kept.all():
+            return self
+        cells: dict[str, Numbered | pd.Series[Any]] = {}
+        for name, column in self.cells.items():
+            if isinstance(column, pd.Series):
+                cells[name] = column[kept]
+            else:
+                codes, used = pd.factorize(column.codes[kept])
+                cells[name] = Numbered(codes, [column.distinct[code] for code in used.tolist()])
+        return Lines(cells, self.place, np.asarray(self.numbers)[kept])
 
 
 def named_columns(names: Collection[str], options: DataOptions) -> DataOptions:
@@ -44,40 +66,90 @@ def named_columns(names: Collection[str], options: DataOptions) -> DataOptions:
     return options.model_copy(update=spelled)
 
 
+def detail_columns(names: Collection[str], options: DataOptions) -> list[str]:
+    """Those that the options say describe a whole order, such as its weight."""
+    given = (options.target, options.weight, options.count, *options.keep)
+    spelled = dict.fromkeys(spelled_as_in(names, each) for each in given if each)
+    return [name for name in spelled if name in names and name not in (options.basket, options.item)]
+
+
+def quantity_columns(names: Collection[str], options: DataOptions) -> list[str]:
+    """Those in which a negative number marks a return. A `where` on any of them has settled what to do with those."""
+    taken = (options.basket, options.item, *detail_columns(names, options))
+    found = [name for name in names if _QUANTITY.search(name) and name not in taken]
+    return [] if any(map(options.may_test, found)) else found
+
+
 def wanted_columns(names: Collection[str], options: DataOptions) -> list[str]:
-    """The order, the item, and what the options say of each order, such as its weight. No other column is read."""
-    given = (options.basket, options.item, options.target, options.weight, options.count, *options.keep)
-    return [name for name in dict.fromkeys(spelled_as_in(names, each) for each in given if each) if name in names]
+    """The order, the item, the details, and what tells which lines are purchases. No other column is read."""
+    telling = [*filter(options.may_test, names), *quantity_columns(names, options)]
+    return list(dict.fromkeys([str(options.basket), str(options.item), *detail_columns(names, options), *telling]))
 
 
-def order_baskets(pieces: Iterable[Lines], options: DataOptions) -> Baskets:
+def returns_error(name: str, place: str) -> InputError:
+    column = name if name.isidentifier() else f"'{name}'"
+    return InputError(
+        f"{place}: {name!r} is negative, as in a return, which would count as a purchase. To skip such lines, set "
+        f"""'where' to "{column} > 0". To count them, set it to "{column} != 0"."""
+    )
+
+
+def unnamed_note(lines: float, column: str, what: str) -> str:
+    return f"Skipped {plural(lines, 'line')} in which {column!r} names no {what}."
+
+
+def order_baskets(pieces: Iterable[Lines], options: DataOptions, chosen: ChooseRows | None = None) -> Baskets:
     """Orders come as they first appear, and the lines of one may stand anywhere."""
     order_column, item_column = str(options.basket), str(options.item)
     orders = Numbering(options.missing_in(order_column), MAX_PURCHASES)
     items = Numbering(options.missing_in(item_column))
     of_orders, of_items = [np.zeros(0, np.int32)], [np.zeros(0, np.int32)]
     details: dict[str, _Detail] = {}
+    without_item = without_order = 0
     for lines in pieces:
-        of_orders.append(_numbered(lines, order_column, orders, "order"))
-        of_items.append(_numbered(lines, item_column, items, "item"))
-        for name in (name for name in lines.cells if name not in (order_column, item_column)):
+        if chosen is not None:
+            lines = lines.take(chosen(lines.series, list(lines.cells)))
+        _ask_about_returns(lines, options)
+        item_numbers = _numbered(lines, item_column, items)
+        has_item = item_numbers != BLANK
+        lines = lines.take(has_item)
+        order_numbers = _numbered(lines, order_column, orders)
+        has_order = order_numbers != BLANK
+        lines = lines.take(has_order)
+        without_item += len(has_item) - len(has_order)
+        without_order += len(has_order) - len(lines.numbers)
+        of_orders.append(order_numbers[has_order])
+        of_items.append(item_numbers[has_item][has_order])
+        for name in detail_columns(lines.cells, options):
             details.setdefault(name, _Detail(name)).add(lines, of_orders[-1], orders.names)
     columns = {order_column: orders.first_cells, **{name: detail.cells() for name, detail in details.items()}}
     frame = pd.DataFrame({name: pd.Series(cells, dtype=object).infer_objects() for name, cells in columns.items()})
-    return from_purchases(np.concatenate(of_orders), np.concatenate(of_items), items.names, frame)
+    baskets = from_purchases(np.concatenate(of_orders), np.concatenate(of_items), items.names, frame)
+    skipped = (without_item, item_column, "item"), (without_order, order_column, "order")
+    return dataclasses.replace(baskets, notes=tuple(unnamed_note(*each) for each in skipped if each[0]))
 
 
-def _numbered(lines: Lines, column: str, numbering: Numbering, what: str) -> Array:
+def _ask_about_returns(lines: Lines, options: DataOptions) -> None:
+    for name in quantity_columns(lines.cells, options):
+        cells = lines.cells[name]
+        if isinstance(cells, pd.Series):
+            codes, distinct = pd.factorize(cells.astype(str) if cells.dtype == object else cells, use_na_sentinel=False)
+            cells = Numbered(codes, distinct.tolist())
+        is_negative = np.array([_is_negative(str(cell)) for cell in cells.distinct], bool)
+        if is_negative.any():
+            raise returns_error(name, f"{lines.place} {lines.numbers[int(is_negative[cells.codes].argmax())]}")
+
+
+def _is_negative(text: str) -> bool:
+    has_sign = "-" in text or "(" in text or "\N{MINUS SIGN}" in text  # far quicker than parsing each amount
+    return has_sign and any((parse_number(text, mark) or 0) < 0 for mark in ".,")
+
+
+def _numbered(lines: Lines, column: str, numbering: Numbering) -> Array:
     try:
-        numbers = numbering.of(lines.cells[column])
+        return numbering.of(lines.cells[column])
     except TypeError:
         raise InputError(f"{column!r} holds lists. If each is a basket, give it as 'item' with no 'basket'.") from None
-    if len(numbers) and numbers.min() == BLANK:
-        raise InputError(
-            f"{lines.place} {lines.numbers[int(numbers.argmin())]}: {column!r} names no {what}. "
-            "Fill it in, or remove the line."
-        )
-    return numbers
 
 
 class _Detail:

@@ -58,6 +58,8 @@ class BasketColumns(Columns):
         self, baskets: Baskets, options: DataOptions, origin: Origin, saved: Mapping[str, ColumnReading]
     ) -> None:
         super().__init__(baskets.details[_named_details(baskets, options, saved)], options, origin, saved)
+        for note in baskets.notes:
+            origin.note(note)
         self.baskets = baskets.with_items(name for name in saved if name not in self.frame.columns)
         self._reading = ColumnReading(kind="boolean", item=True, separator=baskets.separator)
 
@@ -85,7 +87,7 @@ class BasketColumns(Columns):
         cells = pd.DataFrame(self.baskets.by_item.toarray(), self.frame.index, list(self.baskets.items), copy=False)
         return pd.concat([cells, self.frame], axis=1)
 
-    def afresh(self, options: DataOptions, rows: Array | None = None) -> Columns:
+    def _unread(self, options: DataOptions, rows: Array | None) -> Columns:
         return BasketColumns(
             self.baskets if rows is None else self.baskets.take(rows), options, self.origin, self.saved
         )

@@ -8,13 +8,14 @@ import pandas as pd
 
 from rulekit.engines.engine import Engine, Stored
 from rulekit.engines.query import Query
-from rulekit.errors import InputError
+from rulekit.errors import InputError, plural
 from rulekit.reading.options import DataOptions
 from rulekit.reading.saved import ColumnReading
 from rulekit.table.columns import Columns
 from rulekit.table.large.columns import EngineColumn
 from rulekit.table.large.drawing import Strata, drawn_rows, weighing
 from rulekit.table.large.groups import Groups, Request
+from rulekit.table.large.narrowing import skip_blank_targets
 from rulekit.table.large.outcomes import Outcome
 from rulekit.table.large.tally import tally
 from rulekit.table.table import Table
@@ -33,16 +34,43 @@ class Census:
     """A stratum is a class as it is spelled, a band, or else all rows."""
 
     def __init__(self, engine: Engine, options: DataOptions, saved: Mapping[str, ColumnReading]) -> None:
-        self.engine, self._options = engine, options
-        plain = options.model_copy(update={"target": None, "nominal": ()})  # every column is read as a feature is
-        self._first = Columns(engine.first_rows, plain, engine.origin, saved)
+        self.engine, self._options, self._saved = engine, options, saved
+        self._first = self._first_columns()
         self.weighing = weighing(engine, options, {"weight": options.weight, "count": options.count})
-        self.outcome = self._outcome_of(Columns(engine.first_rows, options, engine.origin, saved))
+        if options.target is not None and self._first[options.target].has_missing:
+            self._skip_blanks()
+        self._count()
+        if self._blanks():
+            self._skip_blanks()
+            self._count()
+        self.strata = self._checked_strata()
+
+    def _count(self) -> None:
+        self.outcome = self._outcome_of(Columns(self.engine.first_rows, self._options, self.engine.origin, self._saved))
         self.groups = self._tallied()
         if self.outcome.cells and (by_all_rows := self._outcome_of(self._classes())) != self.outcome:
             self.outcome = by_all_rows
             self.groups = self._tallied()
-        self.strata = self._checked_strata()
+
+    def _skip_blanks(self) -> None:
+        skip_blank_targets(self.engine, str(self._options.target), self._options)
+        self._first = self._first_columns()
+
+    def _first_columns(self) -> Columns:
+        plain = self._options.model_copy(update={"target": None, "nominal": ()})  # each is read as a feature is
+        return Columns(self.engine.first_rows, plain, self.engine.origin, self._saved)
+
+    def _blanks(self) -> int:
+        """The rows with no target. Too many classes are refused later."""
+        outcome = self.outcome
+        if outcome.name is None or not 0 < len(self.groups) <= _MOST_SPELLINGS:
+            return 0
+        groups = self.groups.whole()
+        if outcome.cells:
+            is_blank = self._classes()[outcome.name].missing
+        else:
+            is_blank = outcome.bands(groups) == len(outcome.keys) if outcome.cuts else groups["number_low"].isna()
+        return int(groups["rows"][is_blank].sum())
 
     def outcome_for(self, drawn: Table) -> Outcome:
         """The sample settles where bins are cut."""
@@ -97,20 +125,21 @@ class Census:
                 f"The target {name!r} has {len(self.groups):,} different values, which is past the limit of "
                 f"{MAX_CLASSES} classes. Choose another target, or group its values into classes."
             )
+        if blanks := self._blanks():
+            raise InputError(
+                f"The target {name!r} is missing in {plural(blanks, 'row')} that {self.engine.name} cannot tell from "
+                "the others. List their spelling under 'missing', or set 'sample' to all."
+            )
         groups = self.groups.whole()
         rows = groups["rows"]
         if outcome.cells:
-            outcome.refuse_blanks(rows[self._classes()[name].missing].sum())
             return Strata.of_texts(name, groups[f"{self.engine.aliases[name]}_text"].to_numpy(object), rows)
         if outcome.cuts:
-            outcome.refuse_blanks(rows[outcome.bands(groups) == len(outcome.keys)].sum())
             sizes = rows.groupby(outcome.bands(groups)).sum()
             tests = [test for band in sizes.index for test in outcome.keys[band]]
             return Strata(sizes.to_numpy(np.int64), lambda query: [column.meets(query, each) for column, each in tests])
-        if outcome.is_number:
-            outcome.refuse_blanks(rows[groups["number_low"].isna()].sum())
-            if groups[["number_low", "number_high"]].abs().to_numpy().max() > LARGEST_NUMBER:
-                raise InputError(
-                    f"The target {name!r} is past the limit of {LARGEST_NUMBER:g} in some row. Correct or remove it."
-                )
+        if outcome.is_number and groups[["number_low", "number_high"]].abs().to_numpy().max() > LARGEST_NUMBER:
+            raise InputError(
+                f"The target {name!r} is past the limit of {LARGEST_NUMBER:g} in some row. Correct or remove it."
+            )
         return Strata(np.array([int(rows.sum())]))

@@ -8,10 +8,12 @@ from rulekit.reading.options import DataOptions
 from rulekit.reading.saved import ColumnReading
 from rulekit.table.columns import check_names
 from rulekit.table.large.census import Census
+from rulekit.table.large.narrowing import apply_where
 from rulekit.table.large.orders import orders_table
 from rulekit.table.large.rows import TalliedTable
 from rulekit.table.sampling import Draw, allotted, sample_size
 from rulekit.table.table import Table
+from rulekit.table.where import Where
 
 
 def engine_table(
@@ -19,6 +21,8 @@ def engine_table(
 ) -> Table:
     """Without `is_weighted`, the sample is a plain one, for stages that cannot honour weights."""
     options = options.model_copy(update=engine.declared)
+    if where := Where.of(options, saved):
+        apply_where(engine, where)
 
     def in_memory(rows: object) -> Table:
         return Table(rows, saved=saved, origin=engine.origin, **dict(options))
@@ -44,7 +48,8 @@ def engine_table(
 
     def drawn(is_weighted: bool) -> Table:
         rows, strata = census.draw(allotted(sizes, size, is_weighted), seed)
-        table = TalliedTable(census, in_memory(rows), Draw(strata, sizes, seed, is_weighted), drawn)
+        sample, draw = in_memory(rows), Draw(strata, sizes, seed, is_weighted)
+        table = TalliedTable(census, sample.drawn_for(draw.stands_for(sample.counts)), draw, drawn)
         table.check()
         return table
 

@@ -9,14 +9,17 @@ import pandas as pd
 
 from rulekit.engines.baskets import orders_in
 from rulekit.engines.engine import Engine, Lazy, Stored, joined
-from rulekit.engines.query import Query, all_of, any_of, fails, one_if, product_of, sum_of, whole
+from rulekit.engines.query import Query, all_of, any_of, fails, narrow, one_if, product_of, sum_of, whole
 from rulekit.errors import InputError, plural
+from rulekit.reading.baskets.orders import quantity_columns, returns_error, unnamed_note
 from rulekit.reading.baskets.store import BLANK, Baskets, Numbering, from_purchases
 from rulekit.reading.options import DataOptions
+from rulekit.reading.saved import ColumnReading
+from rulekit.rules.condition import Condition
 from rulekit.table.coverage import unpack_bits
 from rulekit.table.large.columns import EngineColumn
 from rulekit.table.large.drawing import Strata, drawn_rows, having_weight
-from rulekit.table.large.groups import WORD_BITS, Request
+from rulekit.table.large.groups import WORD_BITS, Request, Test
 from rulekit.table.large.spool import Spool
 from rulekit.table.large.tally import FINGERPRINT_RANGE, tally
 from rulekit.values import Array
@@ -43,11 +46,19 @@ class OrderLines:
         self._order, self._item = str(options.basket), str(options.item)
         if engine.stored[self._item] is Stored.CONTAINER:
             raise InputError(f"{self._item!r} holds lists. If each is a basket, give it as 'item' with no 'basket'.")
-        found = tally(engine, Request(weighing, cells=[self._item]), "counting the items").whole()
+        returns = list(_tests_for_returns(engine, options))
+        groups = tally(engine, Request(weighing, cells=[self._item], alone=returns), "counting the items")
+        for test in returns:
+            if groups.passed(test)[0]:
+                raise returns_error(test.column.name, f"In some lines of {engine.label}")
+        found = groups.whole()
         numbering = Numbering(options.missing_in(self._item))
         numbers = numbering.of(engine.as_table(found)[self._item])
         if blank := found["rows"][numbers == BLANK].sum():
-            raise _unnamed(self._item, "item", blank)
+            texts = found[f"{engine.aliases[self._item]}_text"][numbers == BLANK].dropna().tolist()
+            narrow(engine, lambda query: fails(_is_one_of(query, query.text(self._item), texts)))
+            engine.origin.note(unnamed_note(blank, self._item, "item"))
+            found, numbers = found[numbers != BLANK], numbers[numbers != BLANK]
         self.lines = int(found["rows"].sum())
         self.weights = dict(zip(numbering.names, np.bincount(numbers, found["weight"]).tolist(), strict=True))
         """For each item, the weight of its lines. An order may have several."""
@@ -69,6 +80,11 @@ class OrderLines:
         for piece in self.engine.pieces(frame, purpose):
             sums += piece[checks].astype(np.float64).sum()
             spool.add(piece.drop(columns=checks))
+        if sums["unnamed"] and self._fingerprint is None:
+            narrow(self.engine, lambda query: fails(self._is_unnamed(query, self._order_of(query))))
+            self.engine.origin.note(unnamed_note(sums["unnamed"], self._order, "order"))
+            self.lines -= int(sums["unnamed"])
+            return self.kinds(items, purpose)
         self._check(sums)
         return CountedKinds(self.engine, spool, list(items))
 
@@ -85,15 +101,23 @@ class OrderLines:
     def _trimmed(self, query: Query) -> str:
         return query.cell(nw.col(query.text(self._order)).str.strip_chars())
 
+    @property
+    def _has_text_orders(self) -> bool:
+        return self.engine.stored[self._order] in (Stored.TEXT, Stored.MIXED)
+
+    def _order_of(self, query: Query) -> str:
+        return self._trimmed(query) if self._has_text_orders else query.fetched(self._order)
+
+    def _is_unnamed(self, query: Query, order: str) -> nw.Expr:
+        return _is_one_of(query, order, ["", *self._options.missing_in(self._order)] if self._has_text_orders else [])
+
     def _kinds(self, items: Sequence[str]) -> Lazy:
         query, words = Query(self.engine), [f"word{word}" for word in range(-(-len(items) // WORD_BITS))]
-        is_text = self.engine.stored[self._order] in (Stored.TEXT, Stored.MIXED)
-        order = self._trimmed(query) if is_text else query.fetched(self._order)
-        blanks = [query.among(order, ["", *self._options.missing_in(self._order)])] if is_text else []
+        order = self._order_of(query)
         details = [query.fetched(name) for name in self._details]
         texts = [query.text(name) for name in self._details]
         hashed = whole(0) if self.engine.notices_changes else query.hashed(query.text(self._item))
-        of_lines = {"lines": whole(1), "unnamed": one_if(any_of([nw.col(order).is_null(), *blanks], like=order))}
+        of_lines = {"lines": whole(1), "unnamed": one_if(self._is_unnamed(query, order))}
         of_lines["fingerprint"] = hashed % whole(FINGERPRINT_RANGE)
         of_lines |= {f"{alias}_filled": one_if(~nw.col(alias).is_null()) for alias in details}
         place = self._place(query, items)
@@ -142,8 +166,6 @@ class OrderLines:
         return {"word": word - whole(1), "bit": product_of([one_if(word > 0).cast(nw.Int64), *doublings])}
 
     def _check(self, sums: "pd.Series[float]") -> None:
-        if sums["unnamed"]:
-            raise _unnamed(self._order, "order", sums["unnamed"])
         for place, name in enumerate(self._details):
             if orders := sums[_conflicts(place)]:
                 raise InputError(
@@ -195,5 +217,13 @@ def _differs(alias: str) -> nw.Expr:
     return one_if(fails(is_one_value) & (filled > 0))
 
 
-def _unnamed(column: str, what: str, lines: float) -> InputError:
-    return InputError(f"{column!r} names no {what} in {plural(lines, 'line')}. Fill it in, or remove those lines.")
+def _is_one_of(query: Query, alias: str, texts: Sequence[str]) -> nw.Expr:
+    """Or is NULL."""
+    return any_of([nw.col(alias).is_null(), *([query.among(alias, texts)] if texts else [])], like=alias)
+
+
+def _tests_for_returns(engine: Engine, options: DataOptions) -> Iterator[Test]:
+    reading = ColumnReading(kind="number", lenient=True)
+    for name in quantity_columns(engine.names, options):
+        if engine.stored[name] not in (Stored.BOOLEAN, Stored.MOMENT, Stored.DURATION, Stored.CONTAINER):
+            yield Test(EngineColumn(engine, name, reading, options, engine.first_rows), Condition(name, "<", 0))

@@ -10,13 +10,15 @@ import numpy as np
 import pandas as pd
 
 from rulekit.engines.engine import Engine
-from rulekit.reading.baskets.orders import named_columns, wanted_columns
+from rulekit.reading.baskets.orders import detail_columns, named_columns
 from rulekit.reading.options import DataOptions, spelled_as_in
 from rulekit.reading.saved import ColumnReading
 from rulekit.rules.array import RuleArray
 from rulekit.rules.condition import Condition
+from rulekit.table.columns import Columns
 from rulekit.table.counting import Summand
 from rulekit.table.large.drawing import Strata, weighing
+from rulekit.table.large.narrowing import skip_blank_targets
 from rulekit.table.large.order_lines import CountedKinds, Kinds, OrderLines
 from rulekit.table.large.whole import MOST_GROUPS, EngineTable, too_many_groups
 from rulekit.table.sampling import Draw, allotted, sample_size
@@ -87,7 +89,7 @@ def orders_table(
 ) -> Table | None:
     """None if there are so few orders that all are to be searched."""
     options = named_columns(engine.names, options)
-    details = [name for name in wanted_columns(engine.names, options) if name not in (options.basket, options.item)]
+    details = detail_columns(engine.names, options)
     target = None if options.target is None else spelled_as_in(details, options.target)
     named = {
         option: spelled_as_in(details, name) for option in ("weight", "count") if (name := getattr(options, option))
@@ -98,6 +100,9 @@ def orders_table(
     items = [] if target is None or target in details else [spelled_as_in(lines.weights, target)]
     census = lines.kinds(items, "counting the orders")
     kinds = census.whole()
+    if target in details and _lack_targets(kinds, options, engine, str(target)):
+        skipped = skip_blank_targets(engine, str(target), options)
+        return orders_table(engine, options, saved, seed, is_weighted) if skipped else None
     orders = int(kinds.orders.sum())
     size = sample_size(options.sample, orders, math.ceil(_CELLS_A_LINE * lines.lines / orders)) if orders else None
     if size is None:
@@ -112,6 +117,12 @@ def orders_table(
         return OrdersTable(lines, census, sample, Draw(of_baskets, strata.sizes, seed, is_weighted), drawn)
 
     return drawn(is_weighted)
+
+
+def _lack_targets(kinds: Kinds, options: DataOptions, engine: Engine, target: str) -> bool:
+    return Columns(kinds.baskets.details, options.model_copy(update={"target": None}), engine.origin, {})[
+        target
+    ].has_missing
 
 
 def _class_texts(kinds: Kinds, options: DataOptions, engine: Engine, target: str) -> Array | None:

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from rulekit.engines.engine import Engine
-from rulekit.errors import InputError, plural
 from rulekit.rules.condition import Condition
 from rulekit.table.bands import banded
 from rulekit.table.column import Column
@@ -84,9 +83,3 @@ class Outcome:
             return Rows(groups, pd.DataFrame(), {name: Column(name, "number", numbers)}, weights, squares)
         columns = {name: banded(self.unbanded(groups), self.cuts)} if self.cuts else {}
         return Rows(groups, self.engine.as_table(groups), columns, weights, squares)
-
-    def refuse_blanks(self, rows: float) -> None:
-        if rows:
-            raise InputError(
-                f"The target {self.name!r} is missing in {plural(rows, 'row')}. Fill in or remove those rows."
-            )

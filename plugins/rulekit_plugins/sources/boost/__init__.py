@@ -42,7 +42,8 @@ class Boost(rulekit.Source):
             context.warn(
                 "The option 'lists' has no effect, since these rules are not for a list of classes or a ranking."
             )
-        return grow_pool(table, purpose, self.rounds, self.lists, self.max_length, context)
+        pool = grow_pool(table, purpose, self.rounds, self.lists, self.max_length, context)
+        return table.without_rare_values(pool).unique().in_canonical_order()
 
 
 @rulekit.hookimpl

@@ -24,7 +24,6 @@ MISSING = 0
 EVEN_BINS = 32
 """Enough to tell which column and side are best. Refining finds the threshold itself."""
 _SMALLEST_TAIL = 4  # rows: fewer are no evidence for a rule
-_MOST_REPEATS = 3  # whole weights that are typically larger than this come from a survey, and are not repeats
 _THREADED_CELLS = 200_000  # a smaller table is binned before threads could start
 
 
@@ -134,13 +133,9 @@ def bin_tops(weights: Array) -> Array:
 
 
 def _evidence_of_a_unit(table: rulekit.Table) -> float:
-    """How many rows a relative weight of 1 is worth. Small whole weights are repeats; others add no evidence."""
+    """How many rows a relative weight of 1 is worth. Only counts add evidence."""
     weights = table.relative_weights
-    if weights is None:
-        return 1.0
-    share = table.effective_rows / float(weights.sum())
-    are_repeats = share * _MOST_REPEATS >= 1 and not (weights % 1).any()
-    return 1.0 if are_repeats else share
+    return 1.0 if weights is None else table.effective_rows / float(weights.sum())
 
 
 @lean_kernel

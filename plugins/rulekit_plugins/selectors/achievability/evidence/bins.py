@@ -66,6 +66,7 @@ class Bins:
         is_own = np.zeros(len(self.weights), bool)
         is_own[np.argsort(-self.weights, kind="stable")[:most]] = True
         is_own &= self.column.tally(self._table.counts) >= _FEWEST_ROWS
+        is_own &= self._table.may_name(self.column.name)
         if not is_own.all():
             self._pooled = int(is_own.sum()) + 1
         return np.where(is_own, np.cumsum(is_own), is_own.sum() + 1)
