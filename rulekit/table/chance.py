@@ -49,7 +49,7 @@ def _evidence_of_ranks(table: Table, rules: RuleArray[Any], scale: float) -> Arr
     return np.asarray(np.divide(excess**2 / 2, room, out=np.zeros(len(rules)), where=room > 0))
 
 
-def _log_likelihood(members: Array, rows: Array) -> Array:
+def _log_likelihood(members: Array, rows: Any) -> Array:
     return np.asarray(_x_log_x(members) + _x_log_x(rows - members) - _x_log_x(rows))
 
 

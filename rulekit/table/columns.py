@@ -105,6 +105,7 @@ class Columns:
         }
         if column.kind == "number":
             fields |= {"percent": clues.percent, "bare_percent": clues.bare_percent, "span": span_of(column)}
+            fields["infinities"] = infinities_of(column)
             if saved is not None and saved.percent is not None:
                 fields["percent"] = saved.percent  # the scale that these cells were brought to
             if clues.decimal is not None:
@@ -196,4 +197,9 @@ def span_of(column: Column) -> tuple[float, float] | None:
     places = 1 - math.floor(math.log10(width))
     step, margin = 10.0**-places, _SPAN_MARGIN * width
     below, above = math.floor((low - margin) / step), math.ceil((high + margin) / step)
-    return round(below * step, places), round(above * step, places)
+    # Far from zero, floats are coarser than the step, and rounding may land inside the range.
+    return min(round(below * step, places), low), max(round(above * step, places), high)
+
+
+def infinities_of(column: Column) -> tuple[str, ...]:
+    return tuple(map(str, column.distinct[np.isinf(column.distinct)].tolist()))

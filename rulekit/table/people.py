@@ -81,7 +81,7 @@ def what_it_names(column: Column, weights: Weights) -> Names | None:
     if _SURE_ID.search(words) and values >= _FEWEST_ROWS_TO_JUDGE:
         return Names.ROWS if rows.total < _ROWS_A_SURE_ID * values else None
     if column.kind == "text":
-        most = _ROWS_A_TEXT
+        most: float = _ROWS_A_TEXT
     else:
         most = _ROWS_A_LIKELY_ID if _SURE_ID.search(words) or _LIKELY_ID.search(words) else 0
     return Names.ROWS if _FEWEST_ROWS_TO_JUDGE <= rows.total < most * values else None

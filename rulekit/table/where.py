@@ -55,7 +55,7 @@ class Where:
         return meets
 
     def meets(self, cells_of: CellsOf, names: Collection[str]) -> Array:
-        passes = []
+        passes: list[Array] = []
         for given, conditions in self.by_column.items():
             name = spelled_as_in(names, given)
             require(names, name, "where: the table has no column")

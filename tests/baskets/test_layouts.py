@@ -85,15 +85,15 @@ def test_order_lines_in_any_order_with_repeats_and_other_columns(tmp_path, suffi
 
 
 @pytest.mark.parametrize(("column", "what"), [("order_id", "order"), ("product", "item")])
-def test_a_line_with_no_order_or_no_item_is_named(tmp_path, column, what, any_block):
+def test_a_line_with_no_order_or_no_item_is_skipped(tmp_path, column, what, any_block):
     lines = LINES.assign(price=2)
     lines.loc[700, column] = " "
     (tmp_path / "a.csv").write_text("Orders\n\n" + lines.to_csv(index=False))
-    with pytest.raises(InputError, match=f"a.csv, line 704: '{column}' names no {what}"):
-        read_table(tmp_path / "a.csv", **ORDERS)
+    of_file = read_table(tmp_path / "a.csv", **ORDERS)
     lines.loc[700, column] = None
-    with pytest.raises(InputError, match=f"row 701: '{column}' names no {what}"):
-        Table(lines, **ORDERS)
+    for table in (of_file, Table(lines, **ORDERS)):
+        assert f"Skipped 1 line in which '{column}' names no {what}." in table.notes
+        assert table.frame.equals(Table(lines.drop(700), **ORDERS).frame)
 
 
 def test_a_weight_or_a_target_must_describe_a_whole_order(tmp_path, any_block):

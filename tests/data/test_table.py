@@ -104,7 +104,7 @@ def test_identifiers_are_left_out_with_a_note():
     assert table.features == ("paid",)
     assert all("'keep'" in note for note in table.notes) and len(table.notes) == 2
     assert Table(frame, "y", keep="remark").features == ("remark", "paid")
-    assert len(Table(frame[:99], "y").features) == 3
+    assert Table(frame[:99], "y").features == ("remark", "paid")
 
 
 def test_a_column_that_gives_away_the_target_gets_a_note():
@@ -126,7 +126,7 @@ def test_values_that_differ_only_in_case_get_a_note():
         ([], {}, "no rows"),
         (["a", "a"], {}, "one class"),
         (range(3000), {"nominal": "y"}, "3,000 different values, which is past the limit"),
-        (["a", "b", None], {}, "missing in 1 row, first in data row 3"),
+        ([None, None], {}, "missing in every row"),
         (["yes", "Yes", "no"], {}, "both 'Yes' and 'yes'"),
         (["a", "b"], {"weights": [1, -1]}, "data row 2"),
         (["a", "b"], {"weights": [0, 0]}, "zero"),

@@ -57,7 +57,6 @@ def test_thousands_in_a_target_follow_the_decimal_mark(tmp_path):
         ([0, 1] * 99 + [1, -np.inf], {}, "infinite in data row 200"),
         ([*AMOUNTS[:-1], 1e200], {}, "past the limit of 1e\\+100"),
         ([*AMOUNTS[:-1], "unknown"], {}, "holds numbers, but also 'unknown'"),
-        ([*AMOUNTS[:-1], "NA"], {}, "missing in 1 row"),
         ([4.5] * 200, {}, "one class"),
         ([4.5] * 200, {"numeric": True}, "one value"),
         (["a", "b"] * 100, {"numeric": True}, "'numeric' needs a target of numbers"),

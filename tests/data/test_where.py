@@ -1,4 +1,4 @@
-"""Rows that are left out: by `where`, for a blank target, and among order lines. Each gives what a file without them does."""
+"""Rows that are left out, by `where` or for a blank. The result is that of a file without them."""
 
 import json
 
@@ -179,7 +179,7 @@ def test_returns_are_asked_about_and_where_settles_it(kind, tmp_path):
     frame = order_lines()
     rows, options = held_in(kind, frame, tmp_path)
     options = {"sample": 300} if options else {}
-    with pytest.raises(rulekit.InputError, match='\'Quantity\' is negative.* "Quantity > 0".* "Quantity != 0"'):
+    with pytest.raises(rulekit.InputError, match=r'Quantity. is negative.* "Quantity > 0".* "Quantity != 0"'):
         mined(rows, **options)
     found, notes = mined(rows, where="quantity > 0", **options)
     assert found == mined(frame.query("Quantity > 0"))[0]

@@ -28,16 +28,18 @@ FRAMES = {"two": random_frame(3, 300), "three": random_frame(3, 300, classes=3),
 
 
 @pytest.mark.parametrize("target", FRAMES)
-def test_whole_weights_are_repeated_rows_in_any_order(target):
+def test_counts_are_repeated_rows_in_any_order(target):
     frame, weights = FRAMES[target], np.random.default_rng(0).integers(0, 3, 300)
     repeated = list(pool(frame.loc[frame.index.repeat(weights)].sample(frac=1, random_state=0)))
     assert len(repeated) > 3
-    assert list(pool(frame, weights=weights)) == list(pool(frame, counts=weights)) == repeated
+    assert list(pool(frame, counts=weights)) == repeated
 
 
 @pytest.mark.parametrize("target", FRAMES)
-def test_the_scale_of_weights_changes_nothing(target):
-    weights = np.random.default_rng(0).lognormal(size=300)
+@pytest.mark.parametrize("are_whole", [False, True])
+def test_the_scale_of_weights_changes_nothing(target, are_whole):
+    rng = np.random.default_rng(0)
+    weights = rng.integers(0, 3, 300) if are_whole else rng.lognormal(size=300)
     pools = [list(pool(FRAMES[target], weights=weights * scale)) for scale in (1, 0.003, 7e5)]
     assert pools[0] and pools[0] == pools[1] == pools[2]
 
