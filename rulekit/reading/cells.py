@@ -2,7 +2,8 @@
 
 import contextlib
 import decimal
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,14 +11,15 @@ import pandas as pd
 
 from rulekit.errors import InputError
 from rulekit.reading import strays
+from rulekit.reading.bands import band_order, with_new_bands
 from rulekit.reading.dates import microseconds, parse_dates
-from rulekit.reading.number_text import MISSING_WORDS, TRUTH, TRUTH_WORDS, numbers_among
+from rulekit.reading.number_text import MISSING_WORDS, TRUTH, TRUTH_WORDS, numbers_among, zeros_tell_apart
 from rulekit.reading.numbers import OTHER_VALUE, NumberReader, widened
 from rulekit.reading.options import DataOptions
 from rulekit.reading.origin import Origin, UnreadableError
 from rulekit.reading.respelling import KnownValues
 from rulekit.reading.saved import ColumnReading, Kind
-from rulekit.reading.times import TIME_KINDS, from_dates
+from rulekit.reading.times import TIME_KINDS, check_short_years, from_dates, may_be_days
 from rulekit.values import Array, Ranked, Value, plain_value, value_order, value_text
 
 Series: TypeAlias = "pd.Series[Any]"
@@ -25,7 +27,8 @@ Series: TypeAlias = "pd.Series[Any]"
 _EXACT = 2**53  # a float holds every whole number up to here
 _NUMBER_TYPES = (int, float, np.number, decimal.Decimal)
 _LONGEST_MISSING_WORD = max(map(len, MISSING_WORDS))
-_GUESSES: tuple[Kind, ...] = ("number", "boolean", "month", "quarter", "time", "duration", "date")
+# Durations come before numbers, which would take 2 days for a 2 with a unit.
+_GUESSES: tuple[Kind, ...] = ("month", "quarter", "time", "duration", "number", "boolean", "date")
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +66,12 @@ class _Distinct:
     are_numbers: Array
     filled: Array
 
+    @cached_property
+    def present(self) -> Array:
+        """Those that are filled, and not with a word such as NA."""
+        are_gaps = [len(text) <= _LONGEST_MISSING_WORD and text.lower() in MISSING_WORDS for text in self.texts]
+        return np.asarray(self.filled & ~np.array(are_gaps, bool))
+
 
 class CellReader:
     """Types one column. `saved` is how rules expect it to be read; without that, the cells decide."""
@@ -74,6 +83,7 @@ class CellReader:
         self._is_label = options.holds_labels(name)
         self._nominal = self._is_label or name in options.nominal
         self._order = options.order.get(name) or (saved.order if saved else None)
+        self._has_bands = saved is not None and saved.bands and name not in options.order
         self._numbers = NumberReader(name, options, origin, saved)
 
     def read(self, cells: Series) -> Cells:
@@ -89,7 +99,12 @@ class CellReader:
             return parsed if parsed is not None and parsed.kind == "number" else self._as_text(distinct)
         if self._kind != "text" and not stays_text and (parsed := self._parsed(distinct)) is not None:
             return parsed
-        return self._as_text(distinct)
+        if self._kind is None and not self._nominal:
+            self._order = band_order(self._name, set(distinct.texts[distinct.present]), self._options.decimal)
+            self._has_bands = self._order is not None
+        if self._kind is None and not stays_text and not self._has_bands:
+            strays.refuse_nearly_bands(self._name, distinct.texts[distinct.present].tolist())
+        return self._as_bands(distinct) if self._has_bands else self._as_text(distinct)
 
     def _unwrapped(self, cells: Series) -> Series:
         """Without the types that only wrap others."""
@@ -150,7 +165,9 @@ class CellReader:
             data = np.where(np.isin(data, gaps), np.nan, data)
         if kind == "number":
             data = self._numbers.in_one_scale(data, np.zeros(len(data), bool) if signed is None else signed)
-        return Cells(self._name, kind, data, self._nominal, floats=floats)
+        return Cells(
+            self._name, kind, data, self._nominal, floats=floats, unit=self._numbers.unit if kind == "number" else None
+        )
 
     def _distinct(self, cells: Series) -> _Distinct:
         try:
@@ -169,10 +186,9 @@ class CellReader:
 
     def _parsed(self, distinct: _Distinct) -> Cells | None:
         """As the first kind that fits every cell. None means that they are just text."""
-        are_gaps = [len(text) <= _LONGEST_MISSING_WORD and text.lower() in MISSING_WORDS for text in distinct.texts]
-        present = distinct.filled & ~np.array(are_gaps, bool)
+        present = distinct.present
         texts = distinct.texts[present].tolist()
-        if self._kind is None and (not texts or strays.are_grades(texts)):
+        if self._kind is None and (not texts or strays.are_grades(texts) or may_be_days(texts)):
             return None
         values, unread = np.full(len(present) + 1, np.nan), ""
         for kind in (self._kind,) if self._kind else _GUESSES:
@@ -181,6 +197,8 @@ class CellReader:
             except UnreadableError as error:
                 unread = error.args[0]
                 continue
+            if kind in ("month", "quarter"):
+                check_short_years(self._name, texts)
             if kind != "number":
                 return self._typed(kind, values[distinct.codes])
             if self._kind is None and self._would_merge(texts, values[:-1][present]):
@@ -223,10 +241,19 @@ class CellReader:
         return OTHER_VALUE if value is None else value
 
     def _would_merge(self, texts: list[str], numbers: Array) -> bool:
-        """Whether different cells would become one number: long account numbers, or codes that are declared text."""
+        """Whether different cells would become one number: long ids, 0123 and 123, or codes that are declared text."""
+        if self._numbers.unit is not None:
+            return False
         if any(texts[index].lstrip("-").isdecimal() for index in np.flatnonzero(np.abs(numbers) >= _EXACT)):
             return True
-        return self._origin.declares_text and len(np.unique(numbers)) < len(set(texts))
+        return len(np.unique(numbers)) < len(set(texts)) if self._origin.declares_text else zeros_tell_apart(texts)
+
+    def _as_bands(self, distinct: _Distinct) -> Cells:
+        self._order, holders = with_new_bands(self._order or (), distinct.texts[distinct.present])
+        self._note_respelling(holders)
+        texts = np.array([holders.get(text, text) for text in distinct.texts], object)
+        cells = self._as_text(replace(distinct, texts=texts, filled=distinct.present))
+        return replace(cells, bands=True, gap_words=tuple(sorted(set(texts[distinct.filled & ~distinct.present]))))
 
     def _as_text(self, distinct: _Distinct) -> Cells:
         texts = distinct.texts.copy()
@@ -254,8 +281,11 @@ class CellReader:
             return distinct.texts
         values = KnownValues(self._name, known)
         changes = values.respellings(texts) | values.for_numbers(numbers)
+        self._note_respelling(changes)
+        return np.array([changes.get(text, text) for text in distinct.texts], object)
+
+    def _note_respelling(self, changes: dict[str, str]) -> None:
         if changes and not self._origin.clues[self._name].respelled:
             self._origin.clues[self._name].respelled = True
             text, value = next(iter(changes.items()))
             self._origin.note(f"In {self._name!r}, cells such as {text!r} are read as the known value {value!r}.")
-        return np.array([changes.get(text, text) for text in distinct.texts], object)

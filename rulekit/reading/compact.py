@@ -12,7 +12,7 @@ import pandas as pd
 
 from rulekit.reading.blocks import Numbered
 from rulekit.reading.cells import CellReader, Cells
-from rulekit.reading.number_text import MISSING_WORDS, parse_number
+from rulekit.reading.number_text import MISSING_WORDS, parse_number, zeros_tell_apart
 from rulekit.reading.options import DataOptions
 from rulekit.reading.origin import Origin
 from rulekit.values import Array, value_text
@@ -79,9 +79,9 @@ def compact(
         is_open = not (name in untouched or name in options.order or name in options.ignore)
         if is_open and (options.holds_labels(name, len(distinct)) or name in options.nominal):
             distinct = _labels(distinct, options.missing_in(name), is_target=name == options.target)
-        elif is_open and not _has_leading_zeros(distinct):
+        elif is_open and not _spelling_matters(distinct):
             cells = CellReader(name, options, origin).read(pd.Series(distinct, dtype=object))
-            if cells.kind == "number":
+            if cells.kind == "number" and cells.unit is None:
                 raw[name] = pd.Series(cells.data[codes])
                 continue
             typed[name] = dataclasses.replace(cells, data=cells.data[codes])
@@ -92,9 +92,9 @@ def compact(
     return TypedFrame(frame, typed)
 
 
-def _has_leading_zeros(cells: Array) -> bool:
-    """As an id such as 007 has, which a report may have to repeat."""
-    return re.search(r"\x000\d", "\0" + "\0".join(map(str, cells))) is not None
+def _spelling_matters(cells: Array) -> bool:
+    """A report may have to repeat an id such as 007, and saved rules may name a dot as a value of text."""
+    return re.search(r"\x00(0\d|(\.|\\N)\x00)", "\0" + "\0".join([*map(str, cells), ""])) is not None
 
 
 def _labels(distinct: Iterable[object], missing: Iterable[str], is_target: bool) -> Array:
@@ -109,7 +109,8 @@ def _labels(distinct: Iterable[object], missing: Iterable[str], is_target: bool)
         with contextlib.suppress(ValueError, KeyError):
             typed = {text: convert(text) for text in present}
             same = all(str(value) == text and abs(value) < 2**53 for text, value in typed.items())
-            if same or (is_target and convert is float and len(set(typed.values())) < len(typed)):  # 1 and 1.0
+            are_twins = convert is float and len(set(typed.values())) < len(typed)  # 1 and 1.0
+            if same or (is_target and are_twins and not zeros_tell_apart(present)):
                 values = typed
                 break
     return np.array([values.get(text) for text in texts], object)

@@ -1,6 +1,7 @@
 """A column of dates, as microseconds since 1970. An order of day and month that is unclear is asked about."""
 
 import calendar
+import contextlib
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -20,6 +21,9 @@ _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ].*)?")
 _DATE = re.compile(
     r"(\d{1,4}|[a-z]{3,9})\.?([ ./-])(\d{1,2}|[a-z]{3,9})[ ./,-]{1,2}(\d{1,4})(?:,?[ T](\d\d?:\d\d.*))?", re.IGNORECASE
 )
+_SAS_DATE = re.compile(
+    r"(\d\d?)-?([a-z]{3})-?(\d{4}|\d\d)(?:[: T](\d\d?:\d\d.*))?", re.IGNORECASE
+)  # 05MAR2023:14:30:00
 _SHORT_ISO_DATE = re.compile(r"\d\d-\d\d-\d\d\b")  # whose year may well come first
 _UNCLEAR_YEARS = range(40, 70)  # of two digits: a birth in the last century, or an end date in this one
 
@@ -48,6 +52,27 @@ def parse_dates(name: str, texts: Sequence[str], order: str | None, clues: Clues
 def microseconds(stamps: "pd.Series[Any]") -> Array:
     naive = pd.to_datetime(stamps, utc=True).dt.tz_localize(None).to_numpy("datetime64[us]")
     return np.where(np.isnat(naive), np.nan, naive.astype(np.int64))
+
+
+def full_year(year: str) -> int:
+    """Of two digits or four."""
+    return int(year) if len(year) > 2 else int(year) + (2000 if int(year) < _UNCLEAR_YEARS.start else 1900)
+
+
+def check_century(name: str, text: str, year: str) -> None:
+    if len(year) == 2 and int(year) in _UNCLEAR_YEARS:
+        raise InputError(
+            f"In {name!r}, the century of {text!r} is unclear. Save the years with four digits, "
+            "or list the column under 'nominal' or 'ignore'."
+        )
+
+
+def unambiguous_date(text: str) -> str:
+    """A date such as 05MAR2023 in ISO's form. Any other text is unchanged."""
+    if (found := _SAS_DATE.fullmatch(text)) and len(found[3]) == 4:
+        with contextlib.suppress(UnreadableError):
+            return _iso_date("", text, "dmy")
+    return text
 
 
 def _in_any_order(name: str, texts: Sequence[str], clues: Clues) -> Array:
@@ -88,9 +113,12 @@ def _in_order(name: str, texts: Sequence[str], order: str) -> Array:
 def _iso_date(name: str, text: str, order: str) -> str:
     if _ISO_DATE.fullmatch(text):
         return text
-    if not (found := _DATE.fullmatch(text)):
+    if found := _DATE.fullmatch(text):
+        first, between, second, third, time = found.groups()
+    elif found := _SAS_DATE.fullmatch(text):
+        between, (first, second, third, time) = "", found.groups()
+    else:
         raise UnreadableError(text)
-    first, between, second, third, time = found.groups()
     if first.isalpha():
         order = "mdy"
     elif len(first) == 4:
@@ -104,11 +132,8 @@ def _iso_date(name: str, text: str, order: str) -> str:
         raise UnreadableError(text)
     if not (1 <= int(month) <= 12 and 1 <= int(day) <= calendar.monthrange(2000, int(month))[1]):
         raise UnreadableError(text)
-    if len(year) == 2:
-        if int(year) in _UNCLEAR_YEARS:
-            raise InputError(f"In {name!r}, the century of {text!r} is unclear. Save the years with four digits.")
-        year = ("20" if int(year) < _UNCLEAR_YEARS.start else "19") + year
-    return f"{year}-{month:0>2}-{day:0>2} {time or ''}".strip()
+    check_century(name, text, year)
+    return f"{full_year(year):04}-{month:0>2}-{day:0>2} {time or ''}".strip()
 
 
 def _timestamps(iso: list[str], texts: Sequence[str]) -> Array:

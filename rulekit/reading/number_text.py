@@ -1,12 +1,14 @@
 """One number, or one truth value, as people write it."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 MISSING_WORDS = frozenset(
-    {"na", "n/a", "nan", "null", "?"} | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+    {"na", "n/a", "nan", "null", "?"}
+    | {".", "\\n"}  # as SAS and Stata write a gap, and as dumps of MySQL, PostgreSQL and Hive do
+    | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}  # a spreadsheet's errors
 )
-"""Missing, in any letter case, in a column that does not hold text. Those with # are a spreadsheet's errors."""
+"""Missing, in any letter case, in a column that does not hold text."""
 
 TRUTH = {"false": 0.0, "true": 1.0}
 TRUTH_WORDS = {
@@ -15,8 +17,11 @@ TRUTH_WORDS = {
 }
 """Only `TRUTH` makes a column one of booleans. In a column that is known to be one, any of these will do."""
 
-_DECORATION = str.maketrans({"\N{MINUS SIGN}": "-", **dict.fromkeys("$€£¥%")})
+CURRENCY_SIGNS = "$€£¥"
+
+_DECORATION = str.maketrans({"\N{MINUS SIGN}": "-", **dict.fromkeys(f"{CURRENCY_SIGNS}%")})
 _GROUPING = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
+_PADDED = re.compile(r"^0+(?=\d)", re.MULTILINE)
 _NUMBER = {
     mark: re.compile(
         rf"[-+]?((?=[{mark}]?\d)\d*([{mark}]\d*)?(e[-+]?\d+)?"
@@ -43,6 +48,13 @@ def parse_number(text: str, mark: str) -> float | None:
 def is_number(text: str) -> bool:
     """With either decimal mark."""
     return parse_number(text, ".") is not None or parse_number(text, ",") is not None
+
+
+def zeros_tell_apart(texts: Collection[str]) -> bool:
+    """Whether two of them are codes that differ only in leading zeros, as 0123 and 123 do."""
+    if not _PADDED.search("\n".join(texts)):
+        return False
+    return len({_PADDED.sub("", text) for text in texts}) < len(set(texts))
 
 
 def numbers_among(texts: Iterable[str]) -> list[float]:

@@ -13,10 +13,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from rulekit.errors import InputError
-from rulekit.reading.number_text import TRUTH_WORDS, parse_number
+from rulekit.reading.number_text import CURRENCY_SIGNS, TRUTH_WORDS, parse_number
 from rulekit.reading.options import DataOptions
 from rulekit.reading.origin import Origin, UnreadableError
 from rulekit.reading.saved import ColumnReading
+from rulekit.reading.units import common_unit, measure, mixed_units, without_unit
 from rulekit.values import Array
 
 OTHER_VALUE = math.inf
@@ -38,6 +39,12 @@ class NumberReader:
     def __init__(self, name: str, options: DataOptions, origin: Origin, saved: ColumnReading | None) -> None:
         self._name, self._options, self._origin, self._saved = name, options, origin, saved
         self._clues = origin.clues[name]
+        # Typed rules say nothing of how cells are written, so the first unit that comes holds for all.
+        self._takes_any_unit = saved is not None and saved.percent is None and saved.unit is None
+
+    @property
+    def unit(self) -> str | None:
+        return self._clues.unit if self._saved is None or self._takes_any_unit else self._saved.unit
 
     def parse(self, texts: Sequence[str]) -> Array:
         joined = "\n".join(texts)
@@ -47,7 +54,10 @@ class NumberReader:
                 self._learn({".": decimal[0]} if decimal else {}, [doubtful[0]] if doubtful else [])
             if self._mark() != "," or "." not in joined:
                 return plain
+        texts = self._without_units(texts)
         by_point, by_comma = np.array([self._both_ways(text) for text in texts]).reshape(-1, 2).T
+        if len(signs := [sign for sign in CURRENCY_SIGNS if sign in joined]) > 1 and self._saved is None:
+            raise InputError(mixed_units(self._name, signs))
         only = {".": np.isnan(by_comma), ",": np.isnan(by_point)}
         marks = {mark: texts[int(cells.argmax())] for mark, cells in only.items() if cells.any()}
         if self._saved is None and len(marks) > 1:
@@ -89,6 +99,21 @@ class NumberReader:
             )
         self._clues.bare_percent = meaning if len(bare) else None
         return np.where(signed, values, _without_rounding_error(values * 100)) if meaning == "fraction" else values
+
+    def _without_units(self, texts: Sequence[str]) -> Sequence[str]:
+        if self._saved is None:
+            self._clues.unit = common_unit(texts)
+        elif self._takes_any_unit and self._clues.unit is None:
+            self._clues.unit = next((found.unit for found in map(measure, texts) if found), None)
+        if (unit := self.unit) is None:
+            return texts
+        numbers = [without_unit(text, unit) for text in texts]
+        if (other := next(filter(measure, numbers), None)) is not None:
+            raise InputError(
+                f"{self._name!r} is read in {unit}, and it holds {other!r}. "
+                "Convert the cell, or list it under 'missing'."
+            )
+        return numbers
 
     def _both_ways(self, text: str) -> tuple[float, float]:
         """With a decimal point and with a decimal comma. NaN means that it is no number that way."""

@@ -20,6 +20,7 @@ class Clues:
     decimal: str | None = None
     percent: bool = False
     bare_percent: str | None = None
+    unit: str | None = None
     date_order: str | None = None
     respelled: bool = False
     """Whether the user has been told that text is written otherwise than in training."""

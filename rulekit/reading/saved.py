@@ -8,8 +8,10 @@ import pydantic
 from pydantic import Field
 
 from rulekit.errors import InputError
+from rulekit.reading.bands import in_order
 from rulekit.reading.number_text import numbers_among
 from rulekit.reading.options import BarePercent, DataOptions, DateOrder, Mark
+from rulekit.reading.units import different_units
 from rulekit.values import Value
 
 Kind: TypeAlias = Literal["number", "text", "boolean", "date", "month", "quarter", "time", "duration"]
@@ -57,12 +59,17 @@ class ColumnReading(Spelling):
         if self is other or self == other:
             return self
         both_ordered = self.order is not None and other.order is not None
-        if self.kind != other.kind or (both_ordered and self.order != other.order):
+        all_bands = in_order({*(self.order or ()), *(other.order or ())}) if self.bands and other.bands else None
+        if self.kind != other.kind or (both_ordered and self.order != other.order and all_bands is None):
             raise InputError(f"Some of these rules read {name!r} as another kind of column than the rest do.")
-        fields: dict[str, Any] = {}
+        units = different_units(filter(None, [self.unit, other.unit]))
+        if len(units) > 1:
+            raise InputError(f"Some of these rules read {name!r} in {units[0]}, and others in {units[1]}.")
+        fields: dict[str, Any] = {"unit": next(iter(units), None), "bands": self.bands or other.bands}
         for option in ("decimal", "separator", "file_decimal", "percent", "bare_percent", "date_order", "order"):
             known = {getattr(self, option), getattr(other, option)} - {None}
             fields[option] = known.pop() if len(known) == 1 else None
+        fields["order"] = all_bands or fields["order"]
         fields["missing"] = tuple(dict.fromkeys([*self.missing, *other.missing]))
         fields["infinities"] = tuple(sorted({*self.infinities, *other.infinities}))
         fields["rare_share"] = max(self.rare_share, other.rare_share)

@@ -2,12 +2,12 @@
 
 import contextlib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
-from rulekit.reading.dates import MONTHS
+from rulekit.reading.dates import MONTHS, check_century, full_year, unambiguous_date
 from rulekit.reading.saved import Kind
 from rulekit.values import Array, Ranked, plain_value
 
@@ -21,8 +21,27 @@ _YEAR = r"(?P<year>(?:1[89]|2[01])\d\d)"  # so that a code such as 4711-03 is no
 _MONTH = r"(?P<part>\d\d|[a-z]{3,9})"
 _QUARTER = r"Q(?P<part>[1-4])"
 _CLOCK = r"(?P<hours>\d+):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:[.,]\d+)?))?"
-_MONTH_FORMS = [re.compile(form, re.IGNORECASE) for form in (rf"{_YEAR}[-/M]{_MONTH}", rf"{_MONTH}[-/ ]{_YEAR}")]
-_QUARTER_FORMS = [re.compile(form, re.IGNORECASE) for form in (rf"{_YEAR}[- ]?{_QUARTER}", rf"{_QUARTER}[-/ ]{_YEAR}")]
+_MONTH_NAME = r"(?P<part>[a-z]{3,9})"
+_SHORT_YEAR = r"(?P<year>\d\d)"
+_SHORT_MONTH = re.compile(rf"{_MONTH_NAME}(?:[-/]| ?')?{_SHORT_YEAR}", re.IGNORECASE)  # Mar 24 is more likely a day
+_SHORT_QUARTERS = [
+    re.compile(form, re.IGNORECASE)
+    for form in (rf"{_QUARTER}(?:[-/ ]| ?'){_SHORT_YEAR}", rf"(?P<part>[1-4])Q{_SHORT_YEAR}")
+]
+_MONTH_FORMS = [
+    re.compile(form, re.IGNORECASE)
+    for form in (
+        rf"{_YEAR}[-/M]{_MONTH}",
+        rf"{_YEAR}M(?P<part>\d)",
+        rf"{_YEAR} ?{_MONTH_NAME}",
+        rf"{_MONTH}[-/ ]{_YEAR}",
+        rf"{_MONTH_NAME}(?:[.,] )?{_YEAR}",
+    )
+]
+_QUARTER_FORMS = [
+    re.compile(form, re.IGNORECASE)
+    for form in (rf"{_YEAR}[- ]?{_QUARTER}", rf"{_QUARTER}[-/ ]{_YEAR}", rf"(?P<part>[1-4])Q ?{_YEAR}")
+]
 _TIME = re.compile(rf"{_CLOCK} ?(?P<half>[ap]m)?", re.IGNORECASE)
 _DURATION = re.compile(rf"(?P<minus>-)?(?:(?P<days>\d+) days?,? ?(?P<plus>\+)?)?(?:{_CLOCK})?")
 
@@ -45,7 +64,26 @@ def from_dates(kind: Kind, microseconds: Array) -> Array:
     return np.where(np.isnan(microseconds), np.nan, months.astype(np.int64) // (3 if kind == "quarter" else 1))
 
 
+def check_short_years(name: str, periods: Iterable[str]) -> None:
+    """Refuse months or quarters whose century is unclear."""
+    for text in periods:
+        for form in (_SHORT_MONTH, *_SHORT_QUARTERS):
+            if found := form.fullmatch(text):
+                check_century(name, text, found["year"])
+
+
+def may_be_days(texts: Iterable[str]) -> bool:
+    """Whether all are like Mar-24, with numbers that run through a month as its days do, and as years seldom would."""
+    numbers = set()
+    for text in texts:
+        if not (found := _SHORT_MONTH.fullmatch(text)):
+            return False
+        numbers.add(int(found["year"]))
+    return 1 <= min(numbers) < 10 and max(numbers) in (30, 31)
+
+
 def _parse_date(text: str) -> float | None:
+    text = unambiguous_date(text)
     if re.match(r"\d{4}", text):  # NumPy would also take "today"
         with contextlib.suppress(ValueError):
             return float(np.datetime64(text, "us").astype(np.int64))
@@ -62,7 +100,7 @@ def _parse_period(text: str, forms: list[re.Pattern[str]], parts_a_year: int) ->
         if found := form.fullmatch(text):
             part = int(found["part"]) if found["part"].isdecimal() else MONTHS.get(found["part"].lower(), 0)
             if 1 <= part <= parts_a_year:
-                return (int(found["year"]) - _EPOCH_YEAR) * parts_a_year + part - 1
+                return (full_year(found["year"]) - _EPOCH_YEAR) * parts_a_year + part - 1
     return None
 
 
@@ -113,12 +151,12 @@ def _format_duration(entry: float) -> str:
 TIME_KINDS: dict[Kind, TimeKind] = {
     "month": TimeKind(
         "2024-12",
-        lambda text: _parse_period(text, _MONTH_FORMS, 12),
+        lambda text: _parse_period(text, [*_MONTH_FORMS, _SHORT_MONTH], 12),
         lambda entry: _format_period(entry, 12, "{year}-{part:02}"),
     ),
     "quarter": TimeKind(
         "2024Q4",
-        lambda text: _parse_period(text, _QUARTER_FORMS, 4),
+        lambda text: _parse_period(text, [*_QUARTER_FORMS, *_SHORT_QUARTERS], 4),
         lambda entry: _format_period(entry, 4, "{year}Q{part}"),
     ),
     "date": TimeKind("2024-12-31", _parse_date, _format_date, (DAY,)),

@@ -10,6 +10,7 @@ from rulekit.errors import InputError, did_you_mean
 from rulekit.reading.cells import Cells
 from rulekit.reading.number_text import TRUTH, is_number
 from rulekit.reading.times import TIME_KINDS
+from rulekit.reading.units import without_unit
 from rulekit.rules.condition import ORDERINGS, Condition
 from rulekit.values import Array, Value, value_text
 
@@ -104,6 +105,8 @@ class Column(Cells):
             if (entry := kind.parse(value) if isinstance(value, str) else None) is None:
                 raise InputError(f"{self.name!r} holds {self.kind}s such as {kind.example}, and {value!r} is not one.")
             return entry
+        if isinstance(value, str):
+            value = without_unit(value, self.unit)
         try:
             return float(TRUTH.get(str(value).lower(), value))
         except (ValueError, OverflowError):

@@ -3,6 +3,7 @@
 import abc
 import math
 import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ from rulekit.reading.options import DataOptions
 from rulekit.reading.origin import Clues
 from rulekit.reading.saved import ColumnReading, Kind
 from rulekit.reading.times import DAY
+from rulekit.reading.units import measure, without_unit
 
 _NUMBERS = (Stored.WHOLE, Stored.FRACTION, Stored.FLOAT32, Stored.BOOLEAN)
 _DATE_KINDS = ("date", "month", "quarter")
@@ -88,7 +90,10 @@ class Numbers(Scale):
 class NumbersInText(Scale):
     """Digits with the column's decimal mark. Signs of money and marks of thousands too, if some example has them."""
 
-    def __init__(self, stored: Stored, mark: str | None, is_percentage: bool, examples: Sequence[str]) -> None:
+    def __init__(
+        self, stored: Stored, mark: str | None, is_percentage: bool, examples: Sequence[str], unit: str | None
+    ) -> None:
+        self._unit = _unit_pattern(unit, examples)
         self._has_numbers, self._mark, self._ending = stored is Stored.MIXED, mark or ".", " ?%" * is_percentage
         fraction = f"([{self._mark}][0-9]+)?"
         self._pattern = f"^ *-?[0-9]{{1,99}}{fraction}([eE][-+]?[0-9]{{1,2}})?{self._ending} *$"
@@ -96,15 +101,20 @@ class NumbersInText(Scale):
         thousands = {".": ", '", ",": ". '", None: " '"}[mark]
         dressed = f"^ *-?[$€£¥]?([0-9]{{1,99}}|[1-9][0-9]{{0,2}}([{thousands}][0-9]{{3}})+){fraction}( ?[$€£¥])?"
         dressed += f"{self._ending} *$"
-        if any(re.match(dressed, text) and not self.is_plain(text) for text in examples):
+        if any(re.match(dressed, self._bare(text)) and not self.is_plain(text) for text in examples):
             self._pattern, self._strays = dressed, f"{thousands}$€£¥%"
         self._parses = not self._has_numbers or any(map(self.is_plain, examples))
-        self._strays = self._strays or (" " if any(" " in text for text in filter(self.is_plain, examples)) else None)
+        self._strays = self._strays or (
+            " " if any(" " in self._bare(text) for text in filter(self.is_plain, examples)) else None
+        )
         if self._strays is None:
             self._pattern = self._pattern.replace(" *", "")
 
     def is_plain(self, text: str) -> bool:
-        return re.fullmatch(self._pattern, text) is not None
+        return re.fullmatch(self._pattern, self._bare(text)) is not None
+
+    def _bare(self, text: str) -> str:
+        return re.sub(self._unit, "", text) if self._unit else text
 
     def split(self, query: Query, name: str) -> Split:
         text = nw.col(query.text(name))
@@ -113,8 +123,9 @@ class NumbersInText(Scale):
             text = nw.when(stored.is_null()).then(text)
             if not self._parses:
                 return Split(query.number(name), query.cell(text))
-        is_plain = text.str.contains(self._pattern)
-        digits = nw.when(is_plain).then(text)
+        bare = text.str.replace_all(self._unit, "") if self._unit else text
+        is_plain = bare.str.contains(self._pattern)
+        digits = nw.when(is_plain).then(bare)
         if self._strays:
             digits = digits.str.replace_all(f"[{self._strays}]", "")
         if self._mark == ",":
@@ -166,7 +177,10 @@ def scale_for(
     kind, is_text = reading.kind, stored in (Stored.TEXT, Stored.MIXED)
     if kind == "number" and is_text and not (stored is Stored.MIXED and reading.percent):
         mark = options.decimal or clues.decimal or reading.decimal
-        return NumbersInText(stored, mark, bool(reading.percent), examples)
+        # A gap such as "0 kg" is matched as text, so then no cell with the unit is plain.
+        has_such_gap = any(measure(gap.rpartition("=")[2].strip()) for gap in (*options.missing, *reading.missing))
+        unit = None if has_such_gap else reading.unit or clues.unit
+        return NumbersInText(stored, mark, bool(reading.percent), examples, unit)
     if kind == "number" and stored in _NUMBERS:
         meaning = options.percent or reading.bare_percent
         return Numbers(stored, reading, bool(reading.percent) and meaning == "fraction")
@@ -181,6 +195,16 @@ def scale_for(
         *([TimesInText(kind, order)] if order in ("dmy", "mdy") and kind != "time" else []),
     ]
     return max(forms, key=lambda form: sum(map(form.is_plain, examples)))
+
+
+def _unit_pattern(unit: str | None, examples: Sequence[str]) -> str | None:
+    """For the unit as it stands before or after the number in most examples."""
+    forms: Counter[str] = Counter()
+    for text in filter(None, map(str.strip, examples)):
+        before, _, after = text.partition(without_unit(text, unit))
+        if re.fullmatch(r"[\w /°.]+", before + after):  # engines differ on how to escape any other sign
+            forms[(f"^{before}" if before else f"{after}$").replace(".", "[.]")] += 1
+    return max(forms, key=forms.__getitem__, default=None)
 
 
 def _microseconds(kind: Kind, entry: float) -> tuple[float, float]:
