@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from rulekit.engines.opening import engine_for
+from rulekit.engines.opening import engine_for, files_of
 from rulekit.errors import InputError, did_you_mean
 from rulekit.reading.baskets.files import basket_pieces
-from rulekit.reading.baskets.lines import separator_for_rules
+from rulekit.reading.baskets.lines import opens_with_header, separator_for_rules
 from rulekit.reading.baskets.objects import NOT_ROWS, as_baskets, is_lists, list_pieces
 from rulekit.reading.baskets.orders import listed_baskets, named_columns
 from rulekit.reading.baskets.store import Baskets
@@ -38,7 +38,9 @@ class RowSource:
         self.options, self.origin, self._tested = options, Origin(), tested
         self._are_items = any(reading.item for reading in tested.values())
         self._rows = rows
-        self.engine = None if isinstance(rows, Table) else engine_for(rows, options, streams_text=True)
+        if trained.header and options.header is None and isinstance(rows, str | os.PathLike):
+            self._inherit_header(files_of(rows), trained)
+        self.engine = None if isinstance(rows, Table) else engine_for(rows, self.options, streams_text=True)
         if isinstance(rows, Table):
             if not rows.is_in_memory:
                 raise InputError(
@@ -109,6 +111,22 @@ class RowSource:
         """To other rules, a sparse frame is a table, and a column that it lacks is an error."""
         return self._are_items or self.options.item is not None or self.options.format == "basket" or not is_frame(rows)
 
+    def _inherit_header(self, files: list[Path], trained: DataOptions) -> None:
+        """Training's header holds for a file that needs it and fits it, so a clean file is read as it is."""
+        if not files or not files[0].is_file():  # a pipe is read once
+            return
+        path, options = files[0], self.options.model_copy(update={"header": trained.header})
+        order_columns = [name for name in (options.basket or trained.basket, options.item or trained.item) if name]
+        needed = order_columns or list(self._tested)
+        with contextlib.suppress(InputError):  # which reading it will explain
+            file = DataFile(path, options)
+            if file.format == "basket":
+                fits = opens_with_header(file.lines(self._separator), options, self._tested)
+            else:
+                fits = not _has_columns(DataFile(path, self.options), needed) and _has_columns(file, needed)
+            if fits:
+                self.options = options
+
     def _inherit_layout(self, names: Collection[str], trained: DataOptions) -> None:
         """Order lines are read as in training, if they have the same columns."""
         columns = [name for name in (trained.basket, trained.item) if name is not None]
@@ -138,3 +156,11 @@ class RowSource:
         if not all(isinstance(item, str) for item in items):
             raise InputError(NOT_ROWS)
         return items
+
+
+def _has_columns(file: DataFile, needed: Collection[str]) -> bool:
+    try:
+        names = file.names()
+    except InputError:
+        return False
+    return all(spelled_as_in(names, name) in names for name in needed)

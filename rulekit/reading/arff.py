@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rulekit.errors import InputError, did_you_mean, plural
-from rulekit.reading.delimited import ENCODING_ADVICE
-from rulekit.reading.text import open_text
+from rulekit.reading.text import ENCODING_ADVICE, open_text
 from rulekit.values import Value, value_text
 
 # Commas count as spaces, braces stand alone, and a comment runs to the end of its line.

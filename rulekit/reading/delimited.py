@@ -9,23 +9,23 @@ from pathlib import Path
 
 from rulekit.errors import InputError
 from rulekit.reading.blocks import Block, Line
-from rulekit.reading.grid import MOST_TITLE_LINES, SAMPLE_LINES, usual_width
+from rulekit.reading.grid import MOST_TITLE_LINES, SAMPLE_LINES, header_line, usual_width
 from rulekit.reading.options import DataOptions
 from rulekit.reading.origin import Origin
 from rulekit.reading.spans import cut_lines
-from rulekit.reading.text import open_text
+from rulekit.reading.text import ENCODING_ADVICE, not_text, open_text
 
 MAX_CELL_CHARACTERS = 10_000_000
-ENCODING_ADVICE = " or set 'encoding', for example to cp1252"
 
 _LINE = re.compile(r"[^\r\n]*(\r\n?|\n)|[^\r\n]+")
+_JSON = re.compile(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:')
 # A block is small enough to stay in the processor's cache, unless its columns would then have too few cells each.
 _CHARACTERS_A_BLOCK, _LINES_A_BLOCK, _MOST_CHARACTERS_A_BLOCK = 1 << 20, 2000, 1 << 23
 
 
 def first_lines(path: Path, options: DataOptions, count: int) -> list[str]:
     with open_text(path, options.encoding, ENCODING_ADVICE) as file:
-        return _checked(list(itertools.islice(file, count)), path, options)
+        return _checked(list(itertools.islice(file, count)), path)
 
 
 def delimited_blocks(
@@ -34,13 +34,19 @@ def delimited_blocks(
     """Unless the options name the separator, it is found from the start of the text."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
     with open_text(path, options.encoding, ENCODING_ADVICE) as file:
-        head = _checked(list(itertools.islice(file, SAMPLE_LINES)), path, options)
-        text, number = "".join(head), 1
+        above = _checked(list(itertools.islice(file, header_line(options) - 1)), path)
+        head = _checked(list(itertools.islice(file, SAMPLE_LINES)), path)
+        text, number = "".join(head), len(above) + 1
+        if options.format is None and _JSON.match(text):
+            raise InputError(f"{path} looks like JSON. Set 'format' to json.")
         size = min(max(_CHARACTERS_A_BLOCK, _LINES_A_BLOCK * len(text) // SAMPLE_LINES), _MOST_CHARACTERS_A_BLOCK)
         text += file.read(size) + file.readline()
         separator = options.separator or find_separator(text)
         origin.separator = separator if separator in text else None
         padded = any(f'{separator} "' in line or line.startswith(' "') for line in head)
+        if above:  # whatever stands there, its quotes need not pair up
+            rows = (next(csv.reader([line], delimiter=separator, skipinitialspace=padded)) for line in above)
+            yield Block.of(enumerate(rows, 1))
         while text:
             if "\0" in text:
                 number += text.count("\n", 0, text.index("\0"))
@@ -56,9 +62,9 @@ def delimited_blocks(
             text = file.read(size) + file.readline()
 
 
-def _checked(head: list[str], path: Path, options: DataOptions) -> list[str]:
+def _checked(head: list[str], path: Path) -> list[str]:
     if "\0" in "".join(head):
-        raise InputError(f"{path} is not {options.encoding or 'Unicode'} text. Set 'encoding' or 'format'.")
+        raise not_text(path)
     return head
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Collection, Iterable, Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import pandas as pd
 
 from rulekit.errors import InputError, did_you_mean
 from rulekit.reading.arff import read_arff
+from rulekit.reading.arrow import feather_frame, parquet_frames
 from rulekit.reading.baskets import signs
 from rulekit.reading.baskets.lines import FindSeparator
 from rulekit.reading.blocks import Block, blocks_of, numbered_columns, peek
@@ -20,22 +22,45 @@ from rulekit.reading.grid import CELLS_A_PIECE, MAX_COLUMNS, ROW_NAMES, SAMPLE_L
 from rulekit.reading.number_text import decimal_shown
 from rulekit.reading.options import DataOptions, spelled_as_in
 from rulekit.reading.origin import Origin
-from rulekit.reading.parquet import parquet_frames
+from rulekit.reading.records import LINE_SUFFIXES, json_frame
+from rulekit.reading.statistical import read_sas, read_spss, read_stata
+from rulekit.reading.text import PACKED_SUFFIXES, unpacked_name
 from rulekit.reading.workbook import SheetNumber, sheet_lines
 
 _SUFFIXES = {
     **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], "excel"),
     **dict.fromkeys([".parquet", ".pq"], "parquet"),
     **dict.fromkeys([".basket", ".baskets"], "basket"),
+    **dict.fromkeys([".json", *LINE_SUFFIXES], "json"),
+    **dict.fromkeys([".feather", ".arrow", ".arrows", ".ipc"], "feather"),
+    **dict.fromkeys([".sas7bdat", ".xpt", ".xport"], "sas"),
+    **dict.fromkeys([".sav", ".zsav", ".por"], "spss"),
+    ".dta": "stata",
     ".arff": "arff",
 }
+_UNREAD_SUFFIXES = {
+    **dict.fromkeys([".rds", ".rda", ".rdata"], "a file of R"),
+    **dict.fromkeys([".pkl", ".pickle", ".joblib"], "a pickle, and opening one can run any code"),
+    **dict.fromkeys([".npy", ".npz"], "a file of NumPy"),
+    **dict.fromkeys([".h5", ".hdf5"], "HDF5"),
+    **dict.fromkeys([".mdb", ".accdb"], "a database of Access"),
+    **dict.fromkeys([".pdf", ".docx", ".html", ".htm", ".xml"], "a document"),
+    **dict.fromkeys([".tar", ".tgz", ".7z", ".rar", ".zst"], "a kind of archive that must first be unpacked"),
+    ".mat": "a file of MATLAB",
+    ".orc": "ORC",
+    ".avro": "Avro",
+    ".numbers": "a file of Apple's Numbers",
+}
+_READERS = {"sas": read_sas, "spss": read_spss}
+_TYPED_FORMATS = ("parquet", "json", "feather", "stata", "sas", "spss")
+_BINARY_FORMATS = ("excel", "parquet", "feather", "stata", "sas", "spss")
 _FORMATS_OF_OPTION = {
     "sheet": ("excel",),
     "separator": ("csv", "basket"),
     "header": ("csv", "excel", "basket"),
     "footer": ("csv", "excel", "basket"),
 }
-_PARQUET_ROWS_A_PIECE = 50_000
+_TYPED_ROWS_A_PIECE = 50_000
 _SAMPLE_CELLS = 20_000
 _ARFF_WEIGHT = "instance_weight"
 
@@ -52,7 +77,13 @@ class DataFile:
         self.path, self.options, self._may_lack_header = path, options, may_lack_header
         self.format = options.format or _usual_format(path, options)
         self._is_workbook = (format_by_suffix(path) if self.format == "basket" else self.format) == "excel"
-        self.origin = Origin(path, declares_text=self.format in ("parquet", "arff"))
+        self.has_types = self.format in _TYPED_FORMATS
+        """Whether the file's cells come in `frames`, with their types, and not in `blocks`."""
+        self.origin = Origin(path, declares_text=self.has_types or self.format == "arff")
+        is_packed = path.suffix.lower() in PACKED_SUFFIXES
+        # Parquet that is packed within is often named .parquet.gz.
+        if is_packed and self.format in _BINARY_FORMATS and (self.format != "parquet" or path.suffix.lower() == ".zip"):
+            raise InputError(f"Only text is read from a packed file, and {path} holds {self.format}. Unpack it first.")
         for option, formats in _FORMATS_OF_OPTION.items():
             is_set = bool(options.footer) if option == "footer" else getattr(options, option) is not None
             if is_set and ("excel" if self._is_workbook else self.format) not in formats:
@@ -64,14 +95,22 @@ class DataFile:
 
     def names(self) -> list[str]:
         """The names of a table's columns."""
+        return [str(name) for name in next(self.frames(1)).columns] if self.has_types else self.blocks()[0]
+
+    def frames(self, rows: int | None, columns: list[str] | None = None) -> Iterator[pd.DataFrame]:
+        """Of a file that `has_types`: frames of so many rows or, with None, one of all. There is at least one."""
         if self.format == "parquet":
-            return [str(name) for name in next(parquet_frames(self.path, 1)).columns]
-        return self.blocks()[0]
+            yield from parquet_frames(self.path, rows, columns)
+            return
+        frame = self._frame if columns is None else self._frame[columns]
+        size = rows or len(frame) or 1
+        for start in range(0, len(frame) or 1, size):
+            yield frame.iloc[start : start + size].reset_index(drop=True)
 
     def pieces(self) -> Iterator[pd.DataFrame]:
         """A table's rows, a bounded number at a time and with cells unchanged. There is at least one piece."""
-        if self.format == "parquet":
-            yield from parquet_frames(self.path, _PARQUET_ROWS_A_PIECE)
+        if self.has_types:
+            yield from self.frames(_TYPED_ROWS_A_PIECE)
             return
         names, blocks = self.blocks()
         for cells in _in_pieces(blocks, max(CELLS_A_PIECE // len(names), 1) * len(names)):
@@ -83,8 +122,8 @@ class DataFile:
 
         Rows that are not `chosen` are dropped before any cell is typed. The index keeps the positions of the others.
         """
-        if self.format == "parquet":
-            (frame,) = parquet_frames(self.path, None)
+        if self.has_types:
+            (frame,) = self.frames(None)
             frame = named_frame(frame, None)
             kept = chosen(frame.__getitem__, list(frame.columns)) if chosen else None
             return TypedFrame(frame if kept is None else frame[kept], {})
@@ -111,6 +150,16 @@ class DataFile:
                 f"{self.path} has {len(names):,} columns, past the limit of {MAX_COLUMNS:,}. Use 'ignore'."
             )
         return names, blocks
+
+    @cached_property
+    def _frame(self) -> pd.DataFrame:
+        """All rows of a format that is read only whole."""
+        path, encoding = self.path, self.options.encoding
+        if self.format in ("json", "feather"):
+            return named_frame(json_frame(path, encoding) if self.format == "json" else feather_frame(path), None)
+        found = read_stata(path) if self.format == "stata" else _READERS[self.format](path, encoding)
+        self._declare(missing=(*self.options.missing, *found.missing(self.options)))
+        return found.frame()
 
     def _grid_blocks(self, asks: bool) -> tuple[list[str], Iterable[Block]]:
         first, rest = peek(self.lines(table_separator), SAMPLE_LINES)
@@ -148,12 +197,14 @@ def format_by_suffix(path: Path) -> str:
 
 
 def suffix_of(path: Path) -> str:
-    """In lower case, and that before any .gz."""
-    return Path(path.name.lower().removesuffix(".gz")).suffix
+    """In lower case. Of a packed file, that of the file within."""
+    return Path(unpacked_name(path).lower()).suffix
 
 
 def _usual_format(path: Path, options: DataOptions) -> str:
     """Tables are saved as .dat too, so there the content decides. A file with a column of items is a table."""
+    if what := _UNREAD_SUFFIXES.get(suffix_of(path)):
+        raise InputError(f"rulekit does not read {path}, which is {what}. Give the table as CSV or Parquet.")
     found = format_by_suffix(path)
     if suffix_of(path) == ".dat" and options.header is None and signs.is_fimi(first_lines(path, options, SAMPLE_LINES)):
         found = "basket"

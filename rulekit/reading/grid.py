@@ -5,8 +5,8 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 
 from rulekit.errors import InputError, plural
+from rulekit.reading import header
 from rulekit.reading.blocks import Block, Line, blocks_of, lines_of, numbered, peek
-from rulekit.reading.header import lacks_row_names, looks_like_data
 from rulekit.reading.options import DataOptions
 from rulekit.reading.origin import Origin
 
@@ -16,6 +16,8 @@ MAX_COLUMNS = 20_000
 CELLS_A_PIECE = 500_000
 ROW_NAMES = "row_name"
 
+_MOST_FURTHER_HEADER_ROWS = 2  # a survey's export has the questions and their ids under the names
+
 
 class Grid:
     """`names` is the header. Iterating gives blocks of the rows below it, each row as wide as the header."""
@@ -23,31 +25,39 @@ class Grid:
     def __init__(self, blocks: Iterable[Block], options: DataOptions, origin: Origin) -> None:
         self._origin = origin
         self._first_empty, self._empty_rows = 0, 0
-        sample, blocks = peek(_from_first_filled(without_footer(blocks, options.footer)), SAMPLE_LINES)
+        above, blocks = _from_line(without_footer(blocks, options.footer), header_line(options))
+        sample, blocks = peek(blocks, SAMPLE_LINES)
+        is_numbered = has_numbered_header(options)
+        if is_numbered and (not sample or sample[0][0] != options.header):
+            raise InputError(f"'header' is {options.header}, and {origin.path} has no cell on that line.")
         if not sample:
             raise InputError(f"{origin.path} is empty.")
-        at = _header_position([cells for _, cells in sample], options.header)
+        at = 0 if is_numbered else _header_position([cells for _, cells in sample], options.header)
         number, first = sample[at]
         if at:
             origin.note(f"The table in {origin.path} starts on line {number}. What stands above it is skipped.")
         below = sample[at:] if options.header is False else sample[at + 1 :]
         self.sample = [cells for _, cells in below if _filled(cells)]
         self._blocks = itertools.chain([Block.of(below)], blocks)
-        if options.header is None and looks_like_data(first, self.sample):
-            raise InputError(
-                f"{origin.path}, line {number}: this looks like a row of data, and not like the names of columns. "
-                "Set 'header' to false to read it so, or to true if these are the names."
-            )
-        self.has_row_names = options.header is not False and lacks_row_names(first, self.sample)
+        if options.header is None:
+            _ask_about_header(sample[at], [line for line in below if _filled(line[1])], options, origin)
+        self._header = None if options.header is False else first
+        if above and header.holds_units(above, first, self.sample):
+            origin.note(f"Line {number} of {origin.path} holds units, so the line above it names the columns.")
+            first = above
+        elif above:
+            first = header.completed(above, first)
+        self.has_row_names = options.header is not False and header.lacks_row_names(first, self.sample)
         if self.has_row_names:
             origin.note(
                 f"The header of {origin.path} is one cell short, so each row's first cell is taken as its name."
             )
-            first = [ROW_NAMES, *first]
-        self._header = None if options.header is False else first
+            self._header = first = [ROW_NAMES, *first]
         used = [i for cells in [first, *self.sample] for i, cell in enumerate(cells) if cell.strip()]
         self._start = min(used)  # a sheet may have empty margins
         self._stop = min(max(used) + 1, len(first))
+        self._width = max(usual_width(self.sample)[1], self._stop)  # which is more if lines end in separators
+        self._is_padded = len(first) == self._width
         cells = enumerate(first[self._start : self._stop], 1)
         self.names = [f"column_{i}" if self._header is None else cell.strip() or f"unnamed_{i}" for i, cell in cells]
         repeated = [name for name, count in Counter(self.names).items() if count > 1]
@@ -65,13 +75,13 @@ class Grid:
 
     def _is_regular(self, block: Block) -> bool:
         """Whether the widths and the first column alone show that no line is ragged, empty or the header again."""
-        if self._start or (block.widths != self._stop).any():
+        if self._start or self._width != self._stop or (block.widths != self._stop).any():
             return False
         firsts = numbered(block.cells[:: self._stop])[1]
         return all(map(str.strip, firsts)) and not (self._header and self._header[0] in firsts)
 
     def _rows(self, block: Block) -> Iterator[Line]:
-        start, stop, header, path = self._start, self._stop, self._header, self._origin.path
+        start, stop, path = self._start, self._stop, self._origin.path
         for number, cells in block.lines():
             if not (cells and cells[0].strip()) and not _filled(cells):
                 if stop - start > 1 or cells != [""]:  # a lone "" is a row whose one cell is missing
@@ -79,25 +89,61 @@ class Grid:
                         self._first_empty = self._first_empty or number
                         self._empty_rows += 1
                     continue
-            elif cells == header:
+            elif cells == self._header:
                 raise InputError(f"{path}, line {number}: the header is repeated. Remove that line.")
-            if start or len(cells) != stop:
-                if len(cells) < stop or _filled(cells[:start]) or _filled(cells[stop:]):
-                    raise InputError(
-                        f"{path}, line {number}: {plural(len(cells), 'cell')} where the header has {stop}. "
-                        "The row is ragged or cut short. To skip remarks under the table, set 'footer'."
-                    )
-                cells = cells[start:stop]
-            yield number, cells
+            if len(cells) < stop or _filled(cells[:start]) or _filled(cells[stop:]):
+                raise self._ragged(number, cells, f"the header has {stop}")
+            if len(cells) != self._width and not self._only_lacks_padding(cells):
+                usual = f"the header has {stop}" if self._width == stop else f"most rows have {self._width}"
+                raise self._ragged(number, cells, usual)
+            yield number, cells[start:stop]
+
+    def _only_lacks_padding(self, cells: list[str]) -> bool:
+        """Where the header too ends in separators, a full row may do without. Any other may have its cells shifted."""
+        return self._is_padded and len(cells) == self._stop and bool(cells[-1].strip())
+
+    def _ragged(self, number: int, cells: list[str], usual: str) -> InputError:
+        return InputError(
+            f"{self._origin.path}, line {number}: {plural(len(cells), 'cell')} where {usual}. "
+            "The row is ragged or cut short. To skip remarks under the table, set 'footer'."
+        )
 
 
-def _from_first_filled(blocks: Iterable[Block]) -> Iterator[Block]:
-    blocks = iter(blocks)
+def has_numbered_header(options: DataOptions) -> bool:
+    return not isinstance(options.header, bool | None)
+
+
+def header_line(options: DataOptions) -> int:
+    """The first line on which the header may stand."""
+    return int(options.header or 1)
+
+
+def _from_line(blocks: Iterable[Block], first: int) -> tuple[list[str], Iterator[Block]]:
+    """The cells of the line just above that one, and all from there on that follows any empty lines."""
+    blocks, above = iter(blocks), []
     for block in blocks:
-        for position, (_, cells) in enumerate(block.lines()):
-            if _filled(cells):
-                return itertools.chain([block.without_first(position)], blocks)
-    return blocks
+        for position, (number, cells) in enumerate(block.lines()):
+            if number == first - 1:
+                above = cells
+            elif number >= first and _filled(cells):
+                return above, itertools.chain([block.without_first(position)], blocks)
+    return above, blocks
+
+
+def _ask_about_header(first: Line, below: list[Line], options: DataOptions, origin: Origin) -> None:
+    rows, gaps = [cells for _, cells in below], {entry.rpartition("=")[2].strip() for entry in options.missing}
+    for further in range(min(_MOST_FURTHER_HEADER_ROWS, len(rows) - 1), 0, -1):
+        if all(header.continues_header(row, rows[further:], gaps) for row in rows[:further]):
+            last = below[further - 1][0]
+            raise InputError(
+                f"{origin.path}, line {last}: this looks like units or a further row of names, and not like data. "
+                f"Set 'header' to {last} if the header ends there, or to {first[0]} if the line is data."
+            )
+    if header.looks_like_data(first[1], rows):
+        raise InputError(
+            f"{origin.path}, line {first[0]}: this looks like a row of data, and not like the names of columns. "
+            "Set 'header' to false to read it so, or to true if these are the names."
+        )
 
 
 def without_footer(blocks: Iterable[Block], rows: int | None) -> Iterable[Block]:

@@ -1,11 +1,19 @@
-"""What the first row of a table is: names, names for all but R's row names, or just more data."""
+"""What the first rows of a table are: names, names for all but R's row names, units, or just more data."""
 
 import itertools
 import re
+from collections import Counter
+from collections.abc import Collection
 
 from rulekit.reading.number_text import MISSING_WORDS, is_number
+from rulekit.reading.units import is_unit
 
 _DATE = re.compile(r"\d{1,4}([./-])\d\d?\1\d{1,4}\b")
+_UNIT_SIGN = re.compile(r"[%$€£¥#].{0,6}|[(\[].+[)\]]|percent|count|number|dollars|euros")
+_PARTS_OF_A_DATE = ("year", "month", "week", "day", "hour", "minute", "second", "min")  # more often names than units
+_FEWEST_FIGURES = 3  # under a word, for that to be a name and not a code
+_ROWS_A_CATEGORY = 10  # with so many rows to a value, a cell that never recurs is hardly one of them
+_FEWEST_ODD_CATEGORIES = 3
 
 
 def looks_like_data(first: list[str], rows: list[list[str]]) -> bool:
@@ -28,12 +36,64 @@ def looks_like_data(first: list[str], rows: list[list[str]]) -> bool:
     return bool(numbers and recurring) or 2 * (len(numbers) + recurring) > len(first)
 
 
+def continues_header(row: list[str], below: list[list[str]], gaps: Collection[str]) -> bool:
+    """Whether a row holds units or more names: no cell is like those below it, and some are clearly unlike them."""
+    words, odd_categories, has_unit = set(), 0, False
+    for position, cell in enumerate(map(str.strip, row)):
+        if not _is_filled(cell, gaps) or not (column := _column(below, position, gaps)):
+            continue
+        if cell in column or _is_figure(cell):
+            return False
+        if not all(map(_is_figure, column)):
+            odd_categories += len(column) >= _ROWS_A_CATEGORY * len(set(column))
+            continue
+        has_unit |= _is_unit(cell)
+        if len(column) >= _FEWEST_FIGURES:
+            words.add(cell)
+    return has_unit or len(words) + odd_categories >= (2 if words else _FEWEST_ODD_CATEGORIES)
+
+
+def holds_units(above: list[str], row: list[str], below: list[list[str]]) -> bool:
+    """Whether the row above names every column, and this one has mostly units where the columns hold numbers."""
+    names, cells = [name.strip() for name in above], [cell.strip() for cell in row]
+    filled = [position for position, cell in enumerate(cells) if cell]
+    if not all(position < len(names) and names[position] for position in filled):
+        return False
+    over_numbers = [cells[position] for position in filled if all(map(is_number, _column(below, position, ())))]
+    return 2 * sum(map(_is_unit, over_numbers)) > len(over_numbers)
+
+
+def completed(above: list[str], row: list[str]) -> list[str]:
+    """The lower row of a header. A blank is named by the cell above, and a repeated name is joined to its group's."""
+    tops, cells = [cell.strip() for cell in above], [cell.strip() for cell in row]
+    if sum(map(bool, tops)) < 2:  # a title
+        return row
+    names, group, uses = [], "", Counter(cells)
+    for top, cell in zip([*tops, *[""] * len(cells)], cells, strict=False):
+        group = top or group  # a merged cell has its text in the first of its columns
+        names.append(top if not cell else f"{group} {cell}" if uses[cell] > 1 else cell)
+    return names
+
+
 def lacks_row_names(header: list[str], rows: list[list[str]]) -> bool:
     """Whether each row starts with a name of its own, for which the header has no cell, as R's write.table saves."""
     if not rows or any(len(row) != len(header) + 1 for row in rows) or not any(row[-1].strip() for row in rows):
         return False
     names = {row[0].strip() for row in rows} - {""}
     return len(names) == len(rows) and (all(map(str.isdecimal, names)) or not any(map(_is_figure, names)))
+
+
+def _column(rows: list[list[str]], position: int, gaps: Collection[str]) -> list[str]:
+    cells = (row[position].strip() for row in rows if position < len(row))
+    return [cell for cell in cells if _is_filled(cell, gaps)]
+
+
+def _is_filled(cell: str, gaps: Collection[str]) -> bool:
+    return bool(cell) and cell.lower() not in MISSING_WORDS and cell not in gaps
+
+
+def _is_unit(cell: str) -> bool:
+    return (is_unit(cell) and cell.lower() not in _PARTS_OF_A_DATE) or _UNIT_SIGN.fullmatch(cell) is not None
 
 
 def _is_figure(cell: str) -> bool:

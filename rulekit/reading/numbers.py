@@ -29,6 +29,7 @@ SURE_DIGITS = 15
 _THOUSANDS = r"[-+]?[1-9]\d{0,2}\.\d{3}$"
 _DOUBTFUL_POINT = re.compile(rf"^{_THOUSANDS}", re.MULTILINE)
 _DECIMAL_POINT = re.compile(rf"^(?!{_THOUSANDS}).*\..*", re.MULTILINE)
+_PLAIN_CHARACTERS = "0123456789.+-eE"
 _LARGEST_FRACTION = 20  # nobody writes 2000% as a fraction, so a column that went past this was not one
 _EXACT_POWERS_OF_TEN = 22
 
@@ -56,7 +57,9 @@ class NumberReader:
                 return plain
         texts = self._without_units(texts)
         by_point, by_comma = np.array([self._both_ways(text) for text in texts]).reshape(-1, 2).T
-        if len(signs := [sign for sign in CURRENCY_SIGNS if sign in joined]) > 1 and self._saved is None:
+        dressing = {*(self._clues.dressing or ""), *"".join(texts)} - set(_PLAIN_CHARACTERS)
+        self._clues.dressing = "".join(sorted(dressing))
+        if len(signs := [sign for sign in CURRENCY_SIGNS if sign in dressing]) > 1 and self._saved is None:
             raise InputError(mixed_units(self._name, signs))
         only = {".": np.isnan(by_comma), ",": np.isnan(by_point)}
         marks = {mark: texts[int(cells.argmax())] for mark, cells in only.items() if cells.any()}

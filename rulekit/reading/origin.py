@@ -21,6 +21,8 @@ class Clues:
     percent: bool = False
     bare_percent: str | None = None
     unit: str | None = None
+    dressing: str | None = None
+    """If some numbers were not plain, their other characters."""
     date_order: str | None = None
     respelled: bool = False
     """Whether the user has been told that text is written otherwise than in training."""

@@ -28,6 +28,7 @@ class Spelling(pydantic.BaseModel):
     file_decimal: Mark | None = Field(None, description="The decimal mark that this file showed as a whole.")
     percent: bool | None = Field(None, description="Whether cells had a % sign. 12% is read as 12.")
     bare_percent: BarePercent | None = Field(None, description="How those without the sign wrote a percentage.")
+    marks: str | None = Field(None, description="If some numbers were not plain, their other characters, such as $.")
     unit: str | None = Field(None, description="The unit that cells had. 85 m2 is read as 85, and no other unit is.")
     float32_as_stored: bool = Field(False, description="Take a 32-bit 0.3 for 0.30000001, and not for 0.3.")
     date_order: DateOrder | None = Field(None, description="The order of day, month and year.")
@@ -72,6 +73,8 @@ class ColumnReading(Spelling):
         fields["order"] = all_bands or fields["order"]
         fields["missing"] = tuple(dict.fromkeys([*self.missing, *other.missing]))
         fields["infinities"] = tuple(sorted({*self.infinities, *other.infinities}))
+        if self.marks is not None or other.marks is not None:
+            fields["marks"] = "".join(sorted({*(self.marks or ""), *(other.marks or "")}))
         fields["rare_share"] = max(self.rare_share, other.rare_share)
         if self.values is not None and other.values is not None:
             fields["values"] = tuple(dict.fromkeys([*self.values, *other.values]))

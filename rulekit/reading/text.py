@@ -1,31 +1,106 @@
-"""Opening text files, and one message for each way in which that fails."""
+"""Opening text files, packed or not, and one message for each way in which that fails."""
 
+import bz2
 import contextlib
 import gzip
 import io
 import json
+import lzma
+import re
+import zipfile
 import zlib
 from collections.abc import Iterator
-from pathlib import Path
-from typing import TextIO
+from pathlib import Path, PurePosixPath
+from typing import Any, TextIO
 
-from rulekit.errors import InputError
+from rulekit.errors import InputError, listed
+
+_OPENERS = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+PACKED_SUFFIXES = (*_OPENERS, ".zip")
+
+ENCODING_ADVICE = " or set 'encoding', for example to cp1252"
+
+_NOTE_SUFFIXES = ("", ".txt", ".md", ".pdf", ".names")  # beside a table, these describe it
+_CONTROL_CODES = re.compile(rb"[\x00\x02-\x08\x10-\x19]")  # which text has in no 8-bit encoding
+
+
+@contextlib.contextmanager
+def open_bytes(path: Path) -> Iterator[Any]:
+    """A file, unpacked if its suffix says so."""
+    suffix = path.suffix.lower()
+    with _failures_explained(path):
+        if suffix == ".zip":
+            with zipfile.ZipFile(path) as archive, _open_member(archive, path) as file:
+                yield file
+        else:
+            with _OPENERS.get(suffix, open)(path, "rb") as file:
+                yield file
 
 
 @contextlib.contextmanager
 def open_text(path: Path, encoding: str | None = None, advice: str = "") -> Iterator[TextIO]:
-    """A text file, unzipped if it ends in .gz. With no `encoding`, it is UTF-8 or what its byte-order mark says."""
-    try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as binary:
-            codec = json.detect_encoding(binary.peek(4)) if encoding in (None, "utf-8") else encoding
+    """With no `encoding`, it is UTF-8 or what its byte-order mark says."""
+    with open_bytes(path) as binary:
+        start = binary.peek(io.DEFAULT_BUFFER_SIZE)
+        try:
+            codec = json.detect_encoding(start) if encoding in (None, "utf-8") else encoding
             yield io.TextIOWrapper(binary, codec, newline="")
-    except UnicodeError:
-        raise InputError(f"{path} is not {encoding or 'Unicode'} text. Save it as UTF-8{advice}.") from None
-    except LookupError as error:
-        if "encoding" not in str(error):
-            raise
-        raise InputError(f"There is no encoding {encoding!r}.") from None
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        except UnicodeError:
+            if _CONTROL_CODES.search(start) and not start.startswith((b"\xff\xfe", b"\xfe\xff")):
+                raise not_text(path) from None
+            raise InputError(f"{path} is not {encoding or 'Unicode'} text. Save it as UTF-8{advice}.") from None
+        except LookupError as error:
+            if "encoding" not in str(error):
+                raise
+            raise InputError(f"There is no encoding {encoding!r}.") from None
+
+
+def not_text(path: Path) -> InputError:
+    return InputError(
+        f"{path} is a binary file, and not text. If its suffix is wrong, rename it. Else save it as text."
+    )
+
+
+def unpacked_name(path: Path) -> str:
+    """The name of the file that a packed one holds."""
+    suffix = path.suffix.lower()
+    if suffix == ".zip" and path.is_file():
+        with _failures_explained(path), zipfile.ZipFile(path) as archive:
+            return _member(archive, path)
+    return path.stem if suffix in PACKED_SUFFIXES else path.name
+
+
+def _member(archive: zipfile.ZipFile, path: Path) -> str:
+    """The one file in it, apart from hidden ones, those that macOS adds, and notes."""
+    names = [each.filename for each in archive.infolist() if not each.is_dir()]
+    shown = [
+        name for name in names if not any(part.startswith((".", "__MACOSX")) for part in PurePosixPath(name).parts)
+    ]
+    tables = [name for name in shown if PurePosixPath(name).suffix.lower() not in _NOTE_SUFFIXES] or shown
+    if not tables:
+        raise InputError(f"{path} holds no file.")
+    if len(tables) > 1:
+        raise InputError(
+            f"{path} holds {len(tables):,} files: {listed(tables)}. Unpack it, and give one or their folder."
+        )
+    return tables[0]
+
+
+def _open_member(archive: zipfile.ZipFile, path: Path) -> Any:
+    name = _member(archive, path)
+    try:
+        return archive.open(name)
+    except RuntimeError:
+        raise InputError(f"{path} needs a password, or is packed by a rare method. Unpack it first.") from None
+
+
+@contextlib.contextmanager
+def _failures_explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
         raise InputError(f"{path} is truncated or damaged: {error}.") from None
     except OSError as error:
+        if error.errno is None:  # as gzip and bz2 report what they cannot unpack
+            raise InputError(f"{path} is truncated or damaged: {error}.") from None
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None

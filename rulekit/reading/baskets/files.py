@@ -13,14 +13,13 @@ from rulekit.reading.compact import ChooseRows, Gatherer, compact
 from rulekit.reading.files import DataFile
 from rulekit.reading.grid import CELLS_A_PIECE
 from rulekit.reading.options import spelled_as_in
-from rulekit.reading.parquet import parquet_frames
 
 
 def all_baskets(file: DataFile, chosen: ChooseRows | None = None) -> Baskets:
     """For learning. A target's labels get the types that they would have in any other table."""
     (baskets,) = basket_pieces(file, basket_separator, cells=None, chosen=chosen)
     name = spelled_as_in(baskets.details.columns, file.options.target or "")
-    if name not in baskets.details or file.format == "parquet":
+    if name not in baskets.details or file.has_types:
         return baskets
     labels = Gatherer(all_text=False)
     labels.add(numbered(["" if pd.isna(cell) else cell for cell in baskets.details[name].tolist()]))
@@ -35,7 +34,7 @@ def basket_pieces(
     if file.format == "basket":
         yield from line_baskets(file.lines(find_separator), file.options, file.origin, cells)
     elif file.options.basket is not None:
-        lines = _parquet_lines(file) if file.format == "parquet" else _text_lines(file)
+        lines = _typed_lines(file) if file.has_types else _text_lines(file)
         yield orders.order_baskets(lines, file.options, chosen)
     else:
         for frame in file.pieces() if cells else [pd.concat(file.pieces(), ignore_index=True)]:
@@ -55,14 +54,14 @@ def _text_lines(file: DataFile) -> Iterator[orders.Lines]:
     )
 
 
-def _parquet_lines(file: DataFile) -> Iterator[orders.Lines]:
+def _typed_lines(file: DataFile) -> Iterator[orders.Lines]:
     names = file.names()
     file.options = orders.named_columns(names, file.options)
     wanted = orders.wanted_columns(names, file.options)
 
     def lines() -> Iterator[orders.Lines]:
         first = 1
-        for frame in parquet_frames(file.path, CELLS_A_PIECE, wanted):
+        for frame in file.frames(CELLS_A_PIECE, wanted):
             cells = {name: frame[name] for name in wanted}
             yield orders.Lines(cells, f"{file.path}, row", range(first, first + len(frame)))
             first += len(frame)

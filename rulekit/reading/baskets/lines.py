@@ -4,14 +4,14 @@ import csv
 import dataclasses
 import itertools
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
 import numpy as np
 
 from rulekit.errors import InputError
 from rulekit.reading.baskets.store import BLANK, Baskets, Numbering, from_runs
 from rulekit.reading.blocks import Block, Line, Numbered, numbered, numbered_columns, peek
-from rulekit.reading.grid import SAMPLE_LINES, without_footer
+from rulekit.reading.grid import SAMPLE_LINES, has_numbered_header, header_line, without_footer
 from rulekit.reading.options import DataOptions
 from rulekit.reading.origin import Origin
 from rulekit.reading.saved import ColumnReading
@@ -27,8 +27,12 @@ _COLUMN_NAME = re.compile(r"(items?|item\(s\)|products?|articles?|baskets?|colum
 
 def line_baskets(blocks: Iterable[Block], options: DataOptions, origin: Origin, cells: int | None) -> Iterator[Baskets]:
     """In pieces of about so many cells or, with None, in one. A line with no item is no basket."""
-    sample, rest = peek(without_footer(blocks, options.footer), SAMPLE_LINES)
-    if title := _title_lines([cells for _, cells in sample]):
+    sample, rest = peek(without_footer(blocks, options.footer), SAMPLE_LINES + header_line(options))
+    if has_numbered_header(options):
+        title = sum(number < header_line(options) for number, _ in sample)
+        if not any(number == options.header and _items(cells) for number, cells in sample):
+            raise InputError(f"'header' is {options.header}, and {origin.path} has no cell on that line.")
+    elif title := _title_lines([cells for _, cells in sample]):
         origin.note(
             f"The baskets in {origin.path} start below line {sample[title - 1][0]}. What stands above is skipped."
         )
@@ -48,6 +52,18 @@ def line_baskets(blocks: Iterable[Block], options: DataOptions, origin: Origin, 
         piece.add(block.widths, named)
         size += len(block.cells)
     yield piece.baskets(origin.separator)
+
+
+def opens_with_header(blocks: Iterable[Block], options: DataOptions, known: Collection[str]) -> bool:
+    """Whether the lines down to `header` are no baskets: the last names columns, or none has an item seen elsewhere."""
+    last = header_line(options)
+    sample = [line for line in peek(blocks, SAMPLE_LINES + last)[0] if _items(line[1])]
+    top = [cells for number, cells in sample if number <= last]
+    if not top or sample[len(top) - 1][0] != last:
+        return False
+    below = [cells for _, cells in sample[len(top) :]]
+    are_strange = set().union(*map(_items, top)).isdisjoint(set(known).union(*map(_items, below)))
+    return _names_columns(sample[len(top) - 1 :]) or (are_strange and len(below) >= _FEWEST_LINES_FOR_A_TITLE)
 
 
 class _Piece:

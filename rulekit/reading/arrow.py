@@ -1,4 +1,4 @@
-"""Parquet files, as frames."""
+"""Parquet and Feather files, as frames."""
 
 import importlib
 from collections.abc import Iterator
@@ -20,3 +20,18 @@ def parquet_frames(path: Path, rows: int | None, columns: list[str] | None = Non
             yield from map(from_arrow, file.iter_batches(rows, columns=columns) if in_pieces else [file.read(columns)])
     except (arrow.ArrowException, OSError) as error:
         raise InputError(f"{path} is truncated, damaged or not Parquet: {error}") from None
+
+
+def feather_frame(path: Path) -> pd.DataFrame:
+    """Arrow's own format, as a file or as a saved stream. Both go by the suffix .arrow."""
+    with needs_extra(None, "Reading Feather"):
+        arrow = importlib.import_module("pyarrow")
+    try:
+        with path.open("rb") as file:
+            start = file.peek(len(b"ARROW1"))
+            if start.startswith(b"FEA1"):
+                return pd.read_feather(file)
+            opened = arrow.ipc.open_file(file) if start.startswith(b"ARROW1") else arrow.ipc.open_stream(file)
+            return from_arrow(opened.read_all())
+    except (arrow.ArrowException, OSError) as error:
+        raise InputError(f"{path} is truncated, damaged or not Feather: {error}") from None

@@ -1,0 +1,93 @@
+"""The files of Stata, SAS and SPSS, as frames. A value that has a label is read as that label."""
+
+import contextlib
+import datetime
+import importlib
+import struct
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from rulekit.errors import InputError, needs_extra
+from rulekit.reading.options import DataOptions
+from rulekit.values import value_text
+
+_SECONDS_A_DAY = 86_400
+
+
+class Labelled(NamedTuple):
+    """`labels` has, for some columns, the label of each code."""
+
+    codes: pd.DataFrame
+    labels: Mapping[str, Mapping[Any, str]]
+
+    def frame(self) -> pd.DataFrame:
+        """A code with no label stays as it is, so that no cell depends on the others."""
+        frame = self.codes.copy(deep=False)
+        for name, labels in self.labels.items():
+            cells = frame[name].astype(object)
+            named = cells.map({code: label for code, label in labels.items() if label.strip()})
+            if named.notna().any():
+                frame[name] = cells.where(named.isna(), named)
+        return frame
+
+    def missing(self, options: DataOptions) -> list[str]:
+        """Entries for the option `missing`: the labels of the codes that it lists."""
+        return [
+            f"{name}={label}"
+            for name, labels in self.labels.items()
+            for code, label in labels.items()
+            if value_text(code) in map(value_text, options.missing_in(name)) and label.strip()
+        ]
+
+
+def read_stata(path: Path) -> Labelled:
+    """pandas would apply labels only if no two are alike, and would take their codes for an order."""
+    with _failures_explained(path, "Stata"), pd.read_stata(path, convert_categoricals=False, iterator=True) as file:
+        codes, sets = file.read(), file.value_labels()
+        set_names = zip(codes.columns, file._lbllist, strict=True)  # type: ignore[attr-defined]
+    return Labelled(codes, {name: sets[set_name] for name, set_name in set_names if set_name in sets})
+
+
+def read_sas(path: Path, encoding: str | None) -> Labelled:
+    with _failures_explained(path, "SAS"):
+        with path.open("rb") as file:
+            is_transport = file.read(len(b"HEADER RECORD")) == b"HEADER RECORD"
+        if not is_transport:
+            return Labelled(pd.read_sas(path, format="sas7bdat", encoding=encoding or "infer"), {})
+    # pandas reads a transport file's 0 as 5.4e-79, and its dates as plain numbers.
+    return _by_readstat("read_xport", path, encoding, "SAS transport")
+
+
+def read_spss(path: Path, encoding: str | None) -> Labelled:
+    return _by_readstat("read_por" if path.suffix.lower() == ".por" else "read_sav", path, encoding, "SPSS")
+
+
+def _by_readstat(function: str, path: Path, encoding: str | None, program: str) -> Labelled:
+    with needs_extra("spss", f"Reading {program} files"):
+        library = importlib.import_module("pyreadstat")
+    read, options = getattr(library, function), {"encoding": encoding} if encoding else {}
+    with _failures_explained(path, program, library.ReadstatError, library.PyreadstatError):
+        codes, about = read(str(path), **options)
+        if times := [name for name, cells in codes.items() if _holds_times(cells)]:  # it drops their whole days
+            seconds = read(str(path), usecols=times, disable_datetime_conversion=True, **options)[0]
+            for name in times:
+                if not seconds[name].dropna().between(0, _SECONDS_A_DAY, "left").all():
+                    codes[name] = pd.to_timedelta(seconds[name], "s")
+    return Labelled(codes, about.variable_value_labels)
+
+
+def _holds_times(cells: "pd.Series[Any]") -> bool:
+    return cells.dtype == object and any(isinstance(cell, datetime.time) for cell in cells.dropna().head(1))
+
+
+@contextlib.contextmanager
+def _failures_explained(path: Path, program: str, *own: type[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeError:
+        raise InputError(f"The text in {path} is in another encoding. Set 'encoding', for example to cp1252.") from None
+    except (ValueError, LookupError, OverflowError, OSError, StopIteration, struct.error, *own) as error:
+        raise InputError(f"{path} is truncated, damaged or not a {program} file: {error}") from None
