@@ -10,7 +10,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any, TextIO
 
 from rulekit.errors import InputError, listed
@@ -20,7 +20,8 @@ PACKED_SUFFIXES = (*_OPENERS, ".zip")
 
 ENCODING_ADVICE = " or set 'encoding', for example to cp1252"
 
-_NOTE_SUFFIXES = ("", ".txt", ".md", ".pdf", ".names")  # beside a table, these describe it
+# In a zip: hidden files, those that macOS adds, and notes on the table.
+_BESIDE_A_TABLE = re.compile(r"(^|/)(\.[^./]|__MACOSX/|(readme|licen[cs]e)(\.txt)?$)|\.(md|pdf|names)$", re.IGNORECASE)
 _CONTROL_CODES = re.compile(rb"[\x00\x02-\x08\x10-\x19]")  # which text has in no 8-bit encoding
 
 
@@ -56,9 +57,7 @@ def open_text(path: Path, encoding: str | None = None, advice: str = "") -> Iter
 
 
 def not_text(path: Path) -> InputError:
-    return InputError(
-        f"{path} is a binary file, and not text. If its suffix is wrong, rename it. Else save it as text."
-    )
+    return InputError(f"{path} is a binary file, and not text. Save it as text or, if its suffix is wrong, rename it.")
 
 
 def unpacked_name(path: Path) -> str:
@@ -71,18 +70,13 @@ def unpacked_name(path: Path) -> str:
 
 
 def _member(archive: zipfile.ZipFile, path: Path) -> str:
-    """The one file in it, apart from hidden ones, those that macOS adds, and notes."""
-    names = [each.filename for each in archive.infolist() if not each.is_dir()]
-    shown = [
-        name for name in names if not any(part.startswith((".", "__MACOSX")) for part in PurePosixPath(name).parts)
+    tables = [
+        each.filename for each in archive.infolist() if not (each.is_dir() or _BESIDE_A_TABLE.search(each.filename))
     ]
-    tables = [name for name in shown if PurePosixPath(name).suffix.lower() not in _NOTE_SUFFIXES] or shown
     if not tables:
-        raise InputError(f"{path} holds no file.")
+        raise InputError(f"{path} holds no table.")
     if len(tables) > 1:
-        raise InputError(
-            f"{path} holds {len(tables):,} files: {listed(tables)}. Unpack it, and give one or their folder."
-        )
+        raise InputError(f"{path} holds several files: {listed(tables)}. Unpack it, and give one or their folder.")
     return tables[0]
 
 
