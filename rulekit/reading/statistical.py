@@ -15,6 +15,7 @@ from rulekit.reading.options import DataOptions
 from rulekit.values import value_text
 
 _SECONDS_A_DAY = 86_400
+_TRANSPORT_RECORD = 80  # bytes
 
 
 class Labelled(NamedTuple):
@@ -57,6 +58,8 @@ def read_sas(path: Path, encoding: str | None) -> Labelled:
             is_transport = file.read(len(b"HEADER RECORD")) == b"HEADER RECORD"
         if not is_transport:
             return Labelled(pd.read_sas(path, format="sas7bdat", encoding=encoding or "infer"), {})
+    if path.stat().st_size % _TRANSPORT_RECORD:  # the one sign of it, since the file need not count its rows
+        raise InputError(f"{path} is truncated or damaged: it ends within a record.")
     # pandas reads a transport file's 0 as 5.4e-79, and its dates as plain numbers.
     return _by_readstat("read_xport", path, encoding, "SAS transport")
 
