@@ -170,7 +170,7 @@ def _filled(cells: list[str]) -> int:
     return sum(1 for cell in cells if cell.strip())
 
 
-def _header_position(rows: list[list[str]], has_header: bool | None) -> int:
+def _header_position(rows: list[list[str]], has_header: int | None) -> int:
     """A title fills at most half the table's width, or is narrower and has an empty line under it.
 
     With no header, a first row that has many blanks is still a row, so only a narrow line is a title.

@@ -46,9 +46,10 @@ class Labelled(NamedTuple):
 
 def read_stata(path: Path) -> Labelled:
     """pandas would apply labels only if no two are alike, and would take their codes for an order."""
+    file: Any
     with _failures_explained(path, "Stata"), pd.read_stata(path, convert_categoricals=False, iterator=True) as file:
         codes, sets = file.read(), file.value_labels()
-        set_names = zip(codes.columns, file._lbllist, strict=True)  # type: ignore[attr-defined]
+        set_names = zip(codes.columns, file._lbllist, strict=True)
     return Labelled(codes, {name: sets[set_name] for name, set_name in set_names if set_name in sets})
 
 
@@ -88,9 +89,10 @@ def _holds_times(cells: "pd.Series[Any]") -> bool:
 
 @contextlib.contextmanager
 def _failures_explained(path: Path, program: str, *own: type[Exception]) -> Iterator[None]:
+    failures = (ValueError, LookupError, OverflowError, OSError, StopIteration, struct.error, *own)
     try:
         yield
     except UnicodeError:
         raise InputError(f"The text in {path} is in another encoding. Set 'encoding', for example to cp1252.") from None
-    except (ValueError, LookupError, OverflowError, OSError, StopIteration, struct.error, *own) as error:
+    except failures as error:
         raise InputError(f"{path} is truncated, damaged or not a {program} file: {error}") from None
