@@ -11,7 +11,7 @@ import pandas as pd
 
 from rulekit.errors import InputError
 from rulekit.reading import strays
-from rulekit.reading.bands import band_order, with_new_bands
+from rulekit.reading.bands import band_order, is_band, with_new_bands
 from rulekit.reading.dates import microseconds, parse_dates
 from rulekit.reading.number_text import MISSING_WORDS, TRUTH, TRUTH_WORDS, numbers_among, zeros_tell_apart
 from rulekit.reading.numbers import OTHER_VALUE, NumberReader, widened
@@ -253,6 +253,10 @@ class CellReader:
         self._note_respelling(holders)
         texts = np.array([holders.get(text, text) for text in distinct.texts], object)
         cells = self._as_text(replace(distinct, texts=texts, filled=distinct.present))
+        if (unplaced := next(filter(is_band, map(str, cells.texts[len(cells.order) :])), None)) is not None:
+            self._origin.note(
+                f"In {self._name!r}, {unplaced!r} has no one place among the rules' bands, so it passes no threshold."
+            )
         return replace(cells, bands=True, gap_words=tuple(sorted(set(texts[distinct.filled & ~distinct.present]))))
 
     def _as_text(self, distinct: _Distinct) -> Cells:

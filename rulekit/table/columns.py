@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from rulekit.errors import InputError, did_you_mean
+from rulekit.reading.bands import in_order, is_band
 from rulekit.reading.baskets.store import Baskets
 from rulekit.reading.cells import CellReader, Cells
 from rulekit.reading.options import COLUMN_OPTIONS, DataOptions, spelled_as_in
@@ -105,7 +106,7 @@ class Columns:
         }
         if column.kind == "number":
             fields |= {"percent": clues.percent, "bare_percent": clues.bare_percent, "span": span_of(column)}
-            fields["infinities"] = infinities_of(column)
+            fields |= {"infinities": infinities_of(column), "marks": clues.dressing}
             if saved is not None and saved.percent is not None:
                 fields["percent"] = saved.percent  # the scale that these cells were brought to
             if clues.decimal is not None:
@@ -135,7 +136,11 @@ class Columns:
         if name not in self.frame.columns:
             return False
         column, own = self[name], self.saved.get(name)
-        if not set(saved.missing) <= {*self._options.missing_in(name), *(own.missing if own else ())}:
+        if not set(saved.missing) <= {
+            *self._options.missing_in(name),
+            *(own.missing if own else ()),
+            *column.gap_words,
+        }:
             return False
         if (column.bands, column.unit) != (saved.bands, saved.unit):
             return False
@@ -155,7 +160,12 @@ def implied_reading(conditions: Sequence[Condition], options: DataOptions) -> Co
     values = [value for condition in conditions for value in condition.values]
     if bounds and isinstance(bounds[0], str):
         fitting = (kind for kind, time in TIME_KINDS.items() if all(time.parse(str(v)) is not None for v in bounds))
-        return ColumnReading(kind=next(fitting, "text"), missing=missing, date_order=date_order)
+        kind = next(fitting, "text")
+        named_bands = {text for text in map(str, values) if is_band(text)}
+        if kind == "text" and named_bands.issuperset(bounds) and conditions[0].column not in options.order:
+            order = in_order(named_bands)
+            return ColumnReading(kind=kind, missing=missing, order=order, bands=order is not None)
+        return ColumnReading(kind=kind, missing=missing, date_order=date_order)
     if not bounds and any(isinstance(value, str) for value in values):
         return ColumnReading(kind="text", missing=missing)
     if any(condition.is_item for condition in conditions):

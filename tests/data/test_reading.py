@@ -219,7 +219,7 @@ def test_numbers_may_name_columns(tmp_path, header):
 
 @pytest.mark.parametrize(
     "last",
-    ["Total,,{size},,,,", ",,{size},,{flag},1,", "Grand total,,,,,a,", "red,round,{size},0.1,{flag},a,2024-01-01"],
+    [",,{size},,{flag},1,", "Grand total,,,,,a,", "red,round,{size},0.1,{flag},a,2024-01-01"],
 )
 def test_a_row_of_totals_is_asked_about(tmp_path, last):
     whole = FRAME.dropna()
@@ -229,6 +229,13 @@ def test_a_row_of_totals_is_asked_about(tmp_path, last):
     with pytest.raises(InputError, match=r"a row of totals.*'footer'"):
         rules_of(tmp_path / "data.csv")
     assert rules_of(tmp_path / "data.csv", footer=1).equals(rules_of(whole))
+
+
+def test_a_row_of_totals_with_no_target_is_skipped_as_any_such_row(tmp_path):
+    whole = FRAME.dropna()
+    (tmp_path / "data.csv").write_text(whole.to_csv(index=False) + f"Total,,{whole['size'].sum()},,,,", "utf-8")
+    assert rules_of(tmp_path / "data.csv").equals(rules_of(whole))
+    assert any("1 row" in note for note in read_table(tmp_path / "data.csv", "y").notes)
 
 
 def test_the_first_visible_sheet_is_read(tmp_path, expected):

@@ -211,6 +211,12 @@ def test_new_rows_have_the_unit_of_training_or_none(tmp_path):
         fitted(tmp_path, pd.DataFrame({"area": AREAS, "y": AREAS > 500})).predict(pd.DataFrame({"area": ["900 m2"]}))
 
 
+def test_a_reading_remembers_how_numbers_were_dressed(tmp_path):
+    (tmp_path / "a.csv").write_text('price,area,plain\n"$1,200.50",85 m2,1.5\n(3),90 m2,2\n')
+    readings = read_table(tmp_path / "a.csv").reading(["price", "area", "plain"]).columns
+    assert [each.marks for each in readings.values()] == ["$(),", "", None]
+
+
 def test_typed_rules_take_a_unit(tmp_path):
     frame = pd.DataFrame({"term": ["36 months", "60 months", "60 months"], "y": [0, 1, 1]})
     assert covered(frame, 'IF term = "36 months" THEN y = 0\nIF term > 40 THEN y = 1') == [1, 2]
@@ -287,8 +293,9 @@ def test_a_new_band_goes_by_its_numbers_whatever_its_batch(tmp_path):
     expected = {"680-684": False, "760-764": True, "850+": True, "<600": False, "720 - 724": True, "719": False}
     assert model.predict(pd.DataFrame({"score": list(expected)})).tolist() == list(expected.values())
     assert [model.predict(pd.DataFrame({"score": [band]}))[0] for band in expected] == list(expected.values())
-    straddling = Table(pd.DataFrame({"score": ["715-724"]}), saved=model.tested).column("score")
-    assert "715-724" not in straddling.order
+    straddling = Table(pd.DataFrame({"score": ["715-724"]}), saved=model.tested)
+    assert "715-724" not in straddling.column("score").order
+    assert "'715-724' has no one place" in straddling.reading_notes[0]
 
 
 def test_an_engine_places_a_band_that_the_sample_lacks(tmp_path):
@@ -296,6 +303,13 @@ def test_an_engine_places_a_band_that_the_sample_lacks(tmp_path):
     frame = pd.DataFrame({"score": scores, "y": np.arange(len(scores)) % 2})
     rules = 'IF score > "700-704" THEN y = 1\nIF score <= "710-714" THEN y = 0\nIF score is missing THEN y = 0'
     assert covered(in_parts(tmp_path, frame), rules, sample=40) == covered(frame, rules) == [802, 802, 1]
+
+
+def test_typed_rules_and_where_compare_bands(tmp_path):
+    frame = pd.DataFrame({"score": ["<600", "700-704", "1000+", "650-654"], "y": [0, 1, 1, 0]})
+    (tmp_path / "typed.txt").write_text('IF score > "660-664" THEN y = 1\nELSE y = 0')
+    assert rulekit.load_rules(tmp_path / "typed.txt").predict(frame).tolist() == [0, 1, 1, 0]
+    assert Table(frame, where='score <= "700-704"').frame["score"].tolist() == ["<600", "700-704", "650-654"]
 
 
 def test_the_readings_of_different_bands_merge():
