@@ -54,17 +54,16 @@ def matches(
 
 
 def _pieces(rules: RuleSet, rows: NewRows, offers: Offers | None) -> Iterator[Matches]:
-    described, earlier = rules.to_frame(), 0
+    described = rules.to_frame()
     for table in rows:
         for found in _covering(rules, table) if offers is None else offers.best(table):
             for some in _whole_rows(found):
                 positions, rule = some["row"].to_numpy(), some["rule"].to_numpy()
-                numbered = some.assign(row=earlier + positions + 1, rule=rule + 1).reset_index(drop=True)
+                numbered = some.assign(row=rows.numbers(table)[positions], rule=rule + 1).reset_index(drop=True)
                 lines = pd.concat([numbered, described.iloc[rule].reset_index(drop=True)], axis=1)
                 if rules.ordered:
                     lines["decides"] = np.diff(positions, prepend=-1) > 0
                 yield Matches(table, positions, lines)
-        earlier += len(table)
 
 
 def _covering(rules: RuleSet, table: Table) -> Iterator[pd.DataFrame]:

@@ -25,41 +25,39 @@ class Register:
     def __init__(self, id: str | None, value: str | None, control: float, seed: int) -> None:
         self._id, self._value, self._control, self._seed = id, value, control, seed
         self._seen = np.zeros(0, np.uint64)  # ascending
-        self._earlier = 0
 
-    def of(self, table: Table) -> People:
-        numbers = np.arange(len(table)) + self._earlier + 1
+    def of(self, table: Table, numbers: Array) -> People:
+        """`numbers` say where each row stood in its file, from 1."""
         if self._id is None:  # a file's rows are counted from 1, and a DataFrame's go by its index
             ids, hashes = numbers if table.path else table.index.to_numpy(), pd.util.hash_array(numbers)
         else:
             ids = table.frame[_name(table, self._id, "id")].convert_dtypes().to_numpy(object)
-            hashes = self._hashes(ids)
-        values = np.ones(len(table)) if self._value is None else self._values(table, self._value)
-        self._earlier += len(table)
+            hashes = self._hashes(ids, numbers)
+        values = np.ones(len(table)) if self._value is None else self._values(table, self._value, numbers)
         salt = np.random.default_rng(self._seed).integers(2**64, dtype=np.uint64)
         return People(ids, values, pd.util.hash_array(hashes ^ salt) / 2.0**64 < self._control)
 
-    def _hashes(self, ids: Array) -> Array:
+    def _hashes(self, ids: Array, numbers: Array) -> Array:
         """Of each id's text, so that a row is a control in any file, wherever it stands."""
         texts = np.array([_id_text(cell) for cell in np.where(pd.isna(ids), "", ids).tolist()], object)
         if (blank := texts == "").any():
-            raise InputError(f"Data row {self._earlier + blank.argmax() + 1:,} has no {self._id!r}, which is its id.")
+            raise InputError(f"Data row {numbers[blank.argmax()]:,} has no {self._id!r}, which is its id.")
         hashes = pd.util.hash_array(texts, categorize=False)
         self._seen = np.sort(np.concatenate([self._seen, np.sort(hashes)]), kind="stable")  # which merges the two
         if len(repeats := self._seen[1:][self._seen[1:] == self._seen[:-1]]):
             row = np.flatnonzero(hashes == hashes[np.isin(hashes, repeats).argmax()])[-1]
             raise InputError(
-                f"The id {texts[row]!r} is repeated in {self._id!r}, at data row {self._earlier + row + 1:,}. "
+                f"The id {texts[row]!r} is repeated in {self._id!r}, at data row {numbers[row]:,}. "
                 "A plan needs one row for each id."
             )
         return np.asarray(hashes)
 
-    def _values(self, table: Table, name: str) -> Array:
+    def _values(self, table: Table, name: str, numbers: Array) -> Array:
         column = table.column(_name(table, name, "value"))
         if column.kind != "number" and len(column.distinct):
             raise InputError(f"value: {name!r} must hold numbers, and it has {column.levels[-1]!r}.")
         if (bad := column.missing | (column.data < 0) | np.isinf(column.data)).any():
-            raise InputError(f"value: {name!r} needs 0 or more in data row {self._earlier + bad.argmax() + 1:,}.")
+            raise InputError(f"value: {name!r} needs 0 or more in data row {numbers[bad.argmax()]:,}.")
         return column.data
 
 

@@ -131,8 +131,10 @@ class Plan:
         request = self._request
         register = Register(request.id, request.value, request.control, request.seed)
         present = [Condition(name, "is present") for name in self._needed]
-        for table in NewRows(self._rows, present, self._reading, **self._options):
-            people, columns = register.of(table), {name: table.column(name) for name in self._needed}
+        new_rows = NewRows(self._rows, present, self._reading, **self._options)
+        for table in new_rows:
+            people = register.of(table, new_rows.numbers(table))
+            columns = {name: table.column(name) for name in self._needed}
             for lines in self._planner.pieces(columns, np.arange(len(table)), request.best):
                 rows = lines["row"].to_numpy()
                 worth = lines["gain"] * people.values[rows]

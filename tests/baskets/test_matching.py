@@ -109,8 +109,10 @@ def test_a_lone_item_with_a_space_is_read_as_in_training(tmp_path):
         lines(parse_rules("IF milk THEN tea"), tmp_path / "new.basket")
 
 
-def test_another_letter_case_gets_a_note(caplog):
-    assert not len(lines(parse_rules("IF milk THEN tea"), [["Milk"]]))
+def test_another_letter_case_is_asked_about(caplog):
+    with pytest.raises(InputError, match="set 'unfamiliar' to allow"):
+        lines(parse_rules("IF milk THEN tea"), [["Milk"]])
+    assert not len(lines(parse_rules("IF milk THEN tea"), [["Milk"]], unfamiliar="allow"))
     assert "The rules say 'milk' and the baskets say 'Milk'" in caplog.text
 
 

@@ -195,7 +195,7 @@ def test_predict_names_what_is_wrong_with_new_rows(command, tmp_path):
     for rows, message, code in (
         ("colour,x\nred,1", "no column 'size'", 1),
         ("size,colour\nbig,red", "holds 'big'", 1),
-        ("size,colour\n10,RED", "Letter case", 0),
+        ("size,colour\n10,RED", "Letter case", 1),
     ):
         (tmp_path / "new.csv").write_text(rows)
         assert message in command("predict", "rules.txt", "new.csv", code=code).stderr

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
 import rulekit
@@ -43,7 +44,7 @@ def test_an_unfamiliar_number_is_set_against_no_false_range(income, side, caplog
 
 def test_every_unknown_value_is_counted_once():
     text = "IF home in {a, b, c, OWN} THEN y = bad\nIF home != a THEN y = bad\nIF home = d AND income = 5 THEN y = bad"
-    (note,) = imported(text, nominal=["income"]).notes
+    (note,) = imported(text, nominal=["income"], keep=["income"]).notes
     assert note.count(" has no ") == 3 and note.endswith("2 more values, 5 in all.")
 
 
@@ -134,3 +135,26 @@ def test_a_model_that_is_pooled_gets_a_note_unless_another_is_built():
     sources = [component("file", rules=LIST), "eclat"]
     assert "file: Its model is pooled" in run(loans(), "y", sources).notes[0]
     assert not any("cannot predict" in note for note in run(loans(), "y", sources, ["filter top=9", "orl"]).notes)
+
+
+@pytest.mark.parametrize("lazily", [False, True])
+def test_typed_rules_ask_about_a_value_in_another_letter_case(lazily, caplog):
+    rows = pl.DataFrame({"home": ["own", "OWN", "Own", "rent"]})
+    rows = rows.lazy() if lazily else rows
+
+    def flagged(test, **options):
+        predicted = rulekit.parse_rules(f"IF {test} THEN y = 1\nELSE y = 0").predict(rows, **options)
+        return list(predicted.collect()["prediction"] if lazily else predicted)
+
+    with pytest.raises(rulekit.InputError, match=r"the rules say 'own' and the rows say '(OWN|Own)'"):
+        flagged("home = own")
+    assert flagged("home in {own, OWN, Own}") == [1, 1, 1, 0] and not caplog.messages
+    assert flagged("home = own", unfamiliar="allow") == [1, 0, 0, 0] and "do not match" in caplog.text
+
+
+def test_mined_rules_ask_about_an_item_only_if_no_basket_spells_it_their_way():
+    baskets = [["milk", "tea"]] * 5 + [["Milk", "jam"]]
+    rules = run(baskets, None, "eclat min_support=0.5").rules
+    assert pd.concat(rulekit.match(rules, baskets))["row"].max() == 5
+    with pytest.raises(rulekit.InputError, match="the baskets say 'Milk'"):
+        list(rulekit.match(rules, baskets[5:]))

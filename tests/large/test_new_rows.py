@@ -48,7 +48,8 @@ def few_first_rows(monkeypatch):
 
 
 def assert_predicts_as_in_memory(name, data):
-    lazy, expected = model(name).explain(data), model(name).explain(in_memory(later()))
+    options = {"unfamiliar": "allow"} if name == "typed" else {}  # which says that OSLO is not Oslo
+    lazy, expected = (model(name).explain(rows, **options) for rows in (data, in_memory(later())))
     assert type(lazy).__name__ == type(data).__name__
     found = collected(lazy)
     assert list(found) == [*later().column_names, *expected]

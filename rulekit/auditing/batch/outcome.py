@@ -75,11 +75,11 @@ class Outcome:
         places = np.array([*(self._place(column.name, level) for level in column.levels), UNLABELLED])
         return np.asarray(places[column.codes])
 
-    def numbers(self, column: Column, earlier_rows: int) -> Array:
+    def numbers(self, column: Column, row_numbers: Array) -> Array:
         if (beyond := np.abs(column.data) > LARGEST_NUMBER).any():
             raise InputError(
                 f"The target {column.name!r} is past the limit of {LARGEST_NUMBER:g} in data row "
-                f"{earlier_rows + int(beyond.argmax()) + 1}. Correct or remove it."
+                f"{row_numbers[beyond.argmax()]}. Correct or remove it."
             )
         return column.data
 

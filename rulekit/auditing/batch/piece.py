@@ -21,7 +21,7 @@ class Piece:
 
     tables: Sequence[Table]
     """The rows, as each of the batch's sets of rules reads them."""
-    earlier_rows: int
+    row_numbers: Array
     weights: Array
     """Weight times count."""
     squares: Array

@@ -1,5 +1,6 @@
 """Reading a batch of new rows for one or two sets of rules, a piece at a time."""
 
+import contextlib
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
@@ -17,6 +18,7 @@ from rulekit.model.new_rows import NewRows, Rows, tested_columns
 from rulekit.model.rulesets import Model, RuleSet
 from rulekit.reading.options import spelled_as_in
 from rulekit.reading.saved import ColumnReading, Reading
+from rulekit.rules.parser import parse_conditions
 from rulekit.table.column import Column
 from rulekit.table.table import Table
 from rulekit.values import Array
@@ -38,7 +40,9 @@ class Batch:
         self.places = places_of(data)
         self.outcome = Outcome(rule_sets)
         self.positive = self._given["positive"]
-        self.rows = self._new_rows(data, by, {name: options[name] for name in options if name not in OWN_OPTIONS})
+        self._saved_where = None if self._table is not None or "where" in options else _where_of(rule_sets)
+        with self._explaining_where():
+            self.rows = self._new_rows(data, by, {name: options[name] for name in options if name not in OWN_OPTIONS})
         self.are_baskets = self.rows.are_baskets
         self.groups = self._groups(by, period)
         self.then_readings = {
@@ -54,7 +58,7 @@ class Batch:
 
     @property
     def notes(self) -> list[str]:
-        return [*self.rows.reading_notes, *self._notes]
+        return [*self.rows.reading_notes, *self._where_notes(), *self._notes]
 
     @property
     def can_be_summed(self) -> bool:
@@ -63,26 +67,51 @@ class Batch:
 
     def __iter__(self) -> Iterator[Piece]:
         earlier_rows, total = 0, 0.0
-        for table in self.rows:
+        for table in self._tables():
             if not len(table):
                 continue
             if not earlier_rows:
                 self.find_columns(table)
-            piece = self.piece(table, earlier_rows)
+            piece = self.piece(table, self.rows.numbers(table))
             earlier_rows, total = earlier_rows + len(table), total + piece.weights.sum()
             progress_log.info("%s done", plural(earlier_rows, "row"))
             yield piece
         if not total:
-            raise InputError("Every row's weight or count is zero." if earlier_rows else "The table has no rows.")
+            raise InputError("Every row's weight or count is zero.") if earlier_rows else self.no_rows()
+
+    def no_rows(self) -> InputError:
+        if (where := self.rows.options.where) is None:
+            return InputError("The table has no rows.")
+        return InputError(" ".join([f"No row meets {where}.", *self._where_notes()]))
+
+    def _tables(self) -> Iterator[Table]:
+        with self._explaining_where():
+            yield from self.rows
+
+    @contextlib.contextmanager
+    def _explaining_where(self) -> Iterator[None]:
+        """The user may not know that the rules brought one."""
+        try:
+            yield
+        except InputError as error:
+            if str(error).startswith(("where:", "'where'")):
+                error.args = (" ".join([str(error), *self._where_notes()]),)
+            raise
+
+    def _where_notes(self) -> list[str]:
+        if self._saved_where is None:
+            return []
+        return [f"""The rules were made on rows where {self._saved_where}. To count all rows, set 'where' to ""."""]
 
     def _new_rows(self, data: Rows, by: str | None, options: dict[str, Any]) -> NewRows:
         """A column that is wholly unlike training is a finding here, and no reason to stop."""
         if isinstance(data, Table):
             data = data.with_options(unfamiliar="allow")
         else:
-            options = {"unfamiliar": "allow"} | options
+            options = {"unfamiliar": "allow", "where": self._saved_where} | options
         tested = {name: column for rules in reversed(self.rule_sets) for name, column in rules.tested.items()}
-        reading = Reading(tested, self.rule_sets[0].reading.options)
+        trained = [rules.reading.options for rules in self.rule_sets]
+        reading = Reading(tested, next((each for each in trained if each.where), trained[0]))
         ifs = [condition for rules in self.rule_sets for condition in rules.conditions_used()]
         wanted = [by, *(self._given[name] or usual for name, usual in self._usual_columns().items())]
         self.named_columns = [name for name in wanted if name]
@@ -129,7 +158,8 @@ class Batch:
         absent = [name for name in self.then_readings if spelled_as_in(names, name) not in names]
         self.then_readings = {name: each for name, each in self.then_readings.items() if name not in absent}
         if absent:
-            self._notes.append(f"The rows lack {listed(map(repr, absent))}, so rules with that in THEN have no rate.")
+            lacking = f"{'column' if len(absent) == 1 else 'columns'} {listed(map(repr, absent))}"
+            self._notes.append(f"The rows have no {lacking}, so rules with that in THEN have no rate.")
 
     def _take_as_in_training(self, names: Collection[str], option: str, name: str) -> None:
         if (spelled := spelled_as_in(names, name)) in names:
@@ -148,10 +178,10 @@ class Batch:
         table = piece.tables[0]
         return table.frame if table.baskets is None else table.baskets.details
 
-    def piece(self, table: Table, earlier_rows: int) -> Piece:
+    def piece(self, table: Table, row_numbers: Array) -> Piece:
         named = {option: name for option, name in self.columns.items() if option != "target"}
         amounts = {option: self.column(table, name, ColumnReading(kind="number")) for option, name in named.items()}
-        weights, squares = row_weights(table, amounts, earlier_rows)
+        weights, squares = row_weights(table, amounts, row_numbers)
         others = {name: each for name, each in self.then_readings.items() if self.rows.columns.get(name) != each}
         reread = self.rows.reread(table, others) if others else table
         columns = {name: (reread if name in others else table).column(name) for name in self.then_readings}
@@ -160,10 +190,10 @@ class Batch:
         if "target" in self.columns:
             column = self.outcome.column(self.column(table, self.columns["target"], self.outcome.reading))
             columns[str(self.outcome.target)], labels = column, self.outcome.labels(column)
-            numbers = self.outcome.numbers(column, earlier_rows) if self.outcome.is_number else None
+            numbers = self.outcome.numbers(column, row_numbers) if self.outcome.is_number else None
         return Piece(
             tables=[self.as_read_by(rules, table) for rules in self.rule_sets],
-            earlier_rows=earlier_rows,
+            row_numbers=row_numbers,
             weights=weights,
             squares=squares,
             groups=self.group_of_rows(table),
@@ -196,6 +226,18 @@ class Batch:
             if groups.reading is None:
                 return groups.of(as_text)
         return groups.of(self.column(table, groups.column, groups.reading))
+
+
+def _where_of(rule_sets: list[RuleSet]) -> str | None:
+    """That which the rules were made with. Rules that were never counted go along with the others."""
+    saved = [rules.reading.options.where for rules in rule_sets if rules.reading.columns or rules.training]
+    if len({parse_conditions(where or "true") for where in saved}) > 1:
+        old, new = (f"rows where {where}" if where else "all rows" for where in saved)
+        raise InputError(
+            f"The old rules were made on {old}, and the new ones on {new}. Set 'where' to the rows to compare them on, "
+            'or to "" for all.'
+        )
+    return next(iter(saved), None)
 
 
 def _required(names: Collection[str], option: str, name: str) -> str:

@@ -49,7 +49,7 @@ class _Summed:
         self._batch, self._source = batch, EngineRows(batch.rows)
         source = self._source
         if not len(source.first):
-            raise InputError("The table has no rows.")
+            raise batch.no_rows()
         batch.find_columns(source.first)
         self._sides = [
             {name: source.column(name, each) for name, each in rules.tested.items()} for rules in batch.rule_sets
@@ -61,7 +61,9 @@ class _Summed:
         found = tally(self._source.engine, self._request(), "counting the rules")
         self._source.look_for_near_misses()
         if not found.sums["rows"]:
-            raise InputError("Every row's weight or count is zero.")
+            raise (
+                InputError("Every row's weight or count is zero.") if found.request.weighing else self._batch.no_rows()
+            )
         counted = [
             {each.condition: found.passed(each) for each in found.request.alone if each.column in side.values()}
             for side in self._sides
@@ -170,7 +172,7 @@ class _Summed:
         ]
         return _GroupedPiece(
             tables=tables,
-            earlier_rows=0,
+            row_numbers=np.arange(len(groups)) + 1,
             weights=weights,
             squares=squares,
             groups=batch.group_of_rows(batch.rows.table_of(cells)),
@@ -193,10 +195,10 @@ def _of_orders(batch: Batch) -> Iterator[Piece]:
     is_first = True
     for kinds in found:
         if not kinds.orders.any():
-            raise InputError("The table has no rows.")
+            raise batch.no_rows()
         table = rows.table_of(kinds.baskets)
         if is_first:
             rows.look_for_near_misses(table)
             batch.find_columns(table)
-        piece, is_first = batch.piece(table, 0), False
+        piece, is_first = batch.piece(table, table.row_numbers), False
         yield dataclasses.replace(piece, weights=piece.weights * kinds.orders, squares=piece.squares * kinds.orders)

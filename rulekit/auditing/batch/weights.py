@@ -10,7 +10,7 @@ from rulekit.table.weights import checked_weights
 from rulekit.values import Array
 
 
-def row_weights(table: Table, columns: Mapping[str, Column], earlier_rows: int) -> tuple[Array, Array]:
+def row_weights(table: Table, columns: Mapping[str, Column], row_numbers: Array) -> tuple[Array, Array]:
     """Weight times count, and squared weight times count. If no row has a weight, they are one array.
 
     They are the table's own, or else from `columns`, which may have a `weight` and a `count`.
@@ -18,7 +18,8 @@ def row_weights(table: Table, columns: Mapping[str, Column], earlier_rows: int) 
     if table.weights is not None:
         return table.weights, table.weights**2 / (1 if table.counts is None else table.counts)
     amounts = {
-        option: checked_weights(column.data, option, column.name, earlier_rows) for option, column in columns.items()
+        option: checked_weights(column.data, option, column.name, positions=row_numbers - 1)
+        for option, column in columns.items()
     }
     counts = amounts.get("count", np.ones(len(table)))
     if "weight" not in amounts:

@@ -21,7 +21,7 @@ def rule_names(rules: RuleSet) -> list[int | str]:
 def changed_rows(old: RuleSet, new: RuleSet, piece: Piece, changes: Changes, classes: list[Value]) -> pd.DataFrame:
     """What rulekit adds to each such row, indexed by its position in the piece."""
     rows = np.unique(changes.rows)
-    columns: dict[str, Any] = {"row": piece.earlier_rows + rows + 1}
+    columns: dict[str, Any] = {"row": piece.row_numbers[rows]}
     if isinstance(old, Model) and isinstance(new, Model):
         sides = {"old": _of_a_model(old, changes.old, classes), "new": _of_a_model(new, changes.new, classes)}
         for name in ("prediction", "rule", "reason"):
