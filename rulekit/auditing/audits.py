@@ -22,6 +22,7 @@ from rulekit.auditing.wording.words import Setting
 from rulekit.host.sections import Document
 from rulekit.model.new_rows import Rows
 from rulekit.model.rulesets import RuleSet
+from rulekit.rules.condition import Condition
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,6 +59,7 @@ def audit(
     notes = [
         *batch.notes,
         *label_notes([loaded], batch, figures.rows, figures.labelled_rows, figures.classes["rows"].to_numpy()),
+        *_unlabelled_drift(batch, figures),
         *step_notes([loaded]),
         *_what_the_file_lacks(loaded, figures),
     ]
@@ -67,6 +69,14 @@ def audit(
 
 def has_training_figures(rules: RuleSet) -> bool:
     return baseline_of(rules, 1) is not None
+
+
+def _unlabelled_drift(batch: Batch, figures: AuditFigures) -> Iterator[str]:
+    """Rows with no outcome may always have been unlike the others, as refused applicants are. Or they are the newest,
+    and have really changed. The counts cannot tell which."""
+    if figures.drifted and 0 < figures.labelled_rows < figures.rows * (1 - 1e-12) and "target" in batch.columns:
+        labelled = Condition(batch.columns["target"], "is present")
+        yield f"Every training row had an outcome. To compare only such rows with them, add {labelled} to 'where'."
 
 
 def _what_the_file_lacks(rules: RuleSet, figures: AuditFigures) -> Iterator[str]:

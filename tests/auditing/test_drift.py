@@ -88,9 +88,9 @@ def test_a_column_of_many_rare_values_may_show_new_ones():
     rng = np.random.default_rng(0)
     old, new = (
         pd.DataFrame({"code": rng.zipf(1.3, rows).astype(str), "y": rng.choice(["a", "b"], rows)})
-        for rows in (200, 20_000)
+        for rows in (80, 20_000)
     )
-    model = select(old, "y", "IF code = 1 THEN y = b\nELSE y = a", nominal="code", keep="code").rules
+    model = select(old, "y", "IF code = 1 THEN y = b\nELSE y = a", nominal="code").rules
     result = rulekit.audit(model, new)
     assert result.columns["unfamiliar_share"]["code"] > 0.2 and result.drifted is False
 

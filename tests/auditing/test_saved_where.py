@@ -75,3 +75,11 @@ def test_skipped_rows_keep_their_numbers(rows):
     assert changes["row"].tolist() == (people().query("0.5 < debt <= 0.8").index + 1).tolist()
     matches = pd.concat(rulekit.match(old, rows, where="size = M"))
     assert matches["row"].tolist() == (people().query("debt > 0.5 and size == 'M'").index + 1).tolist()
+
+
+def test_drift_among_rows_with_no_outcome_says_how_to_leave_them_out():
+    frame = people().assign(y=lambda rows: rows["y"].mask(rows["debt"] > 0.6))
+    model = run(frame, "y", component("file", rules=LIST)).rules
+    audit = rulekit.audit(model, frame)
+    assert audit.drifted and audit.notes[-1].endswith("add y is present to 'where'.")
+    assert rulekit.audit(model, frame, where="y is present").drifted is False
