@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterator
 from typing import ClassVar
 from xml.etree.ElementTree import indent, tostring
+from xml.sax.saxutils import unescape
 
 import rulekit
 from rulekit_plugins.reporters.pmml import rule_sets, scorecards, trees
 from rulekit_plugins.reporters.pmml.document import Document
 
+_ESCAPED_CONSTANT = re.compile(r'(?<=<Constant dataType="string">)[^<]*&[^<]*')
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -21,6 +23,7 @@ class Pmml(rulekit.Reporter):
     needs_target: ClassVar[bool] = True
 
     def report(self, run: rulekit.Run) -> str:
+        rulekit.check_periods(run.rules, run.table)
         rules, document = run.rules, Document(run)
         if isinstance(rules, rulekit.Scorecard):
             scorecards.write_scorecard(rules, document)
@@ -36,9 +39,16 @@ class Pmml(rulekit.Reporter):
             raise rulekit.InputError(f"there is no PMML for a {type(rules).__name__}.")
         indent(document.root)
         text = tostring(document.root, encoding="unicode").replace("\r", "&#13;")  # a bare one reads as a line feed
+        text = _ESCAPED_CONSTANT.sub(_in_one_piece, text)
         if found := _NOT_XML.search(text):
             raise rulekit.InputError(f"XML cannot hold the character {found[0]!r}, which a name or value contains.")
         return f'<?xml version="1.0" encoding="UTF-8"?>\n{text}\n'
+
+
+def _in_one_piece(escaped: re.Match[str]) -> str:
+    """pypmml keeps only the last piece of a Constant, so it would read &gt;50K as 50K."""
+    text = unescape(escaped[0])
+    return escaped[0] if "]]>" in text or "&#13;" in escaped[0] else f"<![CDATA[{text}]]>"
 
 
 @rulekit.hookimpl

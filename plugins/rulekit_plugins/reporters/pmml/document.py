@@ -1,6 +1,7 @@
 """What every form of model shares: the header, the fields that go in and come out, and their names."""
 
 import contextlib
+import math
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement
 
@@ -31,6 +32,8 @@ class Document:
             SubElement(self._header, "Annotation").text = f"{name!r} must be a date with no time of day."
         self._dictionary = SubElement(self.root, "DataDictionary")
         self._names = {*self.columns, self.target}
+        if any(map(self._needs_times, run.rules.conditions_used())):
+            self._bar_pypmml()
 
     def free_name(self, wanted: str) -> str:
         """A name for a new field. Inputs and outputs may not share one."""
@@ -76,13 +79,28 @@ class Document:
             return _on_whole_days(condition, self.table.column(name))
         return rulekit.portable(condition, self.columns[name])
 
+    def _needs_times(self, condition: rulekit.Condition) -> bool:
+        kind = self.columns[condition.column].kind
+        return kind in ("date", "time") or (kind in ("month", "quarter") and condition.op[0] in "<>")
+
+    def _bar_pypmml(self) -> None:
+        """It would compare times as NaN, and say nothing. It stops at this field, which no model uses, and shows why."""
+        name = self.free_name("needs_times")
+        field = SubElement(self._dictionary, "DataField", name=name, optype="categorical", dataType="boolean")
+        SubElement(field, "Value", value="pypmml cannot compare dates, times, months or quarters", property="missing")
+
     def _declare(self, name: str, column: rulekit.ColumnReading) -> None:
         data_type = self.types[name]
         is_categorical = column.kind in ("text", "boolean")
         optype = "categorical" if is_categorical else "ordinal" if data_type == "string" else "continuous"
         field = SubElement(self._dictionary, "DataField", name=name, optype=optype, dataType=data_type)
+        if column.kind == "boolean" and not self._had_written_gaps(name):
+            return  # pypmml cannot load a boolean field that lists any
         for gap in _gaps(self.table.column(name), column, data_type):
             SubElement(field, "Value", value=gap, property="missing")
+
+    def _had_written_gaps(self, name: str) -> bool:
+        return self.table.baskets is None and any(map(math.isnan, rulekit.written_cells(self.table, name).values()))
 
 
 def extension(name: str, value: str) -> Element:

@@ -28,8 +28,8 @@ class Flags:
 
     def fired(self, order: Iterable[int]) -> Element:
         """The output `rules`: the numbers of the rules that cover a row, between spaces."""
-        parts = [apply("if", field(self.names[at]), _words(f"{at + 1} "), _words("")) for at in order]
-        numbers = apply("trimBlanks", apply("concat", _words(""), *parts)) if parts else _words("")
+        parts = [apply("if", field(self.names[at]), constant(f"{at + 1} ", "string"), _no_text()) for at in order]
+        numbers = apply("trimBlanks", apply("concat", _no_text(), *parts)) if parts else _no_text()
         return self._document.output("rules", "string", numbers)
 
     def _test(self, original: Condition) -> Element:
@@ -61,5 +61,6 @@ def field(name: str) -> Element:
     return Element("FieldRef", field=name)
 
 
-def _words(text: str) -> Element:
-    return constant(text, "string")
+def _no_text() -> Element:
+    """pypmml takes an empty Constant for a missing value."""
+    return apply("trimBlanks", constant(" ", "string"))
