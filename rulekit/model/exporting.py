@@ -36,6 +36,10 @@ def export_notes(rules: RuleSet) -> Iterator[str]:
             yield f"{name!r} must be text such as {TIME_KINDS[column.kind].example}."
         elif column.percent:
             yield f"{name!r} must hold 12% as 12, and not as 0.12."
+        elif column.unit:
+            yield f"{name!r} must be a number of {column.unit}."
+        elif column.bands:
+            yield f"{name!r} must hold the bands of training. Any other is neither above nor below a threshold."
 
 
 def check_periods(rules: RuleSet, table: Table) -> None:

@@ -4,6 +4,8 @@ import dataclasses
 import re
 from dataclasses import dataclass
 
+from rulekit.reading.number_text import TRUTH_WORDS
+
 
 @dataclass(frozen=True)
 class SqlForms:
@@ -13,12 +15,23 @@ class SqlForms:
     """Text without its padding."""
     uncollated: str | None = None
     """A cell for `text` that tells all characters apart, where `text` would keep the column's collation."""
+    number: str = "CELL"
+    """For a database in which any column may hold its numbers as text. Text that is no plain number is NULL."""
+    spelled_number: str | None = None
+    """The same for numbers such as $1,200. VALUE is an expression that reads such a text."""
+    stop: str | None = None
+    """An error, for a text that cannot be read. It is NULL for a NULL."""
+    boolean: str = "CELL"
     date: str = "CELL"
     zoned_date: str | None = None
     """In UTC, for a database in which `date` would follow the connection's time zone."""
     date_value: str = "TIMESTAMP VALUE"
+    date_as_value: str = "CELL"
+    """`date` in the very type of `date_value`, for a NULLIF that allows no other."""
     time: str = "CELL"
     time_value: str = "TIME VALUE"
+    any_moment: str | None = None
+    """A date or a time that is only tested for NULL, where some database could not run `date` and `time`."""
     is_float32: str | None = None
     """Whether a cell that holds the 32-bit float nearest to VALUE comes from a column of such floats."""
     narrowed_value: str | None = None
@@ -46,6 +59,18 @@ def _sqlite_moment(function: str, length: int) -> str:
     return f"({function}({whole}) || RTRIM({fraction}, '.0'))"
 
 
+def _truth_in(text: str) -> str:
+    trues, falses = (", ".join(f"'{word}'" for word in TRUTH_WORDS if TRUTH_WORDS[word] == truth) for truth in (1, 0))
+    return f"CASE WHEN LOWER({text}) IN ({trues}) THEN TRUE WHEN LOWER({text}) IN ({falses}) THEN FALSE END"
+
+
+# In SQLite a comparison with a CAST converts a text that is a plain number, and one with +CELL converts nothing.
+# Taking away '0' converts it too, and in the other databases leaves the column's type as it is.
+_NUMBER = "CASE WHEN CAST(CELL AS DOUBLE PRECISION) = CELL THEN CELL - '0' END"
+_SPELLED_NUMBER = "CASE WHEN +CELL = CELL - '0' THEN CELL WHEN CELL IS NOT NULL THEN VALUE END"
+_AS_TEXT = "TRIM(CAST(CELL AS VARCHAR))"
+_OVERFLOW = f"ABS(-9223372036854775807 - LENGTH(SUBSTR({_AS_TEXT}, 1, 1)))"  # SQLite has no function for an error
+
 # What str.strip removes, as code points and for two families of regular expressions.
 _SPACE_CODES = ",".join(str(code) for code in range(ord("\N{IDEOGRAPHIC SPACE}") + 1) if chr(code).isspace())
 _SPACES = _padding(r"\t-\r\x1c-\x1f\x85\p{Z}")
@@ -60,17 +85,29 @@ _POSTGRES = SqlForms(
     is_float32="CAST(CAST(CELL AS VARCHAR) AS DOUBLE PRECISION) = VALUE",
     narrowed_value="COALESCE(VALUE, CELL)",
 )
-_COMMON = dataclasses.replace(
+_DUCKDB = dataclasses.replace(
     _POSTGRES,
+    text=f"REGEXP_REPLACE(CAST(CELL AS VARCHAR) COLLATE \"binary\", {_SPACES}, '', 'g')",
+    # DuckDB 2.0 misjudges the range of a bare TIMESTAMP_NS, _MS or _S here, and takes a comparison for always true.
+    date="EXTRACT(EPOCH FROM CELL + INTERVAL '0' SECOND)",
+)
+_COMMON = dataclasses.replace(
+    _DUCKDB,
     text="TRIM(CAST(CELL AS VARCHAR), ' \t\N{NO-BREAK SPACE}\r\n')",  # as they are: the three share no escape
     # SQLite has no such collation, but needs none here, and does not look up one that a subquery hides.
     uncollated='(SELECT CAST(CELL AS VARCHAR) COLLATE "C")',
+    number=_NUMBER,
+    spelled_number=_SPELLED_NUMBER,
+    stop=_OVERFLOW,
+    boolean=_truth_in(_AS_TEXT),
+    any_moment=f"CASE WHEN TRIM({_AS_TEXT}, '0123456789') <> {_AS_TEXT} THEN CELL END",  # unlike a blank or NA
 )
 _MYSQL = SqlForms(
     # With no backslash, since a server may or may not take that for an escape.
     text=f"REGEXP_REPLACE(CONVERT(CELL USING utf8mb4) COLLATE utf8mb4_bin, {_padding('[:space:]')}, '')",
     zoned_date="CASE WHEN UNIX_TIMESTAMP(CELL) > 0 "
     "THEN TIMESTAMPADD(MICROSECOND, UNIX_TIMESTAMP(CELL) * 1000000, TIMESTAMP '1970-01-01 00:00:00') ELSE CELL END",
+    time="CAST(CELL AS TIME(6))",  # in MySQL 9, IN never matches a bare TIME(6)
     is_float32="CAST(CAST(CELL AS CHAR) AS DOUBLE) <> CELL",
 )
 _SPARK = SqlForms(
@@ -95,14 +132,16 @@ _FORMS: dict[str | None, SqlForms] = {
     None: _COMMON,
     "sqlite": SqlForms(
         text=f"TRIM(CELL, CHAR({_SPACE_CODES}))",
+        number=_NUMBER,
+        spelled_number=_SPELLED_NUMBER,
+        stop=_OVERFLOW,
+        boolean=_truth_in(_AS_TEXT),
         date=_sqlite_moment("DATETIME", len("2024-12-31 17:30:00")),
         date_value="VALUE",
         time=_sqlite_moment("TIME", len("17:30:00")),
         time_value="VALUE",
     ),
-    "duckdb": dataclasses.replace(
-        _POSTGRES, text=f"REGEXP_REPLACE(CAST(CELL AS VARCHAR) COLLATE \"binary\", {_SPACES}, '', 'g')"
-    ),
+    "duckdb": _DUCKDB,
     "postgres": _POSTGRES,
     "mysql": _MYSQL,
     "spark": _SPARK,
@@ -110,7 +149,10 @@ _FORMS: dict[str | None, SqlForms] = {
     "tsql": _TSQL,
     "fabric": _TSQL,
     "oracle": dataclasses.replace(
-        _TIME_AS_TEXT, text=f"REGEXP_REPLACE(CELL, {_padding('[:space:]')}, '')", has_booleans=False
+        _TIME_AS_TEXT,
+        text=f"REGEXP_REPLACE(CELL, {_padding('[:space:]')}, '')",
+        date_as_value="CAST(CELL AS TIMESTAMP)",
+        has_booleans=False,
     ),
     "hive": _TIME_AS_TEXT,
     "spark2": _TIME_AS_TEXT,

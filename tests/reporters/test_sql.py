@@ -1,5 +1,7 @@
 """SQL predicts as `predict` does, on five real databases."""
 
+import re
+
 import pandas as pd
 import pytest
 import sqlglot
@@ -152,7 +154,7 @@ def test_values_stay_text_in_dialects_that_are_not_run(dialect):
     ("dialect", "wanted", "unwanted"),
     [
         ("tsql", ["[ok] = 1", "THEN 1 ELSE 0 END AS rule_1", "N'größe'", "AS DATETIME2)"], ["TRUE", ") AS rule_"]),
-        ("oracle", ['"ok" = 1', "THEN 1 ELSE 0 END AS rule_1", "<= TIMESTAMP '2024-01-03 00:00:00'"], ["TRUE", "CAST"]),
+        ("oracle", ['"OK" = 1', "THEN 1 ELSE 0 END AS rule_1", "<= TIMESTAMP '2024-01-03 00:00:00'"], ["TRUE", "CAST"]),
         ("bigquery", ["CAST(`day` AS DATETIME)", "<= DATETIME '2024-01-03 00:00:00'"], ["TIMESTAMP"]),
     ],
 )
@@ -174,7 +176,11 @@ def test_models_in_other_dialects(dialect, joiner):
     for kind in KINDS:
         result = random_run(kind, 5)
         (statement,) = sqlglot.parse("SELECT " + result.report(f"sql dialect={dialect}"), dialect)
-        assert statement.named_selects == awkward_models.answers(result.rules, NEW).columns.tolist()
+        names = awkward_models.answers(result.rules, NEW).columns.tolist()
+        barred = {"bigquery": r"(?a)\W", "oracle": '"', "tsql": "\0"}[dialect]
+        assert statement.named_selects == [
+            re.sub(barred, "_", name) + "_1" * bool(re.search(barred, name)) for name in names
+        ]
         texts = {label for label in result.rules.predict(NEW) if isinstance(label, str)}
         assert {literal.this for literal in statement.find_all(sqlglot.exp.Literal)} >= texts
 
@@ -186,3 +192,49 @@ def test_columns_that_cannot_be_given():
         through_file(SMALL, CARD).report("sql columns=rule")
     with pytest.raises(rulekit.InputError, match="plain set"):
         awkward.run(ordered=False).report("sql columns=prediction")
+
+
+@pytest.mark.parametrize("dialect", ["oracle", "snowflake"])
+def test_names_where_unquoted_ones_are_kept_in_capitals(dialect):
+    names = ["age", "Income", "order", "size", "home type", "größe", "twin", "TWIN"]
+    rows = pd.DataFrame(dict.fromkeys(names, range(30))).assign(y=SMALL["y"])
+    result = through_file(rows, "IF " + " AND ".join(f'"{name}" > 9' for name in names) + " THEN y = yes\nELSE y = no")
+
+    def columns(options):
+        sql = result.report(f"sql dialect={dialect} {options}")
+        assert list(through_file(rows, sql).rules) == list(result.rules)
+        found = list(sqlglot.parse_one(f"SELECT {sql}", dialect).find_all(sqlglot.exp.Column))
+        assert all(column.this.quoted for column in found)
+        return {column.name for column in found}
+
+    size = "size" if dialect == "oracle" else "SIZE"  # a reserved word can only have been made with quotes
+    assert columns("") == {"AGE", "INCOME", "order", size, "home type", "größe", "twin", "TWIN"}
+    assert columns("names=quoted") == set(names)
+
+
+def test_columns_that_were_made_without_quotes(database):
+    rows = SMALL.rename(columns={"score": "Score"})
+    database.load(["n", "Score"], ["INTEGER"] * 2, [[number, number] for number in range(30)])
+    result = through_file(rows, "IF Score > 9 THEN y = yes\nELSE y = no")
+    labels = database.select(result.report(f"sql dialect={database.dialect} names=unquoted"))
+    assert [label for (label,) in labels] == result.rules.predict(rows).tolist()
+
+
+@pytest.mark.parametrize(("dialect", "allowed"), [("bigquery", r"[A-Za-z_][A-Za-z0-9_]*"), ("oracle", r'[^"]+')])
+def test_aliases_hold_only_what_the_vendor_allows(dialect, allowed):
+    classes = ["<=50K.", ">50K.", '5"', "5_"]
+    rows = pd.DataFrame({"score": range(20), "y": classes * 5})
+    rates = [[0.1, 0.2, 0.3, 0.4], [0.4, 0.3, 0.2, 0.1]]
+    result = through_file(rows, rulekit.RiskList(rulekit.parse_rules("IF score > 9 THEN y = a"), rates, classes, "y"))
+    sql = result.report(f"sql dialect={dialect}")
+    names = sqlglot.parse_one(f"SELECT {sql}", dialect).named_selects
+    assert len(set(names)) == 6 and all(re.fullmatch(allowed, name) for name in names)
+    assert repr(through_file(rows, sql).rules) == repr(result.rules)
+
+
+def test_oracles_nullif_gets_two_timestamps():
+    rows = pd.DataFrame({"day": ["2024-01-01", "2024-03-01", "9999-12-31", "2024-02-01"], "y": ["yes", "no"] * 2})
+    result = through_file(rows, "IF day > 2024-01-15 THEN y = yes\nELSE y = no", missing=["9999-12-31"])
+    sql = result.report("sql dialect=oracle")
+    assert """NULLIF(CAST("DAY" AS TIMESTAMP), TIMESTAMP '9999-12-31 00:00:00') >""" in sql
+    assert list(through_file(result.table, sql, None).rules) == list(result.rules)

@@ -1,5 +1,6 @@
 """Cells that databases compare in their own ways: floats, padding, collations, zones and fractions of a second."""
 
+import contextlib
 import itertools
 import sys
 import unicodedata
@@ -10,7 +11,7 @@ import pytest
 
 import rulekit
 from awkward_models import assert_same, through_file
-from databases import ZONE, steps
+from databases import ZONE, DuckDb, steps
 from helpers import select
 from rulekit import Condition, Rule, RuleSet
 
@@ -167,3 +168,14 @@ def test_a_learned_model_on_the_rows_that_it_learned_from(database):
     for step in steps(database, has_dates=True):
         selected = database.select(result.report(f"{step} columns=[prediction,rule,probability_a,probability_b]"))
         assert_same(selected.by_name(), result.rules, rows)
+
+
+@pytest.mark.parametrize("unit", ["ns", "ms", "s"])
+def test_duckdbs_timestamps_of_every_unit(unit):
+    stamps = pd.date_range("2024-01-01", periods=600, freq="6h") + pd.Timedelta(900 * (unit == "ns"), "ns")
+    cells = pd.DataFrame({"n": range(600), "x": stamps.as_unit(unit)})
+    with contextlib.closing(DuckDb()) as database:
+        database.connection.register("cells", cells)
+        database.execute(f"CREATE TABLE people AS SELECT n, CAST(x AS TIMESTAMP_{unit}) AS x FROM cells")
+        result = plain_set(cells, comparisons("x", ["2024-03-01", "2024-04-01T06:00:00"]))
+        assert_covers(database, result, cells, steps(database, has_dates=True))

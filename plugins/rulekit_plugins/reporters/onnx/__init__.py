@@ -27,6 +27,7 @@ class Onnx(rulekit.Reporter):
 
     def report(self, run: rulekit.Run) -> bytes:
         self.check(run.table)  # a finished run may be saved with no check before
+        rulekit.check_periods(run.rules, run.table)
         from rulekit_plugins.reporters.onnx.conditions import Inputs
         from rulekit_plugins.reporters.onnx.graph import Graph
         from rulekit_plugins.reporters.onnx.models import outputs

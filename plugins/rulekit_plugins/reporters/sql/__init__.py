@@ -1,13 +1,13 @@
 """The reporter `sql`."""
 
 from collections.abc import Iterator, Sequence
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from pydantic import Field
 
 import rulekit
-from rulekit_plugins.reporters.sql.aliases import aliases
 from rulekit_plugins.reporters.sql.models import expressions
+from rulekit_plugins.reporters.sql.names import IN_CAPITALS, aliases, made_unquoted
 from rulekit_plugins.reporters.sql.predicates import Predicates
 from rulekit_plugins.reporters.sql.writer import Writer, wrapped
 
@@ -33,6 +33,12 @@ class Sql(rulekit.Reporter):
         "By default, all that the model has; for a plain rule list, prediction.",
     )
 
+    names: Literal["quoted", "unquoted"] | None = Field(
+        None,
+        description="How the table's columns were named when it was made. Quoted names keep their letter case. "
+        "By default unquoted for oracle and snowflake, and otherwise quoted.",
+    )
+
     def check(self, table: rulekit.Table) -> None:
         self._check_dialect()
         if self.columns:  # the kind of model is not known yet, so allow the columns of every kind
@@ -41,13 +47,19 @@ class Sql(rulekit.Reporter):
 
     def report(self, run: rulekit.Run) -> Iterator[str]:
         self._check_dialect()
-        rules, writer = run.rules, Writer(_SAME_AS.get(self.dialect, self.dialect))
+        rulekit.check_periods(run.rules, run.table)
+        rules, dialect = run.rules, _SAME_AS.get(self.dialect, self.dialect)
+        are_unquoted = dialect in IN_CAPITALS if self.names is None else self.names == "unquoted"
+        stored = made_unquoted(run.table.names, dialect) if are_unquoted else {}
+        writer = Writer(dialect, stored)
         if self.columns and not isinstance(rules, rulekit.Model):
             raise rulekit.InputError("'columns' is for a model, and these rules are a plain set, which cannot predict.")
         predicates = Predicates(run, writer)
         tests = [predicates.of(rule) for rule in rules]
         # The source `file` reads the dialect, a risk list's positive class and ordered thresholds from these comments.
         notes = [f"Dialect: {writer.dialect}" if writer.dialect else _NO_DIALECT]
+        if self.names is None and any(stored.get(name, name) != name for name in rules.tested):
+            notes.append("Names are in capitals, as for columns made without quotes. Otherwise set names=quoted.")
         notes += rules.opening_lines if isinstance(rules, rulekit.RiskList) else []
         notes += filter(None, [run.proof, *run.notes, *rulekit.export_notes(rules), *predicates.notes])
         yield from map(writer.comment, notes)
@@ -68,7 +80,7 @@ class Sql(rulekit.Reporter):
         for name in chosen:
             if names[name] != name:
                 yield writer.comment(
-                    f"{name!r} is named {names[name]!r}, since a database may cut or confuse the name."
+                    f"{name!r} is named {names[name]!r}, since a database may refuse, cut or confuse it."
                 )
         entries = [wrapped("", offered[name], f" AS {writer.identifier(names[name])}") for name in chosen]
         yield ",\n".join("\n".join(lines) for lines in entries) + "\n"

@@ -24,10 +24,13 @@ class Nearest(NamedTuple):
 
 
 class Floats:
-    """For one column, and all the `constants` that it meets. `was_float32` is its type in training."""
+    """For one column, and all the `constants` that it meets.
 
-    def __init__(self, name: str, constants: Sequence[float], was_float32: bool, writer: Writer) -> None:
-        self._name, self._was_float32, self._writer = name, was_float32, writer
+    `cell` is the column as a number, and `was_float32` is its type in training.
+    """
+
+    def __init__(self, name: str, cell: str, constants: Sequence[float], was_float32: bool, writer: Writer) -> None:
+        self._name, self._cell, self._was_float32, self._writer = name, cell, was_float32, writer
         stored = np.clip(np.array(constants, float), _FLOAT32.min, _FLOAT32.max).astype(np.float32)
         printed = rulekit.Table(pd.DataFrame({"x": np.append(stored, np.float32(0))})).column("x").data
         self._nearest = dict(zip(constants, map(Nearest, stored.tolist(), printed.tolist()), strict=False))
@@ -40,25 +43,25 @@ class Floats:
         constants = [each for each in (*values, *gaps) if is_threshold or not float(each).is_integer()]
         inexact = [each for each in constants if self._nearest[each] != (each, each)]
         if not inexact:
-            return self._name, literals
+            return self._cell, literals
         if is_threshold and inexact == list(values) and self._nearest[values[0]].printed == values[0]:
             is_above = self._nearest[values[0]].stored > values[0]
             if is_above == (op in ("<", ">=")):  # it lies on the same side as the value itself
-                return self._name, literals
+                return self._cell, literals
             if writer.forms.narrowed_value and not self._was_float32 and _is_short(values[0]):
-                return self._name, [writer.forms.fill(writer.forms.narrowed_value, self._name, literals[0])]
+                return self._cell, [writer.forms.fill(writer.forms.narrowed_value, self._name, literals[0])]
         return self._as_printed([self._nearest[each] for each in inexact]), literals
 
     def _as_printed(self, floats: Sequence[Nearest]) -> str:
         forms, cases = self._writer.forms, []
         if not (self._was_float32 or forms.is_float32):
-            return self._name
+            return self._cell
         for stored, printed in dict.fromkeys(each for each in floats if each.stored != each.printed):
             test, value = f"{self._name} = {float_text(stored)}", self._writer.literal(printed)
             if forms.is_float32 and not self._was_float32:  # what was such a float stays one, even in a wider column
                 test += " AND " + forms.fill(forms.is_float32, self._name, value)
             cases.append(f"WHEN {test} THEN {self._widened(value)}")
-        return f"CASE {' '.join(cases)} ELSE {self._name} END" if cases else self._widened(self._name)
+        return f"CASE {' '.join(cases)} ELSE {self._cell} END" if cases else self._widened(self._cell)
 
     def _widened(self, number: str) -> str:
         """Some databases would otherwise narrow the constant."""

@@ -11,6 +11,7 @@ import pandas as pd
 import rulekit
 from rulekit import Condition, Value
 from rulekit_plugins.reporters.sql.narrow_floats import Floats
+from rulekit_plugins.reporters.sql.stored_text import StoredText
 from rulekit_plugins.reporters.sql.writer import Writer
 
 _OPERATORS = {"==": "=", "!=": "<>"}
@@ -51,6 +52,7 @@ class Predicates:
         self._used = run.rules.conditions_used()
         self._written: dict[Condition, str] = {}
         self._floats: dict[str, Floats] = {}
+        self._cells: dict[str, str] = {}
         self._spellings = {name: Spellings(column) for name, column in self._columns.items()}
         self._zoned: dict[str, bool] = {}
         self.notes: list[str] = []
@@ -85,9 +87,10 @@ class Predicates:
         return f"({test} OR {present} IS NULL)" if condition.or_missing else test
 
     def _sides(self, condition: Condition) -> Sides:
-        name, kind = self._writer.identifier(condition.column), self._columns[condition.column].kind
+        name, kind = self._writer.column(condition.column), self._columns[condition.column].kind
         if kind == "boolean":
-            return Sides(name, [self._writer.literal(value) for value in condition.values], [])
+            cell = self._forms.fill(self._forms.boolean, name)
+            return Sides(cell, [self._writer.literal(value) for value in condition.values], [])
         if kind in ("number", "duration"):
             return self._numbers(name, condition)
         return self._moments(name, condition) if kind in ("date", "time") else self._texts(name, condition)
@@ -116,7 +119,7 @@ class Predicates:
             used = (rulekit.portable(each, column) for each in self._used if each.column == key)
             constants = [*gaps, *(float(value) for each in used for value in each.values)]
             was_float32 = str(self._table.frame[key].dtype).lower() in ("float32", "float[pyarrow]")
-            self._floats[key] = Floats(name, constants, was_float32, self._writer)
+            self._floats[key] = Floats(name, self._cell(key, self._forms.number), constants, was_float32, self._writer)
         numbers = [value for value in condition.values if not isinstance(value, str)]
         cell, values = self._floats[key].sides(condition.op, numbers, gaps)
         return Sides(cell, values, [self._writer.literal(gap) for gap in gaps])
@@ -132,9 +135,24 @@ class Predicates:
             return [forms.fill(value_form, value=self._writer.literal(text)) for text in texts]
 
         gaps = self._missing_times(condition.column)
-        if not (condition.values or gaps or self._writer.dialect):  # a test for NULL, which SQLite can run too
-            return Sides(name, [], [])
-        return Sides(forms.fill(cell_form, name), literals(condition.values), literals(gaps))
+        if forms.any_moment and not (condition.values or gaps):
+            return Sides(forms.fill(forms.any_moment, name), [], [])
+        cell = self._cell(condition.column, cell_form)
+        if is_date and gaps:
+            cell = forms.fill(forms.date_as_value, cell)
+        return Sides(cell, literals(condition.values), literals(gaps))
+
+    def _cell(self, name: str, form: str) -> str:
+        """A number, date or time in its form or, if SQLite may meet it as text, in one that allows for that."""
+        reading, dialect = self._columns[name], self._writer.dialect
+        is_number = reading.kind in ("number", "duration")
+        if dialect != "sqlite" and not (dialect is None and is_number):
+            return self._forms.fill(form, self._writer.column(name))
+        if name not in self._cells:
+            stored = StoredText(name, reading, self._writer)
+            self._cells[name] = stored.number() if is_number else stored.moment(form, self._table)
+            self.notes += filter(None, [stored.note])
+        return self._cells[name]
 
     def _missing_times(self, name: str) -> list[Value]:
         """Those spellings of a missing cell that are themselves of the column's kind, as 9999-12-31 is a date."""

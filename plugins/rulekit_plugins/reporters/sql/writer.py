@@ -1,7 +1,7 @@
 """Names, values and the pieces of an expression, in one dialect."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 import rulekit
@@ -42,9 +42,12 @@ def float_text(number: float) -> str:
 
 
 class Writer:
-    def __init__(self, dialect: str | None) -> None:
+    """`columns` has the name in the database of each column that goes by another there."""
+
+    def __init__(self, dialect: str | None, columns: Mapping[str, str]) -> None:
         from sqlglot import exp
 
+        self._columns = columns
         self.exp, self.dialect, self.forms = exp, dialect, rulekit.SqlForms.of(dialect)
 
     def text(self, expression: Any) -> str:
@@ -57,6 +60,9 @@ class Writer:
             return str(value).upper() if self.forms.has_booleans else str(int(value))
         is_long = isinstance(value, float) and len(repr(value)) > _EXACT_DIGITS
         return float_text(value) if is_long else repr(value)  # a long decimal might be rounded twice
+
+    def column(self, name: str) -> str:
+        return self.identifier(self._columns.get(name, name))
 
     def identifier(self, name: str) -> str:
         if self.dialect == "sqlite":  # which takes a name in double quotes for text, if no column has it

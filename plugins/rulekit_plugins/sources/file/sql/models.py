@@ -15,6 +15,7 @@ from rulekit_plugins.sources.file.sql.statements import Node, Statement
 from rulekit_plugins.sources.file.sql.terms import bare
 
 _NUMBERED = re.compile(r"_\d+$")  # the end of a name that an export had to change
+_MARKS = re.compile(r"\W", re.ASCII)
 
 
 class Line(NamedTuple):
@@ -31,7 +32,10 @@ def from_statement(statement: Statement, table: rulekit.Table, context: rulekit.
     lines = _lines(chosen, predicates)
     others = {name: node for name, node in outputs if node is not chosen}
     if clauses := statement.row_clauses():
-        context.warn(f"Only the CASE is read, and not the {' or '.join(clauses)}, so the rules apply to every row.")
+        advice = " To count them on some rows, set 'where'." if "WHERE" in clauses else ""
+        context.warn(
+            f"Only the CASE is read, and not the {' or '.join(clauses)}, so the rules apply to every row.{advice}"
+        )
     if table.numbers is not None:
         rules: RuleSet = _means(lines, target)
     elif any(line.outcome is None for line in lines):
@@ -51,7 +55,7 @@ def _chosen(outputs: Sequence[tuple[str, Node]], target: str) -> Node:
         raise rulekit.InputError("this SQL selects no CASE expression.")
     named = [node for name, node in outputs if name.casefold() in (target.casefold(), "prediction")]
     if len(outputs) > 1 and len(named) != 1:
-        names = ", ".join(name or "one with no name" for name, _ in outputs[:5])
+        names = rulekit.listed(name or "one with no name" for name, _ in outputs)
         raise rulekit.InputError(f"this SQL has several CASEs ({names}). Name the one to read, alone, AS {target}.")
     return named[0] if named else outputs[0][1]
 
@@ -141,7 +145,8 @@ def _rates(
 
 
 def _is_cut_from(alias: str, name: str) -> bool:
-    return name.replace("${", "$_").startswith(_NUMBERED.sub("", alias))
+    """Each database has its own characters that an alias may not hold, and an export writes _ for those."""
+    return _MARKS.sub("_", name).startswith(_MARKS.sub("_", _NUMBERED.sub("", alias)))
 
 
 def _risk_list(rules: rulekit.RuleList, rates: list[list[float]], text: str, table: rulekit.Table) -> rulekit.RiskList:

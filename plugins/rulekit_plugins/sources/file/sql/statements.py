@@ -87,7 +87,7 @@ def parse(text: str, dialect: str | None) -> Statement:
             errors.append(error)
             continue
         if len(trees) > 1:
-            kinds = ", ".join(tree.key.upper() for tree in trees[:3])
+            kinds = rulekit.listed((tree.key.upper() for tree in trees), 3)
             raise rulekit.InputError(
                 f"this SQL has {len(trees)} statements ({kinds}). Keep only the one with the CASE."
             )

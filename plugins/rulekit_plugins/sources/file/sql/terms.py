@@ -20,7 +20,12 @@ _ASCII = range(128)  # on other codes, databases differ
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ].*)?")
 _EXPORTED = (None, "sqlite", "duckdb", "postgres", "mysql", "spark")  # known even with the opening comments cut off
 _TEXT_KINDS = ("text", "month", "quarter")
-_FORMS = {"date": ("date", "zoned_date"), "time": ("time",), **dict.fromkeys(_TEXT_KINDS, ("text", "uncollated"))}
+_FORMS = {
+    "date": ("date", "zoned_date", "date_as_value", "any_moment"),
+    "time": ("time", "any_moment"),
+    "boolean": ("boolean",),
+    **dict.fromkeys(_TEXT_KINDS, ("text", "uncollated")),
+}
 _CALLED = {
     exp.Like: "a pattern", exp.ILike: "a pattern", exp.Query: "a subquery", exp.Exists: "a subquery",
     exp.Window: "a window function", exp.AggFunc: "an aggregate", exp.Cast: "a cast", exp.Column: "a column",
@@ -68,7 +73,9 @@ class Terms:
             return True
         if any(self._has_form(node, form) for form in _FORMS.get(column.kind, ())):
             return True
-        return column.kind in ("number", "duration") and self._mends_floats(node)
+        if column.kind in ("date", "time"):
+            return self._stops_at_other_text(node, column)
+        return column.kind in ("number", "duration") and (self._is_number(node) or self._mends_floats(node))
 
     def keeps_value(self, node: Node, column: rulekit.Column) -> bool:
         """Whether it is a cast or a TRIM that does nothing to its argument, since rulekit reads cells so anyway."""
@@ -171,10 +178,31 @@ class Terms:
                 return True
         return False
 
+    def _is_number(self, node: Node) -> bool:
+        """Whether it is a column, or a CASE by which an export reads one that holds its numbers as text."""
+        if not isinstance(node, exp.Case):
+            return isinstance(node, exp.Column)
+        if self._has_form(node, "number"):
+            return True
+        outline = node.copy()  # how it reads a text does not matter, since rulekit reads that itself
+        outline.args["ifs"][-1].set("true", exp.Null())
+        return self._has_form(outline, "spelled_number", exp.Null())
+
+    def _stops_at_other_text(self, node: Node, column: rulekit.Column) -> bool:
+        """Whether it is the COALESCE by which an export stops SQLite at a date or a time that it cannot read."""
+        if not isinstance(node, exp.Coalesce) or len(node.expressions) != 1:
+            return False
+        other = node.expressions[0]
+        if not isinstance(other, exp.Case) or not self.is_cell(node.this, column):
+            return False
+        gives_null = all(isinstance(branch.args["true"], exp.Null) for branch in other.args["ifs"])
+        return gives_null and self._has_form(other.args.get("default") or exp.Null(), "stop")
+
     def _mends_floats(self, node: Node) -> bool:
         """Whether it is the CASE by which an export turns 32-bit floats into the decimals that they print as."""
-        if not isinstance(node, exp.Case) or node.this or not isinstance(cell := node.args.get("default"), exp.Column):
+        if not isinstance(node, exp.Case) or node.this or not self._is_number(node.args.get("default")):
             return False
+        cell = node.args["default"].find(exp.Column)
         for branch in node.args["ifs"]:
             test, *others = branch.this.flatten() if isinstance(branch.this, exp.And) else [branch.this]
             result = branch.args["true"]
