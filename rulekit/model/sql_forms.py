@@ -19,6 +19,8 @@ class SqlForms:
     """For a database in which any column may hold its numbers as text. Text that is no plain number is NULL."""
     spelled_number: str | None = None
     """The same for numbers such as $1,200. VALUE is an expression that reads such a text."""
+    unless_nan: str = "VALUE"
+    """VALUE, or NULL if the cell is NaN, for a database that would take NaN for the largest number."""
     stop: str | None = None
     """An error, for a text that cannot be read. It is NULL for a NULL."""
     boolean: str = "CELL"
@@ -68,6 +70,7 @@ def _truth_in(text: str) -> str:
 # Taking away '0' converts it too, and in the other databases leaves the column's type as it is.
 _NUMBER = "CASE WHEN CAST(CELL AS DOUBLE PRECISION) = CELL THEN CELL - '0' END"
 _SPELLED_NUMBER = "CASE WHEN +CELL = CELL - '0' THEN CELL WHEN CELL IS NOT NULL THEN VALUE END"
+_UNLESS_ISNAN = "CASE WHEN NOT ISNAN(CELL) THEN VALUE END"
 _AS_TEXT = "TRIM(CAST(CELL AS VARCHAR))"
 _OVERFLOW = f"ABS(-9223372036854775807 - LENGTH(SUBSTR({_AS_TEXT}, 1, 1)))"  # SQLite has no function for an error
 
@@ -79,6 +82,7 @@ _ESCAPED_SPACES = _SPACES.replace("\\", "\\\\")
 
 _POSTGRES = SqlForms(
     text=f"REGEXP_REPLACE(CAST(CELL AS TEXT) COLLATE \"default\", {_POSTGRES_SPACES}, '', 'g')",
+    unless_nan="CASE WHEN CAST(CELL AS DOUBLE PRECISION) <> 'NaN' THEN VALUE END",
     # Seconds since 1970 ignore the connection's zone. SQLite, which would misread a CAST, refuses EXTRACT and TIME.
     date="EXTRACT(EPOCH FROM CELL)",
     date_value="EXTRACT(EPOCH FROM TIMESTAMP VALUE)",
@@ -88,6 +92,7 @@ _POSTGRES = SqlForms(
 _DUCKDB = dataclasses.replace(
     _POSTGRES,
     text=f"REGEXP_REPLACE(CAST(CELL AS VARCHAR) COLLATE \"binary\", {_SPACES}, '', 'g')",
+    unless_nan=_UNLESS_ISNAN,  # it settles a comparison with NaN by Parquet's statistics, which leave NaN out
     # DuckDB 2.0 misjudges the range of a bare TIMESTAMP_NS, _MS or _S here, and takes a comparison for always true.
     date="EXTRACT(EPOCH FROM CELL + INTERVAL '0' SECOND)",
 )
@@ -100,6 +105,7 @@ _COMMON = dataclasses.replace(
     spelled_number=_SPELLED_NUMBER,
     stop=_OVERFLOW,
     boolean=_truth_in(_AS_TEXT),
+    unless_nan="CASE WHEN LOWER(CAST(CELL AS VARCHAR)) NOT IN ('nan', '-nan') THEN VALUE END",
     any_moment=f"CASE WHEN TRIM({_AS_TEXT}, '0123456789') <> {_AS_TEXT} THEN CELL END",  # unlike a blank or NA
 )
 _MYSQL = SqlForms(
@@ -112,6 +118,7 @@ _MYSQL = SqlForms(
 )
 _SPARK = SqlForms(
     text=f"REGEXP_REPLACE(CAST(CELL AS STRING), {_ESCAPED_SPACES}, '')",
+    unless_nan=_UNLESS_ISNAN,
     date="CAST(CELL AS TIMESTAMP_NTZ)",
     zoned_date="CASE WHEN TYPEOF(CELL) = 'timestamp_ntz' THEN CAST(CELL AS TIMESTAMP_NTZ) ELSE CAST('1970-01-01' AS "
     "TIMESTAMP_NTZ) + UNIX_MICROS(CAST(CELL AS TIMESTAMP)) * INTERVAL '0.000001' SECOND END",

@@ -7,6 +7,8 @@ import unicodedata
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import rulekit
@@ -68,6 +70,22 @@ def test_other_numbers_are_not_taken_for_32_bit_floats(database):
     database.store(cells, ["double", "decimal", "integer"])
     conditions = [*comparisons("x", CONSTANTS, ["==", "<", "<="]), *comparisons("di", [0.3, 0.7], ["==", "<", ">"])]
     assert_covers(database, plain_set(cells, conditions), cells, steps(database))
+
+
+def test_nan_is_missing(database):
+    cells = pd.DataFrame({"x": [0.1, 0.5, np.nan, 0.6, np.nan], "whole": [1, 2, np.nan, 3, 4]})
+    stored = None if database.dialect in ("sqlite", "mysql") else "NaN"  # those two have no such number
+    database.store(cells.astype(object).where(cells.notna(), stored), ["double", "float32"])
+    result = plain_set(cells, comparisons(cells, [0.5, 0.7, 2]))
+    assert_covers(database, result, cells, steps(database))
+
+
+def test_nan_in_parquet_whose_statistics_leave_it_out(tmp_path):
+    cells = pd.DataFrame({"n": range(4), "x": [0.1, 0.5, np.nan, 0.6]})
+    pq.write_table(pa.table({"n": range(4), "x": pa.array(cells["x"].to_numpy())}), tmp_path / "rows.parquet")
+    with contextlib.closing(DuckDb()) as database:
+        database.connection.read_parquet(str(tmp_path / "rows.parquet")).create_view("people")
+        assert_covers(database, plain_set(cells, comparisons("x", [0.3, 0.7])), cells, steps(database))
 
 
 def test_padding_around_text(database):

@@ -84,7 +84,7 @@ class Document:
         return kind in ("date", "time") or (kind in ("month", "quarter") and condition.op[0] in "<>")
 
     def _bar_pypmml(self) -> None:
-        """It would compare times as NaN, and say nothing. It stops at this field, which no model uses, and shows why."""
+        """It would compare times as NaN, and say nothing. It stops at this unused field, and shows why."""
         name = self.free_name("needs_times")
         field = SubElement(self._dictionary, "DataField", name=name, optype="categorical", dataType="boolean")
         SubElement(field, "Value", value="pypmml cannot compare dates, times, months or quarters", property="missing")

@@ -119,7 +119,10 @@ class Predicates:
             used = (rulekit.portable(each, column) for each in self._used if each.column == key)
             constants = [*gaps, *(float(value) for each in used for value in each.values)]
             was_float32 = str(self._table.frame[key].dtype).lower() in ("float32", "float[pyarrow]")
-            self._floats[key] = Floats(name, self._cell(key, self._forms.number), constants, was_float32, self._writer)
+            number = self._cell(key, self._forms.number)
+            if column.had_missing or self._table.column(key).has_fractions:  # else it is stored as whole numbers
+                number = self._forms.fill(self._forms.unless_nan, name, number)
+            self._floats[key] = Floats(name, number, constants, was_float32, self._writer)
         numbers = [value for value in condition.values if not isinstance(value, str)]
         cell, values = self._floats[key].sides(condition.op, numbers, gaps)
         return Sides(cell, values, [self._writer.literal(gap) for gap in gaps])

@@ -179,14 +179,16 @@ class Terms:
         return False
 
     def _is_number(self, node: Node) -> bool:
-        """Whether it is a column, or a CASE by which an export reads one that holds its numbers as text."""
+        """Whether it is a column, or a CASE by which an export reads one that may hold NaN, or numbers as text."""
         if not isinstance(node, exp.Case):
             return isinstance(node, exp.Column)
         if self._has_form(node, "number"):
             return True
-        outline = node.copy()  # how it reads a text does not matter, since rulekit reads that itself
+        outline, inner = node.copy(), node.args["ifs"][-1].args["true"]
         outline.args["ifs"][-1].set("true", exp.Null())
-        return self._has_form(outline, "spelled_number", exp.Null())
+        if self._has_form(outline, "unless_nan", exp.Null()):
+            return self._is_number(inner) and inner.find(exp.Column) == outline.find(exp.Column)
+        return self._has_form(outline, "spelled_number", exp.Null())  # rulekit reads the text itself
 
     def _stops_at_other_text(self, node: Node, column: rulekit.Column) -> bool:
         """Whether it is the COALESCE by which an export stops SQLite at a date or a time that it cannot read."""
