@@ -70,7 +70,6 @@ def _truth_in(text: str) -> str:
 # Taking away '0' converts it too, and in the other databases leaves the column's type as it is.
 _NUMBER = "CASE WHEN CAST(CELL AS DOUBLE PRECISION) = CELL THEN CELL - '0' END"
 _SPELLED_NUMBER = "CASE WHEN +CELL = CELL - '0' THEN CELL WHEN CELL IS NOT NULL THEN VALUE END"
-_UNLESS_ISNAN = "CASE WHEN NOT ISNAN(CELL) THEN VALUE END"
 _AS_TEXT = "TRIM(CAST(CELL AS VARCHAR))"
 _OVERFLOW = f"ABS(-9223372036854775807 - LENGTH(SUBSTR({_AS_TEXT}, 1, 1)))"  # SQLite has no function for an error
 
@@ -92,7 +91,8 @@ _POSTGRES = SqlForms(
 _DUCKDB = dataclasses.replace(
     _POSTGRES,
     text=f"REGEXP_REPLACE(CAST(CELL AS VARCHAR) COLLATE \"binary\", {_SPACES}, '', 'g')",
-    unless_nan=_UNLESS_ISNAN,  # it settles a comparison with NaN by Parquet's statistics, which leave NaN out
+    # By its text, since DuckDB settles even ISNAN by Parquet's statistics, which leave NaN out.
+    unless_nan="CASE WHEN LOWER(CAST(CELL AS VARCHAR)) NOT IN ('nan', '-nan') THEN VALUE END",
     # DuckDB 2.0 misjudges the range of a bare TIMESTAMP_NS, _MS or _S here, and takes a comparison for always true.
     date="EXTRACT(EPOCH FROM CELL + INTERVAL '0' SECOND)",
 )
@@ -105,7 +105,6 @@ _COMMON = dataclasses.replace(
     spelled_number=_SPELLED_NUMBER,
     stop=_OVERFLOW,
     boolean=_truth_in(_AS_TEXT),
-    unless_nan="CASE WHEN LOWER(CAST(CELL AS VARCHAR)) NOT IN ('nan', '-nan') THEN VALUE END",
     any_moment=f"CASE WHEN TRIM({_AS_TEXT}, '0123456789') <> {_AS_TEXT} THEN CELL END",  # unlike a blank or NA
 )
 _MYSQL = SqlForms(
@@ -118,7 +117,7 @@ _MYSQL = SqlForms(
 )
 _SPARK = SqlForms(
     text=f"REGEXP_REPLACE(CAST(CELL AS STRING), {_ESCAPED_SPACES}, '')",
-    unless_nan=_UNLESS_ISNAN,
+    unless_nan="CASE WHEN NOT ISNAN(CELL) THEN VALUE END",
     date="CAST(CELL AS TIMESTAMP_NTZ)",
     zoned_date="CASE WHEN TYPEOF(CELL) = 'timestamp_ntz' THEN CAST(CELL AS TIMESTAMP_NTZ) ELSE CAST('1970-01-01' AS "
     "TIMESTAMP_NTZ) + UNIX_MICROS(CAST(CELL AS TIMESTAMP)) * INTERVAL '0.000001' SECOND END",

@@ -13,8 +13,9 @@ from helpers import run
 
 SPELLINGS = {
     "plain": ["9", "10", "100", "-3", "0.3", "0.30", " 12 ", "1e2", "+7", "0"],
-    "money": ["$9", "$10.00", "$1,200", "-$3", "($40)", "0.3", "\N{MINUS SIGN}5 €", "1'000"],
+    "money": ["$9", "$10.00", "$1,200", "-$3", "($40)", "0.3", "\N{MINUS SIGN}$5", "1'000"],
     "infinite": ["9", "10", "1e-05", "inf", "-Infinity"],
+    "unit": ["9 m2", "10m2", "1,200 m2", "0.3 m2", "2 m2"],
     "percent": ["9%", "10 %", "0.3%", "100%"],
     "comma": ["9,5", "10", "1.200,5", "0,3", "-3"],
     "only commas": ["9,5", "10,0", "0,3", "-3,25"],
@@ -45,7 +46,7 @@ def assert_agrees(database, result, rows, reporters=("sql", "sql dialect=sqlite"
 
 @pytest.mark.parametrize("spelling", SPELLINGS)
 def test_numbers_as_text(tmp_path, spelling):
-    path, database = imported(tmp_path, [*SPELLINGS[spelling], "", " ", "NA", "#DIV/0!", "-999", "none"])
+    path, database = imported(tmp_path, [*SPELLINGS[spelling], "", " ", "NA", "#DIV/0!", ".", "\\N", "-999", "none"])
     for test in TESTS:
         assert_agrees(database, through_file(path, listed(test), missing=["-999", "none"]), path)
 
@@ -110,8 +111,20 @@ def test_columns_that_hold_the_numbers_of_such_text(tmp_path, database):
         assert_same(database.select(result.report(step)).by_name(), result.rules, path)
 
 
+@pytest.mark.parametrize(
+    ("cells", "test"),
+    [(["95-99", "100-104", "105-109", "n/a"], 'x >= "100-104"'), (["0123", "123", "007", "7"], 'x in {"0123", "7"}')],
+)
+def test_bands_and_codes(tmp_path, cells, test):
+    path, database = imported(tmp_path, [*cells, ""])
+    result = through_file(path, listed(test))
+    assert result.rules.predict(path).tolist().count("a") == 2
+    assert_agrees(database, result, path)
+
+
 @pytest.mark.parametrize("reporter", ["sql", "pmml", "onnx"])
-def test_periods_that_do_not_sort_as_text_are_refused_by_name(tmp_path, reporter):
-    path, _ = imported(tmp_path, ["2024-Q1", "2024-Q3", ""])
-    with pytest.raises(rulekit.InputError, match="'x' has quarters such as '2024-Q1'"):
-        through_file(path, listed('x > "2024Q1"')).report(reporter)
+@pytest.mark.parametrize(("cells", "bound"), [(["2024-Q1", "2024-Q3"], "2024Q1"), (["Mar-24", "Apr-24"], "2024-03")])
+def test_periods_that_do_not_sort_as_text_are_refused_by_name(tmp_path, reporter, cells, bound):
+    path, _ = imported(tmp_path, [*cells, ""])
+    with pytest.raises(rulekit.InputError, match=f"'x' has (months|quarters) such as '{cells[0]}'"):
+        through_file(path, listed(f'x > "{bound}"')).report(reporter)

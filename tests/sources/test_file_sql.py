@@ -229,7 +229,7 @@ def test_a_test_that_no_rule_can_express(test, named):
         ("SELECT size FROM people", "no CASE"),
         (f"SELECT MAX({PLAIN}) FROM people", "aggregate"),
         (f"{PLAIN} || 'x'", "cannot express"),
-        (f"SELECT {PLAIN} AS one, {PLAIN} AS two", "several CASEs (one, two)"),
+        (f"SELECT {PLAIN} AS one, {PLAIN} AS two", "several CASEs (one and two)"),
         (f"SELECT {PLAIN} FROM (SELECT size * 2 AS size, colour, ratio FROM people) AS p", "size * 2 AS size"),
         (f"WITH p(size, ratio) AS (SELECT ratio, size FROM people) SELECT {PLAIN} FROM p", "renames"),
         ("-- " + "x" * 5_000_000, "past the limit"),
