@@ -235,7 +235,7 @@ def test_a_row_of_totals_with_no_target_is_skipped_as_any_such_row(tmp_path):
     whole = FRAME.dropna()
     (tmp_path / "data.csv").write_text(whole.to_csv(index=False) + f"Total,,{whole['size'].sum()},,,,", "utf-8")
     assert rules_of(tmp_path / "data.csv").equals(rules_of(whole))
-    assert any("1 row" in note for note in read_table(tmp_path / "data.csv", "y").notes)
+    assert f"Skipped 1 of {len(whole) + 1} rows" in read_table(tmp_path / "data.csv", "y").reading_notes[0]
 
 
 def test_the_first_visible_sheet_is_read(tmp_path, expected):
