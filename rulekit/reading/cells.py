@@ -13,7 +13,14 @@ from rulekit.errors import InputError
 from rulekit.reading import strays
 from rulekit.reading.bands import band_order, is_band, with_new_bands
 from rulekit.reading.dates import microseconds, parse_dates
-from rulekit.reading.number_text import MISSING_WORDS, TRUTH, TRUTH_WORDS, numbers_among, zeros_tell_apart
+from rulekit.reading.number_text import (
+    MISSING_WORDS,
+    TRUTH,
+    TRUTH_WORDS,
+    is_missing_word,
+    numbers_among,
+    zeros_tell_apart,
+)
 from rulekit.reading.numbers import OTHER_VALUE, NumberReader, widened
 from rulekit.reading.options import DataOptions
 from rulekit.reading.origin import Origin, UnreadableError
@@ -69,7 +76,7 @@ class _Distinct:
     @cached_property
     def present(self) -> Array:
         """Those that are filled, and not with a word such as NA."""
-        are_gaps = [len(text) <= _LONGEST_MISSING_WORD and text.lower() in MISSING_WORDS for text in self.texts]
+        are_gaps = [len(text) <= _LONGEST_MISSING_WORD and is_missing_word(text) for text in self.texts]
         return np.asarray(self.filled & ~np.array(are_gaps, bool))
 
 

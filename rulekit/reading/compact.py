@@ -12,7 +12,7 @@ import pandas as pd
 
 from rulekit.reading.blocks import Numbered
 from rulekit.reading.cells import CellReader, Cells
-from rulekit.reading.number_text import MISSING_WORDS, parse_number, zeros_tell_apart
+from rulekit.reading.number_text import is_missing_word, parse_number, zeros_tell_apart
 from rulekit.reading.options import DataOptions
 from rulekit.reading.origin import Origin
 from rulekit.values import Array, value_text
@@ -101,7 +101,7 @@ def _labels(distinct: Iterable[object], missing: Iterable[str], is_target: bool)
     """Labels as numbers or booleans if they would be written back exactly as they came, and else as text."""
     texts = [value_text(cell).strip() for cell in distinct]
     present = set(texts) - {"", *missing}
-    spelled_out = {text for text in present if text.lower() not in MISSING_WORDS}
+    spelled_out = {text for text in present if not is_missing_word(text)}
     if is_target and spelled_out and all(parse_number(text, ".") is not None for text in spelled_out):
         present = spelled_out
     values: dict[str, Any] = {text: text for text in present}

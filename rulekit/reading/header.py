@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Collection
 
-from rulekit.reading.number_text import MISSING_WORDS, is_number
+from rulekit.reading.number_text import is_missing_word, is_number
 from rulekit.reading.units import is_unit
 
 _DATE = re.compile(r"\d{1,4}([./-])\d\d?\1\d{1,4}\b")
@@ -22,8 +22,8 @@ def looks_like_data(first: list[str], rows: list[list[str]]) -> bool:
     numbers, recurring = [], 0
     for position, top in enumerate(cell.strip() for cell in first):
         below = {row[position].strip() for row in rows} - {""}
-        below = {cell for cell in below if cell.lower() not in MISSING_WORDS}
-        if not top or top.lower() in MISSING_WORDS or not below:
+        below = {cell for cell in below if not is_missing_word(cell)}
+        if not top or is_missing_word(top) or not below:
             continue
         if not all(map(_is_figure, below)):
             recurring += top in below
@@ -89,7 +89,7 @@ def _column(rows: list[list[str]], position: int, gaps: Collection[str]) -> list
 
 
 def _is_filled(cell: str, gaps: Collection[str]) -> bool:
-    return bool(cell) and cell.lower() not in MISSING_WORDS and cell not in gaps
+    return bool(cell) and not is_missing_word(cell) and cell not in gaps
 
 
 def _is_unit(cell: str) -> bool:

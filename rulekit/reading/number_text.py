@@ -33,6 +33,11 @@ _NUMBER = {
 }
 
 
+def is_missing_word(text: str) -> bool:
+    """A dump's gap has a capital N. With a small one it is a line's end."""
+    return text.lower() in MISSING_WORDS and text != "\\n"
+
+
 def parse_number(text: str, mark: str) -> float | None:
     """`text` read with `mark` as its decimal mark, or None if it is no number that way."""
     text = text.translate(_DECORATION).strip()
