@@ -54,12 +54,15 @@ class DataOptions(pydantic.BaseModel):
 
     target: str | None = Field(None, description="The column to predict.")
     numeric: bool | None = Field(
-        None, description="Whether the target is a number. By default it is if it has over 20 different numbers, and in doubt it asks."
+        None,
+        description="Whether the target is a number. By default, over 20 different numbers are. In doubt, it asks.",
     )
     weight: str | None = Field(None, description="A column of how much each row matters, such as survey weights.")
     count: str | None = Field(None, description="A column of how many identical rows each row stands for.")
     ignore: Many[str] = Field((), description="Columns that no rule may use.")
-    keep: Many[str] = Field((), description="Columns to use as they are: like identifiers, with rare values, or a target with a code.")
+    keep: Many[str] = Field(
+        (), description="Columns to use as they are: like identifiers, with rare values, or a target with a code."
+    )
     nominal: Many[str] = Field((), description="Columns whose numbers are codes, with no order.")
     order: dict[str, Many[str]] = Field({}, description="The values of text columns, lowest first: size=[S,M,L].")
     monotone: dict[str, Literal["up", "down"]] = Field(
