@@ -178,8 +178,16 @@ class Chain:
             ReportDesk(self.registry).check(reporter, may_be_list, artifacts)
         check_outputs(destinations_of(self.reporters), self.inputs(whole))
         for component in (*stages, *self.reporters):
-            with guarded(self.registry.entry_of(component)):
-                component.check(whole if isinstance(component, Reporter) else table)
+            seen = whole if isinstance(component, Reporter) else table
+            try:
+                with guarded(self.registry.entry_of(component)):
+                    component.check(seen)
+            except InputError as error:
+                if seen is not whole:
+                    from rulekit.table.large.whole import of_the_sample  # which loads Narwhals
+
+                    error.args = (of_the_sample(str(error)),)
+                raise
 
     @property
     def _takes_sample_weights(self) -> bool:

@@ -38,9 +38,9 @@ def check_outputs(outputs: Sequence[Path | Destination], inputs: Iterable[Path])
     for output in outputs:
         path, rules_as = output if isinstance(output, Destination) else Destination(output)
         try:
-            _check_writable(path)
             for place in inputs:
                 _check_apart(path, place)
+            _check_writable(path)
         except OSError as error:
             raise InputError(f"Cannot write {path}: {error.strerror}.") from None
         if any(_same_file(path, other) for other in earlier):
@@ -100,7 +100,7 @@ def _folders(pattern: Path) -> Iterator[Path]:
 
 def _names_of(path: Path) -> tuple[Path, Path]:
     """A link is seen both in its own folder and in that of its target."""
-    return path.parent.resolve() / path.name, path.resolve()
+    return Path(os.path.realpath(path.parent), path.name), Path(os.path.realpath(path))
 
 
 def _same_file(one: Path, other: Path) -> bool:
