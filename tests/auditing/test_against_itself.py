@@ -90,13 +90,13 @@ def check(seed, folder):
     assert not audit.stability_index > 1e-6
 
 
-@pytest.mark.parametrize("seed", range(32))
+@pytest.mark.parametrize("seed", range(16))
 def test_a_table_has_not_drifted_from_itself(seed, tmp_path):
     check(seed, tmp_path)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(32, 200))
+@pytest.mark.parametrize("seed", range(16, 200))
 def test_many_more_tables_have_not_drifted_from_themselves(seed, tmp_path):
     check(seed, tmp_path)
 

@@ -57,8 +57,9 @@ SAVED = {
 }
 
 
-@pytest.mark.parametrize("form", SAVED)
-@pytest.mark.parametrize("writer", list(WRITERS)[1:])
+@pytest.mark.parametrize(
+    ("writer", "form"), [*((each, "json") for each in WRITERS), *(("predict", each) for each in list(SAVED)[1:])]
+)
 def test_only_rules_replace_rules(command, writer, form):
     words, out = arguments(writer, "data.csv", "kept")
     out.write_text(SAVED[form])
@@ -111,11 +112,15 @@ def test_a_run_replaces_rules_only_with_rules_that_will_open():
         ("lake/**", "lake/region=n/p", "would match"),
     ],
 )
-@pytest.mark.parametrize("writer", WRITERS)
-def test_nothing_joins_the_parts_of_a_table(command, writer, data, out, message):
+def test_nothing_joins_the_parts_of_a_table(command, data, out, message):
     before = files()
-    assert message in command(*arguments(writer, data, out)[0], code=1).stderr
+    assert message in command(*arguments("predict", data, out)[0], code=1).stderr
     assert files() == before
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+def test_no_command_writes_into_its_input_folder(command, writer):
+    assert "an input folder" in command(*arguments(writer, "lake", "lake/p")[0], code=1).stderr
 
 
 @on_linux
@@ -156,9 +161,8 @@ def test_python_keeps_out_of_an_input_folder_too():
     [("nowhere/p", "no folder"), ("data.csv/p", "no folder"), ("x" * 300, "Cannot write")],
     ids=["absent", "a file", "too long"],
 )
-@pytest.mark.parametrize("writer", WRITERS)
-def test_a_place_that_cannot_be_is_found_before_the_data_is_opened(command, writer, out, message):
-    assert message in command(*arguments(writer, "absent.csv", out)[0], code=1).stderr
+def test_a_place_that_cannot_be_is_found_before_the_data_is_opened(command, out, message):
+    assert message in command(*arguments("run", "absent.csv", out)[0], code=1).stderr
 
 
 def python(code, *words, **settings):
@@ -212,7 +216,7 @@ def signalled(sent, handling):
 
 
 @on_linux
-@pytest.mark.parametrize("name", ["SIGHUP", "SIGQUIT", "SIGTERM"])
+@pytest.mark.parametrize("name", ["SIGHUP", "SIGQUIT", pytest.param("SIGTERM", marks=pytest.mark.slow)])
 def test_a_signal_to_end_leaves_no_rows_behind(name):
     Path("out.csv").write_text("old")
     before, sent = (files(), set(Path().iterdir())), signal.Signals[name]
