@@ -132,9 +132,8 @@ class Chain:
             if write and stop.is_whole and stop.run is not None:
                 stop.run.write(self.reporters)
             raise
-        for note in (
-            [] if quiet else [*([run.sample.in_words] if run.sample else []), *run.monotone_notes, *run.unseen_notes]
-        ):
+        of_sample = [run.sample.in_words] if run.sample else []
+        for note in [] if quiet else [*of_sample, *run.monotone_notes, *run.unseen_notes]:
             note_log.warning("%s", note)
         if write:
             run.write(self.reporters)

@@ -106,8 +106,8 @@ def _names_of(path: Path) -> tuple[Path, Path]:
 def _same_file(one: Path, other: Path) -> bool:
     try:
         return one.samefile(other)
-    except OSError:  # one is not there yet
-        return os.path.realpath(one) == os.path.realpath(other)
+    except OSError:  # one is not there yet. Resolving is slow, and a table may have very many parts
+        return not os.path.exists(other) and os.path.realpath(one) == os.path.realpath(other)  # noqa: PTH110
 
 
 def _check_no_rules_are_lost(path: Path, rules_as: Collection[str]) -> None:
