@@ -8,6 +8,7 @@ from .host.chain import Chain
 from .host.chain_file import read_toml
 from .host.component import API_VERSION, Component
 from .host.context import Context, Purpose
+from .host.far_values import FarValues
 from .host.finalists import finalists
 from .host.hooks import hookimpl
 from .host.kinds import Reporter, Selector, Source
@@ -85,6 +86,7 @@ __all__ = [
     "Estimate",
     "EstimatedFigure",
     "Evaluation",
+    "FarValues",
     "Figure",
     "FirstMatch",
     "Functions",

@@ -8,6 +8,7 @@ import pandas as pd
 
 from rulekit.errors import InputError, plural
 from rulekit.reading.options import MOST_NUMBERED_CLASSES
+from rulekit.table.doubts import sign_of_amounts
 from rulekit.values import Array, Value, plain_value, value_text
 
 _SUM_OF_SHARES = 1e-3  # how far from 1 a row's probabilities may add up to, as rounded ones do
@@ -60,6 +61,11 @@ def understood(outputs: Array, classes: Sequence[Value] | None, numeric: bool | 
     codes, values = pd.factorize(outputs)
     if numeric is None and classes is None:
         numeric = has_fractions or (is_numeric and len(values) > MOST_NUMBERED_CLASSES)
+        if is_numeric and not numeric and (sign := sign_of_amounts(*np.unique(outputs, return_counts=True))):
+            raise InputError(
+                f"The model gives only {len(values)} different answers, as with classes, but {sign}. "
+                "Pass numeric=True to distil it as a number, or numeric=False if each answer is a class."
+            )
     if numeric:
         return Answers((), outputs.astype(np.float64))
     if classes is None:

@@ -68,7 +68,7 @@ class Lessons:
         if table.weights is not None:
             weights = weights * table.weights[origins] / (1 if counts is None else counts)
         unused = [name for name in table.names if name != self._target and name not in table.features]
-        options |= {"ignore": unused, "keep": table.features, "weight": None, "count": None}
+        options |= {"ignore": unused, "keep": (*table.features, self._target), "weight": None, "count": None}
         frame = table.frame.iloc[origins].reset_index(drop=True)
         frame[self._target] = cells
         importance = None if (weights == 1).all() else weights
@@ -78,7 +78,8 @@ class Lessons:
         nominal = [name for name in options.nominal if name != self._target]
         if has_classes:
             nominal.append(self._target)
-        return dict(options) | {"numeric": not has_classes, "nominal": nominal}
+        keep = tuple(dict.fromkeys([*options.keep, self._target]))  # whatever a model says is real, and no code
+        return dict(options) | {"numeric": not has_classes, "nominal": nominal, "keep": keep}
 
     def _labels(self, places: Array) -> Array:
         return np.asarray(label_column(self._classes, self._classes).to_numpy()[places])

@@ -15,7 +15,7 @@ from rulekit.distilling.disagreement import disagreements, section_of
 from rulekit.distilling.lessons import Lessons
 from rulekit.distilling.student import Student
 from rulekit.distilling.teacher import Teacher
-from rulekit.errors import InputError, did_you_mean, plural
+from rulekit.errors import InputError, did_you_mean, listed
 from rulekit.host.kinds import Selector, Source
 from rulekit.host.run import Run
 from rulekit.host.sections import Section
@@ -23,10 +23,21 @@ from rulekit.host.stage import Stage
 from rulekit.host.unseen.validation import NO_ESTIMATE
 from rulekit.model.new_rows import Rows
 from rulekit.reading.frames import Frame, as_pandas
-from rulekit.reading.options import COLUMN_OPTIONS, DataOptions
+from rulekit.reading.options import COLUMN_OPTIONS, DataOptions, spelled_as_in
+from rulekit.rules.parser import parse_conditions
 from rulekit.values import Value, check_seed
 
-_OPTIONS = (*COLUMN_OPTIONS, "numeric", "positive", "missing", "decimal", "date_order", "percent", "unfamiliar")
+_OPTIONS = (
+    *COLUMN_OPTIONS,
+    "numeric",
+    "positive",
+    "where",
+    "missing",
+    "decimal",
+    "date_order",
+    "percent",
+    "unfamiliar",
+)
 _MOST_NAMED = 5  # columns in a note
 
 
@@ -95,6 +106,12 @@ def distil(
     if settings.target is None:
         settings = settings.model_copy(update={"target": _free_name("outcome", by_text)})
 
+    tested = [each.column for each in parse_conditions(settings.where)] if settings.where else []
+    if any(spelled_as_in([str(settings.target)], name) == settings.target for name in tested):
+        raise InputError(
+            f"where: {settings.target!r} is what the model says. Choose rows by the columns that it reads."
+        )
+
     teacher = Teacher(model, frame, by_text.get(str(settings.target)), features)
     answers = teacher.answers(classes, settings.numeric)
     unread = _unread(list(map(str, teacher.columns_read(np.random.default_rng(seed)))), list(by_text), settings)
@@ -141,7 +158,5 @@ def _notes(model: str, target: str, learns_probabilities: bool, unread: Sequence
     if learns_probabilities:
         notes[0] += " In the training figures, a row counts towards each class by the model's probability of it."
     if unread:
-        named = ", ".join(map(repr, unread[:_MOST_NAMED]))
-        more = f" and {plural(len(unread) - _MOST_NAMED, 'more column')}" if len(unread) > _MOST_NAMED else ""
-        notes.append(f"The rules leave out what the model does not read: {named}{more}.")
+        notes.append(f"The rules leave out what the model does not read: {listed(map(repr, unread), _MOST_NAMED)}.")
     return notes

@@ -13,6 +13,7 @@ from rulekit.errors import InputError
 from rulekit.host.chain import Chain
 from rulekit.host.run import Run
 from rulekit.host.unseen.splitting import Part
+from rulekit.host.written import ways_of
 from rulekit.rulefiles.loading import pinned_rules
 from rulekit.table.table import Table
 from rulekit.values import Array, Value
@@ -55,7 +56,8 @@ class Student:
         options = {name: getattr(selector, name) for name in selector.model_fields_set - CLASS_OPTIONS}
         numbers, classes = self._log_odds.on(part), self._lesson.on(part)
         if "pinned" in options:  # whose THENs name classes
-            options["pinned"] = pinned_rules(options["pinned"], classes).with_thens(numbers.thens, 0)
+            pinned = pinned_rules(options["pinned"], classes)
+            options["pinned"] = pinned.with_thens(numbers.thens, ways_of(pinned, classes)[:, classes.positive_index()])
         chain = Chain(None, type(selector)(**options), registry=self._chain.registry)
         return as_classes(self._run(chain, numbers), classes, dict(selector))
 

@@ -14,6 +14,7 @@ from rulekit.errors import InputError
 from rulekit.host.chain import Chain
 from rulekit.model.rulesets import Model
 from rulekit.reading.frames import as_pandas, is_frame
+from rulekit.reading.options import DataOptions
 from rulekit.table.table import Table
 from rulekit.table.weights import without_noise
 from rulekit.values import Array
@@ -43,7 +44,8 @@ class ChainEstimator(BaseEstimator, abc.ABC):  # type: ignore[misc]
         check_consistent_length(frame, y)
         if pd.isna(y).any():
             raise InputError("Input y contains NaN. Fill in or remove those rows.")
-        options = {"footer": 0, **(self.data_options or {}), "keep": list(frame.columns)}
+        options = {"footer": 0, **(self.data_options or {})}
+        options["keep"] = [*frame.columns, *DataOptions.checked(keep=options.get("keep", ())).keep]
         table = self._table(frame, target, y, options | _weights_and_counts(sample_weight))
         is_seed = isinstance(self.random_state, int | np.integer)
         seed = self.random_state if is_seed else check_random_state(self.random_state).randint(2**31)

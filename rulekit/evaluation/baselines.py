@@ -36,7 +36,7 @@ class Volume(NamedTuple):
 def constant_trial(train: Table, test: Table, question: Question, totals: Array | None = None) -> dict[str, Trial]:
     """The same answer for every row: the mean, or the classes' shares. `totals` overrule those of `train`."""
     if not question.classes:
-        mean = np.average(train.tamed_numbers, weights=train.relative_weights)
+        mean = np.average(np.asarray(train.numbers), weights=train.relative_weights)
         return {MEAN: number_trial(np.full(len(test), mean), test, Size())}
     totals = _class_totals(train, question) if totals is None else totals
     shares = np.broadcast_to(totals / totals.sum(), (len(test), len(totals)))
@@ -80,10 +80,11 @@ class Learners:
             BOOSTING: ensemble.HistGradientBoostingRegressor(random_state=self.seed),
         }
         # In standard units, since boosting sums in 32 bits and trees take a tiny variance for none.
-        middle, unit = train.tamed_numbers.mean(), train.tamed_numbers.std() or 1.0
+        numbers = np.asarray(train.numbers)
+        middle, unit = numbers.mean(), numbers.std() or 1.0
         trials: dict[str, Trial] = {}
         for name, learner in learners.items():
-            learner.fit(known, (train.tamed_numbers - middle) / unit, sample_weight=train.relative_weights)
+            learner.fit(known, (numbers - middle) / unit, sample_weight=train.relative_weights)
             trials[name] = number_trial(middle + unit * learner.predict(new), test, Size(_leaves(learner)))
         return trials
 

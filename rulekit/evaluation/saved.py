@@ -88,7 +88,7 @@ def _reading_options(model: Model, target: str, options: dict[str, Any]) -> dict
         readings[target] = model.reading.columns[trained_on]
     missing = [*saved.missing_in(None), *(f"{target}={gap}" for gap in saved.missing_in(trained_on))]
     usual = {"missing": missing, "unfamiliar": saved.unfamiliar, "saved": readings, "numeric": not model.classes}
-    options = usual | options
+    options = usual | {"where": saved.where} | options
     if trained_on in saved.cuts and target not in given.bins:
         options["cuts"] = {target: saved.cuts[trained_on], **given.cuts}
     if trained_on in saved.nominal:

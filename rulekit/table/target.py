@@ -1,6 +1,7 @@
 """The column to predict: its classes, or its numbers."""
 
 import math
+import shlex
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
@@ -12,65 +13,69 @@ from rulekit.options import ClassWeight
 from rulekit.reading.number_text import MISSING_WORDS
 from rulekit.reading.options import DataOptions
 from rulekit.rules.array import RuleArray
-from rulekit.rules.condition import Condition
+from rulekit.rules.condition import Condition, format_conditions
+from rulekit.table import doubts
 from rulekit.table.column import Column
+from rulekit.table.cuts import short_threshold
+from rulekit.table.far import usual_range
 from rulekit.table.screening import case_twins
 from rulekit.table.weights import Weights
 from rulekit.values import Array, Value, value_text
 
 MAX_CLASSES = 200
 LARGEST_NUMBER = 1e100  # so that sums of squares stay finite
-_FEW_ROWS, _FEW_SHARE = 10, 0.01  # at each end of a number, the larger of these many rows can be strays
-_MOST_STRAYS = 0.1  # as a share of a small table
-STRAY_GAP = 10  # times the range of all other rows. The longest natural tails leave smaller gaps
-_FEW_VALUES, _GAP_AFTER_FEW = 10, 1000  # where the others have so few values, their range says less of what is usual
+_FEW_ROWS, _FEW_SHARE = 10, 0.01  # far values are pulled in if they are at most the larger of these many rows
+_COMMON_SHARE = 0.075  # with more of them, they are a part of the mean at which THENs part the rows
 
 
 class Target:
     """`numbers` is None if it holds classes."""
 
-    def __init__(self, column: Column, options: DataOptions, weights: Weights) -> None:
+    def __init__(
+        self, column: Column, options: DataOptions, weights: Weights, row_numbers: Array | None = None
+    ) -> None:
+        row_numbers = np.arange(len(column.data)) + 1 if row_numbers is None else row_numbers
         self._column, self._options, name = column, options, column.name
-        self._weights, self._counts = weights.relative, weights.counts
+        self._row_weights, self._weights, self._counts = weights, weights.relative, weights.counts
         if column.has_missing:
             raise InputError(
                 f"The target {name!r} is missing in {plural(int(column.missing.sum()), 'row')}, first in data row "
-                f"{int(column.missing.argmax()) + 1}. Fill in or remove those rows."
+                f"{row_numbers[column.missing.argmax()]}. Fill in or remove those rows."
             )
         if name not in options.nominal:
-            _refuse_doubtful_labels(column)
-        self.numbers = _numbers(column, options)
+            _refuse_doubtful_labels(column, row_numbers)
+        self.numbers = _numbers(column, options, row_numbers)
+
+    @cached_property
+    def far_sides(self) -> Array:
+        """For each row: 1 if its number lies far above the usual ones, -1 if far below, and else 0."""
+        assert self.numbers is not None
+        low, high = usual_range(self._column.distinct, self._column.tally(self._counts))
+        return np.asarray((self.numbers > high).astype(np.int8) - (self.numbers < low))
 
     @cached_property
     def tamed_numbers(self) -> Array:
-        """`numbers`, with a few that lie far from all others pulled in to those."""
+        """`numbers`, with far values pulled in to the usual ones if they are few."""
         assert self.numbers is not None
-        column = self._column
-        rows = column.tally(self._counts)
-        few = min(max(_FEW_ROWS, _FEW_SHARE * rows.sum()), _MOST_STRAYS * rows.sum())
-        low = int(np.searchsorted(np.cumsum(rows), few, side="right"))
-        high = len(rows) - 1 - int(np.searchsorted(np.cumsum(rows[::-1]), few, side="right"))
-        if high == low:  # nearly all rows have one value, and the others are what is to be predicted
+        usual = self.numbers[self.far_sides == 0]
+        if self._far_rows > max(_FEW_ROWS, _FEW_SHARE * self._rows):
             return self.numbers
-        gap = STRAY_GAP if high - low >= _FEW_VALUES else _GAP_AFTER_FEW
-        top = _last_before_a_gap(column.distinct[low:], high - low, gap)
-        bottom = -_last_before_a_gap(-column.distinct[high::-1], high - low, gap)
-        return self.numbers.clip(bottom, top)
+        return self.numbers.clip(usual.min(), usual.max())
 
     @cached_property
     def thens(self) -> tuple[Condition, ...]:
         name = self._column.name
         if self.numbers is None:
             return tuple(Condition(name, "==", label) for label in self.classes)
-        return self.sides_of(float(np.average(self.tamed_numbers, weights=self._weights)))
+        return self.sides_of(self._typical_mean(self.numbers))
 
     def sides_of(self, mean: float) -> tuple[Condition, ...]:
         """At most a number's mean, and above it."""
-        deviation = float(np.average(np.abs(self.tamed_numbers - mean), weights=self._weights))
+        assert self.numbers is not None
+        deviation = self._typical_mean(np.abs(self.numbers - mean))
         if deviation:  # to a tenth of that or finer, so that the short number still parts the rows as the mean does
             mean = round(mean, 1 - math.floor(math.log10(deviation)))
-        is_whole = mean.is_integer() and abs(mean) < 2**53
-        return tuple(Condition(self._column.name, op, int(mean) if is_whole else mean) for op in ("<=", ">"))
+        return tuple(Condition(self._column.name, op, _whole_if_it_is(mean)) for op in ("<=", ">"))
 
     def positive_index(self, label: Value | None) -> int:
         name = self._column.name
@@ -126,21 +131,38 @@ class Target:
         return costs
 
     def notes(self) -> Iterator[str]:
-        if self.numbers is not None and len(strays := np.flatnonzero(self.numbers != self.tamed_numbers)):
-            yield (
-                f"The target {self._column.name!r} lies far from all its other values in {plural(len(strays), 'row')}, "
-                f"first in data row {strays[0] + 1}. So that these do not swamp the rest, a model takes each as the "
-                "nearest usual value. If they are errors, correct or remove them."
-            )
+        if self.numbers is None or not self.far_sides.any():
+            return
+        name, limits = self._column.name, []
+        for side, op in ((-1, ">"), (1, "<=")):
+            if (self.far_sides == side).any():
+                limit = short_threshold(self._column, self.numbers[self.far_sides <= min(side, 0)].max())
+                limits.append(Condition(name, op, _whole_if_it_is(float(limit))))
+        yield (
+            f"The target {name!r} lies far from its usual values in {plural(self._far_rows, 'row')}. Every figure "
+            "counts them as they are. If they are errors, correct them, or leave them out with "
+            f"--where {shlex.quote(format_conditions(limits))}."
+        )
 
     def check(self) -> None:
-        """Refuse a target that leaves nothing to predict."""
+        """Refuse a target that leaves nothing to predict, or that could be read in two ways."""
         column = self._column if self.numbers is not None else self.as_classes()
         if len(column.distinct) == 1:
             kind = "class" if self.numbers is None else "value"
             raise InputError(
                 f"The target {column.name!r} has one {kind}, {column.levels[0]!r}, so there is nothing to predict."
             )
+        if self.numbers is None:
+            totals = column.tally(self._weights)
+            self.ask_if_amounts(totals * (self._row_weights.effective_rows / totals.sum()))
+        elif column.name not in self._options.keep:
+            doubts.ask_about_codes(column, column.tally(self._counts))
+
+    def ask_if_amounts(self, rows: Array) -> None:
+        """Refuse classes that may be amounts, unless the options say what they are. `rows` are those of each."""
+        options = self._options
+        if options.numeric is None and self._column.name not in (*options.keep, *options.nominal, *options.cuts):
+            doubts.ask_if_amounts(self._column, rows)
 
     def as_classes(self) -> Column:
         """The column, unless it has too many values for that."""
@@ -158,25 +180,37 @@ class Target:
             )
         return column
 
+    @property
+    def _rows(self) -> float:
+        return float(len(self._column.data) if self._counts is None else self._counts.sum())
 
-def _numbers(column: Column, options: DataOptions) -> Array | None:
+    @property
+    def _far_rows(self) -> float:
+        is_far = self.far_sides != 0
+        return float(is_far.sum() if self._counts is None else self._counts[is_far].sum())
+
+    def _typical_mean(self, numbers: Array) -> float:
+        """Without the rows of far values, unless those are common."""
+        is_kept = (self.far_sides == 0) | (self._far_rows > max(_FEW_ROWS, _COMMON_SHARE * self._rows))
+        return float(np.average(numbers[is_kept], weights=None if self._weights is None else self._weights[is_kept]))
+
+
+def _numbers(column: Column, options: DataOptions, row_numbers: Array) -> Array | None:
     can_be = column.kind == "number" and column.name not in options.nominal
     if options.numeric and not can_be:
         raise InputError(f"'numeric' needs a target of numbers, and {column.name!r} holds classes.")
     if can_be and (beyond := np.abs(column.data) > LARGEST_NUMBER).any():
         row = int(beyond.argmax())
         size = "infinite" if np.isinf(column.data[row]) else f"past the limit of {LARGEST_NUMBER:g}"
-        raise InputError(f"The target {column.name!r} is {size} in data row {row + 1}. Correct or remove it.")
+        raise InputError(f"The target {column.name!r} is {size} in data row {row_numbers[row]}. Correct or remove it.")
     return column.data if can_be and not options.holds_labels(column.name, len(column.distinct)) else None
 
 
-def _last_before_a_gap(ascending: Array, start: int, gap: float) -> float:
-    """The first value from position `start` on that a gap of so many ranges follows, or else the last."""
-    ranges, gaps = ascending[start:-1] - ascending[0], np.diff(ascending[start:])
-    return float(ascending[start + np.append(gaps > gap * ranges, True).argmax()])
+def _whole_if_it_is(number: float) -> float:
+    return int(number) if number.is_integer() and abs(number) < 2**53 else number
 
 
-def _refuse_doubtful_labels(column: Column) -> None:
+def _refuse_doubtful_labels(column: Column, row_numbers: Array) -> None:
     name = column.name
     if pair := case_twins(column.texts):
         raise InputError(
@@ -187,6 +221,6 @@ def _refuse_doubtful_labels(column: Column) -> None:
         rows = np.flatnonzero(column.data == gaps[0])
         raise InputError(
             f"The target {name!r} is {column.texts[gaps[0]]!r} in {plural(len(rows), 'row')}, first in data row "
-            f"{rows[0] + 1}. If that means missing, fill in or remove those rows. If it is a class, list {name!r} "
-            "under 'nominal'."
+            f"{row_numbers[rows[0]]}. If that means missing, list it under 'missing' to skip those rows. If it is a "
+            f"class, list {name!r} under 'nominal'."
         )

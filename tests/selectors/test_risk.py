@@ -230,7 +230,8 @@ def test_a_few_huge_values_do_not_hide_a_step(unit):
     frame["y"] = (10 * (frame["a"] > 0.5) + rng.normal(size=1000)) * unit
     frame.loc[:2, "y"] = 1e12 * unit
     model = risk(frame).rules
-    assert model.values / unit == pytest.approx([10, 0], abs=0.3)
+    assert (model.values - model.default) / unit == pytest.approx([10, 0], abs=0.3)
+    assert model.predict(frame).sum() == pytest.approx(frame["y"].sum())
 
 
 @pytest.mark.parametrize("rows", [2, 3, 10])

@@ -61,7 +61,7 @@ def ranking_fit(table: Table, scores: Array, positive: int) -> tuple[list[Figure
 
 
 def number_fit(table: Table, predictions: Array) -> tuple[list[Figure], str]:
-    numbers, weights = table.tamed_numbers, table.weights
+    numbers, weights = np.asarray(table.numbers), table.weights
     errors, spreads = numbers - predictions, numbers - np.average(numbers, weights=weights)
     explained = 1 - np.average(errors**2, weights=weights) / np.average(spreads**2, weights=weights)
     error, plain = (amount(np.average(np.abs(each), weights=weights)) for each in (errors, spreads))

@@ -91,8 +91,8 @@ def of_rates(model: RiskList, table: Table) -> Overview:
 
 
 def of_means(model: MeanList, table: Table) -> Overview:
-    deciders = table.coverage(model).first()
-    groups = group_means(table, deciders, len(model) + 1, table.tamed_numbers)
+    deciders, numbers = table.coverage(model).first(), np.asarray(table.numbers)
+    groups = group_means(table, deciders, len(model) + 1, numbers)
     low, high = mean_interval(groups["mean"].to_numpy(), groups["variance"].to_numpy(), groups["effective"].to_numpy())
     profile = pd.DataFrame({"prediction": model.values, "rows": groups["rows"], "share": groups["rows"] / table.total})
     profile = profile.assign(line_mean=groups["mean"], low=low, high=high)
@@ -100,7 +100,7 @@ def of_means(model: MeanList, table: Table) -> Overview:
     for line in np.flatnonzero(~np.isnan(low)):
         remarks[line] += f", interval {amount(low[line])} to {amount(high[line])}"
     legend = f"{_FIRST_TO_FIT}, and a 95% interval of their mean."
-    if table.tamed_numbers.min() >= 0:  # only then is a share of the total, or a multiple of the mean, meaningful
+    if numbers.min() >= 0:  # only then is a share of the total, or a multiple of the mean, meaningful
         sums = (groups["mean"] * groups["rows"]).fillna(0)
         profile = profile.assign(lift=groups["mean"] / (sums.sum() / table.total), found=sums.cumsum() / sums.sum())
         for line in np.flatnonzero(profile["rows"]):

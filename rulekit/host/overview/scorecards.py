@@ -31,7 +31,7 @@ _BAND_TERMS = (
 def of_scorecard(card: Scorecard, table: Table) -> Overview:
     scores, odds = card.answers(table)["score"].to_numpy(), card.odds
     if odds is None:
-        outcomes = table.tamed_numbers
+        outcomes = np.asarray(table.numbers)
         figures, verdict = number_fit(table, scores)
         shown = f"their mean {table.target}"
         decision = "The prediction is the base plus the points of every rule that fits a row."

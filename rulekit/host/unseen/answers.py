@@ -26,7 +26,7 @@ def answers_for(rules: RuleSet, table: Table, positive: Value | None) -> pd.Data
         return _of_set(rules, table)
     answers = rules.answers(table)
     if not rules.classes:
-        return pd.DataFrame({"actual": table.tamed_numbers, "predicted": answers["prediction"].to_numpy(np.float64)})
+        return pd.DataFrame({"actual": table.numbers, "predicted": answers["prediction"].to_numpy(np.float64)})
     result = pd.DataFrame({"actual": table.labels, "predicted": predicted_classes(answers, table)})
     if positive is not None:
         result["score"] = answers[probability_names([positive])[0]].to_numpy()

@@ -96,7 +96,7 @@ def _of_alerts(positive: int, outcome: str) -> list[Gauge]:
 
 
 def _of_number(training: Table) -> list[Gauge]:
-    mean = float(np.average(training.tamed_numbers, weights=training.weights))
+    mean = float(np.average(np.asarray(training.numbers), weights=training.weights))
     return [
         Gauge(
             "r2",

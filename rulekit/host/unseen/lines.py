@@ -50,7 +50,7 @@ def _rates(rules: RuleSet, table: Table) -> dict[str, Array]:
 
 def _means(rules: RuleSet, table: Table) -> dict[str, Array]:
     rows, evidence = _sizes(rules, table)
-    numbers = table.tamed_numbers if isinstance(rules, Model) else np.asarray(table.numbers)
+    numbers = np.asarray(table.numbers)
     middle = numbers.mean()  # taken off first, so that the squares keep their digits
     sums, squares = _sums(rules, table, [Summand(times=numbers - middle), Summand(times=(numbers - middle) ** 2)]).T
     means = _over(sums, rows)

@@ -23,12 +23,12 @@ from rulekit.table.large.grouped import GroupedTable, GroupWeights, Keys
 from rulekit.table.large.groups import FEW_RULES, Groups, Key, Request, Steps, key_of, steps_of
 from rulekit.table.large.tally import tally
 from rulekit.table.large.whole import MOST_GROUPS, EngineTable, too_many_groups
+from rulekit.table.people import FEW_VALUES
 from rulekit.table.sampling import Draw
 from rulekit.table.table import Table
 from rulekit.values import Array, value_order
 
 _BULK = (0.01, 0.25, 0.5, 0.75, 0.99)  # quantiles that part the usual values of a number
-_REACHES = 8.0 ** np.arange(6)  # times a number's range. A gap that makes strays is wider than any of these steps
 _WASTE = 1024  # times the groups that rules need. An earlier tally with more is slower to use than a new pass
 _SAME_CUT = 1e-9  # of a number's spread
 
@@ -74,15 +74,24 @@ class TalliedTable(EngineTable):
         return None if any(np.isnan(each).any() for each in sums) else sums
 
     def grouped(self, rules: RuleArray[Any], amounts: Sequence[str] = ()) -> Table:
-        """The mean is a turn too, since errors are set against those of the mean alone."""
-        table = self._grouped(rules, amounts, [])
-        if table.numbers is not None and (table.numbers != table.tamed_numbers).any():
-            return self._grouped(rules, amounts, [float(np.average(table.tamed_numbers, weights=table.weights))])
-        return table
+        steps = [steps_of(rules, self._column, rules.turns.at)] if self._outcome.is_number else []
+        for found in self._kept:
+            is_near = len(rules) > FEW_RULES or len(found) < _WASTE * 2 ** len(rules)
+            is_small = is_near and len(found) <= MOST_GROUPS
+            asked = [rules.if_ids, rules.then_ids]
+            if is_small and self._serves(found, rules.vocabulary, asked, amounts) and _has_steps(found, steps):
+                break
+        else:
+            found = self._count(rules, self._keys_of(rules), amounts, steps)
+        if len(found) > MOST_GROUPS:
+            raise too_many_groups(len(found))
+        return self._table_of(found.whole(), found)
 
-    def reading(self, names: Iterable[str]) -> Reading:
+    def reading(self, names: Iterable[str], named: Iterable[Condition] = ()) -> Reading:
         """What the sample shows, with what the passes have seen in all rows."""
-        columns = {name: self._widened(name, reading) for name, reading in super().reading(names).columns.items()}
+        columns = {
+            name: self._widened(name, reading) for name, reading in super().reading(names, named).columns.items()
+        }
         return Reading(columns, self.options)
 
     def _with_sample(self, drawn: Table, is_reread: bool) -> Table:
@@ -124,20 +133,6 @@ class TalliedTable(EngineTable):
         has_amounts = {column.name for column in found.request.amounts}.issuperset(amounts)
         return has_amounts and self._keys(found.request.keys).settle(vocabulary, asked)
 
-    def _grouped(self, rules: RuleArray[Any], amounts: Sequence[str], cuts: Sequence[float]) -> Table:
-        steps = [steps_of(rules, self._column, rules.turns.at), Steps(cuts)] if self._outcome.is_number else []
-        for found in self._kept:
-            is_near = len(rules) > FEW_RULES or len(found) < _WASTE * 2 ** len(rules)
-            is_small = is_near and len(found) <= MOST_GROUPS
-            asked = [rules.if_ids, rules.then_ids]
-            if is_small and self._serves(found, rules.vocabulary, asked, amounts) and _has_steps(found, steps):
-                break
-        else:
-            found = self._count(rules, self._keys_of(rules), amounts, steps)
-        if len(found) > MOST_GROUPS:
-            raise too_many_groups(len(found))
-        return self._table_of(found.whole(), found)
-
     def _count(
         self, rules: RuleArray[Any], keys: Sequence[Key], amounts: Sequence[str], steps: Sequence[Steps]
     ) -> Groups:
@@ -167,7 +162,7 @@ class TalliedTable(EngineTable):
         if outcome.is_number:
             keys = [*keys, *(self._key([then]) for then in self.thens)]
             number = outcome.number(
-                self.tamed_numbers, [Steps(self._usual_cuts()), *(each for each in steps if each.cuts)]
+                self._usual_numbers, [Steps(self._usual_cuts()), *(each for each in steps if each.cuts)]
             )
         has_points = {key for each in steps for key in each.points}  # even a rule with no condition then needs its key
         keys = [key for key in dict.fromkeys([*outcome.keys, *keys]) if key or key in has_points]
@@ -177,13 +172,14 @@ class TalliedTable(EngineTable):
         return found
 
     def _usual_cuts(self) -> list[float]:
-        """The mean, and steps that keep strays in groups of their own, so that the stand-ins show which those are."""
-        numbers, census = self.tamed_numbers, self.census
+        """The mean, since errors are set against those of the mean alone, and steps that show the number's shape."""
+        numbers, census = self._usual_numbers, self.census
         assert census.numbers is not None
-        low, high = numbers.min(), numbers.max()
-        reaches = (high - low) * _REACHES
-        mean = np.average(census.numbers, weights=census.weights)
-        return [mean, *np.quantile(numbers, _BULK), high, *(high + reaches), *(low - reaches)]
+        return [np.average(census.numbers, weights=census.weights), *np.quantile(numbers, _BULK), numbers.max()]
+
+    @property
+    def _usual_numbers(self) -> Array:
+        return np.asarray(np.asarray(self.numbers)[self.far_sides == 0])
 
     def _table_of(self, groups: pd.DataFrame, found: Groups) -> Table:
         rows = self._outcome.rows(groups, found)
@@ -211,7 +207,10 @@ class TalliedTable(EngineTable):
             changes["span"] = span_of(seen)
         if reading.values is not None and not reading.order:
             is_listed = seen.kind == "text" or self.column(name).nominal or seen.is_flag
-            changes["values"] = tuple(sorted({*reading.values, *seen.levels}, key=value_order)) if is_listed else None
+            values = tuple(sorted({*reading.values, *seen.levels}, key=value_order))
+            if len(values) > FEW_VALUES and name not in self.options.keep:
+                values = reading.values  # one that the sample lacks may be one person's
+            changes["values"] = values if is_listed else None
         return reading.model_copy(update=changes)
 
     def _has_seen(self, found: Groups, name: str) -> bool:

@@ -3,6 +3,7 @@
 import abc
 import functools
 import operator
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -18,14 +19,15 @@ from rulekit.rules.condition import Condition
 from rulekit.table.columns import Columns
 from rulekit.table.counting import Counter, KnownCounts, Summand
 from rulekit.table.coverage import Coverage
+from rulekit.table.far import LONE_STRETCH
 from rulekit.table.measures import NumberSums
 from rulekit.table.sampling import Draw, Sample, Sampled
 from rulekit.table.table import Table
-from rulekit.table.target import STRAY_GAP
 from rulekit.values import Array
 
 MOST_GROUPS = 5_000_000
 """That are held in memory at once."""
+_ABOUT_ROWS = re.compile(r"data row|^The target .* in [\d,]+ row")
 
 
 class EngineTable(Sampled):
@@ -74,12 +76,18 @@ class EngineTable(Sampled):
         return self.census.class_totals
 
     @cached_property
+    def has_far_values(self) -> bool:
+        """Of those that the sample missed, only the least and the greatest are known."""
+        if self.numbers is None or self.far_sides.any():
+            return self.numbers is not None
+        return bool(np.ptp(np.asarray(self.census.numbers)) > LONE_STRETCH * np.ptp(self.numbers))
+
+    @cached_property
     def thens(self) -> tuple[Condition, ...]:
-        """A number parts at the mean of all rows, unless there may be strays in that."""
-        numbers = None if self.numbers is None else self.census.numbers
-        if numbers is None or np.ptp(numbers) > STRAY_GAP * np.ptp(self.tamed_numbers):
+        """A number parts at the mean of all rows, unless there are far values in that."""
+        if self.numbers is None or self.has_far_values:
             return self._target.thens
-        return self._target.sides_of(float(np.average(numbers, weights=self.census.weights)))
+        return self._target.sides_of(float(np.average(np.asarray(self.census.numbers), weights=self.census.weights)))
 
     def as_counts(self, sums: Array) -> Array:
         return self.census.as_counts(sums)
@@ -92,10 +100,14 @@ class EngineTable(Sampled):
         return list(map(of_the_sample, self._drawn.notes))
 
     def check(self) -> None:
+        """A sample favours rare classes, so all rows must tell whether those may be amounts."""
+        has_classes = self.target is not None and self.numbers is None
         try:
-            self._drawn.check()
+            (self._drawn.with_options(numeric=False) if has_classes else self._drawn).check()
         except InputError as error:
             raise InputError(of_the_sample(str(error))) from None
+        if has_classes:
+            self._target.ask_if_amounts(self.class_totals * (self.effective_rows / self.total))
 
     def _changed(self, columns: Columns, options: DataOptions) -> Table:
         return self._with_sample(self._drawn._changed(columns, options), is_reread=columns is not self._columns)
@@ -140,8 +152,8 @@ class _WholeCoverage(Coverage):
 
 
 def of_the_sample(message: str) -> str:
-    """A message on a table's rows that numbers them, as it stands for a sample."""
-    return f"{message} Those are rows of the sample." if "data row" in message else message
+    """A message on a table's rows that numbers or counts them, as it stands for a sample."""
+    return f"{message} Those are rows of the sample." if _ABOUT_ROWS.search(message) else message
 
 
 def too_many_groups(count: int) -> InputError:

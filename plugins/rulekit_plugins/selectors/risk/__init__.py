@@ -81,18 +81,25 @@ class Risk(rulekit.Selector):
     def check(self, table: rulekit.Table) -> None:
         from rulekit_plugins.selectors.risk.objective import Objective
 
-        Objective(self, table)
+        # Far values must not decide whether pinned rules fall, so that waits until those are set aside.
+        Objective(self.model_copy(update={"falling": False}) if table.has_far_values else self, table)
 
     def select(self, rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
+        from rulekit_plugins.selectors.risk.far import with_far_values
         from rulekit_plugins.selectors.risk.solving import solve
 
+        if rulekit.FarValues.are_in(table, rules):
+            return with_far_values(self, rules, table, table, context)
         return solve(self, rules, table, context)
 
     def select_for_whole(
         self, rules: rulekit.RuleSet, sample: rulekit.Table, whole: rulekit.Table, context: rulekit.Context
     ) -> rulekit.RuleSet:
+        from rulekit_plugins.selectors.risk.far import with_far_values
         from rulekit_plugins.selectors.risk.sampled import for_whole
 
+        if whole.has_far_values or rulekit.FarValues.are_in(sample, rules):
+            return with_far_values(self, rules, sample, whole, context)
         return for_whole(self, rules, sample, whole, context)
 
 

@@ -25,6 +25,14 @@ _LEAST_NOISE = 0.01  # of a number's variance: where a list explains more, its r
 _ROUNDING = 1e-9
 
 
+def room_beneath(pinned: rulekit.RuleSet, options: "Risk", table: rulekit.Table) -> int:
+    usual = _RULES_FOR_TWO_CLASSES if table.numbers is None and len(table.classes) == 2 else _RULES_OTHERWISE
+    most_rules = max(usual, len(pinned)) if options.max_rules is None else options.max_rules
+    if most_rules < len(pinned):
+        raise rulekit.InputError(f"{len(pinned)} rules are pinned, and max_rules is {most_rules}.")
+    return most_rules - len(pinned)
+
+
 class Objective:
     """Rows count by their `evidence`, so nothing here depends on the scale of weights."""
 
@@ -41,12 +49,8 @@ class Objective:
         self._noise = _LEAST_NOISE if self.outcome.is_number else 1.0  # the share of the variance that rules leave
 
         self.pinned = rulekit.pinned_rules(options.pinned, table).distinct_ifs()
-        usual = _RULES_FOR_TWO_CLASSES if table.numbers is None and len(table.classes) == 2 else _RULES_OTHERWISE
-        most_rules = max(usual, len(self.pinned)) if options.max_rules is None else options.max_rules
-        self.room = most_rules - len(self.pinned)
+        self.room = room_beneath(self.pinned, options, table)
         """How many rules may go beneath the pinned ones."""
-        if self.room < 0:
-            raise rulekit.InputError(f"{len(self.pinned)} rules are pinned, and max_rules is {most_rules}.")
         sums = self.sums_of(self.pinned)
         self.idle_pinned = self.pinned.take(~sums[:-1].any(axis=1))
         self.rows_left = self.rows.take(table.coverage(self.pinned).first() == len(self.pinned))
@@ -118,8 +122,8 @@ class Objective:
         weights = table.evidence.astype(float)
         if table.numbers is None:
             return Rows(every_row, table.labels.astype(np.int32), weights, np.zeros(0))
-        self.mean, self.spread = rulekit.mean_and_spread(table.tamed_numbers, weights)
-        distances = table.tamed_numbers - self.mean
+        self.mean, self.spread = rulekit.mean_and_spread(table.numbers, weights)
+        distances = table.numbers - self.mean
         return Rows(every_row, np.zeros(len(table), np.int32), weights, weights * distances / self.spread)
 
     def _band_beneath_pinned(self, sums: Array) -> Band:

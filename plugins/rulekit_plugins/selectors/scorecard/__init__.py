@@ -80,15 +80,21 @@ class ScorecardSelector(rulekit.Selector):
         self.pinned_rules(table)
 
     def select(self, rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context) -> rulekit.Scorecard:
+        from rulekit_plugins.selectors.scorecard.far import with_far_values
         from rulekit_plugins.selectors.scorecard.solving import solve
 
+        if rulekit.FarValues.are_in(table, rules):
+            return with_far_values(self, rules, table, table, context)
         return solve(self, rules, table, context)
 
     def select_for_whole(
         self, rules: rulekit.RuleSet, sample: rulekit.Table, whole: rulekit.Table, context: rulekit.Context
     ) -> rulekit.RuleSet:
+        from rulekit_plugins.selectors.scorecard.far import with_far_values
         from rulekit_plugins.selectors.scorecard.sampled import for_whole
 
+        if whole.has_far_values or rulekit.FarValues.are_in(sample, rules):
+            return with_far_values(self, rules, sample, whole, context)
         return for_whole(self, rules, sample, whole, context)
 
     def report_sections(self, run: rulekit.Run, stage: rulekit.Stage) -> Iterator[rulekit.Section]:

@@ -59,7 +59,7 @@ class SquaredLoss:
 
     @staticmethod
     def of(table: rulekit.Table, shrinkage: float) -> "SquaredLoss":
-        numbers, weights = table.tamed_numbers, table.evidence
+        numbers, weights = np.asarray(table.numbers), table.evidence
         mean, spread = rulekit.mean_and_spread(numbers, weights)
         return SquaredLoss(weights, (numbers - mean) / spread, shrinkage, mean, spread, float(weights.sum()))
 

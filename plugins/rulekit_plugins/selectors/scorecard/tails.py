@@ -15,7 +15,7 @@ _TRIES_STEP = 0.5  # rules whose tries differ by less share a line of it
 
 def surcharges(table: rulekit.Table, candidates: rulekit.RuleSet, tries: Array) -> Array:
     """For each rule, how many more nats the luckiest of its form and size would gain than on a normal target."""
-    rows, numbers = table.effective_rows, table.tamed_numbers
+    rows, numbers = table.effective_rows, np.asarray(table.numbers)
     numbers = (numbers - numbers.min()) / np.ptp(numbers)
     shares = table.coverage(candidates).counts().covered / table.total
     log_sizes = np.log(np.maximum(rows * np.minimum(shares, 1 - shares), 1))

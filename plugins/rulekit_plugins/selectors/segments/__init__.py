@@ -12,6 +12,7 @@ from rulekit_plugins.selectors.segments.choosing import Chooser
 from rulekit_plugins.selectors.segments.contrast import Rows
 
 _SIDES = {"high": [1], "low": [0], "both": [0, 1]}  # as positions in a number's `thens`
+_FEWEST_ROWS = 10  # fewer could be one family
 
 
 class Segments(rulekit.Selector):
@@ -44,7 +45,11 @@ class Segments(rulekit.Selector):
     max_p_value: Annotated[float, Field(gt=0, le=1)] = Field(
         0.05, description="The largest p-value, corrected for all rules that could have been tried."
     )
-    min_rows: PositiveInt = Field(10, description="The fewest rows in a segment, whatever their weights.")
+    min_rows: PositiveInt | None = Field(
+        None,
+        description="The fewest rows in a segment, whatever their weights. "
+        "By default 10, though a group of far values may have fewer.",
+    )
     min_coverage: Share = Field(0.0, description="The least share of all rows in a segment.")
     max_coverage: Share = Field(1.0, description="The largest share of all rows in a segment.")
     min_difference: NonNegativeFloat = Field(
@@ -53,10 +58,11 @@ class Segments(rulekit.Selector):
 
     @property
     def limits(self) -> candidates.Limits:
-        return candidates.Limits(**self.model_dump(include=set(candidates.Limits.__annotations__)))
+        given = self.model_dump(include=set(candidates.Limits.__annotations__))
+        return candidates.Limits(**given | {"min_rows": self.min_rows or _FEWEST_ROWS})
 
     def check(self, table: rulekit.Table) -> None:
-        self._thens(table)
+        self.thens(table)
         if self.min_coverage > self.max_coverage:
             raise rulekit.InputError("min_coverage is above max_coverage, so no segment could meet both.")
         if table.numbers is None and self.min_difference >= 1:
@@ -66,8 +72,16 @@ class Segments(rulekit.Selector):
             )
 
     def select(self, rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
+        from rulekit_plugins.selectors.segments.far import with_far_values
+
+        if rulekit.FarValues.are_in(table, rules):
+            return with_far_values(self, rules, table, table, context)
+        return self.choose(rules, table, context)
+
+    def choose(self, rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
+        """On the target's values as they are."""
         rows, limits = Rows.of(table), self.limits
-        standing = candidates.standing_out(rules, rows, self._thens(table), limits, context)
+        standing = candidates.standing_out(rules, rows, self.thens(table), limits, context)
         chooser = Chooser(standing, rows, limits)
         while len(chooser.chosen) < self.max_rules and chooser.add_next():
             context.progress("choosing", len(chooser.chosen), self.max_rules)
@@ -79,14 +93,17 @@ class Segments(rulekit.Selector):
     def select_for_whole(
         self, rules: rulekit.RuleSet, sample: rulekit.Table, whole: rulekit.Table, context: rulekit.Context
     ) -> rulekit.RuleSet:
-        from rulekit_plugins.selectors.segments.sampled import for_whole
+        from rulekit_plugins.selectors.segments.far import with_far_values
+        from rulekit_plugins.selectors.segments.recounting import within_limits
 
-        return for_whole(self, rules, sample, whole, context)
+        if whole.has_far_values or rulekit.FarValues.are_in(sample, rules):
+            return with_far_values(self, rules, sample, whole, context)
+        return within_limits(self.choose(rules, sample, context), whole, self.limits, context)
 
     def report_sections(self, run: rulekit.Run, stage: rulekit.Stage) -> Iterable[rulekit.Section]:
         return figures.sections(run)
 
-    def _thens(self, table: rulekit.Table) -> list[int] | None:
+    def thens(self, table: rulekit.Table) -> list[int] | None:
         """The positions in `table.thens` that a segment may have. None if rules keep their own."""
         if table.target is None:
             if self.positive is not None or self.direction != "high":

@@ -31,14 +31,14 @@ class Contrast(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """A table or a part of it. `numbers` are those of the whole table, with strays pulled in."""
+    """A table or a part of it."""
 
     table: rulekit.Table
     numbers: Array | None
 
     @staticmethod
     def of(table: rulekit.Table) -> "Rows":
-        return Rows(table, None if table.numbers is None else table.tamed_numbers)
+        return Rows(table, table.numbers)
 
     def take(self, mask: Array) -> "Rows":
         if mask.all():
@@ -74,18 +74,10 @@ class Rows:
         return self._of_rates(rules) if self.numbers is None else self._of_means(rules, self.numbers)
 
     def _of_rates(self, rules: rulekit.RuleSet) -> Contrast:
-        importance = self.importance
-        cells = _cells(self.table, rules, None)
-        covered, total = cells[0].sum(axis=0), self.table.total
-        if importance is None:
-            evidence = _fisher(cells * (self.table.effective_rows / total))
-        else:
-            squares = _cells(self.table, rules, importance)
-            by_outcome = _ratio(cells.sum(axis=0), squares.sum(axis=0))
-            by_rule = _ratio((cells * by_outcome).sum(axis=1), (squares * by_outcome**2).sum(axis=1))
-            evidence = _fisher(cells * by_outcome * by_rule.clip(max=1)[:, None])
-        level, overall = _ratio(cells[0, 0], covered), cells[:, 0].sum(axis=0) / total
-        return Contrast(covered, covered / total, level, overall, level - overall, evidence)
+        counts = self.table.coverage(rules).counts()
+        level, overall = _ratio(counts.correct, counts.covered), counts.then / counts.total
+        evidence = _fisher(counts.effective_cells())
+        return Contrast(counts.covered, counts.covered / counts.total, level, overall, level - overall, evidence)
 
     def _of_means(self, rules: rulekit.RuleSet, numbers: Array) -> Contrast:
         table, coverage, sides = self.table, self.table.coverage(rules), sides_of(rules)
@@ -111,15 +103,6 @@ class Rows:
 def sides_of(rules: rulekit.RuleSet) -> Array:
     """For each rule on a number, 1 if its THEN says high, and -1 if it says low."""
     return np.asarray(np.array([1 if each.op == ">" else -1 for each in rules.vocabulary], int)[rules.then_ids[:, 0]])
-
-
-def _cells(table: rulekit.Table, rules: rulekit.RuleSet, times: Array | None) -> Array:
-    """[IF holds or not, THEN holds or not, rule]: the rows' weights, multiplied by `times`."""
-    firsts, then_of_rule = rulekit.distinct_rows(rules.then_ids)
-    sides = [rules.if_ids, np.hstack([rules.if_ids, rules.then_ids]), rules.then_ids[firsts], np.full((1, 1), -1)]
-    covered, both, thens, total = (sums[:, 0] for sums in table.coverage(rules).add_up(sides, [Summand(times=times)]))
-    then = thens[then_of_rule]
-    return np.asarray(np.array([[both, covered - both], [then - both, total - covered - then + both]]).clip(min=0))
 
 
 def _fisher(cells: Array) -> Array:

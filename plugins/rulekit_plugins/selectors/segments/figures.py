@@ -26,7 +26,7 @@ _LEGEND = (
     "Overlap is the most with a segment above: rows in both, over rows in either. New is the share not yet described.",
     "p allows for every rule that could have been tried. The figures do not, so expect milder ones in future data.",
 )
-_MEAN = Meaning("Mean", "The target's mean over the segment's rows, with any strays pulled in.")
+_MEAN = Meaning("Mean", "The target's mean over the segment's rows.")
 _INTERVAL = Meaning("95% interval", "The range in which the segment's true figure probably lies.")
 _LIFT = Meaning("Lift", "The rate over the overall one: at 2, THEN is twice as common in the segment.")
 _DIFFERENCE = Meaning("Difference", "The segment's mean less the overall one.")
@@ -107,7 +107,7 @@ def _names(rules: rulekit.RuleSet, table: rulekit.Table) -> list[str]:
 
 def _together(rules: rulekit.RuleSet, table: rulekit.Table, shown: Callable[[float], str]) -> str:
     """What the segments hold between them, and how the other rows do."""
-    outcome = Summand(rules[0].then) if table.numbers is None else Summand(times=table.tamed_numbers)
+    outcome = Summand(rules[0].then) if table.numbers is None else Summand(times=table.numbers)
     sums = table.coverage(rules).sums([Summand(), outcome], first=True)
     inside, found = sums.by_rule.sum(axis=0)
     held = f"{'Together they hold' if len(rules) > 1 else 'It holds'} {_percent(inside / table.total)} of the rows"

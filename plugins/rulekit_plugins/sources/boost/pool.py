@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import rulekit
 from rulekit.compiled import in_parallel
+from rulekit_plugins.sources.boost import far
 from rulekit_plugins.sources.boost.binning import Feature, bin_table
 from rulekit_plugins.sources.boost.forms import Forms
 from rulekit_plugins.sources.boost.patterns import exact_patterns
@@ -27,21 +28,29 @@ _NOTABLE_VALUES = 50  # a nominal column with more may hold an effect that its r
 def grow_pool(
     table: rulekit.Table, purpose: rulekit.Purpose, rounds: int, lists: int, max_length: int, context: rulekit.Context
 ) -> rulekit.RuleSet:
-    features = [Feature.of(table, name) for name in table.features]
-    binned, outcomes = bin_table(table, features, table.labels if table.numbers is None else table.tamed_numbers)
-    focus = tuple(column for column, name in enumerate(table.features) if name in context.focus)
-    job = Job(table, binned, outcomes, rounds, lists, max_length, context.positive, context.rng, context.value, focus)
-    planned = _PLANS[purpose](job)
-    grown, forms = dict.fromkeys(_carry_out(planned, context)), Forms(binned)
-    offered = list(dict.fromkeys(Grown(tests, rule.then) for rule in grown for tests in forms.of(rule.tests)))
-    condition = functools.cache(lambda test: condition_of(test, features[test.column], table))
-    thens = table.thens
-    rules = rulekit.RuleSet.from_rules(rulekit.Rule(map(condition, tests), thens[then]) for tests, then in offered)
-    _warn_of_unused(features, offered, context)
-    if purpose == "actions":
-        rules = rules.take(table.keeps_directions(rules))
-    elif table.numbers is None:
-        rules = rulekit.RuleSet.pool([rules, exact_patterns(table, features, max_length, binned.weights.sum())])
+    def grown_on(rows: rulekit.Table, plan: Callable[[Job], list[Run]]) -> rulekit.RuleSet:
+        features = [Feature.of(rows, name) for name in rows.features]
+        binned, outcomes = bin_table(rows, features, rows.labels if rows.numbers is None else rows.numbers)
+        focus = tuple(column for column, name in enumerate(rows.features) if name in context.focus)
+        job = Job(
+            rows, binned, outcomes, rounds, lists, max_length, context.positive, context.rng, context.value, focus
+        )
+        grown, forms = dict.fromkeys(_carry_out(plan(job), context)), Forms(binned)
+        offered = dict.fromkeys(Grown(tests, rule.then) for rule in grown for tests in forms.of(rule.tests))
+        condition = functools.cache(lambda test: condition_of(test, features[test.column], rows))
+        thens = table.thens
+        rules = rulekit.RuleSet.from_rules(rulekit.Rule(map(condition, tests), thens[then]) for tests, then in offered)
+        if plan is not far.plan:
+            _warn_of_unused(features, list(offered), context)
+        if purpose == "actions":
+            return rules.take(table.keeps_directions(rules))
+        if table.numbers is None:
+            return rulekit.RuleSet.pool([rules, exact_patterns(table, features, max_length, binned.weights.sum())])
+        return rules
+
+    rules = grown_on(rulekit.FarValues.usual_rows(table), _PLANS[purpose])
+    if table.has_far_values:
+        rules = rulekit.RuleSet.pool([rules, rulekit.FarValues(table, grown_on(table, far.plan)).groups])
     return rules.unique().in_canonical_order()
 
 

@@ -16,6 +16,26 @@ _SHARE_OF_COLUMNS = 1 / 3  # tried at each split for a number. With all of them,
 
 
 def fit(table: rulekit.Table, trees: int, max_depth: int | None, context: rulekit.Context) -> Iterator[RoutedTree]:
+    """Far values would drown the usual ones. They get a forest of their own, whose trees stay if they explain some."""
+    usual = rulekit.FarValues.usual_rows(table)
+    yield from _forest(usual, usual.numbers, trees, max_depth, context)
+    if not table.has_far_values:
+        return
+    distances = (np.asarray(table.numbers) - table.thens[0].value) / (np.ptp(np.asarray(usual.numbers)) or 1)
+    sizes = np.arcsinh(distances) * (table.far_sides != 0)  # much like logs, so that no one row decides
+    holders: dict[rulekit.Rule, RoutedTree] = {}
+    for tree, sides in _forest(table, sizes, trees, max_depth, context):
+        for region in tree.nodes(sides, max_depth or math.inf, False):
+            for path in region:
+                holders.setdefault(rulekit.Rule(path, table.thens[0]), (tree, sides))
+    groups = rulekit.FarValues(table, rulekit.RuleSet.from_rules(holders)).groups
+    yield from (holders[rule] for rule in groups.with_thens(table.thens, 0))
+
+
+def _forest(
+    table: rulekit.Table, numbers: rulekit.Array | None, trees: int, max_depth: int | None, context: rulekit.Context
+) -> Iterator[RoutedTree]:
+    """Fitted to `numbers`, or else to the table's classes."""
     from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
     from rulekit.compiled import thread_count
@@ -31,11 +51,11 @@ def fit(table: rulekit.Table, trees: int, max_depth: int | None, context: ruleki
     )
     seed = int(context.rng.integers(2**31))
     settings = {"max_depth": max_depth, "random_state": seed, "n_jobs": thread_count()}
-    if table.numbers is None:
+    if numbers is None:
         forest, outcomes = RandomForestClassifier(trees, **settings), table.labels[firsts]
     else:
         forest = RandomForestRegressor(trees, max_features=_SHARE_OF_COLUMNS, **settings)
-        numbers = table.tamed_numbers[firsts]
+        numbers = numbers[firsts]
         outcomes = (numbers - numbers.mean()) / (numbers.std() or 1)  # scikit-learn takes a tiny variance for none
     forest.fit(matrix[firsts], outcomes, sample_weight=table.tally(groups, len(firsts)))
 

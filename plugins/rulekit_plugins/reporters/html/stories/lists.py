@@ -67,7 +67,7 @@ def of_rates(model: rulekit.RiskList, table: rulekit.Table, overview: rulekit.Ov
 
 def of_means(model: rulekit.MeanList, table: rulekit.Table, overview: rulekit.Overview) -> Story:
     profile, target = overview.profile, str(table.target)
-    overall = amount(np.average(table.tamed_numbers, weights=table.weights))
+    overall = amount(np.average(np.asarray(table.numbers), weights=table.weights))
     findings = opening(model, "predict", target)
     findings.append(f"Overall, {target} averages {overall} in the {plural(table.total, 'training row')}.")
     findings += _extremes(model, profile, "line_mean", amount)

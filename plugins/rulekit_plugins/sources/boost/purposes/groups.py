@@ -40,8 +40,14 @@ def plan(job: Job) -> list[Run]:
         aims = [Aim(1, label) for label in range(len(table.classes))]
     else:
         aims = [Aim(1, table.positive_index(job.positive))] * _RUNS
-    planned: list[Run] = [*boosting_runs(job), *(functools.partial(_set_aside, job, aim) for aim in aims)]
-    return [functools.partial(_with_parts, run) for run in planned]
+    planned: list[Run] = [functools.partial(_with_parts, run) for run in boosting_runs(job)]
+    scores = functools.cache(functools.partial(_scores, job))
+    return planned + [functools.partial(groups_by, job, aim, scores(aim)) for aim in aims]
+
+
+def groups_by(job: Job, aim: Aim, scores: Array, rng: np.random.Generator) -> Iterator[Grown]:
+    """One group after another in which `scores` are high."""
+    return _with_parts(functools.partial(_set_aside, job, aim, scores), rng)
 
 
 def _with_parts(run: Run, rng: np.random.Generator) -> Iterator[Grown]:
@@ -52,10 +58,10 @@ def _with_parts(run: Run, rng: np.random.Generator) -> Iterator[Grown]:
             yield from (Grown(tests, rule.then) for tests in itertools.combinations(rule.tests, length))
 
 
-def _set_aside(job: Job, aim: Aim, rng: np.random.Generator) -> Iterator[Grown]:
+def _set_aside(job: Job, aim: Aim, scores: Array, rng: np.random.Generator) -> Iterator[Grown]:
     """Each step grows a rule of each length, and sets aside the rows of the longest that pays."""
     binned, grower = job.binned, Grower(job.binned, job.max_length, runs.COVERING_PRICE, rng)
-    scores, left, failures = _scores(job, aim), binned.weights.copy(), 0
+    left, failures = binned.weights.copy(), 0
     for _ in range(max(job.rounds // job.max_length, 1)):
         rules, paying = [], {}
         for length in range(1, job.max_length + 1):

@@ -121,5 +121,7 @@ def _log_expected_values(job: Job, lesson: Lesson) -> Array:
     """Of each row's risk times its value. A column that the options cut has only the rank of its stretch to go by."""
     name, options = str(job.value), job.table.options
     codes = lesson.binned.codes[job.table.features.index(name)]
-    values = codes if name in options.cuts or name in options.bins else job.table.column(name).distinct[codes - 1]
+    values = (
+        codes if name in options.cuts or name in options.bins else np.append(0, job.table.column(name).distinct)[codes]
+    )
     return np.asarray(np.log(np.maximum(values, _LEAST_VALUE)) - np.logaddexp(0, -lesson.log_odds))

@@ -1,0 +1,90 @@
+"""A list for a number with far values: a line for each group of those, above the list of the usual rows."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+import rulekit
+from rulekit import Array
+from rulekit_plugins.selectors.risk.objective import room_beneath
+from rulekit_plugins.selectors.risk.solving import solve
+
+if TYPE_CHECKING:
+    from rulekit_plugins.selectors.risk import Risk
+
+_DIGITS = 4  # of a group's mean
+_ANY_ROW = np.finfo(float).tiny
+
+
+def with_far_values(
+    options: "Risk", pool: rulekit.RuleSet, table: rulekit.Table, whole: rulekit.Table, context: rulekit.Context
+) -> rulekit.MeanList:
+    """Rules are chosen on `table`, which is `whole` or a sample of it."""
+    pinned = rulekit.pinned_rules(options.pinned, table).distinct_ifs().with_thens(table.thens, 0)
+    room, least = room_beneath(pinned, options, table), options.min_captured or 0
+    far = rulekit.FarValues(table, pool.take(table.coverage(pool).counts().covered >= least), room, pinned)
+    far.ask_about_code()
+    top, others, is_left = far.groups, options, far.is_usual
+    if len(far.groups):
+        top = _farthest_first(pinned, far, table, least)
+        others = options.model_copy(update={"pinned": None, "max_rules": room + len(pinned) - len(top)})
+        is_left &= table.coverage(top).first() == len(top)
+    usual = table.take(is_left if is_left.any() else far.is_usual)
+    try:
+        with far.choosing_others(context) as inner:
+            listed = solve(others, far.without_groups(pool), usual, inner)
+    except rulekit.Interrupted as stop:
+        raise rulekit.Interrupted(_joined(top, stop.rules, options, far, whole, context)) from None
+    return _joined(top, listed, options, far, whole, context)
+
+
+def _farthest_first(
+    pinned: rulekit.RuleSet, far: rulekit.FarValues, table: rulekit.Table, least: float
+) -> rulekit.RuleSet:
+    """The pinned rules, the high groups and the low ones. Each has the farthest mean on the rows that are left."""
+    covered, order = table.coverage(far.groups).matrix(), []
+    weights = np.ones(len(table)) if table.weights is None else table.weights
+    weights = weights * (table.coverage(pinned).first() == len(pinned))
+    for side in (1, -1):
+        while len(places := np.flatnonzero((far.sides == side) & (covered @ weights >= max(least, _ANY_ROW)))):
+            means = covered[places] @ (weights * np.asarray(table.numbers)) / (covered[places] @ weights)
+            order.append(places[np.argmax(side * means)])
+            weights = weights * ~covered[order[-1]]
+    return rulekit.RuleSet.pool([pinned, far.groups.take(order)])
+
+
+def _joined(
+    top: rulekit.RuleSet,
+    listed: rulekit.RuleSet,
+    options: "Risk",
+    far: rulekit.FarValues,
+    whole: rulekit.Table,
+    context: rulekit.Context,
+) -> rulekit.MeanList:
+    """Each line of `top` gets the mean of all its rows. The lines of `listed` share what is left evenly."""
+    assert isinstance(listed, rulekit.MeanList)
+    rules = rulekit.RuleSet.pool([top, listed.as_set()])
+    rows = whole.grouped(rules)
+    sums = rows.coverage(rules).add_up_first([rulekit.Summand(), rulekit.Summand(times=rows.target)])
+    (top_rows, top_totals), (other_rows, other_totals) = sums[: len(top)].T, sums[len(top) :].T
+    excess = float((other_totals - other_rows * listed.values).sum() / (other_rows.sum() or 1))
+    values = rulekit.MeanList(listed, listed.values + excess, str(whole.target)).rounded().values.tolist()
+    for weight, total, ways in zip(top_rows[::-1], top_totals[::-1], whole.ways_open_to(top)[::-1], strict=True):
+        mean = float(f"{total / weight:.{_DIGITS}g}") if weight else values[0]
+        values.insert(0, _keeping_direction(mean, values, ways))
+
+    for note in far.notes(whole, excess):
+        context.warn(note)
+    if options.falling and (np.diff(values) > 0).any():
+        context.warn("The groups of far values stand on top whatever their means, so the list falls only beneath them.")
+    context.facts["status"] = "feasible"  # any proof was of the usual rows
+    context.facts.pop("lower_bound", None)
+    return rulekit.MeanList(rules, values, str(whole.target))
+
+
+def _keeping_direction(mean: float, beneath: list[float], ways: Array) -> float:
+    """By `monotone`, a rule that may only raise is no lower than the lines beneath it, and the other way round."""
+    may_lower, may_raise = ways
+    if may_lower == may_raise:
+        return mean
+    return max(mean, *beneath) if may_raise else min(mean, *beneath)

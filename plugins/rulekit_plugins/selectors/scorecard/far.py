@@ -1,0 +1,76 @@
+"""A card for a number with far values: that of the usual rows, and a rule for each group of far ones."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+import rulekit
+from rulekit import Array
+from rulekit_plugins.selectors.scorecard.solving import solve
+
+if TYPE_CHECKING:
+    from rulekit_plugins.selectors.scorecard import ScorecardSelector
+
+_DIGITS = 4  # of a group's points
+
+
+def with_far_values(
+    options: "ScorecardSelector",
+    pool: rulekit.RuleSet,
+    table: rulekit.Table,
+    whole: rulekit.Table,
+    context: rulekit.Context,
+) -> rulekit.Scorecard:
+    """Rules are chosen on `table`, which is `whole` or a sample of it."""
+    pinned = options.pinned_rules(table).with_thens(table.thens, 0)
+    far = rulekit.FarValues(table, pool, options.max_rules - len(pinned), pinned)
+    far.ask_about_code()
+    added = len(rulekit.RuleSet.pool([pinned, far.groups]).distinct_ifs()) - len(pinned)
+    others = options.model_copy(update={"max_rules": options.max_rules - added})
+    usual = table.take(far.is_usual)
+    if len(levels := np.unique(np.asarray(usual.numbers))) == 1:  # as where all other rows cost nothing
+        bare = rulekit.Scorecard(pinned, np.zeros(len(pinned)), levels[0], str(table.target))
+        return _with_groups(bare, len(pinned), far, whole, context)
+    try:
+        with far.choosing_others(context) as inner:
+            card = solve(others, far.without_groups(pool), usual, inner)
+    except rulekit.Interrupted as stop:
+        assert isinstance(stop.rules, rulekit.Scorecard)
+        raise rulekit.Interrupted(_with_groups(stop.rules, len(pinned), far, whole, context)) from None
+    return _with_groups(card, len(pinned), far, whole, context)
+
+
+def _with_groups(
+    card: rulekit.Scorecard, pinned: int, far: rulekit.FarValues, whole: rulekit.Table, context: rulekit.Context
+) -> rulekit.Scorecard:
+    """The groups' points and the base take up the card's errors, so that each group's total is right, and all rows'."""
+    rules = rulekit.RuleSet.pool([card.take(np.arange(pinned)), far.groups, card.as_set()]).distinct_ifs()
+    places = {rule.conditions: place for place, rule in enumerate(rules)}
+    points, groups = np.zeros(len(rules)), np.array([places[rule.conditions] for rule in far.groups], int)
+    points[[places[rule.conditions] for rule in card]] = card.points
+
+    rows = whole.grouped(rules)
+    covered = rows.coverage(rules).matrix().T
+    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+    errors = np.asarray(rows.numbers) - card.base - covered @ points
+    is_bound = ~whole.ways_open_to(far.groups).all(axis=1)
+    *gains, excess = _least_squares(covered[:, groups], errors, weights, far.sides * is_bound).tolist()
+    points[groups] = [float(f"{amount:.{_DIGITS}g}") for amount in points[groups] + gains]
+
+    for note in far.notes(whole, excess):
+        context.warn(note)
+    for name in ("status", "lower_bound"):  # any proof was of the usual rows
+        context.facts.pop(name, None)
+    decimals = rulekit.Scorecard(rules, points, card.base, str(card.target)).decimals
+    return rulekit.Scorecard(rules, points, round(card.base + excess, decimals), str(card.target))
+
+
+def _least_squares(covered: Array, errors: Array, weights: Array, signs: Array) -> Array:
+    """The points of each rule, and then a base. `signs` has the only one that a rule's may have, or 0 for either."""
+    from scipy.optimize import lsq_linear
+
+    roots, unit = np.sqrt(weights / weights.max()), np.abs(errors).max() or 1.0
+    design = np.column_stack([covered, np.ones(len(errors))]) * roots[:, None]
+    signs = np.append(signs, 0)
+    bounds = np.where(signs > 0, 0, -np.inf), np.where(signs < 0, 0, np.inf)
+    return np.asarray(unit * lsq_linear(design, roots * errors / unit, bounds, method="bvls").x)

@@ -1,0 +1,39 @@
+"""Rules for the far values of a number. They are grown apart, or they would drown those for its usual values."""
+
+import functools
+from collections.abc import Iterator
+
+import numpy as np
+
+from rulekit.compiled import Array
+from rulekit_plugins.sources.boost.plan import BOTH_WAYS, Job, Run
+from rulekit_plugins.sources.boost.purposes.groups import groups_by
+from rulekit_plugins.sources.boost.runs import Aim, Grown
+from rulekit_plugins.sources.boost.splitting import MANY_VALUES
+
+_RUNS = 2  # of each kind. Each leaves out other rows, and a group may have few
+
+
+def plan(job: Job) -> list[Run]:
+    """Some runs look for where far values gather, and others for where they are farthest."""
+    usual = np.asarray(job.table.numbers)[job.table.far_sides == 0]
+    excess = job.outcomes - job.outcomes.clip(usual.min(), usual.max())
+    planned: list[Run] = []
+    for aim in BOTH_WAYS:
+        beyond = (aim.sign * excess).clip(min=0)
+        if beyond.any():
+            sizes = np.arcsinh(beyond / (np.ptp(usual) or 1))  # much like logs, so that no one row decides
+            planned += [functools.partial(_grown, job, aim, each) for each in (np.sign(beyond), sizes)] * _RUNS
+    return planned
+
+
+def _grown(job: Job, aim: Aim, scores: Array, rng: np.random.Generator) -> Iterator[Grown]:
+    """Each rule, and its form with each single value of a set, since those may be groups with different means."""
+    for rule in groups_by(job, aim, scores, rng):
+        yield rule
+        for test in rule.tests:
+            others = [other for other in rule.tests if other is not test]
+            kept = np.flatnonzero(np.frombuffer(test.members, bool))
+            for value in kept if len(kept) <= MANY_VALUES else ():
+                single = test._replace(or_missing=False, members=(np.arange(len(test.members)) == value).tobytes())
+                yield Grown((*others, single), rule.then)
