@@ -11,7 +11,7 @@ from rulekit.reading.number_text import is_number, parse_number
 from rulekit.reading.units import different_units, is_unit
 
 _FEWEST_BANDS = 3  # two split the rows alike in any order
-_MOST_BANDS = 200  # more are ranges of serial numbers, which name rows
+MOST_BANDS = 200  # more are ranges of serial numbers, which name rows
 _MOST_PLAIN_NUMBERS = 20  # more are a column of numbers, in which <5 is a stray
 _LONGEST_BAND = 60  # characters. The patterns would be slow on free text
 _MULTIPLIERS = {"k": 1e3, "K": 1e3, "M": 1e6, "m": 1e6}
@@ -52,7 +52,7 @@ def is_band(text: str) -> bool:
 
 def band_order(name: str, texts: Collection[str], decimal: str | None) -> tuple[str, ...] | None:
     """The cells of a column, lowest first, if they are bands of one unit that do not overlap."""
-    if not _FEWEST_BANDS <= len(texts) <= _MOST_BANDS or not all(map(is_band, texts)):
+    if not _FEWEST_BANDS <= len(texts) <= MOST_BANDS or not all(map(is_band, texts)):
         return None
     if sum(map(is_number, texts)) > min(_MOST_PLAIN_NUMBERS, len(texts) - 1):
         return None

@@ -155,6 +155,8 @@ class DataFile:
     def _frame(self) -> pd.DataFrame:
         """All rows of a format that is read only whole."""
         path, encoding = self.path, self.options.encoding
+        if encoding is not None and self.format in ("feather", "stata"):
+            raise InputError(f"The format of {path} settles its encoding, so leave out 'encoding'.")
         if self.format in ("json", "feather"):
             return named_frame(json_frame(path, encoding) if self.format == "json" else feather_frame(path), None)
         found = read_stata(path) if self.format == "stata" else _READERS[self.format](path, encoding)

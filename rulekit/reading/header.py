@@ -10,6 +10,7 @@ from rulekit.reading.units import is_unit
 
 _DATE = re.compile(r"\d{1,4}([./-])\d\d?\1\d{1,4}\b")
 _UNIT_SIGN = re.compile(r"[%$€£¥#].{0,6}|[(\[].+[)\]]|percent|count|number|dollars|euros")
+_DASHES = re.compile(r"[-=\N{EN DASH}\N{EM DASH}]+")  # no unit, or a line under the names
 _PARTS_OF_A_DATE = ("year", "month", "week", "day", "hour", "minute", "second", "min")  # more often names than units
 _FEWEST_FIGURES = 3  # under a word, for that to be a name and not a code
 _ROWS_A_CATEGORY = 10  # with so many rows to a value, a cell that never recurs is hardly one of them
@@ -50,22 +51,27 @@ def continues_header(row: list[str], below: list[list[str]], gaps: Collection[st
         has_unit |= _is_unit(cell)
         if len(column) >= _FEWEST_FIGURES:
             words.add(cell)
-    return has_unit or len(words) + odd_categories >= (2 if words else _FEWEST_ODD_CATEGORIES)
+    is_ruled = len(row) > 1 and not any(_without_dashes(row)) and bool(words)
+    return has_unit or is_ruled or len(words) + odd_categories >= (2 if words else _FEWEST_ODD_CATEGORIES)
 
 
 def holds_units(above: list[str], row: list[str], below: list[list[str]]) -> bool:
-    """Whether the row above names every column, and this one has mostly units where the columns hold numbers."""
-    names, cells = [name.strip() for name in above], [cell.strip() for cell in row]
+    """Whether the row above names every column, and this one has gaps, or mostly units over the numbers."""
+    names, cells = [name.strip() for name in above], _without_dashes(row)
+    named = [position for position, name in enumerate(names) if name]
     filled = [position for position, cell in enumerate(cells) if cell]
-    if not all(position < len(names) and names[position] for position in filled):
+    if not named or not set(filled) <= set(named) or len(set(names) - {""}) < len(named):
         return False
+    if not set(named[1:]) <= set(filled):  # names leave no gap, unless over an index
+        return True
     over_numbers = [cells[position] for position in filled if all(map(is_number, _column(below, position, ())))]
-    return 2 * sum(map(_is_unit, over_numbers)) > len(over_numbers)
+    telling = [cell for cell in over_numbers if len(cell) > 1 or not cell.isalpha()]  # y may be a name or years
+    return 2 * sum(map(_is_unit, telling)) > len(telling)
 
 
 def completed(above: list[str], row: list[str]) -> list[str]:
     """The lower row of a header. A blank is named by the cell above, and a repeated name is joined to its group's."""
-    tops, cells = [cell.strip() for cell in above], [cell.strip() for cell in row]
+    tops, cells = [cell.strip() for cell in above], _without_dashes(row)
     if sum(map(bool, tops)) < 2:  # a title
         return row
     names, group, uses = [], "", Counter(cells)
@@ -86,6 +92,10 @@ def lacks_row_names(header: list[str], rows: list[list[str]]) -> bool:
 def _column(rows: list[list[str]], position: int, gaps: Collection[str]) -> list[str]:
     cells = (row[position].strip() for row in rows if position < len(row))
     return [cell for cell in cells if _is_filled(cell, gaps)]
+
+
+def _without_dashes(row: list[str]) -> list[str]:
+    return ["" if _DASHES.fullmatch(cell) else cell for cell in map(str.strip, row)]
 
 
 def _is_filled(cell: str, gaps: Collection[str]) -> bool:

@@ -57,10 +57,7 @@ class NumberReader:
                 return plain
         texts = self._without_units(texts)
         by_point, by_comma = np.array([self._both_ways(text) for text in texts]).reshape(-1, 2).T
-        dressing = {*(self._clues.dressing or ""), *"".join(texts)} - set(_PLAIN_CHARACTERS)
-        self._clues.dressing = "".join(sorted(dressing))
-        if len(signs := [sign for sign in CURRENCY_SIGNS if sign in dressing]) > 1 and self._saved is None:
-            raise InputError(mixed_units(self._name, signs))
+        self._learn_dressing(texts)
         only = {".": np.isnan(by_comma), ",": np.isnan(by_point)}
         marks = {mark: texts[int(cells.argmax())] for mark, cells in only.items() if cells.any()}
         if self._saved is None and len(marks) > 1:
@@ -117,6 +114,18 @@ class NumberReader:
                 "Convert the cell, or list it under 'missing'."
             )
         return numbers
+
+    def _learn_dressing(self, texts: Sequence[str]) -> None:
+        """Refuse two currencies, unless the rules are not known to be of one."""
+        dressing = {*(self._clues.dressing or ""), *"".join(texts)} - set(_PLAIN_CHARACTERS)
+        self._clues.dressing = "".join(sorted(dressing))
+        trained = "" if self._saved is None else self._saved.marks
+        if trained is not None and len(signs := [sign for sign in CURRENCY_SIGNS if sign in {*dressing, *trained}]) > 1:
+            if self._saved is None:
+                raise InputError(mixed_units(self._name, signs))
+            raise InputError(
+                f"{self._name!r} has both {signs[0]} and {signs[1]}, here or in training. Convert it to one."
+            )
 
     def _both_ways(self, text: str) -> tuple[float, float]:
         """With a decimal point and with a decimal comma. NaN means that it is no number that way."""

@@ -40,7 +40,8 @@ def _records(path: Path, encoding: str | None) -> Iterator[Any]:
     with open_text(path, encoding, ENCODING_ADVICE) as file:
         lines = ((number, line) for number, line in enumerate(file, 1) if line.strip())
         first = list(itertools.islice(lines, 2))
-        is_named_so = unpacked_name(path).lower().endswith(LINE_SUFFIXES)
+        is_a_list = any(line.lstrip().startswith("[") for _, line in first[:1])
+        is_named_so = unpacked_name(path).lower().endswith(LINE_SUFFIXES) and not is_a_list
         starts_with_a_record = len(first) == 2 and re.fullmatch(r"\s*\{.*\}\s*", first[0][1]) is not None
         if is_named_so or starts_with_a_record or not first:
             yield from (_parsed(line, path, number) for number, line in itertools.chain(first, lines))

@@ -8,9 +8,11 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from rulekit.errors import InputError, needs_extra
+from rulekit.reading.numbers import widened
 from rulekit.reading.options import DataOptions
 from rulekit.values import value_text
 
@@ -28,7 +30,10 @@ class Labelled(NamedTuple):
         """A code with no label stays as it is, so that no cell depends on the others."""
         frame = self.codes.copy(deep=False)
         for name, labels in self.labels.items():
-            cells = frame[name].astype(object)
+            cells = frame[name]
+            if cells.dtype == np.float32:  # as an object, its 0.3 would be 0.30000001
+                cells = pd.Series(widened(cells.to_numpy()))
+            cells = cells.astype(object)
             named = cells.map({code: label for code, label in labels.items() if label.strip()})
             if named.notna().any():
                 frame[name] = cells.where(named.isna(), named)

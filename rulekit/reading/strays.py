@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from rulekit.errors import InputError
-from rulekit.reading.bands import band_order, is_band
+from rulekit.reading.bands import MOST_BANDS, band_order, is_band
 from rulekit.reading.number_text import is_number
 from rulekit.reading.times import TIME_KINDS
 from rulekit.reading.units import different_units, is_unit, measure, mixed_units
@@ -53,7 +53,7 @@ def _refuse_unclear_units(name: str, texts: Sequence[str]) -> None:
 
 def refuse_nearly_bands(name: str, texts: Sequence[str]) -> None:
     """One stray word would take away the order of many bands."""
-    if len(texts) > _FEW_VALUES:
+    if _FEW_VALUES < len(texts) <= MOST_BANDS:
         strays = _failing(texts, is_band, _most_strays(texts) + 1)
         if 0 < len(strays) <= _most_strays(texts) and band_order(name, set(texts) - set(strays), "."):
             raise _holds_strays(name, "bands", strays)

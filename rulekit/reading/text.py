@@ -57,7 +57,7 @@ def open_text(path: Path, encoding: str | None = None, advice: str = "") -> Iter
 
 
 def not_text(path: Path) -> InputError:
-    return InputError(f"{path} is a binary file, and not text. Save it as text or, if its suffix is wrong, rename it.")
+    return InputError(f"{path} is a binary file, or text with stray control codes. If its suffix is wrong, rename it.")
 
 
 def unpacked_name(path: Path) -> str:

@@ -51,6 +51,7 @@ WRITERS = {
     "spark.json": lambda path: path.write_text(LINES),
     "lines.jsonl.gz": lambda path: path.write_bytes(gzip.compress(LINES.encode())),
     "records.json": lambda path: ROWS.to_json(path, orient="records", date_format="iso"),
+    "list.jsonl": lambda path: ROWS.to_json(path, orient="records", date_format="iso", indent=1),
     "indented.json": lambda path: ROWS.to_json(path, orient="records", date_format="iso", indent=2),
     "pandas.feather": lambda path: ROWS.astype({"amount": "float32", "town": "category"}).to_feather(path),
     "polars.arrow": lambda path: pl.from_pandas(ROWS).with_columns(pl.col("town").cast(pl.Categorical)).write_ipc(path),
@@ -156,6 +157,12 @@ def test_values_are_read_as_their_labels(tmp_path, suffix):
         assert (table.column("region").levels, table.column("region").order) == (("east", "north", "other"), ())
         assert (table.classes, table.column("age").levels) == (("no", "yes"), tuple(range(20, 59)))
         assert "refused" in table.reading(["age"]).columns["age"].missing
+
+
+def test_a_short_float_beside_a_label_is_the_decimal_that_it_prints_as(tmp_path):
+    rows = pd.DataFrame({"x": np.array([0.3, 9], np.float32)})
+    rows.to_stata(tmp_path / "a.dta", write_index=False, value_labels={"x": {9: "refused"}})
+    assert read_table(tmp_path / "a.dta", missing="refused").column("x").levels == (0.3,)
 
 
 def test_the_special_missing_values_of_stata_and_spss_are_missing(tmp_path):

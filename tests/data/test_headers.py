@@ -18,6 +18,8 @@ TOPS = {
     "groups above the names": [["Money", "Person", "Person", "Outcome"], NAMES],
     "units": [NAMES, ["EUR", "years", "", ""]],
     "units in brackets": [NAMES, ["(k$)", "[a]", "-", "-"]],
+    "unknown units": [NAMES, ["thalers", "winters", "", ""]],
+    "dashes": [NAMES, ["-", "-", "", ""]],
     "merged cells": [["income", "Person", "", "y"], ["", "age", "home", ""]],
     "a title and units": [["Loans"], [], NAMES, ["$", "", "", ""]],
     "three rows": [["A", "B", "C", "D"], ["What do you earn?", "How old?", "Where?", "Late?"], NAMES],
@@ -48,6 +50,11 @@ def test_names_that_repeat_are_joined_to_their_groups(tmp_path):
     top = [["", "2023", "", "2024", ""], ["shop", "sales", "cost", "sales", "cost"]]
     table = read_table(written(tmp_path / "rows.csv", [*top, ["a", 1, 2, 3, 4]]), header=2)
     assert list(table.names) == ["shop", "2023 sales", "2023 cost", "2024 sales", "2024 cost"]
+
+
+def test_short_names_are_not_taken_for_units(tmp_path):
+    path = written(tmp_path / "rows.csv", [["A", "B", "C"], ["t", "d", "y"], [1, 2, 3]])
+    assert list(read_table(path, header=2).names) == ["t", "d", "y"]
 
 
 def test_two_header_rows_over_text_alone_are_asked_about(tmp_path):

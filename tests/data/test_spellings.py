@@ -211,6 +211,13 @@ def test_new_rows_have_the_unit_of_training_or_none(tmp_path):
         fitted(tmp_path, pd.DataFrame({"area": AREAS, "y": AREAS > 500})).predict(pd.DataFrame({"area": ["900 m2"]}))
 
 
+def test_new_rows_have_the_currency_of_training(tmp_path):
+    model = fitted(tmp_path, pd.DataFrame({"price": [f"${area}" for area in AREAS], "y": AREAS > 500}))
+    assert model.predict(pd.DataFrame({"price": ["$900", "40"]})).tolist() == [True, False]
+    with pytest.raises(InputError, match=r"has both \$ and €"):
+        model.predict(pd.DataFrame({"price": ["€900"]}))
+
+
 def test_a_reading_remembers_how_numbers_were_dressed(tmp_path):
     (tmp_path / "a.csv").write_text('price,area,plain\n"$1,200.50",85 m2,1.5\n(3),90 m2,2\n')
     readings = read_table(tmp_path / "a.csv").reading(["price", "area", "plain"]).columns
