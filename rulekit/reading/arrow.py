@@ -3,6 +3,7 @@
 import importlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -32,6 +33,15 @@ def feather_frame(path: Path) -> pd.DataFrame:
             if start.startswith(b"FEA1"):
                 return pd.read_feather(file)
             opened = arrow.ipc.open_file(file) if start.startswith(b"ARROW1") else arrow.ipc.open_stream(file)
-            return from_arrow(opened.read_all())
+            return from_arrow(_with_signed_codes(opened.read_all(), arrow))
     except (arrow.ArrowException, OSError) as error:
         raise InputError(f"{path} is truncated, damaged or not Feather: {error}") from None
+
+
+def _with_signed_codes(table: Any, arrow: Any) -> Any:
+    """polars numbers its categories without a sign, which older releases of pyarrow cannot give to pandas."""
+    for place, field in enumerate(table.schema):
+        if arrow.types.is_dictionary(field.type) and arrow.types.is_unsigned_integer(field.type.index_type):
+            signed = arrow.dictionary(arrow.int64(), field.type.value_type, field.type.ordered)
+            table = table.set_column(place, field.name, table.column(place).cast(signed))
+    return table

@@ -40,8 +40,6 @@ class Origin:
     """Whether a cell is text because its column is declared so, and not because the format knows nothing else."""
     parts: tuple[Path, ...] = ()
     """All the files, if an engine reads them as one table."""
-    unlabelled_share: float = 0.0
-    """The share of rows that were skipped because their target is missing."""
     notes: list[str] = field(default_factory=list)
     clues: defaultdict[str, Clues] = field(default_factory=lambda: defaultdict(Clues))
 

@@ -78,7 +78,7 @@ def _by_readstat(function: str, path: Path, encoding: str | None, program: str) 
     with needs_extra("spss", f"Reading {program} files"):
         library = importlib.import_module("pyreadstat")
     read, options = getattr(library, function), {"encoding": encoding} if encoding else {}
-    with _failures_explained(path, program, library.ReadstatError, library.PyreadstatError):
+    with _failures_explained(path, program, library.ReadstatError):
         codes, about = read(str(path), **options)
         if times := [name for name, cells in codes.items() if _holds_times(cells)]:  # it drops their whole days
             seconds = read(str(path), usecols=times, disable_datetime_conversion=True, **options)[0]
