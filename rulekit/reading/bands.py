@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from rulekit.errors import InputError
-from rulekit.reading.number_text import is_number, parse_number
+from rulekit.reading.number_text import parse_number
 from rulekit.reading.units import different_units, is_unit
 
 _FEWEST_BANDS = 3  # two split the rows alike in any order
@@ -21,7 +21,7 @@ _LOW, _HIGH, _UNIT = r"(?P<low>-inf|-?[$€£¥]?\d.*?)", r"(?P<high>inf|-?[$€
 _FORMS = [
     re.compile(form, re.IGNORECASE)
     for form in (
-        rf"(?:(?P<open_low>\()|\[){_LOW}(?:, ?|; ?){_HIGH}(?:(?P<open_high>\))|\])",
+        rf"(?:(?P<open_low>\()|\[){_LOW}(?:, ?|; ?|-){_HIGH}(?:(?P<open_high>\))|\])",
         rf"(?:(?P<open_high><|under|below|(?:less|fewer) than)|<=|≤|up to|at most) ?{_HIGH}",
         rf"(?:(?P<open_low>>|over|above|(?:more|greater) than)|>=|≥|at least) ?{_LOW}",
         rf"{_HIGH} (?:or|and|&) (?:less|fewer|under|below|lower|younger){_UNIT}",
@@ -54,7 +54,7 @@ def band_order(name: str, texts: Collection[str], decimal: str | None) -> tuple[
     """The cells of a column, lowest first, if they are bands of one unit that do not overlap."""
     if not _FEWEST_BANDS <= len(texts) <= MOST_BANDS or not all(map(is_band, texts)):
         return None
-    if sum(map(is_number, texts)) > min(_MOST_PLAIN_NUMBERS, len(texts) - 1):
+    if sum(map(_is_one_number, texts)) > min(_MOST_PLAIN_NUMBERS, len(texts) - 1):
         return None
     orders = {mark: order for mark in ".," if (order := _ordered(texts, mark))}
     if len(set(orders.values())) > 1 and decimal is None:
@@ -88,6 +88,11 @@ def with_new_bands(known: Sequence[str], texts: Iterable[str]) -> tuple[tuple[st
             else:
                 places[text] = place
     return tuple(sorted(places, key=places.__getitem__)), holders
+
+
+def _is_one_number(text: str) -> bool:
+    band = _band(text, ".") or _band(text, ",")
+    return band is not None and band.low == band.high
 
 
 def _place(band: _Band, scale: list[_Band]) -> float | None:
