@@ -112,7 +112,9 @@ _MYSQL = SqlForms(
     text=f"REGEXP_REPLACE(CONVERT(CELL USING utf8mb4) COLLATE utf8mb4_bin, {_padding('[:space:]')}, '')",
     zoned_date="CASE WHEN UNIX_TIMESTAMP(CELL) > 0 "
     "THEN TIMESTAMPADD(MICROSECOND, UNIX_TIMESTAMP(CELL) * 1000000, TIMESTAMP '1970-01-01 00:00:00') ELSE CELL END",
-    time="CAST(CELL AS TIME(6))",  # in MySQL 9, IN never matches a bare TIME(6)
+    # In MySQL 9, IN matches times only if both sides have the same type.
+    time="CAST(CELL AS TIME(6))",
+    time_value="CAST(VALUE AS TIME(6))",
     is_float32="CAST(CAST(CELL AS CHAR) AS DOUBLE) <> CELL",
 )
 _SPARK = SqlForms(

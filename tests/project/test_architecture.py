@@ -86,7 +86,13 @@ def test_plugins_use_only_public_names_and_their_own_modules(package):
 
 
 # scikit-learn has no public way to these. The tests of `trees` check them against its own predictions.
-SCIKIT_LEARNS = {"model._predictors", "model._preprocessor", "scaler._scaler"}
+SCIKIT_LEARNS = {
+    "model._predictors",
+    "model._preprocessor",
+    "nodes._left_cat_bitset",
+    "nodes._n_categories",
+    "scaler._scaler",
+}
 
 
 def test_plugins_touch_no_private_attribute_of_others():

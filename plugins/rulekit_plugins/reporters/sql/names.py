@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from rulekit_plugins.reporters.sql.writer import WITH_VARIABLES
 
@@ -31,7 +31,7 @@ IN_CAPITALS = tuple(_RESERVED)
 """These keep a name that was given without quotes in capitals, so a quoted "age" does not find it."""
 
 
-def made_unquoted(names: Sequence[str], dialect: str | None) -> dict[str, str]:
+def made_unquoted(names: Collection[str], dialect: str | None) -> dict[str, str]:
     """What the database calls each column that could have been made without quotes, if it was."""
     fold = str.upper if dialect in IN_CAPITALS else str.lower
     reserved, uses = _RESERVED.get(str(dialect), "").split(), Counter(map(fold, names))

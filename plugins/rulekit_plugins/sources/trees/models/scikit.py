@@ -126,11 +126,13 @@ def _agrees(model: Any, rows: Any, leaves: list[Array]) -> bool:
     """Whether these are the rows' leaves in the model's first trees."""
     if not isinstance(model, _HISTOGRAM_MODELS):
         return np.array_equal(model.apply(rows).reshape(_PROBES, -1)[:, : len(leaves)].T, leaves)
-    # It has no `apply`, but its first round adds the value of one leaf to a constant.
-    first_round = next(model._staged_raw_predict(rows))[:, 0] - model._baseline_prediction.ravel()[0]
-    values = model._predictors[0][0].nodes["value"]
-    noise = 1e-9 * (np.abs(values).max() + abs(model._baseline_prediction.ravel()[0]))
-    return np.allclose(first_round, values[leaves[0]], rtol=0, atol=noise)
+    # It has no `apply`. But after one round, its answers rise with the values of its first tree's leaves.
+    stages = getattr(model, "staged_decision_function", model.staged_predict)
+    answers = next(stages(rows)).reshape(_PROBES, -1)[:, 0]
+    values = model._predictors[0][0].nodes["value"][leaves[0]]
+    order = np.argsort(values)
+    rises, gains = np.diff(answers[order]), np.diff(values[order])
+    return bool(np.where(gains > 0, rises >= 0, rises == 0).all())
 
 
 def _not_understood(model: Any) -> InputError:
