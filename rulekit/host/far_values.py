@@ -24,7 +24,8 @@ from rulekit.values import Array
 
 _MARGIN = 5.0  # nats beyond Bonferroni's bound, which values at random pass in under one table of 100
 _FEWEST_ROWS = 2  # one row is no group, however well a rule fits it
-_MOST_GROUPS = 60
+_LEAST_STEP = 0.05  # in logs: a part whose values are no larger than this is not worth a rule
+_MOST_GROUPS = 60  # as many as a scorecard may have rules
 _TAIL = 0.05  # of the rows, at each end. A larger group is found by any search
 _OUTLYING = 4  # times the distance of that tail, and times the other rows' standard deviation
 _MOST_NAMED = 10  # strays in a note. The others are counted
@@ -267,6 +268,7 @@ def _further_out(inside: Array, totals: Array) -> Array:
     means = sums / rows
     variance = ((squares - rows * means**2) / (rows - 1)).max(axis=0).clip(min=np.finfo(float).eps)
     t = (means[0] - means[1]) / np.sqrt(variance * (1 / rows).sum(axis=0))
+    is_testable &= means[0] - means[1] > _LEAST_STEP
     return np.where(is_testable, -np.log(stdtr(rows.sum(axis=0) - 2, -t).clip(min=np.finfo(float).tiny)), 0)
 
 

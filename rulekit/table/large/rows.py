@@ -14,7 +14,7 @@ from rulekit.reading.saved import ColumnReading, Reading
 from rulekit.rules.array import RuleArray, distinct_rows
 from rulekit.rules.condition import Condition
 from rulekit.table.column import Column
-from rulekit.table.columns import span_of
+from rulekit.table.columns import infinities_of, span_of
 from rulekit.table.counting import Summand
 from rulekit.table.landmarks import quartiles
 from rulekit.table.large.census import Census
@@ -204,7 +204,7 @@ class TalliedTable(EngineTable):
         seen = column.witnesses(found.ends(column), has_blank)
         changes: dict[str, Any] = {"had_missing": has_blank}
         if reading.kind == "number":
-            changes["span"] = span_of(seen)
+            changes |= {"span": span_of(seen), "infinities": infinities_of(seen)}
         if reading.values is not None and not reading.order:
             is_listed = seen.kind == "text" or self.column(name).nominal or seen.is_flag
             values = tuple(sorted({*reading.values, *seen.levels}, key=value_order))

@@ -24,11 +24,14 @@ def with_far_values(
     room, least = room_beneath(pinned, options, table), options.min_captured or 0
     far = rulekit.FarValues(table, pool.take(table.coverage(pool).counts().covered >= least), room, pinned)
     far.ask_about_code()
-    top, others, is_left = far.groups, options, far.is_usual
-    if len(far.groups):
-        top = _farthest_first(pinned, far, table, least)
-        others = options.model_copy(update={"pinned": None, "max_rules": room + len(pinned) - len(top)})
-        is_left &= table.coverage(top).first() == len(top)
+    top = _farthest_first(pinned, far, table, least)
+    deciders = table.coverage(top).first()
+    has_far = np.isin(np.arange(len(top) + 1), deciders[far.in_groups & ~far.is_usual])
+    has_far[-1] = False
+    is_left, still_pinned = far.is_usual & ~has_far[deciders], top.take(~has_far[:-1])
+    others = options.model_copy(
+        update={"pinned": still_pinned, "max_rules": room + len(pinned) - len(top) + len(still_pinned)}
+    )
     usual = table.take(is_left if is_left.any() else far.is_usual)
     try:
         with far.choosing_others(context) as inner:
@@ -61,30 +64,29 @@ def _joined(
     whole: rulekit.Table,
     context: rulekit.Context,
 ) -> rulekit.MeanList:
-    """Each line of `top` gets the mean of all its rows. The lines of `listed` share what is left evenly."""
+    """A line that `listed` lacks has far values, and gets the mean of all its rows. The others share what is left."""
     assert isinstance(listed, rulekit.MeanList)
-    rules = rulekit.RuleSet.pool([top, listed.as_set()])
+    rules = rulekit.RuleSet.pool([top, listed.as_set()]).distinct_ifs()
+    places = {rule.conditions: place for place, rule in enumerate(rules)}
+    usual = [*(places[rule.conditions] for rule in listed), len(rules)]
     rows = whole.grouped(rules)
-    sums = rows.coverage(rules).add_up_first([rulekit.Summand(), rulekit.Summand(times=rows.target)])
-    (top_rows, top_totals), (other_rows, other_totals) = sums[: len(top)].T, sums[len(top) :].T
-    excess = float((other_totals - other_rows * listed.values).sum() / (other_rows.sum() or 1))
-    values = rulekit.MeanList(listed, listed.values + excess, str(whole.target)).rounded().values.tolist()
-    for weight, total, ways in zip(top_rows[::-1], top_totals[::-1], whole.ways_open_to(top)[::-1], strict=True):
-        mean = float(f"{total / weight:.{_DIGITS}g}") if weight else values[0]
-        values.insert(0, _keeping_direction(mean, values, ways))
+    weights, totals = rows.coverage(rules).add_up_first([rulekit.Summand(), rulekit.Summand(times=rows.target)]).T
+    excess = float((totals[usual] - weights[usual] * listed.values).sum() / (weights[usual].sum() or 1))
+    values = np.array([float(f"{mean:.{_DIGITS}g}") for mean in totals / weights.clip(min=_ANY_ROW)])
+    values[usual] = rulekit.MeanList(listed, listed.values + excess, str(whole.target)).rounded().values
+    for place, ways in reversed(list(enumerate(whole.ways_open_to(top)))):
+        values[place] = _keeping_direction(values[place:], ways)
 
     for note in far.notes(whole, excess):
         context.warn(note)
     if options.falling and (np.diff(values) > 0).any():
-        context.warn("The groups of far values stand on top whatever their means, so the list falls only beneath them.")
+        context.warn("Lines with far values stand at the top whatever their means, so only the other lines fall.")
     context.facts["status"] = "feasible"  # any proof was of the usual rows
     context.facts.pop("lower_bound", None)
     return rulekit.MeanList(rules, values, str(whole.target))
 
 
-def _keeping_direction(mean: float, beneath: list[float], ways: Array) -> float:
-    """By `monotone`, a rule that may only raise is no lower than the lines beneath it, and the other way round."""
+def _keeping_direction(values: Array, ways: Array) -> float:
+    """The first of `values`. By `monotone`, a rule that may only raise is no lower than those beneath, and so on."""
     may_lower, may_raise = ways
-    if may_lower == may_raise:
-        return mean
-    return max(mean, *beneath) if may_raise else min(mean, *beneath)
+    return float(values[0] if may_lower == may_raise else values.max() if may_raise else values.min())

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 import rulekit
-from rulekit_plugins.selectors.segments.candidates import have_the_size
+from rulekit_plugins.selectors.segments.candidates import Limits, have_the_size
 from rulekit_plugins.selectors.segments.contrast import Rows, sides_of
 from rulekit_plugins.selectors.segments.recounting import within_limits
 
@@ -24,7 +24,8 @@ def with_far_values(
     differences = rows.contrast(groups).difference
     is_wanted = np.isin((far.sides > 0).astype(int), options.thens(table) or []) & have_the_size(groups, rows, limits)
     is_wanted &= (far.p_values <= limits.max_p_value) & (differences >= limits.min_difference)
-    groups = groups.take([place for place in np.argsort(-differences) if is_wanted[place]][: options.max_rules])
+    kept = _distinct(table.coverage(groups).matrix(), is_wanted, table, limits)[: options.max_rules]
+    groups = groups.take(sorted(kept, key=lambda place: -differences[place]))
 
     is_left = far.is_usual & ~far.in_groups
     parts = [groups]
@@ -36,3 +37,13 @@ def with_far_values(
     for note in far.notes(whole):
         context.warn(note)
     return within_limits(rulekit.RuleSet.pool(parts), whole, limits, context, any_difference=True)
+
+
+def _distinct(covered: rulekit.Array, is_wanted: rulekit.Array, table: rulekit.Table, limits: Limits) -> list[int]:
+    """A part of a group is listed above it, so it is kept only if the group is then still a segment of its own."""
+    weights, kept = np.ones(len(table)) if table.weights is None else table.weights, []
+    for place in np.flatnonzero(is_wanted).tolist():
+        shares = (covered[kept] & covered[place]) @ weights / ((covered[kept] | covered[place]) @ weights)
+        if (shares <= min(limits.max_overlap, 1 - limits.min_new)).all():
+            kept.append(place)
+    return kept
