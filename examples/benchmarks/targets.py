@@ -83,7 +83,7 @@ def measured(chain, kind, *settings):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[2, 3])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[2])
     parser.add_argument("--rows", type=int, nargs="+", default=[3000, 10_000])
     parser.add_argument("--shares", type=float, nargs="+", default=[0.002, 0.01, 0.05])
     parser.add_argument("--kinds", nargs="+", default=GROUPS + STRAYS)

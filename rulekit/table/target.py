@@ -10,7 +10,7 @@ import numpy as np
 
 from rulekit.errors import InputError, did_you_mean, plural
 from rulekit.options import ClassWeight
-from rulekit.reading.number_text import MISSING_WORDS
+from rulekit.reading.number_text import is_missing_word
 from rulekit.reading.options import DataOptions
 from rulekit.rules.array import RuleArray
 from rulekit.rules.condition import Condition, format_conditions
@@ -217,7 +217,7 @@ def _refuse_doubtful_labels(column: Column, row_numbers: Array) -> None:
             f"The target {name!r} holds both {pair[0]!r} and {pair[1]!r}. Spell each class one way or, if they "
             f"are different classes, list {name!r} under 'nominal'."
         )
-    if gaps := [index for index, text in enumerate(column.texts) if str(text).lower() in MISSING_WORDS]:
+    if gaps := [index for index, text in enumerate(column.texts) if is_missing_word(str(text))]:
         rows = np.flatnonzero(column.data == gaps[0])
         raise InputError(
             f"The target {name!r} is {column.texts[gaps[0]]!r} in {plural(len(rows), 'row')}, first in data row "

@@ -211,6 +211,9 @@ class TalliedTable(EngineTable):
             if len(values) > FEW_VALUES and name not in self.options.keep:
                 values = reading.values  # one that the sample lacks may be one person's
             changes["values"] = values if is_listed else None
+        if reading.bands:  # of which the sample may have missed some
+            bands = tuple(map(str, seen.order))
+            changes |= {"order": bands, "values": None if reading.values is None else bands}
         return reading.model_copy(update=changes)
 
     def _has_seen(self, found: Groups, name: str) -> bool:

@@ -34,7 +34,9 @@ class Risk(rulekit.Selector):
     )
 
     falling: bool = Field(
-        True, description="No line's rate or mean is above the one before it. More than two classes need false."
+        True,
+        description="No line's rate or mean is above the one before it, groups of far values aside. "
+        "More than two classes need false.",
     )
     positive: rulekit.Value | None = Field(
         None, description="The class whose rate the lines give. By default, the rarer of two."

@@ -49,7 +49,10 @@ def _farthest_first(
     weights = np.ones(len(table)) if table.weights is None else table.weights
     weights = weights * (table.coverage(pinned).first() == len(pinned))
     for side in (1, -1):
-        while len(places := np.flatnonzero((far.sides == side) & (covered @ weights >= max(least, _ANY_ROW)))):
+        while True:
+            has_rows = (covered @ weights >= least) & (covered @ (weights * ~far.is_usual) > 0)
+            if not len(places := np.flatnonzero(has_rows & (far.sides == side))):
+                break
             means = covered[places] @ (weights * np.asarray(table.numbers)) / (covered[places] @ weights)
             order.append(places[np.argmax(side * means)])
             weights = weights * ~covered[order[-1]]
