@@ -2,6 +2,7 @@
 
 import contextlib
 import sqlite3
+import weakref
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -12,24 +13,14 @@ from rulekit.errors import InputError, did_you_mean, needs_extra
 from rulekit.reading.options import spelled_as_in
 from rulekit.reading.origin import Origin
 
-_SECONDS_TO_CONNECT = 20
-_POSTGRES_TABLES = """
-    SELECT nspname, relname, pg_table_is_visible(pg_class.oid)
-    FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
-    WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND nspname !~ '^pg_' AND nspname <> 'information_schema'
-"""
-_POSTGRES_SETTINGS = (
-    "SET default_transaction_read_only = on",
-    "SET synchronize_seqscans = off",  # so that rows come in the same order, and a seed gives the same sample
-    "SET cursor_tuple_fraction = 1",  # since every result is read to its end
-    "SET DateStyle = ISO",
-)
 _DUCKDB_TABLES = """
-    SELECT table_schema, table_name, table_schema = 'main' FROM information_schema.tables WHERE table_catalog = 'theirs'
+    SELECT table_schema, table_name, table_schema = 'main' FROM information_schema.tables
+    WHERE table_catalog = current_database()
 """
 _SQLITE_TABLES = (
     "SELECT 'main', name, 1 FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"
 )
+_SQLITE_COLUMNS = "SELECT name FROM pragma_table_xinfo(?) WHERE hidden <> 1"  # with those that are generated
 
 
 class Listed(NamedTuple):
@@ -40,22 +31,19 @@ class Listed(NamedTuple):
 
 def of_postgres(address: Address, table: str | None) -> Engine:
     with needs_extra("postgres", "Reading PostgreSQL"):
-        import ibis.backends.postgres
+        import ibis.backends.postgres  # noqa: F401
         import psycopg
 
-        from rulekit.engines.ibis import Postgres
-    try:
-        settings = {"connect_timeout": _SECONDS_TO_CONNECT, **psycopg.conninfo.conninfo_to_dict(address.public)}
-        connection = psycopg.connect(psycopg.conninfo.make_conninfo("", **settings | address.secrets), autocommit=True)
-        for setting in _POSTGRES_SETTINGS:
-            connection.execute(setting)
-        found = _chosen(connection.execute(_POSTGRES_TABLES).fetchall(), table, address.public)
-        rows = ibis.postgres.from_connection(connection).table(
-            found.name, database=(connection.info.dbname, found.schema)
-        )
-    except psycopg.Error as error:
-        raise InputError(f"Cannot open {address.public}: {reason(error)}") from None
-    return Postgres(rows, f"{found.name!r} in {address.public}")
+        from rulekit.engines import postgres
+    with contextlib.ExitStack() as unless_opened:
+        try:
+            connection = unless_opened.enter_context(contextlib.closing(postgres.connected(address)))
+            found = _chosen(postgres.tables(connection), table, address.public)
+            engine = postgres.opened(connection, found.schema, found.name, f"{found.name!r} in {address.public}")
+        except psycopg.Error as error:
+            raise InputError(f"Cannot open {address.public}: {reason(error)}") from None
+        weakref.finalize(engine, unless_opened.pop_all().close)
+    return engine
 
 
 def of_sqlite(path: Path, table: str | None) -> Engine:
@@ -66,7 +54,7 @@ def of_sqlite(path: Path, table: str | None) -> Engine:
     try:
         connection = sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True, check_same_thread=False)
         found = _chosen(connection.execute(_SQLITE_TABLES).fetchall(), table, str(path))
-        declared = connection.execute("SELECT name FROM pragma_table_info(?)", [found.name]).fetchall()
+        declared = connection.execute(_SQLITE_COLUMNS, [found.name]).fetchall()
     except sqlite3.Error as error:
         raise InputError(f"Cannot open {path} as SQLite: {reason(error)}") from None
     backend = ibis.sqlite.from_connection(connection)
@@ -84,9 +72,9 @@ def of_duckdb(path: Path, table: str | None) -> Engine:
     try:
         session = Session(str(path))
         found = _chosen(session.connection.execute(_DUCKDB_TABLES).fetchall(), table, str(path))
-        rows = session.connection.sql(
-            f"FROM {exp.table_(found.name, found.schema, 'theirs', quoted=True).sql('duckdb')}"
-        )
+        ((catalog,),) = session.connection.execute("SELECT current_database()").fetchall()
+        name = exp.table_(found.name, found.schema, catalog, quoted=True)
+        rows = session.connection.sql(f"FROM {name.sql('duckdb')}")
     except duckdb.Error as error:
         raise InputError(f"Cannot open {path} as DuckDB: {reason(error)}") from None
     return DuckDb(rows, f"{found.name!r} in {path}", Origin(path), session)

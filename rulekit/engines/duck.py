@@ -7,7 +7,7 @@ from typing import Any
 import duckdb
 import pandas as pd
 
-from rulekit.engines.engine import MODULUS, Engine, Native, Stored, relation_pieces
+from rulekit.engines.engine import FIRST_DAY, LAST_DAY, MODULUS, Engine, Native, Stored, relation_pieces
 from rulekit.engines.waiting import heeding_ctrl_c
 from rulekit.reading.origin import Origin
 from rulekit.threads import thread_count
@@ -19,12 +19,13 @@ _STORED = {
     **dict.fromkeys(["double", "decimal"], Stored.FRACTION),
     **dict.fromkeys(["date", "timestamp", "timestamp_s", "timestamp_ms", "timestamp_ns"], Stored.MOMENT),
     **dict.fromkeys(["list", "array", "struct", "map", "union"], Stored.CONTAINER),
-    "timestamp with time zone": Stored.MOMENT,
+    **dict.fromkeys(["timestamp with time zone", "timestamptz_ns"], Stored.MOMENT),
     "float": Stored.FLOAT32,
     "boolean": Stored.BOOLEAN,
     "interval": Stored.DURATION,
 }
 _FETCHED_AS_STORED = ("varchar", "enum", "time")  # of the other types, which are text to rules
+_MOST_PLAIN_DIGITS = 18  # DuckDB 1 makes a longer decimal the nearest double only by way of text
 
 
 class DuckDb(Engine):
@@ -32,6 +33,7 @@ class DuckDb(Engine):
 
     name = "DuckDB"
     shortest_hashed_list = 8
+    joins_to_lists = True
 
     def __init__(
         self,
@@ -43,7 +45,7 @@ class DuckDb(Engine):
     ) -> None:
         self._session, self._reads_files = session, names is not None
         names = names or relation.columns
-        self._types = {name: kind.id for name, kind in zip(names, relation.types, strict=False)}
+        self._types = dict(zip(names, relation.types, strict=False))
         super().__init__(relation, names, label, origin)
 
     def renamed(self, native: Native, names: Sequence[str]) -> Native:
@@ -54,15 +56,19 @@ class DuckDb(Engine):
         return native.select(*map(duckdb.ColumnExpression, kept), *(made.alias(name) for name, made in added.items()))
 
     def number(self, name: str) -> Native:
-        alias, stored = self.aliases[name], self.stored[name]
+        cell, stored, kind = self._plain(name), self.stored[name], self._types[name]
+        if stored is Stored.MOMENT and kind.id.endswith("_ns"):  # rounded down, even before 1970
+            return _sql(f"epoch_ns({cell}) // 1000 - CAST(epoch_ns({cell}) % 1000 < 0 AS INTEGER)")
         if stored in (Stored.MOMENT, Stored.DURATION):
-            return _sql(f"epoch_us({alias})")
+            return _sql(f"epoch_us({cell})")
         if stored in (Stored.WHOLE, Stored.BOOLEAN):
-            return _sql(alias if stored is Stored.WHOLE else f"CAST({alias} AS INTEGER)")
-        return _sql(f"NULLIF(CAST({alias} AS DOUBLE), CAST('NaN' AS DOUBLE))")
+            return _sql(cell if stored is Stored.WHOLE else f"CAST({cell} AS INTEGER)")
+        if kind.id == "decimal" and dict(kind.children)["precision"] > _MOST_PLAIN_DIGITS:
+            cell = f"CAST({cell} AS VARCHAR)"
+        return _sql(f"CAST({cell} AS DOUBLE)")
 
     def text(self, name: str) -> Native:
-        text = _sql(f"CAST({self.aliases[name]} AS VARCHAR)")
+        text = _sql(f"CAST({self._plain(name)} AS VARCHAR)")
         return text if self._reads_files else text.collate("binary")  # a file has no collation
 
     def hashed(self, native: Native, alias: str) -> Native:
@@ -75,14 +81,32 @@ class DuckDb(Engine):
         """A subquery becomes a hash table."""
         return _sql(f"{alias} IN (SELECT unnest([{', '.join(map(quoted, texts))}]))")
 
+    def among_in_order(self, native: Native, alias: str, texts: Sequence[str]) -> Native:
+        """An enum is a hash table too."""
+        return _sql(f"TRY_CAST({alias} AS ENUM({', '.join(map(quoted, texts))})) IS NOT NULL")
+
     def cell(self, name: str) -> Native | None:
         if self.stored[name] is Stored.DURATION:
             return self.number(name)
-        is_odd = self.stored[name] is Stored.TEXT and self._types[name] not in _FETCHED_AS_STORED
+        if self.stored[name] is Stored.MOMENT:
+            return _sql(self._plain(name))
+        is_odd = self.stored[name] is Stored.TEXT and self._types[name].id not in _FETCHED_AS_STORED
         return self.text(name) if is_odd else None
 
+    def _plain(self, name: str) -> str:
+        """The SQL of a column with NULL for NaN, a day for an endless date, and text for bytes."""
+        alias, kind = self.aliases[name], self._types[name]
+        if kind.id in ("float", "double"):
+            # Parquet's statistics leave NaN out. Unless it was told so, DuckDB drops any test that it can foresee.
+            unforeseen = alias if self._reads_files else f"nextafter({alias}, random())"
+            return f"CASE WHEN NOT isnan({unforeseen}) THEN {alias} END"
+        if self.stored[name] is Stored.MOMENT and not kind.id.endswith("_ns"):  # which cannot hold those days
+            first, last = (f"CAST('{day} 00:00:00+00' AS {kind})" for day in (FIRST_DAY, LAST_DAY))
+            return f"CASE {alias} WHEN '-infinity' THEN {first} WHEN 'infinity' THEN {last} ELSE {alias} END"
+        return f"coalesce(TRY(decode({alias})), CAST({alias} AS VARCHAR))" if kind.id == "blob" else alias
+
     def _stored(self) -> list[Stored]:
-        return [_STORED.get(kind, Stored.TEXT) for kind in self._types.values()]
+        return [_STORED.get(kind.id, Stored.TEXT) for kind in self._types.values()]
 
     def _pieces(self, native: Native) -> Iterator[pd.DataFrame]:
         cancel = self._session.connection.interrupt if self._session else None  # a relation hides its connection
@@ -103,11 +127,24 @@ class Session:
         self.connection = duckdb.connect(config=settings)
         self.connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
         if database is not None:
-            self.connection.execute(f"ATTACH {quoted(database)} AS theirs (TYPE duckdb, READ_ONLY); USE theirs")
+            self._attach(database)
+
+    def _attach(self, database: str) -> None:
+        """Under the name that DuckDB always gives the file, since its views may use that. It could even be memory."""
+        self.connection.execute("ATTACH ':memory:' AS rulekit_session; USE rulekit_session; DETACH memory")
+        self.connection.execute(f"ATTACH {quoted(database)} (TYPE duckdb, READ_ONLY)")
+        ((name,),) = self.connection.execute(
+            "SELECT database_name FROM duckdb_databases() WHERE readonly AND path IS NOT NULL"
+        ).fetchall()
+        self.connection.execute(f"USE {_identifier(name)}.main")
 
 
 def quoted(text: str) -> str:
     return str(duckdb.ConstantExpression(text))
+
+
+def _identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
 
 
 def _sql(expression: str) -> Native:

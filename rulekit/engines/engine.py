@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, ClassVar, TypeAlias
 
 import narwhals as nw
+import numpy as np
 import pandas as pd
 
 from rulekit.errors import InputError
@@ -24,6 +25,8 @@ Lazy: TypeAlias = "nw.LazyFrame[Any]"
 MODULUS = 2_000_000_011
 """Hashes lie below this prime, so that the product of two fits 64 bits."""
 ROWS_A_PIECE = 100_000
+FIRST_DAY, LAST_DAY = "0001-01-01", "9999-12-31"
+"""What the dates -infinity and infinity are read as. They then compare as they do in their database."""
 _FIRST_ROWS, _MOST_FIRST_CELLS = 10_000, 1_000_000
 _LIBRARIES = ("duckdb", "_duckdb", "polars", "pyspark", "py4j", "ibis", "psycopg", "sqlite3", "pyarrow", "narwhals")
 _LONGEST_REASON = 300
@@ -54,18 +57,28 @@ class Engine(abc.ABC):
     """
 
     name: ClassVar[str]
+    has_few_columns: ClassVar[bool] = False
+    """Whether a query may have only some 1,600 columns."""
+    leaves_out_containers: ClassVar[bool] = False
+    """Whether columns of lists are passed over with a note, where memory would ask."""
     shortest_hashed_list: ClassVar[int | None] = None
     """If Narwhals's `is_in` walks through its list here, from what length `among` is quicker."""
+    joins_to_lists: ClassVar[bool] = False
+    """Whether it looks text up in a list by a join, which shuffles the rows. It then has `among_in_order`."""
 
     def __init__(self, native: Native, names: Sequence[str], label: str, origin: Origin | None = None) -> None:
         self.names, self.label, self.origin = list(names), label, origin or Origin()
         if repeated := [name for name, count in Counter(names).items() if count > 1]:
             raise InputError(f"The table has more than one column named {repeated[0]!r}.")
         self.aliases = {name: f"c{position}" for position, name in enumerate(names)}
+        self.fetched = self.names
+        """The columns of `first_rows`, and of `rows` unless others are named."""
         self.passes = 0
         """How often all rows have been read."""
         self.categories: dict[str, pd.CategoricalDtype] = {}
         """The columns that are declared to hold categories, where the engine does not know it."""
+        self.labels: dict[str, dict[str, Any]] = {}
+        """For columns of labels in files of text, the value that each text stands for."""
         self.declared: dict[str, Any] = {}
         """The data options that a file itself sets."""
         self._stamps = _stamps(self.origin.parts)
@@ -101,6 +114,9 @@ class Engine(abc.ABC):
 
     def among(self, alias: str, texts: Sequence[str]) -> Native:
         """Whether a column of text holds one of these. Only an engine with `shortest_hashed_list` is asked."""
+        raise NotImplementedError
+
+    def among_in_order(self, native: Native, alias: str, texts: Sequence[str]) -> Native:
         raise NotImplementedError
 
     def cell(self, name: str) -> Native | None:
@@ -142,8 +158,8 @@ class Engine(abc.ABC):
         progress_log.info("%s", message, extra=MILESTONE)
 
     def all_cells(self, names: Sequence[str] | None = None) -> Lazy:
-        """These columns, or all, to be fetched and then given to `as_table`."""
-        forms = {self.aliases[name]: self.cell(name) for name in names or self.names}
+        """These columns, to be fetched and then given to `as_table`."""
+        forms = {self.aliases[name]: self.cell(name) for name in names or self.fetched}
         added = {alias: form for alias, form in forms.items() if form is not None}
         frame: Lazy = nw.from_native(self.selected(self.native, [each for each in forms if each not in added], added))
         return frame
@@ -156,6 +172,10 @@ class Engine(abc.ABC):
                 columns[name] = pd.to_timedelta(cells.astype("Int64"), unit="us")
             elif name in self.categories:
                 columns[name] = _as_categories(name, cells, self.categories[name])
+            elif name in self.labels:
+                codes, texts = pd.factorize(cells)
+                values = np.array([*map(self.labels[name].__getitem__, texts), None], object)
+                columns[name] = pd.Series(values[codes], cells.index, object)
         return pd.DataFrame(columns, copy=False)
 
     def rows(self, purpose: str, names: Sequence[str] | None = None) -> Iterator[pd.DataFrame]:
@@ -218,6 +238,13 @@ def arrow_pieces(reader: Any) -> Iterator[pd.DataFrame]:
 def relation_pieces(relation: Native) -> Iterator[pd.DataFrame]:
     """Of a DuckDB relation, whose query starts only when the first is asked for."""
     yield from arrow_pieces(relation.to_arrow_reader(ROWS_A_PIECE))
+
+
+def inferred(cells: Sequence[Any]) -> "pd.Series[Any]":
+    """Python's own values as a column. Whole numbers stay exact beside a null."""
+    column = pd.Series(cells, dtype=object)
+    typed = column.infer_objects()
+    return column if typed.dtype.kind == "f" and pd.api.types.infer_dtype(column) == "integer" else typed
 
 
 def joined(pieces: Iterator[pd.DataFrame]) -> pd.DataFrame:

@@ -1,14 +1,28 @@
 """An Ibis table, which is also how PostgreSQL and SQLite are reached."""
 
+import abc
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 
 import ibis
 import pandas as pd
 
-from rulekit.engines.engine import MODULUS, ROWS_A_PIECE, Engine, Native, Stored, arrow_pieces, reason, relation_pieces
+from rulekit.engines.engine import (
+    FIRST_DAY,
+    LAST_DAY,
+    MODULUS,
+    ROWS_A_PIECE,
+    Engine,
+    Native,
+    Stored,
+    arrow_pieces,
+    inferred,
+    relation_pieces,
+)
 from rulekit.engines.waiting import heeding_ctrl_c
 from rulekit.reading.origin import Origin
+
+_NANOSECONDS = 9  # as the scale of a timestamp
 
 
 class Ibis(Engine):
@@ -51,13 +65,73 @@ class Ibis(Engine):
         return self.native[self.aliases[name]]
 
     def _stored(self) -> list[Stored]:
-        return list(map(_stored, self.native.schema().types))
+        return list(map(self._stored_as, self.native.schema().types))
+
+    def _stored_as(self, dtype: Native) -> Stored:
+        if dtype.is_boolean():
+            return Stored.BOOLEAN
+        if dtype.is_numeric():
+            return Stored.WHOLE if dtype.is_integer() else Stored.FLOAT32 if dtype.is_float32() else Stored.FRACTION
+        return Stored.CONTAINER if dtype.is_nested() else Stored.TEXT
 
     def _pieces(self, native: Native) -> Iterator[pd.DataFrame]:
         return arrow_pieces(native.to_pyarrow_batches(chunk_size=ROWS_A_PIECE, limit=None))
 
 
-class IbisOnDuckDb(Ibis):
+class IbisWithTimes(Ibis):
+    """On a database that can count microseconds, so that no time zone or style of date matters."""
+
+    def number(self, name: str) -> Native:
+        if self.stored[name] in (Stored.MOMENT, Stored.DURATION):
+            return self._microseconds(self._finite(name))
+        return super().number(name)
+
+    def cell(self, name: str) -> Native | None:
+        if self.stored[name] is Stored.MOMENT:
+            return self._finite(name)
+        return self.number(name) if self.stored[name] is Stored.DURATION else super().cell(name)
+
+    @abc.abstractmethod
+    def _microseconds(self, column: Native) -> Native: ...
+
+    def _finite(self, name: str) -> Native:
+        column = self._column(name)
+        dtype = column.type()
+        if dtype.is_interval() or getattr(dtype, "scale", None) == _NANOSECONDS:  # which cannot hold those days
+            return column
+        texts = ("-infinity", "infinity", f"{FIRST_DAY} 00:00:00+00", f"{LAST_DAY} 00:00:00+00")
+        before_all, after_all, first, last = (cast(ibis.literal(text), dtype) for text in texts)
+        return ibis.cases((column == before_all, first), (column == after_all, last), else_=column)
+
+    def _stored_as(self, dtype: Native) -> Stored:
+        if dtype.is_date() or dtype.is_timestamp():
+            return Stored.MOMENT
+        return Stored.DURATION if dtype.is_interval() else super()._stored_as(dtype)
+
+
+class IbisOnDuckDb(IbisWithTimes):
+    joins_to_lists = True
+
+    def among_in_order(self, native: Native, alias: str, texts: Sequence[str]) -> Native:
+        return call("list_position", "int64", ibis.literal(list(texts)), native[alias]).notnull()
+
+    def number(self, name: str) -> Native:
+        dtype = self._column(name).type()
+        if dtype.is_decimal():  # DuckDB 1 makes a long one the nearest double only by way of text
+            return self.text(name).cast("float64")
+        return self._without_nan(name).cast("float64") if dtype.is_floating() else super().number(name)
+
+    def text(self, name: str) -> Native:
+        return self._without_nan(name).cast("string") if self._column(name).type().is_floating() else super().text(name)
+
+    def _without_nan(self, name: str) -> Native:
+        """Parquet's statistics leave NaN out, so DuckDB drops any test for NaN that it can foresee."""
+        column = self._column(name)
+        return ibis.ifelse(call("nextafter", "float64", column, ibis.random()).isnan(), None, column)
+
+    def _microseconds(self, column: Native) -> Native:
+        return call("epoch_us", "int64", column)
+
     def _pieces(self, native: Native) -> Iterator[pd.DataFrame]:
         """Ibis 12 streams by a method that DuckDB 2 no longer has."""
         native.limit(0).to_pyarrow()  # which hands DuckDB any tables that are in memory
@@ -66,49 +140,24 @@ class IbisOnDuckDb(Ibis):
         return heeding_ctrl_c(relation_pieces(relation), backend.con.interrupt)
 
 
-class Postgres(Ibis):
-    name = "PostgreSQL"
-
-    def number(self, name: str) -> Native:
-        if self.stored[name] is Stored.DURATION:
-            seconds = _call("date_part", "float64", ibis.literal("epoch"), self._column(name))
-            return (seconds * 10**6).cast("int64")
-        return super().number(name)
-
-    def text(self, name: str) -> Native:
-        """By way of bytes, which have no collation."""
-        encoding = ibis.literal("UTF8")
-        return _call("convert_from", "string", _call("convert_to", "binary", super().text(name), encoding), encoding)
-
-    def cell(self, name: str) -> Native | None:
-        return self.number(name) if self.stored[name] is Stored.DURATION else super().cell(name)
-
-    def _stored(self) -> list[Stored]:
-        return [Stored.DURATION if each.is_interval() else _stored(each) for each in self.native.schema().types]
-
-    def _failure(self, error: Exception) -> str:
-        if self.native.get_backend().con.broken:
-            return f"The connection to {self.label} was lost: {reason(error)}"
-        return super()._failure(error)
-
-
 class Sqlite(Ibis):
     """Any cell may be a number or text, whatever its column declares."""
 
     name = "SQLite"
+    has_few_columns = True
 
     def number(self, name: str) -> Native:
         column = self._column(name)
-        is_number = _call("typeof", "string", column).isin(["integer", "real"])
-        return ibis.ifelse(is_number, _call("ifnull", "float64", column, column), None)
+        is_number = call("typeof", "string", column).isin(["integer", "real"])
+        return ibis.ifelse(is_number, call("ifnull", "float64", column, column), None)
 
     def text(self, name: str) -> Native:
         """Joining gives text that has no collation."""
-        return _call("ifnull", "string", self._column(name), self._column(name)).concat("")
+        return call("ifnull", "string", self._column(name), self._column(name)).concat("")
 
     def hashed(self, native: Native, alias: str) -> Native:
         native.get_backend().con.create_function("rulekit_hash", 1, _checksum, deterministic=True)
-        return _call("rulekit_hash", "int64", native[alias])
+        return call("rulekit_hash", "int64", native[alias])
 
     def cell(self, name: str) -> Native | None:
         return None
@@ -121,7 +170,9 @@ class Sqlite(Ibis):
         cursor = backend.con.execute(backend.compile(native, limit=None))
         rows = cursor.fetchmany(ROWS_A_PIECE)
         while True:
-            yield pd.DataFrame(rows, columns=native.columns, dtype=object).infer_objects()
+            yield pd.DataFrame(
+                {name: inferred([row[place] for row in rows]) for place, name in enumerate(native.columns)}
+            )
             if not (rows := cursor.fetchmany(ROWS_A_PIECE)):
                 return
 
@@ -134,18 +185,20 @@ class SqliteFile(Sqlite):
 
 
 def of_table(table: Native) -> Ibis:
-    return {"duckdb": IbisOnDuckDb, "postgres": Postgres, "sqlite": Sqlite}.get(table.get_backend().name, Ibis)(table)
+    backend = table.get_backend().name
+    if backend == "postgres":
+        from rulekit.engines.postgres import Postgres  # which needs psycopg
+
+        return Postgres(table)
+    return {"duckdb": IbisOnDuckDb, "sqlite": Sqlite}.get(backend, Ibis)(table)
 
 
-def _stored(dtype: Native) -> Stored:
-    if dtype.is_boolean():
-        return Stored.BOOLEAN
-    if dtype.is_numeric():
-        return Stored.WHOLE if dtype.is_integer() else Stored.FLOAT32 if dtype.is_float32() else Stored.FRACTION
-    return Stored.CONTAINER if dtype.is_nested() else Stored.TEXT
+def cast(column: Native, dtype: Native) -> Native:
+    """Even where Ibis takes the column to have that type already."""
+    return ibis.expr.operations.Cast(column, dtype).to_expr()
 
 
-def _call(function: str, returns: str, *arguments: Native) -> Native:
+def call(function: str, returns: str, *arguments: Native) -> Native:
     """One of the database's own functions, of one or two arguments."""
 
     def of_one(first: Native) -> None: ...

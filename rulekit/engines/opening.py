@@ -1,15 +1,14 @@
 """Which data is in an engine, and opening it. No engine's library is loaded until one is."""
 
-import glob
 import gzip
 import os
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from rulekit.engines import folders
 from rulekit.engines.addresses import Address, address_in
 from rulekit.errors import InputError, needs_extra
-from rulekit.reading.files import format_by_suffix, suffix_of
+from rulekit.reading.files import format_by_suffix
 from rulekit.reading.options import DataOptions
 
 if TYPE_CHECKING:
@@ -22,8 +21,6 @@ _SMALL_FILE = 2**20  # bytes. Even Parquet seldom packs `MOST_CELLS` into so few
 _SMALL_TEXT = 64 * 2**20  # bytes, which are quicker to read whole than to copy
 _BYTES_TO_JUDGE = 2**20
 _DATABASE_SUFFIXES = (".db", ".db3", ".ddb", ".duckdb", ".sqlite", ".sqlite3")
-_CSV_SUFFIXES = (".csv", ".tsv", ".tab")
-_LAKE_FORMATS = {"_delta_log": "Delta", "metadata/*.metadata.json": "Iceberg", ".hoodie": "Hudi"}
 _FILE_OPTIONS = ("separator", "encoding", "sheet", "header", "footer")
 _LAZY_LIBRARIES = {"duckdb": "duckdb", "_duckdb": "duckdb", "polars": "polars", "pyspark": "spark", "ibis": "ibis"}
 
@@ -50,7 +47,7 @@ def engine_for(data: object, options: DataOptions, *, streams_text: bool = False
     elif options.table is not None:
         raise InputError("'table' names a table of a database, and these rows are not in one.")
     elif isinstance(data, str | os.PathLike):
-        return _of_files(data, options, streams_text)
+        return _of_files(Path(data), options, streams_text)
     elif library := lazy_library(data):
         engine = _of_frame(data, library)
     else:
@@ -65,7 +62,8 @@ def files_of(data: object) -> list[Path]:
         return [_file_at(address)] if address.scheme in ("duckdb", "sqlite") else []
     if not isinstance(data, str | os.PathLike):
         return []
-    return _parts(Path(data)) or [Path(data)]
+    parts = folders.parts_of(Path(data))
+    return list(parts.files) if parts and parts.files else [Path(data)]
 
 
 def _of_frame(frame: Any, library: str) -> "Engine":
@@ -127,60 +125,19 @@ def _of_database(path: Path, options: DataOptions) -> "Engine":
     raise InputError(f"{path} is neither a DuckDB nor a SQLite database. {advice}")
 
 
-def _of_files(data: str | os.PathLike[str], options: DataOptions, streams_text: bool) -> "Engine | None":
-    path = Path(data)
-    parts = _parts(path)
-    if parts == []:
-        what = f"The folder {path} holds no Parquet or CSV file" if path.is_dir() else f"No file matches {path}"
-        raise InputError(f"{what}.")
-    if parts is None:
-        kind = options.format or format_by_suffix(path)
+def _of_files(path: Path, options: DataOptions, streams_text: bool) -> "Engine | None":
+    if (parts := folders.parts_of(path)) is not None:
+        parts, kind = folders.checked(parts, options)
+    else:
+        parts, kind = folders.Parts(path, path.parent, [path]), options.format or format_by_suffix(path)
         if not path.is_file() or (streams_text and kind != "parquet") or not _is_large(path, options, kind):
             return None
-        formats = {kind}
-    else:
-        formats = {options.format or _format_of(part) for part in parts}
-    if formats not in ({"parquet"}, {"csv"}):
-        raise InputError(
-            f"Parts must all be Parquet or all be CSV, and {path} has {' and '.join(sorted(formats))}. "
-            "Choose some with a pattern, such as '*.parquet'."
-        )
     with needs_extra(None, "Reading data in parts, or past the size of memory,"):
         from rulekit.engines.parts import of_parquet, of_text
-    if formats == {"csv"}:
-        return of_text(parts or [path], str(path), options)
+    if kind == "csv":
+        return of_text(parts, options)
     _refuse_options(options, _FILE_OPTIONS, str(path))
-    return of_parquet(parts or [path], str(path))
-
-
-def _parts(path: Path) -> list[Path] | None:
-    """The data files of a folder or a pattern, without hidden ones and markers such as _SUCCESS. Else None."""
-    if path.is_dir():
-        for sign, kind in _LAKE_FORMATS.items():
-            if any(path.glob(sign)):
-                raise InputError(
-                    f"{path} is a table of {kind}, whose files include rows that it has since dropped. In Python, open "
-                    "it with Spark, DuckDB or polars, and give rulekit that frame."
-                )
-        files = [file for file in sorted(path.rglob("*")) if file.is_file() and _is_shown(file.relative_to(path))]
-        tables = [file for file in files if _format_of(file) != "csv" or suffix_of(file) in _CSV_SUFFIXES]
-        return tables or [file for file in files if suffix_of(file) == ".txt"]  # which beside tables are notes
-    if path.exists() or not re.search(r"[*?\[]", str(path)):
-        return None
-    matches = map(Path, sorted(glob.glob(str(path), recursive=True)))  # noqa: PTH207, as the pattern may be absolute
-    return [file for file in matches if file.is_file() and _is_shown(Path(file.name))]
-
-
-def _is_shown(path: Path) -> bool:
-    return not any(name.startswith((".", "_")) and "=" not in name for name in path.parts)
-
-
-def _format_of(part: Path) -> str:
-    """Hive gives its parts no suffix."""
-    if part.suffix:
-        return format_by_suffix(part)
-    with part.open("rb") as file:
-        return "parquet" if file.read(4) == b"PAR1" else "csv"
+    return of_parquet(parts, options)
 
 
 def _is_large(path: Path, options: DataOptions, kind: str) -> bool:

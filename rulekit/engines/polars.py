@@ -7,13 +7,17 @@ import polars as pl
 
 from rulekit.engines.engine import MODULUS, ROWS_A_PIECE, Engine, Native, Stored
 from rulekit.reading.frames import as_pandas
+from rulekit.reading.numbers import widened
+
+_FLOAT16 = "Float16"  # by name, since older versions of polars have no such type
 
 
 class Polars(Engine):
     name = "polars"
 
     def __init__(self, frame: Native) -> None:
-        super().__init__(frame, frame.collect_schema().names(), "the LazyFrame")
+        self._types = frame.collect_schema()
+        super().__init__(frame, self._types.names(), "the LazyFrame")
 
     def renamed(self, native: Native, names: Sequence[str]) -> Native:
         return native.select(pl.nth(place).alias(name) for place, name in enumerate(names))
@@ -27,10 +31,14 @@ class Polars(Engine):
             return column.dt.epoch("us")
         if stored is Stored.DURATION:
             return column.dt.total_microseconds()
+        if str(self._types[name]) == _FLOAT16:
+            column = column.map_batches(_widened, pl.Float64, is_elementwise=True)
         return column.cast(pl.Float64).fill_nan(None)
 
     def text(self, name: str) -> Native:
-        return pl.col(self.aliases[name]).cast(pl.String)
+        if self._types[name] == pl.Time:  # a cast would drop the fraction of a second
+            return pl.col(self.aliases[name]).dt.to_string("%H:%M:%S%.f")
+        return (self.number(name) if str(self._types[name]) == _FLOAT16 else pl.col(self.aliases[name])).cast(pl.String)
 
     def hashed(self, native: Native, alias: str) -> Native:
         return (pl.col(alias).hash() % MODULUS).cast(pl.Int64)
@@ -39,7 +47,7 @@ class Polars(Engine):
         return pl.col("row_position").cast(pl.Int64)
 
     def _stored(self) -> list[Stored]:
-        return list(map(_stored, self.native.collect_schema().dtypes()))
+        return list(map(_stored, self._types.dtypes()))
 
     def _pieces(self, native: Native) -> Iterator[pd.DataFrame]:
         is_empty = True
@@ -48,6 +56,10 @@ class Polars(Engine):
             yield as_pandas(batch)
         if is_empty:
             yield as_pandas(pl.DataFrame(schema=native.collect_schema()))
+
+
+def _widened(cells: Native) -> Native:
+    return pl.Series(widened(cells.cast(pl.Float32).to_numpy().astype("float16")))
 
 
 def _stored(dtype: Native) -> Stored:

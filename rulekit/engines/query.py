@@ -13,10 +13,13 @@ _STEP, _SEED_STEP = 1_236_067_984, 828_427_129  # irrational shares of MODULUS, 
 
 
 class Query:
-    """Methods give Narwhals expressions, or the names of columns, that `frame` will then have."""
+    """Methods give Narwhals expressions, or the names of columns, that `frame` will then have.
 
-    def __init__(self, engine: Engine) -> None:
-        self.engine = engine
+    With `in_order`, the frame's rows must come in the order of the engine's.
+    """
+
+    def __init__(self, engine: Engine, in_order: bool = False) -> None:
+        self.engine, self._avoids_joins = engine, in_order and engine.joins_to_lists
         self._kept: dict[str, None] = {}
         self._forms: dict[str, Native] = {}
         self._cells: dict[str, nw.Expr] = {}
@@ -56,15 +59,17 @@ class Query:
 
     def hashed(self, alias: str) -> nw.Expr:
         """Of a `text` or a `cell`."""
-        return nw.col(self._named("native", self._natives, lambda native: self.engine.hashed(native, alias)))
+        return self._native(lambda native: self.engine.hashed(native, alias))
 
     def among(self, alias: str, texts: Sequence[str]) -> nw.Expr:
         """Whether a `text` or a `cell` is one of these. For NULL, the answer is false or NULL."""
         if len(texts) <= _LONGEST_SPELLED_LIST:
             return any_of([nw.col(alias) == nw.lit(text) for text in texts], like=alias)
+        if self._avoids_joins:
+            return self._native(lambda native: self.engine.among_in_order(native, alias, texts))
         if len(texts) < (self.engine.shortest_hashed_list or len(texts) + 1):
             return nw.col(alias).is_in(list(texts))
-        return nw.col(self._named("native", self._natives, lambda _: self.engine.among(alias, texts)))
+        return self._native(lambda _: self.engine.among(alias, texts))
 
     def value(self, made: nw.Expr) -> nw.Expr:
         """A column that is made from all of the above, and is worked out once however often it is used."""
@@ -86,6 +91,9 @@ class Query:
             frame = nw.from_native(engine.selected(native, [*kept, *self._forms, *self._cells], added))
         return frame.with_columns(**self._values) if self._values else frame
 
+    def _native(self, make: Callable[[Native], Native]) -> nw.Expr:
+        return nw.col(self._named("native", self._natives, make))
+
     def _form(self, form: str, name: str, make: Callable[[str], Native]) -> str:
         alias = f"{self.engine.aliases[name]}_{form}"
         if alias not in self._forms:
@@ -102,7 +110,7 @@ class Query:
 def narrow(engine: Engine, test: Callable[[Query], nw.Expr]) -> None:
     """Leave the engine only the rows where `test` is true. It goes by what its columns' dictionaries know by now."""
     with engine.reading():
-        query = Query(engine)
+        query = Query(engine, in_order=True)
         columns = query.everything()
         passes = test(query)
         engine.replace_rows(query.frame().filter(passes).select(*columns).to_native())

@@ -8,7 +8,7 @@ import narwhals as nw
 import pandas as pd
 from pyspark.sql import functions
 
-from rulekit.engines.engine import MODULUS, ROWS_A_PIECE, Engine, Lazy, Native, Stored
+from rulekit.engines.engine import MODULUS, ROWS_A_PIECE, Engine, Lazy, Native, Stored, inferred
 
 _PARTITIONS_OF_A_SAMPLE = 8  # so that each is a small part of the memory that the sample will take
 _MICROSECONDS_A_DAY = 86_400 * 10**6
@@ -78,5 +78,5 @@ def _frame(rows: list[Native], schema: Native) -> pd.DataFrame:
         cells, kind = [row[place] for row in rows], field.dataType.typeName()
         if kind == "timestamp":  # which Spark hands over in this machine's time zone
             cells = [cell and cell.astimezone(datetime.UTC) for cell in cells]
-        columns[field.name] = pd.Series(cells, dtype=_DTYPES.get(kind, object)).infer_objects()
+        columns[field.name] = pd.Series(cells, dtype=_DTYPES[kind]) if kind in _DTYPES else inferred(cells)
     return pd.DataFrame(columns)

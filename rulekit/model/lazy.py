@@ -81,7 +81,7 @@ def lazy_answers(
     odd = {name: unfamiliar_conditions(name, reading) for name, reading in rows.columns.items()}
     _check_cells(source, rows, odd, rules.conditions_used())
     with engine.reading():
-        query = Query(engine)
+        query = Query(engine, in_order=True)
         cells = list(map(query.stored, engine.names))
         anchor = query.value(whole(0))
         tests = [[columns[each.column].meets(query, each) for each in rule.conditions] for rule in rules]

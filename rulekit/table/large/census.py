@@ -1,6 +1,6 @@
 """The first two passes over an ordinary table: counting its classes, and drawing the sample."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -77,12 +77,12 @@ class Census:
         cuts = drawn.options.cuts.get(str(drawn.target), ())
         return self.outcome if not cuts else Outcome(self.engine, drawn.target, self.outcome.column, tuple(cuts))
 
-    def draw(self, wanted: Array, seed: int) -> Drawn:
-        """So many rows of each stratum, in the engine's order."""
+    def draw(self, wanted: Array, seed: int, names: Sequence[str]) -> Drawn:
+        """These columns of so many rows of each stratum, in the engine's order."""
         engine, query = self.engine, Query(self.engine)
         with engine.reading():
             place = query.position()
-        rows = drawn_rows(query, engine.names, self.strata, self.weighing, place, wanted, seed)
+        rows = drawn_rows(query, names, self.strata, self.weighing, place, wanted, seed)
         return Drawn(engine.as_table(rows), rows["stratum"].to_numpy(np.int64))
 
     def _outcome_of(self, columns: Columns) -> Outcome:

@@ -23,6 +23,7 @@ FEW_RULES = 20
 """Their rows fall into few groups. Those of a larger plain set are grouped by condition, and stay on disk."""
 WORD_BITS = 62  # of a signed whole number, with room to spare
 _FINGERPRINT_NOISE = 1e-9  # as the order of adding leaves in a sum of fractions
+_TOTALS = ("alone", "range", "fingerprint")
 
 
 class Test(NamedTuple):
@@ -146,6 +147,15 @@ class Groups:
     def add(self, piece: pd.DataFrame, summed: Sequence[str], overall: Sequence[str]) -> None:
         """Of the `summed` columns, each group's is kept. Of the `overall` ones, only that of all rows."""
         sums = piece[[*summed, *overall]].astype(np.float64)
+        self._add_up(sums)
+        kept = piece.drop(columns=[*summed, *overall]).join(sums[list(summed)])
+        self._spool.add(kept[kept["rows"] > 0])
+
+    def add_totals(self, piece: pd.DataFrame, summed: Sequence[str], overall: Sequence[str]) -> None:
+        """From a further pass over the same rows, which has counted their weights again."""
+        self._add_up(piece[[name for name in overall if name.startswith(_TOTALS)]].astype(np.float64))
+
+    def _add_up(self, sums: pd.DataFrame) -> None:
         for name in sums:
             if str(name).endswith(("_low", "_high")):
                 ends, pick = (self._lows, np.fmin) if str(name).endswith("_low") else (self._highs, np.fmax)
@@ -153,8 +163,6 @@ class Groups:
                 ends[stem] = pick.reduce(sums[name].to_numpy(), initial=ends.get(stem, np.nan))
             else:
                 self.sums[str(name)] += float(sums[name].to_numpy().sum())
-        kept = piece.drop(columns=[*summed, *overall]).join(sums[list(summed)])
-        self._spool.add(kept[kept["rows"] > 0])
 
     @functools.cached_property
     def _places(self) -> dict[Test, int]:
