@@ -132,9 +132,11 @@ def _as_ibis(table, folder):
     )
 
 
-_POSTGRES_TYPES = {
+POSTGRES_TYPES = {
     "large_string": "TEXT", "string": "TEXT", "int64": "BIGINT", "double": "DOUBLE PRECISION", "float": "REAL",
     "bool": "BOOLEAN", "decimal128(9, 2)": "NUMERIC", "date32[day]": "DATE", "timestamp[us, tz=UTC]": "TIMESTAMPTZ",
+    "int16": "SMALLINT", "int32": "INTEGER", "decimal128(38, 18)": "NUMERIC(38, 18)", "timestamp[us]": "TIMESTAMP",
+    "time64[us]": "TIME", "duration[us]": "INTERVAL",
 }  # fmt: skip
 
 
@@ -149,7 +151,7 @@ def postgres(table):
         owner.execute(f"CREATE ROLE {name} LOGIN PASSWORD 'hunter2'; CREATE SCHEMA {name}")
         try:
             columns = (
-                SQL("{} " + _POSTGRES_TYPES[str(each.type)]).format(Identifier(each.name)) for each in table.schema
+                SQL("{} " + POSTGRES_TYPES[str(each.type)]).format(Identifier(each.name)) for each in table.schema
             )
             owner.execute(SQL(f'CREATE TABLE {name}."My rows" ({{}})').format(SQL(", ").join(columns)))
             with owner.cursor().copy(f'COPY {name}."My rows" FROM STDIN') as copy:
@@ -157,6 +159,7 @@ def postgres(table):
                     copy.write_row(row)
             owner.execute(f'GRANT USAGE ON SCHEMA {name} TO {name}; GRANT SELECT ON {name}."My rows" TO {name}')
             owner.execute(f"ALTER ROLE {name} SET TimeZone = '{databases.ZONE}'")
+            owner.execute(f"ALTER ROLE {name} SET DateStyle = German; ALTER ROLE {name} SET extra_float_digits = -3")
             about = owner.info
             yield f"postgresql://{name}:hunter2@{about.host}:{about.port}/{about.dbname}", f"{name}.My rows", owner
         finally:

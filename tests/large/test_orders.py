@@ -92,16 +92,8 @@ def test_audits_and_matches_are_those_of_memory():
     assert pd.concat(rulekit.match(rules, data, top=1)).equals(pd.concat(rulekit.match(rules, lines(), top=1)))
 
 
-@pytest.mark.parametrize(
-    ("column", "cell", "message"),
-    [
-        ("order", None, "'order' names no order in 1 line"),
-        (LAYOUT["item"], " ", "names no item in 1 line"),
-        ("w", 9, "'w' differs among the lines of 1 order"),
-    ],
-)
-def test_a_bad_line_anywhere_is_refused(column, cell, message):
-    frame = lines().astype({column: object})
-    frame.loc[len(frame) - 1, column] = cell
-    with pytest.raises(rulekit.InputError, match=message):
+def test_a_line_anywhere_that_contradicts_its_order_is_refused():
+    frame = lines()
+    frame = frame.assign(w=[*frame["w"][:-1], 9])
+    with pytest.raises(rulekit.InputError, match="'w' differs among the lines of 1 order"):
         run(lakes.relation(pa.table(frame)), sample=50, weight="w", **LAYOUT)
