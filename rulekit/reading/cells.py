@@ -107,10 +107,11 @@ class CellReader:
         if self._kind != "text" and not stays_text and (parsed := self._parsed(distinct)) is not None:
             return parsed
         if self._kind is None and not self._nominal:
-            self._order = band_order(self._name, set(distinct.texts[distinct.present]), self._options.decimal)
+            texts = list(dict.fromkeys(distinct.texts[distinct.present]))
+            self._order = band_order(self._name, texts, self._options.decimal)
             self._has_bands = self._order is not None
-        if self._kind is None and not stays_text and not self._has_bands:
-            strays.refuse_nearly_bands(self._name, distinct.texts[distinct.present].tolist())
+            if not self._has_bands:
+                strays.refuse_nearly_bands(self._name, texts)
         return self._as_bands(distinct) if self._has_bands else self._as_text(distinct)
 
     def _unwrapped(self, cells: Series) -> Series:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rulekit.errors import InputError, did_you_mean
+from rulekit.errors import InputError, did_you_mean, listed
 from rulekit.reading.arff import read_arff
 from rulekit.reading.arrow import feather_frame, parquet_frames
 from rulekit.reading.baskets import signs
@@ -87,7 +87,7 @@ class DataFile:
         for option, formats in _FORMATS_OF_OPTION.items():
             is_set = bool(options.footer) if option == "footer" else getattr(options, option) is not None
             if is_set and ("excel" if self._is_workbook else self.format) not in formats:
-                raise InputError(f"{option!r} applies to {' and '.join(formats)} files, and {path} is {self.format}.")
+                raise InputError(f"{option!r} applies to {listed(formats)} files, and {path} is {self.format}.")
 
     @property
     def holds_baskets(self) -> bool:

@@ -18,6 +18,8 @@ from rulekit.values import value_text
 
 _SECONDS_A_DAY = 86_400
 _TRANSPORT_RECORD = 80  # bytes
+# pandas has no error of its own for a damaged file, and fails wherever its parser happens to be.
+_FAILURES: tuple[type[Exception], ...] = (ValueError, LookupError, OverflowError, OSError, StopIteration, struct.error)
 
 
 class Labelled(NamedTuple):
@@ -94,10 +96,9 @@ def _holds_times(cells: "pd.Series[Any]") -> bool:
 
 @contextlib.contextmanager
 def _failures_explained(path: Path, program: str, *own: type[Exception]) -> Iterator[None]:
-    failures = (ValueError, LookupError, OverflowError, OSError, StopIteration, struct.error, *own)
     try:
         yield
     except UnicodeError:
         raise InputError(f"The text in {path} is in another encoding. Set 'encoding', for example to cp1252.") from None
-    except failures as error:
+    except _FAILURES + own as error:
         raise InputError(f"{path} is truncated, damaged or not a {program} file: {error}") from None

@@ -180,6 +180,11 @@ def test_a_time_of_spss_keeps_its_whole_days(tmp_path):
     assert table.column("at").levels == ("08:00:00", "17:30:00")
 
 
+def test_a_portable_file_of_spss(tmp_path):
+    pyreadstat.write_por(pd.DataFrame({"X": [0, 1.5], "S": ["a", "b"]}), str(tmp_path / "a.por"))
+    assert read_table(tmp_path / "a.por").frame.to_numpy().tolist() == [[0, "a"], [1.5, "b"]]
+
+
 def test_spss_names_its_extra(tmp_path, monkeypatch):
     WRITERS["rows.sav"](tmp_path / "rows.sav")
     monkeypatch.setitem(sys.modules, "pyreadstat", None)

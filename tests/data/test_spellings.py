@@ -1,6 +1,9 @@
 """Gaps, codes, months, units and bands as people write them: in training, in new rows and in an engine."""
 
+import contextlib
+import itertools
 import json
+import sqlite3
 
 import numpy as np
 import pandas as pd
@@ -312,6 +315,31 @@ def test_an_engine_places_a_band_that_the_sample_lacks(tmp_path):
     frame = pd.DataFrame({"score": scores, "y": np.arange(len(scores)) % 2})
     rules = 'IF score > "700-704" THEN y = 1\nIF score <= "710-714" THEN y = 0\nIF score is missing THEN y = 0'
     assert covered(in_parts(tmp_path, frame), rules, sample=40) == covered(frame, rules) == [802, 802, 1]
+
+
+def test_a_model_from_a_sample_knows_the_bands_of_all_rows(tmp_path):
+    scores = [*["700-704", "710-714", "720-724"] * 400, "650-654", "800+"]
+    parts = in_parts(tmp_path, pd.DataFrame({"score": scores, "y": [band > "705" for band in scores]}))
+    assert fitted(tmp_path, parts, sample=60).tested["score"].order == tuple(sorted(set(scores)))
+
+
+def test_sql_on_the_training_text_agrees_with_predict(command, tmp_path):
+    rows = itertools.product(["85 m2", "900 m2", "."], [*SCORES[:3], "n/a"], ["0123", "123"])
+    frame = pd.DataFrame(rows, columns=["area", "score", "code"]).assign(y=[0, 1] * 12)
+    frame.to_csv("rows.csv", index=False)
+    (tmp_path / "typed.txt").write_text(
+        'IF area > 100 AND code = "0123" THEN y = 1\nIF score > "660-664" THEN y = 0\n'
+        "IF score is missing AND area is missing THEN y = 0\nELSE y = 1"
+    )
+    report = ["--report", "sql dialect=sqlite path=m.sql", "--out", "m.json"]
+    command("run", "rows.csv", "--target", "y", "--source", "file path=typed.txt", *report)
+    first = (frame["area"] == "900 m2") & (frame["code"] == "0123")
+    others = frame["score"].isin(SCORES[1:]) | ((frame["score"] == "n/a") & (frame["area"] == "."))
+    with contextlib.closing(sqlite3.connect(":memory:")) as database:
+        frame.to_sql("t", database)
+        answers = database.execute(f"SELECT {(tmp_path / 'm.sql').read_text()} FROM t").fetchall()
+    assert [answer for (answer,) in answers] == (first | ~others).astype(int).tolist()
+    assert rulekit.load_rules("m.json").predict("rows.csv").tolist() == (first | ~others).astype(int).tolist()
 
 
 def test_typed_rules_and_where_compare_bands(tmp_path):
