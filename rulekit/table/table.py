@@ -237,7 +237,7 @@ class Table:
 
     @property
     def thens(self) -> tuple[Condition, ...]:
-        """A THEN for each class. For a number: at most the rounded mean of its usual values, and above it."""
+        """A THEN for each class. For a number: at most its rounded mean, a few far values aside, and above it."""
         return self._target.thens
 
     def positive_index(self, label: Value | None = None) -> int:
@@ -410,7 +410,7 @@ class Table:
     def _target(self) -> Target:
         if self.target is None:
             raise InputError("This needs a target: name the column to predict.")
-        return Target(self.column(self.target), self.options, self._weights)
+        return Target(self.column(self.target), self.options, self._weights, self.row_numbers)
 
     @cached_property
     def _directions(self) -> Directions:
