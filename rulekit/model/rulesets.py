@@ -131,7 +131,7 @@ class RuleSet(RuleArray["RuleSet"]):
         result.measures = recounted(self.measures, stale, table.coverage(self).counts(), table.target is not None)
         result._measured_on = dict.fromkeys(result.measures, table.identity)
         used = [condition.column for condition in (*self.conditions_used(), *self.conditions_used(then=True))]
-        result.reading = Reading.merged([table.reading(used), Reading(self.remembered)])
+        result.reading = Reading.merged([table.reading(used, self.conditions_used()), Reading(self.remembered)])
         result.vocabulary = _items_as_read(self.vocabulary, result.reading)
         return result
 

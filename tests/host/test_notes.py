@@ -158,3 +158,10 @@ def test_mined_rules_ask_about_an_item_only_if_no_basket_spells_it_their_way():
     assert pd.concat(rulekit.match(rules, baskets))["row"].max() == 5
     with pytest.raises(rulekit.InputError, match="the baskets say 'Milk'"):
         list(rulekit.match(rules, baskets[5:]))
+
+
+def test_a_rare_value_is_never_called_unseen_and_one_that_a_rule_names_is_familiar(caplog):
+    towns = [f"town{place % 20}" for place in range(1498)] + ["named", "unnamed"]
+    model = imported("IF home = named THEN y = bad\nELSE y = good", frame=loans().assign(home=towns)).rules
+    assert model.explain(pd.DataFrame({"home": ["named", "unnamed"]}))["unfamiliar"].tolist() == ["", "home"]
+    assert "1 of 2 cells are rare or unseen in training" in caplog.text
