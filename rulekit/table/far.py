@@ -38,12 +38,16 @@ def _last_usual(distances: Array, rows: Array, width: float, most: float) -> int
     """Its position among ascending `distances`, which count as no less than `width`. At most `most` rows lie beyond."""
     up_to, last = np.cumsum(rows), len(rows) - 1
     first = int(np.searchsorted(up_to, up_to[-1] - most))
+    distances = np.maximum(distances, width)
     while first < last:  # far values may come in several tiers, and the clearest is cut off first
         beyond = up_to[last] - up_to[first:last]
         stretches = np.maximum(LONE_STRETCH ** (1 / beyond), _STRETCH)
-        ends = np.searchsorted(distances[: last + 1], stretches * np.maximum(distances[first:last], width)) - 1
+        ends = np.searchsorted(distances[: last + 1], stretches * distances[first:last]) - 1
         near = (up_to[ends] - up_to[first:last]) / beyond
         if near.min() > _MOST_NEAR:
             break
-        last = first + int(near.argmin())
+        # The nearest rows beyond that point may still be usual ones, so the cut goes in the widest gap among them.
+        start = first + int(near.argmin())
+        stop = int(np.searchsorted(up_to, up_to[start] + _MOST_NEAR * beyond[start - first], side="right"))
+        last = start + int(np.diff(np.log(distances[start : stop + 1])).argmax())
     return last

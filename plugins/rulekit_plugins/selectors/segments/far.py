@@ -41,7 +41,8 @@ def with_far_values(
 
 def _distinct(covered: rulekit.Array, is_wanted: rulekit.Array, table: rulekit.Table, limits: Limits) -> list[int]:
     """A part of a group is listed above it, so it is kept only if the group is then still a segment of its own."""
-    weights, kept = np.ones(len(table)) if table.weights is None else table.weights, []
+    weights = np.ones(len(table)) if table.weights is None else table.weights
+    kept: list[int] = []
     for place in np.flatnonzero(is_wanted).tolist():
         shares = (covered[kept] & covered[place]) @ weights / ((covered[kept] | covered[place]) @ weights)
         if (shares <= min(limits.max_overlap, 1 - limits.min_new)).all():

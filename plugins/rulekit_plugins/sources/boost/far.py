@@ -14,16 +14,17 @@ from rulekit_plugins.sources.boost.splitting import MANY_VALUES
 _RUNS = 2  # of each kind. Each leaves out other rows, and a group may have few
 
 
-def plan(job: Job) -> list[Run]:
+def plan(is_usual: Array, job: Job) -> list[Run]:
     """Some runs look for where far values gather, and others for where they are farthest."""
-    usual = np.asarray(job.table.numbers)[job.table.far_sides == 0]
-    excess = job.outcomes - job.outcomes.clip(usual.min(), usual.max())
+    numbers = np.asarray(job.table.numbers)
+    middle, width = np.median(numbers[is_usual]), np.ptp(numbers[is_usual]) or 1
     planned: list[Run] = []
     for aim in BOTH_WAYS:
-        beyond = (aim.sign * excess).clip(min=0)
-        if beyond.any():
-            sizes = np.arcsinh(beyond / (np.ptp(usual) or 1))  # much like logs, so that no one row decides
-            planned += [functools.partial(_grown, job, aim, each) for each in (np.sign(beyond), sizes)] * _RUNS
+        far, distances = aim.sign * (numbers[~is_usual] - middle), aim.sign * (job.outcomes - middle)
+        if (far > 0).any():
+            is_far = distances >= far[far > 0].min()
+            sizes = is_far * np.arcsinh(distances / width)  # much like logs, so that no one row decides
+            planned += [functools.partial(_grown, job, aim, each) for each in (1.0 * is_far, sizes)] * _RUNS
     return planned
 
 

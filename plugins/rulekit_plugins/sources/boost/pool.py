@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from typing import NamedTuple
 
 import rulekit
 from rulekit.compiled import in_parallel
@@ -25,32 +26,40 @@ _PLANS: dict[rulekit.Purpose, Callable[[Job], list[Run]]] = {
 _NOTABLE_VALUES = 50  # a nominal column with more may hold an effect that its rows are too few to show
 
 
+class _Offer(NamedTuple):
+    rules: rulekit.RuleSet
+    grown: list[Grown]  # the same, in the codes of `features`
+    features: list[Feature]
+    evidence: float  # how many rows' worth they were grown on
+
+
 def grow_pool(
     table: rulekit.Table, purpose: rulekit.Purpose, rounds: int, lists: int, max_length: int, context: rulekit.Context
 ) -> rulekit.RuleSet:
-    def grown_on(rows: rulekit.Table, plan: Callable[[Job], list[Run]]) -> rulekit.RuleSet:
+    def grown_on(rows: rulekit.Table, plan: Callable[[Job], list[Run]]) -> _Offer:
         features = [Feature.of(rows, name) for name in rows.features]
         binned, outcomes = bin_table(rows, features, rows.labels if rows.numbers is None else rows.numbers)
         focus = tuple(column for column, name in enumerate(rows.features) if name in context.focus)
-        job = Job(
-            rows, binned, outcomes, rounds, lists, max_length, context.positive, context.rng, context.value, focus
-        )
-        grown, forms = dict.fromkeys(_carry_out(plan(job), context)), Forms(binned)
+        wishes = context.positive, context.rng, context.value, focus
+        planned = plan(Job(rows, binned, outcomes, rounds, lists, max_length, *wishes))
+        grown, forms = dict.fromkeys(_carry_out(planned, context)), Forms(binned)
         offered = dict.fromkeys(Grown(tests, rule.then) for rule in grown for tests in forms.of(rule.tests))
         condition = functools.cache(lambda test: condition_of(test, features[test.column], rows))
         thens = table.thens
         rules = rulekit.RuleSet.from_rules(rulekit.Rule(map(condition, tests), thens[then]) for tests, then in offered)
-        if plan is not far.plan:
-            _warn_of_unused(features, list(offered), context)
-        if purpose == "actions":
-            return rules.take(table.keeps_directions(rules))
-        if table.numbers is None:
-            return rulekit.RuleSet.pool([rules, exact_patterns(table, features, max_length, binned.weights.sum())])
-        return rules
+        return _Offer(rules, list(offered), features, float(binned.weights.sum()))
 
-    rules = grown_on(rulekit.FarValues.usual_rows(table), _PLANS[purpose])
-    if table.has_far_values:
-        rules = rulekit.RuleSet.pool([rules, rulekit.FarValues(table, grown_on(table, far.plan)).groups])
+    rules, grown, features, evidence = grown_on(rulekit.FarValues.usual_rows(table), _PLANS[purpose])
+    explaining = []
+    if rulekit.FarValues.are_in(table, rules):
+        for_far = grown_on(table, functools.partial(far.plan, rulekit.FarValues(table, rules).is_usual)).rules
+        groups = rulekit.FarValues(table, rulekit.RuleSet.pool([rules, for_far])).groups
+        rules, explaining = rulekit.RuleSet.pool([rules, groups]), [each.column for each in groups.conditions_used()]
+    _warn_of_unused(features, grown, explaining, context)
+    if purpose == "actions":
+        rules = rules.take(table.keeps_directions(rules))
+    elif table.numbers is None:
+        rules = rulekit.RuleSet.pool([rules, exact_patterns(table, features, max_length, evidence)])
     return rules.unique().in_canonical_order()
 
 
@@ -65,8 +74,12 @@ def _carry_out(planned: list[Run], context: rulekit.Context) -> list[Grown]:
     return grown
 
 
-def _warn_of_unused(features: list[Feature], grown: list[Grown], context: rulekit.Context) -> None:
+def _warn_of_unused(
+    features: list[Feature], grown: list[Grown], explaining: list[str], context: rulekit.Context
+) -> None:
+    """The columns `explaining` far values are in use too."""
     used = {test.column for rule in grown for test in rule.tests if len(set(test.members)) > 1}
+    used |= {position for position, feature in enumerate(features) if feature.column.name in explaining}
     for position, feature in enumerate(features):
         if not feature.is_ordered and feature.last_code > _NOTABLE_VALUES and position not in used:
             context.warn(
