@@ -32,7 +32,7 @@ _MAY_SAY_WHO = re.compile(rf"^{_PERSON}$")
 _MAY_BE_CONTACT = re.compile(r"\b(name|phone|telephone|tel|mobile|address)$")
 _SAYS_WHAT = re.compile(
     r"\b(merchant|product|item|sku|store|shop|branch|brand|model|category|city|town|county|state|country|region|zip"
-    r"|zipcode|postcode|postal|diagnosis|icd|drug|occupation|job|industry)\b"
+    r"|zipcode|postcode|postal|diagnosis|icd|procedure|treatment|drug|occupation|job|industry)\b"
 )
 _SURE_ID = re.compile(r"\b(id|uid|uuid|guid)\b|(order|record|row)id$|\b(order|record) (no|nr|number|key)$")
 _LIKELY_ID = re.compile(r"\b(key|index|idx|no|nr|number|row|unnamed)\b")
