@@ -9,10 +9,9 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from rulekit.errors import InputError, listed, plural
-from rulekit.reading.delimited import ENCODING_ADVICE
 from rulekit.reading.files import format_by_suffix, suffix_of
 from rulekit.reading.options import DataOptions
-from rulekit.reading.text import open_text
+from rulekit.reading.text import ENCODING_ADVICE, open_text
 
 _LOGS = {
     "_delta_log": "Delta",
@@ -22,6 +21,8 @@ _LOGS = {
     "_spark_metadata": "Spark's streaming",
 }
 """Signs of a table that lists elsewhere which of its files count."""
+_LOGGED_NAMES = {r"ducklake-.*\.parquet$": "DuckLake", r"(base|delta|delete_delta)_\d{7}": "Hive with transactions"}
+"""Of the files or folders of a table whose list is in a database."""
 _TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", "")  # Hive gives its parts none
 _NO_ROWS = re.compile(
     r"(read_?me|licen[cs]e|notes?|manifest|metadata|schema)(\.(txt|json))?|thumbs\.db|desktop\.ini|.*_\$folder\$"
@@ -70,6 +71,7 @@ def checked(parts: Parts, options: DataOptions) -> tuple[Parts, str]:
     """Those that are not empty, and their format: parquet or csv."""
     _refuse_logged_tables(parts)
     try:
+        _refuse_unfinished(parts.files)
         _refuse_repeats(parts.files)
         formats = {file: _format_of(file, parts, options) for file in parts.files if file.stat().st_size}
     except OSError as error:
@@ -140,10 +142,27 @@ def _refuse_logged_tables(parts: Parts) -> None:
     for folder in sorted({folder for place in places for folder in (place, *place.parents)}):
         for sign, kind in _LOGS.items():
             if glob.glob(sign, root_dir=folder):  # noqa: PTH207, as Path's own would list the folder
-                raise InputError(
-                    f"{folder} is a table of {kind}, whose files may include rows that it has dropped or never "
-                    "committed. In Python, open it with Spark, DuckDB or polars, and give rulekit that frame."
-                )
+                raise _logged_table(folder, kind)
+    for path in (*parts.files, *sorted(holders)):
+        for sign, kind in _LOGGED_NAMES.items():
+            if re.match(sign, path.name):
+                raise _logged_table(path.parent, kind)
+
+
+def _logged_table(folder: Path, kind: str) -> InputError:
+    return InputError(
+        f"{folder} is a table of {kind}, whose files may include rows that it has dropped or never committed. "
+        "In Python, open it with Spark, DuckDB or polars, and give rulekit that frame."
+    )
+
+
+def _refuse_unfinished(files: Sequence[Path]) -> None:
+    """Databricks names a part for its job, and marks beside it that the job has started, and then committed."""
+    for file in files:
+        if job := re.search(r"-tid-(\d+)-", file.name):
+            started, committed = (file.with_name(f"_{step}_{job[1]}").exists() for step in ("started", "committed"))
+            if started and not committed:
+                raise InputError(f"{file} is of a job that has not committed. Wait for it, or run VACUUM if it failed.")
 
 
 def _refuse_repeats(files: Sequence[Path]) -> None:

@@ -31,6 +31,7 @@ class Ibis(Engine):
     name = "Ibis"
 
     def __init__(self, table: Native, label: str = "the Ibis table", origin: Origin | None = None) -> None:
+        self._backend = table.get_backend()
         super().__init__(table, table.columns, label, origin)
 
     def renamed(self, native: Native, names: Sequence[str]) -> Native:
@@ -135,9 +136,8 @@ class IbisOnDuckDb(IbisWithTimes):
     def _pieces(self, native: Native) -> Iterator[pd.DataFrame]:
         """Ibis 12 streams by a method that DuckDB 2 no longer has."""
         native.limit(0).to_pyarrow()  # which hands DuckDB any tables that are in memory
-        backend = native.get_backend()
-        relation = backend.con.sql(backend.compile(native, limit=None))
-        return heeding_ctrl_c(relation_pieces(relation), backend.con.interrupt)
+        relation = self._backend.con.sql(self._backend.compile(native, limit=None))
+        return heeding_ctrl_c(relation_pieces(relation), self._backend.con.interrupt)
 
 
 class Sqlite(Ibis):
@@ -156,7 +156,7 @@ class Sqlite(Ibis):
         return call("ifnull", "string", self._column(name), self._column(name)).concat("")
 
     def hashed(self, native: Native, alias: str) -> Native:
-        native.get_backend().con.create_function("rulekit_hash", 1, _checksum, deterministic=True)
+        self._backend.con.create_function("rulekit_hash", 1, _checksum, deterministic=True)
         return call("rulekit_hash", "int64", native[alias])
 
     def cell(self, name: str) -> Native | None:
@@ -166,8 +166,7 @@ class Sqlite(Ibis):
         return [Stored.MIXED] * len(self.names)
 
     def _pieces(self, native: Native) -> Iterator[pd.DataFrame]:
-        backend = native.get_backend()
-        cursor = backend.con.execute(backend.compile(native, limit=None))
+        cursor = self._backend.con.execute(self._backend.compile(native, limit=None))
         rows = cursor.fetchmany(ROWS_A_PIECE)
         while True:
             yield pd.DataFrame(
@@ -181,7 +180,7 @@ class SqliteFile(Sqlite):
     """One that rulekit opened. Unlike a user's, its connection may be used from another thread."""
 
     def _pieces(self, native: Native) -> Iterator[pd.DataFrame]:
-        return heeding_ctrl_c(super()._pieces(native), native.get_backend().con.interrupt)
+        return heeding_ctrl_c(super()._pieces(native), self._backend.con.interrupt)
 
 
 def of_table(table: Native) -> Ibis:

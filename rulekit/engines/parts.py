@@ -80,7 +80,8 @@ def of_text(parts: Parts, options: DataOptions) -> Engine:
 
 def _labels(engine: Engine, options: DataOptions) -> Iterator[tuple[str, dict[str, Any]]]:
     """Of the target and the nominal columns. As in one small file, they are numbers only if all are written so."""
-    for name in {options.target, *options.nominal}.intersection(engine.names).difference(options.ignore):
+    named = {options.target, *options.nominal}.difference(options.ignore)
+    for name in filter(named.__contains__, engine.names):
         distinct = engine.native.select(engine.aliases[name]).distinct().limit(_MOST_LABELS + 1)
         with engine.reading():
             texts = [text for (text,) in distinct.fetchall() if text is not None]

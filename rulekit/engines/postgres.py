@@ -20,7 +20,7 @@ from rulekit.reading.frames import from_arrow
 Connection: TypeAlias = "psycopg.Connection[Any]"
 
 _EXACT = 2**53  # a float holds every whole number up to here
-_DEFAULTS = {"connect_timeout": 20, "client_encoding": "UTF8"}
+_DEFAULTS: dict[str, Any] = {"connect_timeout": 20, "client_encoding": "UTF8"}
 _SETTINGS = """
     SET LOCAL transaction_read_only = on;
     SET LOCAL synchronize_seqscans = off;  -- so that rows come in the same order, and a seed gives the same sample
@@ -107,7 +107,7 @@ class Postgres(IbisWithTimes):
 
     def _pieces(self, native: Native) -> Iterator[pd.DataFrame]:
         """The transaction has ended before the last piece is handed on, and most results are only one."""
-        backend, schema = native.get_backend(), native.schema()
+        backend, schema = self._backend, native.schema()
         backend._run_pre_execute_hooks(native)  # which hand over any tables in memory that the user's query joins
         query = backend.compile(native, limit=None)
         with _reading(backend.con), backend.con.cursor(f"rulekit_{uuid.uuid4().hex}") as cursor:
@@ -117,7 +117,7 @@ class Postgres(IbisWithTimes):
         yield _frame(rows, schema)
 
     def _failure(self, error: Exception) -> str:
-        if self.native.get_backend().con.broken:
+        if self._backend.con.broken:
             return f"The connection to {self.label} was lost: {reason(error)}"
         return super()._failure(error)
 

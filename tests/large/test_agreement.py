@@ -339,6 +339,8 @@ def drawn_options(rng, same):
     options = pick(rng, [{"weight": "w"}, {"ignore": ["w"]}, {}])
     if rng.random() < 0.4:
         options["missing"] = pick(rng, ["-1", "a=-1", "date=0.3"])
+    if rng.random() < 0.2:
+        options["nominal"] = ["a"]
     if rng.random() < 0.4:
         table = rulekit.read_table(same, "y", **options)
         name = pick(rng, table.inputs)

@@ -85,6 +85,24 @@ def test_no_way_into_a_table_with_a_log_counts_its_stale_parts(log, data, kind, 
         rulekit.read_table(tmp_path / "table" / data)
 
 
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("ducklake-0199.parquet", "a table of DuckLake"),
+        ("delta_0000001_0000001_0000/000000_0", "a table of Hive"),
+        ("part-00000-tid-77-c000.parquet", "of a job that has not committed"),
+    ],
+)
+def test_a_parts_name_may_show_that_it_need_not_count(name, message, tmp_path):
+    write(tmp_path / "part-00000-tid-66-c000.parquet")
+    for mark in ("_started_66", "_committed_66", "_started_77"):
+        (tmp_path / mark).touch()
+    assert cells(tmp_path) == {"x": ["1", "2"]}
+    write(tmp_path / name)
+    with pytest.raises(rulekit.InputError, match=message):
+        rulekit.read_table(tmp_path)
+
+
 def test_parts_that_were_never_committed_are_passed_over(tmp_path):
     write(tmp_path / "0.parquet")
     write(tmp_path / "_temporary" / "0" / "task" / "1.parquet", x=[9])

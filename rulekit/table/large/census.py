@@ -69,7 +69,11 @@ class Census:
         if outcome.cells:
             is_blank = self._classes()[outcome.name].missing
         else:
-            is_blank = outcome.bands(groups) == len(outcome.keys) if outcome.cuts else groups["number_low"].isna()
+            is_blank = (
+                outcome.bands(groups) == len(outcome.keys)
+                if outcome.cuts
+                else np.isnan(groups["number_low"].to_numpy())
+            )
         return int(groups["rows"][is_blank].sum())
 
     def outcome_for(self, drawn: Table) -> Outcome:
