@@ -48,6 +48,10 @@ class DuckDb(Engine):
         self._types = dict(zip(names, relation.types, strict=False))
         super().__init__(relation, names, label, origin)
 
+    @property
+    def native_columns(self) -> list[str]:
+        return list(self.native.columns)
+
     def renamed(self, native: Native, names: Sequence[str]) -> Native:
         named = [*names, "row_position"][: len(native.columns)]
         return native.select(*(_sql(f"#{place}").alias(name) for place, name in enumerate(named, 1)))

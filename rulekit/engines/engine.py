@@ -134,6 +134,11 @@ class Engine(abc.ABC):
     def _pieces(self, native: Native) -> Iterator[pd.DataFrame]:
         """At least one."""
 
+    @property
+    def native_columns(self) -> list[str]:
+        """The aliases, and any column that the adapter keeps for itself."""
+        return list(self.aliases.values())
+
     def replace_rows(self, native: Native) -> None:
         """With some of them, which have the same columns."""
         self.native = native

@@ -22,8 +22,6 @@ from rulekit.engines.engine import (
 from rulekit.engines.waiting import heeding_ctrl_c
 from rulekit.reading.origin import Origin
 
-_NANOSECONDS = 9  # as the scale of a timestamp
-
 
 class Ibis(Engine):
     """Dates are taken as ISO text, since Ibis has no exact count of microseconds that every database knows."""
@@ -42,6 +40,8 @@ class Ibis(Engine):
 
     def number(self, name: str) -> Native:
         column, stored = self._column(name), self.stored[name]
+        if column.type().is_unsigned_integer():  # which Ibis compares with no negative number
+            return column.cast("float64")
         if stored in (Stored.WHOLE, Stored.BOOLEAN):
             return column if stored is Stored.WHOLE else column.cast("int32")
         return ibis.ifelse(column.cast("float64").isnan(), None, column.cast("float64"))
@@ -98,14 +98,14 @@ class IbisWithTimes(Ibis):
     def _finite(self, name: str) -> Native:
         column = self._column(name)
         dtype = column.type()
-        if dtype.is_interval() or getattr(dtype, "scale", None) == _NANOSECONDS:  # which cannot hold those days
+        if dtype.is_interval() or _has_nanoseconds(dtype):  # which cannot hold those days
             return column
         texts = ("-infinity", "infinity", f"{FIRST_DAY} 00:00:00+00", f"{LAST_DAY} 00:00:00+00")
         before_all, after_all, first, last = (cast(ibis.literal(text), dtype) for text in texts)
         return ibis.cases((column == before_all, first), (column == after_all, last), else_=column)
 
     def _stored_as(self, dtype: Native) -> Stored:
-        if dtype.is_date() or dtype.is_timestamp():
+        if dtype.is_date() or dtype.is_timestamp() or _has_nanoseconds(dtype):
             return Stored.MOMENT
         return Stored.DURATION if dtype.is_interval() else super()._stored_as(dtype)
 
@@ -131,7 +131,10 @@ class IbisOnDuckDb(IbisWithTimes):
         return ibis.ifelse(call("nextafter", "float64", column, ibis.random()).isnan(), None, column)
 
     def _microseconds(self, column: Native) -> Native:
-        return call("epoch_us", "int64", column)
+        if not _has_nanoseconds(column.type()):
+            return call("epoch_us", "int64", column)
+        nanoseconds = call("epoch_ns", "int64", column)  # to be rounded down, even before 1970
+        return call("divide", "int64", nanoseconds, ibis.literal(1000)) - (nanoseconds % 1000 < 0).cast("int64")
 
     def _pieces(self, native: Native) -> Iterator[pd.DataFrame]:
         """Ibis 12 streams by a method that DuckDB 2 no longer has."""
@@ -152,8 +155,12 @@ class Sqlite(Ibis):
         return ibis.ifelse(is_number, call("ifnull", "float64", column, column), None)
 
     def text(self, name: str) -> Native:
-        """Joining gives text that has no collation."""
-        return call("ifnull", "string", self._column(name), self._column(name)).concat("")
+        """Joining gives text that has no collation. It would keep only 15 digits of a fraction, and `quote` all."""
+        column = self._column(name)
+        is_fraction = call("typeof", "string", column) == "real"
+        return ibis.ifelse(
+            is_fraction, call("quote", "string", column), call("ifnull", "string", column, column)
+        ).concat("")
 
     def hashed(self, native: Native, alias: str) -> Native:
         self._backend.con.create_function("rulekit_hash", 1, _checksum, deterministic=True)
@@ -207,6 +214,11 @@ def call(function: str, returns: str, *arguments: Native) -> Native:
     signature = tuple(argument.type() for argument in arguments), returns
     stub = of_one if len(arguments) == 1 else of_two
     return ibis.udf.scalar.builtin(stub, name=function, signature=signature)(*arguments)
+
+
+def _has_nanoseconds(dtype: Native) -> bool:
+    """Ibis has no type for those of DuckDB that have a zone."""
+    return bool(dtype.scale == 9) if dtype.is_timestamp() else "timestamptz_ns" in repr(dtype).lower()
 
 
 def _checksum(text: str | None) -> int | None:

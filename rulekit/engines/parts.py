@@ -113,13 +113,14 @@ def _engine(
         paths = ", ".join(quoted(str(file.absolute())) for file in files)
         part, position = f"(list_position([{paths}], rulekit_part) - 1)", "row_number() OVER ()"
     columns = {
-        name: _by_part(part, [part_types.as_read(f"#{place}", own, common[name]) for own in types[name].values()])
+        name: _by_part(part, [part_types.as_read(f"p{place}", own, common[name]) for own in types[name].values()])
         for place, name in enumerate(common, 1)
     }
     columns |= {name: f"{_key_list(values)}[{part}]" for name, values in keys.items()}
     session.connection.execute(part_types.MACROS)
     cells = ", ".join([*columns.values(), position])
-    relation = session.connection.sql(f"SELECT {cells} FROM read_parquet([{patterns}], {settings})")
+    aliases = ", ".join(f"p{place}" for place, _ in enumerate(common, 1))
+    relation = session.connection.sql(f"SELECT {cells} FROM read_parquet([{patterns}], {settings}) parts({aliases})")
     return DuckDb(relation, str(origin.path), origin, session, list(columns))
 
 

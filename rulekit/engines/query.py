@@ -6,7 +6,7 @@ from typing import Any
 
 import narwhals as nw
 
-from rulekit.engines.engine import MODULUS, Engine, Lazy, Native
+from rulekit.engines.engine import MODULUS, Engine, Lazy, Native, Stored
 
 _LONGEST_SPELLED_LIST = 4  # up to here, a test for each value is quicker than any list
 _STEP, _SEED_STEP = 1_236_067_984, 828_427_129  # irrational shares of MODULUS, so that neighbours land far apart
@@ -27,8 +27,8 @@ class Query:
         self._values: dict[str, nw.Expr] = {}
 
     def everything(self) -> list[str]:
-        """All columns as they are, with any that the engine keeps for itself."""
-        self._kept |= dict.fromkeys(nw.from_native(self.engine.native).collect_schema().names())
+        """All columns as they are."""
+        self._kept |= dict.fromkeys(self.engine.native_columns)
         return list(self._kept)
 
     def stored(self, name: str) -> str:
@@ -47,7 +47,12 @@ class Query:
         return self._form("number", name, self.engine.number)
 
     def text(self, name: str) -> str:
-        return self._form("text", name, self.engine.text)
+        """A duration is its microseconds, since each engine has its own way to write one, or none."""
+        if self.engine.stored[name] is not Stored.DURATION:
+            return self._form("text", name, self.engine.text)
+        alias = f"{self.engine.aliases[name]}_text"
+        self._cells[alias] = nw.col(self.number(name)).cast(nw.Int64).cast(nw.String)
+        return alias
 
     def position(self) -> nw.Expr:
         self._forms["position"] = self.engine.position()

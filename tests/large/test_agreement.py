@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from urllib.parse import quote
 
 import duckdb
+import narwhals
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -112,7 +113,8 @@ def array(cells, dtype):
         numbers = np.array([0 if cell is None else cell for cell in cells], dtype.to_pandas_dtype())
         return pa.array(numbers, mask=np.array([cell is None for cell in cells], bool))
     if dtype in STAMPS and dtype.unit == "ns":  # rules know only microseconds
-        return pc.add(pa.array(cells, dtype), pa.scalar(700, pa.duration("ns")))
+        is_safe = [cell is not None and (cell.year >= 1970 or not dtype.tz) for cell in cells]  # from DuckDB 1's reader
+        return pc.add(pa.array(cells, dtype), pa.array(700 * np.array(is_safe), pa.duration("ns")))
     return pa.array(cells, dtype)
 
 
@@ -295,7 +297,7 @@ def in_ibis(rng, folder, stack):
 
 def in_polars(rng, folder, stack):
     polars = pytest.importorskip("polars")
-    table, path = as_one_file(rng, folder, lambda dtype: dtype != pa.float16() or hasattr(polars, "Float16"))
+    table, path = as_one_file(rng, folder, lambda dtype: dtype != pa.float16() or hasattr(narwhals, "Float16"))
     frame = polars.scan_parquet(path) if rng.random() < 0.5 else polars.from_arrow(table).lazy()
     return Case(frame, frame.collect())
 
@@ -310,7 +312,7 @@ def in_sqlite(rng, folder, stack):
     with contextlib.closing(sqlite3.connect(folder / "rows.db")) as connection, connection:
         connection.execute(f"CREATE TABLE people ({names})")
         connection.executemany("INSERT INTO people VALUES (?, ?, ?, ?, ?, ?)", rows)
-    return Case(folder / "rows.db", table)
+    return Case(folder / "rows.db", pd.DataFrame(rows, columns=table.column_names, dtype=object))
 
 
 def in_postgres(rng, folder, stack):

@@ -141,7 +141,7 @@ def test_a_users_duckdb_gets_no_view_and_no_setting(tmp_path):
         ]
 
     before = state()
-    model = run(connection.table("people"), "y", sample=300, ignore="spend").rules
+    model = run(connection.table("people"), "y", sample=300, ignore="spend", where="age > 20").rules
     model.predict(connection.table("people")).fetchall()
     assert state() == before
 

@@ -238,6 +238,8 @@ class EngineColumn:
     def _as_stored(self, text: str) -> Any:
         if self._stored is Stored.BOOLEAN:
             return text == "true"
+        if self._stored is Stored.DURATION and re.fullmatch(r"-?\d+", text):
+            return pd.Timedelta(int(text), "us")
         if self._stored in (Stored.WHOLE, Stored.FRACTION, Stored.FLOAT32):
             return int(text) if re.fullmatch(r"-?\d+", text) else float(text)
         return text
@@ -254,6 +256,8 @@ class EngineColumn:
 
 def _spellings(cell: Any) -> list[str]:
     """How an engine is likely to print a cell. A wrong guess costs no more than another pass."""
+    if isinstance(cell, pd.Timedelta):
+        return [str(cell // pd.Timedelta(1, "us"))]
     if isinstance(cell, bool):
         return [str(cell).lower()]
     return [str(cell), value_text(cell)] if isinstance(cell, float) else [str(cell)]
