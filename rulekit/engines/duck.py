@@ -50,7 +50,7 @@ class DuckDb(Engine):
 
     @property
     def native_columns(self) -> list[str]:
-        return list(self.native.columns)
+        return [*super().native_columns, *["row_position"] * self._reads_files]
 
     def renamed(self, native: Native, names: Sequence[str]) -> Native:
         named = [*names, "row_position"][: len(native.columns)]

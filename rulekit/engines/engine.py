@@ -4,7 +4,7 @@ import abc
 import contextlib
 import enum
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, TypeAlias
@@ -73,6 +73,10 @@ class Engine(abc.ABC):
         self.aliases = {name: f"c{position}" for position, name in enumerate(names)}
         self.fetched = self.names
         """The columns of `first_rows`, and of `rows` unless others are named."""
+        self.hidden: Collection[str] = ()
+        """Columns that no query mentions, since the user may have no right to read them."""
+        self.narrowings: list[Callable[[Any], nw.Expr]] = []
+        """The tests by which `native` has fewer rows than `source`."""
         self.passes = 0
         """How often all rows have been read."""
         self.categories: dict[str, pd.CategoricalDtype] = {}
@@ -83,7 +87,7 @@ class Engine(abc.ABC):
         """The data options that a file itself sets."""
         self._stamps = _stamps(self.origin.parts)
         with self.reading():
-            self.native = self.renamed(native, list(self.aliases.values()))
+            self.native = self.source = self.renamed(native, list(self.aliases.values()))
             self.stored = dict(zip(names, self._stored(), strict=True))
 
     # What each adapter defines
@@ -136,11 +140,10 @@ class Engine(abc.ABC):
 
     @property
     def native_columns(self) -> list[str]:
-        """The aliases, and any column that the adapter keeps for itself."""
-        return list(self.aliases.values())
+        """The aliases that queries may use, and any column that the adapter keeps for itself."""
+        return [alias for name, alias in self.aliases.items() if name not in self.hidden]
 
     def replace_rows(self, native: Native) -> None:
-        """With some of them, which have the same columns."""
         self.native = native
         vars(self).pop("first_rows", None)
 

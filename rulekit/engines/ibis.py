@@ -190,15 +190,6 @@ class SqliteFile(Sqlite):
         return heeding_ctrl_c(super()._pieces(native), self._backend.con.interrupt)
 
 
-def of_table(table: Native) -> Ibis:
-    backend = table.get_backend().name
-    if backend == "postgres":
-        from rulekit.engines.postgres import Postgres  # which needs psycopg
-
-        return Postgres(table)
-    return {"duckdb": IbisOnDuckDb, "sqlite": Sqlite}.get(backend, Ibis)(table)
-
-
 def cast(column: Native, dtype: Native) -> Native:
     """Even where Ibis takes the column to have that type already."""
     return ibis.expr.operations.Cast(column, dtype).to_expr()

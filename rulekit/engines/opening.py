@@ -79,9 +79,13 @@ def _of_frame(frame: Any, library: str) -> "Engine":
         from rulekit.engines.spark import Spark
 
         return Spark(frame)
-    from rulekit.engines.ibis import of_table
+    if (backend := frame.get_backend().name) == "postgres":
+        from rulekit.engines.postgres import Postgres
 
-    return of_table(frame)
+        return Postgres(frame)
+    from rulekit.engines.ibis import Ibis, IbisOnDuckDb, Sqlite
+
+    return {"duckdb": IbisOnDuckDb, "sqlite": Sqlite}.get(backend, Ibis)(frame)
 
 
 def _of_address(address: Address, options: DataOptions) -> "Engine":

@@ -1,7 +1,7 @@
 """Building one query in layers: the stored columns, cells made from those, long lists, and then tests."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import narwhals as nw
@@ -86,7 +86,7 @@ class Query:
 
     def frame(self) -> Lazy:
         engine = self.engine
-        kept = list(self._kept) if self._kept or self._forms else [engine.aliases[engine.names[0]]]
+        kept = list(self._kept) if self._kept or self._forms else engine.native_columns[:1]
         frame: Lazy = nw.from_native(engine.selected(engine.native, kept, self._forms))
         if self._cells:
             frame = frame.with_columns(**self._cells)
@@ -119,6 +119,16 @@ def narrow(engine: Engine, test: Callable[[Query], nw.Expr]) -> None:
         columns = query.everything()
         passes = test(query)
         engine.replace_rows(query.frame().filter(passes).select(*columns).to_native())
+    engine.narrowings.append(test)
+
+
+def hide(engine: Engine, names: Collection[str]) -> None:
+    """Hide these columns, and no others. The rows stay as they are."""
+    tests, engine.narrowings, engine.hidden = engine.narrowings, [], set(names)
+    with engine.reading():
+        engine.replace_rows(engine.selected(engine.source, engine.native_columns, {}))
+    for test in tests:
+        narrow(engine, test)
 
 
 def whole(number: int) -> nw.Expr:

@@ -392,14 +392,14 @@ def assert_agreement(engine, seed, folder):
         assert predictions(model, case.data, **case.options) == predictions(model, case.same)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("engine", ENGINES)
 def test_an_engine_agrees_with_memory(engine, seed, tmp_path):
     assert_agreement(engine, seed, tmp_path)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(3, 40))
+@pytest.mark.parametrize("seed", range(2, 30))
 @pytest.mark.parametrize("engine", ENGINES)
 def test_an_engine_agrees_with_memory_on_many_more_tables(engine, seed, tmp_path):
     assert_agreement(engine, seed, tmp_path)

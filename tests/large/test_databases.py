@@ -183,6 +183,15 @@ def test_an_ignored_column_is_not_fetched(sample):
         assert all(result.report(each) for each in ("text", "json", "html", "sql dialect=postgres"))
 
 
+def test_an_ignored_column_needs_no_right_to_read_it():
+    with lakes.postgres(SMALL) as (address, name, owner):
+        user = name.partition(".")[0]
+        owner.execute(f'REVOKE SELECT ON {user}."My rows" FROM {user}')
+        owner.execute(f'GRANT SELECT (visits, seen, y) ON {user}."My rows" TO {user}')
+        result = run(address, "y", table=name, ignore="age", where="visits > 0", sample=100)
+    assert result.table.total == np.count_nonzero(SMALL["visits"])
+
+
 @pytest.mark.parametrize("sample", [None, 200])
 def test_an_ignored_column_is_fetched_for_a_stage_that_asks(sample):
     rows = lakes.relation(SMALL).project("*, 100 * visits + 1 AS amount, age + 1 AS older")
@@ -225,22 +234,15 @@ def test_generated_columns_of_sqlite_are_read(tmp_path):
     assert covered(tmp_path / "t.db", "twice >= 140") == [30]
 
 
-@pytest.mark.parametrize(
-    ("kind", "width", "tested"),
-    [
-        ("sqlite", 420, 2),
-        ("postgres", 600, 2),
-        pytest.param("sqlite", 420, 420, marks=pytest.mark.slow),
-        pytest.param("postgres", 600, 600, marks=pytest.mark.slow),
-    ],
-)
-def test_a_wide_table(kind, width, tested, tmp_path):
+@pytest.mark.slow
+@pytest.mark.parametrize(("kind", "width"), [("sqlite", 420), ("postgres", 600)])
+def test_a_wide_table(kind, width, tmp_path):
     cells = np.random.default_rng(0).choice(list("abc"), (width, 40))
     table = pa.table({f"x{place}": each for place, each in enumerate(cells)} | {"y": [0, 1] * 20})
-    tests = [f"x{place} = {value}" for place in range(tested) for value in "abc"]
+    tests = [f"x{place} = {value}" for place in range(width) for value in "abc"]
     with lakes.LOADERS[kind](table, tmp_path) as (data, options):
         found = covered(data, *tests, **options)
-    assert found == [(each == value).sum() for each in cells[:tested] for value in "abc"]
+    assert found == [(each == value).sum() for each in cells for value in "abc"]
 
 
 def test_a_change_in_the_last_column_of_a_wide_table_is_noticed(tmp_path, monkeypatch):

@@ -92,6 +92,12 @@ def test_audits_and_matches_are_those_of_memory():
     assert pd.concat(rulekit.match(rules, data, top=1)).equals(pd.concat(rulekit.match(rules, lines(), top=1)))
 
 
+def test_other_columns_of_order_lines_are_not_fetched():
+    rows = lakes.relation(pa.table(lines())).project("*, error(w::VARCHAR)::INT AS broken")
+    table = rulekit.read_table(rows, sample=50, **LAYOUT)
+    assert table.total == lines()["order"].nunique()
+
+
 def test_a_line_anywhere_that_contradicts_its_order_is_refused():
     frame = lines()
     frame = frame.assign(w=[*frame["w"][:-1], 9])

@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 
 from rulekit.engines.engine import Engine, Stored
+from rulekit.engines.query import hide
 from rulekit.errors import InputError
+from rulekit.reading.baskets.orders import named_columns, wanted_columns
 from rulekit.reading.options import DataOptions, spelled_as_in
 from rulekit.table.column import Column
 from rulekit.table.columns import Columns
@@ -21,18 +23,26 @@ Fetch = Callable[[Sequence[str]], pd.DataFrame]
 
 def leave_ignored(engine: Engine, options: DataOptions, tested: Collection[str]) -> DataOptions:
     """Have the engine fetch no ignored column, but those that are `tested`. The options gain any that it cannot use."""
-    used = [*tested, *filter(None, (options.target, options.weight, options.count, options.basket, options.item))]
-    needed = {spelled_as_in(engine.names, name) for name in (*used, *options.keep)}
+    if options.basket is not None:
+        _fetch_only(engine, wanted_columns(engine.names, named_columns(engine.names, options)))
+    if options.basket is not None or options.item is not None:  # and then `ignore` names items
+        return options
+    used = (*tested, *options.keep, *filter(None, (options.target, options.weight, options.count)))
+    needed = {spelled_as_in(engine.names, name) for name in used}
     ignored = [spelled_as_in(engine.names, name) for name in options.ignore]
-    if engine.leaves_out_containers and options.basket is None:
-        for name in engine.names:
-            if engine.stored[name] is Stored.CONTAINER and name not in (*needed, *ignored):
-                engine.origin.note(f"The column {name!r} is left out: it holds arrays, which no rule can test.")
-                ignored.append(name)
-    is_table = options.basket is not None or options.item is None
-    engine.fetched = [name for name in engine.names if name in needed or name not in ignored or not is_table]
-    engine.fetched = engine.fetched or engine.names
+    for name in engine.names if engine.leaves_out_containers else ():
+        if engine.stored[name] is Stored.CONTAINER and name not in (*needed, *ignored):
+            engine.origin.note(f"The column {name!r} is left out: it holds arrays, which no rule can test.")
+            ignored.append(name)
+    _fetch_only(engine, needed | set(engine.names).difference(ignored))
     return options.model_copy(update={"ignore": tuple(ignored)})
+
+
+def _fetch_only(engine: Engine, names: Collection[str]) -> None:
+    fetched = [name for name in engine.names if name in names]
+    if 0 < len(fetched) < len(engine.names):
+        engine.fetched = fetched
+        hide(engine, set(engine.names).difference(fetched))
 
 
 def with_ignored(engine: Engine, rows: pd.DataFrame, fetch: Fetch, as_table: Callable[[pd.DataFrame], Table]) -> Table:
@@ -66,6 +76,7 @@ class _Unfetched:
         if not names:
             return
         known = list(self._rows.columns)
+        hide(self._engine, set(self._engine.hidden).difference(names))
         again = self._fetch([*known, *names])
         ours, theirs = _row_hashes(self._rows), _row_hashes(again[known])
         if not np.array_equal(np.sort(ours), np.sort(theirs)):
