@@ -81,7 +81,7 @@ def checked(parts: Parts, options: DataOptions) -> tuple[Parts, str]:
         kinds = sorted(examples)
         raise InputError(
             f"Parts must all be Parquet or all be CSV, and {parts.given} has {listed(kinds)}: "
-            f"{listed(map(examples.get, kinds))}. Choose some with a pattern, such as '*.parquet'."
+            f"{listed(map(examples.get, kinds))}. Choose some with a pattern, such as '*.parquet', or convert them."
         )
     filled = [file for file, kind in formats.items() if kind == "parquet" or not _is_blank(file, options)]
     empty = sorted(set(parts.files) - set(filled))
@@ -186,6 +186,6 @@ def _format_of(file: Path, parts: Parts, options: DataOptions) -> str:
 
 
 def _is_blank(file: Path, options: DataOptions) -> bool:
-    """A part with no rows may still have a line's end, or the header of its compression."""
+    """A part with no rows may still have a line's end, a pair of quotes, or the header of its compression."""
     with open_text(file, options.encoding, ENCODING_ADVICE) as text:
-        return not any(line.strip() for line in text)
+        return not any(line.strip().strip('"') for line in text)

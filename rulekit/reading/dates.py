@@ -2,6 +2,7 @@
 
 import calendar
 import contextlib
+import datetime
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -142,6 +143,11 @@ def _timestamps(iso: list[str], texts: Sequence[str]) -> Array:
     for clock in ("%I:%M %p", "%I:%M:%S %p"):
         if (unread := np.isnan(values)).any():
             values[unread] = microseconds(pd.to_datetime(written[unread], format=f"%Y-%m-%d {clock}", errors="coerce"))
-    if np.isnan(values).any():
-        raise UnreadableError(texts[int(np.isnan(values).argmax())])
+    for place in np.flatnonzero(np.isnan(values)):  # pandas 2 stops at 2262, and 9999-12-31 often stands for no end
+        try:
+            moment = datetime.datetime.fromisoformat(iso[place])
+        except ValueError:
+            raise UnreadableError(texts[place]) from None
+        since = moment.replace(tzinfo=moment.tzinfo or datetime.UTC) - datetime.datetime.fromtimestamp(0, datetime.UTC)
+        values[place] = since // datetime.timedelta(microseconds=1)
     return values

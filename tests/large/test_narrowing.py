@@ -13,7 +13,7 @@ from rulekit.table.large.columns import EngineColumn
 from rulekit.table.large.opening import engine_table
 
 
-@pytest.mark.parametrize("kind", lakes.kinds(*(name for name in lakes.LOADERS if name != "spark")))
+@pytest.mark.parametrize("kind", lakes.kinds())
 def test_narrowing_twice_leaves_the_rows_that_pass_both_tests(kind, tmp_path):
     frame = lakes.in_memory(lakes.people())
     expected = frame[(frame["age"].astype(float) > 40) & (frame["visits"] <= 2)]
@@ -23,7 +23,8 @@ def test_narrowing_twice_leaves_the_rows_that_pass_both_tests(kind, tmp_path):
         for condition in (Condition("age", ">", 40), Condition("visits", "<=", 2)):
             column = EngineColumn(engine, condition.column, ColumnReading(kind="number"), options, engine.first_rows)
             narrow(engine, lambda query, column=column, condition=condition: column.meets(query, condition))
-        assert joined(engine.rows("reading"))["y"].tolist() == engine.first_rows["y"].tolist() == expected["y"].tolist()
+        assert joined(engine.rows("reading"))["y"].tolist() == engine.first_rows["y"].tolist()
+        assert sorted(engine.first_rows["spend"]) == sorted(expected["spend"])
         table = engine_table(engine, options, {}, seed=0, is_weighted=True)
         assert (len(table), table.total) == (200, len(expected))
         assert table.column("age").data.min() > 40

@@ -150,7 +150,7 @@ def test_empty_parts_are_skipped_with_a_note(suffix, tmp_path):
     with pytest.raises(rulekit.InputError, match="is empty"):
         rulekit.read_table(tmp_path)
     write(tmp_path / f"1{suffix}")
-    (tmp_path / "2.csv.gz").write_bytes(gzip.compress(b"\n") if suffix == ".csv" else b"")
+    (tmp_path / "2.csv.gz").write_bytes(gzip.compress(b'""\n') if suffix == ".csv" else b"")
     table = rulekit.read_table(tmp_path)
     assert table.column("x").data.tolist() == [1, 2]
     assert table.reading_notes == [f"Skipped 2 empty parts: {tmp_path / f'0{suffix}'} and {tmp_path / '2.csv.gz'}."]
