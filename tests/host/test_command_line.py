@@ -235,6 +235,7 @@ def test_light_commands_import_nothing_heavy(tmp_path, arguments):
     assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True).returncode == 0
 
 
+@pytest.mark.slow
 def test_kernels_are_compiled_once_and_say_so(tmp_path):
     arguments = ["run", tmp_path / "data.csv", "--target", "y", "--source", "eclat"]
     environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path / "cache")}

@@ -52,9 +52,11 @@ def test_a_column_of_5000_values_that_decides_the_target_is_used():
     rng = np.random.default_rng(0)
     shops, is_good = rng.integers(0, 5000, 50_000), rng.random(5000) < 0.5
     frame = noise_columns(rng, 50_000).assign(shop=[f"s{shop}" for shop in shops], y=is_good[shops])
-    rules = run(frame, "y").rules
+    rules, is_rare = run(frame, "y").rules, np.bincount(shops)[shops] < 5
     assert len(rules) == 1
-    assert (rules.predict(frame) == frame["y"]).all()
+    assert (rules.predict(frame) == frame["y"])[~is_rare].all()
+    assert set(rules[0].conditions[0].values).isdisjoint(frame["shop"][is_rare])
+    assert (run(frame, "y", keep="shop").rules.predict(frame) == frame["y"]).all()
 
 
 def payments(rng):

@@ -106,6 +106,7 @@ def test_refusals(options, message):
         rulekit.evaluate(FRAME, "y", **options)
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_of_processes_takes_the_folds(tmp_path):
     distributed = pytest.importorskip("distributed", reason="needs the extra 'dask'")
     chain = rulekit.Chain(CHAIN.sources, [TellsItsProcess(), *CHAIN.selectors])

@@ -12,7 +12,7 @@ import pytest
 
 from helpers import random_frame
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's devices and signals")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's devices and signals")]
 
 KERNEL = """
     from rulekit.compiled import kernel

@@ -10,7 +10,7 @@ import pytest
 from helpers import cli
 
 resource = pytest.importorskip("resource", reason="memory caps need a Unix")
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="memory caps need Linux")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="memory caps need Linux")]
 
 
 def refusal(folder, *arguments):
@@ -35,9 +35,9 @@ def test_too_many_columns(tmp_path):
 
 def test_too_many_values_or_classes(tmp_path):
     rows = np.arange(240_000)
-    pd.DataFrame({"word": [f"w{i // 2}" for i in rows], "y": rows % 2}).to_csv(tmp_path / "d.csv", index=False)
+    pd.DataFrame({"sku": [f"w{i // 2}" for i in rows], "y": rows % 2}).to_csv(tmp_path / "d.csv", index=False)
     assert "limit of 100,000. Leave it out with 'ignore'" in refusal(tmp_path, "run", "d.csv", "--target", "y")
-    assert "limit of 200 classes" in refusal(tmp_path, "run", "d.csv", "--target", "word")
+    assert "limit of 200 classes" in refusal(tmp_path, "run", "d.csv", "--target", "sku")
 
 
 def test_too_large_a_rules_file(tmp_path):

@@ -158,6 +158,7 @@ def test_a_large_table_takes_one_more_fit_unless_its_class_is_too_rare(monkeypat
     assert len(result.table) == 400 and result.held_out is None
 
 
+@pytest.mark.slow
 def test_the_interval_holds_the_truth_of_a_generated_table():
     benchmark = runpy.run_path(str(ROOT / "examples/benchmarks/intervals.py"))
     lines = benchmark["measured"](benchmark["mixed"], "r2", 200, range(10), None)

@@ -111,6 +111,7 @@ def survey(rng, rows=1000):
 
 @pytest.mark.parametrize("target", ["y", "amount"])
 @pytest.mark.parametrize("kind", ["whole", "fractions", "one heavy group", "by outcome"])
+@pytest.mark.slow
 def test_weights_make_no_evidence_out_of_noise(kind, target):
     rng = np.random.default_rng(0)
     frame = survey(rng)

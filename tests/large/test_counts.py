@@ -80,6 +80,7 @@ def test_each_kind_of_model_is_saved_as_from_memory(target, selector, weights, t
 
 
 @pytest.mark.parametrize("kind", kinds("relation", "sqlite", "polars", "ibis", "postgres"))
+@pytest.mark.slow
 def test_a_number_is_described_exactly_by_every_engine(kind, tmp_path):
     with LOADERS[kind](people(), tmp_path) as (data, reading):
         result = run(data, "spend", None, "scorecard max_rules=3", sample=500, **ignoring("spend"), **reading)

@@ -113,6 +113,7 @@ def test_an_audit_has_the_figures_of_memory(name, options):
 
 
 @pytest.mark.parametrize("kind", kinds("parts", "csv", "sqlite", "polars", "postgres", "spark"))
+@pytest.mark.slow
 def test_every_engine_audits(kind, tmp_path):
     options = {"weight": "w", "by": "seen", "period": "week"}
     with LOADERS[kind](later(), tmp_path) as (data, reading):

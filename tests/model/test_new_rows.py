@@ -205,6 +205,7 @@ def test_the_rules_file_holds_no_cell_of_an_identifier_and_no_extreme():
 
 
 @pytest.mark.parametrize("library", ["polars", "arrow"])
+@pytest.mark.slow
 def test_frames_of_any_kind(library):
     def converted(frame):
         if library == "arrow":

@@ -22,6 +22,7 @@ BLOCK = re.compile(r"(?:`([\w.]+)`:\n\n)?```(\w+)\n(.*?)```", re.DOTALL)
     [page for page in PAGES if re.search("```(python|sh)\n", page.read_text("utf-8"))],
     ids=lambda page: page.name,
 )
+@pytest.mark.slow
 def test_the_code_runs(page, command, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.syspath_prepend(tmp_path)

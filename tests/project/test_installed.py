@@ -18,6 +18,7 @@ import pytest
 from helpers import ROOT
 
 pytestmark = [
+    pytest.mark.slow,
     pytest.mark.skipif(sys.platform == "win32", reason="uses Unix paths"),
     pytest.mark.xdist_group("installed"),
 ]

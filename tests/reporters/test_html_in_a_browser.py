@@ -15,7 +15,7 @@ import awkward
 from helpers import component, random_frame, select
 from pages import DOCUMENTS, KINDS, page_of, run_of
 
-pytestmark = pytest.mark.xdist_group("browser")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("browser")]
 
 ENTER, TAB, RIGHT = "\ue007", "\ue004", "\ue014"  # WebDriver's codes
 FLAGS = (

@@ -106,6 +106,7 @@ def test_the_classifier_equals_categorical_nb(classes):
     ("changes", "relevant"),
     [([], [8793, 6459, 10807, 4839]), ([Change(column="education", when="age != older")], [4847, 6459, 6653, 2688])],
 )
+@pytest.mark.slow
 def test_the_adult_reference(changes, relevant):
     order = pd.read_csv(shared("uci/adult.csv")).sort_values("education-num")["education"].unique().tolist()
     domain = Domain(

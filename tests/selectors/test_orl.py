@@ -36,6 +36,7 @@ LARGE = "eclat negations=true thresholds=true per_class=true min_support=0.01 mi
 
 @pytest.mark.parametrize("engine", ["search", "mip"])
 @pytest.mark.parametrize(("name", "options", "optimum"), REFERENCES)
+@pytest.mark.slow
 def test_reference_values_are_reached_and_proved(engine, name, options, optimum):
     table = shared("orl/table9.csv" if name == "table9" else f"orl/{name}-train.csv")
     source = component("file", path=shared(f"orl/{name}-rules.json"))
@@ -226,6 +227,7 @@ def test_the_time_limit_returns_the_best_list_so_far(engine):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a Unix signal")
 @pytest.mark.parametrize("engine", ["search", "mip"])
+@pytest.mark.slow
 def test_ctrl_c_prints_and_saves_the_best_list_so_far(tmp_path, engine):
     FRAME.to_csv(tmp_path / "data.csv", index=False)
     (tmp_path / "model.json").write_text("old")

@@ -200,6 +200,7 @@ def test_branch_and_bound_on_long_lists(seed):
 
 @pytest.mark.parametrize("threads", [1, 3])
 @pytest.mark.usefixtures("no_head_start", "as_if_hard")
+@pytest.mark.slow
 def test_a_proof_in_many_tasks_and_with_pairs(threads, monkeypatch):
     monkeypatch.setenv("RULEKIT_THREADS", str(threads))
     calls = record_calls(monkeypatch, tree, "explore")

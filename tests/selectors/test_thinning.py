@@ -73,6 +73,7 @@ def test_generality_knows_intervals():
     assert kept.to_frame()["if"].tolist() == ["age > 30", "age > 10"]
 
 
+@pytest.mark.slow
 def test_a_hundred_thousand_imported_rules_on_twenty_rows():
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"x": rng.random(20), "z": rng.random(20), "y": rng.integers(0, 2, 20)})

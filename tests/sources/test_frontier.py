@@ -75,6 +75,7 @@ def test_constraints_move_the_frontier():
 
 
 @pytest.mark.parametrize("engine", ["search", "mip"])
+@pytest.mark.slow
 def test_the_authors_haberman_rules(engine):
     mined = run(shared("orl/haberman-train.csv"), "y", f"frontier engine={engine}").rules
     assert len(mined) == 30
