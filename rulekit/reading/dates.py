@@ -143,7 +143,7 @@ def _timestamps(iso: list[str], texts: Sequence[str]) -> Array:
     for clock in ("%I:%M %p", "%I:%M:%S %p"):
         if (unread := np.isnan(values)).any():
             values[unread] = microseconds(pd.to_datetime(written[unread], format=f"%Y-%m-%d {clock}", errors="coerce"))
-    for place in np.flatnonzero(np.isnan(values)):  # pandas 2 stops at 2262, and 9999-12-31 often stands for no end
+    for place in np.flatnonzero(np.isnan(values)).tolist():  # pandas 2 stops at 2262, yet 9999-12-31 is common
         try:
             moment = datetime.datetime.fromisoformat(iso[place])
         except ValueError:
