@@ -4,7 +4,11 @@ It uses a few of numba's private names, which is why `pyproject.toml` caps that 
 """
 
 import contextlib
+import functools
+import hashlib
+import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -36,7 +40,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 def kernel(function: F) -> F:
     """Compile on first use, without the GIL, and cache on disk wherever a folder is writable.
 
-    numba notices edits to the kernel's own file only. Compiled code ignores Ctrl-C, so return often.
+    Any change to its package, or to rulekit, renews it. Compiled code ignores Ctrl-C, so return often.
     """
     return _compiled(function)
 
@@ -69,6 +73,12 @@ def _compiled(function: F, **options: bool) -> F:
 class _ForgivingCache(caching.FunctionCache):  # type: ignore[misc]
     """The cache only saves time, so a full disk or a damaged file in it costs a compilation and no more."""
 
+    def __init__(self, function: Callable[..., Any]) -> None:
+        """numba stamps a cache with the kernel's own file, though it holds callees and constants of others too."""
+        super().__init__(function)
+        packages = function.__module__.partition(".")[0], "rulekit"
+        self._cache_file._source_stamp = self._cache_file._source_stamp, *map(_fingerprint, packages)
+
     def load_overload(self, *arguments: Any) -> Any:
         try:
             return super().load_overload(*arguments)
@@ -80,6 +90,16 @@ class _ForgivingCache(caching.FunctionCache):  # type: ignore[misc]
     def save_overload(self, *arguments: Any) -> None:
         with contextlib.suppress(Exception):
             super().save_overload(*arguments)
+
+
+@functools.cache
+def _fingerprint(package: str) -> str:
+    """Of the text of all its modules. A lone module has none beside its own."""
+    digest = hashlib.sha256()
+    for folder in getattr(sys.modules.get(package), "__path__", ()):
+        for file in sorted(Path(folder).rglob("[!.]*.py")):  # an editor's lock files start with a dot
+            digest.update(file.read_bytes())
+    return digest.hexdigest()
 
 
 def _popcount(typing_context: Any, word: Any) -> Any:
