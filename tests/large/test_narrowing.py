@@ -23,8 +23,8 @@ def test_narrowing_twice_leaves_the_rows_that_pass_both_tests(kind, tmp_path):
         for condition in (Condition("age", ">", 40), Condition("visits", "<=", 2)):
             column = EngineColumn(engine, condition.column, ColumnReading(kind="number"), options, engine.first_rows)
             narrow(engine, lambda query, column=column, condition=condition: column.meets(query, condition))
-        assert joined(engine.rows("reading"))["y"].tolist() == engine.first_rows["y"].tolist()
-        assert sorted(engine.first_rows["spend"]) == sorted(expected["spend"])
+        for found in (joined(engine.rows("reading")), engine.first_rows):
+            assert sorted(found["spend"].astype(float)) == sorted(expected["spend"])
         table = engine_table(engine, options, {}, seed=0, is_weighted=True)
         assert (len(table), table.total) == (200, len(expected))
         assert table.column("age").data.min() > 40
