@@ -23,6 +23,7 @@ AMOUNT = (X["size"] > 5) * 10 - (X["colour"] == "red") * 30  # four values, whic
 
 
 @parametrize_with_checks([RuleListClassifier(), ScorecardClassifier(), ScorecardRegressor(), RuleListRegressor()])
+@pytest.mark.slow
 def test_check_estimator(estimator, check, monkeypatch):
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")
     is_binary_on_1_6 = isinstance(estimator, ScorecardClassifier) and sklearn.__version__.startswith("1.6.")

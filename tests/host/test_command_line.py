@@ -226,6 +226,7 @@ def test_match_on_a_list_marks_the_rule_that_decides():
 
 
 @pytest.mark.parametrize("arguments", [["plugins"], ["plugins", "orl"], ["predict", "rules.txt", "data.csv"]])
+@pytest.mark.slow
 def test_light_commands_import_nothing_heavy(tmp_path, arguments):
     (tmp_path / "rules.txt").write_text("IF size > 9 THEN y = b\nELSE y = a")
     script = (

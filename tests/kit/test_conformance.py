@@ -17,6 +17,7 @@ from rulekit.testing.checks import CHECKS
 
 
 @parametrize_with_checks(entry.component for entry in REGISTRY.entries if entry.provider == "rulekit-framework")
+@pytest.mark.slow
 def test_bundled_components(component, check):
     check(component)
 

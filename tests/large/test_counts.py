@@ -68,6 +68,7 @@ def test_every_engine_gives_the_counts_of_memory(kind, tmp_path):
     ("target", "selector"),
     [("y", "orl"), ("y", "risk"), ("y", "scorecard"), ("y", "alerts"), ("spend", "scorecard"), ("spend", "risk")],
 )
+@pytest.mark.slow
 def test_each_kind_of_model_is_saved_as_from_memory(target, selector, weights, tmp_path):
     options = weights | ignoring(target, *weights.values())
     result = run(lakes.parts(people(), tmp_path), target, None, selector, sample=800, **options)

@@ -105,6 +105,7 @@ def figures(finding):
 
 @pytest.mark.parametrize("options", [{}, {"weight": "w", "count": "n", "by": SINCE}], ids=["plain", "weighted"])
 @pytest.mark.parametrize("name", ["list", "typed", "set", "card", "alerts", "amounts", "means"])
+@pytest.mark.slow
 def test_an_audit_has_the_figures_of_memory(name, options):
     found, expected = (
         rulekit.audit(model(name), rows, **options) for rows in (lakes.relation(later()), in_memory(later()))

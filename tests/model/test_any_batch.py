@@ -100,6 +100,7 @@ class Habits:
 
 
 @pytest.mark.parametrize("seed", range(40))
+@pytest.mark.slow
 def test_a_rows_prediction_is_the_same_alone_and_in_any_batch(seed, tmp_path, monkeypatch):
     rng = np.random.default_rng(seed)
     frame = true_table(rng)

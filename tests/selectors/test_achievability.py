@@ -44,6 +44,7 @@ def random_domain(rng):
 
 
 @pytest.mark.parametrize("seed", range(20))
+@pytest.mark.slow
 def test_the_plan_equals_the_row_by_row_definition(seed):
     rng, frame = np.random.default_rng(seed), random_frame(seed, 90, classes=2 + (seed % 4 == 0))
     domain, max_cost = random_domain(rng), "normal" if seed % 3 == 0 else "difficult"

@@ -53,6 +53,7 @@ def random_table(seed, columns):
 @pytest.mark.parametrize(
     ("engine", "seed"), [*(("search", seed) for seed in range(16)), *(("mip", seed) for seed in range(4))]
 )
+@pytest.mark.slow
 def test_both_engines_equal_enumeration(engine, seed):
     frame, weights, labels = random_table(seed, 7 if engine == "search" else 4)
     eta, longest_then = [0.95, 0.7, 1][seed % 3], 1 + seed % 2
