@@ -22,7 +22,7 @@ from rulekit.table.counting import Summand
 from rulekit.table.table import Table
 from rulekit.values import Array
 
-_MARGIN = 5.0  # nats beyond Bonferroni's bound, which values at random pass in under one table of 100
+_MARGIN = 7.0  # nats beyond Bonferroni's bound. A false group shifts many predictions, and a real one passes by far
 _FEWEST_ROWS = 2  # one row is no group, however well a rule fits it
 _LEAST_STEP = 0.05  # in logs: a part whose values are no larger than this is not worth a rule
 _MOST_GROUPS = 60  # as many as a scorecard may have rules
@@ -244,7 +244,7 @@ def _sums(table: Table, rules: RuleSet, terms: list[Array]) -> tuple[Array, Arra
 
 
 def _gathering(rows: Array, far: Array, all_rows: float, all_far: float) -> Array:
-    """Minus the log of the chance that so many `rows`, drawn at random, hold so many `far` ones."""
+    """Minus the log of the chance that so many `rows`, drawn at random, hold so many `far` ones or more."""
     from scipy.special import betaln
 
     def log_ways(count: Array | float, chosen: Array) -> Array:
@@ -252,7 +252,10 @@ def _gathering(rows: Array, far: Array, all_rows: float, all_far: float) -> Arra
 
     rows, far, all_rows, all_far = rows.round(), far.round(), round(all_rows), round(all_far)
     evidence = log_ways(all_rows, rows) - log_ways(all_far, far) - log_ways(all_rows - all_far, rows - far)
-    return np.where((far >= _FEWEST_ROWS) & (far * all_rows > rows * all_far), evidence, 0)
+    gathers = (far >= _FEWEST_ROWS) & (far * all_rows > rows * all_far)
+    # That is the chance of exactly so many. Each further one is at most `step` times as likely as the one before.
+    step = (rows - far) * (all_far - far) / ((far + 1) * (all_rows - all_far - rows + far + 1).clip(min=1))
+    return np.where(gathers, evidence + np.log1p(-step * gathers), 0)
 
 
 def _further_out(inside: Array, totals: Array) -> Array:

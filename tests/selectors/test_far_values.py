@@ -222,3 +222,22 @@ def test_every_figure_and_baseline_uses_the_real_values():
     assert f"R² is {real:.3f}" in str(rulekit.audit(result.rules, frame))
     scores = rulekit.evaluate(frame[:600], "y", folds=2).scores
     assert scores["r2"]["tree"] > 0.2
+
+
+def test_many_strays_make_no_group_where_chance_could_have_put_them():
+    """A quarter of the rows hold 155 of 500, which is 3.2 standard deviations more than their share."""
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"region": np.tile(list("ENSW"), 2500), "cost": rng.normal(300, 60, 10_000)})
+    for region, strays in zip("ENSW", (155, 115, 115, 115), strict=True):
+        frame.loc[frame.index[frame["region"] == region][:strays], "cost"] = rng.normal(250_000, 20_000, strays)
+    far = rulekit.FarValues(rulekit.Table(frame, "cost"), rulekit.parse_rules("IF region = E THEN cost > 300"))
+    assert (len(far.groups), far.strays.sum()) == (0, 500)
+
+
+def test_a_card_with_no_rule_gives_the_mean_of_a_long_tail():
+    rng = np.random.default_rng(0)
+    costs = np.append(rng.random(2970), 1.22 * 2.0 ** np.arange(30))  # no gap sets any apart
+    frame = pd.DataFrame({"x": rng.random(3000), "cost": rng.permutation(costs)})
+    card = rulekit.Chain(selectors=["scorecard"]).run(frame, "cost", quiet=True).rules
+    assert len(card) == 0
+    assert card.predict(frame).mean() == pytest.approx(frame["cost"].mean(), rel=0.005)

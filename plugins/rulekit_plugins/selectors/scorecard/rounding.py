@@ -14,6 +14,7 @@ from rulekit_plugins.selectors.scorecard.problem import TOLERANCE
 _DIGITS = 3  # of the largest points of a number
 _FEWEST_DIGITS = 2  # of the smallest
 _MOST_DIGITS = 6  # of the largest, however small the smallest are
+_LEAST_MEAN = 1e-3  # of the spread. A smaller one is as good as 0
 
 
 def whole_points(loss: Loss, fit: Fit, signs: Array, odds: rulekit.Odds) -> tuple[Array, float]:
@@ -26,7 +27,9 @@ def whole_points(loss: Loss, fit: Fit, signs: Array, odds: rulekit.Odds) -> tupl
 def short_points(loss: SquaredLoss, fit: Fit, signs: Array) -> tuple[Array, float]:
     """The same in the target's unit. All end at the same decimal place, so that they add up easily."""
     sizes = np.abs(fit.effects[1:][fit.effects[1:] != 0]) * loss.spread
-    largest, smallest = (sizes.max(), sizes.min()) if len(sizes) else (loss.spread, loss.spread)
+    if not len(sizes):  # the base alone is the mean, which a long tail leaves far below the spread
+        sizes = np.array([np.clip(abs(loss.mean), _LEAST_MEAN * loss.spread, loss.spread)])
+    largest, smallest = sizes.max(), sizes.min()
     places = min(max(_places(largest, _DIGITS), _places(smallest, _FEWEST_DIGITS)), _places(largest, _MOST_DIGITS))
     origin = np.zeros(len(fit.effects))
     origin[0] = loss.mean / 10.0**-places
