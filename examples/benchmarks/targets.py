@@ -1,6 +1,6 @@
 """Generated costs in which some rows are huge, from a real group or at random.
 
-Seeds 0 to 2 are those that the defaults were tuned on, and others confirm them. A group passes if the predictions for
+Seeds 0 to 4 are those that the defaults were tuned on, and others confirm them. A group passes if the predictions for
 its rows, and those for all rows, add up to within 5% of the real totals. Strays pass if the total does, the rules are
 those of the table without them, and a note names the largest.
 """
@@ -83,7 +83,7 @@ def measured(chain, kind, *settings):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[3])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[5])
     parser.add_argument("--rows", type=int, nargs="+", default=[3000, 10_000])
     parser.add_argument("--shares", type=float, nargs="+", default=[0.002, 0.01, 0.05])
     parser.add_argument("--kinds", nargs="+", default=GROUPS + STRAYS)
