@@ -25,6 +25,7 @@ def columns_of(
     Rows that come with an `origin` have been through a reader, which has seen to `footer` and `where`.
     """
     where = Where.of(options, saved) if origin is None else None
+    # A file's reader leaves each row's position in the index. No array of weights goes with those, so no total is kept.
     positions = rows.frame.index.to_numpy() if isinstance(rows, TypedFrame) and options.where else None
     given_rows = 0
     rows, typed = rows if isinstance(rows, TypedFrame) else (rows, {})

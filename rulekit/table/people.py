@@ -89,8 +89,6 @@ def what_it_names(column: Column, weights: Weights) -> Names | None:
 
 def rare_levels(column: Column, counts: Array | None, people: list[Column]) -> Array:
     """For each of a nominal column's `levels`, whether too few rows have it, or too few of those in any of `people`."""
-    if len(column.distinct) <= FEW_VALUES:
-        return np.zeros(len(column.distinct), bool)
     is_rare = column.tally(counts) < FEWEST_SHARING
     for who in people:
         is_known = ~(column.missing | who.missing)
@@ -120,7 +118,7 @@ def _may_be_numbering(column: Column, words: str) -> bool:
     if any(pattern.search(words) for pattern in (_SAYS_WHO, _MAY_SAY_WHO, _SURE_ID, _LIKELY_ID)):
         return True
     first = column.data[:_EXAMPLES]
-    return not (first < _LEAST_LONG_NUMBER).mean() > 1 - _MOST_OF_THEM if len(first) else False
+    return bool(np.count_nonzero(first < _LEAST_LONG_NUMBER) < len(first) / 2)
 
 
 def _looks_personal(column: Column, words: str, rows: _Rows) -> bool:
@@ -145,9 +143,9 @@ def _are_long_numbers(numbers: Array) -> bool:
 
 
 def _is_a_full_name(text: str) -> bool:
-    """Two to five words, of which the first and the last are capitalised, as in Ludwig van Beethoven."""
+    """Two to five words in any letter case, of which the first and the last start with a letter."""
     words = text.replace(",", " ").split()
-    return 2 <= len(words) <= 5 and words[0][0].isupper() and words[-1][0].isupper()
+    return 2 <= len(words) <= 5 and words[0][0].isalpha() and words[-1][0].isalpha()
 
 
 def _most_match(column: Column, pattern: re.Pattern[str]) -> bool:

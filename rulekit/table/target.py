@@ -31,10 +31,7 @@ _COMMON_SHARE = 0.075  # with more of them, they are a part of the mean at which
 class Target:
     """`numbers` is None if it holds classes."""
 
-    def __init__(
-        self, column: Column, options: DataOptions, weights: Weights, row_numbers: Array | None = None
-    ) -> None:
-        row_numbers = np.arange(len(column.data)) + 1 if row_numbers is None else row_numbers
+    def __init__(self, column: Column, options: DataOptions, weights: Weights, row_numbers: Array) -> None:
         self._column, self._options, name = column, options, column.name
         self._row_weights, self._weights, self._counts = weights, weights.relative, weights.counts
         if column.has_missing:

@@ -111,20 +111,17 @@ def _read(columns: Columns, what: str, name: str | None, given: npt.ArrayLike | 
         if values.shape != (columns.given_rows,):
             raise InputError(f"There are {columns.given_rows:,} rows, and {what}s of shape {values.shape}.")
         values = values if columns.positions is None else values[columns.positions]
-    return checked_weights(values, what, name, positions=columns.positions)
+    return checked_weights(values, what, name, columns.row_numbers)
 
 
-def checked_weights(
-    values: Array, what: str, name: str | None, earlier_rows: int = 0, positions: Array | None = None
-) -> Array:
-    """`what` is weight or count, and `name` their column. `earlier_rows` came before these in the file, or else
-    `positions` say where each stood."""
+def checked_weights(values: Array, what: str, name: str | None, row_numbers: Array) -> Array:
+    """`what` is weight or count, and `name` their column."""
     good = np.isfinite(values) & (values >= 0)
     if what == "count":
         good &= values == np.floor(values)
     if not good.all():
         where = f"The {what} column {name!r}" if name else f"The {what}s"
         numbers = "whole numbers" if what == "count" else "numbers"
-        row = (earlier_rows + good.argmin() if positions is None else positions[good.argmin()]) + 1
+        row = row_numbers[good.argmin()]
         raise InputError(f"{where} must hold {numbers} of 0 or more; data row {row} does not.")
     return values

@@ -20,6 +20,7 @@ def word(number):
 SPELLINGS = {
     "name": lambda number: f"{word(number % 9973)} {word(number % 7919)}",
     "name, reversed": lambda number: f"{word(number % 7919).upper()}, {word(number % 9973).upper()}",
+    "name, in lower case": lambda number: f"{word(number % 9973)} {word(number % 7919)}".lower(),
     "phone": lambda number: f"({number % 800 + 200}) 555-{number % 10_000:04}",
     "phone as a number": lambda number: 4_400_000_001 + number,
     "account": lambda number: f"DE{number:018}",

@@ -56,3 +56,9 @@ def test_a_positive_row_outside_the_sample_needs_a_value_too(cell, fault):
     frame.loc[frame.index[frame["y"] == "fraud"][3], "loss"] = cell
     with pytest.raises(rulekit.InputError, match=f"'loss' is {fault} in some positive rows outside the sample"):
         select(lakes.relation(pa.table(frame)), "y", POOL, "alerts value=loss", ignore="loss", sample=200)
+
+
+def test_a_refused_value_is_named_by_its_row_among_all_that_were_given():
+    frame = pd.DataFrame({"x": range(100), "loss": [5.0] * 99 + [-1.0], "y": ["no"] * 90 + ["yes"] * 10})
+    with pytest.raises(rulekit.InputError, match="first in data row 100"):
+        rulekit.Chain(selectors=["alerts value=loss"]).run(frame, "y", where="x >= 20", footer=0, quiet=True)

@@ -18,8 +18,7 @@ def row_weights(table: Table, columns: Mapping[str, Column], row_numbers: Array)
     if table.weights is not None:
         return table.weights, table.weights**2 / (1 if table.counts is None else table.counts)
     amounts = {
-        option: checked_weights(column.data, option, column.name, positions=row_numbers - 1)
-        for option, column in columns.items()
+        option: checked_weights(column.data, option, column.name, row_numbers) for option, column in columns.items()
     }
     counts = amounts.get("count", np.ones(len(table)))
     if "weight" not in amounts:

@@ -28,7 +28,7 @@ def checked_levers(domain: Domain, table: rulekit.Table, positive: int) -> dict[
     levers = make_levers(domain, table.column, targets_in(table, domain, positive))
     for lever in levers.values():
         for pair in itertools.combinations(lever.entries, 2):
-            _check_overlap(domain, lever, table.labels != positive, *pair)
+            _check_overlap(domain, lever, table.labels != positive, table.row_numbers, *pair)
     _check_conflicts(domain, table)
     return levers
 
@@ -94,7 +94,7 @@ def _check_change(change: Change, domain: Domain, table: rulekit.Table) -> None:
     _known(column, (*(change.from_ or ()), *(change.to or ())))
 
 
-def _check_overlap(domain: Domain, lever: Lever, movable: Array, one: Entry, other: Entry) -> None:
+def _check_overlap(domain: Domain, lever: Lever, movable: Array, row_numbers: Array, one: Entry, other: Entry) -> None:
     column = lever.column
     rows = movable & one.when & other.when & among(column.data, one.starts) & among(column.data, other.starts)
     ends = column.distinct[among(column.distinct, one.ends) & among(column.distinct, other.ends)]
@@ -103,7 +103,7 @@ def _check_overlap(domain: Domain, lever: Lever, movable: Array, one: Entry, oth
         if clash.any():
             raise InputError(
                 f"{_title(domain, one.change)} and {_title(domain, other.change)} both allow data row "
-                f"{clash.argmax() + 1} to move to {column.decode(end)!r}. Make their from, to or when differ."
+                f"{row_numbers[clash.argmax()]} to move to {column.decode(end)!r}. Make their from, to or when differ."
             )
 
 

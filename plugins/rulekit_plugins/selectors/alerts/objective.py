@@ -193,7 +193,7 @@ def _values(name: str, table: rulekit.Table, is_positive: Array) -> Array:
     for fault, condition in value_faults(name).items():
         if (rows := column.test(condition) & is_positive).any():
             count = rulekit.plural(int(rows.sum()), "positive row")
-            raise bad_values(name, fault, f"{count}, first in data row {int(rows.argmax()) + 1}")
+            raise bad_values(name, fault, f"{count}, first in data row {table.row_numbers[rows.argmax()]}")
     if not column.data[is_positive].any():
         raise rulekit.InputError(
             f"value: the column {name!r} is 0 in every positive row, so there is nothing to catch."
