@@ -62,17 +62,17 @@ class Lessons:
         return self._lesson(cells, np.arange(len(values)), np.ones(len(values)), options)
 
     def _lesson(self, cells: Array, origins: Array, weights: Array, options: dict[str, Any]) -> Lesson:
-        """The features stay those of `table`, although repeated rows would make an identifier look otherwise."""
+        """Identifiers and rare values stay those of `table`, although repeated rows would make them look otherwise."""
         table = self.table
         counts = None if table.counts is None else table.counts[origins]
         if table.weights is not None:
             weights = weights * table.weights[origins] / (1 if counts is None else counts)
         unused = [name for name in table.names if name != self._target and name not in table.features]
-        options |= {"ignore": unused, "keep": (*table.features, self._target), "weight": None, "count": None}
+        options |= {"ignore": unused, "weight": None, "count": None}
         frame = table.frame.iloc[origins].reset_index(drop=True)
         frame[self._target] = cells
         importance = None if (weights == 1).all() else weights
-        return Lesson(Table(frame, weights=importance, counts=counts, **options), origins)
+        return Lesson(Table(frame, weights=importance, counts=counts, **options).judged_as(table), origins)
 
     def _for_target(self, options: DataOptions, has_classes: bool) -> dict[str, Any]:
         nominal = [name for name in options.nominal if name != self._target]

@@ -338,6 +338,10 @@ class Table:
         options = self.options.model_copy(update=changes)
         return _assembled(self._columns.take(chosen), options, weights, uuid.uuid4(), self._features)
 
+    def judged_as(self, whole: "Table") -> "Table":
+        """The same table, with the identifiers and the rare values of another that has its columns."""
+        return _assembled(self._columns, self.options, self._weights, self.identity, whole._features)
+
     def drawn_for(self, rows: Array) -> "Table":
         """The same table, knowing that it is a sample in which each row was drawn for so many."""
         return _assembled(

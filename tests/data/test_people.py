@@ -169,3 +169,21 @@ def test_a_written_rule_and_keep_may_name_a_rare_value(tmp_path):
 def test_rows_with_rare_values_are_no_drift():
     frame = diagnoses(800)
     assert not rulekit.audit(run(frame, "y", selectors=["orl"]).rules, frame).drift
+
+
+def test_distilled_rules_hold_no_rare_value():
+    rows = diagnoses().drop(columns="y")
+
+    class Model:
+        classes_ = np.array(["no", "yes"])
+
+        def predict_proba(self, rows):
+            chance = np.where(rows["finding"].str.fullmatch(r"common[012]|unusual\d+"), 0.9, 0.1)
+            return np.column_stack([1 - chance, chance])
+
+        def predict(self, rows):
+            return self.classes_[self.predict_proba(rows).argmax(axis=1)]
+
+    saved = "".join(rulekit.dump_rules(rulekit.distil(Model(), rows, validate=False).rules))
+    assert "common1" in saved
+    assert "unusual" not in saved
