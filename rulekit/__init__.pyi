@@ -45,7 +45,7 @@ from .rules.condition import Condition, canonical, format_conditions, implies
 from .rules.parser import parse_conditions
 from .rules.rule import Rule
 from .rules.words import format_value
-from .table.chance import log_tries, rule_evidence
+from .table.chance import fisher_evidence, log_tries, rule_evidence
 from .table.column import Column
 from .table.counting import Counter, Summand, Sums
 from .table.coverage import Coverage, pack_bits, unpack_bits
@@ -152,6 +152,7 @@ __all__ = [
     "explain_invalid",
     "export_notes",
     "finalists",
+    "fisher_evidence",
     "format_amount",
     "format_cell",
     "format_conditions",

@@ -17,8 +17,9 @@ from rulekit.model.rulesets import RuleSet
 from rulekit.rules.amounts import format_amount
 from rulekit.rules.condition import format_conditions
 from rulekit.table import doubts
-from rulekit.table.chance import log_tries
+from rulekit.table.chance import fisher_evidence, log_tries
 from rulekit.table.counting import Summand
+from rulekit.table.measures import Counts
 from rulekit.table.table import Table
 from rulekit.values import Array
 
@@ -245,17 +246,9 @@ def _sums(table: Table, rules: RuleSet, terms: list[Array]) -> tuple[Array, Arra
 
 def _gathering(rows: Array, far: Array, all_rows: float, all_far: float) -> Array:
     """Minus the log of the chance that so many `rows`, drawn at random, hold so many `far` ones or more."""
-    from scipy.special import betaln
-
-    def log_ways(count: Array | float, chosen: Array) -> Array:
-        return np.asarray(-np.log(count + 1) - betaln(count - chosen + 1, chosen + 1))
-
     rows, far, all_rows, all_far = rows.round(), far.round(), round(all_rows), round(all_far)
-    evidence = log_ways(all_rows, rows) - log_ways(all_far, far) - log_ways(all_rows - all_far, rows - far)
-    gathers = (far >= _FEWEST_ROWS) & (far * all_rows > rows * all_far)
-    # That is the chance of exactly so many. Each further one is at most `step` times as likely as the one before.
-    step = (rows - far) * (all_far - far) / ((far + 1) * (all_rows - all_far - rows + far + 1).clip(min=1))
-    return np.where(gathers, evidence + np.log1p(-step * gathers), 0)
+    cells = Counts(covered=rows, correct=far, then=np.full(len(rows), all_far), total=all_rows).cells()
+    return np.where(far >= _FEWEST_ROWS, fisher_evidence(cells), 0)
 
 
 def _further_out(inside: Array, totals: Array) -> Array:

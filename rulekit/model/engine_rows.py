@@ -17,10 +17,7 @@ class EngineRows:
     def column(self, name: str, reading: ColumnReading) -> EngineColumn:
         if (name, reading) not in self._columns:
             self._rows.reread(self.first, {name: reading}).column(name)  # which refuses it, or shows how it is written
-            is_open = reading.kind == "text" and reading.values is None and reading.order is None
-            self._columns[name, reading] = EngineColumn(
-                self.engine, name, reading, self.first.options, self.engine.first_rows, is_open=is_open
-            )
+            self._columns[name, reading] = EngineColumn.read_as(self.engine, name, reading, self.first.options)
         return self._columns[name, reading]
 
     def look_for_near_misses(self) -> None:

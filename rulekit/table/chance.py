@@ -37,6 +37,22 @@ def log_tries(table: Table, rules: RuleArray[Any]) -> Array:
     return np.asarray(np.append(each, 0.0)[rules.if_ids].sum(axis=1) + math.log(outcomes))
 
 
+def fisher_evidence(cells: Array) -> Array:
+    """Fisher's exact test, from its first term and a geometric series that is just above the rest.
+
+    `cells` are as `Counts.cells` gives them.
+    Unlike the sum itself, this is quick for many rules, never underflows, and takes fractions of rows.
+    """
+    from scipy.special import gammaln
+
+    (both, only_if), (only_then, neither) = cells
+    margins = gammaln(cells.sum(axis=0) + 1).sum(axis=0) + gammaln(cells.sum(axis=1) + 1).sum(axis=0)
+    log_first = margins - gammaln(cells + 1).sum(axis=(0, 1)) - gammaln(cells.sum(axis=(0, 1)) + 1)
+    step = only_if * only_then / ((both + 1) * (neither + 1))
+    above = both * neither > only_if * only_then
+    return np.where(above, np.log1p(-step * above) - log_first, 0).clip(min=0)
+
+
 def _evidence_of_ranks(table: Table, rules: RuleArray[Any], scale: float) -> Array:
     """Bernstein's bound on the sum of the target's ranks, so that neither a long tail nor many ties mislead it."""
     column = table.column(str(table.target))

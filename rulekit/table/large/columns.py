@@ -80,6 +80,12 @@ class EngineColumn:
         if has_text and reading.kind == "text":
             self.learn(["", *self._missing] if is_open else map(value_text, reading.values or ()))
 
+    @staticmethod
+    def read_as(engine: Engine, name: str, reading: ColumnReading, options: DataOptions) -> "EngineColumn":
+        """With the engine's first rows as examples. It is open if it holds text whose values are not known."""
+        is_open = reading.kind == "text" and reading.values is None and reading.order is None
+        return EngineColumn(engine, name, reading, options, engine.first_rows, is_open=is_open)
+
     def meets(self, query: Query, condition: Condition) -> nw.Expr:
         """Where a cell fails, it may be NULL."""
         self._asked.add(condition)

@@ -20,7 +20,7 @@ def apply_where(engine: Engine, where: Where, may_be_empty: bool = False) -> Non
     where.meets(engine.first_rows.__getitem__, engine.names)  # which settles how the columns are read
     tests = []
     for name, conditions in where.by_column.items():
-        column = _column(engine, name, where.reading_of(name, engine.names), where.options)
+        column = EngineColumn.read_as(engine, name, where.reading_of(name, engine.names), where.options)
         tests += [Test(column, condition) for condition in conditions]
     where.count(*_narrow_to(engine, tests, "finding the rows that meet 'where'"))
     where.conclude(may_be_empty)
@@ -33,16 +33,11 @@ def skip_blank_targets(engine: Engine, name: str, options: DataOptions) -> int:
     reading = first.reading(name, lambda _: False)
     if first[name].missing.all() and not engine.stored[name].has_numbers:
         reading = ColumnReading(kind="text", missing=reading.missing)
-    test = Test(_column(engine, name, reading, plain), Condition(name, "is present"))
+    test = Test(EngineColumn.read_as(engine, name, reading, plain), Condition(name, "is present"))
     rows, kept = _narrow_to(engine, [test], "finding the rows that have a target")
     if kept < rows:
         engine.origin.note(blank_targets_note(name, rows - kept, kept, "row" if options.basket is None else "line"))
     return rows - kept
-
-
-def _column(engine: Engine, name: str, reading: ColumnReading, options: DataOptions) -> EngineColumn:
-    is_open = reading.kind == "text" and reading.values is None and reading.order is None
-    return EngineColumn(engine, name, reading, options, engine.first_rows, is_open=is_open)
 
 
 def _narrow_to(engine: Engine, tests: Sequence[Test], purpose: str) -> tuple[int, int]:

@@ -120,9 +120,8 @@ def orders_table(
 
 
 def _lack_targets(kinds: Kinds, options: DataOptions, engine: Engine, target: str) -> bool:
-    return Columns(kinds.baskets.details, options.model_copy(update={"target": None}), engine.origin, {})[
-        target
-    ].has_missing
+    details = Columns(kinds.baskets.details, options.model_copy(update={"target": None}), engine.origin, {})
+    return details[target].has_missing
 
 
 def _class_texts(kinds: Kinds, options: DataOptions, engine: Engine, target: str) -> Array | None:

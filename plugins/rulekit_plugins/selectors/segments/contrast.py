@@ -76,7 +76,7 @@ class Rows:
     def _of_rates(self, rules: rulekit.RuleSet) -> Contrast:
         counts = self.table.coverage(rules).counts()
         level, overall = _ratio(counts.correct, counts.covered), counts.then / counts.total
-        evidence = _fisher(counts.effective_cells())
+        evidence = rulekit.fisher_evidence(counts.effective_cells())
         return Contrast(counts.covered, counts.covered / counts.total, level, overall, level - overall, evidence)
 
     def _of_means(self, rules: rulekit.RuleSet, numbers: Array) -> Contrast:
@@ -103,21 +103,6 @@ class Rows:
 def sides_of(rules: rulekit.RuleSet) -> Array:
     """For each rule on a number, 1 if its THEN says high, and -1 if it says low."""
     return np.asarray(np.array([1 if each.op == ">" else -1 for each in rules.vocabulary], int)[rules.then_ids[:, 0]])
-
-
-def _fisher(cells: Array) -> Array:
-    """Fisher's exact test, from its first term and a geometric series that is just above the rest.
-
-    Unlike the sum itself, this is quick for many rules, never underflows, and takes fractions of rows.
-    """
-    from scipy.special import gammaln
-
-    (both, only_if), (only_then, neither) = cells
-    margins = gammaln(cells.sum(axis=0) + 1).sum(axis=0) + gammaln(cells.sum(axis=1) + 1).sum(axis=0)
-    log_first = margins - gammaln(cells + 1).sum(axis=(0, 1)) - gammaln(cells.sum(axis=(0, 1)) + 1)
-    step = only_if * only_then / ((both + 1) * (neither + 1))
-    above = both * neither > only_if * only_then
-    return np.where(above, np.log1p(-step * above) - log_first, 0).clip(min=0)
 
 
 def _scales_by_band(numbers: Array, importance: Array, repeats: Array) -> Array:
