@@ -96,11 +96,23 @@ def random_frame(seed, rows=60, classes=2, missing=0.1):
     return frame.mask(rng.random(frame.shape) < missing).assign(y=np.array(["a", "b", "c", "d"])[labels])
 
 
-def cli(*arguments, code=0, **options):
+HEED_CTRL_C = "import signal; signal.signal(signal.SIGINT, signal.SIG_DFL)"
+
+
+def python_after(setup=None):
+    """The start of a command that runs Python in a process which the code `setup` has prepared.
+
+    subprocess's own `preexec_fn` would fork the test process, which Linux refuses once that has reserved much memory.
+    """
+    if setup is None:
+        return [sys.executable]
+    return [sys.executable, "-c", f"{setup}\nimport os, sys; os.execv(sys.executable, [sys.executable, *sys.argv[1:]])"]
+
+
+def cli(*arguments, code=0, setup=None, **options):
     """Run the real command in its own process."""
-    done = subprocess.run(
-        [sys.executable, "-m", "rulekit", *map(str, arguments)], capture_output=True, encoding="utf-8", **options
-    )
+    command = [*python_after(setup), "-m", "rulekit", *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", **options)
     assert done.returncode == code, done.stderr
     return done
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from helpers import random_frame
+from helpers import HEED_CTRL_C, python_after, random_frame
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's devices and signals")]
 
@@ -25,10 +25,10 @@ KERNEL = """
 """
 
 
-def python(folder, code, *arguments, **settings):
+def python(folder, code, *arguments, setup=None, **settings):
     (folder / "script.py").write_text(textwrap.dedent(code))
     environment = {**os.environ, "NUMBA_CACHE_DIR": str(folder / "cache")}
-    command = [sys.executable, "script.py", *arguments]
+    command = [*python_after(setup), "script.py", *arguments]
     return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, **settings)
 
 
@@ -48,12 +48,8 @@ def test_a_damaged_kernel_cache_is_compiled_again_and_mended(tmp_path, damaged):
 
 
 def test_a_kernel_runs_when_its_cache_cannot_be_written(tmp_path):
-    import resource
-
-    def fill_the_disk():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
-
-    assert python(tmp_path, KERNEL, preexec_fn=fill_the_disk).stdout == "42\n"
+    fill_the_disk = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))"
+    assert python(tmp_path, KERNEL, setup=fill_the_disk).stdout == "42\n"
 
 
 @pytest.mark.parametrize("arguments", [["predict", "rules.txt", "data.csv"], ["plugins"], ["--help"]])
@@ -64,10 +60,6 @@ def test_output_to_a_full_device(tmp_path, arguments):
         command = [sys.executable, "-m", "rulekit", *arguments]
         done = subprocess.run(command, cwd=tmp_path, stdout=full, stderr=subprocess.PIPE, text=True)
     assert done.returncode == 1 and done.stderr.count("\n") == 1 and os.strerror(errno.ENOSPC) in done.stderr
-
-
-def heed_ctrl_c():
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def test_ctrl_c_while_the_libraries_load(tmp_path):
@@ -82,7 +74,7 @@ def test_ctrl_c_while_the_libraries_load(tmp_path):
         sys.addaudithook(interrupt)
         main()
     """
-    done = python(tmp_path, code, "plugins", preexec_fn=heed_ctrl_c)
+    done = python(tmp_path, code, "plugins", setup=HEED_CTRL_C)
     assert (done.returncode, done.stderr) == (130, "Interrupted.\n")
 
 
@@ -109,7 +101,7 @@ def test_a_signal_stops_a_pass_that_would_never_end(kind, sent, tmp_path):
         logging.getLogger("rulekit.progress").addFilter(signal_soon)
         main()
     """
-    done = python(tmp_path, code, "run", "endless.db", "--target", "y", preexec_fn=heed_ctrl_c, timeout=120)
+    done = python(tmp_path, code, "run", "endless.db", "--target", "y", setup=HEED_CTRL_C, timeout=120)
     assert (done.returncode, len(done.stderr.splitlines())) == (128 + sent, 1)
     assert {path.name for path in tmp_path.iterdir()} <= {"endless.db", "script.py", "cache"}
 

@@ -9,16 +9,13 @@ import pytest
 
 from helpers import cli
 
-resource = pytest.importorskip("resource", reason="memory caps need a Unix")
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="memory caps need Linux")]
 
 
 def refusal(folder, *arguments):
-    def cap():
-        resource.setrlimit(resource.RLIMIT_DATA, (1500 << 20, 1500 << 20))
-
+    cap = "import resource; resource.setrlimit(resource.RLIMIT_DATA, (1500 << 20, 1500 << 20))"
     environment = {**os.environ, "OPENBLAS_NUM_THREADS": "1", "RULEKIT_THREADS": "2"}
-    return cli(*arguments, code=1, cwd=folder, preexec_fn=cap, env=environment).stderr
+    return cli(*arguments, code=1, cwd=folder, setup=cap, env=environment).stderr
 
 
 @pytest.mark.parametrize("miner", ["apriori", "eclat"])

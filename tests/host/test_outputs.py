@@ -1,6 +1,5 @@
 """No output destroys rules or joins an input, a bad one is found first, and no signal leaves a file behind."""
 
-import ctypes
 import signal
 import subprocess
 import sys
@@ -10,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import rulekit
-from helpers import random_frame, run
+from helpers import python_after, random_frame, run
 
 LIST = "IF size > 9 THEN y = b\nELSE y = a\n"
 FILE = "file path=rules.txt"
@@ -165,15 +164,17 @@ def test_a_place_that_cannot_be_is_found_before_the_data_is_opened(command, out,
     assert message in command(*arguments("run", "absent.csv", out)[0], code=1).stderr
 
 
-def python(code, *words, **settings):
-    command = [sys.executable, "-c", textwrap.dedent(code), *words]
+def python(code, *words, setup=None, **settings):
+    command = [*python_after(setup), "-c", textwrap.dedent(code), *words]
     return subprocess.run(command, capture_output=True, text=True, timeout=120, **settings)
 
 
-def heed_permissions():
-    """Takes from root, in the next program, the power to write anywhere. For other users it does nothing."""
-    drop_from_bounding_set, override_permissions = 24, 1
-    ctypes.CDLL(None).prctl(drop_from_bounding_set, override_permissions, 0, 0, 0)
+# Takes from root, in the next program, the power to write anywhere. For other users it does nothing.
+HEED_PERMISSIONS = """
+import ctypes
+drop_from_bounding_set, override_permissions = 24, 1
+ctypes.CDLL(None).prctl(drop_from_bounding_set, override_permissions, 0, 0, 0)
+"""
 
 
 @on_linux
@@ -191,7 +192,7 @@ def test_a_read_only_place_is_found_before_the_data_is_opened():
             print(CliRunner().invoke(main, words).output, end="")
         rulekit.Chain(reporters="json path=locked/m.json").run("absent.csv", "y")
     """
-    done = python(code, preexec_fn=heed_permissions)
+    done = python(code, setup=HEED_PERMISSIONS)
     reasons = ["Permission denied", "it is read-only"] * len(WRITERS)
     expected = [f"Error: Cannot write {out}: {why}." for (_, out), why in zip(commands, reasons, strict=True)]
     assert done.stdout.splitlines() == expected

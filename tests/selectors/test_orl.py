@@ -16,7 +16,7 @@ import pytest
 
 import rulekit
 import rulekit.mip
-from helpers import component, random_frame, run, select, shared
+from helpers import HEED_CTRL_C, component, python_after, random_frame, run, select, shared
 from rulekit import InputError
 
 REFERENCES = [
@@ -233,12 +233,11 @@ def test_ctrl_c_prints_and_saves_the_best_list_so_far(tmp_path, engine):
     (tmp_path / "model.json").write_text("old")
     step = f"{HOPELESS} engine={engine} shortlist=150 time_limit=300"
     start = "import rulekit.__main__, rulekit.cli; rulekit.cli.terminal._LOG_SECONDS = 0.5; rulekit.__main__.main()"
-    arguments = [sys.executable, "-c", start, "run", "data.csv", "--target", "y", "--source", LARGE]
+    arguments = [*python_after(HEED_CTRL_C), "-c", start, "run", "data.csv", "--target", "y", "--source", LARGE]
     arguments += ["--select", step, "--out", "model.json"]
     with subprocess.Popen(
-        arguments, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as process:  # fmt: skip
+        arguments, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as process:
         shown = (line for line in process.stderr if re.search(r"best objective .* lower bound [1-9]", line))
         next(shown), next(shown)
         process.send_signal(signal.SIGINT)
