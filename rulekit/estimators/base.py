@@ -10,11 +10,11 @@ from sklearn.utils import check_consistent_length, check_random_state, column_or
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from rulekit.defaults import DISTRIBUTION
-from rulekit.errors import InputError
+from rulekit.errors import InputError, listed
 from rulekit.host.chain import Chain
+from rulekit.logs import note_log
 from rulekit.model.rulesets import Model
 from rulekit.reading.frames import as_pandas, is_frame
-from rulekit.reading.options import DataOptions
 from rulekit.table.table import Table
 from rulekit.table.weights import without_noise
 from rulekit.values import Array
@@ -45,8 +45,14 @@ class ChainEstimator(BaseEstimator, abc.ABC):  # type: ignore[misc]
         if pd.isna(y).any():
             raise InputError("Input y contains NaN. Fill in or remove those rows.")
         options = {"footer": 0, **(self.data_options or {})}
-        options["keep"] = [*frame.columns, *DataOptions.checked(keep=options.get("keep", ())).keep]
         table = self._table(frame, target, y, options | _weights_and_counts(sample_weight))
+        expected = {*table.features, *table.options.ignore, table.options.weight, table.options.count}
+        if left_out := [name for name in frame.columns if name not in expected]:
+            note_log.warning(
+                "Left out %s, whose values name single rows or people. To use such a column, list it under 'keep' in "
+                "data_options.",
+                listed(map(repr, left_out)),
+            )
         is_seed = isinstance(self.random_state, int | np.integer)
         seed = self.random_state if is_seed else check_random_state(self.random_state).randint(2**31)
         run = self._chain().run(table, seed=seed, quiet=True)

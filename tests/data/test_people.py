@@ -187,3 +187,14 @@ def test_distilled_rules_hold_no_rare_value():
     saved = "".join(rulekit.dump_rules(rulekit.distil(Model(), rows, validate=False).rules))
     assert "common1" in saved
     assert "unusual" not in saved
+
+
+@pytest.mark.parametrize("estimator", ["RuleListClassifier", "ScorecardClassifier"])
+def test_an_estimator_names_nobody(estimator):
+    frame = visits(SPELLINGS["name"], 40, 8)
+    jobs = np.array([f"job {number % 12}" for number in range(len(frame))], object)
+    jobs[:2] = "lighthouse keeper"
+    rows, y = frame.drop(columns="y").assign(job=jobs), np.where(jobs == "job 3", "yes", frame["y"])
+    saved = "".join(rulekit.dump_rules(getattr(rulekit, estimator)(random_state=0).fit(rows, y).rules_))
+    assert '"age"' in saved
+    assert not any(secret in saved for secret in {*frame["who"], "lighthouse keeper"})

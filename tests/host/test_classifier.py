@@ -43,9 +43,11 @@ def test_it_is_the_chain_on_raw_columns():
     assert model.predict_proba(X) == pytest.approx(expected.predict_proba(X))
 
 
-def test_it_drops_no_column():
-    frame = X.assign(user_id=np.arange(200), y=1)
-    (rule,) = RuleListClassifier().fit(frame, np.arange(200) > 70).rules_
+def test_it_uses_an_identifier_only_if_told_to_keep_it(caplog):
+    frame, y = X.assign(user_id=np.arange(200), y=1), np.arange(200) > 70
+    assert not RuleListClassifier().fit(frame, y).rules_.uses(["user_id"]).any()
+    assert [record.getMessage()[:19] for record in caplog.records] == ["Left out 'user_id',"]
+    (rule,) = RuleListClassifier(data_options={"keep": "user_id"}).fit(frame, y).rules_
     assert rule.conditions[0].column == "user_id"
 
 
