@@ -4,6 +4,7 @@ import operator
 import os
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,8 @@ import rulekit
 ROOT = Path(__file__).parent.parent
 SHARED = Path(os.environ.get("RULEKIT_DATA", ROOT.parent / "shared" / "data"))
 REGISTRY = rulekit.Registry.discover()
+_PUBLIC = [f"rulekit.{name}" for name in ("compiled", "deciding", "formats", "helpers", "mip", "optimising", "testing")]
+PUBLIC_MODULES = ["rulekit", *filter(find_spec, _PUBLIC)]
 
 COMPARE = {
     "==": operator.eq,

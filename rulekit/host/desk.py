@@ -68,7 +68,7 @@ class ReportDesk:
         with guarded(entry):
             sections = list(component.report_sections(run, run.stages[position]))
         if strange := [section for section in sections if not isinstance(section, Section)]:
-            raise misbehaved(entry, f"gave {type(strange[0]).__name__}, not a rulekit.Section.")
+            raise misbehaved(entry, f"gave {type(strange[0]).__name__}, not a rulekit.helpers.Section.")
         return sections
 
     def check(self, reporter: Reporter, has_list: bool, artifacts: Sequence[str]) -> None:

@@ -126,7 +126,7 @@ def options_are_documented(subject: Subject) -> None:
 
 @_check(
     "Use types that JSON can hold and validators that leave valid values alone, "
-    "or mark the option Annotated[..., rulekit.PYTHON_ONLY]."
+    "or mark the option Annotated[..., rulekit.helpers.PYTHON_ONLY]."
 )
 def options_survive_a_round_trip(subject: Subject) -> None:
     """The same options after being saved and read back, but for those marked Python-only."""
@@ -294,7 +294,7 @@ def columns_are_described(subject: Subject) -> None:
 
 
 @_check(
-    "Yield rulekit.Section objects. Later stages may drop any rule or column, so look before you use one.",
+    "Yield Section objects. Later stages may drop any rule or column, so look before you use one.",
     "source",
     "selector",
 )

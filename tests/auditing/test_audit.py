@@ -255,7 +255,7 @@ def test_the_target_is_read_as_in_training():
 
 def test_a_version_1_file_is_audited_on_the_rows_that_its_rules_decided():
     frame = pd.DataFrame({"age": [50, 20], "since": ["2020-01-01"] * 2, "home": ["own"] * 2, "repaid": ["yes", "no"]})
-    result = rulekit.audit(ROOT / "tests/model/version_1.json", frame)
+    result = rulekit.audit(ROOT / "tests/rulefiles/version_1.json", frame)
     np.testing.assert_allclose(result.rules["training_rate"], [23 / 27, 1, 12 / 20, 180 / 217])
     assert result.training_rows == 273 and list(result.rules["rows"]) == [1, 0, 0, 1]
     assert "no training figures of their columns" in result.notes[0]

@@ -2,7 +2,6 @@
 
 import json
 from decimal import Decimal
-from pathlib import Path
 
 import jsonschema
 import numpy as np
@@ -115,7 +114,7 @@ def test_each_kind_reads_back_from_its_report_and_its_file(kind, tmp_path, comma
 
 def test_saved_models_of_format_version_2_open_whole():
     """This file stands for those that users have saved. Never edit it."""
-    saved = json.loads(Path(__file__).with_name("version_2_models.json").read_text(encoding="utf-8"))
+    saved = json.loads((ROOT / "tests/rulefiles/version_2_models.json").read_text(encoding="utf-8"))
     models = {kind: rulekit.rules_from_json(document) for kind, document in saved.items()}
     assert {kind: text_of(model) for kind, model in models.items()} == {kind: EACH[kind][0] for kind in EACH}
     assert all(models[kind].captured.sum() == 120 for kind in ("rates", "three", "means", "alerts"))
@@ -223,7 +222,7 @@ def test_malformed_text_names_the_cause(text, message):
     ],
 )
 def test_a_damaged_file_names_the_cause(kind, changes, message):
-    saved = json.loads(Path(__file__).with_name("version_2_models.json").read_text(encoding="utf-8"))
+    saved = json.loads((ROOT / "tests/rulefiles/version_2_models.json").read_text(encoding="utf-8"))
     with pytest.raises(InputError, match=message):
         rulekit.rules_from_json(saved[kind] | changes)
 

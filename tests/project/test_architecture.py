@@ -7,9 +7,8 @@ import re
 
 import pytest
 
-from helpers import REGISTRY, ROOT
+from helpers import PUBLIC_MODULES, REGISTRY, ROOT
 
-PUBLIC_MODULES = ("rulekit", "rulekit.compiled", "rulekit.mip", "rulekit.testing")
 PLUGIN_FILES = [*(ROOT / "plugins").rglob("*.py"), *(ROOT / "examples/rulekit-classics/src").rglob("*.py")]
 
 
@@ -27,9 +26,10 @@ def dotted_names(path):
 
 # Lowest first. A part may import itself and those before it.
 LAYERS = [
-    "errors", "values", "options", "logs", "defaults", "threads", "compiled", "mip", "rules", "reading", "engines",
-    "table", "model", "rulefiles", "host", "auditing", "planning", "distilling", "evaluation", "estimators", "testing",
-    "scaffold", "cli", "__main__",
+    "formats", "errors", "values", "options", "logs", "defaults", "threads", "compiled", "mip", "discovery", "document",
+    "rules", "reading", "engines", "table", "deciding", "model", "rulefiles", "measuring", "host", "optimising",
+    "auditing", "planning", "distilling", "evaluation", "estimators", "testing", "scaffold", "cli", "helpers",
+    "__main__",
 ]  # fmt: skip
 HOST_FILES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path

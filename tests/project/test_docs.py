@@ -11,7 +11,7 @@ import pydantic
 import pytest
 
 import rulekit
-from helpers import ROOT, random_frame, run
+from helpers import PUBLIC_MODULES, ROOT, random_frame, run
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"(?:`([\w.]+)`:\n\n)?```(\w+)\n(.*?)```", re.DOTALL)
@@ -59,11 +59,11 @@ def test_the_generated_pages_are_current():
 
 
 def documented():
-    text = (ROOT / "docs/plugin-api.md").read_text(encoding="utf-8")
+    text = "".join(page.read_text(encoding="utf-8") for page in (ROOT / "docs").glob("plugin-*.md"))
     return set(re.findall(r"\w+", " ".join(re.findall(r"`(.*?)`", text))))
 
 
-@pytest.mark.parametrize("module", ["rulekit", "rulekit.testing", "rulekit.compiled", "rulekit.mip"])
+@pytest.mark.parametrize("module", PUBLIC_MODULES)
 def test_every_public_name_is_documented(module):
     assert set(importlib.import_module(module).__all__) <= documented()
 

@@ -6,6 +6,7 @@ from typing import ClassVar
 import pandas as pd
 
 import rulekit
+from rulekit.helpers import FirstMatch, spreadsheet_csv
 
 _ALONE = "Columns that end in _alone count all rows that meet a rule's IF, and not only those that it decides."
 
@@ -30,17 +31,17 @@ class Csv(rulekit.Reporter):
             notes.insert(0, run.held_out_legend)
         if run.estimate is not None:
             notes[:0] = run.estimate.sentences
-        if isinstance(rules, rulekit.FirstMatch):
+        if isinstance(rules, FirstMatch):
             frame = _led_by_decided_rows(frame, rules)
             notes.append(_ALONE)
         if isinstance(rules, rulekit.RuleList):
             frame.loc[len(rules), "then"] = rules.else_line.removeprefix("ELSE ")
         if text := " ".join(filter(None, notes)):
             frame = frame.reindex(range(max(len(frame), 1))).assign(notes=pd.Series([text]))
-        return rulekit.spreadsheet_csv([frame])
+        return spreadsheet_csv([frame])
 
 
-def _led_by_decided_rows(frame: pd.DataFrame, rules: rulekit.FirstMatch) -> pd.DataFrame:
+def _led_by_decided_rows(frame: pd.DataFrame, rules: FirstMatch) -> pd.DataFrame:
     """The default gets those figures too, and the profile's own names for them go."""
     frame = frame.assign(**{name: values.astype(object) for name, values in rules.decided().items()})
     frame = frame.drop(columns=["rows", "rate"] if rules.classes and rules.positive is None else ["rows"])

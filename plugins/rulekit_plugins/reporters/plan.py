@@ -7,6 +7,7 @@ import pandas as pd
 from pydantic import Field
 
 import rulekit
+from rulekit.helpers import spreadsheet_csv
 
 
 class Plan(rulekit.Reporter):
@@ -35,7 +36,7 @@ class Plan(rulekit.Reporter):
         pieces: Iterator[pd.DataFrame] = run.artifacts["plan"].pieces(run.rules, self.id, self.best)
         if any(stage.facts.get("complete") is False for stage in run.stages):
             pieces = (piece.assign(note="the pool of rules is incomplete") for piece in pieces)
-        return rulekit.spreadsheet_csv(pieces)
+        return spreadsheet_csv(pieces)
 
 
 @rulekit.hookimpl

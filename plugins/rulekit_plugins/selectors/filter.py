@@ -7,14 +7,15 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt
 
 import rulekit
-from rulekit import Array, Many, Share
+from rulekit import Array
+from rulekit.helpers import MEASURES, Counts, Many, Meaning, Share, adjust_p_values, did_you_mean
 
 _SHORTHANDS = ("support", "confidence", "coverage", "lift", "leverage", "conviction")
 _SHARES = ("support", "confidence", "coverage", "p_value", "p_adjusted")
 _OF_NUMBERS = {"mean", "difference", "impact"}
 _OWN_MEASURES = {
-    "length": rulekit.Meaning("Length", "The conditions of IF, a range counting as one."),
-    "p_adjusted": rulekit.Meaning("Adjusted p-value", "The p-value, corrected for the number of rules tested."),
+    "length": Meaning("Length", "The conditions of IF, a range counting as one."),
+    "p_adjusted": Meaning("Adjusted p-value", "The p-value, corrected for the number of rules tested."),
 }
 
 
@@ -111,16 +112,16 @@ class Filter(rulekit.Selector):
     ) -> rulekit.RuleSet:
         return self.select(rules, whole, context)  # it needs nothing but sums
 
-    def _measure(self, name: str, rules: rulekit.RuleSet, counts: rulekit.Counts) -> Array:
+    def _measure(self, name: str, rules: rulekit.RuleSet, counts: Counts) -> Array:
         if name == "length":
             return rules.lengths
         if name == "p_adjusted":
-            return rulekit.adjust_p_values(counts.measure("p_value"), self.correction)
-        if name in rulekit.MEASURES:
+            return adjust_p_values(counts.measure("p_value"), self.correction)
+        if name in MEASURES:
             return counts.measure(name)
         if name not in rules.measures:
-            known = [*rulekit.MEASURES, "p_adjusted", "length", *rules.measures]
-            raise rulekit.InputError(f"there is no measure {name!r}.{rulekit.did_you_mean(name, known)}")
+            known = [*MEASURES, "p_adjusted", "length", *rules.measures]
+            raise rulekit.InputError(f"there is no measure {name!r}.{did_you_mean(name, known)}")
         if rules.measures[name].dtype.kind not in "biuf":
             raise rulekit.InputError(f"the column {name!r} does not hold numbers.")
         return rules.measures[name]

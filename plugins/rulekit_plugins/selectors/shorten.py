@@ -8,6 +8,7 @@ from pydantic import Field
 
 import rulekit
 from rulekit import Array
+from rulekit.helpers import Share
 
 
 class Shorten(rulekit.Selector):
@@ -24,7 +25,7 @@ class Shorten(rulekit.Selector):
     takes_numbers: ClassVar[bool] = True
     rewrites: ClassVar[bool] = True
 
-    tolerance: rulekit.Share = Field(
+    tolerance: Share = Field(
         0.01, description="The most confidence that a rule may lose in all; for a number, this share of its difference."
     )
 

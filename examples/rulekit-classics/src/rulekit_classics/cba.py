@@ -4,6 +4,7 @@ from typing import ClassVar
 import numpy as np
 
 import rulekit
+from rulekit.helpers import Bar, Bars, Paragraph, Section, Stage, plural, unpack_bits
 
 
 class Cba(rulekit.Selector):
@@ -23,7 +24,7 @@ class Cba(rulekit.Selector):
         curve = [table.total - table.class_totals.max()]
         best = (curve[0], 0, table.class_totals.argmax())
         for position, bits in enumerate(table.coverage(ranked).bits()):
-            captured = rulekit.unpack_bits(bits, len(table)) & left
+            captured = unpack_bits(bits, len(table)) & left
             by_class = table.tally(np.where(captured, table.labels, -1), classes)
             if by_class[labels[position]]:
                 kept.append(position)
@@ -38,12 +39,12 @@ class Cba(rulekit.Selector):
         ranked = ranked.with_columns(rank=np.arange(len(ranked)) + 1)
         return ranked.take(kept[:size]).as_list(table.classes[default], table.target)
 
-    def report_sections(self, run: rulekit.Run, stage: rulekit.Stage) -> Iterator[rulekit.Section]:
+    def report_sections(self, run: rulekit.Run, stage: Stage) -> Iterator[Section]:
         curve = stage.facts["errors_by_size"]
         sizes = np.unique(np.r_[np.linspace(0, len(curve) - 1, 8).astype(int), stage.rules_out]).tolist()
-        bars = [rulekit.Bar(rulekit.plural(size, "rule"), [curve[size]]) for size in sizes]
+        bars = [Bar(plural(size, "rule"), [curve[size]]) for size in sizes]
         text = f"Training errors as the list grows. It is cut where they are fewest, after rule {stage.rules_out}."
-        yield rulekit.Section("Where CBA cut the list", [rulekit.Paragraph(text), rulekit.Bars(bars)])
+        yield Section("Where CBA cut the list", [Paragraph(text), Bars(bars)])
 
 
 @rulekit.hookimpl

@@ -3,6 +3,7 @@ from collections.abc import Iterator
 from typing import ClassVar
 
 import rulekit
+from rulekit.helpers import Overview
 
 
 class Markdown(rulekit.Reporter):
@@ -28,7 +29,7 @@ def _set_rows(rules: rulekit.RuleSet) -> Iterator[str]:
         yield f"| {' | '.join(cells)} |\n"
 
 
-def _model_rows(overview: rulekit.Overview) -> Iterator[str]:
+def _model_rows(overview: Overview) -> Iterator[str]:
     """An overview has the same parts for a list, a scorecard or alerts."""
     yield from (f"{_escaped(text)}\n\n" for text in (overview.heading, *overview.opening))
     yield "| IF | THEN | In training |\n|---|---|---|\n"

@@ -5,6 +5,7 @@ import numpy as np
 import pydantic
 
 import rulekit
+from rulekit.helpers import Items
 
 
 class OneR(rulekit.Source):
@@ -18,7 +19,7 @@ class OneR(rulekit.Source):
     columns: int = pydantic.Field(1, ge=1, description="How many of the best columns to take.")
 
     def generate(self, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
-        items = rulekit.Items.of(table)
+        items = Items.of(table)
         each_alone = np.arange(len(items))[:, None]
         counts = table.coverage(items.class_rules(each_alone, np.zeros(len(items), int))).class_counts()
         right_by_column = np.bincount(items.columns, counts.max(axis=1))

@@ -7,6 +7,7 @@ from typing import ClassVar
 from pydantic import Field, PositiveInt
 
 import rulekit
+from rulekit.helpers import Paragraph
 from rulekit_plugins.reporters.html import parts, stages, words
 from rulekit_plugins.reporters.html.explorer import Explorer
 from rulekit_plugins.reporters.html.lines import lines_of
@@ -55,7 +56,7 @@ def _render(template: str, **values: object) -> str:
     )  # fmt: skip
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     environment.filters |= {"count": words.count, "as_sheet": parts.as_sheet}
-    environment.tests["paragraph"] = lambda part: isinstance(part, rulekit.Paragraph)
+    environment.tests["paragraph"] = lambda part: isinstance(part, Paragraph)
     return environment.get_template(template).render(values)
 
 

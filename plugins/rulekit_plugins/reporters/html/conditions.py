@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import rulekit
+from rulekit.helpers import format_conditions
 
 
 class Choice(NamedTuple):
@@ -64,4 +65,4 @@ def _grouped_ifs(rules: rulekit.RuleSet) -> list[list[tuple[int, ...]]]:
 
 
 def _text(rules: rulekit.RuleSet, ids: Sequence[int]) -> str:
-    return rulekit.format_conditions([rules.vocabulary[index] for index in ids])
+    return format_conditions([rules.vocabulary[index] for index in ids])

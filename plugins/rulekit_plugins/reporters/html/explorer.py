@@ -5,7 +5,7 @@ import zlib
 from typing import Any
 
 import rulekit
-from rulekit import plural
+from rulekit.helpers import plural
 from rulekit_plugins.reporters.html.conditions import if_choices, printed_ifs, printed_thens, then_choices
 from rulekit_plugins.reporters.html.lines import held_out_columns
 from rulekit_plugins.reporters.html.measures import ALONE, added_columns, measure, usual_measures

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 import rulekit
-from rulekit import Meaning
+from rulekit.helpers import Counts, Meaning, Ranked
 from rulekit_plugins.reporters.html.sheets import Column, figures
 from rulekit_plugins.reporters.html.words import amount, count, percent, ratio
 
@@ -27,7 +27,7 @@ ALONE = ", alone"
 _UNDEFINED_WITH_NO_ROWS = ("confidence", "lift", "mean", "difference")
 
 
-def measure(name: str, counts: rulekit.Counts) -> Column:
+def measure(name: str, counts: Counts) -> Column:
     printed, (label, meaning) = _MEASURES[name]
     values = counts.measure(name)
     if name in _UNDEFINED_WITH_NO_ROWS:
@@ -60,7 +60,7 @@ def added_columns(run: rulekit.Run, rules: rulekit.RuleSet) -> list[Column]:
             columns.append(figures(label, values.tolist(), printed, meaning))
         else:
             cells = ["" if pd.isna(cell) else str(cell) for cell in values]
-            order = sorted({cell for cell in values if isinstance(cell, rulekit.Ranked)})
+            order = sorted({cell for cell in values if isinstance(cell, Ranked)})
             columns.append(Column(label, cells, meaning, "words", order=order))
     return columns
 

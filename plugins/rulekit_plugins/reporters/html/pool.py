@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 import rulekit
+from rulekit.helpers import Counts, distinct_rows
 
 READABLE = 25
 """So many rules can be read one by one, in whatever order."""
@@ -44,7 +45,7 @@ def _is_ranked(rules: rulekit.RuleSet) -> bool:
     return any(each.is_monotonic_increasing != each.is_monotonic_decreasing for each in columns)
 
 
-def _strongest(counts: rulekit.Counts, limit: int) -> rulekit.Array:
+def _strongest(counts: Counts, limit: int) -> rulekit.Array:
     """The places of the weightiest rules and of the sharpest, about as many of each, with the weightiest first."""
     if counts.number_sums is None:
         weight, sharpness = counts.measure("leverage"), counts.measure("lift")
@@ -61,5 +62,5 @@ def _with_candidates(own: rulekit.RuleSet, run: rulekit.Run, limit: int) -> rule
     others = run.candidates.take(_strongest(run.table.coverage(run.candidates).counts(), limit))
     others.measures = {}  # a source's own may be from other rows
     pooled = rulekit.RuleSet.pool([own, others])
-    firsts, kinds = rulekit.distinct_rows(np.hstack([own.if_ids, own.then_ids]))
+    firsts, kinds = distinct_rows(np.hstack([own.if_ids, own.then_ids]))
     return pooled.take(np.r_[kinds, np.arange(len(firsts), len(pooled))][:limit])

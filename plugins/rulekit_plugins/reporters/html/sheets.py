@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-import rulekit
+from rulekit.helpers import Meaning
 
 # The least room for a column, in digits.
 _RULE_WIDTH = 26
@@ -77,8 +77,8 @@ class Sheet:
         return round(_DIGIT * (_SPARE + sum(column.width + _PADDING for column in self.columns)), 1)
 
     @property
-    def terms(self) -> list[rulekit.Meaning]:
-        return [rulekit.Meaning(column.label, column.meaning) for column in self.columns if column.meaning]
+    def terms(self) -> list[Meaning]:
+        return [Meaning(column.label, column.meaning) for column in self.columns if column.meaning]
 
     def take(self, rows: Sequence[int]) -> "Sheet":
         return Sheet([dataclasses.replace(each, cells=[each.cells[row] for row in rows]) for each in self.columns])

@@ -6,7 +6,7 @@ import textwrap
 from pathlib import Path
 
 import rulekit
-from rulekit import Meaning
+from rulekit.helpers import Component, Meaning, Stage
 from rulekit_plugins.reporters.html.sheets import Column, Key, Sheet, bars, figures
 from rulekit_plugins.reporters.html.words import count
 
@@ -31,12 +31,12 @@ def stages_of(run: rulekit.Run) -> Sheet:
     return Sheet([column for column in columns if any(column.cells)])
 
 
-def _job(component: rulekit.Component) -> str:
+def _job(component: Component) -> str:
     first_paragraph = (type(component).__doc__ or "").strip().partition("\n\n")[0]
     return " ".join(first_paragraph.replace("`", "").split())
 
 
-def _settings(stage: rulekit.Stage, component: rulekit.Component) -> str:
+def _settings(stage: Stage, component: Component) -> str:
     """The page is for sharing, so a file goes by its name without its folders."""
     settings = []
     for name, value in stage.options.items():

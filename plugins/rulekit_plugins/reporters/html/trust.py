@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import rulekit
-from rulekit import Meaning, plural
+from rulekit.helpers import Estimate, EstimatedFigure, Meaning, plural
 from rulekit_plugins.reporters.html.sheets import Column, Key, Sheet, bars, figures
 from rulekit_plugins.reporters.html.words import listed, percent
 
@@ -72,7 +72,7 @@ def _untested(run: rulekit.Run) -> list[str]:
     ]
 
 
-def _verdict(run: rulekit.Run, estimate: rulekit.Estimate) -> list[str]:
+def _verdict(run: rulekit.Run, estimate: Estimate) -> list[str]:
     figure = estimate.figures[0]
     if figure.name not in _IN_PLAIN_WORDS or figure.baseline is None:
         return [estimate.sentences[0]]
@@ -96,7 +96,7 @@ def _verdict(run: rulekit.Run, estimate: rulekit.Estimate) -> list[str]:
     return [f"On unseen rows, {said}.", judgement]
 
 
-def _tile(figure: rulekit.EstimatedFigure, training: Mapping[str, str]) -> Tile:
+def _tile(figure: EstimatedFigure, training: Mapping[str, str]) -> Tile:
     remarks = [f"Likely range: {figure.low_text} to {figure.high_text}"]
     if figure.guess:
         remarks.append(f"For {figure.guess}: {figure.baseline_text}")

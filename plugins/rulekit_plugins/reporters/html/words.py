@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-import rulekit
+from rulekit.helpers import format_cell
 
 _MOST_NAMED = 7  # a sentence with a longer list is not read
 
@@ -27,7 +27,7 @@ def ratio(number: float) -> str:
 
 def amount(number: float) -> str:
     """To four digits, as an estimate deserves."""
-    return "" if math.isnan(number) else rulekit.format_cell(float(f"{number:.4g}")).replace("inf", "∞")
+    return "" if math.isnan(number) else format_cell(float(f"{number:.4g}")).replace("inf", "∞")
 
 
 def listed(names: Sequence[str]) -> str:

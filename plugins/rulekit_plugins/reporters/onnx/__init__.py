@@ -7,6 +7,7 @@ from typing import ClassVar, Literal
 from pydantic import Field
 
 import rulekit
+from rulekit.helpers import ColumnReading, check_periods, needs_extra
 
 
 class Onnx(rulekit.Reporter):
@@ -22,19 +23,19 @@ class Onnx(rulekit.Reporter):
     )
 
     def check(self, table: rulekit.Table) -> None:
-        with rulekit.needs_extra("onnx", "Writing ONNX"):
+        with needs_extra("onnx", "Writing ONNX"):
             importlib.import_module("onnx")
 
     def report(self, run: rulekit.Run) -> bytes:
         self.check(run.table)  # a finished run may be saved with no check before
-        rulekit.check_periods(run.rules, run.table)
+        check_periods(run.rules, run.table)
         from rulekit_plugins.reporters.onnx.conditions import Inputs
         from rulekit_plugins.reporters.onnx.graph import Graph
         from rulekit_plugins.reporters.onnx.models import outputs
 
         # Rules that test nothing still need some column, to tell how many rows there are.
         rules, spare = run.rules, run.table.features[0]
-        columns = rules.tested or {spare: rulekit.ColumnReading(kind=run.table.column(spare).kind)}
+        columns = rules.tested or {spare: ColumnReading(kind=run.table.column(spare).kind)}
         graph = Graph(taken=columns)
         inputs = Inputs(graph, columns, [name for name in columns if self._is_float32(run.table, name)])
         for output in outputs(rules, [inputs.covered(rule) for rule in rules], inputs):

@@ -10,6 +10,7 @@ import pandas as pd
 
 import rulekit
 from rulekit import Condition
+from rulekit.helpers import Column, ColumnReading, portable
 from rulekit_plugins.reporters.onnx.graph import Graph, Tensor
 
 _COMPARISONS = {"<": "Less", "<=": "LessOrEqual", ">": "Greater", ">=": "GreaterOrEqual"}
@@ -33,7 +34,7 @@ _MEANINGS = {
 class Inputs:
     """Numbers of the columns in `narrow` come in with 32 bits."""
 
-    def __init__(self, graph: Graph, columns: Mapping[str, rulekit.ColumnReading], narrow: Collection[str]) -> None:
+    def __init__(self, graph: Graph, columns: Mapping[str, ColumnReading], narrow: Collection[str]) -> None:
         self.graph = graph
         self._columns = {
             name: _Text(graph, name, column) if column.kind == "text" else _Amount(graph, name, column, name in narrow)
@@ -57,7 +58,7 @@ class Inputs:
         if condition.op == "is missing":
             return column.missing()
         if isinstance(column, _Text):
-            condition = rulekit.portable(condition, column.reading)
+            condition = portable(condition, column.reading)
         if isinstance(column, _Amount) and condition.op in _COMPARISONS:
             passed = graph.apply(_COMPARISONS[condition.op], column.cells, column.entry(condition.value))
         else:
@@ -70,7 +71,7 @@ class Inputs:
 
 
 class _Text:
-    def __init__(self, graph: Graph, name: str, reading: rulekit.ColumnReading) -> None:
+    def __init__(self, graph: Graph, name: str, reading: ColumnReading) -> None:
         self._graph, self.reading = graph, reading
         self._cells = graph.add_input(name, object, _MEANINGS["text"])
         known = set(map(str, reading.order or reading.values or ()))
@@ -95,9 +96,9 @@ class _Text:
 class _Amount:
     """`cells` are as a `Column` holds them, so the same floats are compared as in `predict`."""
 
-    def __init__(self, graph: Graph, name: str, reading: rulekit.ColumnReading, is_narrow: bool) -> None:
+    def __init__(self, graph: Graph, name: str, reading: ColumnReading, is_narrow: bool) -> None:
         kind, self._graph, self._reading = reading.kind, graph, reading
-        self._column = rulekit.Column(name, kind, np.empty(0))
+        self._column = Column(name, kind, np.empty(0))
         self._is_narrow = is_narrow and kind in ("number", "boolean")
         dtype = object if kind in _PERIODS else np.float32 if self._is_narrow else np.float64
         self.cells = graph.add_input(name, dtype, _MEANINGS[kind] + (" 12% is 12." if reading.percent else ""))

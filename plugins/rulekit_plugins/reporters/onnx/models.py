@@ -8,6 +8,7 @@ import numpy as np
 import numpy.typing as npt
 
 import rulekit
+from rulekit.helpers import FirstMatch, format_conditions
 from rulekit_plugins.reporters.onnx.conditions import Inputs
 from rulekit_plugins.reporters.onnx.graph import Graph, Tensor
 
@@ -24,7 +25,7 @@ class Output(NamedTuple):
 
 def outputs(rules: rulekit.RuleSet, covered: Sequence[Tensor], inputs: Inputs) -> Iterable[Output]:
     """`covered` has the rows of each rule."""
-    if isinstance(rules, rulekit.FirstMatch):
+    if isinstance(rules, FirstMatch):
         return _list(rules, covered, inputs)
     if isinstance(rules, rulekit.AlertSet):
         return _alerts(rules, covered, inputs)
@@ -32,12 +33,12 @@ def outputs(rules: rulekit.RuleSet, covered: Sequence[Tensor], inputs: Inputs) -
         return _scorecard(rules, covered, inputs)
     if isinstance(rules, rulekit.Model):
         raise rulekit.InputError(f"there is no ONNX for a {type(rules).__name__}.")
-    thens = (f"THEN {rulekit.format_conditions(rule.then)}" for rule in rules)
+    thens = (f"THEN {format_conditions(rule.then)}" for rule in rules)
     by_rule = [Output(f"rule_{place + 1}", covered[place], bool, then) for place, then in enumerate(thens)]
     return by_rule or [_fired(covered, [], inputs)]  # a graph needs some output
 
 
-def _list(model: rulekit.FirstMatch, covered: Sequence[Tensor], inputs: Inputs) -> Iterator[Output]:
+def _list(model: FirstMatch, covered: Sequence[Tensor], inputs: Inputs) -> Iterator[Output]:
     line = inputs.filled(len(model))
     for place in reversed(range(len(model))):
         line = inputs.graph.apply("Where", covered[place], place, line)

@@ -7,6 +7,7 @@ from xml.etree.ElementTree import indent, tostring
 from xml.sax.saxutils import unescape
 
 import rulekit
+from rulekit.helpers import check_periods
 from rulekit_plugins.reporters.pmml import rule_sets, scorecards, trees
 from rulekit_plugins.reporters.pmml.document import Document
 
@@ -23,7 +24,7 @@ class Pmml(rulekit.Reporter):
     needs_target: ClassVar[bool] = True
 
     def report(self, run: rulekit.Run) -> str:
-        rulekit.check_periods(run.rules, run.table)
+        check_periods(run.rules, run.table)
         rules, document = run.rules, Document(run)
         if isinstance(rules, rulekit.Scorecard):
             scorecards.write_scorecard(rules, document)

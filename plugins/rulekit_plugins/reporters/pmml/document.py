@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement
 
 import rulekit
+from rulekit import helpers
+from rulekit.helpers import MISSING_WORDS, Column, ColumnReading, export_notes, written_cells
 
 _DAY = 86_400e6
 _LARGEST_INTEGER = 2**31 - 1  # that an engine's `integer` holds
@@ -26,7 +28,7 @@ class Document:
         self.root = Element("PMML", xmlns="http://www.dmg.org/PMML-4_4", version="4.4")
         self._header = SubElement(self.root, "Header")
         SubElement(self._header, "Application", name="rulekit")
-        for note in filter(None, [run.proof, *run.notes, *rulekit.export_notes(run.rules)]):
+        for note in filter(None, [run.proof, *run.notes, *export_notes(run.rules)]):
             SubElement(self._header, "Annotation").text = note
         for name in (name for name, data_type in self.types.items() if data_type == "date"):
             SubElement(self._header, "Annotation").text = f"{name!r} must be a date with no time of day."
@@ -77,7 +79,7 @@ class Document:
         name = condition.column
         if self.types[name] == "date":
             return _on_whole_days(condition, self.table.column(name))
-        return rulekit.portable(condition, self.columns[name])
+        return helpers.portable(condition, self.columns[name])
 
     def _needs_times(self, condition: rulekit.Condition) -> bool:
         kind = self.columns[condition.column].kind
@@ -89,7 +91,7 @@ class Document:
         field = SubElement(self._dictionary, "DataField", name=name, optype="categorical", dataType="boolean")
         SubElement(field, "Value", value="pypmml cannot compare dates, times, months or quarters", property="missing")
 
-    def _declare(self, name: str, column: rulekit.ColumnReading) -> None:
+    def _declare(self, name: str, column: ColumnReading) -> None:
         data_type = self.types[name]
         is_categorical = column.kind in ("text", "boolean")
         optype = "categorical" if is_categorical else "ordinal" if data_type == "string" else "continuous"
@@ -100,7 +102,7 @@ class Document:
             SubElement(field, "Value", value=gap, property="missing")
 
     def _had_written_gaps(self, name: str) -> bool:
-        return self.table.baskets is None and any(map(math.isnan, rulekit.written_cells(self.table, name).values()))
+        return self.table.baskets is None and any(map(math.isnan, written_cells(self.table, name).values()))
 
 
 def extension(name: str, value: str) -> Element:
@@ -126,11 +128,11 @@ def text_of(value: rulekit.Value, data_type: str = "") -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def _data_type(column: rulekit.Column) -> str:
+def _data_type(column: Column) -> str:
     return "dateTime" if column.kind == "date" and (column.distinct % _DAY).any() else _DATA_TYPES[column.kind]
 
 
-def _gaps(column: rulekit.Column, reading: rulekit.ColumnReading, data_type: str) -> list[str]:
+def _gaps(column: Column, reading: ColumnReading, data_type: str) -> list[str]:
     """The spellings of a missing cell. An engine knows no letter case, so each word has its usual ones."""
     gaps = ["", *reading.missing]
     if column.kind == "text":
@@ -140,13 +142,13 @@ def _gaps(column: rulekit.Column, reading: rulekit.ColumnReading, data_type: str
     for gap in reading.missing if column.kind not in ("number", "boolean") else ():
         with contextlib.suppress(rulekit.InputError):  # a word, or the gap of another column
             is_gap = rulekit.Condition(column.name, "==", column.decode(column.encode(gap)))
-            gaps.append(text_of(rulekit.portable(is_gap, reading).value, data_type))
-    for word in sorted(rulekit.MISSING_WORDS):
+            gaps.append(text_of(helpers.portable(is_gap, reading).value, data_type))
+    for word in sorted(MISSING_WORDS):
         gaps += [word.upper()] if word.startswith("#") else [word, word.upper(), word.title()]
     return list(dict.fromkeys([*gaps, "NaN"]))
 
 
-def _on_whole_days(condition: rulekit.Condition, column: rulekit.Column) -> rulekit.Condition:
+def _on_whole_days(condition: rulekit.Condition, column: Column) -> rulekit.Condition:
     """An engine cannot compare a date with a time, so `< 2024-01-03T12:00` becomes `<= 2024-01-03`."""
     op, days = condition.op, [value for value in condition.values if not column.encode(value) % _DAY]
     if len(days) == len(condition.values):

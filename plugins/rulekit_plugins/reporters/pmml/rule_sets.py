@@ -5,6 +5,7 @@ from xml.etree.ElementTree import Element, SubElement
 import numpy as np
 
 import rulekit
+from rulekit.helpers import format_conditions
 from rulekit_plugins.reporters.pmml.document import Document, text_of
 from rulekit_plugins.reporters.pmml.predicates import predicate
 
@@ -21,7 +22,7 @@ def write_rules(rules: rulekit.RuleSet, document: Document) -> None:
         default = rules.default if isinstance(rules, rulekit.RuleList) else _commonest_uncovered(rules, table)
         model.append(_rule_set(rules, scores, text_of(default), document))
     else:  # a rule about a number predicts no amount, so its whole THEN stands as a class
-        scores = [rulekit.format_conditions(rule.then) for rule in rules]
+        scores = [format_conditions(rule.then) for rule in rules]
         classes = sorted({*scores, _NO_RULE})
         model = document.model("RuleSetModel", document.free_name("then"), classes, scores="conditions")
         model.append(_rule_set(rules, scores, _NO_RULE, document))

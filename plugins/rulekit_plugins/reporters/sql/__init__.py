@@ -6,6 +6,7 @@ from typing import ClassVar, Literal
 from pydantic import Field
 
 import rulekit
+from rulekit.helpers import Many, check_periods, did_you_mean, export_notes, format_conditions
 from rulekit_plugins.reporters.sql.models import expressions
 from rulekit_plugins.reporters.sql.names import IN_CAPITALS, aliases, made_unquoted
 from rulekit_plugins.reporters.sql.predicates import Predicates
@@ -27,7 +28,7 @@ class Sql(rulekit.Reporter):
         description="Your database: sqlite, duckdb, postgres, mysql, mariadb, spark, or another dialect of sqlglot. "
         "By default, SQL that the first three share.",
     )
-    columns: rulekit.Many[str] = Field(
+    columns: Many[str] = Field(
         (),
         description="Which of prediction, score, rule, rules and probability_<class> to give. One alone has no alias. "
         "By default, all that the model has; for a plain rule list, prediction.",
@@ -47,7 +48,7 @@ class Sql(rulekit.Reporter):
 
     def report(self, run: rulekit.Run) -> Iterator[str]:
         self._check_dialect()
-        rulekit.check_periods(run.rules, run.table)
+        check_periods(run.rules, run.table)
         rules, dialect = run.rules, _SAME_AS.get(self.dialect, self.dialect)
         are_unquoted = dialect in IN_CAPITALS if self.names is None else self.names == "unquoted"
         stored = made_unquoted(run.table.names, dialect) if are_unquoted else {}
@@ -61,7 +62,7 @@ class Sql(rulekit.Reporter):
         if self.names is None and any(stored.get(name, name) != name for name in rules.tested):
             notes.append("Names are in capitals, as for columns made without quotes. Otherwise set names=quoted.")
         notes += rules.opening_lines if isinstance(rules, rulekit.RiskList) else []
-        notes += filter(None, [run.proof, *run.notes, *rulekit.export_notes(rules), *predicates.notes])
+        notes += filter(None, [run.proof, *run.notes, *export_notes(rules), *predicates.notes])
         yield from map(writer.comment, notes)
         if isinstance(rules, rulekit.Model):
             yield from self._model(rules, tests, writer)
@@ -90,9 +91,7 @@ class Sql(rulekit.Reporter):
 
         known = [dialect.value for dialect in Dialects if dialect.value]
         if self.dialect not in (None, *known, *_SAME_AS):
-            raise rulekit.InputError(
-                f"there is no dialect {self.dialect!r}.{rulekit.did_you_mean(self.dialect, known)}"
-            )
+            raise rulekit.InputError(f"there is no dialect {self.dialect!r}.{did_you_mean(self.dialect, known)}")
 
     def _check_columns(self, known: Sequence[str]) -> None:
         for name in self.columns:
@@ -102,7 +101,7 @@ class Sql(rulekit.Reporter):
 
 def _plain_set(rules: rulekit.RuleSet, tests: Sequence[str], writer: Writer) -> Iterator[str]:
     for number, (rule, test) in enumerate(zip(rules, tests, strict=True), 1):
-        yield writer.comment(f"THEN {rulekit.format_conditions(rule.then)}")
+        yield writer.comment(f"THEN {format_conditions(rule.then)}")
         yield f"{writer.truth(test)} AS rule_{number}{',' if number < len(rules) else ''}\n"
 
 

@@ -4,13 +4,14 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import rulekit
+from rulekit.helpers import FirstMatch
 from rulekit_plugins.reporters.sql import scores
 from rulekit_plugins.reporters.sql.writer import Lines, Writer, number_texts, wrapped
 
 
 def expressions(model: rulekit.Model, tests: Sequence[str], writer: Writer) -> dict[str, Lines]:
     """`tests` has the IF of each rule."""
-    if isinstance(model, rulekit.FirstMatch):
+    if isinstance(model, FirstMatch):
         return _list(model, tests, writer)
     if isinstance(model, rulekit.AlertSet):
         return _alerts(model, tests, writer)
@@ -19,7 +20,7 @@ def expressions(model: rulekit.Model, tests: Sequence[str], writer: Writer) -> d
     raise rulekit.InputError(f"there is no SQL for a {type(model).__name__}.")
 
 
-def _list(model: rulekit.FirstMatch, tests: Sequence[str], writer: Writer) -> dict[str, Lines]:
+def _list(model: FirstMatch, tests: Sequence[str], writer: Writer) -> dict[str, Lines]:
     outcomes = model.outcomes()
     columns = {name: _choice(tests, outcomes[name].tolist(), writer) for name in outcomes.columns}
     if type(model) is rulekit.RuleList:  # its classes are never cast

@@ -10,6 +10,7 @@ import pandas as pd
 
 import rulekit
 from rulekit import Condition, Value
+from rulekit.helpers import ColumnReading, portable
 from rulekit_plugins.reporters.sql.narrow_floats import Floats
 from rulekit_plugins.reporters.sql.stored_text import StoredText
 from rulekit_plugins.reporters.sql.writer import Writer
@@ -31,7 +32,7 @@ class Sides(NamedTuple):
 class Spellings:
     """The values that a text column had in training, and whether any of them differ only in case, or also accents."""
 
-    def __init__(self, column: rulekit.ColumnReading) -> None:
+    def __init__(self, column: ColumnReading) -> None:
         self.known = {str(value) for value in column.order or column.values or ()}
         self.has_twins = len({value.casefold() for value in self.known}) < len(self.known)
         named = self.known.union(column.missing)
@@ -64,7 +65,7 @@ class Predicates:
         return " AND ".join(self._written[condition] for condition in rule.conditions) or "1 = 1"
 
     def _test(self, original: Condition) -> str:
-        condition = rulekit.portable(original, self._columns[original.column])
+        condition = portable(original, self._columns[original.column])
         if condition.op != original.op:
             self.notes.append(f"Written as a list of values: {original}")
         if self._writer.dialect == "mysql":
@@ -114,9 +115,9 @@ class Predicates:
     def _numbers(self, name: str, condition: Condition) -> Sides:
         key, column = condition.column, self._columns[condition.column]
         spelled = Condition(key, "in", self._missing_times(key))
-        gaps = [*column.missing_numbers, *map(float, rulekit.portable(spelled, column).values)]
+        gaps = [*column.missing_numbers, *map(float, portable(spelled, column).values)]
         if key not in self._floats:
-            used = (rulekit.portable(each, column) for each in self._used if each.column == key)
+            used = (portable(each, column) for each in self._used if each.column == key)
             constants = [*gaps, *(float(value) for each in used for value in each.values)]
             was_float32 = str(self._table.frame[key].dtype).lower() in ("float32", "float[pyarrow]")
             number = self._cell(key, self._forms.number)

@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 import rulekit
+from rulekit.helpers import MISSING_WORDS, ColumnReading, written_cells
 from rulekit_plugins.reporters.sql.writer import Writer
 
 _MINUS = "(\N{MINUS SIGN}"  # accounts write -5 as (5)
@@ -23,7 +24,7 @@ _WANTED = {"number": "numbers", "duration": "seconds", "date": "ISO dates", "tim
 class StoredText:
     """For one column. `note` says what a reader should know of its expression."""
 
-    def __init__(self, name: str, reading: rulekit.ColumnReading, writer: Writer) -> None:
+    def __init__(self, name: str, reading: ColumnReading, writer: Writer) -> None:
         self._name, self._reading, self._writer, self._forms = name, reading, writer, writer.forms
         self._cell = writer.column(name)
         self._text = f"TRIM(CAST({self._cell} AS VARCHAR))"
@@ -39,7 +40,7 @@ class StoredText:
 
     def moment(self, form: str, table: rulekit.Table) -> str:
         """`form` gives NULL for a cell that it cannot read."""
-        cell, cells = self._forms.fill(form, self._cell), rulekit.written_cells(table, self._name)
+        cell, cells = self._forms.fill(form, self._cell), written_cells(table, self._name)
         if all(_ISO[self._reading.kind].fullmatch(text) or math.isnan(entry) for text, entry in cells.items()):
             return cell
         return f"COALESCE({cell}, {self._read_or_stop([])})"
@@ -67,7 +68,7 @@ class StoredText:
             f"In {self._name!r}, SQLite stops with 'integer overflow' at a text that it cannot read. "
             f"Then store {_WANTED[self._reading.kind]} there."
         )
-        gaps = sorted({"", *rulekit.MISSING_WORDS, *map(str.lower, self._reading.missing)})
+        gaps = sorted({"", *MISSING_WORDS, *map(str.lower, self._reading.missing)})
         is_missing = f"WHEN LOWER({self._text}) IN ({', '.join(map(self._writer.literal, gaps))}) THEN NULL"
         stop = self._forms.fill(str(self._forms.stop), self._cell)
         return f"CASE {' '.join([is_missing, *readings])} ELSE {stop} END"

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 import rulekit
+from rulekit.helpers import SqlForms, format_amount
 
 Lines: TypeAlias = list[str]
 """An expression. A quoted name or value may hold a line break of its own, so a line is never split or searched."""
@@ -29,7 +30,7 @@ def wrapped(before: str, lines: Lines, after: str) -> Lines:
 
 def number_texts(numbers: Sequence[float]) -> list[str]:
     """Numbers that meet in one expression, which a database widens to one DECIMAL. Too wide, they become floats."""
-    texts = [rulekit.format_amount(number) for number in numbers]
+    texts = [format_amount(number) for number in numbers]
     parts = [text.lstrip("-").partition(".") for text in texts]
     width = max(len(whole) for whole, _, _ in parts) + max(len(fraction) for _, _, fraction in parts)
     return texts if width <= _EXACT_DIGITS else [float_text(number) for number in numbers]
@@ -48,7 +49,7 @@ class Writer:
         from sqlglot import exp
 
         self._columns = columns
-        self.exp, self.dialect, self.forms = exp, dialect, rulekit.SqlForms.of(dialect)
+        self.exp, self.dialect, self.forms = exp, dialect, SqlForms.of(dialect)
 
     def text(self, expression: Any) -> str:
         return str(expression.sql(dialect=self.dialect))

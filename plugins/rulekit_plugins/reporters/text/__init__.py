@@ -7,7 +7,7 @@ from typing import ClassVar
 import pydantic
 
 import rulekit
-from rulekit import plural
+from rulekit.helpers import Overview, plural
 from rulekit_plugins.reporters.text.layout import aligned, comment, named, printable, prose, wrapped
 from rulekit_plugins.reporters.text.sections import commented_sections, section_lines
 from rulekit_plugins.reporters.text.sets import set_lines
@@ -42,7 +42,7 @@ class Text(rulekit.Reporter):
         return "\n".join("".join(f"{printable(line)}\n" for line in lines) for lines in paragraphs)
 
 
-def _model_lines(run: rulekit.Run, overview: rulekit.Overview) -> Iterator[str]:
+def _model_lines(run: rulekit.Run, overview: Overview) -> Iterator[str]:
     yield from prose(overview.heading)
     yield from estimate_lines(run)
     yield ""

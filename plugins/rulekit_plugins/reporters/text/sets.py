@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 import rulekit
-from rulekit import plural
+from rulekit.helpers import format_cell, plural
 from rulekit_plugins.reporters.text.layout import aligned, comment, named, prose
 from rulekit_plugins.reporters.text.sections import commented_sections
 from rulekit_plugins.reporters.text.unseen import estimate_lines, with_held_out
@@ -99,5 +99,5 @@ def _lines_beneath(record: dict[str, Any], labels: dict[str, str]) -> Iterator[s
     width = max(map(len, labels.values())) + 1
     for name, label in labels.items():
         if pd.notna(record[name]):
-            yield from comment(f"  {label + ':':<{width}} {rulekit.format_cell(record[name])}")
+            yield from comment(f"  {label + ':':<{width}} {format_cell(record[name])}")
     yield ""

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 import rulekit
+from rulekit.helpers import plural
 from rulekit_plugins.reporters.text.layout import prose, short
 
 
@@ -35,5 +36,5 @@ def _figures(rows: float, now: float, before: float, is_number: bool) -> str:
     def printed(value: float) -> str:
         return short(value) if is_number else f"{value:.1%}"
 
-    shown = f"{rulekit.plural(rows, 'row')}, {'mean ' if is_number else ''}{printed(now)}"
+    shown = f"{plural(rows, 'row')}, {'mean ' if is_number else ''}{printed(now)}"
     return shown if np.isnan(before) else f"{shown} against {printed(before)}"

@@ -8,6 +8,8 @@ import pydantic
 from pydantic import Field
 
 import rulekit
+from rulekit import helpers
+from rulekit.helpers import Purpose, Section, Share, Stage
 from rulekit_plugins.selectors.achievability.checks import checked_levers
 from rulekit_plugins.selectors.achievability.domain import Change, Cost, Domain, Effect, Ordered
 from rulekit_plugins.selectors.achievability.plan import action_plan
@@ -28,7 +30,7 @@ class Achievability(rulekit.Selector):
     honours_monotone: ClassVar[bool] = True
     needs_target: ClassVar[bool] = True
     honours_weights: ClassVar[bool] = True
-    purpose: ClassVar[rulekit.Purpose] = "actions"
+    purpose: ClassVar[Purpose] = "actions"
     rewrites: ClassVar[bool] = True
     tests_itself: ClassVar[bool] = True
     gives_artifacts: ClassVar[tuple[str, ...]] = ("actions", "plan")
@@ -36,7 +38,7 @@ class Achievability(rulekit.Selector):
 
     domain: Path | Domain = Field(description="The TOML file that says what can change. In Python, also a Domain.")
     positive: rulekit.Value = Field(description="The class that rows should move to.")
-    min_achievability: rulekit.Share = Field(0, description="The least share of all rows that are relevant to a rule.")
+    min_achievability: Share = Field(0, description="The least share of all rows that are relevant to a rule.")
     max_cost: Cost = Field("difficult", description="The dearest change to allow: easy, normal or difficult.")
     max_p_value: Annotated[float, Field(gt=0, le=1)] = Field(
         0.01, description="How likely luck alone may be to yield an action. 1 turns the test off, as in the paper."
@@ -52,7 +54,7 @@ class Achievability(rulekit.Selector):
         return [cls(domain=Domain(columns=dict.fromkeys(table.features[:3], "actionable")), positive=table.classes[-1])]
 
     @classmethod
-    def planner(cls, rules: rulekit.RuleSet) -> rulekit.Planner:
+    def planner(cls, rules: rulekit.RuleSet) -> helpers.Planner:
         return Planner(rules)
 
     def focus(self) -> Sequence[str]:
@@ -74,7 +76,7 @@ class Achievability(rulekit.Selector):
         )
         return Selection(settings, table, context).of(rules)
 
-    def report_sections(self, run: rulekit.Run, stage: rulekit.Stage) -> Iterable[rulekit.Section]:
+    def report_sections(self, run: rulekit.Run, stage: Stage) -> Iterable[Section]:
         return action_sections(run.rules, were_tested=self.max_p_value < 1)
 
     def _domain(self) -> Domain:

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 
 import rulekit
-from rulekit import Array, Column, InputError
+from rulekit import Array, InputError
+from rulekit.helpers import Column, did_you_mean, listed
 from rulekit_plugins.selectors.achievability.domain import Change, Domain, Ordered
 from rulekit_plugins.selectors.achievability.levers import Entry, Lever, among, encoded, make_levers, targets_in
 
@@ -56,7 +57,7 @@ def _known(column: Column, values: tuple[rulekit.Value, ...]) -> Array:
     entries = encoded(column, values)
     for value, entry in zip(values, entries, strict=True):
         if not column.is_numeric and entry not in column.distinct:
-            raise InputError(f"{column.name!r} has no value {value!r}.{rulekit.did_you_mean(value, column.levels)}")
+            raise InputError(f"{column.name!r} has no value {value!r}.{did_you_mean(value, column.levels)}")
     return entries
 
 
@@ -69,7 +70,7 @@ def _check_order(column: Column, role: Ordered) -> None:
     if len(set(order.tolist())) < len(order):
         raise InputError("the order lists a value twice.")
     if left_out := [repr(column.decode(entry)) for entry in np.setdiff1d(column.distinct, order)]:
-        raise InputError(f"the order lacks {rulekit.listed(left_out)}. It needs every value of the column.")
+        raise InputError(f"the order lacks {listed(left_out)}. It needs every value of the column.")
 
 
 def _check_change(change: Change, domain: Domain, table: rulekit.Table) -> None:

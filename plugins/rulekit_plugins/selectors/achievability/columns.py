@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-import rulekit
-from rulekit import Array, Condition, format_conditions
+from rulekit import Array, Condition
 from rulekit.compiled import in_parallel
+from rulekit.helpers import Ranked, canonical, format_conditions, implies
 from rulekit_plugins.selectors.achievability.domain import COSTS
 from rulekit_plugins.selectors.achievability.evidence.cases import Action
 from rulekit_plugins.selectors.achievability.evidence.contrasts import Contrasts
@@ -65,7 +65,7 @@ def _new_values(slot: Slot, move: Move, weights: Array) -> Conditions:
     return slot if column.is_numeric or not len(ends) else (Condition(column.name, "in", ends),)
 
 
-def _cost(action: Action, rows: Array, total: float, contrasts: Contrasts) -> rulekit.Ranked:
+def _cost(action: Action, rows: Array, total: float, contrasts: Contrasts) -> Ranked:
     """The least that at least half of the rows can do with."""
 
     def is_enough(cost: int) -> bool:
@@ -73,17 +73,17 @@ def _cost(action: Action, rows: Array, total: float, contrasts: Contrasts) -> ru
         return 2 * contrasts.weigh(np.bitwise_and.reduce([rows, *within])) >= total
 
     cost = next(filter(is_enough, range(len(COSTS) - 1)), len(COSTS) - 1)
-    return rulekit.Ranked(COSTS[cost], cost)
+    return Ranked(COSTS[cost], cost)
 
 
 def _groups(action: Action, contrasts: Contrasts) -> list[Conditions]:
     """Where all its changes gain."""
     combinations = itertools.product(*(found.wholes for found in action.groups))
-    groups = list(dict.fromkeys(rulekit.canonical(itertools.chain(*each)) for each in combinations))
+    groups = list(dict.fromkeys(canonical(itertools.chain(*each)) for each in combinations))
     groups = [group for group in groups if contrasts.following.meeting_all(action.candidate.stable + group).any()]
 
     def lies_within(group: Conditions, other: Conditions) -> bool:
-        return other != group and all(rulekit.implies(group, condition) for condition in other)
+        return other != group and all(implies(group, condition) for condition in other)
 
     return [group for group in groups if not any(lies_within(group, other) for other in groups)]
 
@@ -110,7 +110,7 @@ def _who(stable: Conditions, alternatives: Sequence[Sequence[Conditions]]) -> st
         if all(rests):
             is_short = sum(map(len, rests)) <= _MOST_ALTERNATIVES or some is not alternatives[0]
             choices.append(" OR ".join(_bracketed(rests)) if is_short else "some groups")
-    texts = [format_conditions(rulekit.canonical(shared))] if shared else []
+    texts = [format_conditions(canonical(shared))] if shared else []
     texts += choices if len(texts) + len(choices) == 1 else [f"({choice})" for choice in choices]
     return " AND ".join(texts) or "anyone"
 

@@ -8,7 +8,8 @@ import pydantic
 from pydantic import Field
 
 import rulekit
-from rulekit import Many, Value
+from rulekit import Value
+from rulekit.helpers import Many, did_you_mean, parse_conditions, read_toml
 
 Cost = Literal["easy", "normal", "difficult"]
 COSTS: tuple[Cost, ...] = get_args(Cost)
@@ -32,7 +33,7 @@ class Ordered(FileEntry):
     def _known_direction(cls, order: Any) -> Any:
         if isinstance(order, str) and order not in _DIRECTIONS:
             raise ValueError(
-                f"{order!r} is neither a list of values nor a direction.{rulekit.did_you_mean(order, _DIRECTIONS)}"
+                f"{order!r} is neither a list of values nor a direction.{did_you_mean(order, _DIRECTIONS)}"
             )
         return order
 
@@ -65,7 +66,7 @@ class Change(FileEntry):
     @property
     def conditions(self) -> tuple[rulekit.Condition, ...]:
         """Those of `when`."""
-        return () if self.when is None else tuple(rulekit.parse_conditions(self.when))
+        return () if self.when is None else tuple(parse_conditions(self.when))
 
 
 class Domain(FileEntry):
@@ -86,7 +87,7 @@ class Domain(FileEntry):
     def _known_roles(cls, columns: Any) -> Any:
         for name, role in columns.items() if isinstance(columns, dict) else ():
             if not isinstance(role, dict | Ordered) and role not in _ROLES:
-                raise ValueError(f"{name!r} is {role!r}, which is no role.{rulekit.did_you_mean(role, _ROLES)}")
+                raise ValueError(f"{name!r} is {role!r}, which is no role.{did_you_mean(role, _ROLES)}")
         return columns
 
     @property
@@ -104,7 +105,7 @@ class Domain(FileEntry):
 
     @classmethod
     def load(cls, path: Path | str) -> Self:
-        document = rulekit.read_toml(Path(path))
+        document = read_toml(Path(path))
         try:
             return cls(**document)
         except rulekit.InputError as error:
@@ -120,6 +121,6 @@ def _explain(error: pydantic.ValidationError) -> str:
     where = " ".join(str(part) for part in place if part not in ("Ordered", "str") and "[" not in str(part))
     if details[0]["type"] == "extra_forbidden":
         known = ["order", "from", *Change.model_fields, *Effect.model_fields, *Domain.model_fields]
-        return f"{where}: there is no such entry.{rulekit.did_you_mean(place[-1], known)}"
+        return f"{where}: there is no such entry.{did_you_mean(place[-1], known)}"
     message = details[0]["msg"].removeprefix("Value error, ").replace("Field required", "this entry is required")
     return f"{where}: {message}{'' if message[-1] in '.?' else '.'}"

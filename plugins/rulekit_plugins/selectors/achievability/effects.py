@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rulekit import Array, Column
+from rulekit import Array
+from rulekit.helpers import Column
 from rulekit_plugins.selectors.achievability.moves import Move
 
 

@@ -7,8 +7,8 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-import rulekit
 from rulekit import Array, Condition
+from rulekit.helpers import pack_bits
 from rulekit_plugins.selectors.achievability.domain import COSTS
 from rulekit_plugins.selectors.achievability.effects import after_effects
 from rulekit_plugins.selectors.achievability.levers import Columns, Lever
@@ -40,7 +40,7 @@ class Following:
         """`count` is the number of rows."""
         self.count, self.levers, self.max_cost = count, levers, max_cost
         self._column, self._conflicts = column, conflicts
-        self.everyone = rulekit.pack_bits(np.ones(self.count, bool))
+        self.everyone = pack_bits(np.ones(self.count, bool))
         situations = max((len(lever.targets.entries) for lever in levers.values()), default=0)
         room = _CACHE_BYTES // (self.count + _BYTES_A_SITUATION * situations + 1)
         self._mover = functools.cache(lambda name: Mover(levers[name]))
@@ -83,13 +83,13 @@ class Following:
     def _make_moving(self, slot: Slot) -> Moving:
         move = self._mover(column_of(slot)).move(slot)
         costs = move.cost.take(move.situation)
-        within = [rulekit.pack_bits(costs <= cost) for cost in range(len(COSTS))]
-        return Moving(move, rulekit.pack_bits(costs == STAYS), within)
+        within = [pack_bits(costs <= cost) for cost in range(len(COSTS))]
+        return Moving(move, pack_bits(costs == STAYS), within)
 
     def _make_meeting(self, condition: Condition, moved: tuple[Slot, ...] = ()) -> Array:
         """The rows that meet a condition, after the effects of any moves."""
         data = self.after(condition.column, moved) if moved else None
-        return rulekit.pack_bits(self._column(condition.column).test(condition, data))
+        return pack_bits(self._column(condition.column).test(condition, data))
 
     def _make_after(self, name: str, moved: tuple[Slot, ...]) -> Array:
         moves = [self.moving(slot).move for slot in moved]

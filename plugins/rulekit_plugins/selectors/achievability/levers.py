@@ -7,7 +7,8 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 import rulekit
-from rulekit import Array, Column, Condition
+from rulekit import Array, Condition
+from rulekit.helpers import Column
 from rulekit_plugins.selectors.achievability.domain import COSTS, Change, Domain, Ordered
 
 Columns: TypeAlias = Callable[[str], Column]

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 import rulekit
+from rulekit.helpers import SavedActions
 from rulekit_plugins.selectors.achievability.planner import Planner
 
 Lines: TypeAlias = Callable[[rulekit.RuleSet, bool], Iterator[pd.DataFrame]]
@@ -32,7 +33,7 @@ class ActionPlan:
             yield named if id is None or id in piece else named.rename(columns={"row": id})
 
 
-def gaining_lines(table: rulekit.Table, positive: int, saved: rulekit.SavedActions) -> Lines:
+def gaining_lines(table: rulekit.Table, positive: int, saved: SavedActions) -> Lines:
     """As `rulekit.plan` would give them."""
 
     def lines(rules: rulekit.RuleSet, best: bool) -> Iterator[pd.DataFrame]:

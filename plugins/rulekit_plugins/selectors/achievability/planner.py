@@ -8,7 +8,8 @@ import pandas as pd
 import pydantic
 
 import rulekit
-from rulekit import Array, Column, plural
+from rulekit import Array, helpers
+from rulekit.helpers import Column, SavedActions, plural, unpack_bits
 from rulekit_plugins.selectors.achievability.domain import COSTS
 from rulekit_plugins.selectors.achievability.following import Following, column_of
 from rulekit_plugins.selectors.achievability.levers import Targets, encoded, make_levers
@@ -18,7 +19,7 @@ from rulekit_plugins.selectors.achievability.saved import HIGHEST_CHANCE, Conten
 _FIGURES = ("probability", "before", "gain")
 
 
-def content_of(saved: rulekit.SavedActions) -> Content:
+def content_of(saved: SavedActions) -> Content:
     try:
         content = Content.model_validate(saved.content)
     except pydantic.ValidationError as error:
@@ -37,7 +38,7 @@ def actions_of(rules: rulekit.RuleSet, content: Content) -> dict[int, SavedActio
     return {number: action for number, action in found.items() if action is not None}
 
 
-class Planner(rulekit.Planner):
+class Planner(helpers.Planner):
     def __init__(self, rules: rulekit.RuleSet) -> None:
         assert rules.actions is not None
         self._readings, self._content = rules.actions.columns, content_of(rules.actions)
@@ -85,7 +86,7 @@ class Planner(rulekit.Planner):
         for tree in self._content.chance.trees:
             leaves = np.zeros(following.count, np.uint8)
             for level, condition in enumerate(tree.conditions):
-                leaves |= rulekit.unpack_bits(following.meeting(condition), following.count).view(np.uint8) << level
+                leaves |= unpack_bits(following.meeting(condition), following.count).view(np.uint8) << level
             log_odds += np.take(tree.log_odds, leaves)
         return log_odds
 
@@ -101,7 +102,7 @@ def _lines(
         for name, moving in movings.items():
             fitting &= ~moving.fits if name in case.changes else moving.fits
         if case.gain > 0:
-            rows = rulekit.unpack_bits(fitting, following.count)
+            rows = unpack_bits(fitting, following.count)
             after[rows] = _after(case, log_odds[rows])
         left = left & ~fitting
     if len(rows := np.flatnonzero(after > before)):

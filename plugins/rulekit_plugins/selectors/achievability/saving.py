@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy.special import expit
 
-import rulekit
 from rulekit import Array, Condition
+from rulekit.helpers import SavedActions
 from rulekit_plugins.selectors.achievability import saved
 from rulekit_plugins.selectors.achievability.domain import COSTS, Domain
 from rulekit_plugins.selectors.achievability.evidence.cases import Action, Case
@@ -20,7 +20,7 @@ _LARGEST_SHIFT = 32.0
 _HALVINGS = 30
 
 
-def saved_actions(by: str, actions: Sequence[Action], contrasts: Contrasts, domain: Domain) -> rulekit.SavedActions:
+def saved_actions(by: str, actions: Sequence[Action], contrasts: Contrasts, domain: Domain) -> SavedActions:
     model, log_odds = contrasts.adjustment.final_model()
     levels = np.searchsorted((_LEVELS[1:] + _LEVELS[:-1]) / 2, log_odds).astype(np.uint8)
     content = saved.Content(
@@ -37,9 +37,7 @@ def saved_actions(by: str, actions: Sequence[Action], contrasts: Contrasts, doma
         ),
     )
     columns = contrasts.table.reading(content.columns).columns
-    return rulekit.SavedActions(
-        by=by, columns=dict(columns), content=content.model_dump(mode="json", exclude_defaults=True)
-    )
+    return SavedActions(by=by, columns=dict(columns), content=content.model_dump(mode="json", exclude_defaults=True))
 
 
 def _chance(model: Trees, contrasts: Contrasts) -> saved.SavedChance:

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 import rulekit
-from rulekit import Array, plural
+from rulekit import Array
+from rulekit.helpers import format_conditions, least_count, plural
 from rulekit_plugins.selectors.achievability.checks import checked_levers
 from rulekit_plugins.selectors.achievability.columns import action_columns
 from rulekit_plugins.selectors.achievability.domain import COSTS, Cost, Domain
@@ -119,14 +120,14 @@ class Selection:
         return self._table.as_counts(relevant), failures
 
     def _achievable(self, relevant: Array) -> Array:
-        kept = np.flatnonzero(relevant >= rulekit.least_count(self._settings.min_achievability, self._table.total))
+        kept = np.flatnonzero(relevant >= least_count(self._settings.min_achievability, self._table.total))
         self._dropped["below_min_achievability"] = len(relevant) - len(kept)
         return kept
 
     def _explain(self, given: int, kept: int) -> None:
         context, dropped = self._context, self._dropped + self._chooser.dropped
         context.facts["dropped"] = {reason: dropped[reason] for reason in _REASONS}
-        if changes := [rulekit.format_conditions(slot) for slot in self._chooser.incomparable]:
+        if changes := [format_conditions(slot) for slot in self._chooser.incomparable]:
             more = f"; and {plural(len(changes) - _MOST_NAMED, 'more', 'more')}" if len(changes) > _MOST_NAMED else ""
             context.warn(
                 "Too few comparable rows have the new value, so no gain is given for some rules that change to: "

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import rulekit
-from rulekit import Meaning, format_conditions, plural
+from rulekit.helpers import Grid, Meaning, Paragraph, Section, canonical, format_conditions, plural
 from rulekit_plugins.selectors.achievability.planner import actions_of, content_of
 
 MEANINGS = {
@@ -39,7 +39,7 @@ _TESTED = (
 _UNTESTED = ("The gains were estimated, and not tested: some of these actions may do nothing, or harm.",)
 
 
-def action_sections(rules: rulekit.RuleSet, were_tested: bool) -> Iterator[rulekit.Section]:
+def action_sections(rules: rulekit.RuleSet, were_tested: bool) -> Iterator[Section]:
     """The first rules. A later stage may have rewritten some, which are then no longer known to be actions."""
     if not rules.measures.keys() >= MEANINGS.keys() - {"price"}:
         return
@@ -54,14 +54,14 @@ def action_sections(rules: rulekit.RuleSet, were_tested: bool) -> Iterator[rulek
         if name in rules.measures
     ]
     terms = [_GAIN if name == "gain" else MEANINGS[name] for name in shown]
-    grid = rulekit.Grid(
+    grid = Grid(
         ["Rule", *(term.label for term in terms)],
         [[number, *(_cells(action)[name] for name in shown)] for number, action in actions.items()],
     )
     leading = [_sentence(action) for action in actions.values() if action["gain"] > 0][:_LED_WITH]
-    yield rulekit.Section(
+    yield Section(
         f"Actions that lead to {outcome}",
-        [grid] if is_whole else [rulekit.Paragraph(f"The first {len(actions)} of {len(rules):,}."), grid],
+        [grid] if is_whole else [Paragraph(f"The first {len(actions)} of {len(rules):,}."), grid],
         restates_columns=True,
         shows_columns=list(MEANINGS) if is_whole else [],
         terms=terms,
@@ -72,22 +72,20 @@ def action_sections(rules: rulekit.RuleSet, were_tested: bool) -> Iterator[rulek
         yield from _cases_section(rules, actions)
 
 
-def _cases_section(rules: rulekit.RuleSet, actions: Mapping[int, Any]) -> Iterator[rulekit.Section]:
+def _cases_section(rules: rulekit.RuleSet, actions: Mapping[int, Any]) -> Iterator[Section]:
     assert rules.actions is not None
     rows: list[list[rulekit.Value]] = []
     for number, action in actions_of(rules, content_of(rules.actions)).items():
         for case in action.cases if number in actions and len(action.cases) > 1 else ():
-            where = format_conditions(rulekit.canonical(case.conditions)) if case.conditions else "all"
+            where = format_conditions(canonical(case.conditions)) if case.conditions else "all"
             rates = [f"{rate:.1%}" for rate in (case.before, min(case.before + case.gain, 1))]
             rows.append(
                 [number, where, " and ".join(case.changes), *rates, _gain(case.gain, case.low, case.high), case.reach]
             )
     if rows:
         header = ["Rule", "Of its rows", "Needing to change", "Without", "With", "Gain", "Reach"]
-        opening = rulekit.Paragraph(
-            "These actions are for several groups, which gain differently. Plans go by this table."
-        )
-        yield rulekit.Section("Where the gain lies", [opening, rulekit.Grid(header, rows)])
+        opening = Paragraph("These actions are for several groups, which gain differently. Plans go by this table.")
+        yield Section("Where the gain lies", [opening, Grid(header, rows)])
 
 
 def _cells(action: Mapping[Any, Any]) -> dict[Any, Any]:

@@ -9,6 +9,7 @@ import pydantic
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 import rulekit
+from rulekit.helpers import PYTHON_ONLY, Functions, Purpose, Section, Share, Stage
 from rulekit_plugins.selectors.alerts.objective import LIMITS, MOST_RULES, Objective
 from rulekit_plugins.selectors.alerts.sections import sections
 
@@ -27,17 +28,17 @@ class Alerts(rulekit.Selector):
     gives_model: ClassVar[bool] = True
     restates_then: ClassVar[bool] = True
     takes_positive: ClassVar[bool] = True
-    purpose: ClassVar[rulekit.Purpose] = "flagging"
+    purpose: ClassVar[Purpose] = "flagging"
 
     positive: rulekit.Value | None = Field(None, description="The class to flag. By default, the rarer of two.")
     beta: Annotated[float, Field(ge=0.001, le=1000)] | None = Field(
         None, description="With no limit, F-beta is maximised: recall counts this many times as much. 1 by default."
     )
-    max_rate: rulekit.Share | None = Field(None, description="The largest share of training rows to flag.")
-    min_precision: rulekit.Share | None = Field(
+    max_rate: Share | None = Field(None, description="The largest share of training rows to flag.")
+    min_precision: Share | None = Field(
         None, description="The least share of the flagged training rows that must be positive."
     )
-    max_false_positive_rate: rulekit.Share | None = Field(
+    max_false_positive_rate: Share | None = Field(
         None, description="The largest share of the other training rows to flag."
     )
     value: str | None = Field(
@@ -53,7 +54,7 @@ class Alerts(rulekit.Selector):
     condition_price: NonNegativeFloat | None = Field(
         None, description="The same for each condition. By default it follows rule_price."
     )
-    constraints: Annotated[rulekit.Functions, rulekit.PYTHON_ONLY] = Field(
+    constraints: Annotated[Functions, PYTHON_ONLY] = Field(
         (), description="Functions that take the MIP's variables and return cvxpy constraints."
     )
     engine: Literal["auto", "search", "mip"] = Field(
@@ -113,7 +114,7 @@ class Alerts(rulekit.Selector):
 
         return for_whole(self, rules, sample, whole, context)
 
-    def report_sections(self, run: rulekit.Run, stage: rulekit.Stage) -> Iterator[rulekit.Section]:
+    def report_sections(self, run: rulekit.Run, stage: Stage) -> Iterator[Section]:
         if stage is run.stages[-1] and run.rules.decides == "any":  # else the set has been changed since
             yield from sections(self, stage.facts, run.sample is not None)
 

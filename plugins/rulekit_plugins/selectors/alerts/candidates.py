@@ -5,6 +5,7 @@ import numpy as np
 import rulekit
 from rulekit import Array
 from rulekit.compiled import lean_kernel, weigh
+from rulekit.helpers import pack_bits
 from rulekit_plugins.selectors.alerts.objective import Catch, Objective
 
 
@@ -31,9 +32,9 @@ class Candidates:
         weights = objective.weights if objective.is_weighted else np.zeros(0)
         gain, hits, alarms = np.zeros((3, len(self)))
         for some, rows, bits in objective.table.coverage(self.rules).blocks():
-            _add_up(bits, rulekit.pack_bits(positives[rows]), objective.gains[rows], gain[some])
-            _add_up(bits, rulekit.pack_bits(positives[rows]), weights[rows], hits[some])
-            _add_up(bits, rulekit.pack_bits(others[rows]), weights[rows], alarms[some])
+            _add_up(bits, pack_bits(positives[rows]), objective.gains[rows], gain[some])
+            _add_up(bits, pack_bits(positives[rows]), weights[rows], hits[some])
+            _add_up(bits, pack_bits(others[rows]), weights[rows], alarms[some])
         return Catch(gain, hits, alarms)
 
     def flagged_by(self, chosen: tuple[int, ...]) -> Array:

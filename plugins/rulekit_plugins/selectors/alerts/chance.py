@@ -11,6 +11,7 @@ import numpy as np
 
 import rulekit
 from rulekit import Array
+from rulekit.helpers import log_tries
 from rulekit_plugins.selectors.alerts.candidates import Candidates
 from rulekit_plugins.selectors.alerts.objective import Objective
 from rulekit_plugins.selectors.alerts.prices import row_weight
@@ -43,7 +44,7 @@ def _some_rule_beats_chance(candidates: Candidates) -> bool:
     evidence = (apart - _log_likelihood(left.hits, left.alarms)) / unit
     evidence[hits * left.alarms <= alarms * left.hits] = 0  # no richer than the rest
     strongest = np.argsort(-evidence, kind="stable")[:_STRONGEST]
-    tries = rulekit.log_tries(objective.table, candidates.rules.take(strongest))
+    tries = log_tries(objective.table, candidates.rules.take(strongest))
     return bool((evidence[strongest] > tries + _MARGIN).any())
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-import rulekit
+from rulekit.helpers import plural
 from rulekit_plugins.selectors.alerts.candidates import Candidates
 from rulekit_plugins.selectors.alerts.objective import Catch
 
@@ -13,7 +13,7 @@ def unmet_limits(candidates: Candidates) -> str | None:
     catches = candidates.added.hits > 0
     if not catches.any() or (catches & objective.goal.allows(candidates.with_pinned)).any():
         return None
-    among = rulekit.plural(len(candidates), "candidate")
+    among = plural(len(candidates), "candidate")
     return f"no rule among these {among} meets {limits_in_words(candidates)}. {nearest_limits(candidates)}"
 
 

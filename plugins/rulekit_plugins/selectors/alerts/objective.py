@@ -14,6 +14,7 @@ import numpy as np
 
 import rulekit
 from rulekit import Array
+from rulekit.helpers import did_you_mean, pinned_rules, plural, without_noise
 
 if TYPE_CHECKING:
     from rulekit_plugins.selectors.alerts import Alerts
@@ -126,12 +127,12 @@ class Objective:
 
     def _gains(self, values: Array) -> Array:
         shares = values / values.max()
-        ratios = rulekit.without_noise(shares * (self.positives / math.fsum(shares * self.weights)))
+        ratios = without_noise(shares * (self.positives / math.fsum(shares * self.weights)))
         return summable(summable(ratios, self.positives) * self.weights, self.positives)
 
     def _pinned_rules(self, options: "Alerts") -> rulekit.RuleSet:
         table = self.table
-        pinned = rulekit.pinned_rules(options.pinned, table)
+        pinned = pinned_rules(options.pinned, table)
         if not len(pinned):
             return pinned
         try:
@@ -184,7 +185,7 @@ def bad_values(name: str, fault: str, where: str) -> rulekit.InputError:
 def _values(name: str, table: rulekit.Table, is_positive: Array) -> Array:
     if name not in table.names:
         known = list(table.names)
-        raise rulekit.InputError(f"value: the table has no column {name!r}.{rulekit.did_you_mean(name, known)}")
+        raise rulekit.InputError(f"value: the table has no column {name!r}.{did_you_mean(name, known)}")
     if name == table.target:
         raise rulekit.InputError(f"value: {name!r} is the target.")
     column = table.column(name)
@@ -192,7 +193,7 @@ def _values(name: str, table: rulekit.Table, is_positive: Array) -> Array:
         raise rulekit.InputError(f"value: the column {name!r} must hold numbers, and it is of the kind {column.kind}.")
     for fault, condition in value_faults(name).items():
         if (rows := column.test(condition) & is_positive).any():
-            count = rulekit.plural(int(rows.sum()), "positive row")
+            count = plural(int(rows.sum()), "positive row")
             raise bad_values(name, fault, f"{count}, first in data row {table.row_numbers[rows.argmax()]}")
     if not column.data[is_positive].any():
         raise rulekit.InputError(

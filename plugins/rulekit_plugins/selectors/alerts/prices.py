@@ -12,6 +12,7 @@ import numpy as np
 
 import rulekit
 from rulekit import Array
+from rulekit.helpers import without_noise
 from rulekit_plugins.selectors.alerts.candidates import Candidates
 from rulekit_plugins.selectors.alerts.objective import Goal, Objective
 
@@ -36,7 +37,7 @@ class Prices(NamedTuple):
 
 def row_weight(objective: Objective) -> float:
     """The weight that is as much evidence as one row. Options and facts give prices in such rows."""
-    return float(rulekit.without_noise(np.array(objective.total / objective.table.effective_rows)))
+    return float(without_noise(np.array(objective.total / objective.table.effective_rows)))
 
 
 def is_small(candidates: Candidates) -> bool:

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 import rulekit
+from rulekit import helpers
 from rulekit_plugins.selectors.alerts.objective import LIMITS, Objective, bad_values, value_faults
 from rulekit_plugins.selectors.alerts.solving import solve
 
@@ -32,7 +33,7 @@ def for_whole(
         figures = objective.figures(objective.catch(objective.flagged_by(rules)))
         return {name: figures[LIMITS[name]] for name in options.limits}
 
-    finalists, grouped = rulekit.finalists(options.limits, search, measure, sample, whole, amounts)
+    finalists, grouped = helpers.finalists(options.limits, search, measure, sample, whole, amounts)
     prices = {name: context.facts[name] for name in ("rule_price", "condition_price")}
     again = options.model_copy(update=prices | {"engine": "search", "effort": 1.0, "time_limit": None})
     recount = rulekit.Context(rng=context.rng, quiet=True)

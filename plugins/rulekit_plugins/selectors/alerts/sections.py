@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-import rulekit
+from rulekit.helpers import Bar, Bars, Grid, Meaning, Paragraph, Section, plural
 from rulekit_plugins.selectors.alerts.objective import LIMITS
 
 if TYPE_CHECKING:
@@ -14,13 +14,13 @@ _LIMIT_MEANINGS = {
     "min_precision": "The least share of the flagged rows that must be right.",
     "max_false_positive_rate": "The largest share of the other classes' rows that may be flagged by mistake.",
 }
-_PRECISION = rulekit.Meaning("Precision", "The share of the flagged rows that are right.")
-_RECALL = rulekit.Meaning("Recall", "The share of what is sought that is caught.")
-_BUDGET = rulekit.Meaning("Budget", "The largest share of all rows that may be flagged, which max_rate sets.")
-_POSITIVE = rulekit.Meaning("Positive rows", "The rows of the class that the rules seek.")
+_PRECISION = Meaning("Precision", "The share of the flagged rows that are right.")
+_RECALL = Meaning("Recall", "The share of what is sought that is caught.")
+_BUDGET = Meaning("Budget", "The largest share of all rows that may be flagged, which max_rate sets.")
+_POSITIVE = Meaning("Positive rows", "The rows of the class that the rules seek.")
 
 
-def sections(options: "Alerts", facts: dict[str, Any], is_sampled: bool) -> Iterator[rulekit.Section]:
+def sections(options: "Alerts", facts: dict[str, Any], is_sampled: bool) -> Iterator[Section]:
     if options.limits:
         yield _limits(options.limits, facts)
     if options.value is not None:
@@ -29,36 +29,36 @@ def sections(options: "Alerts", facts: dict[str, Any], is_sampled: bool) -> Iter
         yield _curve(options, facts["curve"], is_sampled)
 
 
-def _limits(limits: dict[str, float], facts: dict[str, Any]) -> rulekit.Section:
+def _limits(limits: dict[str, float], facts: dict[str, Any]) -> Section:
     rows = []
     for name, limit in limits.items():
         reached = facts[LIMITS[name]]
         rows.append(
             [name, _percent(limit), _percent(reached), _percent(None if reached is None else abs(limit - reached))]
         )
-    grid = rulekit.Grid(["Limit", "Set at", "Training rows", "To spare"], rows)
-    note = rulekit.Paragraph("On new rows each figure will vary, and precision is usually a little lower.")
-    terms = [rulekit.Meaning(name, _LIMIT_MEANINGS[name]) for name in limits]
-    return rulekit.Section("Limits", [grid, note], terms=[*terms, _PRECISION])
+    grid = Grid(["Limit", "Set at", "Training rows", "To spare"], rows)
+    note = Paragraph("On new rows each figure will vary, and precision is usually a little lower.")
+    terms = [Meaning(name, _LIMIT_MEANINGS[name]) for name in limits]
+    return Section("Limits", [grid, note], terms=[*terms, _PRECISION])
 
 
-def _money(name: str, facts: dict[str, Any]) -> rulekit.Section:
+def _money(name: str, facts: dict[str, Any]) -> Section:
     caught, missed = facts["value_caught"], facts["value_at_stake"] - facts["value_caught"]
     rows = [
         ["Caught", caught, _percent(facts["value_recall"])],
         ["Missed", missed, _percent(1 - facts["value_recall"])],
     ]
-    grid = rulekit.Grid(["Positive rows", name, "Share"], rows)
-    return rulekit.Section(f"The {name} at stake", [grid], terms=[_POSITIVE])
+    grid = Grid(["Positive rows", name, "Share"], rows)
+    return Section(f"The {name} at stake", [grid], terms=[_POSITIVE])
 
 
-def _curve(options: "Alerts", points: list[dict[str, Any]], is_sampled: bool) -> rulekit.Section:
+def _curve(options: "Alerts", points: list[dict[str, Any]], is_sampled: bool) -> Section:
     measure, caught = ("recall", "positive rows") if options.value is None else ("value_recall", options.value)
     bars = [
-        rulekit.Bar(
+        Bar(
             f"up to {_percent(point['budget'])}",
             [point[measure]],
-            f"{point[measure]:.1%} at {point['precision']:.0%} precision, {rulekit.plural(point['rules'], 'rule')}",
+            f"{point[measure]:.1%} at {point['precision']:.0%} precision, {plural(point['rules'], 'rule')}",
         )
         for point in points
     ]
@@ -69,7 +69,7 @@ def _curve(options: "Alerts", points: list[dict[str, Any]], is_sampled: bool) ->
     )
     terms = [_RECALL, _BUDGET, _PRECISION, _POSITIVE]
     title = "Recall against budget, in the sample" if is_sampled else "Recall against budget"
-    return rulekit.Section(title, [rulekit.Paragraph(note), rulekit.Bars(bars)], terms=terms)
+    return Section(title, [Paragraph(note), Bars(bars)], terms=terms)
 
 
 def _percent(share: float | None) -> str | None:

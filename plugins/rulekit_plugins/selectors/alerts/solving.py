@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 import rulekit
+from rulekit.helpers import plural, unpack_bits
 from rulekit_plugins.selectors.alerts import chance, nearest
 from rulekit_plugins.selectors.alerts.candidates import Candidates
 from rulekit_plugins.selectors.alerts.curve import recall_curve
@@ -27,7 +28,7 @@ def solve(
     if passed_over := candidates.against_monotone:
         context.facts["against_monotone"] = passed_over
         context.warn(
-            f"Passed over {rulekit.plural(passed_over, 'candidate')} for going against monotone. The set and its bound "
+            f"Passed over {plural(passed_over, 'candidate')} for going against monotone. The set and its bound "
             "are among the others."
         )
     is_luck = not is_recount and bool(candidates.added.hits.any()) and not chance.beats_chance(candidates)
@@ -99,7 +100,7 @@ def _run_engine(
 def _strongest_first(objective: Objective, rules: rulekit.RuleSet) -> rulekit.RuleSet:
     """Each rule is the one that adds most to those above it. Of equals, the earlier comes first."""
     rows = np.flatnonzero(objective.gains * ~objective.pinned_rows)
-    covers, gains = rulekit.unpack_bits(objective.table.coverage(rules).bits_on(rows), len(rows)), objective.gains[rows]
+    covers, gains = unpack_bits(objective.table.coverage(rules).bits_on(rows), len(rows)), objective.gains[rows]
     order, left = [], list(range(len(rules)))
     while left:
         order.append(left.pop(int((covers[left] @ gains).argmax())))
@@ -149,7 +150,7 @@ def _with_money(
 
 
 def _why_no_set(options: "Alerts", candidates: Candidates, status: Status) -> str:
-    is_proved, among = status.ceiling == -math.inf, rulekit.plural(len(candidates), "candidate")
+    is_proved, among = status.ceiling == -math.inf, plural(len(candidates), "candidate")
     if not options.constraints:  # so the pinned rules fall short of a precision
         found = "can meet" if is_proved else "was found that meets"
         return (

@@ -10,6 +10,7 @@ import numpy as np
 
 import rulekit
 from rulekit.compiled import Array, in_parallel, kernel, lean_kernel
+from rulekit.helpers import distinct_rows
 from rulekit_plugins.selectors.non_redundant.tokens import tokenise
 
 _RULES_A_TASK = 20_000
@@ -31,7 +32,7 @@ def find_redundant(rules: rulekit.RuleSet, confidence: Array, context: rulekit.C
     """For distinct rules, whether another with the same THEN is as general and as confident."""
     tokens = tokenise(rules)
     paths = tokens.of_condition[rules.if_ids]
-    roots = rulekit.distinct_rows(rules.then_ids)[1]
+    roots = distinct_rows(rules.then_ids)[1]
     node, nodes, width = roots.copy(), int(roots.max()) + 1, int(paths.max()) + 2
     edges, best_below = [np.full(nodes, -width)], [_best_of(node, confidence, nodes)]
     for step in paths.T:

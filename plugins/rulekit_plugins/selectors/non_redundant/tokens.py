@@ -13,6 +13,7 @@ import numpy as np
 
 import rulekit
 from rulekit import Array, Condition, Value
+from rulekit.helpers import distinct_rows
 
 NO_KEY = -(2**40)
 _SIDES = {">": 1, ">=": 1, "<": -1, "<=": -1}
@@ -42,7 +43,7 @@ def tokenise(rules: rulekit.RuleSet) -> Tokens:
     rule, position = np.nonzero((ids >= 0) & (np.diff(column_of[ids], axis=1, prepend=-1) != 0))
     members = np.column_stack([ids[rule, position + step] for step in range(3)])  # two bounds and an exclusion
     members[column_of[members] != column_of[members[:, :1]]] = -1
-    firsts, slot_numbers = rulekit.distinct_rows(members)
+    firsts, slot_numbers = distinct_rows(members)
     slots = np.full(rules.if_ids.shape, -1, np.int32)
     slots[rule, position] = slot_numbers
     implied = [

@@ -9,6 +9,7 @@ import pydantic
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 
 import rulekit
+from rulekit.helpers import PYTHON_ONLY, ClassWeight, Functions, Purpose, Section, Share, Stage, plural
 from rulekit_plugins.selectors.orl.objective import Objective
 from rulekit_plugins.selectors.orl.section import objective_section
 
@@ -25,7 +26,7 @@ class Orl(rulekit.Selector):
     honours_weights: ClassVar[bool] = True
     honours_monotone: ClassVar[bool] = True
     gives_list: ClassVar[bool] = True
-    purpose: ClassVar[rulekit.Purpose] = "list"
+    purpose: ClassVar[Purpose] = "list"
     when_never_predicted: ClassVar[str] = "If that matters, raise the class_weight in orl."
 
     rule_penalty: NonNegativeFloat | None = Field(
@@ -34,7 +35,7 @@ class Orl(rulekit.Selector):
     condition_penalty: NonNegativeFloat | None = Field(
         None, description="The cost of a condition. By default it follows the rarer classes."
     )
-    class_weight: rulekit.ClassWeight = Field(
+    class_weight: ClassWeight = Field(
         {}, description="The cost of an error on a row of each class, such as {yes=5}, or balanced."
     )
     column_penalty: dict[str, NonNegativeFloat] = Field(
@@ -53,11 +54,11 @@ class Orl(rulekit.Selector):
     )
     pinned: Path | rulekit.RuleSet | None = Field(None, description="A file of rules that stay on top, in order.")
     positive: rulekit.Value | None = Field(None, description="The class that the two limits below are about.")
-    max_false_positive_rate: rulekit.Share | None = Field(
+    max_false_positive_rate: Share | None = Field(
         None, description="The largest share of other training rows to call positive."
     )
-    min_recall: rulekit.Share | None = Field(None, description="The least share of positive training rows to find.")
-    constraints: Annotated[rulekit.Functions, rulekit.PYTHON_ONLY] = Field(
+    min_recall: Share | None = Field(None, description="The least share of positive training rows to find.")
+    constraints: Annotated[Functions, PYTHON_ONLY] = Field(
         (), description="Functions that take the MIP's variables and return cvxpy constraints."
     )
     engine: Literal["auto", "search", "mip"] = Field(
@@ -114,7 +115,7 @@ class Orl(rulekit.Selector):
 
         return for_whole(self, rules, sample, whole, context)
 
-    def report_sections(self, run: rulekit.Run, stage: rulekit.Stage) -> Iterator[rulekit.Section]:
+    def report_sections(self, run: rulekit.Run, stage: Stage) -> Iterator[Section]:
         if stage is run.stages[-1] and run.rules.ordered:  # else the list has been taken apart since
             yield objective_section(run.rules, stage.facts)
 
@@ -125,7 +126,7 @@ def _keeping_directions(rules: rulekit.RuleSet, table: rulekit.Table, context: r
         return rules
     passed_over = context.facts["against_monotone"] = int((~keeps).sum())
     context.warn(
-        f"Passed over {passed_over:,} of {rulekit.plural(len(rules), 'candidate')} for going against monotone. "
+        f"Passed over {passed_over:,} of {plural(len(rules), 'candidate')} for going against monotone. "
         "The list and its bound are among the others."
     )
     return rules.take(keeps)

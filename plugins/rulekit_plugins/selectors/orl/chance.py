@@ -10,6 +10,7 @@ import math
 import numpy as np
 
 import rulekit
+from rulekit.helpers import log_tries, rule_evidence
 
 _FEWEST_ROWS, _FEWEST_RARER = 250, 25  # with fewer in all, or outside the commonest class, real patterns would fail too
 _MARGIN = 0.6  # beyond the bound, in logs of those rows: more rows can afford a stricter test, and offer more tries
@@ -24,8 +25,8 @@ def lucky_gain(table: rulekit.Table, candidates: rulekit.RuleSet, rarer: float) 
         return 0.0
     spread = np.arange(0, len(candidates), math.ceil(len(candidates) / _FIRST_LOOK))
     for rules in (candidates.take(spread), candidates):
-        evidence = rulekit.rule_evidence(table, rules)
-        if (evidence > rulekit.log_tries(table, rules) + _MARGIN * math.log(rows)).any():
+        evidence = rule_evidence(table, rules)
+        if (evidence > log_tries(table, rules) + _MARGIN * math.log(rows)).any():
             return 0.0
     standard_deviations = math.sqrt(2 * evidence.max())
     return standard_deviations * math.sqrt(rarer)

@@ -9,6 +9,7 @@ import numpy as np
 
 import rulekit
 from rulekit import Array
+from rulekit.helpers import did_you_mean, pinned_rules, without_noise
 from rulekit_plugins.selectors.orl.penalties import Penalties, default_penalties
 from rulekit_plugins.selectors.orl.scales import NOISE, rescaled
 
@@ -48,7 +49,7 @@ class Objective:
         self.total = float(self.class_totals.sum())
         self._given_class_weight = table.class_costs(options.class_weight)
         least = float(self._given_class_weight.min())
-        class_ratios = rulekit.without_noise(self._given_class_weight / least)
+        class_ratios = without_noise(self._given_class_weight / least)
         self.class_weight, class_factor = rescaled(
             class_ratios, typical=float(class_ratios @ self.class_totals) / self.total
         )
@@ -97,7 +98,7 @@ class Objective:
         for name in self.column_penalty:
             if name == table.target or name not in table.names:
                 raise rulekit.InputError(
-                    f"column_penalty: rules have no column {name!r}.{rulekit.did_you_mean(name, table.features)}"
+                    f"column_penalty: rules have no column {name!r}.{did_you_mean(name, table.features)}"
                 )
 
     def rule_costs(self, rules: rulekit.RuleSet) -> Array:
@@ -178,7 +179,7 @@ def _class_index(table: rulekit.Table, option: str, label: rulekit.Value) -> int
 
 
 def _pinned_rules(pinned: Path | rulekit.RuleSet | None, table: rulekit.Table) -> rulekit.RuleSet:
-    bound = rulekit.pinned_rules(pinned, table)
+    bound = pinned_rules(pinned, table)
     try:
         table.class_indices(bound)
         if len(bound) and not (keeps := table.keeps_directions(bound)).all():

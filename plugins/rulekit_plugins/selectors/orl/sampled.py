@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import rulekit
+from rulekit import helpers
 
 if TYPE_CHECKING:
     from rulekit_plugins.selectors.orl import Orl
@@ -47,7 +48,7 @@ def for_whole(
         return options.model_copy(update=_PLAIN_SEARCH | free | {"effort": _QUICK}).select(pool, sample, quiet)
 
     quiet = rulekit.Context(rng=context.rng, quiet=True)
-    finalists, grouped = rulekit.finalists(
+    finalists, grouped = helpers.finalists(
         limits, search, measure, sample, whole, runners_up=None if limits else runners_up
     )
     result = options.model_copy(update=_PLAIN_SEARCH).select(finalists, grouped, quiet)

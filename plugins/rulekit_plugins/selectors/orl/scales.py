@@ -11,7 +11,7 @@ from rulekit import Array
 NOISE = 2.0**-33
 """More than the share by which a cost here can differ from the user's: its two weights are rounded to 36 bits."""
 
-_WHOLE_WITHIN = 2.0**-36  # twice the rounding of `rulekit.without_noise`, which is relative to the next power of two
+_WHOLE_WITHIN = 2.0**-36  # twice the rounding of `without_noise`, which is relative to the next power of two
 _LARGEST_DENOMINATOR = 10_000  # beyond it, 36 bits no longer tell a fraction from any other number
 
 

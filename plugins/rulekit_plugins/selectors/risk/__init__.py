@@ -8,6 +8,7 @@ from typing import Annotated, ClassVar, Literal, Self
 from pydantic import Field, NonNegativeInt
 
 import rulekit
+from rulekit.helpers import ClassWeight, FarValues, Purpose
 
 _Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
@@ -28,7 +29,7 @@ class Risk(rulekit.Selector):
     takes_positive: ClassVar[bool] = True
     gives_list: ClassVar[bool] = True
     restates_then: ClassVar[bool] = True
-    purpose: ClassVar[rulekit.Purpose] = "ranking"
+    purpose: ClassVar[Purpose] = "ranking"
     when_never_predicted: ClassVar[str] = (
         "The rates still rank the rows. To predict it on the top lines, set class_weight in risk."
     )
@@ -54,7 +55,7 @@ class Risk(rulekit.Selector):
         description="The fewest training rows, by weight, that a rule may decide. Pinned rules and the default are "
         "exempt. Unless it is set, every line needs a handful.",
     )
-    class_weight: rulekit.ClassWeight = Field(
+    class_weight: ClassWeight = Field(
         {},
         description="The cost of an error on a row of each class, such as {yes=5}, or balanced. "
         "It changes the class that a line predicts, and never its rate.",
@@ -90,7 +91,7 @@ class Risk(rulekit.Selector):
         from rulekit_plugins.selectors.risk.far import with_far_values
         from rulekit_plugins.selectors.risk.solving import solve
 
-        if rulekit.FarValues.are_in(table, rules):
+        if FarValues.are_in(table, rules):
             return with_far_values(self, rules, table, table, context)
         return solve(self, rules, table, context)
 
@@ -100,7 +101,7 @@ class Risk(rulekit.Selector):
         from rulekit_plugins.selectors.risk.far import with_far_values
         from rulekit_plugins.selectors.risk.sampled import for_whole
 
-        if whole.has_far_values or rulekit.FarValues.are_in(sample, rules):
+        if whole.has_far_values or FarValues.are_in(sample, rules):
             return with_far_values(self, rules, sample, whole, context)
         return for_whole(self, rules, sample, whole, context)
 

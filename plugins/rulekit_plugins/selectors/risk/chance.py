@@ -12,6 +12,7 @@ import numpy as np
 
 import rulekit
 from rulekit import Array
+from rulekit.helpers import Column, log_tries, rule_evidence, without_noise
 from rulekit_plugins.selectors.risk.prices import SMALL_TABLE, added_margin
 from rulekit_plugins.selectors.risk.rows import Rows
 
@@ -26,8 +27,8 @@ def beats_chance(table: rulekit.Table, rules: rulekit.RuleSet) -> bool:
     """Whether some rule, alone, stands out more than the luckiest of its form would. A long tail cannot fool this."""
     if table.effective_rows < (_FEWEST_FOR_CLASSES if table.numbers is None else _FEWEST_FOR_A_NUMBER):
         return True
-    bars = rulekit.log_tries(table, rules) + _RULE_MARGIN + added_margin(table)
-    return bool((rulekit.rule_evidence(table, rules) > bars).any())
+    bars = log_tries(table, rules) + _RULE_MARGIN + added_margin(table)
+    return bool((rule_evidence(table, rules) > bars).any())
 
 
 def leaves_more(table: rulekit.Table, listed: rulekit.RuleSet, pool: rulekit.RuleSet, rows: Rows) -> bool:
@@ -59,14 +60,14 @@ def _events(rows: Rows, owners: Array) -> Iterator[Array]:
     """What may go with a column: each of the commonest classes, or a number's being above its line's mean."""
     if len(rows.amounts):
         means = np.bincount(owners, rows.amounts)[owners] / np.bincount(owners, rows.weights)[owners]
-        yield rulekit.without_noise(rows.amounts / rows.weights) > rulekit.without_noise(means)
+        yield without_noise(rows.amounts / rows.weights) > without_noise(means)
         return
     commonest = np.argsort(-np.bincount(rows.labels, rows.weights), kind="stable")[:_BINS]
     for label in commonest[:1] if len(commonest) == 2 else commonest:
         yield rows.labels == label
 
 
-def _bins(column: rulekit.Column, rows: Rows) -> tuple[Array, Array]:
+def _bins(column: Column, rows: Rows) -> tuple[Array, Array]:
     """Each entry's bin, of which the last is for missing cells; and [contrast, bin], scores that span at most 1."""
     missing = column.missing[rows.examples]
     if column.is_ordered:

@@ -6,6 +6,7 @@ import numpy as np
 
 import rulekit
 from rulekit import Array
+from rulekit.helpers import FarValues, Summand, pinned_rules
 from rulekit_plugins.selectors.risk.objective import room_beneath
 from rulekit_plugins.selectors.risk.solving import solve
 
@@ -20,9 +21,9 @@ def with_far_values(
     options: "Risk", pool: rulekit.RuleSet, table: rulekit.Table, whole: rulekit.Table, context: rulekit.Context
 ) -> rulekit.MeanList:
     """Rules are chosen on `table`, which is `whole` or a sample of it."""
-    pinned = rulekit.pinned_rules(options.pinned, table).distinct_ifs().with_thens(table.thens, 0)
+    pinned = pinned_rules(options.pinned, table).distinct_ifs().with_thens(table.thens, 0)
     room, least = room_beneath(pinned, options, table), options.min_captured or 0
-    far = rulekit.FarValues(table, pool.take(table.coverage(pool).counts().covered >= least), room, pinned)
+    far = FarValues(table, pool.take(table.coverage(pool).counts().covered >= least), room, pinned)
     far.ask_about_code()
     top = _farthest_first(pinned, far, table, least)
     deciders = table.coverage(top).first()
@@ -41,9 +42,7 @@ def with_far_values(
     return _joined(top, listed, options, far, whole, context)
 
 
-def _farthest_first(
-    pinned: rulekit.RuleSet, far: rulekit.FarValues, table: rulekit.Table, least: float
-) -> rulekit.RuleSet:
+def _farthest_first(pinned: rulekit.RuleSet, far: FarValues, table: rulekit.Table, least: float) -> rulekit.RuleSet:
     """The pinned rules, the high groups and the low ones. Each has the farthest mean on the rows that are left."""
     covered, order = table.coverage(far.groups).matrix(), []
     weights = np.ones(len(table)) if table.weights is None else table.weights
@@ -63,7 +62,7 @@ def _joined(
     top: rulekit.RuleSet,
     listed: rulekit.RuleSet,
     options: "Risk",
-    far: rulekit.FarValues,
+    far: FarValues,
     whole: rulekit.Table,
     context: rulekit.Context,
 ) -> rulekit.MeanList:
@@ -73,7 +72,7 @@ def _joined(
     places = {rule.conditions: place for place, rule in enumerate(rules)}
     usual = [*(places[rule.conditions] for rule in listed), len(rules)]
     rows = whole.grouped(rules)
-    weights, totals = rows.coverage(rules).add_up_first([rulekit.Summand(), rulekit.Summand(times=rows.target)]).T
+    weights, totals = rows.coverage(rules).add_up_first([Summand(), Summand(times=rows.target)]).T
     excess = float((totals[usual] - weights[usual] * listed.values).sum() / (weights[usual].sum() or 1))
     values = np.array([float(f"{mean:.{_DIGITS}g}") for mean in totals / weights.clip(min=_ANY_ROW)])
     values[usual] = rulekit.MeanList(listed, listed.values + excess, str(whole.target)).rounded().values

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-import rulekit
 from rulekit.compiled import Array, inner_kernel, lean_kernel, lowest_bit
+from rulekit.helpers import pack_bits
 from rulekit_plugins.selectors.risk.lines import AMOUNT, SAME_LEVEL, level_of, loss_of, size_of
 from rulekit_plugins.selectors.risk.problem import SAME_COST, Appraisal, Lines, Problem
 from rulekit_plugins.selectors.risk.rows import Rows
@@ -53,7 +53,7 @@ class Inserter:
         overlaps = np.zeros((len(self._overlaps), gone + 1, self._overlaps.shape[2]))
         overlaps[:, new_places] = self._overlaps
         before = new_places[self._owners]
-        _move(self._problem.cover, self._problem.rows, rulekit.pack_bits(before != owners), before, owners, overlaps)
+        _move(self._problem.cover, self._problem.rows, pack_bits(before != owners), before, owners, overlaps)
         self._lines, self._owners, self._overlaps = lines, owners, overlaps
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 import rulekit
 from rulekit import Array
+from rulekit.helpers import without_noise
 from rulekit_plugins.selectors.risk.lines import AMOUNT, WEIGHT, smoothed
 from rulekit_plugins.selectors.risk.objective import Objective
 
@@ -11,7 +12,7 @@ from rulekit_plugins.selectors.risk.objective import Objective
 def model_of(objective: Objective, rules: rulekit.RuleSet, sums: Array) -> rulekit.RuleSet:
     """`rules` open with the pinned ones, and `sums` are those of their lines and the default."""
     table, outcome, target = objective.table, objective.outcome, str(objective.table.target)
-    sums = rulekit.without_noise(_without_empty_lines(sums))
+    sums = without_noise(_without_empty_lines(sums))
     terms = objective.terms(rules, len(objective.pinned))
     if outcome.is_number:
         means = objective.mean + objective.spread * sums[:, AMOUNT] / sums[:, WEIGHT]

@@ -7,6 +7,7 @@ import numpy as np
 
 import rulekit
 from rulekit import Array
+from rulekit.helpers import mean_and_spread, pinned_rules
 from rulekit_plugins.selectors.risk.lines import WEIGHT, loss_of
 from rulekit_plugins.selectors.risk.outcomes import class_weights_of, outcome_of
 from rulekit_plugins.selectors.risk.prices import Prices, fitted_to
@@ -48,7 +49,7 @@ class Objective:
         self._handful: float = _HANDFUL_FOR_A_MEAN if self.outcome.is_number else _HANDFUL_FOR_A_RATE
         self._noise = _LEAST_NOISE if self.outcome.is_number else 1.0  # the share of the variance that rules leave
 
-        self.pinned = rulekit.pinned_rules(options.pinned, table).distinct_ifs()
+        self.pinned = pinned_rules(options.pinned, table).distinct_ifs()
         self.room = room_beneath(self.pinned, options, table)
         """How many rules may go beneath the pinned ones."""
         sums = self.sums_of(self.pinned)
@@ -122,7 +123,7 @@ class Objective:
         weights = table.evidence.astype(float)
         if table.numbers is None:
             return Rows(every_row, table.labels.astype(np.int32), weights, np.zeros(0))
-        self.mean, self.spread = rulekit.mean_and_spread(table.numbers, weights)
+        self.mean, self.spread = mean_and_spread(table.numbers, weights)
         distances = table.numbers - self.mean
         return Rows(every_row, np.zeros(len(table), np.int32), weights, weights * distances / self.spread)
 

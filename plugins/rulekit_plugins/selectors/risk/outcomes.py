@@ -6,6 +6,7 @@ import numpy as np
 
 import rulekit
 from rulekit import Array
+from rulekit.helpers import without_noise
 from rulekit_plugins.selectors.risk.lines import Outcome
 
 if TYPE_CHECKING:
@@ -16,7 +17,7 @@ def outcome_of(options: "Risk", table: rulekit.Table) -> Outcome:
     if table.numbers is not None:
         return Outcome(True, np.zeros(2), table.positive_index(options.positive))
     totals = np.bincount(table.labels, table.evidence)
-    shares = rulekit.without_noise(totals / totals.sum())
+    shares = without_noise(totals / totals.sum())
     if len(table.classes) == 2:
         return Outcome(False, shares, table.positive_index(options.positive))
     classes = f"{table.target!r} has {len(table.classes)} classes"

@@ -15,8 +15,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-import rulekit
 from rulekit.compiled import Array, lean_kernel, lowest_bit
+from rulekit.helpers import pack_bits
 from rulekit_plugins.selectors.risk.lines import AMOUNT, MOST_ADDED, level_of, loss_of, size_of
 from rulekit_plugins.selectors.risk.local import Found, first_of_least
 from rulekit_plugins.selectors.risk.problem import SAME_COST, Lines, Problem, is_between
@@ -51,7 +51,7 @@ class _Node(NamedTuple):
 def prove(problem: Problem, patterns: Array, best: Found, work: float, on_step: Callable[[Found], None]) -> bool:
     """Whether the last list given to `on_step` is the best of all. `patterns` tell which entries must share a line."""
     least_losses, least_price = _least_losses(problem, patterns), problem.terms["price"][:-1].min()
-    everything = rulekit.pack_bits(np.ones(len(patterns), bool))
+    everything = pack_bits(np.ones(len(patterns), bool))
     stack = [_Node((), _Prefix(0.0, problem.band.ceiling, problem.band.floor), -math.inf)]
     seen: dict[Lines, list[_Prefix]] = {}
     children, space = np.empty(len(problem.cover), _CHILD), np.empty((3, len(problem.outcome.shares)))

@@ -10,6 +10,7 @@ import numpy as np
 
 import rulekit
 from rulekit.compiled import Array, lean_kernel, lowest_bit, scramble
+from rulekit.helpers import without_noise
 
 _RULES_A_BLOCK = 64  # whose bitsets are held at once: 8 MB for a million rows
 
@@ -29,7 +30,7 @@ class Rows(NamedTuple):
     def by_hash(self, hashes: Array) -> "Rows":
         """One entry for each hash, in order of the hashes."""
         _, firsts, kinds = np.unique(hashes, return_index=True, return_inverse=True)
-        weights = rulekit.without_noise(np.bincount(kinds, self.weights))
+        weights = without_noise(np.bincount(kinds, self.weights))
         amounts = np.bincount(kinds, self.amounts) if len(self.amounts) else self.amounts
         return Rows(self.examples[firsts], self.labels[firsts], weights, amounts)
 

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 import rulekit
+from rulekit import helpers
 from rulekit_plugins.selectors.risk.prices import Prices
 from rulekit_plugins.selectors.risk.solving import solve
 
@@ -25,7 +26,7 @@ def for_whole(
         free = {"rule_price": _NEXT_TO_FREE, "condition_price": 0, "max_rules": count, "pinned": None}
         return solve(options.model_copy(update=free | {"effort": _QUICK}), pool, sample, quiet)
 
-    finalists, grouped = rulekit.finalists(
+    finalists, grouped = helpers.finalists(
         {}, lambda _: solve(options, pool, sample, context), lambda *_: {}, sample, whole, runners_up=runners_up
     )
     prices = Prices(context.facts["rule_price"], context.facts["condition_price"])

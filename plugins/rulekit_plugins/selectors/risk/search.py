@@ -6,6 +6,7 @@ import numpy as np
 
 import rulekit
 from rulekit import Array
+from rulekit.helpers import plural
 from rulekit_plugins.selectors.risk import proof
 from rulekit_plugins.selectors.risk.local import Found, LocalSearch
 from rulekit_plugins.selectors.risk.objective import Objective
@@ -117,4 +118,4 @@ class Search:
 
     def _keep(self, best: Found, chosen: Array, doing: str) -> None:
         self.lines = tuple(int(chosen[rule]) for rule in best.lines)
-        self._context.progress(f"{doing}, with {rulekit.plural(len(self.lines), 'rule')} so far")
+        self._context.progress(f"{doing}, with {plural(len(self.lines), 'rule')} so far")

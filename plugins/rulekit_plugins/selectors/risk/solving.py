@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 import rulekit
+from rulekit.helpers import format_conditions
 from rulekit_plugins.selectors.risk.chance import beats_chance, leaves_more
 from rulekit_plugins.selectors.risk.models import model_of
 from rulekit_plugins.selectors.risk.objective import Objective
@@ -26,7 +27,7 @@ def solve(
     objective = Objective(options, table)
     for rule in objective.idle_pinned:
         context.warn(
-            f"The pinned rule IF {rulekit.format_conditions(rule.conditions)} decides no training row, "
+            f"The pinned rule IF {format_conditions(rule.conditions)} decides no training row, "
             "so it takes after a line next to it."
         )
     pool = _pool(objective, rules, context)

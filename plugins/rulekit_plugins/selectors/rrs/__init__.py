@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt
 
 import rulekit
+from rulekit.helpers import Section, Stage
 from rulekit_plugins.selectors.rrs.section import SCORE, TERM_MEANINGS, relevance_section
 
 Term = Literal["coverage", "sparsity", "association", "perfect_coverage", "perfect_association"]
@@ -56,7 +57,7 @@ class Rrs(rulekit.Selector):
             context.describe_column(name, *meaning)
         return kept.as_list(table.majority, table.target) if self.as_list else kept
 
-    def report_sections(self, run: rulekit.Run, stage: rulekit.Stage) -> Iterable[rulekit.Section]:
+    def report_sections(self, run: rulekit.Run, stage: Stage) -> Iterable[Section]:
         return relevance_section(run.rules, self._weight_of_each_term())
 
     def _weight_of_each_term(self) -> dict[str, float]:

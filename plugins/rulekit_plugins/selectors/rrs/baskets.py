@@ -4,19 +4,20 @@ import numpy as np
 
 import rulekit
 from rulekit import Array
+from rulekit.helpers import Counts, Summand
 
 _PAIRS_A_BLOCK = 500_000  # of a rule and a basket, each of which may add all of its items to the rule's tally
 
 
 def of_baskets(
-    rules: rulekit.RuleSet, table: rulekit.Table, counts: rulekit.Counts, context: rulekit.Context
+    rules: rulekit.RuleSet, table: rulekit.Table, counts: Counts, context: rulekit.Context
 ) -> tuple[Array, Array, Array]:
     """Each rule's spread, and the credit that it earns from the baskets that it covers, and that it gets right."""
     assert table.baskets is not None
     weights = np.ones(len(table)) if table.weights is None else table.weights
     features = [table.baskets.positions[name] for name in table.features]
     weighted = (table.baskets.by_item[:, features] * weights[:, None]).tocsr()
-    sizes = table.coverage(rules).sums([rulekit.Summand(times=1 / weights)]).by_rule[:, 0]
+    sizes = table.coverage(rules).sums([Summand(times=1 / weights)]).by_rule[:, 0]
     blocks = np.split(np.arange(len(rules)), np.flatnonzero(np.diff(np.cumsum(sizes) // _PAIRS_A_BLOCK)) + 1)
     spread, (covering, right) = np.zeros(len(rules)), np.zeros((2, len(table)))
     for block in filter(len, blocks):
@@ -31,7 +32,7 @@ def of_baskets(
         spread[block] = shares.sum(axis=1)
     coverage, both = table.coverage(rules), np.hstack([rules.if_ids, rules.then_ids])
     association, perfect = (
-        coverage.add_up([ids], [rulekit.Summand(times=1 / np.maximum(sharing, 1))])[0][:, 0]
+        coverage.add_up([ids], [Summand(times=1 / np.maximum(sharing, 1))])[0][:, 0]
         for ids, sharing in ((rules.if_ids, covering), (both, right))
     )
     return spread, association, perfect

@@ -11,6 +11,7 @@ import numpy as np
 
 import rulekit
 from rulekit.compiled import Array, in_parallel, lean_kernel, lowest_bit, thread_count
+from rulekit.helpers import Column, Counts, Coverage
 from rulekit_plugins.selectors.rrs.baskets import of_baskets
 
 _TILE = 32  # words at a time, so that those rows stay in cache
@@ -34,7 +35,7 @@ def compute_terms(rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit
 
 
 def _of_columns(
-    rules: rulekit.RuleSet, table: rulekit.Table, counts: rulekit.Counts, context: rulekit.Context
+    rules: rulekit.RuleSet, table: rulekit.Table, counts: Counts, context: rulekit.Context
 ) -> tuple[Array, Array, Array]:
     """Each rule's spread, and the credit that it earns from the rows that it covers, and that it gets right."""
     weights = np.ones(len(table)) if table.weights is None else table.weights
@@ -82,7 +83,7 @@ def _features(table: rulekit.Table, weights: Array, credit: Array) -> tuple[Arra
     return numbers, codes, values
 
 
-def _scaled(column: rulekit.Column, table: rulekit.Table) -> Array:
+def _scaled(column: Column, table: rulekit.Table) -> Array:
     """In units of the column's range, less the median, which missing cells take."""
     finite = column.distinct[np.isfinite(column.distinct)]
     if len(finite) < 2:
@@ -96,7 +97,7 @@ def _scaled(column: rulekit.Column, table: rulekit.Table) -> Array:
     return np.asarray(np.nan_to_num((data - median) / (finite[-1] - finite[0])))
 
 
-def _rules_on_each_row(coverage: rulekit.Coverage, correct: bool) -> Array:
+def _rules_on_each_row(coverage: Coverage, correct: bool) -> Array:
     totals = np.zeros(64 * -(-len(coverage.table) // 64), np.int32)
     for _, rows, bits in coverage.blocks(correct=correct):
         _add_bits(bits, totals[rows.start :])
@@ -104,7 +105,7 @@ def _rules_on_each_row(coverage: rulekit.Coverage, correct: bool) -> Array:
 
 
 def _sum_over_rows(
-    coverage: rulekit.Coverage,
+    coverage: Coverage,
     correct: bool,
     numbers: Array,
     codes: Array,

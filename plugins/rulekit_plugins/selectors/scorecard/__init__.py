@@ -8,6 +8,18 @@ from typing import Annotated, ClassVar, Literal, TypeAlias
 from pydantic import Field
 
 import rulekit
+from rulekit import helpers
+from rulekit.helpers import (
+    ClassWeight,
+    FarValues,
+    Paragraph,
+    Purpose,
+    Section,
+    Stage,
+    format_cell,
+    format_conditions,
+    plural,
+)
 
 _Positive: TypeAlias = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 _Price: TypeAlias = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -24,7 +36,7 @@ class ScorecardSelector(rulekit.Selector):
     api_version: ClassVar[int] = 2
     needs_target: ClassVar[bool] = True
     gives_model: ClassVar[bool] = True
-    purpose: ClassVar[rulekit.Purpose] = "sum"
+    purpose: ClassVar[Purpose] = "sum"
     restates_then: ClassVar[bool] = True
     takes_numbers: ClassVar[bool] = True
     takes_positive: ClassVar[bool] = True
@@ -46,7 +58,7 @@ class ScorecardSelector(rulekit.Selector):
     points_to_double: Annotated[float, Field(ge=1, le=1e6)] = Field(
         5, description="The points that double the odds. With more, less is lost to rounding."
     )
-    class_weight: rulekit.ClassWeight = Field(
+    class_weight: ClassWeight = Field(
         {},
         description="The cost of an error on a row of each class, such as {yes=5}, or balanced. It moves the cutoff.",
     )
@@ -83,7 +95,7 @@ class ScorecardSelector(rulekit.Selector):
         from rulekit_plugins.selectors.scorecard.far import with_far_values
         from rulekit_plugins.selectors.scorecard.solving import solve
 
-        if rulekit.FarValues.are_in(table, rules):
+        if FarValues.are_in(table, rules):
             return with_far_values(self, rules, table, table, context)
         return solve(self, rules, table, context)
 
@@ -93,15 +105,15 @@ class ScorecardSelector(rulekit.Selector):
         from rulekit_plugins.selectors.scorecard.far import with_far_values
         from rulekit_plugins.selectors.scorecard.sampled import for_whole
 
-        if whole.has_far_values or rulekit.FarValues.are_in(sample, rules):
+        if whole.has_far_values or FarValues.are_in(sample, rules):
             return with_far_values(self, rules, sample, whole, context)
         return for_whole(self, rules, sample, whole, context)
 
-    def report_sections(self, run: rulekit.Run, stage: rulekit.Stage) -> Iterator[rulekit.Section]:
+    def report_sections(self, run: rulekit.Run, stage: Stage) -> Iterator[Section]:
         if stage.is_proved and stage.rules_out:
-            cost = rulekit.format_cell(stage.facts["rounding_cost"])
+            cost = format_cell(stage.facts["rounding_cost"])
             text = f"It is of the choice of rules, with points before rounding. Rounding adds {cost} to the objective."
-            yield rulekit.Section("What the proof covers", [rulekit.Paragraph(text)], technical=True)
+            yield Section("What the proof covers", [Paragraph(text)], technical=True)
 
     def scale(self, table: rulekit.Table) -> tuple[rulekit.Odds, int]:
         """For classes: how scores become probabilities, and the least score that predicts the positive class."""
@@ -116,13 +128,13 @@ class ScorecardSelector(rulekit.Selector):
         return odds, odds.cutoff(ratio)
 
     def pinned_rules(self, table: rulekit.Table) -> rulekit.RuleSet:
-        pinned = rulekit.pinned_rules(self.pinned, table).distinct_ifs()
+        pinned = helpers.pinned_rules(self.pinned, table).distinct_ifs()
         if len(pinned) > self.max_rules:
             raise rulekit.InputError(
-                f"pinned has {rulekit.plural(len(pinned), 'rule')}, and max_rules is {self.max_rules}. Raise max_rules."
+                f"pinned has {plural(len(pinned), 'rule')}, and max_rules is {self.max_rules}. Raise max_rules."
             )
         if not (is_open := table.ways_open_to(pinned).any(axis=1)).all():
-            conditions = rulekit.format_conditions(pinned[int(is_open.argmin())].conditions)
+            conditions = format_conditions(pinned[int(is_open.argmin())].conditions)
             raise rulekit.InputError(f"pinned: points of either sign would go against monotone for IF {conditions}.")
         return pinned
 

@@ -13,6 +13,7 @@ from scipy import special
 
 import rulekit
 from rulekit import Array
+from rulekit.helpers import Column, log_tries, rule_evidence
 from rulekit_plugins.selectors.scorecard.fitting import Fit
 from rulekit_plugins.selectors.scorecard.losses import Loss
 
@@ -27,7 +28,7 @@ def some_rule_stands_out(table: rulekit.Table, candidates: rulekit.RuleSet) -> b
     margin = _MARGIN * math.log(table.effective_rows)
     spread = np.arange(0, len(candidates), math.ceil(len(candidates) / _FIRST_LOOK))
     return any(
-        (rulekit.rule_evidence(table, rules) > rulekit.log_tries(table, rules) + margin).any()
+        (rule_evidence(table, rules) > log_tries(table, rules) + margin).any()
         for rules in (candidates.take(spread), candidates)
     )
 
@@ -53,7 +54,7 @@ class _Errors:
         refitted = cells.design @ (self._inverse @ self._by_term(errors))
         self._errors = errors - self._variances * refitted[cells.of_row]
 
-    def p_values(self, column: rulekit.Column) -> list[float]:
+    def p_values(self, column: Column) -> list[float]:
         """A score test of a trend over an ordered column's ranks, or of differences between a nominal one's values."""
         places = column.codes.astype(np.intp) + 1  # missing cells come first
         error, variance = np.bincount(places, self._errors), np.bincount(places, self._variances)

@@ -6,6 +6,7 @@ import numpy as np
 
 import rulekit
 from rulekit import Array
+from rulekit.helpers import FarValues
 from rulekit_plugins.selectors.scorecard.solving import solve
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ def with_far_values(
 ) -> rulekit.Scorecard:
     """Rules are chosen on `table`, which is `whole` or a sample of it."""
     pinned = options.pinned_rules(table).with_thens(table.thens, 0)
-    far = rulekit.FarValues(table, pool, options.max_rules - len(pinned), pinned)
+    far = FarValues(table, pool, options.max_rules - len(pinned), pinned)
     far.ask_about_code()
     added = len(rulekit.RuleSet.pool([pinned, far.groups]).distinct_ifs()) - len(pinned)
     others = options.model_copy(update={"max_rules": options.max_rules - added})
@@ -41,7 +42,7 @@ def with_far_values(
 
 
 def _with_groups(
-    card: rulekit.Scorecard, pinned: int, far: rulekit.FarValues, whole: rulekit.Table, context: rulekit.Context
+    card: rulekit.Scorecard, pinned: int, far: FarValues, whole: rulekit.Table, context: rulekit.Context
 ) -> rulekit.Scorecard:
     """The groups' points and the base take up the card's errors, so that each group's total is right, and all rows'."""
     rules = rulekit.RuleSet.pool([card.take(np.arange(pinned)), far.groups, card.as_set()]).distinct_ifs()

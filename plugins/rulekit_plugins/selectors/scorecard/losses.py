@@ -8,6 +8,7 @@ import numpy as np
 
 import rulekit
 from rulekit import Array
+from rulekit.helpers import mean_and_spread
 from rulekit_plugins.selectors.scorecard.cells import Cells
 
 _LEAST_CURVATURE = 1e-12  # so that a step from a certain, wrong score is finite
@@ -60,7 +61,7 @@ class SquaredLoss:
     @staticmethod
     def of(table: rulekit.Table, shrinkage: float) -> "SquaredLoss":
         numbers, weights = np.asarray(table.numbers), table.evidence
-        mean, spread = rulekit.mean_and_spread(numbers, weights)
+        mean, spread = mean_and_spread(numbers, weights)
         return SquaredLoss(weights, (numbers - mean) / spread, shrinkage, mean, spread, float(weights.sum()))
 
     def total(self, cells: Cells, scores: Array) -> float:

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 import rulekit
+from rulekit.helpers import plural
 from rulekit_plugins.selectors.scorecard.losses import LogLoss, Loss, SquaredLoss
 from rulekit_plugins.selectors.scorecard.prices import FEW_EFFECTS, Tariff
 from rulekit_plugins.selectors.scorecard.problem import Problem
@@ -42,7 +43,7 @@ def _keeping_directions(rules: rulekit.RuleSet, table: rulekit.Table, context: r
         return rules
     closed = context.facts["against_monotone"] = int((~is_open).sum())
     context.warn(
-        f"Passed over {closed:,} of {rulekit.plural(len(rules), 'candidate')}, since points of either sign would go "
+        f"Passed over {closed:,} of {plural(len(rules), 'candidate')}, since points of either sign would go "
         "against monotone."
     )
     return rules.take(is_open)

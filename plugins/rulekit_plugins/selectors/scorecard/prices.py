@@ -11,6 +11,7 @@ import numpy as np
 
 import rulekit
 from rulekit import Array
+from rulekit.helpers import log_tries
 from rulekit_plugins.selectors.scorecard.tails import surcharges
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ class Tariff:
     def __init__(self, options: "ScorecardSelector", candidates: rulekit.RuleSet, table: rulekit.Table) -> None:
         self._options, self._table = options, table
         self._further = np.maximum(candidates.lengths - 1, 0)
-        tries = rulekit.log_tries(table, candidates)
+        tries = log_tries(table, candidates)
         self._tries = np.maximum(tries / (self._further + 1), 1)
         has_tails = table.numbers is not None and options.rule_price is None
         self._surcharges = surcharges(table, candidates, tries) if has_tails else 0.0

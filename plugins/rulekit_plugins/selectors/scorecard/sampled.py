@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 import rulekit
+from rulekit import helpers
 from rulekit_plugins.selectors.scorecard.prices import DEFAULTS_BY_NAME, FEW_EFFECTS
 from rulekit_plugins.selectors.scorecard.solving import solve, solve_among_finalists
 
@@ -34,7 +35,7 @@ def for_whole(
         free = {"rule_price": 0, "condition_price": 0, "max_rules": count, "pinned": None, "effort": _QUICK}
         return solve(options.model_copy(update=free), pool, sample, quiet)
 
-    finalists, grouped = rulekit.finalists({}, lambda _: card, lambda *_: {}, sample, whole, runners_up=runners_up)
+    finalists, grouped = helpers.finalists({}, lambda _: card, lambda *_: {}, sample, whole, runners_up=runners_up)
     defaults = DEFAULTS_BY_NAME[context.facts.get("effects", FEW_EFFECTS.name)]
     result = solve_among_finalists(options, finalists, grouped, defaults, recount)
     context.facts |= {name: recount.facts[name] for name in _OF_THE_FIT if name in recount.facts}

@@ -8,6 +8,7 @@ import numpy as np
 
 import rulekit
 from rulekit import Array
+from rulekit.helpers import plural
 from rulekit_plugins.selectors.scorecard import chance, rounding, shortlist
 from rulekit_plugins.selectors.scorecard.losses import SquaredLoss
 from rulekit_plugins.selectors.scorecard.moves import costs_of_dropping
@@ -123,7 +124,7 @@ def _written_out(options: "ScorecardSelector", solver: Solver, context: rulekit.
         context.facts["noise"] = loss.noise
     if lost := len(solver.best.card.rules) - len(card.rules):
         advice = "" if odds is None else " To keep such rules, raise points_to_double."
-        context.warn(f"Left out {rulekit.plural(lost, 'rule')} whose points round to 0.{advice}")
+        context.warn(f"Left out {plural(lost, 'rule')} whose points round to 0.{advice}")
     elif solver.is_proved:
         context.facts.update(status="optimal", lower_bound=context.facts["objective"])
     rules = problem.candidates.take(list(card.rules))

@@ -8,6 +8,7 @@ import numpy as np
 
 import rulekit
 from rulekit import Array
+from rulekit.helpers import mean_evidence
 
 _SIZES, _GAINS = 16, 48  # steps of the table from which each rule's figure is read
 _TRIES_STEP = 0.5  # rules whose tries differ by less share a line of it
@@ -23,7 +24,7 @@ def surcharges(table: rulekit.Table, candidates: rulekit.RuleSet, tries: Array) 
     sizes, gains = np.geomspace(1, max(rows / 2, 1), _SIZES), np.geomspace(1, max(rows / 2, 1), _GAINS)
     variance = np.cov(numbers, aweights=table.evidence, ddof=0)
     excess = np.sqrt(2 * variance * np.outer(sizes * (1 - sizes / rows), gains)).ravel()
-    tails = [rulekit.mean_evidence(side, table.evidence, sizes.repeat(_GAINS), excess) for side in (numbers, -numbers)]
+    tails = [mean_evidence(side, table.evidence, sizes.repeat(_GAINS), excess) for side in (numbers, -numbers)]
     evidence = np.maximum.accumulate(np.minimum(*tails).reshape(_SIZES, _GAINS), axis=1)
 
     result, levels = np.zeros(len(candidates)), np.round(tries / _TRIES_STEP) * _TRIES_STEP

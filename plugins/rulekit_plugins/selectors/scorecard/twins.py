@@ -8,6 +8,7 @@ import numpy as np
 
 import rulekit
 from rulekit.compiled import Array, lean_kernel, scramble
+from rulekit.helpers import pack_bits, without_noise
 
 _CONSTANT = 1e-14  # a product of variances this small is rounding: one of the rules covers all rows or none
 _NEAR = 0.9 + 1e-9  # the correlation of two rules' rows; the excess keeps rounding from deciding an exact 0.9
@@ -28,11 +29,11 @@ def without_twins(table: rulekit.Table, candidates: rulekit.RuleSet, signs: Arra
     hashes = np.zeros((len(candidates), 2), np.uint64)
     coverage = table.coverage(candidates)
     for some, rows, bits in coverage.blocks():
-        everything = rulekit.pack_bits(np.ones(rows.stop - rows.start, bool))
+        everything = pack_bits(np.ones(rows.stop - rows.start, bool))
         _add_to_hashes(bits, everything, rows.start, hashes[some])
     is_flipped = hashes[:, 1] < hashes[:, 0]
     keys = list(zip(hashes.min(axis=1).tolist(), np.where(is_flipped, -signs, signs).tolist(), strict=True))
-    shares = rulekit.without_noise(coverage.counts().covered / table.total)
+    shares = without_noise(coverage.counts().covered / table.total)
     plainest_first = pinned + np.lexsort([shares[pinned:], candidates.lengths[pinned:]])
     kept, seen = list(range(pinned)), set(keys[:pinned])
     for position in plainest_first.tolist():

@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
 import rulekit
-from rulekit import Share
+from rulekit.helpers import FarValues, Purpose, Section, Share, Stage
 from rulekit_plugins.selectors.segments import candidates, figures
 from rulekit_plugins.selectors.segments.choosing import Chooser
 from rulekit_plugins.selectors.segments.contrast import Rows
@@ -23,7 +23,7 @@ class Segments(rulekit.Selector):
 
     name: ClassVar[str] = "segments"
     api_version: ClassVar[int] = 2
-    purpose: ClassVar[rulekit.Purpose | None] = "groups"
+    purpose: ClassVar[Purpose | None] = "groups"
     result_title: ClassVar[str] = "Segments"
     restates_then: ClassVar[bool] = True
     takes_numbers: ClassVar[bool] = True
@@ -74,7 +74,7 @@ class Segments(rulekit.Selector):
     def select(self, rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
         from rulekit_plugins.selectors.segments.far import with_far_values
 
-        if rulekit.FarValues.are_in(table, rules):
+        if FarValues.are_in(table, rules):
             return with_far_values(self, rules, table, table, context)
         return self.choose(rules, table, context)
 
@@ -96,11 +96,11 @@ class Segments(rulekit.Selector):
         from rulekit_plugins.selectors.segments.far import with_far_values
         from rulekit_plugins.selectors.segments.recounting import within_limits
 
-        if whole.has_far_values or rulekit.FarValues.are_in(sample, rules):
+        if whole.has_far_values or FarValues.are_in(sample, rules):
             return with_far_values(self, rules, sample, whole, context)
         return within_limits(self.choose(rules, sample, context), whole, self.limits, context)
 
-    def report_sections(self, run: rulekit.Run, stage: rulekit.Stage) -> Iterable[rulekit.Section]:
+    def report_sections(self, run: rulekit.Run, stage: Stage) -> Iterable[Section]:
         return figures.sections(run)
 
     def thens(self, table: rulekit.Table) -> list[int] | None:

@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 import rulekit
-from rulekit import Array, plural
+from rulekit import Array
+from rulekit.helpers import least_count, plural
 from rulekit_plugins.selectors.segments import tries
 from rulekit_plugins.selectors.segments.contrast import Rows
 
@@ -58,7 +59,7 @@ def standing_out(
     for rules in _with_each_then(sized, rows.table, thens):
         context.progress(f"testing {plural(len(rules), 'rule')}")
         found, log_tries = rows.contrast(rules), rules.measures["log_tries"]
-        differs = (found.difference > 0) & (found.difference >= rulekit.least_count(limits.min_difference, 1))
+        differs = (found.difference > 0) & (found.difference >= least_count(limits.min_difference, 1))
         least_p = min(least_p, corrected_p(found.evidence, log_tries)[differs].min(initial=math.inf))
         p_values = corrected_p(found.evidence, np.minimum(log_tries, log_pool))
         measured = rules.with_columns(differences=found.difference, p_values=p_values)
@@ -75,8 +76,8 @@ def standing_out(
 
 def have_the_size(rules: rulekit.RuleSet, rows: Rows, limits: Limits) -> Array:
     share = rows.weights(rules) / rows.table.total
-    is_large = (rows.sizes(rules) >= limits.min_rows) & (share >= rulekit.least_count(limits.min_coverage, 1))
-    return np.asarray(is_large & (rulekit.least_count(1, share) <= limits.max_coverage) & (rules.lengths > 0))
+    is_large = (rows.sizes(rules) >= limits.min_rows) & (share >= least_count(limits.min_coverage, 1))
+    return np.asarray(is_large & (least_count(1, share) <= limits.max_coverage) & (rules.lengths > 0))
 
 
 def _with_each_then(rules: rulekit.RuleSet, table: rulekit.Table, thens: list[int] | None) -> Iterator[rulekit.RuleSet]:

@@ -13,7 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 import rulekit
-from rulekit import Array, plural
+from rulekit import Array
+from rulekit.helpers import distinct_rows, least_count, plural
 from rulekit_plugins.selectors.segments.candidates import Limits, Standing, corrected_p
 from rulekit_plugins.selectors.segments.contrast import Rows, sides_of
 from rulekit_plugins.selectors.segments.padding import padded_like
@@ -45,7 +46,7 @@ class Chooser:
             )
             self._views.append(self._described)
         self._sizes = [rows.weights(view) for view in self._views]
-        firsts, then_of_rule = rulekit.distinct_rows(rules.then_ids)
+        firsts, then_of_rule = distinct_rows(rules.then_ids)
         self._overall = rows.contrast(rules.take(firsts)).overall[then_of_rule]
         has_many_classes = table.target is not None and len(table.thens) > 2
         self._topics = then_of_rule if has_many_classes else np.zeros(len(rules), int)
@@ -67,7 +68,7 @@ class Chooser:
         inside = self._rows.covered_by(self._described, position)
         is_new, weights = inside & self._undescribed[self._topics[position]], self._rows.table.weights
         new = float(is_new.sum() if weights is None else weights @ is_new) / self._sizes[-1][position]
-        if self._is_open[position] and new > 0 and new >= rulekit.least_count(self._limits.min_new, 1):
+        if self._is_open[position] and new > 0 and new >= least_count(self._limits.min_new, 1):
             p_value = float(self._standing.p_values[position])
             self.chosen.append(Choice(position, 0.0, p_value, float(self._overlaps[position]), new))
             self._set_aside(position)
@@ -87,7 +88,7 @@ class Chooser:
         left = self._rows.take(undescribed)
         weights = left.weights(self._described.take(positions))
         new = weights / self._sizes[-1][positions]
-        is_new = (new > 0) & (new >= rulekit.least_count(self._limits.min_new, 1))
+        is_new = (new > 0) & (new >= least_count(self._limits.min_new, 1))
         positions, weights, new = positions[is_new], weights[is_new], new[is_new]
 
         contest = self._contest(positions, left)
@@ -115,7 +116,7 @@ class Chooser:
     def _rise_of_their_own(self, positions: Array, rates: Array) -> Array:
         """Whether each rule owes its rate to more than lying outside the segments of other classes."""
         overall = self._overall[positions]
-        result = rates * (1 - overall) >= rulekit.least_count(_SHARP_RISE, overall * (1 - rates))
+        result = rates * (1 - overall) >= least_count(_SHARP_RISE, overall * (1 - rates))
         untouched = np.all(list(self._undescribed.values()), axis=0)
         if untouched.any() and not result.all():
             result[~result] = self._contest(positions[~result], self._rows.take(untouched)).passing()
@@ -129,4 +130,4 @@ class Chooser:
             common = self._rows.weights(view.take(others), within=view[position].conditions)
             overlaps = common / (sizes[others] + sizes[position] - common)
             self._overlaps[others] = np.maximum(self._overlaps[others], overlaps)
-        self._is_open &= rulekit.least_count(1, self._overlaps) <= self._limits.max_overlap
+        self._is_open &= least_count(1, self._overlaps) <= self._limits.max_overlap

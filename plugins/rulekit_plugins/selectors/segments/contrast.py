@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 import rulekit
-from rulekit import Array, Summand
+from rulekit import Array
+from rulekit.helpers import Summand, Sums, fisher_evidence, mean_evidence, without_noise
 
 _BANDS = 16  # of a number, which stand in for classes where weights go with the outcome
 _PULLED_IN = 0.01  # of a number's rows at each end, for the test alone: a long tail would drown every difference
@@ -54,7 +55,7 @@ class Rows:
         if self.table.weights is None:
             return None
         each = self.table.weights / self.repeats
-        return None if np.ptp(rulekit.without_noise(each / each.max())) == 0 else each
+        return None if np.ptp(without_noise(each / each.max())) == 0 else each
 
     @property
     def repeats(self) -> Array:
@@ -76,7 +77,7 @@ class Rows:
     def _of_rates(self, rules: rulekit.RuleSet) -> Contrast:
         counts = self.table.coverage(rules).counts()
         level, overall = _ratio(counts.correct, counts.covered), counts.then / counts.total
-        evidence = rulekit.fisher_evidence(counts.effective_cells())
+        evidence = fisher_evidence(counts.effective_cells())
         return Contrast(counts.covered, counts.covered / counts.total, level, overall, level - overall, evidence)
 
     def _of_means(self, rules: rulekit.RuleSet, numbers: Array) -> Contrast:
@@ -90,10 +91,10 @@ class Rows:
         scores = _pulled_in(numbers, self.repeats)
         scores = scores - np.average(scores, weights=worth)
         drawn, excess = coverage.sums([Summand(times=scales), Summand(times=scales * scores)]).by_rule.T
-        drawn, evidence = rulekit.without_noise(drawn), np.zeros(len(rules))
+        drawn, evidence = without_noise(drawn), np.zeros(len(rules))
         for side in np.unique(sides):
             some = sides == side
-            evidence[some] = rulekit.mean_evidence(side * scores, worth, drawn[some], side * excess[some])
+            evidence[some] = mean_evidence(side * scores, worth, drawn[some], side * excess[some])
         if importance is not None:
             evidence *= _trust(coverage.sums([Summand(times=importance * scales**2)]), drawn / worth.sum())
         difference, levels = _ratio(impact, covered), np.full(len(rules), overall)
@@ -118,7 +119,7 @@ def _pulled_in(numbers: Array, repeats: Array) -> Array:
     return np.asarray(numbers.clip(low if low < middle else -np.inf, high if high > middle else np.inf))
 
 
-def _trust(squares: rulekit.Sums, share: Array) -> Array:
+def _trust(squares: Sums, share: Array) -> Array:
     """The variance of a rule's excess if its rows had typical weights, over that with their own; at most 1."""
     inside, total = squares.by_rule[:, 0], squares.total[0]
     own = (1 - share) ** 2 * inside + share**2 * (total - inside)

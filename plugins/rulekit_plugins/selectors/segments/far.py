@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 import rulekit
+from rulekit.helpers import FarValues
 from rulekit_plugins.selectors.segments.candidates import Limits, have_the_size
 from rulekit_plugins.selectors.segments.contrast import Rows, sides_of
 from rulekit_plugins.selectors.segments.recounting import within_limits
@@ -17,7 +18,7 @@ def with_far_values(
     options: "Segments", pool: rulekit.RuleSet, table: rulekit.Table, whole: rulekit.Table, context: rulekit.Context
 ) -> rulekit.RuleSet:
     """Segments are chosen on `table`, which is `whole` or a sample of it."""
-    far = rulekit.FarValues(table, pool)
+    far = FarValues(table, pool)
     far.ask_about_code()
     limits, rows = options.limits._replace(min_rows=options.min_rows or 1), Rows.of(table)
     groups = far.groups.with_columns(p_corrected=far.p_values)

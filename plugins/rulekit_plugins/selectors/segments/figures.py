@@ -6,7 +6,18 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 import numpy as np
 
 import rulekit
-from rulekit import Array, Meaning, Summand
+from rulekit import Array
+from rulekit.helpers import (
+    Grid,
+    Meaning,
+    Paragraph,
+    Section,
+    Summand,
+    format_conditions,
+    least_count,
+    mean_interval,
+    rate_interval,
+)
 from rulekit_plugins.selectors.segments.choosing import Choice
 from rulekit_plugins.selectors.segments.contrast import Rows
 
@@ -63,11 +74,11 @@ def _intervals(rules: rulekit.RuleSet, rows: Rows, levels: Array) -> tuple[Array
         if rows.numbers is not None:
             variances.append(np.average((rows.numbers[inside] - level) ** 2, weights=weights[inside]))
     if rows.numbers is None:
-        return rulekit.rate_interval(levels, effective)
-    return rulekit.mean_interval(levels, variances, effective)
+        return rate_interval(levels, effective)
+    return mean_interval(levels, variances, effective)
 
 
-def sections(run: rulekit.Run) -> Iterator[rulekit.Section]:
+def sections(run: rulekit.Run) -> Iterator[Section]:
     rules, table = run.rules, run.table
     if not len(rules) or rules.decides or not _COLUMNS.keys() <= rules.measures.keys():
         return
@@ -89,12 +100,12 @@ def sections(run: rulekit.Run) -> Iterator[rulekit.Section]:
     remarks: tuple[str, ...] = _LEGEND if table.target is None else (_together(rules, table, shown), *_LEGEND)
     if run.sample is not None:
         remarks = (*remarks, "The p-values are those of the sample, in which the rules were tried.")
-    parts: list[rulekit.Grid | rulekit.Paragraph] = [rulekit.Grid(header, lines), *map(rulekit.Paragraph, remarks)]
+    parts: list[Grid | Paragraph] = [Grid(header, lines), *map(Paragraph, remarks)]
     thens = rules.to_frame()["then"].unique()
     title = f"Segments that lean to {thens[0]}" if len(thens) == 1 and table.target is not None else "Segments"
     figure, contrast = (_MEAN, _DIFFERENCE) if is_number else (_COLUMNS["level"], _LIFT)
     terms = [_COLUMNS["share"], figure, _INTERVAL, _COLUMNS["overall"], contrast, _P]
-    yield rulekit.Section(title, parts, shows_columns=list(_COLUMNS), terms=terms)
+    yield Section(title, parts, shows_columns=list(_COLUMNS), terms=terms)
 
 
 def _names(rules: rulekit.RuleSet, table: rulekit.Table) -> list[str]:
@@ -112,12 +123,12 @@ def _together(rules: rulekit.RuleSet, table: rulekit.Table, shown: Callable[[flo
     inside, found = sums.by_rule.sum(axis=0)
     held = f"{'Together they hold' if len(rules) > 1 else 'It holds'} {_percent(inside / table.total)} of the rows"
     has_several_classes = table.numbers is None and len(rules.conditions_used(then=True)) > 1
-    if has_several_classes or inside >= rulekit.least_count(1, table.total):
+    if has_several_classes or inside >= least_count(1, table.total):
         return f"{held}."
     rest = shown((sums.total[1] - found) / (table.total - inside))
     if table.numbers is not None:
         return f"{held}. The other rows have a mean of {rest}."
-    of_class = f"{_percent(found / sums.total[1])} of those with {rulekit.format_conditions(rules[0].then)}"
+    of_class = f"{_percent(found / sums.total[1])} of those with {format_conditions(rules[0].then)}"
     return f"{held}, and {of_class}. The other rows have a rate of {rest}."
 
 

@@ -6,8 +6,8 @@ just enough to slip past a limit, and would then mislead whoever reads it alone.
 
 import numpy as np
 
-import rulekit
 from rulekit import Array
+from rulekit.helpers import least_count
 from rulekit_plugins.selectors.segments.candidates import Standing
 from rulekit_plugins.selectors.segments.contrast import Rows
 
@@ -18,7 +18,7 @@ def padded_like(position: int, standing: Standing, sizes: Array, rows: Rows) -> 
     """Nothing if this rule is not padded. Otherwise the positions of all that pad the same shorter rule."""
     rules, lengths, differences = standing.rules, standing.rules.lengths, standing.differences
     same_then = (rules.then_ids == rules.then_ids[position]).all(axis=1)
-    least_size = rulekit.least_count(_NEARLY_ALL, sizes)
+    least_size = least_count(_NEARLY_ALL, sizes)
     as_different = differences >= _NEARLY_ALL * differences[position]
     shorter = np.flatnonzero(same_then & (lengths < lengths[position]) & as_different & (sizes >= least_size[position]))
     shorter = shorter[rows.weights(rules.take(shorter), within=rules[position].conditions) >= least_size[position]]

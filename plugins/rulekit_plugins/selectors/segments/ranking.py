@@ -6,6 +6,7 @@ import numpy as np
 
 import rulekit
 from rulekit import Array
+from rulekit.helpers import least_count, without_noise
 from rulekit_plugins.selectors.segments.candidates import Limits
 from rulekit_plugins.selectors.segments.contrast import Contrast, Rows
 
@@ -65,7 +66,7 @@ class Contest:
                 break
             outside &= ~self._meeting_what_it_adds(cores[-1], wide)
             bare = self.rows.take(rest | outside).contrast(self.rules.take([wide]))
-            if bare.covered[0] < rulekit.least_count(_LEAST_REST, self.found.covered[wide]):
+            if bare.covered[0] < least_count(_LEAST_REST, self.found.covered[wide]):
                 break
             is_faint = _gap(bare, 0) <= _FAINT * _gap(self.found, wide)
             if is_faint or not self.limits.beats_chance(bare.evidence, self.log_tries[wide])[0]:
@@ -88,14 +89,14 @@ class Contest:
         same_then = (self.rules.then_ids == self.rules.then_ids[wide]).all(axis=1)
         hotter = np.flatnonzero(passing & same_then & (self.found.difference > self.found.difference[wide]))
         within = self.rows.weights(self.rules.take(hotter), within=self.rules[wide].conditions)
-        return np.asarray(hotter[within >= rulekit.least_count(_MOSTLY, self.found.covered[hotter])])
+        return np.asarray(hotter[within >= least_count(_MOSTLY, self.found.covered[hotter])])
 
 
 def _best_of(positions: Array, merits: Array, found: Contrast) -> int:
     """Ties go to the larger difference, and then to the first."""
     top = merits[positions].max()
     tied = positions[merits[positions] >= top - _SAME_MERIT * (1 + abs(top))]
-    return int(tied[rulekit.without_noise(found.difference[tied]).argmax()])
+    return int(tied[without_noise(found.difference[tied]).argmax()])
 
 
 def _gap(found: Contrast, position: int) -> float:

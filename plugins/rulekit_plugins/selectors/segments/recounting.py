@@ -3,7 +3,7 @@
 import numpy as np
 
 import rulekit
-from rulekit import plural
+from rulekit.helpers import least_count, plural
 from rulekit_plugins.selectors.segments import figures
 from rulekit_plugins.selectors.segments.candidates import Limits, Standing, have_the_size
 from rulekit_plugins.selectors.segments.choosing import Chooser
@@ -24,7 +24,7 @@ def within_limits(
     rules = rulekit.RuleSet(chosen.vocabulary, chosen.if_ids, chosen.then_ids)
     rows = Rows.of(whole.grouped(rules))
     differences = rows.contrast(rules).difference
-    differs = (differences > 0) & (differences >= rulekit.least_count(limits.min_difference, 1))
+    differs = (differences > 0) & (differences >= least_count(limits.min_difference, 1))
     chooser = Chooser(
         Standing(rules, differences, chosen.measures["p_corrected"], np.zeros(len(rules)), ""), rows, limits
     )

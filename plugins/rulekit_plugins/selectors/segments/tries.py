@@ -3,7 +3,7 @@
 A pool is a selection, often made by looking at the target. So a p-value is multiplied, not by the size of the pool,
 but by the number of rules of the same form that the table's columns allow. That is Bonferroni's bound.
 
-`rulekit.log_tries` counts fewer, since it goes with a cruder test that leaves a margin. With exact p-values, that count
+`helpers.log_tries` counts fewer, since it goes with a cruder test that leaves a margin. With exact p-values, that count
 lets noise through in about one run of twenty.
 """
 
@@ -12,7 +12,8 @@ import math
 import numpy as np
 
 import rulekit
-from rulekit import Array, Column, Condition
+from rulekit import Array, Condition
+from rulekit.helpers import Column
 
 _THRESHOLDS = 200  # neighbouring ones cover much the same rows, so trying all of a column's is like trying this many
 

@@ -10,10 +10,11 @@ import pandas as pd
 
 import rulekit
 from rulekit import Array
+from rulekit.helpers import Items, SupportMiner, least_count, pad_ids, plural, unpack_bits
 from rulekit_plugins.sources.apriori import itemsets
 
 
-class Apriori(rulekit.SupportMiner):
+class Apriori(SupportMiner):
     """Every rule that passes support and confidence, mined by mlxtend. `eclat` finds the same, faster."""
 
     name: ClassVar[str] = "apriori"
@@ -30,11 +31,11 @@ class Apriori(rulekit.SupportMiner):
         return False
 
     def generate(self, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
-        least = max(math.ceil(rulekit.least_count(self.min_support, table.total)), 1)
-        items = rulekit.Items.of(table, zeros=table.target is not None, min_count=least)
+        least = max(math.ceil(least_count(self.min_support, table.total)), 1)
+        items = Items.of(table, zeros=table.target is not None, min_count=least)
         miner = itemsets.Miner(least, self.max_candidates, functools.partial(self.refuse_size, table), context)
         longest = self.longest_itemset(table)
-        context.progress(f"mining {rulekit.plural(len(items), 'frequent item')}")
+        context.progress(f"mining {plural(len(items), 'frequent item')}")
         if table.target is not None:
             rules = self._class_rules(items, miner, longest)
         elif table.baskets is None:
@@ -42,13 +43,13 @@ class Apriori(rulekit.SupportMiner):
         else:
             rules = self._association_rules(items, miner.of_lists(_lists(items), longest))
         counts = table.coverage(rules).counts()
-        confident = counts.correct >= rulekit.least_count(self.min_confidence, counts.covered)
+        confident = counts.correct >= least_count(self.min_confidence, counts.covered)
         rules = rules.take(confident & table.keeps_directions(rules))
         if len(rules) > self.max_candidates:
             self.refuse_size(table)
         return rules.in_canonical_order()
 
-    def _class_rules(self, items: rulekit.Items, miner: itemsets.Miner, longest: int) -> rulekit.RuleSet:
+    def _class_rules(self, items: Items, miner: itemsets.Miner, longest: int) -> rulekit.RuleSet:
         table, cells = items.table, _cells(items)
         labels = np.repeat(table.labels, _repeats(table))
         found = [
@@ -58,7 +59,7 @@ class Apriori(rulekit.SupportMiner):
         ]
         return items.class_rules(_padded(itemset for itemset, _ in found), np.array([label for _, label in found]))
 
-    def _association_rules(self, items: rulekit.Items, frequent: pd.DataFrame) -> rulekit.RuleSet:
+    def _association_rules(self, items: Items, frequent: pd.DataFrame) -> rulekit.RuleSet:
         from mlxtend.frequent_patterns import association_rules
 
         sides = []
@@ -80,12 +81,12 @@ def _repeats(table: rulekit.Table) -> Array | int:
     return 1 if table.weights is None else table.weights.astype(np.int64)
 
 
-def _cells(items: rulekit.Items) -> Array:
+def _cells(items: Items) -> Array:
     itemsets.refuse_cells(len(items) * items.table.total)
-    return np.repeat(rulekit.unpack_bits(items.bits(), len(items.table)).T, _repeats(items.table), axis=0)
+    return np.repeat(unpack_bits(items.bits(), len(items.table)).T, _repeats(items.table), axis=0)
 
 
-def _lists(items: rulekit.Items) -> Any:
+def _lists(items: Items) -> Any:
     if items.table.weights is None:
         return items.lists()
     itemsets.refuse_cells(items.counts().sum())
@@ -93,7 +94,7 @@ def _lists(items: rulekit.Items) -> Any:
 
 
 def _padded(sides: Iterable[Iterable[int]]) -> Array:
-    return rulekit.pad_ids([list(side) for side in sides])
+    return pad_ids([list(side) for side in sides])
 
 
 @rulekit.hookimpl

@@ -6,6 +6,7 @@ from typing import Annotated, ClassVar
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 import rulekit
+from rulekit.helpers import Purpose
 
 _LISTS = 3
 
@@ -25,7 +26,7 @@ class Boost(rulekit.Source):
     lists: NonNegativeInt = Field(
         _LISTS, description="How many quick lists to grow for further rules, for a list of classes or a ranking."
     )
-    purpose: rulekit.Purpose | None = Field(
+    purpose: Purpose | None = Field(
         None, description="What to grow the rules for. By default, what the chain's last selector asks for."
     )
 

@@ -17,6 +17,7 @@ import numpy as np
 
 import rulekit
 from rulekit.compiled import Array, in_parallel, lean_kernel, scramble
+from rulekit.helpers import Column
 
 MISSING = 0
 """The code, and the bin within its column, of a missing cell."""
@@ -31,7 +32,7 @@ _THREADED_CELLS = 200_000  # a smaller table is binned before threads could star
 class Feature:
     """One column, and what its codes mean."""
 
-    column: rulekit.Column
+    column: Column
     cuts: tuple[float, ...] | None
     """The only thresholds that the data options allow. Codes then number the stretches between them."""
     direction: int

@@ -11,8 +11,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-import rulekit
 from rulekit.compiled import Array
+from rulekit.helpers import pack_bits, unpack_bits
 from rulekit_plugins.sources.boost.binning import Binned
 from rulekit_plugins.sources.boost.conditions import Test
 from rulekit_plugins.sources.boost.splitting import MANY_VALUES
@@ -57,10 +57,10 @@ class Forms:
         if np.bitwise_count(bits).sum() >= rows:
             return True
         weights = self._binned.weights
-        return bool(weights[rulekit.unpack_bits(bits, len(weights))].sum() >= min(rows, self._enough))
+        return bool(weights[unpack_bits(bits, len(weights))].sum() >= min(rows, self._enough))
 
     def _bitset(self, test: Test) -> Array:
-        return rulekit.pack_bits(test.passes(self._binned.codes[test.column]))
+        return pack_bits(test.passes(self._binned.codes[test.column]))
 
 
 def _with_sets_merged(tests: Sequence[Test]) -> list[Test]:

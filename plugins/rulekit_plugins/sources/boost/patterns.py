@@ -13,6 +13,7 @@ import numpy as np
 
 import rulekit
 from rulekit import Array
+from rulekit.helpers import Items, least_count, without_noise
 from rulekit_plugins.sources.boost.binning import Feature
 from rulekit_plugins.sources.boost.splitting import MANY_VALUES, SURPRISE
 
@@ -27,14 +28,14 @@ _KEPT_A_CLASS = 16  # more than a readable list holds
 def exact_patterns(table: rulekit.Table, features: list[Feature], max_length: int, rows: float) -> rulekit.RuleSet:
     """`rows` is how many rows' worth of evidence the table is."""
     plain = [each.column for each in features if _is_plain(each)]
-    items = rulekit.Items(
+    items = Items(
         table, [(rulekit.Condition(column.name, "==", value),) for column in plain for value in column.levels]
     )
     combinations = _combinations(items, min(max_length, _LONGEST), min(_MOST_COMBINATIONS, _MOST_CELLS / rows))
     if not len(combinations):
         return rulekit.RuleSet.from_rules([])
     counts = table.coverage(items.class_rules(combinations, np.zeros(len(combinations), int))).class_counts()
-    counts = rulekit.without_noise(counts * (rows / table.total))
+    counts = without_noise(counts * (rows / table.total))
     chosen, labels = [], []
     for label, share in enumerate(table.class_totals / table.total):
         for position in itertools.islice(_widest(combinations, counts, label, share), _KEPT_A_CLASS):
@@ -47,7 +48,7 @@ def _is_plain(feature: Feature) -> bool:
     return not feature.has_thresholds and not feature.direction and 2 <= feature.last_code <= MANY_VALUES
 
 
-def _combinations(items: rulekit.Items, longest: int, most: float) -> Array:
+def _combinations(items: Items, longest: int, most: float) -> Array:
     """Items of different columns, padded with -1: every combination of each length that keeps the count in bounds."""
     level = np.full((len(items), longest), -1)
     level[:, 0] = np.arange(len(items))
@@ -67,7 +68,7 @@ def _widest(combinations: Array, counts: Array, label: int, share: float) -> Ite
     right, covered = counts[:, label], counts.sum(axis=1)
     scores = right - _MISTAKE_WEIGHT * (covered - right)
     beats_chance = scores * -math.log(share) > math.log(len(combinations)) + SURPRISE
-    good = np.flatnonzero(beats_chance & (right >= rulekit.least_count(_LEAST_CONFIDENCE, covered)))
+    good = np.flatnonzero(beats_chance & (right >= least_count(_LEAST_CONFIDENCE, covered)))
     kept: list[tuple[set[int], float]] = []
     for position in good[np.argsort(-scores[good].round(6), kind="stable")].tolist():
         members, confidence = set(combinations[position].tolist()) - {-1}, right[position] / covered[position]

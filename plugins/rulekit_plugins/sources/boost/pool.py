@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import rulekit
 from rulekit.compiled import in_parallel
+from rulekit.helpers import FarValues, Purpose
 from rulekit_plugins.sources.boost import far
 from rulekit_plugins.sources.boost.binning import Feature, bin_table
 from rulekit_plugins.sources.boost.forms import Forms
@@ -15,7 +16,7 @@ from rulekit_plugins.sources.boost.purposes import actions, flagging, groups, li
 from rulekit_plugins.sources.boost.runs import Grown
 from rulekit_plugins.sources.boost.wording import condition_of
 
-_PLANS: dict[rulekit.Purpose, Callable[[Job], list[Run]]] = {
+_PLANS: dict[Purpose, Callable[[Job], list[Run]]] = {
     "list": lists.plan,
     "sum": sums.plan,
     "ranking": ranking.plan,
@@ -34,7 +35,7 @@ class _Offer(NamedTuple):
 
 
 def grow_pool(
-    table: rulekit.Table, purpose: rulekit.Purpose, rounds: int, lists: int, max_length: int, context: rulekit.Context
+    table: rulekit.Table, purpose: Purpose, rounds: int, lists: int, max_length: int, context: rulekit.Context
 ) -> rulekit.RuleSet:
     def grown_on(rows: rulekit.Table, plan: Callable[[Job], list[Run]]) -> _Offer:
         features = [Feature.of(rows, name) for name in rows.features]
@@ -49,11 +50,11 @@ def grow_pool(
         rules = rulekit.RuleSet.from_rules(rulekit.Rule(map(condition, tests), thens[then]) for tests, then in offered)
         return _Offer(rules, list(offered), features, float(binned.weights.sum()))
 
-    rules, grown, features, evidence = grown_on(rulekit.FarValues.usual_rows(table), _PLANS[purpose])
+    rules, grown, features, evidence = grown_on(FarValues.usual_rows(table), _PLANS[purpose])
     explaining = []
-    if rulekit.FarValues.are_in(table, rules):
-        for_far = grown_on(table, functools.partial(far.plan, rulekit.FarValues(table, rules).is_usual)).rules
-        groups = rulekit.FarValues(table, rulekit.RuleSet.pool([rules, for_far])).groups
+    if FarValues.are_in(table, rules):
+        for_far = grown_on(table, functools.partial(far.plan, FarValues(table, rules).is_usual)).rules
+        groups = FarValues(table, rulekit.RuleSet.pool([rules, for_far])).groups
         rules, explaining = rulekit.RuleSet.pool([rules, groups]), [each.column for each in groups.conditions_used()]
     _warn_of_unused(features, grown, explaining, context)
     if purpose == "actions":

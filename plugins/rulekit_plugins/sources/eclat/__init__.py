@@ -8,19 +8,20 @@ from pydantic import Field
 
 import rulekit
 from rulekit import Array
+from rulekit.helpers import Items, Length, SupportMiner, least_count
 from rulekit_plugins.sources.eclat import sizing
 
 _ANY_ROW = 1e-300  # a rule needs some correct row, even at min_support = 0
 
 
-class Eclat(rulekit.SupportMiner):
+class Eclat(SupportMiner):
     """Every rule that passes support and confidence, mined on all cores. The quickest, on baskets too."""
 
     name: ClassVar[str] = "eclat"
     api_version: ClassVar[int] = 2
     honours_monotone: ClassVar[bool] = True
 
-    max_length: Literal["auto"] | rulekit.Length = Field(  # type: ignore[assignment]
+    max_length: Literal["auto"] | Length = Field(  # type: ignore[assignment]
         3, description="The most conditions in IF, or none. auto sizes the pool to the table."
     )
     negations: bool = Field(False, description="Also make conditions with !=.")
@@ -36,11 +37,11 @@ class Eclat(rulekit.SupportMiner):
 
     def generate(self, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
         totals = table.class_totals if self.per_class else np.array([table.total])
-        least = np.maximum(rulekit.least_count(self.min_support, totals), _ANY_ROW)
+        least = np.maximum(least_count(self.min_support, totals), _ANY_ROW)
         if table.target is not None:
             least = np.where(self.wanted_classes(table), least, np.inf)
         auto = self.max_length == "auto"
-        items = rulekit.Items.of(
+        items = Items.of(
             table,
             negations=self.negations,
             thresholds=self.thresholds,
@@ -57,7 +58,7 @@ class Eclat(rulekit.SupportMiner):
     def least_correct(self, rules: rulekit.RuleSet, table: rulekit.Table) -> Array | float:
         if not self.per_class:
             return super().least_correct(rules, table)
-        return np.asarray(rulekit.least_count(self.min_support, table.class_totals[table.class_indices(rules)]))
+        return np.asarray(least_count(self.min_support, table.class_totals[table.class_indices(rules)]))
 
     def generate_for_whole(
         self, sample: rulekit.Table, whole: rulekit.Table, context: rulekit.Context
@@ -69,13 +70,13 @@ class Eclat(rulekit.SupportMiner):
         rules = mine_by_sample(self, sample, whole, context)
         return self.refuse_size(whole) if rules is None else rules
 
-    def _association_rules(self, items: rulekit.Items, least: float, context: rulekit.Context) -> rulekit.RuleSet:
+    def _association_rules(self, items: Items, least: float, context: rulekit.Context) -> rulekit.RuleSet:
         from rulekit_plugins.sources.eclat import associations
 
         rules = associations.mine(self, items, least, context)
         return self.refuse_size(items.table) if rules is None else rules
 
-    def _sized_pool(self, items: rulekit.Items, least: Array, context: rulekit.Context) -> rulekit.RuleSet:
+    def _sized_pool(self, items: Items, least: Array, context: rulekit.Context) -> rulekit.RuleSet:
         length, paired = sizing.plan(items, classes=int(np.isfinite(least).sum()))
         context.facts["max_length"] = length
         rules = self._class_rules(paired, least, length, context)
@@ -88,12 +89,10 @@ class Eclat(rulekit.SupportMiner):
             rules = rulekit.RuleSet.pool([self._class_rules(items, least, 1, context), rules])
         return rules.in_canonical_order()
 
-    def _class_rules(
-        self, items: rulekit.Items, least: Array, longest: int, context: rulekit.Context
-    ) -> rulekit.RuleSet:
+    def _class_rules(self, items: Items, least: Array, longest: int, context: rulekit.Context) -> rulekit.RuleSet:
         from rulekit_plugins.sources.eclat import classes
 
-        confidence = rulekit.least_count(self.min_confidence, 1.0)
+        confidence = least_count(self.min_confidence, 1.0)
         found = classes.mine(items, least, confidence, longest, self.max_candidates, context)
         if found is None:
             self.refuse_size(items.table)

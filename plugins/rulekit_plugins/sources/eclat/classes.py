@@ -6,6 +6,7 @@ import numpy as np
 
 import rulekit
 from rulekit.compiled import Array, in_parallel, lean_kernel, weigh
+from rulekit.helpers import Items
 
 _VISITS_A_RULE = 50  # itemsets that may be visited for each one that the limit allows to be kept
 _FIRST_ROOM = 1 << 15  # itemsets: enough for most first items, whose search starts again if they need more
@@ -22,7 +23,7 @@ class _Stack(NamedTuple):
 
 
 def mine(
-    items: rulekit.Items, least: Array, confidence: float, longest: int, limit: int, context: rulekit.Context
+    items: Items, least: Array, confidence: float, longest: int, limit: int, context: rulekit.Context
 ) -> tuple[Array, Array] | None:
     """Each (itemset, class) with at least `least[class]` rows and that confidence.
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 import rulekit
+from rulekit.helpers import Items
 
 RAREST_VALUE = 0.0005
 """A nominal value in a smaller share of the rows gives no condition."""
@@ -12,7 +13,7 @@ _MAX_PAIRS = 250_000  # about as many as a list search can appraise in seconds
 _MAX_RULES = 1_000_000  # antecedents times classes, which bounds the pool's memory
 
 
-def plan(items: rulekit.Items, classes: int) -> tuple[int, rulekit.Items]:
+def plan(items: Items, classes: int) -> tuple[int, Items]:
     """The length to mine, and the items to combine. The rest may only stand alone."""
     room = _MAX_RULES // max(classes, 1)
     if _antecedents(items.columns, 3) <= min(_MAX_TRIPLES, room):
@@ -33,7 +34,7 @@ def _antecedents(columns: rulekit.Array, length: int) -> int:
     return sum(ways[1:])
 
 
-def _chi_squared(items: rulekit.Items) -> rulekit.Array:
+def _chi_squared(items: Items) -> rulekit.Array:
     table = items.table
     alone = items.class_rules(np.arange(len(items))[:, None], np.zeros(len(items), int))
     counts = table.coverage(alone).class_counts()

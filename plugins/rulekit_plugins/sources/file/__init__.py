@@ -9,6 +9,7 @@ import pydantic
 from pydantic import Field
 
 import rulekit
+from rulekit.helpers import MEASURES, PYTHON_ONLY, adopted, plural, read_rules_text
 from rulekit_plugins.sources.file import formats, slips
 
 
@@ -27,7 +28,7 @@ class File(rulekit.Source):
     gives_written_rules: ClassVar[bool] = True
 
     path: Path | None = Field(None, description="The file to read. Its content shows its format.")
-    rules: Annotated[Any, rulekit.PYTHON_ONLY] = Field(
+    rules: Annotated[Any, PYTHON_ONLY] = Field(
         None,
         description="In place of a file: its text, a RuleSet, Rule objects, mlxtend's rules frame, or a fitted "
         "wittgenstein model.",
@@ -60,10 +61,10 @@ class File(rulekit.Source):
             raise rulekit.InputError(f"There is no file {self.path}.")
 
     def generate(self, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
-        given = self.rules if self.path is None else rulekit.read_rules_text(self.path)
+        given = self.rules if self.path is None else read_rules_text(self.path)
         try:
             found = formats.read(given, formats.Hints(self.path, self.dialect, self.positive), table, context)
-            bare = rulekit.adopted(found, table, context.warn)
+            bare = adopted(found, table, context.warn)
             if isinstance(found, rulekit.Model) and type(found) is not rulekit.RuleList:
                 rules = _as_model(bare, found, table)
             else:
@@ -73,8 +74,8 @@ class File(rulekit.Source):
         except rulekit.InputError as error:
             raise rulekit.InputError(f"{self.path}: {error}" if self.path else str(error)) from None
         if len(rules) < len(found):
-            context.warn(f"{rulekit.plural(len(found) - len(rules), 'repeated rule')} merged with an earlier one.")
-        if stale := found.measures.keys() - rulekit.MEASURES:
+            context.warn(f"{plural(len(found) - len(rules), 'repeated rule')} merged with an earlier one.")
+        if stale := found.measures.keys() - MEASURES:
             context.warn(f"The saved {', '.join(sorted(stale))} came from another run, so they are not carried over.")
         for note in slips.notes(bare, table):
             context.warn(note)

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-import rulekit
 from rulekit import Array, Condition
+from rulekit.helpers import Column
 from rulekit_plugins.sources.file.spelling import NUMBER
 
 _LABEL = re.compile(rf"([\[(])\s*({NUMBER}),\s*({NUMBER})([\])])")
@@ -46,7 +46,7 @@ def parse_bin(label: str) -> Bin | None:
     return Bin(float(low), float(high), opening == "[", closing == "]", max(digits, _LABEL_DIGITS))
 
 
-def exact_edges(bins: Collection[Bin], column: rulekit.Column) -> dict[float, float] | None:
+def exact_edges(bins: Collection[Bin], column: Column) -> dict[float, float] | None:
     """For each printed edge of a column's bins, one that splits the rows as R did. None if that is not known."""
     cells, digits = np.sort(column.data[np.isfinite(column.data)]), max(each.digits for each in bins)
     for breaks in _usual_breaks(cells) if len(cells) else ():
@@ -58,7 +58,7 @@ def exact_edges(bins: Collection[Bin], column: rulekit.Column) -> dict[float, fl
     return None
 
 
-def outer_edges(bins: Collection[Bin], column: rulekit.Column) -> dict[float, float]:
+def outer_edges(bins: Collection[Bin], column: Column) -> dict[float, float]:
     """The edges that are the column's least or greatest cell, rounded so that they would leave it out."""
     cells, digits = column.distinct[np.isfinite(column.distinct)], max(each.digits for each in bins)
     if not len(cells):

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import rulekit
 from rulekit import InputError
+from rulekit.helpers import as_pandas, is_frame, parse_json, rules_from_json
 from rulekit_plugins.sources.file import arules, foreign, items, pmml, sql, weka, wittgenstein
 
 _OWN_RULE = re.compile(r"^[ \t]*IF\s.*\sTHEN\s", re.IGNORECASE | re.MULTILINE)
@@ -39,7 +40,7 @@ def read(given: Any, hints: Hints, table: rulekit.Table, context: rulekit.Contex
         "sql": lambda: sql.read(given, table, context, hints.dialect),
         "weka": lambda: weka.read(given, table, context),
         "arules": lambda: arules.read(given, table, context),
-        "mlxtend": lambda: items.from_mlxtend(rulekit.as_pandas(given), table, context),
+        "mlxtend": lambda: items.from_mlxtend(as_pandas(given), table, context),
         "wittgenstein": lambda: wittgenstein.read(given, hints.positive, table, context),
         "wittgenstein model": lambda: wittgenstein.from_model(given, hints.positive, table, context),
     }
@@ -49,7 +50,7 @@ def read(given: Any, hints: Hints, table: rulekit.Table, context: rulekit.Contex
 def _format_of_object(given: object) -> str:
     if isinstance(given, rulekit.RuleSet):
         return "rule set"
-    if rulekit.is_frame(given):
+    if is_frame(given):
         return "mlxtend"
     if wittgenstein.is_model(given):
         return "wittgenstein model"
@@ -78,5 +79,5 @@ def _format_of_text(text: str, hints: Hints) -> str:
 
 
 def _from_json(text: str, table: rulekit.Table) -> rulekit.RuleSet:
-    document = rulekit.parse_json(text)
-    return foreign.from_rrs(document, table) if isinstance(document, list) else rulekit.rules_from_json(document)
+    document = parse_json(text)
+    return foreign.from_rrs(document, table) if isinstance(document, list) else rules_from_json(document)

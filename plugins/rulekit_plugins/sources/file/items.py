@@ -12,6 +12,7 @@ import pandas as pd
 
 import rulekit
 from rulekit import Condition, InputError, Rule
+from rulekit.helpers import did_you_mean, plural
 from rulekit_plugins.sources.file import bins
 from rulekit_plugins.sources.file.foreign import each_numbered, numbered
 from rulekit_plugins.sources.file.spelling import Names, cell_value
@@ -75,7 +76,7 @@ class Labels:
         if len(known) > 1:
             raise InputError(f"the item {label!r} could be a value of {known[0].column!r} or of {known[1].column!r}.")
         if not known:
-            hint = rulekit.did_you_mean(label.partition("=")[0], self.table.names)
+            hint = did_you_mean(label.partition("=")[0], self.table.names)
             raise InputError(f"the item {label!r} is no column of the table, nor a value of one.{hint}")
         return known[0]
 
@@ -117,7 +118,7 @@ def rule_set(found: Sequence[Association], labels: Labels, context: rulekit.Cont
             if (fewer := miscounted(other)) < wrong:
                 rules, wrong, edges_used[name] = other, fewer, printed[name]
     if wrong:
-        context.warn(f"The file has another count for {rulekit.plural(wrong, 'rule')}. {_ROUNDED}")
+        context.warn(f"The file has another count for {plural(wrong, 'rule')}. {_ROUNDED}")
     elif not can_check and (doubtful := sorted(printed.keys() - exact.keys())):
         context.warn(f"The bins of {', '.join(map(repr, doubtful))} are taken as they are labelled. {_ROUNDED}")
     return rules

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 import rulekit
+from rulekit.helpers import did_you_mean, format_conditions, listed, plural
 
 _MOST_NAMED = 3  # each takes a sentence or two
 
@@ -12,19 +13,17 @@ _MOST_NAMED = 3  # each takes a sentence or two
 def notes(rules: rulekit.RuleSet, table: rulekit.Table) -> Iterator[str]:
     if unseen := _unseen_values(rules, table):
         named = [
-            f"{name!r} has no {value!r}.{rulekit.did_you_mean(value, table.column(name).levels)}"
+            f"{name!r} has no {value!r}.{did_you_mean(value, table.column(name).levels)}"
             for name, value in unseen[:_MOST_NAMED]
         ]
-        more = rulekit.plural(len(unseen) - _MOST_NAMED, "more value")
+        more = plural(len(unseen) - _MOST_NAMED, "more value")
         rest = [f"The same goes for {more}, {len(unseen):,} in all."] if len(unseen) > _MOST_NAMED else []
         yield " ".join(["Some rules name a value that no row has.", *named, *rest])
     if places := np.flatnonzero(_ask_the_impossible(rules, table)).tolist():
-        named_rules = (
-            f"rule {place + 1} (IF {rulekit.format_conditions(rules[place].conditions)})" for place in places
-        )
+        named_rules = (f"rule {place + 1} (IF {format_conditions(rules[place].conditions)})" for place in places)
         yield (
-            f"In {rulekit.plural(len(places), 'rule')}, a range is empty or tests contradict each other, so that no "
-            f"value could pass: {rulekit.listed(named_rules, _MOST_NAMED)}."
+            f"In {plural(len(places), 'rule')}, a range is empty or tests contradict each other, so that no "
+            f"value could pass: {listed(named_rules, _MOST_NAMED)}."
         )
 
 

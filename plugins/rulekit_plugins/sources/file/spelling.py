@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 
 import rulekit
 from rulekit import InputError
+from rulekit.helpers import Column
 
 NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|[Ii]nf)"
 
@@ -28,14 +29,14 @@ class Names:
     def matches(self, printed: str) -> list[str]:
         return [printed] if printed in self.exact else self._by_spelling.get(printed.strip().casefold(), [])
 
-    def column(self, printed: str) -> rulekit.Column:
+    def column(self, printed: str) -> Column:
         names = self.matches(printed) or [printed]
         if len(names) > 1:
             raise InputError(f"{printed!r} could be the column {names[0]!r} or {names[1]!r}. Rename one of them.")
         return self._table.column(names[0])
 
 
-def cell_value(column: rulekit.Column, text: str) -> rulekit.Value:
+def cell_value(column: Column, text: str) -> rulekit.Value:
     """A printed value, in the type of the column's cells."""
     if column.kind == "text":
         return text.strip()

@@ -9,6 +9,7 @@ import pandas as pd
 
 import rulekit
 from rulekit import Condition, InputError, Rule
+from rulekit.helpers import Column
 from rulekit_plugins.sources.file.foreign import numbered
 from rulekit_plugins.sources.file.spelling import NUMBER, Names, cell_value, split_known
 
@@ -73,12 +74,12 @@ class _Tests:
         self._printed_names = {_squeezed(name) for name in self._inputs}
         self._printed_values: dict[str, dict[str, list[rulekit.Value]]] = {}
 
-    def column(self, printed: str) -> rulekit.Column:
+    def column(self, printed: str) -> Column:
         """A model that was fitted on an array numbers its columns."""
         is_position = printed.isdecimal() and int(printed) < len(self._inputs) and not self._names.matches(printed)
         return self._names.column(self._inputs[int(printed)] if is_position else printed)
 
-    def bin(self, column: rulekit.Column, label: str) -> list[Condition]:
+    def bin(self, column: Column, label: str) -> list[Condition]:
         """A bin holds its upper edge and not its lower one, though the first prints as `<`."""
         if column.kind != "number" or not (found := _BIN.fullmatch(label)):
             return []
@@ -118,14 +119,14 @@ class _Tests:
         at = next((at for at in places if test[:at] in self._printed_names), places[0])
         return test[:at], test[at + 1 :]
 
-    def _values(self, column: rulekit.Column) -> dict[str, list[rulekit.Value]]:
+    def _values(self, column: Column) -> dict[str, list[rulekit.Value]]:
         if column.name not in self._printed_values:
             printed = self._printed_values[column.name] = {}
             for value in column.texts:
                 printed.setdefault(_squeezed(str(value)), []).append(value)
         return self._printed_values[column.name]
 
-    def _end(self, column: rulekit.Column, op: str, edge: float) -> Condition:
+    def _end(self, column: Column, op: str, edge: float) -> Condition:
         """To wittgenstein a 32-bit 0.3 is 0.30000001, and so above an edge of 0.3."""
         if str(self._table.frame[column.name].dtype).lower() == "float32" and float(np.float32(edge)) > edge:
             op = {">": ">=", "<=": "<"}[op]

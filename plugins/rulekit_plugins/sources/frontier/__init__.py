@@ -7,11 +7,12 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
 import rulekit
+from rulekit.helpers import PYTHON_ONLY, Functions, Items, Miner, Share
 from rulekit_plugins.sources.frontier import search
 from rulekit_plugins.sources.frontier.band import Band
 
 
-class Frontier(rulekit.Miner):
+class Frontier(Miner):
     """The rules that get nearly the most rows right for the rows that they cover. No thresholds to tune."""
 
     name: ClassVar[str] = "frontier"
@@ -19,7 +20,7 @@ class Frontier(rulekit.Miner):
 
     max_length: PositiveInt = Field(3, description="The most conditions in IF.")
     max_then_length: PositiveInt = Field(1, description="Without a target, the most conditions in THEN.")
-    eta: rulekit.Share = Field(0.95, description="How near the frontier a rule must be. 1 keeps only rules on it.")
+    eta: Share = Field(0.95, description="How near the frontier a rule must be. 1 keeps only rules on it.")
     min_covered: NonNegativeFloat | None = Field(
         None,
         description="A rule of fewer rows is judged as if it had this many. By default a tenth of its class or table.",
@@ -32,7 +33,7 @@ class Frontier(rulekit.Miner):
     engine: Literal["auto", "search", "mip"] = Field(
         "auto", description="auto is search, unless there are constraints."
     )
-    constraints: Annotated[rulekit.Functions, rulekit.PYTHON_ONLY] = Field(
+    constraints: Annotated[Functions, PYTHON_ONLY] = Field(
         (), description="Functions that take the MIP's variables and return cvxpy constraints."
     )
 
@@ -46,7 +47,7 @@ class Frontier(rulekit.Miner):
             raise rulekit.InputError("the frontier is defined on whole counts, so weights must be whole numbers.")
 
     def generate(self, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
-        items = rulekit.Items.of(table, negations=self.negations, thresholds=self.thresholds, zeros=False)
+        items = Items.of(table, negations=self.negations, thresholds=self.thresholds, zeros=False)
         mine = search.mine
         context.facts["engine"] = "mip" if self.engine == "mip" or self.constraints else "search"
         if context.facts["engine"] == "mip":

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-import rulekit
 from rulekit import Array
+from rulekit.helpers import Counts
 
 
 @dataclass(frozen=True)
@@ -18,12 +18,12 @@ class Band:
         """The correct rows needed where the frontier has `best`: eta times it, rounded half up, and at least 1."""
         return np.asarray(np.maximum(np.floor(self.eta * best + 0.5 + 1e-9), 1))
 
-    def lowest_bar(self, counts: rulekit.Counts, for_class: bool) -> float:
+    def lowest_bar(self, counts: Counts, for_class: bool) -> float:
         """What these rules already force every rule to reach."""
         small = (counts.covered <= self.min_covered) & (for_class | (counts.then <= self.min_then))
         return float(self.bar(counts.correct[small].max(initial=0)))
 
-    def keeps(self, counts: rulekit.Counts) -> Array:
+    def keeps(self, counts: Counts) -> Array:
         """Which rules are in the band, given that `counts` includes every rule on the frontier."""
         covered, then = np.maximum(counts.covered, self.min_covered), np.maximum(counts.then, self.min_then)
         keep = np.zeros(len(covered), bool)

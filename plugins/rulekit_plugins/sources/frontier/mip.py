@@ -13,6 +13,7 @@ import numpy as np
 import rulekit
 import rulekit.mip
 from rulekit import Array
+from rulekit.helpers import Items, distinct_rows, format_conditions, unpack_bits
 from rulekit_plugins.sources.frontier.band import Band
 
 if TYPE_CHECKING:
@@ -24,9 +25,9 @@ _MAX_CELLS = 100_000  # distinct rows times items
 class Variables:
     """What a constraint function receives."""
 
-    def __init__(self, items: rulekit.Items, label: int | None, groups: int) -> None:
+    def __init__(self, items: Items, label: int | None, groups: int) -> None:
         self._items = items
-        self.items = [rulekit.format_conditions(item) for item in items.items]
+        self.items = [format_conditions(item) for item in items.items]
         """Each item as text, such as `home = own`."""
         self.label = None if label is None else items.table.classes[label]
         self.in_if, self.in_then = (cp.Variable(len(items), boolean=True), cp.Variable(len(items), boolean=True))
@@ -40,9 +41,7 @@ class Variables:
         return np.array([item[0].column == column for item in self._items.items], float) @ self.in_if
 
 
-def mine(
-    options: "Frontier", items: rulekit.Items, label: int | None, band: Band, context: rulekit.Context
-) -> rulekit.RuleSet:
+def mine(options: "Frontier", items: Items, label: int | None, band: Band, context: rulekit.Context) -> rulekit.RuleSet:
     table, found = items.table, [rulekit.RuleSet.from_rules([])]
     if not len(items):
         return found[0]
@@ -79,11 +78,11 @@ def mine(
             ]
 
 
-def _valid_rules(options: "Frontier", items: rulekit.Items, label: int | None) -> tuple[Variables, Any, list[Any]]:
+def _valid_rules(options: "Frontier", items: Items, label: int | None) -> tuple[Variables, Any, list[Any]]:
     """Constraints (19) to (26) over the distinct rows, and the limits on length."""
     table = items.table
-    cells = rulekit.unpack_bits(items.bits(), len(table)).T
-    firsts, groups = rulekit.distinct_rows(np.packbits(cells, axis=1).astype(np.int32))
+    cells = unpack_bits(items.bits(), len(table)).T
+    firsts, groups = distinct_rows(np.packbits(cells, axis=1).astype(np.int32))
     if len(firsts) * len(items) > _MAX_CELLS:
         raise rulekit.InputError(
             f"{len(firsts):,} distinct rows of {len(items):,} items are past the MIP's limit of {_MAX_CELLS:,} "

@@ -8,20 +8,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-import rulekit
 from rulekit import Array
+from rulekit.helpers import Counts, Items
 from rulekit_plugins.sources.frontier.band import Band
 
 _PURCHASES_A_BLOCK = 100_000  # of the items whose partners are counted at once, which bounds the memory
 
 
 class Start(NamedTuple):
-    items: rulekit.Items  # those that are in some pair
+    items: Items  # those that are in some pair
     pairs: Array  # rows of (THEN, IF), ascending
     bar: float
 
 
-def promising(items: rulekit.Items, band: Band, limit: int) -> Start | None:
+def promising(items: Items, band: Band, limit: int) -> Start | None:
     """The pairs that reach the band's lowest bar. None means that there are more than `limit`."""
     table, counts, by_item = items.table, items.counts(), items.lists()
     weighted = (by_item * (1.0 if table.weights is None else table.weights[:, None])).tocsr()
@@ -33,7 +33,7 @@ def promising(items: rulekit.Items, band: Band, limit: int) -> Start | None:
         found = np.column_stack([block[together.row], together.col])
         differ = found[:, 0] != found[:, 1]
         pairs, correct = np.vstack([pairs, found[differ]]), np.append(correct, together.data[differ])
-        so_far = rulekit.Counts(counts[pairs[:, 1]], correct, counts[pairs[:, 0]], table.total)
+        so_far = Counts(counts[pairs[:, 1]], correct, counts[pairs[:, 0]], table.total)
         bar = max(bar, band.lowest_bar(so_far, for_class=False))
         pairs, correct = pairs[correct >= bar], correct[correct >= bar]
         if len(pairs) > limit:

@@ -9,6 +9,7 @@ import numpy as np
 
 import rulekit
 from rulekit import Array
+from rulekit.helpers import Counts, Items
 from rulekit_plugins.sources.frontier import pairs
 from rulekit_plugins.sources.frontier.band import Band
 
@@ -16,9 +17,7 @@ if TYPE_CHECKING:
     from rulekit_plugins.sources.frontier import Frontier
 
 
-def mine(
-    options: "Frontier", items: rulekit.Items, label: int | None, band: Band, context: rulekit.Context
-) -> rulekit.RuleSet:
+def mine(options: "Frontier", items: Items, label: int | None, band: Band, context: rulekit.Context) -> rulekit.RuleSet:
     table, bar, start, parts, counted = items.table, 1.0, None, [], []
     if label is None and table.baskets is not None and not options.negations:
         start = pairs.promising(items, band, options.max_candidates) or options.refuse_size(table)
@@ -64,6 +63,6 @@ def mine(
         if width < options.max_then_length and label is None:
             thens = extended(thens[table.coverage(items.association_rules(thens, thens)).counts().covered >= bar])
     covered, correct, then = np.vstack(counted).T
-    keep = band.keeps(rulekit.Counts(covered, correct, then, table.total))
+    keep = band.keeps(Counts(covered, correct, then, table.total))
     masks = np.split(keep, np.cumsum([len(part) for part in parts])[:-1])
     return rulekit.RuleSet.pool([part.take(mask) for part, mask in zip(parts, masks, strict=True)])

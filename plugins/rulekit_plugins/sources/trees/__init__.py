@@ -11,6 +11,7 @@ from pydantic import Field, PositiveInt, field_validator
 
 import rulekit
 from rulekit import Condition
+from rulekit.helpers import Length, Many, Summand, pad_ids
 from rulekit_plugins.sources.trees import forest, models, order, splits
 from rulekit_plugins.sources.trees.features.inputs import Inputs
 from rulekit_plugins.sources.trees.splits.router import RoutedTree
@@ -37,13 +38,13 @@ class Trees(rulekit.Source):
             "bagging or boosting model of scikit-learn; alone or in a pipeline, search or calibrator."
         ),
     )
-    features: rulekit.Many[str] | None = Field(
+    features: Many[str] | None = Field(
         None, description="The table's columns in the order that the model was fitted on, if it has no names for them."
     )
     sparse: bool | None = Field(
         None, description="Whether the model is given a sparse matrix, whose zeros XGBoost takes for missing cells."
     )
-    max_depth: rulekit.Length = Field(4, description="How deep to take nodes, and to grow the forest; or none.")
+    max_depth: Length = Field(4, description="How deep to take nodes, and to grow the forest; or none.")
     leaves: bool = Field(False, description="Take only the leaves. A given model's are taken at any depth.")
     trees: PositiveInt = Field(100, description="How many trees to fit, when no model is given.")
     max_candidates: PositiveInt = Field(2_000_000, description="Refuse to go on past this many rules.")
@@ -78,7 +79,7 @@ class Trees(rulekit.Source):
             for note in inputs.notes:
                 context.warn(note)
         ids: dict[Condition, int] = {}
-        if_ids = rulekit.pad_ids([[ids.setdefault(condition, len(ids)) for condition in path] for path in paths])
+        if_ids = pad_ids([[ids.setdefault(condition, len(ids)) for condition in path] for path in paths])
         vocabulary = [*ids, *table.thens]
         thens = _fitting_thens(table, rulekit.RuleSet(vocabulary, if_ids, np.full((len(paths), 1), len(ids))))
         rules = rulekit.RuleSet(vocabulary, if_ids, len(ids) + thens[:, None])
@@ -111,7 +112,7 @@ class Trees(rulekit.Source):
 def _fitting_thens(table: rulekit.Table, rules: rulekit.RuleSet) -> rulekit.Array:
     """For each rule, the position in `table.thens` of what its rows say."""
     if table.numbers is not None:
-        above = rulekit.Summand(times=table.tamed_numbers - table.thens[1].value)
+        above = Summand(times=table.tamed_numbers - table.thens[1].value)
         return np.asarray(table.coverage(rules).sums([above]).by_rule[:, 0] > 0, int)
     counts = table.coverage(rules).class_counts()
     return np.where(counts.any(axis=1), counts.argmax(axis=1), table.class_totals.argmax())

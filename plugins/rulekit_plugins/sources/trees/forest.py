@@ -9,6 +9,7 @@ import pandas as pd
 
 import rulekit
 from rulekit import Condition
+from rulekit.helpers import FarValues, encode_table
 from rulekit_plugins.sources.trees.splits.router import RoutedTree, Sides, all_but, among, with_missing
 from rulekit_plugins.sources.trees.tree import Split
 
@@ -17,7 +18,7 @@ _SHARE_OF_COLUMNS = 1 / 3  # tried at each split for a number. With all of them,
 
 def fit(table: rulekit.Table, trees: int, max_depth: int | None, context: rulekit.Context) -> Iterator[RoutedTree]:
     """Far values would drown the usual ones. They get a forest of their own, whose trees stay if they explain some."""
-    usual = rulekit.FarValues.usual_rows(table)
+    usual = FarValues.usual_rows(table)
     yield from _forest(usual, usual.numbers, trees, max_depth, context)
     if not table.has_far_values:
         return
@@ -28,7 +29,7 @@ def fit(table: rulekit.Table, trees: int, max_depth: int | None, context: ruleki
         for region in tree.nodes(sides, max_depth or math.inf, False):
             for path in region:
                 holders.setdefault(rulekit.Rule(path, table.thens[0]), (tree, sides))
-    groups = rulekit.FarValues(table, rulekit.RuleSet.from_rules(holders)).groups
+    groups = FarValues(table, rulekit.RuleSet.from_rules(holders)).groups
     yield from (holders[rule] for rule in groups.with_thens(table.thens, 0))
 
 
@@ -41,7 +42,7 @@ def _forest(
     from rulekit.compiled import thread_count
     from rulekit_plugins.sources.trees.models import scikit
 
-    matrix, meanings = rulekit.encode_table(table)
+    matrix, meanings = encode_table(table)
     if not meanings:
         return
     # Equal rows become one weighted row, in an order of their own, so a weight of 2 is a repeated row.

@@ -7,8 +7,8 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-import rulekit
 from rulekit import Array, Condition
+from rulekit.helpers import canonical
 
 Conjunction: TypeAlias = tuple[Condition, ...]
 Region: TypeAlias = list[Conjunction]
@@ -120,7 +120,7 @@ def _narrowed(path: Conjunction, tests: Conjunction) -> Conjunction | None:
     if not tests:
         return path
     column = tests[0].column
-    merged = _possible(rulekit.canonical([*(each for each in path if each.column == column), *tests]))
+    merged = _possible(canonical([*(each for each in path if each.column == column), *tests]))
     if merged is None:
         return None
     return (*(each for each in path if each.column < column), *merged, *(each for each in path if each.column > column))
@@ -135,5 +135,5 @@ def _possible(conditions: Conjunction) -> Conjunction | None:
         is_range = high.op in ("<", "<=") and low.op in (">", ">=") and low.column == high.column
         if is_range and low.value >= high.value:
             point = [low.value] if low.value == high.value and (low.op, high.op) == (">=", "<=") else []
-            return _possible(rulekit.canonical([*conditions, Condition(high.column, "in", point, high.or_missing)]))
+            return _possible(canonical([*conditions, Condition(high.column, "in", point, high.or_missing)]))
     return conditions

@@ -3,7 +3,7 @@
 import numpy as np
 
 import rulekit
-from rulekit import plural
+from rulekit.helpers import Overview, plural
 from rulekit_plugins.reporters.html.conditions import printed_ifs
 from rulekit_plugins.reporters.html.sheets import Key, Wording, bars, figures
 from rulekit_plugins.reporters.html.stories.story import WRONG, Story, opening
@@ -12,7 +12,7 @@ from rulekit_plugins.reporters.html.words import count, percent
 _KEYS = (Key("caught by it alone", "c0"), Key("caught by others too", "c4"), WRONG._replace(name="false alarms"))
 
 
-def of_alerts(model: rulekit.AlertSet, table: rulekit.Table, overview: rulekit.Overview) -> Story:
+def of_alerts(model: rulekit.AlertSet, table: rulekit.Table, overview: Overview) -> Story:
     profile, positive = overview.profile, table.positive_index(model.positive)
     outcome, by_class = table.thens[positive], np.asarray(model.captured)[0]
     flagged, caught, sought = by_class.sum(), by_class[positive], table.class_totals[positive]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import rulekit
-from rulekit import plural
+from rulekit.helpers import Overview, plural
 from rulekit_plugins.reporters.html.sheets import Column, Key, bars, figures, ranges
 from rulekit_plugins.reporters.html.stories.story import RIGHT, WRONG, Story, list_wordings, opening, where
 from rulekit_plugins.reporters.html.words import amount, count, percent, ratio
@@ -14,7 +14,7 @@ from rulekit_plugins.reporters.html.words import amount, count, percent, ratio
 _FIRST_DECIDES = "Read from the top: the first rule that fits a row decides it, and ELSE decides the rest."
 
 
-def of_classes(model: rulekit.RuleList, table: rulekit.Table, overview: rulekit.Overview) -> Story:
+def of_classes(model: rulekit.RuleList, table: rulekit.Table, overview: Overview) -> Story:
     rows, right = overview.profile["rows"].to_numpy(), overview.profile["rate"].to_numpy()
     outcomes = [str(table.thens[index]) for index in model.label_ids]
     findings = opening(model, "predict", str(table.target))
@@ -40,7 +40,7 @@ def of_classes(model: rulekit.RuleList, table: rulekit.Table, overview: rulekit.
     return Story(findings, _FIRST_DECIDES, names, wordings, rows.tolist(), columns, leading)
 
 
-def of_rates(model: rulekit.RiskList, table: rulekit.Table, overview: rulekit.Overview) -> Story:
+def of_rates(model: rulekit.RiskList, table: rulekit.Table, overview: Overview) -> Story:
     profile, positive = overview.profile, table.positive_index(model.positive)
     outcome, overall = table.thens[positive], percent(table.class_totals[positive] / table.total)
     findings = opening(model, "estimate", f"the chance of {outcome}")
@@ -65,7 +65,7 @@ def of_rates(model: rulekit.RiskList, table: rulekit.Table, overview: rulekit.Ov
     return Story(findings, how, list(profile.index), wordings, list(profile["rows"]), columns, leading)
 
 
-def of_means(model: rulekit.MeanList, table: rulekit.Table, overview: rulekit.Overview) -> Story:
+def of_means(model: rulekit.MeanList, table: rulekit.Table, overview: Overview) -> Story:
     profile, target = overview.profile, str(table.target)
     overall = amount(np.average(np.asarray(table.numbers), weights=table.weights))
     findings = opening(model, "predict", target)

@@ -3,14 +3,14 @@
 import numpy as np
 
 import rulekit
-from rulekit import plural
+from rulekit.helpers import Overview, format_amount, plural
 from rulekit_plugins.reporters.html.conditions import printed_ifs
 from rulekit_plugins.reporters.html.sheets import Column, Key, Wording, bars, figures
 from rulekit_plugins.reporters.html.stories.story import Story, opening, where
 from rulekit_plugins.reporters.html.words import amount, count, percent
 
 
-def of_scorecard(card: rulekit.Scorecard, table: rulekit.Table, overview: rulekit.Overview) -> Story:
+def of_scorecard(card: rulekit.Scorecard, table: rulekit.Table, overview: Overview) -> Story:
     profile, target = overview.profile, str(table.target)
     rows = plural(table.total, "training row")
     how = "Every row starts with BASE, and gets the points of each rule that fits it."
@@ -48,6 +48,6 @@ def _heaviest(card: rulekit.Scorecard) -> list[str]:
         if (sign * card.points > 0).any():
             position = int(np.argmax(sign * card.points))
             what = "score" if card.odds else "prediction"
-            size = rulekit.format_amount(abs(card.points[position].item()))
+            size = format_amount(abs(card.points[position].item()))
             sentences.append(f"The {what} {moves} most, by {size}, {where(card, position)}.")
     return sentences

@@ -3,7 +3,7 @@
 import numpy as np
 
 import rulekit
-from rulekit import plural
+from rulekit.helpers import Counts, format_conditions, plural
 from rulekit_plugins.reporters.html.conditions import printed_ifs, printed_thens
 from rulekit_plugins.reporters.html.measures import measure
 from rulekit_plugins.reporters.html.pool import READABLE, Pool
@@ -43,7 +43,7 @@ def _unit(table: rulekit.Table) -> str:
     return "row" if table.baskets is None else "basket"
 
 
-def _example(run: rulekit.Run, position: int, counts: rulekit.Counts) -> str:
+def _example(run: rulekit.Run, position: int, counts: Counts) -> str:
     """The first of `counts` is the rule at `position`."""
     unit = _unit(run.table)
     group = f"the {plural(counts.covered[0], unit)} {where(run.rules, position, 'where' if unit == 'row' else 'with')}"
@@ -52,11 +52,11 @@ def _example(run: rulekit.Run, position: int, counts: rulekit.Counts) -> str:
         overall = amount(mean - counts.measure("difference")[0])
         return f"For example, {run.table.target} averages {amount(mean)} in {group}, against {overall} in all {unit}s."
     share, overall = percent(counts.measure("confidence")[0]), percent(counts.then[0] / counts.total)
-    then = rulekit.format_conditions(run.rules[position].then)
+    then = format_conditions(run.rules[position].then)
     return f"For example, {share} of {group} have {then}, against {overall} of all {unit}s."
 
 
-def _columns(table: rulekit.Table, counts: rulekit.Counts) -> list[Column]:
+def _columns(table: rulekit.Table, counts: Counts) -> list[Column]:
     if counts.number_sums is not None:
         differences = counts.measure("difference")
         sides = [Key("below the overall mean", "c1"), Key("above it", "c0")]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import rulekit
-from rulekit import plural
+from rulekit.helpers import format_conditions, plural
 from rulekit_plugins.reporters.html.conditions import printed_ifs
 from rulekit_plugins.reporters.html.sheets import Column, Key, Wording
 from rulekit_plugins.reporters.html.words import listed
@@ -49,4 +49,4 @@ def where(rules: rulekit.RuleSet, position: int, word: str = "where") -> str:
     if position == len(rules):
         return "that no rule fits"
     passed_on = " and no earlier rule fits" if rules.ordered and position else ""
-    return f"{word} {rulekit.format_conditions(rules[position].conditions)}{passed_on} (rule {position + 1})"
+    return f"{word} {format_conditions(rules[position].conditions)}{passed_on} (rule {position + 1})"

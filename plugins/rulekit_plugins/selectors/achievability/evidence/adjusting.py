@@ -13,6 +13,7 @@ import numpy as np
 
 import rulekit
 from rulekit.compiled import Array, in_parallel, lean_kernel, scramble
+from rulekit.helpers import without_noise
 from rulekit_plugins.selectors.achievability.evidence import trees
 from rulekit_plugins.selectors.achievability.evidence.bins import MISSING, Bins
 from rulekit_plugins.selectors.achievability.evidence.splitting import Layout
@@ -84,7 +85,7 @@ class Adjustment:
         self._shares = [shares[:, fold].astype(np.float32)[merged] for fold in range(FOLDS)]
         self._sample = firsts[:_MOST_EXAMPLES]
         weights = np.bincount(merged, self._table.evidence)[:_MOST_EXAMPLES]
-        self._sample_weights = rulekit.without_noise(weights)[:, None] * shares[:_MOST_EXAMPLES]
+        self._sample_weights = without_noise(weights)[:, None] * shares[:_MOST_EXAMPLES]
 
     def _affected(self, name: str) -> frozenset[str]:
         return frozenset(self._levers[name].affected - {name})
@@ -110,7 +111,7 @@ class Adjustment:
     def _propensity(self, name: str) -> Propensity:
         cells = Bins(self._table, name, CELLS)
         held, left_out = cells.of_rows(), {name, *self._affected(name)}
-        shares = rulekit.without_noise(self._table.tally(held, cells.size) / self._table.total)
+        shares = without_noise(self._table.tally(held, cells.size) / self._table.total)
         occurs = np.flatnonzero(shares)
         models = list(in_parallel(functools.partial(self._fit, held[:, None] == occurs, left_out), range(FOLDS)))
         chances, each = np.zeros((len(held), cells.size), np.uint16), _chances(self._log_odds(models))

@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulekit import Array, canonical
+from rulekit import Array
+from rulekit.helpers import canonical
 from rulekit_plugins.selectors.achievability.evidence.contrasts import Contrasts
 from rulekit_plugins.selectors.achievability.evidence.estimates import Estimate
 from rulekit_plugins.selectors.achievability.evidence.groups import Groups

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulekit import plural
 from rulekit.compiled import in_parallel
+from rulekit.helpers import plural
 from rulekit_plugins.selectors.achievability.evidence.adjusting import CELLS
 from rulekit_plugins.selectors.achievability.evidence.cases import Action, Candidate, cases_of
 from rulekit_plugins.selectors.achievability.evidence.contrasts import Contrasts

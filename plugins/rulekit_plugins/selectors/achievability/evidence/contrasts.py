@@ -12,8 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 import rulekit
-from rulekit import Condition
+from rulekit import Condition, helpers
 from rulekit.compiled import Array, lean_kernel, lowest_bit, weigh
+from rulekit.helpers import canonical, pack_bits
 from rulekit_plugins.selectors.achievability.evidence import sums
 from rulekit_plugins.selectors.achievability.evidence.adjusting import CELLS, CERTAIN, Adjustment
 from rulekit_plugins.selectors.achievability.evidence.estimates import NEW, Estimate, estimate, within_values
@@ -43,7 +44,7 @@ class Contrasts:
     def __init__(self, table: rulekit.Table, following: Following, adjustment: Adjustment) -> None:
         self.table, self.following, self.adjustment = table, following, adjustment
         self._rows = sums.rows_of(table, adjustment.is_positive)
-        self.positives = rulekit.pack_bits(adjustment.is_positive)
+        self.positives = pack_bits(adjustment.is_positive)
         self._weights = np.zeros(0) if table.weights is None else table.weights.astype(np.float64)
         self._many_valued = {
             column.name: (column.codes[:, None] + 1, np.array([0, len(column.distinct) + 1]))
@@ -87,13 +88,13 @@ class Contrasts:
 
     def _make_log_tries(self, condition: Condition) -> float:
         rules = rulekit.RuleSet.from_rules([rulekit.Rule([condition], self.table.thens[0])])
-        return float(rulekit.log_tries(self.table, rules)[0])
+        return float(helpers.log_tries(self.table, rules)[0])
 
     def _touched(self, slot: Slot) -> set[str]:
         return {column_of(slot), *self.following.affected([slot])}
 
     def _of(self, slot: Slot, conditions: Conditions) -> Contrast:
-        return self._contrast(slot, rulekit.canonical(each for each in conditions if each.column == column_of(slot)))
+        return self._contrast(slot, canonical(each for each in conditions if each.column == column_of(slot)))
 
     def _make_contrast(self, slot: Slot, old_values: Conditions) -> Contrast:
         following, move = self.following, self.following.moving(slot).move
@@ -102,12 +103,12 @@ class Contrasts:
         terms, moves = np.zeros((len(self.table), 2), np.float32), self.tally(movers, move.situation, len(move.end)) > 0
         for end in np.unique(move.end[moves]):
             is_near = self._near(slot, end)
-            there = rulekit.pack_bits(np.append(is_near, False).take(column.codes))
+            there = pack_bits(np.append(is_near, False).take(column.codes))
             chance = self.adjustment.outcome_if(column.name, column.distinct[is_near][is_near.sum() // 2])
             for entry in np.unique(move.entry[moves & (move.end == end)]):
                 situations = moves & (move.end == end) & (move.entry == entry)
                 when = move.lever.entries[entry].change.conditions if entry >= 0 else ()
-                old, new = movers & rulekit.pack_bits(situations.take(move.situation)), there & self.group(slot, when)
+                old, new = movers & pack_bits(situations.take(move.situation)), there & self.group(slot, when)
                 _add_terms(old, new, self._odds(move, situations, is_near), chance, terms)
                 sides[NEW] |= new
         return sums.compact(sides, terms)

@@ -7,6 +7,7 @@ import pandas as pd
 
 import rulekit
 from rulekit import Array
+from rulekit.helpers import unpack_bits
 from rulekit_plugins.selectors.achievability.lines import change_lines, no_lines
 from rulekit_plugins.selectors.achievability.paper.relevance import Judge, Verdict
 
@@ -23,7 +24,7 @@ def relevant_lines(judge: Judge, rules: rulekit.RuleSet, best: bool) -> Iterator
 def _pieces(judge: Judge, rules: rulekit.RuleSet, chosen: Array | None) -> Iterator[pd.DataFrame]:
     yield no_lines("probability")
     for position, verdict in _verdicts(judge, rules):
-        relevant = rulekit.unpack_bits(verdict.rows, len(judge.table))
+        relevant = unpack_bits(verdict.rows, len(judge.table))
         everyone = np.flatnonzero(relevant if chosen is None else relevant & (chosen == position))
         for start in range(0, len(everyone), _ROWS_A_PIECE):
             rows = everyone[start : start + _ROWS_A_PIECE]
@@ -40,7 +41,7 @@ def _best_rules(judge: Judge, rules: rulekit.RuleSet) -> Array:
     count = len(judge.table)
     chosen, least = np.full(count, -1), np.full(count, np.inf)
     for position, verdict in _verdicts(judge, rules):
-        rows = np.flatnonzero(rulekit.unpack_bits(verdict.rows, count))
+        rows = np.flatnonzero(unpack_bits(verdict.rows, count))
         hardest = np.max([move.cost[move.situation[rows]] for move in verdict.moves], axis=0)
         price: rulekit.Array = hardest - np.round(verdict.probabilities[rows], 12)  # which is in (0.5, 1]
         better = (price < least[rows]) | ((price == least[rows]) & (position < chosen[rows]))

@@ -10,6 +10,7 @@ import numpy as np
 import rulekit
 from rulekit import Array, Rule
 from rulekit.compiled import in_parallel, kernel, lean_kernel, weigh
+from rulekit.helpers import pack_bits, pad_ids
 from rulekit_plugins.selectors.achievability.domain import COSTS
 from rulekit_plugins.selectors.achievability.following import Following, Slot
 from rulekit_plugins.selectors.achievability.moves import Move
@@ -38,7 +39,7 @@ class Verdict:
 class Judge:
     def __init__(self, table: rulekit.Table, positive: int, following: Following) -> None:
         self.table, self.following, self._bayes = table, following, Bayes(table, positive)
-        self._not_positive = rulekit.pack_bits(table.labels != positive)
+        self._not_positive = pack_bits(table.labels != positive)
         self._bundles = functools.lru_cache(4)(self._bundles_after)
 
     def verdicts(self, rules: rulekit.RuleSet, ask: Ask = "rows") -> Iterator[tuple[int, Verdict]]:
@@ -69,7 +70,7 @@ class Judge:
                 places(following.meeting(each, shared) for each in rule.conditions if each.column in affected),
                 *(places(moving.within[cost] for moving in own) for cost in range(_COSTS)),
             ]
-        ids = rulekit.pad_ids(conjunctions).reshape(len(rules), _WITHIN + _COSTS, -1)
+        ids = pad_ids(conjunctions).reshape(len(rules), _WITHIN + _COSTS, -1)
         bitsets = np.array([bits for _, bits in bank.values()])
         tested = [{condition.column for condition in rule.conditions} for rule in rules]
         skipped = np.array([[name in columns for name in self.table.features] for columns in tested])

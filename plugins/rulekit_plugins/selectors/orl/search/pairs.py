@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-import rulekit
 from rulekit.compiled import Array, inner_kernel, lean_kernel, lowest_bit, popcount
+from rulekit.helpers import pack_bits
 from rulekit_plugins.selectors.orl.search.arrays import NEVER, WORD_BITS, Pool, aligned, by_antecedent
 from rulekit_plugins.selectors.orl.search.lanes import LANES
 from rulekit_plugins.selectors.orl.search.problem import Problem
@@ -79,8 +79,8 @@ def charge_pairs(problem: Problem, pool: Pool, most: int) -> Pairs:
     chosen = chosen[np.argsort(labels[chosen], kind="stable")]
     margins, labels = margins[chosen], labels[chosen]
     covered, costs = _covered(pool, problem.groups.bits[chosen]), by_antecedent(pool.costs)
-    covered_bits = rulekit.pack_bits(covered).view(np.int64)
-    offered_bits = rulekit.pack_bits((costs < NEVER).T).view(np.int64)
+    covered_bits = pack_bits(covered).view(np.int64)
+    offered_bits = pack_bits((costs < NEVER).T).view(np.int64)
     points = _Points(labels, covered_bits, covered_bits & offered_bits[labels])
 
     typical = min(int(np.median(margins)), problem.cheapest or NEVER)
@@ -93,8 +93,8 @@ def charge_pairs(problem: Problem, pool: Pool, most: int) -> Pairs:
     _pack(points, pairs, problem.classes, accounts, np.zeros(len(pairs)), aligned((2 + len(costs),)), counts)
 
     first, second = np.repeat(pairs, counts, axis=0).T
-    present = rulekit.pack_bits(np.ones(len(first), bool)).view(np.int64)
-    either = rulekit.pack_bits((covered[first] | covered[second]).T).view(np.int64)
+    present = pack_bits(np.ones(len(first), bool)).view(np.int64)
+    either = pack_bits((covered[first] | covered[second]).T).view(np.int64)
     touched = aligned((len(pool.bits), len(present), LANES))
     touched[:] = either.reshape(len(pool.bits), LANES, len(present)).transpose(0, 2, 1)
     return Pairs(present, touched, charge)

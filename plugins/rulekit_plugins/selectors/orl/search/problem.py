@@ -11,6 +11,7 @@ import numpy as np
 
 import rulekit
 from rulekit.compiled import Array
+from rulekit.helpers import distinct_rows, pack_bits, unpack_bits
 from rulekit_plugins.selectors.orl.objective import Choice, Mistakes, Objective
 from rulekit_plugins.selectors.orl.search.arrays import (
     NEVER,
@@ -95,7 +96,7 @@ class Problem:
         if not rows.min_captured:
             return True
         for covered in self.covers(moves // self.classes):
-            captured = rulekit.unpack_bits((covered & reaching).view(np.uint64), len(rows.sizes))
+            captured = unpack_bits((covered & reaching).view(np.uint64), len(rows.sizes))
             if rows.sizes[captured].sum() < rows.min_captured:
                 return False
             reaching = reaching & ~covered
@@ -119,7 +120,7 @@ class Problem:
     def _set_moves(self, rules: rulekit.RuleSet) -> rulekit.RuleSet:
         """Number the distinct antecedents, class by class, and return them."""
         table = self.objective.table
-        firsts, antecedent = rulekit.distinct_rows(rules.if_ids)
+        firsts, antecedent = distinct_rows(rules.if_ids)
         _check_size(len(firsts), len(rules.vocabulary), table)
         labels, usable = table.class_indices(rules), np.flatnonzero(self.objective.large_enough(rules))[::-1]
         rule_of = np.full((len(firsts), self.classes), -1, np.int32)
@@ -201,10 +202,10 @@ class Problem:
             bit_sizes[self.groups.bits] = sizes
         allowed, error = self._allowed(), _LIMIT_ERROR * objective.total
         self.rows = Rows(
-            present=rulekit.pack_bits(entries >= 0).view(np.int64),
+            present=pack_bits(entries >= 0).view(np.int64),
             weights=word_weights,
             starts=starts,
-            hopeless=rulekit.pack_bits(hopeless).view(np.int64),
+            hopeless=pack_bits(hopeless).view(np.int64),
             length_costs=self.in_units(self._length_costs),
             column_costs=self.in_units(self._column_costs),
             positive=objective.positive,

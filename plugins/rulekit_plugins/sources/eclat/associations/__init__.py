@@ -4,15 +4,14 @@ import numpy as np
 
 import rulekit
 from rulekit import Array
+from rulekit.helpers import Counts, Items, SupportMiner, least_count
 from rulekit_plugins.sources.eclat.associations import itemsets, splitting
 from rulekit_plugins.sources.eclat.associations.kernels import Trie
 
 _ITEMSETS_A_RULE = 4  # most itemsets give no confident rule, and each takes a fraction of a rule's memory
 
 
-def mine(
-    options: rulekit.SupportMiner, items: rulekit.Items, least: float, context: rulekit.Context
-) -> rulekit.RuleSet | None:
+def mine(options: SupportMiner, items: Items, least: float, context: rulekit.Context) -> rulekit.RuleSet | None:
     """In canonical order. None means that there are too many."""
     try:
         return rules_of(options, items, *frequent_itemsets(options, items, least, context), items.table)
@@ -21,20 +20,18 @@ def mine(
 
 
 def frequent_itemsets(
-    options: rulekit.SupportMiner, items: rulekit.Items, least: float, context: rulekit.Context
+    options: SupportMiner, items: Items, least: float, context: rulekit.Context
 ) -> tuple[Trie, Array]:
     """With the position in `items` of each that the trie names."""
     search = itemsets.Search(least, _ITEMSETS_A_RULE * options.max_candidates, context)
     return search.run(items, options.longest_itemset(items.table))
 
 
-def rules_of(
-    options: rulekit.SupportMiner, items: rulekit.Items, trie: Trie, names: Array, table: rulekit.Table
-) -> rulekit.RuleSet:
+def rules_of(options: SupportMiner, items: Items, trie: Trie, names: Array, table: rulekit.Table) -> rulekit.RuleSet:
     """`table` is the one that the trie's counts are of."""
     longest = options.longest_itemset(table)
     sizes = splitting.Sizes(int(options.max_length or longest), options.max_then_length or longest)
-    splits = splitting.split(trie, rulekit.least_count(options.min_confidence, 1.0), sizes, options.max_candidates)
+    splits = splitting.split(trie, least_count(options.min_confidence, 1.0), sizes, options.max_candidates)
     ifs = splitting.items_of(trie, splits.ifs, names, splits.sizes.of_if)
     rules = items.association_rules(ifs, splitting.items_of(trie, splits.thens, names, splits.sizes.of_then))
     rules = rules.with_columns(found=np.arange(len(rules))).in_canonical_order()
@@ -44,5 +41,5 @@ def rules_of(
             table.as_counts(trie.counts.take(nodes.take(order))) for nodes in (splits.ifs, splits.wholes, splits.thens)
         )
         covered, correct, then = counts
-        table.coverage(rules).take_counts(rulekit.Counts(covered, correct, then, int(table.total)))
+        table.coverage(rules).take_counts(Counts(covered, correct, then, int(table.total)))
     return rules

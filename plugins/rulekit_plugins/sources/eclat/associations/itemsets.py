@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import rulekit
+from rulekit import helpers
 from rulekit.compiled import Array, in_parallel, thread_count
 from rulekit_plugins.sources.eclat.associations import kernels
 from rulekit_plugins.sources.eclat.associations.kernels import Goal, Items, Lists, Trie
@@ -48,7 +49,7 @@ class Search:
         self._least, self._most_nodes, self._context = least, most_nodes, context
         self._found: list[int] = []  # the size of each part so far. Threads share it, so that all give up together
 
-    def run(self, items: rulekit.Items, longest: int) -> tuple[Trie, Array]:
+    def run(self, items: helpers.Items, longest: int) -> tuple[Trie, Array]:
         """Every itemset of up to `longest` items, and the position in `items` of each that the trie names."""
         table = items.table
         weights = np.zeros(0) if table.weights is None else table.weights

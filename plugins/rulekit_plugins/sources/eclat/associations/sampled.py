@@ -13,6 +13,7 @@ import pandas as pd
 
 import rulekit
 from rulekit import Array
+from rulekit.helpers import Items, Summand, SupportMiner, distinct_rows, least_count
 from rulekit_plugins.sources.eclat import associations
 from rulekit_plugins.sources.eclat.associations.itemsets import TooMany
 from rulekit_plugins.sources.eclat.associations.kernels import NO_PARENT, Trie
@@ -23,11 +24,11 @@ _MOST_ON_THE_BORDER = 20_000_000  # itemsets of one length. Past that, they are 
 
 
 def mine_by_sample(
-    options: rulekit.SupportMiner, sample: rulekit.Table, whole: rulekit.Table, context: rulekit.Context
+    options: SupportMiner, sample: rulekit.Table, whole: rulekit.Table, context: rulekit.Context
 ) -> rulekit.RuleSet | None:
     """None means that there are too many."""
     assert whole.baskets is not None and sample.baskets is not None
-    least = max(rulekit.least_count(options.min_support, whole.total), _ANY_ROW)
+    least = max(least_count(options.min_support, whole.total), _ANY_ROW)
     possible = np.array(whole.baskets.items, object)[whole.most_holding() >= least]
     names = sorted(set(possible) - set(whole.options.ignore))
     conditions = [rulekit.Condition.item(name) for name in names]
@@ -35,15 +36,15 @@ def mine_by_sample(
     def counted(itemsets: Array) -> Array:
         """Rows of positions in `names`."""
         rules = rulekit.RuleSet(conditions, itemsets, itemsets[:, :1])
-        return whole.coverage(rules).sums([rulekit.Summand()]).by_rule[:, 0]
+        return whole.coverage(rules).sums([Summand()]).by_rule[:, 0]
 
     singles = np.arange(len(names))[:, None]
     is_frequent = counted(singles) >= least
-    in_sample = rulekit.Items.of(sample, zeros=False)
+    in_sample = Items.of(sample, zeros=False)
     places = pd.Index(names).get_indexer(pd.Index([item[0].column for item in in_sample.items]))
     is_wanted = np.append(is_frequent, False)[places]
     items, places = in_sample.take(np.flatnonzero(is_wanted)), places[is_wanted]
-    lower = max(rulekit.least_count(options.eased(sample).min_support, sample.total), _ANY_ROW)
+    lower = max(least_count(options.eased(sample).min_support, sample.total), _ANY_ROW)
     try:
         trie, order = associations.frequent_itemsets(options, items, lower, context)
         found = items_of(trie, np.arange(len(trie.items)), places[order], _depth(trie))
@@ -100,7 +101,7 @@ def _borders(found: Array, is_frequent: Array, singles: Array, longest: int) -> 
 def _one_longer(itemsets: Array) -> Array | None:
     """Those whose every part is among these. Each joins two that differ only in their last item."""
     itemsets = itemsets[np.lexsort(itemsets.T[::-1])]
-    families = rulekit.distinct_rows(itemsets[:, :-1].astype(np.int32))[1]
+    families = distinct_rows(itemsets[:, :-1].astype(np.int32))[1]
     later = np.searchsorted(families, families, side="right") - np.arange(len(itemsets)) - 1
     if later.sum() > _MOST_ON_THE_BORDER:
         return None
@@ -114,6 +115,4 @@ def _one_longer(itemsets: Array) -> Array | None:
 
 def _are_among(itemsets: Array, others: Array) -> Array:
     """`others` are all different."""
-    return np.asarray(
-        rulekit.distinct_rows(np.vstack([others, itemsets]).astype(np.int32))[1][len(others) :] < len(others)
-    )
+    return np.asarray(distinct_rows(np.vstack([others, itemsets]).astype(np.int32))[1][len(others) :] < len(others))

@@ -5,6 +5,7 @@ from xml.etree.ElementTree import Element
 
 import rulekit
 from rulekit import Condition, InputError, Rule
+from rulekit.helpers import canonical, parse_conditions, portable
 from rulekit_plugins.sources.file.pmml.declarations import Declaration
 from rulekit_plugins.sources.file.pmml.elements import PREDICATES, arguments, attribute, extension
 
@@ -113,11 +114,11 @@ class Fields:
         if text is None:
             return found
         try:
-            (rule,) = self.table.bind(rulekit.RuleSet.from_rules([Rule(rulekit.parse_conditions(text), self.then)]))
+            (rule,) = self.table.bind(rulekit.RuleSet.from_rules([Rule(parse_conditions(text), self.then)]))
         except InputError:  # as when this table does not order that column
             return found
         columns = self.table.reading([condition.column for condition in rule.conditions]).columns
-        exported = [rulekit.portable(condition, columns[condition.column]) for condition in rule.conditions]
+        exported = [portable(condition, columns[condition.column]) for condition in rule.conditions]
         return list(rule.conditions) if _meaning(exported) == _meaning(found) else found
 
     def _field(self, name: str) -> Declaration:
@@ -132,7 +133,7 @@ def _meaning(conditions: list[Condition]) -> tuple[Condition, ...] | None:
     """Without any that always hold, and None if one never does: PMML's True and False name no column."""
     if any(condition.op == "in" and not condition.values for condition in conditions):
         return None
-    return rulekit.canonical(condition for condition in conditions if condition.value != ())
+    return canonical(condition for condition in conditions if condition.value != ())
 
 
 def _either(parts: list[list[Condition]]) -> list[Condition]:

@@ -7,6 +7,7 @@ import numpy as np
 
 import rulekit
 from rulekit import Condition, InputError, Rule
+from rulekit.helpers import parse_conditions
 from rulekit_plugins.sources.file.foreign import numbered
 from rulekit_plugins.sources.file.pmml.conditions import Fields
 from rulekit_plugins.sources.file.pmml.elements import attribute, extension, number, predicate_of
@@ -25,7 +26,7 @@ def read(model: Element, fields: Fields, context: rulekit.Context) -> rulekit.Ru
     def rule(entry: tuple[Element, ...]) -> Rule:
         conditions = [condition for each in entry for condition in fields.conditions(predicate_of(each))]
         score = attribute(entry[-1], "score")
-        return Rule(conditions, rulekit.parse_conditions(score) if has_whole_thens else Condition(target, "==", score))
+        return Rule(conditions, parse_conditions(score) if has_whole_thens else Condition(target, "==", score))
 
     rules = numbered(entries, rule)
     if has_whole_thens or extension(model, "rules") == "set":  # its default only says that no rule fits

@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 
 from sqlglot import exp
 
-import rulekit
 from rulekit import Condition, Value
+from rulekit.helpers import Column, implies
 from rulekit_plugins.sources.file.sql.logic import ALWAYS, NEVER, THRESHOLDS, Ways, both, either
 from rulekit_plugins.sources.file.sql.statements import Node
 from rulekit_plugins.sources.file.sql.terms import Terms, bare, called
@@ -41,7 +41,7 @@ def dropping(condition: Condition, values: Collection[Value]) -> Condition:
 class _Cell:
     """`spellings` are values that the comparison names, and that the column may lack."""
 
-    def __init__(self, column: rulekit.Column, terms: Terms, spellings: Sequence[str]) -> None:
+    def __init__(self, column: Column, terms: Terms, spellings: Sequence[str]) -> None:
         self._column, self._terms, self._spellings = column, terms, spellings
 
     def tested(self, node: Node, op: str, values: Sequence[Value] = ()) -> Ways:
@@ -72,7 +72,7 @@ class _Cell:
         if op == "is missing":
             return NEVER
         filled = Condition(self._column.name, "==", self._terms.spelled(filler, self._column))
-        passes = rulekit.implies([filled], self._condition(op, values))
+        passes = implies([filled], self._condition(op, values))
         return either(self.tested(node, op, values), self.tested(node, "is missing") if passes else NEVER)
 
     def _emptied(self, node: Node, gap: Value | None, op: str, values: Sequence[Value]) -> Ways:

@@ -4,6 +4,7 @@ from typing import TypeAlias
 
 import rulekit
 from rulekit import Condition
+from rulekit.helpers import canonical
 
 Way: TypeAlias = tuple[Condition, ...]
 Ways: TypeAlias = list[Way]
@@ -23,7 +24,7 @@ def both(*tests: Ways) -> Ways:
     result = ALWAYS
     for ways in tests:
         check_size(len(result) * len(ways))
-        result = list(dict.fromkeys(rulekit.canonical([*one, *other]) for one in result for other in ways))
+        result = list(dict.fromkeys(canonical([*one, *other]) for one in result for other in ways))
         if len(result) > 1:
             result = list(filter(can_hold, result))
     return result
@@ -98,9 +99,9 @@ def _joined(way: Way, other: Way) -> Way | None:
 
 def _remainder(way: Way, other: Way) -> Ways:
     """In parts that do not overlap: those that fail the first condition of `other`, then its second, and so on."""
-    if not can_hold(rulekit.canonical([*way, *other])):
+    if not can_hold(canonical([*way, *other])):
         return [way]
-    parts = (rulekit.canonical([*way, *other[:place], _failed(each)]) for place, each in enumerate(other))
+    parts = (canonical([*way, *other[:place], _failed(each)]) for place, each in enumerate(other))
     return list(filter(can_hold, parts))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from sqlglot import exp
 
 import rulekit
-from rulekit import Condition, Rule, RuleSet, Value
+from rulekit import Condition, Rule, RuleSet, Value, helpers
 from rulekit_plugins.sources.file.sql.logic import Way, Ways, both, check_size, leaves_rows, without
 from rulekit_plugins.sources.file.sql.predicates import Predicates
 from rulekit_plugins.sources.file.sql.statements import Node, Statement
@@ -55,7 +55,7 @@ def _chosen(outputs: Sequence[tuple[str, Node]], target: str) -> Node:
         raise rulekit.InputError("this SQL selects no CASE expression.")
     named = [node for name, node in outputs if name.casefold() in (target.casefold(), "prediction")]
     if len(outputs) > 1 and len(named) != 1:
-        names = rulekit.listed(name or "one with no name" for name, _ in outputs)
+        names = helpers.listed(name or "one with no name" for name, _ in outputs)
         raise rulekit.InputError(f"this SQL has several CASEs ({names}). Name the one to read, alone, AS {target}.")
     return named[0] if named else outputs[0][1]
 

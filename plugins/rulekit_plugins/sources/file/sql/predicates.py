@@ -8,6 +8,7 @@ from sqlglot import exp
 
 import rulekit
 from rulekit import Condition
+from rulekit.helpers import ColumnReading, parse_conditions, portable
 from rulekit_plugins.sources.file.sql.comparisons import compared, dropping
 from rulekit_plugins.sources.file.sql.logic import ALWAYS, NEVER, OPPOSITE, THRESHOLDS, Ways, both, either, without
 from rulekit_plugins.sources.file.sql.statements import Node, Statement
@@ -87,7 +88,7 @@ def _exported_thresholds(text: str, table: rulekit.Table) -> dict[Condition, Con
     thresholds = {}
     for note in _THRESHOLD_NOTE.findall(text):
         with contextlib.suppress(rulekit.InputError, ValueError):  # it is only a comment
-            (threshold,) = rulekit.parse_conditions(note)
-            reading = rulekit.ColumnReading(kind="text", order=table.column(threshold.column).order or None)
-            thresholds[rulekit.portable(threshold, reading)] = threshold
+            (threshold,) = parse_conditions(note)
+            reading = ColumnReading(kind="text", order=table.column(threshold.column).order or None)
+            thresholds[portable(threshold, reading)] = threshold
     return thresholds

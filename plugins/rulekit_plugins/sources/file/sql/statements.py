@@ -10,6 +10,7 @@ from sqlglot.dialects.dialect import Dialects
 from sqlglot.errors import ParseError, SqlglotError
 
 import rulekit
+from rulekit.helpers import did_you_mean, listed
 
 Node: TypeAlias = Any
 """Of sqlglot's tree, whose classes move between its versions."""
@@ -87,7 +88,7 @@ def parse(text: str, dialect: str | None) -> Statement:
             errors.append(error)
             continue
         if len(trees) > 1:
-            kinds = rulekit.listed((tree.key.upper() for tree in trees), 3)
+            kinds = listed((tree.key.upper() for tree in trees), 3)
             raise rulekit.InputError(
                 f"this SQL has {len(trees)} statements ({kinds}). Keep only the one with the CASE."
             )
@@ -105,7 +106,7 @@ def _guesses(code: str) -> list[str]:
 
 def _checked(dialect: str) -> str:
     if dialect not in _DIALECTS:
-        raise rulekit.InputError(f"there is no dialect {dialect!r}.{rulekit.did_you_mean(dialect, _DIALECTS)}")
+        raise rulekit.InputError(f"there is no dialect {dialect!r}.{did_you_mean(dialect, _DIALECTS)}")
     return _SAME_AS.get(dialect, dialect)
 
 

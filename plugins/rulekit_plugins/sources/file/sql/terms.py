@@ -12,7 +12,8 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 import rulekit
-from rulekit import SqlForms, Value
+from rulekit import Value
+from rulekit.helpers import Column, SqlForms
 from rulekit_plugins.sources.file.sql.statements import Node, Statement
 
 _MICROSECONDS = 1e6  # in a second
@@ -57,7 +58,7 @@ class Terms:
         self._forms = [SqlForms.of(dialect) for dialect in dict.fromkeys([statement.dialect or None, *_EXPORTED])]
         self._parsed: dict[str, Node] = {}
 
-    def column_in(self, node: Node, must_exist: bool = False) -> rulekit.Column | None:
+    def column_in(self, node: Node, must_exist: bool = False) -> Column | None:
         """The first of the table's columns that it names, in any letter case."""
         for name in (column.name for column in node.find_all(exp.Column)):
             if name not in self._table.names and name.casefold() in self._names:
@@ -66,7 +67,7 @@ class Terms:
                 return self._table.column(name)
         return None
 
-    def is_cell(self, node: Node, column: rulekit.Column) -> bool:
+    def is_cell(self, node: Node, column: Column) -> bool:
         """Whether it is just the column, as rulekit reads that."""
         node = bare(node)
         if isinstance(node, exp.Column):
@@ -77,7 +78,7 @@ class Terms:
             return self._stops_at_other_text(node, column)
         return column.kind in ("number", "duration") and (self._is_number(node) or self._mends_floats(node))
 
-    def keeps_value(self, node: Node, column: rulekit.Column) -> bool:
+    def keeps_value(self, node: Node, column: Column) -> bool:
         """Whether it is a cast or a TRIM that does nothing to its argument, since rulekit reads cells so anyway."""
         if column.kind not in _TEXT_KINDS:
             return column.kind in ("number", "duration") and self.is_widening(node)
@@ -111,7 +112,7 @@ class Terms:
             return "".join(map(self._piece, node.expressions))
         return self._wrapped_constant(node)
 
-    def spelled(self, value: Value, column: rulekit.Column) -> Value:
+    def spelled(self, value: Value, column: Column) -> Value:
         """As the column has it, so that conditions on it merge. A duration may be a number of seconds."""
         if value == "":  # a blank, in a column of any kind
             return value
@@ -124,7 +125,7 @@ class Terms:
             return unicodedata.normalize("NFC", str(value))
         return value if column.kind == "boolean" and entry not in (0, 1) else column.decode(entry)
 
-    def gaps(self, column: rulekit.Column) -> set[Value]:
+    def gaps(self, column: Column) -> set[Value]:
         """The values that the table takes for a missing cell."""
         gaps: set[Value] = {""}
         for gap in self._table.options.missing_in(column.name):
@@ -190,7 +191,7 @@ class Terms:
             return self._is_number(inner) and inner.find(exp.Column) == outline.find(exp.Column)
         return self._has_form(outline, "spelled_number", exp.Null())  # rulekit reads the text itself
 
-    def _stops_at_other_text(self, node: Node, column: rulekit.Column) -> bool:
+    def _stops_at_other_text(self, node: Node, column: Column) -> bool:
         """Whether it is the COALESCE by which an export stops SQLite at a date or a time that it cannot read."""
         if not isinstance(node, exp.Coalesce) or len(node.expressions) != 1:
             return False

@@ -7,6 +7,7 @@ import numpy as np
 
 import rulekit
 from rulekit import Condition, InputError, Rule
+from rulekit.helpers import listed, plural
 from rulekit_plugins.sources.file.foreign import each_numbered
 from rulekit_plugins.sources.file.weka.conditions import Tests
 from rulekit_plugins.sources.file.weka.printout import Printed, printed_list, recognises
@@ -50,7 +51,7 @@ def _check_filters(text: str, context: rulekit.Context) -> None:
         if changing and line.startswith("Filtered"):
             raise InputError(f"the rules test cells that the filter {changing[0]} changed. Fit them without it.")
         if changing:
-            filters = rulekit.listed(changing)
+            filters = listed(changing)
             context.warn(f"Weka's data had been through {filters}, so the rules suit only rows that have too.")
 
 
@@ -84,6 +85,6 @@ def _note_blended_rows(rules: list[Rule], table: rulekit.Table, context: rulekit
     firsts = [table.coverage(table.bind(rulekit.RuleSet.from_rules(each))).first() for each in (rules, lenient)]
     if blended := int((firsts[0] != firsts[1]).sum()):
         context.warn(
-            f"In {rulekit.plural(blended, 'row')}, a rule meets a missing cell. PART then blends several rules, "
+            f"In {plural(blended, 'row')}, a rule meets a missing cell. PART then blends several rules, "
             "where this list goes on to the next, so their predictions may differ from Weka's."
         )

@@ -7,6 +7,7 @@ import numpy as np
 
 import rulekit
 from rulekit import Condition, InputError
+from rulekit.helpers import Column
 from rulekit_plugins.sources.file.spelling import NUMBER, Names, cell_value
 
 _OPERATOR = re.compile(r" (<=|>=|!=|=|>)(?= )")
@@ -58,7 +59,7 @@ class Tests:
             return self._bin(column, op, text)
         return [Condition(column.name, op, cell_value(column, text))]
 
-    def _bin(self, column: rulekit.Column, op: str, label: str) -> list[Condition]:
+    def _bin(self, column: Column, op: str, label: str) -> list[Condition]:
         found = _BIN.fullmatch(label)
         edges = zip((">", "<="), map(float, found.groups()), strict=True) if found else ()
         ends = {side: edge for side, edge in edges if math.isfinite(edge)}
@@ -71,7 +72,7 @@ class Tests:
         }
         return [Condition(column.name, *end) for end in values.items()] or [Condition(column.name, "is present")]
 
-    def _threshold(self, column: rulekit.Column, op: str, text: str) -> rulekit.Value:
+    def _threshold(self, column: Column, op: str, text: str) -> rulekit.Value:
         if not re.fullmatch(NUMBER, text) or not math.isfinite(number := float(text)):
             raise InputError(f"{text!r} is not a number.")
         if column.kind == "date":
@@ -80,7 +81,7 @@ class Tests:
             raise InputError(f"Weka had numbers in {column.name!r}, and the table has {column.kind} there.")
         return self._unrounded(column, op, number) if round(number, _DECIMALS) == number else number
 
-    def _unrounded(self, column: rulekit.Column, op: str, printed: float) -> float:
+    def _unrounded(self, column: Column, op: str, printed: float) -> float:
         """A threshold is a training cell, and so is the cell that prints as it does."""
         slack = 0.5 * 10.0**-_DECIMALS + 2 * math.ulp(printed)
         near = column.distinct[np.abs(column.distinct - printed) <= slack].tolist()
@@ -93,7 +94,7 @@ class Tests:
             self._note(f"Several values of {column.name!r} print as {printed}, so Weka may split them otherwise.")
         return float(printed if not near else near[0] if op == ">=" else near[-1])
 
-    def _date(self, column: rulekit.Column, instant: float) -> rulekit.Value:
+    def _date(self, column: Column, instant: float) -> rulekit.Value:
         """Weka reads dates in the time zone of its computer, which it does not print."""
         if not (column.distinct % _DAY).any():  # so the threshold was a midnight there
             return column.decode((instant + _EASTMOST_ZONE - 1) // _DAY * _DAY)

@@ -8,6 +8,7 @@ import pandas as pd
 
 import rulekit
 from rulekit import InputError
+from rulekit.helpers import Column, did_you_mean, listed
 from rulekit_plugins.sources.trees.features import cells
 from rulekit_plugins.sources.trees.features.feature import Feature
 from rulekit_plugins.sources.trees.features.steps import Flag, Step
@@ -72,7 +73,7 @@ class Inputs:
         if message not in self.notes:
             self.notes.append(message)
 
-    def column_of(self, feature: Feature) -> rulekit.Column:
+    def column_of(self, feature: Feature) -> Column:
         """Refuses a feature whose column the table lacks."""
         if feature.column is None:
             raise self.lacking(feature.name)
@@ -82,7 +83,7 @@ class Inputs:
         start = "the model was fitted on" if self._given is None else "'features' lists"
         if name in self.table.names:
             return InputError(f"{start} {name!r}, which is ignored here, or is the target or the weight.")
-        hint = rulekit.did_you_mean(name, self.table.inputs)
+        hint = did_you_mean(name, self.table.inputs)
         return InputError(f"{start} {name!r}, which is not among the table's inputs.{hint}")
 
     def advice(self, usual: str) -> str:
@@ -129,7 +130,7 @@ class Inputs:
                 )
             found[name] = held[0] if held else max(options, key=lambda dummy: len(dummy.column))
         if unheld := [repr(name) for name, dummy in found.items() if not dummy.is_held]:
-            self.note(f"These are taken for dummies of values that no row has: {rulekit.listed(unheld)}.")
+            self.note(f"These are taken for dummies of values that no row has: {listed(unheld)}.")
         return found
 
     def _dummies_of(self, column: str, names: list[str], spell: Callable[[str], str]) -> Iterator[tuple[str, _Dummy]]:

@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
-import rulekit
 from rulekit import InputError
+from rulekit.helpers import read_rules_text
 from rulekit_plugins.sources.trees.features.inputs import Inputs
 from rulekit_plugins.sources.trees.models import lightgbm, ubjson, xgboost
 from rulekit_plugins.sources.trees.models.member import Member
@@ -43,7 +43,7 @@ def _parsed(path: Path) -> xgboost.Saved | lightgbm.Saved:
     if not data.strip():
         raise InputError(f"{path} is empty.")
     try:
-        text = rulekit.read_rules_text(path).strip()
+        text = read_rules_text(path).strip()
     except InputError:  # its advice is for a file of rules
         text = ""
     if text.startswith("{") and "learner" in (document := json.loads(text)):

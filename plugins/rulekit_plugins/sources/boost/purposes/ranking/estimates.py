@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-import rulekit
 from rulekit.compiled import Array
+from rulekit.helpers import mean_and_spread
 from rulekit_plugins.sources.boost.binning import Binned
 from rulekit_plugins.sources.boost.grower import Grower
 from rulekit_plugins.sources.boost.splitting import RIDGE
@@ -31,7 +31,7 @@ class Outcomes(NamedTuple):
     def of(binned: Binned, outcomes: Array, is_number: bool, rng: np.random.Generator) -> "Outcomes":
         values = outcomes.astype(float)
         if is_number:
-            mean, spread = rulekit.mean_and_spread(values, binned.weights)
+            mean, spread = mean_and_spread(values, binned.weights)
             values = (values - mean) / spread
         whole = Outcomes(binned, values, is_number)
         return whole if len(values) <= _MOST_ROWS else whole.sample(rng)

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-import rulekit
 from rulekit.compiled import Array
+from rulekit.helpers import mean_and_spread
 from rulekit_plugins.sources.boost.grower import Grower
 from rulekit_plugins.sources.boost.losses import with_ends_pulled_in
 from rulekit_plugins.sources.boost.runs import Aim, Grown
@@ -37,7 +37,7 @@ class Refit:
     def __init__(self, outcomes: Array, weights: Array, is_number: bool) -> None:
         if is_number:
             outcomes = with_ends_pulled_in(outcomes, weights)
-            mean, spread = rulekit.mean_and_spread(outcomes, weights)
+            mean, spread = mean_and_spread(outcomes, weights)
             outcomes = (outcomes - mean) / spread
         self._weights, self._weighted, self._is_number = weights, weights * outcomes, is_number
         self._patterns, self._points = np.zeros(len(weights), np.intp), np.zeros(1 + _PLACES)

@@ -1,4 +1,4 @@
-"""PMML's RuleSetModel and AssociationModel from other tools. tests/reporters/test_pmml.py compares with jpmml."""
+"""PMML's RuleSetModel and AssociationModel from other tools. The reporter's tests compare with jpmml."""
 
 import pandas as pd
 import pytest

@@ -1,0 +1,125 @@
+from .errors import did_you_mean, explain_invalid, listed, needs_extra, plural
+from .host.chain_file import read_toml
+from .host.component import API_VERSION, Component
+from .host.context import Purpose
+from .host.far_values import FarValues
+from .host.finalists import finalists
+from .host.miner import Length, Miner, SupportMiner
+from .host.overview.parts import Figure, Line, Overview
+from .host.sections import Bar, Bars, Grid, Meaning, Paragraph, Section, format_cell
+from .host.spreadsheet import spreadsheet_csv
+from .host.stage import Stage
+from .host.unseen.parts import Estimate, EstimatedFigure
+from .model.actions import Planner, SavedActions
+from .model.adopting import adopted
+from .model.exporting import check_periods, export_notes, portable, written_cells
+from .model.items import Items, PackedItems
+from .model.rulesets import FirstMatch
+from .model.sql_forms import SqlForms
+from .options import PYTHON_ONLY, ClassWeight, Functions, Many, Share
+from .reading.frames import as_pandas, is_frame
+from .reading.number_text import MISSING_WORDS
+from .reading.saved import ColumnReading, Reading
+from .rulefiles.loading import parse_json, pinned_rules, read_rules_text, rules_from_json
+from .rules.amounts import format_amount
+from .rules.array import distinct_rows, pad_ids
+from .rules.condition import canonical, format_conditions, implies
+from .rules.parser import parse_conditions
+from .rules.words import format_value
+from .table.chance import fisher_evidence, log_tries, rule_evidence
+from .table.column import Column
+from .table.counting import Counter, Summand, Sums
+from .table.coverage import Coverage, pack_bits, unpack_bits
+from .table.encoding import encode_table
+from .table.intervals import mean_and_spread, mean_interval, rate_interval
+from .table.measures import MEASURES, Counts, adjust_p_values, least_count
+from .table.sampling import Sample
+from .table.tails import mean_evidence
+from .table.weights import without_noise
+from .values import Ranked
+
+__all__ = [
+    "API_VERSION",
+    "MEASURES",
+    "MISSING_WORDS",
+    "PYTHON_ONLY",
+    "Bar",
+    "Bars",
+    "ClassWeight",
+    "Column",
+    "ColumnReading",
+    "Component",
+    "Counter",
+    "Counts",
+    "Coverage",
+    "Estimate",
+    "EstimatedFigure",
+    "FarValues",
+    "Figure",
+    "FirstMatch",
+    "Functions",
+    "Grid",
+    "Items",
+    "Length",
+    "Line",
+    "Many",
+    "Meaning",
+    "Miner",
+    "Overview",
+    "PackedItems",
+    "Paragraph",
+    "Planner",
+    "Purpose",
+    "Ranked",
+    "Reading",
+    "Sample",
+    "SavedActions",
+    "Section",
+    "Share",
+    "SqlForms",
+    "Stage",
+    "Summand",
+    "Sums",
+    "SupportMiner",
+    "adjust_p_values",
+    "adopted",
+    "as_pandas",
+    "canonical",
+    "check_periods",
+    "did_you_mean",
+    "distinct_rows",
+    "encode_table",
+    "explain_invalid",
+    "export_notes",
+    "finalists",
+    "fisher_evidence",
+    "format_amount",
+    "format_cell",
+    "format_conditions",
+    "format_value",
+    "implies",
+    "is_frame",
+    "least_count",
+    "listed",
+    "log_tries",
+    "mean_and_spread",
+    "mean_evidence",
+    "mean_interval",
+    "needs_extra",
+    "pack_bits",
+    "pad_ids",
+    "parse_conditions",
+    "parse_json",
+    "pinned_rules",
+    "plural",
+    "portable",
+    "rate_interval",
+    "read_rules_text",
+    "read_toml",
+    "rule_evidence",
+    "rules_from_json",
+    "spreadsheet_csv",
+    "unpack_bits",
+    "without_noise",
+    "written_cells",
+]
