@@ -1,4 +1,6 @@
+from .document import Bar, Bars, Grid, Meaning, Paragraph, Section
 from .errors import did_you_mean, explain_invalid, listed, needs_extra, plural
+from .formats import format_cell
 from .host.chain_file import read_toml
 from .host.component import API_VERSION, Component
 from .host.context import Purpose
@@ -6,7 +8,6 @@ from .host.far_values import FarValues
 from .host.finalists import finalists
 from .host.miner import Length, Miner, SupportMiner
 from .host.overview.parts import Figure, Line, Overview
-from .host.sections import Bar, Bars, Grid, Meaning, Paragraph, Section, format_cell
 from .host.spreadsheet import spreadsheet_csv
 from .host.stage import Stage
 from .host.unseen.parts import Estimate, EstimatedFigure

@@ -1,0 +1,143 @@
+"""The plain parts of every result. Reporters draw them without knowing what they describe."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+from rulekit.values import Value, plain_value
+
+_FIGURE = re.compile(r"[-+<>]?[\d,.]*%?")
+
+
+class Meaning(NamedTuple):
+    """What reports call a column of the rules, or another term, and a sentence on what it says."""
+
+    label: str
+    meaning: str
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str
+
+    def __post_init__(self) -> None:
+        _require_text("a paragraph", [self.text])
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A table of text and numbers. None leaves a cell empty."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[Value | None]]
+
+    def __post_init__(self) -> None:
+        _require_text("a grid's header", self.header)
+        rows = [[None if cell is None else plain_value(cell) for cell in row] for row in self.rows]
+        if any(len(row) != len(self.header) for row in rows):
+            raise ValueError(f"each row of this grid needs {len(self.header)} cells, like its header")
+        object.__setattr__(self, "rows", rows)
+
+    @classmethod
+    def of_columns(cls, columns: Mapping[str, Sequence[Value | None]]) -> "Grid":
+        """From each heading's cells. A column that is empty throughout is left out."""
+        kept = {name: cells for name, cells in columns.items() if any(cell not in (None, "") for cell in cells)}
+        return cls(list(kept), list(zip(*kept.values(), strict=True)))
+
+    @property
+    def holds_words(self) -> list[bool]:
+        """For each column, whether it is set flush left. Figures, such as 12 or "3.5%", are set flush right."""
+        return [
+            any(isinstance(row[place], str) and not _FIGURE.fullmatch(str(row[place])) for row in self.rows)
+            for place in range(len(self.header))
+        ]
+
+
+@dataclass(frozen=True)
+class Bar:
+    """`values` are stacked, and `remark` stands beside them. A rule's bar has its number in the run as `rule`."""
+
+    label: str
+    values: Sequence[float]
+    remark: str = ""
+    rule: int | None = None
+
+    def __post_init__(self) -> None:
+        _require_text("a bar's label and remark", [self.label, self.remark])
+        object.__setattr__(self, "values", [float(value) for value in self.values])
+        if not all(0 <= value < math.inf for value in self.values):
+            raise ValueError(f"a bar takes finite values of 0 or more, not {self.values}")
+
+
+@dataclass(frozen=True)
+class Bars:
+    """Bars on one scale. `series` names each of a bar's values, if it has several."""
+
+    bars: Sequence[Bar]
+    series: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        _require_text("the series of bars", self.series)
+        object.__setattr__(self, "bars", list(self.bars))
+        if any(len(bar.values) != max(len(self.series), 1) for bar in self.bars):
+            raise ValueError("each bar needs one value, or one for each of the series")
+
+    @property
+    def longest(self) -> float:
+        """The length of a full bar."""
+        return max((sum(bar.values) for bar in self.bars), default=0) or 1
+
+
+Part: TypeAlias = Paragraph | Grid | Bars
+
+
+@dataclass(frozen=True)
+class Section:
+    """With `restates_columns`, it only draws the rules' columns, so a report that prints those leaves it out.
+
+    The other way about, it lays out `shows_columns` by rule number, so a report need not print those beside each rule.
+    With both, a report that can sort columns keeps them too.
+    A report with room explains `terms` beside it, and sets a `technical` one apart, with the proof and the stages.
+    Of a plain set, a report opens with `findings` and `trust`, in place of its own sentences on what the rules say and
+    how far they hold.
+    """
+
+    title: str
+    parts: Sequence[Part]
+    restates_columns: bool = False
+    shows_columns: Sequence[str] = ()
+    terms: Sequence[Meaning] = ()
+    technical: bool = False
+    findings: Sequence[str] = ()
+    trust: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        _require_text("a section's title", [self.title])
+        _require_text("a section's findings", self.findings)
+        _require_text("a section's trust", self.trust)
+        object.__setattr__(self, "parts", list(self.parts))
+        object.__setattr__(self, "terms", [Meaning(*term) for term in self.terms])
+        _require_text("a section's terms", [text for term in self.terms for text in term])
+        if strange := [part for part in self.parts if not isinstance(part, Part)]:
+            raise TypeError(f"a section is made of Paragraph, Grid and Bars, not {type(strange[0]).__name__}")
+
+
+@dataclass(frozen=True, eq=False)
+class Document:
+    """A result, such as a run, an evaluation or an audit, in plain parts."""
+
+    title: str
+    lead: Sequence[str]
+    """What was found, in a few plain sentences."""
+    sections: Sequence[Section]
+    notes: Sequence[str]
+    """Whatever qualifies it."""
+    record: Mapping[str, Any]
+    """Its figures for a program to read, as plain values that JSON can hold."""
+
+
+def _require_text(what: str, texts: Sequence[object]) -> None:
+    if isinstance(texts, str) or not all(isinstance(text, str) for text in texts):
+        raise TypeError(f"{what} must be text")
