@@ -1,18 +1,32 @@
-"""The reporter `pmml`."""
+"""The reporter `pmml`. PMML has a fixed form for each way of deciding, so it holds only the bundled kinds of model."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import ClassVar
-from xml.etree.ElementTree import indent, tostring
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from xml.sax.saxutils import unescape
 
+import numpy as np
+
 import rulekit
-from rulekit.helpers import check_periods
-from rulekit_plugins.reporters.pmml import rule_sets, scorecards, trees
-from rulekit_plugins.reporters.pmml.document import Document
+from rulekit.helpers import check_periods, format_conditions
+from rulekit_plugins.reporters.pmml.document import (
+    Flags,
+    PmmlDocument,
+    apply,
+    constant,
+    field,
+    label_type,
+    predicate,
+    text_of,
+)
 
 _ESCAPED_CONSTANT = re.compile(r'(?<=<Constant dataType="string">)[^<]*&[^<]*')
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+_NO_RULE = "no rule"
+
+_EXACT_DIGITS = 15  # that a float always holds
 
 
 class Pmml(rulekit.Reporter):
@@ -25,17 +39,17 @@ class Pmml(rulekit.Reporter):
 
     def report(self, run: rulekit.Run) -> str:
         check_periods(run.rules, run.table)
-        rules, document = run.rules, Document(run)
+        rules, document = run.rules, PmmlDocument(run)
         if isinstance(rules, rulekit.Scorecard):
-            scorecards.write_scorecard(rules, document)
+            _write_scorecard(rules, document)
         elif isinstance(rules, rulekit.AlertSet):
-            trees.write_alerts(rules, document)
+            _write_alerts(rules, document)
         elif isinstance(rules, rulekit.RiskList):
-            trees.write_rates(rules, document)
+            _write_rates(rules, document)
         elif isinstance(rules, rulekit.MeanList):
-            trees.write_means(rules, document)
+            _write_means(rules, document)
         elif isinstance(rules, rulekit.RuleList) or not isinstance(rules, rulekit.Model):
-            rule_sets.write_rules(rules, document)
+            _write_rules(rules, document)
         else:
             raise rulekit.InputError(f"there is no PMML for a {type(rules).__name__}.")
         indent(document.root)
@@ -50,6 +64,157 @@ def _in_one_piece(escaped: re.Match[str]) -> str:
     """pypmml keeps only the last piece of a Constant, so it would read &gt;50K as 50K."""
     text = unescape(escaped[0])
     return escaped[0] if "]]>" in text or "&#13;" in escaped[0] else f"<![CDATA[{text}]]>"
+
+
+def _write_rules(rules: rulekit.RuleSet, document: PmmlDocument) -> None:
+    """A RuleSetModel. In a list the first rule that fits decides; in a set, the most confident."""
+    table = document.table
+    if table.numbers is None:
+        table.class_indices(rules)  # refuses rules that predict anything else
+        scores = [text_of(rule.label) for rule in rules]
+        extensions = {} if rules.ordered else {"rules": "set"}
+        model = document.model("RuleSetModel", document.target, table.classes, **extensions)
+        default = rules.default if isinstance(rules, rulekit.RuleList) else _commonest_uncovered(rules, table)
+        model.append(_rule_set(rules, scores, text_of(default), document))
+    else:  # a rule about a number predicts no amount, so its whole THEN stands as a class
+        scores = [format_conditions(rule.then) for rule in rules]
+        classes = sorted({*scores, _NO_RULE})
+        model = document.model("RuleSetModel", document.free_name("then"), classes, scores="conditions")
+        model.append(_rule_set(rules, scores, _NO_RULE, document))
+
+
+def _commonest_uncovered(rules: rulekit.RuleSet, table: rulekit.Table) -> rulekit.Value:
+    """A set has no default, but without one an engine fails on a row that no rule covers."""
+    uncovered = table.coverage(rules).captured()[-1]
+    return table.classes[int((uncovered if uncovered.any() else table.class_totals).argmax())]
+
+
+def _rule_set(rules: rulekit.RuleSet, scores: list[str], default: str, document: PmmlDocument) -> Element:
+    confidence = [*rules.measures["confidence"].tolist(), 0]
+    if isinstance(rules, rulekit.RuleList):
+        confidence = rules.probabilities[np.arange(len(rules) + 1), rules.label_ids].tolist()
+    body = Element("RuleSet", defaultScore=default, defaultConfidence=repr(confidence[-1]))
+    SubElement(body, "RuleSelectionMethod", criterion="firstHit" if rules.ordered else "weightedMax")
+    for position, rule in enumerate(rules):
+        entry = SubElement(
+            body, "SimpleRule", id=str(position + 1), score=scores[position], confidence=repr(confidence[position])
+        )
+        if not rules.ordered:
+            entry.set("weight", repr(confidence[position]))
+        entry.append(predicate(rule, document, with_originals=document.table.numbers is not None))
+    return body
+
+
+def _write_means(model: rulekit.MeanList, document: PmmlDocument) -> None:
+    tree = document.model("TreeModel", document.target, None)
+    outputs = [document.output("prediction", "double", "predictedValue"), document.output("rule", "string", "entityId")]
+    SubElement(tree, "Output").extend(outputs)
+    _add_nodes(tree, [predicate(rule, document, with_originals=True) for rule in model], model.values.tolist())
+
+
+def _write_rates(model: rulekit.RiskList, document: PmmlDocument) -> None:
+    extensions = {} if model.positive is None else {"positive": text_of(model.positive)}
+    tree = document.model("TreeModel", document.target, model.classes, **extensions)
+    _add_outputs(tree, document.output("rule", "string", "entityId"), model.classes, document)
+    nodes = _add_nodes(tree, [predicate(rule, document, with_originals=True) for rule in model], model.labels)
+    for node, rates in zip(nodes, model.rates.tolist(), strict=True):
+        _add_rates(node, model.classes, rates)
+
+
+def _write_alerts(model: rulekit.AlertSet, document: PmmlDocument) -> None:
+    positive, default = model.labels
+    tree = document.model("TreeModel", document.target, model.classes, flags=text_of(positive))
+    flags, positions = Flags(model, document), range(len(model))
+    _add_outputs(tree, flags.fired(positions), model.classes, document)
+    tree.append(flags.definitions)
+    nodes = _add_nodes(tree, [flags.predicate(at) for at in positions], [positive] * len(model) + [default])
+    flagged, other = model.probabilities.tolist()
+    for node in nodes:
+        _add_rates(node, model.classes, other if node is nodes[-1] else flagged)
+
+
+def _add_outputs(tree: Element, reasons: Element, classes: Sequence[rulekit.Value], document: PmmlDocument) -> None:
+    output = SubElement(tree, "Output")
+    output.extend([document.output("prediction", label_type(classes), "predictedValue"), reasons])
+    for label in classes:
+        output.append(document.output(f"probability_{label}", "double", "probability", value=text_of(label)))
+
+
+def _add_nodes(tree: Element, tests: Sequence[Element], scores: Sequence[rulekit.Value]) -> list[Element]:
+    """A TreeModel of one level, in which the first Node that fits decides: one for each test, and then the default.
+
+    A RuleSetModel has no standard way to give the probability of every class, or a number.
+    """
+    tree.set("missingValueStrategy", "none")  # a test of a missing cell fails, and the next Node is tried
+    root = SubElement(tree, "Node", id="all")
+    SubElement(root, "True")
+    names = [*map(str, range(1, len(tests) + 1)), "default"]
+    for name, test, score in zip(names, [*tests, Element("True")], scores, strict=True):
+        SubElement(root, "Node", id=name, score=text_of(score)).append(test)
+    return root.findall("Node")
+
+
+def _add_rates(node: Element, classes: Sequence[rulekit.Value], rates: Sequence[float]) -> None:
+    """The counts are the rates too, so that an engine that goes by counts gives the same answer."""
+    for label, rate in zip(classes, rates, strict=True):
+        SubElement(node, "ScoreDistribution", value=text_of(label), recordCount=repr(rate), probability=repr(rate))
+
+
+def _write_scorecard(model: rulekit.Scorecard, document: PmmlDocument) -> None:
+    """A Scorecard, with a Characteristic for each rule.
+
+    It has no reason codes. They rank what moved a score one way, and count a rule that did not fire as a reason, so
+    they cannot give the reasons of `predict`. The output `rules` does.
+    """
+    odds = model.odds
+    if odds is None:
+        card = document.model("Scorecard", document.target, None)
+    else:  # a Scorecard predicts a number, so the class is an output
+        scale = {"baseScore": repr(odds.base_score), "baseOdds": repr(odds.base_odds)}
+        card = document.model("Scorecard", document.free_name("points"), None, target=document.target, **scale)
+    # Whole numbers are written as floats too, since jpmml silently cuts an integer to 32 bits.
+    card.attrib |= {"initialScore": repr(float(model.base)), "useReasonCodes": "false"}
+    flags = Flags(model, document)
+    outputs = _amount_outputs(model, document) if odds is None else _class_outputs(model, odds, document)
+    SubElement(card, "Output").extend([*outputs, flags.fired(model.by_weight.tolist())])
+    card.append(flags.definitions)
+    characteristics = SubElement(card, "Characteristics")
+    for position, points in enumerate(model.points.astype(float).tolist()):
+        characteristic = SubElement(characteristics, "Characteristic", name=flags.names[position])
+        SubElement(characteristic, "Attribute", partialScore=repr(points)).append(flags.predicate(position))
+        _add_no_points(characteristic)
+    if not len(model):  # the standard wants at least one
+        _add_no_points(SubElement(characteristics, "Characteristic"))
+
+
+def _add_no_points(characteristic: Element) -> None:
+    SubElement(SubElement(characteristic, "Attribute", partialScore="0"), "True")
+
+
+def _amount_outputs(model: rulekit.Scorecard, document: PmmlDocument) -> list[Element]:
+    """Rounding takes away what adding in floats may leave, as in 0.1 + 0.2."""
+    largest = abs(model.base) + float(np.abs(model.points).sum())
+    if not 0 < model.decimals <= _EXACT_DIGITS or largest >= 10 ** (_EXACT_DIGITS - model.decimals):
+        return [document.output(name, "double", "predictedValue") for name in ("prediction", "score")]
+    total = document.output("unrounded", "double", "predictedValue", isFinalResult="false")
+    units = apply("rint", apply("*", field(total.attrib["name"]), constant(10**model.decimals)))
+    prediction = document.output("prediction", "double", apply("/", units, constant(10**model.decimals)))
+    return [total, prediction, document.output("score", "double", field(prediction.attrib["name"]))]
+
+
+def _class_outputs(model: rulekit.Scorecard, odds: rulekit.Odds, document: PmmlDocument) -> list[Element]:
+    score = document.output("score", "double", "predictedValue")
+    score_name, data_type = score.attrib["name"], label_type(model.classes)
+    passes = apply("greaterOrEqual", field(score_name), constant(str(model.cutoff)))
+    label = apply("if", passes, constant(odds.positive, data_type), constant(odds.negative, data_type))
+    halvings = apply("/", apply("-", constant(odds.score_at(0)), field(score_name)), constant(odds.points_to_double))
+    most = odds.most_doublings
+    limited = apply("max", constant(-most), apply("min", constant(most), halvings))
+    chance = apply("/", constant(1), apply("+", constant(1), apply("pow", constant(2), limited)))
+    positive = document.output(f"probability_{odds.positive}", "double", chance)
+    rest = apply("-", constant(1), field(positive.attrib["name"]))
+    negative = document.output(f"probability_{odds.negative}", "double", rest)
+    return [score, document.output("prediction", data_type, label), positive, negative]
 
 
 @rulekit.hookimpl

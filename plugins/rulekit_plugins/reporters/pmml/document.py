@@ -1,12 +1,13 @@
-"""What every form of model shares: the header, the fields that go in and come out, and their names."""
+"""What every form of PMML model shares: the header, the fields that go in and come out, and the rules' tests."""
 
 import contextlib
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from xml.etree.ElementTree import Element, SubElement
 
 import rulekit
-from rulekit import helpers
+from rulekit import Condition, helpers
 from rulekit.helpers import MISSING_WORDS, Column, ColumnReading, export_notes, written_cells
 
 _DAY = 86_400e6
@@ -18,8 +19,21 @@ _DATA_TYPES = {
     **{kind: kind for kind in ("boolean", "date", "time")},
 }
 
+OPERATORS = {
+    "==": "equal",
+    "!=": "notEqual",
+    "<": "lessThan",
+    "<=": "lessOrEqual",
+    ">": "greaterThan",
+    ">=": "greaterOrEqual",
+    "is missing": "isMissing",
+    "is present": "isNotMissing",
+    "in": "isIn",
+    "not in": "isNotIn",
+}
 
-class Document:
+
+class PmmlDocument:
     """`types` has the PMML type of each tested column."""
 
     def __init__(self, run: rulekit.Run) -> None:
@@ -157,3 +171,111 @@ def _on_whole_days(condition: rulekit.Condition, column: Column) -> rulekit.Cond
         day = column.decode(column.encode(condition.value) // _DAY * _DAY)
         return rulekit.Condition(column.name, "<=" if op[0] == "<" else ">", day, condition.or_missing)
     return rulekit.Condition(column.name, "in" if op in ("==", "in") else "not in", days, condition.or_missing)
+
+
+def predicate(rule: rulekit.Rule, document: PmmlDocument, *, with_originals: bool = False) -> Element:
+    """A rule's IF. A test of a missing cell is unknown, which each form of model takes for false."""
+    parts = []
+    for condition in rule.conditions:
+        portable = document.portable(condition)
+        part = _test(portable, document.types[condition.column])
+        parts.append(with_original(part, condition, portable) if with_originals else part)
+    return _joined("and", parts)
+
+
+def with_original(test: Element, condition: Condition, portable: Condition) -> Element:
+    """The test, with a note of the condition if that was a threshold on ordered text, or holds always or never."""
+    if portable.op != condition.op or condition.value == ():
+        test.insert(0, extension("condition", str(condition)))
+    return test
+
+
+def _joined(operator: str, parts: list[Element]) -> Element:
+    if len(parts) <= 1:
+        return parts[0] if parts else Element("True" if operator == "and" else "False")
+    compound = Element("CompoundPredicate", booleanOperator=operator)
+    compound.extend(parts)
+    return compound
+
+
+def _test(condition: Condition, data_type: str) -> Element:
+    def simple(operator: str, **value: str) -> Element:
+        return Element("SimplePredicate", {"field": condition.column, "operator": operator, **value})
+
+    values, op = [text_of(value, data_type) for value in condition.values], condition.op
+    if op in ("is missing", "is present"):
+        test = simple(OPERATORS[op])
+    elif op not in ("in", "not in"):
+        test = simple(OPERATORS[op], value=values[0])
+    elif not values:
+        return Element("False" if op == "in" else "True")
+    elif data_type not in ("string", "double") or any(re.search(r'["\\\r]', value) for value in values):
+        # Scoring engines disagree on quotes inside an array.
+        test = _joined(
+            "or" if op == "in" else "and",
+            [simple("equal" if op == "in" else "notEqual", value=value) for value in values],
+        )
+    else:
+        test = Element("SimpleSetPredicate", field=condition.column, booleanOperator=OPERATORS[op])
+        array = SubElement(test, "Array", type="string" if data_type == "string" else "real", n=str(len(values)))
+        array.text = " ".join(f'"{value}"' if data_type == "string" else value for value in values)
+    return _joined("or", [test, simple("isMissing")]) if condition.or_missing else test
+
+
+class Flags:
+    """A true or false field for each rule, for the models in which every rule counts.
+
+    An output can refer to a field but not to a predicate, and the standard lets each Characteristic of a Scorecard test
+    only one field.
+    """
+
+    def __init__(self, rules: rulekit.RuleSet, document: PmmlDocument) -> None:
+        self._document = document
+        self.names = [document.free_name(f"rule_{number}") for number in range(1, len(rules) + 1)]
+        self.definitions = Element("LocalTransformations")
+        for name, rule in zip(self.names, rules, strict=True):
+            flag = SubElement(self.definitions, "DerivedField", name=name, optype="categorical", dataType="boolean")
+            tests = [self._test(condition) for condition in rule.conditions] or [constant(True, "boolean")]
+            flag.append(tests[0] if len(tests) == 1 else apply("and", *tests))
+
+    def predicate(self, position: int) -> Element:
+        return Element("SimplePredicate", field=self.names[position], operator="equal", value="true")
+
+    def fired(self, order: Iterable[int]) -> Element:
+        """The output `rules`: the numbers of the rules that cover a row, between spaces."""
+        parts = [apply("if", field(self.names[at]), constant(f"{at + 1} ", "string"), _no_text()) for at in order]
+        numbers = apply("trimBlanks", apply("concat", _no_text(), *parts)) if parts else _no_text()
+        return self._document.output("rules", "string", numbers)
+
+    def _test(self, original: Condition) -> Element:
+        condition = self._document.portable(original)
+        cell, data_type = field(condition.column), self._document.types[condition.column]
+        if condition.value == ():
+            always = constant(condition.op == "not in", "boolean")
+            test = apply("and", always, constant(True, "boolean"))  # since a Constant cannot hold an Extension
+        else:
+            test = apply(OPERATORS[condition.op], cell, *(constant(value, data_type) for value in condition.values))
+            if condition.values:
+                test.set("mapMissingTo", text_of(condition.or_missing))
+        return with_original(test, original, condition)
+
+
+def apply(function: str, *arguments: Element) -> Element:
+    call = Element("Apply", function=function)
+    call.extend(arguments)
+    return call
+
+
+def constant(value: rulekit.Value, data_type: str = "double") -> Element:
+    element = Element("Constant", dataType=data_type)
+    element.text = text_of(value, data_type)
+    return element
+
+
+def field(name: str) -> Element:
+    return Element("FieldRef", field=name)
+
+
+def _no_text() -> Element:
+    """pypmml takes an empty Constant for a missing value."""
+    return apply("trimBlanks", constant(" ", "string"))

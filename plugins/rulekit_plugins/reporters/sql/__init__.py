@@ -8,9 +8,8 @@ from pydantic import Field
 import rulekit
 from rulekit.helpers import Many, check_periods, did_you_mean, export_notes, format_conditions
 from rulekit_plugins.reporters.sql.models import expressions
-from rulekit_plugins.reporters.sql.names import IN_CAPITALS, aliases, made_unquoted
 from rulekit_plugins.reporters.sql.predicates import Predicates
-from rulekit_plugins.reporters.sql.writer import Writer, wrapped
+from rulekit_plugins.reporters.sql.writer import IN_CAPITALS, Writer, aliases, made_unquoted, wrapped
 
 _SAME_AS: dict[str | None, str | None] = {"mariadb": "mysql", "none": None}
 _NO_DIALECT = "Dialect: none. This is for SQLite, DuckDB and PostgreSQL. For any other database, set 'dialect'."

@@ -1,23 +1,33 @@
 """A rule's IF in SQL, on cells as `predict` reads them. NULL fails every comparison, just as a missing cell does."""
 
 import contextlib
+import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 import rulekit
 from rulekit import Condition, Value
-from rulekit.helpers import ColumnReading, portable
-from rulekit_plugins.reporters.sql.narrow_floats import Floats
-from rulekit_plugins.reporters.sql.stored_text import StoredText
-from rulekit_plugins.reporters.sql.writer import Writer
+from rulekit.helpers import MISSING_WORDS, ColumnReading, portable, written_cells
+from rulekit_plugins.reporters.sql.writer import Writer, float_text
 
 _OPERATORS = {"==": "=", "!=": "<>"}
 _ACCENTS = re.compile("[\u0300-\u036f]")  # Unicode's combining marks
 _ENDS_IN_A_ZONE = re.compile(r":\d\d(\.\d+)? ?(Z|[-+]\d\d(:?\d\d)?)\s*$")
+
+_FLOAT32 = np.finfo(np.float32)
+
+_MINUS = "(\N{MINUS SIGN}"  # accounts write -5 as (5)
+_CLOCK = r"\d\d:\d\d(:\d\d(\.\d+)?)?"
+_ISO = {
+    "date": re.compile(rf"\d{{4}}-\d\d-\d\d([T ]{_CLOCK})?|\d{{4}}-\d\d-\d\d[T ]\d\d:\d\d:[\d.]+(Z|[-+]\d\d:\d\d)"),
+    "time": re.compile(_CLOCK),
+}
+_WANTED = {"number": "numbers", "duration": "seconds", "date": "ISO dates", "time": "times such as 17:30:00"}
 
 
 class Sides(NamedTuple):
@@ -192,3 +202,122 @@ def _date_text(date: str) -> str:
     """With a time of day, and no zeros at the end of its fraction, so that it also compares well as text."""
     day, _, time = date.partition("T")
     return f"{day} {time.rstrip('0') if '.' in time else time or '00:00:00'}"
+
+
+class Nearest(NamedTuple):
+    """The 32-bit float that is nearest to a constant."""
+
+    stored: float
+    printed: float
+
+
+class Floats:
+    """Comparisons that hold for a column of 32-bit floats as they do for any other column of numbers.
+
+    `predict` takes a 32-bit float for the decimal that it prints as. A database widens it instead, so that its 0.3
+    becomes 0.30000001 and fails `x <= 0.3`. Only the one float that is nearest to a constant can be misjudged.
+
+    `constants` are all those that the column meets.
+    `cell` is the column as a number, and `was_float32` is its type in training.
+    """
+
+    def __init__(self, name: str, cell: str, constants: Sequence[float], was_float32: bool, writer: Writer) -> None:
+        self._name, self._cell, self._was_float32, self._writer = name, cell, was_float32, writer
+        stored = np.clip(np.array(constants, float), _FLOAT32.min, _FLOAT32.max).astype(np.float32)
+        printed = rulekit.Table(pd.DataFrame({"x": np.append(stored, np.float32(0))})).column("x").data
+        self._nearest = dict(zip(constants, map(Nearest, stored.tolist(), printed.tolist()), strict=False))
+
+    def sides(self, op: str, values: Sequence[float], gaps: Sequence[float]) -> tuple[str, list[str]]:
+        """The cell and the values to compare. The cell can also be compared with `gaps`."""
+        writer, literals = self._writer, [self._writer.literal(value) for value in values]
+        is_threshold = op in ("<", "<=", ">", ">=")
+        # Whole numbers that are tested for equality are codes, which no column of floats would hold.
+        constants = [each for each in (*values, *gaps) if is_threshold or not float(each).is_integer()]
+        inexact = [each for each in constants if self._nearest[each] != (each, each)]
+        if not inexact:
+            return self._cell, literals
+        if is_threshold and inexact == list(values) and self._nearest[values[0]].printed == values[0]:
+            is_above = self._nearest[values[0]].stored > values[0]
+            if is_above == (op in ("<", ">=")):  # it lies on the same side as the value itself
+                return self._cell, literals
+            if writer.forms.narrowed_value and not self._was_float32 and _is_short(values[0]):
+                return self._cell, [writer.forms.fill(writer.forms.narrowed_value, self._name, literals[0])]
+        return self._as_printed([self._nearest[each] for each in inexact]), literals
+
+    def _as_printed(self, floats: Sequence[Nearest]) -> str:
+        forms, cases = self._writer.forms, []
+        if not (self._was_float32 or forms.is_float32):
+            return self._cell
+        for stored, printed in dict.fromkeys(each for each in floats if each.stored != each.printed):
+            test, value = f"{self._name} = {float_text(stored)}", self._writer.literal(printed)
+            if forms.is_float32 and not self._was_float32:  # what was such a float stays one, even in a wider column
+                test += " AND " + forms.fill(forms.is_float32, self._name, value)
+            cases.append(f"WHEN {test} THEN {self._widened(value)}")
+        return f"CASE {' '.join(cases)} ELSE {self._cell} END" if cases else self._widened(self._cell)
+
+    def _widened(self, number: str) -> str:
+        """Some databases would otherwise narrow the constant."""
+        return self._writer.cast([number], "double")[0]
+
+
+def _is_short(value: float) -> bool:
+    """Whether it is written as a DECIMAL, of so few digits that any database narrows it to the nearest float."""
+    return repr(value) == f"{value:.{_FLOAT32.precision}g}" and "e" not in repr(value)
+
+
+class StoredText:
+    """A column of numbers, dates or times in SQLite, where a table that was imported from CSV holds them all as text.
+
+    SQLite compares such a cell with anything, and says nothing. So a column whose training cells were spelled in a way
+    that it cannot read gets an expression that either reads that spelling or stops the query. `note` says what a reader
+    should know of that.
+    """
+
+    def __init__(self, name: str, reading: ColumnReading, writer: Writer) -> None:
+        self._name, self._reading, self._writer, self._forms = name, reading, writer, writer.forms
+        self._cell = writer.column(name)
+        self._text = f"TRIM(CAST({self._cell} AS VARCHAR))"
+        self.note: str | None = None
+
+    def number(self) -> str:
+        reading = self._reading
+        is_spelled = reading.marks is not None or reading.unit or reading.infinities or reading.kind == "duration"
+        if not is_spelled:
+            return self._forms.fill(self._forms.number, self._cell)
+        readings = [] if reading.bare_percent == "fraction" else list(self._readings_of_numbers())
+        return self._forms.fill(str(self._forms.spelled_number), self._cell, self._read_or_stop(readings))
+
+    def moment(self, form: str, table: rulekit.Table) -> str:
+        """`form` gives NULL for a cell that it cannot read."""
+        cell, cells = self._forms.fill(form, self._cell), written_cells(table, self._name)
+        if all(_ISO[self._reading.kind].fullmatch(text) or math.isnan(entry) for text, entry in cells.items()):
+            return cell
+        return f"COALESCE({cell}, {self._read_or_stop([])})"
+
+    def _readings_of_numbers(self) -> Iterator[str]:
+        """Each is a WHEN for one way of writing them."""
+        reading, text = self._reading, self._text
+        changes = dict.fromkeys(filter(None, [reading.unit]), "")
+        changes |= {mark: "-" * (mark in _MINUS) for mark in reading.marks or "" if not (mark.isalpha() or mark == ",")}
+        if reading.decimal == ",":
+            changes |= {".": "", ",": "."}
+        else:
+            changes |= {",": ""} if "," in (reading.marks or "") else {}
+            yield f"WHEN CAST({self._cell} AS DOUBLE PRECISION) = {self._cell} THEN {self._cell} - '0'"
+        if reading.infinities:
+            infinity = f"CAST(REPLACE(LOWER({text}), 'inf', '9e999') AS NUMERIC)"
+            yield f"WHEN LTRIM(LOWER({text}), '+-') IN ('inf', 'infinity') THEN {infinity}"
+        for old, new in changes.items():
+            text = f"REPLACE({text}, {self._writer.literal(old)}, '{new}')"
+        if changes:
+            yield f"WHEN RTRIM(TRIM({text}), '.0123456789') IN ('', '-', '+') THEN CAST({text} AS NUMERIC)"
+
+    def _read_or_stop(self, readings: Sequence[str]) -> str:
+        self.note = (
+            f"In {self._name!r}, SQLite stops with 'integer overflow' at a text that it cannot read. "
+            f"Then store {_WANTED[self._reading.kind]} there."
+        )
+        gaps = sorted({"", *MISSING_WORDS, *map(str.lower, self._reading.missing)})
+        is_missing = f"WHEN LOWER({self._text}) IN ({', '.join(map(self._writer.literal, gaps))}) THEN NULL"
+        stop = self._forms.fill(str(self._forms.stop), self._cell)
+        return f"CASE {' '.join([is_missing, *readings])} ELSE {stop} END"

@@ -1,16 +1,37 @@
 """The source `file`: rules that were made elsewhere."""
 
+import re
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
+import numpy as np
 import pydantic
 from pydantic import Field
 
 import rulekit
-from rulekit.helpers import MEASURES, PYTHON_ONLY, adopted, plural, read_rules_text
-from rulekit_plugins.sources.file import formats, slips
+from rulekit import InputError
+from rulekit.helpers import (
+    MEASURES,
+    PYTHON_ONLY,
+    adopted,
+    as_pandas,
+    did_you_mean,
+    format_conditions,
+    is_frame,
+    listed,
+    parse_json,
+    plural,
+    read_rules_text,
+    rules_from_json,
+)
+from rulekit_plugins.sources.file import arules, foreign, items, pmml, sql, weka, wittgenstein
+
+_OWN_RULE = re.compile(r"^[ \t]*IF\s.*\sTHEN\s", re.IGNORECASE | re.MULTILINE)
+_JSON_OBJECT = re.compile(r'\[?\s*\{\s*"')  # where arules' {a} => {b} has no quote
+
+_MOST_NAMED = 3  # each takes a sentence or two
 
 
 class File(rulekit.Source):
@@ -63,7 +84,7 @@ class File(rulekit.Source):
     def generate(self, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
         given = self.rules if self.path is None else read_rules_text(self.path)
         try:
-            found = formats.read(given, formats.Hints(self.path, self.dialect, self.positive), table, context)
+            found = _read(given, _Hints(self.path, self.dialect, self.positive), table, context)
             bare = adopted(found, table, context.warn)
             if isinstance(found, rulekit.Model) and type(found) is not rulekit.RuleList:
                 rules = _as_model(bare, found, table)
@@ -77,7 +98,7 @@ class File(rulekit.Source):
             context.warn(f"{plural(len(found) - len(rules), 'repeated rule')} merged with an earlier one.")
         if stale := found.measures.keys() - MEASURES:
             context.warn(f"The saved {', '.join(sorted(stale))} came from another run, so they are not carried over.")
-        for note in slips.notes(bare, table):
+        for note in _slips(bare, table):
             context.warn(note)
         return rules
 
@@ -109,6 +130,118 @@ def _check_target(found: rulekit.Model, table: rulekit.Table) -> None:
     if table.target is None or (found.target or table.target).casefold() != table.target.casefold():
         kind = "list" if found.ordered else "model"
         raise rulekit.InputError(f"this {kind} predicts {found.target or 'a class'!r}, so that must be the target.")
+
+
+class _Hints(NamedTuple):
+    """The options of `file` that bear on the format."""
+
+    path: Path | None
+    dialect: str | None
+    positive: rulekit.Value | None
+
+
+def _read(given: Any, hints: _Hints, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
+    """`given` is a text, or an object of Python's."""
+    if isinstance(given, str):
+        given = re.sub(r"\r\n?", "\n", given)
+    form = _format_of_text(given, hints) if isinstance(given, str) else _format_of_object(given)
+    if hints.positive is not None and not form.startswith("wittgenstein"):
+        raise InputError("'positive' is only for wittgenstein's rules, which name no class. Leave it out.")
+    if hints.dialect is not None and form != "sql":
+        raise InputError("'dialect' is only for SQL. Leave it out.")
+    readers: dict[str, Callable[[], rulekit.RuleSet]] = {
+        "rule set": lambda: given,
+        "rules": lambda: rulekit.RuleSet.from_rules(given),
+        "text": lambda: rulekit.parse_rules(given),
+        "json": lambda: _from_json(given, table),
+        "pmml": lambda: pmml.read(given.lstrip(), table, context),
+        "sql": lambda: sql.read(given, table, context, hints.dialect),
+        "weka": lambda: weka.read(given, table, context),
+        "arules": lambda: arules.read(given, table, context),
+        "mlxtend": lambda: items.from_mlxtend(as_pandas(given), table, context),
+        "wittgenstein": lambda: wittgenstein.read(given, hints.positive, table, context),
+        "wittgenstein model": lambda: wittgenstein.from_model(given, hints.positive, table, context),
+    }
+    return readers[form]()
+
+
+def _format_of_object(given: object) -> str:
+    if isinstance(given, rulekit.RuleSet):
+        return "rule set"
+    if is_frame(given):
+        return "mlxtend"
+    if wittgenstein.is_model(given):
+        return "wittgenstein model"
+    if isinstance(given, list | tuple | set) and all(isinstance(rule, rulekit.Rule) for rule in given):
+        return "rules"
+    raise InputError(
+        "rules must be a RuleSet, a list of Rule objects, text, mlxtend's rules frame or a wittgenstein model."
+    )
+
+
+def _format_of_text(text: str, hints: _Hints) -> str:
+    start = text.strip()
+    if hints.dialect is not None or sql.is_sql(text, hints.path):
+        return "sql"
+    if start.startswith("<") and not start.startswith("<Ruleset"):
+        return "pmml"
+    if _JSON_OBJECT.match(start):
+        return "json"
+    if start == "[]":  # no rules, as JSON or as wittgenstein prints them
+        return "json" if hints.positive is None else "wittgenstein"
+    if not _OWN_RULE.search(text):
+        for name, reader in {"weka": weka, "wittgenstein": wittgenstein, "arules": arules}.items():
+            if reader.recognises(text):
+                return name
+    return "json" if start.startswith(("{", "[")) else "text"
+
+
+def _from_json(text: str, table: rulekit.Table) -> rulekit.RuleSet:
+    document = parse_json(text)
+    return foreign.from_rrs(document, table) if isinstance(document, list) else rules_from_json(document)
+
+
+def _slips(rules: rulekit.RuleSet, table: rulekit.Table) -> Iterator[str]:
+    """Notes of likely slips of the pen, in rules that fit the table."""
+    if unseen := _unseen_values(rules, table):
+        named = [
+            f"{name!r} has no {value!r}.{did_you_mean(value, table.column(name).levels)}"
+            for name, value in unseen[:_MOST_NAMED]
+        ]
+        more = plural(len(unseen) - _MOST_NAMED, "more value")
+        rest = [f"The same goes for {more}, {len(unseen):,} in all."] if len(unseen) > _MOST_NAMED else []
+        yield " ".join(["Some rules name a value that no row has.", *named, *rest])
+    if places := np.flatnonzero(_ask_the_impossible(rules, table)).tolist():
+        named_rules = (f"rule {place + 1} (IF {format_conditions(rules[place].conditions)})" for place in places)
+        yield (
+            f"In {plural(len(places), 'rule')}, a range is empty or tests contradict each other, so that no "
+            f"value could pass: {listed(named_rules, _MOST_NAMED)}."
+        )
+
+
+def _unseen_values(rules: rulekit.RuleSet, table: rulekit.Table) -> list[tuple[str, rulekit.Value]]:
+    unseen: dict[tuple[str, rulekit.Value], None] = {}
+    for condition in rules.conditions_used():
+        if condition.is_item or condition.op not in ("==", "!=", "in", "not in"):
+            continue
+        column = table.column(condition.column)
+        if column.kind == "text" or column.nominal:
+            is_held = np.isin([column.encode(value) for value in condition.values], column.distinct)
+            unseen |= {
+                (column.name, value): None for value, held in zip(condition.values, is_held, strict=True) if not held
+            }
+    return list(unseen)
+
+
+def _ask_the_impossible(rules: rulekit.RuleSet, table: rulekit.Table) -> rulekit.Array:
+    """Tests that contradict each other have merged into `in {}`, unless they are the ends of a range."""
+    has_no_value = np.array([*(each.op == "in" and not each.values for each in rules.vocabulary), False])
+    impossible = has_no_value[rules.if_ids].any(axis=1)
+    for place, end in np.argwhere(rules.range_ends()).tolist():
+        low, high = (rules.vocabulary[index] for index in rules.if_ids[place, end - 1 : end + 1])
+        start, stop = (table.column(each.column).encode(each.value) for each in (low, high))
+        impossible[place] |= start > stop or (start == stop and (low.op, high.op) != (">=", "<="))
+    return np.asarray(impossible)
 
 
 @rulekit.hookimpl

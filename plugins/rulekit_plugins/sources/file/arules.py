@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import rulekit
 from rulekit import InputError
+from rulekit_plugins.sources.file.foreign import split_known
 from rulekit_plugins.sources.file.items import Association, Labels, rule_set
-from rulekit_plugins.sources.file.spelling import split_known
 
 _DELIMITERS = ",;\t| "
 _ROW_NAME = rf'(?:"?\[?\d+\]?"?[{_DELIMITERS}]+)?'

@@ -10,8 +10,7 @@ import pandas as pd
 import rulekit
 from rulekit import Condition, InputError, Rule
 from rulekit.helpers import Column
-from rulekit_plugins.sources.file.foreign import numbered
-from rulekit_plugins.sources.file.spelling import NUMBER, Names, cell_value, split_known
+from rulekit_plugins.sources.file.foreign import NUMBER, Names, cell_value, numbered, split_known
 
 _OPENING = re.compile(r"^[ \t]*(?:<Ruleset )?\[(?=\[|\]>|\]\s*\Z)", re.MULTILINE)
 _BIN = re.compile(rf"<(?P<top>{NUMBER})|>(?P<bottom>{NUMBER})|(?P<low>{NUMBER}) ?- ?(?P<high>{NUMBER})")

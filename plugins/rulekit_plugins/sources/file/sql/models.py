@@ -9,16 +9,14 @@ from sqlglot import exp
 
 import rulekit
 from rulekit import Condition, Rule, RuleSet, Value, helpers
-from rulekit_plugins.sources.file.sql.logic import Way, Ways, both, check_size, leaves_rows, without
-from rulekit_plugins.sources.file.sql.predicates import Predicates
-from rulekit_plugins.sources.file.sql.statements import Node, Statement
-from rulekit_plugins.sources.file.sql.terms import bare
+from rulekit_plugins.sources.file.sql.conditions import Way, Ways, Whens, both, check_size, leaves_rows, without
+from rulekit_plugins.sources.file.sql.statements import Node, Statement, bare
 
 _NUMBERED = re.compile(r"_\d+$")  # the end of a name that an export had to change
 _MARKS = re.compile(r"\W", re.ASCII)
 
 
-class Line(NamedTuple):
+class Branch(NamedTuple):
     """An `outcome` of None is NULL."""
 
     conditions: Way
@@ -27,9 +25,9 @@ class Line(NamedTuple):
 
 def from_statement(statement: Statement, table: rulekit.Table, context: rulekit.Context) -> RuleSet:
     outputs, target = statement.outputs(), str(table.target)
-    chosen, predicates = _chosen(outputs, target), Predicates(statement, table)
+    chosen, whens = _chosen(outputs, target), Whens(statement, table)
     statement.check_names(chosen)
-    lines = _lines(chosen, predicates)
+    lines = _lines(chosen, whens)
     others = {name: node for name, node in outputs if node is not chosen}
     if clauses := statement.row_clauses():
         advice = " To count them on some rows, set 'where'." if "WHERE" in clauses else ""
@@ -42,7 +40,7 @@ def from_statement(statement: Statement, table: rulekit.Table, context: rulekit.
         rules = _with_nulls(_labelled(lines, table), target, context)
     else:
         rules = listed = _list(_labelled(lines, table), target)
-        if rates := _rates(others, lines, predicates, table.classes):
+        if rates := _rates(others, lines, whens, table.classes):
             rules = _risk_list(listed, rates, statement.text, table)
             others = {name: node for name, node in others.items() if not name.startswith("probability_")}
     if unread := [repr(name) if name else "one with no name" for name in others if name != "rule"]:
@@ -60,38 +58,38 @@ def _chosen(outputs: Sequence[tuple[str, Node]], target: str) -> Node:
     return named[0] if named else outputs[0][1]
 
 
-def _lines(node: Node, predicates: Predicates) -> list[Line]:
+def _lines(node: Node, whens: Whens) -> list[Branch]:
     """The last has no conditions, so every row gets an outcome."""
     node = bare(node)
-    if predicates.terms.is_widening(node) and node.find(exp.Case):
-        return _lines(node.this, predicates)
+    if whens.terms.is_widening(node) and node.find(exp.Case):
+        return _lines(node.this, whens)
     if not isinstance(node, exp.Case | exp.If):
-        return [Line((), None if node is None else predicates.terms.constant(node))]
+        return [Branch((), None if node is None else whens.terms.constant(node))]
     is_case, lines = isinstance(node, exp.Case), []
     for branch in node.args["ifs"] if is_case else [node]:
         test = exp.EQ(this=node.this.copy(), expression=branch.this.copy()) if is_case and node.this else branch.this
-        ways = predicates.holds(test)
-        for inner in _lines(branch.args["true"], predicates):
-            lines += [Line(way, inner.outcome) for way in both(ways, [inner.conditions])]
+        ways = whens.holds(test)
+        for inner in _lines(branch.args["true"], whens):
+            lines += [Branch(way, inner.outcome) for way in both(ways, [inner.conditions])]
         check_size(len(lines))
-    return lines + _lines(node.args.get("default" if is_case else "false"), predicates)
+    return lines + _lines(node.args.get("default" if is_case else "false"), whens)
 
 
-def _labelled(lines: Sequence[Line], table: rulekit.Table) -> list[Line]:
-    return [Line(way, None if label is None else table.classes[table.class_index(label)]) for way, label in lines]
+def _labelled(lines: Sequence[Branch], table: rulekit.Table) -> list[Branch]:
+    return [Branch(way, None if label is None else table.classes[table.class_index(label)]) for way, label in lines]
 
 
-def _rules(lines: Sequence[Line], target: str) -> RuleSet:
+def _rules(lines: Sequence[Branch], target: str) -> RuleSet:
     return RuleSet.from_rules(Rule(way, Condition(target, "==", outcome)) for way, outcome in lines)
 
 
-def _list(lines: Sequence[Line], target: str) -> rulekit.RuleList:
+def _list(lines: Sequence[Branch], target: str) -> rulekit.RuleList:
     default = lines[-1].outcome
     assert default is not None
     return _rules(lines[:-1], target).as_list(default, target)
 
 
-def _with_nulls(lines: Sequence[Line], target: str, context: rulekit.Context) -> RuleSet:
+def _with_nulls(lines: Sequence[Branch], target: str, context: rulekit.Context) -> RuleSet:
     """A list cannot answer NULL. If some row could get that, each rule of a plain set stands alone instead."""
 
     def reaching(place: int) -> Ways:
@@ -105,9 +103,9 @@ def _with_nulls(lines: Sequence[Line], target: str, context: rulekit.Context) ->
     ways = [line.conditions for line in lines]
     if not any(leaves_rows(ways[place], ways[:place]) for place, line in enumerate(lines) if line.outcome is None):
         return _list([lines[place] for place in answered], target)
-    decided: list[Line] = []
+    decided: list[Branch] = []
     for place in answered:
-        decided += [Line(way, lines[place].outcome) for way in reaching(place)]
+        decided += [Branch(way, lines[place].outcome) for way in reaching(place)]
         check_size(len(decided))
     context.warn(
         "This CASE can give NULL, as with no ELSE, so it is a plain set whose rules cover just the rows that get "
@@ -116,7 +114,7 @@ def _with_nulls(lines: Sequence[Line], target: str, context: rulekit.Context) ->
     return _rules(decided, target)
 
 
-def _means(lines: Sequence[Line], target: str) -> rulekit.MeanList:
+def _means(lines: Sequence[Branch], target: str) -> rulekit.MeanList:
     values = [line.outcome for line in lines]
     for value in values:
         if not isinstance(value, int | float):
@@ -126,7 +124,7 @@ def _means(lines: Sequence[Line], target: str) -> rulekit.MeanList:
 
 
 def _rates(
-    outputs: Mapping[str, Node], lines: Sequence[Line], predicates: Predicates, classes: Sequence[Value]
+    outputs: Mapping[str, Node], lines: Sequence[Branch], whens: Whens, classes: Sequence[Value]
 ) -> list[list[float]] | None:
     """For each line, the probability of each class, if an export gave these beside the prediction."""
     names = [name for name in outputs if name.startswith("probability_")]
@@ -135,7 +133,7 @@ def _rates(
         names = wanted
     elif len(names) != len(wanted) or not all(map(_is_cut_from, names, wanted)):
         return None
-    columns = [_lines(outputs[name], predicates) for name in names]
+    columns = [_lines(outputs[name], whens) for name in names]
     for column in columns:
         if [line.conditions for line in column] != [line.conditions for line in lines]:
             raise rulekit.InputError("the probabilities do not have the same WHENs as the prediction.")
