@@ -1,17 +1,12 @@
 """What an audit and a comparison share: loading rules, and being written by a reporter."""
 
-import abc
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
-from rulekit.defaults import SCREEN_REPORTER
 from rulekit.errors import InputError
-from rulekit.host.component import Component
-from rulekit.host.desk import ReportDesk
-from rulekit.host.registry import Registry
-from rulekit.host.sections import Document
+from rulekit.host.reporting import Result
 from rulekit.model.rulesets import RuleSet
 from rulekit.rulefiles.loading import load_rules
 
@@ -32,31 +27,5 @@ def files_among(*inputs: object) -> tuple[Path, ...]:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Finding(abc.ABC):
+class Finding(Result):
     inputs: tuple[Path, ...]
-    """The files, folders and patterns that it read, which no report may harm."""
-
-    @property
-    @abc.abstractmethod
-    def document(self) -> Document: ...
-
-    def __repr__(self) -> str:
-        return f"<{self.document.title}: {self.document.lead[0]}>"
-
-    def __str__(self) -> str:
-        return str(self.report())
-
-    def record(self) -> dict[str, Any]:
-        """Its figures as plain values, as the JSON has them."""
-        return dict(self.document.record)
-
-    def report(self, reporter: Component | str = SCREEN_REPORTER) -> Any:
-        """A reporter's whole content, as `str` or `bytes`."""
-        desk = ReportDesk(Registry.discover())
-        drawer = desk.drawer(reporter)
-        return drawer.content_type().join(desk.drawn(self.document, drawer))
-
-    def save(self, path: str | os.PathLike[str], reporter: Component | str | None = None) -> None:
-        """Write a report atomically. By default the path's suffix picks the reporter."""
-        desk = ReportDesk(Registry.discover())
-        desk.save_document(self.document, desk.drawer(reporter, Path(path)), self.inputs)

@@ -8,9 +8,9 @@ import click
 
 from rulekit.cli.arguments import F, data_flags, disable_flag, discover
 from rulekit.defaults import SCREEN_REPORTER
+from rulekit.document import Document
 from rulekit.host import output
-from rulekit.host.desk import ReportDesk
-from rulekit.host.sections import Document
+from rulekit.host.reporting import Reporters
 from rulekit.reading.options import NEW_ROW_OPTIONS
 
 _AS_IN_TRAINING = 'By default that of training, if the rows have it. "" is none.'
@@ -37,25 +37,27 @@ class Reports:
     """The reporters that the flags ask for. Making it refuses any that cannot be written, before a row is read."""
 
     def __init__(self, out: Sequence[Path], report: Sequence[str], disable: Sequence[str]) -> None:
-        self._desk, unclaimed = ReportDesk(discover(disable)), list(out)
+        self._lookup, unclaimed = Reporters(discover(disable)), list(out)
         self._reporters = []
-        for reporter in map(self._desk.drawer, report):  # one named without a path takes an --out that it claims
+        for step in report:
+            reporter = self._lookup.for_documents(step)
             claimed = [path for path in unclaimed if path.name.lower().endswith(tuple(reporter.suffixes))]
-            takes_one = reporter.path is None and claimed
-            self._reporters.append(self._desk.drawer(reporter, claimed[0]) if takes_one else reporter)
-            unclaimed = [path for path in unclaimed if path != self._reporters[-1].path]
-        self._reporters += [self._desk.drawer(None, path) for path in unclaimed]
+            if reporter.path is None and claimed:  # one named without a path takes an --out that it claims
+                reporter = self._lookup.for_documents(reporter, claimed[0])
+            self._reporters.append(reporter)
+            unclaimed = [path for path in unclaimed if path != reporter.path]
+        self._reporters += [self._lookup.for_documents(None, path) for path in unclaimed]
         self.paths = [reporter.path for reporter in self._reporters if reporter.path]
-        has_text = any(entry.full_name == SCREEN_REPORTER for entry in self._desk.registry.entries)
+        has_text = any(entry.full_name == SCREEN_REPORTER for entry in self._lookup.registry.entries)
         if has_text and len(self.paths) == len(self._reporters):  # unless another report takes stdout
-            self._reporters.append(self._desk.drawer(SCREEN_REPORTER))
+            self._reporters.append(self._lookup.for_documents(SCREEN_REPORTER))
 
     def files(self, document: Document) -> Iterator[tuple[Path, Any]]:
-        return ((each.path, self._desk.drawn(document, each)) for each in self._reporters if each.path)
+        return ((each.path, self._lookup.drawn(document, each)) for each in self._reporters if each.path)
 
     def show(self, document: Document, written: Sequence[Path]) -> None:
         for reporter in self._reporters:
             if reporter.path is None:
-                output.write_stdout(self._desk.drawn(document, reporter))
+                output.write_stdout(self._lookup.drawn(document, reporter))
         for path in written:
             click.echo(f"Wrote {path}", err=True)

@@ -10,11 +10,11 @@ from typing import Any, Protocol
 
 import pandas as pd
 
+from rulekit.document import Meaning, Section
 from rulekit.host.component import Component
 from rulekit.host.monotone import monotone_notes
 from rulekit.host.overview import overview_of
 from rulekit.host.overview.parts import Overview
-from rulekit.host.sections import Meaning, Section
 from rulekit.host.stage import Stage, labelled
 from rulekit.host.unseen.parts import Estimate
 from rulekit.model.rulesets import Model, RuleList, RuleSet

@@ -90,7 +90,7 @@ def test_a_spreadsheet_has_the_whole_scorecard():
     assert means["prediction"].tolist() == [90, -30]
 
 
-def test_a_reporter_of_the_first_api_gets_a_scorecard_with_a_warning(caplog):
+def test_a_reporter_of_the_first_api_gets_a_scorecard():
     class Count(rulekit.Reporter):
         """How many rules there are."""
 
@@ -100,4 +100,3 @@ def test_a_reporter_of_the_first_api_gets_a_scorecard_with_a_warning(caplog):
             return str(len(run.rules))
 
     assert imported(CARD).report(Count()) == "2"
-    assert "may not show all of this scorecard" in caplog.text
