@@ -23,6 +23,10 @@ class InputError(ValueError):
         super().__init__(without_passwords(message) if isinstance(message, str) else message, *details)
 
 
+class WholeTableError(InputError):
+    """A mistake that lies in all rows of a large table, so its message does not point to the sample."""
+
+
 class PluginError(RuntimeError):
     """A plugin misbehaved. The message names it and its distribution."""
 
