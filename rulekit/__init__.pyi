@@ -1,14 +1,14 @@
 from . import helpers, testing
 from .auditing import Audit, Comparison, audit, compare
+from .discovery.hooks import hookimpl
+from .discovery.registry import Registry
 from .distilling import Distilled, distil
 from .errors import InputError, PluginError
 from .estimators import RuleListClassifier, RuleListRegressor, ScorecardClassifier, ScorecardRegressor
 from .evaluation import Evaluation, evaluate, score
 from .host.chain import Chain
 from .host.context import Context
-from .host.hooks import hookimpl
 from .host.kinds import Reporter, Selector, Source
-from .host.registry import Registry
 from .host.run import Interrupted, Run
 from .host.sections import Document
 from .model.alerts import AlertSet
@@ -18,12 +18,14 @@ from .model.rulesets import Model, RuleList, RuleSet
 from .model.scorecards import Odds, Scorecard
 from .planning import Plan, plan
 from .reading.options import DataOptions
+from .reading.readers import Reader
 from .rulefiles.loading import load_rules
 from .rulefiles.text import parse_rules
 from .rulefiles.writing import dump_rules
 from .rules.condition import Condition
 from .rules.rule import Rule
 from .table.loading import read_table
+from .table.measures import Measure
 from .table.table import Table
 from .values import Array, Value
 
@@ -42,10 +44,12 @@ __all__ = [
     "InputError",
     "Interrupted",
     "MeanList",
+    "Measure",
     "Model",
     "Odds",
     "Plan",
     "PluginError",
+    "Reader",
     "Registry",
     "Reporter",
     "RiskList",

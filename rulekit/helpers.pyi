@@ -1,8 +1,9 @@
+from .discovery.hooks import API_VERSION
 from .document import Bar, Bars, Grid, Meaning, Paragraph, Section
 from .errors import did_you_mean, explain_invalid, listed, needs_extra, plural
 from .formats import format_cell
 from .host.chain_file import read_toml
-from .host.component import API_VERSION, Component
+from .host.component import Component
 from .host.context import Purpose
 from .host.far_values import FarValues
 from .host.finalists import finalists

@@ -7,14 +7,14 @@ import click
 
 from rulekit.cli import terminal
 from rulekit.cli.arguments import PATH
-from rulekit.host.registry import KINDS
+from rulekit.discovery.hooks import STEP_KINDS
 from rulekit.scaffold import write_plugin
 
 
 @terminal.command
 @click.argument("directory", type=PATH)
 @click.option(
-    "--kind", type=click.Choice(list(KINDS)), default="selector", show_default=True, help="The kind of component."
+    "--kind", type=click.Choice(STEP_KINDS), default="selector", show_default=True, help="The kind of component."
 )
 @click.option("--name", help="The package's name. By default, the folder's.")
 def new_plugin(directory: Path, kind: str, name: str | None) -> None:

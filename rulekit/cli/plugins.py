@@ -8,8 +8,9 @@ import click
 
 from rulekit.cli import terminal
 from rulekit.cli.arguments import disable_flag, discover
+from rulekit.discovery.hooks import STEP_KINDS
+from rulekit.discovery.registry import Entry, Registry
 from rulekit.host import describe
-from rulekit.host.registry import KINDS, Entry, Registry
 
 
 @terminal.command
@@ -34,7 +35,7 @@ def _list(registry: Registry, page: click.HelpFormatter) -> None:
                 page.write_dl(listed)
 
     providers: dict[str, list[str]] = {}
-    for kind in KINDS:
+    for kind in STEP_KINDS:
         entries = [entry for entry in registry.entries if entry.component.kind == kind]
         uses = Counter(entry.component.name for entry in entries)
         names = [entry.full_name if uses[entry.component.name] > 1 else entry.component.name for entry in entries]

@@ -13,8 +13,6 @@ from rulekit.errors import InputError, explain_invalid
 from rulekit.options import PYTHON_ONLY
 from rulekit.table.table import Table
 
-API_VERSION = 2
-
 
 class Component(pydantic.BaseModel):
     """What sources, selectors and reporters share."""

@@ -5,9 +5,10 @@ import tomllib
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from rulekit.discovery.hooks import KINDS
+from rulekit.discovery.registry import Registry
 from rulekit.errors import InputError
 from rulekit.host.component import Component
-from rulekit.host.registry import KINDS, Registry
 
 _PIECE = re.compile(r"""(?<![^\s=,\[{])(?:"(?:[^"\\]|\\.)*"|'[^']*')|.""", re.DOTALL)
 
@@ -81,6 +82,6 @@ def resolve(registry: Registry, kind: str, step: object) -> Any:
     if isinstance(step, str):
         component = registry.find(next(iter(split_words(step)), ""), kind).component
         found = build(registry, kind, *parse_step(step, component.takes_path))
-    if not isinstance(found, KINDS[kind]):
+    if not KINDS[kind].accepts(type(found)):
         raise InputError(f"{step!r} is not a {kind}. Give an instance of one, or its name.")
     return found

@@ -99,6 +99,16 @@ class Counts:
         return np.asarray(_sides(self) * self.measure("difference"))
 
 
+@dataclass(frozen=True)
+class Measure:
+    """A figure of each rule that follows from its counts."""
+
+    name: str
+    label: str
+    meaning: str
+    formula: Callable[[Counts], Array]
+
+
 def _ratio(top: Array, bottom: Array | float) -> Array:
     """0 where the bottom is 0, so that a rule that covers nothing has defined measures."""
     return np.asarray(np.divide(top, bottom, out=np.zeros(np.shape(top)), where=np.asarray(bottom) > 0))

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from rulekit.discovery.hooks import problem_with
 from rulekit.errors import InputError
-from rulekit.host.registry import problem_with
 from rulekit.model.rulesets import Model, RuleSet
 from rulekit.rules.condition import implies
 from rulekit.rules.rule import Rule

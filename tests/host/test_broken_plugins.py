@@ -96,11 +96,14 @@ def test_debug_shows_why_an_import_failed(install, command):
     assert "import no_such_module" in command("--debug", "plugins").stderr
 
 
-def test_a_repeated_name_needs_its_distribution_and_cannot_replace_the_default(install, command):
+def test_a_repeated_name_needs_its_distribution_and_cannot_replace_a_bundled_one(install, command):
     install("rival", selector("orl"))
-    assert all(name in command("plugins").stdout for name in ("rival/orl", "rulekit-framework/orl"))
-    assert "rival/orl and rulekit-framework/orl" in command(*RUN, "--select", "orl", code=1).stderr
-    for steps, provider in ((["--select", "rival/orl"], "rival"), ([], "rulekit-framework")):
+    install("one", selector("first"))
+    install("two", selector("first"))
+    assert all(name in command("plugins").stdout for name in ("rival/orl", "one/first", "two/first"))
+    assert "one/first and two/first" in command(*RUN, "--select", "first", code=1).stderr
+    bundled = "rulekit-framework"
+    for steps, provider in ((["--select", "rival/orl"], "rival"), (["--select", "orl"], bundled), ([], bundled)):
         assert json.loads(command(*RUN, *steps, "--report", "json").stdout)["stages"][-1]["provider"] == provider
 
 
@@ -117,10 +120,15 @@ def test_a_suffix_that_two_reporters_claim_is_settled_by_report(install, command
     code = selector("notes", "return 'mine'", "suffixes = ('.txt',)").replace(
         "select(self, rules, table, context)", "report(self, run)"
     )
-    install("rival", code.replace("Selector", "Reporter").replace("selectors", "reporters"))
-    assert "both write .txt" in command(*RUN, "--out", "a.txt", code=1).stderr
-    command(*RUN, "--out", "a.txt", "--report", "notes")
-    assert (tmp_path / "a.txt").read_text() == "mine"
+    code = code.replace("Selector", "Reporter").replace("selectors", "reporters")
+    install("rival", code)
+    command(*RUN, "--out", "a.txt")
+    assert "IF " in (tmp_path / "a.txt").read_text()
+    command(*RUN, "--out", "b.txt", "--report", "notes")
+    assert (tmp_path / "b.txt").read_text() == "mine"
+    for distribution in ("one", "two"):
+        install(distribution, code.replace(".txt", ".note"))
+    assert "both write .note" in command(*RUN, "--out", "a.note", code=1).stderr
 
 
 def test_a_plugin_from_a_notebook_cell_runs_and_can_be_run_again():
