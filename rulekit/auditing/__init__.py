@@ -1,7 +1,7 @@
 """Saved rules on new rows: audits, and comparisons of two sets of rules.
 
-`batch` reads the rows in pieces, `counting` turns each piece into sums that add up, `statistics` makes figures of the
-sums, and `wording` makes a document of the figures. Only the first two ever see a row.
+A `Batch` gives the rows in pieces, and each piece becomes sums that add up. Figures are made from the sums, and a
+document from the figures. Nothing after the sums sees a row.
 """
 
 from rulekit.auditing.audits import Audit, audit

@@ -8,18 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from rulekit.auditing.batch.groups import Period
-from rulekit.auditing.batch.outcome import is_about_a_number
-from rulekit.auditing.batch.pieces import pieces_to_count
-from rulekit.auditing.batch.reader import Batch
-from rulekit.auditing.counting.audit_counts import count_piece
+from rulekit.auditing.audit_document import audit_document
+from rulekit.auditing.audit_figures import AuditFigures, audit_figures
+from rulekit.auditing.batch import Batch, Piece
+from rulekit.auditing.counts import count_piece
 from rulekit.auditing.finding import Finding, Rules, as_rules, files_among
-from rulekit.auditing.statistics.audit_figures import AuditFigures, audit_figures
-from rulekit.auditing.statistics.baseline import baseline_of
-from rulekit.auditing.wording.audit_document import audit_document
-from rulekit.auditing.wording.notes import label_notes, step_notes
-from rulekit.auditing.wording.words import Setting
-from rulekit.host.sections import Document
+from rulekit.auditing.groups import Period
+from rulekit.auditing.outcome import is_about_a_number
+from rulekit.auditing.sides import baseline_of
+from rulekit.auditing.wording import Setting, label_notes, step_notes
+from rulekit.document import Document
 from rulekit.model.new_rows import Rows
 from rulekit.model.rulesets import RuleSet
 from rulekit.rules.condition import Condition
@@ -86,3 +84,12 @@ def _what_the_file_lacks(rules: RuleSet, figures: AuditFigures) -> Iterator[str]
             "These rules hold no training figures of their columns, so a changed column shows only through unfamiliar "
             f"cells and the rules that test it.{means} A new run on the training rows saves them."
         )
+
+
+def pieces_to_count(batch: Batch) -> Iterator[Piece]:
+    """Groups of rows if an engine holds them, and otherwise the rows."""
+    if not batch.can_be_summed:
+        return iter(batch)
+    from rulekit.auditing.engine import summed_pieces  # which loads Narwhals
+
+    return summed_pieces(batch)

@@ -7,21 +7,17 @@ from typing import Any
 
 import pandas as pd
 
-from rulekit.auditing.batch.groups import Period
-from rulekit.auditing.batch.outcome import target_of
-from rulekit.auditing.batch.piece import Piece
-from rulekit.auditing.batch.pieces import pieces_to_count
-from rulekit.auditing.batch.reader import Batch
-from rulekit.auditing.counting.changed_rows import changed_rows
-from rulekit.auditing.counting.changes import Changes
-from rulekit.auditing.counting.comparison_counts import ComparisonCounts, count_piece
+from rulekit.auditing.audits import pieces_to_count
+from rulekit.auditing.batch import Batch, Piece
+from rulekit.auditing.changes import Changes, ComparisonCounts, changed_rows, count_piece
+from rulekit.auditing.comparison_document import comparison_document
+from rulekit.auditing.comparison_figures import ComparisonFigures, class_rows, comparison_figures
 from rulekit.auditing.finding import Finding, Rules, as_rules, files_among
-from rulekit.auditing.statistics.comparison_figures import ComparisonFigures, class_rows, comparison_figures
-from rulekit.auditing.wording.comparison_document import comparison_document
-from rulekit.auditing.wording.notes import label_notes, step_notes, unfamiliar_notes
-from rulekit.auditing.wording.words import Setting
+from rulekit.auditing.groups import Period
+from rulekit.auditing.outcome import target_of
+from rulekit.auditing.wording import Setting, label_notes, step_notes, unfamiliar_notes
+from rulekit.document import Document
 from rulekit.errors import InputError
-from rulekit.host.sections import Document
 from rulekit.model.beside import input_names
 from rulekit.model.new_rows import Rows
 from rulekit.model.rulesets import Model, RuleSet

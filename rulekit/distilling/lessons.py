@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from rulekit.distilling.answers import Answers
+from rulekit.distilling.teacher import Answers
 from rulekit.host.unseen.splitting import Part
 from rulekit.model.outcomes import label_column
 from rulekit.reading.number_text import numbers_among

@@ -11,14 +11,14 @@ import numpy as np
 import pandas as pd
 
 from rulekit.distilling import fidelity
-from rulekit.distilling.disagreement import disagreements, section_of
+from rulekit.distilling.fidelity import disagreements, section_of
 from rulekit.distilling.lessons import Lessons
 from rulekit.distilling.student import Student
 from rulekit.distilling.teacher import Teacher
+from rulekit.document import Section
 from rulekit.errors import InputError, did_you_mean, listed
 from rulekit.host.kinds import Selector, Source
 from rulekit.host.run import Run
-from rulekit.host.sections import Section
 from rulekit.host.stage import Stage
 from rulekit.host.unseen.validation import NO_ESTIMATE
 from rulekit.model.new_rows import Rows

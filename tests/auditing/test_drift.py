@@ -9,8 +9,8 @@ from scipy import stats
 
 import rulekit
 from helpers import select
-from rulekit.auditing.statistics import chance
-from rulekit.auditing.statistics.samples import Sample, proportion
+from rulekit.auditing import drift
+from rulekit.auditing.scores import Sample, proportion
 from typed_models import TEXTS, rows_for, rows_of_lines, trained
 
 
@@ -98,11 +98,11 @@ def test_a_column_of_many_rare_values_may_show_new_ones():
 def test_the_tests_agree_with_scipy():
     old, new = proportion(30, 30, 100, 100), proportion(90, 90, 500, 500)
     expected = stats.chi2_contingency([[30, 70], [90.5, 409.5]], correction=False, lambda_="log-likelihood").pvalue
-    assert chance.proportions_differ(old, new) == pytest.approx(expected)
+    assert drift.proportions_differ(old, new) == pytest.approx(expected)
     counts = np.array([[30, 50, 20], [90, 310, 100]])
-    assert chance.bins_differ(*counts) == pytest.approx(stats.chi2_contingency(counts, lambda_="log-likelihood").pvalue)
+    assert drift.bins_differ(*counts) == pytest.approx(stats.chi2_contingency(counts, lambda_="log-likelihood").pvalue)
     old, new = (Sample(*np.array([[mean], [rows], [rows], [4.0]])) for mean, rows in ((10, 400), (10.3, 900)))
-    assert chance.means_differ(old, new, 4) == pytest.approx(
+    assert drift.means_differ(old, new, 4) == pytest.approx(
         stats.ttest_ind_from_stats(10, 2, 400, 10.3, 2, 900).pvalue, rel=0.05
     )
 

@@ -1,21 +1,69 @@
-"""The scores of `evaluate`, from tallies, with intervals.
+"""Shares, rates and means, each with how much evidence stands behind it."""
 
-Each score comes with its influence: how far it would move if a cell of the tally, or a term of the moments, gained a
-unit of weight. Its variance follows from that, and so does the variance of the difference between two models on the
-same rows. For AUC this is DeLong's method.
-"""
-
-from collections.abc import Sequence
-from typing import NamedTuple
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from rulekit.auditing.counting.levels import class_places, predictions_at, probabilities_at
-from rulekit.auditing.statistics.samples import proportion, ratio
+from rulekit.auditing.batch import Piece
+from rulekit.auditing.levels import class_places, predictions_at, probabilities_at
 from rulekit.model.ranking import Ranking
 from rulekit.model.rulesets import Model
+from rulekit.table.intervals import mean_interval, rate_interval
 from rulekit.values import Array, Value
+
+
+class Sample(NamedTuple):
+    """Arrays of one shape, with NaN for what is not known."""
+
+    value: Array
+    weight: Array
+    """Of the rows that `value` is taken over."""
+    evidence: Array
+    """How many rows of equal weight would tell as much."""
+    variance: Array | None = None
+    """Of the rows about a mean. A share or a rate has None."""
+
+    def interval(self) -> tuple[Array, Array]:
+        if self.variance is None:
+            return rate_interval(self.value, self.evidence)
+        return mean_interval(self.value, self.variance, self.evidence)
+
+    def columns(self, name: str) -> dict[str, Array]:
+        low, high = self.interval()
+        return {name: self.value, f"{name}_low": low, f"{name}_high": high}
+
+    def take(self, places: Any) -> "Sample":
+        variance = None if self.variance is None else self.variance[places]
+        return Sample(self.value[places], self.weight[places], self.evidence[places], variance)
+
+
+def ratio(above: Any, below: Any) -> Array:
+    """NaN where there is nothing to divide by."""
+    return np.asarray(np.asarray(above, float) / np.where(np.asarray(below) > 0, below, np.nan))
+
+
+def proportion(part: Any, part_squares: Any, whole: Any, whole_squares: Any) -> Sample:
+    """From sums of weights and of squared weights.
+
+    Kish's sample size would do if weights were alike inside and outside the part. After a class or a stratum has been
+    oversampled they are not, so each side counts by its own usual weight.
+    """
+    part, part_squares, whole, whole_squares = np.broadcast_arrays(part, part_squares, whole, whole_squares)
+    share, usual = ratio(part, whole).clip(0, 1), ratio(whole_squares, whole)
+    is_split = (share > 0) & (share < 1 - 1e-9)  # closer to 1, the rest is only a trace of rounding
+    inside, outside = ratio(part_squares, part), ratio(whole_squares - part_squares, whole - part)
+    return Sample(share, whole, ratio(whole, np.where(is_split, inside * (1 - share) + outside * share, usual)))
+
+
+def mean(weight: Any, squares: Any, distance: Any, squared_distance: Any, centre: float) -> Sample:
+    """From the sums of weights, of squared weights, and of weighted distances from `centre` and their squares."""
+    offset = ratio(distance, weight)
+    variance = np.maximum(ratio(squared_distance, weight) - offset**2, 0)
+    return Sample(centre + offset, np.asarray(weight), ratio(np.square(weight), squares), variance)
+
 
 Z = 1.959964
 """Standard deviations that hold 95% of a normal distribution."""
@@ -144,3 +192,43 @@ def _mean_of(scores: list[Score]) -> Score:
 def _auc(ranking: Ranking, is_sought: Array) -> Score:
     auc = ranking.auc()
     return Score(auc) if np.isnan(auc) else Score(auc, ranking.auc_influence(is_sought))
+
+
+def tally(keys: Mapping[str, Any], sums: Mapping[str, Any]) -> pd.DataFrame:
+    """Each of `sums`, added up over the entries that share all `keys`. The keys become the index."""
+    return pd.DataFrame({**keys, **sums}).groupby(list(keys)).sum()
+
+
+def over(tallied: pd.DataFrame, *keys: str) -> pd.DataFrame:
+    """A coarser tally, with only these of its keys."""
+    return tallied.groupby(level=list(keys)).sum()
+
+
+def stacked(tallies: list[pd.DataFrame]) -> pd.DataFrame:
+    whole = pd.concat(tallies)
+    return over(whole, *map(str, whole.index.names))
+
+
+def moments(piece: Piece, terms: Mapping[str, Array], among: Array) -> pd.DataFrame:
+    """By group and term: its weighted `sum`, and its products with each term by squared weight, for intervals.
+
+    Only the rows `among` count. The term `rows` is 1 for each.
+    """
+    names = ["rows", *terms]
+    values = np.column_stack([np.ones(len(piece)), *terms.values()])
+    parts = {}
+    for group in np.unique(piece.groups).tolist():
+        rows = np.flatnonzero(among & (piece.groups == group))
+        some = values[rows]
+        products = pd.DataFrame((some.T * piece.squares[rows]) @ some, pd.Index(names, name="term"), names)
+        parts[group] = products.assign(sum=piece.weights[rows] @ some)
+    return pd.DataFrame(pd.concat(parts, names=["group"]))
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Tallies:
+    """Each field of a subclass is a tally, or None where these rules need none."""
+
+    def __add__(self, other: Self) -> Self:
+        pairs = {name: [ours, getattr(other, name)] for name, ours in vars(self).items() if ours is not None}
+        return dataclasses.replace(self, **{name: stacked(pair) for name, pair in pairs.items()})

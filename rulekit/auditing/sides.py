@@ -1,19 +1,31 @@
-"""The training figures that rules hold, in the same terms as an audit counts new rows."""
+"""The two sides of an audit, the training rows and the new ones, as shares, rates and means."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
-from rulekit.auditing.batch.outcome import is_about_a_number
-from rulekit.auditing.counting.levels import as_keys
-from rulekit.auditing.counting.lines import line_count, subjects
-from rulekit.auditing.statistics.samples import Sample, ratio
-from rulekit.auditing.statistics.scores import Cells, class_scores
+from rulekit.auditing.counts import ALL_ROWS, AuditCounts, centre_of, line_count, subjects
+from rulekit.auditing.levels import as_keys
+from rulekit.auditing.outcome import UNLABELLED, Outcome, is_about_a_number
+from rulekit.auditing.scores import (
+    Cells,
+    Sample,
+    class_scores,
+    mean,
+    number_scores,
+    over,
+    proportion,
+    ratio,
+    with_intervals,
+)
 from rulekit.model.alerts import AlertSet
 from rulekit.model.risk_lists import MeanList
 from rulekit.model.rulesets import Model, RuleList, RuleSet
 from rulekit.model.scorecards import Scorecard
-from rulekit.values import Array, value_text
+from rulekit.values import Array, Value, value_text
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,3 +158,108 @@ def _class_rows(rules: RuleSet, captured: Array | None) -> dict[str, float]:
     if isinstance(rules, RuleList | AlertSet) and captured is not None:
         return dict(zip(map(value_text, rules.classes), captured.sum(axis=0).tolist(), strict=True))
     return rules.training.class_rows if rules.training else {}
+
+
+class Present:
+    """The counterpart of `Baseline`, for the new rows."""
+
+    def __init__(self, rules: RuleSet, counts: AuditCounts, outcome: Outcome, group: int | None = None) -> None:
+        self.rules, self.counts, self.outcome, self._group = rules, counts, outcome, group
+        lines = self._own(counts.lines, "line")
+        self.lines = lines.reindex(range(line_count(rules)), fill_value=0)
+        self._whole = lines.loc[[ALL_ROWS]]
+        self.rows, self.squares, self.labelled = (self._whole[name].item() for name in ("rows", "squares", "labelled"))
+        self.levels = self._own(counts.levels, "level", "label").reset_index()
+
+    @property
+    def row_weight(self) -> float:
+        """How much weight is as much evidence as one row."""
+        return float(self.squares / self.rows)
+
+    def share(self, rows: object, squares: object) -> Sample:
+        return proportion(np.asarray(rows), np.asarray(squares), self.rows, self.squares)
+
+    @cached_property
+    def shares(self) -> Sample:
+        return self.share(self.lines["rows"], self.lines["squares"])
+
+    @cached_property
+    def outcomes(self) -> Sample:
+        """Each line's rate or mean."""
+        return self._outcomes(self.lines)
+
+    @cached_property
+    def overall_mean(self) -> Sample:
+        return self._outcomes(self._whole)
+
+    @cached_property
+    def class_shares(self) -> Sample:
+        """For each of the outcome's classes, its share of the labelled rows."""
+        sums = self.levels.groupby("label").sum().reindex(range(len(self.outcome.classes)), fill_value=0)
+        return proportion(sums["rows"], sums["squares"], sums["rows"].sum(), sums["squares"].sum())
+
+    @cached_property
+    def labelled_levels(self) -> pd.DataFrame:
+        return self.levels[(self.levels["label"] != UNLABELLED) & (self.levels["rows"] > 0)]
+
+    @cached_property
+    def bands(self) -> pd.DataFrame | None:
+        if self.counts.bands is None or self.rules.training is None:
+            return None
+        return self._own(self.counts.bands, "band").reindex(
+            range(len(self.rules.training.band_edges) + 1), fill_value=0
+        )
+
+    @property
+    def bins(self) -> Array | None:
+        """The rows in each bin of the stability index: a list's lines, flagged or not, or bands of scores."""
+        if self.rules.ordered:
+            return self.lines["rows"].to_numpy()
+        if self.rules.decides == "any":
+            return np.bincount(self.levels["level"], self.levels["rows"], 2)
+        return None if self.bands is None else self.bands["rows"].to_numpy()
+
+    @cached_property
+    def moments(self) -> pd.DataFrame:
+        assert self.counts.numbers is not None
+        return self._own(self.counts.numbers, "term")
+
+    def cells(self, tallied: pd.DataFrame) -> Cells:
+        assert isinstance(self.rules, Model)
+        levels, labels, rows = (tallied[name].to_numpy() for name in ("level", "label", "rows"))
+        return Cells.of(self.rules, self.outcome.classes, levels, labels, rows)
+
+    def scores(self, positive: int | None) -> pd.DataFrame:
+        """A row for each score. There are none for a plain set, or without labels."""
+        if not isinstance(self.rules, Model) or not self.labelled:
+            return pd.DataFrame(columns=["value", "low", "high"], dtype=float).rename_axis("score")
+        if not self.rules.classes:
+            return with_intervals(number_scores(self.moments), np.zeros(0), self.moments)
+        cells = self.cells(self.labelled_levels)
+        return with_intervals(class_scores(cells, positive), cells.rows, self.labelled_levels["squares"].to_numpy())
+
+    def _own(self, tallied: pd.DataFrame, *keys: str) -> pd.DataFrame:
+        return over(tallied if self._group is None else tallied.loc[[self._group]], *keys)
+
+    def _outcomes(self, lines: pd.DataFrame) -> Sample:
+        labelled = lines["labelled"].to_numpy(), lines["labelled_squares"].to_numpy()
+        if self.outcome.is_number:
+            return mean(*labelled, lines["distance"], lines["squared_distance"], centre_of(self.rules))
+        return proportion(lines["hits"], lines["hit_squares"], *labelled)
+
+
+def positive_class(rule_sets: Sequence[RuleSet], outcome: Outcome, named: Value | None, seen: Array) -> int | None:
+    """As in `evaluate`: the class that is named now or was in training, or else the rarer of two.
+
+    `seen` has the rows of each class: the labelled ones or, failing those, the ones that are predicted to be of it.
+    """
+    if not outcome.classes:
+        return None
+    stated = [rules.positive for rules in rule_sets if isinstance(rules, Model)]
+    for label in (named, *stated, *(rules.reading.options.positive for rules in rule_sets)):
+        if label is not None:
+            return outcome.place(label)
+    baseline = baseline_of(rule_sets[0], 1)
+    if baseline and len(baseline.class_rows) == 2 == outcome.known:
+        seen = np.array([baseline.class_rows.get(value_text(label), 0) for label in outcome.classes[:2]])
+    return int(seen[1] <= seen[0]) if len(seen) == 2 else None

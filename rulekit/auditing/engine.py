@@ -7,9 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from rulekit.auditing.batch.outcome import LARGEST_NUMBER, UNLABELLED
-from rulekit.auditing.batch.piece import Piece, watched_conditions
-from rulekit.auditing.batch.reader import Batch
+from rulekit.auditing.batch import Batch, Piece, watched_conditions
+from rulekit.auditing.outcome import LARGEST_NUMBER, UNLABELLED
 from rulekit.errors import InputError
 from rulekit.model.engine_rows import EngineRows
 from rulekit.model.familiarity import unfamiliar_conditions

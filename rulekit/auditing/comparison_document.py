@@ -1,31 +1,114 @@
-"""The tables of a comparison."""
+"""A comparison as a document: what was found in plain sentences, and then the tables."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from rulekit.auditing.statistics.comparison_figures import ComparisonFigures
-from rulekit.auditing.wording.words import (
+from rulekit.auditing.comparison_figures import ComparisonFigures
+from rulekit.auditing.wording import (
     MOST_LINES,
     SCORES,
     TERMS,
     Setting,
     cut_short,
-    grid,
     group_name,
+    kind_of,
+    leading_score,
+    plain,
     records_of,
-    share,
     shown,
     shown_scores,
     signed,
-    with_interval,
+    with_ends,
 )
-from rulekit.host.overview.fit import amount
-from rulekit.host.sections import Paragraph, Section
+from rulekit.document import Document, Grid, Paragraph, Section
+from rulekit.errors import listed, plural
+from rulekit.formats import amount, percent
 from rulekit.model.rulesets import Model, RuleSet
 from rulekit.model.scorecards import Scorecard
+
+_VERSION = 1  # of the record. It rises if a name goes or changes its meaning
+
+
+def comparison_document(
+    figures: ComparisonFigures, old: RuleSet, new: RuleSet, setting: Setting, notes: Sequence[str]
+) -> Document:
+    score = leading_score(old) if leading_score(old) == leading_score(new) else "accuracy"
+    lead = [
+        _changed(figures, old, setting),
+        *_difference(figures, score),
+        *(_probabilities(figures, setting) if score == "auc" else []),
+        _edit_counts(figures),
+    ]
+    counts = ("rows", "labelled_rows", "changed_rows", "likelier_rows", "less_likely_rows")
+    record = {
+        "format": "rulekit-comparison",
+        "version": _VERSION,
+        "target": setting.target,
+        "old_decides": old.decides,
+        "new_decides": new.decides,
+        **{name: getattr(figures, name) for name in ("positive", *counts)},
+        "by": setting.by,
+        "period": setting.period,
+        **{name: getattr(figures, name) for name in ("rules", "moves", "pairs", "scores", "groups")},
+        "notes": notes,
+    }
+    kinds = (
+        f"old and new {kind_of(new)}" if kind_of(old) == kind_of(new) else f"old {kind_of(old)} and new {kind_of(new)}"
+    )
+    about = f" for {setting.target}" if setting.target else ""
+    sections = list(_sections(figures, [old, new], setting, score))
+    return Document(f"The {kinds}{about}, on {setting.rows(figures.rows)}", lead, sections, notes, plain(record))
+
+
+def _changed(figures: ComparisonFigures, old: RuleSet, setting: Setting) -> str:
+    what = "The prediction changes" if isinstance(old, Model) else "The THENs that apply change"
+    if not figures.changed_rows:
+        return f"{what} for none of the {setting.rows(figures.rows)}."
+    text = f"{what} for {setting.rows(figures.changed_rows)}, or {percent(figures.changed_rows / figures.rows)}."
+    if "new_right_rows" in figures.moves and figures.moves["labelled_rows"].any():
+        was, now = (plural(figures.moves[f"{side}_right_rows"].sum(), "row") for side in ("old", "new"))
+        text += f" Of those, the new rules get {now} right, and the old ones {was}."
+    return text
+
+
+def _difference(figures: ComparisonFigures, name: str) -> Iterator[str]:
+    if name not in figures.scores.index or np.isnan(figures.scores["difference"][name]):
+        return
+    words, score = SCORES[name], figures.scores.loc[name].to_dict()
+    difference, low, high = (signed(words.format)(score[key]) for key in ("difference", "low", "high"))
+    verdict = _verdict(name, score)
+    unit = " points" if words.format is percent else ""
+    ending = f", so the new rules are {verdict}" if verdict else ", so these rows do not show that either is better"
+    if score["low"] == score["high"] == 0:
+        yield f"{words.title} stays at {words.format(score['old'])}."
+        return
+    yield (
+        f"{words.title} goes from {words.format(score['old'])} to {words.format(score['new'])}. The difference is "
+        f"{difference}{unit}, with a 95% interval of {low} to {high}{ending if words.better else ''}."
+    )
+
+
+def _probabilities(figures: ComparisonFigures, setting: Setting) -> Iterator[str]:
+    if figures.likelier_rows + figures.less_likely_rows > 0:
+        yield (
+            f"The probability of {setting.outcome(figures.positive)} rises for {setting.rows(figures.likelier_rows)}, "
+            f"and falls for {setting.rows(figures.less_likely_rows)}."
+        )
+
+
+def _edit_counts(figures: ComparisonFigures) -> str:
+    table = figures.rules
+    names = table["new_rule"].where(table["new_rule"].notna(), table["old_rule"])
+    is_rule = np.array([isinstance(name, int) for name in names], bool)
+    counts = table["edit"][is_rule].value_counts()
+    parts = [f"{counts[edit]:,} {edit}" for edit in ("added", "dropped", "changed", "moved", "kept") if edit in counts]
+    text = f"Rules: {listed(parts)}." if parts else "Neither has any rule."
+    settings = list(names[~is_rule & (names != "heading") & (table["edit"] == "changed")])
+    return f"{text} The {listed(settings)} changed too." if settings else text
+
 
 _MEANS = {
     "old_mean": "Old mean",
@@ -37,7 +120,7 @@ _MEANS = {
 _RIGHT = {"old_right_rows": "Old right", "new_right_rows": "New right", "borne_out_rows": "THEN is right"}
 
 
-def sections(figures: ComparisonFigures, rule_sets: list[RuleSet], setting: Setting, score: str) -> Iterator[Section]:
+def _sections(figures: ComparisonFigures, rule_sets: list[RuleSet], setting: Setting, score: str) -> Iterator[Section]:
     if (figures.rules["edit"] != "kept").any():
         yield _edits(figures.rules, is_whole=isinstance(rule_sets[0], Model))
     if figures.changed_rows:
@@ -49,7 +132,7 @@ def sections(figures: ComparisonFigures, rule_sets: list[RuleSet], setting: Sett
         yield _scores(figures, rule_sets, setting)
 
 
-def verdict(name: str, score: Mapping[Any, float]) -> str | None:
+def _verdict(name: str, score: Mapping[Any, float]) -> str | None:
     """Whether the new rules are better or worse, if the interval of a score's difference says."""
     way = 1 if score["low"] > 0 else -1 if score["high"] < 0 else 0
     return {1: "better", -1: "worse", 0: None}[way * SCORES[name].better]
@@ -67,7 +150,9 @@ def _edits(table: pd.DataFrame, is_whole: bool) -> Section:
         else:
             rows.append([line["edit"], old, new, line["new_text"] or line["old_text"]])
     columns = dict(zip(["Edit", "Old", "New", "Text"], zip(*rows, strict=True), strict=True))
-    return Section("The rules", [grid(columns), *cut_short(len(some), len(edited), "the first of each kind of edit")])
+    return Section(
+        "The rules", [Grid.of_columns(columns), *cut_short(len(some), len(edited), "the first of each kind of edit")]
+    )
 
 
 def _moves(title: str, table: pd.DataFrame, meaning: str) -> Section:
@@ -84,14 +169,16 @@ def _moves(title: str, table: pd.DataFrame, meaning: str) -> Section:
         "Lost" if is_set else "From": words("old"),
         "Gained" if is_set else "To": words("new"),
         "Rows": [line["rows"] for line in lines],
-        "Share": [share(line["share"]) for line in lines],
+        "Share": [percent(line["share"]) for line in lines],
     }
     if is_labelled and not np.allclose(table["labelled_rows"], table["rows"]):
         columns["Labelled"] = [line["labelled_rows"] for line in lines]
     if is_labelled:
         columns |= {label: [line.get(name) for line in lines] for name, label in _RIGHT.items()}
     columns |= {label: [shown(line.get(name), amount) for line in lines] for name, label in _MEANS.items()}
-    return Section(title, [grid(columns), Paragraph(meaning), *cut_short(len(lines), len(table), "the largest")])
+    return Section(
+        title, [Grid.of_columns(columns), Paragraph(meaning), *cut_short(len(lines), len(table), "the largest")]
+    )
 
 
 def _meaning_of_moves(moves: pd.DataFrame) -> str:
@@ -122,17 +209,15 @@ def _scores(figures: ComparisonFigures, rule_sets: list[RuleSet], setting: Setti
         "Score": [words.label for words, _ in lines],
         "Old": [shown(line["old"], words.format) for words, line in lines],
         "New": [shown(line["new"], words.format) for words, line in lines],
-        "Difference": [
-            with_interval(line, "difference", signed(words.format), ("low", "high")) for words, line in lines
-        ],
-        "New is": [verdict(line["score"], line) for _, line in lines],
+        "Difference": [with_ends(line, "difference", signed(words.format), ("low", "high")) for words, line in lines],
+        "New is": [_verdict(line["score"], line) for _, line in lines],
         "Meaning": [words.meaning.format(positive) for words, _ in lines],
     }
     meaning = (
         "Differences of shares are in points. Brackets hold 95% intervals, which allow for both being tried on the "
         "same rows. Rules that were fitted to these rows look better here than they will on others."
     )
-    return Section("Scores", [grid(columns), Paragraph(meaning)], terms=[TERMS["interval"]])
+    return Section("Scores", [Grid.of_columns(columns), Paragraph(meaning)], terms=[TERMS["interval"]])
 
 
 def _groups(figures: ComparisonFigures, setting: Setting, score: str) -> Section:
@@ -141,14 +226,14 @@ def _groups(figures: ComparisonFigures, setting: Setting, score: str) -> Section
     columns: dict[str, list[Any]] = {
         "Group": [group_name(line["group"]) for line in lines],
         "Rows": [line["rows"] for line in lines],
-        "Changed": [with_interval(line, "changed_share", share) for line in lines],
-        "Old positive rate": [shown(line.get("old_positive_rate"), share) for line in lines],
-        "New positive rate": [shown(line.get("new_positive_rate"), share) for line in lines],
+        "Changed": [with_ends(line, "changed_share", percent) for line in lines],
+        "Old positive rate": [shown(line.get("old_positive_rate"), percent) for line in lines],
+        "New positive rate": [shown(line.get("new_positive_rate"), percent) for line in lines],
         f"Change in {words.label}": [
-            with_interval(line, f"{score}_difference", signed(words.format), ends) for line in lines
+            with_ends(line, f"{score}_difference", signed(words.format), ends) for line in lines
         ],
     }
     meaning = "Changed is the share of the group's rows that get another answer."
     if "new_positive_rate" in figures.groups:
         meaning += f" The positive rate is the share that are predicted {setting.outcome(figures.positive)}."
-    return Section(setting.group_title, [grid(columns), Paragraph(meaning)], terms=[TERMS["interval"]])
+    return Section(setting.group_title, [Grid.of_columns(columns), Paragraph(meaning)], terms=[TERMS["interval"]])

@@ -1,22 +1,74 @@
-"""The tables of an audit. Their columns have the names that its JSON has."""
+"""All that an audit found, as numbers."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from rulekit.auditing.batch.groups import Groups
-from rulekit.auditing.counting.levels import predictions_at
-from rulekit.auditing.counting.lines import line_count, subjects
-from rulekit.auditing.counting.tallies import over
-from rulekit.auditing.statistics.baseline import Baseline
-from rulekit.auditing.statistics.changes import Change
-from rulekit.auditing.statistics.drift import line_names, stability
-from rulekit.auditing.statistics.losses import losses_without
-from rulekit.auditing.statistics.present import Present
-from rulekit.auditing.statistics.samples import Sample, ratio
+from rulekit.auditing.counts import AuditCounts, line_count, subjects
+from rulekit.auditing.drift import Change, find_drift, line_names, stability
+from rulekit.auditing.groups import Groups
+from rulekit.auditing.levels import predictions_at
+from rulekit.auditing.outcome import UNLABELLED, Outcome
+from rulekit.auditing.scores import Sample, class_scores, over, ratio
+from rulekit.auditing.sides import Baseline, Present, baseline_of, positive_class, training_scores
 from rulekit.model.rulesets import Model, RuleSet
-from rulekit.values import value_text
+from rulekit.values import Value, value_text
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class AuditFigures:
+    """Rows are counted by weight. Whatever cannot be known is NaN, and a table that does not apply is empty."""
+
+    rows: float
+    labelled_rows: float
+    training_rows: float
+    positive: Value | None
+    stability_index: float
+    drift: list[Change]
+    scores: pd.DataFrame
+    classes: pd.DataFrame
+    rules: pd.DataFrame
+    columns: pd.DataFrame
+    bands: pd.DataFrame
+    groups: pd.DataFrame
+    rules_by_group: pd.DataFrame
+
+    @property
+    def drifted(self) -> bool | None:
+        """None if the rules hold no training figures to compare with."""
+        return None if np.isnan(self.training_rows) else bool(self.drift)
+
+
+def audit_figures(
+    rules: RuleSet, counts: AuditCounts, outcome: Outcome, groups: Groups | None, named_positive: Value | None
+) -> AuditFigures:
+    now = Present(rules, counts, outcome)
+    before = baseline_of(rules, now.row_weight)
+    seen = np.nan_to_num(now.class_shares.value)
+    if not now.labelled and isinstance(rules, Model) and rules.classes:
+        seen = np.bincount(predictions_at(rules, now.levels["level"].to_numpy()), now.levels["rows"], len(seen))
+    positive = positive_class([rules], outcome, named_positive, seen)
+    drift = find_drift(before, now) if before else []
+    trained = training_scores(rules, positive) if isinstance(rules, Model) else {}
+    by_group, rules_by_group = group_tables(before, now, positive, groups)
+    return AuditFigures(
+        rows=now.rows,
+        labelled_rows=now.labelled,
+        training_rows=before.rows if before else np.nan,
+        positive=None if positive is None else outcome.classes[positive],
+        stability_index=stability(before, now) if before else np.nan,
+        drift=drift,
+        scores=now.scores(positive).join(pd.Series(trained, name="training", dtype=float)),
+        classes=class_table(before, now),
+        rules=rule_table(before, now, positive, drift),
+        columns=column_table(before, now, drift),
+        bands=band_table(before, now),
+        groups=by_group,
+        rules_by_group=rules_by_group,
+    )
+
 
 _GROUP_SCORES = ("accuracy", "auc", "false_positive_rate", "false_negative_rate", "r2", "mean_absolute_error")
 
@@ -147,3 +199,42 @@ def _of_a_group(own: Present, positive: int | None) -> dict[str, float]:
     for name in (name for name in _GROUP_SCORES if name in scores.index):
         figures |= dict(zip([name, f"{name}_low", f"{name}_high"], scores.loc[name].to_numpy(), strict=True))
     return figures
+
+
+_TRACE = 1e-12  # of all rows: what rounding may leave of a level whose rows have all moved
+
+
+def losses_without(now: Present, positive: int | None) -> pd.DataFrame:
+    """By rule. `rows_affected` would get another prediction or, in a plain set, lose the rule's THEN."""
+    rules, without = now.rules, now.counts.without
+    if isinstance(rules, Model) and rules.classes:
+        return _of_classes(rules, now, positive)
+    without = without.reindex(range(len(rules)), fill_value=0)
+    table = pd.DataFrame({"rows_affected": without["rows"]})
+    if not isinstance(rules, Model):
+        return table.assign(right_rows_lost=without["hits"].where(now.lines["labelled"] > 0))
+    squares_about_mean = now.labelled * np.nan_to_num(np.asarray(now.overall_mean.variance).item())
+    return table.assign(
+        r2_lost=ratio(without["squared_error"], squares_about_mean),
+        mean_absolute_error_added=ratio(without["absolute_error"], now.labelled),
+    )
+
+
+def _of_classes(model: Model, now: Present, positive: int | None) -> pd.DataFrame:
+    without = now.counts.without.reset_index()
+    predicted, instead = (predictions_at(model, without[name].to_numpy()) for name in ("level", "spare"))
+    affected = np.bincount(without["rule"], without["rows"] * (predicted != instead), len(model))
+    names = ["accuracy", "auc"] if positive is None else ["accuracy", "auc", "recall", "precision"]
+    lost = np.full((len(model), len(names)), np.nan)
+    if now.labelled:
+        levels = now.labelled_levels[["level", "label", "rows"]]
+        whole = class_scores(now.cells(levels), positive)
+        lost[:] = [0 * whole[name].value for name in names]
+        for rule, moved in without[without["label"] != UNLABELLED].groupby("rule"):
+            leaving, arriving = moved.assign(rows=-moved["rows"]), moved.assign(level=moved["spare"])
+            after = pd.concat([levels, leaving, arriving]).groupby(["level", "label"])["rows"].sum().reset_index()
+            scores = class_scores(now.cells(after[after["rows"] > _TRACE * now.labelled]), positive)
+            lost[np.asarray(rule)] = [whole[name].value - scores[name].value for name in names]
+    return pd.DataFrame(
+        {"rows_affected": affected, **{f"{name}_lost": each for name, each in zip(names, lost.T, strict=True)}}
+    )

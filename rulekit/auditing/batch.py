@@ -1,27 +1,89 @@
 """Reading a batch of new rows for one or two sets of rules, a piece at a time."""
 
 import contextlib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from rulekit.auditing.batch.groups import MOST_GROUPS, Groups, Period
-from rulekit.auditing.batch.outcome import UNLABELLED, Outcome
-from rulekit.auditing.batch.piece import Piece
-from rulekit.auditing.batch.weights import row_weights
+from rulekit.auditing.groups import MOST_GROUPS, Groups, Period
+from rulekit.auditing.outcome import UNLABELLED, Outcome
 from rulekit.errors import InputError, did_you_mean, listed, plural
 from rulekit.host.destinations import places_of
 from rulekit.logs import progress_log
 from rulekit.model.new_rows import NewRows, Rows, tested_columns
 from rulekit.model.rulesets import Model, RuleSet
+from rulekit.model.training_figures import one_rule_each
 from rulekit.reading.options import spelled_as_in
 from rulekit.reading.saved import ColumnReading, Reading
+from rulekit.rules.condition import Condition
 from rulekit.rules.parser import parse_conditions
 from rulekit.table.column import Column
+from rulekit.table.counting import Summand
 from rulekit.table.table import Table
+from rulekit.table.weights import checked_weights
 from rulekit.values import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """Every array has an entry for each row."""
+
+    tables: Sequence[Table]
+    """The rows, as each of the batch's sets of rules reads them."""
+    row_numbers: Array
+    weights: Array
+    """Weight times count."""
+    squares: Array
+    """Squared weight times count, from which follows how much evidence some rows are."""
+    groups: Array
+    labels: Array
+    numbers: Array | None
+    """The outcomes, if the rules are about a number. Unlabelled rows have NaN."""
+    target: str | None
+    then_columns: Mapping[str, Column]
+    """Those columns of THENs that the rows have, by the rules' names for them."""
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    @property
+    def labelled(self) -> Array:
+        return np.asarray(self.labels != UNLABELLED)
+
+    def holds(self, then: Sequence[Condition]) -> Array:
+        """For each row: 1 if it bears out a THEN, 0 if it does not, and NaN if that is not known."""
+        if any(condition.column not in self.then_columns for condition in then):
+            return np.full(len(self), np.nan)
+        passed = np.all([self.then_columns[condition.column].test(condition) for condition in then], axis=0)
+        needs_label = any(condition.column == self.target for condition in then)
+        return np.where(self.labelled, passed, np.nan) if needs_label else passed.astype(float)
+
+    def sums(self, rules: RuleSet, values: Sequence[Array]) -> Array:
+        """[rule, value]: each of `values`, already weighted, added up over the rows that the rule covers."""
+        table = self.tables[0]
+        distinct = {id(each): each for each in values}  # without weights or blanks, several are the same array
+        plain = distinct.values() if table.weights is None else [each / table.weights for each in distinct.values()]
+        summands = [Summand() if (each == 1).all() else Summand(times=each) for each in plain]
+        ifs = RuleSet(rules.vocabulary, rules.if_ids, rules.if_ids)  # a counter reads THENs, which the rows may lack
+        return table.coverage(ifs).sums(summands).by_rule[:, [list(distinct).index(id(each)) for each in values]]
+
+    def passing(self, conditions: Sequence[Condition], side: int = 0) -> Array:
+        """[condition, weight or squared weight] of the rows that meet it, as that set of rules reads them."""
+        table, weights = self.tables[side], [self.weights, self.squares]
+        if table.baskets is not None and not side:  # whose items have no cells at hand
+            return self.sums(one_rule_each(conditions), weights)
+        passes = (table.column(each.column).test(each) for each in conditions)
+        return np.array([[each[rows].sum() for each in weights] for rows in passes]).reshape(-1, len(weights))
+
+
+def watched_conditions(rules: RuleSet) -> list[Condition]:
+    remembered = [each.condition for each in rules.training.conditions] if rules.training else []
+    tested = rules.tested
+    return list(dict.fromkeys([*rules.conditions_used(), *(each for each in remembered if each.column in tested)]))
+
 
 OWN_OPTIONS = ("target", "weight", "count", "positive")
 """The data options that a batch takes beside those of how to read."""
@@ -244,3 +306,19 @@ def _required(names: Collection[str], option: str, name: str) -> str:
     if (spelled := spelled_as_in(names, name)) not in names:
         raise InputError(f"{option}: the table has no column {name!r}.{did_you_mean(name, names)}")
     return spelled
+
+
+def row_weights(table: Table, columns: Mapping[str, Column], row_numbers: Array) -> tuple[Array, Array]:
+    """Weight times count, and squared weight times count. If no row has a weight, they are one array.
+
+    They are the table's own, or else from `columns`, which may have a `weight` and a `count`.
+    """
+    if table.weights is not None:
+        return table.weights, table.weights**2 / (1 if table.counts is None else table.counts)
+    amounts = {
+        option: checked_weights(column.data, option, column.name, row_numbers) for option, column in columns.items()
+    }
+    counts = amounts.get("count", np.ones(len(table)))
+    if "weight" not in amounts:
+        return counts, counts
+    return counts * amounts["weight"], counts * amounts["weight"] ** 2

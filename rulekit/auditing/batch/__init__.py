@@ -1,1 +1,0 @@
-"""New rows in pieces, with their outcomes, weights and groups."""

@@ -1,0 +1,216 @@
+"""What the documents of audits and comparisons share: terms, notes, and figures as plain values."""
+
+import functools
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from rulekit.auditing.batch import Batch
+from rulekit.auditing.changes import SIDES
+from rulekit.auditing.drift import LARGE_SHARE_OF_CELLS
+from rulekit.auditing.levels import gives_probabilities, score_step
+from rulekit.document import Meaning, Paragraph, Part
+from rulekit.errors import InputError, did_you_mean, listed, plural
+from rulekit.formats import Format, amount, difference, percent, three_places, with_interval
+from rulekit.model.rulesets import Model, RuleSet
+from rulekit.rules.condition import Condition
+from rulekit.values import Array, Value
+
+MOST_LINES = 40
+"""Of a table that can have very many. The JSON has them all."""
+
+
+class Setting(NamedTuple):
+    """What the wording must know of a batch."""
+
+    target: str | None
+    by: str | None
+    period: str | None
+    are_baskets: bool
+
+    @staticmethod
+    def of(batch: Batch) -> "Setting":
+        by, period = (batch.groups.column, batch.groups.period) if batch.groups else (None, None)
+        return Setting(batch.columns.get("target", batch.outcome.target), by, period, batch.are_baskets)
+
+    @property
+    def group_title(self) -> str:
+        return f"By {self.period} of {self.by}" if self.period else f"By {self.by}"
+
+    @property
+    def column(self) -> str:
+        return "item" if self.are_baskets else "column"
+
+    def rows(self, count: float) -> str:
+        return plural(count, "basket" if self.are_baskets else "row")
+
+    def outcome(self, label: Value | None) -> str:
+        return str(label) if self.target is None else str(Condition(self.target, "==", label))
+
+
+class ScoreWords(NamedTuple):
+    label: str
+    format: Format
+    meaning: str
+    """`{}` stands for the positive outcome."""
+    better: int = 1
+    """The sign of an improvement, or 0 if neither way is one."""
+
+    @property
+    def title(self) -> str:
+        return self.label[0].upper() + self.label[1:]
+
+
+SCORES = {
+    "accuracy": ScoreWords("accuracy", percent, "the share of rows predicted right"),
+    "balanced_accuracy": ScoreWords("balanced accuracy", percent, "the same, if every class were as common"),
+    "auc": ScoreWords("AUC", three_places, "how well it ranks rows: 0.5 is chance, and 1 is perfect"),
+    "average_precision": ScoreWords("average precision", three_places, "how pure the top of its ranking is, at best 1"),
+    "log_loss": ScoreWords("log loss", three_places, "how far off its probabilities are, at best 0", -1),
+    "precision": ScoreWords("precision", percent, "of the rows predicted {}, the share that are"),
+    "recall": ScoreWords("recall", percent, "of the rows with {}, the share that it finds"),
+    "f1": ScoreWords("F1", three_places, "precision and recall in one, at best 1"),
+    "flagged": ScoreWords("flagged", percent, "the share of labelled rows predicted {}", 0),
+    "false_positive_rate": ScoreWords("false positive rate", percent, "of the other rows, the share predicted {}", -1),
+    "false_negative_rate": ScoreWords("false negative rate", percent, "of the rows with {}, the share missed", -1),
+    "r2": ScoreWords("R²", three_places, "the share of the variance that it explains"),
+    "mean_absolute_error": ScoreWords("mean error", amount, "how far off a prediction is on average", -1),
+    "root_mean_squared_error": ScoreWords("root mean squared error", amount, "the same, stressing large errors", -1),
+    "covered": ScoreWords("covered", percent, "the share of rows that some rule covers", 0),
+    "borne_out": ScoreWords("hit rate", percent, "the share of rows that some rule covers and is right about", 0),
+}
+
+
+TERMS = {
+    "interval": Meaning("95% interval", "The range in which the true figure very probably lies, given this many rows."),
+    "drift": Meaning("Drift", "A change since training that is both large and too big to be put down to chance."),
+    "dead": Meaning("Dead", "No row fits the rule."),
+    "hidden": Meaning("Hidden", "Rows fit the rule, but other rules would deal with every one of them anyway."),
+    "labelled": Meaning("Labelled rows", "Rows whose actual outcome is known."),
+}
+
+
+def terms_of_scores(names: Iterable[str], positive: str) -> list[Meaning]:
+    meanings = {SCORES[name].title: SCORES[name].meaning.format(positive) for name in names}
+    return [Meaning(title, f"{meaning[0].upper()}{meaning[1:]}.") for title, meaning in meanings.items()]
+
+
+def shown_scores(scores: pd.DataFrame, rule_sets: Sequence[RuleSet]) -> pd.DataFrame:
+    """Without those that these rows cannot give, nor the log loss of rules that state no probabilities."""
+    idle = [] if all(map(gives_probabilities, rule_sets)) else ["log_loss"]
+    return scores[scores.iloc[:, :2].notna().any(axis=1)].drop(index=idle, errors="ignore")
+
+
+def leading_score(rules: RuleSet) -> str:
+    """The one that each kind of rules is built for."""
+    if not isinstance(rules, Model):
+        return "borne_out"
+    if not rules.classes:
+        return "r2"
+    return "f1" if rules.decides == "any" else "accuracy" if rules.positive is None else "auc"
+
+
+def kind_of(rules: RuleSet) -> str:
+    return rules.title.lower() if isinstance(rules, Model) else "rules"
+
+
+def signed(form: Format) -> Format:
+    """For a difference between two figures that `form` prints."""
+    return functools.partial(difference, form=form)
+
+
+def shown(value: Any, form: Format) -> str | None:
+    return None if pd.isna(value) else form(value)
+
+
+def with_ends(record: Mapping[Any, Any], name: str, form: Format, ends: Sequence[str] = ()) -> str | None:
+    """A figure, and in brackets the ends of its interval, which by default are `<name>_low` and `<name>_high`."""
+    value, low, high = (record.get(key, math.nan) for key in (name, *(ends or (f"{name}_low", f"{name}_high"))))
+    return with_interval(value, low, high, form) or None
+
+
+def records_of(table: pd.DataFrame) -> list[dict[Any, Any]]:
+    return table.reset_index().to_dict("records")
+
+
+def group_name(name: object) -> str:
+    return name if isinstance(name, str) else "(blank)"
+
+
+def line_name(rule: object) -> str:
+    return "the default" if rule == "default" else f"rule {rule}"
+
+
+def cut_short(count: int, total: int, which: str) -> list[Part]:
+    return [Paragraph(f"These are {count:,} of {total:,}, {which}. The JSON has them all.")] if count < total else []
+
+
+def label_notes(
+    rule_sets: Sequence[RuleSet], batch: Batch, rows: float, labelled: float, class_rows: Array
+) -> Iterator[str]:
+    """On blank labels, and on those that the rules never met. With no other, the column is not what they predict."""
+    outcome, name = batch.outcome, batch.columns.get("target")
+    if name is not None and labelled < rows * (1 - 1e-12):
+        rest = " Rates and scores are of the others." if labelled else ""
+        yield f"{name!r} is blank in {plural(rows - labelled, 'row')} of {plural(rows, 'row')}.{rest}"
+    strange = class_rows[outcome.known :]
+    names_all = outcome.known > 1 and any(isinstance(rules, Model) or rules.measures for rules in rule_sets)
+    if names_all and strange.any():
+        labels = [outcome.classes[outcome.known + place] for place in (-strange).argsort() if strange[place]]
+        if not class_rows[: outcome.known].any():
+            hint = did_you_mean(labels[0], outcome.classes[: outcome.known])
+            raise InputError(f"The rules know no class of {name!r} in these rows, such as {labels[0]!r}.{hint}")
+        some = percent(strange.sum() / class_rows.sum())
+        yield f"{some} of the labelled rows have a class that the rules do not know: {listed(map(repr, labels))}."
+
+
+def unfamiliar_notes(rule_sets: Sequence[RuleSet], unfamiliar: pd.DataFrame, rows: float) -> Iterator[str]:
+    """A few such cells are usual, so only columns with as many as an audit would call large are named."""
+    tested = dict(zip(SIDES, (rules.tested for rules in rule_sets), strict=True))
+    for side, name, cells in unfamiliar.reset_index().itertuples(index=False):
+        reading = tested[side][name]
+        if cells >= (LARGE_SHARE_OF_CELLS + reading.rare_share) * rows:
+            unlike = "rare or absent in what" if reading.rare_share else "unlike any that"
+            yield f"In {name!r}, {percent(cells / rows)} of cells are {unlike} the {side} rules were trained on."
+
+
+def step_notes(rule_sets: Sequence[RuleSet]) -> Iterator[str]:
+    if (step := max(score_step(rules) if isinstance(rules, Model) else 1 for rules in rule_sets)) > 1:
+        yield (
+            f"A scorecard here can have so many different scores that they are tallied in steps of {step:,}. "
+            "So AUC, average precision and log loss are close, and not exact. All counts are exact."
+        )
+
+
+_EXACT = 2**53  # a float holds every whole number up to here
+
+
+def plain(value: Any, name: str = "") -> Any:
+    """NaN becomes None, a table becomes a list of records, and a whole number of rows becomes an integer."""
+    if isinstance(value, pd.DataFrame):
+        table = value.reset_index(drop=value.index.name is None)
+        columns = [_cells(cells.tolist(), str(column)) for column, cells in table.items()]
+        names = list(table.columns)
+        return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+    if isinstance(value, dict):
+        return {key: plain(inner, key) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(inner, name) for inner in value]
+    return _cells([value], name)[0]
+
+
+def _cells(values: list[Any], name: str) -> list[Any]:
+    are_rows = "rows" in name.split("_")
+
+    def cell(value: Any) -> Any:
+        value = value.item() if isinstance(value, np.generic) else value
+        if not isinstance(value, float):
+            return value
+        if not math.isfinite(value):
+            return None
+        return int(value) if are_rows and value.is_integer() and abs(value) < _EXACT else value
+
+    return list(map(cell, values))

@@ -1,1 +1,0 @@
-"""Figures to the sentences and tables of a `Document`."""
