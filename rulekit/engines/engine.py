@@ -13,7 +13,7 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from rulekit.errors import InputError
+from rulekit.errors import InputError, WholeTableError
 from rulekit.logs import MILESTONE, progress_log
 from rulekit.reading.frames import from_arrow
 from rulekit.reading.origin import Origin
@@ -207,7 +207,7 @@ class Engine(abc.ABC):
         return max(min(_FIRST_ROWS, _MOST_FIRST_CELLS // len(self.names)), 1)
 
     def changed(self) -> InputError:
-        return InputError(
+        return WholeTableError(
             f"The rows of {self.label} changed while they were being read, so the counts would not agree. "
             "Run again on a copy or a snapshot that stays as it is."
         )

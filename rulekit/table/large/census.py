@@ -8,7 +8,7 @@ import pandas as pd
 
 from rulekit.engines.engine import Engine, Stored
 from rulekit.engines.query import Query
-from rulekit.errors import InputError, plural
+from rulekit.errors import InputError, WholeTableError, plural
 from rulekit.reading.options import DataOptions
 from rulekit.reading.saved import ColumnReading
 from rulekit.table.columns import Columns
@@ -130,7 +130,7 @@ class Census:
                 f"{MAX_CLASSES} classes. Choose another target, or group its values into classes."
             )
         if blanks := self._blanks():
-            raise InputError(
+            raise WholeTableError(
                 f"The target {name!r} is missing in {plural(blanks, 'row')} that {self.engine.name} cannot tell from "
                 "the others. List their spelling under 'missing', or set 'sample' to all."
             )

@@ -18,7 +18,7 @@ import pandas as pd
 
 from rulekit.engines.engine import Engine, Stored
 from rulekit.engines.query import Query, any_of, fails, first_of
-from rulekit.errors import InputError
+from rulekit.errors import InputError, WholeTableError
 from rulekit.reading.cells import CellReader
 from rulekit.reading.number_text import numbers_among
 from rulekit.reading.numbers import widened
@@ -257,7 +257,7 @@ class EngineColumn:
             advice = (
                 f"cells in a form that an engine cannot compare, such as {example!r}. Store it as a {self.reading.kind}"
             )
-        return InputError(f"{self.name!r} has over {MAX_VALUES:,} {advice}, or set 'sample' to all.")
+        return WholeTableError(f"{self.name!r} has over {MAX_VALUES:,} {advice}, or set 'sample' to all.")
 
 
 def _spellings(cell: Any) -> list[str]:

@@ -10,7 +10,7 @@ import pandas as pd
 from rulekit.engines.baskets import orders_in
 from rulekit.engines.engine import Engine, Lazy, Stored, joined
 from rulekit.engines.query import Query, all_of, any_of, fails, narrow, one_if, product_of, sum_of, whole
-from rulekit.errors import InputError, plural
+from rulekit.errors import InputError, WholeTableError, plural
 from rulekit.reading.baskets.orders import quantity_columns, returns_error, unnamed_note
 from rulekit.reading.baskets.store import BLANK, Baskets, Numbering, from_purchases
 from rulekit.reading.options import DataOptions
@@ -69,7 +69,7 @@ class OrderLines:
 
     def kinds(self, items: Sequence[str], purpose: str) -> "CountedKinds":
         if len(items) > MOST_ITEMS:
-            raise InputError(
+            raise WholeTableError(
                 f"{len(items):,} items are to be counted, past the limit of {MOST_ITEMS:,}. Raise min_support, or set "
                 "'sample' to all."
             )

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from rulekit.engines.engine import Engine
-from rulekit.errors import InputError
+from rulekit.errors import InputError, WholeTableError
 from rulekit.reading.options import DataOptions
 from rulekit.rules.array import RuleArray
 from rulekit.rules.condition import Condition
@@ -157,6 +157,6 @@ def of_the_sample(message: str) -> str:
 
 
 def too_many_groups(count: int) -> InputError:
-    return InputError(
+    return WholeTableError(
         f"These rules part the rows into {count:,} groups, past the limit of {MOST_GROUPS:,}. Use fewer rules."
     )
