@@ -9,10 +9,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 
 from rulekit.engines.engine import joined
+from rulekit.engines.query import Query
 from rulekit.rules.array import RuleArray
 from rulekit.rules.condition import Condition
 from rulekit.table.large.columns import EngineColumn
@@ -73,6 +75,13 @@ class Number:
     by_squares: bool = False
 
 
+class Term(NamedTuple):
+    """Any number that each row works out from one column. Where it is NULL, the row adds nothing."""
+
+    column: EngineColumn
+    of: Callable[[Query], nw.Expr]
+
+
 @dataclass(frozen=True)
 class Request:
     """Each group gets a bit for each of `keys`, in `word0` and on, and its `rows`, `weight` and `squares`."""
@@ -87,6 +96,8 @@ class Request:
     number: Number | None = None
     amounts: Sequence[EngineColumn] = ()
     """Columns to add up by weight in each group, as `amount0` and on."""
+    terms: Sequence[Term] = ()
+    """The same, as `term0` and on."""
     alone: Sequence[Test] = ()
     """Tests to count over all rows."""
     ranges: Sequence[EngineColumn] = ()

@@ -136,6 +136,9 @@ class _Counting:
             self._describe_number(request.number)
         for place, column in enumerate(request.amounts):
             self.summed[f"amount{place}"] = _times(self._amount(column), self._weight)
+        for place, term in enumerate(request.terms):
+            self._used[term.column] = None
+            self.summed[f"term{place}"] = _times(term.of(self._query), self._weight)
 
     def _total(self, totals: _Totals) -> None:
         for place, test in totals.alone:
