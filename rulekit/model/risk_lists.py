@@ -11,6 +11,7 @@ import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
+from rulekit.deciding import FirstRule, Lookup
 from rulekit.errors import InputError
 from rulekit.model import outcomes
 from rulekit.model.rulesets import FirstMatch, RuleList, RuleSet
@@ -35,7 +36,9 @@ class RiskList(RuleList):
     names others. Only the IFs of `rules` are used, and each THEN becomes the class that the line predicts.
     """
 
+    name = "risk-list"
     title = "Risk list"
+    main_columns = None
 
     def __init__(
         self,
@@ -50,9 +53,12 @@ class RiskList(RuleList):
         if labels is not None and (unknown := [label for label in labels if label not in classes]):
             raise InputError(f"This list has no class {unknown[0]!r} to predict.")
         choices = self.rates.argmax(axis=1) if labels is None else np.array([classes.index(each) for each in labels])
-        self._share_with_thens(rules, [Condition(target, "==", label) for label in classes], choices[:-1])
-        super().__init__(self, classes[choices[-1]], target)
-        self.classes, self.positive = tuple(classes), positive
+        rules = self._with_thens(rules, [Condition(target, "==", label) for label in classes], choices[:-1])
+        super().__init__(rules, classes[choices[-1]], target)
+        self.readout = Lookup(self.labels, classes, self.rates.tolist(), positive)
+
+    def take_counts(self, classes: Sequence[Value], captured: Array | None, row_weight: float) -> None:
+        self.captured, self.row_weight = captured, row_weight
 
     def rounded(self) -> Self:
         """A copy with rates of three digits. They keep their order down the list, and none becomes 0 or 1."""
@@ -91,10 +97,6 @@ class RiskList(RuleList):
             return np.ones(len(self), bool)
         return _keeping_directions(table.ways_open_to(self), self.rates[:, self.classes.index(table.classes[1])])
 
-    @property
-    def probabilities(self) -> Array:
-        return self.rates
-
     def to_frame(self) -> pd.DataFrame:
         rates = dict(zip(outcomes.probability_names(self.classes), self.rates[:-1].T, strict=True))
         return _after_then(super().to_frame(), rates)
@@ -123,14 +125,15 @@ class MeanList(FirstMatch):
     Only the IFs of `rules` are used. `captured` has the training rows that each line decided, or is None.
     """
 
+    name = "mean-list"
     title = "List of means"
 
     def __init__(self, rules: RuleSet, values: npt.ArrayLike, target: str) -> None:
         self.values = outcomes.finite_numbers(values, len(rules) + 1, "values")
-        self.target, self.classes, self.default = target, (), float(self.values[-1])
-        self.captured: Array | None = None
+        self.default = float(self.values[-1])
         thens = outcomes.sides_of(target, self.default, rules)
-        self._share_with_thens(rules, thens, self.values[:-1] > thens[0].value)
+        rules = self._with_thens(rules, thens, self.values[:-1] > thens[0].value)
+        super().__init__(rules, target, FirstRule(), Lookup(self.values.tolist()))
 
     def rounded(self) -> Self:
         """A copy whose values have three digits of their spread, and never fewer than three of the smallest."""
@@ -155,9 +158,6 @@ class MeanList(FirstMatch):
     @property
     def turns(self) -> Turns:
         return Turns(self.values.tolist())
-
-    def outcomes(self) -> pd.DataFrame:
-        return pd.DataFrame({"prediction": self.values, "rule": self._line_names()})
 
     def decided(self) -> dict[str, Array]:
         return {} if self.captured is None else {"covered": self.captured}

@@ -9,12 +9,15 @@ import dataclasses
 import html
 import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
+from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
+from rulekit.deciding import Combiner, FirstRule, Line, Lookup, Operations, Readout, SpareLevels
+from rulekit.deciding.arrays import KnownFirst, NumpyOperations
+from rulekit.deciding.operations import Column
 from rulekit.defaults import LIST_SELECTOR
 from rulekit.engines.opening import lazy_library
 from rulekit.errors import InputError, plural
@@ -32,18 +35,15 @@ from rulekit.table.measures import MEASURES, recounted
 from rulekit.table.table import Table
 from rulekit.values import Array, Value, plain_value, value_order
 
-if TYPE_CHECKING:
-    from rulekit.model.lazy import Fired
-
 _SEVERAL_TABLES = uuid.UUID(int=0)
 
 
 class RuleSet(RuleArray["RuleSet"]):
     """Rules with no order of precedence. `reading` says how their columns were read, once they have been counted."""
 
-    decides: ClassVar[str | None] = None
+    decides: str | None = None
     """How a model comes to an outcome. A plain set does not."""
-    ordered: ClassVar[bool] = False
+    ordered = False
     training: Training | None = None
     """More figures of the training rows, for audits. A chain's result has them, and rules made from it do not."""
     actions: SavedActions | None = None
@@ -185,15 +185,132 @@ def _items_as_read(vocabulary: tuple[Condition, ...], reading: Reading) -> tuple
 
 
 class Model(RuleSet):
-    """Rules that give every row an outcome. A kind of model sets `decides`, and defines `answers` and `reasons`."""
+    """Rules that give every row an outcome: `combine` makes a level of those that fire, and `readout` reads it."""
 
+    name: ClassVar[str]
+    """The kind of model, as files name it."""
     title: ClassVar[str]
     """What reports call this kind of model."""
-    target: str | None
-    classes: tuple[Value, ...]
-    """Empty if it predicts a number."""
-    positive: Value | None = None
-    """The class that it ranks or flags rows by, if it has one."""
+    main_columns: ClassVar[tuple[str, ...] | None] = None
+    """The columns of `predict` that an export gives unless it is asked for others. None stands for all."""
+    captured: Array | None = None
+    """If the kind keeps them: the training rows at each level, by class."""
+    row_weight = 1.0
+    """How much of `captured` is as much evidence as one row."""
+
+    def __init__(self, rules: RuleSet, target: str | None, combine: Combiner, readout: Readout) -> None:
+        readout.check(combine, len(rules))
+        self._share(rules)
+        self.target, self.combine, self.readout = target, combine, readout
+        self.decides, self.ordered = combine.name, combine.ordered
+
+    @property
+    def classes(self) -> tuple[Value, ...]:
+        """Empty if it predicts a number."""
+        return tuple(self.readout.classes)
+
+    @property
+    def positive(self) -> Value | None:
+        """The class that it ranks or flags rows by, if it has one."""
+        return self.readout.positive
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        """The names of the metrics that such a model is made for, the leading one first."""
+        if not self.classes:
+            return "r2", "mean_absolute_error"
+        return ("accuracy",) if self.positive is None else ("auc",)
+
+    @property
+    def gives_probabilities(self) -> bool:
+        """False for a number, and for a model that only states classes."""
+        return self.readout.gives_probabilities
+
+    def levels(self, table: Table) -> Array:
+        """Each row's level, as [row] or [row, class]."""
+        return self.combine.levels(table.coverage(self))
+
+    def spare_levels(self, table: Table, levels: Array) -> SpareLevels:
+        """What the `levels` of the table's rows would be without each rule."""
+        return self.combine.spare_levels(table.coverage(self), levels)
+
+    @property
+    def default_level(self) -> Array:
+        """The levels of one row on which no rule fires."""
+        return self.combine.default_level(len(self))
+
+    @property
+    def level_count(self) -> int | None:
+        """How many levels there are, counting from 0, or None if levels are scores."""
+        return self.combine.level_count(len(self))
+
+    def predictions_at(self, levels: Array) -> Array:
+        """Numbers, or positions in `classes`."""
+        return self.readout.prediction(NumpyOperations(), levels.T, range(len(self.classes)))
+
+    def probabilities_at(self, levels: Array) -> Array:
+        """[row, position in `classes`]."""
+        return np.column_stack(self.readout.probability_columns(NumpyOperations(), levels.T))
+
+    @property
+    def key_step(self) -> int | None:
+        """How many neighbouring levels share a key. With 1 the keys are the levels. With None they are too, but
+        there may be as many as there are rows."""
+        step = self.combine.level_step()
+        return step if step in (None, 1) or self.readout.keys(self.default_level, step) is not None else None
+
+    def keys(self, levels: Array) -> Array:
+        """Levels that are few enough to tally by, unless `key_step` is None. They give the same predictions."""
+        step = self.key_step
+        return levels if step is None or step == 1 else np.asarray(self.readout.keys(levels, step))
+
+    @property
+    def pushes(self) -> Array | None:
+        """[rule, class]: how far each rule pushes a score towards each class, or for a number downwards and then
+        upwards. None if the rules do not add up."""
+        return None if self.combine.points is None else self.readout.pushes(self.combine.points)
+
+    @property
+    def subjects(self) -> Array:
+        """For each rule, and then any default: the position in `classes` of the class that its figures are about.
+        That is the positive class, or else the one that it speaks for."""
+        if self.positive is not None:
+            return np.full(len(self) + self.combine.has_default, self.classes.index(self.positive))
+        return self._leanings()
+
+    def _leanings(self) -> Array:
+        """For each rule, and then any default: the position of the class that it speaks for, or its number."""
+        if (pushes := self.pushes) is not None:
+            return np.asarray(pushes.argmax(axis=1))
+        alone = np.arange(len(self)) if self.ordered else np.zeros(len(self), np.intp)
+        return self.predictions_at(np.append(alone, self.default_level))
+
+    def lines(self) -> list[Line]:
+        """Each rule, after the base or before the default. With `preamble` and `postscript`, they are its text."""
+        ifs, outcomes, texts = RuleSet.to_frame(self)["if"], self.outcome_texts, self.rule_lines
+        lines = [Line(str(place + 1), place, ifs[place], outcomes[place], texts[place]) for place in range(len(self))]
+        if self.ordered:
+            return [*lines, Line("default", None, None, outcomes[-1], self.closing_lines[0])]
+        if self.combine.has_default:
+            return lines
+        base = self.opening_lines[-1]
+        return [Line("base", None, None, base.removeprefix("BASE "), base), *lines]
+
+    @property
+    def preamble(self) -> list[str]:
+        """The text before `lines`."""
+        return self.opening_lines if self.combine.has_default else self.opening_lines[:-1]
+
+    @property
+    def postscript(self) -> list[str]:
+        """The text after `lines`."""
+        return self.closing_lines[1:] if self.ordered else self.closing_lines
+
+    def check_faithful(self) -> None:
+        """Refuse a model that files, exports and figures would take for another."""
+        for method in ("answers", "predict", "predict_proba", "explain", "levels", "predictions_at"):
+            if getattr(type(self), method) is not getattr(Model, method):
+                raise InputError(f"{type(self).__name__} has its own {method!r}, which no file or export can hold.")
 
     def __repr__(self) -> str:
         return "\n  ".join([self._heading, *self._text_lines()])
@@ -224,17 +341,33 @@ class Model(RuleSet):
     def with_rules(self, rules: RuleSet) -> Self:
         """The same outcomes on as many other rules, such as these with their values spelled anew. It has no counts."""
 
-    @abc.abstractmethod
+    def answers_by(self, operations: Operations[Column], reason: bool = False) -> dict[str, Column]:
+        """The columns of `predict`, in its order, as `operations` makes them. `reason` adds that of `explain`."""
+        combine, readout, level = self.combine, self.readout, self.combine.level(operations)
+        columns = {"prediction": readout.prediction(operations, level, self.classes)}
+        columns |= combine.score_columns(level, self.classes) | combine.rule_columns(operations, len(self))
+        names = outcomes.probability_names(self.classes)
+        columns |= dict(zip(names, readout.probability_columns(operations, level), strict=True))
+        if reason:
+            default = self.closing_lines[0] if self.ordered else ""
+            columns["reason"] = combine.reason(operations, self.rule_lines, default)
+        return columns
+
     def answers(self, table: Table) -> pd.DataFrame:
         """For each row of a table that `new_rows` gave: `prediction`, the rules behind it, `probability_<class>`."""
+        operations, case_of_row = self.combine.cases(table.coverage(self))
+        return self._frame(self.answers_by(operations)).iloc[case_of_row]
 
-    @abc.abstractmethod
     def reasons(self, answers: pd.DataFrame) -> Array:
-        """For each line of `answers`, the rules behind it as text."""
+        """For each row of `answers`, the rules behind it as text."""
+        default = self.closing_lines[:1] if self.ordered else []
+        texts = dict(zip([*map(str, range(1, len(self) + 1)), "default"], [*self.rule_lines, *default], strict=False))
+        kinds, distinct = pd.factorize(answers["rule" if self.ordered else "rules"])
+        return np.array(["; ".join(texts[name] for name in names.split()) for names in distinct], object)[kinds]
 
-    def answers_in(self, fired: "Fired") -> dict[str, Any]:
-        """`answers` and `reason`, as expressions for an engine."""
-        raise InputError(f"A {type(self).__name__} cannot predict in an engine. Collect the rows first.")
+    def _frame(self, columns: Mapping[str, Array]) -> pd.DataFrame:
+        frame = pd.DataFrame({name: pd.Series(cells, dtype=cells.dtype) for name, cells in columns.items()})
+        return frame.astype({"prediction": object}) if len(set(map(type, self.classes))) > 1 else frame
 
     def predict(self, rows: Rows, **options: Any) -> Any:
         """An array of each row's outcome. A class has the type that the labels had in training.
@@ -281,12 +414,13 @@ class Model(RuleSet):
             raise InputError(
                 "An engine predicts for rows, and these are baskets. Collect them, or use rulekit predict."
             )
-        return lazy_answers(self, new_rows, self.answers_in, wanted)
+        return lazy_answers(self, new_rows, self.answers_by, wanted)
 
-    def _share_with_thens(self, rules: RuleSet, thens: Sequence[Condition], choices: npt.ArrayLike) -> None:
-        """Take on the IFs of `rules`. Their measures are kept only if their THENs already were these."""
+    @staticmethod
+    def _with_thens(rules: RuleSet, thens: Sequence[Condition], choices: npt.ArrayLike) -> RuleSet:
+        """The IFs of `rules`. Their measures are kept only if their THENs already were these."""
         restated = rules.with_thens(thens, choices)
-        self._share(rules if list(restated) == list(rules) else restated)
+        return rules if list(restated) == list(rules) else restated
 
     def _fitting(self, table: Table) -> Table:
         """The table, read as this model reads, if its target is a number or has as many classes as this has."""
@@ -314,13 +448,11 @@ class Model(RuleSet):
 class FirstMatch(Model):
     """A model in which the first rule that covers a row decides it, and `default` decides the rest."""
 
-    decides = "first"
-    ordered = True
     default: Value
 
-    @abc.abstractmethod
     def outcomes(self) -> pd.DataFrame:
         """For each rule, then the default, what a row that it captures is told."""
+        return self._frame(self.answers_by(KnownFirst(len(self))))
 
     @property
     def closing_lines(self) -> list[str]:
@@ -341,20 +473,6 @@ class FirstMatch(Model):
         """For each row, the position of the rule that captures it; `len(self)` stands for the default."""
         return np.concatenate([table.coverage(self).first() for table in self.new_rows(rows, **options)])
 
-    def answers(self, table: Table) -> pd.DataFrame:
-        return self.outcomes().iloc[table.coverage(self).first()]
-
-    def reasons(self, answers: pd.DataFrame) -> Array:
-        lines = np.array([*self.rule_lines, *self.closing_lines], object)
-        return np.asarray(lines[pd.Index(self._line_names()).get_indexer(pd.Index(answers["rule"]))])
-
-    def answers_in(self, fired: "Fired") -> dict[str, Any]:
-        lines = self.outcomes().assign(reason=[*self.rule_lines, *self.closing_lines])
-        return fired.looked_up(lines, fired.first())
-
-    def _line_names(self) -> "pd.Series[Any]":
-        return pd.Series([*map(str, range(1, len(self) + 1)), "default"], dtype=object)
-
 
 class RuleList(FirstMatch):
     """A list of classes.
@@ -363,21 +481,23 @@ class RuleList(FirstMatch):
     by class. It is None until the list has been `counted` on a table, as every chain's result has.
     """
 
+    name = "rule-list"
     title = "Rule list"
+    main_columns: ClassVar[tuple[str, ...] | None] = ("prediction",)
 
     def __init__(self, rules: RuleSet, default: Value, target: str | None = None) -> None:
-        self._share(rules)
-        targets = {condition.column for condition in self.conditions_used(then=True)} | {target} - {None}
+        targets = {condition.column for condition in rules.conditions_used(then=True)} | {target} - {None}
         if len(targets) > 1:
             raise InputError(f"A list predicts one column, and these rules name {sorted(map(str, targets))}.")
-        self.target = next(iter(targets), None)
         self.default = plain_value(default)
-        self.labels = (*(rule.label for rule in self), self.default)
+        self.labels = (*(rule.label for rule in rules), self.default)
         """What each rule predicts, then the default."""
-        self.classes = tuple(sorted(set(self.labels), key=value_order))
-        self.captured: Array | None = None
-        self.row_weight = 1.0
-        """How much of `captured` is as much evidence as one row."""
+        readout = Lookup(self.labels, sorted(set(self.labels), key=value_order))
+        super().__init__(rules, next(iter(targets), None), FirstRule(), readout)
+
+    def take_counts(self, classes: Sequence[Value], captured: Array | None, row_weight: float) -> None:
+        self.captured, self.row_weight = captured, row_weight
+        self.readout = outcomes.smoothed_lookup(self.labels, classes, captured, row_weight)
 
     def _repr_html_(self) -> str:
         shown = pd.DataFrame({"if": [*self.to_frame()["if"], ""], "then": self.outcome_texts})
@@ -414,7 +534,7 @@ class RuleList(FirstMatch):
     @property
     def probabilities(self) -> Array:
         """For each rule, then the default, the probability of each class for a row that it captures."""
-        return outcomes.class_probabilities(self.captured, self.label_ids, len(self.classes), self.row_weight)
+        return self.probabilities_at(np.arange(len(self) + 1))
 
     def decided(self) -> dict[str, Array]:
         if self.captured is None:
@@ -428,11 +548,5 @@ class RuleList(FirstMatch):
         default = table.classes[table.class_index(self.default)]
         result = type(self)(self._counted_set(self, table), default, table.target)
         table.class_indices(result)  # refuses a rule that predicts anything but a class of the table
-        result.classes, result.captured = table.classes, table.coverage(result).captured()
-        result.row_weight = table.total / table.effective_rows
+        result.take_counts(table.classes, table.coverage(result).captured(), table.total / table.effective_rows)
         return result
-
-    def outcomes(self) -> pd.DataFrame:
-        columns = {"prediction": outcomes.label_column(self.labels, self.classes), "rule": self._line_names()}
-        names = outcomes.probability_names(self.classes)
-        return pd.DataFrame(columns | dict(zip(names, self.probabilities.T, strict=True)))

@@ -28,6 +28,7 @@ def model_fields(rules: RuleSet) -> Fields:
         fields.of_file["base"] = rules.base
         if rules.odds is None:
             fields.of_file["numeric"] = True
+            fields.of_file.update({} if rules.floor is None else {"floor": rules.floor})
         else:
             scale = {name: getattr(rules.odds, name) for name in ("base_score", "base_odds", "points_to_double")}
             fields.of_file.update(classes=rules.classes, positive=rules.positive, scale=scale, cutoff=rules.cutoff)
@@ -90,7 +91,7 @@ def _scorecard(rules: RuleSet, file: RulesFile, entries: Entries, target: str) -
     if file.scale is not None:
         assert file.positive is not None
         odds = Odds(tuple(file.classes or ()), file.positive, **dict(file.scale))
-    return Scorecard(rules, _each(entries, "points"), file.base, target, odds, file.cutoff)
+    return Scorecard(rules, _each(entries, "points"), file.base, target, odds, file.cutoff, file.floor)
 
 
 def _each(entries: Entries, name: str) -> list[Any]:
@@ -104,8 +105,8 @@ def _with_counts(model: RuleList | AlertSet, file: RulesFile, counts: list[Any])
     if file.classes is not None:
         if any(label not in file.classes for label in model.labels):
             raise InputError('"classes" must list every class that the rules and the default predict.')
-        model.classes = tuple(file.classes)
-    model.captured, model.row_weight = _counts(counts, len(model.classes), str(file.decides)), file.row_weight
+    classes = model.classes if file.classes is None else file.classes
+    model.take_counts(classes, _counts(counts, len(classes), str(file.decides)), file.row_weight)
     return model
 
 

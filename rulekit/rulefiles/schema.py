@@ -78,6 +78,7 @@ class RulesFile(pydantic.BaseModel):
     base: _Number | None = Field(None, description="In a scorecard, the score of a row that no rule covers.")
     scale: Scale | None = None
     cutoff: StrictInt | None = Field(None, description="In a scorecard, the least score that predicts positive.")
+    floor: _Number | None = Field(None, description="In a scorecard of a number, the least that it predicts.")
     flagged: list[_Count] | None = Field(None, description="For any, the training rows that it flagged, by class.")
     default_captured: list[_Count] | None = Field(None, description="The training rows left to the default, by class.")
     row_weight: float = Field(1, gt=0, allow_inf_nan=False, description="How much of captured is one row's evidence.")

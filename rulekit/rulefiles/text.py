@@ -46,7 +46,7 @@ def _scorecard(script: Script, rules: RuleSet) -> Scorecard:
             raise InputError("a scorecard of classes needs a line such as: ODDS 1 TO 1 AT 50, DOUBLED EVERY 5")
         odds = Odds(tuple(sorted(script.classes, key=value_order)), script.classes[0], *script.scale)
     points = [then.amounts[0] for then in script.thens]
-    return Scorecard(rules, points, script.base, script.target, odds, script.cutoff)
+    return Scorecard(rules, points, script.base, script.target, odds, script.cutoff, script.floor)
 
 
 def _risk_list(script: Script, rules: RuleSet, lines: list[Outcome]) -> RiskList:

@@ -42,6 +42,7 @@ class Script:
     base: float | None = None
     scale: Scale | None = None
     cutoff: int | None = None
+    floor: float | None = None
 
 
 def parse_script(text: str) -> Script | None:
@@ -88,6 +89,8 @@ def _read_statement(line: Line, script: Script) -> None:
         script.scale = _read_scale(line)
     elif is_card and script.classes and script.cutoff is None and line.take(r"cut-?off\b"):
         script.cutoff = math.ceil(_read_number(line, "a score"))
+    elif is_card and not script.classes and script.floor is None and line.take(r"floor\b"):
+        script.floor = float(_read_number(line, "a number"))
     else:
         card_lines = "IF, or one line each of BASE, ODDS and CUTOFF" if script.classes else "IF, or one line of BASE"
         line.fail(card_lines if is_card else "IF or ELSE" if is_list else "IF")
