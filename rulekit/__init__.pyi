@@ -18,7 +18,7 @@ from .model.rulesets import Model, RuleList, RuleSet
 from .model.scorecards import Odds, Scorecard
 from .planning import Plan, plan
 from .reading.options import DataOptions
-from .reading.readers import Reader
+from .reading.reader import Reader
 from .rulefiles.loading import load_rules
 from .rulefiles.text import parse_rules
 from .rulefiles.writing import dump_rules

@@ -14,5 +14,13 @@ RARE_SHARE = 0.2
 ASSOCIATION_SOURCE = "eclat"
 """What messages suggest for a table with no target."""
 
+RULE_COLUMNS = (
+    "if", "then", "rule", "row", "rank", "item", "decides", "notes", "rows", "rate", "points", "length", "p_adjusted",
+    "rrs", "sparsity", "association", "perfect_coverage", "perfect_association", "value_caught", "value_alone",
+    "share", "level", "overall", "low", "high", "overlap", "new", "p_corrected", "relevant", "achievability", "who",
+    "change", "cost", "price", "reach", "before", "after", "gain", "gain_low", "gain_high", "gain_p_value",
+)  # fmt: skip
+"""What reports and bundled stages call their own columns of rules. A plugin's measure must not pass for one."""
+
 SCREEN_REPORTER = f"{DISTRIBUTION}/text"
 SCREEN_REPORT = f"{SCREEN_REPORTER} limit=40"

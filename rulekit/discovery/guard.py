@@ -12,12 +12,13 @@ def misbehaved(entry: Entry, what: str) -> PluginError:
 
 
 @contextlib.contextmanager
-def guarded(entry: Entry) -> Iterator[None]:
+def guarded(entry: Entry, names_mistakes: bool = True) -> Iterator[None]:
+    """With `names_mistakes`, the message of an `InputError` starts with the component's name."""
     name = entry.name
     try:
         yield
     except InputError as error:
-        if not str(error).startswith(f"{name}: "):
+        if names_mistakes and not str(error).startswith(f"{name}: "):
             error.args = (f"{name}: {error}",)
         raise
     except PluginError:

@@ -64,6 +64,11 @@ class Kind(NamedTuple):
     """Whether the hook yields subclasses of `base`, and not instances."""
     built_in: str | None = None
     """The host's own module that implements the hook. It needs no entry point, and cannot be disabled."""
+    reserved: str | None = None
+    """A list of further names or suffixes that the host keeps for itself."""
+
+    def reserves(self, claim: str) -> bool:
+        return self.reserved is not None and claim in pkgutil.resolve_name(self.reserved)
 
     def accepts(self, component: object) -> bool:
         base = pkgutil.resolve_name(self.base.replace(".", ":"))
@@ -77,8 +82,12 @@ KINDS = {
     "selector": Kind("rulekit.Selector"),
     "reporter": Kind("rulekit.Reporter"),
     "model": Kind("rulekit.Model"),
-    "measure": Kind("rulekit.Measure", is_class=False),
-    "reader": Kind("rulekit.Reader"),
+    "measure": Kind(
+        "rulekit.Measure", is_class=False, built_in="rulekit.table.measures", reserved="rulekit.defaults:RULE_COLUMNS"
+    ),
+    "reader": Kind(
+        "rulekit.Reader", built_in="rulekit.reading.files", reserved="rulekit.reading.files:RESERVED_SUFFIXES"
+    ),
     "command": Kind("click.Command", is_class=False),
 }
 STEP_KINDS = ("source", "selector", "reporter")

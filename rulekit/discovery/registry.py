@@ -25,6 +25,7 @@ from rulekit.logs import note_log
 
 LOCAL = "local"
 """The provider of what a script or a notebook registers."""
+_PROCESS_KINDS = ("model", "measure", "reader")  # which functions that take no registry must find
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,8 @@ class Entry:
         return tuple(map(str.lower, self.component.suffixes)) if self.kind in ("reporter", "reader") else ()
 
     def is_called(self, name: str) -> bool:
-        return name == self.name or _normal(name) == self.full_name
+        has_bare_name = name == self.name and (self.is_bundled or not KINDS[self.kind].reserves(name))
+        return has_bare_name or _normal(name) == self.full_name
 
     def claims(self, file_name: str) -> bool:
         return file_name.lower().endswith(self.suffixes)
@@ -87,8 +89,8 @@ class Clash(NamedTuple):
     claim: str
 
     def __str__(self) -> str:
-        kind, full_name = self.entry.kind, self.entry.full_name
-        return f"{self.claim!r} stays with the bundled {kind}. To use this {kind}, name it as {full_name}."
+        entry = self.entry
+        return f"{self.claim!r} is rulekit's own, and stays so. To use this {entry.kind}, name it as {entry.full_name}."
 
 
 class Registry:
@@ -129,6 +131,12 @@ class Registry:
         registered = {key: entry for key, entry in self._registered.items() if entry.kind != "command"}
         return vars(self) | {"_loaded": {}, "failures": [], "_registered": registered}
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        for key, entry in self._registered.items():
+            if entry.kind in _PROCESS_KINDS:
+                _registered_anywhere.setdefault(key, entry)
+
     def register(self, plugin: object, provider: str = LOCAL) -> None:
         """Add a module or object with hooks, or one component.
 
@@ -147,7 +155,7 @@ class Registry:
         for entry in found.entries:
             if not self._is_disabled(provider, entry.name):
                 self._registered[entry.kind, entry.full_name] = entry
-                if entry.kind not in STEP_KINDS:
+                if entry.kind in _PROCESS_KINDS:
                     _registered_anywhere[entry.kind, entry.full_name] = entry
                 for clash in self._clashes_of(entry):
                     note_log.warning("%s", clash)
@@ -182,6 +190,8 @@ class Registry:
             return found
         if kind in STEP_KINDS and (others := [entry.kind for entry in self.entries if entry.name == name]):
             raise InputError(f"{name!r} is a {others[0]}, not a {kind}.")
+        if reserved := [entry for entry in among if entry.name == name]:
+            raise InputError(str(Clash(reserved[0], name)))
         names = [entry.full_name if "/" in name else entry.name for entry in among]
         raise InputError(f"There is no {kind or 'component'} {name!r}.{did_you_mean(name, names)}{self.absences}")
 
@@ -270,9 +280,12 @@ class Registry:
         if entry.is_bundled:
             return
         bundled = [other for other in self.of_kind(entry.kind) if other.is_bundled]
-        if any(other.name == entry.name for other in bundled):
+        reserves = KINDS[entry.kind].reserves
+        if reserves(entry.name) or any(other.name == entry.name for other in bundled):
             yield Clash(entry, entry.name)
-        yield from (Clash(entry, suffix) for suffix in entry.suffixes if any(other.claims(suffix) for other in bundled))
+        for suffix in entry.suffixes:
+            if reserves(suffix[suffix.rindex(".") :]) or any(other.claims(suffix) for other in bundled):
+                yield Clash(entry, suffix)
 
     def _is_disabled(self, provider: str, name: str) -> bool:
         matches = self.disabled & {provider, f"{provider}/{name}"}

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 from rulekit.engines import folders
 from rulekit.engines.addresses import Address, address_in
 from rulekit.errors import InputError, needs_extra
-from rulekit.reading.files import format_by_suffix
+from rulekit.reading.files import DATABASE_SUFFIXES, format_by_suffix
 from rulekit.reading.options import DataOptions
+from rulekit.reading.reader import given_file_options
 
 if TYPE_CHECKING:
     from rulekit.engines.engine import Engine
@@ -20,8 +21,6 @@ MOST_CELLS = 100_000_000
 _SMALL_FILE = 2**20  # bytes. Even Parquet seldom packs `MOST_CELLS` into so few
 _SMALL_TEXT = 64 * 2**20  # bytes, which are quicker to read whole than to copy
 _BYTES_TO_JUDGE = 2**20
-_DATABASE_SUFFIXES = (".db", ".db3", ".ddb", ".duckdb", ".sqlite", ".sqlite3")
-_FILE_OPTIONS = ("separator", "encoding", "sheet", "header", "footer")
 _LAZY_LIBRARIES = {"duckdb": "duckdb", "_duckdb": "duckdb", "polars": "polars", "pyspark": "spark", "ibis": "ibis"}
 
 
@@ -52,7 +51,7 @@ def engine_for(data: object, options: DataOptions, *, streams_text: bool = False
         engine = _of_frame(data, library)
     else:
         return None
-    _refuse_options(options, (*_FILE_OPTIONS, "format"), engine.label)
+    _refuse_options([*given_file_options(options), *(["format"] if options.format else [])], engine.label)
     return engine
 
 
@@ -107,7 +106,7 @@ def _file_at(address: Address) -> Path:
 
 
 def _is_database(path: Path, options: DataOptions) -> bool:
-    is_named_so = path.suffix.lower() in _DATABASE_SUFFIXES and options.format is None
+    is_named_so = path.suffix.lower() in DATABASE_SUFFIXES and options.format is None
     return is_named_so or (options.table is not None and path.is_file())
 
 
@@ -140,7 +139,7 @@ def _of_files(path: Path, options: DataOptions, streams_text: bool) -> "Engine |
         from rulekit.engines.parts import of_parquet, of_text
     if kind == "csv":
         return of_text(parts, options)
-    _refuse_options(options, _FILE_OPTIONS, str(path))
+    _refuse_options(given_file_options(options), str(path))
     return of_parquet(parts, options)
 
 
@@ -175,7 +174,6 @@ def _text_cells(path: Path, size: int) -> float:
         return (max(map(start.count, b",;\t|")) + start.count(b"\n")) * size / file.tell()
 
 
-def _refuse_options(options: DataOptions, names: tuple[str, ...], label: str) -> None:
-    for name in names:
-        if bool(options.footer) if name == "footer" else getattr(options, name) is not None:
-            raise InputError(f"{name!r} says how to read a file of text or a workbook, and {label} is neither.")
+def _refuse_options(given: list[str], label: str) -> None:
+    if given:
+        raise InputError(f"{given[0]!r} says how to read a file of text or a workbook, and {label} is neither.")

@@ -8,9 +8,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rulekit.errors import InputError, did_you_mean, plural
+from rulekit.reading.blocks import Block, blocks_of
+from rulekit.reading.options import DataOptions
+from rulekit.reading.reader import BlockReader
 from rulekit.reading.text import ENCODING_ADVICE, open_text
 from rulekit.values import Value, value_text
 
+_WEIGHT = "instance_weight"
 # Commas count as spaces, braces stand alone, and a comment runs to the end of its line.
 _TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|%.*|[{}]|[^\s,{}%]+""")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
@@ -19,6 +23,33 @@ _STRPTIME = {
     "yy": "%y", "y": "%Y", "MMM": "%b", "MMMM": "%B", "M": "%m", "d": "%d", "H": "%H", "h": "%I", "m": "%M",
     "s": "%S", "S": "%f", "a": "%p", "EEEE": "%A", "E": "%a", "D": "%j", "Z": "%z", "X": "%z", "%": "%%",
 }  # fmt: skip
+
+
+class ArffReader(BlockReader):
+    """Weka's ARFF, with its nominal columns and the weights of its rows."""
+
+    name = "arff"
+    suffixes = (".arff",)
+    takes_options = ("encoding",)
+    unpacks = True
+
+    def __init__(self, path: Path, options: DataOptions) -> None:
+        super().__init__(path, options)
+        self.origin.declares_text = True
+
+    def blocks(self, asks: bool) -> tuple[list[str], Iterable[Block]]:
+        arff = read_arff(self.path, self.options.encoding)
+        if len(set(arff.names)) < len(arff.names):
+            raise InputError(f"{self.path} declares {max(arff.names, key=arff.names.count)!r} more than once.")
+        self.declare(nominal=tuple(dict.fromkeys([*self.options.nominal, *arff.nominal])))
+        if arff.weights is None:
+            return arff.names, blocks_of(enumerate(arff.rows, 1))
+        if self.options.count != _WEIGHT:
+            if self.options.weight not in (None, _WEIGHT):
+                raise InputError(f"The rows of {self.path} have weights of their own, so leave out 'weight'.")
+            self.declare(weight=_WEIGHT)
+        rows = ([*row, weight] for row, weight in zip(arff.rows, arff.weights, strict=True))
+        return [*arff.names, _WEIGHT], blocks_of(enumerate(rows, 1))
 
 
 class Arff(NamedTuple):

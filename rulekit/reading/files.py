@@ -1,43 +1,38 @@
-"""One data file, read whole for learning or in pieces for predicting."""
+"""One data file, read by the reader of its format: whole for learning, or in pieces for predicting."""
 
 import itertools
 from collections.abc import Collection, Iterable, Iterator
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from rulekit.discovery.guard import guarded, misbehaved
+from rulekit.discovery.hooks import hookimpl
+from rulekit.discovery.registry import Entry, current_registry
 from rulekit.errors import InputError, did_you_mean, listed
-from rulekit.reading.arff import read_arff
-from rulekit.reading.arrow import feather_frame, parquet_frames
+from rulekit.reading.arff import ArffReader
+from rulekit.reading.arrow import TYPED_ROWS_A_PIECE, FeatherReader, ParquetReader
 from rulekit.reading.baskets import signs
 from rulekit.reading.baskets.lines import FindSeparator
-from rulekit.reading.blocks import Block, blocks_of, numbered_columns, peek
+from rulekit.reading.blocks import Block, numbered_columns
 from rulekit.reading.compact import ChooseRows, Gatherer, TypedFrame, compact
-from rulekit.reading.delimited import delimited_blocks, first_lines, table_separator
-from rulekit.reading.frames import named_frame
-from rulekit.reading.grid import CELLS_A_PIECE, MAX_COLUMNS, ROW_NAMES, SAMPLE_LINES, Grid
-from rulekit.reading.number_text import decimal_shown
+from rulekit.reading.delimited import first_lines
+from rulekit.reading.frames import is_frame, named_frame
+from rulekit.reading.grid import CELLS_A_PIECE, MAX_COLUMNS, SAMPLE_LINES
+from rulekit.reading.grid_readers import BasketReader, CsvReader, ExcelReader, GridReader, decimal_of
+from rulekit.reading.numbers import widened
 from rulekit.reading.options import DataOptions, spelled_as_in
-from rulekit.reading.origin import Origin
-from rulekit.reading.records import LINE_SUFFIXES, json_frame
-from rulekit.reading.statistical import read_sas, read_spss, read_stata
+from rulekit.reading.reader import BlockReader, Reader, frames_of
+from rulekit.reading.records import JsonReader
+from rulekit.reading.statistical import SasReader, SpssReader, StataReader
 from rulekit.reading.text import PACKED_SUFFIXES, unpacked_name
-from rulekit.reading.workbook import SheetNumber, sheet_lines
+from rulekit.values import value_text
 
-_SUFFIXES = {
-    **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], "excel"),
-    **dict.fromkeys([".parquet", ".pq"], "parquet"),
-    **dict.fromkeys([".basket", ".baskets"], "basket"),
-    **dict.fromkeys([".json", *LINE_SUFFIXES], "json"),
-    **dict.fromkeys([".feather", ".arrow", ".arrows", ".ipc"], "feather"),
-    **dict.fromkeys([".sas7bdat", ".xpt", ".xport"], "sas"),
-    **dict.fromkeys([".sav", ".zsav", ".por"], "spss"),
-    ".dta": "stata",
-    ".arff": "arff",
-}
+DATABASE_SUFFIXES = (".db", ".db3", ".ddb", ".duckdb", ".sqlite", ".sqlite3")
+RESERVED_SUFFIXES = (*PACKED_SUFFIXES, *DATABASE_SUFFIXES)
+"""The host opens these files before it asks any reader."""
 _UNREAD_SUFFIXES = {
     **dict.fromkeys([".rds", ".rda", ".rdata"], "a file of R"),
     **dict.fromkeys([".pkl", ".pickle", ".joblib"], "a pickle, and opening one can run any code"),
@@ -51,18 +46,12 @@ _UNREAD_SUFFIXES = {
     ".avro": "Avro",
     ".numbers": "a file of Apple's Numbers",
 }
-_READERS = {"sas": read_sas, "spss": read_spss}
-_TYPED_FORMATS = ("parquet", "json", "feather", "stata", "sas", "spss")
-_BINARY_FORMATS = ("excel", "parquet", "feather", "stata", "sas", "spss")
-_FORMATS_OF_OPTION = {
-    "sheet": ("excel",),
-    "separator": ("csv", "basket"),
-    "header": ("csv", "excel", "basket"),
-    "footer": ("csv", "excel", "basket"),
-}
-_TYPED_ROWS_A_PIECE = 50_000
-_SAMPLE_CELLS = 20_000
-_ARFF_WEIGHT = "instance_weight"
+
+
+@hookimpl
+def rulekit_readers() -> Iterator[type[Reader]]:
+    yield from (CsvReader, BasketReader, ExcelReader, ArffReader, ParquetReader, FeatherReader, JsonReader)
+    yield from (StataReader, SasReader, SpssReader)
 
 
 class DataFile:
@@ -74,48 +63,49 @@ class DataFile:
             near = (other.name for other in path.parent.iterdir()) if path.parent.is_dir() else ()
             hint = did_you_mean(path.name, near)
             raise InputError(f"There is no file {path}.{hint if hint.endswith('?') else ''}")
-        self.path, self.options, self._may_lack_header = path, options, may_lack_header
-        self.format = options.format or _usual_format(path, options)
-        self._is_workbook = (format_by_suffix(path) if self.format == "basket" else self.format) == "excel"
-        self.has_types = self.format in _TYPED_FORMATS
+        self.path, self.format = path, options.format or _usual_format(path, options)
+        is_sheet_of_baskets = self.format == "basket" and suffix_of(path) in ExcelReader.suffixes
+        self._entry = current_registry().find("excel" if is_sheet_of_baskets else self.format, "reader")
+        with guarded(self._entry, names_mistakes=False):
+            self._reader: Reader = self._entry.component(path, options)
+            self._reader.check()
+        if isinstance(self._reader, GridReader):
+            self._reader.may_lack_header = may_lack_header
+        self.origin = self._reader.origin
+        self.has_types = self._reader.has_types
         """Whether the file's cells come in `frames`, with their types, and not in `blocks`."""
-        self.origin = Origin(path, declares_text=self.has_types or self.format == "arff")
-        is_packed = path.suffix.lower() in PACKED_SUFFIXES
-        # Parquet that is packed within is often named .parquet.gz.
-        if is_packed and self.format in _BINARY_FORMATS and (self.format != "parquet" or path.suffix.lower() == ".zip"):
-            raise InputError(f"Only text is read from a packed file, and {path} holds {self.format}. Unpack it first.")
-        for option, formats in _FORMATS_OF_OPTION.items():
-            is_set = bool(options.footer) if option == "footer" else getattr(options, option) is not None
-            if is_set and ("excel" if self._is_workbook else self.format) not in formats:
-                raise InputError(f"{option!r} applies to {listed(formats)} files, and {path} is {self.format}.")
+
+    @property
+    def options(self) -> DataOptions:
+        return self._reader.options
+
+    @options.setter
+    def options(self, options: DataOptions) -> None:
+        self._reader.options = options
 
     @property
     def holds_baskets(self) -> bool:
         return self.format == "basket" or self.options.item is not None
+
+    @property
+    def numbered_by(self) -> str:
+        """What the numbers of `blocks` count."""
+        return "line" if isinstance(self._reader, GridReader) else "data row"
 
     def names(self) -> list[str]:
         """The names of a table's columns."""
         return [str(name) for name in next(self.frames(1)).columns] if self.has_types else self.blocks()[0]
 
     def frames(self, rows: int | None, columns: list[str] | None = None) -> Iterator[pd.DataFrame]:
-        """Of a file that `has_types`: frames of so many rows or, with None, one of all. There is at least one."""
-        if self.format == "parquet":
-            yield from parquet_frames(self.path, rows, columns)
-            return
-        frame = self._frame if columns is None else self._frame[columns]
-        size = rows or len(frame) or 1
-        for start in range(0, len(frame) or 1, size):
-            yield frame.iloc[start : start + size].reset_index(drop=True)
+        """Of a file that `has_types`: frames of at most so many rows or, with None, one of all. There is always one."""
+        if isinstance(self._reader, ParquetReader):
+            return self._reader.frames(rows, columns)
+        frames = (frame if columns is None else frame[columns] for frame in self._read())
+        return _at_most(frames, rows) if rows else iter([_joined(list(frames))])
 
     def pieces(self) -> Iterator[pd.DataFrame]:
         """A table's rows, a bounded number at a time and with cells unchanged. There is at least one piece."""
-        if self.has_types:
-            yield from self.frames(_TYPED_ROWS_A_PIECE)
-            return
-        names, blocks = self.blocks()
-        for cells in _in_pieces(blocks, max(CELLS_A_PIECE // len(names), 1) * len(names)):
-            grid = np.fromiter(cells, object, len(cells)).reshape(-1, len(names))
-            yield pd.DataFrame(grid, columns=names, dtype=object, copy=False)
+        yield from self.frames(TYPED_ROWS_A_PIECE) if self.has_types else frames_of(*self.blocks(), CELLS_A_PIECE)
 
     def whole(self, untouched: Collection[str] = (), chosen: ChooseRows | None = None) -> TypedFrame:
         """All of a table's rows. Columns of numbers are typed here, to save memory, but for the `untouched`.
@@ -137,65 +127,103 @@ class DataFile:
         return compact(columns, self.options, self.origin, {spelled_as_in(columns, name) for name in untouched}, kept)
 
     def lines(self, find_separator: FindSeparator) -> Iterator[Block]:
-        """Every line of a text file or a sheet."""
-        if self._is_workbook:
-            return blocks_of(sheet_lines(self.path, self.options.sheet, self.origin))
-        return delimited_blocks(self.path, self.options, self.origin, find_separator)
+        """Every line of a file of baskets."""
+        assert isinstance(self._reader, GridReader)
+        return self._reader.lines(find_separator)
 
     def blocks(self, asks: bool = False) -> tuple[list[str], Iterable[Block]]:
         """The header, and the rows under it. With `asks`, lines that look like baskets are refused."""
-        names, blocks = self._arff_blocks() if self.format == "arff" else self._grid_blocks(asks)
+        names, blocks = self._reader.blocks(asks) if isinstance(self._reader, BlockReader) else self._read_as_blocks()
         if len(names) - len(self.options.ignore) > MAX_COLUMNS + 2:  # the target and the weight are not counted
             raise InputError(
                 f"{self.path} has {len(names):,} columns, past the limit of {MAX_COLUMNS:,}. Use 'ignore'."
             )
         return names, blocks
 
-    @cached_property
-    def _frame(self) -> pd.DataFrame:
-        """All rows of a format that is read only whole."""
-        path, encoding = self.path, self.options.encoding
-        if encoding is not None and self.format in ("feather", "stata"):
-            raise InputError(f"The format of {path} settles its encoding, so leave out 'encoding'.")
-        if self.format in ("json", "feather"):
-            return named_frame(json_frame(path, encoding) if self.format == "json" else feather_frame(path), None)
-        found = read_stata(path) if self.format == "stata" else _READERS[self.format](path, encoding)
-        self._declare(missing=(*self.options.missing, *found.missing(self.options)))
-        return found.frame()
+    def _read(self) -> Iterator[pd.DataFrame]:
+        """What the reader gives, held to its contract. There is at least one frame."""
+        names: list[str] = []
+        with guarded(self._entry, names_mistakes=False):
+            given: Any = self._reader.read()
+            for piece in [given] if is_frame(given) or not isinstance(given, Iterable) else given:
+                frame = _checked_frame(piece, names, self._entry)
+                if frame.columns.has_duplicates:
+                    raise InputError(f"{self.path} names {frame.columns[frame.columns.duplicated()][0]!r} twice.")
+                if len(frame.columns):
+                    names = names or list(frame.columns)
+                    yield frame if list(frame.columns) == names else frame[names]
+        if not names:
+            raise InputError(f"{self.path} is empty.")
 
-    def _grid_blocks(self, asks: bool) -> tuple[list[str], Iterable[Block]]:
-        first, rest = peek(self.lines(table_separator), SAMPLE_LINES)
-        if asks:
-            signs.ask_about_lines([cells for _, cells in first], self.options, str(self.path))
-        if self._may_lack_header and self.options.header is None:
-            self._declare(header=any(cell.startswith("column_") for _, cells in first[:1] for cell in cells))
-        grid = Grid(itertools.chain([Block.of(first)], rest), self.options, self.origin)
-        texts = (cell for row in grid.sample for cell in row if not isinstance(cell, SheetNumber))
-        self.origin.decimal = decimal_shown(set(itertools.islice(texts, _SAMPLE_CELLS)))
-        if grid.has_row_names and ROW_NAMES not in (*self.options.keep, self.options.target):
-            self._declare(ignore=tuple(dict.fromkeys([*self.options.ignore, ROW_NAMES])))
-        return grid.names, map(_with_numbers, grid) if self._is_workbook else grid
+    def _read_as_blocks(self) -> tuple[list[str], Iterator[Block]]:
+        frames = self._read()
+        first = next(frames)
+        names, start = list(first.columns), [first]
+        while sum(map(len, start)) < SAMPLE_LINES and (frame := next(frames, None)) is not None:
+            start.append(frame)  # so that the size of the reader's pieces changes nothing
+        self.origin.decimal = decimal_of(_untyped_cells(_joined(start).head(SAMPLE_LINES)))
 
-    def _arff_blocks(self) -> tuple[list[str], Iterable[Block]]:
-        arff = read_arff(self.path, self.options.encoding)
-        if len(set(arff.names)) < len(arff.names):
-            raise InputError(f"{self.path} declares {max(arff.names, key=arff.names.count)!r} more than once.")
-        self._declare(nominal=tuple(dict.fromkeys([*self.options.nominal, *arff.nominal])))
-        if arff.weights is None:
-            return arff.names, blocks_of(enumerate(arff.rows, 1))
-        if self.options.count != _ARFF_WEIGHT:
-            if self.options.weight not in (None, _ARFF_WEIGHT):
-                raise InputError(f"The rows of {self.path} have weights of their own, so leave out 'weight'.")
-            self._declare(weight=_ARFF_WEIGHT)
-        rows = ([*row, weight] for row, weight in zip(arff.rows, arff.weights, strict=True))
-        return [*arff.names, _ARFF_WEIGHT], blocks_of(enumerate(rows, 1))
+        def blocks() -> Iterator[Block]:
+            done = 0
+            for piece in _at_most(itertools.chain(start, frames), max(CELLS_A_PIECE // len(names), 1)):
+                numbers = range(done + 1, done + len(piece) + 1)
+                yield Block(numbers, np.full(len(piece), len(names)), _untyped_cells(piece))
+                done += len(piece)
 
-    def _declare(self, **options: Any) -> None:
-        self.options = self.options.model_copy(update=options)
+        return names, blocks()
+
+
+def _checked_frame(piece: object, names: list[str], entry: Entry) -> pd.DataFrame:
+    """`names` are the columns of the earlier pieces. A frame with neither rows nor columns says nothing."""
+    if not is_frame(piece):
+        raise misbehaved(entry, f"gave {type(piece).__name__}, not a frame.")
+    frame = named_frame(piece, None)
+    frame.index = pd.RangeIndex(len(frame))
+    if names and frame.shape != (0, 0) and (odd := sorted(set(names) ^ set(frame.columns))):
+        raise misbehaved(entry, f"gave frames with different columns: only some have {listed(map(repr, odd))}.")
+    return frame
+
+
+def _at_most(frames: Iterable[pd.DataFrame], rows: int) -> Iterator[pd.DataFrame]:
+    """The same rows in frames of no more than so many. An empty one comes only if there is no row at all."""
+    has_rows, frame = False, pd.DataFrame()
+    for frame in frames:
+        for start in range(0, len(frame), rows):
+            has_rows = True
+            yield frame.iloc[start : start + rows].reset_index(drop=True)
+    if not has_rows:
+        yield frame
+
+
+def _joined(frames: list[pd.DataFrame]) -> pd.DataFrame:
+    """A column whose type differs between frames keeps each cell as it is, where pandas would round or convert."""
+    frames = [frame for frame in frames if len(frame)] or frames[:1]
+    if len(frames) == 1:
+        return frames[0]
+    mixed = {name: object for name in frames[0] if any(each[name].dtype != frames[0][name].dtype for each in frames)}
+    return pd.concat([frame.astype(mixed) for frame in frames], ignore_index=True)
+
+
+def _untyped_cells(frame: pd.DataFrame) -> list[Any]:
+    """Row after row, as a sheet would hold them: numbers, and text for all else. A missing cell is blank."""
+    grid = np.empty(frame.shape, object)
+    for position, (_, column) in enumerate(frame.items()):
+        if column.dtype == np.float32:  # as an object, its 0.3 would be 0.30000001
+            column = pd.Series(widened(column.to_numpy()))
+        cells = np.where(column.isna(), "", column.to_numpy(object))
+        grid[:, position] = cells if pd.api.types.infer_dtype(cells) == "string" else list(map(_untyped, cells))
+    return list(grid.ravel())
+
+
+def _untyped(cell: object) -> str | float:
+    if isinstance(cell, bool) or not isinstance(cell, int | float):
+        return value_text(cell)
+    return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
 
 
 def format_by_suffix(path: Path) -> str:
-    return _SUFFIXES.get(suffix_of(path), "csv")
+    """The name of the reader that claims the file, and otherwise csv."""
+    return _claimed_format(path) or "csv"
 
 
 def suffix_of(path: Path) -> str:
@@ -203,27 +231,22 @@ def suffix_of(path: Path) -> str:
     return Path(unpacked_name(path).lower()).suffix
 
 
+def _claimed_format(path: Path) -> str | None:
+    if not suffix_of(path):  # as with a pipe, which need not wait for plugins to be imported
+        return None
+    registry = current_registry()
+    entry = registry.reader_for(unpacked_name(path))
+    return None if entry is None else registry.name_of(entry)
+
+
 def _usual_format(path: Path, options: DataOptions) -> str:
     """Tables are saved as .dat too, so there the content decides. A file with a column of items is a table."""
-    if what := _UNREAD_SUFFIXES.get(suffix_of(path)):
-        raise InputError(f"rulekit does not read {path}, which is {what}. Give the table as CSV or Parquet.")
-    found = format_by_suffix(path)
+    found = _claimed_format(path)
+    if found is None and (what := _UNREAD_SUFFIXES.get(suffix_of(path))):
+        raise InputError(
+            f"rulekit does not read {path}, which is {what}. Give the table as CSV or Parquet."
+            + current_registry().absences
+        )
     if suffix_of(path) == ".dat" and options.header is None and signs.is_fimi(first_lines(path, options, SAMPLE_LINES)):
         found = "basket"
-    return "csv" if found == "basket" and options.item is not None else found
-
-
-def _with_numbers(block: Block) -> Block:
-    cells = [cell.value if isinstance(cell, SheetNumber) else cell for cell in block.cells]
-    return block._replace(cells=cells)
-
-
-def _in_pieces(blocks: Iterable[Block], size: int) -> Iterator[list[Any]]:
-    """Their cells in lists of that size, but for the last. There is at least one."""
-    held: list[Any] = []
-    for block in blocks:
-        held += block.cells
-        while len(held) > size:
-            yield held[:size]
-            del held[:size]
-    yield held
+    return "csv" if found is None or (found == "basket" and options.item is not None) else found

@@ -10,14 +10,26 @@ from typing import Any
 import pandas as pd
 
 from rulekit.errors import InputError
+from rulekit.reading.reader import WholeReader
 from rulekit.reading.text import ENCODING_ADVICE, open_text, unpacked_name
 
-LINE_SUFFIXES = (".jsonl", ".ndjson")
-
+_LINE_SUFFIXES = (".jsonl", ".ndjson")
 _SHAPES = "Give a list of records, or one record a line: in pandas, save it with orient='records'."
 
 
-def json_frame(path: Path, encoding: str | None) -> pd.DataFrame:
+class JsonReader(WholeReader):
+    """JSON records, one a line or all in one list."""
+
+    name = "json"
+    suffixes = (".json", *_LINE_SUFFIXES)
+    takes_options = ("encoding",)
+    unpacks = True
+
+    def read_whole(self) -> pd.DataFrame:
+        return _frame(self.path, self.options.encoding)
+
+
+def _frame(path: Path, encoding: str | None) -> pd.DataFrame:
     """A key that a record lacks is a missing cell, and those of a nested record are named as in address.city."""
     columns: dict[str, list[Any]] = {}
     rows = 0
@@ -41,7 +53,7 @@ def _records(path: Path, encoding: str | None) -> Iterator[Any]:
         lines = ((number, line) for number, line in enumerate(file, 1) if line.strip())
         first = list(itertools.islice(lines, 2))
         is_a_list = any(line.lstrip().startswith("[") for _, line in first[:1])
-        is_named_so = unpacked_name(path).lower().endswith(LINE_SUFFIXES) and not is_a_list
+        is_named_so = unpacked_name(path).lower().endswith(_LINE_SUFFIXES) and not is_a_list
         starts_with_a_record = len(first) == 2 and re.fullmatch(r"\s*\{.*\}\s*", first[0][1]) is not None
         if is_named_so or starts_with_a_record or not first:
             yield from (_parsed(line, path, number) for number, line in itertools.chain(first, lines))

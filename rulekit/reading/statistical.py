@@ -1,5 +1,6 @@
-"""The files of Stata, SAS and SPSS, as frames. A value that has a label is read as that label."""
+"""The readers of Stata's, SAS's and SPSS's files. A value that has a label is read as that label."""
 
+import abc
 import contextlib
 import datetime
 import importlib
@@ -14,6 +15,7 @@ import pandas as pd
 from rulekit.errors import InputError, needs_extra
 from rulekit.reading.numbers import widened
 from rulekit.reading.options import DataOptions
+from rulekit.reading.reader import WholeReader
 from rulekit.values import value_text
 
 _SECONDS_A_DAY = 86_400
@@ -51,29 +53,62 @@ class Labelled(NamedTuple):
         ]
 
 
-def read_stata(path: Path) -> Labelled:
-    """pandas would apply labels only if no two are alike, and would take their codes for an order."""
-    file: Any
-    with _failures_explained(path, "Stata"), pd.read_stata(path, convert_categoricals=False, iterator=True) as file:
-        codes, sets = file.read(), file.value_labels()
-        set_names = zip(codes.columns, file._lbllist, strict=True)
-    return Labelled(codes, {name: sets[set_name] for name, set_name in set_names if set_name in sets})
+class _LabelledReader(WholeReader):
+    @abc.abstractmethod
+    def read_labelled(self) -> Labelled: ...
+
+    def read_whole(self) -> pd.DataFrame:
+        found = self.read_labelled()
+        self.declare(missing=(*self.options.missing, *found.missing(self.options)))
+        return found.frame()
 
 
-def read_sas(path: Path, encoding: str | None) -> Labelled:
-    with _failures_explained(path, "SAS"):
-        with path.open("rb") as file:
-            is_transport = file.read(len(b"HEADER RECORD")) == b"HEADER RECORD"
-        if not is_transport:
-            return Labelled(pd.read_sas(path, format="sas7bdat", encoding=encoding or "infer"), {})
-    if path.stat().st_size % _TRANSPORT_RECORD:  # the one sign of it, since the file need not count its rows
-        raise InputError(f"{path} is truncated or damaged: it ends within a record.")
-    # pandas reads a transport file's 0 as 5.4e-79, and its dates as plain numbers.
-    return _by_readstat("read_xport", path, encoding, "SAS transport")
+class StataReader(_LabelledReader):
+    """A data set of Stata, with its labels."""
+
+    name = "stata"
+    suffixes = (".dta",)
+
+    def read_labelled(self) -> Labelled:
+        """pandas would apply labels only if no two are alike, and would take their codes for an order."""
+        path = self.path
+        file: Any
+        with _failures_explained(path, "Stata"), pd.read_stata(path, convert_categoricals=False, iterator=True) as file:
+            codes, sets = file.read(), file.value_labels()
+            set_names = zip(codes.columns, file._lbllist, strict=True)
+        return Labelled(codes, {name: sets[set_name] for name, set_name in set_names if set_name in sets})
 
 
-def read_spss(path: Path, encoding: str | None) -> Labelled:
-    return _by_readstat("read_por" if path.suffix.lower() == ".por" else "read_sav", path, encoding, "SPSS")
+class SasReader(_LabelledReader):
+    """A data set or a transport file of SAS."""
+
+    name = "sas"
+    suffixes = (".sas7bdat", ".xpt", ".xport")
+    takes_options = ("encoding",)
+
+    def read_labelled(self) -> Labelled:
+        path, encoding = self.path, self.options.encoding
+        with _failures_explained(path, "SAS"):
+            with path.open("rb") as file:
+                is_transport = file.read(len(b"HEADER RECORD")) == b"HEADER RECORD"
+            if not is_transport:
+                return Labelled(pd.read_sas(path, format="sas7bdat", encoding=encoding or "infer"), {})
+        if path.stat().st_size % _TRANSPORT_RECORD:  # the one sign of it, since the file need not count its rows
+            raise InputError(f"{path} is truncated or damaged: it ends within a record.")
+        # pandas reads a transport file's 0 as 5.4e-79, and its dates as plain numbers.
+        return _by_readstat("read_xport", path, encoding, "SAS transport")
+
+
+class SpssReader(_LabelledReader):
+    """A data set of SPSS, with its labels."""
+
+    name = "spss"
+    suffixes = (".sav", ".zsav", ".por")
+    takes_options = ("encoding",)
+
+    def read_labelled(self) -> Labelled:
+        function = "read_por" if self.path.suffix.lower() == ".por" else "read_sav"
+        return _by_readstat(function, self.path, self.options.encoding, "SPSS")
 
 
 def _by_readstat(function: str, path: Path, encoding: str | None, program: str) -> Labelled:

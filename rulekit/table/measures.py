@@ -1,12 +1,16 @@
 """Measures of a rule, each computed from counts on the table at hand."""
 
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import astuple, dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from rulekit.errors import InputError, did_you_mean
+from rulekit.discovery.guard import guarded, misbehaved
+from rulekit.discovery.hooks import hookimpl
+from rulekit.discovery.registry import Entry, current_registry
+from rulekit.errors import InputError, plural
+from rulekit.formats import Format, amount, count, percent, ratio
 from rulekit.table.tails import mean_evidence
 from rulekit.values import Array
 
@@ -88,9 +92,13 @@ class Counts:
         return np.asarray(cells * by_outcome * by_side.clip(max=1)[:, None])
 
     def measure(self, name: str) -> Array:
-        if name not in MEASURES:
-            raise InputError(f"There is no measure {name!r}.{did_you_mean(name, MEASURES)}")
-        return MEASURES[name](self)
+        """For each rule, the measure of that name, whether it is bundled or a plugin's."""
+        entry = current_registry().find(name, "measure")
+        if entry.component.needs_number and self.number_sums is None:
+            raise InputError(
+                f"The measure {name!r} needs a target that is a number. For a class, use confidence, lift or leverage."
+            )
+        return np.asarray(entry.component.formula(self)) if entry.is_bundled else measured_by(entry, self)
 
     def strength(self) -> Array:
         """How well each rule bears out its THEN: its confidence or, for a number, its difference towards THEN."""
@@ -101,17 +109,65 @@ class Counts:
 
 @dataclass(frozen=True)
 class Measure:
-    """A figure of each rule that follows from its counts."""
+    """A figure of each rule that follows from its counts, and so can be worked out afresh on any rows."""
 
     name: str
     label: str
     meaning: str
     formula: Callable[[Counts], Array]
+    """Gives a number for each rule, which is NaN where the measure is undefined."""
+    format: Format = amount
+    needs_number: bool = False
+    """It exists only where the target is a number."""
+    lower_is_better: bool = False
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.label, str) and isinstance(self.meaning, str)):
+            raise TypeError(f"the label and the meaning of the measure {self.name!r} must be text")
+        if not (callable(self.formula) and callable(self.format)):
+            raise TypeError(f"the formula and the format of the measure {self.name!r} must be functions")
+
+    def __call__(self, counts: Counts) -> Array:
+        return self.formula(counts)
+
+
+def measured_by(entry: Entry, counts: Counts) -> Array:
+    """What a plugin's formula gives, held to its contract. Dividing by a count of 0 is no fault."""
+    with guarded(entry), np.errstate(divide="ignore", invalid="ignore"):
+        given = entry.component.formula(_as_floats(counts))
+        values = np.asarray(given)
+    if values.dtype.kind not in "biuf":
+        raise misbehaved(entry, f"gave {type(given).__name__} of {values.dtype}, not an array of numbers.")
+    if values.shape != counts.covered.shape:
+        rules = plural(len(counts.covered), "rule")
+        raise misbehaved(entry, f"gave an array of shape {values.shape} for {rules}, not a number for each.")
+    return values.astype(float)
+
+
+def _as_floats(counts: Counts) -> Counts:
+    """Copies, so that a formula can change no other measure, and a product of counts cannot overflow."""
+    sums = counts.number_sums
+    return Counts(
+        counts.covered.astype(float),
+        counts.correct.astype(float),
+        counts.then.astype(float),
+        float(counts.total),
+        None if sums is None else NumberSums(*astuple(sums)),
+        counts.squares,
+    )
 
 
 def _ratio(top: Array, bottom: Array | float) -> Array:
     """0 where the bottom is 0, so that a rule that covers nothing has defined measures."""
     return np.asarray(np.divide(top, bottom, out=np.zeros(np.shape(top)), where=np.asarray(bottom) > 0))
+
+
+def _lift(counts: Counts) -> Array:
+    return _ratio(counts.correct * float(counts.total), counts.covered * counts.then.astype(float))
+
+
+def _leverage(counts: Counts) -> Array:
+    return np.asarray((counts.correct - counts.covered * (counts.then / counts.total)) / counts.total)
 
 
 def _conviction(counts: Counts) -> Array:
@@ -122,10 +178,7 @@ def _conviction(counts: Counts) -> Array:
 
 def _number_sums(counts: Counts) -> NumberSums:
     if counts.number_sums is None:
-        raise InputError(
-            "The measures mean, difference and impact need a target that is a number. "
-            "For a class, use confidence, lift or leverage."
-        )
+        raise InputError("This measure needs a target that is a number.")
     return counts.number_sums
 
 
@@ -191,21 +244,82 @@ def adjust_p_values(p_values: Array, correction: str) -> Array:
     return np.minimum(adjusted, 1)
 
 
-MEASURES: dict[str, Callable[[Counts], Array]] = {
-    "covered": lambda counts: counts.covered,
-    "correct": lambda counts: counts.correct,
-    "coverage": lambda counts: _ratio(counts.covered, counts.total),
-    "support": lambda counts: _ratio(counts.correct, counts.total),
-    "confidence": lambda counts: _ratio(counts.correct, counts.covered),
-    "lift": lambda counts: _ratio(counts.correct * float(counts.total), counts.covered * counts.then.astype(float)),
-    "leverage": lambda counts: (counts.correct - counts.covered * (counts.then / counts.total)) / counts.total,
-    "conviction": _conviction,
-    "p_value": _p_value,
-    "mean": _mean,
-    "difference": lambda counts: _ratio(_impact(counts), counts.covered),
-    "impact": _impact,
-}
-_OF_NUMBERS = ("mean", "difference", "impact")
+@hookimpl
+def rulekit_measures() -> Iterator[Measure]:
+    yield Measure("covered", "Rows it fits", "The training rows that meet IF.", lambda counts: counts.covered, count)
+    yield Measure(
+        "correct", "Rows right", "The training rows that meet both IF and THEN.", lambda counts: counts.correct, count
+    )
+    yield Measure(
+        "coverage",
+        "Coverage",
+        "The share of all rows that meet IF.",
+        lambda counts: _ratio(counts.covered, counts.total),
+        percent,
+    )
+    yield Measure(
+        "support",
+        "Support",
+        "The share of all rows that meet both IF and THEN.",
+        lambda counts: _ratio(counts.correct, counts.total),
+        percent,
+    )
+    yield Measure(
+        "confidence",
+        "Confidence",
+        "Of the rows that meet IF, the share that also meet THEN.",
+        lambda counts: _ratio(counts.correct, counts.covered),
+        percent,
+    )
+    yield Measure("lift", "Lift", "How many times as often THEN holds in the rule's rows as in all rows.", _lift, ratio)
+    yield Measure(
+        "leverage", "Leverage", "The share of all rows that it gets right, less the share that chance would.", _leverage
+    )
+    yield Measure(
+        "conviction",
+        "Conviction",
+        "How many times as often it would be wrong if IF had no bearing on THEN.",
+        _conviction,
+    )
+    yield Measure(
+        "p_value",
+        "p-value",
+        "The chance of a rule doing so well by luck, not allowing for the others that were tried.",
+        _p_value,
+        lower_is_better=True,
+    )
+    yield Measure("mean", "Mean", "The target's average over the rows that meet IF.", _mean, needs_number=True)
+    yield Measure(
+        "difference",
+        "Difference",
+        "The mean in its rows, less the overall mean.",
+        lambda counts: _ratio(_impact(counts), counts.covered),
+        needs_number=True,
+    )
+    yield Measure(
+        "impact", "Impact", "Its rows, times how far their mean is above the overall mean.", _impact, needs_number=True
+    )
+
+
+class _Measures(Mapping[str, Measure]):
+    """The measures of the current registry, by name. Asking for a bundled one imports no plugin."""
+
+    def __getitem__(self, name: str) -> Measure:
+        entry = current_registry().get(name, "measure")
+        if entry is None:
+            raise KeyError(name)
+        measure: Measure = entry.component
+        return measure
+
+    def __iter__(self) -> Iterator[str]:
+        registry = current_registry()
+        return map(registry.name_of, registry.of_kind("measure"))
+
+    def __len__(self) -> int:
+        return len(current_registry().of_kind("measure"))
+
+
+MEASURES: Mapping[str, Measure] = _Measures()
 _ALWAYS_KEPT = ("covered", "correct", "support", "confidence")
 
 
@@ -230,4 +344,4 @@ def recounted(
 
 
 def _can_measure(counts: Counts, name: str) -> bool:
-    return counts.number_sums is not None if name in _OF_NUMBERS else name in MEASURES
+    return name in MEASURES and (counts.number_sums is not None or not MEASURES[name].needs_number)

@@ -81,7 +81,7 @@ def test_a_mean_is_never_stale():
 @pytest.mark.parametrize("name", sorted(OF_NUMBERS))
 def test_classes_have_no_mean(name):
     table = rulekit.Table(random_frame(0), "y")
-    with pytest.raises(rulekit.InputError, match="need a target that is a number"):
+    with pytest.raises(rulekit.InputError, match="needs a target that is a number"):
         component("filter", by=name).check(table)
 
 

@@ -1,6 +1,7 @@
 """The selector `filter`."""
 
 from collections.abc import Iterator
+from difflib import get_close_matches
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -12,7 +13,6 @@ from rulekit.helpers import MEASURES, Counts, Many, Meaning, Share, adjust_p_val
 
 _SHORTHANDS = ("support", "confidence", "coverage", "lift", "leverage", "conviction")
 _SHARES = ("support", "confidence", "coverage", "p_value", "p_adjusted")
-_OF_NUMBERS = {"mean", "difference", "impact"}
 _OWN_MEASURES = {
     "length": Meaning("Length", "The conditions of IF, a range counting as one."),
     "p_adjusted": Meaning("Adjusted p-value", "The p-value, corrected for the number of rules tested."),
@@ -23,12 +23,12 @@ class Filter(rulekit.Selector):
     """Keep rules by thresholds, by the top of a measure, by class, by length or by the columns they use.
 
     A measure is support, confidence, coverage, lift, leverage, conviction, p_value, p_adjusted, covered,
-    correct or length; for a number, also mean, difference or impact; or any column that an earlier stage added.
-    Those used are added to the rules.
+    correct or length; for a number, also mean, difference or impact; one that a plugin adds; or any column that an
+    earlier stage added. Those used are added to the rules.
     """
 
     name: ClassVar[str] = "filter"
-    api_version: ClassVar[int] = 2
+    api_version: ClassVar[int] = 3
     honours_monotone: ClassVar[bool] = True
     honours_weights: ClassVar[bool] = True
     takes_numbers: ClassVar[bool] = True
@@ -59,7 +59,7 @@ class Filter(rulekit.Selector):
         description="The measure to sort by. With top, it is confidence by default; for a number, impact up or down.",
     )
     ascending: bool | None = Field(
-        None, description="Put small values first. By default, only for p-values and length."
+        None, description="Put small values first. By default, where less is better, as for p-values and length."
     )
     measures: Many[str] = Field((), description="Further measures to add to the rules.")
 
@@ -71,10 +71,9 @@ class Filter(rulekit.Selector):
         for name, value in (*self.min.items(), *self.max.items()):
             if name in _SHARES and not 0 <= value <= 1:
                 raise rulekit.InputError(f"{name} is a share from 0 to 1, so {value:g} cannot be its threshold.")
-        if table.numbers is None:  # measuring no rule is enough to refuse what only a number has
-            nothing = table.coverage(rulekit.RuleSet.from_rules([])).counts()
-            for name in _OF_NUMBERS.intersection([self.by, *self.min, *self.max, *self.measures]):
-                nothing.measure(name)
+        for name in filter(None, [self.by, *self.min, *self.max, *self.measures]):
+            if table.numbers is None and name in MEASURES and MEASURES[name].needs_number:
+                table.coverage(rulekit.RuleSet.from_rules([])).counts().measure(name)  # which says why it refuses
         if self.ascending is not None and self.by is None and self.top is None:
             raise rulekit.InputError("ascending needs 'by', the measure to sort by.")
 
@@ -99,7 +98,7 @@ class Filter(rulekit.Selector):
             keep &= np.isin(table.class_indices(rules), [table.class_index(label) for label in self.classes])
         kept = np.flatnonzero(keep)
         if by:
-            ascending = by in ("p_value", "p_adjusted", "length") if self.ascending is None else self.ascending
+            ascending = _lower_is_better(by) if self.ascending is None else self.ascending
             keys = values[by][kept] if self.by else np.abs(values[by][kept])
             order = np.lexsort([-counts.correct[kept], keys * (1.0 if ascending else -1.0)])
             kept = kept[order[: self.top]]
@@ -120,11 +119,16 @@ class Filter(rulekit.Selector):
         if name in MEASURES:
             return counts.measure(name)
         if name not in rules.measures:
-            known = [*MEASURES, "p_adjusted", "length", *rules.measures]
-            raise rulekit.InputError(f"there is no measure {name!r}.{did_you_mean(name, known)}")
+            if get_close_matches(name, columns := [*_OWN_MEASURES, *rules.measures]):
+                raise rulekit.InputError(f"there is no measure {name!r}.{did_you_mean(name, [*MEASURES, *columns])}")
+            return counts.measure(name)  # which says whether a plugin's is disabled, or needs its full name
         if rules.measures[name].dtype.kind not in "biuf":
             raise rulekit.InputError(f"the column {name!r} does not hold numbers.")
         return rules.measures[name]
+
+
+def _lower_is_better(name: str) -> bool:
+    return MEASURES[name].lower_is_better if name in MEASURES else name in _OWN_MEASURES
 
 
 @rulekit.hookimpl

@@ -1,0 +1,121 @@
+"""The readers of lines of cells, among which the table has to be found: delimited text, workbooks and baskets."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Self
+
+from rulekit.errors import InputError, did_you_mean
+from rulekit.reading.baskets import signs
+from rulekit.reading.baskets.lines import FindSeparator
+from rulekit.reading.blocks import Block, Line, blocks_of, peek
+from rulekit.reading.delimited import delimited_blocks, table_separator
+from rulekit.reading.grid import ROW_NAMES, SAMPLE_LINES, Grid
+from rulekit.reading.number_text import decimal_shown
+from rulekit.reading.origin import Origin
+from rulekit.reading.reader import BlockReader
+from rulekit.values import value_text
+
+_SAMPLE_CELLS = 20_000
+
+
+class GridReader(BlockReader):
+    may_lack_header = False
+    """Whether a first row is data, unless it names the columns as `header=false` would."""
+
+    def lines(self, find_separator: FindSeparator) -> Iterator[Block]:
+        """Every line of the file."""
+        return delimited_blocks(self.path, self.options, self.origin, find_separator)
+
+    def blocks(self, asks: bool) -> tuple[list[str], Iterable[Block]]:
+        first, rest = peek(self.lines(table_separator), SAMPLE_LINES)
+        if asks:
+            signs.ask_about_lines([cells for _, cells in first], self.options, str(self.path))
+        if self.may_lack_header and self.options.header is None:
+            self.declare(header=any(cell.startswith("column_") for _, cells in first[:1] for cell in cells))
+        grid = Grid(itertools.chain([Block.of(first)], rest), self.options, self.origin)
+        self.origin.decimal = decimal_of(itertools.chain.from_iterable(grid.sample))
+        if grid.has_row_names and ROW_NAMES not in (*self.options.keep, self.options.target):
+            self.declare(ignore=tuple(dict.fromkeys([*self.options.ignore, ROW_NAMES])))
+        return grid.names, grid
+
+
+def decimal_of(cells: Iterable[object]) -> str | None:
+    """The decimal mark that the text among a file's first cells shows."""
+    texts = (cell for cell in cells if isinstance(cell, str) and not isinstance(cell, _SheetNumber))
+    return decimal_shown(set(itertools.islice(texts, _SAMPLE_CELLS)))
+
+
+class CsvReader(GridReader):
+    """Text with a separator between its cells. A file whose suffix no reader claims is read so too."""
+
+    name = "csv"
+    suffixes = (".csv", ".tsv", ".tab", ".txt", ".dat")
+    takes_options = ("separator", "encoding", "header", "footer")
+    unpacks = True
+
+
+class BasketReader(GridReader):
+    """Text with a basket of items on each line."""
+
+    name = "basket"
+    suffixes = (".basket", ".baskets")
+    takes_options = CsvReader.takes_options
+    unpacks = True
+
+
+class ExcelReader(GridReader):
+    """A sheet of an Excel or OpenDocument workbook."""
+
+    name = "excel"
+    suffixes = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+    takes_options = ("sheet", "encoding", "header", "footer")  # its text is Unicode, whatever `encoding` says
+
+    def lines(self, find_separator: FindSeparator) -> Iterator[Block]:
+        return blocks_of(_sheet_lines(self.path, self.options.sheet, self.origin))
+
+    def blocks(self, asks: bool) -> tuple[list[str], Iterable[Block]]:
+        names, blocks = super().blocks(asks)
+        return names, map(_with_numbers, blocks)
+
+
+def _with_numbers(block: Block) -> Block:
+    cells = [cell.value if isinstance(cell, _SheetNumber) else cell for cell in block.cells]
+    return block._replace(cells=cells)
+
+
+class _SheetNumber(str):
+    """A cell that the sheet holds as a number. It is text while the header is sought, and keeps its exact `value`."""
+
+    value: float
+
+    def __new__(cls, value: float) -> Self:
+        cell = super().__new__(cls, value_text(value))
+        cell.value = int(value) if float(value).is_integer() else value
+        return cell
+
+
+def _sheet_lines(path: Path, sheet: str | None, origin: Origin) -> Iterator[Line]:
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+    try:
+        book = CalamineWorkbook.from_path(path)
+        if sheet is not None and sheet not in book.sheet_names:
+            raise InputError(f"{path} has no sheet {sheet!r}.{did_you_mean(sheet, book.sheet_names)}")
+        visible = [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
+        opened = (book.get_sheet_by_name(name, load_merged_cells=False) for name in ([sheet] if sheet else visible))
+        filled = [each for each in opened if each.height]
+    except (CalamineError, OSError) as error:
+        raise InputError(f"{path} is damaged or is not a workbook: {error}.") from None
+    if len(filled) > 1:
+        origin.note(f"{path} has {len(filled)} sheets, and {filled[0].name!r} is read. Set 'sheet' for another.")
+    if not filled and sheet is None and len(visible) < len(book.sheet_names):
+        raise InputError(f"{path} has no visible sheet with cells. Set 'sheet' to read a hidden one.")
+    for number, row in enumerate(filled[0].to_python(skip_empty_area=False) if filled else [], 1):
+        yield number, [_text(cell) for cell in row]
+
+
+def _text(cell: object) -> str:
+    if isinstance(cell, str):
+        return cell
+    return _SheetNumber(cell) if isinstance(cell, int | float) and not isinstance(cell, bool) else value_text(cell)
