@@ -1,5 +1,6 @@
 """The reporter `sql`."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import ClassVar, Literal
 
@@ -7,9 +8,9 @@ from pydantic import Field
 
 import rulekit
 from rulekit.helpers import Many, check_periods, did_you_mean, export_notes, format_conditions
-from rulekit_plugins.reporters.sql.models import expressions
+from rulekit_plugins.reporters.sql.operations import SqlOperations
 from rulekit_plugins.reporters.sql.predicates import Predicates
-from rulekit_plugins.reporters.sql.writer import IN_CAPITALS, Writer, aliases, made_unquoted, wrapped
+from rulekit_plugins.reporters.sql.writer import IN_CAPITALS, Lines, Writer, aliases, made_unquoted, wrapped
 
 _SAME_AS: dict[str | None, str | None] = {"mariadb": "mysql", "none": None}
 _NO_DIALECT = "Dialect: none. This is for SQLite, DuckDB and PostgreSQL. For any other database, set 'dialect'."
@@ -19,7 +20,7 @@ class Sql(rulekit.Reporter):
     """SQL to put after SELECT: the columns that `predict` gives for a model, or a predicate for each rule of a set."""
 
     name: ClassVar[str] = "sql"
-    api_version: ClassVar[int] = 2
+    api_version: ClassVar[int] = 3
     suffixes: ClassVar[tuple[str, ...]] = (".sql",)
 
     dialect: str | None = Field(
@@ -29,8 +30,8 @@ class Sql(rulekit.Reporter):
     )
     columns: Many[str] = Field(
         (),
-        description="Which of prediction, score, rule, rules and probability_<class> to give. One alone has no alias. "
-        "By default, all that the model has; for a plain rule list, prediction.",
+        description="Which of prediction, score, score_<class>, rule, rules and probability_<class> to give. "
+        "One alone has no alias. By default, all that the model has; for a plain rule list, prediction.",
     )
 
     names: Literal["quoted", "unquoted"] | None = Field(
@@ -43,11 +44,14 @@ class Sql(rulekit.Reporter):
         self._check_dialect()
         if self.columns:  # the kind of model is not known yet, so allow the columns of every kind
             classes = table.classes if table.target is not None and table.numbers is None else ()
-            self._check_columns(["prediction", "score", "rule", "rules", *(f"probability_{c}" for c in classes)])
+            by_class = [f"{column}_{label}" for column in ("score", "probability") for label in classes]
+            self._check_columns(["prediction", "score", "rule", "rules", *by_class])
 
     def report(self, run: rulekit.Run) -> Iterator[str]:
         self._check_dialect()
         check_periods(run.rules, run.table)
+        if isinstance(run.rules, rulekit.Model):
+            run.rules.check_faithful()
         rules, dialect = run.rules, _SAME_AS.get(self.dialect, self.dialect)
         are_unquoted = dialect in IN_CAPITALS if self.names is None else self.names == "unquoted"
         stored = made_unquoted(run.table.names, dialect) if are_unquoted else {}
@@ -69,12 +73,13 @@ class Sql(rulekit.Reporter):
             yield from _plain_set(rules, tests, writer)
 
     def _model(self, model: rulekit.Model, tests: Sequence[str], writer: Writer) -> Iterator[str]:
-        offered = {name: writer.guarded(lines) for name, lines in expressions(model, tests, writer).items()}
+        operations = SqlOperations(tests, writer)
+        offered = model.answers_by(operations)
         self._check_columns(list(offered))
-        default = ["prediction"] if type(model) is rulekit.RuleList else list(offered)
-        chosen = list(dict.fromkeys(self.columns)) or default
+        chosen = list(dict.fromkeys(self.columns or model.main_columns or offered))
+        written = {name: _signed(writer.guarded(operations.written(offered[name])), model) for name in chosen}
         if len(chosen) == 1:
-            yield "\n".join(offered[chosen[0]]) + "\n"
+            yield "\n".join(written[chosen[0]]) + "\n"
             return
         names = aliases(list(offered), writer.dialect)
         for name in chosen:
@@ -82,7 +87,7 @@ class Sql(rulekit.Reporter):
                 yield writer.comment(
                     f"{name!r} is named {names[name]!r}, since a database may refuse, cut or confuse it."
                 )
-        entries = [wrapped("", offered[name], f" AS {writer.identifier(names[name])}") for name in chosen]
+        entries = [wrapped("", written[name], f" AS {writer.identifier(names[name])}") for name in chosen]
         yield ",\n".join("\n".join(lines) for lines in entries) + "\n"
 
     def _check_dialect(self) -> None:
@@ -96,6 +101,15 @@ class Sql(rulekit.Reporter):
         for name in self.columns:
             if name not in known:
                 raise rulekit.InputError(f"'columns' names {name!r}, which is not among {', '.join(known)}.")
+
+
+def _signed(lines: Lines, model: rulekit.Model) -> Lines:
+    """A plugin's kind is named inside each expression, so that `file` never takes one for a list or a scorecard."""
+    entry = rulekit.Registry().announcing(type(model), "model")
+    if entry is not None and entry.is_bundled:
+        return lines
+    name = re.sub(r"[^\w-]", "_", model.name)
+    return [f"{lines[0]} /* kind of model: {name} */", *lines[1:]]
 
 
 def _plain_set(rules: rulekit.RuleSet, tests: Sequence[str], writer: Writer) -> Iterator[str]:

@@ -12,6 +12,8 @@ Lines: TypeAlias = list[str]
 """An expression. A quoted name or value may hold a line break of its own, so a line is never split or searched."""
 
 _EXACT_DIGITS = 15  # a decimal of up to so many digits becomes the nearest float in any database
+_MOST_TERMS = 250  # each nests a level deeper, and SQLite and DuckDB stop at 1,000 levels
+_MOST_ARGUMENTS = 100  # of a function, in SQLite
 _MYSQL_ESCAPED = re.compile(r"([\\\x00-\x1f])")
 _INSIDE_VARIABLE = re.compile(r"(?<=\$)(?=\{)")
 
@@ -51,6 +53,17 @@ def wrapped(before: str, lines: Lines, after: str) -> Lines:
     result = [before + lines[0], *lines[1:]]
     result[-1] += after
     return result
+
+
+def chained(start: Lines, terms: Sequence[str]) -> Lines:
+    """`start`, and then terms that each open with the same operator and a space. Very many go in brackets, in groups."""
+    if len(terms) <= _MOST_TERMS:
+        return [*start, *(f"  {term}" for term in terms)]
+    lines = list(start)
+    for at in range(0, len(terms), _MOST_TERMS):
+        operator, first = terms[at].split(" ", 1)
+        lines += wrapped(f"  {operator} (", chained([first], terms[at + 1 : at + _MOST_TERMS]), ")")
+    return lines
 
 
 def number_texts(numbers: Sequence[float]) -> list[str]:
@@ -115,13 +128,26 @@ class Writer:
     def cast(self, lines: Lines, kind: str) -> Lines:
         if kind == "double" and self.dialect is None:  # sqlglot's own DOUBLE is not standard
             return wrapped("CAST(", lines, " AS DOUBLE PRECISION)")
-        before, _, after = self.text(self.exp.cast(self.exp.var("cell"), kind)).partition("cell")
-        return wrapped(before, lines, after)
+        return self._around(lines, self.exp.cast(self.exp.var("cell"), kind))
 
     def between(self, low: str, lines: Lines, high: str) -> Lines:
         """The value, but no less than `low` and no more than `high`."""
-        least, greatest = ("MIN", "MAX") if self.dialect == "sqlite" else ("LEAST", "GREATEST")
-        return wrapped(f"{greatest}({low}, {least}({high}, ", lines, "))")
+        least = "MIN" if self.dialect == "sqlite" else "LEAST"
+        return self.greatest([[low], wrapped(f"{least}({high}, ", lines, ")")])
+
+    def greatest(self, numbers: Sequence[Lines]) -> Lines:
+        """Of two or more, none of them NULL."""
+        if len(numbers) > _MOST_ARGUMENTS:
+            return self.greatest([self.greatest(numbers[:_MOST_ARGUMENTS]), *numbers[_MOST_ARGUMENTS:]])
+        lines = list(numbers[0])
+        for number in numbers[1:]:
+            lines[-1:] = wrapped(f"{lines[-1]}, ", number, "")
+        return wrapped("MAX(" if self.dialect == "sqlite" else "GREATEST(", lines, ")")
+
+    def part(self, lines: Lines, skipped: int, length: int) -> Lines:
+        """Of a text, at most `length` characters after the first `skipped`."""
+        start, most = (self.exp.Literal.number(number) for number in (skipped + 1, length))
+        return self._around(lines, self.exp.Substring(this=self.exp.var("cell"), start=start, length=most))
 
     def concatenation(self, parts: Sequence[str]) -> Lines:
         """Of one or more texts, none of them NULL."""
@@ -129,7 +155,12 @@ class Writer:
         if sample.startswith("CONCAT"):
             return [f"CONCAT({parts[0]}", *(f"  , {part}" for part in parts[1:]), ")"]
         operator = "+" if "+" in sample else "||"
-        return [parts[0], *(f"  {operator} {part}" for part in parts[1:])]
+        return chained([parts[0]], [f"{operator} {part}" for part in parts[1:]])
+
+    def _around(self, lines: Lines, call: Any) -> Lines:
+        """`call` is an expression of sqlglot, in which `cell` stands for the lines."""
+        before, _, after = self.text(call).partition("cell")
+        return wrapped(before, lines, after)
 
     def _string(self, value: str) -> str:
         if self.dialect == "mysql":  # where the server's sql_mode decides whether a backslash escapes
