@@ -48,7 +48,7 @@ def random_model(kind, rng, count, classes):
         return rulekit.Scorecard(rules, rng.integers(-scale, scale, count), base, "y", odds, cutoff)
     if kind == "amounts":
         base, *points = random_amounts(rng, count + 1)
-        return rulekit.Scorecard(rules, np.array(points), base, "y")
+        return rulekit.Scorecard(rules, np.array(points), base, "y", floor=base if count % 2 else None)
     if kind == "means":
         return rulekit.MeanList(rules, random_amounts(rng, count + 1), "y")
     if kind == "alerts":

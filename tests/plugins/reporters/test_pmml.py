@@ -70,7 +70,8 @@ def assert_jpmml_agrees(jpmml, result, rows, exported_rows=None):
     given, model = jpmml(result, rows if exported_rows is None else exported_rows), result.rules
     if isinstance(model, rulekit.Scorecard):
         given.pop("unrounded", None)
-        assert given.pop("points" if model.classes else "y") == pytest.approx(given["score"], abs=1e-5)
+        result, output = ("points", "score") if model.classes else ("y", "prediction")
+        assert given.pop(result) == pytest.approx(given[output], abs=1e-5)
     else:
         assert given.pop("y") == given["prediction"]
     assert_same(given, model, rows, exact_rates=False)  # jpmml divides them by their sum
@@ -89,6 +90,14 @@ def test_jpmml_keeps_the_types_of_labels(jpmml, labels):
     for model, name in [(f"IF x > 3 THEN y = {high}\nELSE y = {low}", "y"), (card, "prediction")]:
         predicted = jpmml(through_file(frame, model), frame[["x"]])[name]
         assert list(map(repr, predicted)) == list(map(repr, frame["y"].tolist()))
+
+
+@pytest.mark.parametrize(("points", "floor"), [("-0.3", 0), ("-3", 0), ("-3", 0.125), ("-3", -2)])
+def test_a_floor(jpmml, read_back, points, floor):
+    rows = pd.DataFrame({"x": range(30), "y": range(30)})
+    result = through_file(rows, f"SCORE y\nBASE 0\nIF x > 9 THEN {points}\nIF x > 19 THEN +4\nFLOOR {floor}")
+    assert_jpmml_agrees(jpmml, result, rows[["x"]])
+    assert read_back(result).floor == floor == result.rules.predict(rows).min()
 
 
 def test_file_reads_it_back(read_back):

@@ -55,6 +55,15 @@ def test_a_foreign_scorecard_predicts_a_number(read):
     assert read(text, ROWS.assign(y=range(30))).predict(ROWS).tolist() == [1] * 10 + [3.5] * 20
 
 
+def test_of_a_target_only_the_floor_is_read(read):
+    rows = ROWS.assign(y=range(30))
+    text = through_file(rows, "SCORE y\nBASE 1\nIF age > 9 THEN -3\nFLOOR 0").report("pmml")
+    assert read(text.replace('min="0.0"', 'min="-1"'), rows).predict(rows).tolist() == [1] * 10 + [-1] * 20
+    for other in ("max", "rescaleFactor", "rescaleConstant", "castInteger"):
+        with pytest.raises(rulekit.InputError, match=f"{other} in the Targets"):
+            read(text.replace('min="0.0"', f'min="0.0" {other}="2"'), rows)
+
+
 def test_what_an_engine_would_do_counts_for_more_than_the_extensions(read):
     assert read(edited("card", ">6<", ">7<")).cutoff == 7
     assert "size = L" in repr(read(edited("card", ">M<", ">L<")))

@@ -241,6 +241,36 @@ def test_sql_that_is_no_list(sql, named):
         read(sql)
 
 
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "3 + CASE WHEN size < 3 THEN 0.1 WHEN size < 8 OR ratio > 0 THEN 0.2 ELSE 0.7 END - IF(colour = 'red', 5, 0)",
+        "GREATEST(ROUND(1 - (CASE colour WHEN 'red' THEN 2.5 WHEN 'blue' THEN 1 ELSE 0 END - 0.25), 2), 0)",
+        "GREATEST(0.5, CASE WHEN size > 5 THEN -1 ELSE 4 END)",
+    ],
+)
+def test_a_sum_of_cases_is_a_scorecard(sql):
+    rows = ROWS.assign(y=range(len(ROWS)))
+    expected = duckdb.from_df(rows).select(f"CAST({sql} AS DOUBLE)").fetchall()
+    assert read(f"SELECT {sql}", rows).rules.predict(rows).tolist() == [amount for (amount,) in expected]
+
+
+@pytest.mark.parametrize(
+    ("sql", "named"),
+    [
+        ("1 + CASE WHEN size > 5 THEN 2 END", "can give NULL"),
+        ("size + CASE WHEN size > 5 THEN 2 ELSE 0 END", "size: this is a column"),
+        ("1 + 2 * CASE WHEN size > 5 THEN 2 ELSE 0 END", "this is arithmetic"),
+        ("ROUND(1 + CASE WHEN size > 5 THEN 2.25 ELSE 0 END, 1)", "rounds away digits"),
+        ("GREATEST(ratio, 1 + CASE WHEN size > 5 THEN 2 ELSE 0 END)", "ratio: this is a column"),
+        ("LEAST(9, 1 + CASE WHEN size > 5 THEN 2 ELSE 0 END)", "this is a function"),
+    ],
+)
+def test_arithmetic_that_is_no_scorecard(sql, named):
+    with pytest.raises(rulekit.InputError, match=re.escape(named)):
+        read(f"SELECT {sql}", ROWS.assign(y=range(len(ROWS))))
+
+
 def test_sql_is_never_run(tmp_path):
     sql = f"SELECT {PLAIN} FROM people; ATTACH '{tmp_path / 'made.db'}' AS other"
     with pytest.raises(rulekit.InputError, match="2 statements"):
@@ -287,9 +317,11 @@ def odd_run():
 @pytest.mark.parametrize(
     "dialect", ["none", "sqlite", "duckdb", "postgres", "mysql", "spark", "tsql", "oracle", "bigquery", "snowflake"]
 )
-def test_an_exported_list_reads_back_the_same(dialect, tmp_path):
+def test_an_exported_list_or_card_of_a_number_reads_back_the_same(dialect, tmp_path):
     lists = [random_run(kind, seed) for kind in ("risk", "rates", "means") for seed in (0, 3, 4)]
-    for result in [awkward.run(), awkward.timed_run()[0], odd_run(), *lists]:
+    cards = [random_run("amounts", seed) for seed in (1, 2, 5)]
+    assert {card.rules.floor is None for card in cards} == {False, True}
+    for result in [awkward.run(), awkward.timed_run()[0], odd_run(), *lists, *cards]:
         (tmp_path / "list.sql").write_bytes(result.report(f"sql dialect={dialect}").encode())
         again = run(result.table, None, component("file", path=tmp_path / "list.sql"), [])
         assert type(again.rules) is type(result.rules) and lines(again.rules) == lines(result.rules)

@@ -1,14 +1,15 @@
 """The reporter `pmml`. PMML has a fixed form for each way of deciding, so it holds only the bundled kinds of model."""
 
 import re
-from collections.abc import Iterator, Sequence
-from typing import ClassVar
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, ClassVar
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from xml.sax.saxutils import unescape
 
 import numpy as np
 
 import rulekit
+from rulekit.deciding import Addends
 from rulekit.helpers import check_periods, format_conditions
 from rulekit_plugins.reporters.pmml.document import (
     Flags,
@@ -33,31 +34,40 @@ class Pmml(rulekit.Reporter):
     """PMML 4.4: a Scorecard; a TreeModel for alerts, rates or means; or a RuleSetModel for a plain list or set."""
 
     name: ClassVar[str] = "pmml"
-    api_version: ClassVar[int] = 2
+    api_version: ClassVar[int] = 3
     suffixes: ClassVar[tuple[str, ...]] = (".pmml",)
     needs_target: ClassVar[bool] = True
 
     def report(self, run: rulekit.Run) -> str:
         check_periods(run.rules, run.table)
-        rules, document = run.rules, PmmlDocument(run)
-        if isinstance(rules, rulekit.Scorecard):
-            _write_scorecard(rules, document)
-        elif isinstance(rules, rulekit.AlertSet):
-            _write_alerts(rules, document)
-        elif isinstance(rules, rulekit.RiskList):
-            _write_rates(rules, document)
-        elif isinstance(rules, rulekit.MeanList):
-            _write_means(rules, document)
-        elif isinstance(rules, rulekit.RuleList) or not isinstance(rules, rulekit.Model):
-            _write_rules(rules, document)
-        else:
-            raise rulekit.InputError(f"there is no PMML for a {type(rules).__name__}.")
+        write = _form_of(run.rules)
+        document = PmmlDocument(run)
+        write(run.rules, document)
         indent(document.root)
         text = tostring(document.root, encoding="unicode").replace("\r", "&#13;")  # a bare one reads as a line feed
         text = _ESCAPED_CONSTANT.sub(_in_one_piece, text)
         if found := _NOT_XML.search(text):
             raise rulekit.InputError(f"XML cannot hold the character {found[0]!r}, which a name or value contains.")
         return f'<?xml version="1.0" encoding="UTF-8"?>\n{text}\n'
+
+
+def _form_of(rules: rulekit.RuleSet) -> Callable[[Any, PmmlDocument], None]:
+    """A kind that extends a bundled one is refused too, since it would read back as that one."""
+    if not isinstance(rules, rulekit.Model):
+        return _write_rules
+    rules.check_faithful()
+    forms: dict[type, Callable[[Any, PmmlDocument], None]] = {
+        rulekit.RuleList: _write_rules,
+        rulekit.RiskList: _write_rates,
+        rulekit.MeanList: _write_means,
+        rulekit.AlertSet: _write_alerts,
+        rulekit.Scorecard: _write_scorecard,
+    }
+    if type(rules) not in forms:
+        raise rulekit.InputError(
+            f"PMML has no form for the kind of model {rules.name!r} ({type(rules).__name__}). Use sql or onnx."
+        )
+    return forms[type(rules)]
 
 
 def _in_one_piece(escaped: re.Match[str]) -> str:
@@ -175,8 +185,10 @@ def _write_scorecard(model: rulekit.Scorecard, document: PmmlDocument) -> None:
     # Whole numbers are written as floats too, since jpmml silently cuts an integer to 32 bits.
     card.attrib |= {"initialScore": repr(float(model.base)), "useReasonCodes": "false"}
     flags = Flags(model, document)
-    outputs = _amount_outputs(model, document) if odds is None else _class_outputs(model, odds, document)
+    outputs = _amount_outputs(model, flags, document) if odds is None else _class_outputs(model, odds, document)
     SubElement(card, "Output").extend([*outputs, flags.fired(model.by_weight.tolist())])
+    if model.floor is not None:
+        SubElement(SubElement(card, "Targets"), "Target", field=document.target, min=repr(model.floor))
     card.append(flags.definitions)
     characteristics = SubElement(card, "Characteristics")
     for position, points in enumerate(model.points.astype(float).tolist()):
@@ -191,15 +203,34 @@ def _add_no_points(characteristic: Element) -> None:
     SubElement(SubElement(characteristic, "Attribute", partialScore="0"), "True")
 
 
-def _amount_outputs(model: rulekit.Scorecard, document: PmmlDocument) -> list[Element]:
+def _amount_outputs(model: rulekit.Scorecard, flags: Flags, document: PmmlDocument) -> list[Element]:
+    """With a floor, the engine's own result is raised to it. So `score` must add the points up again."""
+    decimals = _safe_decimals(model)
+    if decimals:
+        total = document.output("unrounded", "double", "predictedValue", isFinalResult="false")
+        outputs = [total, document.output("prediction", "double", _rounded(field(total.attrib["name"]), decimals))]
+    else:
+        outputs = [document.output("prediction", "double", "predictedValue")]
+    if model.floor is None:
+        score = field(outputs[-1].attrib["name"]) if decimals else "predictedValue"
+    else:
+        rules = zip(flags.names, model.points.tolist(), strict=True)
+        terms = [apply("if", field(name), constant(points), constant(0)) for name, points in rules]
+        added = apply("sum", constant(model.base), *terms) if terms else constant(model.base)
+        score = _rounded(added, decimals) if decimals else added
+    return [*outputs, document.output("score", "double", score)]
+
+
+def _safe_decimals(model: rulekit.Scorecard) -> int:
+    """Those to round to, or 0 if there are none or a float could not hold them all."""
+    amounts = [model.base, *model.points.tolist(), model.floor or 0.0]
+    decimals = Addends(amounts[0], tuple(amounts[1:])).decimals
+    return decimals if decimals <= _EXACT_DIGITS and sum(map(abs, amounts)) < 10 ** (_EXACT_DIGITS - decimals) else 0
+
+
+def _rounded(amount: Element, decimals: int) -> Element:
     """Rounding takes away what adding in floats may leave, as in 0.1 + 0.2."""
-    largest = abs(model.base) + float(np.abs(model.points).sum())
-    if not 0 < model.decimals <= _EXACT_DIGITS or largest >= 10 ** (_EXACT_DIGITS - model.decimals):
-        return [document.output(name, "double", "predictedValue") for name in ("prediction", "score")]
-    total = document.output("unrounded", "double", "predictedValue", isFinalResult="false")
-    units = apply("rint", apply("*", field(total.attrib["name"]), constant(10**model.decimals)))
-    prediction = document.output("prediction", "double", apply("/", units, constant(10**model.decimals)))
-    return [total, prediction, document.output("score", "double", field(prediction.attrib["name"]))]
+    return apply("/", apply("rint", apply("*", amount, constant(10**decimals))), constant(10**decimals))
 
 
 def _class_outputs(model: rulekit.Scorecard, odds: rulekit.Odds, document: PmmlDocument) -> list[Element]:

@@ -105,8 +105,7 @@ class Sql(rulekit.Reporter):
 
 def _signed(lines: Lines, model: rulekit.Model) -> Lines:
     """A plugin's kind is named inside each expression, so that `file` never takes one for a list or a scorecard."""
-    entry = rulekit.Registry().announcing(type(model), "model")
-    if entry is not None and entry.is_bundled:
+    if type(model).__module__.startswith("rulekit."):
         return lines
     name = re.sub(r"[^\w-]", "_", model.name)
     return [f"{lines[0]} /* kind of model: {name} */", *lines[1:]]

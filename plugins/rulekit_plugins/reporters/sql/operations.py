@@ -65,10 +65,10 @@ class SqlOperations(Operations[SqlColumn]):
     def lookup(self, values: Sequence[rulekit.Value], place: SqlColumn) -> Lines:
         """Fractions come out as floats, and not as DECIMALs."""
         assert isinstance(place, Place)
-        types = {type(value) for value in values}
+        results = [values[each] for each in place.places]
+        types = {type(result) for result in results}
         are_floats = float in types and types <= {int, float}
-        texts = number_texts(list(map(float, values))) if are_floats else list(map(self._writer.literal, values))
-        *thens, default = (texts[each] for each in place.places)
+        *thens, default = number_texts(list(map(float, results))) if are_floats else map(self._writer.literal, results)
         whens = [f"  WHEN {when} THEN {then}" for when, then in zip(place.whens, thens, strict=True)]
         opening = ["CASE"] if place.subject is None else wrapped("CASE ", place.subject, "")
         case = [*opening, *(whens or [f"  WHEN 1 = 0 THEN {default}"]), f"  ELSE {default}", "END"]

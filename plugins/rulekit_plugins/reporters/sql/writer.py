@@ -56,7 +56,7 @@ def wrapped(before: str, lines: Lines, after: str) -> Lines:
 
 
 def chained(start: Lines, terms: Sequence[str]) -> Lines:
-    """`start`, and then terms that each open with the same operator and a space. Very many go in brackets, in groups."""
+    """`start`, and then terms that each open with the same operator and a space. Very many go in brackets."""
     if len(terms) <= _MOST_TERMS:
         return [*start, *(f"  {term}" for term in terms)]
     lines = list(start)

@@ -42,7 +42,7 @@ class File(rulekit.Source):
     """
 
     name: ClassVar[str] = "file"
-    api_version: ClassVar[int] = 2
+    api_version: ClassVar[int] = 3
     honours_monotone: ClassVar[bool] = True
     takes_numbers: ClassVar[bool] = True
     honours_weights: ClassVar[bool] = True

@@ -45,7 +45,6 @@ def read(text: str, table: rulekit.Table, context: rulekit.Context) -> rulekit.R
     fields = Fields(root, model, table)
     if model.tag == "RuleSetModel":
         return _read_rule_set(model, fields, context)
-    forbid(model, "Targets")  # which may rescale or round the result
     require(model, "x-mathContext", "double")
     return _read_tree(model, fields) if model.tag == "TreeModel" else _read_scorecard(model, fields)
 
@@ -158,6 +157,7 @@ def _simple_rules(parent: Element, above: tuple[Element, ...]) -> Iterator[tuple
 
 def _read_tree(model: Element, fields: Fields) -> rulekit.Model:
     """One that has one level and so is a list: of means, of rates, or of alerts."""
+    forbid(model, "Targets")  # which may rescale or round the result
     require(model, "missingValueStrategy", "none")
     nodes, then, target = _lines(model), fields.then, str(fields.target)
     rules = numbered(nodes[:-1], lambda node: Rule(fields.conditions(predicate_of(node)), then))
@@ -219,11 +219,25 @@ def _read_scorecard(model: Element, fields: Fields) -> rulekit.Scorecard:
     rules = numbered(scoring, lambda entry: Rule(fields.conditions(predicate_of(entry)), then))
     points, base = [_points(entry) for entry in scoring], number(model.get("initialScore", "0"))
     if target is None:
-        return rulekit.Scorecard(rules, points, base, str(fields.target))
+        return rulekit.Scorecard(rules, points, base, str(fields.target), floor=_floor(model, str(fields.target)))
+    forbid(model, "Targets")
     cutoff, positive, negative = _constants(model, _CLASS, "prediction")
     if not number(cutoff).is_integer():
         raise InputError(f"the Scorecard's cutoff must be a whole number, not {cutoff}.")
     return rulekit.Scorecard(rules, points, base, target, _odds(model, positive, negative), int(number(cutoff)))
+
+
+def _floor(model: Element, target: str) -> float | None:
+    if model.find("Targets") is None:
+        return None
+    entries = model.findall("Targets/Target")
+    if len(entries) != 1 or entries[0].get("field", target) != target:
+        raise InputError(f"Targets in a Scorecard must hold one Target, for {target!r}.")
+    (entry,) = entries
+    forbid(entry, "TargetValue")
+    if others := sorted(entry.attrib.keys() - {"field", "optype", "min"}):  # which rescale, round or cap the result
+        raise InputError(f"{others[0]} in the Targets of a Scorecard is not supported: only min is.")
+    return number(entry.attrib["min"]) if "min" in entry.attrib else None
 
 
 def _scoring(characteristic: Element) -> list[Element]:

@@ -1,7 +1,8 @@
-"""A CASE as a list: its first WHEN that is true decides, as a list's first rule does."""
+"""A CASE as a list, since its first WHEN that is true decides, and a sum of CASEs as the scorecard of a number."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from decimal import Decimal
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from sqlglot import exp
 import rulekit
 from rulekit import Condition, Rule, RuleSet, Value, helpers
 from rulekit_plugins.sources.file.sql.conditions import Way, Ways, Whens, both, check_size, leaves_rows, without
-from rulekit_plugins.sources.file.sql.statements import Node, Statement, bare
+from rulekit_plugins.sources.file.sql.statements import Node, Statement, Terms, bare
 
 _NUMBERED = re.compile(r"_\d+$")  # the end of a name that an export had to change
 _MARKS = re.compile(r"\W", re.ASCII)
@@ -27,20 +28,22 @@ def from_statement(statement: Statement, table: rulekit.Table, context: rulekit.
     outputs, target = statement.outputs(), str(table.target)
     chosen, whens = _chosen(outputs, target), Whens(statement, table)
     statement.check_names(chosen)
-    lines = _lines(chosen, whens)
     others = {name: node for name, node in outputs if node is not chosen}
     if clauses := statement.row_clauses():
         advice = " To count them on some rows, set 'where'." if "WHERE" in clauses else ""
         context.warn(
             f"Only the CASE is read, and not the {' or '.join(clauses)}, so the rules apply to every row.{advice}"
         )
-    if table.numbers is not None:
-        rules: RuleSet = _means(lines, target)
-    elif any(line.outcome is None for line in lines):
-        rules = _with_nulls(_labelled(lines, table), target, context)
+    if table.numbers is not None and (card := _scorecard(chosen, whens, target)) is not None:
+        rules: RuleSet = card
+        others = {name: node for name, node in others.items() if name not in ("score", "rules")}
+    elif table.numbers is not None:
+        rules = _means(_branches(chosen, whens), target)
+    elif _has_null(branches := _branches(chosen, whens)):
+        rules = _with_nulls(_labelled(branches, table), target, context)
     else:
-        rules = listed = _list(_labelled(lines, table), target)
-        if rates := _rates(others, lines, whens, table.classes):
+        rules = listed = _list(_labelled(branches, table), target)
+        if rates := _rates(others, branches, whens, table.classes):
             rules = _risk_list(listed, rates, statement.text, table)
             others = {name: node for name, node in others.items() if not name.startswith("probability_")}
     if unread := [repr(name) if name else "one with no name" for name in others if name != "rule"]:
@@ -58,54 +61,60 @@ def _chosen(outputs: Sequence[tuple[str, Node]], target: str) -> Node:
     return named[0] if named else outputs[0][1]
 
 
-def _lines(node: Node, whens: Whens) -> list[Branch]:
+def _branches(node: Node, whens: Whens) -> list[Branch]:
     """The last has no conditions, so every row gets an outcome."""
     node = bare(node)
     if whens.terms.is_widening(node) and node.find(exp.Case):
-        return _lines(node.this, whens)
+        return _branches(node.this, whens)
     if not isinstance(node, exp.Case | exp.If):
         return [Branch((), None if node is None else whens.terms.constant(node))]
-    is_case, lines = isinstance(node, exp.Case), []
-    for branch in node.args["ifs"] if is_case else [node]:
-        test = exp.EQ(this=node.this.copy(), expression=branch.this.copy()) if is_case and node.this else branch.this
+    is_case, branches = isinstance(node, exp.Case), []
+    for when in node.args["ifs"] if is_case else [node]:
+        test = exp.EQ(this=node.this.copy(), expression=when.this.copy()) if is_case and node.this else when.this
         ways = whens.holds(test)
-        for inner in _lines(branch.args["true"], whens):
-            lines += [Branch(way, inner.outcome) for way in both(ways, [inner.conditions])]
-        check_size(len(lines))
-    return lines + _lines(node.args.get("default" if is_case else "false"), whens)
+        for inner in _branches(when.args["true"], whens):
+            branches += [Branch(way, inner.outcome) for way in both(ways, [inner.conditions])]
+        check_size(len(branches))
+    return branches + _branches(node.args.get("default" if is_case else "false"), whens)
 
 
-def _labelled(lines: Sequence[Branch], table: rulekit.Table) -> list[Branch]:
-    return [Branch(way, None if label is None else table.classes[table.class_index(label)]) for way, label in lines]
+def _has_null(branches: Sequence[Branch]) -> bool:
+    return any(branch.outcome is None for branch in branches)
 
 
-def _rules(lines: Sequence[Branch], target: str) -> RuleSet:
-    return RuleSet.from_rules(Rule(way, Condition(target, "==", outcome)) for way, outcome in lines)
+def _labelled(branches: Sequence[Branch], table: rulekit.Table) -> list[Branch]:
+    return [Branch(way, None if label is None else table.classes[table.class_index(label)]) for way, label in branches]
 
 
-def _list(lines: Sequence[Branch], target: str) -> rulekit.RuleList:
-    default = lines[-1].outcome
+def _rules(branches: Sequence[Branch], target: str) -> RuleSet:
+    return RuleSet.from_rules(Rule(way, Condition(target, "==", outcome)) for way, outcome in branches)
+
+
+def _list(branches: Sequence[Branch], target: str) -> rulekit.RuleList:
+    default = branches[-1].outcome
     assert default is not None
-    return _rules(lines[:-1], target).as_list(default, target)
+    return _rules(branches[:-1], target).as_list(default, target)
 
 
-def _with_nulls(lines: Sequence[Branch], target: str, context: rulekit.Context) -> RuleSet:
+def _with_nulls(branches: Sequence[Branch], target: str, context: rulekit.Context) -> RuleSet:
     """A list cannot answer NULL. If some row could get that, each rule of a plain set stands alone instead."""
 
     def reaching(place: int) -> Ways:
-        """The rows of a line that no earlier line gives another outcome."""
-        way, outcome = lines[place]
-        return without([way], [each.conditions for each in lines[:place] if each.outcome != outcome])
+        """The rows of a branch that no earlier branch gives another outcome."""
+        way, outcome = branches[place]
+        return without([way], [each.conditions for each in branches[:place] if each.outcome != outcome])
 
-    answered = [place for place, line in enumerate(lines) if line.outcome is not None]
+    answered = [place for place, branch in enumerate(branches) if branch.outcome is not None]
     if not answered:
         raise rulekit.InputError("this CASE gives only NULL.")
-    ways = [line.conditions for line in lines]
-    if not any(leaves_rows(ways[place], ways[:place]) for place, line in enumerate(lines) if line.outcome is None):
-        return _list([lines[place] for place in answered], target)
+    ways = [branch.conditions for branch in branches]
+    if not any(
+        leaves_rows(ways[place], ways[:place]) for place, branch in enumerate(branches) if branch.outcome is None
+    ):
+        return _list([branches[place] for place in answered], target)
     decided: list[Branch] = []
     for place in answered:
-        decided += [Branch(way, lines[place].outcome) for way in reaching(place)]
+        decided += [Branch(way, branches[place].outcome) for way in reaching(place)]
         check_size(len(decided))
     context.warn(
         "This CASE can give NULL, as with no ELSE, so it is a plain set whose rules cover just the rows that get "
@@ -114,32 +123,83 @@ def _with_nulls(lines: Sequence[Branch], target: str, context: rulekit.Context) 
     return _rules(decided, target)
 
 
-def _means(lines: Sequence[Branch], target: str) -> rulekit.MeanList:
-    values = [line.outcome for line in lines]
-    for value in values:
-        if not isinstance(value, int | float):
-            given = "NULL, as it does with no ELSE" if value is None else repr(value)
-            raise rulekit.InputError(f"{target!r} is a number, and this CASE can give {given}.")
-    return rulekit.MeanList(_rules(lines[:-1], target), np.array(values, float), target)
+def _means(branches: Sequence[Branch], target: str) -> rulekit.MeanList:
+    values = [_number(branch.outcome, target) for branch in branches]
+    return rulekit.MeanList(_rules(branches[:-1], target), values, target)
+
+
+def _number(outcome: Value | None, target: str) -> float:
+    if not isinstance(outcome, int | float):
+        given = "NULL, as it does with no ELSE" if outcome is None else repr(outcome)
+        raise rulekit.InputError(f"{target!r} is a number, and this CASE can give {given}.")
+    return float(outcome)
+
+
+def _scorecard(node: Node, whens: Whens, target: str) -> rulekit.Scorecard | None:
+    """A sum, perhaps in ROUND, and that perhaps in GREATEST with its floor. None if it is a CASE alone."""
+    terms, floor, rounding = whens.terms, None, None
+    node = _uncast(node, terms)
+    if isinstance(node, exp.Greatest | exp.Max) and len(node.expressions) == 1:
+        least, node = sorted([node.this, *node.expressions], key=lambda each: each.find(exp.Case, exp.If) is not None)
+        floor, node = _number(terms.constant(least), target), _uncast(node, terms)
+    if isinstance(node, exp.Round):
+        rounding, node = node, _uncast(node.this, terms)
+    if floor is None and not isinstance(node, exp.Add | exp.Sub):
+        return None
+    base, scoring = Decimal(0), []
+    for sign, term in _signed_terms(node):
+        branches = _branches(term, whens)
+        *amounts, default = (sign * Decimal(repr(_number(branch.outcome, target))) for branch in branches)
+        base += default
+        for place, amount in enumerate(amounts):  # only the first WHEN that is true gives points
+            ways = without([branches[place].conditions], [branch.conditions for branch in branches[:place]])
+            scoring += [Branch(way, float(amount - default)) for way in ways]
+        check_size(len(scoring))
+    points = np.array([branch.outcome for branch in scoring], float)
+    card = rulekit.Scorecard(_rules(scoring, target), points, float(base), target, floor=floor)
+    if rounding is not None:
+        decimals = terms.constant(rounding.args["decimals"]) if rounding.args.get("decimals") else 0
+        if not isinstance(decimals, int) or decimals < card.decimals:
+            raise terms.refusal(rounding, "it rounds away digits that the points have")
+    return card
+
+
+def _uncast(node: Node, terms: Terms) -> Node:
+    while terms.is_widening(node := bare(node)):
+        node = node.this
+    return node
+
+
+def _signed_terms(node: Node) -> Iterator[tuple[int, Node]]:
+    """Those of a sum, in their order, each with 1 or -1."""
+    waiting = [(1, node)]
+    while waiting:
+        sign, term = waiting.pop()
+        term = bare(term)
+        if isinstance(term, exp.Add | exp.Sub):
+            waiting += [(-sign if isinstance(term, exp.Sub) else sign, term.right), (sign, term.left)]
+        else:  # an export casts a large base, so that the sum cannot overflow
+            is_widened = isinstance(term, exp.Cast) and term.to.this in exp.DataType.INTEGER_TYPES and term.this.is_int
+            yield sign, term.this if is_widened else term
 
 
 def _rates(
-    outputs: Mapping[str, Node], lines: Sequence[Branch], whens: Whens, classes: Sequence[Value]
+    outputs: Mapping[str, Node], branches: Sequence[Branch], whens: Whens, classes: Sequence[Value]
 ) -> list[list[float]] | None:
-    """For each line, the probability of each class, if an export gave these beside the prediction."""
+    """For each branch, the probability of each class, if an export gave these beside the prediction."""
     names = [name for name in outputs if name.startswith("probability_")]
     wanted = [f"probability_{label}" for label in classes]
     if set(names) == set(wanted):
         names = wanted
     elif len(names) != len(wanted) or not all(map(_is_cut_from, names, wanted)):
         return None
-    columns = [_lines(outputs[name], whens) for name in names]
+    columns = [_branches(outputs[name], whens) for name in names]
     for column in columns:
-        if [line.conditions for line in column] != [line.conditions for line in lines]:
+        if [branch.conditions for branch in column] != [branch.conditions for branch in branches]:
             raise rulekit.InputError("the probabilities do not have the same WHENs as the prediction.")
-        if not all(isinstance(line.outcome, int | float) for line in column):
+        if not all(isinstance(branch.outcome, int | float) for branch in column):
             raise rulekit.InputError("each probability must be a number.")
-    return [[float(line.outcome or 0) for line in row] for row in zip(*columns, strict=True)]
+    return [[float(branch.outcome or 0) for branch in row] for row in zip(*columns, strict=True)]
 
 
 def _is_cut_from(alias: str, name: str) -> bool:
