@@ -125,8 +125,8 @@ def test_the_thread_count_changes_nothing(monkeypatch):
 
 @pytest.mark.parametrize("reporter", ["text", "json", "csv", "html", "sql", "pmml"])
 def test_every_report_says_when_the_pool_is_incomplete(monkeypatch, reporter):
-    monkeypatch.setattr("rulekit_plugins.sources.eclat.sizing._MAX_TRIPLES", 10)
-    monkeypatch.setattr("rulekit_plugins.sources.eclat.sizing._MAX_PAIRS", 50)
+    monkeypatch.setattr("rulekit_plugins.sources.eclat._MAX_TRIPLES", 10)
+    monkeypatch.setattr("rulekit_plugins.sources.eclat._MAX_PAIRS", 50)
     assert "pool is incomplete" in run(random_frame(0), "y", "eclat thresholds=true max_length=auto", "orl").report(
         reporter
     )

@@ -19,7 +19,7 @@ class Shorten(rulekit.Selector):
     """
 
     name: ClassVar[str] = "shorten"
-    api_version: ClassVar[int] = 2
+    api_version: ClassVar[int] = 3
     honours_monotone: ClassVar[bool] = True
     honours_weights: ClassVar[bool] = True
     takes_numbers: ClassVar[bool] = True

@@ -11,7 +11,7 @@ from scipy import stats
 
 import rulekit
 from helpers import ROOT, component, random_frame, run, select
-from rulekit_plugins.selectors.segments.contrast import Rows
+from rulekit_plugins.selectors.segments.contrast import Population
 
 BENCHMARK = runpy.run_path(str(ROOT / "examples/benchmarks/segments.py"))
 jaccard = BENCHMARK["jaccard"]
@@ -69,7 +69,10 @@ def test_evidence_is_never_more_than_fishers_and_close_in_the_tail(seed):
     frame = random_frame(seed, 150)
     rules = run(frame, "y", "eclat min_confidence=0 max_length=2").rules
     table = rulekit.Table(frame, "y")
-    exact, ours = table.coverage(rules).counts().measure("p_value"), np.exp(-Rows.of(table).contrast(rules).evidence)
+    exact, ours = (
+        table.coverage(rules).counts().measure("p_value"),
+        np.exp(-Population.of(table).contrast(rules).evidence),
+    )
     assert (ours >= exact * (1 - 1e-9)).all() and ours[exact < 0.01] == pytest.approx(exact[exact < 0.01], rel=0.1)
 
 
@@ -233,7 +236,9 @@ def test_p_values_hold_under_weights(target, weights):
     ifs = [f"heavy = true AND x{column} = {value}" for column in range(40) for value in range(12)]
     rules = rulekit.parse_rules(pool(*ifs))
     for then in (0, 1):
-        assert (Rows.of(table).contrast(rules.with_thens(table.thens, then)).evidence > math.log(100)).mean() < 0.025
+        assert (
+            Population.of(table).contrast(rules.with_thens(table.thens, then)).evidence > math.log(100)
+        ).mean() < 0.025
 
 
 @pytest.mark.parametrize(

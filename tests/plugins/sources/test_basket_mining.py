@@ -8,7 +8,7 @@ from helpers import component, random_frame, run, shared
 from rulekit import Condition, Rule, RuleSet, Summand, Table
 from shops import dense, plain_rules, shop, sides
 
-SEARCH = "rulekit_plugins.sources.eclat.associations.itemsets."
+SEARCH = "rulekit_plugins.sources.eclat.itemsets."
 ROUTES = {
     "bitsets": {SEARCH + "_DENSE_SHARE": 0},
     "projected to bitsets": {SEARCH + "_DENSE_SHARE": 1},
@@ -17,11 +17,11 @@ ROUTES = {
         SEARCH + "_DENSE_SHARE": 1,
         SEARCH + "_FIRST_ROOM": 2,
         SEARCH + "_CELLS_A_TASK": 10,
-        "rulekit_plugins.sources.eclat.associations.splitting._FIRST_ROOM": 2,
-        "rulekit_plugins.sources.eclat.associations.splitting._NODES_A_TASK": 5,
+        "rulekit_plugins.sources.eclat.associations._FIRST_ROOM": 2,
+        "rulekit_plugins.sources.eclat.associations._NODES_A_TASK": 5,
     },
     "apriori": {},
-    "apriori in parts": {"rulekit_plugins.sources.apriori.itemsets._CELLS_AT_ONCE": 0},
+    "apriori in parts": {"rulekit_plugins.sources.apriori._CELLS_AT_ONCE": 0},
 }
 
 
@@ -134,8 +134,8 @@ def test_counting_equals_that_of_a_dense_table(seed):
 )
 @pytest.mark.parametrize("counted", [False, True])
 def test_stages_give_what_they_give_on_a_dense_table(monkeypatch, source, selector, counted):
-    monkeypatch.setattr("rulekit_plugins.sources.frontier.pairs._PURCHASES_A_BLOCK", 90)
-    monkeypatch.setattr("rulekit_plugins.selectors.rrs.baskets._PAIRS_A_BLOCK", 5000)
+    monkeypatch.setattr("rulekit_plugins.sources.frontier._PURCHASES_A_BLOCK", 90)
+    monkeypatch.setattr("rulekit_plugins.selectors.rrs.terms._PAIRS_A_BLOCK", 5000)
     baskets = shop(2, 600, 25)
     counts = np.random.default_rng(0).integers(1, 4, 600) if counted else None
     ours, theirs = (run(data, None, source, selector, counts=counts).rules for data in (baskets, dense(baskets)))

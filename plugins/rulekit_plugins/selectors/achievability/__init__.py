@@ -1,4 +1,9 @@
-"""The selector `achievability`: action rules that people can follow, and that would help them."""
+"""The selector `achievability`: action rules that people can follow, and that would help them.
+
+`domain` is the user's account of what can change, and `levers` puts it in a table's units. `following` finds the rows
+that can follow a rule. `relevance` is the paper's test of a rule, and `evidence` estimates its gain. `selecting` runs
+them in turn. `saving` fills the records of `saved`, from which `planner` makes plans.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -10,10 +15,9 @@ from pydantic import Field
 import rulekit
 from rulekit import helpers
 from rulekit.helpers import Purpose, Section, Share, Stage
-from rulekit_plugins.selectors.achievability.checks import checked_levers
 from rulekit_plugins.selectors.achievability.domain import Change, Cost, Domain, Effect, Ordered
-from rulekit_plugins.selectors.achievability.plan import action_plan
-from rulekit_plugins.selectors.achievability.planner import Planner
+from rulekit_plugins.selectors.achievability.levers import checked_levers
+from rulekit_plugins.selectors.achievability.planner import GainPlanner, action_plan
 from rulekit_plugins.selectors.achievability.wording import action_sections
 
 __all__ = ["Achievability", "Change", "Domain", "Effect", "Ordered", "action_plan"]
@@ -26,7 +30,7 @@ class Achievability(rulekit.Selector):
     """
 
     name: ClassVar[str] = "achievability"
-    api_version: ClassVar[int] = 2
+    api_version: ClassVar[int] = 3
     honours_monotone: ClassVar[bool] = True
     needs_target: ClassVar[bool] = True
     honours_weights: ClassVar[bool] = True
@@ -39,7 +43,7 @@ class Achievability(rulekit.Selector):
     domain: Path | Domain = Field(description="The TOML file that says what can change. In Python, also a Domain.")
     positive: rulekit.Value = Field(description="The class that rows should move to.")
     min_achievability: Share = Field(0, description="The least share of all rows that are relevant to a rule.")
-    max_cost: Cost = Field("difficult", description="The dearest change to allow: easy, normal or difficult.")
+    max_cost: Cost = Field("difficult", description="The costliest change to allow: easy, normal or difficult.")
     max_p_value: Annotated[float, Field(gt=0, le=1)] = Field(
         0.01, description="How likely luck alone may be to yield an action. 1 turns the test off, as in the paper."
     )
@@ -55,7 +59,7 @@ class Achievability(rulekit.Selector):
 
     @classmethod
     def planner(cls, rules: rulekit.RuleSet) -> helpers.Planner:
-        return Planner(rules)
+        return GainPlanner(rules)
 
     def focus(self) -> Sequence[str]:
         return self._domain().changeable

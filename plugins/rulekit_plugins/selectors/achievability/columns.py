@@ -9,13 +9,13 @@ import numpy as np
 
 from rulekit import Array, Condition
 from rulekit.compiled import in_parallel
+from rulekit.formats import round_to_digits
 from rulekit.helpers import Ranked, canonical, format_conditions, implies
 from rulekit_plugins.selectors.achievability.domain import COSTS
 from rulekit_plugins.selectors.achievability.evidence.cases import Action
 from rulekit_plugins.selectors.achievability.evidence.contrasts import Contrasts
-from rulekit_plugins.selectors.achievability.following import Conditions, Slot
+from rulekit_plugins.selectors.achievability.following import STAYS, Conditions, Move, Slot
 from rulekit_plugins.selectors.achievability.levers import decoded
-from rulekit_plugins.selectors.achievability.moves import STAYS, Move
 from rulekit_plugins.selectors.achievability.saving import DECIMALS
 from rulekit_plugins.selectors.achievability.wording import MEANINGS
 
@@ -53,7 +53,7 @@ def _record(action: Action, contrasts: Contrasts) -> dict[str, Any]:
         "who": _who(candidate.stable, alternatives),
         "change": format_conditions(list(itertools.chain(*map(_new_values, candidate.slots, moves, weights)))),
         "cost": _cost(action, rows, total, contrasts),
-        "gain_p_value": float(f"{math.exp(min(action.log_p, 0)):.2g}") if action.cases else math.nan,
+        "gain_p_value": round_to_digits(math.exp(min(action.log_p, 0)), 2) if action.cases else math.nan,
         "reach": sum(case.reach for case in action.cases if case.estimate.gain > 0),
     }
 

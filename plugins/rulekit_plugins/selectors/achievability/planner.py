@@ -1,7 +1,8 @@
-"""Saved actions on any rows. This needs no compiler."""
+"""Plans: saved actions on any rows, or on those of the run itself that lack the outcome. This needs no compiler."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,12 +12,16 @@ import rulekit
 from rulekit import Array, helpers
 from rulekit.helpers import Column, SavedActions, plural, unpack_bits
 from rulekit_plugins.selectors.achievability.domain import COSTS
-from rulekit_plugins.selectors.achievability.following import Following, column_of
-from rulekit_plugins.selectors.achievability.levers import Targets, encoded, make_levers
-from rulekit_plugins.selectors.achievability.lines import change_lines, no_lines
+from rulekit_plugins.selectors.achievability.following import STAYS, Following, Move, column_of
+from rulekit_plugins.selectors.achievability.levers import Targets, decoded, encoded, make_levers
 from rulekit_plugins.selectors.achievability.saved import HIGHEST_CHANCE, Content, SavedAction, SavedCase
 
+_COST = pd.CategoricalDtype(list(COSTS), ordered=True)
+
 _FIGURES = ("probability", "before", "gain")
+
+Lines: TypeAlias = Callable[[rulekit.RuleSet, bool], Iterator[pd.DataFrame]]
+"""From the final rules, and whether to keep only each row's best, to at least one piece. `row` is a position."""
 
 
 def content_of(saved: SavedActions) -> Content:
@@ -38,7 +43,7 @@ def actions_of(rules: rulekit.RuleSet, content: Content) -> dict[int, SavedActio
     return {number: action for number, action in found.items() if action is not None}
 
 
-class Planner(helpers.Planner):
+class GainPlanner(helpers.Planner):
     def __init__(self, rules: rulekit.RuleSet) -> None:
         assert rules.actions is not None
         self._readings, self._content = rules.actions.columns, content_of(rules.actions)
@@ -91,6 +96,43 @@ class Planner(helpers.Planner):
         return log_odds
 
 
+class ActionPlan:
+    """The artifact `plan`. It can be far larger than the table, so it is made in pieces when asked for."""
+
+    def __init__(self, table: rulekit.Table, lines: Lines) -> None:
+        self._table, self._lines = table, lines
+
+    def pieces(self, rules: rulekit.RuleSet, id: str | None = None, best: bool = False) -> Iterator[pd.DataFrame]:
+        """The plan for `rules`, numbered from 1. With `best`, only each row's cheapest, then most probable, action."""
+        table = self._table
+        if id is not None:
+            table.column(id)  # refuses an unknown name
+            names = table.frame[id].convert_dtypes().to_numpy(object)
+        else:  # a file's rows are counted from 1, and a DataFrame's go by its index
+            names = table.index.to_numpy() + 1 if table.path else table.index.to_numpy()
+        for piece in self._lines(rules, best):
+            named = piece.assign(row=names[piece["row"]]).astype({"cost": object})
+            yield named if id is None or id in piece else named.rename(columns={"row": id})
+
+
+def gaining_lines(table: rulekit.Table, positive: int, saved: SavedActions) -> Lines:
+    """As `rulekit.plan` would give them."""
+
+    def lines(rules: rulekit.RuleSet, best: bool) -> Iterator[pd.DataFrame]:
+        columns = {name: table.column(name) for name in saved.columns}
+        return GainPlanner(rules.with_actions(saved)).pieces(columns, np.flatnonzero(table.labels != positive), best)
+
+    return lines
+
+
+def action_plan(run: rulekit.Run, id: str | None = None, best: bool = False) -> pd.DataFrame:
+    """The plan for a run's final rules, as one DataFrame. `id` names a column that identifies rows."""
+    if "plan" not in run.artifacts:
+        raise rulekit.InputError("This run has no action plan. Add the selector 'achievability' to the chain.")
+    pieces = list(run.artifacts["plan"].pieces(run.rules, id, best))
+    return pd.DataFrame(pd.concat([piece for piece in pieces if len(piece)] or pieces[:1], ignore_index=True))
+
+
 def _lines(
     number: int, action: SavedAction, following: Following, log_odds: Array, before: Array
 ) -> Iterator[pd.DataFrame]:
@@ -119,3 +161,28 @@ def _after(case: SavedCase, log_odds: Array) -> Array:
 
 def _chance(log_odds: Array) -> Array:
     return np.asarray(1 / (1 + np.exp(-log_odds)))
+
+
+def change_lines(rule: int, moves: Sequence[Move], rows: Array, **figures: Array) -> list[pd.DataFrame]:
+    """For each move, a line for each of `rows` that has to make it. `figures` have a value for each of `rows`."""
+    pieces = []
+    for move in moves:
+        needs = move.cost[move.situation[rows]] != STAYS
+        column, situations = move.lever.column, move.situation[rows[needs]]
+        old, new = (pd.Series(decoded(column, side[situations]), dtype=object) for side in (move.start, move.end))
+        cells = _cells(rows[needs], rule, column.name, old, new, move.cost[situations])
+        cells |= {name: values[needs] for name, values in figures.items()}
+        pieces.append(pd.DataFrame(cells | {"price": move.prices[situations]}))
+    return pieces
+
+
+def no_lines(*figures: str) -> pd.DataFrame:
+    """The same columns, with the same types."""
+    counts, values = np.zeros(0, np.int64), np.zeros(0, object)
+    cells = _cells(counts, 0, "", values, values, counts)
+    return pd.DataFrame(cells | dict.fromkeys([*figures, "price"], np.zeros(0)))
+
+
+def _cells(rows: Array, rule: int, column: str, old: object, new: object, costs: Array) -> dict[str, object]:
+    cost = pd.Categorical.from_codes(costs, dtype=_COST)
+    return {"row": rows, "rule": rule, "column": column, "from": old, "to": new, "cost": cost}

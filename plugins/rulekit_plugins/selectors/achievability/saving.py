@@ -9,9 +9,9 @@ from rulekit import Array, Condition
 from rulekit.helpers import SavedActions
 from rulekit_plugins.selectors.achievability import saved
 from rulekit_plugins.selectors.achievability.domain import COSTS, Domain
+from rulekit_plugins.selectors.achievability.evidence.boosting import BoostedTrees
 from rulekit_plugins.selectors.achievability.evidence.cases import Action, Case
 from rulekit_plugins.selectors.achievability.evidence.contrasts import Contrasts
-from rulekit_plugins.selectors.achievability.evidence.trees import Trees
 from rulekit_plugins.selectors.achievability.following import column_of
 
 DECIMALS = 5
@@ -40,7 +40,7 @@ def saved_actions(by: str, actions: Sequence[Action], contrasts: Contrasts, doma
     return SavedActions(by=by, columns=dict(columns), content=content.model_dump(mode="json", exclude_defaults=True))
 
 
-def _chance(model: Trees, contrasts: Contrasts) -> saved.SavedChance:
+def _chance(model: BoostedTrees, contrasts: Contrasts) -> saved.SavedChance:
     trees = []
     for columns, sides, leaves in zip(model.columns, model.sides, model.leaves, strict=True):
         conditions = []

@@ -11,17 +11,16 @@ import pandas as pd
 import rulekit
 from rulekit import Array
 from rulekit.helpers import format_conditions, least_count, plural
-from rulekit_plugins.selectors.achievability.checks import checked_levers
 from rulekit_plugins.selectors.achievability.columns import action_columns
 from rulekit_plugins.selectors.achievability.domain import COSTS, Cost, Domain
 from rulekit_plugins.selectors.achievability.evidence.adjusting import Adjustment
 from rulekit_plugins.selectors.achievability.evidence.cases import Action
-from rulekit_plugins.selectors.achievability.evidence.choosing import Chooser
+from rulekit_plugins.selectors.achievability.evidence.choosing import ActionChooser
 from rulekit_plugins.selectors.achievability.evidence.contrasts import Contrasts
 from rulekit_plugins.selectors.achievability.following import Following
-from rulekit_plugins.selectors.achievability.paper.plan import relevant_lines
-from rulekit_plugins.selectors.achievability.paper.relevance import Ask, Judge
-from rulekit_plugins.selectors.achievability.plan import ActionPlan, gaining_lines
+from rulekit_plugins.selectors.achievability.levers import checked_levers
+from rulekit_plugins.selectors.achievability.planner import ActionPlan, gaining_lines
+from rulekit_plugins.selectors.achievability.relevance import Ask, Judge, relevant_lines
 from rulekit_plugins.selectors.achievability.saving import saved_actions
 from rulekit_plugins.selectors.achievability.wording import MEANINGS
 
@@ -59,7 +58,7 @@ class Selection:
         self._following = Following(table.column, len(table), levers, domain.conflicts, COSTS.index(settings.max_cost))
         context.progress("learning what else explains the outcome")
         self._contrasts = Contrasts(table, self._following, Adjustment(table, positive, levers, context.rng))
-        self._chooser = Chooser(self._contrasts, settings.max_p_value, context.progress)
+        self._chooser = ActionChooser(self._contrasts, settings.max_p_value, context.progress)
         self._judge = Judge(table, positive, self._following)
         self._dropped: Counter[str] = Counter()
 
@@ -113,7 +112,8 @@ class Selection:
         return rules.with_columns(relevant=relevant).take(np.array([each is None for each in failures], bool))
 
     def _verdicts(self, rules: rulekit.RuleSet, ask: Ask) -> tuple[Array, list[str | None]]:
-        relevant, failures = np.zeros(len(rules)), list[str | None]([None] * len(rules))
+        relevant = np.zeros(len(rules))
+        failures: list[str | None] = [None] * len(rules)
         for done, (position, verdict) in enumerate(self._judge.verdicts(rules, ask)):
             self._context.progress("judging rules", done, len(rules))
             relevant[position], failures[position] = verdict.weight, verdict.failed

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 import rulekit
+from rulekit.formats import percent
 from rulekit.helpers import Grid, Meaning, Paragraph, Section, canonical, format_conditions, plural
 from rulekit_plugins.selectors.achievability.planner import actions_of, content_of
 
@@ -78,7 +79,7 @@ def _cases_section(rules: rulekit.RuleSet, actions: Mapping[int, Any]) -> Iterat
     for number, action in actions_of(rules, content_of(rules.actions)).items():
         for case in action.cases if number in actions and len(action.cases) > 1 else ():
             where = format_conditions(canonical(case.conditions)) if case.conditions else "all"
-            rates = [f"{rate:.1%}" for rate in (case.before, min(case.before + case.gain, 1))]
+            rates = [percent(rate) for rate in (case.before, min(case.before + case.gain, 1))]
             rows.append(
                 [number, where, " and ".join(case.changes), *rates, _gain(case.gain, case.low, case.high), case.reach]
             )
@@ -91,7 +92,7 @@ def _cases_section(rules: rulekit.RuleSet, actions: Mapping[int, Any]) -> Iterat
 def _cells(action: Mapping[Any, Any]) -> dict[Any, Any]:
     if math.isnan(action["gain"]):
         return {**action, "before": None, "after": None, "gain": "too few comparable rows"}
-    rates = {name: f"{action[name]:.1%}" for name in ("before", "after")}
+    rates = {name: percent(action[name]) for name in ("before", "after")}
     return {**action, **rates, "gain": _gain(action["gain"], action["gain_low"], action["gain_high"])}
 
 
@@ -101,6 +102,6 @@ def _gain(gain: float, low: float, high: float) -> str:
 
 def _sentence(action: Mapping[Any, Any]) -> str:
     return (
-        f"For {action['who']}, changing to {action['change']} raises its rate from {action['before']:.1%} to "
-        f"{action['after']:.1%}. That reaches {plural(action['reach'], 'row')}."
+        f"For {action['who']}, changing to {action['change']} raises its rate from {percent(action['before'])} to "
+        f"{percent(action['after'])}. That reaches {plural(action['reach'], 'row')}."
     )

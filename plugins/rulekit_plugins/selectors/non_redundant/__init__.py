@@ -16,7 +16,7 @@ class NonRedundant(rulekit.Selector):
     """
 
     name: ClassVar[str] = "non-redundant"
-    api_version: ClassVar[int] = 2
+    api_version: ClassVar[int] = 3
     honours_monotone: ClassVar[bool] = True
     honours_weights: ClassVar[bool] = True
     takes_numbers: ClassVar[bool] = True

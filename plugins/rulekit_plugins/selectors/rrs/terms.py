@@ -1,29 +1,33 @@
 """The five terms, in two passes over the covered rows. No pair of rows is ever formed.
 
-The mean squared distance between rows is twice the variance for a numeric column, and 1 minus the sum of
-squared shares for a nominal one.
+The mean squared distance between rows is twice the variance for a numeric column, and 1 minus the sum of squared shares
+for a nominal one. So an item that a share p of some baskets hold spreads them by 2p(1 - p).
 """
 
 import functools
+import math
 from collections.abc import Callable
 
 import numpy as np
 
 import rulekit
-from rulekit.compiled import Array, in_parallel, lean_kernel, lowest_bit, thread_count
-from rulekit.helpers import Column, Counts, Coverage
-from rulekit_plugins.selectors.rrs.baskets import of_baskets
+from rulekit import Array
+from rulekit.compiled import in_parallel, lean_kernel, lowest_bit, thread_count
+from rulekit.helpers import Column, Counts, Coverage, Summand
 
 _TILE = 32  # words at a time, so that those rows stay in cache
 _CELLS = 1 << 23  # sums held at once
 _NOISE = 1e-14
+
+_PAIRS_A_BLOCK = 500_000  # of a rule and a basket, each of which may add all of its items to the rule's tally
 
 
 def compute_terms(rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context) -> list[Array]:
     """Coverage, sparsity, association, perfect coverage and perfect association."""
     counts = table.coverage(rules).counts()
     context.progress("counting the rules on each row")
-    spread, association, perfect = (_of_columns if table.baskets is None else of_baskets)(rules, table, counts, context)
+    add_up = _of_columns if table.baskets is None else _of_baskets
+    spread, association, perfect = add_up(rules, table, counts, context)
     spread[(spread < _NOISE * len(table.features)) | (counts.covered == 0)] = 0
     return [
         counts.measure("coverage"),
@@ -98,7 +102,7 @@ def _scaled(column: Column, table: rulekit.Table) -> Array:
 
 
 def _rules_on_each_row(coverage: Coverage, correct: bool) -> Array:
-    totals = np.zeros(64 * -(-len(coverage.table) // 64), np.int32)
+    totals = np.zeros(64 * math.ceil(len(coverage.table) / 64), np.int32)
     for _, rows, bits in coverage.blocks(correct=correct):
         _add_bits(bits, totals[rows.start :])
     return totals[: len(coverage.table)]
@@ -148,3 +152,32 @@ def _add_rows(bits: Array, sums: Array, tallies: Array, numbers: Array, codes: A
                         sums[rule, position] += numbers[row, position]
                     for position in range(codes.shape[1]):
                         tallies[rule, np.uint32(codes[row, position])] += weights[row]
+
+
+def _of_baskets(
+    rules: rulekit.RuleSet, table: rulekit.Table, counts: Counts, context: rulekit.Context
+) -> tuple[Array, Array, Array]:
+    """Each rule's spread, and the credit that it earns from the baskets that it covers, and that it gets right."""
+    assert table.baskets is not None
+    weights = np.ones(len(table)) if table.weights is None else table.weights
+    features = [table.baskets.positions[name] for name in table.features]
+    weighted = (table.baskets.by_item[:, features] * weights[:, None]).tocsr()
+    sizes = table.coverage(rules).sums([Summand(times=1 / weights)]).by_rule[:, 0]
+    blocks = np.split(np.arange(len(rules)), np.flatnonzero(np.diff(np.cumsum(sizes) // _PAIRS_A_BLOCK)) + 1)
+    spread, (covering, right) = np.zeros(len(rules)), np.zeros((2, len(table)))
+    for block in filter(len, blocks):
+        context.progress("scoring rules", block[0], len(rules))
+        coverage = table.coverage(rules.take(block))
+        covered = coverage.row_lists()
+        covering += np.bincount(covered.indices, minlength=len(table))
+        right += np.bincount(coverage.row_lists(correct=True).indices, minlength=len(table))
+        shares = covered @ weighted
+        shares.data /= np.repeat(counts.covered[block], np.diff(shares.indptr))
+        shares.data *= 2 * (1 - shares.data)
+        spread[block] = shares.sum(axis=1)
+    coverage, both = table.coverage(rules), np.hstack([rules.if_ids, rules.then_ids])
+    association, perfect = (
+        coverage.add_up([ids], [Summand(times=1 / np.maximum(sharing, 1))])[0][:, 0]
+        for ids, sharing in ((rules.if_ids, covering), (both, right))
+    )
+    return spread, association, perfect

@@ -2,6 +2,11 @@
 
 This test allows only for the size of the pool. Strong groups raise the overall rate and hide weaker ones, so the full
 test, against all rules that could have been tried, waits until the segments above a rule have been set aside.
+
+A pool is a selection, often made by looking at the target. So that test multiplies a p-value by the *tries*: the number
+of rules of the same form that the table's columns allow. That is Bonferroni's bound. `helpers.log_tries` counts fewer,
+since it goes with a cruder test that leaves a margin. With exact p-values, that count lets noise through in about one
+run of twenty.
 """
 
 import math
@@ -11,13 +16,15 @@ from typing import NamedTuple
 import numpy as np
 
 import rulekit
-from rulekit import Array
-from rulekit.helpers import least_count, plural
-from rulekit_plugins.selectors.segments import tries
-from rulekit_plugins.selectors.segments.contrast import Rows
+from rulekit import Array, Condition
+from rulekit.formats import p_value
+from rulekit.helpers import Column, least_count, plural
+from rulekit_plugins.selectors.segments.contrast import Population
+
+_THRESHOLDS = 200  # neighbouring ones cover much the same rows, so trying all of a column's is like trying this many
 
 
-class Limits(NamedTuple):
+class SegmentLimits(NamedTuple):
     """The selector's options of these names."""
 
     max_overlap: float
@@ -47,13 +54,13 @@ def corrected_p(evidence: Array, log_tries: Array) -> Array:
 
 
 def standing_out(
-    pool: rulekit.RuleSet, rows: Rows, thens: list[int] | None, limits: Limits, context: rulekit.Context
+    pool: rulekit.RuleSet, rows: Population, thens: list[int] | None, limits: SegmentLimits, context: rulekit.Context
 ) -> Standing:
     """Each IF is tried with each of `thens`, or else with its own THEN."""
     given = rulekit.RuleSet(pool.vocabulary, pool.if_ids, pool.then_ids)
     given = given.unique() if thens is None else given.distinct_ifs()
     sized = given.take(have_the_size(given, rows, limits))
-    sized = sized.with_columns(log_tries=tries.log_tries(rows.table, sized, thens))
+    sized = sized.with_columns(log_tries=_log_tries(rows.table, sized, thens))
     log_pool = math.log(max(len(given), 1) * (1 if thens is None else len(thens)))
     parts, least_p = [], math.inf
     for rules in _with_each_then(sized, rows.table, thens):
@@ -74,7 +81,7 @@ def standing_out(
     )
 
 
-def have_the_size(rules: rulekit.RuleSet, rows: Rows, limits: Limits) -> Array:
+def have_the_size(rules: rulekit.RuleSet, rows: Population, limits: SegmentLimits) -> Array:
     share = rows.weights(rules) / rows.table.total
     is_large = (rows.sizes(rules) >= limits.min_rows) & (share >= least_count(limits.min_coverage, 1))
     return np.asarray(is_large & (least_count(1, share) <= limits.max_coverage) & (rules.lengths > 0))
@@ -89,7 +96,7 @@ def _with_each_then(rules: rulekit.RuleSet, table: rulekit.Table, thens: list[in
         yield rules.with_thens(table.thens, then).with_columns(**rules.measures).take(ways[:, then])
 
 
-def _why_none(given: int, sized: int, least_p: float, limits: Limits, is_monotone: bool) -> str:
+def _why_none(given: int, sized: int, least_p: float, limits: SegmentLimits, is_monotone: bool) -> str:
     if not sized:
         return (
             f"No candidate of the {given:,} has the size asked for: at least {plural(limits.min_rows, 'row')}, and "
@@ -101,6 +108,36 @@ def _why_none(given: int, sized: int, least_p: float, limits: Limits, is_monoton
         monotone = " that keeps to 'monotone'" if is_monotone else ""
         return f"No candidate of a fitting size{monotone} differs from all rows{margin} in the direction asked for."
     return (
-        f"Chance could explain every candidate. The best has a p-value of {least_p:.2g}, once corrected for the rules "
-        f"that could have been tried, and max_p_value is {limits.max_p_value:g}. More rows, or fewer columns, help."
+        f"Chance could explain every candidate. The best has a p-value of {p_value(least_p)}, once corrected for the "
+        f"rules that could have been tried, and max_p_value is {limits.max_p_value:g}. "
+        "More rows, or fewer columns, help."
     )
+
+
+def _log_tries(table: rulekit.Table, rules: rulekit.RuleSet, thens: list[int] | None) -> Array:
+    """For each rule, the log of how many IFs of its form there are, times the THENs that each could have."""
+    if thens is not None:
+        return np.asarray(_log_forms(table, rules) + math.log(len(thens)))
+    mirrored = rulekit.RuleSet(rules.vocabulary, rules.then_ids, rules.if_ids)
+    return np.asarray(_log_forms(table, rules) + _log_forms(table, mirrored))
+
+
+def _log_forms(table: rulekit.Table, rules: rulekit.RuleSet) -> Array:
+    """Rules of one condition get half of the chance allowed, those of two a quarter, and so on."""
+    from scipy.special import gammaln
+
+    used = set(rules.conditions_used())
+    each = [_log_choices(table.column(test.column), test) if test in used else 0.0 for test in rules.vocabulary]
+    of_columns = rules.lengths * math.log(2 * len(table.features)) - gammaln(rules.lengths + 1)  # in any order
+    return np.asarray(of_columns + np.append(each, 0.0)[rules.if_ids].sum(axis=1))
+
+
+def _log_choices(column: Column, condition: Condition) -> float:
+    """The conditions like this one on its column."""
+    values, of_missing = len(column.distinct), math.log(2) * column.has_missing
+    if column.is_ordered:
+        return of_missing + math.log(min(2 * max(values - 1, 1), _THRESHOLDS))
+    named = min(len(condition.values), values)
+    of_sets = math.lgamma(values + 1) - math.lgamma(named + 1) - math.lgamma(values - named + 1)
+    of_sizes = math.log(max(values - 1, 1))  # a set may have any size, whichever side names it
+    return of_missing + of_sets + of_sizes

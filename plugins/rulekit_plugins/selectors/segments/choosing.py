@@ -6,25 +6,111 @@ rows. Once they are set aside it is like any other group, so every later segment
 With more than two classes, rows are described for each class apart, since a rare class may live inside another's
 segment. But a class is also a little commoner wherever another is not. So a slight rise must hold on the rows that no
 segment of any class describes.
+
+The strongest rule is passed over if it is only a *blend* of narrower groups, or if it is *padded*: a shorter rule holds
+its rows, and differs as much. A padded rule usually loses anyway. But it can win by cutting away rows that are already
+described, or just enough to slip past a limit, and would then mislead whoever reads it alone.
 """
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 import rulekit
 from rulekit import Array
-from rulekit.helpers import distinct_rows, least_count, plural
-from rulekit_plugins.selectors.segments.candidates import Limits, Standing, corrected_p
-from rulekit_plugins.selectors.segments.contrast import Rows, sides_of
-from rulekit_plugins.selectors.segments.padding import padded_like
-from rulekit_plugins.selectors.segments.ranking import Contest
+from rulekit.helpers import distinct_rows, least_count, plural, without_noise
+from rulekit_plugins.selectors.segments.candidates import SegmentLimits, Standing, corrected_p
+from rulekit_plugins.selectors.segments.contrast import Contrast, Population, sides_of
+
+_NEARLY_ALL = 0.9  # of a padded rule's rows, and of its difference, which the shorter rule has too
+
+_KEPT_A_CONDITION = 0.95  # of the evidence: in a large table, a condition can beat chance and yet add next to nothing
+_SAME_MERIT = 1e-7  # as a share: what rounding leaves between a rule and its mirror
+_MOSTLY = 0.8  # of a core's rows lie within the wider rule. Thresholds differ a little, so not all need to
+_MOST_CORES = 8  # as many as a reader would take in
+_LEAST_REST = 0.2  # of a blend's rows are outside its cores. With fewer, the shorter rule is as good a description
+_FAINT = 0.25  # of a blend's difference, at most, is left in those rows
 
 _OWN_DIFFERENCE = 0.25  # of a segment's difference from all rows, at least, shows in its new rows too
 _SHARP_RISE = 4  # times a class's overall odds. Another's absence gives this only where the class takes its place
 
 
-class Choice(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class _Contest:
+    """Some rules, and what was `found` for them on the rows that are still undescribed."""
+
+    rules: rulekit.RuleSet
+    rows: Population
+    found: Contrast
+    log_tries: Array
+    limits: SegmentLimits
+
+    def passing(self) -> Array:
+        return np.asarray(self.limits.beats_chance(self.found.evidence, self.log_tries) & (self.found.difference > 0))
+
+    def winner(self, passing: Array, shares: Array) -> tuple[int, float]:
+        """The strongest rule that is no blend, and its merit. `shares` are those of the rows that each describes.
+
+        A group and all the other rows have the same evidence. Multiplying by the share left out prefers the smaller,
+        and makes the merit grow as size times the squared difference does: subgroup discovery's usual quality.
+        """
+        conditions = self.rules.lengths + (self.rules.then_ids >= 0).sum(axis=1)
+        merits = self.found.evidence * (1 - shares) * _KEPT_A_CONDITION ** (conditions - 2) - self.log_tries
+        best = _best_of(np.flatnonzero(passing), merits, self.found)
+        while self.rows.table.target is not None and (cores := self._cores(best, passing)):
+            best = _best_of(np.array(cores), merits, self.found)
+        return best, float(merits[best])
+
+    def _cores(self, wide: int, passing: Array) -> list[int]:
+        """The narrower groups through which alone a rule stands out, or none if its other rows stand out too.
+
+        Where three groups share a condition, that condition has more evidence than each, and would hide them all.
+        """
+        inner = self._hotter_within(wide, passing)
+        rest = self.rows.covered_by(self.rules, wide)
+        outside = ~rest
+        cores: list[int] = []
+        # Only what a core adds to the wide rule's conditions is a further try, but it need not have them all.
+        log_tries = np.maximum(self.log_tries[inner] - self.log_tries[wide], self.log_tries[inner] / 2)
+        while len(inner) and len(cores) < _MOST_CORES:
+            among_rest = self.rows.take(rest).contrast(self.rules.take(inner))
+            hotter = self.limits.beats_chance(among_rest.evidence, log_tries) & (among_rest.difference > 0)
+            if not hotter.any():
+                break
+            cores.append(int(inner[_best_of(np.flatnonzero(hotter), among_rest.evidence - log_tries, among_rest)]))
+            rest &= ~self.rows.covered_by(self.rules, cores[-1])
+            if not rest.any():
+                break
+            outside &= ~self._meeting_what_it_adds(cores[-1], wide)
+            bare = self.rows.take(rest | outside).contrast(self.rules.take([wide]))
+            if bare.covered[0] < least_count(_LEAST_REST, self.found.covered[wide]):
+                break
+            is_faint = _gap(bare, 0) <= _FAINT * _gap(self.found, wide)
+            if is_faint or not self.limits.beats_chance(bare.evidence, self.log_tries[wide])[0]:
+                return cores
+        return []
+
+    def _meeting_what_it_adds(self, core: int, wide: int) -> Array:
+        """The rows that meet a core's conditions on further columns.
+
+        Those may matter everywhere, so the wide rule's other rows are compared only with rows that lack them too.
+        """
+        table, columns = self.rows.table, {condition.column for condition in self.rules[wide].conditions}
+        added = [each for each in self.rules[core].conditions if each.column not in columns]
+        if not added:
+            return np.zeros(len(table), bool)
+        return np.asarray(np.all([table.column(each.column).test(each) for each in added], axis=0))
+
+    def _hotter_within(self, wide: int, passing: Array) -> Array:
+        """The rules with the same THEN that differ more than this one, and lie mostly within it."""
+        same_then = (self.rules.then_ids == self.rules.then_ids[wide]).all(axis=1)
+        hotter = np.flatnonzero(passing & same_then & (self.found.difference > self.found.difference[wide]))
+        within = self.rows.weights(self.rules.take(hotter), within=self.rules[wide].conditions)
+        return np.asarray(hotter[within >= least_count(_MOSTLY, self.found.covered[hotter])])
+
+
+class ChosenSegment(NamedTuple):
     position: int  # among the standing rules
     merit: float
     p_value: float  # the larger of that on all rows and that on the undescribed ones
@@ -32,10 +118,10 @@ class Choice(NamedTuple):
     new: float  # the share of its rows that are undescribed
 
 
-class Chooser:
+class SegmentChooser:
     """A segment describes the rows of its IF. An association describes those of IF and THEN, as its mirror does."""
 
-    def __init__(self, standing: Standing, rows: Rows, limits: Limits) -> None:
+    def __init__(self, standing: Standing, rows: Population, limits: SegmentLimits) -> None:
         self._standing, self._rows, self._limits = standing, rows, limits
         rules, table = standing.rules, rows.table
         self._described = rules
@@ -53,7 +139,7 @@ class Chooser:
         self._undescribed = {topic: np.ones(len(table), bool) for topic in np.unique(self._topics).tolist()}
         self._overlaps = np.zeros(len(rules))
         self._is_open = np.ones(len(rules), bool)  # whether a rule keeps to the limit on overlap, and is not padded
-        self.chosen: list[Choice] = []
+        self.chosen: list[ChosenSegment] = []
 
     def add_next(self) -> bool:
         """Choose one more segment, if any is left."""
@@ -70,7 +156,7 @@ class Chooser:
         new = float(is_new.sum() if weights is None else weights @ is_new) / self._sizes[-1][position]
         if self._is_open[position] and new > 0 and new >= least_count(self._limits.min_new, 1):
             p_value = float(self._standing.p_values[position])
-            self.chosen.append(Choice(position, 0.0, p_value, float(self._overlaps[position]), new))
+            self.chosen.append(ChosenSegment(position, 0.0, p_value, float(self._overlaps[position]), new))
             self._set_aside(position)
 
     def why_no_more(self) -> str:
@@ -81,7 +167,7 @@ class Chooser:
             "could be chance, or differs only through rows that are already described."
         )
 
-    def _best_on(self, topic: int) -> Choice | None:
+    def _best_on(self, topic: int) -> ChosenSegment | None:
         positions, undescribed = np.flatnonzero(self._is_open & (self._topics == topic)), self._undescribed[topic]
         if not len(positions) or not undescribed.any():
             return None
@@ -101,17 +187,17 @@ class Chooser:
         while passing.any():
             best, merit = contest.winner(passing, weights / left.table.total)
             position = int(positions[best])
-            self._is_open[padded_like(position, self._standing, self._sizes[0], self._rows)] = False
+            self._is_open[_padded_like(position, self._standing, self._sizes[0], self._rows)] = False
             if self._is_open[position]:
                 among_left = corrected_p(contest.found.evidence, contest.log_tries)[best]
                 p_value = float(max(among_left, self._standing.p_values[position]))
-                return Choice(position, merit, p_value, float(self._overlaps[position]), float(new[best]))
+                return ChosenSegment(position, merit, p_value, float(self._overlaps[position]), float(new[best]))
             passing &= self._is_open[positions]
         return None
 
-    def _contest(self, positions: Array, rows: Rows) -> Contest:
+    def _contest(self, positions: Array, rows: Population) -> _Contest:
         rules = self._standing.rules.take(positions)
-        return Contest(rules, rows, rows.contrast(rules), self._standing.log_tries[positions], self._limits)
+        return _Contest(rules, rows, rows.contrast(rules), self._standing.log_tries[positions], self._limits)
 
     def _rise_of_their_own(self, positions: Array, rates: Array) -> Array:
         """Whether each rule owes its rate to more than lying outside the segments of other classes."""
@@ -131,3 +217,32 @@ class Chooser:
             overlaps = common / (sizes[others] + sizes[position] - common)
             self._overlaps[others] = np.maximum(self._overlaps[others], overlaps)
         self._is_open &= least_count(1, self._overlaps) <= self._limits.max_overlap
+
+
+def _padded_like(position: int, standing: Standing, sizes: Array, rows: Population) -> Array:
+    """Nothing if this rule is not padded. Otherwise the positions of all that pad the same shorter rule."""
+    rules, lengths, differences = standing.rules, standing.rules.lengths, standing.differences
+    same_then = (rules.then_ids == rules.then_ids[position]).all(axis=1)
+    least_size = least_count(_NEARLY_ALL, sizes)
+    as_different = differences >= _NEARLY_ALL * differences[position]
+    shorter = np.flatnonzero(same_then & (lengths < lengths[position]) & as_different & (sizes >= least_size[position]))
+    shorter = shorter[rows.weights(rules.take(shorter), within=rules[position].conditions) >= least_size[position]]
+    if not len(shorter):
+        return np.zeros(0, int)
+    plain = int(shorter[0])  # the shortest, as the rules are in canonical order
+    longer = np.flatnonzero(same_then & (lengths > lengths[plain]) & (differences[plain] >= _NEARLY_ALL * differences))
+    inside = rows.weights(rules.take(longer), within=rules[plain].conditions) >= least_size[longer]
+    return np.append(longer[inside], position)
+
+
+def _best_of(positions: Array, merits: Array, found: Contrast) -> int:
+    """Ties go to the larger difference, and then to the first."""
+    top = merits[positions].max()
+    tied = positions[merits[positions] >= top - _SAME_MERIT * (1 + abs(top))]
+    return int(tied[without_noise(found.difference[tied]).argmax()])
+
+
+def _gap(found: Contrast, position: int) -> float:
+    """How far a rule's rows differ from the other rows, and not from all."""
+    others = 1 - found.share[position]
+    return float(found.difference[position] / others) if others > 0 else 0.0

@@ -15,7 +15,7 @@ import rulekit
 from rulekit import Array
 from rulekit.helpers import Summand, Sums, fisher_evidence, mean_evidence, without_noise
 
-_BANDS = 16  # of a number, which stand in for classes where weights go with the outcome
+_BANDS = 16  # of a number, which take the place of classes where weights go with the outcome
 _PULLED_IN = 0.01  # of a number's rows at each end, for the test alone: a long tail would drown every difference
 
 
@@ -31,31 +31,23 @@ class Contrast(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class Population:
     """A table or a part of it."""
 
     table: rulekit.Table
     numbers: Array | None
 
     @staticmethod
-    def of(table: rulekit.Table) -> "Rows":
-        return Rows(table, table.numbers)
+    def of(table: rulekit.Table) -> "Population":
+        return Population(table, table.numbers)
 
-    def take(self, mask: Array) -> "Rows":
+    def take(self, mask: Array) -> "Population":
         if mask.all():
             return self
-        return Rows(self.table.take(mask), None if self.numbers is None else self.numbers[mask])
+        return Population(self.table.take(mask), None if self.numbers is None else self.numbers[mask])
 
     def covered_by(self, rules: rulekit.RuleSet, position: int) -> Array:
         return np.asarray(self.table.coverage(rules.take([position])).matrix()[0])
-
-    @property
-    def importance(self) -> Array | None:
-        """Each row's weight without its count, or None if all are alike."""
-        if self.table.weights is None:
-            return None
-        each = self.table.weights / self.repeats
-        return None if np.ptp(without_noise(each / each.max())) == 0 else each
 
     @property
     def repeats(self) -> Array:
@@ -84,8 +76,10 @@ class Rows:
         table, coverage, sides = self.table, self.table.coverage(rules), sides_of(rules)
         overall = np.average(numbers, weights=table.weights)
         covered, impact = coverage.sums([Summand(), Summand(times=numbers - overall)]).by_rule.T
-        importance, scales = self.importance, np.full(len(table), table.effective_rows / table.total)
-        if importance is not None:
+        importance = _uneven_importance(table)
+        if importance is None:
+            scales = np.full(len(table), table.effective_rows / table.total)
+        else:
             scales = _scales_by_band(numbers, importance, self.repeats)
         worth = scales if table.weights is None else scales * table.weights  # of each row, in rows
         scores = _pulled_in(numbers, self.repeats)
@@ -96,7 +90,7 @@ class Rows:
             some = sides == side
             evidence[some] = mean_evidence(side * scores, worth, drawn[some], side * excess[some])
         if importance is not None:
-            evidence *= _trust(coverage.sums([Summand(times=importance * scales**2)]), drawn / worth.sum())
+            evidence *= _discount(coverage.sums([Summand(times=importance * scales**2)]), drawn / worth.sum())
         difference, levels = _ratio(impact, covered), np.full(len(rules), overall)
         return Contrast(covered, covered / table.total, levels + difference, levels, sides * difference, evidence)
 
@@ -104,6 +98,14 @@ class Rows:
 def sides_of(rules: rulekit.RuleSet) -> Array:
     """For each rule on a number, 1 if its THEN says high, and -1 if it says low."""
     return np.asarray(np.array([1 if each.op == ">" else -1 for each in rules.vocabulary], int)[rules.then_ids[:, 0]])
+
+
+def _uneven_importance(table: rulekit.Table) -> Array | None:
+    """None if all rows are alike. A sample has one `importance` for all, but each of its rows is one draw."""
+    each = table.importance if isinstance(table.importance, np.ndarray | None) else table.weights
+    if each is None or np.ptp(without_noise(each / each.max())) == 0:
+        return None
+    return each
 
 
 def _scales_by_band(numbers: Array, importance: Array, repeats: Array) -> Array:
@@ -119,7 +121,7 @@ def _pulled_in(numbers: Array, repeats: Array) -> Array:
     return np.asarray(numbers.clip(low if low < middle else -np.inf, high if high > middle else np.inf))
 
 
-def _trust(squares: Sums, share: Array) -> Array:
+def _discount(squares: Sums, share: Array) -> Array:
     """The variance of a rule's excess if its rows had typical weights, over that with their own; at most 1."""
     inside, total = squares.by_rule[:, 0], squares.total[0]
     own = (1 - share) ** 2 * inside + share**2 * (total - inside)

@@ -1,12 +1,13 @@
 """The columns that describe each segment, and the section that sets them side by side."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 import rulekit
 from rulekit import Array
+from rulekit.formats import Format, amount, difference, interval, percent, ratio
 from rulekit.helpers import (
     Grid,
     Meaning,
@@ -18,8 +19,8 @@ from rulekit.helpers import (
     mean_interval,
     rate_interval,
 )
-from rulekit_plugins.selectors.segments.choosing import Choice
-from rulekit_plugins.selectors.segments.contrast import Rows
+from rulekit_plugins.selectors.segments.choosing import ChosenSegment
+from rulekit_plugins.selectors.segments.contrast import Population
 
 _SMALLEST_P = 1e-6  # printed: digits beyond it would only suggest a precision that no test has
 _MOST_DECIMALS = 8  # or needless digits before the point. Past that, numbers are printed with an exponent
@@ -45,7 +46,7 @@ _P = Meaning("p", "How often luck alone would give a segment that stands out so 
 
 
 def with_figures(
-    rules: rulekit.RuleSet, choices: Sequence[Choice], rows: Rows, context: rulekit.Context
+    rules: rulekit.RuleSet, choices: Sequence[ChosenSegment], rows: Population, context: rulekit.Context
 ) -> rulekit.RuleSet:
     for name, meaning in _COLUMNS.items():
         context.describe_column(name, *(_MEAN if name == "level" and rows.numbers is not None else meaning))
@@ -63,7 +64,7 @@ def with_figures(
     )
 
 
-def _intervals(rules: rulekit.RuleSet, rows: Rows, levels: Array) -> tuple[Array, Array]:
+def _intervals(rules: rulekit.RuleSet, rows: Population, levels: Array) -> tuple[Array, Array]:
     """Each segment counts as the rows of equal weight that would tell as much."""
     table, variances, effective = rows.table, [], []
     weights = np.ones(len(table)) if table.weights is None else table.weights / table.weight_scale
@@ -80,23 +81,23 @@ def _intervals(rules: rulekit.RuleSet, rows: Rows, levels: Array) -> tuple[Array
 
 def sections(run: rulekit.Run) -> Iterator[Section]:
     rules, table = run.rules, run.table
-    if not len(rules) or rules.decides or not _COLUMNS.keys() <= rules.measures.keys():
+    if not len(rules) or isinstance(rules, rulekit.Model) or not _COLUMNS.keys() <= rules.measures.keys():
         return
     columns = rules.measures
     if np.isnan(columns["level"]).any():  # a later stage has rewritten some rule
         return
     table = table.grouped(rules)
     is_number = table.numbers is not None
-    shown = _number_format(columns) if is_number else _percent
+    shown = _number_format(columns) if is_number else percent
     header = ["", "Rows", "Share", "Mean" if is_number else "Rate", "95% interval", "Overall"]
     header += ["Difference" if is_number else "Lift", "Overlap", "New", "p", "Segment"]  # last, as it may be long
     lines = []
     for position, text in enumerate(_names(rules, table)):
         share, level, overall, low, high, overlap, new, p_value = (columns[name][position] for name in _COLUMNS)
-        against = ("+" * bool(level > overall) + shown(level - overall)) if is_number else f"{level / overall:.2f}"
-        line = [position + 1, columns["covered"][position], _percent(share), shown(level)]
-        line += [f"{shown(low)} to {shown(high)}", shown(overall), against, f"{overlap:.0%}", f"{new:.0%}"]
-        lines.append([*line, f"<{_SMALLEST_P:f}" if p_value < _SMALLEST_P else _two_digits(p_value), text])
+        against = difference(level - overall, shown) if is_number else ratio(level / overall)
+        line = [position + 1, columns["covered"][position], percent(share), shown(level)]
+        line += [interval(low, high, shown), shown(overall), against, percent(overlap, 0), percent(new, 0)]
+        lines.append([*line, _p_text(p_value), text])
     remarks: tuple[str, ...] = _LEGEND if table.target is None else (_together(rules, table, shown), *_LEGEND)
     if run.sample is not None:
         remarks = (*remarks, "The p-values are those of the sample, in which the rules were tried.")
@@ -116,34 +117,33 @@ def _names(rules: rulekit.RuleSet, table: rulekit.Table) -> list[str]:
     return [f"{left} → {right}" for left, right in zip(frame["if"], frame["then"], strict=True)]
 
 
-def _together(rules: rulekit.RuleSet, table: rulekit.Table, shown: Callable[[float], str]) -> str:
+def _together(rules: rulekit.RuleSet, table: rulekit.Table, shown: Format) -> str:
     """What the segments hold between them, and how the other rows do."""
     outcome = Summand(rules[0].then) if table.numbers is None else Summand(times=table.numbers)
     sums = table.coverage(rules).sums([Summand(), outcome], first=True)
     inside, found = sums.by_rule.sum(axis=0)
-    held = f"{'Together they hold' if len(rules) > 1 else 'It holds'} {_percent(inside / table.total)} of the rows"
+    held = f"{'Together they hold' if len(rules) > 1 else 'It holds'} {percent(inside / table.total)} of the rows"
     has_several_classes = table.numbers is None and len(rules.conditions_used(then=True)) > 1
     if has_several_classes or inside >= least_count(1, table.total):
         return f"{held}."
     rest = shown((sums.total[1] - found) / (table.total - inside))
     if table.numbers is not None:
         return f"{held}. The other rows have a mean of {rest}."
-    of_class = f"{_percent(found / sums.total[1])} of those with {format_conditions(rules[0].then)}"
+    of_class = f"{percent(found / sums.total[1])} of those with {format_conditions(rules[0].then)}"
     return f"{held}, and {of_class}. The other rows have a rate of {rest}."
 
 
-def _percent(share: float) -> str:
-    return f"{share:.1%}" if not 0 < share < 0.01 else f"{_two_digits(100 * share)}%"
+def _p_text(p_value: float) -> str:
+    """With no exponent, which many readers of segments would not know."""
+    if p_value < _SMALLEST_P:
+        return f"<{_SMALLEST_P:f}"
+    return np.format_float_positional(p_value, 2, fractional=False, trim="-")
 
 
-def _two_digits(number: float) -> str:
-    return np.format_float_positional(number, 2, fractional=False, trim="-")
-
-
-def _number_format(columns: Mapping[str, Array]) -> Callable[[float], str]:
+def _number_format(columns: Mapping[str, Array]) -> Format:
     """As many decimals as give the narrowest interval two digits. If it has no width, the difference gets four."""
     differences = np.abs(columns["level"] - columns["overall"])
     decimals = 1 - math.floor(math.log10(np.maximum(columns["high"] - columns["low"], differences / 100).min()))
     if abs(decimals) > _MOST_DECIMALS:
-        return lambda number: f"{number:.4g}"
+        return amount
     return lambda number: f"{number:z,.{max(decimals, 0)}f}"

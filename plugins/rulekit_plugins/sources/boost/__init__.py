@@ -15,7 +15,7 @@ class Boost(rulekit.Source):
     """A few hundred rules grown by gradient boosting, with exact thresholds, sets of values and missing cells."""
 
     name: ClassVar[str] = "boost"
-    api_version: ClassVar[int] = 2
+    api_version: ClassVar[int] = 3
     needs_target: ClassVar[bool] = True
     takes_numbers: ClassVar[bool] = True
     honours_weights: ClassVar[bool] = True

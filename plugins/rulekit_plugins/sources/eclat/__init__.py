@@ -1,4 +1,8 @@
-"""The source `eclat`: a depth-first miner, on bitsets and lists of rows."""
+"""The source `eclat`: a depth-first miner, on bitsets and lists of rows.
+
+With a target, `class_rules` does the search. Without one, `itemsets` finds the frequent itemsets and `associations`
+splits them into rules. `toivonen` does both from a sample of the baskets.
+"""
 
 from collections.abc import Iterator
 from typing import ClassVar, Literal
@@ -9,16 +13,22 @@ from pydantic import Field
 import rulekit
 from rulekit import Array
 from rulekit.helpers import Items, Length, SupportMiner, least_count
-from rulekit_plugins.sources.eclat import sizing
 
 _ANY_ROW = 1e-300  # a rule needs some correct row, even at min_support = 0
+
+_RAREST_VALUE = 0.0005
+"""With `max_length=auto`, a nominal value in a smaller share of the rows gives no condition."""
+
+_MAX_TRIPLES = 60_000  # lower than for pairs, since a third condition adds less and fits more by chance
+_MAX_PAIRS = 250_000  # about as many as a list search can appraise in seconds
+_MAX_RULES = 1_000_000  # antecedents times classes, which bounds the pool's memory
 
 
 class Eclat(SupportMiner):
     """Every rule that passes support and confidence, mined on all cores. The quickest, on baskets too."""
 
     name: ClassVar[str] = "eclat"
-    api_version: ClassVar[int] = 2
+    api_version: ClassVar[int] = 3
     honours_monotone: ClassVar[bool] = True
 
     max_length: Literal["auto"] | Length = Field(  # type: ignore[assignment]
@@ -41,12 +51,15 @@ class Eclat(SupportMiner):
         if table.target is not None:
             least = np.where(self.wanted_classes(table), least, np.inf)
         auto = self.max_length == "auto"
+        min_count = least.min()
+        if auto:
+            min_count = max(min_count, _RAREST_VALUE * table.total)
         items = Items.of(
             table,
             negations=self.negations,
             thresholds=self.thresholds,
             zeros=table.target is not None,
-            min_count=max(least.min(), sizing.RAREST_VALUE * table.total * auto),
+            min_count=min_count,
             rare_negations=not auto,
         )
         if auto:
@@ -65,7 +78,7 @@ class Eclat(SupportMiner):
     ) -> rulekit.RuleSet:
         if whole.baskets is None or whole.target is not None or self.negations:
             return super().generate_for_whole(sample, whole, context)
-        from rulekit_plugins.sources.eclat.associations.sampled import mine_by_sample
+        from rulekit_plugins.sources.eclat.toivonen import mine_by_sample
 
         rules = mine_by_sample(self, sample, whole, context)
         return self.refuse_size(whole) if rules is None else rules
@@ -77,7 +90,7 @@ class Eclat(SupportMiner):
         return self.refuse_size(items.table) if rules is None else rules
 
     def _sized_pool(self, items: Items, least: Array, context: rulekit.Context) -> rulekit.RuleSet:
-        length, paired = sizing.plan(items, classes=int(np.isfinite(least).sum()))
+        length, paired = _length_and_items(items, classes=int(np.isfinite(least).sum()))
         context.facts["max_length"] = length
         rules = self._class_rules(paired, least, length, context)
         if len(paired) < len(items):
@@ -90,14 +103,44 @@ class Eclat(SupportMiner):
         return rules.in_canonical_order()
 
     def _class_rules(self, items: Items, least: Array, longest: int, context: rulekit.Context) -> rulekit.RuleSet:
-        from rulekit_plugins.sources.eclat import classes
+        from rulekit_plugins.sources.eclat import class_rules
 
         confidence = least_count(self.min_confidence, 1.0)
-        found = classes.mine(items, least, confidence, longest, self.max_candidates, context)
+        found = class_rules.mine(items, least, confidence, longest, self.max_candidates, context)
         if found is None:
             self.refuse_size(items.table)
         rules = items.class_rules(*found)
         return rules.take(items.table.keeps_directions(rules)) if items.table.directions else rules
+
+
+def _length_and_items(items: Items, classes: int) -> tuple[int, Items]:
+    """For `max_length=auto`: the length to mine, and the items to combine. The rest may only stand alone."""
+    room = _MAX_RULES // max(classes, 1)
+    if _antecedents(items.columns, 3) <= min(_MAX_TRIPLES, room):
+        return 3, items
+    room = min(_MAX_PAIRS, room)
+    if _antecedents(items.columns, 2) <= room:
+        return 2, items
+    most_telling = np.argsort(-_chi_squared(items), kind="stable")[: int((2 * room) ** 0.5)]
+    return 2, items.take(np.sort(most_telling))
+
+
+def _antecedents(columns: rulekit.Array, length: int) -> int:
+    """How many ways there are to pick up to `length` items from different columns."""
+    ways = [1] + [0] * length
+    for choices in np.bincount(columns).tolist():
+        for size in range(length, 0, -1):
+            ways[size] += ways[size - 1] * choices
+    return sum(ways[1:])
+
+
+def _chi_squared(items: Items) -> rulekit.Array:
+    table = items.table
+    alone = items.class_rules(np.arange(len(items))[:, None], np.zeros(len(items), int))
+    counts = table.coverage(alone).class_counts()
+    share = counts.sum(axis=1, keepdims=True) / table.total
+    expected = share * table.class_totals
+    return np.asarray(((counts - expected) ** 2 / np.maximum(expected * (1 - share), 1e-12)).sum(axis=1))
 
 
 @rulekit.hookimpl

@@ -5,7 +5,7 @@ reversed. Rules come out with the most correct rows first, so each one found is 
 later ones: be smaller on one side, or reach my bar.
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
@@ -14,10 +14,7 @@ import rulekit
 import rulekit.mip
 from rulekit import Array
 from rulekit.helpers import Items, distinct_rows, format_conditions, unpack_bits
-from rulekit_plugins.sources.frontier.band import Band
-
-if TYPE_CHECKING:
-    from rulekit_plugins.sources.frontier import Frontier
+from rulekit_plugins.sources.frontier import Frontier, FrontierBand
 
 _MAX_CELLS = 100_000  # distinct rows times items
 
@@ -41,7 +38,9 @@ class Variables:
         return np.array([item[0].column == column for item in self._items.items], float) @ self.in_if
 
 
-def mine(options: "Frontier", items: Items, label: int | None, band: Band, context: rulekit.Context) -> rulekit.RuleSet:
+def mine(
+    options: Frontier, items: Items, label: int | None, band: FrontierBand, context: rulekit.Context
+) -> rulekit.RuleSet:
     table, found = items.table, [rulekit.RuleSet.from_rules([])]
     if not len(items):
         return found[0]
@@ -59,10 +58,8 @@ def mine(options: "Frontier", items: Items, label: int | None, band: Band, conte
         sides = [np.flatnonzero(side.value)[None] for side in (variables.in_if, variables.in_then)]
         rule = items.association_rules(*sides) if label is None else items.class_rules(sides[0], np.array([label]))
         found.append(rule)
-        chosen, both = (
-            np.r_[variables.in_if.value, variables.in_then.value],
-            cp.hstack([variables.in_if, variables.in_then]),
-        )
+        chosen = np.r_[variables.in_if.value, variables.in_then.value]
+        both = cp.hstack([variables.in_if, variables.in_then])
         constraints.append((1 - 2 * chosen) @ both + chosen.sum() >= 1)  # (28)
 
         counts = table.coverage(rule).counts()
@@ -78,7 +75,7 @@ def mine(options: "Frontier", items: Items, label: int | None, band: Band, conte
             ]
 
 
-def _valid_rules(options: "Frontier", items: Items, label: int | None) -> tuple[Variables, Any, list[Any]]:
+def _valid_rules(options: Frontier, items: Items, label: int | None) -> tuple[Variables, Any, list[Any]]:
     """Constraints (19) to (26) over the distinct rows, and the limits on length."""
     table = items.table
     cells = unpack_bits(items.bits(), len(table)).T

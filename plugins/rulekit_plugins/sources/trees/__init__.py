@@ -1,5 +1,10 @@
-"""The source `trees`: the nodes of a tree, a forest or a boosted model, as rules."""
+"""The source `trees`: the nodes of a tree, a forest or a boosted model, as rules.
 
+`models` reads each library's trees into the one form of `tree`. `inputs` and `pipelines` trace their `features` back
+to the table's columns, and `splits` turns each split into conditions on those. With no model, `forest` fits one.
+"""
+
+import itertools
 import math
 import os
 from collections.abc import Iterable, Iterator
@@ -10,12 +15,16 @@ import numpy as np
 from pydantic import Field, PositiveInt, field_validator
 
 import rulekit
-from rulekit import Condition
+from rulekit import Condition, InputError
 from rulekit.helpers import Length, Many, Summand, pad_ids
-from rulekit_plugins.sources.trees import forest, models, order, splits
-from rulekit_plugins.sources.trees.features.inputs import Inputs
-from rulekit_plugins.sources.trees.splits.router import RoutedTree
-from rulekit_plugins.sources.trees.tree import Conjunction
+from rulekit_plugins.sources.trees import forest, models, splits
+from rulekit_plugins.sources.trees.inputs import ASK_FOR_FEATURES, ModelInputs
+from rulekit_plugins.sources.trees.splits import RoutedTree
+from rulekit_plugins.sources.trees.tree import Conjunction, Member, Region
+
+_CHECKED_TREES, _CHECKED_DEPTH = 20, 4  # the splits that had most rows tell most
+_DEVIATIONS = 3.5  # by which a side must fall short, since hundreds are looked at
+_LEAST_SHARE = 0.5  # of the rows that a side should have, since later rows may have drifted
 
 
 class Trees(rulekit.Source):
@@ -25,7 +34,7 @@ class Trees(rulekit.Source):
     """
 
     name: ClassVar[str] = "trees"
-    api_version: ClassVar[int] = 2
+    api_version: ClassVar[int] = 3
     honours_monotone: ClassVar[bool] = True
     needs_target: ClassVar[bool] = True
     honours_weights: ClassVar[bool] = True
@@ -63,10 +72,10 @@ class Trees(rulekit.Source):
             raise rulekit.InputError("'trees' sizes a forest to be fitted, so it cannot go with a model.")
         if self.leaves and "max_depth" in self.model_fields_set and self.max_depth is not None:
             raise rulekit.InputError("'leaves' takes a model's leaves at any depth, so leave out max_depth.")
-        inputs = Inputs(table, self.features, self.sparse)
+        inputs = ModelInputs(table, self.features, self.sparse)
         members = models.members_of(self.model, inputs)
         if inputs.by_position:
-            order.check(members, inputs)
+            _check_column_order(members, inputs)
 
     def generate(self, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
         deepest = math.inf if self.leaves or self.max_depth is None else self.max_depth
@@ -74,7 +83,7 @@ class Trees(rulekit.Source):
             context.progress(f"fitting {self.trees} trees")
             paths = self._paths(forest.fit(table, self.trees, self.max_depth, context), deepest, context)
         else:
-            inputs = Inputs(table, self.features, self.sparse)
+            inputs = ModelInputs(table, self.features, self.sparse)
             paths = self._paths(splits.routed(models.members_of(self.model, inputs), inputs, deepest), deepest, context)
             for note in inputs.notes:
                 context.warn(note)
@@ -116,6 +125,32 @@ def _fitting_thens(table: rulekit.Table, rules: rulekit.RuleSet) -> rulekit.Arra
         return np.asarray(table.coverage(rules).sums([above]).by_rule[:, 0] > 0, int)
     counts = table.coverage(rules).class_counts()
     return np.where(counts.any(axis=1), counts.argmax(axis=1), table.class_totals.argmax())
+
+
+def _check_column_order(members: list[Member], inputs: ModelInputs) -> None:
+    """Refuse a table whose columns are not in the order of a model that has no names for them.
+
+    The rows that reached a node in training all met its last condition. So about as many of the table's must.
+    """
+    table, are_rows = inputs.table, all(member.sizes_are_rows for member in members)
+    for tree, sides in itertools.islice(splits.routed(members, inputs, _CHECKED_DEPTH), _CHECKED_TREES):
+        for node in tree.forks(_CHECKED_DEPTH):
+            for child, side in zip((tree.left[node], tree.right[node]), sides(tree.split(node)), strict=True):
+                expected = len(table) * tree.size[child] / (tree.size[0] or 1)
+                too_few = min(expected - _DEVIATIONS * expected**0.5, _LEAST_SHARE * expected if are_rows else 0)
+                if too_few >= 0 and expected and any(side) and _rows_in(side, inputs) <= too_few:
+                    raise InputError(
+                        f"the model has no column names, and its splits do not fit the table's columns in this order: "
+                        f"too few rows have {side[0][0]}. {ASK_FOR_FEATURES}"
+                    )
+
+
+def _rows_in(side: Region, inputs: ModelInputs) -> int:
+    rows = 0
+    for conditions in side:
+        met = [inputs.table.column(condition.column).test(condition) for condition in conditions]
+        rows += int(np.logical_and.reduce(met).sum())
+    return rows
 
 
 @rulekit.hookimpl

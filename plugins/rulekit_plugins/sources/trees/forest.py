@@ -10,7 +10,7 @@ import pandas as pd
 import rulekit
 from rulekit import Condition
 from rulekit.helpers import FarValues, encode_table
-from rulekit_plugins.sources.trees.splits.router import RoutedTree, Sides, all_but, among, with_missing
+from rulekit_plugins.sources.trees.splits import RoutedTree, Sides, all_but, among, with_missing
 from rulekit_plugins.sources.trees.tree import Split
 
 _SHARE_OF_COLUMNS = 1 / 3  # tried at each split for a number. With all of them, every tree would give the same rules

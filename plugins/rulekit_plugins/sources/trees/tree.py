@@ -9,6 +9,7 @@ import numpy as np
 
 from rulekit import Array, Condition
 from rulekit.helpers import canonical
+from rulekit_plugins.sources.trees.features import Feature
 
 Conjunction: TypeAlias = tuple[Condition, ...]
 Region: TypeAlias = list[Conjunction]
@@ -94,6 +95,16 @@ class Tree:
         for split in map(self.split, forks.tolist()):
             if not 0 <= split.feature < features or math.isnan(split.bound):
                 raise ValueError("a split has no column or no threshold")
+
+
+@dataclass(frozen=True)
+class Member:
+    """Trees that share their features. A bagged or calibrated model has several members."""
+
+    features: list[Feature]
+    trees: list[Tree]
+    sizes_are_rows: bool = True
+    """False if a node's `size` weighs each row by how unsure the model was of it."""
 
 
 def float32_bounds(thresholds: Array) -> Array:

@@ -14,10 +14,9 @@ import numpy as np
 import rulekit
 from rulekit.compiled import Array, in_parallel, lean_kernel, scramble
 from rulekit.helpers import without_noise
-from rulekit_plugins.selectors.achievability.evidence import trees
+from rulekit_plugins.selectors.achievability.evidence import boosting
 from rulekit_plugins.selectors.achievability.evidence.bins import MISSING, Bins
-from rulekit_plugins.selectors.achievability.evidence.splitting import Layout
-from rulekit_plugins.selectors.achievability.evidence.trees import Examples, Trees
+from rulekit_plugins.selectors.achievability.evidence.boosting import BinLayout, BoostedTrees, Examples
 from rulekit_plugins.selectors.achievability.levers import Lever
 
 FOLDS = 3
@@ -68,12 +67,12 @@ class Adjustment:
         moved = self._log_odds([each.with_cell(column, new_bin) for each in self._testing(name)])
         return _chances(self._unmoved(name) + moved)[:, 0]
 
-    def final_model(self) -> tuple[Trees, Array]:
+    def final_model(self) -> tuple[BoostedTrees, Array]:
         """The outcome by all columns, fitted to every fold, and the log odds that it gives each row."""
         size = int(np.median([len(each.columns) for each in self._outcome[frozenset()]]))
-        model = trees.fit(self._layout(()), self._examples(self.is_positive[:, None], np.ones(FOLDS)), None, size)
+        model = boosting.fit(self._layout(()), self._examples(self.is_positive[:, None], np.ones(FOLDS)), None, size)
         log_odds = np.zeros((len(self.rows), 1), np.float32)
-        trees.add_log_odds(model, self.rows, np.ones(len(self.rows), np.float32), log_odds)
+        boosting.add_log_odds(model, self.rows, np.ones(len(self.rows), np.float32), log_odds)
         return model, log_odds[:, 0]
 
     def _deal(self, rng: np.random.Generator) -> None:
@@ -90,20 +89,20 @@ class Adjustment:
     def _affected(self, name: str) -> frozenset[str]:
         return frozenset(self._levers[name].affected - {name})
 
-    def _layout(self, left_out: Collection[str]) -> Layout:
+    def _layout(self, left_out: Collection[str]) -> BinLayout:
         usable = [column for column, name in enumerate(self.names) if name not in left_out]
-        return Layout(self.starts, np.array([each.is_ordered for each in self.bins]), np.array(usable, np.uint32))
+        return BinLayout(self.starts, np.array([each.is_ordered for each in self.bins]), np.array(usable, np.uint32))
 
     def _examples(self, outputs: Array, folds: Array) -> Examples:
         weights = (self._sample_weights * folds).sum(axis=1)
         rows = self._sample[weights > 0]
         return Examples(self.rows[rows], outputs[rows].astype(np.float64), weights[weights > 0])
 
-    def _fit(self, outputs: Array, left_out: Collection[str], fold: int) -> Trees:
+    def _fit(self, outputs: Array, left_out: Collection[str], fold: int) -> BoostedTrees:
         is_fold = np.arange(FOLDS) == fold
-        return trees.fit(self._layout(left_out), self._examples(outputs, ~is_fold), self._examples(outputs, is_fold))
+        return boosting.fit(self._layout(left_out), self._examples(outputs, ~is_fold), self._examples(outputs, is_fold))
 
-    def _outcome_models(self, left_outs: set[frozenset[str]]) -> dict[frozenset[str], list[Trees]]:
+    def _outcome_models(self, left_outs: set[frozenset[str]]) -> dict[frozenset[str], list[BoostedTrees]]:
         tasks = [(left_out, fold) for left_out in left_outs for fold in range(FOLDS)]
         fitted = in_parallel(lambda task: self._fit(self.is_positive[:, None], *task), tasks)
         return {left_out: [next(fitted) for _ in range(FOLDS)] for left_out in left_outs}
@@ -118,7 +117,7 @@ class Adjustment:
         chances[:, occurs] = each * (CERTAIN / np.einsum("rc->r", each))[:, None]
         return Propensity(cells, chances, shares)
 
-    def _testing(self, name: str) -> list[Trees]:
+    def _testing(self, name: str) -> list[BoostedTrees]:
         """The trees of each fold that test a lever."""
         column = self.names.index(name)
         return [each.take(each.test(column), with_base=False) for each in self._outcome[self._affected(name)]]
@@ -127,11 +126,11 @@ class Adjustment:
         """The log odds of the other trees."""
         return np.asarray(self._as_they_are(self._affected(name)) - self._log_odds(self._testing(name)))
 
-    def _log_odds(self, models: list[Trees]) -> Array:
+    def _log_odds(self, models: list[BoostedTrees]) -> Array:
         log_odds = np.zeros((len(self.rows), len(models[0].base)), np.float32)
         for model, shares in zip(models, self._shares, strict=True):
             if len(model.columns) or model.base.any():
-                trees.add_log_odds(model, self.rows, shares, log_odds)
+                boosting.add_log_odds(model, self.rows, shares, log_odds)
         return log_odds
 
 

@@ -14,8 +14,8 @@ import numpy as np
 from rulekit import Array
 from rulekit.helpers import canonical
 from rulekit_plugins.selectors.achievability.evidence.contrasts import Contrasts
-from rulekit_plugins.selectors.achievability.evidence.estimates import Estimate
-from rulekit_plugins.selectors.achievability.evidence.groups import Groups
+from rulekit_plugins.selectors.achievability.evidence.estimates import GainEstimate
+from rulekit_plugins.selectors.achievability.evidence.groups import GainGroups
 from rulekit_plugins.selectors.achievability.following import Conditions, Slot, column_of
 
 
@@ -43,7 +43,7 @@ class Case(NamedTuple):
     rows: Array
     reach: float  # the weight of those rows
     before: float  # the share of them that are positive
-    estimate: Estimate
+    estimate: GainEstimate
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Action:
     """`groups` has an entry for each slot. `log_p` allows for how many such rules could have been tried."""
 
     candidate: Candidate
-    groups: Sequence[Groups]
+    groups: Sequence[GainGroups]
     cases: Sequence[Case]
     log_p: float
 
@@ -64,10 +64,10 @@ class Action:
         return sum(case.reach * case.before for case in self.cases) / self.reach if self.cases else math.nan
 
     @property
-    def estimate(self) -> Estimate:
+    def estimate(self) -> GainEstimate:
         """The mean over its rows. Cases that differ only in their levers share rows, so their errors may add up."""
         if not self.cases:
-            return Estimate(math.nan, math.nan, math.nan, False)
+            return GainEstimate(math.nan, math.nan, math.nan, False)
         levers = set(map(column_of, self.candidate.slots))
         errors: dict[Conditions, Array] = {}
         for case in self.cases:
@@ -76,7 +76,7 @@ class Action:
             errors[group] = errors.get(group, 0) + error
         variance, test_variance = np.square(list(errors.values())).sum(axis=0)
         gain = sum(case.reach * case.estimate.gain for case in self.cases) / self.reach
-        return Estimate(gain, variance, test_variance, True)
+        return GainEstimate(gain, variance, test_variance, True)
 
 
 class _Draft(NamedTuple):
@@ -85,7 +85,9 @@ class _Draft(NamedTuple):
     rows: Array
 
 
-def cases_of(candidate: Candidate, groups: Sequence[Groups], contrasts: Contrasts, max_p_value: float) -> list[Case]:
+def cases_of(
+    candidate: Candidate, groups: Sequence[GainGroups], contrasts: Contrasts, max_p_value: float
+) -> list[Case]:
     """Those with comparable rows and a gain that passes. A row belongs to the first that fits it."""
     left, cases = contrasts.following.followers(candidate.conditions), []
     for draft in _drafts(candidate, groups, left, contrasts):
@@ -100,7 +102,7 @@ def cases_of(candidate: Candidate, groups: Sequence[Groups], contrasts: Contrast
     return cases
 
 
-def _drafts(candidate: Candidate, groups: Sequence[Groups], followers: Array, contrasts: Contrasts) -> list[_Draft]:
+def _drafts(candidate: Candidate, groups: Sequence[GainGroups], followers: Array, contrasts: Contrasts) -> list[_Draft]:
     """Each change is needed in one of its parts, or else is not needed, anywhere that it would help."""
     following, drafts = contrasts.following, [_Draft((), (), followers)]
     for slot, found in zip(candidate.slots, groups, strict=True):
@@ -117,7 +119,7 @@ def _drafts(candidate: Candidate, groups: Sequence[Groups], followers: Array, co
     return drafts
 
 
-def _estimate(candidate: Candidate, draft: _Draft, contrasts: Contrasts) -> Estimate:
+def _estimate(candidate: Candidate, draft: _Draft, contrasts: Contrasts) -> GainEstimate:
     steps = []
     for place, slot in enumerate(draft.changes):
         later = draft.changes[place + 1 :]
@@ -128,7 +130,7 @@ def _estimate(candidate: Candidate, draft: _Draft, contrasts: Contrasts) -> Esti
             waiting = waiting & ~contrasts.following.moving(each).fits
         conditions = (*made.conditions, *(each for each in draft.conditions if each.column not in moved))
         steps.append(contrasts.estimate(slot, conditions, waiting))
-    return Estimate(
+    return GainEstimate(
         gain=float(np.clip(sum(step.gain for step in steps), -1, 1)),
         variance=float(sum(step.variance for step in steps)),
         test_variance=float(sum(step.test_variance for step in steps)),

@@ -13,14 +13,14 @@ import numpy as np
 
 import rulekit
 from rulekit import Condition, helpers
-from rulekit.compiled import Array, lean_kernel, lowest_bit, weigh
+from rulekit.compiled import Array, inlined_kernel, kernel, lean_kernel, lowest_bit, weigh
 from rulekit.helpers import canonical, pack_bits
-from rulekit_plugins.selectors.achievability.evidence import sums
 from rulekit_plugins.selectors.achievability.evidence.adjusting import CELLS, CERTAIN, Adjustment
-from rulekit_plugins.selectors.achievability.evidence.estimates import NEW, Estimate, estimate, within_values
-from rulekit_plugins.selectors.achievability.evidence.sums import Contrast
-from rulekit_plugins.selectors.achievability.following import Conditions, Following, Slot, column_of
-from rulekit_plugins.selectors.achievability.moves import Move
+from rulekit_plugins.selectors.achievability.evidence.estimates import NEW, Arm, GainEstimate, estimate, within_values
+from rulekit_plugins.selectors.achievability.following import Conditions, Following, Move, Slot, column_of
+
+_FIELDS = len(Arm._fields)
+_STEP = 1 / (2**16 - 2)  # so that a 1 still fits when it is rounded up
 
 _WINDOW = 0.1  # of all rows: those so near to a number's new value stand for it
 _UNSEEN = 25  # where a value is so many times rarer than overall, rows are not comparable
@@ -28,6 +28,19 @@ _MANY_VALUES = 20  # of a nominal column, with which gains are also checked with
 _CACHE_BYTES = 300_000_000
 _BYTES_A_ROW = 4
 _FEWEST_CACHED = 8
+
+
+class RowEvidence(NamedTuple):
+    """The first two are empty if every row counts once."""
+
+    evidence: Array
+    evidence_a_copy: Array  # where a row has a count
+    is_positive: Array
+
+
+class ContrastRows(NamedTuple):
+    sides: Array  # a bitset of the rows with an old value, and one of those with the new
+    terms: Array  # [row]: its weight, and its chance of the outcome with the new value, both in steps of `_STEP`
 
 
 class _Odds(NamedTuple):
@@ -43,7 +56,7 @@ class _Odds(NamedTuple):
 class Contrasts:
     def __init__(self, table: rulekit.Table, following: Following, adjustment: Adjustment) -> None:
         self.table, self.following, self.adjustment = table, following, adjustment
-        self._rows = sums.rows_of(table, adjustment.is_positive)
+        self._rows = _evidence_of(table, adjustment.is_positive)
         self.positives = pack_bits(adjustment.is_positive)
         self._weights = np.zeros(0) if table.weights is None else table.weights.astype(np.float64)
         self._many_valued = {
@@ -55,20 +68,20 @@ class Contrasts:
         self._contrast = functools.lru_cache(room)(self._make_contrast)
         self._log_tries = functools.cache(self._make_log_tries)
 
-    def estimate(self, slot: Slot, conditions: Conditions, within: Array | None = None) -> Estimate:
+    def estimate(self, slot: Slot, conditions: Conditions, within: Array | None = None) -> GainEstimate:
         """Among the rows that meet `conditions`. Those on the slot's own column say which old values count."""
         contrast, rows = self._of(slot, conditions), self.group(slot, conditions)
         rows = rows if within is None else rows & within
-        found = estimate(sums.in_all(self._rows, contrast, rows))
+        found = estimate(_sums_in_all(self._rows, contrast, rows))
         for name, (codes, starts) in self._many_valued.items():
             if found.z > 1 and name not in self._touched(slot):  # a gain that small passes no test anyway
-                found = within_values(found, sums.by_bin(self._rows, contrast, rows, codes, starts))
+                found = within_values(found, _sums_by_bin(self._rows, contrast, rows, codes, starts))
         return found
 
     def histogram(self, slot: Slot, conditions: Conditions) -> Array:
         """[bin of each column in turn, side, field]: the sums behind `estimate`."""
         contrast, rows = self._of(slot, conditions), self.group(slot, conditions)
-        return sums.by_bin(self._rows, contrast, rows, self.adjustment.rows, self.adjustment.starts)
+        return _sums_by_bin(self._rows, contrast, rows, self.adjustment.rows, self.adjustment.starts)
 
     def group(self, slot: Slot, conditions: Iterable[Condition]) -> Array:
         """The rows to compare. A condition on a column that the change affects would pick unlike rows on each side."""
@@ -77,7 +90,7 @@ class Contrasts:
 
     def tally(self, rows: Array, codes: Array, size: int) -> Array:
         """The weight of the rows of a bitset that have each code."""
-        return sums.tally(rows, codes, self._weights, size)
+        return _tally_codes(rows, codes, self._weights, size)
 
     def weigh(self, rows: Array) -> float:
         return weigh(rows, rows, 0, len(rows), self._weights)
@@ -93,10 +106,10 @@ class Contrasts:
     def _touched(self, slot: Slot) -> set[str]:
         return {column_of(slot), *self.following.affected([slot])}
 
-    def _of(self, slot: Slot, conditions: Conditions) -> Contrast:
+    def _of(self, slot: Slot, conditions: Conditions) -> ContrastRows:
         return self._contrast(slot, canonical(each for each in conditions if each.column == column_of(slot)))
 
-    def _make_contrast(self, slot: Slot, old_values: Conditions) -> Contrast:
+    def _make_contrast(self, slot: Slot, old_values: Conditions) -> ContrastRows:
         following, move = self.following, self.following.moving(slot).move
         movers: Array = following.movers(slot) & following.meeting_all(old_values)
         column, sides = move.lever.column, np.array([movers, np.zeros_like(movers)])
@@ -111,7 +124,7 @@ class Contrasts:
                 old, new = movers & pack_bits(situations.take(move.situation)), there & self.group(slot, when)
                 _add_terms(old, new, self._odds(move, situations, is_near), chance, terms)
                 sides[NEW] |= new
-        return sums.compact(sides, terms)
+        return _compact(sides, terms)
 
     def _near(self, slot: Slot, end: float) -> Array:
         """Which of the column's distinct entries stand for a new value. Few rows share one of a number's many."""
@@ -151,3 +164,89 @@ def _add_terms(old_rows: Array, new_rows: Array, odds: _Odds, chance: Array, ter
                 is_old = (old_rows[word] >> bit) & np.uint64(1)
                 terms[row, 0] += (new if is_old else old) / max(new, odds.overall_new)
             terms[row, 1] = chance[row]
+
+
+def _compact(sides: Array, terms: Array) -> ContrastRows:
+    """Two bytes for each term, so that more contrasts can be remembered. The weights' scale plays no part."""
+    steps = np.empty(terms.shape, np.uint16)
+    _round_up(terms, max(float(terms.max()), 1.0), steps)
+    return ContrastRows(sides, steps)
+
+
+def _evidence_of(table: rulekit.Table, is_positive: Array) -> RowEvidence:
+    evidence = np.zeros(0) if table.weights is None else table.evidence
+    a_copy = evidence if table.counts is None or not len(evidence) else evidence / table.counts
+    return RowEvidence(evidence, a_copy, is_positive)
+
+
+@lean_kernel
+def _round_up(terms: Array, heaviest: float, steps: Array) -> None:
+    for row in range(len(terms)):
+        steps[row, 0], steps[row, 1] = np.ceil(terms[row, 0] / heaviest / _STEP), np.ceil(terms[row, 1] / _STEP)
+
+
+@inlined_kernel
+def _terms(rows: RowEvidence, contrast: ContrastRows, row: np.uint64) -> Arm:
+    w, r = contrast.terms[row, 0] * _STEP, rows.is_positive[row] - contrast.terms[row, 1] * _STEP
+    evidence, a_copy = (rows.evidence[row], rows.evidence_a_copy[row]) if len(rows.evidence) else (1.0, 1.0)
+    ww = evidence * a_copy * w * w
+    return Arm(
+        rows=evidence,
+        positives=evidence * rows.is_positive[row],
+        comparable=evidence * (w > 0),
+        w=evidence * w,
+        wr=evidence * w * r,
+        ww=ww,
+        wwr=ww * r,
+        wwrr=ww * r * r,
+    )
+
+
+@kernel
+def _sums_in_all(rows: RowEvidence, contrast: ContrastRows, chosen: Array) -> Array:
+    """[side, field]"""
+    sums = np.zeros((2, _FIELDS))
+    for side in range(2):
+        for word in range(len(chosen)):
+            bits = chosen[word] & contrast.sides[side, word]
+            while bits:
+                terms = _terms(rows, contrast, np.uint64(64 * word + lowest_bit(bits)))
+                bits &= bits - np.uint64(1)
+                for field in range(_FIELDS):
+                    sums[side, field] += terms[field]
+    return sums
+
+
+@kernel
+def _sums_by_bin(rows: RowEvidence, contrast: ContrastRows, chosen: Array, bins: Array, starts: Array) -> Array:
+    """[bin of each column in turn, side, field]"""
+    sums = np.zeros((starts[-1], 2, _FIELDS))
+    for word in range(len(chosen)):
+        for side in range(2):
+            bits = chosen[word] & contrast.sides[side, word]
+            while bits:
+                row = np.uint64(64 * word + lowest_bit(bits))
+                bits &= bits - np.uint64(1)
+                terms = _terms(rows, contrast, row)
+                for column in range(bins.shape[1]):
+                    place = np.uint64(starts[column] + bins[row, column])
+                    for field in range(_FIELDS):
+                        sums[place, side, field] += terms[field]
+    return sums
+
+
+def _tally_codes(chosen: Array, codes: Array, weights: Array, size: int) -> Array:
+    """The weight of the rows with each code. With no `weights`, each counts once."""
+    totals = np.zeros(size)
+    _tally(chosen, codes, weights, totals)
+    return totals
+
+
+@lean_kernel
+def _tally(chosen: Array, codes: Array, weights: Array, totals: Array) -> None:
+    for word in range(len(chosen)):
+        bits = chosen[word]
+        while bits:
+            row = np.uint64(64 * word + lowest_bit(bits))
+            bits &= bits - np.uint64(1)
+            totals[codes[row]] += weights[row] if len(weights) else 1.0

@@ -48,7 +48,7 @@ class Arm(NamedTuple):
         return (_over(squares, self.ww).clip(min=0) * size + 1) / (size + 1)
 
 
-class Estimate(NamedTuple):
+class GainEstimate(NamedTuple):
     """Each field is a number, or an array with one for each of several groups."""
 
     gain: Any
@@ -77,7 +77,7 @@ def arms(sums: Array) -> tuple[Arm, Arm]:
     return Arm(*sums[..., OLD, :].T), Arm(*sums[..., NEW, :].T)
 
 
-def estimate(sums: Array) -> Estimate:
+def estimate(sums: Array) -> GainEstimate:
     """The doubly robust gain: it is right if either the weights or the chances behind r are."""
     old, new = arms(sums)
     gain = np.clip(new.mean - old.mean, -1, 1)
@@ -85,7 +85,7 @@ def estimate(sums: Array) -> Estimate:
     doubt = adjusted_by**2 * np.maximum(_over(_DOUBT_OF_ONE_ROW**2, old.rows + new.rows), _LEAST_DOUBT**2)
     spreads, sizes = np.array([old.spread, new.spread]), np.array([old.size, new.size])
     pooled = _over((spreads * sizes).sum(axis=0), sizes.sum(axis=0))
-    return Estimate(
+    return GainEstimate(
         gain=gain,
         variance=_over(spreads, sizes).sum(axis=0) + doubt,
         test_variance=_over(np.maximum(spreads, pooled), sizes).sum(axis=0) + doubt,
@@ -93,7 +93,7 @@ def estimate(sums: Array) -> Estimate:
     )
 
 
-def within_values(overall: Estimate, sums: Array) -> Estimate:
+def within_values(overall: GainEstimate, sums: Array) -> GainEstimate:
     """The gain between rows that share a value of some column, if that is clearly lower (Hausman's test).
 
     Trees cannot learn a column of many values with few rows each, so what it causes may pass for a gain.
@@ -105,7 +105,7 @@ def within_values(overall: Estimate, sums: Array) -> Estimate:
     variance = max(_over(max(arm.spread for arm in arms(sums.sum(axis=0))), total), overall.variance)
     by_chance = np.sqrt(max(variance - overall.variance, _LEAST_DISCORD * overall.variance))
     if total > 0 and overall.gain - gain > _Z * by_chance:
-        return Estimate(gain, variance, max(variance, overall.test_variance), overall.is_comparable)
+        return GainEstimate(gain, variance, max(variance, overall.test_variance), overall.is_comparable)
     return overall
 
 

@@ -22,14 +22,14 @@ _NO_GAIN, _CLEAR_GAIN = 1.0, 3.0  # standard errors
 _LEAST_UNSEEN = 0.05  # of a group: fewer rows whose likes never have the new value are not worth a condition
 
 
-class Groups(NamedTuple):
+class GainGroups(NamedTuple):
     """Conditions beyond the rule's own. `parts` each have a gain of their own, and `wholes` say the same in fewer."""
 
     parts: list[Conditions]
     wholes: list[Conditions]
 
 
-EVERYONE = Groups([()], [()])
+EVERYONE = GainGroups([()], [()])
 
 
 class _Family(NamedTuple):
@@ -53,15 +53,15 @@ class GroupSearch:
         self._contrasts, self._slot, self._context = contrasts, slot, context
         self._left_out, self._log_bar = left_out, math.log(max_p_value)
 
-    def groups(self, depth: int) -> Groups:
+    def groups(self, depth: int) -> GainGroups:
         return self._within(self._context, self._contrasts.histogram(self._slot, self._context), depth)
 
-    def _within(self, conditions: Conditions, histogram: Array | None, depth: int) -> Groups:
+    def _within(self, conditions: Conditions, histogram: Array | None, depth: int) -> GainGroups:
         """With no `histogram`, the rows are not parted further."""
         sides = None if histogram is None else self._split(histogram)
         if histogram is None or sides is None:
             gains = self._contrasts.estimate(self._slot, conditions).log_p <= self._log_bar
-            return EVERYONE if gains else Groups([], [])
+            return EVERYONE if gains else GainGroups([], [])
         halves = [(*conditions, side) for side in sides]
         histograms = self._histograms(halves, histogram) if depth > 1 else (None, None)
         found = [self._within(half, each, depth - 1) for half, each in zip(halves, histograms, strict=True)]
@@ -69,7 +69,7 @@ class GroupSearch:
         wholes: list[Conditions] = []
         for side, each, other in zip(sides, found, found[::-1], strict=True):
             wholes += [whole if () in other.wholes else (side, *whole) for whole in each.wholes]
-        return Groups(parts, [()] if () in wholes else wholes)
+        return GainGroups(parts, [()] if () in wholes else wholes)
 
     def _histograms(self, halves: list[Conditions], whole: Array) -> list[Array]:
         """The larger half's is the rest of the whole, unless the halves share the rows with the new value."""

@@ -10,12 +10,9 @@ from typing import Any
 import numpy as np
 
 from rulekit import Array, InputError
-from rulekit_plugins.sources.trees.features import cells
-from rulekit_plugins.sources.trees.features.feature import Feature
-from rulekit_plugins.sources.trees.features.inputs import Inputs
-from rulekit_plugins.sources.trees.features.steps import Blank
-from rulekit_plugins.sources.trees.models.member import Member
-from rulekit_plugins.sources.trees.tree import Tree, codes_in, float32_bounds
+from rulekit_plugins.sources.trees.features import Blank, Feature
+from rulekit_plugins.sources.trees.inputs import ModelInputs, as_number, meaning
+from rulekit_plugins.sources.trees.tree import Member, Tree, codes_in, float32_bounds
 
 # A split's `decision_type` has a bit for each of these two, and above them two bits for what counts as missing.
 _CATEGORICAL, _DEFAULT_LEFT = 1, 2
@@ -24,7 +21,7 @@ _INFINITY = 1e300  # as LightGBM writes it
 
 
 @dataclass(frozen=True)
-class Saved:
+class LightGbmModel:
     names: list[str]
     ranges: list[str]
     """For each column, `[low:high]`; or its codes, as in `-1:0:2:1`; or `none` if no tree can use it."""
@@ -34,7 +31,7 @@ class Saved:
     zero_is_missing: set[int]
 
 
-def parse(text: str) -> Saved:
+def parse(text: str) -> LightGbmModel:
     """Raises ValueError or LookupError if the text is damaged."""
     lines = [line.rstrip(" ") for line in re.split(r"\r\n?|\n", text.strip())]
     body, ending, trailer = "\n".join(lines).partition("end of trees\n")
@@ -58,10 +55,10 @@ def parse(text: str) -> Saved:
         if int(kind) >> 2 == _ZERO_IS_MISSING and not int(kind) & _CATEGORICAL
     }
     lists = json.loads(categories[1]) if categories else None
-    return Saved(names, ranges, [list(each) for each in lists or []], trees, zero_is_missing)
+    return LightGbmModel(names, ranges, [list(each) for each in lists or []], trees, zero_is_missing)
 
 
-def member(saved: Saved, features: list[Feature] | None, inputs: Inputs) -> Member:
+def member(saved: LightGbmModel, features: list[Feature] | None, inputs: ModelInputs) -> Member:
     is_named = saved.names != [f"Column_{position}" for position in range(len(saved.names))]
     names = saved.names if is_named else None
     features = list(inputs.fed(features, names, len(saved.names), spell=lambda name: name.replace(" ", "_")))
@@ -117,7 +114,7 @@ def _tree(block: dict[str, list[str]]) -> Tree:
     )
 
 
-def _owners(saved: Saved, features: list[Feature], inputs: Inputs) -> dict[int, list[Any]]:
+def _owners(saved: LightGbmModel, features: list[Feature], inputs: ModelInputs) -> dict[int, list[Any]]:
     """By position, the features that the lists of categories belong to: the best match that keeps their order."""
     # After each feature, best[n] is the best way to place the first n lists: its score, and their positions.
     best: dict[int, tuple[float, list[int]]] = {0: (0, [])}
@@ -133,16 +130,16 @@ def _owners(saved: Saved, features: list[Feature], inputs: Inputs) -> dict[int, 
 
 
 def _could_be_codes(extent: str, count: int) -> bool:
-    numbers = [cells.as_number(text) for text in extent.strip("[]").split(":")]
+    numbers = [as_number(text) for text in extent.strip("[]").split(":")]
     return extent == "none" or all(number.is_integer() and -1 <= number < count for number in numbers)
 
 
-def _likeness(feature: Feature, extent: str, categories: Sequence[Any], inputs: Inputs) -> float:
+def _likeness(feature: Feature, extent: str, categories: Sequence[Any], inputs: ModelInputs) -> float:
     """The share of values that a column and a list have in common, and more if the column is one of categories."""
     column = inputs.column_of(feature)
     if feature.steps:  # a pipeline's steps give no pandas categories
         return 0
-    known, held = set(map(cells.meaning, categories)), set(map(cells.meaning, column.levels))
+    known, held = set(map(meaning, categories)), set(map(meaning, column.levels))
     shared = len(known & held) / max(len(known | held), 1)
     is_split_by_value = extent != "none" and not extent.startswith("[")
     return shared * (2 if is_split_by_value else 1) + (column.kind == "text" or column.nominal)

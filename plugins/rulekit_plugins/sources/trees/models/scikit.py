@@ -9,11 +9,9 @@ import sklearn
 from sklearn import ensemble, tree, utils
 
 from rulekit import Array, InputError
-from rulekit_plugins.sources.trees.features import pipelines
-from rulekit_plugins.sources.trees.features.feature import Feature
-from rulekit_plugins.sources.trees.features.steps import as_objects
-from rulekit_plugins.sources.trees.models.member import Member
-from rulekit_plugins.sources.trees.tree import Tree, codes_in, float32_bounds
+from rulekit_plugins.sources.trees import pipelines
+from rulekit_plugins.sources.trees.features import Feature, as_objects
+from rulekit_plugins.sources.trees.tree import Member, Tree, codes_in, float32_bounds
 
 _HISTOGRAM_MODELS = (ensemble.HistGradientBoostingClassifier, ensemble.HistGradientBoostingRegressor)
 MODELS = (

@@ -9,17 +9,17 @@ from sklearn import calibration, compose, ensemble, model_selection, pipeline
 from sklearn.frozen import FrozenEstimator
 
 from rulekit import InputError
-from rulekit_plugins.sources.trees.features import pipelines
-from rulekit_plugins.sources.trees.features.feature import Feature
-from rulekit_plugins.sources.trees.features.inputs import Inputs
+from rulekit_plugins.sources.trees import pipelines
+from rulekit_plugins.sources.trees.features import Feature
+from rulekit_plugins.sources.trees.inputs import ModelInputs
 from rulekit_plugins.sources.trees.models import lightgbm, scikit, xgboost
-from rulekit_plugins.sources.trees.models.member import Member
+from rulekit_plugins.sources.trees.tree import Member
 
 _BAGS = (ensemble.BaggingClassifier, ensemble.BaggingRegressor)
 _THRESHOLDERS = (model_selection.FixedThresholdClassifier, model_selection.TunedThresholdClassifierCV)
 
 
-def unwrapped(model: Any, features: list[Feature] | None, inputs: Inputs) -> Iterator[Member]:
+def unwrapped(model: Any, features: list[Feature] | None, inputs: ModelInputs) -> Iterator[Member]:
     """`features` are what the steps so far have made, or None if the model gets the table's own columns."""
     if isinstance(model, pipeline.Pipeline):
         for _, step in model.steps[:-1]:
@@ -59,7 +59,7 @@ def _wrapped(model: Any) -> list[Any]:
     return []
 
 
-def _member(model: Any, features: list[Feature] | None, inputs: Inputs) -> Member:
+def _member(model: Any, features: list[Feature] | None, inputs: ModelInputs) -> Member:
     """XGBoost and LightGBM are known by name, since neither need be installed."""
     lineage = {f"{kind.__module__.partition('.')[0]}.{kind.__name__}" for kind in type(model).__mro__}
     if "lightgbm.Booster" in lineage:
@@ -81,7 +81,7 @@ def _member(model: Any, features: list[Feature] | None, inputs: Inputs) -> Membe
     return scikit.member(model, pipelines.features_for(model, features, inputs))
 
 
-def _saved(booster: Any, stops_early: bool) -> xgboost.Saved:
+def _saved(booster: Any, stops_early: bool) -> xgboost.XGBoostModel:
     try:
         text = booster.save_raw("json")
     except ValueError:

@@ -1,4 +1,8 @@
-"""The rows that are relevant to a rule: a series of tests, each on the bitset that the one before left."""
+"""The paper's own test of a rule, and its plan.
+
+A row is *relevant* to a rule if it can follow it, and a classifier then expects it to be positive. That is a series of
+tests, each on the bitset that the one before left. The plan has a line for each relevant row, rule and change.
+"""
 
 import functools
 from collections.abc import Iterator, Sequence
@@ -6,15 +10,16 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 import numpy as np
+import pandas as pd
 
 import rulekit
 from rulekit import Array, Rule
 from rulekit.compiled import in_parallel, kernel, lean_kernel, weigh
-from rulekit.helpers import pack_bits, pad_ids
+from rulekit.helpers import pack_bits, pad_ids, unpack_bits
 from rulekit_plugins.selectors.achievability.domain import COSTS
-from rulekit_plugins.selectors.achievability.following import Following, Slot
-from rulekit_plugins.selectors.achievability.moves import Move
-from rulekit_plugins.selectors.achievability.paper.bayes import Bayes, Training, classify
+from rulekit_plugins.selectors.achievability.following import Following, Move, Slot
+from rulekit_plugins.selectors.achievability.naive_bayes import BayesTraining, NaiveBayes, classify
+from rulekit_plugins.selectors.achievability.planner import change_lines, no_lines
 
 Ask: TypeAlias = Literal["nothing", "rows", "probabilities"]
 """What the classifier is asked for. Asked nothing, it doubts no rule, and no row is counted as relevant."""
@@ -23,6 +28,8 @@ TESTS = ("nobody_to_change", "change_not_allowed", "too_costly", "undone_by_effe
 _RULES_A_TASK = 32
 _IF, _STABLE, _LASTING, _WITHIN = range(4)  # a rule's conjunctions; there is a _WITHIN for each cost
 _COSTS = len(COSTS)
+
+_ROWS_A_PIECE = 100_000
 
 
 @dataclass(frozen=True)
@@ -38,7 +45,7 @@ class Verdict:
 
 class Judge:
     def __init__(self, table: rulekit.Table, positive: int, following: Following) -> None:
-        self.table, self.following, self._bayes = table, following, Bayes(table, positive)
+        self.table, self.following, self._bayes = table, following, NaiveBayes(table, positive)
         self._not_positive = pack_bits(table.labels != positive)
         self._bundles = functools.lru_cache(4)(self._bundles_after)
 
@@ -104,7 +111,7 @@ def _narrow(rows: Array, bitsets: Array, ids: Array) -> bool:
 
 @kernel
 def _judge(
-    training: Training,
+    training: BayesTraining,
     bundles: Array,
     bitsets: Array,
     not_positive: Array,
@@ -132,3 +139,38 @@ def _judge(
             weights[rule] = weigh(relevant[rule], relevant[rule], 0, words, training.weights)
             passed[rule] += weights[rule] > 0
     return relevant, passed, weights
+
+
+def relevant_lines(judge: Judge, rules: rulekit.RuleSet, best: bool) -> Iterator[pd.DataFrame]:
+    """In at least one piece. With `best`, only each row's cheapest, then most probable, action."""
+    pieces = _pieces(judge, rules, _best_rules(judge, rules) if best else None)
+    for piece in [pd.concat(pieces)] if best else pieces:  # a few lines a row are easier to use in row order
+        yield piece.sort_values("row", kind="stable").drop(columns="price")
+
+
+def _pieces(judge: Judge, rules: rulekit.RuleSet, chosen: Array | None) -> Iterator[pd.DataFrame]:
+    yield no_lines("probability")
+    for position, verdict in _verdicts(judge, rules):
+        relevant = unpack_bits(verdict.rows, len(judge.table))
+        everyone = np.flatnonzero(relevant if chosen is None else relevant & (chosen == position))
+        for start in range(0, len(everyone), _ROWS_A_PIECE):
+            rows = everyone[start : start + _ROWS_A_PIECE]
+            yield pd.concat(change_lines(position + 1, verdict.moves, rows, probability=verdict.probabilities[rows]))
+
+
+def _verdicts(judge: Judge, rules: rulekit.RuleSet) -> Iterator[tuple[int, Verdict]]:
+    actions = np.flatnonzero(rules.uses(judge.following.levers))
+    for place, verdict in judge.verdicts(rules.take(actions), "probabilities"):
+        yield int(actions[place]), verdict
+
+
+def _best_rules(judge: Judge, rules: rulekit.RuleSet) -> Array:
+    count = len(judge.table)
+    chosen, least = np.full(count, -1), np.full(count, np.inf)
+    for position, verdict in _verdicts(judge, rules):
+        rows = np.flatnonzero(unpack_bits(verdict.rows, count))
+        hardest = np.max([move.cost[move.situation[rows]] for move in verdict.moves], axis=0)
+        price: rulekit.Array = hardest - np.round(verdict.probabilities[rows], 12)  # which is in (0.5, 1]
+        better = (price < least[rows]) | ((price == least[rows]) & (position < chosen[rows]))
+        chosen[rows[better]], least[rows[better]] = position, price[better]
+    return chosen

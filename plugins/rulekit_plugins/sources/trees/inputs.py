@@ -1,5 +1,9 @@
-"""Which of the table's columns a model was fitted on: by name, as dummies, or by position."""
+"""Which of the table's columns a model was fitted on: by name, as dummies, or by position.
 
+A model knows cells as it was given them, and rules know them as the table reads them. This also matches those two.
+"""
+
+import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -7,11 +11,9 @@ import numpy as np
 import pandas as pd
 
 import rulekit
-from rulekit import InputError
+from rulekit import InputError, Value
 from rulekit.helpers import Column, did_you_mean, listed
-from rulekit_plugins.sources.trees.features import cells
-from rulekit_plugins.sources.trees.features.feature import Feature
-from rulekit_plugins.sources.trees.features.steps import Flag, Step
+from rulekit_plugins.sources.trees.features import Feature, Flag, Step, as_objects
 
 _SEPARATORS = ("_", "__", "=", ":", ".")  # between a dummy's column and its value. pandas puts the first
 _MISSING_DUMMIES = ("nan", "<NA>", "NaT", "None")  # how get_dummies ends the name that dummy_na adds
@@ -25,7 +27,7 @@ class _Dummy(NamedTuple):
     """Whether some row of the table has that value, or it stands for missing cells."""
 
 
-class Inputs:
+class ModelInputs:
     """Finds a model's columns in a table. `features` and `sparse` are the options of those names."""
 
     def __init__(self, table: rulekit.Table, features: Sequence[str] | None, sparse: bool | None) -> None:
@@ -93,7 +95,7 @@ class Inputs:
     def values_known_to(self, step: Step, column: str) -> list[tuple[Any, rulekit.Value]]:
         """The cells that a step knows, each with its value in the column. Missing ones are left out."""
         if (step, column) not in self._known:
-            values = cells.as_read(self.table, column, step.known).items()
+            values = as_read(self.table, column, step.known).items()
             self._known[step, column] = [(step.known[place], value) for place, value in values if value is not None]
         return self._known[step, column]
 
@@ -110,7 +112,7 @@ class Inputs:
 
     def _feature(self, name: str, column: str | None, dummy: _Dummy | None) -> Feature:
         if dummy is None:
-            return Feature(name, column, np.dtype(float) if column is None else cells.number_dtype(self.table, column))
+            return Feature(name, column, np.dtype(float) if column is None else number_dtype(self.table, column))
         self.dummies.add(name)
         return Feature(name, dummy.column, np.dtype(bool), (Flag(dummy.value),))
 
@@ -143,16 +145,79 @@ class Inputs:
             levels = set(self.table.column(column).levels)
             respelled = {spell(level): level for level in levels if isinstance(level, str)}
             endings = [respelled.get(name[len(prefix) :], name[len(prefix) :]) for name in matching]
-            values = cells.as_read(self.table, column, endings)
+            values = as_read(self.table, column, endings)
             if not levels.intersection(values.values()):
                 continue
             seen: dict[rulekit.Value, str] = {}
             for position, (name, ending) in enumerate(zip(matching, endings, strict=True)):
                 value = values.get(position)
                 if value is not None and seen.setdefault(value, name) != name:
-                    raise cells.twins_error(column, seen[value], name, value)
+                    raise twins_error(column, seen[value], name, value)
                 if ending in _MISSING_DUMMIES and value not in levels:
                     yield name, _Dummy(column, pd.NA, is_held=True)
                 elif position in values:
                     yield name, _Dummy(column, ending, is_held=value is None or value in levels)
             return
+
+
+def frame_dtype(table: rulekit.Table, name: str) -> Any:
+    """The type that a column came in. Baskets are not asked for their frame, which may be huge."""
+    return np.dtype(bool) if table.baskets is not None else table.frame[name].dtype
+
+
+def number_dtype(table: rulekit.Table, name: str) -> np.dtype[Any]:
+    """The type in which a model gets a column's numbers."""
+    dtype = frame_dtype(table, name)
+    dtype = getattr(dtype, "numpy_dtype", dtype)
+    return dtype if isinstance(dtype, np.dtype) and dtype.kind in "biuf" else np.dtype(float)
+
+
+def as_read(table: rulekit.Table, name: str, cells: Sequence[Any]) -> dict[int, Value | None]:
+    """By position, the value that each cell would be in this column, or None for missing.
+
+    A cell that the column could not hold, such as a word among numbers, is left out.
+    """
+    reading = table.reading([name]).columns[name]
+    if any(isinstance(cell, str) for cell in cells):
+        reading = reading.model_copy(update={"values": None, "order": None})  # to a model, RED is not red
+
+    def read(positions: Sequence[int]) -> dict[int, Value | None]:
+        frame = pd.DataFrame({name: pd.Series(as_objects([cells[position] for position in positions]), dtype=object)})
+        column = rulekit.Table(frame, saved={name: reading}).column(name)
+        entries = zip(positions, column.data.tolist(), column.missing, strict=True)
+        return {position: None if is_missing else column.decode(entry) for position, entry, is_missing in entries}
+
+    with contextlib.suppress(rulekit.InputError):
+        return read(range(len(cells)))
+    found: dict[int, Value | None] = {}
+    for position in range(len(cells)):
+        with contextlib.suppress(rulekit.InputError):
+            found |= read([position])
+    return found
+
+
+def missing_cells(table: rulekit.Table, name: str) -> list[Any]:
+    """Each way in which the table spells a missing cell of this column: NaN, None, a blank, -999."""
+    column = table.column(name)
+    return list(pd.unique(table.frame[name][column.missing].to_numpy(object))) if column.has_missing else []
+
+
+def as_number(cell: Any) -> float:
+    """NaN for what is not a number."""
+    try:
+        return float(cell)
+    except (TypeError, ValueError):
+        return np.nan
+
+
+def meaning(cell: Any) -> float | str:
+    """What the spellings of a cell share, such as 7, 7.0 and " 007"."""
+    number = as_number(cell)
+    return str(cell).strip() if np.isnan(number) else number
+
+
+def twins_error(name: str, first: Any, second: Any, value: Value) -> rulekit.InputError:
+    return rulekit.InputError(
+        f"in {name!r}, the model tells {first!r} from {second!r}, and the table reads both as {value!r}. "
+        "If they are codes, list the column under 'nominal'. If not, fit the model on one spelling."
+    )

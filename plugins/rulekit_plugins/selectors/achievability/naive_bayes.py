@@ -17,7 +17,7 @@ _MARGIN = 1e-9  # so that an exact half, however it is rounded, is not above one
 _BUNDLE_SIZE = 256
 
 
-class Training(NamedTuple):
+class BayesTraining(NamedTuple):
     bundles: Array  # [row, n]
     labels: Array
     weights: Array  # empty if every row counts once
@@ -29,7 +29,7 @@ class Training(NamedTuple):
     positive: int
 
 
-class Bayes:
+class NaiveBayes:
     def __init__(self, table: rulekit.Table, positive: int) -> None:
         self.table, names = table, table.features
         self._cuts = {name: table.cuts(name) for name in names if table.column(name).is_numeric}
@@ -51,7 +51,7 @@ class Bayes:
             cells_of.append(np.pad(cells, ((0, 0), (0, widest - len(group))), constant_values=-1))
         self._starts = np.cumsum([0, *map(len, cells_of)])
         cells_of.append(np.full((1, widest), -1))  # a bundle of nothing, to fill rows up to a multiple of four
-        shape = len(table), -(-len(self._groups) // 4) * 4
+        shape = len(table), 4 * math.ceil(len(self._groups) / 4)
         bundles = np.full(shape, self._starts[-1], np.uint16 if self._starts[-1] < 2**16 else np.uint32)
         self._fill(bundles, self._codes, names)
         all_cells, column_of = (np.vstack(cells_of), np.repeat(np.arange(len(names)), list(self._sizes.values())))
@@ -59,7 +59,7 @@ class Bayes:
         seen[bundles] = True
         values = np.bincount(column_of[np.setdiff1d(all_cells[seen], -1)])
         weights = np.zeros(0) if table.weights is None else table.weights
-        self.training = Training(
+        self.training = BayesTraining(
             bundles,
             table.labels.astype(np.uint8),
             weights,
@@ -101,7 +101,13 @@ class Bayes:
 
 @kernel
 def classify(
-    training: Training, covered: Array, skipped: Array, bundles: Array, rows: Array, result: Array, probabilities: Array
+    training: BayesTraining,
+    covered: Array,
+    skipped: Array,
+    bundles: Array,
+    rows: Array,
+    result: Array,
+    probabilities: Array,
 ) -> None:
     """Set in `result` those of the bitset `rows` whose `bundles` are more likely positive than not.
 

@@ -1,4 +1,4 @@
-"""Frequent itemsets to rules: each way to split one into an IF and a THEN that is confident enough.
+"""General association rules, for a table with no target: frequent itemsets first, and then their confident splits.
 
 Every part of a frequent itemset is frequent too, so a rule is three nodes of the trie. Siblings differ only in their
 last item, so the rest of IF is looked up once for all of them.
@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+import rulekit
+from rulekit import Array
 from rulekit.compiled import (
-    Array,
     in_parallel,
     inlined_kernel,
     inner_kernel,
@@ -20,8 +21,11 @@ from rulekit.compiled import (
     popcount,
     thread_count,
 )
-from rulekit_plugins.sources.eclat.associations.itemsets import TooMany
-from rulekit_plugins.sources.eclat.associations.kernels import NO_PARENT, Trie
+from rulekit.helpers import Counts, Items, SupportMiner, least_count
+from rulekit_plugins.sources.eclat import itemsets
+from rulekit_plugins.sources.eclat.itemsets import NO_PARENT, TooMany, Trie
+
+_ITEMSETS_A_RULE = 4  # most itemsets give no confident rule, and each takes a fraction of a rule's memory
 
 _SPLITS_A_RULE = 100  # that may be tried for each rule that the limit allows
 _NODES_A_TASK = 10_000  # at least, to be worth a thread
@@ -63,6 +67,39 @@ class _Masks(NamedTuple):
     bits: Array
 
 
+def mine(options: SupportMiner, items: Items, least: float, context: rulekit.Context) -> rulekit.RuleSet | None:
+    """In canonical order. None means that there are too many."""
+    try:
+        return rules_of(options, items, *frequent_itemsets(options, items, least, context), items.table)
+    except itemsets.TooMany:
+        return None
+
+
+def frequent_itemsets(
+    options: SupportMiner, items: Items, least: float, context: rulekit.Context
+) -> tuple[Trie, Array]:
+    """With the position in `items` of each that the trie names."""
+    search = itemsets.ItemsetSearch(least, _ITEMSETS_A_RULE * options.max_candidates, context)
+    return search.run(items, options.longest_itemset(items.table))
+
+
+def rules_of(options: SupportMiner, items: Items, trie: Trie, names: Array, table: rulekit.Table) -> rulekit.RuleSet:
+    """`table` is the one that the trie's counts are of."""
+    longest = options.longest_itemset(table)
+    sizes = Sizes(int(options.max_length or longest), options.max_then_length or longest)
+    splits = split(trie, least_count(options.min_confidence, 1.0), sizes, options.max_candidates)
+    ifs = items_of(trie, splits.ifs, names, splits.sizes.of_if)
+    rules = items.association_rules(ifs, items_of(trie, splits.thens, names, splits.sizes.of_then))
+    rules = rules.with_columns(found=np.arange(len(rules))).in_canonical_order()
+    order, rules.measures = rules.measures["found"], {}
+    if table.weights is None or table.as_counts(table.weights).dtype.kind == "i":  # other sums depend on their order
+        covered = table.as_counts(trie.counts.take(splits.ifs.take(order)))
+        correct = table.as_counts(trie.counts.take(splits.wholes.take(order)))
+        then = table.as_counts(trie.counts.take(splits.thens.take(order)))
+        table.coverage(rules).take_counts(Counts(covered, correct, then, int(table.total)))
+    return rules
+
+
 def split(trie: Trie, confidence: float, sizes: Sizes, limit: int) -> Splits:
     family = _family(trie)
     nodes_by_length = np.bincount(family.lengths).tolist()
@@ -73,7 +110,8 @@ def split(trie: Trie, confidence: float, sizes: Sizes, limit: int) -> Splits:
     )
     if tries > _SPLITS_A_RULE * limit:
         raise TooMany
-    masks, found = _masks(len(nodes_by_length) - 1, sizes), list[int]()
+    masks = _masks(len(nodes_by_length) - 1, sizes)
+    found: list[int] = []
 
     def below(parents: range) -> list[Array]:
         """Threads share `found`, so that all give up together."""
@@ -84,16 +122,20 @@ def split(trie: Trie, confidence: float, sizes: Sizes, limit: int) -> Splits:
             reached, size = _split(trie, family, masks, sizes, confidence, first, parents.stop, path, rules)
             parts.append(rules[:size])
             found.append(size)
-            if sum(found) + room * (reached == first) > limit:
+            is_stuck = reached == first  # the rules of one parent need more room
+            if sum(found) + (room if is_stuck else 0) > limit:
                 raise TooMany
-            room, first = room * _ROOM_GROWTH if reached == first else room, reached
+            if is_stuck:
+                room *= _ROOM_GROWTH
+            first = reached
         return parts
 
     tasks = min(_TASKS_A_THREAD * thread_count(), len(trie.items) // _NODES_A_TASK + 1)
     ends = np.linspace(0, len(trie.items), tasks + 1).astype(int).tolist()
     parts = itertools.chain.from_iterable(in_parallel(below, itertools.starmap(range, itertools.pairwise(ends))))
     ifs, thens, wholes = np.concatenate([np.zeros((0, _NODES_A_RULE), np.int32), *parts]).T.copy()
-    return Splits(ifs, thens, wholes, Sizes(*(int(family.lengths.take(side).max(initial=1)) for side in (ifs, thens))))
+    longest_if, longest_then = (int(family.lengths.take(side).max(initial=1)) for side in (ifs, thens))
+    return Splits(ifs, thens, wholes, Sizes(longest_if, longest_then))
 
 
 @kernel

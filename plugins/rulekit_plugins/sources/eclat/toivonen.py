@@ -15,9 +15,8 @@ import rulekit
 from rulekit import Array
 from rulekit.helpers import Items, Summand, SupportMiner, distinct_rows, least_count
 from rulekit_plugins.sources.eclat import associations
-from rulekit_plugins.sources.eclat.associations.itemsets import TooMany
-from rulekit_plugins.sources.eclat.associations.kernels import NO_PARENT, Trie
-from rulekit_plugins.sources.eclat.associations.splitting import items_of
+from rulekit_plugins.sources.eclat.associations import items_of
+from rulekit_plugins.sources.eclat.itemsets import NO_PARENT, TooMany, Trie
 
 _ANY_ROW = 1e-300  # the least weight that an itemset must have, when min_support is 0
 _MOST_ON_THE_BORDER = 20_000_000  # itemsets of one length. Past that, they are not counted and nothing is shown

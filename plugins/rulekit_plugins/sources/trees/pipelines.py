@@ -11,14 +11,13 @@ from sklearn import compose, exceptions, impute, pipeline, preprocessing, utils
 from sklearn.frozen import FrozenEstimator
 
 from rulekit import InputError
-from rulekit_plugins.sources.trees.features.feature import Feature
-from rulekit_plugins.sources.trees.features.inputs import Inputs
-from rulekit_plugins.sources.trees.features.steps import Code, Fill, Flag, Pick, Scale, as_objects
+from rulekit_plugins.sources.trees.features import Code, Feature, Fill, Flag, Pick, Rescale, as_objects
+from rulekit_plugins.sources.trees.inputs import ModelInputs
 
 USE_DISTIL = "To learn rules from the model's predictions instead, call rulekit.distil(model, frame)."
 
 
-def transformed(step: Any, features: list[Feature] | None, inputs: Inputs) -> list[Feature] | None:
+def transformed(step: Any, features: list[Feature] | None, inputs: ModelInputs) -> list[Feature] | None:
     """The features that come out of a step. None stands for the table's columns, before any step has named them."""
     if step is None or (isinstance(step, str) and step == "passthrough"):
         return features
@@ -50,11 +49,11 @@ def require_fitted(estimator: Any) -> None:
         raise InputError(f"this {type(estimator).__name__} is not fitted. Call its fit first.") from None
 
 
-def features_for(estimator: Any, features: list[Feature] | None, inputs: Inputs) -> list[Feature]:
+def features_for(estimator: Any, features: list[Feature] | None, inputs: ModelInputs) -> list[Feature]:
     return inputs.fed(features, getattr(estimator, "feature_names_in_", None), estimator.n_features_in_)
 
 
-def encoded(encoder: Any, features: list[Feature], _: Inputs | None = None) -> list[Feature]:
+def encoded(encoder: Any, features: list[Feature], _: ModelInputs | None = None) -> list[Feature]:
     """Asks the encoder what it makes of each category, and of a value that it has never seen."""
     is_one_hot = isinstance(encoder, preprocessing.OneHotEncoder)
     asked = copy.deepcopy(encoder).set_output(transform="default")
@@ -69,7 +68,7 @@ def encoded(encoder: Any, features: list[Feature], _: Inputs | None = None) -> l
     outputs = outputs.tocsc() if is_one_hot else outputs
     result: list[Feature] = []
     for position, (feature, categories) in enumerate(zip(features, encoder.categories_, strict=True)):
-        if not feature.is_encoded and any(isinstance(step, Scale) for step in feature.steps):
+        if not feature.is_encoded and any(isinstance(step, Rescale) for step in feature.steps):
             raise InputError(f"the pipeline's {type(encoder).__name__} follows a scaler. {USE_DISTIL}")
         width = _one_hot_width(encoder, position) if is_one_hot else 1
         code = Code(list(categories), strict)
@@ -94,7 +93,7 @@ def _one_hot_width(encoder: Any, position: int) -> int:
     return width - 1 if is_one_dropped else width
 
 
-def _side_by_side(transformer: Any, features: list[Feature], inputs: Inputs) -> list[Feature]:
+def _side_by_side(transformer: Any, features: list[Feature], inputs: ModelInputs) -> list[Feature]:
     names = getattr(transformer, "feature_names_in_", None)
     if names is None:  # it was given an array, whose columns all have one type
         dtype = _common_dtype(features)
@@ -128,22 +127,24 @@ def _weighted(features: list[Feature], weight: float) -> Iterator[Feature]:
     times = preprocessing.MinMaxScaler().fit([[0.0], [1.0]])
     times.scale_ *= weight
     for feature in features:
-        yield feature.then(Scale(times, 0, _common_dtype([feature]), is_sparse=False))
+        yield feature.then(Rescale(times, 0, _common_dtype([feature]), is_sparse=False))
 
 
-def _scaled(scaler: Any, features: list[Feature], _: Inputs) -> list[Feature]:
+def _scaled(scaler: Any, features: list[Feature], _: ModelInputs) -> list[Feature]:
     scalers = [scaler]
     if isinstance(scaler, preprocessing.PowerTransformer) and scaler.standardize:
         # Apart, since the second half refuses the overflow that the first makes of huge numbers.
         scalers = [copy.copy(scaler).set_params(standardize=False), scaler._scaler]
     dtype = _common_dtype(features)
     return [
-        feature.then(*(Scale(each, position, dtype, feature.sparse_after is not None) for each in scalers), dtype=dtype)
+        feature.then(
+            *(Rescale(each, position, dtype, feature.sparse_after is not None) for each in scalers), dtype=dtype
+        )
         for position, feature in enumerate(features)
     ]
 
 
-def _imputed(imputer: Any, features: list[Feature], inputs: Inputs) -> list[Feature]:
+def _imputed(imputer: Any, features: list[Feature], inputs: ModelInputs) -> list[Feature]:
     dtype, marker = _common_dtype(features), imputer.missing_values
     if imputer.strategy in ("mean", "median") and marker is not None and pd.isna(marker):
         marker = pd.NA  # these make numbers of the cells first, and so NaN of None
@@ -155,7 +156,7 @@ def _imputed(imputer: Any, features: list[Feature], inputs: Inputs) -> list[Feat
     return result + (_flags(imputer.indicator_, features, marker) if imputer.add_indicator else [])
 
 
-def _indicated(indicator: Any, features: list[Feature], _: Inputs) -> list[Feature]:
+def _indicated(indicator: Any, features: list[Feature], _: ModelInputs) -> list[Feature]:
     return _flags(indicator, features, indicator.missing_values)
 
 
@@ -173,7 +174,7 @@ def _common_dtype(features: list[Feature]) -> np.dtype[Any]:
     return common if common.kind == "f" else np.dtype(float)
 
 
-_READERS: dict[type, Callable[[Any, list[Feature], Inputs], list[Feature]]] = {
+_READERS: dict[type, Callable[[Any, list[Feature], ModelInputs], list[Feature]]] = {
     compose.ColumnTransformer: _side_by_side,
     preprocessing.OneHotEncoder: encoded,
     preprocessing.OrdinalEncoder: encoded,
