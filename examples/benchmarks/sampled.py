@@ -4,11 +4,11 @@ import duckdb
 import numpy as np
 import pandas as pd
 from common import arguments, generated_table
+from large import part
 from sklearn.metrics import r2_score, roc_auc_score
 from sklearn.model_selection import train_test_split
 
 import rulekit
-from large import part
 
 
 def score(model, unseen, target):

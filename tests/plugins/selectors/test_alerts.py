@@ -281,9 +281,8 @@ def test_the_search_takes_no_constraints():
 @pytest.mark.parametrize("seed", range(4))
 def test_a_resized_rule_is_the_widest_within_its_size(seed):
     from rulekit_plugins.sources.boost.binning import Feature, bin_table
-    from rulekit_plugins.sources.boost.conditions import Test
-    from rulekit_plugins.sources.boost.purposes.flagging.resizing import Resizable
-    from rulekit_plugins.sources.boost.wording import condition_of
+    from rulekit_plugins.sources.boost.conditions import Test, condition_of
+    from rulekit_plugins.sources.boost.purposes.flagging import Resizable
 
     frame = random_frame(seed, rows=200)
     table = rulekit.Table(frame, "y")

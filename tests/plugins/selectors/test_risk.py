@@ -160,7 +160,7 @@ def test_no_move_in_a_stated_direction_moves_a_row_against_it(seed, is_number, f
 @pytest.mark.parametrize(("is_number", "sample_rows"), [(False, 150), (True, 150)])
 def test_order_repeats_scale_and_threads_change_nothing(is_number, sample_rows, monkeypatch):
     monkeypatch.setattr(search, "_SAMPLE_ROWS", sample_rows)
-    monkeypatch.setattr("rulekit_plugins.sources.boost.purposes.ranking.estimates._MOST_ROWS", sample_rows)
+    monkeypatch.setattr("rulekit_plugins.sources.boost.purposes.ranking._MOST_ROWS", sample_rows)
     frame, counts = graded(0, 600, is_number), np.random.default_rng(0).integers(0, 3, 600)
     counted = risk(frame, ONE_DRAFT, data={"counts": counts}).rules
     weighted = [repr(risk(frame, ONE_DRAFT, data={"weights": (counts + 0.5) * scale}).rules) for scale in (1, 1e-7)]

@@ -10,13 +10,12 @@ import pytest
 import rulekit
 from helpers import covered, random_frame
 from rulekit.compiled import kernel
-from rulekit_plugins.sources.boost import sampling
+from rulekit_plugins.sources.boost import growing
 from rulekit_plugins.sources.boost.binning import Feature, bin_table, bin_tops
-from rulekit_plugins.sources.boost.grower import Grower
-from rulekit_plugins.sources.boost.histograms import SUMS, fill_bins, fill_codes
-from rulekit_plugins.sources.boost.purposes.lists import forest
-from rulekit_plugins.sources.boost.splitting import RIDGE, SPLIT, Scoring, best_split
-from rulekit_plugins.sources.boost.wording import condition_of
+from rulekit_plugins.sources.boost.conditions import condition_of
+from rulekit_plugins.sources.boost.growing import Grower
+from rulekit_plugins.sources.boost.purposes import lists
+from rulekit_plugins.sources.boost.splitting import RIDGE, SPLIT, SUMS, Scoring, best_split, fill_bins, fill_codes
 
 
 @kernel
@@ -164,7 +163,7 @@ def test_a_sample_keeps_a_rare_class_and_stands_for_the_rest():
     is_rare, sums = np.arange(200_000) < 400, np.zeros(200_000, SUMS)
     sums["gradient"], sums["curvature"] = is_rare - 0.002, 0.002
     rows, drawn = np.zeros(10_000, np.uint32), np.zeros_like(sums)
-    size = sampling.draw(sums, np.ones(200_000), 10_000, 7, rows, drawn)
+    size = growing.draw_sample(sums, np.ones(200_000), 10_000, 7, rows, drawn)
     assert is_rare[rows[:size]].mean() * size == pytest.approx(300, abs=30)
     assert drawn["gradient"][is_rare].sum() == pytest.approx(-drawn["gradient"][~is_rare].sum(), rel=0.1)
 
@@ -173,5 +172,5 @@ def test_the_forest_labels_new_rows_as_their_like_are_labelled():
     rng = np.random.default_rng(0)
     codes = np.vstack([rng.integers(1, 50, 900), rng.integers(1, 4, 900), rng.integers(1, 50, 900)]).astype(np.int32)
     labels = np.where(codes[1] == 2, 2, codes[0] > 20)
-    voted = forest.vote(codes, np.array([True, False, True]), labels[:400], np.ones(400), rng)
+    voted = lists.forest_vote(codes, np.array([True, False, True]), labels[:400], np.ones(400), rng)
     assert (voted == labels[400:]).mean() > 0.97

@@ -21,6 +21,7 @@ from rulekit.helpers import Column
 
 MISSING = 0
 """The code, and the bin within its column, of a missing cell."""
+FIRST_CODE = MISSING + 1
 
 EVEN_BINS = 32
 """Enough to tell which column and side are best. Refining finds the threshold itself."""

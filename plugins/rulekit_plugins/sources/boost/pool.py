@@ -7,16 +7,13 @@ from typing import NamedTuple
 import rulekit
 from rulekit.compiled import in_parallel
 from rulekit.helpers import FarValues, Purpose
-from rulekit_plugins.sources.boost import far
 from rulekit_plugins.sources.boost.binning import Feature, bin_table
-from rulekit_plugins.sources.boost.forms import Forms
+from rulekit_plugins.sources.boost.conditions import Forms, condition_of
 from rulekit_plugins.sources.boost.patterns import exact_patterns
-from rulekit_plugins.sources.boost.plan import Job, Run
-from rulekit_plugins.sources.boost.purposes import actions, flagging, groups, lists, ranking, sums
-from rulekit_plugins.sources.boost.runs import Grown
-from rulekit_plugins.sources.boost.wording import condition_of
+from rulekit_plugins.sources.boost.purposes import actions, far_values, flagging, groups, lists, ranking, sums
+from rulekit_plugins.sources.boost.runs import Grown, Job, Task
 
-_PLANS: dict[Purpose, Callable[[Job], list[Run]]] = {
+_PLANS: dict[Purpose, Callable[[Job], list[Task]]] = {
     "list": lists.plan,
     "sum": sums.plan,
     "ranking": ranking.plan,
@@ -37,13 +34,23 @@ class _Offer(NamedTuple):
 def grow_pool(
     table: rulekit.Table, purpose: Purpose, rounds: int, lists: int, max_length: int, context: rulekit.Context
 ) -> rulekit.RuleSet:
-    def grown_on(rows: rulekit.Table, plan: Callable[[Job], list[Run]]) -> _Offer:
+    def grown_on(rows: rulekit.Table, plan: Callable[[Job], list[Task]]) -> _Offer:
         features = [Feature.of(rows, name) for name in rows.features]
         binned, outcomes = bin_table(rows, features, rows.labels if rows.numbers is None else rows.numbers)
         focus = tuple(column for column, name in enumerate(rows.features) if name in context.focus)
-        wishes = context.positive, context.rng, context.value, focus
-        planned = plan(Job(rows, binned, outcomes, rounds, lists, max_length, *wishes))
-        grown, forms = dict.fromkeys(_carry_out(planned, context)), Forms(binned)
+        job = Job(
+            table=rows,
+            binned=binned,
+            outcomes=outcomes,
+            rounds=rounds,
+            lists=lists,
+            max_length=max_length,
+            positive=context.positive,
+            rng=context.rng,
+            value=context.value,
+            focus=focus,
+        )
+        grown, forms = dict.fromkeys(_carry_out(plan(job), context)), Forms(binned)
         offered = dict.fromkeys(Grown(tests, rule.then) for rule in grown for tests in forms.of(rule.tests))
         condition = functools.cache(lambda test: condition_of(test, features[test.column], rows))
         thens = table.thens
@@ -53,9 +60,10 @@ def grow_pool(
     rules, grown, features, evidence = grown_on(FarValues.usual_rows(table), _PLANS[purpose])
     explaining = []
     if FarValues.are_in(table, rules):
-        for_far = grown_on(table, functools.partial(far.plan, FarValues(table, rules).is_usual)).rules
-        groups = FarValues(table, rulekit.RuleSet.pool([rules, for_far])).groups
-        rules, explaining = rulekit.RuleSet.pool([rules, groups]), [each.column for each in groups.conditions_used()]
+        for_far = grown_on(table, functools.partial(far_values.plan, FarValues(table, rules).is_usual)).rules
+        far_groups = FarValues(table, rulekit.RuleSet.pool([rules, for_far])).groups
+        rules = rulekit.RuleSet.pool([rules, far_groups])
+        explaining = [each.column for each in far_groups.conditions_used()]
     _warn_of_unused(features, grown, explaining, context)
     if purpose == "actions":
         rules = rules.take(table.keeps_directions(rules))
@@ -64,7 +72,7 @@ def grow_pool(
     return rules.unique().in_canonical_order()
 
 
-def _carry_out(planned: list[Run], context: rulekit.Context) -> list[Grown]:
+def _carry_out(planned: list[Task], context: rulekit.Context) -> list[Grown]:
     """Each run has its own random numbers, so threads do not change the result."""
     generators = context.rng.spawn(len(planned))
     grown: list[Grown] = []

@@ -3,17 +3,22 @@
 Boosting fits a sum of rules, each to what the others left unexplained. It suits scorecards, and visits every effect
 that the table holds. A list needs more: rules that are nearly always right, on the rows that the rules above them
 leave. Covering grows those, by building a quick list of its own.
+
+Each purpose is given a `Job`, and plans some such runs, each of which is a `Task` for one thread.
 """
 
+import functools
 import itertools
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+import rulekit
 from rulekit.compiled import Array
+from rulekit_plugins.sources.boost.binning import Binned
 from rulekit_plugins.sources.boost.conditions import Test
-from rulekit_plugins.sources.boost.grower import Grower
+from rulekit_plugins.sources.boost.growing import Grower
 from rulekit_plugins.sources.boost.losses import LogLoss, SquaredLoss
 
 BOOSTING_PRICE = 0.33
@@ -34,6 +39,31 @@ class Aim(NamedTuple):
 class Grown(NamedTuple):
     tests: tuple[Test, ...]
     then: int
+
+
+Task: TypeAlias = Callable[[np.random.Generator], Iterator[Grown]]
+"""Work for one thread."""
+
+BOTH_WAYS = Aim(1, then=1), Aim(-1, then=0)
+
+
+class Job(NamedTuple):
+    table: rulekit.Table
+    binned: Binned
+    outcomes: Array  # for each row of `binned`: a class's position, or a number
+    rounds: int
+    lists: int
+    max_length: int
+    positive: rulekit.Value | None  # as a selector names it, for `table.positive_index`
+    rng: np.random.Generator
+    value: str | None = None  # the column by which a selector counts rows
+    focus: tuple[int, ...] = ()  # the columns that a selector can change
+
+    def new_loss(self, label: int = 1) -> LogLoss | SquaredLoss:
+        """Of the number, or else of this class against the rest. It keeps its fit, so each run needs its own."""
+        if self.table.numbers is not None:
+            return SquaredLoss(self.outcomes, self.binned.weights)
+        return LogLoss(self.outcomes == label, self.binned.weights)
 
 
 def boost(grower: Grower, loss: LogLoss | SquaredLoss, aims: Sequence[Aim], rounds: int) -> Iterator[Grown]:
@@ -84,3 +114,16 @@ def _some_classes(totals: Array, rng: np.random.Generator) -> list[int]:
     present = np.flatnonzero(totals)
     waits = rng.exponential(size=len(present)) / np.sqrt(totals[present])
     return list(present[np.argsort(waits)[:_CLASSES_A_LINE]].tolist())
+
+
+def boosting_runs(job: Job) -> list[Task]:
+    """One for each class against the rest. Two classes, or a number, get two that work in both directions."""
+    table = job.table
+
+    def run(label: int, aims: tuple[Aim, ...], rng: np.random.Generator) -> Iterator[Grown]:
+        grower = Grower(job.binned, job.max_length, BOOSTING_PRICE, rng)
+        return boost(grower, job.new_loss(label), aims, job.rounds)
+
+    if table.numbers is not None or len(table.classes) == 2:
+        return [functools.partial(run, 1, aims) for aims in (BOTH_WAYS, BOTH_WAYS[::-1])]
+    return [functools.partial(run, label, (Aim(1, label),)) for label in range(len(table.classes))]

@@ -1,5 +1,10 @@
 """The best condition on one column, from its histogram.
 
+A row's *gradient* says how far the fit so far falls short of its outcome, and its *curvature* how much that would
+change if the fit moved. The worth of any set of rows follows from the two sums alone. So one pass over a rule's rows
+fills a histogram that prices every condition that could be added to it. Bins lie row by row, so that the pass reads
+each row's gradient once, and updates a different column's sums each time.
+
 A rule's *gain* is how far the loss would fall if its rows were fitted apart from all others. It is in nats, so it can
 be set against a price for each condition. Gradients sum to zero and are signed so that a rule should collect positive
 ones. A rule that collects negative ones gains nothing.
@@ -40,10 +45,43 @@ MANY_VALUES = 12
 _EXTRA_PRICE = 0.5  # of a condition: for each further value in a set, and for OR missing
 SURPRISE = 3.0  # nats by which a set of a many-valued column must beat chance: odds of 20 to 1
 
+SUMS = np.dtype([("gradient", np.float64), ("curvature", np.float64)], align=True)
+"""Of one row, by weight, or of a bin."""
+
 
 class Scoring(NamedTuple):
     curvature: float  # of all rows, in the rule or not
     price: float  # of a condition, in nats
+
+
+@inner_kernel
+def fill_bins(bins: Array, rows: Array, sums: Array, histogram: Array) -> None:
+    """The histogram of every column over `rows`."""
+    _clear(histogram)
+    for row in rows:
+        gradient, curvature = sums[row].gradient, sums[row].curvature
+        for column in range(bins.shape[1]):
+            entry = histogram[bins[row, column]]
+            entry.gradient += gradient
+            entry.curvature += curvature
+
+
+@inner_kernel
+def fill_codes(codes: Array, failures: Array, sums: Array, histogram: Array) -> None:
+    """The histogram of one column, with an entry for each code, over the rows that fail no condition."""
+    _clear(histogram)
+    for row in range(len(codes)):
+        if failures[row] == 0:
+            entry = histogram[codes[row]]
+            entry.gradient += sums[row].gradient
+            entry.curvature += sums[row].curvature
+
+
+@inner_kernel
+def _clear(histogram: Array) -> None:
+    for position in range(len(histogram)):
+        histogram[position].gradient = 0.0
+        histogram[position].curvature = 0.0
 
 
 @inner_kernel
@@ -103,7 +141,8 @@ def _offer_thresholds(histogram: Array, direction: int, scoring: Scoring, split:
         if histogram[entry].curvature == 0:
             continue
         cut = (previous + entry - 1) // 2
-        for joined in range(0 if previous == 0 else 2 if missing.curvature > 0 else 1):
+        ways = 2 if missing.curvature > 0 else 1  # without the missing cells, and with them
+        for joined in range(ways if previous else 0):
             price = scoring.price * (1 + _EXTRA_PRICE * joined)
             more_gradient, more_curvature = joined * missing.gradient, joined * missing.curvature
             if direction <= 0:

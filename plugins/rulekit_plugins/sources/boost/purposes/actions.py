@@ -11,22 +11,22 @@ from collections.abc import Iterator
 import numpy as np
 
 from rulekit_plugins.sources.boost import runs
-from rulekit_plugins.sources.boost.binning import MISSING
+from rulekit_plugins.sources.boost.binning import FIRST_CODE
 from rulekit_plugins.sources.boost.conditions import Test, last_code
-from rulekit_plugins.sources.boost.grower import Grower
-from rulekit_plugins.sources.boost.plan import Job, Run
-from rulekit_plugins.sources.boost.runs import Aim, Grown
+from rulekit_plugins.sources.boost.growing import Grower
+from rulekit_plugins.sources.boost.runs import Aim, Grown, Job, Task
 
 _FEW_VALUES = 12  # an ordered column with no more is cut between every two
 _SHARES = (0.2, 0.4, 0.6, 0.8)  # of the rows, at which any other is cut
 _MOST_VALUES = 50  # the commonest of a nominal column
 _MOST_PAIRS = 60  # those that look best. Each that helps becomes one more action to read
-_FIRST_CODE = MISSING + 1
+_ANY_OTHER = -1  # as a THEN: not the positive class
 
 
-def plan(job: Job) -> list[Run]:
+def plan(job: Job) -> list[Task]:
     positive = job.table.positive_index(job.positive)
-    return [functools.partial(_changes, job, positive), *[functools.partial(_for_groups, job, positive)] * 2]
+    for_groups = functools.partial(_for_groups, job, positive)
+    return [functools.partial(_changes, job, positive), for_groups, for_groups]  # each run draws its own samples
 
 
 def _changes(job: Job, positive: int, rng: np.random.Generator) -> Iterator[Grown]:
@@ -41,11 +41,12 @@ def _changes(job: Job, positive: int, rng: np.random.Generator) -> Iterator[Grow
 
 def _for_groups(job: Job, positive: int, rng: np.random.Generator) -> Iterator[Grown]:
     """A rule against the outcome becomes one for it, by turning round a condition that can change."""
-    grower, sign = Grower(job.binned, job.max_length, runs.BOOSTING_PRICE, rng), 1
-    label, others = positive, -1
+    grower = Grower(job.binned, job.max_length, runs.BOOSTING_PRICE, rng)
+    label, sign = positive, 1
     if len(job.table.classes) == 2:  # the grower then knows `monotone` by the second class
-        label, sign = 1, 1 if positive else -1
-    for tests, then in runs.boost(grower, job.new_loss(label), (Aim(sign, positive), Aim(-sign, others)), job.rounds):
+        label, sign = 1, (1 if positive else -1)
+    aims = Aim(sign, then=positive), Aim(-sign, then=_ANY_OTHER)
+    for tests, then in runs.boost(grower, job.new_loss(label), aims, job.rounds):
         group, changes = [test for test in tests if test.column not in job.focus], []
         for test in (test for test in tests if test.column in job.focus):
             wanted = test if then == positive else test.opposite(job.binned)
@@ -68,14 +69,15 @@ def _one_value(job: Job, column: int, value: int) -> Test:
 
 def _tests(job: Job, column: int) -> Iterator[Test]:
     binned, last = job.binned, last_code(job.binned, column)
-    weights = np.bincount(binned.codes[column], binned.weights, last + 1)[_FIRST_CODE:]
+    weights = np.bincount(binned.codes[column], binned.weights, last + 1)[FIRST_CODE:]
     if not binned.is_ordered[column]:
         for value in np.argsort(-weights, kind="stable")[:_MOST_VALUES]:
             yield _one_value(job, column, value)
         return
-    ends = np.searchsorted(np.cumsum(weights), np.multiply(_SHARES, weights.sum())) + _FIRST_CODE
-    for end in range(_FIRST_CODE, last) if last <= _FEW_VALUES else np.unique(ends.clip(max=last - 1)).tolist():
-        yield Test(column, or_missing=False, low=_FIRST_CODE, high=end)
+    ends = np.searchsorted(np.cumsum(weights), np.multiply(_SHARES, weights.sum())) + FIRST_CODE
+    ends = np.arange(FIRST_CODE, last) if last <= _FEW_VALUES else np.unique(ends.clip(max=last - 1))
+    for end in ends.tolist():
+        yield Test(column, or_missing=False, low=FIRST_CODE, high=end)
         yield Test(column, or_missing=False, low=end + 1, high=last)
 
 

@@ -14,25 +14,23 @@ import numpy as np
 
 from rulekit.compiled import Array
 from rulekit_plugins.sources.boost import runs
-from rulekit_plugins.sources.boost.binning import MISSING, Binned
+from rulekit_plugins.sources.boost.binning import FIRST_CODE, Binned
 from rulekit_plugins.sources.boost.conditions import Test, last_code
-from rulekit_plugins.sources.boost.grower import Grower
+from rulekit_plugins.sources.boost.growing import Grower
 from rulekit_plugins.sources.boost.losses import with_ends_pulled_in
-from rulekit_plugins.sources.boost.plan import BOTH_WAYS, Job, Run, boosting_runs
-from rulekit_plugins.sources.boost.runs import Aim, Grown
+from rulekit_plugins.sources.boost.runs import BOTH_WAYS, Aim, Grown, Job, Task, boosting_runs
 
 _PULLED_IN = 0.01  # of a number's rows at each end, so that no group is grown round a few of a long tail
 _RUNS = 2  # for each aim. They see different samples, and so set different groups aside
 _MOST_FAILURES = 2  # steps in a row without a rule that pays, after which only noise is left
 _MOST_CORES = 5  # within one rule: any further ones are too faint to matter
-_FIRST_CODE = MISSING + 1
 _HALVINGS = 4  # from half of the table to a few rows in a hundred
 _NARROW = 0.02  # of all rows: a group this small needs no tighter form
 
 _Tests: TypeAlias = tuple[Test, ...]
 
 
-def plan(job: Job) -> list[Run]:
+def plan(job: Job) -> list[Task]:
     table = job.table
     if len(table.thens) == 2:
         aims = list(BOTH_WAYS) * _RUNS
@@ -40,7 +38,7 @@ def plan(job: Job) -> list[Run]:
         aims = [Aim(1, label) for label in range(len(table.classes))]
     else:
         aims = [Aim(1, table.positive_index(job.positive))] * _RUNS
-    planned: list[Run] = [functools.partial(_with_parts, run) for run in boosting_runs(job)]
+    planned: list[Task] = [functools.partial(_with_parts, run) for run in boosting_runs(job)]
     scores = functools.cache(functools.partial(_scores, job))
     return planned + [functools.partial(groups_by, job, aim, scores(aim)) for aim in aims]
 
@@ -50,7 +48,7 @@ def groups_by(job: Job, aim: Aim, scores: Array, rng: np.random.Generator) -> It
     return _with_parts(functools.partial(_set_aside, job, aim, scores), rng)
 
 
-def _with_parts(run: Run, rng: np.random.Generator) -> Iterator[Grown]:
+def _with_parts(run: Task, rng: np.random.Generator) -> Iterator[Grown]:
     """Each rule, and its conditions alone and in pairs, any of which may say as much."""
     for rule in run(rng):
         yield rule
@@ -125,10 +123,10 @@ def _better_half(binned: Binned, test: Test, rows: Array, gains: Array) -> Array
     """The codes that keep up to half of a rule's rows: a set's best, or those furthest past a threshold. Or none."""
     codes = binned.codes[test.column, rows]
     totals = np.bincount(codes, binned.weights[rows])
-    held = np.flatnonzero(totals[_FIRST_CODE:]) + _FIRST_CODE
+    held = np.flatnonzero(totals[FIRST_CODE:]) + FIRST_CODE
     if test.members:
         held = held[np.argsort(-np.bincount(codes, gains)[held] / totals[held], kind="stable")]
-    elif test.low > _FIRST_CODE:
+    elif test.low > FIRST_CODE:
         held = held[::-1]
     elif test.high == last_code(binned, test.column):  # it asks only that the cell is present
         return held[:0]
@@ -139,9 +137,9 @@ def _better_half(binned: Binned, test: Test, rows: Array, gains: Array) -> Array
 def _keeping(test: Test, codes: Array) -> Test:
     """The same kind of test, but one that keeps these codes and no more of its rule's rows."""
     if test.members:
-        members = np.isin(np.arange(len(test.members)) + _FIRST_CODE, codes)
+        members = np.isin(np.arange(len(test.members)) + FIRST_CODE, codes)
         return Test(test.column, or_missing=False, members=members.tobytes())
-    if test.low > _FIRST_CODE:
+    if test.low > FIRST_CODE:
         return Test(test.column, or_missing=False, low=int(codes.min()), high=test.high)
     return Test(test.column, or_missing=False, low=test.low, high=int(codes.max()))
 

@@ -6,19 +6,18 @@ from collections.abc import Iterator
 import numpy as np
 
 from rulekit.compiled import Array
-from rulekit_plugins.sources.boost.plan import BOTH_WAYS, Job, Run
 from rulekit_plugins.sources.boost.purposes.groups import groups_by
-from rulekit_plugins.sources.boost.runs import Aim, Grown
+from rulekit_plugins.sources.boost.runs import BOTH_WAYS, Aim, Grown, Job, Task
 from rulekit_plugins.sources.boost.splitting import MANY_VALUES
 
 _RUNS = 2  # of each kind. Each leaves out other rows, and a group may have few
 
 
-def plan(is_usual: Array, job: Job) -> list[Run]:
+def plan(is_usual: Array, job: Job) -> list[Task]:
     """Some runs look for where far values gather, and others for where they are farthest."""
     numbers = np.asarray(job.table.numbers)
     middle, width = np.median(numbers[is_usual]), np.ptp(numbers[is_usual]) or 1
-    planned: list[Run] = []
+    planned: list[Task] = []
     for aim in BOTH_WAYS:
         far, distances = aim.sign * (numbers[~is_usual] - middle), aim.sign * (job.outcomes - middle)
         if (far > 0).any():

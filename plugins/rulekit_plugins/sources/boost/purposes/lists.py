@@ -1,20 +1,54 @@
-"""A forest of extremely randomised trees (Geurts, Ernst and Wehenkel, 2006), which votes on rows with no label.
+"""Rules for a list of classes: those of boosting, and those of a few quick lists.
 
-No tree is stored. Labelled and unlabelled rows are sent down together while it grows, and each leaf adds its class
-shares to the votes of the unlabelled rows that reach it.
+On a small table the lists are also grown on blends, which a forest of extremely randomised trees labels (Geurts, Ernst
+and Wehenkel, 2006). No tree is stored. Labelled and unlabelled rows are sent down together while it grows, and each
+leaf adds its class shares to the votes of the unlabelled rows that reach it.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from rulekit.compiled import Array, inner_kernel, lean_kernel, scramble
+from rulekit_plugins.sources.boost import runs
+from rulekit_plugins.sources.boost.binning import Binned
+from rulekit_plugins.sources.boost.blending import with_blends
+from rulekit_plugins.sources.boost.growing import Grower
+from rulekit_plugins.sources.boost.runs import Grown, Job, Task, boosting_runs
+from rulekit_plugins.sources.boost.splitting import MANY_VALUES
+
+_BLENDS = 4000  # more cost time and add little
+_ROWS_A_VALUE = 10  # a nominal column with fewer is sparse
+_MOST_ROWS = 2000  # a larger table is steady enough as it is
 
 _TREES = 48  # more change few votes
 _TRIES = 32  # random splits, of which a node takes the best
 _SMALLEST_NODE = 3.0  # rows: a smaller node is not split, so that a stray label does not get a leaf of its own
 
 _NODE = np.dtype([(name, np.int64) for name in ("start", "stop", "unlabelled_start", "unlabelled_stop")])
+
+
+def plan(job: Job) -> list[Task]:
+    if not job.lists or job.table.numbers is not None:
+        return boosting_runs(job)
+    blended, labels = _with_labelled_blends(job.binned, job.outcomes, job.rng)
+
+    def cover(rng: np.random.Generator) -> Iterator[Grown]:
+        return runs.cover(Grower(blended, job.max_length, runs.COVERING_PRICE, rng), labels, blended.weights, rng)
+
+    return [*boosting_runs(job), *[cover] * job.lists]
+
+
+def _with_labelled_blends(binned: Binned, labels: Array, rng: np.random.Generator) -> tuple[Binned, Array]:
+    """A small table with blends added, which a forest labels without its sparse columns. A large one stays as it is."""
+    rows = binned.weights.sum()
+    is_sparse = ~binned.is_ordered & (np.diff(binned.starts) - 1 > max(MANY_VALUES, rows / _ROWS_A_VALUE))
+    if rows > _MOST_ROWS or is_sparse.all():
+        return binned, labels
+    blended, _ = with_blends(binned, _BLENDS, binned.weights / rows, is_sparse, rng)
+    voted = forest_vote(blended.codes[~is_sparse], binned.is_ordered[~is_sparse], labels, binned.weights, rng)
+    return blended, np.append(labels, voted)
 
 
 class _Rows(NamedTuple):
@@ -31,12 +65,9 @@ class _Space(NamedTuple):
     lefts: Array  # by class, on one side of a split
 
 
-def vote(codes: Array, is_ordered: Array, labels: Array, weights: Array, rng: np.random.Generator) -> Array:
+def forest_vote(codes: Array, is_ordered: Array, labels: Array, weights: Array, rng: np.random.Generator) -> Array:
     """A class for each row of `codes` past those that `labels` has."""
-    rows, classes = (
-        _Rows(codes, is_ordered, labels.astype(np.int64), weights),
-        int(labels.max()) + 1,
-    )
+    rows, classes = _Rows(codes, is_ordered, labels.astype(np.int64), weights), int(labels.max()) + 1
     space = _Space(np.arange(codes.shape[1]), np.zeros(len(labels) + 1, _NODE), np.zeros(classes), np.zeros(classes))
     votes = np.zeros((codes.shape[1], classes))
     for seed in rng.integers(2**62, size=_TREES).tolist():
@@ -65,10 +96,9 @@ def _grow_tree(rows: _Rows, space: _Space, seed: int, votes: Array) -> None:
             continue
         right = stack[waiting]  # the node itself becomes its left child
         right.stop, right.unlabelled_stop = node.stop, node.unlabelled_stop
-        right.start = node.stop = node.start + _partition(rows, labelled, column, pivot)
-        right.unlabelled_start = node.unlabelled_stop = node.unlabelled_start + _partition(
-            rows, unlabelled, column, pivot
-        )
+        node.stop = node.start + _partition(rows, labelled, column, pivot)
+        node.unlabelled_stop = node.unlabelled_start + _partition(rows, unlabelled, column, pivot)
+        right.start, right.unlabelled_start = node.stop, node.unlabelled_stop
         waiting += 1
 
 

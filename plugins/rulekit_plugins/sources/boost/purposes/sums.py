@@ -1,10 +1,11 @@
-"""A quick scorecard, built only for the rules that it grows on the way.
+"""Rules for a scorecard: those of boosting, weak rules of one condition, and those of a few quick cards.
 
 Boosting takes half a step with each rule and never looks back, so it needs several rules where a scorecard has room for
-one. Here all points are refitted after each rule. Once the card is full, each rule in turn is taken off, and another is
-grown on what the rest leave unexplained.
+one. A *quick card* refits all its points after each rule. Once it is full, each rule in turn is taken off, and another
+is grown on what the rest leave unexplained. It is built only for the rules that it grows on the way.
 """
 
+import functools
 import math
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -13,10 +14,17 @@ import numpy as np
 
 from rulekit.compiled import Array
 from rulekit.helpers import mean_and_spread
-from rulekit_plugins.sources.boost.grower import Grower
+from rulekit_plugins.sources.boost import runs
+from rulekit_plugins.sources.boost.binning import Binned
+from rulekit_plugins.sources.boost.growing import Grower
 from rulekit_plugins.sources.boost.losses import with_ends_pulled_in
-from rulekit_plugins.sources.boost.runs import Aim, Grown
+from rulekit_plugins.sources.boost.runs import BOTH_WAYS, Aim, Grown, Job, Task, boosting_runs
 from rulekit_plugins.sources.boost.splitting import RIDGE
+
+_SINGLE_PRICE = 0.1  # for the `Grower`. One condition cannot fit much noise, and a sum profits from weak rules
+_CARD_PRICE = 0.8  # above what chance can gain, since a rule grown to fit a card flatters itself most
+_MANY_ROWS = 100_000  # on more, a second run of a kind finds much the same rules
+_FEWEST_FOR_CARDS = 120  # rows of the rarer class, or of half a number's. With fewer, their rules do worse on new rows
 
 _PLACES = 12  # as on a default scorecard
 _PASSES = 2
@@ -26,12 +34,42 @@ _LONGEST_STEP = 2.0  # in log odds or standard deviations
 _LEAST_VARIANCE = 1e-6  # of a row, since one with none would count as left out
 
 
+def plan(job: Job) -> list[Task]:
+    binned, outcomes, is_number = job.binned, job.outcomes, job.table.numbers is not None
+    if not is_number and len(job.table.classes) != 2:
+        return boosting_runs(job)
+
+    def singles(aims: tuple[Aim, ...], rng: np.random.Generator) -> Iterator[Grown]:
+        return runs.boost(Grower(binned, 1, _SINGLE_PRICE, rng), job.new_loss(), aims, job.rounds)
+
+    def card(rng: np.random.Generator) -> Iterator[Grown]:
+        grower = Grower(binned, job.max_length, _CARD_PRICE, rng)
+        return _grow_card(grower, _Refit(outcomes, binned.weights, is_number), BOTH_WAYS)
+
+    rarer = binned.weights.sum() / 2 if is_number else np.bincount(outcomes, binned.weights).min()
+    copies = 1 if len(outcomes) > _MANY_ROWS else 2
+    planned: list[Task] = [card] * copies if rarer >= _FEWEST_FOR_CARDS else []
+    planned += boosting_runs(job)[:copies]
+    planned += [functools.partial(singles, aims) for aims in (BOTH_WAYS, BOTH_WAYS[::-1])[:copies]]
+    return [functools.partial(_with_opposites, run, binned) for run in planned]
+
+
+def _with_opposites(run: Task, binned: Binned, rng: np.random.Generator) -> Iterator[Grown]:
+    """Points for most rows say the same as the opposite points for the few others, which reads better."""
+    for grown in run(rng):
+        yield grown
+        for test in grown.tests if len(grown.tests) <= 2 else ():  # the pool also holds either half of a pair
+            opposite = test.opposite(binned)
+            if 0 < binned.weights[opposite.passes(binned.codes[test.column])].sum() < binned.weights.sum() / 2:
+                yield Grown((opposite,), 1 - grown.then)
+
+
 class _Held(NamedTuple):
     covered: Array
     price: float
 
 
-class Refit:
+class _Refit:
     """A sum of rules with its best points. A row's *pattern* has a bit for each place whose rule covers it."""
 
     def __init__(self, outcomes: Array, weights: Array, is_number: bool) -> None:
@@ -83,7 +121,7 @@ class Refit:
         return chances, chances * (1 - chances) + _LEAST_VARIANCE
 
 
-def grow_card(grower: Grower, refit: Refit, aims: tuple[Aim, ...]) -> Iterator[Grown]:
+def _grow_card(grower: Grower, refit: _Refit, aims: tuple[Aim, ...]) -> Iterator[Grown]:
     """Every rule that was worth its price."""
     held: dict[int, _Held] = {}
     for _ in range(_PASSES):
