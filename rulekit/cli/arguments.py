@@ -28,7 +28,7 @@ _LISTS = ("ignore", "keep", "nominal", "missing")
 _TABLES = {"cuts": "COLUMN=[CUT,...]", "bins": "COLUMN=N", "order": "COLUMN=[LOW,...]", "monotone": "COLUMN=up|down"}
 _OTHERS = {
     "header": "N|true|false", "numeric": "true|false", "footer": "N", "positive": "CLASS", "sample": "N|SHARE|all",
-    "where": "CONDITIONS", "missing": "A,B|COLUMN=A",
+    "where": "CONDITIONS", "group": "COLUMN", "time": "COLUMN", "missing": "A,B|COLUMN=A",
 }  # fmt: skip
 
 disable_flag = click.option(

@@ -18,8 +18,6 @@ from rulekit.host.destinations import check_outputs
 @terminal.command
 @chain_flags
 @click.option("--folds", type=int, metavar="N", help="How many folds. By default 5.")
-@click.option("--group", metavar="COLUMN", help="Keep the rows that share this column's value in one fold.")
-@click.option("--time", metavar="COLUMN", help="Test on later rows than were trained on.")
 @click.option("--sweep", is_flag=True, default=None, help="Also try fewer and more rules, to show what each buys.")
 @click.option(
     "--class-weight",
@@ -42,11 +40,7 @@ def evaluate(
     """Measure a chain on rows that it has not seen, beside a tree, a forest and gradient boosting."""
     from rulekit import evaluation  # which loads scikit-learn
 
-    settings = {
-        name: value
-        for name in ("folds", "group", "time", "sweep", "jobs")
-        if (value := arguments.pop(name)) is not None
-    }
+    settings = {name: value for name in ("folds", "sweep", "jobs") if (value := arguments.pop(name)) is not None}
     if model and (settings or dask or any(arguments[name] for name in ("source", "select", "chain"))):
         raise InputError("--model scores a saved model, so it takes no chain and no options for folds.")
     if out and out.suffix.lower() not in (".json", ".txt"):

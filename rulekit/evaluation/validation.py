@@ -49,6 +49,7 @@ def evaluate(
     """
     chain = chain or Chain()
     table = chain.read(data, target, seed=seed, **options)
+    group, time = group or table.options.group or None, time or table.options.time
     sample = table.sample() if isinstance(table, Sampled) else None
     table = (table if sample is None else sample.table).without([name for name in (group, time) if name is not None])
     chain, advice = _settled(chain, table, keeps_list=bool(given_values(sweep)))

@@ -16,7 +16,9 @@ NEW_ROW_OPTIONS = (
     "order", "unfamiliar", "basket", "item", "table", "where",
 )  # fmt: skip
 """The options that say how to read rows, and so apply to new rows too. The others say how to learn."""
-COLUMN_OPTIONS = ("target", "weight", "count", "ignore", "keep", "nominal", "order", "monotone", "cuts", "bins")
+COLUMN_OPTIONS = (
+    "target", "weight", "count", "group", "time", "ignore", "keep", "nominal", "order", "monotone", "cuts", "bins",
+)  # fmt: skip
 FEWEST_SAMPLED = 20
 MOST_NUMBERED_CLASSES = 20
 """A target with more different numbers is a number."""
@@ -59,6 +61,14 @@ class DataOptions(pydantic.BaseModel):
     )
     weight: str | None = Field(None, description="A column of how much each row matters, such as survey weights.")
     count: str | None = Field(None, description="A column of how many identical rows each row stands for.")
+    group: str | Literal[False] | None = Field(
+        None,
+        description="A column, such as a customer's id, whose rows stay in one fold and count once in intervals. "
+        'No rule may use it. By default an identifier that repeats; "" for none.',
+    )
+    time: str | None = Field(
+        None, description="A column of dates or numbers by which to test on later rows. No rule may use it."
+    )
     ignore: Many[str] = Field((), description="Columns that no rule may use.")
     keep: Many[str] = Field(
         (), description="Columns to use as they are: like identifiers, with rare values, or a target with a code."
@@ -131,6 +141,16 @@ class DataOptions(pydantic.BaseModel):
             where = " AND ".join(filter(str.strip, where))
         return where.strip() or None if isinstance(where, str) else where
 
+    @pydantic.field_validator("group", mode="before")
+    @classmethod
+    def _empty_is_off(cls, group: Any) -> Any:
+        return False if group == "" else group
+
+    @pydantic.field_validator("time")
+    @classmethod
+    def _empty_is_none(cls, time: str | None) -> str | None:
+        return time or None
+
     @pydantic.field_validator("header", mode="before")
     @classmethod
     def _row_from_one(cls, header: Any) -> Any:
@@ -171,6 +191,18 @@ class DataOptions(pydantic.BaseModel):
         if self.item is not None and self.format == "basket":
             raise ValueError("'item' names a column of a table, and the format basket has no columns")
         return self
+
+    @pydantic.model_validator(mode="after")
+    def _folds_by_other_columns(self) -> Self:
+        for option, name in (("group", self.group), ("time", self.time)):
+            if name and self.target and _folded(name) == _folded(self.target):
+                raise ValueError(f"the target {self.target!r} cannot also be the {option}")
+        return self
+
+    @property
+    def roles(self) -> tuple[str, ...]:
+        """The columns that say how a row counts and where it belongs. No rule may test them."""
+        return tuple(name for name in (self.weight, self.count, self.group, self.time) if name)
 
     def missing_in(self, name: str | None) -> tuple[str, ...]:
         """The spellings of a missing cell in one column. With None, those that hold for every column."""
@@ -217,7 +249,7 @@ class DataOptions(pydantic.BaseModel):
                 changes[option] = {spelled_as_in(names, name): value for name, value in given.items()}
             elif isinstance(given, tuple):
                 changes[option] = tuple(spelled_as_in(names, name) for name in given)
-            elif given is not None:
+            elif given:
                 changes[option] = spelled_as_in(names, given)
         return self.model_copy(update=changes)
 

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from rulekit.errors import plural
+from rulekit.errors import InputError, plural
 from rulekit.reading.options import DataOptions
 from rulekit.reading.respelling import KnownValues
 from rulekit.reading.saved import ColumnReading
@@ -38,7 +38,7 @@ class Features:
     @cached_property
     def inputs(self) -> list[str]:
         options = self._options
-        left_out = {options.target, options.weight, options.count, *options.ignore}
+        left_out = {options.target, *options.roles, *options.ignore}
         return [name for name in self._columns.names if name not in left_out]
 
     @cached_property
@@ -53,6 +53,24 @@ class Features:
     def usable(self) -> tuple[str, ...]:
         left_out = set(self.identifiers)
         return tuple(name for name in self.inputs if name not in left_out) if left_out else tuple(self.inputs)
+
+    @cached_property
+    def group(self) -> str | None:
+        """The column that the options name, or else an identifier that repeats."""
+        options = self._options
+        if options.group is not None:
+            return options.group or None
+        if self.whole is not None:
+            return self.whole.group
+        if self._columns.baskets is not None:
+            return None
+        names = [*self.identifiers, *filter(self._is_ignored_key, options.ignore)]
+        target = None if options.target is None else self._columns[options.target]
+        return people.default_group(map(self._columns.__getitem__, names), target, self._weights)
+
+    def are_of(self, columns: Columns) -> bool:
+        """Whether they were judged on these very rows. A table of an engine's grouped rows borrows another's."""
+        return columns is self._columns
 
     def is_identifier(self, name: str) -> bool:
         return self._what_it_names(name) is not None
@@ -132,10 +150,22 @@ class Features:
             self._named[name] = people.what_it_names(self._columns[name], self._weights)
         return self._named[name]
 
+    def _is_ignored_key(self, name: str) -> bool:
+        """To ignore an id does not make its rows independent. But it takes a telling name to get such a column read,
+        and none is fetched from an engine."""
+        is_at_hand = name in self._columns.frame and name not in self._options.roles
+        try:
+            return is_at_hand and people.is_named_as_a_key(name) and self.is_identifier(name)
+        except InputError:  # which may be why it is ignored
+            return False
+
     @cached_property
     def _people(self) -> list[Column]:
         """The columns that tell which rows are of one person, where some have several."""
-        columns = [self._columns[name] for name in self.inputs if self._what_it_names(name) is people.Names.PEOPLE]
+        names = [name for name in self.inputs if self._what_it_names(name) is people.Names.PEOPLE]
+        if (group := self._options.group) and self.is_identifier(group):
+            names.append(group)
+        columns = list(map(self._columns.__getitem__, names))
         return [each for each in columns if _FEWEST_PEOPLE <= len(each.distinct) < len(each.data)]
 
     def _notes_on_rare_values(self) -> Iterator[str]:

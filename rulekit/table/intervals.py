@@ -10,7 +10,8 @@ import numpy.typing as npt
 
 from rulekit.values import Array
 
-_Z = 1.959964  # standard deviations that hold 95% of a normal distribution
+Z = 1.959964
+"""Standard deviations that hold 95% of a normal distribution."""
 
 
 def mean_and_spread(numbers: Array, weights: Array) -> tuple[float, float]:
@@ -24,15 +25,20 @@ def mean_and_spread(numbers: Array, weights: Array) -> tuple[float, float]:
 def rate_interval(rate: npt.ArrayLike, rows: npt.ArrayLike) -> tuple[Array, Array]:
     """Wilson's score interval, which stays sensible for a rate of 0 or 1."""
     share, count = np.asarray(rate, float), np.where(np.asarray(rows) > 0, rows, np.nan)
-    middle = (count * share + _Z**2 / 2) / (count + _Z**2)
-    half = _Z * np.sqrt(count * np.maximum(share * (1 - share), 0) + _Z**2 / 4) / (count + _Z**2)
+    middle = (count * share + Z**2 / 2) / (count + Z**2)
+    half = Z * np.sqrt(count * np.maximum(share * (1 - share), 0) + Z**2 / 4) / (count + Z**2)
     return (middle - half).clip(0, 1), (middle + half).clip(0, 1)
+
+
+def student_quantile(freedom: npt.ArrayLike) -> Array:
+    """What takes the place of `Z` when the spread is itself estimated. NaN with no degree of freedom."""
+    from scipy.special import stdtrit
+
+    return np.asarray(stdtrit(np.where(np.asarray(freedom) > 0, freedom, np.nan), 0.975))
 
 
 def mean_interval(mean: npt.ArrayLike, variance: npt.ArrayLike, rows: npt.ArrayLike) -> tuple[Array, Array]:
     """Student's interval. `variance` is the rows' mean squared distance from their mean. It needs over one row."""
-    from scipy.special import stdtrit
-
     freedom = np.where(np.asarray(rows) > 1, rows, np.nan) - 1
-    half = stdtrit(freedom, 0.975) * np.sqrt(np.maximum(variance, 0) / freedom)
+    half = student_quantile(freedom) * np.sqrt(np.maximum(variance, 0) / freedom)
     return np.asarray(mean - half), np.asarray(mean + half)

@@ -6,7 +6,7 @@ So a doubtful one is left out.
 
 import enum
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,9 @@ FEW_VALUES = 10
 """A column with no more is a plain choice among categories, and even a rare one of those describes nobody."""
 FEWEST_SHARING = 5
 """Of the rows, or people, who must have a value before it is named. Official statistics often use this minimum."""
+
+FEWEST_GROUPS = 12
+"""That an identifier must have in order to be the default `group`: four for each fold of an estimate."""
 
 _PERSON = (
     "(user|cust|customer|client|patient|member|account|acct|person|employee|student|applicant|borrower|holder"
@@ -39,6 +42,8 @@ _LIKELY_ID = re.compile(r"\b(key|index|idx|no|nr|number|row|unnamed)\b")
 _MEASURE = re.compile(r"\b(of|mass|price)\b")  # "number of visits" and "price index" measure something
 _LARGE_MEASURE = re.compile(r"\b(amount|income|salary|revenue|value|cost|population|bytes|date|time|timestamp|ts|at)\b")
 
+_PART_OF_A_NAME = re.compile(r"\b((first|last|given) ?name|surname)$")  # which strangers share
+
 _EMAIL = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
 _LONG_CODE = re.compile(r"(\D*\d){7,}\D*")  # phone and account numbers have seven digits or more
 _LEAST_LONG_NUMBER = 10**6
@@ -51,6 +56,8 @@ _ROWS_A_PERSON = 50  # twice what a patient or a customer usually has, since som
 _ROWS_A_SURE_ID = 10
 _ROWS_A_TEXT = 2
 _ROWS_A_LIKELY_ID = 1.25  # whole numbers under a name that a measurement could have too
+_LEAST_REPEATS = 0.02  # of the rows. Fewer are stray duplicates, which could hardly move a figure
+_ALIKE_PAST_CHANCE = 3  # standard deviations
 
 
 class Names(enum.Enum):
@@ -64,7 +71,7 @@ def what_it_names(column: Column, weights: Weights) -> Names | None:
     """None unless it is an identifier. Rows are counted with their repeats, and weights play no part."""
     if column.kind not in ("text", "number") or column.order:
         return None
-    words = " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", column.name)).lower()
+    words = _words_of(column.name)
     is_code = column.kind == "text" or column.nominal
     if not is_code and (_MEASURE.search(words) or not _may_be_numbering(column, words) or column.has_fractions):
         return None
@@ -85,6 +92,31 @@ def what_it_names(column: Column, weights: Weights) -> Names | None:
     else:
         most = _ROWS_A_LIKELY_ID if _SURE_ID.search(words) or _LIKELY_ID.search(words) else 0
     return Names.ROWS if _FEWEST_ROWS_TO_JUDGE <= rows.total < most * values else None
+
+
+def is_named_for_people(name: str) -> bool:
+    words = _words_of(name)
+    return bool(_SAYS_WHO.search(words) or _MAY_SAY_WHO.search(words)) and not _PART_OF_A_NAME.search(words)
+
+
+def is_named_as_a_key(name: str) -> bool:
+    return is_named_for_people(name) or _SURE_ID.search(_words_of(name)) is not None
+
+
+def default_group(identifiers: Iterable[Column], target: Column | None, weights: Weights) -> str | None:
+    """Of the identifiers that repeat, the one whose rows are most alike in their outcome.
+
+    One that is not named as a key may repeat by chance, as surnames and free text do. It counts only if its rows are
+    more alike than chance would make them.
+    """
+    excesses = {}
+    for column in identifiers:
+        if len(column.distinct) < FEWEST_GROUPS or not _repeats(column, weights):
+            continue
+        excess, by_chance = _likeness(column, target)
+        if is_named_as_a_key(column.name) or excess > _ALIKE_PAST_CHANCE * by_chance:
+            excesses[column.name] = excess
+    return max(excesses, key=excesses.__getitem__, default=None)
 
 
 def rare_levels(column: Column, counts: Array | None, people: list[Column]) -> Array:
@@ -111,6 +143,32 @@ class _Rows:
             sharing = by_value - largest + 1
         self.total = float(sharing.sum())
         self.typical = float(np.quantile(sharing, 0.5, weights=by_value, method="inverted_cdf"))
+
+
+def _words_of(name: str) -> str:
+    return " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)).lower()
+
+
+def _repeats(column: Column, weights: Weights) -> bool:
+    """A sample seldom holds two rows of one person, so each repeat that it does hold stands for many."""
+    rows = column.tally(weights.counts)
+    drawn_for = 1 if weights.stands_for is None else weights.stands_for.mean()
+    return bool((rows.sum() - np.count_nonzero(rows)) * drawn_for > _LEAST_REPEATS * rows.sum())
+
+
+def _likeness(column: Column, target: Column | None) -> tuple[float, float]:
+    """The correlation of the outcomes, added up over the pairs of rows that share a value, and its standard deviation
+    if the outcomes were independent."""
+    sizes = column.tally(None).astype(np.float64)
+    pairs = float(sizes @ (sizes - 1)) / 2
+    if target is None:
+        return pairs, np.inf
+    if target.is_ordered and len(target.distinct) > FEW_VALUES:
+        outcomes = target.codes.astype(np.float64)  # ranks, on which a far value has no hold
+    else:
+        outcomes = (target.codes == target.tally(None).argmax()).astype(np.float64)
+    standard = (outcomes - outcomes.mean()) / (outcomes.std() or 1)
+    return float((column.tally(standard) ** 2 - column.tally(standard**2)).sum()) / 2, pairs**0.5
 
 
 def _may_be_numbering(column: Column, words: str) -> bool:

@@ -21,6 +21,7 @@ from rulekit.rules.array import Plain, RuleArray
 from rulekit.rules.condition import Condition
 from rulekit.table import binding, cuts, leakage
 from rulekit.table.baskets.coverage import BasketCoverage
+from rulekit.table.clusters import clusters_of
 from rulekit.table.column import Column
 from rulekit.table.columns import Columns, check_names
 from rulekit.table.counting import KnownCounts
@@ -135,6 +136,18 @@ class Table:
         """The columns that sources may build conditions on."""
         return self._features.usable
 
+    @property
+    def group(self) -> str | None:
+        """The column that tells which rows belong together: the option `group`, or else an identifier that repeats."""
+        return self._features.group
+
+    @cached_property
+    def clusters(self) -> Array | None:
+        """For each row, a number that the rows of its `group` share. None if the rows at hand have no such cells."""
+        if self.group is None or not self._features.are_of(self._columns):
+            return None
+        return clusters_of(self.column(self.group))
+
     def may_name(self, name: str) -> Array:
         """For each of a column's `levels`, whether a learned rule may name it. A rare one could single out a person."""
         return self._features.may_name(name)
@@ -146,7 +159,8 @@ class Table:
     def reading(self, names: Iterable[str], named: Iterable[Condition] = ()) -> Reading:
         """How these columns were read, for rules to remember. A rare value is listed only if it is `named`."""
         columns = {name: self._columns.reading(name, self._may_list_values) for name in dict.fromkeys(names)}
-        return Reading(self._features.listing_no_rare_values(columns, named), self.options)
+        options = self.options.model_copy(update={"group": self.group}) if self.group else self.options
+        return Reading(self._features.listing_no_rare_values(columns, named), options)
 
     def cuts(self, name: str, bins: int = cuts.DEFAULT_BINS) -> tuple[float, ...]:
         """Where an ordered column is cut into bins, in the units of its `data`: as the options say, or else
@@ -426,6 +440,8 @@ class Table:
             raise InputError(f"IF may not test the target {self.target!r}.")
         if name in (options.weight, options.count, *options.ignore):
             raise InputError(f"{name!r} is ignored or is the weight, so no rule may use it.")
+        if name in options.roles:
+            raise InputError(f"{name!r} is the {'time' if name == options.time else 'group'}, so no rule may use it.")
         if name == self.target and condition.op == "==" and self.numbers is None:
             label = self.classes[self.class_index(condition.value)]
             return dataclasses.replace(condition, column=name, value=label, is_item=False)

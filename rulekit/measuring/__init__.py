@@ -1,0 +1,21 @@
+"""A model measured on rows. Every command differs only in which rows it tallies.
+
+folds -> outcomes and answers -> tally -> totals -> metrics -> figures -> estimate
+"""
+
+from rulekit.measuring.averages import Averages, averages_by, averages_of, by_cluster, means, rates, ratio
+from rulekit.measuring.estimates import Estimate, Method, estimate_of
+from rulekit.measuring.folds import Fold, Part, Splitter
+from rulekit.measuring.metrics import METRICS, Metric, metric_named
+from rulekit.measuring.question import Question
+from rulekit.measuring.results import Difference, Figure, by_class, differences, figures, values
+from rulekit.measuring.tallies import Answers, Outcomes, Tally, merged, tally, tally_model, tally_terms
+from rulekit.measuring.totals import Cells
+from rulekit.table.clusters import ALONE
+
+__all__ = [
+    "ALONE", "METRICS", "Answers", "Averages", "Cells", "Difference", "Estimate", "Figure", "Fold", "Method", "Metric",
+    "Outcomes", "Part", "Question", "Splitter", "Tally", "averages_by", "averages_of", "by_class", "by_cluster",
+    "differences", "estimate_of", "figures", "means", "merged", "metric_named", "rates", "ratio", "tally",
+    "tally_model", "tally_terms", "values",
+]  # fmt: skip

@@ -1,0 +1,112 @@
+"""Figures on rows that the rules did not learn from, with how they were measured, in numbers and in words."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from rulekit import formats
+from rulekit.measuring.question import Question
+from rulekit.measuring.results import Figure, by_class
+from rulekit.measuring.tallies import Tally
+from rulekit.values import Value, value_text
+
+EstimatedFigure = Figure
+"""What reporters know the figures of an estimate as."""
+
+_MOST_CLASSES_NAMED = 6  # in a sentence. Of more, it names the best and the worst
+
+
+class Method(NamedTuple):
+    phrase: str
+    sentence: str
+    tested_on: str = "unseen rows"
+    is_of_these_rules: bool = False
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """How well the result does on rows that it has not seen."""
+
+    method: str
+    """A phrase, such as "3-fold cross-validation"."""
+    how: str
+    """The same, in a sentence or two."""
+    rows: float
+    """The unseen rows, by weight."""
+    figures: Sequence[Figure]
+    """The leading one first."""
+    found_figures: Mapping[Value, Figure] = field(default_factory=dict)
+    """For each class that has unseen rows, the share of them that a model predicts as that class."""
+    target: str | None = None
+    tested_on: str = "unseen rows"
+    """What those rows are to a reader: "unseen rows", or "later rows"."""
+    is_of_these_rules: bool = False
+    """Whether the result itself was tested. If not, other fits of the same chain were."""
+    others: Sequence["Estimate"] = ()
+    """The same figures by another method, which does not lead."""
+
+    @property
+    def found(self) -> dict[Value, float]:
+        return {label: figure.value for label, figure in self.found_figures.items()}
+
+    @property
+    def sentences(self) -> list[str]:
+        """All of this, ready to print. It starts with a sentence for each figure."""
+        sentences = [*self._results(), *(figure.meaning for figure in self.figures), self.how]
+        if self.found_figures and not any(figure.name == "recall" for figure in self.figures):  # which says it
+            sentences.append(self._found_sentence())
+        for other in self.others:
+            sentences += [next(other._results()), other.how]
+        return sentences
+
+    def record(self) -> dict[str, Any]:
+        """As the rules file holds it."""
+        kept = ("name", "meaning", "value", "low", "high", "baseline")
+        return {
+            "method": self.method,
+            "rows": self.rows,
+            "figures": [{name: getattr(figure, name) for name in kept} for figure in self.figures],
+            "found": {value_text(label): share for label, share in self.found.items()},
+            **({"others": [other.record() for other in self.others]} if self.others else {}),
+        }
+
+    def _results(self) -> Iterator[str]:
+        for place, figure in enumerate(self.figures):
+            opening, interval = ("The", "") if place else (f"On {self.tested_on}, the", "95% interval ")
+            against = f", against {figure.baseline_text} for {figure.guess}" if figure.guess else ""
+            yield (
+                f"{opening} {figure.label} is {figure.value_text} ({interval}{figure.low_text} to {figure.high_text})"
+                f"{against}."
+            )
+
+    def _found_sentence(self) -> str:
+        shares = {
+            label: f"{formats.with_interval(figure.value, figure.low, figure.high, figure.format)} for {label}"
+            for label, figure in self.found_figures.items()
+        }
+        listed = ", ".join(shares.values())
+        if len(shares) > _MOST_CLASSES_NAMED:
+            worst, *_, best = sorted(shares, key=self.found.__getitem__)
+            listed = f"from {shares[worst]} to {shares[best]}"
+        whose = "the rules" if self.is_of_these_rules else "such fits"
+        return f"Of the {self.tested_on} in each class of {self.target}, {whose} rightly predict {listed}."
+
+
+def estimate_of(tally: Tally, question: Question, figures: Iterable[Figure], method: Method) -> Estimate | None:
+    """`tally` has the unseen rows. A figure that they do not define is left out, such as precision where no row is
+    flagged. With no figure left, there is no estimate."""
+    known = [each for each in figures if all(map(math.isfinite, (each.value, each.low, each.high)))]
+    if not known:
+        return None
+    recalls = by_class(tally, question, "recall") if question.classes else {}
+    return Estimate(
+        method=method.phrase,
+        how=method.sentence,
+        rows=tally.rows,
+        figures=known,
+        found_figures={label: figure for label, figure in recalls.items() if not math.isnan(figure.value)},
+        target=question.target,
+        tested_on=method.tested_on,
+        is_of_these_rules=method.is_of_these_rules,
+    )
