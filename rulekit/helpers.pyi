@@ -1,3 +1,4 @@
+from .cli.extending import data_options, report_options
 from .discovery.hooks import API_VERSION
 from .document import Bar, Bars, Grid, Meaning, Paragraph, Section
 from .errors import did_you_mean, explain_invalid, listed, needs_extra, plural
@@ -88,6 +89,7 @@ __all__ = [
     "as_pandas",
     "canonical",
     "check_periods",
+    "data_options",
     "did_you_mean",
     "distinct_rows",
     "encode_table",
@@ -118,6 +120,7 @@ __all__ = [
     "rate_interval",
     "read_rules_text",
     "read_toml",
+    "report_options",
     "rule_evidence",
     "rules_from_json",
     "spreadsheet_csv",

@@ -1,22 +1,17 @@
 """Progress, notes and errors on stderr."""
 
 import contextlib
-import functools
 import logging
-import sys
 import threading
 import time
-import traceback
-from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import click
 from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from rulekit.errors import InputError, PluginError, without_passwords
+from rulekit.discovery.registry import Registry, current_registry
 from rulekit.logs import MILESTONE, note_log, progress_log
 
 _LOG_SECONDS = 3.0
@@ -27,47 +22,19 @@ def note(message: object) -> None:
 
 
 def debugging() -> bool:
-    context = click.get_current_context()
-    return bool(context.meta.get("debug") or context.find_root().params.get("debug"))
+    return bool(click.get_current_context().meta.get("debug"))
 
 
-class _Command(click.Command):
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """Left alone, click keeps only the last of an option that is given twice."""
-        given = Counter(self.make_parser(ctx).parse_args(list(args))[2])
-        for option, times in given.items():
-            if times > 1 and isinstance(option, click.Option) and not (option.multiple or option.is_flag):
-                raise click.UsageError(f"{option.opts[0]} is given {times} times, and takes one value.", ctx)
-        try:
-            return super().parse_args(ctx, args)
-        except click.UsageError as error:  # which quotes an argument that it did not expect
-            if without_passwords(error.message) == error.message:
-                raise
-            raise click.UsageError(without_passwords(error.message), ctx) from None
+def loaded_registry() -> Registry:
+    """The command's registry with every plugin imported, and a note of each name that disables nothing."""
+    registry = current_registry().load()
+    for name in sorted(registry.disabled - registry.skipped):
+        note(f"No installed plugin is called {name!r}, so there is nothing to disable.")
+    return registry
 
 
 def command(function: Callable[..., None]) -> click.Command:
-    """A command on which a mistake is one message, and Ctrl-C exits with 130."""
-
-    @functools.wraps(function)
-    def guarded(debug: bool, **arguments: Any) -> None:
-        click.get_current_context().meta["debug"] = debug
-        try:
-            function(**arguments)
-        except (InputError, PluginError) as error:
-            if debugging():
-                traceback.print_exc()
-            hint = " Run with --debug for the traceback." if isinstance(error, PluginError) and not debugging() else ""
-            raise click.ClickException(f"{error}{hint}") from None
-        except MemoryError:
-            raise click.ClickException("Out of memory. Use fewer rows, columns or rules.") from None
-        except KeyboardInterrupt:
-            click.echo("Interrupted.", err=True)
-            sys.exit(130)
-
-    made = click.command(function.__name__.replace("_", "-"), cls=_Command)(guarded)
-    made.params.append(click.Option(["--debug"], is_flag=True, envvar="RULEKIT_DEBUG", help="Show tracebacks."))
-    return made
+    return click.command(function.__name__.replace("_", "-"))(function)
 
 
 class _Display(logging.Handler):
@@ -119,6 +86,9 @@ def progress(notes: bool = True, pace: bool = True) -> Iterator[None]:
     pacer = threading.Thread(target=display.keep_pace, daemon=True)
     level = progress_log.level
     progress_log.setLevel(logging.INFO)
+    outer = [handler for handler in log.handlers if isinstance(handler, _Display)]  # which would say each note again
+    for handler in outer:
+        log.removeHandler(handler)
     log.addHandler(display)
     if not pace:
         display.done.set()
@@ -131,4 +101,6 @@ def progress(notes: bool = True, pace: bool = True) -> Iterator[None]:
         if display.status:
             display.status.stop()
         log.removeHandler(display)
+        for handler in outer:
+            log.addHandler(handler)
         progress_log.setLevel(level)

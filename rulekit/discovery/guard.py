@@ -12,8 +12,11 @@ def misbehaved(entry: Entry, what: str) -> PluginError:
 
 
 @contextlib.contextmanager
-def guarded(entry: Entry, names_mistakes: bool = True) -> Iterator[None]:
-    """With `names_mistakes`, the message of an `InputError` starts with the component's name."""
+def guarded(entry: Entry, names_mistakes: bool = True, passing: tuple[type[BaseException], ...] = ()) -> Iterator[None]:
+    """With `names_mistakes`, the message of an `InputError` starts with the component's name.
+
+    The exceptions of `passing` are no failures, and go through as they are.
+    """
     name = entry.name
     try:
         yield
@@ -21,7 +24,7 @@ def guarded(entry: Entry, names_mistakes: bool = True) -> Iterator[None]:
         if names_mistakes and not str(error).startswith(f"{name}: "):
             error.args = (f"{name}: {error}",)
         raise
-    except PluginError:
+    except (PluginError, *passing):
         raise
     except MemoryError:
         raise InputError(f"{name}: ran out of memory. Give it fewer rules, rows or columns.") from None

@@ -88,7 +88,7 @@ KINDS = {
     "reader": Kind(
         "rulekit.Reader", built_in="rulekit.reading.files", reserved="rulekit.reading.files:RESERVED_SUFFIXES"
     ),
-    "command": Kind("click.Command", is_class=False),
+    "command": Kind("click.Command", is_class=False, built_in="rulekit.cli.commands"),
 }
 STEP_KINDS = ("source", "selector", "reporter")
 """The kinds that are steps of a chain."""

@@ -61,7 +61,7 @@ class Entry:
 
     def is_called(self, name: str) -> bool:
         has_bare_name = name == self.name and (self.is_bundled or not KINDS[self.kind].reserves(name))
-        return has_bare_name or _normal(name) == self.full_name
+        return has_bare_name or normal_name(name) == self.full_name
 
     def claims(self, file_name: str) -> bool:
         return file_name.lower().endswith(self.suffixes)
@@ -100,7 +100,7 @@ class Registry:
     """
 
     def __init__(self, disabled: Iterable[str] = ()) -> None:
-        self.disabled = {_normal(name) for name in disabled if name.strip()}
+        self.disabled = {normal_name(name) for name in disabled if name.strip()}
         self.skipped: set[str] = set()
         """Those of `disabled` that matched something."""
         self.failures: list[Failure] = []
@@ -111,7 +111,10 @@ class Registry:
     @classmethod
     def installed(cls, disabled: Iterable[str] = ()) -> Self:
         """As `discover`, but a plugin is imported only once a look-up may need it."""
-        registry = cls([*disabled, *os.environ.get("RULEKIT_DISABLE", "").split(",")])
+        inherited = (
+            running.disabled if (running := _active.get()) else ()
+        )  # so --disable holds for all that a command does
+        registry = cls([*disabled, *inherited, *os.environ.get("RULEKIT_DISABLE", "").split(",")])
         registry._has_installed = True
         return registry
 
@@ -143,7 +146,7 @@ class Registry:
         It replaces what the same provider registered under the same name, so a notebook cell can run again. A kind of
         model, a measure or a reader becomes known to the whole process, since files are opened without a registry.
         """
-        provider, kind = _normal(provider), kind_of(plugin)
+        provider, kind = normal_name(provider), kind_of(plugin)
         name = getattr(plugin, "__name__", type(plugin).__name__)
         found = _Plugin(name, provider)
         if kind is None:
@@ -226,7 +229,7 @@ class Registry:
 
     def provided(self, kind: str, name: str, provider: str) -> Entry:
         """What a file names, with its distribution. If that is not at hand, the error says how to get it."""
-        provider = _normal(provider)
+        provider = normal_name(provider)
         if entry := self.get(f"{provider}/{name}", kind):
             return entry
         if provider == LOCAL and (entry := self.get(name, kind)) and not entry.is_bundled:
@@ -238,7 +241,7 @@ class Registry:
             raise InputError(f"{subject}, and is disabled. Remove it from --disable and RULEKIT_DISABLE.")
         if failures := [failure for failure in self.failures if failure.provider == provider]:
             raise InputError(f"{subject}. {failures[0]}")
-        if any(_normal(each.name or "") == provider for each in metadata.distributions()):
+        if any(normal_name(each.name or "") == provider for each in metadata.distributions()):
             raise InputError(f"{subject}, whose installed version has no such {kind}. Upgrade {provider}.")
         raise InputError(f"{subject}, which is not installed. Install {provider}, and try again.")
 
@@ -400,7 +403,7 @@ def _entry_points() -> list[tuple[_Plugin, metadata.EntryPoint]]:
     # Each reading of a distribution's name or version parses its whole description.
     about = {dist: dist.metadata for dist in {point.dist for point in points} if dist}
     found = [
-        (_Plugin(point.name, _normal(about[point.dist]["Name"]), about[point.dist]["Version"]), point)
+        (_Plugin(point.name, normal_name(about[point.dist]["Name"]), about[point.dist]["Version"]), point)
         for point in points
         if point.dist
     ]
@@ -411,7 +414,7 @@ def _preferred(entries: list[Entry]) -> list[Entry]:
     return [entry for entry in entries if entry.is_bundled] or entries
 
 
-def _normal(name: str) -> str:
+def normal_name(name: str) -> str:
     """A distribution's name as packaging compares it, with any `/component` left alone."""
     provider, slash, component = name.strip().partition("/")
     return re.sub(r"[-_.]+", "-", provider).lower() + slash + component
