@@ -12,7 +12,7 @@ from .host.miner import Length, Miner, SupportMiner
 from .host.overview.parts import Figure, Line, Overview
 from .host.spreadsheet import spreadsheet_csv
 from .host.stage import Stage
-from .host.unseen.parts import Estimate, EstimatedFigure
+from .measuring.estimates import Estimate, EstimatedFigure
 from .model.actions import Planner, SavedActions
 from .model.adopting import adopted
 from .model.exporting import check_periods, export_notes, portable, written_cells

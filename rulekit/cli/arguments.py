@@ -11,11 +11,11 @@ from typing import Any, Literal, TypeVar
 import click
 
 from rulekit.cli import terminal
+from rulekit.discovery.registry import Registry
 from rulekit.errors import InputError
 from rulekit.host import steps
 from rulekit.host.chain import Chain
 from rulekit.host.chain_file import ChainFile, read_chain_file
-from rulekit.host.registry import Registry
 from rulekit.reading.options import DataOptions
 from rulekit.table.table import Table
 
@@ -28,7 +28,7 @@ _LISTS = ("ignore", "keep", "nominal", "missing")
 _TABLES = {"cuts": "COLUMN=[CUT,...]", "bins": "COLUMN=N", "order": "COLUMN=[LOW,...]", "monotone": "COLUMN=up|down"}
 _OTHERS = {
     "header": "N|true|false", "numeric": "true|false", "footer": "N", "positive": "CLASS", "sample": "N|SHARE|all",
-    "where": "CONDITIONS", "group": "COLUMN", "time": "COLUMN", "missing": "A,B|COLUMN=A",
+    "where": "CONDITIONS", "group": "COLUMN", "time": "COLUMN", "format": "READER", "missing": "A,B|COLUMN=A",
 }  # fmt: skip
 
 disable_flag = click.option(

@@ -15,7 +15,7 @@ from rulekit.host import output
 from rulekit.host.desk import destinations_of
 from rulekit.host.destinations import Destination, check_outputs, places_of
 from rulekit.host.run import Interrupted, Run
-from rulekit.host.unseen.holdout import check_share
+from rulekit.host.validation import check_share
 from rulekit.rulefiles.writing import dump_rules
 
 _KEYWORDS = re.compile(r"\b(IF|AND|THEN|ELSE|SCORE|BASE|ODDS|CUTOFF|RATE OF|MEAN OF|FLAG|AGAINST)\b")

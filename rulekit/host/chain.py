@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from rulekit.defaults import ASSOCIATION_SOURCE, DEFAULT_SOURCES, DISTRIBUTION, LIST_SELECTOR
+from rulekit.discovery.guard import guarded
+from rulekit.discovery.registry import Registry
 from rulekit.errors import InputError
 from rulekit.host import steps
 from rulekit.host.choice import default_choice
@@ -13,15 +15,14 @@ from rulekit.host.component import Component
 from rulekit.host.desk import ReportDesk, destinations_of
 from rulekit.host.destinations import check_outputs, places_of
 from rulekit.host.execution import Execution
-from rulekit.host.guard import guarded
 from rulekit.host.kinds import Reporter, Selector, Source
-from rulekit.host.registry import Registry
 from rulekit.host.run import Interrupted, Run
 from rulekit.host.sampled import SampledExecution
 from rulekit.host.traits import check_positive, check_traits
-from rulekit.host.unseen.holdout import check_share, run_with_holdout
-from rulekit.host.unseen.validation import validated
+from rulekit.host.validation import check_share, run_with_holdout, validated
 from rulekit.logs import note_log
+from rulekit.measuring.folds import check_fold_columns
+from rulekit.model.rulesets import RuleSet
 from rulekit.table.loading import Data, as_table
 from rulekit.table.sampling import Sampled, sample_of
 from rulekit.table.table import Table
@@ -116,33 +117,33 @@ class Chain:
             check_share(holdout)
         inputs = self.inputs(data)
         check_outputs(destinations_of(self.reporters), inputs)  # before a large file is read
-        table = self.read(data, target, seed=int(seed), **options)
-        chain = self.for_table(table)
-        table = chain.prepared(table)
-        if holdout is not None and not table.is_in_memory:
-            raise InputError(
-                "holdout needs all rows in memory. Set 'sample' to all, or audit the rules on other rows instead."
-            )
-        chain.check(table)
-        for note in [] if quiet else table.notes:
-            note_log.warning("%s", note)
-        try:
-            run = chain._measured(table, inputs, int(seed), quiet, validate, holdout)
-        except Interrupted as stop:
-            if write and stop.is_whole and stop.run is not None:
-                stop.run.write(self.reporters)
-            raise
-        of_sample = [run.sample.in_words] if run.sample else []
-        for note in [] if quiet else [*of_sample, *run.monotone_notes, *run.unseen_notes]:
-            note_log.warning("%s", note)
-        if write:
-            run.write(self.reporters)
-        return run
+        with self.registry.active():
+            table = self.read(data, target, seed=int(seed), **options)
+            chain = self.for_table(table)
+            table = chain.prepared(table)
+            if holdout is not None and not table.is_in_memory:
+                raise InputError(
+                    "holdout needs all rows in memory. Set 'sample' to all, or audit the rules on other rows instead."
+                )
+            chain.check(table)
+            _log_notes([] if quiet else table.notes)
+            try:
+                run = chain._measured(table, inputs, int(seed), quiet, validate, holdout)
+            except Interrupted as stop:
+                if write and stop.is_whole and stop.run is not None:
+                    stop.run.write(self.reporters)
+                raise
+            of_sample = [run.sample.in_words] if run.sample else []
+            _log_notes([] if quiet else [*of_sample, *run.monotone_notes, *run.unseen_notes])
+            if write:
+                run.write(self.reporters)
+            return run
 
     def read(self, data: Data, target: str | None = None, /, *, seed: int = 0, **options: Any) -> Table:
         """Data as a table. If it stays in an engine, its sample suits these stages."""
-        table = as_table(data, target, seed=seed, is_weighted=self._takes_sample_weights, **options)
-        return table.suited(self._takes_sample_weights) if isinstance(table, Sampled) else table
+        with self.registry.active():
+            table = as_table(data, target, seed=seed, is_weighted=self._takes_sample_weights, **options)
+            return table.suited(self._takes_sample_weights) if isinstance(table, Sampled) else table
 
     def inputs(self, data: Data) -> tuple[Path, ...]:
         """The files, folders and patterns that a run on this data reads."""
@@ -216,14 +217,24 @@ class Chain:
                 execution = SampledExecution(self.registry, rows, sample, seed, quiet, inputs)
             return execution.run(self.sources, self.selectors, self._advice)
 
+        def refit(rows: Table) -> RuleSet:
+            return fit(rows, quiet=True).rules
+
+        if validate or holdout is not None:
+            check_fold_columns(table)
         if holdout is not None:
-            return run_with_holdout(table, holdout, seed, lambda rows: fit(rows, quiet))
+            return run_with_holdout(table, holdout, seed, lambda rows: fit(rows, quiet), refit, quiet)
         run = fit(table, quiet)
-        return validated(run, lambda rows: fit(rows, quiet=True).rules, quiet) if validate else run
+        return validated(run, refit, quiet) if validate else run
 
     def _components(self, given: Any, kind: str) -> tuple[Any, ...]:
         listed = [given] if isinstance(given, str | Component) else given or ()
         return tuple(steps.resolve(self.registry, kind, step) for step in listed)
+
+
+def _log_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        note_log.warning("%s", note)
 
 
 def _given_options(component: Component) -> dict[str, Any]:

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from rulekit.discovery.registry import Registry
 from rulekit.engines.addresses import address_in
 from rulekit.errors import InputError, did_you_mean
 from rulekit.host import steps
 from rulekit.host.component import Component
-from rulekit.host.registry import Registry
 from rulekit.reading.text import open_text
 
 _SECTIONS = {"source": "source", "select": "selector", "report": "reporter"}

@@ -16,7 +16,7 @@ from rulekit.host.monotone import monotone_notes
 from rulekit.host.overview import overview_of
 from rulekit.host.overview.parts import Overview
 from rulekit.host.stage import Stage, labelled
-from rulekit.host.unseen.parts import Estimate
+from rulekit.measuring.estimates import Estimate
 from rulekit.model.rulesets import Model, RuleList, RuleSet
 from rulekit.table.sampling import Sample
 from rulekit.table.table import Table

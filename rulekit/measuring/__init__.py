@@ -6,6 +6,7 @@ folds -> outcomes and answers -> tally -> totals -> metrics -> figures -> estima
 from rulekit.measuring.averages import Averages, averages_by, averages_of, by_cluster, means, rates, ratio
 from rulekit.measuring.estimates import Estimate, Method, estimate_of
 from rulekit.measuring.folds import Fold, Part, Splitter
+from rulekit.measuring.lines import Responses, figures_on, line_averages, line_names, metrics_of
 from rulekit.measuring.metrics import METRICS, Metric, metric_named
 from rulekit.measuring.question import Question
 from rulekit.measuring.results import Difference, Figure, by_class, differences, figures, values
@@ -15,7 +16,7 @@ from rulekit.table.clusters import ALONE
 
 __all__ = [
     "ALONE", "METRICS", "Answers", "Averages", "Cells", "Difference", "Estimate", "Figure", "Fold", "Method", "Metric",
-    "Outcomes", "Part", "Question", "Splitter", "Tally", "averages_by", "averages_of", "by_class", "by_cluster",
-    "differences", "estimate_of", "figures", "means", "merged", "metric_named", "rates", "ratio", "tally",
-    "tally_model", "tally_terms", "values",
+    "Outcomes", "Part", "Question", "Responses", "Splitter", "Tally", "averages_by", "averages_of", "by_class",
+    "by_cluster", "differences", "estimate_of", "figures", "figures_on", "line_averages", "line_names", "means",
+    "merged", "metric_named", "metrics_of", "rates", "ratio", "tally", "tally_model", "tally_terms", "values",
 ]  # fmt: skip

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import numpy.typing as npt
 
-from rulekit.measuring.sums import Sums
+from rulekit.measuring.sums import KeyedSums
 from rulekit.table.clusters import ALONE, few_clusters
 from rulekit.table.intervals import Z, mean_interval, rate_interval, student_quantile
 from rulekit.table.table import Table
@@ -127,7 +127,7 @@ def averages_of(table: Table, rows: Array, lines: Array, count: int, values: Arr
         return plain(slice(None))
     clusters = few_clusters(table.clusters)[rows]
     is_alone = clusters == ALONE
-    summed = Sums.of({"line": lines, "cluster": clusters}, [weights, weights * values])
+    summed = KeyedSums.of({"line": lines, "cluster": clusters}, [weights, weights * values])
     summed = summed.take(summed.keys["cluster"] != ALONE)
     return by_cluster(plain(slice(None)), summed.keys["line"], *summed.values.T, alone=plain(is_alone))
 

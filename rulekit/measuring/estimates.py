@@ -11,6 +11,8 @@ from rulekit.measuring.results import Figure, by_class
 from rulekit.measuring.tallies import Tally
 from rulekit.values import Value, value_text
 
+NO_ESTIMATE = "There are no figures on unseen rows"
+
 EstimatedFigure = Figure
 """What reporters know the figures of an estimate as."""
 

@@ -53,13 +53,14 @@ class Splitter:
     """It draws units. A unit is a group, or else all the copies of a row, or else one repeat of a row.
 
     With a time, it tests on later rows. Those share no group with the earlier ones, unless the table names its time and
-    no group. A `time` that is given here may have blanks, and their rows count as early.
+    no group. A row whose group is blank is a group of its own, and one whose time is blank counts as early.
     """
 
     def __init__(self, table: Table, seed: int, time: str | None = None) -> None:
         self.table, self._seed, self._rng = table, seed, np.random.default_rng([seed, *_STREAM])
-        check_fold_columns(table)
         self.time = time or table.options.time
+        if self.time:
+            _check_time(table.column(self.time))
         self.group = None if table.options.time and not table.options.group else table.group
         """The column whose groups are kept whole."""
         self._repeats = np.ones(len(table), np.int64) if table.counts is None else table.counts.astype(np.int64)
@@ -76,8 +77,27 @@ class Splitter:
         return "" if self._copies is None or self.time else " that keep the copies of a row together"
 
     @property
-    def has_copies(self) -> bool:
-        return self._copies is not None
+    def explanation(self) -> str:
+        """Sentences on the part that the table's group plays, each after a space."""
+        group = self.table.group
+        if group is None:
+            return ""
+        if self.group is None:
+            return f" Later rows may share a {group} with earlier ones, and the intervals count each {group} once."
+        words = f" No {group} is both learned from and tested on, and the intervals count each one once."
+        if self.table.options.group is None:
+            words += (
+                " That column is the group because it is an identifier that repeats. To have none, set 'group' to ''."
+            )
+        return words
+
+    @property
+    def tested_on(self) -> str:
+        return "later rows" if self.time else "unseen rows"
+
+    @property
+    def units_in_words(self) -> str:
+        return f"{self._units.sum():,} {self._noun}"
 
     @cached_property
     def units_by_class(self) -> Array:
@@ -97,7 +117,7 @@ class Splitter:
 
     def why_too_few(self, positive: Value | None = None) -> str | None:
         """If there are too few units for an estimate, what it would take."""
-        noun = f"values of {self.group}" if self.group else "rows" if self._copies is None else "different rows"
+        noun = self._noun
         if self._units.sum() < FEWEST_UNITS:
             return f"that takes at least {FEWEST_UNITS} {noun}"
         if self.time is not None and len(self.table.column(self.time).distinct) < 2:
@@ -141,6 +161,12 @@ class Splitter:
             return self._drawn_in_turn(count)
         places = self._shuffled(count) if self._unit_of_row is None else self._dealt(count)
         return [self._fold((places == place).astype(np.int64)) for place in range(min(count, len(places)))]
+
+    @property
+    def _noun(self) -> str:
+        if self.group is not None:
+            return f"values of {self.group}"
+        return "rows" if self._copies is None else "different rows"
 
     @cached_property
     def _outcomes(self) -> Outcomes:
@@ -248,13 +274,19 @@ def check_fold_columns(table: Table) -> None:
     """Refuse a named `group` or `time` that cannot place every row in a fold."""
     group, time = table.options.group, table.options.time
     if time:
-        column = table.column(time)
-        if column.kind == "boolean" or (column.kind == "text" and not column.order):
-            raise InputError(f"The time column {time!r} must hold dates or numbers.")
+        _check_time(table.column(time))
     for name in filter(None, (group, time)):
         if (column := table.column(name)).has_missing:
-            row = table.row_numbers[column.missing.argmax()]
-            raise InputError(f"{name!r} is missing in data row {row}, which then fits no fold.")
+            row = f"{table.row_numbers[column.missing.argmax()]}{'' if table.is_in_memory else ' of the sample'}"
+            raise InputError(
+                f"{name!r} is missing in data row {row}, which then fits no fold. Fill it in, or leave such rows out "
+                "with 'where'."
+            )
+
+
+def _check_time(column: Column) -> None:
+    if column.kind == "boolean" or (column.kind == "text" and not column.order):
+        raise InputError(f"The time column {column.name!r} must hold dates or numbers.")
 
 
 def _groups_of(column: Column) -> Array:

@@ -11,18 +11,18 @@ from rulekit.values import Array
 
 
 @dataclass(frozen=True, eq=False)
-class Sums:
+class KeyedSums:
     """An entry for each different combination of whole-number keys."""
 
     keys: Mapping[str, Array]
     values: Array  # [entry, summand]
 
     @staticmethod
-    def of(keys: Mapping[str, Any], summands: Sequence[Array] | Array) -> "Sums":
+    def of(keys: Mapping[str, Any], summands: Sequence[Array] | Array) -> "KeyedSums":
         """Each summand, added up over the rows that share all keys. A key may be one number for all rows."""
         size = len(summands[0])
         firsts, kinds = distinct_entries(keys.values(), size)
-        return Sums(
+        return KeyedSums(
             {name: np.broadcast_to(key, size)[firsts] for name, key in keys.items()},
             np.column_stack([np.bincount(kinds, summand, len(firsts)) for summand in summands]),
         )
@@ -30,13 +30,13 @@ class Sums:
     def __len__(self) -> int:
         return len(self.values)
 
-    def stacked(self, other: "Sums") -> tuple[dict[str, Array], Array]:
+    def stacked(self, other: "KeyedSums") -> tuple[dict[str, Array], Array]:
         """The keys and summands of both, from which `of` makes their sum."""
         keys = {name: np.concatenate([key, other.keys[name]]) for name, key in self.keys.items()}
         return keys, np.vstack([self.values, other.values]).T
 
-    def take(self, entries: Array) -> "Sums":
-        return Sums({name: key[entries] for name, key in self.keys.items()}, self.values[entries])
+    def take(self, entries: Array) -> "KeyedSums":
+        return KeyedSums({name: key[entries] for name, key in self.keys.items()}, self.values[entries])
 
 
 def distinct_entries(columns: Iterable[Any], size: int) -> tuple[Array, Array]:

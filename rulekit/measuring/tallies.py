@@ -16,7 +16,7 @@ import numpy as np
 
 from rulekit.measuring.averages import weights_and_squares
 from rulekit.measuring.question import Question, places_of
-from rulekit.measuring.sums import Sums, distinct_entries
+from rulekit.measuring.sums import KeyedSums, distinct_entries
 from rulekit.measuring.totals import Cells, Terms, Totals
 from rulekit.model.rulesets import Model
 from rulekit.table.clusters import ALONE, few_clusters
@@ -25,6 +25,7 @@ from rulekit.values import Array, Value
 
 # Numbers are summed in a unit this far below the largest of them, so that no fourth power overflows or vanishes.
 _HEADROOM = 2.0**100
+_TRACE = 1e-12  # of all rows
 _POWERS_OF_UNIT = {"distance": 1, "squared_distance": 2, "absolute_error": 1, "squared_error": 2, "guess_error": 1}
 
 
@@ -43,15 +44,15 @@ class Outcomes(NamedTuple):
     """Rows that share this number vary as one."""
 
     @staticmethod
-    def of(table: Table, classes: Sequence[Value] | None = None) -> "Outcomes":
-        """Those of a table in memory. By default the classes are its own."""
+    def of(table: Table, classes: Sequence[Value] | None = None, has_clusters: bool = True) -> "Outcomes":
+        """Those of a table in memory. By default the classes are its own. Only intervals need the clusters."""
         if table.target is None:
             actual = np.zeros(len(table))
         elif table.numbers is not None:
             actual = table.numbers
         else:
             actual = table.labels if classes is None else places_of(table.classes, classes)[table.labels]
-        clusters = ALONE if table.clusters is None else table.clusters
+        clusters = table.clusters if has_clusters and table.clusters is not None else ALONE
         return Outcomes(actual, *weights_and_squares(table), cluster=clusters)
 
     def take(self, rows: Array | slice) -> "Outcomes":
@@ -94,7 +95,7 @@ class Answers(NamedTuple):
 class Tally(abc.ABC):
     """Sums by `by`, `fold` and `cluster`, for one model or for two. A model's position among them is its `side`."""
 
-    sums: Sums
+    sums: KeyedSums
 
     @property
     def rows(self) -> float:
@@ -111,6 +112,15 @@ class Tally(abc.ABC):
     def of_fold(self, number: int) -> Self:
         return self._where("fold", number)
 
+    def pooled(self) -> Self:
+        """The same with no groups and no clusters, which is all that values need.
+
+        Rows may be taken away by adding them with negative weights. What rounding leaves of those is dropped here.
+        """
+        sums = _summed({**self.sums.keys, "by": 0, "cluster": ALONE}, self.sums.values.T)
+        weights = np.abs(sums.values[:, 0])
+        return dataclasses.replace(self, sums=sums.take(weights > _TRACE * weights.sum()))
+
     def cells(self, question: Question, side: int = 0) -> Cells:
         """The totals of a tally of classes."""
         totals = self.totals(question, side)
@@ -125,7 +135,7 @@ class Tally(abc.ABC):
     def __add__(self, other: Self) -> Self: ...
 
     def _where(self, key: str, code: int) -> Self:
-        fields = {name: each for name, each in vars(self).items() if isinstance(each, Sums)}
+        fields = {name: each for name, each in vars(self).items() if isinstance(each, KeyedSums)}
         kept: dict[str, Any] = {name: each.take(each.keys[key] == code) for name, each in fields.items()}
         return dataclasses.replace(self, **kept)
 
@@ -165,7 +175,7 @@ def tally_terms(outcomes: Outcomes, *sides: Mapping[str, Array]) -> "_TermTally"
     products = [(terms[:, rows] * outcomes.squares[rows]) @ terms[:, rows].T for rows in members]
     return _TermTally(
         _summed(keys, terms * outcomes.weights),
-        Sums({name: key[firsts] for name, key in strata.items()}, np.reshape(products, (-1, len(terms) ** 2))),
+        KeyedSums({name: key[firsts] for name, key in strata.items()}, np.reshape(products, (-1, len(terms) ** 2))),
         ("rows", *sides[0]),
     )
 
@@ -220,7 +230,7 @@ class _ClassTally(Tally):
 class _TermTally(Tally):
     """`sums` has each side's terms by weight. Those of a number are distances from `centre`, in `unit`s."""
 
-    products: Sums
+    products: KeyedSums
     """Of each two terms by squared weight, over the rows in no cluster."""
     names: tuple[str, ...]
     centre: float = 0.0
@@ -234,7 +244,7 @@ class _TermTally(Tally):
         return dataclasses.replace(
             ours,
             sums=_summed(*ours.sums.stacked(theirs.sums)),
-            products=Sums.of(*ours.products.stacked(theirs.products)),
+            products=KeyedSums.of(*ours.products.stacked(theirs.products)),
         )
 
     def totals(self, question: Question, side: int = 0) -> Terms:
@@ -245,7 +255,7 @@ class _TermTally(Tally):
             rows=values.sum(axis=0),
             places={name: side * len(self.names) + place for place, name in enumerate(self.names)},
             unit=self.unit,
-            by_cluster=Sums.of({"cluster": clusters[is_clustered]}, values[is_clustered].T).values,
+            by_cluster=KeyedSums.of({"cluster": clusters[is_clustered]}, values[is_clustered].T).values,
             alone_products=self.products.values.sum(axis=0).reshape(values.shape[1], -1),
         )
 
@@ -259,8 +269,8 @@ class _TermTally(Tally):
         of_a_side[distance, rows] = shift
         of_a_side[squared, [rows, distance]] = shift**2, 2 * shift * scale
         change = np.kron(np.eye(self.sums.values.shape[1] // len(self.names)), of_a_side)
-        sums = Sums(self.sums.keys, self.sums.values @ change.T)
-        products = Sums(self.products.keys, self.products.values @ np.kron(change, change).T)
+        sums = KeyedSums(self.sums.keys, self.sums.values @ change.T)
+        products = KeyedSums(self.products.keys, self.products.values @ np.kron(change, change).T)
         return type(self)(sums, products, self.names, centre, unit)
 
 
@@ -290,6 +300,6 @@ def _answer_key(side: int) -> str:
     return f"answer {side}"
 
 
-def _summed(keys: Mapping[str, Any], summands: Sequence[Array] | Array) -> Sums:
+def _summed(keys: Mapping[str, Any], summands: Sequence[Array] | Array) -> KeyedSums:
     clusters = few_clusters(keys["cluster"]) if np.ndim(keys["cluster"]) else keys["cluster"]
-    return Sums.of({**keys, "cluster": clusters}, summands)
+    return KeyedSums.of({**keys, "cluster": clusters}, summands)

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self, TypeAlias
 import pydantic
 from pydantic import Field
 
+from rulekit.discovery.registry import current_registry
 from rulekit.errors import InputError, did_you_mean, explain_invalid
 from rulekit.options import Many
 from rulekit.values import Value, value_text
@@ -26,7 +27,6 @@ MOST_NUMBERED_CLASSES = 20
 Mark: TypeAlias = Literal[".", ","]
 DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
 BarePercent: TypeAlias = Literal["whole", "fraction"]
-Format: TypeAlias = Literal["csv", "excel", "parquet", "arff", "basket", "json", "feather", "stata", "sas", "spss"]
 
 
 def spelled_as_in(names: Collection[str], name: str) -> str:
@@ -108,7 +108,9 @@ class DataOptions(pydantic.BaseModel):
     percent: BarePercent | None = Field(
         None, description="Where only some cells have a % sign, whether the others write 12% as 12 or as 0.12."
     )
-    format: Format | None = Field(None, description="The kind of file. By default its suffix decides.")
+    format: str | None = Field(
+        None, description="The reader of the file, such as csv, excel or basket. By default its suffix decides."
+    )
     separator: str | None = Field(None, description="The character between cells, or tab. Found by default.")
     encoding: str | None = Field(None, description="The encoding of a text file that is not Unicode, such as cp1252.")
     sheet: str | None = Field(None, description="The sheet of a workbook. By default the first visible one with cells.")
@@ -255,6 +257,10 @@ class DataOptions(pydantic.BaseModel):
 
     @classmethod
     def checked(cls, **options: Any) -> Self:
+        """As a user gives them. A saved file may name a reader that is absent, so its `format` must not come here."""
+        if isinstance(given := options.get("format"), str):
+            registry = current_registry()
+            options["format"] = registry.name_of(registry.find(given, "reader"))
         try:
             return cls(**options)
         except pydantic.ValidationError as error:

@@ -13,7 +13,8 @@ from sklearn import metrics
 import rulekit
 from helpers import REGISTRY, ROOT, covered, random_frame, run
 from rulekit.cli.run import _coloured
-from rulekit.host.unseen import validation
+from rulekit.host import validation
+from rulekit.measuring import folds
 from rulekit.table.copies import copies_of
 
 FRAME = random_frame(0, rows=400)
@@ -150,9 +151,9 @@ def test_the_estimate_is_that_of_each_fit_on_the_rows_that_it_left_out(selector,
 
 
 def test_a_large_table_takes_one_more_fit_unless_its_class_is_too_rare(monkeypatch):
-    monkeypatch.setattr(validation, "LARGE_ROWS", 400)
+    monkeypatch.setattr(folds, "LARGE_ROWS", 400)
     assert len(watched(FRAME, "risk", validate=True)[1]) == 4
-    monkeypatch.setattr(validation, "_LARGE_CLASS", 100)
+    monkeypatch.setattr(folds, "LARGE_CLASS", 100)
     result, tables = watched(FRAME, "risk", validate=True)
     assert [len(table) for table in tables] == [400, 320] and result.estimate.rows == 80
     assert len(result.table) == 400 and result.held_out is None
@@ -226,7 +227,7 @@ def test_ctrl_c_in_validation_keeps_the_model(error, command, monkeypatch):
     def interrupt(*_):
         raise error
 
-    monkeypatch.setattr(validation, "answers_for", interrupt)
+    monkeypatch.setattr(validation, "Responses", interrupt)
     assert "interrupted" in command("run", "data.csv", "--target", "y", "--out", "kept.json", code=130).stdout
     assert repr(rulekit.load_rules("kept.json")) == repr(rulekit.load_rules("plain.json"))
     with pytest.raises(KeyboardInterrupt) as stop:

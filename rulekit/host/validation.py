@@ -1,0 +1,338 @@
+"""A run's figures on rows that its rules did not learn from: from further fits, or from rows that were held out."""
+
+import copy
+import dataclasses
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from rulekit.errors import InputError, PluginError, plural
+from rulekit.host.run import Interrupted, Run
+from rulekit.logs import progress_log
+from rulekit.measuring.estimates import NO_ESTIMATE, Estimate, Method, estimate_of
+from rulekit.measuring.folds import ONE_FOLD_SHARE, Fold, Part, Splitter
+from rulekit.measuring.lines import MOST_RULES, Responses, line_averages, line_names, metrics_of
+from rulekit.measuring.metrics import METRICS
+from rulekit.measuring.question import Question
+from rulekit.measuring.results import Figure, figures, values
+from rulekit.measuring.tallies import Outcomes, Tally, merged
+from rulekit.model.rulesets import Model, RuleSet
+from rulekit.reading.saved import Reading
+from rulekit.table.people import is_named_for_people
+from rulekit.table.table import Table
+from rulekit.values import Value
+
+Fit = Callable[[Table], RuleSet]
+
+WORSE_LATER = (
+    "A rule tests a date, and such rules do clearly worse on the latest rows than on rows drawn at random. "
+    "Name the column as 'time' to keep it out of the rules."
+)
+_MOST_DATES_TESTED = 2  # each takes one more fit
+
+
+def validated(run: Run, fit: Fit, quiet: bool) -> Run:
+    """The same run with an estimate, or a note on why it has none."""
+    if not len(run.rules) and not isinstance(run.rules, Model):  # its notes say that there is nothing to measure
+        return run
+    table = run.table if run.sample is None else run.sample.table
+    return _keeping(run, _Validation(run, table, fit, quiet).cross_validated)
+
+
+def check_share(share: object) -> None:
+    if not isinstance(share, float) or not 0 < share < 1:
+        raise InputError(f"holdout must be a share between 0 and 1, such as 0.25, not {share!r}.")
+
+
+def run_with_holdout(
+    table: Table, share: float, seed: int, fit: Callable[[Table], Run], refit: Fit, quiet: bool
+) -> Run:
+    """`fit` gives the result, from some of the rows. `refit` is for the latest rows, if a rule tests a date."""
+    splitter = Splitter(table, seed)
+    fold = splitter.held_out(share)
+    if not len(fold.test.rows):
+        raise InputError(f"A holdout of {share:g} takes none of these {splitter.units_in_words}. Raise it.")
+    try:
+        run = _as_of_whole(fit(fold.training.table()), table, share)
+    except Interrupted as stop:
+        stop.run = stop.run and _as_of_whole(stop.run, table, share)
+        raise
+    lines = _held_out_lines(run.rules, run.table, fold.test.table())
+    run = dataclasses.replace(run, held_out=lines, held_out_legend=_legend(run.rules, run.table))
+    return _keeping(run, lambda: _Validation(run, table, refit, quiet).held_out(splitter, fold))
+
+
+def on_latest_rows(rules: RuleSet, table: Table, fit: Fit, seed: int) -> tuple[list[Estimate], list[str]]:
+    """For the dates that the rules test, an estimate from a fit to the earlier rows, or a note on why there is none.
+
+    Such rules may have learned which months were bad, and a random split would reward that.
+    """
+    tested = Counter(condition.column for condition in rules.conditions_used())
+    dates = [name for name, _ in tested.most_common() if table.column(name).kind == "date"]
+    estimates, notes = [], []
+    for name in [] if table.options.time else dates[:_MOST_DATES_TESTED]:
+        try:
+            estimates.append(_on_latest(rules, Splitter(table, seed, name), fit))
+        except (InputError, PluginError) as error:
+            notes.append(
+                f"A rule tests the date {name!r}, so later rows may fare worse, and the latest could not be tested: "
+                f"{error}"
+            )
+    return estimates, notes
+
+
+def is_clearly_worse(figure: Figure, usual: Figure) -> bool:
+    """Whether each lies outside the other's interval, and `figure` on the bad side."""
+    if figure.name != usual.name:
+        return False
+    direction = METRICS[figure.name].direction
+    lower, higher = (figure, usual) if direction > 0 else (usual, figure)
+    return direction != 0 and lower.high < higher.value and lower.value < higher.low
+
+
+def _keeping(run: Run, measure: Callable[[], Run]) -> Run:
+    """Nothing that goes wrong in measuring loses the run."""
+    try:
+        return measure()
+    except InputError as error:
+        return _noted(run, f"{NO_ESTIMATE}. {error}")
+    except MemoryError:
+        return _noted(run, f"{NO_ESTIMATE}: there was too little memory to fit the chain again.")
+    except KeyboardInterrupt:  # a stage's own `Interrupted` holds the rules of a fold, which nobody wants
+        stop = Interrupted(run.rules)
+        stop.run, stop.is_whole = _noted(run, f"{NO_ESTIMATE}: measuring them was interrupted."), True
+        raise stop from None
+
+
+class _Validation:
+    """`table` has the rows that are split: all of the run's, held-out ones included, or its sample."""
+
+    def __init__(self, run: Run, table: Table, fit: Fit, quiet: bool) -> None:
+        self._run, self._table, self._fit, self._quiet = run, table, fit, quiet
+
+    def cross_validated(self) -> Run:
+        run, table = self._run, self._table
+        self._progress("choosing the rows")
+        splitter, question = Splitter(table, run.seed), Question.of(run.rules, table)
+        positive = _positive_of(run.rules)
+        if reason := splitter.why_too_few(positive):
+            return _noted(run, f"{NO_ESTIMATE}: {reason}.")
+        folds = splitter.for_estimate(positive)
+        tallies, on_all_rows, failures = [], [], []
+        for number, fold in enumerate(folds, 1):
+            self._progress(f"fit {number} of {len(folds)}")
+            try:
+                responses = Responses(self._refit(fold.training.table()), table, question)
+            except (InputError, PluginError) as error:
+                failures.append(f"Fit {number} of {len(folds)}, on part of the rows, failed: {error}")
+                continue
+            tallies.append(responses.tally(splitter.outcomes(fold.test, number), fold.test.rows, _mean_of(table)))
+            on_all_rows.append(self._on_all_rows(responses, question))
+        if not tallies:
+            return _noted(run, f"{NO_ESTIMATE}. {failures[0]}")
+        unseen, final = merged(tallies), self._on_all_rows(Responses(run.rules, table, question), question)
+        widened = [
+            _widened(figure, [final[figure.name] - each[figure.name] for each in on_all_rows])
+            for figure in _figures(run.rules, unseen, question)
+        ]
+        rows = len(folds[0].test.rows) if run.sample is not None else unseen.rows
+        estimate = estimate_of(unseen, question, widened, self._method(splitter, len(folds), rows))
+        if estimate is None:
+            return _noted(run, f"{NO_ESTIMATE}: the rules found on part of the rows cover none of the others.")
+        return self._with(estimate, [f"The figures on unseen rows leave out a fold. {each}" for each in failures])
+
+    def held_out(self, splitter: Splitter, fold: Fold) -> Run:
+        run, held = self._run, _total(splitter, fold.test)
+        drawn = f"held out as the latest by {splitter.time}" if splitter.time else "held out at random"
+        fitted = "" if _uses_all_rows(fold) else " No group has rows on both sides, so some rows go unused."
+        method = Method(
+            plural(held, "held-out row"),
+            f"This comes from {plural(held, 'row')}, {drawn}. The rules are fitted to "
+            f"{'the other ' if _uses_all_rows(fold) else ''}{plural(run.table.total, 'row')}.{fitted}"
+            f"{splitter.explanation}",
+            splitter.tested_on,
+            is_of_these_rules=True,
+        )
+        estimate = _on_one_part(run.rules, run.rules, run.table, splitter, fold.test, method)
+        notes = [
+            f"The {' and '.join(each.gives_artifacts)} of {each.name} leave out the held-out rows."
+            for each in run.components
+            if each.gives_artifacts
+        ]
+        if estimate is not None:
+            return self._with(estimate, notes)
+        lack = [f"{NO_ESTIMATE} as a whole: the {plural(held, 'held-out row')} cannot give one."]
+        return _noted(run, *(lack if len(run.rules) else []), *notes)
+
+    def _with(self, usual: Estimate, notes: list[str]) -> Run:
+        """The estimate on the latest rows leads, if there is one and it is clearly worse."""
+
+        def refit(rows: Table) -> RuleSet:
+            self._progress("a fit to the earlier rows, since a rule tests a date")
+            return self._refit(rows)
+
+        later, failures = on_latest_rows(self._run.rules, self._table, refit, self._run.seed)
+        worse = [each for each in later if is_clearly_worse(each.figures[0], usual.figures[0])]
+        leading = max(worse, key=lambda each: abs(each.figures[0].value - usual.figures[0].value), default=usual)
+        estimate = dataclasses.replace(leading, others=[each for each in (usual, *later) if each is not leading])
+        if worse:
+            notes = [WORSE_LATER, *notes]
+        return _noted(dataclasses.replace(self._run, estimate=estimate), *notes, *failures, *self._doubts())
+
+    def _doubts(self) -> Iterator[str]:
+        for component in self._run.components:
+            is_given = component.kind == "source" and (component.input_paths() or component.saved_options()[1])
+            if is_given or getattr(component, "pinned", None) is not None:
+                yield (
+                    f"{component.name} was given rules or a model. If those were learned from this table, the figures "
+                    "on unseen rows are too good."
+                )
+        yield from unfetched_group_notes(self._table)
+
+    def _refit(self, training: Table) -> RuleSet:
+        """Of two classes that are about as common, the rarer may differ from fold to fold. So it is named."""
+        table = self._table
+        takers = [each for each in self._run.components if each.kind == "selector" and each.takes_positive]
+        is_open = takers and all(getattr(each, "positive", None) is None for each in takers)
+        if is_open and table.target is not None and table.numbers is None and len(table.classes) == 2:
+            training = training.with_options(positive=table.classes[table.positive_index()])
+        return self._fit(training)
+
+    def _on_all_rows(self, responses: Responses, question: Question) -> dict[str, float]:
+        everyone = responses.tally(Outcomes.of(self._table, has_clusters=False))
+        return values(everyone, question, metrics_of(self._run.rules))
+
+    def _method(self, splitter: Splitter, fits: int, rows: float) -> Method:
+        if fits == 1:
+            which = f"the latest rows by {splitter.time}" if splitter.time else f"{ONE_FOLD_SHARE:.0%} of the rows"
+            phrase = f"a further fit with {which} held out"
+            how = f"{phrase}, tested on those {plural(rows, 'row')}"
+        elif splitter.time:
+            phrase = f"{fits} folds by {splitter.time}"
+            how = f"{phrase}: {fits} more fits, each tested on the period after those that it learned from"
+        else:
+            phrase = f"{fits}-fold cross-validation"
+            how = f"{phrase}: {fits} more fits, each tested on the rows that it left out"
+        phrase += f", keeping each {splitter.group} whole" if splitter.group else ""
+        if self._run.sample is not None:
+            phrase, how = f"{phrase}, in the sample", f"This is estimated within the sample, from {how}."
+        else:
+            how = f"This comes from {how}. The rules themselves are fitted to all rows."
+        widening = " Each interval is widened by how far the rules differ from those fits."
+        return Method(phrase, how + widening + splitter.explanation, splitter.tested_on)
+
+    def _progress(self, step: str) -> None:
+        if not self._quiet:
+            progress_log.info("Measuring on unseen rows: %s. Ctrl-C skips this and keeps the rules", step)
+
+
+def _on_latest(rules: RuleSet, splitter: Splitter, fit: Fit) -> Estimate:
+    fold = splitter.held_out(ONE_FOLD_SHARE)
+    training, latest = fold.training.table(), plural(len(fold.test.rows), "row")
+    method = Method(
+        f"a further fit with the latest rows by {splitter.time} held out",
+        f"A rule tests the date {splitter.time}, so the chain was also fitted to the earlier rows, and tested on the "
+        f"latest {latest}.",
+        "later rows",
+    )
+    estimate = _on_one_part(rules, fit(training), training, splitter, fold.test, method)
+    if estimate is None:
+        raise InputError(f"Those {latest} give no figure.")
+    return estimate
+
+
+def _on_one_part(
+    rules: RuleSet, fitted: RuleSet, training: Table, splitter: Splitter, test: Part, method: Method
+) -> Estimate | None:
+    """The figures that suit `rules`, of those that were `fitted` to `training`."""
+    question = Question.of(rules, splitter.table, training)
+    unseen = Responses(fitted, splitter.table, question).tally(splitter.outcomes(test), test.rows, _mean_of(training))
+    return estimate_of(unseen, question, _figures(rules, unseen, question), method)
+
+
+def _figures(rules: RuleSet, unseen: Tally, question: Question) -> list[Figure]:
+    found = list(figures(unseen, question, metrics_of(rules)).values())
+    if isinstance(rules, Model) or len(rules) <= MOST_RULES:
+        return found
+    drawn = f" {MOST_RULES:,} of them, drawn at random, stand for the rest."
+    return [dataclasses.replace(figure, meaning=figure.meaning + drawn) for figure in found]
+
+
+def _widened(figure: Figure, gains: Sequence[float]) -> Figure:
+    """The figure is of fits to fewer rows than the final one had, and the final one may be better or worse.
+
+    `gains` are by how much it beats each of them on all rows. On average that is the bias of cross-validation
+    (Burman's correction). But it also rewards learning rows by heart, so it moves only the ends of the interval.
+    """
+    known = [gain for gain in gains if np.isfinite(gain)]
+    return figure.with_ends(figure.low + min([0, *known]), figure.high + max([0, *known]))
+
+
+def unfetched_group_notes(table: Table) -> Iterator[str]:
+    """An ignored column stays in its engine, so it cannot be seen to repeat."""
+    if table.group is None and table.options.group is None and table.baskets is None:
+        for name in filter(is_named_for_people, table.options.ignore):
+            if name not in table.frame:
+                yield (
+                    f"{name!r} is ignored, so it was not fetched. If it repeats, name it as 'group', or the figures on "
+                    "unseen rows are too good."
+                )
+
+
+def _positive_of(rules: RuleSet) -> Value | None:
+    return rules.positive if isinstance(rules, Model) else None
+
+
+def _mean_of(table: Table) -> float | None:
+    return None if table.numbers is None else float(np.average(table.numbers, weights=table.weights))
+
+
+def _total(splitter: Splitter, part: Part) -> float:
+    return float(splitter.outcomes(part).weights.sum())
+
+
+def _uses_all_rows(fold: Fold) -> bool:
+    return bool((fold.training.repeats + fold.test.repeats).all())
+
+
+def _noted(run: Run, *notes: str) -> Run:
+    return dataclasses.replace(run, unseen_notes=notes)
+
+
+def _as_of_whole(run: Run, table: Table, share: float) -> Run:
+    """The notes and the saved data options are those of the user's table, and not of the part taken from it."""
+    rules = copy.copy(run.rules)
+    rules.reading = Reading(rules.reading.columns, table.reading([]).options)
+    return dataclasses.replace(run, rules=rules, holdout=share, _whole=table)
+
+
+def _held_out_lines(rules: RuleSet, training: Table, held: Table) -> pd.DataFrame:
+    figure = "rate" if training.numbers is None else "mean"
+    before, after = line_averages(rules, training, by_group=False), line_averages(rules, held)
+    low, high = after.interval()
+    columns = {
+        "training_rows": training.as_counts(before.weight),
+        "training_share": before.weight / training.total,
+        f"training_{figure}": before.value,
+        "held_out_rows": held.as_counts(after.weight),
+        "held_out_share": after.weight / held.total,
+        f"held_out_{figure}": after.value,
+        "held_out_low": low,
+        "held_out_high": high,
+    }
+    return pd.DataFrame(columns, line_names(rules))
+
+
+def _legend(rules: RuleSet, table: Table) -> str:
+    rows = "that a line is the first to fit" if rules.ordered else "that a line fits"
+    if table.numbers is not None:
+        figure = f"their mean {table.target}"
+    elif (positive := _positive_of(rules)) is not None:
+        figure = f"the share of them with {table.thens[table.class_index(positive)]}"
+    else:
+        figure = "the share of them that it gets right"
+    return (
+        f"'Held out' gives the held-out rows {rows}, and {figure} with its 95% interval, against the same in training."
+    )
