@@ -111,9 +111,8 @@ class Registry:
     @classmethod
     def installed(cls, disabled: Iterable[str] = ()) -> Self:
         """As `discover`, but a plugin is imported only once a look-up may need it."""
-        inherited = (
-            running.disabled if (running := _active.get()) else ()
-        )  # so --disable holds for all that a command does
+        running = _active.get()
+        inherited = running.disabled if running else ()  # so that --disable holds for all that a command does
         registry = cls([*disabled, *inherited, *os.environ.get("RULEKIT_DISABLE", "").split(",")])
         registry._has_installed = True
         return registry
@@ -162,6 +161,16 @@ class Registry:
                     _registered_anywhere[entry.kind, entry.full_name] = entry
                 for clash in self._clashes_of(entry):
                     note_log.warning("%s", clash)
+
+    def including(self, component: Any) -> "Registry":
+        """This registry if it has the component, and else a copy that does. No other registry learns of it."""
+        kind = kind_of(component)
+        if kind is None or problem_with(component, kind) or self.announcing(component, kind):
+            return self
+        entry, result = Entry(component, kind), Registry()
+        vars(result).update(vars(self))
+        result._registered = self._registered | {(kind, entry.full_name): entry}
+        return result
 
     @contextlib.contextmanager
     def active(self) -> Iterator[Self]:

@@ -1,6 +1,5 @@
 """What all components share. A component's fields are its options, and its class variables its traits."""
 
-import inspect
 import json
 import typing
 from collections.abc import Iterable
@@ -56,10 +55,6 @@ class Component(pydantic.BaseModel):
     def examples(cls, table: Table, folder: Path) -> Iterable[Self]:
         """Instances for the conformance checks to run on `table`. Any files they need go in `folder`."""
         return [cls()]
-
-    @classmethod
-    def summary(cls) -> str:
-        return inspect.cleandoc(cls.__doc__ or "").partition("\n")[0]
 
     @classmethod
     def is_python_only(cls, option: str) -> bool:

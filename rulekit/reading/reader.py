@@ -44,9 +44,9 @@ class Reader(abc.ABC):
         """The rows in order, as one frame or more with the same columns."""
 
     @classmethod
-    def write_example(cls, rows: pd.DataFrame, path: Path) -> None:
-        """Write these rows in the format, so that the conformance kit can read them back."""
-        raise NotImplementedError
+    def examples(cls, folder: Path) -> Iterable[tuple[Path, Frame]]:
+        """For the conformance checks: files that it writes in `folder`, each with the rows that it holds."""
+        return ()
 
     def open_text(self) -> contextlib.AbstractContextManager[TextIO]:
         """The file, unpacked and decoded by the option `encoding`. Its line ends are left as they are."""

@@ -7,10 +7,21 @@ import sys
 from importlib import metadata
 from pathlib import Path
 
+from rulekit.discovery.hooks import KINDS
+from rulekit.discovery.registry import current_registry
 from rulekit.errors import InputError
 
 _RESERVED = ("rulekit", "rulekit_plugins", "rulekit_framework", "tests")
-_USAGE = {"source": "--source", "selector": "--select", "reporter": "--report"}
+_USAGE = {
+    "source": "run data.csv --target y --source {}",
+    "selector": "run data.csv --target y --select {}",
+    "reporter": "run data.csv --target y --report {}",
+    "model": "run data.csv --target y --select {}",
+    "measure": 'run data.csv --target y --select "filter top=10 by={}"',
+    "reader": "run data.{} --target y",
+    "command": "{} model.json data.csv",
+}
+_SYMBOLS = {"measure": "MEASURE", "command": "command"}  # the other kinds are classes
 
 
 def write_plugin(directory: Path, kind: str, name: str) -> str:
@@ -28,13 +39,18 @@ def write_plugin(directory: Path, kind: str, name: str) -> str:
     if directory.exists() and (not directory.is_dir() or any(directory.iterdir())):
         raise InputError(f"{directory} exists and is not an empty folder, so nothing was written.")
     component = distribution.removeprefix("rulekit-")
+    if _is_bundled(component, kind):
+        raise InputError(f"rulekit has its own use for the name {component!r}. Choose another, with --name.")
+    class_name = re.sub(r"^\d+|-", "", component.title()) + kind.title()
     fields = {
         "distribution": distribution,
         "package": package,
         "component": component,
         "kind": kind,
-        "class_name": re.sub(r"^\d+|-", "", component.title()) + kind.title(),
-        "flag": _USAGE[kind],
+        "class_name": class_name,
+        "symbol": _SYMBOLS.get(kind, class_name),
+        "label": component.replace("-", " ").capitalize(),
+        "usage": _USAGE[kind].format(component),
     }
     files = {
         "pyproject.toml": "pyproject.toml",
@@ -51,3 +67,12 @@ def write_plugin(directory: Path, kind: str, name: str) -> str:
     except OSError as error:
         raise InputError(f"Cannot write {directory}: {error.strerror}.") from None
     return component
+
+
+def _is_bundled(name: str, kind: str) -> bool:
+    """Whether its README's command would reach one of rulekit's own. A model comes with a selector of its name."""
+    kinds, suffix = (kind, "selector") if kind == "model" else (kind,), f".{name}"
+    bundled = [entry for entry in current_registry().of_kind(*kinds) if entry.is_bundled]
+    if kind == "reader" and (KINDS[kind].reserves(suffix) or any(entry.claims(suffix) for entry in bundled)):
+        return True
+    return KINDS[kind].reserves(name) or any(entry.name == name for entry in bundled)

@@ -1,8 +1,5 @@
-"""The checks. Traits and kinds decide which apply, never names."""
+"""The list of checks, to which the module of each kind adds. Traits and kinds decide which apply, never names."""
 
-import contextlib
-import dataclasses
-import json
 import tempfile
 import traceback
 from collections.abc import Callable
@@ -10,17 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from rulekit.discovery.hooks import problem_with
-from rulekit.errors import InputError
-from rulekit.model.rulesets import Model, RuleSet
-from rulekit.rules.condition import implies
-from rulekit.rules.rule import Rule
-from rulekit.table.measures import MEASURES
-from rulekit.table.table import Table
-from rulekit.testing import documents, samples, watching, wholes
-from rulekit.testing.subject import ComponentLike, ConformanceError, Subject, Trial, UnmetError, component_of, fail
+from rulekit.discovery.hooks import KINDS, problem_with
+from rulekit.errors import PluginError
+from rulekit.host import describe
+from rulekit.testing import watching
+from rulekit.testing.subject import ComponentLike, ConformanceError, Subject, UnmetError, component_of, entry_for, fail
 
 
 @dataclass(frozen=True)
@@ -29,27 +20,36 @@ class Check:
 
     function: Callable[[Subject], None]
     fix: str
-    applies: Callable[[Any], bool]
+    kinds: tuple[str, ...]
+    when: Callable[[Any], bool]
 
     @property
     def name(self) -> str:
         return self.function.__name__
 
+    def applies(self, component: Any) -> bool:
+        return entry_for(component).kind in self.kinds and self.when(component)
+
     def __call__(self, component: ComponentLike) -> None:
         with tempfile.TemporaryDirectory() as folder:
             subject = Subject(component_of(component), Path(folder))
             try:
-                with watching.standard_output():
+                with subject.registry().active(), watching.standard_output():
                     self.function(subject)
             except (Exception, SystemExit) as error:
-                place = traceback.extract_tb(error.__traceback__)[-1]
-                crash = f"It raised {type(error).__name__}: {error} ({Path(place.filename).name}, line {place.lineno})"
                 raise ConformanceError(
-                    f"{getattr(subject.kind, 'name', subject.kind.__name__)} fails {self.name}\n"
+                    f"{subject.name} fails {self.name}\n"
                     f"  Expected: {self.function.__doc__}\n"
-                    f"  Happened: {error if isinstance(error, UnmetError) else crash}\n"
+                    f"  Happened: {error if isinstance(error, UnmetError) else crash_of(error)}\n"
                     f"  Fix:      {self.fix}"
                 ) from error
+
+
+def crash_of(error: BaseException) -> str:
+    """With the place in the component's own code, where the host has wrapped its error."""
+    error = error.__cause__ if isinstance(error, PluginError) and error.__cause__ else error
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return f"It raised {type(error).__name__}: {error} ({Path(place.filename).name}, line {place.lineno})"
 
 
 CHECKS: list[Check] = []
@@ -57,335 +57,20 @@ CHECKS: list[Check] = []
 
 def checks_for(component: ComponentLike) -> list[Check]:
     found = component_of(component)
-    return [check for check in CHECKS if check.applies(found)]
+    return [each for each in CHECKS if each.applies(found)]
 
 
-def _check(
+def check(
     fix: str, *kinds: str, when: Callable[[Any], bool] = lambda component: True
 ) -> Callable[[Callable[[Subject], None]], None]:
-    def applies(component: Any) -> bool:
-        return (not kinds or component.kind in kinds) and when(component)
-
-    return lambda function: CHECKS.append(Check(function, fix, applies))
+    """Add a function to the checks of those kinds."""
+    return lambda function: CHECKS.append(Check(function, fix, kinds, when))
 
 
-def _since_version_2(component: Any) -> bool:
-    """A component is held only to the contracts of the API that it was written for."""
-    return bool(component.api_version >= 2)
-
-
-def _has(trait: str) -> Callable[[Any], bool]:
-    return lambda component: bool(getattr(component, trait, False))
-
-
-def _content(result: Any) -> Any:
-    """What must be equal in two results."""
-    if not isinstance(result, RuleSet):
-        return result
-    rounded = {
-        name: np.round(values, 9) if values.dtype.kind in "iuf" else values for name, values in result.measures.items()
-    }
-    measures = {
-        name: [str(value + 0.0 if isinstance(value, int | float) else value) for value in values.tolist()]
-        for name, values in rounded.items()
-    }
-    return list(result), measures, repr(result) if isinstance(result, Model) else None
-
-
-def _completes(subject: Subject, table: Table, rules: RuleSet | None = None) -> None:
-    for trial in subject.trials(table, rules):
-        result = trial.result()
-        if isinstance(result, RuleSet):
-            result.counted(table)
-
-
-def _varied_trials(subject: Subject) -> list[Trial]:
-    tables = [samples.plain(), samples.with_missing_cells()]
-    if getattr(subject.kind, "takes_many_classes", True):
-        tables.append(samples.with_three_classes())
-    if getattr(subject.kind, "takes_numbers", False):
-        tables.append(samples.with_a_number())
-    return [trial for table in tables for trial in subject.trials(table)]
-
-
-@_check("Set the name, write a docstring, and define the method of its kind.")
+@check("Set the name, write a docstring or a measure's meaning, and define the method of its kind.", *KINDS)
 def is_declared(subject: Subject) -> None:
-    """A component that the registry accepts, with a docstring to list it by."""
-    if problem := problem_with(subject.kind, subject.kind.kind):
+    """A component that the registry accepts, with a sentence to list it by."""
+    if problem := problem_with(subject.entry.component, subject.entry.kind):
         fail(problem)
-    if not subject.kind.summary():
-        fail("It has no docstring.")
-
-
-@_check('Declare it as: option: int = pydantic.Field(3, description="What it does.")')
-def options_are_documented(subject: Subject) -> None:
-    """A description of every option."""
-    if bare := [name for name, field in subject.kind.model_fields.items() if not field.description]:
-        fail(f"There is none for {', '.join(bare)}.")
-
-
-@_check(
-    "Use types that JSON can hold and validators that leave valid values alone, "
-    "or mark the option Annotated[..., rulekit.helpers.PYTHON_ONLY]."
-)
-def options_survive_a_round_trip(subject: Subject) -> None:
-    """The same options after being saved and read back, but for those marked Python-only."""
-    for instance in subject.instances(samples.plain()):
-        saved, lost = instance.saved_options()
-        if unmarked := [name for name in lost if not instance.is_python_only(name)]:
-            fail(f"{', '.join(unmarked)} cannot be saved.")
-        again = subject.kind(**saved, **{name: getattr(instance, name) for name in lost})
-        for name in saved:
-            if getattr(again, name) != getattr(instance, name):
-                fail(f"{name} was {getattr(instance, name)!r} and came back as {getattr(again, name)!r}.")
-
-
-@_check("Draw random numbers from context.rng only, and leave out clocks and other state.")
-def same_seed_same_result(subject: Subject) -> None:
-    """The same result from two runs with the same seed."""
-    for trial in subject.trials():
-        if _content(trial.result()) != _content(trial.result()):
-            fail("The two results differ.")
-
-
-@_check("Work on copies. take() and with_columns() return new rule sets.")
-def leaves_inputs_unchanged(subject: Subject) -> None:
-    """The table and the given rules as they were."""
-
-    def state(trial: Trial) -> dict[str, Any]:
-        table, rules = trial.table, trial.rules
-        columns = [table.column(name).data.tobytes() for name in (*table.features, str(table.target))]
-        return {"table": (table.frame.to_csv(), columns), "rules": (_content(rules), rules.if_ids.tobytes())}
-
-    for trial in subject.trials(samples.with_missing_cells()):
-        before = state(trial)
-        trial.result()
-        if changed := [part for part, value in state(trial).items() if value != before[part]]:
-            fail(f"It changed the {' and the '.join(changed)}.")
-
-
-@_check("Use context.progress() or context.warn(). A reporter returns its content.")
-def prints_nothing(subject: Subject) -> None:
-    """Nothing on standard output, which carries results."""
-    for trial in subject.trials():
-        with watching.standard_output() as printed:
-            trial.result()
-        if printed.getvalue():
-            fail(f"It printed {printed.getvalue()[:60]!r}.")
-
-
-@_check("Handle an empty RuleSet, and return one when there is nothing to give.")
-def copes_with_no_rules(subject: Subject) -> None:
-    """A result, perhaps empty, when there are no rules to take or to find."""
-    table = samples.with_nothing_to_find() if subject.kind.kind == "source" else samples.plain()
-    _completes(subject, table, RuleSet.from_rules([]))
-
-
-@_check("Use table.coverage() and table.column(), which know about missing cells.")
-def copes_with_missing_cells(subject: Subject) -> None:
-    """A result on a table with missing cells."""
-    _completes(subject, samples.with_missing_cells())
-
-
-@_check(
-    "Go through table.classes and do not assume two, or set takes_many_classes to False.",
-    when=lambda component: getattr(component, "takes_many_classes", True),
-)
-def copes_with_three_classes(subject: Subject) -> None:
-    """A result on a table with three classes."""
-    _completes(subject, samples.with_three_classes())
-
-
-@_check("Treat names and values as data: never evaluate, split or format them into code.")
-def copes_with_awkward_names(subject: Subject) -> None:
-    """A result with columns named like a=b, class, 1st, x and y, and größe."""
-    _completes(subject, samples.with_awkward_names())
-
-
-@_check(
-    "Go by column.is_ordered, column.missing and column.decode(), and do not assume numbers.", when=_since_version_2
-)
-def copes_with_ordered_text(subject: Subject) -> None:
-    """A result on a table whose ordered columns hold text and durations."""
-    _completes(subject, samples.with_orders())
-
-
-@_check("Use table.numbers in place of table.classes, or remove takes_numbers.", when=_has("takes_numbers"))
-def copes_with_a_numeric_target(subject: Subject) -> None:
-    """A result when the target is a number, since it says that it takes one."""
-    _completes(subject, samples.with_a_number())
-
-
-@_check(
-    "Draw run.overview, which every kind of model has. To refuse a number, raise InputError in check().",
-    "reporter",
-    when=lambda component: _since_version_2(component) and not component.needs_artifacts,
-)
-def shows_or_refuses_a_number(subject: Subject) -> None:
-    """Content, or an InputError, when the target is a number."""
-    for trial in subject.trials(samples.with_a_number()):
-        with contextlib.suppress(InputError):
-            trial.result()
-
-
-@_check(
-    "Set needs_target: ClassVar[bool] = True, or handle table.target being None.",
-    when=lambda component: not component.needs_target,
-)
-def copes_with_no_target(subject: Subject) -> None:
-    """A result on a table with no target, since it does not say that it needs one."""
-    _completes(subject, samples.without_target())
-
-
-@_check("Build conditions on table.features only, with values of the column's kind.", "source")
-def rules_fit_the_table(subject: Subject) -> None:
-    """Rules on the table's columns, with the target never in IF."""
-    for trial in _varied_trials(subject):
-        try:
-            trial.table.bind(trial.result())
-        except InputError as error:
-            fail(str(error))
-
-
-@_check("Make them with RuleSet.from_rules(), which merges the conditions on each column.", "source", "selector")
-def rules_are_canonical(subject: Subject) -> None:
-    """Each rule with its conditions merged, so that x < 5 AND x < 10 is x < 5."""
-    for trial in _varied_trials(subject):
-        rules = trial.result()
-        for rule, ids in zip(rules, rules.if_ids, strict=True):
-            stored = tuple(rules.vocabulary[index] for index in ids if index >= 0)
-            if stored != rule.conditions:
-                fail(f"It stored {' AND '.join(map(str, stored))}.")
-
-
-@_check("Return rules.take(...). To drop or loosen conditions, set rewrites: ClassVar[bool] = True.", "selector")
-def invents_no_rule(subject: Subject) -> None:
-    """Only the rules that it was given or, if it rewrites, more general forms of them. A trait allows new THENs."""
-    for trial in _varied_trials(subject):
-        given, result = set(trial.rules), set(trial.result())
-        if trial.instance.restates_then:
-            given = {Rule(old.conditions, then) for old in given for then in {rule.then for rule in result}}
-        for rule in result - given:
-            generalises = any(
-                old.then == rule.then and all(implies(old.conditions, each) for each in rule.conditions)
-                for old in given
-            )
-            if not (generalises and trial.instance.rewrites):
-                fail(f"It {'altered a rule to' if generalises else 'invented'} {rule}.")
-
-
-@_check("Add columns with with_columns(), before or after take().", "source", "selector")
-def columns_fit_the_rules(subject: Subject) -> None:
-    """One value for each rule in every added column."""
-    for trial in subject.trials():
-        rules = trial.result()
-        for name, values in rules.measures.items():
-            if np.shape(values) != (len(rules),):
-                fail(f"{name} has shape {np.shape(values)}, for {len(rules)} rules.")
-
-
-@_check("Call context.describe_column(name, label, meaning).", "source", "selector", when=_since_version_2)
-def columns_are_described(subject: Subject) -> None:
-    """A label and a sentence of meaning for every added column that is not one of the usual measures."""
-    for trial in subject.trials():
-        added = trial.result().measures.keys() - MEASURES.keys() - trial.rules.measures.keys()
-        if bare := [name for name in sorted(added) if not all(trial.context.meanings.get(name, [""]))]:
-            fail(f"There is none for {', '.join(bare)}.")
-
-
-@_check(
-    "Yield Section objects. Later stages may drop any rule or column, so look before you use one.",
-    "source",
-    "selector",
-)
-def sections_can_be_drawn(subject: Subject) -> None:
-    """Sections of plain parts, the same each time, whatever later stages have left of its rules."""
-    for trial in _varied_trials(subject):
-        run = trial.as_run()
-        bare = RuleSet.from_rules(run.rules).counted(run.table)
-        for rules in (run.rules, run.rules.take([]), bare):
-            first, second = (dataclasses.replace(run, rules=rules).sections for _ in range(2))
-            if first != second:
-                fail("Two calls gave different sections.")
-
-
-@_check("Return rules.take(table.keeps_directions(rules)), or remove honours_monotone.", when=_has("honours_monotone"))
-def honours_monotone(subject: Subject) -> None:
-    """Only rules that keep to the table's directions, if it is given only such."""
-    for trial in subject.trials(samples.with_directions()):
-        rules = trial.result()
-        if not (kept := rules.keeps_directions(trial.table)).all():
-            fail(f"It gave {rules[int(kept.argmin())]}.")
-
-
-@_check(
-    "Count with table.coverage(), or remove honours_weights so that the host refuses weights.",
-    "source",
-    "selector",
-    when=_has("honours_weights"),
-)
-def honours_weights(subject: Subject) -> None:
-    """The same result from a count of 2 as from a repeated row."""
-    weighted, repeated = samples.weighted_and_repeated()
-    for trial in subject.trials(weighted):
-        if _content(trial.result()) != _content(Trial(trial.instance, repeated, trial.rules).result()):
-            fail("The two results differ.")
-
-
-@_check(
-    "Make gives_list, gives_model and gives_artifacts say what it does, and keep facts to plain values.",
-    "source",
-    "selector",
-)
-def traits_match_behaviour(subject: Subject) -> None:
-    """A list or a model exactly when it says so, the artifacts that it promises, and facts that JSON can hold."""
-    for trial in subject.trials():
-        result = trial.result()
-        is_list, is_model = result.ordered, isinstance(result, Model)
-        if trial.instance.kind == "selector" and is_list != trial.instance.builds_list():
-            fail(f"It gave a {'list' if is_list else 'plain set'}, and gives_list is {not is_list}.")
-        if trial.instance.kind == "selector" and is_model != trial.instance.builds_model():
-            fail(f"It gave a {'model' if is_model else 'plain set'}, and gives_model is {not is_model}.")
-        if absent := set(trial.instance.gives_artifacts) - trial.context.artifacts.keys():
-            fail(f"It left no {', '.join(absent)}.")
-        json.dumps(trial.context.facts, default=lambda value: value.tolist(), allow_nan=False)
-
-
-@_check("Return or yield str; for bytes, set content_type: ClassVar[type] = bytes.", "reporter")
-def content_has_the_declared_type(subject: Subject) -> None:
-    """Content, whole or in chunks, of its content_type."""
-    for trial in subject.trials():
-        for chunk in trial.result():
-            if not isinstance(chunk, trial.instance.content_type):
-                fail(f"It gave {type(chunk).__name__}, not {trial.instance.content_type.__name__}.")
-
-
-@_check("Return the content. The host writes it, atomically.", "reporter")
-def writes_no_files(subject: Subject) -> None:
-    """No file left behind."""
-    for trial in subject.trials():
-        with watching.files_left() as files:
-            trial.instance = trial.instance.model_copy(update={"path": Path("report")})
-            trial.result()
-        if files:
-            fail(f"It wrote {files[0]}.")
-
-
-_check(
-    "Take sums from whole.coverage(), and rows from whole.grouped(). Its own rows are only those of the sample.",
-    "source",
-    "selector",
-    when=wholes.looks_at_the_whole,
-)(wholes.takes_only_sums_of_the_whole)
-
-_check(
-    "Return or yield content, as report() does. Any part of a document may be empty, and a grid's cell may be None.",
-    "reporter",
-    when=lambda component: component.draws(),
-)(documents.draws_any_document)
-
-_check(
-    "Draw document.lead, document.sections and document.notes for people, or document.record for programs.",
-    "reporter",
-    when=lambda component: component.draws() and component.content_type is str,
-)(documents.drawing_leaves_nothing_out)
+    if not describe.summary(subject.entry):
+        fail("It has no meaning." if subject.entry.kind == "measure" else "It has no docstring.")

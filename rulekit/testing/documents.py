@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from rulekit.auditing import audit, compare
-from rulekit.host.desk import as_chunks
-from rulekit.host.sections import Bar, Bars, Document, Grid, Meaning, Paragraph, Section
+from rulekit.document import Bar, Bars, Document, Grid, Meaning, Paragraph, Section
+from rulekit.host.reporting import as_chunks
 from rulekit.testing import samples, watching
+from rulekit.testing.checks import check
 from rulekit.testing.subject import Subject, fail
 
 # Single words, so that no reporter's wrapping or escaping can hide them.
@@ -42,6 +43,11 @@ def _drawn(reporter: Any, document: Document) -> list[Any]:
     return list(as_chunks(reporter.draw(document)))
 
 
+@check(
+    "Return or yield content, as report() does. Any part of a document may be empty, and a grid's cell may be None.",
+    "reporter",
+    when=lambda component: component.draws(),
+)
 def draws_any_document(subject: Subject) -> None:
     """From draw(): the same content each time, of its content_type, with nothing printed, written or changed."""
     documents = list(_documents())
@@ -61,6 +67,11 @@ def draws_any_document(subject: Subject) -> None:
                 fail("The two results differ.")
 
 
+@check(
+    "Draw document.lead, document.sections and document.notes for people, or document.record for programs.",
+    "reporter",
+    when=lambda component: component.draws() and component.content_type is str,
+)
 def drawing_leaves_nothing_out(subject: Subject) -> None:
     """From draw(): a document's lead, sections and notes, or else its record."""
     for reporter in subject.instances(samples.plain()):

@@ -74,6 +74,11 @@ def weighted_and_repeated() -> tuple[Table, Table]:
     return Table(rows, "label", counts=weights), Table(rows.loc[rows.index.repeat(weights)], "label")
 
 
+def with_weights() -> Table:
+    """So that counts are not whole."""
+    return Table(frame(), "label", weights=np.random.default_rng(7).random(80) + 0.5)
+
+
 def with_directions() -> Table:
     """Both go against the data, so that ignoring them shows."""
     return Table(frame(), "label", monotone={"size": "down", "ratio": "up"}, positive="yes")

@@ -3,23 +3,24 @@
 import inspect
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, NoReturn, TypeAlias
 
-from rulekit.errors import InputError
+from rulekit.discovery.hooks import KINDS, STEP_KINDS, kind_of
+from rulekit.discovery.registry import Entry, Registry, current_registry
+from rulekit.errors import InputError, listed
 from rulekit.host.chain import Chain
 from rulekit.host.component import Component
 from rulekit.host.context import Context
-from rulekit.host.desk import as_chunks
 from rulekit.host.kinds import Reporter, Source
-from rulekit.host.registry import Registry
+from rulekit.host.reporting import as_chunks
 from rulekit.host.run import Run
-from rulekit.model.rulesets import RuleList, RuleSet
+from rulekit.model.rulesets import RuleSet
 from rulekit.table.table import Table
 from rulekit.testing import samples
 
-ComponentLike: TypeAlias = Component | type[Component] | str
+ComponentLike: TypeAlias = object
+"""Whatever a hook announces, an instance of a step, or the name of an installed component."""
 
 
 class ConformanceError(AssertionError):
@@ -35,13 +36,20 @@ def fail(happened: str) -> NoReturn:
 
 
 def component_of(component: ComponentLike) -> Any:
-    found = Registry.discover().find(component).component if isinstance(component, str) else component
-    if not hasattr(found, "kind") or not issubclass(found if inspect.isclass(found) else type(found), Component):
-        raise InputError(f"{component!r} is not a source, selector or reporter.")
+    found = current_registry().find(component).component if isinstance(component, str) else component
+    entry_for(found)
     return found
 
 
-class _Fixed(Source):
+def entry_for(component: Any) -> Entry:
+    """Of an instance of a step, that of its class."""
+    announced = type(component) if isinstance(component, Component) else component
+    if (kind := kind_of(announced)) is None:
+        raise InputError(f"{component!r} is not a component. The kinds are {listed(KINDS)}.")
+    return current_registry().announcing(announced, kind) or Entry(announced, kind)
+
+
+class FixedRules(Source):
     name: ClassVar[str] = "sample"
     honours_weights: ClassVar[bool] = True
     honours_monotone: ClassVar[bool] = True
@@ -81,15 +89,23 @@ class Trial:
     def as_run(self) -> Run:
         """A source's or selector's work, in a chain."""
         steps = (
-            ([self.instance], []) if self.instance.kind == "source" else ([_Fixed(rules=self.rules)], [self.instance])
+            ([self.instance], [])
+            if self.instance.kind == "source"
+            else ([FixedRules(rules=self.rules)], [self.instance])
         )
-        return Chain(*steps, registry=Registry()).run(self.table, quiet=True)
+        return Chain(*steps, registry=current_registry()).run(self.table, quiet=True)
 
 
 class Subject:
     def __init__(self, component: Any, folder: Path) -> None:
         self.kind: type[Any] = component if inspect.isclass(component) else type(component)
+        self.entry = entry_for(component)
+        self.name: str = getattr(component, "name", self.kind.__name__)
         self._given, self.folder = component, folder
+
+    def registry(self) -> Registry:
+        """The one to work under, in which it can be looked up even if it is not installed."""
+        return current_registry() if self.entry.kind in STEP_KINDS else current_registry().including(self._given)
 
     def instances(self, table: Table) -> list[Any]:
         if not inspect.isclass(self._given):
@@ -109,16 +125,12 @@ class Subject:
             else:
                 yield Trial(instance, table, rules)
 
-    @cached_property
-    def _registry(self) -> Registry:
-        return Registry.discover()
-
     def _runs(self, reporter: Reporter, table: Table, rules: RuleSet) -> Iterator[Run]:
         """A set and each kind of model; or, if it needs artifacts, the work of a selector that leaves them."""
         if reporter.needs_artifacts:
             givers = [
                 e.component
-                for e in self._registry.entries
+                for e in current_registry().entries
                 if set(reporter.needs_artifacts) <= set(e.component.gives_artifacts)
             ]
             if not givers:
@@ -130,9 +142,7 @@ class Subject:
         if table.target is not None:
             few = rules.take(list(range(min(len(rules), 4))))
             inputs += [few.as_list(table.majority, table.target)] if table.numbers is None else []
-            if reporter.api_version >= 2:  # earlier ones were promised lists of classes only
-                inputs += [
-                    m for m in samples.models_of(few, table) if isinstance(m, RuleList) or not reporter.needs_list
-                ]
+            models = samples.models_of(few, table)
+            inputs += [model for model in models if not reporter.needs_list or (model.ordered and model.classes)]
         for each in inputs:
-            yield Chain([_Fixed(rules=each)], registry=Registry()).run(table, quiet=True)
+            yield Chain([FixedRules(rules=each)], registry=current_registry()).run(table, quiet=True)

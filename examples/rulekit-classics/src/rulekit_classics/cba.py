@@ -11,7 +11,7 @@ class Cba(rulekit.Selector):
     """CBA's database-coverage pruning (Liu, Hsu and Ma): a list of the confident rules that still help."""
 
     name: ClassVar[str] = "cba"
-    api_version: ClassVar[int] = 2
+    api_version: ClassVar[int] = 3
     needs_target: ClassVar[bool] = True
     honours_weights: ClassVar[bool] = True
     gives_list: ClassVar[bool] = True

@@ -12,7 +12,7 @@ class OneR(rulekit.Source):
     """Holte's OneR: a rule for each value or bin of the column that predicts best alone."""
 
     name: ClassVar[str] = "oner"
-    api_version: ClassVar[int] = 2
+    api_version: ClassVar[int] = 3
     needs_target: ClassVar[bool] = True
     honours_weights: ClassVar[bool] = True
 
