@@ -7,8 +7,7 @@ from typing import Any
 import duckdb
 import pandas as pd
 
-from rulekit.engines.engine import FIRST_DAY, LAST_DAY, MODULUS, Engine, Native, Stored, relation_pieces
-from rulekit.engines.waiting import heeding_ctrl_c
+from rulekit.engines.engine import FIRST_DAY, LAST_DAY, MODULUS, Engine, Native, Stored, heeding_ctrl_c, relation_pieces
 from rulekit.reading.origin import Origin
 from rulekit.threads import thread_count
 
@@ -50,7 +49,7 @@ class DuckDb(Engine):
 
     @property
     def native_columns(self) -> list[str]:
-        return [*super().native_columns, *["row_position"] * self._reads_files]
+        return [*super().native_columns, "row_position"] if self._reads_files else super().native_columns
 
     def renamed(self, native: Native, names: Sequence[str]) -> Native:
         named = [*names, "row_position"][: len(native.columns)]

@@ -5,6 +5,7 @@ import contextlib
 import enum
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, TypeAlias
@@ -246,6 +247,20 @@ def arrow_pieces(reader: Any) -> Iterator[pd.DataFrame]:
 def relation_pieces(relation: Native) -> Iterator[pd.DataFrame]:
     """Of a DuckDB relation, whose query starts only when the first is asked for."""
     yield from arrow_pieces(relation.to_arrow_reader(ROWS_A_PIECE))
+
+
+def heeding_ctrl_c(pieces: Iterator[pd.DataFrame], cancel: Callable[[], None] | None) -> Iterator[pd.DataFrame]:
+    """The same pieces, made on another thread. Without `cancel`, an interrupted query runs on to its end."""
+    thread = ThreadPoolExecutor(1)
+    try:
+        while (piece := thread.submit(next, pieces, None).result()) is not None:
+            yield piece
+    except BaseException as error:
+        if cancel is not None and not isinstance(error, Exception | GeneratorExit):
+            cancel()
+        raise
+    finally:
+        thread.shutdown(wait=False)
 
 
 def inferred(cells: Sequence[Any]) -> "pd.Series[Any]":

@@ -16,10 +16,10 @@ from rulekit.engines.engine import (
     Native,
     Stored,
     arrow_pieces,
+    heeding_ctrl_c,
     inferred,
     relation_pieces,
 )
-from rulekit.engines.waiting import heeding_ctrl_c
 from rulekit.reading.origin import Origin
 
 

@@ -1,9 +1,10 @@
-"""`plan`, and the plan that it gives."""
+"""`plan`, and the plan that it gives: each row's id, value and control mark, its lines, and their totals."""
 
 import math
 import numbers
 import os
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,24 +12,27 @@ import numpy as np
 import pandas as pd
 
 from rulekit.defaults import ACTION_SELECTOR
-from rulekit.errors import InputError
+from rulekit.errors import InputError, did_you_mean, plural
 from rulekit.host.guard import guarded
 from rulekit.host.registry import Registry
+from rulekit.host.sections import format_cell
 from rulekit.logs import note_log, progress_log
 from rulekit.model.actions import Planner, action_starts
 from rulekit.model.beside import input_names
 from rulekit.model.new_rows import NewRows, Rows
 from rulekit.model.rulesets import RuleSet
-from rulekit.planning.budget import Allocation, Knapsack, Offers
-from rulekit.planning.people import Register
-from rulekit.planning.summary import Totals, budget_curve
+from rulekit.planning.knapsack import Allocation, Knapsack, PricedOffers
+from rulekit.reading.options import spelled_as_in
 from rulekit.reading.saved import Reading
 from rulekit.rulefiles.loading import load_rules
 from rulekit.rules.condition import Condition
-from rulekit.values import check_seed
+from rulekit.table.table import Table
+from rulekit.values import Array, check_seed, value_text
+
+_BUDGETS = np.array([0.25, 0.5, 0.75, 1, 1.25, 1.5, 2, 3])  # as multiples of the one that was given
 
 
-class Request(NamedTuple):
+class _Request(NamedTuple):
     id: str | None
     best: bool
     budget: float | None
@@ -68,7 +72,8 @@ def plan(
         raise InputError("A budget needs prices, and no change has one. Add them to the domain, and run again.")
     if best and budget is not None:
         note_log.warning("A budget picks one action for each row by its gain and price, so 'best' adds nothing.")
-    return Plan(rules, planner, rows, Request(id, best and budget is None, budget, value, control, seed), options)
+    request = _Request(id=id, best=best and budget is None, budget=budget, value=value, control=control, seed=seed)
+    return Plan(rules, planner, rows, request, options)
 
 
 def _planner(rules: RuleSet, subject: str, registry: Registry | None) -> Planner:
@@ -80,19 +85,71 @@ def _planner(rules: RuleSet, subject: str, registry: Registry | None) -> Planner
     return planner
 
 
+@dataclass
+class _Totals:
+    """`planned` leaves out the control rows, as do `gain`, `worth` and `spent`."""
+
+    outcome: str
+    value: str | None
+    has_prices: bool
+    rows: int = 0
+    planned: int = 0
+    controls: int = 0
+    actions: int = 0
+    free: int = 0
+    gain: float = 0
+    worth: float = 0
+    spent: float = 0
+    shortfall: float | None = None
+
+    def add(self, lines: pd.DataFrame) -> None:
+        is_start = action_starts(lines)
+        actions = lines[is_start]
+        acting = actions[~actions["control"]]
+        self.planned += acting["row"].nunique()
+        self.controls += actions.loc[actions["control"], "row"].nunique()
+        self.actions += len(acting)
+        self.gain += acting["gain"].sum()
+        self.worth += acting["worth"].sum()
+        if self.has_prices:
+            prices = np.bincount(np.cumsum(is_start) - 1, lines["price"], len(actions))[~actions["control"]]
+            self.spent += prices.sum()
+            self.free += int((prices == 0).sum())
+
+    def __str__(self) -> str:
+        sentences = [f"{self.planned:,} of {plural(self.rows, 'row')} get an action."]
+        if self.controls:
+            sentences.append(f"Another {self.controls:,} are marked as controls: leave those alone.")
+        if self.actions > self.planned:
+            sentences.append("Some have a choice of actions, whose gains do not add up.")
+        elif self.planned:
+            worth = f", worth {format_cell(self.worth)} in {self.value}" if self.value else ""
+            price = f", at a price of {format_cell(self.spent)}" if self.has_prices else ""
+            sentences.append(f"If all follow it, expect {self.gain:,.1f} more with {self.outcome}{worth}{price}.")
+        if self.shortfall is not None and self.free:
+            sentences.append(f"For {plural(self.free, 'row')} the action is free, as the domain puts no price on it.")
+        if self.shortfall == 0:
+            sentences.append("On these estimates, no plan within the budget gains more.")
+        elif self.shortfall is not None:
+            sentences.append(f"On these estimates, no plan within the budget adds over {self.shortfall:.2g} to that.")
+        return " ".join(sentences)
+
+
 class Plan:
     """Iterating reads the rows, and gives the lines in pieces. `to_frame` joins them."""
 
-    def __init__(self, rules: RuleSet, planner: Planner, rows: Rows, request: Request, options: dict[str, Any]) -> None:
+    def __init__(
+        self, rules: RuleSet, planner: Planner, rows: Rows, request: _Request, options: dict[str, Any]
+    ) -> None:
         assert rules.actions is not None
         self._planner, self._request, self._needed = planner, request, list(rules.actions.columns)
         self._rows, self._options = rows, options
         self._reading = Reading(rules.actions.columns, rules.reading.options)
         self._outcome = str(rules[0].then[0]) if len(rules) else "the outcome"
-        self._totals: Totals | None = None
+        self._totals: _Totals | None = None
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
-        totals = Totals(self._outcome, self._request.value, self._planner.has_prices)
+        totals = _Totals(self._outcome, self._request.value, self._planner.has_prices)
         for note in self._planner.notes:
             note_log.warning("%s", note)
         if self._request.budget is None:
@@ -124,22 +181,22 @@ class Plan:
         """What smaller and larger budgets buy: `budget`, `spent`, `rows`, `gain`, and `gain_per_further_unit`."""
         if self._request.budget is None:
             raise InputError("Only a plan with a budget has a curve.")
-        return budget_curve(self._market.knapsack, self._request.budget)
+        return _budget_curve(self._market.knapsack, self._request.budget)
 
-    def _offered(self, totals: Totals) -> Iterator[pd.DataFrame]:
+    def _offered(self, totals: _Totals) -> Iterator[pd.DataFrame]:
         """Every line that is on offer, with `id`, `worth` and `control`. `row` counts on from piece to piece."""
         request = self._request
-        register = Register(request.id, request.value, request.control, request.seed)
+        register = _Register(request.id, request.value, request.control, request.seed)
         present = [Condition(name, "is present") for name in self._needed]
         new_rows = NewRows(self._rows, present, self._reading, **self._options)
         for table in new_rows:
-            people = register.of(table, new_rows.numbers(table))
+            facts = register.of(table, new_rows.numbers(table))
             columns = {name: table.column(name) for name in self._needed}
             for lines in self._planner.pieces(columns, np.arange(len(table)), request.best):
                 rows = lines["row"].to_numpy()
-                worth = lines["gain"] * people.values[rows]
+                worth = lines["gain"] * facts.values[rows]
                 yield lines.assign(
-                    row=rows + totals.rows, id=people.ids[rows], worth=worth, control=people.is_control[rows]
+                    row=rows + totals.rows, id=facts.ids[rows], worth=worth, control=facts.is_control[rows]
                 )
             totals.rows += len(table)
             progress_log.info("%s rows done", f"{totals.rows:,}")
@@ -147,12 +204,14 @@ class Plan:
     @cached_property
     def _market(self) -> "_Market":
         """A budget must see every offer before it picks any, so they are all kept."""
-        totals = Totals(self._outcome, None, True)
+        totals = _Totals(self._outcome, None, True)
         pieces = list(self._offered(totals))
         actions = pd.concat(map(_one_line_an_action, pieces))
         is_first = np.diff(actions["row"], prepend=-1) != 0
         is_control = actions["control"].to_numpy()[is_first]
-        offers = Offers(np.cumsum(is_first) - 1, actions["price"].to_numpy(), actions["worth"].to_numpy(), is_control)
+        offers = PricedOffers(
+            np.cumsum(is_first) - 1, actions["price"].to_numpy(), actions["worth"].to_numpy(), is_control
+        )
         knapsack = Knapsack(offers)
         return _Market(pieces, totals.rows, len(actions), knapsack, knapsack.allocate(self._request.budget or 0))
 
@@ -172,7 +231,11 @@ class Plan:
 
     def _shown(self, lines: pd.DataFrame) -> pd.DataFrame:
         request = self._request
-        unasked = ["worth"] * (request.value is None) + ["control"] * (not request.control)
+        unasked = []
+        if request.value is None:
+            unasked.append("worth")
+        if not request.control:
+            unasked.append("control")
         ours = lines.drop(columns=["row", "id", *unasked]).astype({"cost": object}).reset_index(drop=True)
         (name,) = input_names([request.id or "row"], ours.columns)
         ours.insert(0, name, lines["id"].to_numpy())
@@ -191,3 +254,83 @@ def _one_line_an_action(lines: pd.DataFrame) -> pd.DataFrame:
     is_start = action_starts(lines)
     prices = np.bincount(np.cumsum(is_start) - 1, lines["price"], is_start.sum())
     return lines.loc[is_start, ["row", "worth", "control"]].assign(price=prices)
+
+
+class _RowFacts(NamedTuple):
+    """What a plan must know of each row of a piece, apart from its actions."""
+
+    ids: Array
+    values: Array
+    is_control: Array
+
+
+class _Register:
+    """Takes the pieces of one batch in order. It remembers ids as hashes, at 8 bytes a row."""
+
+    def __init__(self, id: str | None, value: str | None, control: float, seed: int) -> None:
+        self._id, self._value, self._control, self._seed = id, value, control, seed
+        self._seen = np.zeros(0, np.uint64)  # ascending
+
+    def of(self, table: Table, numbers: Array) -> _RowFacts:
+        """`numbers` say where each row stood in its file, from 1."""
+        if self._id is None:  # a file's rows are counted from 1, and a DataFrame's go by its index
+            ids = numbers if table.path else table.index.to_numpy()
+            hashes = pd.util.hash_array(numbers)
+        else:
+            ids = table.frame[_name(table, self._id, "id")].convert_dtypes().to_numpy(object)
+            hashes = self._hashes(ids, numbers)
+        values = np.ones(len(table)) if self._value is None else self._values(table, self._value, numbers)
+        salt = np.random.default_rng(self._seed).integers(2**64, dtype=np.uint64)
+        return _RowFacts(ids, values, pd.util.hash_array(hashes ^ salt) / 2.0**64 < self._control)
+
+    def _hashes(self, ids: Array, numbers: Array) -> Array:
+        """Of each id's text, so that a row is a control in any file, wherever it stands."""
+        texts = np.array([_id_text(cell) for cell in np.where(pd.isna(ids), "", ids).tolist()], object)
+        if (blank := texts == "").any():
+            raise InputError(f"Data row {numbers[blank.argmax()]:,} has no {self._id!r}, which is its id.")
+        hashes = pd.util.hash_array(texts, categorize=False)
+        self._seen = np.sort(np.concatenate([self._seen, np.sort(hashes)]), kind="stable")  # which merges the two
+        if len(repeats := self._seen[1:][self._seen[1:] == self._seen[:-1]]):
+            row = np.flatnonzero(hashes == hashes[np.isin(hashes, repeats).argmax()])[-1]
+            raise InputError(
+                f"The id {texts[row]!r} is repeated in {self._id!r}, at data row {numbers[row]:,}. "
+                "A plan needs one row for each id."
+            )
+        return np.asarray(hashes)
+
+    def _values(self, table: Table, name: str, numbers: Array) -> Array:
+        column = table.column(_name(table, name, "value"))
+        if column.kind != "number" and len(column.distinct):
+            raise InputError(f"value: {name!r} must hold numbers, and it has {column.levels[-1]!r}.")
+        if (bad := column.missing | (column.data < 0) | np.isinf(column.data)).any():
+            raise InputError(f"value: {name!r} needs 0 or more in data row {numbers[bad.argmax()]:,}.")
+        return column.data
+
+
+def _name(table: Table, name: str, option: str) -> str:
+    if (spelled := spelled_as_in(table.names, name)) not in table.names:
+        raise InputError(f"{option}: the rows have no column {name!r}.{did_you_mean(name, table.names)}")
+    return spelled
+
+
+def _id_text(cell: Any) -> str:
+    return (cell if isinstance(cell, str) else value_text(cell)).strip()
+
+
+def _budget_curve(knapsack: Knapsack, budget: float) -> pd.DataFrame:
+    """It ends where every row has its best action."""
+    full = knapsack.full_price
+    budgets = _BUDGETS * (min(budget, full) or full)
+    budgets = np.append(budgets[budgets < full], full)
+    bought = [knapsack.allocate(each) for each in budgets]
+    curve = pd.DataFrame(
+        {
+            "budget": budgets,
+            "spent": [each.spent for each in bought],
+            "rows": [each.rows for each in bought],
+            "gain": [each.worth for each in bought],
+        }
+    )
+    further_gain = np.diff(curve["gain"], prepend=knapsack.allocate(0).worth)
+    further_price = np.diff(curve["spent"], prepend=0)
+    return curve.assign(gain_per_further_unit=further_gain / np.where(further_price > 0, further_price, np.nan))

@@ -7,8 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from rulekit.errors import InputError
-from rulekit.reading.number_text import parse_number
-from rulekit.reading.units import different_units, is_unit
+from rulekit.reading.number_text import different_units, is_unit, parse_number
 
 _FEWEST_BANDS = 3  # two split the rows alike in any order
 MOST_BANDS = 200  # more are ranges of serial numbers, which name rows

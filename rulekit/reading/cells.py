@@ -1,7 +1,9 @@
-"""Raw cells to a typed column."""
+"""Raw cells to a typed column. Numbers, dates or bands with a few stray words are refused, and not taken for text."""
 
 import contextlib
 import decimal
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -10,15 +12,19 @@ import numpy as np
 import pandas as pd
 
 from rulekit.errors import InputError
-from rulekit.reading import strays
-from rulekit.reading.bands import band_order, is_band, with_new_bands
+from rulekit.reading.bands import MOST_BANDS, band_order, is_band, with_new_bands
 from rulekit.reading.dates import microseconds, parse_dates
 from rulekit.reading.number_text import (
     MISSING_WORDS,
     TRUTH,
     TRUTH_WORDS,
+    different_units,
     is_missing_word,
+    is_number,
+    is_unit,
+    mixed_units,
     numbers_among,
+    quantity,
     zeros_tell_apart,
 )
 from rulekit.reading.numbers import OTHER_VALUE, NumberReader, widened
@@ -36,6 +42,17 @@ _NUMBER_TYPES = (int, float, np.number, decimal.Decimal)
 _LONGEST_MISSING_WORD = max(map(len, MISSING_WORDS))
 # Durations come before numbers, which would take 2 days for a 2 with a unit.
 _GUESSES: tuple[Kind, ...] = ("month", "quarter", "time", "duration", "number", "boolean", "date")
+
+_FEW_VALUES = 20  # so few do no harm as categories
+_FEWEST_NUMBERS = 3  # two split the rows alike as numbers and as text
+_DATE_START = re.compile(r"(\d{4}[./-]\d\d?[./-]\d\d?|\d\d?([./-]\d\d?[./-]|-?[A-Za-z]{3}-?)\d{4})([ T:]|$)")
+# Marks, the special missing values of SAS and Stata, and what programs print for nothing.
+_PLACEHOLDER = re.compile(r"[-\N{EN DASH}\N{EM DASH}.*_?#]+|\.[A-Za-z]|None|NaT|(?i:<na>|[(<\[]null[)>\]]|nil|n\.a\.?)")
+_TESTS: dict[str, Callable[[str], object]] = {
+    "numbers": is_number,
+    "dates": _DATE_START.match,
+    "months": lambda text: TIME_KINDS["month"].parse(text) is not None,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +128,7 @@ class CellReader:
             self._order = band_order(self._name, texts, self._options.decimal)
             self._has_bands = self._order is not None
             if not self._has_bands:
-                strays.refuse_nearly_bands(self._name, texts)
+                _refuse_nearly_bands(self._name, texts)
         return self._as_bands(distinct) if self._has_bands else self._as_text(distinct)
 
     def _unwrapped(self, cells: Series) -> Series:
@@ -196,7 +213,7 @@ class CellReader:
         """As the first kind that fits every cell. None means that they are just text."""
         present = distinct.present
         texts = distinct.texts[present].tolist()
-        if self._kind is None and (not texts or strays.are_grades(texts) or may_be_days(texts)):
+        if self._kind is None and (not texts or _are_grades(texts) or may_be_days(texts)):
             return None
         values, unread = np.full(len(present) + 1, np.nan), ""
         for kind in (self._kind,) if self._kind else _GUESSES:
@@ -220,7 +237,7 @@ class CellReader:
                 f"The rules read {self._name!r} as {self._kind}s, and it holds {unread!r}. "
                 "Correct the cell, or list it under 'missing'."
             )
-        strays.refuse_nearly_typed(self._name, texts, unread)
+        _refuse_nearly_typed(self._name, texts, unread)
         return None
 
     def _parse(self, kind: Kind, texts: list[str], are_numbers: Array) -> Array:
@@ -301,3 +318,71 @@ class CellReader:
             self._origin.clues[self._name].respelled = True
             text, value = next(iter(changes.items()))
             self._origin.note(f"In {self._name!r}, cells such as {text!r} are read as the known value {value!r}.")
+
+
+def _refuse_nearly_typed(name: str, texts: Sequence[str], unread_date: str) -> None:
+    """Stray words among many numbers or dates would silently make every one of those a category."""
+    if any(re.fullmatch(r"0\d+", text) for text in texts[:1000]):  # codes such as 007
+        return
+    if len(texts) <= _FEW_VALUES:
+        words = _failing(texts, is_number, len(texts))
+        if words and len(texts) - len(words) >= _FEWEST_NUMBERS and all(map(_PLACEHOLDER.fullmatch, words)):
+            raise _holds_strays(name, "numbers", words)
+        return
+    allowed = _most_strays(texts)
+    for what, passes in _TESTS.items():
+        strays = _failing(texts, passes, allowed + 1)
+        if len(strays) > allowed:
+            continue
+        if not strays and what == "numbers":
+            raise InputError(f"The column {name!r} mixes decimal points with decimal commas. Use one.")
+        raise _holds_strays(name, what, strays or [unread_date])
+    if len(_failing(texts, lambda text: quantity(text) or is_number(text), allowed + 1)) <= allowed:
+        _refuse_unclear_units(name, texts)
+
+
+def _refuse_unclear_units(name: str, texts: Sequence[str]) -> None:
+    """Words such as apples and pears may be no units at all, so a mix of those is just text."""
+    units = different_units(found.unit for found in map(quantity, texts) if found)
+    if len(units) > 1 and all(map(is_unit, units)):
+        raise InputError(mixed_units(name, units))
+    if len(units) == 1 and (strays := _failing(texts, quantity, len(texts))):
+        raise _holds_strays(name, f"numbers in {units[0]}", strays)
+
+
+def _refuse_nearly_bands(name: str, texts: Sequence[str]) -> None:
+    """One stray word would take away the order of many bands."""
+    if _FEW_VALUES < len(texts) <= MOST_BANDS:
+        strays = _failing(texts, is_band, _most_strays(texts) + 1)
+        if 0 < len(strays) <= _most_strays(texts) and band_order(name, set(texts) - set(strays), "."):
+            raise _holds_strays(name, "bands", strays)
+
+
+def _most_strays(texts: Sequence[str]) -> int:
+    """Past this many different words, they are part of a scheme of codes, as V45 and E880 are among diagnoses."""
+    return max(min(len(texts) // 3, _FEW_VALUES), len(texts) // 50)
+
+
+def _holds_strays(name: str, what: str, strays: Sequence[str]) -> InputError:
+    named = ", ".join(map(repr, strays[:_FEW_VALUES]))
+    more = f" and {len(strays) - _FEW_VALUES:,} more" if len(strays) > _FEW_VALUES else ""
+    return InputError(
+        f"The column {name!r} holds {what}, but also {named}{more}. Correct those cells, list their text "
+        "under 'missing', or list the column under 'nominal' or 'ignore'."
+    )
+
+
+def _are_grades(texts: Sequence[str]) -> bool:
+    """Whether a minus after a number marks a grade, as in 2-, and is not a ledger's sign, as in 250.00-."""
+    is_short = len(texts) <= 2 * _FEW_VALUES and all(re.fullmatch(r"\d\d?-?", text) for text in texts)
+    return is_short and any(text.endswith("-") for text in texts)
+
+
+def _failing(texts: Sequence[str], passes: Callable[[str], object], most: int) -> list[str]:
+    failing = []
+    for text in texts:
+        if not passes(text):
+            failing.append(text)
+            if len(failing) == most:
+                break
+    return failing

@@ -8,11 +8,10 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from rulekit.errors import InputError
-from rulekit.reading.blocks import Block, Line
+from rulekit.reading.blocks import Block, Line, cut_lines
 from rulekit.reading.grid import MOST_TITLE_LINES, SAMPLE_LINES, header_line, usual_width
 from rulekit.reading.options import DataOptions
 from rulekit.reading.origin import Origin
-from rulekit.reading.spans import cut_lines
 from rulekit.reading.text import ENCODING_ADVICE, not_text, open_text
 
 MAX_CELL_CHARACTERS = 10_000_000
@@ -52,12 +51,12 @@ def delimited_blocks(
                 number += text.count("\n", 0, text.index("\0"))
                 raise InputError(f"{path}, line {number}: there is a NUL byte, so the file is damaged.")
             if padded or '"' in text or len(text) > MAX_CELL_CHARACTERS or not separator.isascii():
-                block, number = _parsed(
-                    io.StringIO(text, newline="").readlines(), file, number, separator, padded, path
-                )
+                lines = io.StringIO(text, newline="").readlines()
+                block, number = _parsed(lines, file, number, separator, padded, path)
             else:
                 widths, cells = cut_lines(text, separator)
-                block, number = Block(range(number, number + len(widths)), widths, cells), number + len(widths)
+                block = Block(range(number, number + len(widths)), widths, cells)
+                number += len(widths)
             yield block
             text = file.read(size) + file.readline()
 

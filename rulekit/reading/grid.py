@@ -1,12 +1,16 @@
-"""Finding the table in a grid of text cells: past titles and empty rows, refusing ragged ones."""
+"""Finding the table in a grid of text cells: past titles and empty rows, refusing ragged ones.
+
+The first rows may be names, names for all but R's row names, units, or just more data.
+"""
 
 import itertools
+import re
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from rulekit.errors import InputError, plural
-from rulekit.reading import header
 from rulekit.reading.blocks import Block, Line, blocks_of, lines_of, numbered, peek
+from rulekit.reading.number_text import is_missing_word, is_number, is_unit
 from rulekit.reading.options import DataOptions
 from rulekit.reading.origin import Origin
 
@@ -17,6 +21,14 @@ CELLS_A_PIECE = 500_000
 ROW_NAMES = "row_name"
 
 _MOST_FURTHER_HEADER_ROWS = 2  # a survey's export has the questions and their ids under the names
+
+_DATE = re.compile(r"\d{1,4}([./-])\d\d?\1\d{1,4}\b")
+_UNIT_SIGN = re.compile(r"[%$€£¥#].{0,6}|[(\[].+[)\]]|percent|count|number|dollars|euros")
+_DASHES = re.compile(r"[-=\N{EN DASH}\N{EM DASH}]+")  # no unit, or a line under the names
+_PARTS_OF_A_DATE = ("year", "month", "week", "day", "hour", "minute", "second", "min")  # more often names than units
+_FEWEST_FIGURES = 3  # under a word, for that to be a name and not a code
+_ROWS_A_CATEGORY = 10  # with so many rows to a value, a cell that never recurs is hardly one of them
+_FEWEST_ODD_CATEGORIES = 3
 
 
 class Grid:
@@ -42,12 +54,12 @@ class Grid:
         if options.header is None:
             _ask_about_header(sample[at], [line for line in below if _filled(line[1])], options, origin)
         self._header = None if options.header is False else first
-        if above and header.holds_units(above, first, self.sample):
+        if above and _holds_units(above, first, self.sample):
             origin.note(f"Line {number} of {origin.path} holds units, so the line above it names the columns.")
             first = above
         elif above:
-            first = header.completed(above, first)
-        self.has_row_names = options.header is not False and header.lacks_row_names(first, self.sample)
+            first = _completed(above, first)
+        self.has_row_names = options.header is not False and _lacks_row_names(first, self.sample)
         if self.has_row_names:
             origin.note(
                 f"The header of {origin.path} is one cell short, so each row's first cell is taken as its name."
@@ -59,7 +71,10 @@ class Grid:
         self._width = max(usual_width(self.sample)[1], self._stop)  # which is more if lines end in separators
         self._is_padded = len(first) == self._width
         cells = enumerate(first[self._start : self._stop], 1)
-        self.names = [f"column_{i}" if self._header is None else cell.strip() or f"unnamed_{i}" for i, cell in cells]
+        if self._header is None:
+            self.names = [f"column_{i}" for i, _ in cells]
+        else:
+            self.names = [cell.strip() or f"unnamed_{i}" for i, cell in cells]
         repeated = [name for name, count in Counter(self.names).items() if count > 1]
         if repeated:
             raise InputError(f"{origin.path}, line {number}: the header has {repeated[0]!r} more than once.")
@@ -133,13 +148,13 @@ def _from_line(blocks: Iterable[Block], first: int) -> tuple[list[str], Iterator
 def _ask_about_header(first: Line, below: list[Line], options: DataOptions, origin: Origin) -> None:
     rows, gaps = [cells for _, cells in below], {entry.rpartition("=")[2].strip() for entry in options.missing}
     for further in range(min(_MOST_FURTHER_HEADER_ROWS, len(rows) - 1), 0, -1):
-        if all(header.continues_header(row, rows[further:], gaps) for row in rows[:further]):
+        if all(_continues_header(row, rows[further:], gaps) for row in rows[:further]):
             last = below[further - 1][0]
             raise InputError(
                 f"{origin.path}, line {last}: this looks like units or a further row of names, and not like data. "
                 f"Set 'header' to {last} if the header ends there, or to {first[0]} if the line is data."
             )
-    if header.looks_like_data(first[1], rows):
+    if _looks_like_data(first[1], rows):
         raise InputError(
             f"{origin.path}, line {first[0]}: this looks like a row of data, and not like the names of columns. "
             "Set 'header' to false to read it so, or to true if these are the names."
@@ -181,7 +196,110 @@ def _header_position(rows: list[list[str]], has_header: int | None) -> int:
         filled = _filled(cells)
         gap_below = position + 1 < len(rows) and not _filled(rows[position + 1])
         set_apart = gap_below and filled < width and bool(_filled(cells[:1]))
-        wide_enough = filled and len(cells) == usual if has_header is False else filled > width / 2
+        wide_enough = (filled and len(cells) == usual) if has_header is False else (filled > width / 2)
         if wide_enough and not set_apart:
             return position
     return 0
+
+
+def _looks_like_data(first: list[str], rows: list[list[str]]) -> bool:
+    """Whether most cells of the first row are like those below them, and none is a word above numbers."""
+    rows = [row for row in rows if len(row) == len(first) and row != first]
+    numbers, recurring = [], 0
+    for position, top in enumerate(cell.strip() for cell in first):
+        below = {row[position].strip() for row in rows} - {""}
+        below = {cell for cell in below if not is_missing_word(cell)}
+        if not top or is_missing_word(top) or not below:
+            continue
+        if not all(map(_is_figure, below)):
+            recurring += top in below
+        elif _is_figure(top):
+            numbers.append(top)
+        else:
+            return False
+    if not recurring and _count_up(numbers):
+        return False
+    return bool(numbers and recurring) or 2 * (len(numbers) + recurring) > len(first)
+
+
+def _continues_header(row: list[str], below: list[list[str]], gaps: Collection[str]) -> bool:
+    """Whether a row holds units or more names: no cell is like those below it, and some are clearly unlike them."""
+    words, odd_categories, has_unit = set(), 0, False
+    for position, cell in enumerate(map(str.strip, row)):
+        if not _is_filled(cell, gaps) or not (column := _column(below, position, gaps)):
+            continue
+        if cell in column or _is_figure(cell):
+            return False
+        if not all(map(_is_figure, column)):
+            odd_categories += len(column) >= _ROWS_A_CATEGORY * len(set(column))
+            continue
+        has_unit |= _is_unit(cell)
+        if len(column) >= _FEWEST_FIGURES:
+            words.add(cell)
+    is_ruled = len(row) > 1 and not any(_without_dashes(row)) and bool(words)
+    return has_unit or is_ruled or len(words) + odd_categories >= (2 if words else _FEWEST_ODD_CATEGORIES)
+
+
+def _holds_units(above: list[str], row: list[str], below: list[list[str]]) -> bool:
+    """Whether the row above names every column, and this one has gaps, or mostly units over the numbers."""
+    names, cells = [name.strip() for name in above], _without_dashes(row)
+    named = [position for position, name in enumerate(names) if name]
+    filled = [position for position, cell in enumerate(cells) if cell]
+    if not named or not set(filled) <= set(named) or len(set(names) - {""}) < len(named):
+        return False
+    if not set(named[1:]) <= set(filled):  # names leave no gap, unless over an index
+        return True
+    over_numbers = [cells[position] for position in filled if all(map(is_number, _column(below, position, ())))]
+    telling = [cell for cell in over_numbers if len(cell) > 1 or not cell.isalpha()]  # y may be a name or years
+    return 2 * sum(map(_is_unit, telling)) > len(telling)
+
+
+def _completed(above: list[str], row: list[str]) -> list[str]:
+    """The lower row of a header. A blank is named by the cell above, and a repeated name is joined to its group's."""
+    tops, cells = [cell.strip() for cell in above], _without_dashes(row)
+    if sum(map(bool, tops)) < 2:  # a title
+        return row
+    names, group, uses = [], "", Counter(cells)
+    for top, cell in zip([*tops, *[""] * len(cells)], cells, strict=False):
+        group = top or group  # a merged cell has its text in the first of its columns
+        if not cell:
+            names.append(top)
+        else:
+            names.append(f"{group} {cell}" if uses[cell] > 1 else cell)
+    return names
+
+
+def _lacks_row_names(header: list[str], rows: list[list[str]]) -> bool:
+    """Whether each row starts with a name of its own, for which the header has no cell, as R's write.table saves."""
+    if not rows or any(len(row) != len(header) + 1 for row in rows) or not any(row[-1].strip() for row in rows):
+        return False
+    names = {row[0].strip() for row in rows} - {""}
+    return len(names) == len(rows) and (all(map(str.isdecimal, names)) or not any(map(_is_figure, names)))
+
+
+def _column(rows: list[list[str]], position: int, gaps: Collection[str]) -> list[str]:
+    cells = (row[position].strip() for row in rows if position < len(row))
+    return [cell for cell in cells if _is_filled(cell, gaps)]
+
+
+def _without_dashes(row: list[str]) -> list[str]:
+    return ["" if _DASHES.fullmatch(cell) else cell for cell in map(str.strip, row)]
+
+
+def _is_filled(cell: str, gaps: Collection[str]) -> bool:
+    return bool(cell) and not is_missing_word(cell) and cell not in gaps
+
+
+def _is_unit(cell: str) -> bool:
+    return (is_unit(cell) and cell.lower() not in _PARTS_OF_A_DATE) or _UNIT_SIGN.fullmatch(cell) is not None
+
+
+def _is_figure(cell: str) -> bool:
+    return is_number(cell) or _DATE.match(cell) is not None
+
+
+def _count_up(numbers: list[str]) -> bool:
+    """Whether they are like 0, 1, 2 or 2023, 2024, which do name columns."""
+    if not all(map(str.isdecimal, numbers)):
+        return False
+    return len(numbers) > 1 and all(int(after) - int(before) == 1 for before, after in itertools.pairwise(numbers))

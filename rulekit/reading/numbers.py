@@ -13,11 +13,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from rulekit.errors import InputError
-from rulekit.reading.number_text import CURRENCY_SIGNS, TRUTH_WORDS, parse_number
+from rulekit.reading.number_text import (
+    CURRENCY_SIGNS,
+    TRUTH_WORDS,
+    common_unit,
+    mixed_units,
+    parse_number,
+    quantity,
+    without_unit,
+)
 from rulekit.reading.options import DataOptions
 from rulekit.reading.origin import Origin, UnreadableError
 from rulekit.reading.saved import ColumnReading
-from rulekit.reading.units import common_unit, measure, mixed_units, without_unit
 from rulekit.values import Array
 
 OTHER_VALUE = math.inf
@@ -104,11 +111,11 @@ class NumberReader:
         if self._saved is None:
             self._clues.unit = common_unit(texts)
         elif self._takes_any_unit and self._clues.unit is None:
-            self._clues.unit = next((found.unit for found in map(measure, texts) if found), None)
+            self._clues.unit = next((found.unit for found in map(quantity, texts) if found), None)
         if (unit := self.unit) is None:
             return texts
         numbers = [without_unit(text, unit) for text in texts]
-        if (other := next(filter(measure, numbers), None)) is not None:
+        if (other := next(filter(quantity, numbers), None)) is not None:
             raise InputError(
                 f"{self._name!r} is read in {unit}, and it holds {other!r}. "
                 "Convert the cell, or list it under 'missing'."

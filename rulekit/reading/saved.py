@@ -9,9 +9,8 @@ from pydantic import Field
 
 from rulekit.errors import InputError
 from rulekit.reading.bands import in_order
-from rulekit.reading.number_text import numbers_among
+from rulekit.reading.number_text import different_units, numbers_among
 from rulekit.reading.options import BarePercent, DataOptions, DateOrder, Mark
-from rulekit.reading.units import different_units
 from rulekit.values import Value
 
 Kind: TypeAlias = Literal["number", "text", "boolean", "date", "month", "quarter", "time", "duration"]

@@ -24,7 +24,7 @@ _TRANSPORT_RECORD = 80  # bytes
 _FAILURES: tuple[type[Exception], ...] = (ValueError, LookupError, OverflowError, OSError, StopIteration, struct.error)
 
 
-class Labelled(NamedTuple):
+class LabelledCodes(NamedTuple):
     """`labels` has, for some columns, the label of each code."""
 
     codes: pd.DataFrame
@@ -55,7 +55,7 @@ class Labelled(NamedTuple):
 
 class _LabelledReader(WholeReader):
     @abc.abstractmethod
-    def read_labelled(self) -> Labelled: ...
+    def read_labelled(self) -> LabelledCodes: ...
 
     def read_whole(self) -> pd.DataFrame:
         found = self.read_labelled()
@@ -69,14 +69,14 @@ class StataReader(_LabelledReader):
     name = "stata"
     suffixes = (".dta",)
 
-    def read_labelled(self) -> Labelled:
+    def read_labelled(self) -> LabelledCodes:
         """pandas would apply labels only if no two are alike, and would take their codes for an order."""
         path = self.path
         file: Any
         with _failures_explained(path, "Stata"), pd.read_stata(path, convert_categoricals=False, iterator=True) as file:
             codes, sets = file.read(), file.value_labels()
             set_names = zip(codes.columns, file._lbllist, strict=True)
-        return Labelled(codes, {name: sets[set_name] for name, set_name in set_names if set_name in sets})
+        return LabelledCodes(codes, {name: sets[set_name] for name, set_name in set_names if set_name in sets})
 
 
 class SasReader(_LabelledReader):
@@ -86,13 +86,13 @@ class SasReader(_LabelledReader):
     suffixes = (".sas7bdat", ".xpt", ".xport")
     takes_options = ("encoding",)
 
-    def read_labelled(self) -> Labelled:
+    def read_labelled(self) -> LabelledCodes:
         path, encoding = self.path, self.options.encoding
         with _failures_explained(path, "SAS"):
             with path.open("rb") as file:
                 is_transport = file.read(len(b"HEADER RECORD")) == b"HEADER RECORD"
             if not is_transport:
-                return Labelled(pd.read_sas(path, format="sas7bdat", encoding=encoding or "infer"), {})
+                return LabelledCodes(pd.read_sas(path, format="sas7bdat", encoding=encoding or "infer"), {})
         if path.stat().st_size % _TRANSPORT_RECORD:  # the one sign of it, since the file need not count its rows
             raise InputError(f"{path} is truncated or damaged: it ends within a record.")
         # pandas reads a transport file's 0 as 5.4e-79, and its dates as plain numbers.
@@ -106,12 +106,12 @@ class SpssReader(_LabelledReader):
     suffixes = (".sav", ".zsav", ".por")
     takes_options = ("encoding",)
 
-    def read_labelled(self) -> Labelled:
+    def read_labelled(self) -> LabelledCodes:
         function = "read_por" if self.path.suffix.lower() == ".por" else "read_sav"
         return _by_readstat(function, self.path, self.options.encoding, "SPSS")
 
 
-def _by_readstat(function: str, path: Path, encoding: str | None, program: str) -> Labelled:
+def _by_readstat(function: str, path: Path, encoding: str | None, program: str) -> LabelledCodes:
     with needs_extra("spss", f"Reading {program} files"):
         library = importlib.import_module("pyreadstat")
     read, options = getattr(library, function), {"encoding": encoding} if encoding else {}
@@ -122,7 +122,7 @@ def _by_readstat(function: str, path: Path, encoding: str | None, program: str) 
             for name in times:
                 if not seconds[name].dropna().between(0, _SECONDS_A_DAY, "left").all():
                     codes[name] = pd.to_timedelta(seconds[name], "s")
-    return Labelled(codes, about.variable_value_labels)
+    return LabelledCodes(codes, about.variable_value_labels)
 
 
 def _holds_times(cells: "pd.Series[Any]") -> bool:

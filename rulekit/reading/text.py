@@ -21,7 +21,7 @@ PACKED_SUFFIXES = (*_OPENERS, ".zip")
 ENCODING_ADVICE = " or set 'encoding', for example to cp1252"
 
 # In a zip: hidden files, those that macOS adds, and notes on the table.
-_BESIDE_A_TABLE = re.compile(r"(^|/)(\.[^./]|__MACOSX/|(readme|licen[cs]e)(\.txt)?$)|\.(md|pdf|names)$", re.IGNORECASE)
+_NO_TABLE = re.compile(r"(^|/)(\.[^./]|__MACOSX/|(readme|licen[cs]e)(\.txt)?$)|\.(md|pdf|names)$", re.IGNORECASE)
 _CONTROL_CODES = re.compile(rb"[\x00\x02-\x08\x10-\x19]")  # which text has in no 8-bit encoding
 
 
@@ -45,15 +45,15 @@ def open_text(path: Path, encoding: str | None = None, advice: str = "") -> Iter
         start = binary.peek(io.DEFAULT_BUFFER_SIZE)
         try:
             codec = json.detect_encoding(start) if encoding in (None, "utf-8") else encoding
-            yield io.TextIOWrapper(binary, codec, newline="")
+            text = io.TextIOWrapper(binary, codec, newline="")
+        except LookupError:
+            raise InputError(f"There is no encoding {encoding!r}.") from None
+        try:
+            yield text
         except UnicodeError:
             if _CONTROL_CODES.search(start) and not start.startswith((b"\xff\xfe", b"\xfe\xff")):
                 raise not_text(path) from None
             raise InputError(f"{path} is not {encoding or 'Unicode'} text. Save it as UTF-8{advice}.") from None
-        except LookupError as error:
-            if "encoding" not in str(error):
-                raise
-            raise InputError(f"There is no encoding {encoding!r}.") from None
 
 
 def not_text(path: Path) -> InputError:
@@ -70,9 +70,7 @@ def unpacked_name(path: Path) -> str:
 
 
 def _member(archive: zipfile.ZipFile, path: Path) -> str:
-    tables = [
-        each.filename for each in archive.infolist() if not (each.is_dir() or _BESIDE_A_TABLE.search(each.filename))
-    ]
+    tables = [each.filename for each in archive.infolist() if not (each.is_dir() or _NO_TABLE.search(each.filename))]
     if not tables:
         raise InputError(f"{path} holds no table.")
     if len(tables) > 1:

@@ -59,9 +59,11 @@ class Condition:
                 raise InputError(f"{op!r} takes a list of values, not {value!r}.")
             value = tuple(sorted({plain_value(member) for member in value}, key=value_order))
             if len(value) == 1:
-                op, value = "==" if op == "in" else "!=", value[0]
-            elif not value and (op == "in") == or_missing:
-                op, value, or_missing = "is missing" if or_missing else "is present", None, False
+                op, value = ("==" if op == "in" else "!="), value[0]
+            elif not value and op == "in" and or_missing:
+                op, value, or_missing = "is missing", None, False
+            elif not value and op == "not in" and not or_missing:
+                op, value = "is present", None
         else:
             value = plain_value(value)
         for name, normal in (("op", op), ("value", value), ("or_missing", bool(or_missing))):

@@ -8,9 +8,8 @@ import pandas as pd
 
 from rulekit.errors import InputError, did_you_mean
 from rulekit.reading.cells import Cells
-from rulekit.reading.number_text import TRUTH, is_number
+from rulekit.reading.number_text import TRUTH, is_number, without_unit
 from rulekit.reading.times import TIME_KINDS
-from rulekit.reading.units import without_unit
 from rulekit.rules.condition import ORDERINGS, Condition
 from rulekit.values import Array, Value, value_text
 

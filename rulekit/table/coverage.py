@@ -4,6 +4,7 @@ Row r is bit r % 64 of word r // 64. Spare bits are 0.
 """
 
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
 
@@ -28,8 +29,9 @@ PAIRS_A_STRETCH = 1 << 22
 
 def pack_bits(mask: Array) -> Bits:
     """Booleans to bitsets, along the last axis."""
-    packed = np.zeros((*mask.shape[:-1], -(-mask.shape[-1] // 64) * 8), np.uint8)
-    packed[..., : -(-mask.shape[-1] // 8)] = np.packbits(mask, axis=-1, bitorder="little")
+    octets = np.packbits(mask, axis=-1, bitorder="little")
+    packed = np.zeros((*mask.shape[:-1], 8 * math.ceil(mask.shape[-1] / 64)), np.uint8)  # in whole words
+    packed[..., : octets.shape[-1]] = octets
     return packed.view(np.uint64)
 
 
@@ -118,7 +120,7 @@ class Coverage(Counter):
 
     def bits(self, *, correct: bool = False) -> Bits:
         """All of `blocks` in one array, of rules x rows / 8 bytes."""
-        result = np.zeros((len(self.rules), -(-len(self.table) // 64)), np.uint64)
+        result = np.zeros((len(self.rules), math.ceil(len(self.table) / 64)), np.uint64)
         for some, rows, bits in self.blocks(correct=correct):
             result[some, rows.start // 64 :][:, : bits.shape[1]] = bits
         return result

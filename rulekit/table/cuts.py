@@ -59,7 +59,9 @@ def short_number(low: float, high: float, strictly: bool = False) -> float:
     `strictly` leaves out `low` too, so that a cell still falls on its side after it has been rounded to 32 bits.
     """
     if math.isinf(low) or math.isinf(high):
-        return 0.0 if low <= 0 < high else low if math.isfinite(low) else high - max(1.0, abs(high))
+        if low <= 0 < high:
+            return 0.0
+        return low if math.isfinite(low) else high - max(1.0, abs(high))
     middle = (Decimal(low) + Decimal(high)) / 2
     candidates = itertools.chain([0.0], _ever_longer_near(middle))
     return next((number for number in candidates if low < number < high or (number == low and not strictly)), low)
@@ -99,9 +101,9 @@ def _equal_frequency_gaps(weights: Array, bins: int) -> Array:
 
 def _informative_gaps(codes: Array, labels: Array, weights: Array | None, most: int) -> Array:
     values, classes = int(codes.max()) + 1, int(labels.max()) + 1
-    stride = -(-values * classes // _SPLIT_CELLS)  # neighbours share a count only in huge problems
+    stride = math.ceil(values * classes / _SPLIT_CELLS)  # neighbours share a count only in huge problems
     cells = codes.astype(np.int64) // stride * classes + labels
-    counts = np.bincount(cells, weights, -(-values // stride) * classes).reshape(-1, classes)
+    counts = np.bincount(cells, weights, math.ceil(values / stride) * classes).reshape(-1, classes)
     below = np.hstack([np.zeros((classes, 1)), np.cumsum(counts.T, axis=1)])
     # The best split never lies inside a run of values that all belong to the same single class.
     pure = np.where((counts > 0).sum(axis=1) == 1, counts.argmax(axis=1), -1)

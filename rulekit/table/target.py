@@ -1,4 +1,8 @@
-"""The column to predict: its classes, or its numbers."""
+"""The column to predict: its classes, or its numbers and which of those are *far* from the usual ones.
+
+A natural tail, however long, thins out: of the rows beyond some distance from the median, most lie within three times
+that distance. Where hardly any do, those rows are of another kind, such as transplants among visits, or typing errors.
+"""
 
 import math
 import shlex
@@ -17,7 +21,6 @@ from rulekit.rules.condition import Condition, format_conditions
 from rulekit.table import doubts
 from rulekit.table.column import Column
 from rulekit.table.cuts import short_threshold
-from rulekit.table.far import usual_range
 from rulekit.table.screening import case_twins
 from rulekit.table.weights import Weights
 from rulekit.values import Array, Value, value_text
@@ -26,6 +29,12 @@ MAX_CLASSES = 200
 LARGEST_NUMBER = 1e100  # so that sums of squares stay finite
 _FEW_ROWS, _FEW_SHARE = 10, 0.01  # far values are pulled in if they are at most the larger of these many rows
 _COMMON_SHARE = 0.075  # with more of them, they are a part of the mean at which THENs part the rows
+
+_MOST_FAR = 1 / 8  # of the rows, at each end. More are a part of the usual picture
+_STRETCH = 3.0  # times the distance of the last usual value
+LONE_STRETCH = 11.0
+"""The same for one row alone, or its root for several. Long natural tails leave such a gap in one table of 100."""
+_MOST_NEAR = 0.2  # of the far rows, which may lie within that stretch, as those of a widely spread group do
 
 
 class Target:
@@ -47,7 +56,7 @@ class Target:
     def far_sides(self) -> Array:
         """For each row: 1 if its number lies far above the usual ones, -1 if far below, and else 0."""
         assert self.numbers is not None
-        low, high = usual_range(self._column.distinct, self._column.tally(self._counts))
+        low, high = _usual_range(self._column.distinct, self._column.tally(self._counts))
         return np.asarray((self.numbers > high).astype(np.int8) - (self.numbers < low))
 
     @cached_property
@@ -221,3 +230,41 @@ def _refuse_doubtful_labels(column: Column, row_numbers: Array) -> None:
             f"{row_numbers[rows[0]]}. If that means missing, list it under 'missing' to skip those rows. If it is a "
             f"class, list {name!r} under 'nominal'."
         )
+
+
+def _usual_range(values: Array, rows: Array) -> tuple[float, float]:
+    """The least and the greatest usual value. `values` ascend, and `rows` says how many rows have each."""
+    middle = _median_place(rows)
+    distances, off_middle = np.abs(values - values[middle]), np.where(np.arange(len(rows)) == middle, 0, rows)
+    if not off_middle.any():
+        return float(values[middle]), float(values[middle])
+    # Where most rows have one value, such as a cost of 0, the others show what is usual.
+    by_distance = np.argsort(distances, kind="stable")
+    width = 2 * float(distances[by_distance[_median_place(off_middle[by_distance])]])
+    most = min(_MOST_FAR * rows.sum(), off_middle.sum() / 2)
+    below = _last_usual(distances[middle::-1], rows[middle::-1], width, most)
+    above = _last_usual(distances[middle:], rows[middle:], width, most)
+    return float(values[middle - below]), float(values[middle + above])
+
+
+def _median_place(rows: Array) -> int:
+    return int(np.searchsorted(np.cumsum(rows), rows.sum() / 2))
+
+
+def _last_usual(distances: Array, rows: Array, width: float, most: float) -> int:
+    """Its position among ascending `distances`, which count as no less than `width`. At most `most` rows lie beyond."""
+    up_to, last = np.cumsum(rows), len(rows) - 1
+    first = int(np.searchsorted(up_to, up_to[-1] - most))
+    distances = np.maximum(distances, width)
+    while first < last:  # far values may come in several tiers, and the clearest is cut off first
+        beyond = up_to[last] - up_to[first:last]
+        stretches = np.maximum(LONE_STRETCH ** (1 / beyond), _STRETCH)
+        ends = np.searchsorted(distances[: last + 1], stretches * distances[first:last]) - 1
+        near = (up_to[ends] - up_to[first:last]) / beyond
+        if near.min() > _MOST_NEAR:
+            break
+        # The nearest rows beyond that point may still be usual ones, so the cut goes in the widest gap among them.
+        start = first + int(near.argmin())
+        stop = int(np.searchsorted(up_to, up_to[start] + _MOST_NEAR * beyond[start - first], side="right"))
+        last = start + int(np.diff(np.log(distances[start : stop + 1])).argmax())
+    return last

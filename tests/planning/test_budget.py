@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 from scipy.optimize import Bounds, LinearConstraint, milp
 
-from rulekit.planning.budget import Knapsack, Offers
+from rulekit.planning.knapsack import Knapsack, PricedOffers
 
 
 def random_offers(rng, rows, controls=0.0):
     row = np.repeat(np.arange(rows), rng.integers(1, 4, rows))
     prices = rng.choice([0, 0.1, 0.2, 1, 3, 7.5, 20], len(row)) if rng.random() < 0.7 else rng.uniform(0, 9, len(row))
     worths = rng.random(len(row)) * (1 + prices * rng.integers(2))
-    return Offers(row, prices, worths.round(rng.choice([0, 1, 9])), rng.random(rows) < controls)
+    return PricedOffers(row, prices, worths.round(rng.choice([0, 1, 9])), rng.random(rows) < controls)
 
 
 def check(offers, found, budget):
@@ -51,5 +51,5 @@ def test_larger_plans_are_within_their_stated_shortfall_of_a_solver(seed):
 
 def test_money_that_a_dear_offer_cannot_use_goes_to_many_cheap_ones():
     prices, worths = np.append(5000.0, np.ones(9000)), np.append(1e6, np.ones(9000))
-    found = Knapsack(Offers(np.arange(9001), prices, worths, np.zeros(9001, bool))).allocate(4999)
+    found = Knapsack(PricedOffers(np.arange(9001), prices, worths, np.zeros(9001, bool))).allocate(4999)
     assert found.rows == found.spent == 4999

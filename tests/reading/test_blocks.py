@@ -9,9 +9,8 @@ from hypothesis import strategies as st
 
 from rulekit import DataOptions, InputError, read_table
 from rulekit.reading import delimited
-from rulekit.reading.blocks import lines_of, numbered
+from rulekit.reading.blocks import cut_lines, lines_of, numbered
 from rulekit.reading.origin import Origin
-from rulekit.reading.spans import cut_lines
 
 PIECES = ["a", "b", " ", "é", "字", "abcdefgh", "abcdefg", "x" * 130, ",", ",", "\n", "\r\n", "\r"]
 
@@ -44,7 +43,7 @@ def test_lines_and_their_numbers_do_not_depend_on_where_blocks_end(tmp_path_fact
 
 
 def test_cells_whose_hashes_collide_stay_apart(monkeypatch):
-    monkeypatch.setattr("rulekit.reading.spans._hashed", lambda words: words[:, 0])
+    monkeypatch.setattr("rulekit.reading.blocks._hashed", lambda words: words[:, 0])
     assert numbered(cut_lines("abcdefgh1,abcdefgh2,abcdefgh1", ",")[1])[0].tolist() == [0, 1, 0]
 
 

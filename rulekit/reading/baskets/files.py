@@ -37,7 +37,8 @@ def basket_pieces(
         lines = _typed_lines(file) if file.has_types else _text_lines(file)
         yield orders.order_baskets(lines, file.options, chosen)
     else:
-        for frame in file.pieces() if cells else [pd.concat(file.pieces(), ignore_index=True)]:
+        frames = file.pieces() if cells else [pd.concat(file.pieces(), ignore_index=True)]
+        for frame in frames:
             file.options = orders.named_columns(frame.columns, file.options)
             kept = frame if chosen is None else frame[chosen(frame.__getitem__, list(frame.columns))]
             yield orders.listed_baskets(kept, file.options, find_separator)
@@ -47,7 +48,7 @@ def _text_lines(file: DataFile) -> Iterator[orders.Lines]:
     names, blocks = file.blocks()
     file.options = orders.named_columns(names, file.options)
     wanted = orders.wanted_columns(names, file.options)
-    place = f"{file.path}, {'data row' if file.format == 'arff' else 'line'}"
+    place = f"{file.path}, {file.numbered_by}"
     return (
         orders.Lines(dict(zip(wanted, columns, strict=True)), place, block.numbers)
         for block, columns in numbered_columns(blocks, list(map(names.index, wanted)), len(names))

@@ -181,11 +181,8 @@ def listed_baskets(frame: pd.DataFrame, options: DataOptions, find_separator: Fi
     """A basket for each row. Its cell is a list, or text such as `milk, bread` or `["milk", "bread"]`."""
     cells = frame[options.item].tolist()
     texts = [cell for cell in cells[:_SEPARATOR_CELLS] if isinstance(cell, str)]
-    separator = (
-        ","
-        if not texts or texts[0].startswith(tuple(pair[0] for pair in _BRACKETS))
-        else find_separator("\n".join(texts))
-    )
+    are_plain = bool(texts) and not texts[0].startswith(tuple(pair[0] for pair in _BRACKETS))
+    separator = find_separator("\n".join(texts)) if are_plain else ","
     lists = [_listed(cell, separator) for cell in cells]
     numbering = Numbering(options.missing_in(options.item))
     try:

@@ -44,7 +44,8 @@ def ask_about_columns(columns: dict[str, list[str]], options: DataOptions) -> No
                 f"Each cell of {name!r} looks like a basket of items. Set 'item' to that column to read it so or, "
                 "if the file has no header, 'format' to basket. To use the column as it is, list it under 'keep'."
             )
-    for order, item in itertools.permutations(free, 2) if len(columns) == 2 else _named_pairs(free):
+    pairs = itertools.permutations(free, 2) if len(columns) == 2 else _named_pairs(free)
+    for order, item in pairs:
         if _are_order_lines(free[order], free[item], is_named=_is_named(order, _ORDER)):
             raise InputError(
                 f"The rows look like order lines. To mine them, set 'basket' to {order!r} and 'item' to {item!r}. "
@@ -93,5 +94,7 @@ def _are_order_lines(orders: list[str], items: list[str], is_named: bool) -> boo
     lines, different = len(orders), len(set(orders))
     if lines < _FEWEST_ORDER_LINES or 4 * len(set(zip(orders, items, strict=True))) < 3 * lines:
         return False
+    if is_named:
+        return len(set(items)) < lines
     runs = len(list(itertools.groupby(orders)))
-    return len(set(items)) < lines if is_named else runs == different and 1 < different < lines * 3 / 4
+    return runs == different and 1 < different < lines * 3 / 4

@@ -68,12 +68,10 @@ class Census:
         groups = self.groups.whole()
         if outcome.cells:
             is_blank = self._classes()[outcome.name].missing
+        elif outcome.cuts:
+            is_blank = outcome.bands(groups) == len(outcome.keys)
         else:
-            is_blank = (
-                outcome.bands(groups) == len(outcome.keys)
-                if outcome.cuts
-                else np.isnan(groups["number_low"].to_numpy())
-            )
+            is_blank = np.isnan(groups["number_low"].to_numpy())
         return int(groups["rows"][is_blank].sum())
 
     def outcome_for(self, drawn: Table) -> Outcome:

@@ -24,9 +24,9 @@ from rulekit.reading.number_text import numbers_among
 from rulekit.reading.numbers import widened
 from rulekit.reading.options import DataOptions, spelled_as_in
 from rulekit.reading.saved import ColumnReading
-from rulekit.rules.condition import LOWER_BOUNDS, ORDERINGS, Condition
+from rulekit.rules.condition import ORDERINGS, Condition
 from rulekit.table.column import Column
-from rulekit.table.large.scales import Split, scale_for
+from rulekit.table.large.plain_cells import PlainAndOdd, plain_cells_of
 from rulekit.table.screening import MAX_VALUES
 from rulekit.values import Array, value_text
 
@@ -64,16 +64,16 @@ class EngineColumn:
         distinct = cells.dropna().unique().tolist() if has_text else []
         texts = [cell for cell in distinct[:_EXAMPLES_OF_A_FORM] if isinstance(cell, str)]
         clues = engine.origin.clues[name]
-        self.scale = None if by_value else scale_for(self._stored, reading, options, clues, texts)
+        self.plain_cells = None if by_value else plain_cells_of(self._stored, reading, options, clues, texts)
         self._dictionary: dict[str, Any] = {}
         self._asked: set[Condition] = set()
         self._is_added_up = False
-        self._split: tuple[Query, Split] | None = None
-        if self.scale is None and not self._is_open:
+        self._split: tuple[Query, PlainAndOdd] | None = None
+        if self.plain_cells is None and not self._is_open:
             self._dictionary = {text: cell for cell in cells.dropna().unique().tolist() for text in _spellings(cell)}
-        elif self.scale is not None:
+        elif self.plain_cells is not None:
             self._dictionary = {
-                cell: cell for cell in distinct if isinstance(cell, str) and not self.scale.is_plain(cell)
+                cell: cell for cell in distinct if isinstance(cell, str) and not self.plain_cells.is_plain(cell)
             }
         self.odd_cells = self._read(self._dictionary.values())
         """The dictionary, as a column."""
@@ -92,12 +92,12 @@ class EngineColumn:
         self.look_for(condition)
         plain, odd = self._columns(query)
         passes = self.odd_cells.test(condition)
-        if self.scale is None and self.reading.kind == "text":
+        if self.plain_cells is None and self.reading.kind == "text":
             new_ones_pass = condition.op in _PASSED_BY_A_NEW_VALUE
             exceptions = self._among(query, passes != new_ones_pass)
             test = ~nw.col(plain).is_null() & fails(exceptions) if new_ones_pass else exceptions
             return test | nw.col(plain).is_null() if condition.accepts_missing else test
-        tests = [] if self.scale is None or condition.op == "is missing" else [self._compared(plain, condition)]
+        tests = [] if self.plain_cells is None or condition.op == "is missing" else [self._compared(plain, condition)]
         is_filled = ~self.odd_cells.missing
         if (passes & is_filled).any():
             tests.append(self._among(query, passes & is_filled))
@@ -120,14 +120,14 @@ class EngineColumn:
             for text, entry in zip(self._dictionary, self.odd_cells.data.tolist(), strict=True)
             if not np.isnan(entry)
         ]
-        if self.scale is not None:
-            amount = self.scale.amount(query, self._stored_as, plain)
+        if self.plain_cells is not None:
+            amount = self.plain_cells.amount(query, self._stored_as, plain)
             choices.insert(0, nw.when(self._is_no_gap(plain)).then(amount) if self._gaps() else amount)
         return first_of(choices or [nw.when(any_of([], like=plain)).then(nw.lit(0.0))])
 
     @property
     def has_plain_numbers(self) -> bool:
-        return self.scale is not None and self.reading.kind in ("number", "boolean")
+        return self.plain_cells is not None and self.reading.kind in ("number", "boolean")
 
     def plain_number(self, query: Query) -> nw.Expr:
         """Its plain cells as they are stored, without those that stand for a missing one."""
@@ -142,12 +142,16 @@ class EngineColumn:
         numbers = np.array(ends, np.float64)
         if self._stored is Stored.FLOAT32 and not self.reading.float32_as_stored:
             numbers = widened(numbers.astype(np.float32))
-        numbers *= 100 if self.scale is not None and self.scale.per_cent else 1
+        numbers *= 100 if self.plain_cells is not None and self.plain_cells.per_cent else 1
         return dataclasses.replace(cells, data=np.r_[cells.data[~cells.missing], numbers, [np.nan] * has_blank])
 
     def day(self, query: Query) -> nw.Expr:
         """For dates, a cell for `as_days` that all moments of a day share."""
-        return nw.col(query.text(self._stored_as)) if self.scale is None else self.scale.day(query, self._stored_as)
+        return (
+            nw.col(query.text(self._stored_as))
+            if self.plain_cells is None
+            else self.plain_cells.day(query, self._stored_as)
+        )
 
     def as_days(self, cells: "pd.Series[Any]") -> "pd.Series[Any]":
         if self._stored is not Stored.MOMENT:
@@ -180,12 +184,14 @@ class EngineColumn:
         tests = ((self.odd_cells.test(each, learned), each.op in _PASSED_BY_A_NEW_VALUE) for each in self._asked)
         return any((passes != was_taken_to).any() for passes, was_taken_to in tests)
 
-    def _columns(self, query: Query) -> Split:
-        """Without a scale, both are the column's text."""
+    def _columns(self, query: Query) -> PlainAndOdd:
+        """With no plain cells, both are the column's text."""
         if self._split is None or self._split[0] is not query:
-            if self.scale is None:
+            if self.plain_cells is None:
                 text = query.cell(self._trimmed(query)) if self._is_open else query.text(self._stored_as)
-            self._split = query, Split(text, text) if self.scale is None else self.scale.split(query, self._stored_as)
+                self._split = query, PlainAndOdd(text, text)
+            else:
+                self._split = query, self.plain_cells.split(query, self._stored_as)
         return self._split[1]
 
     def _trimmed(self, query: Query) -> nw.Expr:
@@ -196,12 +202,12 @@ class EngineColumn:
         return query.among(str(self._columns(query).odd), texts)
 
     def _compared(self, plain: str, condition: Condition) -> nw.Expr:
-        assert self.scale is not None
+        assert self.plain_cells is not None
         cell, op = nw.col(plain), condition.op
         entries = [self.odd_cells.encode(value) for value in condition.values]
         if op in ORDERINGS:
-            low, high = self.scale.bounds(entries[0])
-            test: nw.Expr = ORDERINGS[op](cell, nw.lit(low if (op in LOWER_BOUNDS) == (op in (">=", "<=")) else high))
+            low, high = self.plain_cells.bounds(entries[0])
+            test: nw.Expr = ORDERINGS[op](cell, nw.lit(low if op in (">=", "<") else high))
         elif op in ("==", "in"):
             test = self._is_one_of(plain, entries)
         else:
@@ -209,8 +215,8 @@ class EngineColumn:
         return test & self._is_no_gap(plain) if self._gaps() else test
 
     def _is_one_of(self, plain: str, entries: list[float]) -> nw.Expr:
-        assert self.scale is not None
-        cell, bounds = nw.col(plain), map(self.scale.bounds, entries)
+        assert self.plain_cells is not None
+        cell, bounds = nw.col(plain), map(self.plain_cells.bounds, entries)
         tests = [
             cell == nw.lit(low) if low == high else (cell >= nw.lit(low)) & (cell <= nw.lit(high))
             for low, high in bounds
@@ -218,7 +224,7 @@ class EngineColumn:
         return any_of(tests, like=plain)
 
     def _is_blank(self, query: Query, plain: str, odd: str | None) -> nw.Expr:
-        is_filled = [] if self.scale is None else [self._compared(plain, Condition(self.name, "is present"))]
+        is_filled = [] if self.plain_cells is None else [self._compared(plain, Condition(self.name, "is present"))]
         if odd is not None and not self.odd_cells.missing.all():
             is_filled.append(self._among(query, ~self.odd_cells.missing))
         return fails(any_of(is_filled, like=plain))
@@ -230,7 +236,7 @@ class EngineColumn:
         """The entries of the spellings of a missing cell that could be plain, such as -999."""
         if self.reading.kind in ("number", "boolean"):
             numbers = set(numbers_among(self._missing))
-            return sorted(100 * each if self.scale and self.scale.per_cent else each for each in numbers)
+            return sorted(100 * each if self.plain_cells and self.plain_cells.per_cent else each for each in numbers)
         entries = set()
         for spelling in self._missing:
             with contextlib.suppress(InputError):
@@ -251,7 +257,7 @@ class EngineColumn:
         return text
 
     def _too_many(self, example: str) -> InputError:
-        if self.scale is None:
+        if self.plain_cells is None:
             advice = "different values. Leave it out with 'ignore'"
         else:
             advice = (

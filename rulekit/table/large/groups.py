@@ -4,6 +4,9 @@ Rules that are made of those tests treat all rows of a group alike. So counting 
 """
 
 import functools
+import pickle
+import tempfile
+import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,11 +18,13 @@ import pandas as pd
 
 from rulekit.engines.engine import joined
 from rulekit.engines.query import Query
+from rulekit.errors import InputError
 from rulekit.rules.array import RuleArray
 from rulekit.rules.condition import Condition
 from rulekit.table.large.columns import EngineColumn
-from rulekit.table.large.spool import Spool
 from rulekit.values import Array
+
+_MOST_IN_MEMORY = 100 * 2**20  # bytes
 
 FEW_RULES = 20
 """Their rows fall into few groups. Those of a larger plain set are grouped by condition, and stay on disk."""
@@ -183,3 +188,26 @@ class Groups:
 def passed(groups: pd.DataFrame, bit: int) -> Array:
     """Whether each group passes the key at this position."""
     return np.asarray(groups[f"word{bit // WORD_BITS}"].to_numpy(np.int64) >> bit % WORD_BITS & 1 == 1)
+
+
+class Spool:
+    """Past some size they go to a temporary file, which has no name and which only this process can read."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.SpooledTemporaryFile(_MOST_IN_MEMORY)  # noqa: SIM115, as it lives as long as this does
+        weakref.finalize(self, self._file.close)
+        self._starts: list[int] = []
+        self.rows = 0
+
+    def add(self, piece: pd.DataFrame) -> None:
+        self._starts.append(self._file.seek(0, 2))
+        self.rows += len(piece)
+        try:
+            pickle.dump(piece, self._file)
+        except OSError as error:
+            raise InputError(f"Cannot write a temporary file: {error.strerror}. Set TMPDIR to a larger disk.") from None
+
+    def __iter__(self) -> Iterator[pd.DataFrame]:
+        for start in self._starts:
+            self._file.seek(start)
+            yield pickle.load(self._file)

@@ -1,5 +1,6 @@
 """Order lines in an engine. It gathers each order's items as bits, and counts the orders that have the same bits."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -19,8 +20,7 @@ from rulekit.rules.condition import Condition
 from rulekit.table.coverage import unpack_bits
 from rulekit.table.large.columns import EngineColumn
 from rulekit.table.large.drawing import Strata, drawn_rows, having_weight
-from rulekit.table.large.groups import WORD_BITS, Request, Test
-from rulekit.table.large.spool import Spool
+from rulekit.table.large.groups import WORD_BITS, Request, Spool, Test
 from rulekit.table.large.tally import FINGERPRINT_RANGE, tally
 from rulekit.values import Array
 
@@ -112,7 +112,8 @@ class OrderLines:
         return _is_one_of(query, order, ["", *self._options.missing_in(self._order)] if self._has_text_orders else [])
 
     def _kinds(self, items: Sequence[str]) -> Lazy:
-        query, words = Query(self.engine), [f"word{word}" for word in range(-(-len(items) // WORD_BITS))]
+        query = Query(self.engine)
+        words = [f"word{word}" for word in range(math.ceil(len(items) / WORD_BITS))]
         order = self._order_of(query)
         details = [query.fetched(name) for name in self._details]
         texts = [query.text(name) for name in self._details]

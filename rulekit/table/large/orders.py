@@ -39,7 +39,7 @@ class OrdersTable(EngineTable):
         self._lines, self._kept = lines, [census]
 
     @cached_property
-    def census(self) -> Table:
+    def all_rows(self) -> Table:
         return self._table_of(self._kept[0].whole())
 
     def most_holding(self) -> Array:
@@ -56,7 +56,9 @@ class OrdersTable(EngineTable):
     def grouped(self, rules: RuleArray[Any], amounts: Sequence[str] = ()) -> Table:
         items = self._items(rules, [])
         found = next((each for each in self._kept if items <= set(each.items) and len(each) <= MOST_GROUPS), None)
-        if len(found := self._counted(items) if found is None else found) > MOST_GROUPS:
+        if found is None:
+            found = self._counted(items)
+        if len(found) > MOST_GROUPS:
             raise too_many_groups(len(found))
         return self._table_of(found.whole())
 

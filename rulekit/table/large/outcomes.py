@@ -18,7 +18,7 @@ from rulekit.table.large.stand_ins import stand_ins
 from rulekit.values import Array, Value
 
 
-class Rows(NamedTuple):
+class GroupRows(NamedTuple):
     """Those of a table of groups. A number takes up to three for each group."""
 
     groups: pd.DataFrame
@@ -74,12 +74,12 @@ class Outcome:
         edges = [like.encode(test.condition.value) for key in self.keys[:-1] for test in key]
         return Column(like.name, like.kind, np.array([*edges, np.inf, np.nan])[self.bands(groups)])
 
-    def rows(self, groups: pd.DataFrame, found: Groups) -> Rows:
+    def rows(self, groups: pd.DataFrame, found: Groups) -> GroupRows:
         number, name = found.request.number, str(self.name)
         weights, squares = groups["weight"].to_numpy(), groups["squares"].to_numpy()
         if number is not None:
             positions, numbers, weights, squares = stand_ins(groups, number, found.sums["weight"])
             groups = groups.iloc[positions].reset_index(drop=True)
-            return Rows(groups, pd.DataFrame(), {name: Column(name, "number", numbers)}, weights, squares)
+            return GroupRows(groups, pd.DataFrame(), {name: Column(name, "number", numbers)}, weights, squares)
         columns = {name: banded(self.unbanded(groups), self.cuts)} if self.cuts else {}
-        return Rows(groups, self.engine.as_table(groups), columns, weights, squares)
+        return GroupRows(groups, self.engine.as_table(groups), columns, weights, squares)

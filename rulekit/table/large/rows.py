@@ -34,15 +34,15 @@ _SAME_CUT = 1e-9  # of a number's spread
 
 
 class TalliedTable(EngineTable):
-    def __init__(self, census: Census, drawn: Table, draw: Draw, redraw: Callable[[bool], Table]) -> None:
-        super().__init__(census.engine, drawn, draw, redraw)
-        self._census, self._outcome = census, census.outcome_for(drawn)
+    def __init__(self, census: Census, sample_rows: Table, draw: Draw, redraw: Callable[[bool], Table]) -> None:
+        super().__init__(census.engine, sample_rows, draw, redraw)
+        self._census, self._outcome = census, census.outcome_for(sample_rows)
         self._kept: list[Groups] = []  # the tallies so far, the latest first
         self._counted_alone: dict[Condition, float] = {}
         self._engine_columns: dict[str, EngineColumn] = {}
 
     @cached_property
-    def census(self) -> Table:
+    def all_rows(self) -> Table:
         found = self._census.groups
         if self._outcome != self._census.outcome:  # as when the sample settled a target's bins
             if not self._kept:
@@ -59,8 +59,9 @@ class TalliedTable(EngineTable):
         asked = [*conjunctions, *(np.arange(start, stop)[None] for start, stop in itertools.pairwise(starts))]
         found = next((each for each in self._kept if self._serves(each, vocabulary, asked, amounts)), None)
         if found is None:
-            keys = [*self._keys_of(rules), *(self._key(each.where) for each in summands)] if _are_few(rules) else None
-            if keys is None or not self._keys(keys).settle(vocabulary, asked):  # then each condition gets its own
+            are_few = _are_few(rules)
+            keys = [*self._keys_of(rules), *(self._key(each.where) for each in summands)] if are_few else []
+            if not are_few or not self._keys(keys).settle(vocabulary, asked):  # then each condition gets its own
                 used = [*_all_conditions(rules), *vocabulary[len(rules.vocabulary) :]]
                 keys = [self._key([condition]) for condition in used]
             found = self._count(rules, keys, amounts, [])
@@ -94,8 +95,8 @@ class TalliedTable(EngineTable):
         }
         return Reading(columns, self.options)
 
-    def _with_sample(self, drawn: Table, is_reread: bool) -> Table:
-        result = TalliedTable(self._census, drawn, self._draw, self._redraw)
+    def _with_sample(self, sample_rows: Table, is_reread: bool) -> Table:
+        result = TalliedTable(self._census, sample_rows, self._draw, self._redraw)
         if not is_reread:
             result._kept, result._counted_alone = self._kept, self._counted_alone
             result._engine_columns, result._outcome = self._engine_columns, self._outcome
@@ -105,7 +106,7 @@ class TalliedTable(EngineTable):
         if name == self.target and self._outcome.column is not None:
             return self._outcome.column
         if name not in self._engine_columns:
-            column, listed = self.column(name), self._drawn.reading([name]).columns[name]
+            column, listed = self.column(name), self._sample_rows.reading([name]).columns[name]
             reading = self._columns.saved.get(name) or listed.model_copy(update={"values": None})
             is_open = column.kind == "text" and listed.values is None
             by_value = column.nominal and listed.values is not None
@@ -138,7 +139,7 @@ class TalliedTable(EngineTable):
     ) -> Groups:
         """The pass also takes all else that a result is saved with, so that reports need no other."""
         names = list(dict.fromkeys(each.column for each in _all_conditions(rules) if each.column != self.target))
-        readings = self._drawn.reading(names).columns
+        readings = self._sample_rows.reading(names).columns
         wanted = [*rules.conditions_used(), *(Condition(name, "is missing") for name in names)]
         wanted += [each for name in names for each in quartiles(self.column(name), readings[name])]
         alone = [self._key([each]) for each in dict.fromkeys(wanted) if each not in self._counted_alone]
@@ -173,9 +174,8 @@ class TalliedTable(EngineTable):
 
     def _usual_cuts(self) -> list[float]:
         """The mean, since errors are set against those of the mean alone, and steps that show the number's shape."""
-        numbers, census = self._usual_numbers, self.census
-        assert census.numbers is not None
-        return [np.average(census.numbers, weights=census.weights), *np.quantile(numbers, _BULK), numbers.max()]
+        numbers = self._usual_numbers
+        return [self.overall_mean, *np.quantile(numbers, _BULK), numbers.max()]
 
     @property
     def _usual_numbers(self) -> Array:
@@ -191,7 +191,7 @@ class TalliedTable(EngineTable):
 
     def _widened(self, name: str, reading: ColumnReading) -> ColumnReading:
         if name == self.target:
-            ends = None if self.numbers is None else span_of(self.census.column(name))
+            ends = None if self.numbers is None else span_of(self.all_rows.column(name))
             return reading if ends is None else reading.model_copy(update={"span": ends})
         blank = Condition(name, "is missing")
         found = next((each for each in self._kept if self._has_seen(each, name)), None)

@@ -195,7 +195,9 @@ class _Counting:
 
 def _aggregate(name: str) -> nw.Expr:
     column = nw.col(name)
-    return column.min() if name.endswith("_low") else column.max() if name.endswith("_high") else column.sum()
+    if name.endswith("_low"):
+        return column.min()
+    return column.max() if name.endswith("_high") else column.sum()
 
 
 def _times(amount: nw.Expr, weight: nw.Expr | None) -> nw.Expr:

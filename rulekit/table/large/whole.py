@@ -19,10 +19,10 @@ from rulekit.rules.condition import Condition
 from rulekit.table.columns import Columns
 from rulekit.table.counting import Counter, KnownCounts, Summand
 from rulekit.table.coverage import Coverage
-from rulekit.table.far import LONE_STRETCH
 from rulekit.table.measures import NumberSums
 from rulekit.table.sampling import Draw, Sample, Sampled
 from rulekit.table.table import Table
+from rulekit.table.target import LONE_STRETCH
 from rulekit.values import Array
 
 MOST_GROUPS = 5_000_000
@@ -31,16 +31,45 @@ _ABOUT_ROWS = re.compile(r"data row|^The target .* in [\d,]+ row")
 
 
 class EngineTable(Sampled):
-    """Its totals and every sum of `coverage` are of all rows. Whatever has an entry for each row is of the sample,
-    with weights that make it an estimate of all rows."""
+    """It answers for two populations, each from a table in memory.
 
-    def __init__(self, engine: Engine, drawn: Table, draw: Draw, redraw: Callable[[bool], Table]) -> None:
-        """`drawn` are the sample's rows. `redraw` gives this table with another sample, weighted or not."""
-        self.engine, self._drawn, self._draw, self._redraw = engine, drawn, draw, redraw
-        self._assemble(drawn._columns, drawn.options, draw.weights_of(drawn), drawn.identity)
+    Whatever has an entry for each row comes from `_sample_rows`, with weights that make it an estimate of all rows.
+    Totals come from `all_rows`, and the sums of `coverage` from `parts`, so those are exact.
+    """
+
+    def __init__(self, engine: Engine, sample_rows: Table, draw: Draw, redraw: Callable[[bool], Table]) -> None:
+        """`redraw` gives this table with another sample, weighted or not."""
+        self.engine, self._sample_rows, self._draw, self._redraw = engine, sample_rows, draw, redraw
+        self._assemble(sample_rows._columns, sample_rows.options, draw.weights_of(sample_rows), sample_rows.identity)
 
     def __repr__(self) -> str:
         return f"<Table of {self._draw.of_rows:,} rows in {self.engine.label}, with a sample of {len(self):,}>"
+
+    # The sample
+
+    def suited(self, is_weighted: bool) -> Table:
+        return self if is_weighted or not self._draw.is_weighted else self._redraw(False)
+
+    def sample(self) -> Sample:
+        return self._draw.sample_of(self._sample_rows)
+
+    @cached_property
+    def notes(self) -> list[str]:
+        return list(map(of_the_sample, self._sample_rows.notes))
+
+    def _changed(self, columns: Columns, options: DataOptions) -> Table:
+        return self._with_sample(self._sample_rows._changed(columns, options), is_reread=columns is not self._columns)
+
+    @abc.abstractmethod
+    def _with_sample(self, sample_rows: Table, is_reread: bool) -> Table:
+        """The same table. What has been counted still holds, unless cells have been read in another way."""
+
+    # All rows
+
+    @property
+    @abc.abstractmethod
+    def all_rows(self) -> Table:
+        """All rows, grouped by little more than their outcome."""
 
     @abc.abstractmethod
     def parts(
@@ -52,72 +81,58 @@ class EngineTable(Sampled):
         """The weight of each conjunction's rows, if that is known without `parts`."""
         return None
 
-    @property
-    @abc.abstractmethod
-    def census(self) -> Table:
-        """All rows, grouped by little more than their outcome."""
-
-    def suited(self, is_weighted: bool) -> Table:
-        return self if is_weighted or not self._draw.is_weighted else self._redraw(False)
-
-    def sample(self) -> Sample:
-        return self._draw.sample_of(self._drawn)
-
     @cached_property
     def total(self) -> float:
-        return self.census.total
+        return self.all_rows.total
 
     @cached_property
     def effective_rows(self) -> float:
-        return self.census.effective_rows
+        return self.all_rows.effective_rows
 
     @cached_property
     def class_totals(self) -> Array:
-        return self.census.class_totals
+        return self.all_rows.class_totals
+
+    @cached_property
+    def overall_mean(self) -> float:
+        """Of a target that is a number."""
+        return float(np.average(np.asarray(self.all_rows.numbers), weights=self.all_rows.weights))
+
+    def as_counts(self, sums: Array) -> Array:
+        return self.all_rows.as_counts(sums)
+
+    def coverage(self, rules: RuleArray[Any]) -> Coverage:
+        return _AllRowsCoverage(self, rules, self._known_counts)
+
+    # Both
 
     @cached_property
     def has_far_values(self) -> bool:
         """Of those that the sample missed, only the least and the greatest are known."""
         if self.numbers is None or self.far_sides.any():
             return self.numbers is not None
-        return bool(np.ptp(np.asarray(self.census.numbers)) > LONE_STRETCH * np.ptp(self.numbers))
+        return bool(np.ptp(np.asarray(self.all_rows.numbers)) > LONE_STRETCH * np.ptp(self.numbers))
 
     @cached_property
     def thens(self) -> tuple[Condition, ...]:
         """A number parts at the mean of all rows, unless there are far values in that."""
         if self.numbers is None or self.has_far_values:
             return self._target.thens
-        return self._target.sides_of(float(np.average(np.asarray(self.census.numbers), weights=self.census.weights)))
-
-    def as_counts(self, sums: Array) -> Array:
-        return self.census.as_counts(sums)
-
-    def coverage(self, rules: RuleArray[Any]) -> Coverage:
-        return _WholeCoverage(self, rules, self._known_counts)
-
-    @cached_property
-    def notes(self) -> list[str]:
-        return list(map(of_the_sample, self._drawn.notes))
+        return self._target.sides_of(self.overall_mean)
 
     def check(self) -> None:
         """A sample favours rare classes, so all rows must tell whether those may be amounts."""
         has_classes = self.target is not None and self.numbers is None
+        sample_rows = self._sample_rows.with_options(numeric=False) if has_classes else self._sample_rows
         try:
-            (self._drawn.with_options(numeric=False) if has_classes else self._drawn).check()
+            sample_rows.check()
         except InputError as error:
             raise InputError(of_the_sample(str(error))) from None
         if has_classes:
             self._target.ask_if_amounts(self.class_totals * (self.effective_rows / self.total))
 
-    def _changed(self, columns: Columns, options: DataOptions) -> Table:
-        return self._with_sample(self._drawn._changed(columns, options), is_reread=columns is not self._columns)
 
-    @abc.abstractmethod
-    def _with_sample(self, drawn: Table, is_reread: bool) -> Table:
-        """The same table. What has been counted still holds, unless cells have been read in another way."""
-
-
-class _WholeCoverage(Coverage):
+class _AllRowsCoverage(Coverage):
     """Sums are of all rows, and bitsets of the sample. So is a sum of numbers that are given for each sampled row."""
 
     table: EngineTable
@@ -141,9 +156,8 @@ class _WholeCoverage(Coverage):
 
     def _number_sums(self, of_ifs: Array, of_thens: Array) -> NumberSums:
         """The shape of the target's distribution is the sample's, moved to have the mean of all rows."""
-        sums, census = super()._number_sums(of_ifs, of_thens), self.table.census
-        assert census.numbers is not None
-        shift = np.average(census.numbers, weights=census.weights) - sums.overall_mean
+        sums = super()._number_sums(of_ifs, of_thens)
+        shift = self.table.overall_mean - sums.overall_mean
         return replace(sums, values=sums.values + shift)
 
     def _counters(self, conjunctions: Sequence[Array], summands: Sequence[Summand]) -> Iterator[Counter]:

@@ -12,12 +12,12 @@ import numpy as np
 
 from rulekit.engines.engine import Stored
 from rulekit.engines.query import Query, fails
+from rulekit.reading.number_text import quantity, without_unit
 from rulekit.reading.numbers import SURE_DIGITS, widened
 from rulekit.reading.options import DataOptions
 from rulekit.reading.origin import Clues
 from rulekit.reading.saved import ColumnReading, Kind
 from rulekit.reading.times import DAY
-from rulekit.reading.units import measure, without_unit
 
 _NUMBERS = (Stored.WHOLE, Stored.FRACTION, Stored.FLOAT32, Stored.BOOLEAN)
 _DATE_KINDS = ("date", "month", "quarter")
@@ -30,20 +30,21 @@ _IN_UTC = f"([ T]{_CLOCK}(Z|[+]00(:?00)?)?)?"
 _DAY_LENGTH, _MOMENT_DIGITS, _TIME_DIGITS = len("2024-12-31"), len("20241231173000000000"), len("173000000000")
 
 
-class Split(NamedTuple):
+class PlainAndOdd(NamedTuple):
     """Columns of a query. Each is NULL where the other is not, and both are for a NULL."""
 
     plain: str
     odd: str | None
 
 
-class Scale(abc.ABC):
-    """`per_cent` is whether a plain 0.12 is read as 12."""
+class PlainCells(abc.ABC):
+    """How one column's plain cells are told from its odd ones, and compared."""
 
     per_cent = False
+    """Whether a plain 0.12 is read as 12."""
 
     @abc.abstractmethod
-    def split(self, query: Query, name: str) -> Split: ...
+    def split(self, query: Query, name: str) -> PlainAndOdd: ...
 
     @abc.abstractmethod
     def bounds(self, entry: float) -> tuple[Any, Any]:
@@ -61,15 +62,15 @@ class Scale(abc.ABC):
         raise NotImplementedError
 
 
-class Numbers(Scale):
+class Numbers(PlainCells):
     """Numbers, dates and durations that are stored as such."""
 
     def __init__(self, stored: Stored, reading: ColumnReading, per_cent: bool) -> None:
         self._stored, self._kind, self.per_cent = stored, reading.kind, per_cent
         self._is_narrow = stored is Stored.FLOAT32 and not reading.float32_as_stored
 
-    def split(self, query: Query, name: str) -> Split:
-        return Split(query.number(name), None)
+    def split(self, query: Query, name: str) -> PlainAndOdd:
+        return PlainAndOdd(query.number(name), None)
 
     def bounds(self, entry: float) -> tuple[Any, Any]:
         low, high = _as_fractions(entry) if self.per_cent else _microseconds(self._kind, entry)
@@ -87,14 +88,15 @@ class Numbers(Scale):
         return (nw.col(query.number(name)).cast(nw.Float64) / DAY).floor()
 
 
-class NumbersInText(Scale):
+class NumbersInText(PlainCells):
     """Digits with the column's decimal mark. Signs of money and marks of thousands too, if some example has them."""
 
     def __init__(
         self, stored: Stored, mark: str | None, is_percentage: bool, examples: Sequence[str], unit: str | None
     ) -> None:
         self._unit = _unit_pattern(unit, examples)
-        self._has_numbers, self._mark, self._ending = stored is Stored.MIXED, mark or ".", " ?%" * is_percentage
+        self._has_numbers, self._mark = stored is Stored.MIXED, mark or "."
+        self._ending = " ?%" if is_percentage else ""
         fraction = f"([{self._mark}][0-9]+)?"
         self._pattern = f"^ *-?[0-9]{{1,99}}{fraction}([eE][-+]?[0-9]{{1,2}})?{self._ending} *$"
         self._strays = " %" if is_percentage else None
@@ -104,9 +106,8 @@ class NumbersInText(Scale):
         if any(re.match(dressed, self._bare(text)) and not self.is_plain(text) for text in examples):
             self._pattern, self._strays = dressed, f"{thousands}$€£¥%"
         self._parses = not self._has_numbers or any(map(self.is_plain, examples))
-        self._strays = self._strays or (
-            " " if any(" " in self._bare(text) for text in filter(self.is_plain, examples)) else None
-        )
+        if self._strays is None and any(" " in self._bare(text) for text in filter(self.is_plain, examples)):
+            self._strays = " "
         if self._strays is None:
             self._pattern = self._pattern.replace(" *", "")
 
@@ -116,13 +117,13 @@ class NumbersInText(Scale):
     def _bare(self, text: str) -> str:
         return re.sub(self._unit, "", text) if self._unit else text
 
-    def split(self, query: Query, name: str) -> Split:
+    def split(self, query: Query, name: str) -> PlainAndOdd:
         text = nw.col(query.text(name))
         if self._has_numbers:
             stored = nw.col(query.number(name))
             text = nw.when(stored.is_null()).then(text)
             if not self._parses:
-                return Split(query.number(name), query.cell(text))
+                return PlainAndOdd(query.number(name), query.cell(text))
         bare = text.str.replace_all(self._unit, "") if self._unit else text
         is_plain = bare.str.contains(self._pattern)
         digits = nw.when(is_plain).then(bare)
@@ -131,13 +132,13 @@ class NumbersInText(Scale):
         if self._mark == ",":
             digits = digits.str.replace_all(",", ".", literal=True)
         number = nw.coalesce(stored, digits.cast(nw.Float64)) if self._has_numbers else digits.cast(nw.Float64)
-        return Split(query.cell(number), query.cell(nw.when(fails(is_plain)).then(text)))
+        return PlainAndOdd(query.cell(number), query.cell(nw.when(fails(is_plain)).then(text)))
 
     def bounds(self, entry: float) -> tuple[Any, Any]:
         return entry, entry
 
 
-class TimesInText(Scale):
+class TimesInText(PlainCells):
     """Dates in UTC, or times of day, with every leading zero. Their digits, year first, compare as they do."""
 
     def __init__(self, kind: Kind, order: str | None) -> None:
@@ -150,7 +151,7 @@ class TimesInText(Scale):
     def is_plain(self, text: str) -> bool:
         return re.fullmatch(self._pattern, text) is not None
 
-    def split(self, query: Query, name: str) -> Split:
+    def split(self, query: Query, name: str) -> PlainAndOdd:
         text = nw.col(query.text(name))
         is_plain = text.str.contains(self._pattern)
         parts = [text]
@@ -159,7 +160,7 @@ class TimesInText(Scale):
             parts = [year, second, first, rest] if self._order == "dmy" else [year, first, second, rest]
         digits = nw.concat_str(*parts, nw.lit("0" * self._length)).str.replace_all("[^0-9]", "")
         plain = nw.when(is_plain).then(digits.str.slice(0, self._length))
-        return Split(query.cell(plain), query.cell(nw.when(fails(is_plain)).then(text)))
+        return PlainAndOdd(query.cell(plain), query.cell(nw.when(fails(is_plain)).then(text)))
 
     def bounds(self, entry: float) -> tuple[Any, Any]:
         low, high = (np.datetime64(int(end), "us") for end in _microseconds(self._kind, entry))
@@ -170,15 +171,15 @@ class TimesInText(Scale):
         return nw.when(text.str.contains(self._pattern)).then(text.str.slice(0, _DAY_LENGTH)).otherwise(text)
 
 
-def scale_for(
+def plain_cells_of(
     stored: Stored, reading: ColumnReading, options: DataOptions, clues: Clues, examples: Sequence[str]
-) -> Scale | None:
+) -> PlainCells | None:
     """None if every cell is odd. `examples` are cells of text, and `clues` what reading those has shown."""
     kind, is_text = reading.kind, stored in (Stored.TEXT, Stored.MIXED)
     if kind == "number" and is_text and not (stored is Stored.MIXED and reading.percent):
         mark = options.decimal or clues.decimal or reading.decimal
         # A gap such as "0 kg" is matched as text, so then no cell with the unit is plain.
-        has_such_gap = any(measure(gap.rpartition("=")[2].strip()) for gap in (*options.missing, *reading.missing))
+        has_such_gap = any(quantity(gap.rpartition("=")[2].strip()) for gap in (*options.missing, *reading.missing))
         unit = None if has_such_gap else reading.unit or clues.unit
         return NumbersInText(stored, mark, bool(reading.percent), examples, unit)
     if kind == "number" and stored in _NUMBERS:
@@ -190,10 +191,9 @@ def scale_for(
     if not is_text or kind not in (*_DATE_KINDS, "time"):
         return None
     order = options.date_order or reading.date_order or clues.date_order
-    forms = [
-        TimesInText(kind, None),
-        *([TimesInText(kind, order)] if order in ("dmy", "mdy") and kind != "time" else []),
-    ]
+    forms = [TimesInText(kind, None)]
+    if order in ("dmy", "mdy") and kind != "time":
+        forms.append(TimesInText(kind, order))
     return max(forms, key=lambda form: sum(map(form.is_plain, examples)))
 
 

@@ -18,7 +18,7 @@ _MOST_SWITCHES = 600  # with these two limits the search takes under a second, a
 _MOST_STATES = 10_000
 
 
-class Offers(NamedTuple):
+class PricedOffers(NamedTuple):
     """In order of `row`, which numbers the rows from 0 without gaps."""
 
     row: Array
@@ -46,7 +46,7 @@ class _Rungs(NamedTuple):
 
 
 class Knapsack:
-    def __init__(self, offers: Offers) -> None:
+    def __init__(self, offers: PricedOffers) -> None:
         self._offers = offers
         self._price, self._worth = np.append(offers.price, 0), np.append(offers.worth, 0)  # so that _NONE picks 0
         self._rungs = self._ladders()
@@ -97,9 +97,9 @@ class Knapsack:
         """The first rungs, and any later ones that the money left can still pay for."""
         taken, left = [np.arange(climbed)], np.arange(climbed, len(self._paid))
         while len(left):
-            too_dear = left[self._rungs.price[left] > money]
+            too_costly = left[self._rungs.price[left] > money]
             stuck_at = np.full(len(self._offers.is_control), len(self._paid))
-            np.minimum.at(stuck_at, self._rows[too_dear], too_dear)
+            np.minimum.at(stuck_at, self._rows[too_costly], too_costly)
             left = left[left < stuck_at[self._rows[left]]]
             fitting = int(np.searchsorted(np.cumsum(self._paid[left]), money, side="right"))
             taken.append(left[:fitting])
@@ -127,7 +127,7 @@ class Knapsack:
 
 
 def _most_promising(prices: Array, losses: Array) -> Array:
-    """Switches of the same price stand in for one another, so each price gives its best in turn."""
+    """Switches of the same price can replace one another, so each price gives its best in turn."""
     ranked = np.lexsort([losses, prices])
     turn = np.arange(len(ranked)) - np.searchsorted(prices[ranked], prices[ranked])
     return np.asarray(ranked[np.argsort(turn, kind="stable")[:_MOST_SWITCHES]])
@@ -156,4 +156,6 @@ def _best_combination(
     for earlier, switch in reversed(history):
         taken.append(int(switch[state]))
         state = earlier[state]
-    return [switch for switch in taken if switch != _NONE] if (spent <= money).any() else [], is_whole
+    if not (spent <= money).any():
+        return [], is_whole
+    return [switch for switch in taken if switch != _NONE], is_whole
