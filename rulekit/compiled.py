@@ -7,6 +7,7 @@ import contextlib
 import functools
 import hashlib
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -161,4 +162,35 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
         pass
 
 
+class _WorkingClock(event.Listener):  # type: ignore[misc]
+    """Stands still while any thread holds numba's compiler, to compile a kernel or to load one from the cache."""
+
+    def __init__(self) -> None:
+        self._holders: list[None] = []  # an entry for each, since a list changes safely under threads
+        self._lost = 0.0
+        self._stood_at: float | None = None
+
+    def on_start(self, holding: Any) -> None:
+        self._holders.append(None)
+        if self._stood_at is None:
+            self._stood_at = self.seconds()
+
+    def on_end(self, holding: Any) -> None:
+        if self._holders:  # else it was taken before this module was imported
+            self._holders.pop()
+        stood_at = self._stood_at
+        if not self._holders and stood_at is not None:
+            self._lost = time.monotonic() - stood_at
+            self._stood_at = None
+
+    def seconds(self) -> float:
+        stood_at = self._stood_at
+        return time.monotonic() - self._lost if stood_at is None else stood_at
+
+
+_clock = _WorkingClock()
+working_seconds = _clock.seconds
+"""Like `time.monotonic`, without the time that compiling has taken."""
+
 event.register("numba:compile", _CompileNotice())
+event.register("numba:compiler_lock", _clock)

@@ -25,6 +25,7 @@ __all__ = ["Solver", "holds", "row_mask", "user_constraints"]
 
 _NEGLIGIBLE = 1e-9
 _ROUNDING = 1e-13  # what a sum of a million floats may be off by, as a share of itself
+_CONSTRAINTS_A_LOOK = 1000  # between looks at whether to stop: some hundredths of a second
 _LINEAR = (cp.constraints.Inequality, cp.constraints.Equality, cp.constraints.Zero, cp.constraints.NonNeg)
 
 
@@ -73,6 +74,11 @@ def _largest_term(expression: Any) -> float:
     return float(max([own, *map(_largest_term, expression.args)]))
 
 
+def _limit(limits: Array | None, index: int) -> float | None:
+    """One variable's lower or upper limit, which for SCIP is None if it has none."""
+    return None if limits is None or math.isinf(limits[index]) else float(limits[index])
+
+
 class Solver:
     """Minimises `objective`. Variables that have a `value` make the warm start."""
 
@@ -97,8 +103,8 @@ class Solver:
     ) -> Literal["optimal", "infeasible", "stopped"]:
         """Search up to `nodes` nodes. `light` drops cuts and presolving, for many small problems."""
         model = self._model
-        if not self._build():
-            return "infeasible"
+        if (outcome := self._build(should_stop)) is not None:
+            return outcome
         model.setParams({"misc/catchctrlc": False, "numerics/feastol": 1e-8, "limits/totalnodes": nodes or -1})
         model.setParam("heuristics/completesol/maxunknownrate", 1.0)
         if light:
@@ -138,32 +144,37 @@ class Solver:
             self._model.setParam("limits/time", 0)  # which the LP solver heeds too
             self._model.interruptSolve()
 
-    def _build(self) -> bool:
-        """Fill the SCIP model. False means that a constraint with no variables cannot hold."""
+    def _build(self, should_stop: Callable[[], bool]) -> Literal["infeasible", "stopped"] | None:
+        """Fill the SCIP model. It gives an outcome if it is stopped, or a constraint with no variables cannot hold."""
         data, model = self._data, self._model
-        lower, upper = (data.get(side) for side in ("lower_bounds", "upper_bounds"))
+        lower, upper = data.get("lower_bounds"), data.get("upper_bounds")
         for index, cost in enumerate(data["c"]):
-            kind = "B" if index in data["bool_vars_idx"] else "I" if index in data["int_vars_idx"] else "C"
-            low, high = (None if side is None or math.isinf(side[index]) else side[index] for side in (lower, upper))
-            low, high = (0, 1) if kind == "B" else (low, high)
-            self._variables.append(model.addVar(vtype=kind, lb=low, ub=high, obj=cost))
+            if index in data["bool_vars_idx"]:
+                variable = model.addVar(vtype="B", lb=0, ub=1, obj=cost)
+            else:
+                kind = "I" if index in data["int_vars_idx"] else "C"
+                variable = model.addVar(vtype=kind, lb=_limit(lower, index), ub=_limit(upper, index), obj=cost)
+            self._variables.append(variable)
         model.addObjoffset(float(self._inverse[-1]["offset"]))
         matrix = scipy.sparse.csr_array(data["A"])
         matrix.eliminate_zeros()
         terms = [pyscipopt.scip.Term(variable) for variable in self._variables]
         for row, limit in enumerate(data["b"]):
-            span, is_equality = slice(*matrix.indptr[row : row + 2]), row < data["dims"].zero
+            if row % _CONSTRAINTS_A_LOOK == 0 and should_stop():
+                return "stopped"
+            span = slice(matrix.indptr[row], matrix.indptr[row + 1])
+            is_equality = row < data["dims"].zero
             if span.start < span.stop:
                 left = pyscipopt.Expr(
                     {terms[i]: v for i, v in zip(matrix.indices[span], matrix.data[span], strict=True)}
                 )
                 model.addCons(left == limit if is_equality else left <= limit)
-            elif limit < -1e-9 or (is_equality and limit > 1e-9):
-                return False
+            elif limit < -_NEGLIGIBLE or (is_equality and limit > _NEGLIGIBLE):
+                return "infeasible"
         known = np.flatnonzero(~np.isnan(data["init_value"])).tolist()
         if len(known):
             start = model.createSol() if len(known) == len(terms) else model.createPartialSol()
             for index in known:
                 model.setSolVal(start, self._variables[index], data["init_value"][index])
             model.addSol(start)
-        return True
+        return None

@@ -1,6 +1,7 @@
 """What the host lends a source or selector while it runs."""
 
 import contextlib
+import copy
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, TypeAlias
 
@@ -12,6 +13,25 @@ from rulekit.values import Value
 
 Purpose: TypeAlias = Literal["list", "sum", "ranking", "flagging", "groups", "actions"]
 """What rules are wanted for: each kind of result is best built from rules of its own kind."""
+
+
+class Stopwatch:
+    """The seconds of a stage's search. Those spent on compiling kernels do not count."""
+
+    def __init__(self) -> None:
+        self._started: float | None = None
+
+    def start(self) -> None:
+        """Unless it is running already."""
+        self.seconds()
+
+    def seconds(self) -> float:
+        from rulekit.compiled import working_seconds  # which loads numba
+
+        now = working_seconds()
+        if self._started is None:
+            self._started = now
+        return now - self._started
 
 
 class Context:
@@ -41,6 +61,7 @@ class Context:
         self.artifacts = {} if artifacts is None else artifacts
         self.warnings: list[str] = []
         self.meanings: dict[str, Meaning] = {}
+        self.stopwatch = Stopwatch()
         self._name, self._quiet, self._holds_notes = name, quiet, False
 
     def progress(self, message: str, done: float | None = None, total: float | None = None) -> None:
@@ -64,6 +85,13 @@ class Context:
             self._holds_notes = False
             for message in self.warnings:
                 self._show(message)
+
+    def aside(self) -> "Context":
+        """For a side search. It shares the clock, `rng` and the display of progress, and keeps its facts and notes."""
+        other = copy.copy(self)
+        other.facts, other.warnings, other.meanings = {}, [], {}
+        other._holds_notes = True
+        return other
 
     def describe_column(self, name: str, label: str, meaning: str) -> None:
         """Say what reports should call a column that this stage adds to the rules, and in a sentence what it is."""

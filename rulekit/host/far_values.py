@@ -114,7 +114,7 @@ class FarValues:
         if not len(self.groups):
             yield context
             return
-        inner = Context(rng=context.rng, quiet=True)
+        inner = context.aside()
         inner.facts = context.facts
         try:
             yield inner

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
 from rulekit.errors import InputError
 from rulekit.host.run import Interrupted
@@ -10,6 +10,7 @@ from rulekit.model.rulesets import RuleSet
 from rulekit.table.table import Table
 
 Found = TypeVar("Found", bound=RuleSet)
+Measure: TypeAlias = Callable[[Found, Table], Mapping[str, float | None]]
 
 _MOST_SEARCHES = 4
 _SMALL_SAMPLE, _QUICK_TO_COUNT = 100_000, 5_000_000  # rows
@@ -20,23 +21,25 @@ _ROUNDING = 1e-10
 def finalists(
     limits: Mapping[str, float],
     search: Callable[[dict[str, float]], Found],
-    measure: Callable[[Found, Table], Mapping[str, float | None]],
+    measure: Measure[Found],
     sample: Table,
     whole: Table,
     amounts: Sequence[str] = (),
     runners_up: Callable[[int], RuleSet] | None = None,
+    has_time: Callable[[], bool] = lambda: True,
 ) -> tuple[RuleSet, Table]:
     """Rules among which to choose exactly, and `whole.grouped` for them and `amounts`. Each search costs a pass.
 
     The sample is searched at these limits, and then at tighter ones until some result keeps to them on the whole.
     Limits are shares, and one whose name starts with `min_` is a floor. `measure` gives the figure that each is about,
     or None where the rules leave it undefined. A small sample cannot tell close rivals apart, so there `runners_up`
-    is asked for up to so many more rules.
+    is asked for up to so many more rules. No search but the first begins unless it `has_time`.
     """
-    asked, found = dict(limits), [search(dict(limits))]
+    asked = dict(limits)
+    found = [search(dict(limits))]
     wants_more = len(found[0]) > 0 and len(sample) < _SMALL_SAMPLE and whole.effective_rows <= _QUICK_TO_COUNT
     try:
-        others = [runners_up(_RUNNERS_UP)] if runners_up is not None and wants_more else []
+        others = [runners_up(_RUNNERS_UP)] if runners_up is not None and wants_more and has_time() else []
     except Interrupted:  # with the runners-up so far, which are no result
         raise Interrupted(found[0]) from None
     while True:
@@ -45,7 +48,7 @@ def finalists(
         reached = _as_caps(measure(found[-1], grouped)) if limits else {}
         caps = _as_caps(limits)
         broken = [name for name, figure in reached.items() if figure > caps[name] + _ROUNDING * limits[name]]
-        if not broken or len(found) == _MOST_SEARCHES:
+        if not broken or len(found) == _MOST_SEARCHES or not has_time():
             return pool, grouped
         in_sample = _as_caps(asked) | _as_caps(measure(found[-1], sample))
         for name in broken:
