@@ -178,8 +178,11 @@ class Optimisation(Generic[Choice]):
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
         if isinstance(error, KeyboardInterrupt):
             self._stop.set("Ctrl-C")
-            return self.has_best  # with nothing to hand over, Ctrl-C takes its usual course
-        return isinstance(error, _OutOfTime)
+        elif error is not None and not isinstance(error, _OutOfTime):
+            return False
+        if self.stopped_by == "Ctrl-C" and not self.has_best:  # with nothing to hand over, it takes its usual course
+            raise KeyboardInterrupt from None
+        return True
 
     # The best so far, and the bound
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from rulekit.discovery.guard import guarded, misbehaved
+from rulekit.discovery.registry import Registry
 from rulekit.host.context import Context
 from rulekit.host.desk import ReportDesk
-from rulekit.host.guard import guarded, misbehaved
 from rulekit.host.kinds import Selector, Source
-from rulekit.host.registry import Registry
 from rulekit.host.run import Interrupted, Run
 from rulekit.host.stage import Stage
 from rulekit.host.written import WrittenRules

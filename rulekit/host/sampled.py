@@ -4,12 +4,12 @@ import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
-from rulekit.errors import InputError, plural
+from rulekit.discovery.guard import guarded
+from rulekit.discovery.registry import Registry
+from rulekit.errors import InputError, WholeTableError, plural
 from rulekit.host.context import Context
 from rulekit.host.execution import Execution
-from rulekit.host.guard import guarded
 from rulekit.host.kinds import Selector, Source
-from rulekit.host.registry import Registry
 from rulekit.host.run import Run
 from rulekit.host.stage import Stage, labelled
 from rulekit.model.rulesets import Model, RuleSet
@@ -18,7 +18,7 @@ from rulekit.table.table import Table
 
 
 class SampledExecution(Execution):
-    """Counting a source's whole pool is dear, so its limits are by default checked only on the rules that are left.
+    """Counting a source's whole pool is expensive, so by default its limits are checked only on the rules left.
 
     If a model's rule then breaks one, the chain runs again on a pool that has been counted.
     """
@@ -54,9 +54,10 @@ class SampledExecution(Execution):
             if self._counts_pools:
                 return component.generate_for_whole(sample, whole, context)
             return component.generate(sample, context)
+        except WholeTableError:
+            raise
         except InputError as error:
-            if "'sample'" not in str(error) and "being read" not in str(error):
-                error.args = (f"{error} The search saw a sample of {plural(len(sample), 'row')}: see 'sample'.",)
+            error.args = (f"{error} The search saw a sample of {plural(len(sample), 'row')}: see 'sample'.",)
             raise
 
     def _finish(self, rules: RuleSet, candidates: RuleSet) -> Run:

@@ -10,18 +10,20 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 import rulekit
 from rulekit.helpers import PYTHON_ONLY, Functions, Purpose, Section, Share, Stage
+from rulekit.optimising import BudgetedOptimiser
 from rulekit_plugins.selectors.alerts.objective import LIMITS, MOST_RULES, Objective
 from rulekit_plugins.selectors.alerts.sections import sections
 
 
-class Alerts(rulekit.Selector):
+class Alerts(BudgetedOptimiser):
     """Choose a few rules that flag one class: for the best F1, or to catch the most within a budget.
 
     A row is flagged if any rule covers it. Prices are in positive rows, and are taken off those that are caught.
     """
 
     name: ClassVar[str] = "alerts"
-    api_version: ClassVar[int] = 2
+    api_version: ClassVar[int] = 3
+    result_noun: ClassVar[str] = "set"
     needs_target: ClassVar[bool] = True
     honours_weights: ClassVar[bool] = True
     honours_monotone: ClassVar[bool] = True
@@ -61,12 +63,6 @@ class Alerts(rulekit.Selector):
         "auto", description="auto is search, unless there are constraints."
     )
     shortlist: Annotated[int, Field(ge=1, le=300)] = Field(40, description="The most rules that the MIP is given.")
-    effort: PositiveFloat | Literal["prove"] = Field(
-        1.0, description="A multiple of the default budget of work, or prove to go on until done."
-    )
-    time_limit: PositiveFloat | None = Field(
-        None, description="Stop after this many seconds, with the best set so far."
-    )
 
     @pydantic.model_validator(mode="after")
     def _options_agree(self) -> Self:
@@ -81,23 +77,16 @@ class Alerts(rulekit.Selector):
     @property
     def limits(self) -> dict[str, float]:
         """The limits that are set, by name."""
-        return {name: getattr(self, name) for name in LIMITS if getattr(self, name) is not None}
+        return self.model_dump(include=set(LIMITS), exclude_none=True)
 
     @property
     def uses_mip(self) -> bool:
         return self.engine == "mip" or bool(self.constraints)
 
-    @property
-    def work(self) -> float:
-        return math.inf if self.effort == "prove" else self.effort
-
     @classmethod
     def examples(cls, table: rulekit.Table, folder: Path) -> Iterable[Self]:
         positive = table.classes[-1]
         return [cls(positive=positive), cls(positive=positive, max_rate=0.6)]
-
-    def is_open_ended(self) -> bool:
-        return self.effort == "prove" or self.time_limit is not None
 
     def check(self, table: rulekit.Table) -> None:
         Objective(self, table)
@@ -105,17 +94,17 @@ class Alerts(rulekit.Selector):
     def select(self, rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context) -> rulekit.AlertSet:
         from rulekit_plugins.selectors.alerts.solving import solve
 
-        return solve(self, Objective(self, table), rules, context)
+        return solve(self, rules, table, context)
 
     def select_for_whole(
         self, rules: rulekit.RuleSet, sample: rulekit.Table, whole: rulekit.Table, context: rulekit.Context
     ) -> rulekit.RuleSet:
-        from rulekit_plugins.selectors.alerts.sampled import for_whole
+        from rulekit_plugins.selectors.alerts.solving import for_whole
 
         return for_whole(self, rules, sample, whole, context)
 
     def report_sections(self, run: rulekit.Run, stage: Stage) -> Iterator[Section]:
-        if stage is run.stages[-1] and run.rules.decides == "any":  # else the set has been changed since
+        if stage is run.stages[-1]:  # else the set has been changed since
             yield from sections(self, stage.facts, run.sample is not None)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 import rulekit
 from rulekit import Array
-from rulekit.helpers import log_tries
+from rulekit.optimising import beats_luck
 from rulekit_plugins.selectors.alerts.candidates import Candidates
 from rulekit_plugins.selectors.alerts.objective import Objective
 from rulekit_plugins.selectors.alerts.prices import row_weight
@@ -44,8 +44,7 @@ def _some_rule_beats_chance(candidates: Candidates) -> bool:
     evidence = (apart - _log_likelihood(left.hits, left.alarms)) / unit
     evidence[hits * left.alarms <= alarms * left.hits] = 0  # no richer than the rest
     strongest = np.argsort(-evidence, kind="stable")[:_STRONGEST]
-    tries = log_tries(objective.table, candidates.rules.take(strongest))
-    return bool((evidence[strongest] > tries + _MARGIN).any())
+    return beats_luck(objective.table, candidates.rules.take(strongest), _MARGIN, evidence[strongest])
 
 
 def _log_likelihood(hits: Array, alarms: Array) -> Array:

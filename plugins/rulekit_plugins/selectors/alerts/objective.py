@@ -8,13 +8,14 @@ positive rows and the slope is 0, so the score is recall. With no limit, the bas
 
 import math
 import sys
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 import rulekit
 from rulekit import Array
 from rulekit.helpers import did_you_mean, pinned_rules, plural, without_noise
+from rulekit.optimising import Optimisation
 
 if TYPE_CHECKING:
     from rulekit_plugins.selectors.alerts import Alerts
@@ -24,6 +25,10 @@ LIMITS = {"max_rate": "rate", "min_precision": "precision", "max_false_positive_
 MOST_RULES = 500  # the proof keeps a list of candidates for each rule of a set
 _EASED = 1e-10  # a limit is eased by this share of itself, so that rounding cannot fail a set that is exactly on it
 _EXACT_BITS = 51  # whole numbers of this size add up in floats with no rounding, and with room to spare
+
+
+SetOptimisation: TypeAlias = Optimisation[tuple[int, ...]]
+"""Its choices are positions among the candidates. It minimises, so its objectives and bound are minus scores."""
 
 
 class Catch(NamedTuple):
@@ -144,6 +149,11 @@ class Objective:
         except rulekit.InputError as error:
             raise rulekit.InputError(f"pinned: {error}") from None
         return pinned
+
+
+def as_loss(score: float) -> float:
+    """The objective that reports state: the points by which a score falls short of 100%."""
+    return 100 * (1 - score)
 
 
 def summable(numbers: Array, total: float) -> Array:

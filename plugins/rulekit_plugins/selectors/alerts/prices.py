@@ -6,13 +6,12 @@ someone's own rules, and offers luck little, so its rules are free.
 """
 
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-import rulekit
-from rulekit import Array
 from rulekit.helpers import without_noise
+from rulekit.optimising import Prices
 from rulekit_plugins.selectors.alerts.candidates import Candidates
 from rulekit_plugins.selectors.alerts.objective import Goal, Objective
 
@@ -25,16 +24,6 @@ _SMALL_POOL = 40
 _MOST_OF_THE_BEST = 0.5  # the share of its catch that default prices may take from the best rule within the limits
 
 
-class Prices(NamedTuple):
-    """In units of the objective's weights."""
-
-    rule: float
-    condition: float
-
-    def of(self, rules: rulekit.RuleSet) -> Array:
-        return np.asarray(self.rule + self.condition * rules.lengths, float)
-
-
 def row_weight(objective: Objective) -> float:
     """The weight that is as much evidence as one row. Options and facts give prices in such rows."""
     return float(without_noise(np.array(objective.total / objective.table.effective_rows)))
@@ -45,7 +34,9 @@ def is_small(candidates: Candidates) -> bool:
 
 
 def prices_for(options: "Alerts", candidates: Candidates, goal: Goal) -> Prices:
-    unit, default = row_weight(candidates.objective), _default_prices(candidates, goal)
+    """In units of the objective's weights."""
+    unit = row_weight(candidates.objective)
+    default = _default_prices(candidates, goal)
     if options.rule_price is not None:
         default = Prices(options.rule_price * unit, options.rule_price * unit * _CONDITION / _RULE)
     if options.condition_price is not None:

@@ -1,29 +1,53 @@
-"""Running an engine under a clock and Ctrl-C, and saying honestly what it found."""
+"""One run of the selector: running an engine, checking its set, and going from a sample to all rows."""
 
 import math
-import time
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 import rulekit
 from rulekit.helpers import plural, unpack_bits
+from rulekit.optimising import Optimisation, Prices, WholeTableError, luck_note
 from rulekit_plugins.selectors.alerts import chance, nearest
 from rulekit_plugins.selectors.alerts.candidates import Candidates
 from rulekit_plugins.selectors.alerts.curve import recall_curve
-from rulekit_plugins.selectors.alerts.objective import Objective
-from rulekit_plugins.selectors.alerts.prices import Prices, is_small, prices_for, row_weight
-from rulekit_plugins.selectors.alerts.search import Search
-from rulekit_plugins.selectors.alerts.status import Status, as_loss
+from rulekit_plugins.selectors.alerts.objective import (
+    LIMITS,
+    Objective,
+    SetOptimisation,
+    as_loss,
+    bad_values,
+    value_faults,
+)
+from rulekit_plugins.selectors.alerts.prices import is_small, prices_for, row_weight
+from rulekit_plugins.selectors.alerts.search import SetSearch
 
 if TYPE_CHECKING:
     from rulekit_plugins.selectors.alerts import Alerts
 
+_OF_ALL_ROWS = (
+    "objective",
+    "rule_price",
+    "condition_price",
+    "rate",
+    "precision",
+    "recall",
+    "false_positive_rate",
+    "f_beta",
+    "value_recall",
+    "value_caught",
+    "value_at_stake",
+)
+
 
 def solve(
-    options: "Alerts", objective: Objective, pool: rulekit.RuleSet, context: rulekit.Context, is_recount: bool = False
+    options: "Alerts", pool: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context, is_recount: bool = False
 ) -> rulekit.AlertSet:
     """With `is_recount`, the pool has been chosen on a sample, and has had its test against luck."""
+    if options.uses_mip:  # before the clock starts, since cvxpy takes a second to load
+        from rulekit_plugins.selectors.alerts import mip
+    optimisation: SetOptimisation = Optimisation(options, context, bound=-1.0, stated=lambda value: as_loss(-value))
+    objective = Objective(options, table)
     candidates = Candidates(objective, pool)
     if passed_over := candidates.against_monotone:
         context.facts["against_monotone"] = passed_over
@@ -32,69 +56,123 @@ def solve(
             "are among the others."
         )
     is_luck = not is_recount and bool(candidates.added.hits.any()) and not chance.beats_chance(candidates)
-    prices = prices_for(options, candidates, objective.goal)
     has_default_prices = options.rule_price is None and not is_small(candidates)
-    if is_priced_out := is_luck and has_default_prices and chance.can_be_tested(objective):
-        prices = Prices(objective.positives, 0.0)
-    status, interrupted = _run_engine(options, candidates, prices, context, wants_curve=not is_recount)
-    if status.best is None:
-        raise KeyboardInterrupt if interrupted else rulekit.InputError(_why_no_set(options, candidates, status))
-    is_stopped = interrupted or status.timed_out
-    is_empty = not status.best and not len(objective.pinned)
-    if is_empty and objective.room and not is_stopped and (unmet := nearest.unmet_limits(candidates)):
-        raise rulekit.InputError(unmet)
-
-    chosen = _strongest_first(objective, candidates.rules.take(sorted(status.best, key=candidates.added.alarms.item)))
-    result = objective.as_model(chosen)
-    _record(options, objective, result, prices, float(prices.of(chosen).sum()), status)
-    if is_priced_out:
-        context.warn(
-            "No candidate stands out more than the luckiest of so many would by chance, so rules were priced too high "
-            "to pay. To see the best of them all the same, set rule_price."
-        )
-    elif is_luck and status.best:
-        context.warn("No candidate stands out more than the luckiest would by chance. Check these rules on other rows.")
-    elif is_empty and objective.room and not is_stopped:
-        context.warn("No candidate catches enough positive rows to pay its price, so nothing is flagged.")
-    if is_stopped and context.facts["status"] != "optimal":
-        context.warn(
-            f"{'Ctrl-C' if interrupted else 'The time limit'} stopped the search. This is the best set so far."
-        )
-    result = result if objective.values is None else _with_money(objective, result, str(options.value), context)
-    if interrupted:
-        raise rulekit.Interrupted(result)
-    return result
-
-
-def _run_engine(
-    options: "Alerts", candidates: Candidates, prices: Prices, context: rulekit.Context, wants_curve: bool
-) -> tuple[Status, bool]:
-    """What it found, and whether Ctrl-C stopped it."""
+    is_priced_out = is_luck and has_default_prices and chance.can_be_tested(objective)
+    prices = Prices(objective.positives, 0.0) if is_priced_out else prices_for(options, candidates, objective.goal)
     if options.uses_mip:
-        from rulekit_plugins.selectors.alerts import mip
-
         mip.check_constraints(options, candidates)
-    objective, rule_prices = candidates.objective, prices.of(candidates.rules)
-    search = Search(candidates, rule_prices, min(options.work, 1) if options.uses_mip else options.work)
-    search.compile_kernels()
-    status = Status(context, time.monotonic() + (options.time_limit or math.inf))
     if objective.goal.allows(objective.pinned_catch) and not options.constraints:
-        status.offer((), objective.goal.score(objective.pinned_catch, 0.0))
-    if not search.is_whole:
-        context.facts["working_set"] = len(search.packed.positions)
-    try:
+        optimisation.offer((), -objective.goal.score(objective.pinned_catch, 0.0))
+
+    with optimisation:
+        rule_prices = prices.of(candidates.rules)
+        effort = min(options.budget, 1) if options.uses_mip else options.budget
+        search = SetSearch(candidates, rule_prices, effort, context.rng)
+        if not search.is_whole:
+            context.facts["working_set"] = len(search.packed.positions)
         if options.uses_mip:
-            mip.run(options, candidates, rule_prices, search, status)
+            mip.run(options, candidates, rule_prices, search, optimisation)
         else:
-            search.find(status)
-            search.bound(status)
-        if wants_curve and status.best is not None and not status.timed_out:
-            curve = recall_curve(options, candidates, search, status)
-            context.facts["curve"] = [] if status.timed_out else curve
-            status.timed_out = False  # the set itself was found in time
-    except KeyboardInterrupt:
-        return status, True
-    return status, False
+            search.find(optimisation)
+            search.bound(optimisation)
+        if not is_recount and optimisation.has_best and not optimisation.stopped_by:
+            _add_curve(options, candidates, search, optimisation.best, context)
+    if not optimisation.has_best:
+        raise rulekit.InputError(_why_no_set(options, candidates, optimisation))
+
+    chose_nothing = not (optimisation.best or len(objective.pinned) or optimisation.stopped_by) and objective.room > 0
+    if chose_nothing and (unmet := nearest.unmet_limits(candidates)):
+        raise rulekit.InputError(unmet)
+    if is_priced_out:
+        context.warn(luck_note("rules were priced too high to pay", "set rule_price"))
+    elif is_luck and optimisation.best:
+        context.warn("No candidate stands out more than the luckiest would by chance. Check these rules on other rows.")
+    elif chose_nothing:
+        context.warn("No candidate catches enough positive rows to pay its price, so nothing is flagged.")
+    return _finished(options, candidates, prices, optimisation)
+
+
+def for_whole(
+    options: "Alerts", pool: rulekit.RuleSet, sample: rulekit.Table, whole: rulekit.Table, context: rulekit.Context
+) -> rulekit.AlertSet:
+    """Search the sample for finalists, and choose among those on all rows, where the limits and figures then hold."""
+    if options.constraints:
+        raise WholeTableError("constraints can hold only on rows in memory. Set 'sample' to all.")
+    positive = sample.positive_index(options.positive)
+    options = options.model_copy(update={"positive": sample.classes[positive]})
+    unlimited = options.model_copy(update=dict.fromkeys([*LIMITS, "value"]))
+    if options.value is not None:
+        _check_values(options.value, whole, sample.thens[positive])
+
+    def measure(rules: rulekit.RuleSet, table: rulekit.Table) -> dict[str, float | None]:
+        objective = Objective(unlimited, table)
+        figures = objective.figures(objective.catch(objective.flagged_by(rules)))
+        return {name: figures[LIMITS[name]] for name in options.limits}
+
+    def choose(
+        own: "Alerts", finalists: rulekit.RuleSet, rows: rulekit.Table, aside: rulekit.Context
+    ) -> rulekit.AlertSet:
+        prices = {name: context.facts[name] for name in ("rule_price", "condition_price")}
+        plain = own.model_copy(update=prices | {"engine": "search", "effort": 1.0})
+        return solve(plain, finalists, rows, aside, is_recount=True)
+
+    return options.among_finalists(
+        sample,
+        whole,
+        context,
+        search=lambda own, its_context: solve(own, pool, sample, its_context),
+        choose=choose,
+        facts=_OF_ALL_ROWS,
+        limits=options.limits,
+        measure=measure,
+        amounts=[] if options.value is None else [options.value],
+    )
+
+
+def _check_values(name: str, whole: rulekit.Table, positive: rulekit.Condition) -> None:
+    """An engine's sums would pass over a missing value, and hide a negative one."""
+    faults = value_faults(name)
+    rules = rulekit.RuleSet.from_rules(rulekit.Rule([condition], positive) for condition in faults.values())
+    for fault, weight in zip(faults, whole.coverage(rules).counts().correct, strict=True):
+        if weight:
+            raise bad_values(name, fault, "some positive rows outside the sample")
+
+
+def _add_curve(
+    options: "Alerts", candidates: Candidates, search: SetSearch, chosen: tuple[int, ...], context: rulekit.Context
+) -> None:
+    """The set was found in time, so running out of it here does not count as stopping the search."""
+    curve = recall_curve(options, candidates, search, chosen, lambda: options.is_out_of_time(context))
+    context.facts["curve"] = curve or []
+    if curve is None:
+        context.warn("The time limit left no time for the curve of recall against budget.")
+
+
+def _finished(
+    options: "Alerts", candidates: Candidates, prices: Prices, optimisation: SetOptimisation
+) -> rulekit.AlertSet:
+    """The best set as a model. Its facts are all counted afresh from the final rules."""
+    objective = candidates.objective
+    fewest_alarms_first = sorted(optimisation.best, key=candidates.added.alarms.item)
+    chosen = _strongest_first(objective, candidates.rules.take(fewest_alarms_first))
+    result = objective.as_model(chosen)
+    catch = objective.catch(objective.flagged_by(result))
+    if not objective.goal.allows(catch):
+        raise RuntimeError(f"the set has {catch}, which breaks a limit")
+    optimisation.keep(optimisation.best, -objective.goal.score(catch, float(prices.of(chosen).sum())))
+    facts = {
+        "engine": "mip" if options.uses_mip else "search",
+        "rule_price": prices.rule / row_weight(objective),
+        "condition_price": prices.condition / row_weight(objective),
+        **objective.figures(catch),
+    }
+    if not objective.limits:
+        facts["f_beta"] = objective.goal.score(catch, 0.0)
+    if options.value is not None:
+        result, of_money = _with_money(objective, result, options.value, optimisation.context)
+        facts |= of_money
+    ceiling = min(-optimisation.bound + optimisation.tolerance, 1)
+    return optimisation.finish(result, facts, lower_bound=as_loss(ceiling))
 
 
 def _strongest_first(objective: Objective, rules: rulekit.RuleSet) -> rulekit.RuleSet:
@@ -108,49 +186,32 @@ def _strongest_first(objective: Objective, rules: rulekit.RuleSet) -> rulekit.Ru
     return rules.take(order)
 
 
-def _record(
-    options: "Alerts", objective: Objective, result: rulekit.AlertSet, prices: Prices, paid: float, status: Status
-) -> None:
-    """The facts, all counted afresh from the final rules."""
-    catch, unit = objective.catch(objective.flagged_by(result)), row_weight(objective)
-    score = objective.goal.score(catch, paid)
-    if not objective.goal.allows(catch) or score > status.ceiling + status.tolerance:
-        raise RuntimeError(f"the set has {catch} and scores {score}, against a ceiling of {status.ceiling}")
-    is_proved = status.ceiling <= score + status.tolerance
-    facts = {
-        "status": "optimal" if is_proved else "feasible",
-        "objective": as_loss(score),
-        "lower_bound": as_loss(score if is_proved else min(status.ceiling + status.tolerance, 1)),
-        "engine": "mip" if options.uses_mip else "search",
-        "rule_price": prices.rule / unit,
-        "condition_price": prices.condition / unit,
-        **objective.figures(catch),
-    }
-    if not objective.limits:
-        facts["f_beta"] = objective.goal.score(catch, 0.0)
-    status.context.facts |= facts
-
-
 def _with_money(
     objective: Objective, result: rulekit.AlertSet, name: str, context: rulekit.Context
-) -> rulekit.AlertSet:
-    table, covers = objective.table, objective.table.coverage(result).matrix()
+) -> tuple[rulekit.AlertSet, dict[str, Any]]:
+    """The set with columns for the value that each rule catches, and the facts about that."""
+    table = objective.table
+    covers = table.coverage(result).matrix()
     money = objective.values if table.weights is None else objective.values * table.weights
     assert money is not None
     times_flagged = covers.sum(axis=0)
-    context.facts |= {"value_caught": math.fsum(money[times_flagged > 0]), "value_at_stake": math.fsum(money)}
+    facts = {"value_caught": math.fsum(money[times_flagged > 0]), "value_at_stake": math.fsum(money)}
     context.describe_column(
         "value_caught", f"{name} caught", f"The sum of {name} over the positive rows that it flags."
     )
     context.describe_column("value_alone", f"{name} caught alone", "The part of that which no other rule catches.")
-    return result.with_columns(
+    with_columns = result.with_columns(
         value_caught=[math.fsum(money[rows]) for rows in covers],
         value_alone=[math.fsum(money[rows & (times_flagged == 1)]) for rows in covers],
     )
+    return with_columns, facts
 
 
-def _why_no_set(options: "Alerts", candidates: Candidates, status: Status) -> str:
-    is_proved, among = status.ceiling == -math.inf, plural(len(candidates), "candidate")
+def _why_no_set(options: "Alerts", candidates: Candidates, optimisation: SetOptimisation) -> str:
+    is_proved = optimisation.bound == math.inf
+    among = plural(len(candidates), "candidate")
+    if not is_proved and optimisation.stopped_by:
+        return "no set that meets the limits was found in time, though one may exist. Raise time_limit, or loosen one."
     if not options.constraints:  # so the pinned rules fall short of a precision
         found = "can meet" if is_proved else "was found that meets"
         return (
@@ -159,7 +220,7 @@ def _why_no_set(options: "Alerts", candidates: Candidates, status: Status) -> st
         )
     if is_proved:
         return f"no set of these {among} can meet the constraints and limits. That is proved, so loosen one."
-    advice = "time_limit" if status.timed_out else "shortlist or effort"
     return (
-        f"no set that meets the constraints and limits was found, though one may exist. Raise {advice}, or loosen one."
+        "no set that meets the constraints and limits was found, though one may exist. Raise shortlist or effort, or "
+        "loosen one."
     )

@@ -10,18 +10,20 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 
 import rulekit
 from rulekit.helpers import PYTHON_ONLY, ClassWeight, Functions, Purpose, Section, Share, Stage, plural
+from rulekit.optimising import BudgetedOptimiser
 from rulekit_plugins.selectors.orl.objective import Objective
 from rulekit_plugins.selectors.orl.section import objective_section
 
 
-class Orl(rulekit.Selector):
+class Orl(BudgetedOptimiser):
     """Choose and order a few rules so that errors plus penalties are least, and try to prove it.
 
     The objective is weighted errors + rule_penalty * rules + condition_penalty * conditions. Penalties are in rows.
     """
 
     name: ClassVar[str] = "orl"
-    api_version: ClassVar[int] = 2
+    api_version: ClassVar[int] = 3
+    result_noun: ClassVar[str] = "list"
     needs_target: ClassVar[bool] = True
     honours_weights: ClassVar[bool] = True
     honours_monotone: ClassVar[bool] = True
@@ -68,12 +70,6 @@ class Orl(rulekit.Selector):
         None, description="The MIP to solve: compact by default, or paper."
     )
     shortlist: Annotated[int, Field(ge=1, le=300)] = Field(40, description="The most rules that the MIP is given.")
-    effort: PositiveFloat | Literal["prove"] = Field(
-        1.0, description="A multiple of the default budget of work, or prove to go on until done."
-    )
-    time_limit: PositiveFloat | None = Field(
-        None, description="Stop after this many seconds, with the best list so far."
-    )
     memory: pydantic.PositiveInt = Field(512, description="The megabytes that branch and bound may use.")
 
     @pydantic.model_validator(mode="after")
@@ -91,13 +87,6 @@ class Orl(rulekit.Selector):
     def uses_mip(self) -> bool:
         return self.engine == "mip" or bool(self.constraints or self.formulation)
 
-    @property
-    def budget(self) -> float:
-        return math.inf if self.effort == "prove" else self.effort
-
-    def is_open_ended(self) -> bool:
-        return self.effort == "prove" or self.time_limit is not None
-
     def check(self, table: rulekit.Table) -> None:
         Objective(self, table, rulekit.RuleSet.from_rules([]))
 
@@ -106,12 +95,12 @@ class Orl(rulekit.Selector):
 
         table.class_indices(rules)  # refuses rules that predict anything else
         rules = _keeping_directions(rules, table, context)
-        return solve(self, Objective(self, table, rules), rules, context)
+        return solve(self, rules, table, context)
 
     def select_for_whole(
         self, rules: rulekit.RuleSet, sample: rulekit.Table, whole: rulekit.Table, context: rulekit.Context
     ) -> rulekit.RuleSet:
-        from rulekit_plugins.selectors.orl.sampled import for_whole
+        from rulekit_plugins.selectors.orl.solving import for_whole
 
         return for_whole(self, rules, sample, whole, context)
 

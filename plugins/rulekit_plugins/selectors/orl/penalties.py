@@ -7,7 +7,9 @@ import numpy as np
 
 import rulekit
 from rulekit import Array
-from rulekit_plugins.selectors.orl.chance import lucky_gain
+from rulekit.formats import round_to_digits
+from rulekit.helpers import rule_evidence
+from rulekit.optimising import beats_luck
 
 READABLE_RULES = 12
 """By default, a list pays a fee for going past this many rules."""
@@ -19,6 +21,9 @@ _PRICE_OF_LUCK = 0.15  # times the root of a rarer class's rows, as a count's ch
 _PRICE_OF_READING = 0.003  # a share of the rarer classes' rows, which takes over on large tables to keep lists short
 _CONDITION_SHARE = 1 / 6  # for each condition; much more, and a list would take extra rules to save conditions
 _LEAST_SEARCHED = 10_000  # a small pool is usually the best of many more rules, and as lucky as they are
+# These are for the test against luck.
+_FEWEST_ROWS, _FEWEST_RARER = 250, 25  # with fewer in all, or outside the commonest class, real patterns would fail too
+_MARGIN = 0.6  # beyond the bound, in logs of those rows: more rows can afford a stricter test, and offer more tries
 
 
 @dataclass(frozen=True)
@@ -50,8 +55,9 @@ def default_penalties(
     price = max(least + luck, _PRICE_OF_READING * rarer)
     condition = _CONDITION_SHARE * price
     usual = price - 2 * condition
-    lucky = lucky_gain(table, candidates, rarer) if test_luck else 0.0
-    rule, condition = _two_digits(max(usual, lucky)) * row_cost, _two_digits(condition) * row_cost
+    lucky = _lucky_gain(table, candidates, rarer) if test_luck else 0.0
+    rule = round_to_digits(max(usual, lucky), 2) * row_cost
+    condition = round_to_digits(condition, 2) * row_cost
     return Penalties(rule, condition, length={READABLE_RULES: 2 * (rule + 2 * condition)}, only_luck=lucky > usual)
 
 
@@ -61,5 +67,17 @@ def _row_cost(table: rulekit.Table, totals: Array, class_weights: Array) -> floa
     return float(totals.sum()) / table.effective_rows * mean_square / mean
 
 
-def _two_digits(value: float) -> float:
-    return float(f"{value:.2g}")
+def _lucky_gain(table: rulekit.Table, candidates: rulekit.RuleSet, rarer: float) -> float:
+    """0 if some candidate beats luck. Otherwise, more rows than the luckiest can win, if `rarer` are to be won.
+
+    Among many rules on pure noise, the best always looks good, and where classes are evenly matched it puts many rows
+    right. No price that lets real rules through would stop it. So the pool is tested as a whole.
+    """
+    totals = table.class_totals * (table.effective_rows / table.total)
+    rows = round(totals.sum() - totals.max(), 6)
+    if not len(candidates) or table.effective_rows < _FEWEST_ROWS or rows < _FEWEST_RARER:
+        return 0.0
+    if beats_luck(table, candidates, _MARGIN * math.log(rows)):
+        return 0.0
+    standard_deviations = math.sqrt(2 * rule_evidence(table, candidates).max())
+    return standard_deviations * math.sqrt(rarer)

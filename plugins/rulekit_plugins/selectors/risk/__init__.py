@@ -9,11 +9,12 @@ from pydantic import Field, NonNegativeInt
 
 import rulekit
 from rulekit.helpers import ClassWeight, FarValues, Purpose
+from rulekit.optimising import BudgetedOptimiser
 
 _Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
-class Risk(rulekit.Selector):
+class Risk(BudgetedOptimiser):
     """Rank rows with a short list whose lines each give a rate, or a mean, falling from top to bottom.
 
     The objective is log loss, or squared error over twice the target's variance, plus the prices of rules and
@@ -21,7 +22,8 @@ class Risk(rulekit.Selector):
     """
 
     name: ClassVar[str] = "risk"
-    api_version: ClassVar[int] = 2
+    api_version: ClassVar[int] = 3
+    result_noun: ClassVar[str] = "list"
     needs_target: ClassVar[bool] = True
     honours_weights: ClassVar[bool] = True
     honours_monotone: ClassVar[bool] = True
@@ -64,22 +66,12 @@ class Risk(rulekit.Selector):
         None, description="The loss that a rule must save, in nats. By default it follows what chance could save."
     )
     condition_price: _Amount | None = Field(None, description="The same for each of its conditions.")
-    effort: Annotated[float, Field(gt=0, allow_inf_nan=False)] | Literal["prove"] = Field(
-        1.0, description="A multiple of the default budget of work, or prove to go on until the list is proved best."
-    )
 
     @classmethod
     def examples(cls, table: rulekit.Table, folder: Path) -> Iterator[Self]:
         if table.numbers is not None or len(table.classes) == 2:
             yield cls()
         yield cls(falling=False)
-
-    @property
-    def budget(self) -> float:
-        return math.inf if self.effort == "prove" else self.effort
-
-    def is_open_ended(self) -> bool:
-        return self.effort == "prove"
 
     def check(self, table: rulekit.Table) -> None:
         from rulekit_plugins.selectors.risk.objective import Objective
@@ -99,7 +91,7 @@ class Risk(rulekit.Selector):
         self, rules: rulekit.RuleSet, sample: rulekit.Table, whole: rulekit.Table, context: rulekit.Context
     ) -> rulekit.RuleSet:
         from rulekit_plugins.selectors.risk.far import with_far_values
-        from rulekit_plugins.selectors.risk.sampled import for_whole
+        from rulekit_plugins.selectors.risk.solving import for_whole
 
         if whole.has_far_values or FarValues.are_in(sample, rules):
             return with_far_values(self, rules, sample, whole, context)

@@ -12,7 +12,8 @@ import numpy as np
 
 import rulekit
 from rulekit import Array
-from rulekit.helpers import Column, log_tries, rule_evidence, without_noise
+from rulekit.helpers import Column, without_noise
+from rulekit.optimising import beats_luck
 from rulekit_plugins.selectors.risk.prices import SMALL_TABLE, added_margin
 from rulekit_plugins.selectors.risk.rows import Rows
 
@@ -27,8 +28,7 @@ def beats_chance(table: rulekit.Table, rules: rulekit.RuleSet) -> bool:
     """Whether some rule, alone, stands out more than the luckiest of its form would. A long tail cannot fool this."""
     if table.effective_rows < (_FEWEST_FOR_CLASSES if table.numbers is None else _FEWEST_FOR_A_NUMBER):
         return True
-    bars = log_tries(table, rules) + _RULE_MARGIN + added_margin(table)
-    return bool((rule_evidence(table, rules) > bars).any())
+    return beats_luck(table, rules, _RULE_MARGIN + added_margin(table))
 
 
 def leaves_more(table: rulekit.Table, listed: rulekit.RuleSet, pool: rulekit.RuleSet, rows: Rows) -> bool:

@@ -1,12 +1,14 @@
 """A list for a number with far values: a line for each group of those, above the list of the usual rows."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 import rulekit
 from rulekit import Array
+from rulekit.formats import round_to_digits
 from rulekit.helpers import FarValues, Summand, pinned_rules
+from rulekit.optimising import amended
 from rulekit_plugins.selectors.risk.objective import room_beneath
 from rulekit_plugins.selectors.risk.solving import solve
 
@@ -21,6 +23,7 @@ def with_far_values(
     options: "Risk", pool: rulekit.RuleSet, table: rulekit.Table, whole: rulekit.Table, context: rulekit.Context
 ) -> rulekit.MeanList:
     """Rules are chosen on `table`, which is `whole` or a sample of it."""
+    options.start_clock(context)
     pinned = pinned_rules(options.pinned, table).distinct_ifs().with_thens(table.thens, 0)
     room, least = room_beneath(pinned, options, table), options.min_captured or 0
     far = FarValues(table, pool.take(table.coverage(pool).counts().covered >= least), room, pinned)
@@ -34,12 +37,12 @@ def with_far_values(
         update={"pinned": still_pinned, "max_rules": room + len(pinned) - len(top) + len(still_pinned)}
     )
     usual = table.take(is_left if is_left.any() else far.is_usual)
-    try:
+
+    def list_of_usual_rows() -> rulekit.MeanList:
         with far.choosing_others(context) as inner:
-            listed = solve(others, far.without_groups(pool), usual, inner)
-    except rulekit.Interrupted as stop:
-        raise rulekit.Interrupted(_joined(top, stop.rules, options, far, whole, context)) from None
-    return _joined(top, listed, options, far, whole, context)
+            return cast(rulekit.MeanList, solve(others, far.without_groups(pool), usual, inner))
+
+    return amended(list_of_usual_rows, lambda listed: _joined(top, listed, options, far, whole, context))
 
 
 def _farthest_first(pinned: rulekit.RuleSet, far: FarValues, table: rulekit.Table, least: float) -> rulekit.RuleSet:
@@ -60,21 +63,20 @@ def _farthest_first(pinned: rulekit.RuleSet, far: FarValues, table: rulekit.Tabl
 
 def _joined(
     top: rulekit.RuleSet,
-    listed: rulekit.RuleSet,
+    listed: rulekit.MeanList,
     options: "Risk",
     far: FarValues,
     whole: rulekit.Table,
     context: rulekit.Context,
 ) -> rulekit.MeanList:
     """A line that `listed` lacks has far values, and gets the mean of all its rows. The others share what is left."""
-    assert isinstance(listed, rulekit.MeanList)
     rules = rulekit.RuleSet.pool([top, listed.as_set()]).distinct_ifs()
     places = {rule.conditions: place for place, rule in enumerate(rules)}
     usual = [*(places[rule.conditions] for rule in listed), len(rules)]
     rows = whole.grouped(rules)
     weights, totals = rows.coverage(rules).add_up_first([Summand(), Summand(times=rows.target)]).T
     excess = float((totals[usual] - weights[usual] * listed.values).sum() / (weights[usual].sum() or 1))
-    values = np.array([float(f"{mean:.{_DIGITS}g}") for mean in totals / weights.clip(min=_ANY_ROW)])
+    values = np.array([round_to_digits(mean, _DIGITS) for mean in totals / weights.clip(min=_ANY_ROW)])
     values[usual] = rulekit.MeanList(listed, listed.values + excess, str(whole.target)).rounded().values
     for place, ways in reversed(list(enumerate(whole.ways_open_to(top)))):
         values[place] = _keeping_direction(values[place:], ways)

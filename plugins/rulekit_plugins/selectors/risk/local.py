@@ -30,13 +30,13 @@ class LocalSearch:
         self.best = self._appraised(())
 
     def run(self, start: Lines, restarts: int, rng: np.random.Generator) -> Found:
-        self._descend(self._mended(start))
+        self._descend(self.mended(start))
         for _ in range(restarts):
             if not (lines := self.best.lines):
                 break
             count = min(int(rng.integers(2, _MOST_KNOCKED_OUT + 1)), len(lines))
             out = rng.choice(lines, count, replace=False).tolist()
-            rest = self._mended(tuple(rule for rule in lines if rule not in out))
+            rest = self.mended(tuple(rule for rule in lines if rule not in out))
             self._descend(self._filled(rest, banned=out))
         return self.best
 
@@ -82,7 +82,7 @@ class LocalSearch:
         longer = inserted(self._problem, lines, rule, places[rule])
         return Found(own_cost, lines), Found(float(costs[rule]), longer)
 
-    def _mended(self, lines: Lines) -> Found:
+    def mended(self, lines: Lines) -> Found:
         """The list, less any lines that keep it from meeting its terms."""
         found = self._appraised(lines)
         while found.cost == math.inf and found.lines:

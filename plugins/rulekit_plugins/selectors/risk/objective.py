@@ -8,9 +8,10 @@ import numpy as np
 import rulekit
 from rulekit import Array
 from rulekit.helpers import mean_and_spread, pinned_rules
+from rulekit.optimising import Prices
 from rulekit_plugins.selectors.risk.lines import WEIGHT, loss_of
 from rulekit_plugins.selectors.risk.outcomes import class_weights_of, outcome_of
-from rulekit_plugins.selectors.risk.prices import Prices, fitted_to
+from rulekit_plugins.selectors.risk.prices import fitted_to
 from rulekit_plugins.selectors.risk.problem import PREFIX, TERMS, Band, Problem, add_by_owner, fill_prefixes
 from rulekit_plugins.selectors.risk.rows import Rows
 
@@ -100,7 +101,7 @@ class Objective:
     def terms(self, rules: rulekit.RuleSet, pinned: int = 0) -> Array:
         """For each rule, of which so many of the first are pinned, and last for the default."""
         table, terms = self.table, np.zeros(len(rules) + 1, TERMS)
-        terms["price"][:-1] = self.prices.rule + self.prices.condition * rules.lengths
+        terms["price"][:-1] = self.prices.of(rules)
         terms["tops"][:-1] = self.options.falling
         if table.directions:
             ways = table.ways_open_to(rules)

@@ -1,4 +1,4 @@
-"""The default prices of a rule and of a condition.
+"""The default prices of a rule and of a condition, in nats.
 
 *Strict* prices are more than luck can gain. They suit a table that holds a few clean rules, or none. But where many
 columns each tell a little, the lower lines of a good list seldom prove themselves one by one, and yet they rank new
@@ -6,9 +6,10 @@ rows better. So once a table is shown to hold more than its strict list tells, p
 """
 
 import math
-from typing import NamedTuple
 
 import rulekit
+from rulekit.formats import round_to_digits
+from rulekit.optimising import Prices
 
 _THRESHOLDS = 20  # that differ enough to be separate tries on a column
 _STRICT_RULE = 3.0  # nats beyond luck: odds of 20 to 1
@@ -22,13 +23,6 @@ _READING_A_CONDITION = 0.0003
 _FULL_PRICE_ROWS = 100  # a smaller table pays in proportion, or it could afford no rule at all
 SMALL_TABLE = 3000
 """With fewer rows, real effects often fail a test against luck."""
-
-
-class Prices(NamedTuple):
-    """In nats."""
-
-    rule: float
-    condition: float
 
 
 def added_margin(table: rulekit.Table) -> float:
@@ -50,4 +44,4 @@ def fitted_to(prices: Prices, rows: float, whole_loss: float, noise: float) -> P
     scale = noise * min(rows / _FULL_PRICE_ROWS, 1)
     rule = max(prices.rule, _READING_A_RULE * whole_loss)
     condition = max(prices.condition, _READING_A_CONDITION * whole_loss)
-    return Prices(float(f"{scale * rule:.2g}"), float(f"{scale * condition:.2g}"))
+    return Prices(round_to_digits(scale * rule, 2), round_to_digits(scale * condition, 2))

@@ -7,6 +7,7 @@ import numpy as np
 import rulekit
 from rulekit import Array
 from rulekit.helpers import plural
+from rulekit.optimising import Optimisation
 from rulekit_plugins.selectors.risk import proof
 from rulekit_plugins.selectors.risk.local import Found, LocalSearch
 from rulekit_plugins.selectors.risk.objective import Objective
@@ -27,17 +28,21 @@ _PROOF_WORK = 5e7  # some hundredths of a second
 _MOST_PROOF_BITS = 2**32  # rules times groups of rows: half a gigabyte
 
 
-class Search:
-    """`lines` is always the best list so far, as positions in the pool. It goes beneath the pinned rules."""
+class ListSearch:
+    """The choices of `optimisation` are positions in the pool. They go beneath the pinned rules."""
 
-    def __init__(self, objective: Objective, pool: rulekit.RuleSet, context: rulekit.Context) -> None:
-        self._objective, self._pool, self._context = objective, pool, context
+    def __init__(self, objective: Objective, pool: rulekit.RuleSet, optimisation: Optimisation[Lines]) -> None:
+        self._objective, self._pool, self._optimisation = objective, pool, optimisation
+        self._context = context = optimisation.context
         self._budget = objective.options.budget
         self._effort = 1.0 if self._budget == math.inf else self._budget
         self.rows = distinct_rows(objective.rows_left, objective.table, pool)
         self._sample = sample_of(self.rows, _SAMPLE_ROWS, context.rng)
         self._shortlist = self._first_shortlist()
-        self.lines: Lines = ()
+
+    @property
+    def lines(self) -> Lines:
+        return self._optimisation.best
 
     def listed(self) -> rulekit.RuleSet:
         """The pinned rules, and those of `lines`."""
@@ -46,7 +51,8 @@ class Search:
     def quick_list(self) -> rulekit.RuleSet:
         """One that adding rules alone comes to."""
         rules = self._pool.take(self._shortlist)
-        found = LocalSearch(self._objective.problem(rules, self._sample), lambda _: None).fill()
+        problem = self._objective.problem(rules, self._sample)
+        found = LocalSearch(problem, lambda _: self._optimisation.checkpoint("measuring the noise")).fill()
         return rulekit.RuleSet.from_rules([*self._objective.pinned, *rules.take(found.lines)])
 
     def improve(self) -> None:
@@ -58,6 +64,14 @@ class Search:
             finalists = self._best_of_shortlist(_FINALISTS)
             self._search(finalists, grouped(self.rows, self._objective.table, self._pool.take(finalists)))
 
+    def mend(self) -> None:
+        """A stopped search may have seen only a sample of the rows. Drop the lines that break their terms on all."""
+        if not self.lines:
+            return
+        chosen = np.sort(self.lines)
+        search = LocalSearch(self._objective.problem(self._pool.take(chosen), self.rows), lambda _: None)
+        self._keep(search.mended(self._lines_among(chosen)), chosen)
+
     def prove(self) -> bool:
         """Whether `lines`, which this may improve, is the best list of the whole pool."""
         objective, pool, table = self._objective, self._pool, self._objective.table
@@ -66,6 +80,7 @@ class Search:
         work = _PROOF_WORK * self._budget
         if work < math.inf and not (is_small or (is_short and len(pool) * len(self.rows.weights) < work)):
             return False
+        self._optimisation.checkpoint("preparing the proof")
         rows = grouped(self.rows, table, pool)
         if len(pool) * len(rows.weights) > _MOST_PROOF_BITS:
             self._context.warn("No proof was tried, since the pool is too large for one on so many rows.")
@@ -73,7 +88,7 @@ class Search:
         problem, positions = objective.problem(pool, rows), np.arange(len(pool))
         start = Found(Appraisal.of(problem, self.lines).cost, self.lines)
         patterns = patterns_of(rows, table, pool)
-        return proof.prove(problem, patterns, start, work, lambda best: self._keep(best, positions, "proving"))
+        return proof.prove(problem, patterns, start, work, lambda best: self._step(best, positions, "proving"))
 
     def _first_shortlist(self) -> Array:
         """The whole of a small pool. Of a large one: the shortest rules, which come first, and a spread of the rest."""
@@ -100,7 +115,7 @@ class Search:
 
     def _promising(self, rules: rulekit.RuleSet, rows: Rows, lines: Lines, wanted: int) -> Array:
         def on_block() -> None:
-            self._context.progress(f"screening {len(rules):,} candidates")
+            self._optimisation.checkpoint(f"screening {len(rules):,} candidates")
 
         return promising(self._objective, rules, rows, lines, wanted, on_block)
 
@@ -112,10 +127,14 @@ class Search:
         if not len(chosen):
             return
         problem = self._objective.problem(self._pool.take(chosen), rows)
-        search = LocalSearch(problem, lambda best: self._keep(best, chosen, "searching"))
+        search = LocalSearch(problem, lambda best: self._step(best, chosen, "searching"))
         best = search.run(self._lines_among(chosen), round(_RESTARTS * self._effort), self._context.rng)
-        self._keep(best, chosen, "searching")
+        self._keep(best, chosen)
 
-    def _keep(self, best: Found, chosen: Array, doing: str) -> None:
-        self.lines = tuple(int(chosen[rule]) for rule in best.lines)
-        self._context.progress(f"{doing}, with {plural(len(self.lines), 'rule')} so far")
+    def _keep(self, best: Found, chosen: Array) -> None:
+        """Costs on other rows or at other prices do not compare, so the latest search's best replaces the last."""
+        self._optimisation.keep(tuple(int(chosen[rule]) for rule in best.lines), best.cost)
+
+    def _step(self, best: Found, chosen: Array, doing: str) -> None:
+        self._keep(best, chosen)
+        self._optimisation.checkpoint(f"{doing}, with {plural(len(self.lines), 'rule')} so far")

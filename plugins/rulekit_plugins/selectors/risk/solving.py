@@ -1,19 +1,26 @@
-"""The selector's work from start to end, and an honest account of it."""
+"""One run of the selector: settling the prices, searching, and going from a sample to all rows."""
 
+import math
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 import rulekit
 from rulekit.helpers import format_conditions
+from rulekit.optimising import Optimisation, Prices, luck_note
 from rulekit_plugins.selectors.risk.chance import beats_chance, leaves_more
 from rulekit_plugins.selectors.risk.models import model_of
 from rulekit_plugins.selectors.risk.objective import Objective
-from rulekit_plugins.selectors.risk.prices import Prices, eased_prices, strict_prices
-from rulekit_plugins.selectors.risk.search import Search
+from rulekit_plugins.selectors.risk.prices import eased_prices, strict_prices
+from rulekit_plugins.selectors.risk.problem import Lines
+from rulekit_plugins.selectors.risk.search import ListSearch
 
 if TYPE_CHECKING:
     from rulekit_plugins.selectors.risk import Risk
+
+_NEXT_TO_FREE = 0.1  # nats
+_QUICK = 0.25  # the effort of the search for runners-up
+_OF_ALL_ROWS = ("objective", "loss", "rule_price", "condition_price")
 
 
 def solve(
@@ -24,6 +31,8 @@ def solve(
     least_prices: Prices | None = None,
 ) -> rulekit.RuleSet:
     """With `least_prices`, the rules have had their test against luck on a sample, at those."""
+    optimisation = Optimisation[Lines](options, context)
+    optimisation.keep((), math.inf)
     objective = Objective(options, table)
     for rule in objective.idle_pinned:
         context.warn(
@@ -33,23 +42,46 @@ def solve(
     pool = _pool(objective, rules, context)
     objective.set_prices(eased_prices(len(pool)))
     if not (len(pool) and objective.room and len(objective.rows_left.weights)):
-        return _finished(objective, objective.pinned, context, is_proved=True)
-    search = Search(objective, pool, context)
-    try:
-        if not _find_list(objective, pool, search, least_prices):
-            context.warn(
-                "No candidate stands out more than the luckiest of so many would by chance, so none was chosen. "
-                "To see the best of them all the same, set rule_price=1."
-            )
-            return _finished(objective, objective.pinned, context, is_proved=False)
-        is_proved = search.prove()
-    except KeyboardInterrupt:
-        context.warn("Ctrl-C stopped the search. This is the best list so far.")
-        raise rulekit.Interrupted(_finished(objective, search.listed(), context, is_proved=False)) from None
-    return _finished(objective, search.listed(), context, is_proved)
+        return _finished(objective, objective.pinned, optimisation, is_proved=True)
+    search, is_proved = ListSearch(objective, pool, optimisation), False
+    with optimisation:
+        if _find_list(objective, pool, search, least_prices):
+            is_proved = search.prove()
+        else:
+            optimisation.keep((), math.inf)
+            context.warn(luck_note("none was chosen", "set rule_price=1"))
+    if optimisation.stopped_by:
+        search.mend()
+    return _finished(objective, search.listed(), optimisation, is_proved)
 
 
-def _find_list(objective: Objective, pool: rulekit.RuleSet, search: Search, least_prices: Prices | None) -> bool:
+def for_whole(
+    options: "Risk", pool: rulekit.RuleSet, sample: rulekit.Table, whole: rulekit.Table, context: rulekit.Context
+) -> rulekit.RuleSet:
+    """Search the sample for finalists, and choose among those on all rows, where the list then falls."""
+    if sample.numbers is None and len(sample.classes) == 2:  # of two about as common, the rarer might differ
+        options = options.model_copy(update={"positive": whole.classes[whole.positive_index(options.positive)]})
+
+    def for_runners_up(count: int) -> "Risk":
+        free = {"rule_price": _NEXT_TO_FREE, "condition_price": 0, "max_rules": count, "pinned": None}
+        return options.model_copy(update=free | {"effort": _QUICK})
+
+    def choose(own: "Risk", finalists: rulekit.RuleSet, rows: rulekit.Table, aside: rulekit.Context) -> rulekit.RuleSet:
+        prices = Prices(context.facts["rule_price"], context.facts["condition_price"])
+        return solve(own.model_copy(update={"effort": 1.0}), finalists, rows, aside, least_prices=prices)
+
+    return options.among_finalists(
+        sample,
+        whole,
+        context,
+        search=lambda own, its_context: solve(own, pool, sample, its_context),
+        choose=choose,
+        facts=_OF_ALL_ROWS,
+        runners_up=for_runners_up,
+    )
+
+
+def _find_list(objective: Objective, pool: rulekit.RuleSet, search: ListSearch, least_prices: Prices | None) -> bool:
     """Settle the prices that were not given, and search at them. False if the pool holds nothing but luck."""
     table = objective.table
     if objective.outcome.is_number:
@@ -79,21 +111,17 @@ def _pool(objective: Objective, rules: rulekit.RuleSet, context: rulekit.Context
 
 
 def _finished(
-    objective: Objective, rules: rulekit.RuleSet, context: rulekit.Context, is_proved: bool
+    objective: Objective, rules: rulekit.RuleSet, optimisation: Optimisation[Lines], is_proved: bool
 ) -> rulekit.RuleSet:
+    """`rules` are the pinned ones and the best list's. Their objective is counted afresh, on all rows."""
     sums, prices = objective.sums_of(rules), objective.prices
     loss = objective.loss(sums)
     value = loss + prices.rule * len(rules) + prices.condition * int(rules.lengths.sum())
-    context.facts |= {
-        "status": "optimal" if is_proved else "feasible",
-        "objective": _tidy(value),
-        "loss": _tidy(loss),
-        "rule_price": prices.rule,
-        "condition_price": prices.condition,
-    }
+    optimisation.keep(optimisation.best, _tidy(value))
     if is_proved:
-        context.facts["lower_bound"] = _tidy(value)
-    return model_of(objective, rules, sums)
+        optimisation.mark_proved()
+    facts = {"loss": _tidy(loss), "rule_price": prices.rule, "condition_price": prices.condition}
+    return optimisation.finish(model_of(objective, rules, sums), facts)
 
 
 def _tidy(nats: float) -> float:

@@ -20,20 +20,22 @@ from rulekit.helpers import (
     format_conditions,
     plural,
 )
+from rulekit.optimising import BudgetedOptimiser
 
 _Positive: TypeAlias = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 _Price: TypeAlias = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-_ONLY_FOR_CLASSES = ("base_score", "base_odds", "points_to_double", "class_weight")
+_ONLY_FOR_CLASSES = {"base_score", "base_odds", "points_to_double", "class_weight"}
 
 
-class ScorecardSelector(rulekit.Selector):
+class ScorecardSelector(BudgetedOptimiser):
     """Choose a few rules and give each points, which add up to a score for one of two classes, or to a number.
 
     It minimises log loss, or squared error, plus a price for each rule and condition. Prices are in nats.
     """
 
     name: ClassVar[str] = "scorecard"
-    api_version: ClassVar[int] = 2
+    api_version: ClassVar[int] = 3
+    result_noun: ClassVar[str] = "card"
     needs_target: ClassVar[bool] = True
     gives_model: ClassVar[bool] = True
     purpose: ClassVar[Purpose] = "sum"
@@ -71,24 +73,17 @@ class ScorecardSelector(rulekit.Selector):
     shrinkage: Annotated[float, Field(ge=0.001, le=1e6)] | None = Field(
         None, description="How hard points are pulled towards 0. By default, harder where there are many weak effects."
     )
-    effort: _Positive | Literal["prove"] = Field(
-        1.0, description="A multiple of the default budget of work, or prove to go on until done."
-    )
-
-    def is_open_ended(self) -> bool:
-        return self.effort == "prove"
 
     def check(self, table: rulekit.Table) -> None:
         if table.numbers is None:
             self.scale(table)
         else:
             table.positive_index(self.positive)  # refuses any
-            for name in _ONLY_FOR_CLASSES:
-                if getattr(self, name) != type(self).model_fields[name].default:
-                    raise rulekit.InputError(
-                        f"{name} is for two classes, and {table.target!r} is a number, whose points are in its own "
-                        "unit. Leave the option out, or give the target 'cuts'."
-                    )
+            if given := list(self.model_dump(include=_ONLY_FOR_CLASSES, exclude_defaults=True)):
+                raise rulekit.InputError(
+                    f"{given[0]} is for two classes, and {table.target!r} is a number, whose points are in its own "
+                    "unit. Leave the option out, or give the target 'cuts'."
+                )
         self.pinned_rules(table)
 
     def select(self, rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context) -> rulekit.Scorecard:
@@ -103,7 +98,7 @@ class ScorecardSelector(rulekit.Selector):
         self, rules: rulekit.RuleSet, sample: rulekit.Table, whole: rulekit.Table, context: rulekit.Context
     ) -> rulekit.RuleSet:
         from rulekit_plugins.selectors.scorecard.far import with_far_values
-        from rulekit_plugins.selectors.scorecard.sampled import for_whole
+        from rulekit_plugins.selectors.scorecard.solving import for_whole
 
         if whole.has_far_values or FarValues.are_in(sample, rules):
             return with_far_values(self, rules, sample, whole, context)

@@ -13,24 +13,19 @@ from scipy import special
 
 import rulekit
 from rulekit import Array
-from rulekit.helpers import Column, log_tries, rule_evidence
+from rulekit.helpers import Column
+from rulekit.optimising import beats_luck
 from rulekit_plugins.selectors.scorecard.fitting import Fit
 from rulekit_plugins.selectors.scorecard.losses import Loss
 
 _MARGIN = 0.6  # beyond Bonferroni's bound, in logs of the rows: more rows can afford a stricter test
-_FIRST_LOOK = 50  # candidates, among which a pool with any signal nearly always shows it
 _LEAST_P_VALUE = 1e-3  # of one column: further out, a few rows could break the normal approximation
 _LEAST_LEFT = 1e-3  # of a column's variance: with less, the card's rules already spell the column out
 _SPARE_VARIANCE = 1.0  # added to each value's, so that a value with a few rows counts for little
 
 
 def some_rule_stands_out(table: rulekit.Table, candidates: rulekit.RuleSet) -> bool:
-    margin = _MARGIN * math.log(table.effective_rows)
-    spread = np.arange(0, len(candidates), math.ceil(len(candidates) / _FIRST_LOOK))
-    return any(
-        (rule_evidence(table, rules) > log_tries(table, rules) + margin).any()
-        for rules in (candidates.take(spread), candidates)
-    )
+    return beats_luck(table, candidates, _MARGIN * math.log(table.effective_rows))
 
 
 def p_value_of_errors(table: rulekit.Table, loss: Loss, fit: Fit) -> float:

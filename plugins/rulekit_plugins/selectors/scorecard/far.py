@@ -6,7 +6,9 @@ import numpy as np
 
 import rulekit
 from rulekit import Array
+from rulekit.formats import round_to_digits
 from rulekit.helpers import FarValues
+from rulekit.optimising import amended
 from rulekit_plugins.selectors.scorecard.solving import solve
 
 if TYPE_CHECKING:
@@ -23,6 +25,7 @@ def with_far_values(
     context: rulekit.Context,
 ) -> rulekit.Scorecard:
     """Rules are chosen on `table`, which is `whole` or a sample of it."""
+    options.start_clock(context)
     pinned = options.pinned_rules(table).with_thens(table.thens, 0)
     far = FarValues(table, pool, options.max_rules - len(pinned), pinned)
     far.ask_about_code()
@@ -32,13 +35,12 @@ def with_far_values(
     if len(levels := np.unique(np.asarray(usual.numbers))) == 1:  # as where all other rows cost nothing
         bare = rulekit.Scorecard(pinned, np.zeros(len(pinned)), levels[0], str(table.target))
         return _with_groups(bare, len(pinned), far, whole, context)
-    try:
+
+    def card_of_usual_rows() -> rulekit.Scorecard:
         with far.choosing_others(context) as inner:
-            card = solve(others, far.without_groups(pool), usual, inner)
-    except rulekit.Interrupted as stop:
-        assert isinstance(stop.rules, rulekit.Scorecard)
-        raise rulekit.Interrupted(_with_groups(stop.rules, len(pinned), far, whole, context)) from None
-    return _with_groups(card, len(pinned), far, whole, context)
+            return solve(others, far.without_groups(pool), usual, inner)
+
+    return amended(card_of_usual_rows, lambda card: _with_groups(card, len(pinned), far, whole, context))
 
 
 def _with_groups(
@@ -56,12 +58,12 @@ def _with_groups(
     errors = np.asarray(rows.numbers) - card.base - covered @ points
     is_bound = ~whole.ways_open_to(far.groups).all(axis=1)
     *gains, excess = _least_squares(covered[:, groups], errors, weights, far.sides * is_bound).tolist()
-    points[groups] = [float(f"{amount:.{_DIGITS}g}") for amount in points[groups] + gains]
+    points[groups] = [round_to_digits(amount, _DIGITS) for amount in points[groups] + gains]
 
     for note in far.notes(whole, excess):
         context.warn(note)
-    for name in ("status", "lower_bound"):  # any proof was of the usual rows
-        context.facts.pop(name, None)
+    if context.facts.pop("lower_bound", None) is not None:  # that proof was of the usual rows
+        del context.facts["status"]
     decimals = rulekit.Scorecard(rules, points, card.base, str(card.target)).decimals
     return rulekit.Scorecard(rules, points, round(card.base + excess, decimals), str(card.target))
 

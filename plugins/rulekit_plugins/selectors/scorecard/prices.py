@@ -11,6 +11,7 @@ import numpy as np
 
 import rulekit
 from rulekit import Array
+from rulekit.formats import round_to_digits
 from rulekit.helpers import log_tries
 from rulekit_plugins.selectors.scorecard.tails import surcharges
 
@@ -65,4 +66,4 @@ class Tariff:
             usual, variance = defaults.class_shrinkage, float(np.prod(table.class_totals / table.total))
         else:
             usual, variance = defaults.number_shrinkage, 1.0
-        return float(f"{min(usual, _MOST_SHRINKAGE * variance * table.effective_rows):.3g}")
+        return round_to_digits(min(usual, _MOST_SHRINKAGE * variance * table.effective_rows), 3)

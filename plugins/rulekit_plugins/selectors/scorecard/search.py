@@ -31,8 +31,10 @@ def shake(problem: Problem, card: Card, shakes: int, rng: np.random.Generator) -
     for _ in range(shakes if len(card.rules) > problem.pinned else 0):
         barred = rng.permutation(sorted(card.rules[problem.pinned :]))[:_SHAKEN_OFF].tolist()
         shaken = problem.card([rule for rule in card.rules if rule not in barred], card)
-        *_, shaken = descend(problem, shaken, barred)
-        *_, shaken = descend(problem, shaken, [])
+        for kept_out in (barred, []):
+            for reached in descend(problem, shaken, kept_out):
+                shaken = reached
+                yield card
         if shaken.objective < card.objective - TOLERANCE:
             card = shaken
         yield card

@@ -1,5 +1,7 @@
 """Pools too large to hold as bitsets. The search works on a shortlist, which passes over the pool renew."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from rulekit import Array
@@ -16,7 +18,7 @@ def capacity(problem: Problem) -> int:
     return min(max(8 * _MOST_BYTES // len(problem.table), _FEWEST_RULES), _MOST_RULES)
 
 
-def newcomers(whole: Problem, card: Card, refunds: Array, count: int) -> Array:
+def newcomers(whole: Problem, card: Card, refunds: Array, count: int, on_block: Callable[[], None]) -> Array:
     """The candidates that promise most for each place on the card, best first. `refunds` are its rules' prices."""
     loss, values = whole.loss, cell_values(whole.loss, card.fit)
     weighted, one_cell = loss.weights * loss.outcomes, np.zeros(len(loss.weights), np.uint32)
@@ -24,6 +26,7 @@ def newcomers(whole: Problem, card: Card, refunds: Array, count: int) -> Array:
     for some, rows, bits in whole.table.coverage(whole.candidates).blocks():
         sums[some] += sums_over_rules(bits, card.fit.cells.of_row[rows], loss.weights[rows], values)
         outcome_sums[some] += sums_over_rules(bits, one_cell[rows], weighted[rows], np.ones((1, 1)))[:, 0]
+        on_block()
     gains = Estimates(whole, card, outcome_sums, sums).gains + np.append(0, refunds)
     ranked = np.argsort(-np.round(gains / TOLERANCE), axis=0, kind="stable")[:count]
     is_open = np.isfinite(np.take_along_axis(gains, ranked, axis=0))

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-import rulekit
 from rulekit import Array
+from rulekit.formats import precise, round_to_digits
+from rulekit.optimising import Optimisation
 from rulekit_plugins.selectors.scorecard import search, shortlist
 from rulekit_plugins.selectors.scorecard.losses import Loss, SquaredLoss
 from rulekit_plugins.selectors.scorecard.problem import Card, Problem
@@ -35,22 +36,27 @@ class Best(NamedTuple):
         return np.asarray(self.listed[list(self.card.rules)])
 
 
-class Solver:
-    def __init__(self, whole: Problem, effort: float, context: rulekit.Context) -> None:
+class CardSearch:
+    def __init__(self, whole: Problem, effort: float, optimisation: Optimisation[Best]) -> None:
         """With an infinite `effort`, the search is the default one and the proof goes on until done."""
-        self.whole, self._context, self.is_proved = whole, context, False
-        self._proof_effort, self._effort = effort, 1.0 if effort == math.inf else effort
+        self.whole, self.optimisation, self.is_proved = whole, optimisation, False
+        self._proof_effort = effort
+        self._effort = 1.0 if effort == math.inf else effort
         self._is_large = len(whole.prices) > shortlist.capacity(whole)
         listed = np.arange(whole.pinned if self._is_large else len(whole.prices))
         problem = whole.among(listed) if self._is_large else whole
-        self.best = Best(problem.bare_card(), problem, listed)
+        self._keep(Best(problem.bare_card(), problem, listed))
+
+    @property
+    def best(self) -> Best:
+        return self.optimisation.best
 
     def restate(self, loss: Loss, prices: Array) -> None:
         """Go on from the same rules, under another objective."""
         card, problem, listed = self.best
         self.whole = dataclasses.replace(self.whole, loss=loss, prices=prices)
         problem = problem.restated(loss, prices[listed])
-        self.best = Best(problem.card(card.rules, card), problem, listed)
+        self._keep(Best(problem.card(card.rules, card), problem, listed))
 
     def improve(self) -> None:
         for _ in range(math.ceil(_PASSES * self._effort) if self._is_large else 1):
@@ -63,7 +69,8 @@ class Solver:
 
     def shake(self) -> None:
         card, problem, _ = self.best
-        self._follow(search.shake(problem, card, round(_SHAKES * self._effort), self._context.rng), "searching")
+        shakes = round(_SHAKES * self._effort)
+        self._follow(search.shake(problem, card, shakes, self.optimisation.context.rng), "searching")
 
     def prove(self) -> None:
         effort = self._proof_effort
@@ -83,19 +90,26 @@ class Solver:
             noise = max(loss.variance_left(fit.cells, fit.effects), _LEAST_NOISE)
             if noise > _SETTLED_NOISE * loss.noise:
                 return
-            self.restate(dataclasses.replace(loss, noise=float(f"{noise:.3g}")), self.whole.prices)
+            self.restate(dataclasses.replace(loss, noise=round_to_digits(noise, 3)), self.whole.prices)
 
     def _renew_shortlist(self) -> None:
         """It keeps the card's rules, takes newcomers for half its room, and fills up with those that it had."""
-        self._context.progress(f"ranking {len(self.whole.prices):,} candidates")
+
+        def on_block() -> None:
+            self.optimisation.checkpoint(f"ranking {len(self.whole.prices):,} candidates")
+
         card, chosen, room = self.best.card, self.best.chosen, shortlist.capacity(self.whole)
-        newcomers = shortlist.newcomers(self.whole, card, self.whole.prices[chosen], room // 2)
+        newcomers = shortlist.newcomers(self.whole, card, self.whole.prices[chosen], room // 2, on_block)
         kept = dict.fromkeys(np.concatenate([chosen, newcomers, self.best.listed]).tolist())
         listed = np.sort(np.array(list(kept)[:room], np.intp))
         card = card._replace(rules=tuple(np.searchsorted(listed, chosen).tolist()))
-        self.best = Best(card, self.whole.among(listed), listed)
+        self._keep(Best(card, self.whole.among(listed), listed))
 
     def _follow(self, cards: Iterator[Card], doing: str) -> None:
         for card in cards:
-            self.best = self.best._replace(card=card)
-            self._context.progress(f"{doing}, best objective {card.objective:,.6g}")
+            self._keep(self.best._replace(card=card))
+            self.optimisation.checkpoint(f"{doing}, best objective {precise(card.objective)}")
+
+    def _keep(self, best: Best) -> None:
+        """Each step gives a card that is no worse, or the same rules under a new objective."""
+        self.optimisation.keep(best, best.card.objective)

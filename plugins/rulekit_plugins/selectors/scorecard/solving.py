@@ -1,4 +1,4 @@
-"""One run of the selector: settle the defaults, search, prove if the pool is small, and round."""
+"""One run of the selector: settle the defaults, search, prove if the pool is small, and round; on a sample too."""
 
 import dataclasses
 import math
@@ -9,15 +9,23 @@ import numpy as np
 import rulekit
 from rulekit import Array
 from rulekit.helpers import plural
+from rulekit.optimising import Optimisation
 from rulekit_plugins.selectors.scorecard import chance, rounding, shortlist
 from rulekit_plugins.selectors.scorecard.losses import SquaredLoss
 from rulekit_plugins.selectors.scorecard.moves import costs_of_dropping
 from rulekit_plugins.selectors.scorecard.ordering import reading_order
 from rulekit_plugins.selectors.scorecard.posing import pose
-from rulekit_plugins.selectors.scorecard.prices import FEW_EFFECTS, MANY_EFFECTS, SOME_EFFECTS, Defaults, Tariff
+from rulekit_plugins.selectors.scorecard.prices import (
+    DEFAULTS_BY_NAME,
+    FEW_EFFECTS,
+    MANY_EFFECTS,
+    SOME_EFFECTS,
+    Defaults,
+    Tariff,
+)
 from rulekit_plugins.selectors.scorecard.problem import Card, Problem
 from rulekit_plugins.selectors.scorecard.proof import possible_cards
-from rulekit_plugins.selectors.scorecard.solver import Solver
+from rulekit_plugins.selectors.scorecard.solver import Best, CardSearch
 
 if TYPE_CHECKING:
     from rulekit_plugins.selectors.scorecard import ScorecardSelector
@@ -29,29 +37,68 @@ _MORE_AFTER_A_GAP = 0.01  # where every rule is far ahead of chance, which is it
 _ROWS_FOR_A_GAP = 1000  # with fewer, even a sizeable effect may stay out of sight
 _NARROW_MARGIN = 2.5  # times its price, for a rule that only just got on
 _FEWEST_NARROW, _MANY_NARROW = 2, 4  # such rules. One may well be luck
+_QUICK = 0.25  # the effort of the search for runners-up
+_OF_THE_FIT = ("objective", "shrinkage", "rounding_cost", "noise")
+_WORTH_A_PASS = 1_000_000  # rows. New points for a number need another, to count their errors
 
 
 def solve(
     options: "ScorecardSelector", rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context
 ) -> rulekit.Scorecard:
+    optimisation = Optimisation[Best](options, context)
     whole, tariff = pose(options, rules, table, context)
     if options.effort == "prove":
-        _refuse_endless_proof(whole)
-    solver = Solver(whole, math.inf if options.effort == "prove" else options.effort, context)
-    try:
+        _refuse_endless_proof(whole, has_time_limit=options.time_limit is not None)
+    solver = CardSearch(whole, options.budget, optimisation)
+    with optimisation:
         if options.rule_price is None and _holds_only_luck(solver):
             context.warn(
                 "No candidate does better than chance could, so none is used. To use them anyway, set rule_price."
             )
         else:
             _search(solver, tariff, context)
-    except KeyboardInterrupt:
-        context.warn("Ctrl-C stopped the search. This is the best card so far.")
-        raise rulekit.Interrupted(_written_out(options, solver, context)) from None
     return _written_out(options, solver, context)
 
 
-def solve_among_finalists(
+def for_whole(
+    options: "ScorecardSelector",
+    pool: rulekit.RuleSet,
+    sample: rulekit.Table,
+    whole: rulekit.Table,
+    context: rulekit.Context,
+) -> rulekit.Scorecard:
+    """Search the sample for finalists, and choose among those and fit their points on all rows."""
+    if sample.numbers is None:  # of two classes about as common, the rarer might differ
+        options = options.model_copy(update={"positive": whole.classes[whole.positive_index(options.positive)]})
+
+    def search(own: "ScorecardSelector", its_context: rulekit.Context) -> rulekit.Scorecard:
+        card = solve(own, pool, sample, its_context)
+        for name in _OF_THE_FIT:
+            its_context.facts.pop(name, None)
+        return card
+
+    def for_runners_up(count: int) -> "ScorecardSelector":
+        free = {"rule_price": 0, "condition_price": 0, "max_rules": count, "pinned": None, "effort": _QUICK}
+        return options.model_copy(update=free)
+
+    def choose(
+        own: "ScorecardSelector", finalists: rulekit.RuleSet, rows: rulekit.Table, aside: rulekit.Context
+    ) -> rulekit.Scorecard:
+        defaults = DEFAULTS_BY_NAME[context.facts.get("effects", FEW_EFFECTS.name)]
+        card = _solve_among_finalists(own, finalists, rows, defaults, aside)
+        for note in aside.warnings:
+            if note not in context.warnings:
+                context.warn(note)
+        return card
+
+    if sample.numbers is not None and whole.effective_rows > _WORTH_A_PASS:
+        return search(options, context)
+    return options.among_finalists(
+        sample, whole, context, search=search, choose=choose, facts=_OF_THE_FIT, runners_up=for_runners_up
+    )
+
+
+def _solve_among_finalists(
     options: "ScorecardSelector",
     rules: rulekit.RuleSet,
     table: rulekit.Table,
@@ -60,30 +107,30 @@ def solve_among_finalists(
 ) -> rulekit.Scorecard:
     """The rules have had their test against luck on a sample, which also settled the `defaults`."""
     whole, tariff = pose(options, rules, table, context)
-    solver = Solver(whole, 1.0, context)
+    solver = CardSearch(whole, 1.0, Optimisation(options, context))
     solver.improve()
     _go_on_under(defaults, solver, tariff)
     solver.shake()
     return _written_out(options, solver, context)
 
 
-def _refuse_endless_proof(whole: Problem) -> None:
+def _refuse_endless_proof(whole: Problem, has_time_limit: bool) -> None:
     cards, most = possible_cards(whole), shortlist.capacity(whole)
-    if cards > _MOST_CARDS or len(whole.prices) > most:
+    if len(whole.prices) > most or (cards > _MOST_CARDS and not has_time_limit):
         raise rulekit.InputError(
             f"effort=prove takes at most {most:,} candidates and {_MOST_CARDS:,} possible cards. These "
             f"{len(whole.prices):,} allow about 10^{math.log10(cards):.0f}. Lower max_rules, or thin the pool first."
         )
 
 
-def _holds_only_luck(solver: Solver) -> bool:
+def _holds_only_luck(solver: CardSearch) -> bool:
     whole = solver.whole
     if len(whole.prices) == whole.pinned or chance.some_rule_stands_out(whole.table, whole.candidates):
         return False
     return chance.p_value_of_errors(whole.table, whole.loss, solver.best.card.fit) > _ANY_EFFECT
 
 
-def _search(solver: Solver, tariff: Tariff, context: rulekit.Context) -> None:
+def _search(solver: CardSearch, tariff: Tariff, context: rulekit.Context) -> None:
     solver.improve()
     if tariff.uses_defaults:
         defaults = _defaults_after(solver.best.problem, solver.best.card)
@@ -93,7 +140,7 @@ def _search(solver: Solver, tariff: Tariff, context: rulekit.Context) -> None:
     solver.prove()
 
 
-def _go_on_under(defaults: Defaults, solver: Solver, tariff: Tariff) -> None:
+def _go_on_under(defaults: Defaults, solver: CardSearch, tariff: Tariff) -> None:
     """A search starts with those for few effects."""
     if defaults is not FEW_EFFECTS:
         loss = dataclasses.replace(solver.whole.loss, shrinkage=tariff.shrinkage(defaults))
@@ -113,23 +160,28 @@ def _defaults_after(problem: Problem, card: Card) -> Defaults:
     return SOME_EFFECTS if narrow >= max(_FEWEST_NARROW, len(gains) / 2) else FEW_EFFECTS
 
 
-def _written_out(options: "ScorecardSelector", solver: Solver, context: rulekit.Context) -> rulekit.Scorecard:
+def _written_out(options: "ScorecardSelector", solver: CardSearch, context: rulekit.Context) -> rulekit.Scorecard:
     card, problem, _ = solver.best
     table, loss = problem.table, problem.loss
     odds, cutoff = options.scale(table) if table.numbers is None else (None, None)
     card, points, cost = _rounded(problem, card, odds)
-    context.facts.update(objective=round(card.objective, 6), shrinkage=loss.shrinkage)
-    context.facts.update(rounding_cost=round(max(cost - card.fit.cost, 0), 6))
+    optimisation = solver.optimisation
+    optimisation.keep(solver.best, round(card.objective, 6))
+    facts = {"shrinkage": loss.shrinkage, "rounding_cost": round(max(cost - card.fit.cost, 0), 6)}
     if isinstance(loss, SquaredLoss):
-        context.facts["noise"] = loss.noise
+        facts["noise"] = loss.noise
     if lost := len(solver.best.card.rules) - len(card.rules):
         advice = "" if odds is None else " To keep such rules, raise points_to_double."
         context.warn(f"Left out {plural(lost, 'rule')} whose points round to 0.{advice}")
     elif solver.is_proved:
-        context.facts.update(status="optimal", lower_bound=context.facts["objective"])
+        optimisation.mark_proved()
     rules = problem.candidates.take(list(card.rules))
     order = reading_order(rules, points[1:], card.fit.cells, problem.pinned)
-    return rulekit.Scorecard(rules.take(order), points[1:][order], points[0], str(table.target), odds, cutoff)
+    model = rulekit.Scorecard(rules.take(order), points[1:][order], points[0], str(table.target), odds, cutoff)
+    optimisation.finish(model, facts)
+    if not (optimisation.is_proved or optimisation.stopped_by):  # most cards have no proof, and claim nothing
+        del context.facts["status"]
+    return model
 
 
 def _rounded(problem: Problem, card: Card, odds: rulekit.Odds | None) -> tuple[Card, Array, float]:

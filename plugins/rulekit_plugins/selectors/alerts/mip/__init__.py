@@ -19,9 +19,9 @@ from rulekit import Array
 from rulekit_plugins.selectors.alerts.candidates import Candidates
 from rulekit_plugins.selectors.alerts.mip.model import Model
 from rulekit_plugins.selectors.alerts.mip.variables import Groups, Variables
-from rulekit_plugins.selectors.alerts.search import Search
+from rulekit_plugins.selectors.alerts.objective import SetOptimisation, as_loss
+from rulekit_plugins.selectors.alerts.search import SetSearch, best_or_empty
 from rulekit_plugins.selectors.alerts.search.shortlists import most_promising
-from rulekit_plugins.selectors.alerts.status import Status, as_loss
 
 if TYPE_CHECKING:
     from rulekit_plugins.selectors.alerts import Alerts
@@ -39,61 +39,75 @@ def check_constraints(options: "Alerts", candidates: Candidates) -> None:
     rulekit.mip.user_constraints(options.constraints, Variables(candidates, groups))
 
 
-def run(options: "Alerts", candidates: Candidates, prices: Array, search: Search, status: Status) -> None:
-    is_whole, context = len(candidates) <= options.shortlist, status.context
+def run(
+    options: "Alerts", candidates: Candidates, prices: Array, search: SetSearch, optimisation: SetOptimisation
+) -> None:
+    is_whole, context = len(candidates) <= options.shortlist, optimisation.context
     # The search ignores users' constraints. Its sets are then only hints, but its bound still holds.
-    relaxed = Status(context, status.deadline) if options.constraints else status
-    search.find(relaxed)
-    if not is_whole:
-        search.bound(relaxed)
-        status.lower_ceiling(relaxed.ceiling)
-    hints = [relaxed.best or (), *sorted(search.seen, key=search.seen.__getitem__, reverse=True)]
+    relaxed = optimisation.relaxation() if options.constraints else optimisation
+    with relaxed:
+        search.find(relaxed)
+        if not is_whole:
+            search.bound(relaxed)
+    optimisation.raise_bound(relaxed.bound)
+    if optimisation.has_best:  # else even a stopped search goes on to see whether a hint meets the constraints
+        optimisation.checkpoint()
+    hints = [best_or_empty(relaxed), *sorted(search.seen, key=search.seen.__getitem__, reverse=True)]
     groups = _shortlisted(candidates, prices, hints, options.shortlist)
     model = Model(candidates, groups, prices, options.constraints)
     for hint in [*hints, ()]:
         if np.isin(hint, groups.shortlist).all():
-            status.offer(hint, model.exact_score(hint))
-    ceiling = _solve(model, candidates, options.work, status)
+            optimisation.offer(hint, -model.exact_score(hint))
+    ceiling = _solve(model, candidates, options.budget, optimisation)
     if is_whole:
-        status.tolerance = _TOLERANCE
-        status.lower_ceiling(ceiling)
+        optimisation.tolerance = _TOLERANCE
+        optimisation.raise_bound(-ceiling)
         return
     context.facts["shortlist"] = len(groups.shortlist)
-    if status.best is not None:
-        context.facts["shortlist_bound"] = as_loss(max(ceiling, status.score))
+    if optimisation.has_best:
+        context.facts["shortlist_bound"] = as_loss(max(ceiling, -optimisation.objective))
     context.warn(
         f"The MIP was given a shortlist of {len(groups.shortlist)} of the {len(candidates):,} candidates. The lower "
         "bound is the search's, over all of them; the fact shortlist_bound is the MIP's, over the shortlist."
     )
 
 
-def _solve(model: Model, candidates: Candidates, effort: float, status: Status) -> float:
-    """Offer the shortlist's best sets to `status`. Returns a ceiling on their scores."""
+def _solve(model: Model, candidates: Candidates, effort: float, optimisation: SetOptimisation) -> float:
+    """Offer the shortlist's best sets. Returns a ceiling on their scores."""
+
+    def should_stop() -> bool:
+        optimisation.show_progress()
+        return optimisation.should_stop()
+
     goal, ceiling = candidates.objective.goal, 1.0
+    nodes = None if effort == math.inf else math.ceil(_NODES * effort)
     for _ in range(_SOLVES):
-        if status.should_stop():
+        if should_stop():
             break
-        before = status.score
-        target = 0.0 if status.best is None else before
-        model.set_to(status.best or ())
+        before = -optimisation.objective
+        target = before if optimisation.has_best else 0.0
+        model.set_to(best_or_empty(optimisation))
         solver = rulekit.mip.Solver(model.shortfall(target), model.constraints)
-        with _offering(solver, model, status) as refused:
-            nodes = None if effort == math.inf else math.ceil(_NODES * effort)
-            outcome = solver.solve(nodes=nodes, should_stop=status.should_stop)
+        with _offering(solver, model, optimisation) as refused:
+            outcome = solver.solve(nodes=nodes, should_stop=should_stop)
+        score = -optimisation.objective
         if outcome == "infeasible":
-            return status.score
+            return score
         ceiling = min(ceiling, target + max(-solver.bound, 0) / goal.base)
-        if outcome != "optimal" or ceiling <= status.score + _TOLERANCE:
+        if outcome != "optimal" or ceiling <= score + _TOLERANCE:
             break
-        if status.score == before and (not refused or model.has_users_variables):
+        if score == before and (not refused or model.has_users_variables):
             break
-        for chosen in [] if model.has_users_variables else refused:
-            model.rule_out(chosen)
+        if not model.has_users_variables:
+            for chosen in refused:
+                model.rule_out(chosen)
     return ceiling
 
 
 @contextlib.contextmanager
-def _offering(solver: rulekit.mip.Solver, model: Model, status: Status) -> Iterator[list[tuple[int, ...]]]:
+def _offering(
+    solver: rulekit.mip.Solver, model: Model, optimisation: SetOptimisation
+) -> Iterator[list[tuple[int, ...]]]:
     """Offer the solver's sets once it ends, even by Ctrl-C. Yields a list for those that fail the exact check."""
     refused: list[tuple[int, ...]] = []
     try:
@@ -102,7 +116,7 @@ def _offering(solver: rulekit.mip.Solver, model: Model, status: Status) -> Itera
         for _ in solver.solutions():
             chosen = model.chosen()
             score = model.exact_score(chosen)
-            status.offer(chosen, score)
+            optimisation.offer(chosen, -score)
             if score == -math.inf:
                 refused.append(chosen)
 

@@ -6,19 +6,18 @@ asked what it would add to the best set, and its best answers make the next work
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 import rulekit
 from rulekit import Array
 from rulekit_plugins.selectors.alerts.candidates import Candidates
-from rulekit_plugins.selectors.alerts.objective import Goal
+from rulekit_plugins.selectors.alerts.objective import Goal, SetOptimisation
 from rulekit_plugins.selectors.alerts.search.local import improvements
 from rulekit_plugins.selectors.alerts.search.pool import BROKEN, Packed
 from rulekit_plugins.selectors.alerts.search.proof import Proof
 from rulekit_plugins.selectors.alerts.search.shortlists import most_promising
-from rulekit_plugins.selectors.alerts.status import Status
 
 _MOST_BYTES = 256 << 20  # of bitsets
 _MOST_RULES = 5_000  # in a working set, unless a proof is wanted
@@ -30,12 +29,12 @@ _WORDS_A_LOOK = 40  # what looking at a candidate costs beyond its own words
 _STEPS = 4  # into which that is cut, to show progress and to stop
 
 
-class Search:
+class SetSearch:
     """`packed` is the working set, and `is_whole` says whether it holds every candidate that catches anything."""
 
-    def __init__(self, candidates: Candidates, prices: Array, effort: float) -> None:
+    def __init__(self, candidates: Candidates, prices: Array, effort: float, rng: np.random.Generator) -> None:
         self._candidates, self._prices, self._effort = candidates, prices, effort
-        self._goal = candidates.objective.goal
+        self._goal, self._rng = candidates.objective.goal, rng
         useful = np.flatnonzero(candidates.added.hits > 0)
         fitting = 8 * _MOST_BYTES // len(candidates.objective.table)
         if effort == math.inf and len(useful) > fitting:
@@ -51,47 +50,44 @@ class Search:
         self.seen: dict[tuple[int, ...], float] = {}
         """The merit of each set that local search reached."""
 
-    def compile_kernels(self) -> None:
-        pool = self.packed.priced(self._prices)._replace(room=0)
-        next(improvements(pool, self._goal, [], np.random.default_rng(0)))
-        Proof(pool, self._goal, 0.0, 0.0)
-
-    def find(self, status: Status) -> None:
+    def find(self, optimisation: SetOptimisation) -> None:
         rounds = math.ceil(_ROUNDS * min(self._effort, _MOST_EFFORT))
         for _ in range(_WORKING_SETS):
-            before = status.score
-            for chosen, merit in itertools.islice(self.sets(self._goal, self._prices, status.best, status), rounds):
+            before = optimisation.objective
+            sets = self.sets(self._goal, self._prices, best_or_empty(optimisation), optimisation.should_stop)
+            for chosen, merit in itertools.islice(sets, rounds):
                 self.seen[chosen] = merit
                 if merit > BROKEN:
-                    status.offer(chosen, merit)
-            if self.is_whole or status.timed_out or status.score == before:
+                    optimisation.offer(chosen, -merit)
+                optimisation.checkpoint()
+            if self.is_whole or optimisation.objective == before:
                 return
-            self._renew(status.best or ())
+            self._renew(best_or_empty(optimisation))
 
     def sets(
-        self, goal: Goal, prices: Array, start: tuple[int, ...] | None, status: Status
+        self, goal: Goal, prices: Array, start: tuple[int, ...], should_stop: Callable[[], bool]
     ) -> Iterator[tuple[tuple[int, ...], float]]:
-        """The sets that local search reaches for any goal, and their merits, until it is time to stop."""
+        """The sets that local search reaches for any goal, and their merits. `should_stop` cuts a round short."""
         packed = self.packed
-        for places, merit in improvements(packed.priced(prices), goal, packed.places(start or ()), status.context.rng):
+        for places, merit in improvements(packed.priced(prices), goal, packed.places(start), self._rng, should_stop):
             yield packed.candidates(places), merit
-            if status.should_stop():
-                return
 
-    def bound(self, status: Status) -> None:
+    def bound(self, optimisation: SetOptimisation) -> None:
         if not self.is_whole:
-            status.lower_ceiling(self._loose_ceiling())
+            optimisation.raise_bound(-self._loose_ceiling())
             return
         objective = self._candidates.objective
-        proof = Proof(self.packed.priced(self._prices), self._goal, float(objective.gains.sum()), status.score)
+        pool, all_gain = self.packed.priced(self._prices), float(objective.gains.sum())
+        proof = Proof(pool, self._goal, all_gain, -optimisation.objective)
         step = math.ceil(_PROOF_WORDS / _STEPS / (objective.table.effective_rows / 64 + _WORDS_A_LOOK))
         steps = 0
-        while not proof.is_done and steps < _STEPS * self._effort and not status.should_stop():
+        while not proof.is_done and steps < _STEPS * self._effort:
+            optimisation.checkpoint()
             proof.advance(step)
             steps += 1
             if proof.best is not None:
-                status.offer(self.packed.candidates(proof.best), proof.score)
-            status.lower_ceiling(proof.ceiling)
+                optimisation.offer(self.packed.candidates(proof.best), -proof.score)
+            optimisation.raise_bound(-proof.ceiling)
 
     def _renew(self, best: tuple[int, ...]) -> None:
         """Half of the new working set adds most to the best set, and half is strongest alone."""
@@ -109,3 +105,7 @@ class Search:
         most = objective.positives if objective.values is not None else min(objective.positives, goal.max_flagged)
         gain = min(objective.pinned_catch.gain + float(best.sum()), most)
         return float(goal.score(objective.pinned_catch._replace(gain=gain), 0.0))
+
+
+def best_or_empty(optimisation: SetOptimisation) -> tuple[int, ...]:
+    return optimisation.best if optimisation.has_best else ()

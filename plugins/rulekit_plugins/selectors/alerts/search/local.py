@@ -5,7 +5,7 @@ several narrow ones would have used better. So each round drops a few rules and 
 which dislikes false alarms by a random amount, before it goes back to the real one.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -20,10 +20,10 @@ _LEAST_TILT, _MOST_TILT = 0.03, 3.0  # the tilted goal's base, in what the set c
 
 
 def improvements(
-    pool: Pool, goal: Goal, start: list[int], rng: np.random.Generator
+    pool: Pool, goal: Goal, start: list[int], rng: np.random.Generator, should_stop: Callable[[], bool]
 ) -> Iterator[tuple[list[int], float]]:
     """For each round, without end, the set that it reached and its merit. The first improves on `start`."""
-    best, best_merit = _descend(pool, goal, start, _NONE)
+    best, best_merit = _descend(pool, goal, start, should_stop)
     yield best, best_merit
     reach = min(goal.base, goal.max_flagged) + 1
     while True:
@@ -31,22 +31,26 @@ def improvements(
         dropped = len(best) if rng.random() < _AFRESH else int(rng.integers(1, _MOST_DROPPED + 1))
         tilt = _LEAST_TILT * (_MOST_TILT / _LEAST_TILT) ** rng.random()
         tilted = goal._replace(base=tilt * reach, slope=1.0)
-        refilled, _ = _descend(pool, tilted, shuffled[dropped:], shuffled[0] if best else _NONE, swaps=False)
+        banned = shuffled[0] if best else _NONE
+        refilled, _ = _descend(pool, tilted, shuffled[dropped:], should_stop, banned, swaps=False)
         if not best and pool.room:  # rules that reach a precision only together must be tried one by one
             refilled = [int(rng.integers(len(pool.bits)))]
-        reached, reached_merit = _descend(pool, goal, refilled, _NONE)
+        reached, reached_merit = _descend(pool, goal, refilled, should_stop)
         if (reached_merit, -len(reached)) >= (best_merit, -len(best)):
             best, best_merit = reached, reached_merit
         yield reached, reached_merit
 
 
-def _descend(pool: Pool, goal: Goal, start: list[int], banned: int, swaps: bool = True) -> tuple[list[int], float]:
+def _descend(
+    pool: Pool, goal: Goal, start: list[int], should_stop: Callable[[], bool], banned: int = _NONE, swaps: bool = True
+) -> tuple[list[int], float]:
     chosen, free = np.full(pool.room + 1, _NONE), np.empty(pool.bits.shape[1], np.uint64)
     chosen[: len(start)] = start
-    size, reached, changed = len(start), 0.0, True
-    while changed:
+    size = len(start)
+    while True:
         size, reached, changed = _one_pass(pool, goal, chosen, size, banned, swaps, free)
-    return chosen[:size].tolist(), reached
+        if not changed or should_stop():
+            return chosen[:size].tolist(), reached
 
 
 @lean_kernel

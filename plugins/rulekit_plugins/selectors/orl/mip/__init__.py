@@ -8,6 +8,7 @@ import numpy as np
 
 import rulekit
 import rulekit.mip
+from rulekit.optimising import Optimisation
 from rulekit_plugins.selectors.orl import search
 from rulekit_plugins.selectors.orl.mip.model import Model
 from rulekit_plugins.selectors.orl.mip.shortlist import make_shortlist
@@ -15,7 +16,6 @@ from rulekit_plugins.selectors.orl.mip.variables import Groups, Variables
 from rulekit_plugins.selectors.orl.objective import Choice, Objective
 from rulekit_plugins.selectors.orl.search.plainer import plainest
 from rulekit_plugins.selectors.orl.search.problem import Problem
-from rulekit_plugins.selectors.orl.status import Status
 
 if TYPE_CHECKING:
     from rulekit_plugins.selectors.orl import Orl
@@ -35,23 +35,30 @@ def check_constraints(options: "Orl", objective: Objective, rules: rulekit.RuleS
     rulekit.mip.user_constraints(options.constraints, Variables(objective, rules, groups))
 
 
-def run(options: "Orl", objective: Objective, rules: rulekit.RuleSet, rng: np.random.Generator, status: Status) -> None:
-    formulation, whole = options.formulation or "compact", len(rules) <= options.shortlist
-    status.facts["formulation"] = formulation
+def run(
+    options: "Orl",
+    objective: Objective,
+    rules: rulekit.RuleSet,
+    optimisation: Optimisation[Choice],
+    context: rulekit.Context,
+) -> None:
+    formulation = options.formulation or "compact"
+    whole = len(rules) <= options.shortlist
+    context.facts["formulation"] = formulation
     # The search ignores users' constraints. Its lists are then only hints, but its bound still holds.
-    relaxed = Status(status.stop_flag) if options.constraints else status
+    relaxed = optimisation.relaxation() if options.constraints else optimisation
     problem = Problem(objective, rules)
-    local, _ = search.search(problem, min(options.budget, 1), options.memory, rng, relaxed, prove=not whole)
-    status.raise_bound(relaxed.bound)
-    if status.bound == math.inf:
+    local, _ = search.search(problem, min(options.budget, 1), options.memory, relaxed, prove=not whole)
+    optimisation.raise_bound(relaxed.bound)
+    if optimisation.bound == math.inf or (optimisation.has_best and optimisation.should_stop()):
         return
     hints = [problem.choice(each[:-1], each[-1]) for each in reversed(local.seen)]
-    if relaxed.best:
+    if relaxed.has_best:
         hints.insert(0, relaxed.best)
     groups = make_shortlist(objective, rules, hints, options.shortlist)
     if not whole:
-        status.facts["shortlist"] = len(groups.shortlist)
-        status.warnings.append(
+        context.facts["shortlist"] = len(groups.shortlist)
+        context.warn(
             f"The MIP was given a shortlist of {len(groups.shortlist)} of the {len(rules):,} candidates. "
             "The lower bound is the search's, over all of them."
         )
@@ -78,39 +85,41 @@ def run(options: "Orl", objective: Objective, rules: rulekit.RuleSet, rng: np.ra
         """The solver works to a tolerance, so a list counts only once it has been checked exactly."""
         model.set_decisions(choice)
         if is_allowed := allowed(choice):
-            status.offer(choice, objective.score(objective.as_list(rules, choice)))
+            optimisation.offer(choice, objective.score(objective.as_list(rules, choice)))
         return is_allowed
 
     usable = [hint for hint in dict.fromkeys(hints) if np.isin(hint.rules, groups.shortlist).all()]
     for choice in [*usable[:_HINTS], *(Choice((), default) for default in range(groups.classes))]:
         offer(choice)
-    if status.stopped:
+    if optimisation.should_stop():
         return
 
     def show(best: float, bound: float) -> None:
-        status.pending = best if best < _SOLVERS_INFINITY else math.inf
-        status.raise_bound(_eased(bound) if whole else 0)
+        optimisation.pending = best if best < _SOLVERS_INFINITY else math.inf
+        optimisation.raise_bound(_eased(bound) if whole else 0)
 
     nodes = None if options.budget == math.inf else math.ceil(_NODES * options.budget)
     for _ in range(_SOLVES):
-        start = status.best if status.best and np.isin(status.best.rules, groups.shortlist).all() else None
-        model.start_from(start or Choice((), 0))
+        can_start_from_best = optimisation.has_best and np.isin(optimisation.best.rules, groups.shortlist).all()
+        model.start_from(optimisation.best if can_start_from_best else Choice((), 0))
         solver = rulekit.mip.Solver(model.cost, model.constraints)
-        outcome = solver.solve(nodes=nodes, should_stop=lambda: status.stopped, on_bounds=show)
-        refused = _offer_solutions(solver, model, status, offer)
+        outcome = solver.solve(nodes=nodes, should_stop=optimisation.should_stop, on_bounds=show)
+        refused = _offer_solutions(solver, model, optimisation, offer)
         if outcome != "optimal" or not refused or not all(map(model.rule_out, refused)):
             break
     if whole:
-        status.tolerance = _TOLERANCE
-        status.raise_bound(math.inf if outcome == "infeasible" and status.best is None else _eased(solver.bound))
+        optimisation.tolerance = _TOLERANCE
+        optimisation.raise_bound(
+            math.inf if outcome == "infeasible" and not optimisation.has_best else _eased(solver.bound)
+        )
     elif outcome == "optimal" and not refused:
-        status.facts["shortlist_status"] = "optimal"
-    if status.best and not status.stopped:
-        status.best = plainest(problem, status.best, allowed)
+        context.facts["shortlist_status"] = "optimal"
+    if optimisation.has_best and not optimisation.stopped_by:
+        optimisation.keep(plainest(problem, optimisation.best, allowed), optimisation.objective)
 
 
 def _offer_solutions(
-    solver: rulekit.mip.Solver, model: Model, status: Status, offer: Callable[[Choice], bool]
+    solver: rulekit.mip.Solver, model: Model, optimisation: Optimisation[Choice], offer: Callable[[Choice], bool]
 ) -> list[Choice]:
     """Offer the solver's lists, best first, until none can improve. Returns those that break a user's constraint."""
     refused = []
@@ -118,7 +127,7 @@ def _offer_solutions(
         choice = model.choice()
         if not offer(choice):
             refused.append(choice)
-        elif status.objective <= model.cost.value + _TOLERANCE:
+        elif optimisation.objective <= model.cost.value + _TOLERANCE:
             break
     return refused
 

@@ -8,13 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from rulekit.compiled import Array, in_parallel
+from rulekit.optimising import Optimisation
+from rulekit_plugins.selectors.orl.objective import Choice
 from rulekit_plugins.selectors.orl.search import budgets
 from rulekit_plugins.selectors.orl.search.annealing import Scratch, anneal, new_scratch
 from rulekit_plugins.selectors.orl.search.appraisal import Appraiser, Situation, situation
 from rulekit_plugins.selectors.orl.search.arrays import NEVER, by_antecedent
 from rulekit_plugins.selectors.orl.search.insertion import EVEN
 from rulekit_plugins.selectors.orl.search.problem import Problem
-from rulekit_plugins.selectors.orl.status import Status
 
 _MOST_CHAINS = 4  # a rarer class is seldom the best default, and annealing can still switch to it
 _WORKING_WORDS = 200_000  # the bitsets that annealing scans at every move: 1.6 MB, about a second-level cache
@@ -53,8 +54,9 @@ class _Chain:
 
 
 class LocalSearch:
-    def __init__(self, problem: Problem, rng: np.random.Generator, status: Status) -> None:
-        self.problem, self.rng, self.status = problem, rng, status
+    def __init__(self, problem: Problem, optimisation: Optimisation[Choice]) -> None:
+        self.problem, self.optimisation = problem, optimisation
+        self.rng = rng = optimisation.context.rng
         self.best_cost = problem.ceiling
         self.seen: list[Array] = []
         """The good lists of every round, newest last."""
@@ -77,7 +79,7 @@ class LocalSearch:
         """Run some rounds, each with that share of the usual steps, until `patience` in a row find nothing better."""
         stalled = 0
         for _ in range(rounds):
-            if stalled >= patience or (self.status.stopped and self._rounds):
+            if stalled >= patience or (self._rounds and self.optimisation.should_stop()):
                 return
             if not self._whole:
                 self.refresh()
@@ -91,14 +93,14 @@ class LocalSearch:
     def record(self, found: Array, cost: int) -> None:
         if cost < self.best_cost:
             self.best_cost = cost
-            self.status.offer(self.problem.choice(found[:-1], found[-1]), self.problem.in_rows(cost))
+            self.optimisation.offer(self.problem.choice(found[:-1], found[-1]), self.problem.in_rows(cost))
 
     def refresh(self) -> None:
         """Appraise every candidate against damaged copies of the lists, and work on the most promising."""
         situations = [each for chain in self._chains for each in self._situations(chain.last)]
         parts = []
         for part in self._appraiser.gains(situations):
-            if self.status.stopped:
+            if self.optimisation.should_stop():
                 return
             parts.append(part)
         quota = max(self._size // len(situations), 1)
@@ -123,7 +125,7 @@ class LocalSearch:
         result = anneal(
             problem.rows, self._pool, self._covers, chain.scratch, self._local(chain.best if goes_back else chain.last),
             steps, float(heat), float(price.errors * error_cost + price.rules * rule_cost),
-            chain.state, self.status.stop_flag,
+            chain.state, self.optimisation.stop_flag,
         )  # fmt: skip
         chain.last = problem.renumbered(chain.scratch.current[: result.last_size + 1], self._working)
         if result.best_cost < chain.best_cost:

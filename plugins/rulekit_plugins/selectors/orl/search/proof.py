@@ -39,7 +39,7 @@ class Prover:
     """`run` may be called again with more work, and carries on from its floor."""
 
     def __init__(self, problem: Problem, search: LocalSearch, megabytes: int) -> None:
-        self.problem, self.search, self.status = problem, search, search.status
+        self.problem, self.search, self.optimisation = problem, search, search.optimisation
         self._half_memory = (megabytes << 20) // 2
         """One half is for the candidates, and the other for the stacks."""
         self._total = int(problem.groups.weights.sum())
@@ -65,7 +65,7 @@ class Prover:
 
     def run(self, budget: float) -> None:
         """Stop early if the passes grow too fast to reach the best list within `budget`."""
-        while budget > 0 and not (self.done or self.out_of_memory or self.status.stopped):
+        while budget > 0 and not (self.done or self.out_of_memory or self.optimisation.should_stop()):
             self._publish()
             explorer = self._explorer or self._prepare(budget)
             if explorer is None:
@@ -111,7 +111,7 @@ class Prover:
         return self._explorer
 
     def _explore_with(self, candidates: Candidates, pairs: Pairs) -> None:
-        most, stop = self.search.best_cost, self.status.stop_flag
+        most, stop = self.search.best_cost, self.optimisation.stop_flag
         self._explorer = Explorer(self.problem, self._rows, candidates, pairs, most, self._half_memory, stop)
         self._passes, self._step = [], 0
 
@@ -153,7 +153,7 @@ class Prover:
         if problem.longest == MAX_LIST < problem.objective.room and self._may_be_longer():
             floor = min(floor, (MAX_LIST + 1) * problem.cheapest)
         nothing_fits = floor >= problem.ceiling - _ROUNDING
-        self.status.raise_bound(math.inf if nothing_fits else problem.in_rows(floor))
+        self.optimisation.raise_bound(math.inf if nothing_fits else problem.in_rows(floor))
 
     def _may_be_longer(self) -> bool:
         """Whether a useful list could pass the kernels' length: each rule needs its own antecedent and row."""
