@@ -31,6 +31,7 @@ __all__ = [
     "WholeTableError",
     "amended",
     "beats_luck",
+    "is_never_negative",
     "luck_note",
 ]
 
@@ -401,6 +402,13 @@ class Prices(NamedTuple):
 
     def of(self, rules: RuleSet) -> Array:
         return np.asarray(self.rule + self.condition * rules.lengths, float)
+
+
+def is_never_negative(table: Table) -> bool:
+    """Whether the target is a number that no row has below 0. Of a large table, that is all rows, and costs no pass."""
+    if table.numbers is None or table.numbers.min() < 0:
+        return False
+    return bool(np.asarray(table.grouped(RuleSet.from_rules([])).numbers).min() >= 0)
 
 
 def beats_luck(table: Table, rules: RuleSet, margin: float, evidence: Array | None = None) -> bool:

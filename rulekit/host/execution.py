@@ -39,7 +39,12 @@ class Execution:
         candidates, self._advice = None, advice
         for selector in selectors:
             if selector.purpose:
-                self._wishes = {name: getattr(selector, name, None) for name in ("purpose", "positive", "value")}
+                options = dict(selector)
+                self._wishes = {
+                    "purpose": selector.purpose,
+                    "positive": options.get("positive"),
+                    "value": options.get("value"),
+                }
                 with guarded(self._registry.entry_of(selector)):
                     self._wishes["focus"] = selector.focus()
         try:
@@ -113,6 +118,9 @@ class Execution:
             raise
         if not isinstance(result, RuleSet):
             raise misbehaved(entry, f"returned {type(result).__name__}, not a rulekit.RuleSet.")
+        if isinstance(result, Model):
+            with guarded(entry):
+                result.check_faithful()
         self._record(component, context, given, result, started)
         return result if given is None else result.with_actions(result.actions or given.actions)
 

@@ -96,9 +96,9 @@ def test_the_engines_equal_brute_force(limits, engine, seeds):
 @pytest.mark.parametrize("limits", COMBINATIONS, ids="+".join)
 @pytest.mark.parametrize(("engine", "seeds"), [("search", 4), ("mip", 2)])
 def test_each_proof_finds_the_best_set_without_local_search(limits, engine, seeds, monkeypatch):
-    from rulekit_plugins.selectors.alerts.search import Search
+    from rulekit_plugins.selectors.alerts.search import SetSearch
 
-    monkeypatch.setattr(Search, "find", lambda self, status: None)
+    monkeypatch.setattr(SetSearch, "find", lambda self, optimisation: None)
     for seed in range(seeds):
         case = Case(100 + seed + 10 * COMBINATIONS.index(limits), limits)
         check(case, min(map(case.loss, case.sets())), engine=engine)

@@ -121,7 +121,7 @@ def test_the_proved_list_is_the_best_of_all(seed, kind, falling, monkeypatch):
     least, facts = case.least_cost(), case.solved()
     assert facts["status"] == "optimal"
     assert facts["objective"] == facts["lower_bound"] == pytest.approx(least, abs=1e-5)
-    monkeypatch.setattr(search.Search, "improve", lambda self: None)  # so that the proof must find the list itself
+    monkeypatch.setattr(search.ListSearch, "improve", lambda self: None)  # so that the proof must find the list itself
     assert case.solved(effort="prove")["objective"] == pytest.approx(least, abs=1e-5)
 
 

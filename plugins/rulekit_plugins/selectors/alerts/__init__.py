@@ -1,12 +1,11 @@
 """The selector `alerts`: a few stand-alone rules, any of which flags a row."""
 
-import math
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal, Self
 
 import pydantic
-from pydantic import Field, NonNegativeFloat, PositiveFloat
+from pydantic import Field, NonNegativeFloat
 
 import rulekit
 from rulekit.helpers import PYTHON_ONLY, Functions, Purpose, Section, Share, Stage

@@ -1,12 +1,11 @@
 """The selector `orl`: optimized rule lists."""
 
-import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal, Self
 
 import pydantic
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
+from pydantic import Field, NonNegativeFloat, NonNegativeInt
 
 import rulekit
 from rulekit.helpers import PYTHON_ONLY, ClassWeight, Functions, Purpose, Section, Share, Stage, plural

@@ -1,9 +1,8 @@
 """The selector `risk`: a list whose lines each give a rate or a mean."""
 
-import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Self
 
 from pydantic import Field, NonNegativeInt
 

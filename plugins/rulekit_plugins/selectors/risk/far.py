@@ -8,7 +8,7 @@ import rulekit
 from rulekit import Array
 from rulekit.formats import round_to_digits
 from rulekit.helpers import FarValues, Summand, pinned_rules
-from rulekit.optimising import amended
+from rulekit.optimising import amended, is_never_negative
 from rulekit_plugins.selectors.risk.objective import room_beneath
 from rulekit_plugins.selectors.risk.solving import solve
 
@@ -77,7 +77,10 @@ def _joined(
     weights, totals = rows.coverage(rules).add_up_first([Summand(), Summand(times=rows.target)]).T
     excess = float((totals[usual] - weights[usual] * listed.values).sum() / (weights[usual].sum() or 1))
     values = np.array([round_to_digits(mean, _DIGITS) for mean in totals / weights.clip(min=_ANY_ROW)])
-    values[usual] = rulekit.MeanList(listed, listed.values + excess, str(whole.target)).rounded().values
+    means = listed.values + excess
+    if means.min() < 0 and is_never_negative(whole):  # as where a sample's means are higher than those of all rows
+        means = _without_negatives(means, weights[usual])
+    values[usual] = rulekit.MeanList(listed, means, str(whole.target)).rounded().values
     for place, ways in reversed(list(enumerate(whole.ways_open_to(top)))):
         values[place] = _keeping_direction(values[place:], ways)
 
@@ -88,6 +91,13 @@ def _joined(
     context.facts["status"] = "feasible"  # any proof was of the usual rows
     context.facts.pop("lower_bound", None)
     return rulekit.MeanList(rules, values, str(whole.target))
+
+
+def _without_negatives(means: Array, weights: Array) -> Array:
+    """Those below 0 become 0, and the others shrink in proportion, so that the total stays right."""
+    lifted = means.clip(min=0)
+    total = max(float(weights @ means), 0.0)
+    return np.asarray(lifted * total / (weights @ lifted or 1))
 
 
 def _keeping_direction(values: Array, ways: Array) -> float:

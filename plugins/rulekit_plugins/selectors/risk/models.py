@@ -5,6 +5,7 @@ import numpy as np
 import rulekit
 from rulekit import Array
 from rulekit.helpers import without_noise
+from rulekit.optimising import is_never_negative
 from rulekit_plugins.selectors.risk.lines import AMOUNT, WEIGHT, smoothed
 from rulekit_plugins.selectors.risk.objective import Objective
 
@@ -16,6 +17,8 @@ def model_of(objective: Objective, rules: rulekit.RuleSet, sums: Array) -> rulek
     terms = objective.terms(rules, len(objective.pinned))
     if outcome.is_number:
         means = objective.mean + objective.spread * sums[:, AMOUNT] / sums[:, WEIGHT]
+        if is_never_negative(table):  # a line of zeros may come out a rounding error below
+            means = means.clip(min=0)
         return rulekit.MeanList(rules, means[_in_order(means, terms)], target).rounded()
     counts = np.vectorize(smoothed)(sums, sums.sum(axis=1, keepdims=True), outcome.shares)
     rates = counts / counts.sum(axis=1, keepdims=True)

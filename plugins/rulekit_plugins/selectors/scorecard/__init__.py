@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal, TypeAlias
+from typing import Annotated, ClassVar, TypeAlias
 
 from pydantic import Field
 
@@ -20,7 +20,7 @@ from rulekit.helpers import (
     format_conditions,
     plural,
 )
-from rulekit.optimising import BudgetedOptimiser
+from rulekit.optimising import BudgetedOptimiser, amended
 
 _Positive: TypeAlias = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 _Price: TypeAlias = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -88,27 +88,31 @@ class ScorecardSelector(BudgetedOptimiser):
 
     def select(self, rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context) -> rulekit.Scorecard:
         from rulekit_plugins.selectors.scorecard.far import with_far_values
-        from rulekit_plugins.selectors.scorecard.solving import solve
+        from rulekit_plugins.selectors.scorecard.solving import solve, with_floor
 
         if FarValues.are_in(table, rules):
             return with_far_values(self, rules, table, table, context)
-        return solve(self, rules, table, context)
+        return amended(lambda: solve(self, rules, table, context), lambda card: with_floor(card, table, context))
 
     def select_for_whole(
         self, rules: rulekit.RuleSet, sample: rulekit.Table, whole: rulekit.Table, context: rulekit.Context
     ) -> rulekit.RuleSet:
         from rulekit_plugins.selectors.scorecard.far import with_far_values
-        from rulekit_plugins.selectors.scorecard.solving import for_whole
+        from rulekit_plugins.selectors.scorecard.solving import for_whole, with_floor
 
         if whole.has_far_values or FarValues.are_in(sample, rules):
             return with_far_values(self, rules, sample, whole, context)
-        return for_whole(self, rules, sample, whole, context)
+        return amended(
+            lambda: for_whole(self, rules, sample, whole, context), lambda card: with_floor(card, whole, context)
+        )
 
     def report_sections(self, run: rulekit.Run, stage: Stage) -> Iterator[Section]:
         if stage.is_proved and stage.rules_out:
             cost = format_cell(stage.facts["rounding_cost"])
             text = f"It is of the choice of rules, with points before rounding. Rounding adds {cost} to the objective."
-            yield Section("What the proof covers", [Paragraph(text)], technical=True)
+            if "floor" in stage.facts:
+                text += " It is also before the floor, which can only lessen the errors on these rows."
+            yield Section("What the proof covers", [Paragraph(text)], technical="floor" not in stage.facts)
 
     def scale(self, table: rulekit.Table) -> tuple[rulekit.Odds, int]:
         """For classes: how scores become probabilities, and the least score that predicts the positive class."""

@@ -1,5 +1,6 @@
 """A card for a number with far values: that of the usual rows, and a rule for each group of far ones."""
 
+import math
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,13 +9,15 @@ import rulekit
 from rulekit import Array
 from rulekit.formats import round_to_digits
 from rulekit.helpers import FarValues
-from rulekit.optimising import amended
-from rulekit_plugins.selectors.scorecard.solving import solve
+from rulekit.optimising import amended, is_never_negative
+from rulekit_plugins.selectors.scorecard.solving import solve, with_floor
 
 if TYPE_CHECKING:
     from rulekit_plugins.selectors.scorecard import ScorecardSelector
 
 _DIGITS = 4  # of a group's points
+_MOST_REFITS = 100  # under a floor. Each leaves the floored rows' share of the gap in the totals, so few are needed
+_SETTLED = 1e-6  # as a share of what the floor adds to the total
 
 
 def with_far_values(
@@ -55,9 +58,15 @@ def _with_groups(
     rows = whole.grouped(rules)
     covered = rows.coverage(rules).matrix().T
     weights = np.ones(len(rows)) if rows.weights is None else rows.weights
-    errors = np.asarray(rows.numbers) - card.base - covered @ points
+    scores = card.base + covered @ points
+    errors = np.asarray(rows.numbers) - scores
     is_bound = ~whole.ways_open_to(far.groups).all(axis=1)
-    *gains, excess = _least_squares(covered[:, groups], errors, weights, far.sides * is_bound).tolist()
+    terms, signs = covered[:, groups], far.sides * is_bound
+    amounts = _least_squares(terms, errors, weights, signs)
+    excess = float(amounts[-1])
+    if is_never_negative(whole):
+        amounts = _under_a_floor(amounts, scores, terms, errors, weights, signs)
+    *gains, shift = amounts.tolist()
     points[groups] = [round_to_digits(amount, _DIGITS) for amount in points[groups] + gains]
 
     for note in far.notes(whole, excess):
@@ -65,7 +74,20 @@ def _with_groups(
     if context.facts.pop("lower_bound", None) is not None:  # that proof was of the usual rows
         del context.facts["status"]
     decimals = rulekit.Scorecard(rules, points, card.base, str(card.target)).decimals
-    return rulekit.Scorecard(rules, points, round(card.base + excess, decimals), str(card.target))
+    base = round(card.base + shift, decimals)
+    return with_floor(rulekit.Scorecard(rules, points, base, str(card.target)), whole, context)
+
+
+def _under_a_floor(amounts: Array, scores: Array, covered: Array, errors: Array, weights: Array, signs: Array) -> Array:
+    """`_least_squares` again, so that the totals are still right once scores below 0 have been lifted to it."""
+    lifts = np.zeros(len(scores))
+    for _ in range(_MOST_REFITS):
+        before = weights @ lifts
+        lifts = np.maximum(-(scores + covered @ amounts[:-1] + amounts[-1]), 0)
+        if math.isclose(weights @ lifts, before, rel_tol=_SETTLED):
+            break
+        amounts = _least_squares(covered, errors - lifts, weights, signs)
+    return amounts
 
 
 def _least_squares(covered: Array, errors: Array, weights: Array, signs: Array) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 import rulekit
 from rulekit import Array
 from rulekit.helpers import plural
-from rulekit.optimising import Optimisation
+from rulekit.optimising import Optimisation, is_never_negative
 from rulekit_plugins.selectors.scorecard import chance, rounding, shortlist
 from rulekit_plugins.selectors.scorecard.losses import SquaredLoss
 from rulekit_plugins.selectors.scorecard.moves import costs_of_dropping
@@ -96,6 +96,15 @@ def for_whole(
     return options.among_finalists(
         sample, whole, context, search=search, choose=choose, facts=_OF_THE_FIT, runners_up=for_runners_up
     )
+
+
+def with_floor(card: rulekit.Scorecard, whole: rulekit.Table, context: rulekit.Context) -> rulekit.Scorecard:
+    """A card whose points could add up to less than 0 gets a floor there, if no row's target is less."""
+    least_score = card.base + card.points.clip(max=0).sum()
+    if round(least_score, card.decimals) >= 0 or not is_never_negative(whole):
+        return card
+    context.facts["floor"] = 0
+    return rulekit.Scorecard(card.as_set(), card.points, card.base, str(card.target), floor=0.0)
 
 
 def _solve_among_finalists(
