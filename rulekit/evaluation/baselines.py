@@ -4,6 +4,7 @@ Class weights move a baseline's decision and leave its probabilities true to the
 Fitting to weighted classes would spoil its log loss, and would hardly move a forest of pure leaves.
 """
 
+import dataclasses
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,10 +12,8 @@ import numpy as np
 from sklearn import ensemble, tree
 from threadpoolctl import threadpool_limits
 
-from rulekit.evaluation.folds import Fold
-from rulekit.evaluation.question import Question, row_weights
-from rulekit.evaluation.trials import ClassTrial, Size, Trial, class_trial, number_trial
-from rulekit.model.alerts import AlertSet
+from rulekit.evaluation.figures import ScoredFit
+from rulekit.measuring import Answers, Fold, Outcomes, Question, Tally, merged, tally, values
 from rulekit.model.ranking import Ranking
 from rulekit.model.rulesets import Model
 from rulekit.table.encoding import encode_table
@@ -24,24 +23,38 @@ from rulekit.values import Array
 MAJORITY, MEAN, TREE, FOREST, BOOSTING = "majority class", "mean", "tree", "forest", "gradient boosting"
 
 _FEWEST_TO_HOLD_OUT = 2  # rows of each class, for the stratified sample by which boosting stops early
+_MOST_REPEATS_WRITTEN_OUT = 2_000_000  # rows. Past this, a count is a weight to the baselines
 
 
 class Volume(NamedTuple):
-    """The share of rows that a set of alerts flags, and the position of the class that it flags them as."""
+    """The share of rows that a model flags, and the position of the class that it flags them as."""
 
     flagged_as: int
     share: float
 
 
-def constant_trial(train: Table, test: Table, question: Question, totals: Array | None = None) -> dict[str, Trial]:
+def with_repeats_written_out(table: Table) -> Table:
+    """A forest draws rows, so it learns from a row with a count as from its repeats only if they are there."""
+    if table.counts is None or table.counts.sum() > _MOST_REPEATS_WRITTEN_OUT:
+        return table
+    return table.take(np.repeat(np.arange(len(table)), table.counts.astype(np.int64)), counted_once=True)
+
+
+def constant(train: Table, test: Outcomes, question: Question, totals: Array | None = None) -> dict[str, ScoredFit]:
     """The same answer for every row: the mean, or the classes' shares. `totals` overrule those of `train`."""
     if not question.classes:
         mean = np.average(np.asarray(train.numbers), weights=train.relative_weights)
-        return {MEAN: number_trial(np.full(len(test), mean), test, Size())}
+        return {MEAN: ScoredFit(tally(test, Answers(np.full(len(test.actual), mean))))}
     totals = _class_totals(train, question) if totals is None else totals
-    shares = np.broadcast_to(totals / totals.sum(), (len(test), len(totals)))
-    decisions = _cheapest(shares, question.costs_in_training(totals))
-    return {MAJORITY: class_trial(shares, decisions, test, question, Size())}
+    shares = np.array([totals / totals.sum()])
+    answers = Answers(_cheapest(shares, question.costs_in_training(totals)), shares, np.zeros(len(test.actual), int))
+    return {MAJORITY: ScoredFit(tally(test, answers))}
+
+
+def sets_volume(model: Model, question: Question) -> bool:
+    """At even odds a baseline would flag almost none of a rare class, which would flatter a model that is judged by
+    what it flags. So it flags as many rows as that does, unless class weights say what to flag."""
+    return "flagged" in model.metrics and question.costs is None
 
 
 @dataclass(frozen=True)
@@ -55,25 +68,25 @@ class Learners:
     seed: int
 
     @staticmethod
-    def beside(model: Model, trial: Trial, question: Question, seed: int) -> "Learners":
-        """At even odds a baseline would flag almost none of a rare class, which would flatter a set of alerts.
-        So it flags as many rows as that does, unless class weights say what to flag."""
-        if not isinstance(model, AlertSet) or not isinstance(trial, ClassTrial) or question.costs is not None:
+    def matching(model: Model, tested: ScoredFit, question: Question, seed: int) -> "Learners":
+        if model.positive is None or not sets_volume(model, question):
             return Learners(question, len(model), None, seed)
         place = int(question.places([model.positive])[0])
-        return Learners(question, len(model), Volume(place, trial.confusion[:, place].sum() / trial.rows), seed)
+        share = values(tested.tally, dataclasses.replace(question, positive=place), ["flagged"])["flagged"]
+        return Learners(question, len(model), Volume(place, share), seed)
 
-    def trials(self, table: Table, fold: Fold, train: Table, test: Table) -> dict[str, Trial]:
-        """`train` and `test` are the fold's rows of `table`."""
-        matrix = encode_table(table)[0]
-        matrix[:, np.isnan(matrix[fold[0]]).all(axis=0)] = 0  # boosting cannot bin a column that is all missing
-        known, new = matrix[fold[0]], matrix[fold[1]]
+    def tested(self, fold: Fold, train: Table, test: Outcomes) -> dict[str, ScoredFit]:
+        """`train` and `test` are of the fold's two parts."""
+        matrix = encode_table(fold.training.whole)[0]
+        is_blank = np.isnan(matrix[fold.training.rows]).all(axis=0)
+        matrix[:, is_blank] = 0  # boosting cannot bin a column that is all missing
+        known, new = matrix[fold.training.rows], matrix[fold.test.rows]
         with threadpool_limits(1, "openmp"):  # boosting's threads stall on busy cores, and folds can run side by side
             if self.question.classes:
                 return self._for_classes(known, new, train, test)
             return self._for_number(known, new, train, test)
 
-    def _for_number(self, known: Array, new: Array, train: Table, test: Table) -> dict[str, Trial]:
+    def _for_number(self, known: Array, new: Array, train: Table, test: Outcomes) -> dict[str, ScoredFit]:
         learners = {
             TREE: tree.DecisionTreeRegressor(max_leaf_nodes=max(self.rules + 1, 2), random_state=self.seed),
             FOREST: ensemble.RandomForestRegressor(random_state=self.seed),
@@ -82,13 +95,13 @@ class Learners:
         # In standard units, since boosting sums in 32 bits and trees take a tiny variance for none.
         numbers = np.asarray(train.numbers)
         middle, unit = numbers.mean(), numbers.std() or 1.0
-        trials: dict[str, Trial] = {}
+        fits = {}
         for name, learner in learners.items():
             learner.fit(known, (numbers - middle) / unit, sample_weight=train.relative_weights)
-            trials[name] = number_trial(middle + unit * learner.predict(new), test, Size(_leaves(learner)))
-        return trials
+            fits[name] = ScoredFit(tally(test, Answers(middle + unit * learner.predict(new))), _leaves(learner))
+        return fits
 
-    def _for_classes(self, known: Array, new: Array, train: Table, test: Table) -> dict[str, Trial]:
+    def _for_classes(self, known: Array, new: Array, train: Table, test: Outcomes) -> dict[str, ScoredFit]:
         stopping = "auto" if np.bincount(train.labels).min() >= _FEWEST_TO_HOLD_OUT else False
         learners = {
             TREE: tree.DecisionTreeClassifier(max_leaf_nodes=max(self.rules + 1, 2), random_state=self.seed),
@@ -97,20 +110,20 @@ class Learners:
         }
         places = self.question.places(train.classes)
         costs = self.question.costs_in_training(_class_totals(train, self.question))
-        trials: dict[str, Trial] = {}
+        fits = {}
         for name, learner in learners.items():
-            probabilities = np.zeros((len(test), len(costs)))
+            probabilities = np.zeros((len(new), len(costs)))
             if name == TREE and self.question.costs is not None:
                 probabilities[:, places] = _grown_for_costs(learner, known, new, train, costs[places])
             else:
                 learner.fit(known, train.labels, sample_weight=train.relative_weights)
                 probabilities[:, places] = learner.predict_proba(new)[:, : len(places)]  # boosting gives 2 for 1 class
             if self.volume is None:
-                decisions = _cheapest(probabilities, costs)
+                tallied = tally(test, Answers(_cheapest(probabilities, costs), probabilities))
             else:
-                decisions = _at_volume(probabilities, self.volume, row_weights(test))
-            trials[name] = class_trial(probabilities, decisions, test, self.question, Size(_leaves(learner)))
-        return trials
+                tallied = _at_volume(probabilities, self.volume, test)
+            fits[name] = ScoredFit(tallied, _leaves(learner))
+        return fits
 
 
 def _class_totals(train: Table, question: Question) -> Array:
@@ -118,7 +131,7 @@ def _class_totals(train: Table, question: Question) -> Array:
 
 
 def _grown_for_costs(small_tree: Any, known: Array, new: Array, train: Table, costs: Array) -> Array:
-    """A tree of few leaves must spend them where errors are dear, as a list does. Its leaves then give plain rates."""
+    """A tree of few leaves must spend them where errors cost most, as a list does. Its leaves then give plain rates."""
     weights = 1.0 if train.relative_weights is None else train.relative_weights
     small_tree.fit(known, train.labels, sample_weight=weights * costs[train.labels])
     rates = small_tree.predict_proba(new) / costs
@@ -127,16 +140,18 @@ def _grown_for_costs(small_tree: Any, known: Array, new: Array, train: Table, co
 
 def _cheapest(probabilities: Array, costs: Array) -> Array:
     """For each row, the class that it would cost most to miss."""
-    return np.asarray(np.eye(len(costs), dtype=bool)[(probabilities * costs).argmax(axis=1)])
+    return np.asarray((probabilities * costs).argmax(axis=1))
 
 
-def _at_volume(probabilities: Array, volume: Volume, weights: Array) -> Array:
-    """Rows that are not flagged get the likeliest other class."""
+def _at_volume(probabilities: Array, volume: Volume, test: Outcomes) -> Tally:
+    """Rows that are not flagged get the likeliest other class. Those that tie at the boundary are flagged in part."""
     scores = probabilities[:, volume.flagged_as]
-    flagged = Ranking(scores, scores, weights).in_top(volume.share * weights.sum())
-    is_flag = np.arange(probabilities.shape[1]) == volume.flagged_as
-    others = _cheapest(np.where(is_flag, -1, probabilities), np.ones(len(is_flag)))
-    return np.asarray(np.outer(flagged, is_flag) + (1 - flagged)[:, None] * others)
+    flagged = Ranking(scores, scores, test.weights).in_top(volume.share * test.weights.sum())
+    others = np.where(np.arange(probabilities.shape[1]) == volume.flagged_as, -1, probabilities).argmax(axis=1)
+    parts = (flagged, np.full(len(scores), volume.flagged_as)), (1 - flagged, others)
+    return merged(
+        tally(test._replace(weights=test.weights * share), Answers(given, probabilities)) for share, given in parts
+    )
 
 
 def _leaves(learner: Any) -> float:

@@ -3,36 +3,29 @@
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from rulekit.errors import InputError, plural
-from rulekit.evaluation import figures, text
-from rulekit.evaluation.question import Question
-from rulekit.evaluation.trials import LEAST_PROBABILITY, ClassTrial, Trial
-from rulekit.model.alerts import AlertSet
-from rulekit.model.risk_lists import RiskList
-from rulekit.model.rulesets import FirstMatch, Model, RuleList
+from rulekit.evaluation import figures as tables
+from rulekit.evaluation import text
+from rulekit.evaluation.baselines import sets_volume
+from rulekit.evaluation.figures import ScoredFit
+from rulekit.measuring import Cells, Estimate, Figure, Question, Tally, figures
+from rulekit.measuring.metrics import LEAST_PROBABILITY, standard_metrics
+from rulekit.model.rulesets import Model
 from rulekit.table.table import Table
 from rulekit.values import Value, value_text
 
 RULE_LIST = "rule list"
-_TABLES = ("scores", "per_class", "confusion", "sweep", "calibration", "lift")
+_TABLES = ("scores", "intervals", "per_class", "confusion", "sweep", "calibration", "lift")
 
 
 def row_name(model: Model) -> str:
-    return RULE_LIST if isinstance(model, FirstMatch) else model.title.lower()
-
-
-def main_figure(model: Model) -> str:
-    """The column of `scores` that such a model is made for."""
-    if not model.classes:
-        return "r2"
-    if isinstance(model, AlertSet):
-        return "f1"
-    return "accuracy" if isinstance(model, RuleList) and not isinstance(model, RiskList) else "auc"
+    return RULE_LIST if model.ordered else model.title.lower()
 
 
 @dataclass(frozen=True, repr=False)
@@ -57,27 +50,47 @@ class Evaluation:
     selector: str | None = None
     positive: Value | None = None
     class_weight: dict[Value, float] | None = None
+    inputs: tuple[Path, ...] = ()
+    figures: Sequence[Figure] = ()
+    """The model's, each with its 95% interval. The main one is first."""
+    interval_meaning: str = ""
+    """Sentences on what those intervals allow for."""
+    later: Estimate | None = None
+    """If a rule tests a date and the latest rows fare clearly worse, the estimate on those. It then leads."""
 
     @staticmethod
     def of(
         method: str,
         model: Model,
-        trials: Sequence[Trial],
-        baselines: Mapping[str, Sequence[Trial]],
+        fits: Sequence[ScoredFit],
+        baselines: Mapping[str, Sequence[ScoredFit]],
         question: Question,
         table: Table,
         notes: list[str],
         **more: Any,
     ) -> "Evaluation":
-        name = row_name(model)
+        name, whole = row_name(model), tables.tally_of(fits)
         if question.classes:
-            class_trials = figures.of_classes(trials)
-            more |= _about_classes(class_trials, question, table)
-            notes = [*notes, *_class_notes(class_trials, model, question, len(baselines) > 1)]
+            more |= _about_classes(whole, question, table)
+            notes = [*notes, *_class_notes(whole.cells(question), model, has_learners=len(baselines) > 1)]
         else:
-            more["calibration"] = figures.by_decile([trial.deciles for trial in trials])
-        scores = figures.scores({name: trials, **baselines}, question)
-        return Evaluation(method, scores, notes=notes, model=name, main_figure=main_figure(model), **more)
+            more["calibration"] = tables.by_decile([fit.deciles for fit in fits if fit.deciles is not None])
+        metrics = list(dict.fromkeys([*model.metrics, *standard_metrics(question)]))
+        return Evaluation(
+            method,
+            tables.scores({name: fits, **baselines}, question, model.metrics),
+            notes=notes,
+            model=name,
+            main_figure=metrics[0],
+            figures=list(figures(whole, question, metrics).values()),
+            **more,
+        )
+
+    @property
+    def intervals(self) -> pd.DataFrame:
+        """`figures`, with a row for each: `value`, `low` and `high`."""
+        ends = {figure.name: (figure.value, figure.low, figure.high) for figure in self.figures}
+        return pd.DataFrame.from_dict(ends, "index", columns=["value", "low", "high"]).rename_axis("score")
 
     @property
     def accuracy(self) -> float:
@@ -117,32 +130,33 @@ class Evaluation:
         return float(self.scores[name][self.model])
 
 
-def _about_classes(trials: Sequence[ClassTrial], question: Question, table: Table) -> dict[str, Any]:
-    labels, positive = pd.Index(np.array(question.classes, object)), question.positive
+def _about_classes(whole: Tally, question: Question, table: Table) -> dict[str, Any]:
+    labels, positive, cells = pd.Index(np.array(question.classes, object)), question.positive, whole.cells(question)
 
-    def of_positive_or_each(make: Callable[[Sequence[ClassTrial], int], pd.DataFrame]) -> pd.DataFrame:
+    def of_positive_or_each(make: Callable[[Cells, int], pd.DataFrame]) -> pd.DataFrame:
         if positive is not None:
-            return make(trials, positive)
-        return pd.concat([make(trials, place) for place in range(len(labels))], keys=labels, names=["class"])
+            return make(cells, positive)
+        return pd.concat([make(cells, place) for place in range(len(labels))], keys=labels, names=["class"])
 
-    by_class = figures.per_class(trials)
-    by_class["rows"] = table.as_counts(by_class["rows"])
-    costs = question.costs
+    by_class, costs = tables.per_class(whole, question).set_axis(labels), question.costs
+    by_class.insert(2, "rows", table.as_counts(cells.class_rows))
     return {
-        "per_class": pd.DataFrame(by_class, labels).drop(columns="flagged"),
-        "confusion": pd.DataFrame(table.as_counts(figures.confusion(trials)), labels, labels),
-        "calibration": of_positive_or_each(figures.calibration),
-        "lift": of_positive_or_each(figures.lift),
+        "per_class": by_class,
+        "confusion": pd.DataFrame(table.as_counts(cells.confusion), labels, labels),
+        "calibration": of_positive_or_each(tables.calibration),
+        "lift": of_positive_or_each(tables.lift),
         "positive": None if positive is None else question.classes[positive],
         "class_weight": None if costs is None else dict(zip(question.classes, costs.tolist(), strict=True)),
     }
 
 
-def _class_notes(trials: Sequence[ClassTrial], model: Model, question: Question, has_learners: bool) -> list[str]:
+def _class_notes(cells: Cells, model: Model, has_learners: bool) -> list[str]:
     notes = []
-    if isinstance(model, AlertSet) and question.costs is None and has_learners:
-        notes.append("The tree, the forest and gradient boosting flag as many rows as the alerts do, likeliest first.")
-    if ruled_out := sum(trial.ruled_out for trial in trials):
+    if has_learners and sets_volume(model, cells.question):
+        notes.append(
+            f"The tree, the forest and gradient boosting flag as many rows as the {row_name(model)}, likeliest first."
+        )
+    if ruled_out := float(cells.rows[cells.chance_of_actual == 0].sum()):
         notes.append(
             f"The {row_name(model)} gave no chance to the actual class of {plural(ruled_out, 'row')}. "
             f"Each such row has a log loss of {-np.log(LEAST_PROBABILITY):.0f}."

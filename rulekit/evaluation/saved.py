@@ -1,25 +1,25 @@
 """Scoring a saved model on new labelled rows, beside the baselines."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from rulekit.errors import InputError, did_you_mean, plural
-from rulekit.evaluation.baselines import Learners, constant_trial
-from rulekit.evaluation.folds import make_folds, most_folds, with_repeats_written_out
-from rulekit.evaluation.question import ClassWeight, Question
+from rulekit.evaluation.baselines import Learners, constant, with_repeats_written_out
+from rulekit.evaluation.figures import ScoredFit
 from rulekit.evaluation.result import Evaluation
-from rulekit.evaluation.trials import Trial, model_trial
-from rulekit.model.alerts import AlertSet
-from rulekit.model.rulesets import Model, RuleList, RuleSet
-from rulekit.reading.options import DataOptions
+from rulekit.host.destinations import places_of
+from rulekit.measuring import Outcomes, Splitter
+from rulekit.measuring.question import ClassWeight, Question, with_further
+from rulekit.model.rulesets import Model, RuleSet
+from rulekit.reading.options import DataOptions, spelled_as_in
 from rulekit.rulefiles.loading import load_rules
 from rulekit.table.loading import Data, as_table
 from rulekit.table.sampling import sample_of
 from rulekit.table.table import Table
-from rulekit.values import Array, Value, value_text
+from rulekit.values import Array, Value
 
 _BASELINE_FOLDS = 5
 
@@ -41,24 +41,48 @@ def score(
     rules = model if isinstance(model, RuleSet) else load_rules(model)
     if not isinstance(rules, Model):
         rules.refuse_to_predict()
-    table = _table(rules, data, target, seed, options)
+    if options.get("time"):
+        raise InputError(
+            "'time' is for folds, and a saved model is scored on all rows. Choose later ones with 'where'."
+        )
+    table, notes = _with_saved_group(rules, _table(rules, data, target, seed, options))
     sample = sample_of(table, seed, is_weighted=True)
     table = table if sample is None else sample.table
-    classes = _classes(rules, table)
-    question = Question.about(table, classes, _positive(rules, table), class_weight)
-    answers = pd.concat([rules.answers(piece) for piece in rules.new_rows(table)])
-    trial = model_trial(rules, answers, table, question)
-    constant = constant_trial(table, table, question, _training_totals(rules, question))
-    rivals, notes = {name: [each] for name, each in constant.items()}, [*table.reading_notes]
+    question = Question.about(table, _classes(rules, table), _positive(rules, table), class_weight)
+    outcomes = Outcomes.of(table)
+    levels = np.concatenate([rules.levels(piece) for piece in rules.new_rows(table)])
+    tested = ScoredFit.of(rules, levels, outcomes, question)
+    guess = constant(table, outcomes, question, _training_totals(rules, question))
+    rivals, notes = {name: [each] for name, each in guess.items()}, [*table.reading_notes, *notes]
     notes += [] if sample is None else [sample.as_estimate]
-    if baselines and (learned := _cross_validated(Learners.beside(rules, trial, question, seed), table)):
+    if baselines and (learned := _cross_validated(Learners.matching(rules, tested, question, seed), table)):
         rivals |= learned
         notes.append(
             "The tree, the forest and gradient boosting never saw the model's training rows. "
             f"They are cross-validated on these, in {_BASELINE_FOLDS} folds."
         )
-    method = f"{table.target}, by the saved {rules.title.lower()} on {plural(table.total, 'row')}"
-    return Evaluation.of(method, rules, [trial], rivals, question, table, notes)
+    return Evaluation.of(
+        f"{table.target}, by the saved {rules.title.lower()} on {plural(table.total, 'row')}",
+        rules,
+        [tested],
+        rivals,
+        question,
+        table,
+        notes,
+        interval_meaning="Each interval allows for the luck of these rows"
+        + (f", and counts each {table.group} once." if table.group else "."),
+        inputs=(*places_of(data), *([] if isinstance(model, RuleSet) else [Path(model)])),
+    )
+
+
+def _with_saved_group(model: Model, table: Table) -> tuple[Table, list[str]]:
+    """The rows form the groups that training's did, unless they are given others."""
+    saved = model.reading.options.group
+    if saved is None or table.options.group is not None:
+        return table, []
+    if saved and spelled_as_in(table.names, saved) not in table.names:
+        return table, [f"These rows lack {saved!r}, the group in training, so the intervals cannot allow for it."]
+    return table.with_options(group=saved), []
 
 
 def _table(model: Model, data: Data, target: str | None, seed: int, options: dict[str, Any]) -> Table:
@@ -74,7 +98,7 @@ def _table(model: Model, data: Data, target: str | None, seed: int, options: dic
             raise InputError(f"This model's classes are bands of {target!r}. Give the Table the cuts {list(cuts)}.")
     else:
         whole = as_table(data, target, seed=seed, **_reading_options(model, target, options))
-    table = whole.without([name for name in (*saved.ignore, saved.weight, saved.count) if name in whole.inputs])
+    table = whole.without([name for name in (*saved.ignore, *saved.roles) if name in whole.inputs])
     if not len(table):
         raise InputError("The table has no rows.")
     return table
@@ -102,13 +126,13 @@ def _classes(model: Model, table: Table) -> tuple[Value, ...]:
         if table.numbers is None:
             raise InputError(f"This model predicts a number, and {table.target!r} holds classes.")
         return ()
-    classes = {value_text(label): label for label in (*table.classes, *model.classes)}
+    classes = with_further(table.classes, model.classes)
     if len(classes) == len(table.classes) + len(model.classes):
         raise InputError(
             f"The model knows no class of these rows, such as {table.classes[0]!r}."
             f"{did_you_mean(table.classes[0], model.classes)}"
         )
-    return tuple(classes.values())
+    return classes
 
 
 def _positive(model: Model, table: Table) -> Value | None:
@@ -116,23 +140,26 @@ def _positive(model: Model, table: Table) -> Value | None:
     for label in (table.options.positive, model.positive, model.reading.options.positive):
         if label is not None:
             return label
-    if len(model.classes) == 2 and isinstance(model, RuleList) and model.captured is not None:
+    if len(model.classes) == 2 and model.captured is not None:
         first, second = model.captured.sum(axis=0)
         return model.classes[int(second <= first)]
     return table.classes[table.positive_index()] if model.classes and len(table.classes) == 2 else None
 
 
 def _training_totals(model: Model, question: Question) -> Array | None:
-    if not isinstance(model, RuleList | AlertSet) or model.captured is None:
+    if not model.classes or model.captured is None:
         return None
     return np.bincount(question.places(model.classes), model.captured.sum(axis=0), len(question.classes))
 
 
-def _cross_validated(learners: Learners, table: Table) -> dict[str, list[Trial]]:
+def _cross_validated(learners: Learners, table: Table) -> dict[str, list[ScoredFit]]:
     """Nothing, if the rows are too few or too alike to learn from."""
-    table = with_repeats_written_out(table.with_options(monotone={}))
-    if not table.features or most_folds(table) < _BASELINE_FOLDS:
+    table = table.without(filter(None, [table.options.time])).with_options(monotone={}, time=None)
+    splitter = Splitter(with_repeats_written_out(table), learners.seed)
+    if not table.features or splitter.units_by_class.max() < _BASELINE_FOLDS:
         return {}
-    folds = make_folds(table, _BASELINE_FOLDS, None, None, learners.seed)[0]
-    results = [learners.trials(table, fold, table.take(fold[0]), table.take(fold[1])) for fold in folds]
+    results = [
+        learners.tested(fold, fold.training.table(), splitter.outcomes(fold.test, number))
+        for number, fold in enumerate(splitter.folds(_BASELINE_FOLDS))
+    ]
     return {name: [result[name] for result in results] for name in results[0]}

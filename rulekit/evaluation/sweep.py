@@ -8,16 +8,16 @@ import pandas as pd
 
 from rulekit.errors import InputError
 from rulekit.evaluation import figures
-from rulekit.evaluation.question import Question
-from rulekit.evaluation.trials import Trial
+from rulekit.evaluation.figures import ScoredFit
 from rulekit.host.chain import Chain
+from rulekit.measuring import Question
 from rulekit.table.table import Table
 
 _PENALTY, _LIMIT = "rule_penalty", "max_rules"
 _LIMITS = (1, 2, 3, 5, 8, 12, 20)  # each about half as many again, up to what few would read
 _PENALTY_STEPS, _PENALTY_RANGE = 7, 200  # so that each is about two and a half times the last
-_COMPANIONS = {"auc": ["log_loss"], "f1": ["precision", "recall", "flagged"], "r2": ["mean_absolute_error"]}
-"""What is shown beside each main figure."""
+_COMPANIONS = {"auc": ["log_loss"], "precision": ["f1"]}
+"""What is shown after the metrics of a model that leads with one of these."""
 
 
 class Sweep(NamedTuple):
@@ -41,12 +41,16 @@ class Sweep(NamedTuple):
     def chains(self, chain: Chain) -> list[Chain]:
         return [chain.with_options(**{self.option: value}) for value in self.values]
 
-    def table(self, trials: Mapping[float, Sequence[Trial]], question: Question, main_figure: str) -> pd.DataFrame:
-        """From the fewest rules to the most."""
-        scores = figures.scores(trials, question).sort_index(ascending=self.option == _LIMIT).rename_axis(self.option)
+    def table(
+        self, fits: Mapping[float, Sequence[ScoredFit]], question: Question, metrics: Sequence[str]
+    ) -> pd.DataFrame:
+        """From the fewest rules to the most. `metrics` are the model's."""
+        main_figure, *others = metrics
+        scores = figures.scores(fits, question, metrics).rename_axis(self.option)
+        scores = scores.sort_index(ascending=self.option == _LIMIT)
         further = scores["rules"].diff()
         scores["gain_per_rule"] = scores[main_figure].diff() / further.where(further > 0)
-        shown = ["rules", main_figure, "gain_per_rule", *_COMPANIONS.get(main_figure, []), "accuracy", "cost"]
+        shown = ["rules", main_figure, "gain_per_rule", *others, *_COMPANIONS.get(main_figure, []), "accuracy", "cost"]
         return scores.filter(list(dict.fromkeys(shown)))
 
 
@@ -69,8 +73,8 @@ def _limits(chain: Chain, table: Table) -> list[float]:
 
 
 def _penalties(table: Table) -> list[float]:
-    """From free rules up to rules so dear that one at most can pay."""
+    """From free rules up to rules so expensive that one at most can pay."""
     at_stake = table.total if table.numbers is not None else table.total - table.class_totals.max()
-    dearest = at_stake / 3
-    steps = np.geomspace(dearest / _PENALTY_RANGE, dearest, _PENALTY_STEPS)
+    highest = at_stake / 3
+    steps = np.geomspace(highest / _PENALTY_RANGE, highest, _PENALTY_STEPS)
     return [0.0, *sorted({float(f"{penalty:.2g}") for penalty in steps})]

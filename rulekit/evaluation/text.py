@@ -36,7 +36,7 @@ _ERRORS = ["mean_absolute_error", "root_mean_squared_error"]
 _COLUMNS = {
     "accuracy": (["cost", *_RIGHT, *_SIZE], [*_RANKING, *_FLAGS]),
     "auc": ([*_RANKING, *_SIZE], ["cost", *_FLAGS, *_RIGHT]),
-    "f1": (["cost", *_FLAGS, *_SIZE], [*_RANKING, *_RIGHT]),
+    "precision": (["cost", *_FLAGS, *_SIZE], [*_RANKING, *_RIGHT]),
     "r2": (["r2", "fold_sd", *_ERRORS, *_SIZE],),
 }
 """For each main figure, the columns of each table of scores."""

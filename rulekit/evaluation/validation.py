@@ -1,28 +1,35 @@
 """Cross-validation of a whole chain, beside the baselines."""
 
-from collections.abc import Sequence
+import dataclasses
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import joblib
-import numpy as np
 
 from rulekit.defaults import LIST_SELECTOR
 from rulekit.errors import InputError, plural
-from rulekit.evaluation.baselines import Learners, constant_trial
-from rulekit.evaluation.folds import Fold, make_folds, with_repeats_written_out
-from rulekit.evaluation.question import ClassWeight, Question
-from rulekit.evaluation.result import Evaluation, main_figure
+from rulekit.evaluation.baselines import Learners, constant, with_repeats_written_out
+from rulekit.evaluation.figures import ScoredFit
+from rulekit.evaluation.result import Evaluation
 from rulekit.evaluation.sweep import Sweep, chain_takes, given_values
-from rulekit.evaluation.trials import Trial, model_trial
 from rulekit.host.chain import Chain
 from rulekit.host.choice import default_choice
+from rulekit.host.validation import WORSE_LATER, clearly_worst, dates_tested, on_latest_rows, unfetched_group_notes
 from rulekit.logs import progress_log
+from rulekit.measuring.folds import Fold, Splitter, check_fold_columns
+from rulekit.measuring.question import ClassWeight, Question
 from rulekit.model.rulesets import Model
+from rulekit.reading.options import DataOptions
 from rulekit.table.loading import Data
 from rulekit.table.sampling import Sampled
 from rulekit.table.table import Table
 from rulekit.values import Value
+
+_OF_OTHER_FITS = (
+    "Each interval allows for the luck of the test rows alone, and is about the fits of these folds. It does not allow "
+    "for how a fit to all rows would differ, as that of a run does."
+)
 
 
 def evaluate(
@@ -31,7 +38,7 @@ def evaluate(
     chain: Chain | None = None,
     *,
     folds: int = 5,
-    group: str | None = None,
+    group: str | Literal[False] | None = None,
     time: str | None = None,
     sweep: bool | Sequence[float] = False,
     class_weight: ClassWeight = None,
@@ -42,38 +49,82 @@ def evaluate(
 ) -> Evaluation:
     """Cross-validate a chain that ends in a model. Cuts and mining are redone inside each fold.
 
-    No rule may use the `group` or `time` column. `sweep` is a list of values to try as well, or True to have some
+    `group` and `time` are the data options. `sweep` is a list of values to try as well, or True to have some
     chosen: rule penalties if the last selector has them, and else values of `max_rules`. `class_weight` prices
     errors, and is by default the last selector's. Without `baselines`, only the constant one is fitted.
     Folds run through joblib, so `jobs` or `joblib.parallel_config` spreads them out.
     """
     chain = chain or Chain()
-    table = chain.read(data, target, seed=seed, **options)
-    group, time = group or table.options.group or None, time or table.options.time
-    sample = table.sample() if isinstance(table, Sampled) else None
-    table = (table if sample is None else sample.table).without([name for name in (group, time) if name is not None])
-    chain, advice = _settled(chain, table, keeps_list=bool(given_values(sweep)))
-    table = chain.prepared(table)
-    question = _question(chain, table, class_weight)
-    chain, weight_notes = _with_class_weight(chain, class_weight)
-    table = _with_positive_fixed(table, chain, question)
-    chain.check(table)
-    table = with_repeats_written_out(table)
-    splits, method = make_folds(table, folds, group, time, seed)
-    swept = Sweep.of(chain, table, sweep)
-    results = _Experiment([chain, *swept.chains(chain)], table, question, baselines, seed).run(splits, jobs)
+    with chain.registry.active():
+        whole = _read(chain, data, target, seed, options, group=group, time=time)
+        sample = whole.sample() if isinstance(whole, Sampled) else None
+        table = whole if sample is None else sample.table
+        chain, notes = _settled(chain, table, keeps_list=bool(given_values(sweep)))
+        check_fold_columns(whole)
+        table = chain.prepared(table)
+        question = _question(chain, table, class_weight)
+        chain, weight_notes = _with_class_weight(chain, class_weight)
+        table = _with_positive_fixed(table, chain, question)
+        chain.check(table)
+        splitter = Splitter(with_repeats_written_out(table), seed)
+        splits, swept = splitter.folds(folds), Sweep.of(chain, splitter.table, sweep)
+        results = _Experiment([chain, *swept.chains(chain)], splitter, question, baselines, seed).run(splits, jobs)
 
-    model, selector = results[0].model, chain.selectors[-1].name if chain.selectors else None
-    trials, *variants = zip(*(result.trials for result in results), strict=True)
-    rivals = {name: [result.baselines[name] for result in results] for name in results[0].baselines}
-    by_value = dict(zip(swept.values, variants, strict=True))
-    notes = [*advice, *table.notes, *weight_notes, *dict.fromkeys(note for each in results for note in each.warnings)]
-    notes += [] if sample is None else [sample.as_estimate]
-    if question.classes and np.bincount(table.labels).min() < folds:
-        notes.append("Some class has fewer rows than there are folds, so its scores say little.")
-    method = f"{table.target}, {f'by {selector} ' if selector else ''}on {plural(table.total, 'row')} in {method}"
-    sizes = swept.table(by_value, question, main_figure(model)) if by_value else None
-    return Evaluation.of(method, model, trials, rivals, question, table, notes, sweep=sizes, selector=selector)
+        model, selector = results[0].model, chain.selectors[-1].name if chain.selectors else None
+        fits, *variants = zip(*(result.fits for result in results), strict=True)
+        rivals = {name: [result.baselines[name] for result in results] for name in results[0].baselines}
+        by_value = dict(zip(swept.values, variants, strict=True))
+        notes += [*splitter.table.notes, *weight_notes, *dict.fromkeys(w for each in results for w in each.warnings)]
+        notes += _notes_on_folds(splitter, folds)
+        notes += [] if sample is None else [sample.as_estimate]
+        by = f"by {selector} " if selector else ""
+        evaluation = Evaluation.of(
+            f"{table.target}, {by}on {plural(table.total, 'row')} in {_method(splitter, len(splits))}",
+            model,
+            fits,
+            rivals,
+            question,
+            table,
+            notes,
+            sweep=swept.table(by_value, question, model.metrics) if by_value else None,
+            selector=selector,
+            interval_meaning=_OF_OTHER_FITS + splitter.explanation,
+            inputs=chain.inputs(data),
+        )
+        return _with_latest_rows(evaluation, [result.model for result in results], chain, table, seed)
+
+
+def _read(chain: Chain, data: Data, target: str | None, seed: int, options: dict[str, Any], **folds_by: Any) -> Table:
+    """A `Table` takes no further options, but for those that say how to draw folds."""
+    given = {name: column for name, column in folds_by.items() if column is not None}
+    if not isinstance(data, Table) or not given:
+        return chain.read(data, target, seed=seed, **options, **given)
+    table = chain.read(data, target, seed=seed, **options)
+    return table.with_options(**DataOptions.checked(target=table.target, **given).model_dump(include=set(given)))
+
+
+def _method(splitter: Splitter, folds: int) -> str:
+    if splitter.time:
+        return f"{folds} folds by {splitter.time}{splitter.manner}, each trained on earlier rows only"
+    return f"{folds} {'stratified ' if splitter.table.numbers is None else ''}folds{splitter.manner}"
+
+
+def _notes_on_folds(splitter: Splitter, folds: int) -> Iterator[str]:
+    if splitter.table.numbers is None and splitter.units_by_class.min() < folds:
+        yield f"Some class has fewer {splitter.unit_noun} than there are folds, so its scores say little."
+    yield from unfetched_group_notes(splitter.table)
+
+
+def _with_latest_rows(evaluation: Evaluation, models: list[Model], chain: Chain, table: Table, seed: int) -> Evaluation:
+    """If a fold's rules test a date, the latest rows are tested too. That figure leads if it is clearly worse."""
+    dated = next((model for model in models if dates_tested(model, table)), None)
+    if dated is None:
+        return evaluation
+    later, notes = on_latest_rows(dated, table, lambda rows: chain.run(rows, seed=seed, quiet=True).rules, seed)
+    worst = clearly_worst(later, evaluation.figures[0])
+    notes += [f"{each.sentences[0]} {each.how}" for each in later]
+    notes = [*notes, *evaluation.notes] if worst is None else [WORSE_LATER, *notes, *evaluation.notes]
+    return dataclasses.replace(evaluation, notes=notes, later=worst)
 
 
 def _settled(chain: Chain, table: Table, keeps_list: bool) -> tuple[Chain, list[str]]:
@@ -130,8 +181,8 @@ def _with_positive_fixed(table: Table, chain: Chain, question: Question) -> Tabl
 
 class _FoldResult(NamedTuple):
     model: Model
-    trials: list[Trial]  # one for each chain
-    baselines: dict[str, Trial]
+    fits: list[ScoredFit]  # one for each chain
+    baselines: dict[str, ScoredFit]
     warnings: list[str]
 
 
@@ -140,7 +191,7 @@ class _Experiment:
     """The first of `chains` is the one that is evaluated. The others are those of the sweep."""
 
     chains: list[Chain]
-    table: Table
+    splitter: Splitter
     question: Question
     has_learners: bool
     seed: int
@@ -155,7 +206,7 @@ class _Experiment:
         return results
 
     def _run_fold(self, fold: Fold, number: int) -> _FoldResult:
-        train, test = self.table.take(fold[0]), self.table.take(fold[1])
+        train, test, outcomes = fold.training.table(), fold.test.table(), self.splitter.outcomes(fold.test, number)
         models, warnings = [], []
         for chain in self.chains:
             try:
@@ -166,9 +217,8 @@ class _Experiment:
                 run.rules.refuse_to_predict()
             models.append(run.rules)
             warnings += [f"{stage.use}: {warning}" for stage in run.stages for warning in stage.warnings]
-        trials = [model_trial(model, model.answers(test), test, self.question) for model in models]
-        baselines = constant_trial(train, test, self.question)
+        fits = [ScoredFit.of(model, model.levels(test), outcomes, self.question) for model in models]
+        baselines = constant(train, outcomes, self.question)
         if self.has_learners:
-            learners = Learners.beside(models[0], trials[0], self.question, self.seed)
-            baselines |= learners.trials(self.table, fold, train, test)
-        return _FoldResult(models[0], trials, baselines, warnings)
+            baselines |= Learners.matching(models[0], fits[0], self.question, self.seed).tested(fold, train, outcomes)
+        return _FoldResult(models[0], fits, baselines, warnings)

@@ -64,26 +64,36 @@ def run_with_holdout(
     return _keeping(run, lambda: _Validation(run, table, refit, quiet).held_out(splitter, fold))
 
 
+def dates_tested(rules: RuleSet, table: Table) -> list[str]:
+    """The most tested first. With a `time` there are none, since all folds then test on later rows."""
+    tested = Counter(condition.column for condition in rules.conditions_used())
+    return [name for name, _ in tested.most_common() if not table.options.time and table.column(name).kind == "date"]
+
+
 def on_latest_rows(rules: RuleSet, table: Table, fit: Fit, seed: int) -> tuple[list[Estimate], list[str]]:
     """For the dates that the rules test, an estimate from a fit to the earlier rows, or a note on why there is none.
 
     Such rules may have learned which months were bad, and a random split would reward that.
     """
-    tested = Counter(condition.column for condition in rules.conditions_used())
-    dates = [name for name, _ in tested.most_common() if table.column(name).kind == "date"]
     estimates, notes = [], []
-    for name in [] if table.options.time else dates[:_MOST_DATES_TESTED]:
+    for name in dates_tested(rules, table)[:_MOST_DATES_TESTED]:
         try:
             estimates.append(_on_latest(rules, Splitter(table, seed, name), fit))
         except (InputError, PluginError) as error:
             notes.append(
-                f"A rule tests the date {name!r}, so later rows may fare worse, and the latest could not be tested: "
+                f"A rule tests the dates in {name!r}, so later rows may fare worse, and the latest could not be tested: "
                 f"{error}"
             )
     return estimates, notes
 
 
-def is_clearly_worse(figure: Figure, usual: Figure) -> bool:
+def clearly_worst(later: Sequence[Estimate], usual: Figure) -> Estimate | None:
+    """Of those whose leading figure is clearly worse than the usual one, the worst."""
+    worse = [each for each in later if _is_clearly_worse(each.figures[0], usual)]
+    return max(worse, key=lambda each: abs(each.figures[0].value - usual.value), default=None)
+
+
+def _is_clearly_worse(figure: Figure, usual: Figure) -> bool:
     """Whether each lies outside the other's interval, and `figure` on the bad side."""
     if figure.name != usual.name:
         return False
@@ -174,10 +184,9 @@ class _Validation:
             return self._refit(rows)
 
         later, failures = on_latest_rows(self._run.rules, self._table, refit, self._run.seed)
-        worse = [each for each in later if is_clearly_worse(each.figures[0], usual.figures[0])]
-        leading = max(worse, key=lambda each: abs(each.figures[0].value - usual.figures[0].value), default=usual)
+        leading = clearly_worst(later, usual.figures[0]) or usual
         estimate = dataclasses.replace(leading, others=[each for each in (usual, *later) if each is not leading])
-        if worse:
+        if leading is not usual:
             notes = [WORSE_LATER, *notes]
         return _noted(dataclasses.replace(self._run, estimate=estimate), *notes, *failures, *self._doubts())
 
@@ -233,7 +242,7 @@ def _on_latest(rules: RuleSet, splitter: Splitter, fit: Fit) -> Estimate:
     training, latest = fold.training.table(), plural(len(fold.test.rows), "row")
     method = Method(
         f"a further fit with the latest rows by {splitter.time} held out",
-        f"A rule tests the date {splitter.time}, so the chain was also fitted to the earlier rows, and tested on the "
+        f"A rule tests the dates in {splitter.time!r}, so the chain was also fitted to the earlier rows, and tested on the "
         f"latest {latest}.",
         "later rows",
     )

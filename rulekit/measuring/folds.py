@@ -97,7 +97,7 @@ class Splitter:
 
     @property
     def units_in_words(self) -> str:
-        return f"{self._units.sum():,} {self._noun}"
+        return f"{self._units.sum():,} {self.unit_noun}"
 
     @cached_property
     def units_by_class(self) -> Array:
@@ -117,7 +117,7 @@ class Splitter:
 
     def why_too_few(self, positive: Value | None = None) -> str | None:
         """If there are too few units for an estimate, what it would take."""
-        noun = self._noun
+        noun = self.unit_noun
         if self._units.sum() < FEWEST_UNITS:
             return f"that takes at least {FEWEST_UNITS} {noun}"
         if self.time is not None and len(self.table.column(self.time).distinct) < 2:
@@ -163,7 +163,7 @@ class Splitter:
         return [self._fold((places == place).astype(np.int64)) for place in range(min(count, len(places)))]
 
     @property
-    def _noun(self) -> str:
+    def unit_noun(self) -> str:
         if self.group is not None:
             return f"values of {self.group}"
         return "rows" if self._copies is None else "different rows"

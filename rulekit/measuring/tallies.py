@@ -219,7 +219,7 @@ class _ClassTally(Tally):
             cell_of_entry=cells[~is_alone],
             rows_of_entry=weights[~is_alone],
             alone_squares=np.bincount(cells, squares * is_alone, len(firsts)),
-            actual=keys["actual"][firsts],
+            actual=keys["actual"][firsts].astype(np.intp),
             predicted=answers.predicted[places],
             probabilities=answers.widened(len(question.classes))[places],
             fold=keys["fold"][firsts],

@@ -12,7 +12,6 @@ from sklearn.model_selection import StratifiedKFold
 
 import rulekit
 from helpers import TellsItsProcess, cli, random_frame, run
-from rulekit.evaluation.folds import make_folds
 
 FRAME = random_frame(0, 240, classes=3)
 CHAIN = rulekit.Chain("eclat max_length=1 thresholds=true", "orl effort=0.1")
@@ -31,16 +30,6 @@ def test_scores_equal_a_plain_loop_that_starts_afresh_in_each_fold():
     precision, recall, _, _ = metrics.precision_recall_fscore_support(FRAME["y"], predicted, zero_division=np.nan)
     assert result.per_class[["precision", "recall"]].to_numpy() == pytest.approx(np.c_[precision, recall], nan_ok=True)
     assert list(result.scores.index) == ["rule list", "majority class", "tree", "forest", "gradient boosting"]
-
-
-def test_groups_stay_whole_and_time_runs_forward():
-    frame = FRAME.assign(who=np.arange(240) % 30, when=np.arange(240) * 7 % 24)
-    table = rulekit.Table(frame, "y")
-    for train, test in make_folds(table, 4, "who", None, 0)[0]:
-        assert not set(frame["who"][train]) & set(frame["who"][test])
-    folds = make_folds(table, 4, None, "when", 0)[0]
-    assert len(folds) == 4
-    assert all(frame["when"][train].max() < frame["when"][test].min() for train, test in folds)
 
 
 def test_no_rule_may_use_the_group():

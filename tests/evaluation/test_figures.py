@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 
 import rulekit
 from helpers import Given, component, random_frame
-from rulekit.evaluation.folds import make_folds
+from rulekit.measuring import Splitter
 from rulekit.model.ranking import Ranking
 from rulekit.table.encoding import encode_table
 
@@ -223,7 +223,8 @@ def test_folds_of_a_number_pool_their_errors():
 
 def test_folds_of_a_number_keep_groups_time_and_copies():
     frame = AMOUNTS.assign(who=np.arange(200) % 20)
-    for train, test in make_folds(rulekit.Table(frame, "y"), 4, "who", None, 0)[0]:
+    for fold in Splitter(rulekit.Table(frame, "y", group="who"), 0).folds(4):
+        train, test = fold.training.rows, fold.test.rows
         assert len(test) == 50 and not set(frame["who"][train]) & set(frame["who"][test])
     assert "earlier rows only" in quick(frame, time="who").method
     assert "copies of a row together" in quick(pd.concat([AMOUNTS] * 5)).method
