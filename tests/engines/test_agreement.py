@@ -21,6 +21,7 @@ import databases
 import lakes
 import rulekit
 from helpers import select
+from tiers import first_quick
 
 ROWS = 120
 WORDS = ["red", "Red", " red", "dark blue", "O'Hara", "a\\b", "Köln", "Ko\u0308ln", "%s", "a/b=c", "", "NA", "-1", "x"]
@@ -392,7 +393,7 @@ def assert_agreement(engine, seed, folder):
         assert predictions(model, case.data, **case.options) == predictions(model, case.same)
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", first_quick(range(2), 1))
 @pytest.mark.parametrize("engine", ENGINES)
 def test_an_engine_agrees_with_memory(engine, seed, tmp_path):
     assert_agreement(engine, seed, tmp_path)

@@ -20,6 +20,7 @@ from rulekit.rules.condition import Condition
 from rulekit.table.large import groups
 from rulekit.table.large.columns import EngineColumn
 from rulekit.table.large.tally import tally
+from tiers import first_quick
 
 SMALL = lakes.people().select(["age", "visits", "seen", "y"])[:400]
 SESSION = """
@@ -192,7 +193,7 @@ def test_an_ignored_column_needs_no_right_to_read_it():
     assert result.table.total == np.count_nonzero(SMALL["visits"])
 
 
-@pytest.mark.parametrize("sample", [None, 200])
+@pytest.mark.parametrize("sample", first_quick([200, None], 1))
 def test_an_ignored_column_is_fetched_for_a_stage_that_asks(sample):
     rows = lakes.relation(SMALL).project("*, 100 * visits + 1 AS amount, age + 1 AS older")
     table = rulekit.read_table(rows, "y", ignore=["amount", "older"], where="visits > 0", sample=sample)

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from helpers import ROOT, random_frame, run
+from tiers import first_quick
 
 
 def lines(frame, **options):
@@ -30,7 +31,7 @@ def test_half_of_fifty_states_are_one_rule_with_a_set():
 
 
 @pytest.mark.parametrize("classes", [2, 10])
-@pytest.mark.parametrize("rows", [600, 3000])
+@pytest.mark.parametrize("rows", first_quick([600, 3000], 1))
 def test_ten_clean_bands_of_one_column(classes, rows):
     frame = pd.DataFrame({"x": np.random.default_rng(0).random(rows + 2000).round(4)})
     frame["y"] = (frame["x"] * 10).astype(int).clip(upper=9) % classes
@@ -68,7 +69,7 @@ def payments(rng):
     return frame, (frame["amount"] > 560) & (frame["channel"] == "web") & frame["new_device"]
 
 
-@pytest.mark.parametrize(("seed", "selector"), [(0, "orl"), (1, None)])
+@pytest.mark.parametrize(("seed", "selector"), first_quick([(0, "orl"), (1, None)], 1))
 def test_rare_fraud_that_takes_three_conditions(seed, selector):
     rng = np.random.default_rng(seed)
     frame, suspect = payments(rng)
@@ -78,7 +79,7 @@ def test_rare_fraud_that_takes_three_conditions(seed, selector):
     assert ((rules.predict(frame) == "fraud") != suspect).sum() <= 2
 
 
-@pytest.mark.parametrize("selector", ["orl", None])
+@pytest.mark.parametrize("selector", first_quick(["orl", None], 1))
 def test_rarer_fraud_past_one_clean_threshold(selector):
     frame, _ = payments(np.random.default_rng(0))
     frame["y"] = frame["amount"] > frame["amount"].nlargest(41).min()
@@ -89,14 +90,17 @@ def test_rarer_fraud_past_one_clean_threshold(selector):
 
 @pytest.mark.parametrize(
     ("rows", "shares", "source"),
-    [
-        (3000, [0.5, 0.5], None),
-        (30_000, [0.5, 0.5], None),
-        (500, [0.5, 0.5], None),
-        (3000, [0.9, 0.1], None),
-        (3000, [0.3, 0.3, 0.4], None),
-        (3000, [0.5, 0.5], "eclat max_length=2"),
-    ],
+    first_quick(
+        [
+            (3000, [0.5, 0.5], None),
+            (30_000, [0.5, 0.5], None),
+            (500, [0.5, 0.5], None),
+            (3000, [0.9, 0.1], None),
+            (3000, [0.3, 0.3, 0.4], None),
+            (3000, [0.5, 0.5], "eclat max_length=2"),
+        ],
+        1,
+    ),
 )
 def test_pure_noise_gives_no_rules(rows, shares, source):
     sizes = []
@@ -115,7 +119,7 @@ def test_the_report_says_when_chance_priced_the_rules_out():
     assert len(cheap.rules) and "by chance" not in cheap.report()
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", first_quick(range(5), 1))
 def test_no_rule_singles_out_a_family_by_its_booking_code(seed):
     rng = np.random.default_rng(seed)
     codes = np.append(np.repeat(np.arange(40), 4), np.arange(40, 780))
@@ -160,7 +164,7 @@ def test_a_rare_class_that_is_never_likely_has_rules_for_limits_and_weights():
         assert called[frame["y"] == "yes"].mean() >= 0.7 and called.mean() < 0.3
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", first_quick(range(8), 2))
 def test_no_move_in_a_stated_direction_moves_a_prediction_against_it(seed):
     rng = np.random.default_rng(seed)
     frame = random_frame(seed, 500)

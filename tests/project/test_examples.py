@@ -4,6 +4,7 @@ import runpy
 import shutil
 
 import pandas as pd
+import pytest
 
 import rulekit
 from helpers import ROOT
@@ -19,11 +20,13 @@ def test_the_tables_are_what_the_script_generates(tmp_path):
         assert pd.read_csv(tmp_path / "data" / name).dtypes.equals(pd.read_csv(EXAMPLES / "data" / name).dtypes)
 
 
+@pytest.mark.slow
 def test_explaining_a_black_box():
     result = runpy.run_path(str(EXAMPLES / "explain_black_box.py"))
     assert result["fidelity"] > 0.9 and len(result["run"].rules) <= 6
 
 
+@pytest.mark.slow
 def test_fair_lending():
     before, after = runpy.run_path(str(EXAMPLES / "fair_lending.py"))["gaps"]
     assert after <= 0.02 < before

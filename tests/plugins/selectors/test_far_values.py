@@ -10,6 +10,7 @@ from sklearn.metrics import r2_score
 
 import rulekit
 from helpers import run, select
+from tiers import first_quick
 
 ROWS, HUGE = 3000, 250_000
 MODELS = ["scorecard", "risk"]
@@ -77,7 +78,7 @@ def ifs(rules):
 
 
 @pytest.mark.parametrize("selector", MODELS)
-@pytest.mark.parametrize("kind", GROUPS)
+@pytest.mark.parametrize("kind", first_quick(GROUPS, 3))
 def test_a_real_group_gets_its_mean_and_hides_no_other_effect(kind, selector):
     frame = visits()
     groups = GROUPS[kind](frame)
@@ -98,7 +99,7 @@ def test_a_group_needs_no_gap_before_it(usual, selector):
 
 
 @pytest.mark.parametrize("selector", MODELS)
-@pytest.mark.parametrize("option", ["weight", "count"])
+@pytest.mark.parametrize("option", first_quick(["weight", "count"], 1))
 def test_means_and_totals_go_by_weight(option, selector):
     frame = visits().assign(w=np.random.default_rng(0).integers(1, 6, ROWS))
     groups = beside_strays(frame)
@@ -115,7 +116,7 @@ def test_a_part_of_a_group_that_lies_further_out_gets_its_own_mean(selector):
 
 
 @pytest.mark.parametrize("selector", [*MODELS, "segments"])
-@pytest.mark.parametrize("count", [6, 150])
+@pytest.mark.parametrize("count", first_quick([6, 150], 1))
 def test_strays_leave_the_rules_as_they_were_and_are_named(count, selector):
     frame = visits()
     strays = plant(frame, range(7, 7 + count))

@@ -8,6 +8,7 @@ import rulekit
 from customers import actions, customers, for_households, is_on
 from helpers import component, run
 from rulekit_plugins.selectors.achievability import action_plan
+from tiers import first_quick
 
 
 def only(result):
@@ -22,7 +23,7 @@ def planned(result, frame, **options):
 
 
 @pytest.mark.parametrize("source", [None, "eclat classes=yes min_confidence=0.3 max_length=3"])
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", first_quick(range(3), 1))
 def test_a_coin_gives_an_empty_plan(seed, source):
     frame = customers(seed, for_households, 2000)
     selector = component("achievability", domain={"columns": {"coin": "actionable"}}, positive="yes")
@@ -49,7 +50,7 @@ def test_a_lever_that_only_goes_with_a_cause_gives_an_empty_plan(cause):
 
 
 @pytest.mark.parametrize("ifs", [None, ["lever = on"]], ids=["default source", "only the broad rule"])
-@pytest.mark.parametrize("base", [0.05, 0.4])
+@pytest.mark.parametrize("base", first_quick([0.05, 0.4], 1))
 def test_a_gain_for_one_group_is_found_measured_and_planned_there(base, ifs):
     def chance(frame):
         return for_households(frame, base * (1 + 0.5 * np.tanh(frame["wealth"])))
@@ -68,7 +69,7 @@ def test_a_gain_for_one_group_is_found_measured_and_planned_there(base, ifs):
     assert np.allclose(lines["gain"], lines["probability"] - lines["before"])
 
 
-@pytest.mark.parametrize("branches", [400, 1500])
+@pytest.mark.parametrize("branches", first_quick([400, 1500], 1))
 @pytest.mark.parametrize("gain", [0, 0.2])
 def test_a_cause_with_many_values_of_few_rows_each_is_no_gain(branches, gain):
     rng = np.random.default_rng(0)

@@ -11,6 +11,7 @@ import pytest
 import rulekit
 from helpers import covered, random_frame, run, select
 from rulekit import Condition, Rule, RuleSet
+from tiers import first_quick
 
 FRAME = random_frame(0, 200)
 
@@ -52,7 +53,7 @@ def random_rules(seed, count):
     return [rule for rule in dict.fromkeys(rules) if covered(FRAME, rule.conditions).any()]
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", first_quick(range(8), 2))
 def test_non_redundant_equals_comparing_all_pairs(seed):
     rules = random_rules(seed, 250)
     scores = {rule: confidence(rule) for rule in rules}

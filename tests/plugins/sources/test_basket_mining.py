@@ -7,6 +7,7 @@ import rulekit
 from helpers import component, random_frame, run, shared
 from rulekit import Condition, Rule, RuleSet, Summand, Table
 from shops import dense, plain_rules, shop, sides
+from tiers import first_quick
 
 SEARCH = "rulekit_plugins.sources.eclat.itemsets."
 ROUTES = {
@@ -26,7 +27,7 @@ ROUTES = {
 
 
 @pytest.mark.parametrize("route", ROUTES)
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", first_quick(range(8), 3))
 def test_rules_and_their_counts_equal_brute_force(monkeypatch, route, seed):
     for name, value in ROUTES[route].items():
         monkeypatch.setattr(name, value)
@@ -132,7 +133,7 @@ def test_counting_equals_that_of_a_dense_table(seed):
         ("frontier negations=true max_length=2", None),
     ],
 )
-@pytest.mark.parametrize("counted", [False, True])
+@pytest.mark.parametrize("counted", first_quick([True, False], 1))
 def test_stages_give_what_they_give_on_a_dense_table(monkeypatch, source, selector, counted):
     monkeypatch.setattr("rulekit_plugins.sources.frontier._PURCHASES_A_BLOCK", 90)
     monkeypatch.setattr("rulekit_plugins.selectors.rrs.terms._PAIRS_A_BLOCK", 5000)

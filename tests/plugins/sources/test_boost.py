@@ -8,6 +8,7 @@ import pytest
 
 import rulekit
 from helpers import random_frame, run
+from tiers import first_quick
 
 
 def pool(frame, step="boost", **options):
@@ -142,7 +143,7 @@ def test_three_switches_that_tell_nothing_alone():
     assert (run(frame, "y").rules.predict(frame) == frame["y"]).all()
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", first_quick(range(8), 2))
 def test_every_class_has_a_candidate_however_rare(seed):
     frame = random_frame(seed, 500, classes=3)
     frame.loc[7, "y"] = "rare"

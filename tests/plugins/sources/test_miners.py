@@ -12,6 +12,7 @@ from mlxtend.preprocessing import TransactionEncoder
 import rulekit
 from helpers import component, covered, random_frame, run, shared
 from rulekit import Condition, Rule
+from tiers import first_quick
 
 
 def itemsets(table, longest, **kinds):
@@ -27,7 +28,7 @@ def passes(count, share, total):
     return count > 0 and count >= Fraction(str(share)) * int(total)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", first_quick(range(12), 4))
 def test_class_rules_equal_enumeration(seed):
     rng, frame = np.random.default_rng(seed), random_frame(seed, 100, classes=2 + seed % 2)
     weights = rng.integers(1, 4 if seed % 3 else 2, 100)
@@ -91,6 +92,7 @@ def test_apriori_refuses_weights_that_are_not_whole():
         run(random_frame(0), "y", "apriori", weights=np.full(60, 0.5))
 
 
+@pytest.mark.slow
 def test_the_adult_reference():
     table = rulekit.read_table(shared("adult-nominal.csv"), "income")
     slow, fast = (run(table, sources=f"{miner} min_support=0.005 max_length=4").rules for miner in ("apriori", "eclat"))

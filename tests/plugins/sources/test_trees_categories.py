@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from sklearn import compose, ensemble, impute, pipeline, preprocessing, tree
 
+from tiers import first_quick
 from tree_models import NUMBERS, TEXTS, assert_leaves, awkward, customers, leaf_run, lgb, refused, xgb
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -32,7 +33,7 @@ def assert_exact(model, frame, fed=lambda rows: rows, **options):
 
 
 @pytest.mark.newest
-@pytest.mark.parametrize("missing", [0, 0.1])
+@pytest.mark.parametrize("missing", first_quick([0.1, 0], 1))
 @pytest.mark.parametrize("kind", [*TREES, *FORESTS])
 def test_trees_and_forests(kind, missing):
     frame, labels = customers(missing=missing)

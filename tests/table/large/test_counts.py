@@ -12,6 +12,7 @@ import lakes
 import rulekit
 from helpers import covered, random_frame, run, select
 from lakes import LOADERS, assert_close, in_memory, kinds, people
+from tiers import first_quick
 
 ASIDE = ["w", "n", "spend", "y"]
 
@@ -48,7 +49,7 @@ def assert_as_in_memory(result, frame, target, **options):
         assert reading.model_dump(include=seen) == fresh[name].model_dump(include=seen), name
 
 
-@pytest.mark.parametrize("kind", kinds())
+@pytest.mark.parametrize("kind", first_quick(kinds(), 2))
 def test_every_engine_gives_the_counts_of_memory(kind, tmp_path):
     options = {"weight": "w", "count": "n", **ignoring("w", "n", "y")}
     rules = rulekit.parse_rules(lakes.RULES + "ELSE y = no")
@@ -96,14 +97,14 @@ def test_strays_outside_the_sample_are_pulled_in_as_in_memory(tmp_path):
     assert result.overview.verdict == select(frame, "spend", result.rules).overview.verdict
 
 
-@pytest.mark.parametrize("option", [{"cuts": {"spend": [20, 60]}}, {"bins": {"spend": 3}}])
+@pytest.mark.parametrize("option", first_quick([{"cuts": {"spend": [20, 60]}}, {"bins": {"spend": 3}}], 1))
 def test_a_target_that_is_cut(option, tmp_path):
     result = run(lakes.parts(people(), tmp_path), "spend", sample=600, **ignoring("spend"), **option)
     assert len(result.table.classes) == 3
     assert_as_in_memory(result, in_memory(people()), "spend", cuts=result.table.options.cuts, **ignoring("spend"))
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", first_quick(range(6), 2))
 def test_random_rules_are_counted_by_the_definition(seed):
     """Over 20 rules are grouped by condition, and over 62 conditions take a second word."""
     frame, rng = random_frame(seed, rows=150), np.random.default_rng(seed)

@@ -11,6 +11,7 @@ import lakes
 import rulekit
 from helpers import run
 from lakes import LOADERS, assert_close, kinds
+from tiers import first_quick
 
 LAYOUT = {"basket": "order", "item": "what's bought"}
 MINER = "eclat min_support=0.02 min_confidence=0.3"
@@ -38,7 +39,7 @@ def mined(*steps, **options):
     return run(lines(), None, MINER, list(steps), **LAYOUT, **options).rules.to_frame()
 
 
-@pytest.mark.parametrize("kind", kinds("parts", "csv", "sqlite", "polars", "ibis", "postgres", "spark"))
+@pytest.mark.parametrize("kind", first_quick(kinds("parts", "polars", "postgres", "csv", "sqlite", "ibis", "spark"), 3))
 def test_every_engine_gives_all_the_rules_and_shows_it(kind, tmp_path):
     with LOADERS[kind](pa.table(lines()), tmp_path) as (data, reading):
         result = run(data, None, MINER, sample=1500, **LAYOUT, **reading)

@@ -16,6 +16,7 @@ import rulekit
 from helpers import REGISTRY, run, select
 from rulekit.table.sampling import allotted
 from rulekit_plugins.selectors.scorecard import ScorecardSelector
+from tiers import first_quick
 
 ROWS = 20_000
 
@@ -143,7 +144,7 @@ def test_a_file_past_the_limit_goes_to_the_engine_unless_all_is_asked_for(tmp_pa
         assert rulekit.read_table(tmp_path / name, "y", sample="all").is_in_memory
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", first_quick(range(4), 1))
 def test_the_limits_of_alerts_hold_on_all_rows(seed):
     frame = payments(seed)
     is_fraud = (frame["y"] == "fraud").to_numpy()
@@ -249,7 +250,7 @@ def test_a_miner_and_a_filter_give_the_rules_of_memory():
     pd.testing.assert_frame_equal(found.to_frame(), select(payments(), "y", expected, *steps).rules.to_frame())
 
 
-@pytest.mark.parametrize("source", [MINER, MINER.replace("eclat", "apriori")])
+@pytest.mark.parametrize("source", first_quick([MINER, MINER.replace("eclat", "apriori")], 1))
 @pytest.mark.parametrize("selector", ["rrs", "rrs as_list=true"])
 def test_a_miners_thresholds_hold_behind_a_selector(source, selector):
     result = run(in_engine(payments()), "y", source, selector, sample=300, **CUTS)
