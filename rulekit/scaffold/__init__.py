@@ -4,7 +4,7 @@ import keyword
 import re
 import string
 import sys
-from importlib import metadata
+from importlib.util import find_spec
 from pathlib import Path
 
 from rulekit.discovery.hooks import KINDS
@@ -32,7 +32,7 @@ def write_plugin(directory: Path, kind: str, name: str) -> str:
             f"{name!r} is not a valid package name. Start with a letter, and use letters, digits, - and _."
         )
     distribution = package.replace("_", "-")
-    if package in {*sys.stdlib_module_names, *metadata.packages_distributions(), *_RESERVED}:
+    if _is_taken(package):
         raise InputError(
             f"The package name {name!r} is taken by Python or an installed package. Choose another, with --name."
         )
@@ -67,6 +67,14 @@ def write_plugin(directory: Path, kind: str, name: str) -> str:
     except OSError as error:
         raise InputError(f"Cannot write {directory}: {error.strerror}.") from None
     return component
+
+
+def _is_taken(package: str) -> bool:
+    """A mere folder of that name, which Python would import as an empty package, is no obstacle."""
+    if package in {*sys.stdlib_module_names, *_RESERVED}:
+        return True
+    spec = find_spec(package)
+    return spec is not None and spec.origin is not None
 
 
 def _is_bundled(name: str, kind: str) -> bool:

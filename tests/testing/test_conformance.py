@@ -5,21 +5,36 @@ import os
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
+import click
 import numpy as np
+import pandas as pd
 import pydantic
 import pytest
 
 import rulekit
 from helpers import REGISTRY, Given
 from rulekit import Condition, Rule, RuleSet
+from rulekit.defaults import RULE_COLUMNS
+from rulekit.discovery.hooks import KINDS
+from rulekit.helpers import MEASURES
 from rulekit.testing import ConformanceError, check_component, checks_for, parametrize_with_checks
 from rulekit.testing.checks import CHECKS
+from rulekit.testing.subject import Subject
 
 
-@parametrize_with_checks(entry.component for entry in REGISTRY.entries if entry.provider == "rulekit-framework")
+@parametrize_with_checks(entry.component for entry in REGISTRY.of_kind(*KINDS) if entry.is_bundled)
 @pytest.mark.slow
 def test_bundled_components(component, check):
     check(component)
+
+
+@pytest.mark.slow
+def test_no_measure_of_a_plugin_can_pass_for_a_column_of_a_bundled_stage(tmp_path):
+    stages = [entry.component for entry in REGISTRY.of_kind("source", "selector") if entry.is_bundled]
+    added = {
+        name for stage in stages for trial in Subject(stage, tmp_path).trials() for name in trial.result().measures
+    }
+    assert "rrs" in added and added <= {*RULE_COLUMNS, *MEASURES}
 
 
 def made(base, action, fields=None, doc="A component with one fault.", **traits):
@@ -85,6 +100,28 @@ def one_bar(value):
     return [rulekit.Section("Mine", [rulekit.Bars([rulekit.Bar("first", [value])])])]
 
 
+def measure(formula=lambda counts: counts.covered, label="Faulty", meaning="It has one fault.", **traits):
+    return rulekit.Measure("faulty", label, meaning, formula, **traits)
+
+
+def reader(read=lambda self: pd.read_csv(self.path, compression=None, dtype=str), **traits):
+    def examples(cls, folder):
+        rows = pd.DataFrame({"sky": ["sun", "rain", None], "km": [1.5, 2, 3]})
+        rows.to_csv(folder / "rows.faulty", index=False)
+        yield folder / "rows.faulty", rows
+
+    members = {"__doc__": "A reader with one fault.", "name": "faulty", "read": read, "examples": classmethod(examples)}
+    return type("Faulty", (rulekit.Reader,), members | traits)
+
+
+def misreading(change):
+    return reader(lambda self: change(pd.read_csv(self.path, dtype=str)))
+
+
+def command(callback=lambda **given: None, *options, help="A command with one fault."):
+    return click.Command("faulty", callback=callback, params=[click.Argument(["data"]), *options], help=help)
+
+
 TICKS = itertools.count()
 THEN = Condition("label", "==", "yes")
 DOUBLED = Annotated[int, pydantic.AfterValidator(lambda value: 2 * value)]
@@ -127,14 +164,14 @@ FAULTS = [
     ),
     ("traits_match_behaviour", selector(lambda rules, table: rules.as_list("no"))),
     ("traits_match_behaviour", selector(gives_list=True)),
-    ("columns_are_described", selector(lambda rules, table: rules.with_columns(mine=rules.lengths), api_version=2)),
+    ("columns_are_described", selector(lambda rules, table: rules.with_columns(mine=rules.lengths))),
     ("sections_can_be_drawn", with_sections(lambda rules: ["just text"])),
     ("sections_can_be_drawn", with_sections(lambda rules: [rulekit.Section("Mine", ["<b>markup</b>"])])),
     ("sections_can_be_drawn", with_sections(lambda rules: [rulekit.Section("Mine", [rulekit.Grid(["a"], [[1, 2]])])])),
     ("sections_can_be_drawn", with_sections(lambda rules: one_bar(-1))),
     ("sections_can_be_drawn", with_sections(lambda rules: one_bar(rules.measures["covered"][0]))),
     ("sections_can_be_drawn", with_sections(lambda rules: one_bar(next(TICKS)))),
-    ("copes_with_ordered_text", selector(thresholds_as_numbers, api_version=2)),
+    ("copes_with_ordered_text", selector(thresholds_as_numbers)),
     ("copes_with_a_numeric_target", selector(lambda rules, table: table.classes and rules, takes_numbers=True)),
     (
         "honours_monotone",
@@ -149,7 +186,7 @@ FAULTS = [
     ("content_has_the_declared_type", made(rulekit.Reporter, lambda self, run: b"bytes")),
     (
         "shows_or_refuses_a_number",
-        made(rulekit.Reporter, lambda self, run: str(run.rules.labels), api_version=2),
+        made(rulekit.Reporter, lambda self, run: str(run.rules.labels)),
     ),
     ("writes_no_files", made(rulekit.Reporter, lambda self, run: str(Path("side.log").write_text("x")))),
     ("draws_any_document", drawing(lambda document: document.title.encode())),
@@ -159,6 +196,34 @@ FAULTS = [
     ("draws_any_document", drawing(lambda document: str(document.record.clear()))),
     ("draws_any_document", drawing(lambda document: str(Path("side.log").write_text("x")))),
     ("drawing_leaves_nothing_out", drawing(lambda document: f"{document.lead} {document.sections}")),
+    ("is_declared", measure(meaning="")),
+    ("gives_a_number_for_each_rule", measure(lambda counts: counts.total)),
+    ("gives_a_number_for_each_rule", measure(lambda counts: counts.covered.astype(str))),
+    ("gives_a_number_for_each_rule", measure(lambda counts: counts.number_sums.covered)),
+    ("gives_a_number_for_each_rule", measure(lambda counts: print("hello") or counts.covered)),
+    ("copes_with_extreme_rules", measure(lambda counts: [1 / rows for rows in counts.covered.tolist()])),
+    ("copes_with_extreme_rules", measure(lambda counts: counts.correct / counts.then[0])),
+    ("depends_on_one_rule_alone", measure(lambda counts: counts.covered / counts.covered.max())),
+    ("depends_on_one_rule_alone", measure(lambda counts: counts.covered + next(TICKS))),
+    ("can_be_shown", measure(label="")),
+    ("can_be_shown", measure(format=lambda number: str(int(number)))),
+    ("is_declared", reader(suffixes="txt")),
+    ("takes_known_options", reader(takes_options=("delimiter",))),
+    ("reads_its_examples", reader(examples=classmethod(lambda cls, folder: []))),
+    ("reads_its_examples", misreading(lambda rows: rows[:-1])),
+    ("reads_its_examples", misreading(lambda rows: rows[::-1])),
+    ("reads_its_examples", misreading(lambda rows: rows.rename(columns=str.upper))),
+    ("reads_its_examples", misreading(lambda rows: rows.fillna("gap"))),
+    ("reads_its_examples", misreading(lambda rows: rows.assign(km="far"))),
+    ("reading_leaves_no_trace", misreading(lambda rows: print("hello") or rows)),
+    ("reading_leaves_no_trace", misreading(lambda rows: rows.to_csv("copy.csv") or rows)),
+    ("reads_a_compressed_file", reader(unpacks=True)),
+    ("explains_a_damaged_file", reader()),
+    ("is_declared", command(help=None)),
+    ("flags_are_documented", command(print, click.Option(["--top"]))),
+    ("leaves_the_common_flags", command(print, click.Option(["--debug"]))),
+    ("explains_a_bad_file", command(lambda data: pd.read_csv(data))),
+    ("keeps_its_inputs", command(lambda data, out: Path(out).write_text("x"), click.Option(["--out"]))),
 ]
 
 
@@ -176,6 +241,13 @@ def test_no_check_lacks_a_fault():
 def test_a_file_written_elsewhere_is_noticed(tmp_path):
     with pytest.raises(ConformanceError, match=r"It wrote .*side\.log"):
         check_component(made(rulekit.Reporter, lambda self, run: str((tmp_path / "side.log").write_text("x"))))
+
+
+def test_a_sound_component_passes_without_being_installed_and_stays_unknown():
+    assert check_component(measure()) is None and check_component(command()) is None
+    assert "faulty" not in MEASURES
+    with pytest.raises(rulekit.InputError, match="is not a component"):
+        check_component(print)
 
 
 def test_traits_decide_what_is_allowed():
