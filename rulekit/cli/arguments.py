@@ -124,7 +124,6 @@ def chain_flags(function: F) -> F:
         click.option("--chain", type=PATH, metavar="FILE", help="A TOML chain file. Flags overrule it."),
         click.option("--seed", type=click.IntRange(0), metavar="N", help="The random seed. By default 0."),
         data_flags(),
-        disable_flag,
     ]
     for flag in reversed(flags):
         function = flag(function)
@@ -161,12 +160,11 @@ def make_job(
     select: Sequence[str],
     chain: Path | None,
     seed: int | None,
-    disable: Sequence[str],
     report: Sequence[str] = (),
     out: Sequence[Path] = (),
     **flags: Any,
 ) -> Job:
-    registry = discover(disable)
+    registry = terminal.loaded_registry()
     for failure in registry.failures:
         terminal.note(failure)
         if terminal.debugging():

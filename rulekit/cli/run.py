@@ -22,7 +22,7 @@ _KEYWORDS = re.compile(r"\b(IF|AND|THEN|ELSE|SCORE|BASE|ODDS|CUTOFF|RATE OF|MEAN
 _REMARK_MARK = "  # "
 
 
-@terminal.command
+@click.command()
 @chain_flags
 @click.option("--out", multiple=True, type=PATH, metavar="FILE", help="Write a report. Its suffix picks the reporter.")
 @click.option(

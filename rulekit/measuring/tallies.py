@@ -77,7 +77,7 @@ class Answers(NamedTuple):
         places = places_of(model.classes, classes)
         probabilities = np.zeros((len(firsts), len(classes)))
         probabilities[:, places] = model.probabilities_at(levels[firsts])
-        return Answers(places[model.predictions_at(levels[firsts])], probabilities, of_row)
+        return _each_once(places[model.predictions_at(levels[firsts])], probabilities).take(of_row)
 
     def take(self, rows: Array | slice) -> "Answers":
         if self.of_row is not None:
@@ -198,9 +198,9 @@ class _ClassTally(Tally):
             classes = max(np.shape(each.probabilities)[1] for each in (ours, theirs))
             predicted = np.append(ours.predicted, theirs.predicted)
             probabilities = np.vstack([ours.widened(classes), theirs.widened(classes)])
-            firsts, kinds = distinct_entries([predicted, *probabilities.T], len(predicted))
-            keys[_answer_key(side)] = kinds[keys[_answer_key(side)] + is_theirs * len(ours.predicted)]
-            answers.append(Answers(predicted[firsts], probabilities[firsts]))
+            both = _each_once(predicted, probabilities).take(keys[_answer_key(side)] + is_theirs * len(ours.predicted))
+            keys[_answer_key(side)] = np.asarray(both.of_row)
+            answers.append(both._replace(of_row=None))
         return type(self)(_summed(keys, summands), tuple(answers))
 
     def totals(self, question: Question, side: int = 0) -> Cells:
@@ -285,6 +285,12 @@ def _tally_numbers(outcomes: Outcomes, predictions: Sequence[Array], mean: float
     shared["squared_distance"] = shared["distance"] ** 2
     sides = [shared | {"absolute_error": each / unit, "squared_error": (each / unit) ** 2} for each in errors]
     return dataclasses.replace(tally_terms(outcomes, *sides), centre=centre, unit=unit)
+
+
+def _each_once(predicted: Array, probabilities: Array) -> Answers:
+    """Equal answers become one, so that rows share a cell whether or not they came in one piece."""
+    firsts, kinds = distinct_entries([predicted, *probabilities.T], len(predicted))
+    return Answers(predicted[firsts], probabilities[firsts], kinds)
 
 
 def _power_of_two(number: float) -> float:
