@@ -28,6 +28,7 @@ from .rules.amounts import format_amount
 from .rules.array import distinct_rows, pad_ids
 from .rules.condition import canonical, format_conditions, implies
 from .rules.parser import parse_conditions
+from .rules.scripts import Script, Statement
 from .rules.words import format_value
 from .table.chance import fisher_evidence, log_tries, rule_evidence
 from .table.column import Column
@@ -77,10 +78,12 @@ __all__ = [
     "Reading",
     "Sample",
     "SavedActions",
+    "Script",
     "Section",
     "Share",
     "SqlForms",
     "Stage",
+    "Statement",
     "Summand",
     "Sums",
     "SupportMiner",

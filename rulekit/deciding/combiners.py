@@ -85,6 +85,12 @@ class Combiner(abc.ABC):
         """How many neighbouring levels must share a key, for the keys to be few. None if no step would do."""
         return 1
 
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self)
+
+    def __hash__(self) -> int:
+        return hash(type(self))
+
     def with_class_order(self, order: Sequence[int]) -> Self:
         """The same, for classes that come in this order of their present positions."""
         return self
@@ -162,12 +168,19 @@ class Sum(Combiner):
         amounts = _checked_amounts(np.asarray(points), np.asarray(base))
         if amounts.ndim == 2 and amounts.dtype.kind == "f":
             amounts = _to_safe_digits(amounts)
+        amounts.flags.writeable = False
         self.base: Any = amounts[0].tolist()
         """A number, or a list with one for each class."""
         self.points = amounts[1:]
         by_total = amounts.reshape(len(amounts), -1).T.tolist()
         self.addends = [Addends(each[0], tuple(each[1:])) for each in by_total]
         """What each total is made of."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sum) and type(other) is type(self) and other.addends == self.addends
+
+    def __hash__(self) -> int:
+        return hash(tuple(self.addends))
 
     @property
     def by_class(self) -> bool:

@@ -12,12 +12,15 @@ import numpy as np
 from rulekit.deciding.combiners import Combiner
 from rulekit.deciding.operations import Column, Operations
 from rulekit.errors import InputError
+from rulekit.rules.amounts import format_amount
 from rulekit.values import Array, Value, plain_value, value_order
 
 _ROUNDING = 1e-9  # how far from 1 the probabilities of a level may add up to
 
 
 class Readout(abc.ABC):
+    """A readout is a frozen dataclass of values that JSON can hold, so that a model can save it."""
+
     name: ClassVar[str]
     classes: Sequence[Value]
     """Empty for a number."""
@@ -28,6 +31,11 @@ class Readout(abc.ABC):
     def gives_probabilities(self) -> bool:
         """False for a number, and where the probabilities only restate the prediction as 1 and 0."""
         return bool(self.classes)
+
+    @property
+    def explanation(self) -> str:
+        """How it comes to a prediction, in a plain sentence, unless the model's lines say that."""
+        return ""
 
     @abc.abstractmethod
     def prediction(self, operations: Operations[Column], level: Any, names: Sequence[Value]) -> Column:
@@ -135,6 +143,10 @@ class Logistic(Readout):
         _settle(self, even=_finite(self.even, "even"), cutoff=_finite(cutoff, "cutoff"))
         _settle(self, points_to_double=_above_zero(self.points_to_double, "points_to_double"))
 
+    @property
+    def explanation(self) -> str:
+        return f"Scores from {self.cutoff} up predict {self.positive}."
+
     def prediction(self, operations: Operations[Column], level: Column, names: Sequence[Value]) -> Column:
         assert self.cutoff is not None
         positive = self.classes.index(self.positive)
@@ -168,6 +180,11 @@ class _Largest(Readout):
 
     def __post_init__(self) -> None:
         _settle_classes(self, "default", "positive")
+
+    @property
+    def explanation(self) -> str:
+        ties = "" if self.default is None else f" A tie with {self.default} goes to it."
+        return f"Each class has a score of its own, and the highest wins.{ties}"
 
     def prediction(self, operations: Operations[Column], level: Sequence[Column], names: Sequence[Value]) -> Column:
         preferred = sorted(self.classes, key=lambda label: (label != self.default, value_order(label)))
@@ -207,13 +224,12 @@ class Vote(_Largest):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        priors = list(self.priors) or [1 / len(self.classes)] * len(self.classes)
-        if len(priors) != len(self.classes):
+        if len(self.priors) not in (0, len(self.classes)):
             raise InputError(f"A Vote needs a prior for each of the {len(self.classes)} classes.")
-        _settle(self, priors=tuple(_above_zero(prior, "priors") for prior in priors))
+        _settle(self, priors=tuple(_above_zero(prior, "priors") for prior in self.priors))
 
     def probability_columns(self, operations: Operations[Column], level: Sequence[Column]) -> list[Column]:
-        return operations.shares(level, self.priors)
+        return operations.shares(level, self.priors or [1 / len(self.classes)] * len(self.classes))
 
     def check(self, combine: Combiner, rules: int) -> None:
         super().check(combine, rules)
@@ -221,7 +237,7 @@ class Vote(_Largest):
             raise InputError("Votes cannot be below 0. Softmax reads points of either sign.")
 
     def respelled(self, spellings: Mapping[Value, Value], classes: Sequence[Value]) -> Self:
-        priors = [self.priors[place] for place in class_order(self.classes, spellings, classes)]
+        priors = [self.priors[place] for place in class_order(self.classes, spellings, classes) if self.priors]
         return dataclasses.replace(super().respelled(spellings, classes), priors=priors)
 
 
@@ -236,6 +252,11 @@ class Number(Readout):
 
     def __post_init__(self) -> None:
         _settle(self, floor=None if self.floor is None else float(_finite(self.floor, "floor")))
+
+    @property
+    def explanation(self) -> str:
+        floor = "" if self.floor is None else f", but that is never below {format_amount(self.floor)}"
+        return f"The score is the prediction{floor}."
 
     def prediction(self, operations: Operations[Column], level: Column, names: Sequence[Value]) -> Column:
         return level if self.floor is None else operations.floored(level, self.floor)

@@ -81,7 +81,7 @@ KINDS = {
     "source": Kind("rulekit.Source"),
     "selector": Kind("rulekit.Selector"),
     "reporter": Kind("rulekit.Reporter"),
-    "model": Kind("rulekit.Model"),
+    "model": Kind("rulekit.Model", built_in="rulekit.model.kinds"),
     "measure": Kind(
         "rulekit.Measure", is_class=False, built_in="rulekit.table.measures", reserved="rulekit.defaults:RULE_COLUMNS"
     ),

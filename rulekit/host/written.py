@@ -14,9 +14,8 @@ from rulekit.errors import plural
 from rulekit.host.context import Context
 from rulekit.host.kinds import Selector
 from rulekit.host.run import Interrupted
-from rulekit.model.risk_lists import MeanList, RiskList
-from rulekit.model.rulesets import Model, RuleSet
-from rulekit.model.scorecards import Scorecard
+from rulekit.model.models import Model
+from rulekit.model.sets import RuleSet
 from rulekit.rulefiles.loading import pinned_rules
 from rulekit.rules.condition import LOWER_BOUNDS, UPPER_BOUNDS, Condition
 from rulekit.table.table import Table
@@ -133,19 +132,9 @@ class WrittenRules:
 
 
 def ways_of(rules: RuleSet, table: Table) -> Array:
-    """[rule, position in `table.thens`]: whether the rule speaks for that outcome. One that takes no side does for all.
-
-    A line of rates or means speaks against an outcome if it gives less of it than both the default and all rows do.
-    """
-    if isinstance(rules, RiskList):
-        rates = rules.rates[:, np.argsort([table.class_index(label) for label in rules.classes])]
-        return np.asarray(rates[:-1] >= np.minimum(rates[-1], table.class_totals / table.total))
-    if isinstance(rules, MeanList):
-        means, usual = rules.values[:-1], (rules.default, table.thens[1].value)
-        return np.column_stack([means <= max(usual), means >= min(usual)])
-    if isinstance(rules, Scorecard):
-        ways = np.column_stack([rules.points <= 0, rules.points >= 0])
-        return ways if rules.positive is None or table.class_index(rules.positive) else ways[:, ::-1]
+    """[rule, position in `table.thens`]: whether the rule speaks for that outcome. One with no side does for all."""
+    if isinstance(rules, Model) and (own := rules.speaks_for(table)) is not None:
+        return own
     by_condition = np.ones((len(rules.vocabulary) + 1, len(table.thens)), bool)  # the last is for padding
     for then in rules.conditions_used(then=True):
         if then.column == table.target:

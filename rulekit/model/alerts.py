@@ -4,14 +4,33 @@ from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
+from pydantic import Field
 
 from rulekit.deciding import AnyRule, Lookup
 from rulekit.errors import InputError
 from rulekit.model import outcomes
-from rulekit.model.rulesets import Model, RuleSet
+from rulekit.model.models import Model
+from rulekit.model.records import (
+    Counted,
+    Record,
+    SavedCounts,
+    SavedValue,
+    checked_counts,
+    validated,
+)
+from rulekit.model.sets import RuleSet
 from rulekit.rules.condition import Condition
+from rulekit.rules.scripts import Script, Statement, format_rivals
 from rulekit.table.table import Table
 from rulekit.values import Array, Value, plain_value, value_order
+
+
+class AlertSetRecord(Counted):
+    """A row is positive if any rule covers it."""
+
+    classes: list[SavedValue] | None = None
+    positive: SavedValue = Field(description="The class of a flagged row.")
+    flagged: SavedCounts | None = Field(None, description="The training rows that were flagged, by class.")
 
 
 class AlertSet(Model):
@@ -22,6 +41,7 @@ class AlertSet(Model):
 
     name = "alert-set"
     title = "Alert rules"
+    record_schema = AlertSetRecord
 
     def __init__(self, rules: RuleSet, positive: Value, default: Value, target: str) -> None:
         positive, self.default = plain_value(positive), plain_value(default)
@@ -29,15 +49,11 @@ class AlertSet(Model):
             raise InputError(f"Flagged rows and the others cannot both be {self.default!r}.")
         self.labels = positive, self.default
         readout = Lookup(self.labels, sorted(self.labels, key=value_order), positive=positive)
-        super().__init__(self._with_thens(rules, [Condition(target, "==", positive)], 0), target, AnyRule(), readout)
+        self._assemble(self._with_thens(rules, [Condition(target, "==", positive)], 0), target, AnyRule(), readout)
 
     @property
     def metrics(self) -> tuple[str, ...]:
         return "precision", "recall", "flagged"
-
-    def take_counts(self, classes: Sequence[Value], captured: Array | None, row_weight: float) -> None:
-        self.captured, self.row_weight = captured, row_weight
-        self.readout = outcomes.smoothed_lookup(self.labels, classes, captured, row_weight, self.positive)
 
     def with_rules(self, rules: RuleSet) -> Self:
         return type(self)(rules, *self.labels, str(self.target))
@@ -48,14 +64,71 @@ class AlertSet(Model):
         result = type(self)(self._counted_set(self.as_set(), table), positive, default, str(table.target))
         captured = table.coverage(result).captured()
         sides = np.vstack([captured[:-1].sum(axis=0), captured[-1]])
-        result.take_counts(table.classes, sides, table.total / table.effective_rows)
-        return result
+        return result._taking(table.classes, sides, table.total / table.effective_rows)
+
+    def _taking(self, classes: Sequence[Value], captured: Array | None, row_weight: float) -> Self:
+        """Take on training counts, and the probabilities that follow from them."""
+        self.captured, self.row_weight = captured, row_weight
+        self.readout = outcomes.smoothed_lookup(self.labels, classes, captured, row_weight, self.positive)
+        return self
 
     @property
     def probabilities(self) -> Array:
         """For a flagged row, and then for any other, the probability of each class."""
         return self.probabilities_at(np.arange(2))
 
+    def to_record(self) -> Record:
+        record: Record = {"classes": self.classes, "positive": self.positive, "default": self.default}
+        if self.captured is not None:
+            flagged, others = self.captured.tolist()
+            record |= {"flagged": flagged, "default_captured": others, "row_weight": self.row_weight}
+        return record
+
+    @classmethod
+    def from_record(cls, rules: RuleSet, record: Record) -> Self:
+        saved = validated(AlertSetRecord, record)
+        model = cls(rules, saved.positive, saved.default, saved.target)
+        classes = outcomes.checked_classes(saved.classes, model.labels)
+        counts = {f'"{name}"': record.get(name) for name in ("flagged", "default_captured")}
+        return model._taking(classes, checked_counts(counts, len(classes)), saved.row_weight)
+
     @property
     def opening_lines(self) -> list[str]:
-        return [f"FLAG {outcomes.subject(str(self.target), *self.labels)}"]
+        return [f"FLAG {format_rivals(str(self.target), *self.labels)}"]
+
+    @property
+    def outcome_texts(self) -> list[str]:
+        return self._stated_texts()[:-1]
+
+    def _footing(self) -> list[str]:
+        evidence = outcomes.evidence_lines(self.labels, self.classes, self.captured, self.row_weight)
+        if self.captured is None:
+            return evidence
+        flagged, others = (outcomes.format_rows(side, self.classes) for side in self.captured)
+        return [f"ROWS {flagged} FLAGGED, {others} NOT FLAGGED", *evidence]
+
+    @classmethod
+    def recognises(cls, script: Script) -> bool:
+        return script.opens_with("FLAG")
+
+    @classmethod
+    def from_text(cls, script: Script) -> Self:
+        target, labels = script.opening("FLAG", lambda line: (line.name(), line.rivals()))
+        wanted = Condition(target, "==", labels[0])
+
+        def read_then(line: Statement) -> None:
+            if line.conditions() != [wanted]:
+                raise InputError(f"each of these rules must end in THEN {wanted}.")
+
+        evidence, rows = outcomes.Evidence(script), script.statement("ROWS", _read_sides)
+        rules = RuleSet.from_rules(script.rules(target, read_then).rules)
+        script.finish()
+        return cls(rules, *labels, target)._taking(*evidence.settled(labels, rows or [None, None]))
+
+
+def _read_sides(line: Statement) -> list[dict[Value, float]]:
+    flagged = outcomes.read_rows(line)
+    line.need(r"flagged\s*,", "FLAGGED and a comma")
+    others = outcomes.read_rows(line)
+    line.need(r"not\s+flagged\b", "NOT FLAGGED")
+    return [flagged, others]

@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 
 from rulekit.errors import InputError, did_you_mean
-from rulekit.model.rulesets import RuleSet
+from rulekit.model.sets import RuleSet
+from rulekit.table.measures import MEASURES
 from rulekit.table.table import Table
 from rulekit.values import Array
 
 _USUAL_ORDER = ("confidence", "lift", "support")
-_SMALL_IS_GOOD = ("p_value", "p_adjusted", "p_corrected", "length")
+_SMALL_IS_GOOD = ("p_adjusted", "p_corrected", "length")
 
 
 class Offers:
@@ -46,6 +47,10 @@ class Offers:
             yield pd.DataFrame({"row": stretch.start + row, "rank": rank, "item": item, "rule": self._rules[offer]})
 
 
+def _small_is_good(name: str) -> bool:
+    return name in _SMALL_IS_GOOD or (name in MEASURES and MEASURES[name].lower_is_better)
+
+
 def _best_first(rules: RuleSet, by: str | None) -> Array:
     """Ties, as among typed rules that have no measures, go to the earlier rule."""
     numbers = {name: values for name, values in rules.measures.items() if values.dtype.kind in "biuf"}
@@ -53,5 +58,5 @@ def _best_first(rules: RuleSet, by: str | None) -> Array:
         hint = did_you_mean(by, numbers) if numbers else " Count them on a table first, with the source 'file'."
         raise InputError(f"These rules have no measure {by!r}.{hint}")
     names = [name for name in (by, *_USUAL_ORDER) if name in numbers]
-    keys = [numbers[name] * (1.0 if name in _SMALL_IS_GOOD else -1.0) for name in names]
+    keys = [numbers[name] * (1.0 if _small_is_good(name) else -1.0) for name in names]
     return np.lexsort([np.arange(len(rules)), *reversed(keys)])

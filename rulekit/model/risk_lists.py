@@ -3,21 +3,36 @@
 The rates and means are part of the model, as a scorecard's points are. Counting on other rows leaves them alone.
 """
 
+import functools
 import math
 from collections.abc import Sequence
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 import numpy.typing as npt
 import pandas as pd
+from pydantic import Field
 
-from rulekit.deciding import FirstRule, Lookup
+from rulekit.deciding import FirstRule, Line, Lookup
 from rulekit.errors import InputError
 from rulekit.model import outcomes
-from rulekit.model.rulesets import FirstMatch, RuleList, RuleSet
-from rulekit.rules.amounts import format_amount, format_rate, rest_of_one
-from rulekit.rules.array import Turns
+from rulekit.model.lists import FirstMatch, ListRule, RuleList
+from rulekit.model.models import Model
+from rulekit.model.records import (
+    Counted,
+    CountedRule,
+    Record,
+    SavedCounts,
+    SavedNumber,
+    SavedValue,
+    by_rule,
+    list_counts,
+    validated,
+)
+from rulekit.model.sets import RuleSet
+from rulekit.rules.amounts import format_rate, rest_of_one
 from rulekit.rules.condition import Condition
+from rulekit.rules.scripts import Script, Statement, format_rivals
 from rulekit.rules.words import format_value
 from rulekit.table.counting import Summand
 from rulekit.table.table import Table
@@ -29,6 +44,21 @@ _FINEST = 1e-12  # of the largest mean. With three digits more, it is all that a
 _ROUNDING = 1e-9
 
 
+class RiskRule(ListRule):
+    """A rule of a risk list."""
+
+    rates: SavedCounts = Field(description="The probability that it gives each class.")
+
+
+class RiskListRecord(Counted):
+    """The first rule that covers a row gives its rates."""
+
+    rules: list[RiskRule]
+    classes: list[SavedValue]
+    positive: SavedValue | None = Field(None, description="Of two classes, the one that rows are ranked by.")
+    default_rates: SavedCounts = Field(description="The rates of a row that no rule covers.")
+
+
 class RiskList(RuleList):
     """`rates` has a row for each rule and then the default, and a column for each of `classes`.
 
@@ -38,6 +68,7 @@ class RiskList(RuleList):
 
     name = "risk-list"
     title = "Risk list"
+    record_schema = RiskListRecord
     main_columns = None
 
     def __init__(
@@ -50,15 +81,13 @@ class RiskList(RuleList):
         labels: Sequence[Value] | None = None,
     ) -> None:
         self.rates = _checked_rates(rates, len(rules) + 1, classes, positive)
+        self.rates.flags.writeable = False
         if labels is not None and (unknown := [label for label in labels if label not in classes]):
             raise InputError(f"This list has no class {unknown[0]!r} to predict.")
         choices = self.rates.argmax(axis=1) if labels is None else np.array([classes.index(each) for each in labels])
         rules = self._with_thens(rules, [Condition(target, "==", label) for label in classes], choices[:-1])
         super().__init__(rules, classes[choices[-1]], target)
         self.readout = Lookup(self.labels, classes, self.rates.tolist(), positive)
-
-    def take_counts(self, classes: Sequence[Value], captured: Array | None, row_weight: float) -> None:
-        self.captured, self.row_weight = captured, row_weight
 
     def rounded(self) -> Self:
         """A copy with rates of three digits. They keep their order down the list, and none becomes 0 or 1."""
@@ -83,7 +112,7 @@ class RiskList(RuleList):
         spelled = {label: table.classes[table.class_index(label)] for label in self.classes}
         result = type(self)(
             self._counted_set(self.as_set(), table),
-            self.rates[:, np.argsort([table.class_index(label) for label in self.classes])],
+            self.rates[:, self._in_order_of(table)],
             table.classes,
             str(table.target),
             None if self.positive is None else spelled[self.positive],
@@ -93,20 +122,43 @@ class RiskList(RuleList):
         return result
 
     def keeps_directions(self, table: Table) -> Array:
-        if not table.directions:
-            return np.ones(len(self), bool)
-        return _keeping_directions(table.ways_open_to(self), self.rates[:, self.classes.index(table.classes[1])])
+        return Model.keeps_directions(self, table)  # by its rates, and not by its classes
+
+    def without_repeats(self) -> Self:
+        return self
+
+    def speaks_for(self, table: Table) -> Array:
+        """A line speaks against a class if it gives less of it than both the default and all rows do."""
+        rates = self.rates[:, self._in_order_of(table)]
+        return np.asarray(rates[:-1] >= np.minimum(rates[-1], table.class_totals / table.total))
+
+    def to_record(self) -> Record:
+        record = super().to_record()
+        *of_rules, record["default_rates"] = self.rates.tolist()
+        record["rules"] = [entry | {"rates": rates} for entry, rates in zip(record["rules"], of_rules, strict=True)]
+        return record | {"positive": self.positive}
+
+    @classmethod
+    def from_record(cls, rules: RuleSet, record: Record) -> Self:
+        saved = validated(RiskListRecord, record)
+        rates = [*(rule.rates for rule in saved.rules), saved.default_rates]
+        if any(len(line) != len(saved.classes) for line in rates):
+            raise InputError('"rates" and "default_rates" need a rate for each of "classes".')
+        labels = [*(rule.label for rule in rules), saved.default]
+        model = cls(rules, rates, saved.classes, saved.target, saved.positive, labels)
+        model.captured, model.row_weight = list_counts(record, len(saved.classes)), saved.row_weight
+        return model
 
     def to_frame(self) -> pd.DataFrame:
         rates = dict(zip(outcomes.probability_names(self.classes), self.rates[:-1].T, strict=True))
-        return _after_then(super().to_frame(), rates)
+        return outcomes.after_then(super().to_frame(), rates)
 
     @property
     def opening_lines(self) -> list[str]:
         if self.positive is None:
             return [f"RATE OF {format_value(str(self.target))} in {{{', '.join(map(format_value, self.classes))}}}"]
         negative = self.classes[1 - self.classes.index(self.positive)]
-        return [f"RATE OF {outcomes.subject(str(self.target), self.positive, negative)}"]
+        return [f"RATE OF {format_rivals(str(self.target), self.positive, negative)}"]
 
     @property
     def outcome_texts(self) -> list[str]:
@@ -118,6 +170,46 @@ class RiskList(RuleList):
             texts.append(", ".join(words if is_plain else [*words, f"PREDICT {format_value(self.labels[line])}"]))
         return texts
 
+    def lines(self) -> list[Line]:
+        return Model.lines(self)  # its rates do not depend on its counts
+
+    def _footing(self) -> list[str]:
+        return [] if self.positive is None else outcomes.class_lines(self.classes, self.classes)
+
+    @classmethod
+    def recognises(cls, script: Script) -> bool:
+        return script.opens_with("RATE OF")
+
+    @classmethod
+    def from_text(cls, script: Script) -> Self:
+        target, named = script.opening("RATE OF", _read_subject)
+        positive = named[0] if len(named) == 2 else None
+        classes = named if positive is None else outcomes.checked_classes(outcomes.read_classes(script), named)
+        read = functools.partial(_read_rates, named if positive is None else [positive])
+        default, (ifs, thens) = script.default(read), script.rules(target, read)
+        script.finish()
+        rules, rates, stated = RuleSet.from_rules(ifs), *zip(*thens, default, strict=True)
+        if positive is not None:
+            rates = tuple(
+                [rate if label == positive else rest_of_one([rate]) for label in classes] for (rate,) in rates
+            )
+        likeliest = RiskList(rules, rates, classes, target, positive).labels
+        labels = [usual if label is None else label for label, usual in zip(stated, likeliest, strict=True)]
+        return cls(rules, rates, classes, target, positive, labels)
+
+
+class MeanRule(CountedRule):
+    """A rule of a list of means."""
+
+    value: SavedNumber = Field(description="What it predicts.")
+
+
+class MeanListRecord(Counted):
+    """The first rule that covers a row gives its number."""
+
+    rules: list[MeanRule]
+    numeric: Literal[True] = True
+
 
 class MeanList(FirstMatch):
     """A list for a number. `values` has what each rule predicts, and then `default`.
@@ -127,13 +219,15 @@ class MeanList(FirstMatch):
 
     name = "mean-list"
     title = "List of means"
+    record_schema = MeanListRecord
 
     def __init__(self, rules: RuleSet, values: npt.ArrayLike, target: str) -> None:
         self.values = outcomes.finite_numbers(values, len(rules) + 1, "values")
+        self.values.flags.writeable = False
         self.default = float(self.values[-1])
         thens = outcomes.sides_of(target, self.default, rules)
         rules = self._with_thens(rules, thens, self.values[:-1] > thens[0].value)
-        super().__init__(rules, target, FirstRule(), Lookup(self.values.tolist()))
+        self._assemble(rules, target, FirstRule(), Lookup(self.values.tolist()))
 
     def rounded(self) -> Self:
         """A copy whose values have three digits of their spread, and never fewer than three of the smallest."""
@@ -147,45 +241,72 @@ class MeanList(FirstMatch):
 
     def counted(self, table: Table) -> Self:
         table = self._fitting(table)
-        rules = self._restated(table, self.values[:-1] > table.thens[0].value)
+        rules = self._restated(self.as_set(), table.thens)
         result = type(self)(self._counted_set(rules, table), self.values, str(table.target))
         result.captured = table.as_counts(table.coverage(result).add_up_first([Summand()])[:, 0])
         return result
-
-    def keeps_directions(self, table: Table) -> Array:
-        return _keeping_directions(table.ways_open_to(self), self.values)
-
-    @property
-    def turns(self) -> Turns:
-        return Turns(self.values.tolist())
 
     def decided(self) -> dict[str, Array]:
         return {} if self.captured is None else {"covered": self.captured}
 
     def to_frame(self) -> pd.DataFrame:
-        return _after_then(super().to_frame(), {"prediction": self.values[:-1]})
+        return outcomes.after_then(super().to_frame(), {"prediction": self.values[:-1]})
 
     @property
     def opening_lines(self) -> list[str]:
-        return [f"MEAN OF {outcomes.subject(str(self.target))}"]
+        return [f"MEAN OF {format_value(str(self.target))}"]
 
     @property
     def outcome_texts(self) -> list[str]:
-        return [format_amount(value) for value in self.values.tolist()]
+        return self._stated_texts()
+
+    @classmethod
+    def recognises(cls, script: Script) -> bool:
+        return script.opens_with("MEAN OF")
+
+    @classmethod
+    def from_text(cls, script: Script) -> Self:
+        target = script.opening("MEAN OF", Statement.name)
+        default, (rules, values) = script.default(_read_mean), script.rules(target, _read_mean)
+        script.finish()
+        return cls(RuleSet.from_rules(rules), [*values, default], target)
+
+    def to_record(self) -> Record:
+        record: Record = {"default": self.default, "numeric": True}
+        columns = {"value": self.values.tolist()}
+        if self.captured is not None:
+            *columns["captured"], record["default_captured"] = self.captured[:, None].tolist()
+        return record | {"rules": by_rule(len(self), **columns)}
+
+    @classmethod
+    def from_record(cls, rules: RuleSet, record: Record) -> Self:
+        saved = validated(MeanListRecord, record)
+        model = cls(rules, [*(rule.value for rule in saved.rules), saved.default], saved.target)
+        if (rows := list_counts(record, 1)) is not None:
+            model.captured = rows[:, 0]
+        return model
 
 
-def _after_then(frame: pd.DataFrame, outcomes: dict[str, Array]) -> pd.DataFrame:
-    return frame.assign(**outcomes)[list(dict.fromkeys(["if", "then", *outcomes, *frame.columns]))]
+def _read_subject(line: Statement) -> tuple[str, Sequence[Value]]:
+    """The target, and its classes. Of two, the first is the positive one."""
+    return line.name(), line.members() if line.take(r"in\b") else line.rivals()
 
 
-def _keeping_directions(ways: Array, amounts: Array) -> Array:
-    """A rising cell moves a row into a rule that may raise, or out of one that may lower. So the first kind must be
-    no lower than any line beneath it, and the second no higher. A rule that may do both ignores the cell."""
-    may_lower, may_raise = ways.T
-    highest_beneath = np.maximum.accumulate(amounts[:0:-1])[::-1]
-    lowest_beneath = np.minimum.accumulate(amounts[:0:-1])[::-1]
-    rises, falls = amounts[:-1] >= highest_beneath, amounts[:-1] <= lowest_beneath
-    return np.asarray(may_raise & may_lower | may_raise & rises | may_lower & falls)
+def _read_rates(classes: Sequence[Value], line: Statement) -> tuple[list[float], Value | None]:
+    """The rate of each of these classes, and the class to predict if that is named."""
+    rates: list[float] = []
+    for label in classes:
+        if rates:
+            line.need(",", f"a comma and the rate of {label!r}")
+        rates.append(float(line.number("a rate, such as 12.5%,").scaleb(-2)))
+        line.need("%", "%")
+    return rates, line.value() if line.take(r",?\s*predict\b") else None
+
+
+def _read_mean(line: Statement) -> float:
+    mean = float(line.number())
+    line.take(r"points?\b")
+    return mean
 
 
 def _checked_rates(given: npt.ArrayLike, lines: int, classes: Sequence[Value], positive: Value | None) -> Array:

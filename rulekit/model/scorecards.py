@@ -3,21 +3,31 @@
 import dataclasses
 import math
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Annotated, ClassVar, Self
 
 import numpy as np
 import numpy.typing as npt
-import pandas as pd
+import pydantic
+from pydantic import Field, StrictBool, StrictInt, StrictStr
 
 from rulekit.deciding import MOST_DOUBLINGS, Logistic, Number, Readout, Sum
 from rulekit.deciding.arrays import NumpyOperations
 from rulekit.deciding.operations import LARGEST_EXACT
 from rulekit.errors import InputError
 from rulekit.model import outcomes
-from rulekit.model.rulesets import Model, RuleSet
-from rulekit.rules.amounts import decimals, format_amount
-from rulekit.rules.array import Turns
+from rulekit.model.models import Model
+from rulekit.model.records import (
+    Record,
+    SavedNumber,
+    SavedValue,
+    by_rule,
+    validated,
+)
+from rulekit.model.sets import RuleSet
+from rulekit.rules.amounts import format_amount
 from rulekit.rules.condition import Condition
+from rulekit.rules.scripts import Script, Statement, format_rivals
+from rulekit.rules.words import format_value
 from rulekit.table.table import Table
 from rulekit.values import Array, Value
 
@@ -64,6 +74,40 @@ class Odds:
         return math.ceil(even) if self.positive == self.classes[0] else math.floor(even) + 1
 
 
+class Scale(pydantic.BaseModel, extra="forbid"):
+    """At base_score the odds of positive are base_odds to 1, and they double with every points_to_double."""
+
+    base_score: SavedNumber
+    base_odds: Annotated[SavedNumber, Field(gt=0)]
+    points_to_double: Annotated[SavedNumber, Field(gt=0)]
+
+
+class ScorecardRule(pydantic.BaseModel):
+    """A rule of a scorecard."""
+
+    points: SavedNumber = Field(description="What it adds to the score of a row that it covers.")
+
+
+class ScorecardRecord(pydantic.BaseModel):
+    """A row's score is the base plus the points of every rule that covers it."""
+
+    target: StrictStr
+    rules: list[ScorecardRule]
+    base: SavedNumber = Field(description="The score of a row that no rule covers.")
+    numeric: StrictBool = Field(False, description="Whether the score predicts a number, and not a class.")
+    floor: SavedNumber | None = Field(None, description="For a number, the least that is predicted.")
+    classes: list[SavedValue] | None = None
+    positive: SavedValue | None = Field(None, description="The class that high scores point to.")
+    scale: Scale | None = None
+    cutoff: StrictInt | None = Field(None, description="The least score that predicts positive.")
+
+    @pydantic.model_validator(mode="after")
+    def _parts_agree(self) -> Self:
+        if [self.scale, self.positive].count(None) != (2 if self.numeric else 0):
+            raise ValueError('a scorecard needs either "numeric": true, or else a "scale" and a "positive"')
+        return self
+
+
 class Scorecard(Model):
     """With `odds`, scores are whole numbers, and those from `cutoff` up predict the positive class. Without,
     the score is the predicted number, unless it is below `floor`.
@@ -73,6 +117,8 @@ class Scorecard(Model):
 
     name = "score-card"
     title = "Scorecard"
+    record_schema = ScorecardRecord
+    combine: Sum
 
     def __init__(
         self,
@@ -85,7 +131,7 @@ class Scorecard(Model):
         floor: float | None = None,
     ) -> None:
         amounts = np.append(
-            outcomes.finite_numbers(points, len(rules), "points"), outcomes.finite_numbers([base], 1, "base")
+            outcomes.finite_numbers([base], 1, "base"), outcomes.finite_numbers(points, len(rules), "points")
         )
         if odds is not None and ((amounts % 1).any() or np.abs(amounts).sum() > LARGEST_EXACT):
             raise InputError("With classes, a scorecard's base and points are whole numbers of at most 15 digits.")
@@ -94,19 +140,40 @@ class Scorecard(Model):
         if odds is not None and floor is not None:
             raise InputError("A scorecard of classes has no floor.")
         amounts = amounts if odds is None else amounts.astype(np.int64)
-        self.points: Array = amounts[:-1]
-        self.base: float = amounts[-1].item()
-        self.odds, self.floor = odds, Number(floor).floor
-        self.cutoff = odds.cutoff() if odds is not None and cutoff is None else cutoff
-        self.decimals = decimals(amounts.tolist())
-        """The most digits that a score can have after the point."""
+        combine, self._odds = Sum(amounts[1:], amounts[0]), odds
         if odds is None:
-            thens = outcomes.sides_of(target, self.base, rules)
+            thens = outcomes.sides_of(target, combine.base, rules)
             readout: Readout = Number(floor)
         else:
             thens = [Condition(target, "==", label) for label in (odds.negative, odds.positive)]
-            readout = Logistic(odds.classes, odds.positive, odds.score_at(0), odds.points_to_double, self.cutoff)
-        super().__init__(self._with_thens(rules, thens, self.points > 0), target, Sum(self.points, self.base), readout)
+            cutoff = odds.cutoff() if cutoff is None else cutoff
+            readout = Logistic(odds.classes, odds.positive, odds.score_at(0), odds.points_to_double, cutoff)
+        self._assemble(self._with_thens(rules, thens, combine.points > 0), target, combine, readout)
+
+    @property
+    def points(self) -> Array:
+        return self.combine.points
+
+    @property
+    def base(self) -> float:
+        return self.combine.addends[0].base
+
+    @property
+    def decimals(self) -> int:
+        """The most digits that a score can have after the point."""
+        return self.combine.addends[0].decimals
+
+    @property
+    def odds(self) -> Odds | None:
+        return self._odds
+
+    @property
+    def cutoff(self) -> int | None:
+        return math.ceil(self.readout.cutoff or 0) if isinstance(self.readout, Logistic) else None
+
+    @property
+    def floor(self) -> float | None:
+        return self.readout.floor if isinstance(self.readout, Number) else None
 
     def with_rules(self, rules: RuleSet) -> Self:
         return type(self)(rules, self.points, self.base, str(self.target), self.odds, self.cutoff, self.floor)
@@ -114,7 +181,7 @@ class Scorecard(Model):
     def counted(self, table: Table) -> Self:
         table, odds = self._fitting(table), self.odds
         if odds is None:
-            rules = self._restated(table, self.points > 0)
+            rules = self._restated(self.as_set(), table.thens)
         else:
             rules = self.as_set()
             positive = table.classes[table.class_index(odds.positive)]
@@ -123,23 +190,30 @@ class Scorecard(Model):
         return type(self)(rules, self.points, self.base, str(table.target), odds, self.cutoff, self.floor)
 
     @property
-    def turns(self) -> Turns:
-        return Turns([self.base], self.points.tolist()) if self.odds is None else Turns()
-
-    @property
     def by_weight(self) -> Array:
         """The rules' positions, from the most points either way to the fewest. Reasons come in this order."""
         return np.array(self.combine.reason_order(len(self)), np.intp)
 
-    def to_frame(self) -> pd.DataFrame:
-        frame = super().to_frame().drop(columns="points", errors="ignore")
-        frame.insert(2, "points", self.points)
-        return frame
+    def to_record(self) -> Record:
+        record: Record = {"base": self.base, "rules": by_rule(len(self), points=self.points.tolist())}
+        if (odds := self.odds) is None:
+            return record | {"numeric": True} | ({} if self.floor is None else {"floor": self.floor})
+        scale = {"base_score": odds.base_score, "base_odds": odds.base_odds, "points_to_double": odds.points_to_double}
+        return record | {"classes": self.classes, "positive": self.positive, "scale": scale, "cutoff": self.cutoff}
+
+    @classmethod
+    def from_record(cls, rules: RuleSet, record: Record) -> Self:
+        saved, odds = validated(ScorecardRecord, record), None
+        if saved.scale is not None and saved.positive is not None:
+            odds = Odds(tuple(saved.classes or ()), saved.positive, **dict(saved.scale))
+        points = [rule.points for rule in saved.rules]
+        return cls(rules, points, saved.base, saved.target, odds, saved.cutoff, saved.floor)
 
     @property
     def opening_lines(self) -> list[str]:
-        rivals = () if self.odds is None else (self.odds.positive, self.odds.negative)
-        return [f"SCORE {outcomes.subject(str(self.target), *rivals)}", f"BASE {format_amount(self.base)}"]
+        target, odds = str(self.target), self.odds
+        subject = format_value(target) if odds is None else format_rivals(target, odds.positive, odds.negative)
+        return [f"SCORE {subject}", f"BASE {format_amount(self.base)}"]
 
     @property
     def outcome_texts(self) -> list[str]:
@@ -151,3 +225,49 @@ class Scorecard(Model):
             return [] if self.floor is None else [f"FLOOR {format_amount(self.floor)}"]
         odds, score, step = map(format_amount, (self.odds.base_odds, self.odds.base_score, self.odds.points_to_double))
         return [f"ODDS {odds} TO 1 AT {score}, DOUBLED EVERY {step}", f"CUTOFF {self.cutoff}"]
+
+    def _footing(self) -> list[str]:
+        return [*self.closing_lines, *outcomes.class_lines(self.classes, self.classes)]
+
+    @classmethod
+    def recognises(cls, script: Script) -> bool:
+        return script.opens_with("SCORE")
+
+    @classmethod
+    def from_text(cls, script: Script) -> Self:
+        target, rivals = script.opening("SCORE", _read_subject)
+        classes, base = outcomes.read_classes(script), script.statement("BASE", _read_points)
+        scale = script.statement("ODDS", _read_scale) if rivals else None
+        cutoff = script.statement("CUTOFF", lambda line: math.ceil(line.number("a score"))) if rivals else None
+        floor = None if rivals else script.statement("FLOOR", lambda line: float(line.number()))
+        rules, points = script.rules(target, _read_points)
+        script.finish()
+        if base is None:
+            raise InputError("a scorecard needs a line such as: BASE 50")
+        odds = None
+        if rivals:
+            if scale is None:
+                raise InputError("a scorecard of classes needs a line such as: ODDS 1 TO 1 AT 50, DOUBLED EVERY 5")
+            odds = Odds(tuple(outcomes.checked_classes(classes, rivals)), rivals[0], **scale)
+        return cls(RuleSet.from_rules(rules), points, base, target, odds, cutoff, floor)
+
+
+def _read_subject(line: Statement) -> tuple[str, tuple[Value, ...]]:
+    return line.name(), () if line.take("(?==)") is None else line.rivals()
+
+
+def _read_points(line: Statement) -> float:
+    points = float(line.number("points, such as +5,"))
+    line.take(r"points?\b")
+    return points
+
+
+def _read_scale(line: Statement) -> dict[str, float]:
+    numbers = [line.number("the odds, such as 50 TO 1,")]
+    for words, expected in ((r"to\b|:", "TO"), (r"at\b", "AT"), (r",?\s*doubled\s+every\b", "DOUBLED EVERY")):
+        line.need(words, expected)
+        numbers.append(line.number())
+    wins, losses, score, step = map(float, numbers)
+    if min(wins, losses, step) <= 0:
+        raise InputError("the odds, and the points that double them, must be above 0.")
+    return {"base_score": score, "base_odds": wins / losses, "points_to_double": step}

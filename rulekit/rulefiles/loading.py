@@ -6,20 +6,20 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-import pydantic
 
-from rulekit.errors import InputError, did_you_mean
+from rulekit.discovery.registry import current_registry
+from rulekit.errors import InputError
 from rulekit.model.adopting import adopted
-from rulekit.model.rulesets import RuleSet
+from rulekit.model.records import validated
+from rulekit.model.sets import RuleSet
 from rulekit.reading.saved import ColumnReading, Reading, Spelling
 from rulekit.reading.text import open_text
 from rulekit.rulefiles.migration import to_present_version
-from rulekit.rulefiles.models import model_from_fields
 from rulekit.rulefiles.schema import ConditionEntry, RuleEntry, RulesFile
-from rulekit.rulefiles.text import parse_rules
+from rulekit.rulefiles.text import parse_rules, reading_by
 from rulekit.rules.condition import Condition
 from rulekit.rules.rule import Rule
 from rulekit.table.table import Table
@@ -28,9 +28,8 @@ MAX_BYTES = 500_000_000
 MAX_NESTING = 50
 _CHARACTERS_TO_JUDGE = 2**20  # far more than any model takes, and quick to read of a huge file of rows
 _FORMAT_FIELD = re.compile(r'"format"\s*:\s*"rulekit"')
-_TYPED_RULE = re.compile(r"if\s.*\sthen\s", re.IGNORECASE)
-
-Entry = TypeVar("Entry", bound=pydantic.BaseModel)
+_TYPED_RULE = re.compile(r"if\s.*\sthen\s|model\s+\S+\s+from\s+\S+$", re.IGNORECASE)
+_NESTED_FIELDS = (*ConditionEntry.model_fields, *Spelling.model_fields)
 
 
 def load_rules(path: str | os.PathLike[str]) -> RuleSet:
@@ -95,7 +94,8 @@ def rules_from_json(document: Any) -> RuleSet:
     if not isinstance(entries, list):
         raise InputError('"rules" must be a list.')
     _check_nesting([value for key, value in document.items() if key != "rules"])
-    file = _validated(RulesFile, document | {"rules": []})  # rules are checked one by one, to save memory
+    file = validated(RulesFile, document | {"rules": []}, _NESTED_FIELDS)  # rules go one by one, to save memory
+    kind = None if file.kind is None else current_registry().provided("model", file.kind, file.distribution)
     rules = RuleSet.from_rules(_read_rules(entries, file))
     names = dict.fromkeys(name for entry in entries for name in entry.get("measures", ()))
     rules = rules.with_columns(**{name: _read_measure(entries, name) for name in names})
@@ -105,25 +105,14 @@ def rules_from_json(document: Any) -> RuleSet:
     }
     options = file.data.model_copy(update={"target": file.data.target or file.target})
     rules = rules.with_reading(Reading(columns, options))
-    rules = model_from_fields(rules, file, document)
+    if kind is not None:
+        with reading_by(kind):
+            model: RuleSet = kind.component.from_record(rules, document | {"target": options.target})
+        if file.decides not in (None, model.decides) or file.ordered not in (None, model.ordered):
+            raise InputError(f'"decides" and "ordered" do not fit a {file.kind}, which decides by {model.decides}.')
+        rules = model.with_reading(rules.reading)
     rules.training, rules.actions = file.training, file.actions
     return rules
-
-
-def _validated(kind: type[Entry], fields: Any) -> Entry:
-    try:
-        return kind.model_validate(fields)
-    except pydantic.ValidationError as error:
-        detail = error.errors()[0]
-    place = [part for part in detail["loc"] if isinstance(part, str) and part not in ("bool", "int", "float", "str")]
-    where = " in ".join(f'"{part}"' for part in reversed(place))
-    if detail["type"] == "missing":
-        raise InputError(f"{where} is required.")
-    if detail["type"] == "extra_forbidden":
-        known = [*ConditionEntry.model_fields, *Spelling.model_fields]
-        raise InputError(f"there is no field {where}.{did_you_mean(place[-1], known)}")
-    problem = detail["msg"].removeprefix("Value error, ").removeprefix("Input ").rstrip(".")
-    raise InputError(f"{where} {problem}.".lstrip())
 
 
 def _check_nesting(level: list[Any]) -> None:
@@ -135,8 +124,7 @@ def _check_nesting(level: list[Any]) -> None:
 
 
 def _read_rules(entries: list[Any], file: RulesFile) -> Iterator[Rule]:
-    sets_its_thens = file.decides in ("sum", "any") or file.numeric
-    any_then = [ConditionEntry(column=file.target or "", op="is present")] if sets_its_thens else []
+    any_then = [ConditionEntry(column=file.target or "", op="is present")] if file.kind else []
     known: dict[str, Condition] = {}
 
     def conditions(side: Iterable[ConditionEntry]) -> Iterator[Condition]:
@@ -149,7 +137,7 @@ def _read_rules(entries: list[Any], file: RulesFile) -> Iterator[Rule]:
 
     for number, fields in enumerate(entries, 1):
         try:
-            entry = _validated(RuleEntry, fields)
+            entry = validated(RuleEntry, fields, _NESTED_FIELDS)
             if not (entry.then or any_then):
                 raise InputError('"then" is required.')
             yield Rule(conditions(entry.conditions), conditions(entry.then or any_then))

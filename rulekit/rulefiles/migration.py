@@ -42,4 +42,19 @@ def _from_version_1(document: Document) -> Document:
     return result
 
 
-_STEPS: dict[int, Callable[[Document], Document]] = {1: _from_version_1}
+def _from_version_2(document: Document) -> Document:
+    """It did not name the kind of model, which shows in how it decides and in the fields that it has."""
+    decides, entries = document.get("decides"), document.get("rules")
+    if decides not in ("first", "any", "sum", None):
+        raise InputError(f'"decides" should be first, any, sum or null, not {decides!r}.')
+    if decides in ("sum", None) and document.get("default") is not None:
+        raise InputError('a list needs both "decides": "first" and a "default".')
+    if decides != "sum" and document.get("base") is not None:
+        raise InputError('a scorecard needs both "decides": "sum" and a "base".')
+    has_rates = document.get("default_rates") is not None
+    has_rates |= isinstance(entries, list) and any(isinstance(each, dict) and "rates" in each for each in entries)
+    of_a_list = "mean-list" if document.get("numeric") else "risk-list" if has_rates else "rule-list"
+    return document | {"kind": {"first": of_a_list, "any": "alert-set", "sum": "score-card"}.get(str(decides))}
+
+
+_STEPS: dict[int, Callable[[Document], Document]] = {1: _from_version_1, 2: _from_version_2}

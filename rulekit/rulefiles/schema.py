@@ -1,22 +1,21 @@
 """The rules file, as of the present version. `docs/rules.schema.json` is generated from this."""
 
-from typing import Annotated, Any, Final, Literal, Self
+from typing import Any, Final, Literal, Self
 
 import pydantic
-from pydantic import Field, StrictBool, StrictFloat, StrictInt, StrictStr
+from pydantic import Field, StrictBool, StrictStr
 from pydantic.json_schema import GenerateJsonSchema
 
+from rulekit.defaults import DISTRIBUTION
+from rulekit.discovery.registry import built_in
 from rulekit.model.actions import SavedActions
+from rulekit.model.records import SavedValue
 from rulekit.model.training import Training
 from rulekit.reading.options import DataOptions
 from rulekit.reading.saved import Kind, Spelling
 from rulekit.rules.condition import OPS
 
-VERSION: Final = 2
-
-_Value = StrictBool | StrictInt | StrictFloat | StrictStr
-_Number = Annotated[StrictFloat, Field(allow_inf_nan=False)]
-_Count = Annotated[StrictFloat, Field(ge=0, lt=1e300)]
+VERSION: Final = 3
 
 
 class ConditionEntry(pydantic.BaseModel, extra="forbid"):
@@ -24,7 +23,9 @@ class ConditionEntry(pydantic.BaseModel, extra="forbid"):
 
     column: StrictStr
     op: StrictStr = Field(json_schema_extra={"enum": list(OPS)})
-    value: _Value | list[_Value] | None = Field(None, description="A list for in and not in; none for is missing.")
+    value: SavedValue | list[SavedValue] | None = Field(
+        None, description="A list for in and not in; none for is missing."
+    )
     or_missing: StrictBool = Field(False, description="A missing cell passes too.")
 
 
@@ -32,22 +33,8 @@ class RuleEntry(pydantic.BaseModel):
     """IF all of one list of conditions, THEN all of the other."""
 
     conditions: list[ConditionEntry] = Field(alias="if")
-    then: list[ConditionEntry] = Field([], description="It may be left out where points, a value or any decides.")
+    then: list[ConditionEntry] = Field([], description="A model may leave it out, unless it is a list of classes.")
     measures: dict[str, Any] = Field({}, description="Infinity is 1e999, and NaN is null.")
-    captured: list[_Count] | None = Field(None, description="In a list, the training rows that it decided, by class.")
-    points: _Number | None = Field(
-        None, description="In a scorecard, what it adds to the score of a row that it covers."
-    )
-    rates: list[_Count] | None = Field(None, description="In a risk list, the probability that it gives each class.")
-    value: _Number | None = Field(None, description="In a list for a number, what it predicts.")
-
-
-class Scale(pydantic.BaseModel, extra="forbid"):
-    """At base_score the odds of positive are base_odds to 1, and they double with every points_to_double."""
-
-    base_score: _Number
-    base_odds: Annotated[_Number, Field(gt=0)]
-    points_to_double: Annotated[_Number, Field(gt=0)]
 
 
 class Meaning(pydantic.BaseModel):
@@ -61,27 +48,18 @@ class RulesFile(pydantic.BaseModel):
     """A pool of candidates, a selection, or a model."""
 
     format: Literal["rulekit"]
-    version: Literal[2]
+    version: Literal[2, 3]
     target: StrictStr | None = None
-    decides: Literal["first", "any", "sum"] | None = Field(
+    kind: StrictStr | None = Field(None, description="The kind of model, which adds fields. A plain set has none.")
+    distribution: StrictStr = Field(DISTRIBUTION, description="The distribution that provides the kind.")
+    decides: StrictStr | None = Field(
         None,
+        json_schema_extra={"enum": ["first", "any", "sum", None]},
         description="first: the first rule that covers a row, else the default. any: positive if any rule covers it, "
         "else the default. sum: the base plus the points of every rule that covers it. null: a plain set.",
     )
-    numeric: StrictBool = Field(False, description="Whether the model predicts a number, and not a class.")
     ordered: StrictBool | None = Field(None, description="Whether the order of the rules matters: true for first.")
     rules: list[RuleEntry]
-    classes: list[_Value] | None = None
-    positive: _Value | None = Field(None, description="The class that the model ranks or flags rows by.")
-    default: _Value | None = None
-    default_rates: list[_Count] | None = Field(None, description="In a risk list, the default's rates.")
-    base: _Number | None = Field(None, description="In a scorecard, the score of a row that no rule covers.")
-    scale: Scale | None = None
-    cutoff: StrictInt | None = Field(None, description="In a scorecard, the least score that predicts positive.")
-    floor: _Number | None = Field(None, description="In a scorecard of a number, the least that it predicts.")
-    flagged: list[_Count] | None = Field(None, description="For any, the training rows that it flagged, by class.")
-    default_captured: list[_Count] | None = Field(None, description="The training rows left to the default, by class.")
-    row_weight: float = Field(1, gt=0, allow_inf_nan=False, description="How much of captured is one row's evidence.")
     columns: dict[str, Kind] = Field({}, description="What each column that the rules use holds.")
     reading: dict[str, Spelling] = Field({}, description="How each of columns was written, and what was seen in it.")
     data: DataOptions = Field(default_factory=DataOptions, description="The data options of the run.")
@@ -104,16 +82,8 @@ class RulesFile(pydantic.BaseModel):
 
     @pydantic.model_validator(mode="after")
     def _parts_agree(self) -> Self:
-        if self.ordered not in (None, self.decides == "first"):
-            raise ValueError('"ordered" is true exactly if "decides" is "first"')
-        if self.decides != "any" and (self.decides == "first") != (self.default is not None):
-            raise ValueError('a list needs both "decides": "first" and a "default"')
-        if self.decides == "any" and None in (self.positive, self.default):
-            raise ValueError('"decides": "any" needs a "positive" and a "default"')
-        if (self.decides == "sum") != (self.base is not None):
-            raise ValueError('a scorecard needs both "decides": "sum" and a "base"')
-        if self.decides == "sum" and [self.scale, self.positive].count(None) != (2 if self.numeric else 0):
-            raise ValueError('a scorecard needs either "numeric": true, or else a "scale" and a "positive"')
+        if self.kind is None and (self.decides is not None or self.ordered):
+            raise ValueError('a model needs its "kind"')
         if unknown := self.reading.keys() - self.columns.keys():
             raise ValueError(f'"reading" has {min(unknown)!r}, which "columns" lacks')
         return self
@@ -125,4 +95,12 @@ class _WithoutTitles(GenerateJsonSchema):
 
 
 def json_schema() -> dict[str, Any]:
-    return {"$schema": _WithoutTitles.schema_dialect, **RulesFile.model_json_schema(schema_generator=_WithoutTitles)}
+    """With the fields that each bundled kind of model adds."""
+    schema = RulesFile.model_json_schema(schema_generator=_WithoutTitles)
+    schema["allOf"] = []
+    for entry in built_in("model"):
+        added = entry.component.record_schema.model_json_schema(schema_generator=_WithoutTitles)
+        schema["$defs"] |= added.pop("$defs", {})
+        names = {"kind": {"const": entry.name}, "distribution": {"const": entry.provider}}
+        schema["allOf"].append({"if": {"properties": names, "required": ["kind"]}, "then": added})
+    return {"$schema": _WithoutTitles.schema_dialect, **schema}

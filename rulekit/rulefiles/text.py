@@ -1,60 +1,44 @@
-"""Rules as text: a plain set, a list, or a model that opens by saying what it is."""
+"""Rules as text: a plain set, or a model, which its own kind reads."""
 
-from rulekit.errors import InputError
-from rulekit.model.alerts import AlertSet
-from rulekit.model.risk_lists import MeanList, RiskList
-from rulekit.model.rulesets import RuleSet
-from rulekit.model.scorecards import Odds, Scorecard
-from rulekit.rules.amounts import rest_of_one
-from rulekit.rules.condition import Condition
-from rulekit.rules.parser import parse_lines
-from rulekit.rules.rule import Rule
-from rulekit.rules.scripts import Outcome, Script, parse_script
-from rulekit.values import value_order
+import contextlib
+import dataclasses
+
+from rulekit.discovery.guard import guarded
+from rulekit.discovery.registry import Entry, built_in, current_registry
+from rulekit.model.models import Model
+from rulekit.model.reading_text import read_reading
+from rulekit.model.sets import RuleSet
+from rulekit.rules.scripts import Script, Statement
 
 
 def parse_rules(text: str) -> RuleSet:
-    """Read a rule on each line. With a last line of `ELSE target = class`, the result is a list."""
-    if script := parse_script(text):
-        return _model(script)
-    rules, ending = parse_lines(text)
-    found = RuleSet.from_rules(rules)
-    return found if ending is None else found.as_list(ending.default, ending.target)
+    """Read a rule on each line. With a last line of `ELSE target = class`, the result is a list.
+
+    Other models open with a line that says what they are.
+    """
+    script = Script(text)
+    reading = read_reading(script)
+    if script.opens_with("MODEL"):
+        kind: Entry | None = script.opening("MODEL", _read_kind)
+    else:
+        kind = next((entry for entry in built_in("model") if entry.component.recognises(script)), None)
+    if kind is None:
+        return RuleSet.from_rules(script.plain_rules(Statement.rule)).with_reading(reading)
+    with reading_by(kind):
+        model: Model = kind.component.from_text(script)
+        script.finish()
+    if reading.columns:  # as in a rules file
+        reading = dataclasses.replace(reading, options=reading.options.model_copy(update={"target": model.target}))
+    return model.with_reading(reading)
 
 
-def _model(script: Script) -> RuleSet:
-    any_then = Condition(script.target, "is present")  # each model sets its own
-    rules = RuleSet.from_rules(Rule(conditions, any_then) for conditions in script.ifs)
-    if script.opening == "FLAG":
-        return AlertSet(rules, script.classes[0], script.classes[1], script.target)
-    if script.opening == "SCORE":
-        return _scorecard(script, rules)
-    if script.default is None:
-        raise InputError("a list must end with a line of ELSE.")
-    lines = [*script.thens, script.default]
-    if script.opening == "MEAN OF":
-        return MeanList(rules, [line.amounts[0] for line in lines], script.target)
-    return _risk_list(script, rules, lines)
+def reading_by(kind: Entry) -> contextlib.AbstractContextManager[None]:
+    """While a plugin's kind reads itself, whatever goes wrong names it and its distribution."""
+    return contextlib.nullcontext() if kind.is_bundled else guarded(kind)
 
 
-def _scorecard(script: Script, rules: RuleSet) -> Scorecard:
-    if script.base is None:
-        raise InputError("a scorecard needs a line such as: BASE 50")
-    odds = None
-    if script.classes:
-        if script.scale is None:
-            raise InputError("a scorecard of classes needs a line such as: ODDS 1 TO 1 AT 50, DOUBLED EVERY 5")
-        odds = Odds(tuple(sorted(script.classes, key=value_order)), script.classes[0], *script.scale)
-    points = [then.amounts[0] for then in script.thens]
-    return Scorecard(rules, points, script.base, script.target, odds, script.cutoff, script.floor)
-
-
-def _risk_list(script: Script, rules: RuleSet, lines: list[Outcome]) -> RiskList:
-    classes, positive = script.classes, None
-    rates = [list(line.amounts) for line in lines]
-    if len(classes) == 2:
-        positive, classes = classes[0], sorted(classes, key=value_order)
-        rates = [[rate if label == positive else rest_of_one([rate]) for label in classes] for (rate,) in rates]
-    likeliest = RiskList(rules, rates, classes, script.target, positive).labels
-    labels = [usual if line.label is None else line.label for line, usual in zip(lines, likeliest, strict=True)]
-    return RiskList(rules, rates, classes, script.target, positive, labels)
+def _read_kind(line: Statement) -> Entry:
+    name = line.need(r"[\w-]+", "the kind of model")
+    if line.take(r"from\b"):
+        return current_registry().provided("model", name, line.need(r"[\w.-]+", "the distribution"))
+    return current_registry().find(name, "model")

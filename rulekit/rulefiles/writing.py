@@ -2,33 +2,56 @@
 
 import json
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from rulekit.model.rulesets import Model, RuleSet
-from rulekit.rulefiles.models import model_fields
-from rulekit.rulefiles.schema import VERSION
+from rulekit.errors import InputError
+from rulekit.model.models import Model
+from rulekit.model.sets import RuleSet
+from rulekit.rulefiles.schema import VERSION, RuleEntry, RulesFile
 from rulekit.rules.condition import Condition
 
 
 def dump_rules(rules: RuleSet, record: Mapping[str, Any] | None = None) -> Iterator[str]:
-    """The rules file in chunks, with a rule on each line. `record` adds how the rules were made."""
-    target = rules.target if isinstance(rules, Model) else rules.reading.options.target
-    of_rules, tail = model_fields(rules)
-    head = {
-        "format": "rulekit",
-        "version": VERSION,
-        "target": target,
-        "decides": rules.decides,
-        "ordered": rules.ordered,
+    """The rules file in chunks, with a rule on each line. `record` adds how the rules were made.
+
+    A model that could not be loaded back is refused at once, before the first chunk is asked for.
+    """
+    head = {"format": "rulekit", "version": VERSION, "target": rules.reading.options.target}
+    own: dict[str, Any] = {}
+    if isinstance(rules, Model):
+        rules.check_reloads()
+        kind, own = rules.announced(), dict(rules.to_record())
+        assert kind is not None
+        head |= {"target": rules.target, "kind": kind.name, "distribution": kind.provider}
+        _check_names(kind.name, own)
+    head |= {"decides": rules.decides, "ordered": rules.ordered}
+    return _chunks(rules, head, own.pop("rules", ()), own, record or {})
+
+
+def _check_names(kind: str, own: Mapping[str, Any]) -> None:
+    taken = own.keys() & RulesFile.model_fields.keys() - {"rules"}
+    taken |= {name for entry in own.get("rules", ()) for name in entry} & {"if", *RuleEntry.model_fields} - {
+        "conditions"
     }
+    if taken:
+        raise InputError(f"The record of {kind!r} has a field {min(taken)!r}, as every rules file does. Rename it.")
+
+
+def _chunks(
+    rules: RuleSet,
+    head: Mapping[str, Any],
+    of_rules: Sequence[Mapping[str, Any]],
+    tail: dict[str, Any],
+    record: Mapping[str, Any],
+) -> Iterator[str]:
     yield _json(head).removesuffix("}") + ',\n "rules": ['
     conditions = [_json(_condition_fields(condition)) for condition in rules.vocabulary]
     measures = {_json(name): map(_measure_json, values.tolist()) for name, values in rules.measures.items()}
     for index, sides in enumerate(zip(rules.if_ids.tolist(), rules.then_ids.tolist(), strict=True)):
         if_side, then_side = (", ".join([conditions[i] for i in ids if i >= 0]) for ids in sides)
         values = ", ".join([f"{name}: {next(column)}" for name, column in measures.items()])
-        outcome = "".join([f', "{name}": {_json(column[index])}' for name, column in of_rules.items()])
+        outcome = f", {_json(of_rules[index])[1:-1]}" if of_rules and of_rules[index] else ""
         comma = "," if index else ""
         yield f'{comma}\n  {{"if": [{if_side}], "then": [{then_side}], "measures": {{{values}}}{outcome}}}'
     yield "\n ]"
@@ -40,7 +63,7 @@ def dump_rules(rules: RuleSet, record: Mapping[str, Any] | None = None) -> Itera
         tail["training"] = rules.training.model_dump(exclude_defaults=True)
     if rules.actions is not None:
         tail["actions"] = rules.actions.model_dump(exclude_defaults=True)
-    for key, value in {**tail, **(record or {})}.items():
+    for key, value in {**tail, **record}.items():
         yield f",\n {_json(key)}: {_json(value)}"
     yield "\n}\n"
 

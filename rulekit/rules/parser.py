@@ -2,8 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable
-from typing import NamedTuple, NoReturn
+from typing import NoReturn
 
 from rulekit.errors import InputError
 from rulekit.rules.condition import ORDERINGS, Condition, canonical
@@ -14,7 +13,8 @@ from rulekit.values import Value
 _OPERATORS = {"=": "==", "<>": "!=", "≠": "!=", "≤": "<=", "≥": ">=", "=<": "<=", "=>": ">="}
 _OPERATOR = r"==|!=|<>|<=|>=|=<(?=\s)|=>(?=\s)|[=<>≤≥≠]"
 _FLIPPED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
-END = r"\s+(?:and|then|or|or_missing)(?:\s|$)|\s+#|\s*$"
+_ROWS = r"rows\s*\{"  # a list's training rows follow its class
+END = rf"\s+(?:and|then|or|or_missing)(?:\s|$)|\s+(?:#|{_ROWS})|\s*$"
 _AFTER_AN_ITEM = r"\s+(?:and|then)(?:\s|$)|\s+#|\s*$"
 _WORD_TESTS = r"not\s+in(?=\s*[{\[(])|in(?=\s*[{\[(])|is\s+missing\b|is\s+present\b|is\s+not\s+missing\b"
 # Bare text runs up to whatever must come next, so it may hold spaces.
@@ -24,14 +24,9 @@ _BARE_MEMBER = r"[^,}\])\s][^,}\])]*?(?=\s*[,}\])])"
 _QUOTED = r'"(?:[^"\\]|\\.)*"' r"|'[^']*'|“[^”]*”|\N{LEFT SINGLE QUOTATION MARK}.*?\N{RIGHT SINGLE QUOTATION MARK}"
 
 
-class Else(NamedTuple):
-    """The last line of a list."""
+class Phrase:
+    """Text that is read from left to right."""
 
-    default: Value
-    target: str | None
-
-
-class Line:
     def __init__(self, text: str) -> None:
         self.text, self.position = text, 0
 
@@ -130,54 +125,21 @@ class Line:
         conditions = self.conditions()
         self.need(r"then\b", "AND or THEN")
         rule = Rule(conditions, self.conditions())
-        self.finish()
+        self.need(rf"(?=#|$|{_ROWS})", "AND, or the end of the line,")
         return rule
+
+    def outcome(self) -> tuple[str | None, Value]:
+        """The target and its class, from `target = class` or from the class alone."""
+        target = None
+        if self.take(rf"(?=(?:{_QUOTED}|[^\"'<>=#]+)\s*=)") is not None:
+            target = self.word(BARE_NAME, "the target")[0]
+            self.need("==?", "=")
+        return target, self.value()
 
 
 def parse_conditions(text: str) -> tuple[Condition, ...]:
     """Read `age > 40 AND home = own`."""
-    line = Line(text)
+    line = Phrase(text)
     conditions = line.conditions()
     line.finish()
     return canonical(conditions)
-
-
-def parse_lines(text: str) -> tuple[list[Rule], Else | None]:
-    """Read a rule on each line, and the last line if it is `ELSE target = class`."""
-    rules: list[Rule] = []
-    endings: list[Else] = []
-
-    def read(line: Line) -> bool:
-        if endings:
-            raise InputError("nothing may follow ELSE.")
-        if line.take(r"else\b(?!\s+if\b)"):
-            if any(then.is_item for rule in rules for then in rule.then):
-                raise InputError("in a list, each THEN names the target and its class, as in THEN repaid = no.")
-            endings.append(_default(line))
-        else:
-            rules.append(line.rule())
-        return True
-
-    for_each_line(text, read)
-    return rules, endings[0] if endings else None
-
-
-def for_each_line(text: str, read: Callable[[Line], bool]) -> None:
-    """Hand over each line that is not blank or a comment, while `read` returns true. An error names the line."""
-    for number, content in enumerate(re.split(r"\r\n?|\n", text), 1):
-        line = Line(content)
-        try:
-            if line.take(r"#.*|$") is None and not read(line):
-                return
-        except InputError as error:
-            raise InputError(f"line {number}: {error}") from None
-
-
-def _default(line: Line) -> Else:
-    target = None
-    if line.take(rf"(?=(?:{_QUOTED}|[^\"'<>=#]+)\s*=)") is not None:
-        target = line.word(BARE_NAME, "the target")[0]
-        line.need("==?", "=")
-    default = line.value()
-    line.finish()
-    return Else(default, target)

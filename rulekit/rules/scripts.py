@@ -1,138 +1,220 @@
-"""Reading the text of a model that opens by saying what it is: SCORE, RATE OF, MEAN OF or FLAG."""
+"""The grammar that the text of every kind of model shares: statements, and the amounts and fields in them."""
 
+import contextlib
 import math
-from dataclasses import dataclass, field
+import re
+from collections.abc import Callable, Iterator, Mapping
 from decimal import Decimal
-from typing import Literal, NamedTuple, TypeAlias, cast
+from typing import Any, NamedTuple, TypeVar
 
-from rulekit.errors import InputError
+from rulekit.errors import InputError, listed
 from rulekit.rules.condition import Condition, canonical
-from rulekit.rules.parser import BARE_NAME, END, Line, for_each_line
+from rulekit.rules.parser import BARE_NAME, END, Phrase
+from rulekit.rules.rule import Rule
+from rulekit.rules.words import format_value
 from rulekit.values import Value
 
-Opening: TypeAlias = Literal["SCORE", "RATE OF", "MEAN OF", "FLAG"]
+Found = TypeVar("Found")
 
-_OPENING = r"(?:score|rate\s+of|mean\s+of|flag)(?=\s)"
-_NUMBER = r"[-+\N{MINUS SIGN}]?\s*(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,3})?"
-
-
-class Outcome(NamedTuple):
-    """What follows THEN or ELSE: points, a mean or some rates; and the class to predict, if it is named."""
-
-    amounts: tuple[float, ...]
-    label: Value | None = None
+NUMERAL = r"[-+\N{MINUS SIGN}]?\s*(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,3})?"
+BARE_WORD = r"[^\s,:=#\[\]{}]+"
+_MOST_NESTING = 50
 
 
-class Scale(NamedTuple):
-    base_score: float
-    base_odds: float
-    points_to_double: float
+class Statement(Phrase):
+    """One line of a text. Each method reads on from where the last one stopped."""
+
+    def __init__(self, text: str, line_number: int = 1) -> None:
+        super().__init__(text)
+        self.line_number = line_number
+
+    def number(self, expected: str = "a number") -> Decimal:
+        number = Decimal("".join(self.need(NUMERAL, expected).split()).replace("\N{MINUS SIGN}", "-"))
+        if math.isinf(float(number)):
+            raise InputError("that number is too large.")
+        return number
+
+    def name(self, expected: str = "the target") -> str:
+        """The name of a column."""
+        return self.word(BARE_NAME, expected)[0]
+
+    def rivals(self) -> tuple[Value, Value]:
+        """The positive class and the other, from `= yes AGAINST no`."""
+        self.need("==?", "= and the positive class")
+        positive = self.word(rf"\S.*?(?=\s+against\s|{END})", "the positive class")[1]
+        self.need(r"against\b", "AGAINST and the other class")
+        return positive, self.value()
+
+    def fields(self) -> dict[str, Any]:
+        """`name = datum`, once or more with commas between."""
+        fields: dict[str, Any] = {}
+        while not fields or self.take(","):
+            name = self.word(BARE_WORD, "the name of a field")[0]
+            if name in fields:
+                raise InputError(f"{name!r} is given twice.")
+            self.need("=", f"= after {name!r}")
+            fields[name] = self.datum()
+        return fields
+
+    def datum(self, depth: int = 0) -> Any:
+        """A value, `null`, a list as `[a, b]`, or a mapping as `{a: 1, b: 2}`."""
+        if depth > _MOST_NESTING:
+            raise InputError(f"brackets nest deeper than the limit of {_MOST_NESTING} levels.")
+        if self.take(r"\["):
+            return [self.datum(depth + 1) for _ in self._until(r"\]", "]")]
+        if self.take(r"\{"):
+            return {self._key(): self.datum(depth + 1) for _ in self._until(r"\}", "}")}
+        return None if self.take(rf"null(?!{BARE_WORD})") else self.word(BARE_WORD, "a value")[1]
+
+    def _key(self) -> Value:
+        key = self.word(BARE_WORD, "a name")[1]
+        self.need(":", f"a colon after {key!r}")
+        return key
+
+    def _until(self, closing: str, shown: str) -> Iterator[None]:
+        is_first = True
+        while not self.take(closing):
+            if not is_first:
+                self.need(",", f"a comma or {shown}")
+            is_first = False
+            yield
 
 
-@dataclass
+class RuleLines(NamedTuple):
+    """The rules of a text. Until a kind of model gives them their THENs, each says only that the target is present."""
+
+    rules: list[Rule]
+    outcomes: list[Any]
+
+
 class Script:
-    """`classes` are in the order of the text, so that of two the positive one is first. A number has none."""
+    """The statements of a text, but for comments. A kind of model takes those that it knows, in any order.
 
-    opening: Opening
-    target: str
-    classes: list[Value]
-    ifs: list[tuple[Condition, ...]] = field(default_factory=list)
-    thens: list[Outcome] = field(default_factory=list)
-    default: Outcome | None = None
-    base: float | None = None
-    scale: Scale | None = None
-    cutoff: int | None = None
-    floor: float | None = None
+    Each `read` is given a statement just after its keyword, and must read the rest. An error names the line.
+    """
 
+    def __init__(self, text: str) -> None:
+        lines = enumerate(re.split(r"\r\n?|\n", text), 1)
+        self._unread = [Statement(line, number) for number, line in lines if line.strip()[:1] not in ("", "#")]
+        self._keywords: list[str] = []
+        self._last_line: int | None = None  # that of ELSE, once it has been read
 
-def parse_script(text: str) -> Script | None:
-    """None if the text does not open as one."""
-    scripts: list[Script] = []
+    def opens_with(self, keyword: str) -> bool:
+        """Whether the first statement that is still unread does."""
+        return bool(self._unread) and _pattern(keyword).match(self._unread[0].text) is not None
 
-    def read(line: Line) -> bool:
-        if scripts:
-            _read_statement(line, scripts[0])
-        elif opening := line.take(_OPENING):
-            scripts.append(_read_opening(line, cast(Opening, " ".join(opening.upper().split()))))
-        return bool(scripts)
+    def has(self, keyword: str) -> bool:
+        return any(_pattern(keyword).match(each.text) for each in self._unread)
 
-    for_each_line(text, read)
-    return scripts[0] if scripts else None
+    def opening(self, keyword: str, read: Callable[[Statement], Found]) -> Found:
+        """The first statement, which must have that keyword."""
+        if not self.opens_with(keyword):
+            raise InputError(f"this model must open with a line of {keyword}.")
+        return self._take(keyword, read, most=1)[0]
 
+    def statement(self, keyword: str, read: Callable[[Statement], Found]) -> Found | None:
+        """The one statement with that keyword, if there is one."""
+        self._keywords.append(keyword)
+        return next(iter(self._take(keyword, read, most=1)), None)
 
-def _read_opening(line: Line, opening: Opening) -> Script:
-    script = Script(opening, line.word(BARE_NAME, "the target")[0], [])
-    if opening == "RATE OF" and line.take(r"in\b"):
-        script.classes = line.members()
-    elif opening in ("RATE OF", "FLAG") or (opening == "SCORE" and line.take("(?==)") is not None):
-        line.need("==?", "= and the positive class")
-        script.classes.append(line.word(rf"\S.*?(?=\s+against\s|{END})", "the positive class")[1])
-        line.need(r"against\b", "AGAINST and the other class")
-        script.classes.append(line.value())
-    _finish(line)
-    return script
+    def statements(self, keyword: str, read: Callable[[Statement], Found], most: int | None = None) -> list[Found]:
+        """Every statement with that keyword, or the first `most`."""
+        return self._take(keyword, read, most)
 
+    def rules(self, target: str, read: Callable[[Statement], Any]) -> RuleLines:
+        """Every `IF ... THEN` above any ELSE. `read` is given what follows THEN."""
+        any_then = Condition(target, "is present")
 
-def _read_statement(line: Line, script: Script) -> None:
-    is_card, is_list = script.opening == "SCORE", script.opening in ("RATE OF", "MEAN OF")
-    if script.default is not None:
-        raise InputError("nothing may follow ELSE.")
-    if line.take(r"(?:else\s+)?if\b" if is_list else r"if\b"):
-        script.ifs.append(canonical(line.conditions()))
-        line.need(r"then\b", "AND or THEN")
-        script.thens.append(_read_outcome(line, script))
-    elif is_list and line.take(r"else\b"):
-        script.default = _read_outcome(line, script)
-    elif is_card and script.base is None and line.take(r"base\b"):
-        script.base = _read_outcome(line, script).amounts[0]
-    elif is_card and script.classes and script.scale is None and line.take(r"odds\b"):
-        script.scale = _read_scale(line)
-    elif is_card and script.classes and script.cutoff is None and line.take(r"cut-?off\b"):
-        script.cutoff = math.ceil(_read_number(line, "a score"))
-    elif is_card and not script.classes and script.floor is None and line.take(r"floor\b"):
-        script.floor = float(_read_number(line, "a number"))
-    else:
-        card_lines = "IF, or one line each of BASE, ODDS and CUTOFF" if script.classes else "IF, or one line of BASE"
-        line.fail(card_lines if is_card else "IF or ELSE" if is_list else "IF")
-    _finish(line)
+        def rule(line: Statement) -> tuple[Rule, Any]:
+            conditions = canonical(line.conditions())
+            line.need(r"then\b", "AND or THEN")
+            return Rule(conditions, any_then), read(line)
 
+        found = self._take("IF", rule)
+        return RuleLines([each for each, _ in found], [outcome for _, outcome in found])
 
-def _read_outcome(line: Line, script: Script) -> Outcome:
-    if script.opening == "FLAG":
-        wanted = Condition(script.target, "==", script.classes[0])
-        if line.conditions() != [wanted]:
-            raise InputError(f"each of these rules must end in THEN {wanted}.")
-        return Outcome(())
-    if script.opening != "RATE OF":
-        amount = _read_number(line, "points, such as +5," if script.opening == "SCORE" else "a number")
-        line.take(r"points?\b")
-        return Outcome((float(amount),))
-    rates: list[float] = []
-    for label in script.classes[:1] if len(script.classes) == 2 else script.classes:
-        if rates:
-            line.need(",", f"a comma and the rate of {label!r}")
-        rates.append(float(_read_number(line, "a rate, such as 12.5%,").scaleb(-2)))
-        line.need("%", "%")
-    return Outcome(tuple(rates), line.value() if line.take(r",?\s*predict\b") else None)
+    def default(self, read: Callable[[Statement], Found]) -> Found:
+        """The line of ELSE that ends a list. Ask for it before `rules`, which may then start with ELSE IF."""
+        last = next((each for each in self._unread if _pattern("ELSE").match(each.text)), None)
+        if last is None:
+            raise InputError("a list must end with a line of ELSE.")
+        self._last_line = last.line_number
+        return self._take("ELSE", read, most=1)[0]
 
+    def plain_rules(self, read: Callable[[Statement], Found]) -> list[Found]:
+        """Every statement above any ELSE. `read` is given the whole of it."""
+        lines = [each for each in self._unread if not self._is_too_late(each)]
+        self._unread = self._unread[len(lines) :]
+        return [_read(line, read) for line in lines]
 
-def _read_scale(line: Line) -> Scale:
-    numbers = [_read_number(line, "the odds, such as 50 TO 1,")]
-    for words, expected in ((r"to\b|:", "TO"), (r"at\b", "AT"), (r",?\s*doubled\s+every\b", "DOUBLED EVERY")):
-        line.need(words, expected)
-        numbers.append(_read_number(line, "a number"))
-    wins, losses, score, step = map(float, numbers)
-    if min(wins, losses, step) <= 0:
-        raise InputError("the odds, and the points that double them, must be above 0.")
-    return Scale(score, wins / losses, step)
+    def finish(self) -> None:
+        """Refuse any statement that has not been read."""
+        for line in self._unread[:1]:
+            with _naming(line):
+                if self._is_too_late(line):
+                    raise InputError("nothing may follow ELSE.")
+                others = f", or one line of {' or '.join(self._keywords)}" if self._keywords else ""
+                others = f", or one line each of {listed(self._keywords)}" if self._keywords[2:] else others
+                line.fail(("IF" if self._last_line is None else "IF or ELSE") + others)
+
+    def _is_too_late(self, line: Statement) -> bool:
+        return self._last_line is not None and line.line_number > self._last_line
+
+    def _take(self, keyword: str, read: Callable[[Statement], Found], most: int | None = None) -> list[Found]:
+        is_in_list = keyword == "IF" and self._last_line is not None
+        pattern, found, rest = re.compile(r"\s*(else\s+)?if\b", re.I) if is_in_list else _pattern(keyword), [], []
+        for line in self._unread:
+            start = pattern.match(line.text)
+            if start is None or len(found) == most or (is_in_list and self._is_too_late(line)):
+                rest.append(line)
+            else:
+                line.position = start.end()
+                found.append(_read(line, read))
+        self._unread = rest
+        return found
 
 
-def _read_number(line: Line, expected: str) -> Decimal:
-    number = Decimal("".join(line.need(_NUMBER, expected).split()).replace("\N{MINUS SIGN}", "-"))
-    if math.isinf(float(number)):
-        raise InputError("that number is too large.")
-    return number
+def format_datum(datum: Any) -> str:
+    """What JSON can hold, as `Statement.datum` reads it."""
+    if isinstance(datum, Mapping):
+        return "{" + ", ".join(f"{format_value(key)}: {format_datum(each)}" for key, each in datum.items()) + "}"
+    if isinstance(datum, list | tuple):
+        return f"[{', '.join(map(format_datum, datum))}]"
+    if datum is None:
+        return "null"
+    if isinstance(datum, str) and datum.lower() == "null":
+        return f'"{datum}"'
+    return format_value(datum)
 
 
-def _finish(line: Line) -> None:
-    line.need(r"#.*|$", "the end of the line")
+def format_fields(fields: Mapping[str, Any]) -> str:
+    """As `Statement.fields` reads them."""
+    return ", ".join(f"{format_value(name)} = {format_datum(datum)}" for name, datum in fields.items())
+
+
+def format_rivals(target: str, positive: Value, negative: Value) -> str:
+    """As `Statement.name` and `rivals` read them."""
+    return f"{Condition(target, '==', positive)} AGAINST {format_value(negative)}"
+
+
+_OTHER_SPELLINGS = {"CUTOFF": "cut-?off", "ELSE": r"else\b(?!\s+if\b)"}
+
+
+def _pattern(keyword: str) -> re.Pattern[str]:
+    words = _OTHER_SPELLINGS.get(keyword) or r"\s+".join(map(re.escape, keyword.split()))
+    return re.compile(rf"\s*{words}\b", re.IGNORECASE)
+
+
+@contextlib.contextmanager
+def _naming(line: Statement) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"line {line.line_number}: {error}") from None
+
+
+def _read(line: Statement, read: Callable[[Statement], Found]) -> Found:
+    with _naming(line):
+        found = read(line)
+        line.need(r"#.*|$", "the end of the line")
+    return found

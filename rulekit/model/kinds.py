@@ -1,0 +1,15 @@
+"""The bundled kinds of model. They arrive through the same hook as anyone's."""
+
+from collections.abc import Iterator
+
+from rulekit.discovery.hooks import hookimpl
+from rulekit.model.alerts import AlertSet
+from rulekit.model.lists import RuleList
+from rulekit.model.models import Model
+from rulekit.model.risk_lists import MeanList, RiskList
+from rulekit.model.scorecards import Scorecard
+
+
+@hookimpl
+def rulekit_models() -> Iterator[type[Model]]:
+    yield from (Scorecard, RiskList, MeanList, AlertSet, RuleList)  # a plain list has no opening, so it is tried last

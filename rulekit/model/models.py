@@ -1,0 +1,564 @@
+"""A model: rules, a combiner and a readout. All else follows from those, so a new kind needs only a name."""
+
+import copy
+import html
+import json
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import numpy.typing as npt
+import pandas as pd
+import pydantic
+
+from rulekit.deciding import Combiner, Line, Logistic, Lookup, Number, Operations, Readout, Softmax, SpareLevels, Vote
+from rulekit.deciding.arrays import NumpyOperations
+from rulekit.deciding.operations import Column
+from rulekit.deciding.readouts import class_order
+from rulekit.discovery.registry import Entry, current_registry
+from rulekit.engines.opening import lazy_library
+from rulekit.errors import InputError, listed, plural
+from rulekit.model import outcomes
+from rulekit.model.familiarity import unfamiliar_names
+from rulekit.model.new_rows import Rows
+from rulekit.model.record_text import format_points, read_record, with_clause
+from rulekit.model.records import Record, parts_of_record, record_of_parts
+from rulekit.model.sets import RuleSet
+from rulekit.reading.saved import Reading
+from rulekit.rules.amounts import format_amount
+from rulekit.rules.array import Turns
+from rulekit.rules.condition import Condition
+from rulekit.rules.scripts import Script
+from rulekit.rules.words import format_value
+from rulekit.table.table import Table
+from rulekit.values import Array, Value
+
+# These follow from the combiner and the readout. Files, exports and figures go by those two, and would miss a change.
+_DERIVED = (
+    *("answers", "answers_by", "answers_in", "predict", "predict_proba", "explain", "reasons", "classes", "positive"),
+    *("levels", "predictions_at", "probabilities_at", "outcomes", "probabilities", "decide"),
+)
+_HOW_TO_DEFINE = (
+    "A kind of model sets `name`, is announced by the hook rulekit_models, and says how it decides by giving "
+    "Model.__init__ a combiner and a readout from rulekit.deciding."
+)
+
+
+class Model(RuleSet):
+    """Rules that give every row an outcome: `combine` makes a level of those that fire, and `readout` reads it.
+
+    Only the IFs of `rules` are used. Each THEN becomes the outcome that the rule speaks for.
+    """
+
+    name: ClassVar[str]
+    """The kind of model, as files name it."""
+    title: ClassVar[str]
+    """What reports call this kind of model. By default it is the name in words."""
+    readouts: ClassVar[tuple[type[Readout], ...]] = (Lookup, Logistic, Softmax, Vote, Number)
+    """Those that `from_record` can make."""
+    record_schema: ClassVar[type[pydantic.BaseModel] | None] = None
+    """For a bundled kind, the fields that it adds to a rules file."""
+    main_columns: ClassVar[tuple[str, ...] | None] = None
+    """The columns of `predict` that an export gives unless it is asked for others. None stands for all."""
+    captured: Array | None = None
+    """If the kind keeps them: the training rows at each level, by class."""
+    row_weight = 1.0
+    """How much of `captured` is as much evidence as one row."""
+
+    def __init_subclass__(cls) -> None:
+        if isinstance(vars(cls).get("name"), str) and "title" not in vars(cls):
+            cls.title = cls.name.replace("-", " ").replace("_", " ").capitalize()
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        """Before a subclass's own `__init__` can fail in some way that says less."""
+        if not hasattr(cls, "name") or isinstance(vars(cls).get("decides"), str):
+            raise InputError(f"{cls.__name__} is not a whole kind of model. {_HOW_TO_DEFINE}")
+        return super().__new__(cls)
+
+    def __init__(self, rules: RuleSet, target: str, combine: Combiner, readout: Readout) -> None:
+        if not isinstance(target, str) or not isinstance(combine, Combiner) or not isinstance(readout, Readout):
+            raise InputError("A model is made of rules, the name of its target, a Combiner and a Readout.")
+        self._assemble(rules, target, combine, readout)
+        self._share(self._restated(rules, self._thens_for(rules)))
+
+    def _assemble(self, rules: RuleSet, target: str | None, combine: Combiner, readout: Readout) -> None:
+        """As `__init__`, but the rules keep their THENs."""
+        readout.check(combine, len(rules))
+        self._share(rules)
+        self.target, self.combine, self.readout = target, combine, readout
+        self.decides, self.ordered = combine.name, combine.ordered
+
+    @classmethod
+    def examples(cls, rules: RuleSet, table: Table) -> Iterable[Self]:
+        """Models of this kind on these rules, for the conformance kit. A table that it does not suit has none."""
+        return ()
+
+    # What it is
+
+    @property
+    def classes(self) -> tuple[Value, ...]:
+        """Empty if it predicts a number."""
+        return tuple(self.readout.classes)
+
+    @property
+    def positive(self) -> Value | None:
+        """The class that it ranks or flags rows by, if it has one."""
+        return self.readout.positive
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        """The names of the metrics that such a model is made for, the leading one first."""
+        if not self.classes:
+            return "r2", "mean_absolute_error"
+        return ("accuracy",) if self.positive is None else ("auc",)
+
+    @property
+    def gives_probabilities(self) -> bool:
+        """False for a number, and for a model that only states classes."""
+        return self.readout.gives_probabilities
+
+    @property
+    def pushes(self) -> Array | None:
+        """[rule, class]: how far each rule pushes a score towards each class, or for a number downwards and then
+        upwards. None if the rules do not add up."""
+        return None if self.combine.points is None else self.readout.pushes(self.combine.points)
+
+    @property
+    def subjects(self) -> Array:
+        """For each rule, and then any default: the position in `classes` of the class that its figures are about.
+        That is the positive class, or else the one that it speaks for."""
+        if self.positive is not None:
+            return np.full(len(self) + self.combine.has_default, self.classes.index(self.positive))
+        pushes = self.pushes
+        return self._predictions_alone() if pushes is None else np.asarray(pushes.argmax(axis=1))
+
+    @property
+    def turns(self) -> Turns:
+        if self.classes:
+            return Turns()
+        if self.combine.points is None:
+            return Turns(self._predictions_alone().tolist())
+        return Turns(self.default_level.tolist(), self.combine.points.tolist())
+
+    def _predictions_alone(self) -> Array:
+        """Where levels are places: the prediction where each rule alone fires, and then where none does."""
+        alone = np.arange(len(self)) if self.ordered else np.zeros(len(self), np.intp)
+        return self.predictions_at(np.append(alone, self.default_level))
+
+    # Levels
+
+    def levels(self, table: Table) -> Array:
+        """Each row's level, as [row] or [row, class]."""
+        return self.combine.levels(table.coverage(self))
+
+    def spare_levels(self, table: Table, levels: Array) -> SpareLevels:
+        """What the `levels` of the table's rows would be without each rule."""
+        return self.combine.spare_levels(table.coverage(self), levels)
+
+    @property
+    def default_level(self) -> Array:
+        """The levels of one row on which no rule fires."""
+        return self.combine.default_level(len(self))
+
+    @property
+    def level_count(self) -> int | None:
+        """How many levels there are, counting from 0, or None if levels are scores."""
+        return self.combine.level_count(len(self))
+
+    def predictions_at(self, levels: Array) -> Array:
+        """Numbers, or positions in `classes`."""
+        return self.readout.prediction(NumpyOperations(), levels.T, range(len(self.classes)))
+
+    def probabilities_at(self, levels: Array) -> Array:
+        """[row, position in `classes`]."""
+        return np.column_stack(self.readout.probability_columns(NumpyOperations(), levels.T))
+
+    @property
+    def key_step(self) -> int | None:
+        """How many neighbouring levels share a key. With 1 the keys are the levels. With None they are too, but
+        there may be as many as there are rows."""
+        step = self.combine.level_step()
+        if step is None or step == 1:
+            return step
+        return None if self.readout.keys(self.default_level, step) is None else step
+
+    def keys(self, levels: Array) -> Array:
+        """Levels that are few enough to tally by, unless `key_step` is None. They give the same predictions."""
+        step = self.key_step
+        return levels if step is None or step == 1 else np.asarray(self.readout.keys(levels, step))
+
+    # Answers
+
+    def answers_by(self, operations: Operations[Column], reason: bool = False) -> dict[str, Column]:
+        """The columns of `predict`, in its order, as `operations` makes them. `reason` adds that of `explain`."""
+        combine, readout, level = self.combine, self.readout, self.combine.level(operations)
+        columns = {"prediction": readout.prediction(operations, level, self.classes)}
+        columns |= combine.score_columns(level, self.classes) | combine.rule_columns(operations, len(self))
+        names = outcomes.probability_names(self.classes)
+        columns |= dict(zip(names, readout.probability_columns(operations, level), strict=True))
+        if reason:
+            default = self.closing_lines[0] if self.ordered else ""
+            columns["reason"] = combine.reason(operations, self.rule_lines, default)
+        return columns
+
+    def answers(self, table: Table) -> pd.DataFrame:
+        """For each row of a table that `new_rows` gave: `prediction`, the rules behind it, `probability_<class>`."""
+        operations, case_of_row = self.combine.cases(table.coverage(self))
+        return self._frame(self.answers_by(operations)).iloc[case_of_row]
+
+    def reasons(self, answers: pd.DataFrame) -> Array:
+        """For each row of `answers`, the rules behind it as text."""
+        texts = {str(number): text for number, text in enumerate(self.rule_lines, 1)}
+        texts |= {"default": self.closing_lines[0]} if self.ordered else {}
+        kinds, distinct = pd.factorize(answers["rule" if self.ordered else "rules"])
+        return np.array(["; ".join(texts[name] for name in names.split()) for names in distinct], object)[kinds]
+
+    def predict(self, rows: Rows, **options: Any) -> Any:
+        """An array of each row's outcome. A class has the type that the labels had in training.
+
+        A lazy frame gives another of its kind, as do the next two methods: its own columns, and then the answers.
+        """
+        if lazy_library(rows):
+            return self._lazily(rows, options, lambda name: name != "reason")
+        return np.concatenate(
+            [self.answers(table)["prediction"].to_numpy() for table in self.new_rows(rows, **options)]
+        )
+
+    def predict_proba(self, rows: Rows, **options: Any) -> Any:
+        """A column for each of `classes`."""
+        if not self.classes:
+            raise InputError(f"This model predicts the number {self.target!r}, so it gives no probabilities.")
+        names = outcomes.probability_names(self.classes)
+        if lazy_library(rows):
+            return self._lazily(rows, options, names.__contains__)
+        return np.concatenate([self.answers(table)[names].to_numpy() for table in self.new_rows(rows, **options)])
+
+    def explain(self, rows: Rows, **options: Any) -> Any:
+        """A frame with each row's `answers`, its `reason` as text, and `unfamiliar`."""
+        if lazy_library(rows):
+            return self._lazily(rows, options, lambda _: True)
+        pieces = []
+        for table in self.new_rows(rows, **options):
+            answers = self.answers(table).set_axis(table.index)
+            pieces.append(answers.assign(reason=self.reasons(answers), unfamiliar=self.unfamiliar(table)))
+        return pd.concat(pieces, ignore_index=len(pieces) > 1)
+
+    def unfamiliar(self, table: Table) -> Array:
+        """For each row of a table that `new_rows` gave, the tested columns whose cell is unlike any in training."""
+        return unfamiliar_names(table, self.tested)
+
+    def _frame(self, columns: Mapping[str, Array]) -> pd.DataFrame:
+        frame = pd.DataFrame({name: pd.Series(cells, dtype=cells.dtype) for name, cells in columns.items()})
+        return frame.astype({"prediction": object}) if len(set(map(type, self.classes))) > 1 else frame
+
+    def _lazily(self, rows: Rows, options: dict[str, Any], wanted: Callable[[str], bool]) -> Any:
+        from rulekit.model.lazy import lazy_answers  # which loads Narwhals
+
+        self.check_faithful()
+        new_rows = self.new_rows(rows, **options)
+        if new_rows.are_baskets:
+            raise InputError(
+                "An engine predicts for rows, and these are baskets. Collect them, or use rulekit predict."
+            )
+        return lazy_answers(self, new_rows, self.answers_by, wanted)
+
+    # The same model on other rules or rows
+
+    def with_rules(self, rules: RuleSet) -> Self:
+        """The same outcomes on as many other rules, such as these with their values spelled anew. It has no counts."""
+        return self._remade(rules, str(self.target), self.combine, self.readout)
+
+    def without_repeats(self) -> Self:
+        """A copy without rules that repeat an earlier one, if the kind can lose those. In a sum, each adds points."""
+        return self
+
+    def counted(self, table: Table) -> Self:
+        table = self._fitting(table)
+        spellings = {label: table.classes[table.class_index(label)] for label in self.classes}
+        classes = table.classes if self.classes else ()
+        combine = self.combine.with_class_order(class_order(self.classes, spellings, classes))
+        result = self._remade(self, str(table.target), combine, self.readout.respelled(spellings, classes))
+        result._share(self._counted_set(result._restated(result.as_set(), table.thens), table))
+        return result
+
+    def keeps_directions(self, table: Table) -> Array:
+        if not table.directions or not self.ordered:
+            return super().keeps_directions(table)
+        levels = np.arange(len(self) + 1)
+        if not self.classes:
+            return outcomes.keeping_directions(table.ways_open_to(self), self.predictions_at(levels))
+        rates = self.probabilities_at(levels)[:, self.classes.index(table.classes[1])]
+        return outcomes.keeping_directions(table.ways_open_to(self), rates)
+
+    def speaks_for(self, table: Table) -> Array | None:
+        """[rule, position in `table.thens`]: whether the rule speaks for that outcome. None if its THEN says it all.
+
+        A line of means speaks against an outcome if it gives less of it than both the default and all rows do.
+        """
+        if (pushes := self.pushes) is not None:
+            ways = pushes == pushes.max(axis=1, keepdims=True)
+            return np.asarray(ways[:, self._in_order_of(table)] if self.classes else ways)
+        if self.classes:
+            return None
+        *means, default = self._predictions_alone().tolist()
+        usual = default, table.thens[1].value
+        return np.column_stack([np.array(means) <= max(usual), np.array(means) >= min(usual)])
+
+    def to_frame(self) -> pd.DataFrame:
+        """Any points come after `then`."""
+        points = self.combine.points
+        if points is None:
+            return super().to_frame()
+        names = ["points"] if points.ndim == 1 else [f"points_{label}" for label in self.classes]
+        columns = points.reshape(len(self), len(names)).T
+        return outcomes.after_then(super().to_frame(), dict(zip(names, columns, strict=True)))
+
+    def _in_order_of(self, table: Table) -> Array:
+        """The positions in `classes` of the table's classes."""
+        return np.argsort([table.class_index(label) for label in self.classes])
+
+    def _remade(self, rules: RuleSet, target: str, combine: Combiner, readout: Readout) -> Self:
+        result = copy.copy(self)
+        Model.__init__(result, rules, target, combine, readout)
+        result.training = None
+        return result
+
+    def _thens_for(self, rules: RuleSet) -> list[Condition]:
+        if self.classes:
+            return [Condition(str(self.target), "==", label) for label in self.classes]
+        return outcomes.sides_of(str(self.target), self.predictions_at(self.default_level).item(), rules)
+
+    def _restated(self, rules: RuleSet, thens: Sequence[Condition]) -> RuleSet:
+        """`rules`, each with the one of `thens` that it speaks for. They are for each class, or for low and high."""
+        if (pushes := self.pushes) is not None:
+            return self._with_thens(rules, thens, pushes.argmax(axis=1))
+        alone = self._predictions_alone()[:-1]
+        return self._with_thens(rules, thens, alone if self.classes else alone > thens[0].value)
+
+    @staticmethod
+    def _with_thens(rules: RuleSet, thens: Sequence[Condition], choices: npt.ArrayLike) -> RuleSet:
+        """The IFs of `rules`. Their measures are kept only if their THENs already were these."""
+        restated = rules.with_thens(thens, choices)
+        return rules if list(restated) == list(rules) else restated
+
+    def _fitting(self, table: Table) -> Table:
+        """The table, read as this model reads, if its target is a number or has as many classes as this has."""
+        if not self.classes and table.target is not None:
+            table = table.with_options(numeric=True)
+        if (len(table.classes) if table.numbers is None else 0) != len(self.classes):
+            raise InputError(
+                f"This model has {plural(len(self.classes), 'class', 'classes')}, and {table.target!r} has "
+                f"{len(table.classes)} in these rows."
+            )
+        return table.read_as(self.remembered)
+
+    @staticmethod
+    def _counted_set(rules: RuleSet, table: Table) -> RuleSet:
+        counted = table.bind(rules).counted(table)
+        counted.reading = Reading.merged([counted.reading, table.reading([str(table.target)])])
+        return counted
+
+    # Its record
+
+    def to_record(self) -> Record:
+        """The fields that it adds to a rules file. Under `rules` is a mapping for each rule."""
+        return record_of_parts(self.combine, self.readout, len(self))
+
+    @classmethod
+    def from_record(cls, rules: RuleSet, record: Record) -> Self:
+        """The model that `to_record` gave this for. The record also has `target` and `decides`."""
+        if not isinstance(record.get("target"), str):
+            raise InputError('"target" is required.')
+        model = cls.__new__(cls)  # whose own `__init__` may take other arguments
+        Model.__init__(model, rules, record["target"], *parts_of_record(record, cls.readouts))
+        return model
+
+    # Its text
+
+    def __repr__(self) -> str:
+        return "\n  ".join([self._heading, *self._text_lines(brief=True)])
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(repr(self))}</pre>"
+
+    @property
+    def opening_lines(self) -> list[str]:
+        """What comes before the rules. For a sum, the last of them is its BASE."""
+        record = {"decides": self.decides} | {name: each for name, each in self.to_record().items() if name != "rules"}
+        opening, level = f"TARGET {format_value(str(self.target))}", self.default_level
+        if self.combine.points is not None:
+            return [opening + with_clause(record, base=level[0].tolist()), f"BASE {self._stated_texts()[0]}"]
+        if not self.ordered:
+            return [opening + with_clause(record)]
+        return [opening + with_clause({name: each for name, each in record.items() if not name.startswith("default")})]
+
+    @property
+    def outcome_texts(self) -> list[str]:
+        """What follows each rule's THEN. A list adds what follows ELSE."""
+        record, texts, stated = self.to_record(), self._stated_texts(), self._stated()
+        entries = record.get("rules") or [{}] * len(self)
+        if self.combine.points is not None:
+            return [
+                text + with_clause(own, points=each)
+                for text, own, each in zip(texts[1:], entries, stated[1:], strict=True)
+            ]
+        of_rules = [
+            text + with_clause(own, value=each) for text, own, each in zip(texts, entries, stated, strict=False)
+        ]
+        if not self.ordered:
+            return of_rules
+        of_default = {name: each for name, each in record.items() if name.startswith("default")}
+        return [*of_rules, texts[-1] + with_clause(of_default, default=stated[-1])]
+
+    @property
+    def rule_lines(self) -> list[str]:
+        ifs = RuleSet.to_frame(self)["if"]
+        return [f"IF {left} THEN {right}" for left, right in zip(ifs, self.outcome_texts, strict=False)]
+
+    @property
+    def closing_lines(self) -> list[str]:
+        """What comes after the rules. For a list, the first of them is its ELSE."""
+        return [f"ELSE {self.outcome_texts[-1]}"] if self.ordered else []
+
+    def lines(self) -> list[Line]:
+        """Each rule, after the base or before the default. With `preamble` and `postscript`, they are its text."""
+        ifs, thens, texts = RuleSet.to_frame(self)["if"].tolist(), self.outcome_texts, self.rule_lines
+        lines = [Line(str(place + 1), place, ifs[place], thens[place], texts[place]) for place in range(len(self))]
+        if self.ordered:
+            return [*lines, Line("default", None, None, thens[-1], self.closing_lines[0])]
+        if self.combine.has_default:
+            return lines
+        base = self.opening_lines[-1]
+        return [Line("base", None, None, base.removeprefix("BASE "), base), *lines]
+
+    @property
+    def preamble(self) -> list[str]:
+        """The text before `lines`. A plugin's kind starts by naming itself and its distribution."""
+        own = self.opening_lines if self.combine.has_default else self.opening_lines[:-1]
+        entry = self.announced()
+        if entry is not None and entry.is_bundled:
+            return own
+        return [f"MODEL {self.name}" + ("" if entry is None else f" FROM {entry.provider}"), *own]
+
+    @property
+    def postscript(self) -> list[str]:
+        """The text after `lines`, with the brief `reading_lines`."""
+        return [*self._footing(), *self.reading_lines(brief=True)]
+
+    @property
+    def whole_postscript(self) -> list[str]:
+        """The same with all that is known of each column, so that unfamiliar cells are noticed too."""
+        return [*self._footing(), *self.reading_lines()]
+
+    @classmethod
+    def recognises(cls, script: Script) -> bool:
+        """For a bundled kind: whether a text that names no kind is of this one."""
+        return False
+
+    @classmethod
+    def from_text(cls, script: Script) -> Self:
+        """The model of a text, from which the lines of MODEL, READ and DATA have been taken."""
+        text = read_record(script)
+        model = cls.from_record(RuleSet.from_rules(text.rules), text.record)
+        for line, written, meant in zip(model.lines(), text.outcomes, model._stated(), strict=False):
+            if isinstance(meant, list):
+                written = [written.get(label, 0) if isinstance(written, dict) else written for label in model.classes]
+            if written != meant and (not isinstance(meant, list) or not np.allclose(written, meant)):
+                raise InputError(f"an outcome disagrees with the model's fields, by which it would be: {line.text}")
+        return model
+
+    def _footing(self) -> list[str]:
+        return self.closing_lines[1:] if self.ordered else self.closing_lines
+
+    def _text_lines(self, brief: bool = False) -> list[str]:
+        texts = [line.text for line in self.lines()]
+        return [*self.preamble, *texts, *(self.postscript if brief else self.whole_postscript)]
+
+    def _stated(self) -> list[Any]:
+        """The base and each rule's points; or each rule's prediction and then the default."""
+        if self.combine.points is not None:
+            return [*self.default_level.tolist(), *self.combine.points.tolist()]
+        alone = self._predictions_alone().tolist()
+        return [self.classes[place] for place in alone] if self.classes else list(alone)
+
+    def _stated_texts(self) -> list[str]:
+        if self.combine.points is not None:
+            return format_points(np.concatenate([self.default_level, self.combine.points]), self.classes)
+        if self.classes:
+            return [str(Condition(str(self.target), "==", label)) for label in self._stated()]
+        return list(map(format_amount, self._stated()))
+
+    # Whether it is what its file would say
+
+    @classmethod
+    def announced(cls) -> Entry | None:
+        """Its kind and the distribution of that, if a hook announces it."""
+        return current_registry().announcing(cls._kind(), "model")
+
+    @classmethod
+    def _kind(cls) -> type[Self]:
+        """A subclass with no name of its own is saved as the class that it has its name from."""
+        return next(each for each in cls.__mro__ if "name" in vars(each))
+
+    def check_faithful(self) -> None:
+        """Refuse a model whose own answers would differ from those of its files, its exports and its figures."""
+        own = type(self).__name__
+        if "combine" not in vars(self):
+            raise InputError(f"{own} has no combiner and readout. {_HOW_TO_DEFINE}")
+        added = [self, *(each for each in type(self).__mro__ if each.__module__.rpartition(".")[0] != __package__)]
+        for name in _DERIVED:
+            if hasattr(_bundled_base(type(self)), name) and any(name in vars(each) for each in added):
+                raise InputError(
+                    f"{own} has its own `{name}`, which its files, exports and figures would all ignore. "
+                    f"{_HOW_TO_DEFINE}"
+                )
+        if type(self) is not self._kind() and (change := self._change_by(self._through_record)):
+            raise InputError(f"{own} would be saved as a {self._kind().__name__}, and {change} {_HOW_TO_DEFINE}")
+
+    def check_reloads(self) -> None:
+        """`check_faithful`, and refuse a model that would not come back the same from its record and its text."""
+        self.check_faithful()
+        entry = self.announced()
+        if entry is None:
+            raise InputError(
+                f"The kind of model {self.name!r} could not be loaded back, since no plugin announces it. Yield "
+                f"{self._kind().__name__} from the hook rulekit_models, or in a script give it to Registry.register."
+            )
+        routes = {"to_record and from_record": self._through_record, "its text and from_text": self._through_text}
+        for what, route in () if entry.is_bundled else routes.items():
+            if change := self._change_by(route):
+                raise InputError(f"The kind of model {self.name!r} could not be loaded back: {change} Define {what}.")
+
+    def _through_record(self) -> "Model":
+        record = json.loads(json.dumps(self.to_record(), allow_nan=False))
+        record = {"rules": [{} for _ in range(len(self))], "target": self.target, "decides": self.decides} | record
+        for entry in record["rules"]:
+            entry["then"] = []
+        return self._kind().from_record(self.as_set(), record)
+
+    def _through_text(self) -> "Model":
+        script = Script("\n".join([*self.preamble[1:], *(line.text for line in self.lines()), *self._footing()]))
+        model = self._kind().from_text(script)
+        script.finish()
+        return model
+
+    def _change_by(self, route: Callable[[], "Model"]) -> str | None:
+        """How the model that comes back differs, as the end of a sentence."""
+        try:
+            again = route()
+            parts = {
+                "rules": [rule.conditions for rule in again] == [rule.conditions for rule in self],
+                "target": again.target == self.target,
+                "combiner": again.combine == self.combine,
+                "readout": again.readout == self.readout,
+            }
+        except Exception as error:  # a plugin's own code
+            return f"reading it fails with {type(error).__name__}: {str(error).rstrip('.')}."
+        if changed := [part for part, is_same in parts.items() if not is_same]:
+            return f"its {listed(changed)} would change."
+        lost = sorted(name for name in vars(self) if not hasattr(again, name) and not hasattr(type(self), name))
+        return f"it would lose {listed(map(repr, lost))}." if lost and type(self) is self._kind() else None
+
+
+def _bundled_base(kind: type) -> type:
+    return next(each for each in kind.__mro__ if each.__module__.rpartition(".")[0] == __package__)

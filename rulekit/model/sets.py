@@ -1,0 +1,182 @@
+"""A plain set of rules, with its measures and the reading of its columns."""
+
+import copy
+import dataclasses
+import uuid
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NoReturn, Self
+
+import numpy as np
+import numpy.typing as npt
+
+from rulekit.defaults import LIST_SELECTOR
+from rulekit.discovery.registry import current_registry
+from rulekit.errors import InputError
+from rulekit.model.actions import SavedActions
+from rulekit.model.new_rows import NewRows, Rows, tested_columns
+from rulekit.model.reading_text import reading_lines
+from rulekit.model.training import Training
+from rulekit.reading.saved import ColumnReading, Reading
+from rulekit.rules.array import RuleArray, distinct_rows, ids_of, stacked_ids
+from rulekit.rules.condition import Condition
+from rulekit.rules.rule import Rule
+from rulekit.table.measures import MEASURES, recounted
+from rulekit.table.table import Table
+from rulekit.values import Array, Value
+
+RULE_LIST = "rule-list"
+_SEVERAL_TABLES = uuid.UUID(int=0)
+
+
+class RuleSet(RuleArray["RuleSet"]):
+    """Rules with no order of precedence. `reading` says how their columns were read, once they have been counted."""
+
+    decides: str | None = None
+    """How a model comes to an outcome. A plain set does not."""
+    ordered = False
+    training: Training | None = None
+    """More figures of the training rows, for audits. A chain's result has them, and rules made from it do not."""
+    actions: SavedActions | None = None
+    """What a selector of action rules saved in order to plan for new rows. Rules taken from these keep it."""
+
+    def __init__(self, vocabulary: Sequence[Condition], if_ids: npt.ArrayLike, then_ids: npt.ArrayLike) -> None:
+        super().__init__(vocabulary, if_ids, then_ids)
+        self.reading = Reading()
+        self._measured_on: Mapping[str, uuid.UUID] = {}  # a table's identity, for each measure that has been counted
+
+    @staticmethod
+    def from_rules(rules: Iterable[Rule]) -> "RuleSet":
+        """The given rules, in the given order."""
+        return RuleSet(*ids_of(rules))
+
+    @staticmethod
+    def pool(parts: Sequence["RuleSet"]) -> "RuleSet":
+        """The distinct rules of all parts. A measure that a part lacks is NaN for its rules."""
+        pooled = RuleSet(*stacked_ids(parts))
+        pooled.measures = {
+            name: np.concatenate([part.measures.get(name, np.full(len(part), np.nan)) for part in parts])
+            for name in dict.fromkeys(name for part in parts for name in part.measures)
+        }
+        pooled.reading = Reading.merged([part.reading for part in parts])
+        tables: dict[str, uuid.UUID] = {}
+        for name, table in (pair for part in parts for pair in part._measured_on.items()):
+            tables[name] = table if tables.get(name, table) == table else _SEVERAL_TABLES
+        pooled._measured_on = tables
+        return pooled.unique()
+
+    def as_set(self) -> "RuleSet":
+        result = object.__new__(RuleSet)
+        result._share(self)
+        return result
+
+    def as_list(self, default: Value, target: str | None = None) -> Any:
+        """A rule list: the first rule that covers a row decides, and `default` decides the rest."""
+        kind = current_registry().find(RULE_LIST, "model").component  # which extends this class
+        return kind(self, default, target)
+
+    def with_thens(self, thens: Sequence[Condition], choices: npt.ArrayLike) -> "RuleSet":
+        """A plain set with the same IFs and no measures. Each rule's THEN is the one at its place in `choices`."""
+        then_ids = len(self.vocabulary) + np.broadcast_to(np.asarray(choices, np.intp), len(self))
+        result = RuleSet([*self.vocabulary, *thens], self.if_ids, then_ids[:, None])
+        result.reading = self.reading
+        return result.take(np.arange(len(self)))
+
+    def distinct_ifs(self) -> "RuleSet":
+        """A plain set with the first of each group of rules that share an IF."""
+        return self.take(distinct_rows(self.if_ids)[0])
+
+    def with_columns(self, **values: npt.ArrayLike) -> Self:
+        result = super().with_columns(**values)
+        result._measured_on = {name: table for name, table in self._measured_on.items() if name not in values}
+        return result
+
+    def with_reading(self, reading: Reading) -> Self:
+        """A copy that reads new rows so. Its measures are taken to be from another table than any at hand."""
+        result = copy.copy(self)
+        result.reading, result._measured_on = reading, dict.fromkeys(self.measures, _SEVERAL_TABLES)
+        return result
+
+    def with_actions(self, actions: SavedActions | None) -> Self:
+        result = copy.copy(self)
+        result.actions = actions
+        return result
+
+    @property
+    def tested(self) -> dict[str, ColumnReading]:
+        """How to read each column that some IF tests."""
+        return tested_columns(self.conditions_used(), self.reading)
+
+    def new_rows(self, rows: Rows, **options: Any) -> NewRows:
+        """A frame or a file, read as the training rows were. `options` are the data options of how to read."""
+        return NewRows(rows, self.conditions_used(), self.reading, **options)
+
+    def counted(self, table: Table) -> Self:
+        """A copy that holds its counts on `table`, and reads new rows as that was read.
+
+        Measures that come from counts are made afresh. Others are dropped if they were made on another table.
+        """
+        table = table.read_as(self.remembered)
+        stale = {name for name, identity in self._measured_on.items() if identity != table.identity}
+        result = copy.copy(self)
+        result.training = None
+        result.measures = recounted(self.measures, stale, table.coverage(self).counts(), table.target is not None)
+        result._measured_on = dict.fromkeys(result.measures, table.identity)
+        used = [condition.column for condition in (*self.conditions_used(), *self.conditions_used(then=True))]
+        result.reading = Reading.merged([table.reading(used, self.conditions_used()), Reading(self.remembered)])
+        result.vocabulary = _items_as_read(self.vocabulary, result.reading)
+        return result
+
+    def beyond(self, sample: Table) -> Self:
+        """A copy for the whole that a sample came from. Counting it there remakes what follows from counts, and keeps
+        the other measures of the sample."""
+        result = copy.copy(self)
+        result._measured_on = {name: table for name, table in self._measured_on.items() if table != sample.identity}
+        result._measured_on |= dict.fromkeys([name for name in self.measures if name in MEASURES], sample.identity)
+        return result
+
+    def keeps_directions(self, table: Table) -> Array:
+        """For each rule, whether it keeps to the table's `monotone`. If all do, a model is monotone as a whole."""
+        return table.keeps_directions(self)
+
+    def predict(self, rows: Rows, **options: Any) -> Any:
+        self.refuse_to_predict()
+
+    def predict_proba(self, rows: Rows, **options: Any) -> Any:
+        self.refuse_to_predict()
+
+    def explain(self, rows: Rows, **options: Any) -> Any:
+        self.refuse_to_predict()
+
+    def refuse_to_predict(self) -> NoReturn:
+        if self.actions is not None:
+            raise InputError("These are action rules, which cannot predict. Use 'plan' to see what rows should change.")
+        raise InputError(
+            "These rules are a plain set, with no order or default, so they cannot predict. Build a model "
+            f"with a selector such as {LIST_SELECTOR!r}, or use 'match' to see which rules cover each row."
+        )
+
+    @property
+    def remembered(self) -> dict[str, ColumnReading]:
+        """`tested`, without what is only guessed."""
+        names = {condition.column for condition in self.conditions_used()}
+        return {name: saved for name, saved in self.reading.columns.items() if name in names}
+
+    def reading_lines(self, brief: bool = False) -> list[str]:
+        """`reading` as text. With `brief`, only the columns that typed rules would read in another way."""
+        return reading_lines(self.reading, self.conditions_used(), brief)
+
+    def _text_lines(self) -> list[str]:
+        return [*super()._text_lines(), *self.reading_lines(brief=True)]
+
+    def _share(self, other: "RuleSet") -> None:
+        self.vocabulary, self.if_ids, self.then_ids = other.vocabulary, other.if_ids, other.then_ids
+        self._used, self.actions = other._used, other.actions
+        self.measures, self.reading, self._measured_on = other.measures, other.reading, other._measured_on
+
+
+def _items_as_read(vocabulary: tuple[Condition, ...], reading: Reading) -> tuple[Condition, ...]:
+    """Whichever source made them, conditions on items of baskets are written as names alone, and no others are."""
+    items = {name for name, column in reading.columns.items() if column.item}
+    if all(each.is_item == (each.column in items and each.asks_for_true) for each in vocabulary):
+        return vocabulary
+    return tuple(dataclasses.replace(each, is_item=each.column in items) for each in vocabulary)
