@@ -40,7 +40,10 @@ class NarwhalsOperations(Operations[nw.Expr]):
         flags = [self._anchor + 1, *self._flags]
         terms = [flag.cast(dtype) * _constant(number(each)) for flag, each in zip(flags, amounts, strict=True) if each]
         total = sum_of(terms or [self._anchor.cast(dtype)])
-        return total if addends.is_whole or addends.units is None else total / _constant(10.0**addends.decimals)
+        if addends.units is None or not addends.decimals:
+            return total
+        # Polars divides by a constant as a product with its inverse, which would make 3 / 10 more than 0.3.
+        return total / (sum_of([self._anchor, *self._flags[:1]]).cast(nw.Float64) * 0.0 + 10.0**addends.decimals)
 
     def fired(self, order: Sequence[int], texts: Sequence[str], between: str) -> nw.Expr:
         return self.joined([(self._flags[position] == 1, texts[position]) for position in order], between)

@@ -35,7 +35,7 @@ from rulekit.values import Array, Value
 
 # These follow from the combiner and the readout. Files, exports and figures go by those two, and would miss a change.
 _DERIVED = (
-    *("answers", "answers_by", "answers_in", "predict", "predict_proba", "explain", "reasons", "classes", "positive"),
+    *("answers", "answers_by", "predict", "predict_proba", "explain", "reasons", "classes", "positive"),
     *("levels", "predictions_at", "probabilities_at", "outcomes", "probabilities", "decide"),
 )
 _HOW_TO_DEFINE = (
@@ -71,7 +71,7 @@ class Model(RuleSet):
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         """Before a subclass's own `__init__` can fail in some way that says less."""
-        if not hasattr(cls, "name") or isinstance(vars(cls).get("decides"), str):
+        if not hasattr(cls, "name") or (_bundled_base(cls) is Model and cls.answers is not Model.answers):
             raise InputError(f"{cls.__name__} is not a whole kind of model. {_HOW_TO_DEFINE}")
         return super().__new__(cls)
 
@@ -172,6 +172,12 @@ class Model(RuleSet):
     def probabilities_at(self, levels: Array) -> Array:
         """[row, position in `classes`]."""
         return np.column_stack(self.readout.probability_columns(NumpyOperations(), levels.T))
+
+    def margins_at(self, levels: Array) -> Array:
+        """For two classes: the log odds of `classes[1]`. A scorecard shifts them, so that 0 is its cutoff."""
+        chances = self.probabilities_at(levels)
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.log(chances[:, 1]) - np.log(chances[:, 0]))
 
     @property
     def key_step(self) -> int | None:

@@ -32,6 +32,9 @@ from rulekit.table.table import Table
 from rulekit.values import Array, Value
 
 
+_TIE_PLACES = 9  # a score so near a whole number is that number, but for the rounding of logarithms
+
+
 @dataclass(frozen=True)
 class Odds:
     """How scores become probabilities. At `base_score`, the odds of `positive` are `base_odds` to 1."""
@@ -70,7 +73,7 @@ class Odds:
 
         An exact tie goes to the first class.
         """
-        even = round(self.score_at(-math.log(cost_ratio)), 9)
+        even = round(self.score_at(-math.log(cost_ratio)), _TIE_PLACES)
         return math.ceil(even) if self.positive == self.classes[0] else math.floor(even) + 1
 
 
@@ -193,6 +196,13 @@ class Scorecard(Model):
     def by_weight(self) -> Array:
         """The rules' positions, from the most points either way to the fewest. Reasons come in this order."""
         return np.array(self.combine.reason_order(len(self)), np.intp)
+
+    def margins_at(self, levels: Array) -> Array:
+        odds, cutoff = self.odds, self.cutoff
+        assert odds is not None and cutoff is not None
+        even = round(odds.score_at(0), _TIE_PLACES) if cutoff == odds.cutoff() else cutoff - 0.5
+        sign = 1 if odds.positive == odds.classes[1] else -1
+        return np.asarray(sign * (levels - even) * math.log(2) / odds.points_to_double)
 
     def to_record(self) -> Record:
         record: Record = {"base": self.base, "rules": by_rule(len(self), points=self.points.tolist())}

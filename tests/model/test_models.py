@@ -14,6 +14,7 @@ import awkward
 import rulekit
 from helpers import ROOT, component, covered, random_frame, run
 from rulekit import InputError, parse_rules
+from rulekit.rulefiles.schema import json_schema
 
 FRAME = random_frame(0, 120)
 NUMBERS = FRAME.assign(y=np.random.default_rng(0).normal(50, 20, 120).round(1))
@@ -101,8 +102,7 @@ def test_each_kind_reads_back_from_its_report_and_its_file(kind, tmp_path, comma
     result = imported(text, frame)
     assert text_of(result.rules) == text == text_of(parse_rules(result.report("text")))
     result.save(tmp_path / "model.json")
-    schema = json.loads((ROOT / "docs/rules.schema.json").read_text(encoding="utf-8"))
-    jsonschema.validate(json.loads((tmp_path / "model.json").read_text()), schema)
+    jsonschema.validate(json.loads((tmp_path / "model.json").read_text()), json_schema())
     again = rulekit.load_rules(tmp_path / "model.json")
     assert type(again) is type(result.rules) and again.explain(frame).equals(result.rules.explain(frame))
     assert again.predict(frame[:0]).shape == (0,)

@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 
 import awkward
 import rulekit
-from helpers import REGISTRY, ROOT, random_frame, run
+from helpers import REGISTRY, random_frame, run
 from rulekit import Condition, InputError, Rule, RuleSet, parse_rules
+from rulekit.rulefiles.schema import json_schema
 
 texts = st.one_of(
     st.text(st.characters(codec="utf-8"), max_size=6),
@@ -100,7 +101,8 @@ def test_a_saved_run_has_the_documented_fields_and_can_be_repeated(tmp_path):
     first = run(frame, "y", seed=3, ignore=["shape"], bins={"size": 3})
     first.save(tmp_path / "model.json")
     saved = json.loads((tmp_path / "model.json").read_text())
-    assert (saved["format"], saved["version"], saved["target"], saved["ordered"]) == ("rulekit", 2, "y", True)
+    assert (saved["format"], saved["version"], saved["target"], saved["ordered"]) == ("rulekit", 3, "y", True)
+    assert (saved["kind"], saved["distribution"]) == ("rule-list", "rulekit-framework")
     assert set(saved["rules"][0]["measures"]) == {"covered", "correct", "support", "confidence"}
     assert sum(saved["default_captured"]) + sum(sum(rule["captured"]) for rule in saved["rules"]) == 200
     assert [stage["use"] for stage in saved["stages"]] == ["boost", "orl"]
@@ -158,7 +160,7 @@ def test_a_version_1_file_keeps_its_classes_on_32_bit_floats_and_when_saved_agai
 
 
 def test_what_is_saved_fits_the_published_schema():
-    schema = json.loads((ROOT / "docs/rules.schema.json").read_text(encoding="utf-8"))
+    schema = json_schema()
     for result in (awkward.run(), awkward.timed_run()[0], run(random_frame(0), "y", "eclat max_length=1", "rrs")):
         jsonschema.validate(json.loads(result.report("json")), schema)
     jsonschema.validate(VERSION_2, schema)
@@ -175,7 +177,10 @@ GOOD = {"if": [{"column": "x", "op": ">", "value": 1}], "then": [{"column": "y",
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"version": 3}, "format version 3"),
+        ({"version": 4}, "format version 4"),
+        ({"version": 3, "decides": "first", "default": 0}, 'needs its "kind"'),
+        ({"version": 3, "kind": "rule-list", "decides": "sum", "default": 0}, "decides by first"),
+        ({"version": 3, "kind": "rule-list", "default": 0, "rules": [{"if": []}]}, 'rule 1: "then" is required'),
         ({"format": "other"}, "not a rules file"),
         ({"rules": {}}, '"rules" must be a list'),
         ({"rules": [GOOD, {"if": []}]}, 'rule 2: .*"then"'),
