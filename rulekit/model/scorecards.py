@@ -31,7 +31,6 @@ from rulekit.rules.words import format_value
 from rulekit.table.table import Table
 from rulekit.values import Array, Value
 
-
 _TIE_PLACES = 9  # a score so near a whole number is that number, but for the rounding of logarithms
 
 
