@@ -13,9 +13,11 @@ import sysconfig
 import venv
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from helpers import ROOT
+from rulekit.discovery.hooks import KINDS
 
 pytestmark = [
     pytest.mark.slow,
@@ -96,12 +98,14 @@ def test_scaffolded_and_example_plugins_pass_their_tests_and_mix_with_ours(insta
     shutil.copytree(ROOT / "examples/rulekit-classics", folder / "classics")
     shutil.copy(ROOT / "examples/data/loans.csv", folder)
     packages = ["./classics"]
-    for kind in ("source", "selector", "reporter"):
+    for kind in KINDS:
         installed("rulekit", "new-plugin", f"rulekit-my-{kind}", "--kind", kind)
         packages.append(f"./rulekit-my-{kind}")
     installed.pip("install", *packages)
     listed = installed("rulekit", "plugins")
-    assert all(name in listed for name in ("my-source", "my-selector", "my-reporter", "oner", "cba", "markdown"))
+    classics = ("oner", "cba", "markdown", "weighted-vote", "pessimistic", "fixed-width", "overlap")
+    assert all(name in listed for name in (*classics, *(f"my-{kind}" for kind in KINDS)))
+    assert "Not loaded" not in listed and "Clashes" not in listed
     assert "passed" in installed("python", "-m", "pytest", "--import-mode=importlib", "--rootdir=.", *packages)
     without_pytest = (
         "import sys; sys.modules['pytest'] = None; from rulekit.cli import main; main(['check', 'my-selector'])"
@@ -144,6 +148,14 @@ def test_scaffolded_and_example_plugins_pass_their_tests_and_mix_with_ours(insta
     assert printed.startswith("- IF ")
     assert len({(folder / name).read_text() for name in ("a.md", "b.md", "c.md")}) == 1
     assert len({stage["provider"] for stage in json.loads((folder / "a.json").read_text())["stages"]}) == 4
+
+    rows = pd.read_csv(folder / "loans.csv", dtype=str, keep_default_na=False)
+    (folder / "loans.my-reader").write_text("".join("::".join(row) + "\n" for row in [rows.columns, *rows.to_numpy()]))
+    steps = ["--target", "repaid", "--source", "oner columns=3", "--select", "filter top=4 by=my-measure"]
+    installed("rulekit", "run", "loans.my-reader", *steps, "--out", "few.json")
+    counted = json.loads(installed("rulekit", "my-command", "few.json", "loans.csv", "--report", "json"))
+    saved = [rule["measures"] for rule in json.loads((folder / "few.json").read_text())["rules"]]
+    assert counted["covered"] == [each["covered"] for each in saved] and all("my-measure" in each for each in saved)
 
 
 def tutorial_files():

@@ -3,6 +3,7 @@
 import json
 import sys
 import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -25,26 +26,6 @@ def selector(name, body="return rules.take([0])", extra="", gives="Mine"):
         def rulekit_selectors():
             yield {gives}
     """)
-
-
-@pytest.fixture
-def install(tmp_path, monkeypatch):
-    """Make a distribution of one module visible, as an installer would."""
-    random_frame(0).to_csv(tmp_path / "data.csv", index=False)
-    modules = []
-
-    def installed(distribution, code):
-        modules.append(module := distribution.replace("-", "_"))
-        folder = tmp_path / module / f"{module}-1.2.dist-info"
-        folder.mkdir(parents=True)
-        (folder / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {distribution}\nVersion: 1.2\n")
-        (folder / "entry_points.txt").write_text(f"[rulekit]\nmine = {module}\n")
-        (folder.parent / f"{module}.py").write_text(code)
-        monkeypatch.syspath_prepend(folder.parent)
-
-    yield installed
-    for module in modules:
-        sys.modules.pop(module, None)
 
 
 RUN = ["run", "data.csv", "--target", "y"]
@@ -150,4 +131,88 @@ def test_new_plugin_refuses_a_full_folder_and_a_bad_name(command, tmp_path):
         assert "not a valid package name" in command("new-plugin", name, code=1).stderr
     for name in ("json", "numpy", "rulekit"):
         assert "is taken" in command("new-plugin", name, code=1).stderr
+    for name, kind in (
+        ("run", "command"),
+        ("lift", "measure"),
+        ("gain", "measure"),
+        ("txt", "reader"),
+        ("orl", "model"),
+    ):
+        assert "its own use" in command("new-plugin", f"rulekit-{name}", "--kind", kind, code=1).stderr
     assert [path.name for path in tmp_path.rglob("*")] == ["full", "keep.txt"]
+
+
+@pytest.mark.parametrize(
+    ("more", "reason"),
+    [
+        ("def rulekit_widgets(): pass", "unknown hook 'rulekit_widgets'"),
+        ("def rulekit_measure(): pass", "Did you mean 'rulekit_measures'?"),
+        ("def rulekit_measures(): raise OSError('no disk')", "OSError: no disk"),
+        ("def rulekit_measures(): return [rulekit.Measure('a', 'A', 'An A.', None)]", "must be functions"),
+        ("def rulekit_measures(): return rulekit.Measure('A b', 'A', 'An A.', len)", "needs a lower-case name"),
+        ("def rulekit_readers(): yield rulekit.Reader", "needs a lower-case name"),
+        ("def rulekit_commands(): yield print", "not an instance of click.Command"),
+        ("def rulekit_models(): yield rulekit.RuleSet", "not a subclass of rulekit.Model"),
+    ],
+    ids=range(8),
+)
+def test_a_faulty_hook_is_reported_and_its_plugins_other_hooks_work(install, command, more, reason):
+    install("mixed", f"{selector('first')}\n@rulekit.hookimpl\n{more}")
+    assert reason in " ".join(command("plugins").stdout.partition("mixed/mine")[2].split())
+    result = command(*RUN, "--source", "eclat max_length=1", "--select", "first")
+    assert "Part of the plugin 'mine' of mixed is not loaded" in result.stderr and "1 rule" in result.stdout
+
+
+def test_an_optional_hook_of_a_later_rulekit_is_no_fault(install):
+    install("early", selector("first") + "@rulekit.hookimpl(optionalhook=True)\ndef rulekit_widgets(): pass")
+    assert rulekit.Registry.discover().failures == []
+
+
+GREEDY = """
+    import click, rulekit
+
+    class Csv(rulekit.Reader):
+        "Takes what it can."
+        name, suffixes = "csv", (".CSV", ".my.json", ".zip")
+        def read(self):
+            raise rulekit.InputError("the rival reads")
+
+    class List(rulekit.RuleList):
+        "Another list."
+        name = "rule-list"
+
+    @rulekit.hookimpl
+    def rulekit_readers():
+        return Csv
+
+    @rulekit.hookimpl
+    def rulekit_models():
+        return List
+
+    @rulekit.hookimpl
+    def rulekit_measures():
+        return [rulekit.Measure(name, "Seven", "Seven.", lambda c: 7 + 0 * c.covered) for name in ("lift", "length")]
+
+    @rulekit.hookimpl
+    def rulekit_commands():
+        return click.Command("run", callback=lambda: print("the rival runs"))
+"""
+
+
+def test_commands_csv_and_saved_models_outlast_disabling_the_framework(install, command, monkeypatch):
+    install("mine", selector("first"))
+    command(*RUN, "--source", "eclat max_length=1", "--select", "orl", "--out", "model.json")
+    expected = command("predict", "model.json", "data.csv").stdout
+    monkeypatch.setenv("RULEKIT_DISABLE", "rulekit-framework,rulekit-framework/csv")
+    assert command("predict", "model.json", "data.csv").stdout == expected
+    assert "Disabled: rulekit-framework" in command(*RUN, code=1).stderr
+
+
+def test_the_example_plugin_of_release_0_6_still_runs(install, command):
+    for path in (Path(__file__).parent / "classics_0_6").glob("*.py"):
+        install(f"old-{path.stem}", path.read_text(encoding="utf-8"))
+    steps = ["--source", "oner", "--select", "cba"]
+    said = command(*RUN, *steps, "--out", "list.md", "--out", "list.html", "--out", "list.json")
+    assert "Where CBA cut the list" in said.stdout and "Where CBA cut the list" in Path("list.html").read_text("utf-8")
+    assert Path("list.md").read_text("utf-8").count("| captures ") == len(rulekit.load_rules("list.json")) + 1
+    assert "| IF | THEN | Rows | Confidence |" in command(*RUN, *steps[:2], "--report", "markdown").stdout
