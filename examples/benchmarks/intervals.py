@@ -1,10 +1,14 @@
 """How often the default 95% interval holds the true figure, and what validation costs.
 
     python examples/benchmarks/intervals.py [--runs 100] [--rows 150 1000 50000] [--tuning] [--holdout 0.25]
+        [--rows-a-customer 12]
 
 Each run draws a table from a generator, fits the default chain, and takes the final model's figure on fresh rows from
 the same generator as the truth. scikit-learn computes that figure. The width of the intervals was chosen on the
 generators and seeds of --tuning, so the others are the test.
+
+With --rows-a-customer, each customer has that many rows and an id, which the run must find by itself. Those rows are
+near copies, and share most of their luck. The fresh rows are then of new customers.
 """
 
 import argparse
@@ -19,8 +23,10 @@ from sklearn import metrics
 import rulekit
 
 FRESH_ROWS, FRESH_TIMES = 50_000, 8  # the truth comes from that many rows, or so many times the table if that is more
+FRESH_A_CUSTOMER = 4  # times as many fresh rows if they come by customer, since each then tells less
 FRESH_SEED = 10**9
 RARE_SHIFT = -3.3  # of the log odds, which leaves about one row in ten positive
+OWN_COLUMNS, OWN_LUCK = 2, 0.2  # what a customer's rows do not share: the last columns, and this share of their luck
 SELECTORS = {"accuracy": "orl", "auc": "risk", "r2": "scorecard"}
 
 
@@ -62,13 +68,19 @@ def numbered(x):
     return pd.DataFrame({f"x{place}": column.round(3) for place, column in enumerate(x)})
 
 
-def drawn(generator, figure, rows, seed):
+def drawn(generator, figure, rows, seed, rows_a_customer=1):
     rng = np.random.default_rng(seed)
     frame, signal = generator(rng, rows)
+    luck = rng.standard_t(5, rows) if figure == "r2" else rng.random(rows)
+    if rows_a_customer > 1:
+        first = np.arange(rows) // rows_a_customer * rows_a_customer
+        shared = frame.columns[:-OWN_COLUMNS]
+        frame[shared] = frame[shared].iloc[first].set_axis(frame.index)
+        frame["customer_id"] = first
+        signal, luck = signal[first], np.where(rng.random(rows) < OWN_LUCK, luck, luck[first])
     if figure == "r2":
-        return frame.assign(y=signal + rng.standard_t(5, rows))
-    chance = expit(signal + (RARE_SHIFT if figure == "auc" else 0))
-    return frame.assign(y=(rng.random(rows) < chance).astype(int))
+        return frame.assign(y=signal + luck)
+    return frame.assign(y=(luck < expit(signal + (RARE_SHIFT if figure == "auc" else 0))).astype(int))
 
 
 def true_figure(model, figure, fresh):
@@ -84,13 +96,14 @@ def timed(chain, frame, **options):
     return run, time.perf_counter() - started
 
 
-def measured(generator, figure, rows, seeds, holdout):
+def measured(generator, figure, rows, seeds, holdout, rows_a_customer=1):
     """A line for each run that gave an estimate. Every tenth is timed without validation too."""
     chain = rulekit.Chain(None, SELECTORS[figure])
-    fresh = drawn(generator, figure, max(FRESH_ROWS, FRESH_TIMES * rows), FRESH_SEED)
+    fresh_rows = max(FRESH_ROWS * min(rows_a_customer, FRESH_A_CUSTOMER), FRESH_TIMES * rows)
+    fresh = drawn(generator, figure, fresh_rows, FRESH_SEED, rows_a_customer)
     lines = []
     for seed in seeds:
-        frame = drawn(generator, figure, rows, seed)
+        frame = drawn(generator, figure, rows, seed, rows_a_customer)
         run, seconds = timed(chain, frame, seed=seed, validate=True, holdout=holdout)
         if run.estimate is None:
             continue
@@ -114,6 +127,7 @@ def main():
     parser.add_argument("--figures", nargs="+", choices=list(SELECTORS), default=list(SELECTORS))
     parser.add_argument("--tuning", action="store_true")
     parser.add_argument("--holdout", type=float)
+    parser.add_argument("--rows-a-customer", type=int, default=1)
     arguments = parser.parse_args()
     logging.getLogger("rulekit").setLevel(logging.ERROR)  # some fresh rows always lie outside the training range
     generators, first_seed = ([steps, slopes], 0) if arguments.tuning else ([mixed, faint], 1000)
@@ -123,7 +137,7 @@ def main():
     for rows in arguments.rows:
         for figure in arguments.figures:
             for generator in generators:
-                lines = measured(generator, figure, rows, seeds, arguments.holdout)
+                lines = measured(generator, figure, rows, seeds, arguments.holdout, arguments.rows_a_customer)
                 print(
                     f"| {rows:,} | {figure} | {generator.__name__} | {lines['holds'].sum()} of {len(lines)} "
                     f"| {lines['too high'].sum()} | {lines['bias'].mean():+.3f} | {lines['width'].mean():.3f} "

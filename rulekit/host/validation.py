@@ -81,8 +81,8 @@ def on_latest_rows(rules: RuleSet, table: Table, fit: Fit, seed: int) -> tuple[l
             estimates.append(_on_latest(rules, Splitter(table, seed, name), fit))
         except (InputError, PluginError) as error:
             notes.append(
-                f"A rule tests the dates in {name!r}, so later rows may fare worse, and the latest could not be tested: "
-                f"{error}"
+                f"A rule tests the dates in {name!r}, so later rows may fare worse. The latest could not be "
+                f"tested: {error}"
             )
     return estimates, notes
 
@@ -242,8 +242,8 @@ def _on_latest(rules: RuleSet, splitter: Splitter, fit: Fit) -> Estimate:
     training, latest = fold.training.table(), plural(len(fold.test.rows), "row")
     method = Method(
         f"a further fit with the latest rows by {splitter.time} held out",
-        f"A rule tests the dates in {splitter.time!r}, so the chain was also fitted to the earlier rows, and tested on the "
-        f"latest {latest}.",
+        f"A rule tests the dates in {splitter.time!r}, so the chain was also fitted to the earlier rows, and "
+        f"tested on the latest {latest}.",
         "later rows",
     )
     estimate = _on_one_part(rules, fit(training), training, splitter, fold.test, method)
@@ -313,7 +313,7 @@ def _noted(run: Run, *notes: str) -> Run:
 def _as_of_whole(run: Run, table: Table, share: float) -> Run:
     """The notes and the saved data options are those of the user's table, and not of the part taken from it."""
     rules = copy.copy(run.rules)
-    rules.reading = Reading(rules.reading.columns, table.reading([]).options)
+    rules.reading = Reading(rules.reading.columns, table.saved_options)
     return dataclasses.replace(run, rules=rules, holdout=share, _whole=table)
 
 

@@ -163,7 +163,7 @@ class Features:
     def _people(self) -> list[Column]:
         """The columns that tell which rows are of one person, where some have several."""
         names = [name for name in self.inputs if self._what_it_names(name) is people.Names.PEOPLE]
-        if (group := self._options.group) and self.is_identifier(group):
+        if (group := self._options.group) and not people.is_named_for_things(group):
             names.append(group)
         columns = list(map(self._columns.__getitem__, names))
         return [each for each in columns if _FEWEST_PEOPLE <= len(each.distinct) < len(each.data)]

@@ -7,6 +7,7 @@ So a doubtful one is left out.
 import enum
 import re
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -99,6 +100,10 @@ def is_named_for_people(name: str) -> bool:
     return bool(_SAYS_WHO.search(words) or _MAY_SAY_WHO.search(words)) and not _PART_OF_A_NAME.search(words)
 
 
+def is_named_for_things(name: str) -> bool:
+    return _SAYS_WHAT.search(_words_of(name)) is not None
+
+
 def is_named_as_a_key(name: str) -> bool:
     return is_named_for_people(name) or _SURE_ID.search(_words_of(name)) is not None
 
@@ -117,6 +122,12 @@ def default_group(identifiers: Iterable[Column], target: Column | None, weights:
         if is_named_as_a_key(column.name) or excess > _ALIKE_PAST_CHANCE * by_chance:
             excesses[column.name] = excess
     return max(excesses, key=excesses.__getitem__, default=None)
+
+
+def repeat_in(cells: "pd.Series[Any]") -> bool:
+    """Whether enough of an identifier's raw cells repeat for it to be a default group."""
+    sizes = cells.value_counts()
+    return len(sizes) >= FEWEST_GROUPS and bool(sizes.sum() - len(sizes) > _LEAST_REPEATS * sizes.sum())
 
 
 def rare_levels(column: Column, counts: Array | None, people: list[Column]) -> Array:

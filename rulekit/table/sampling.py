@@ -2,15 +2,20 @@
 
 import abc
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from rulekit.errors import plural
 from rulekit.reading.options import FEWEST_SAMPLED
+from rulekit.table import people
 from rulekit.table.table import Table
 from rulekit.table.weights import Weights
 from rulekit.values import Array, Value
+
+if TYPE_CHECKING:
+    from rulekit.engines.engine import Engine
 
 DEFAULT_ROWS = 500_000
 _MOST_CELLS, _FEWEST_DEFAULT_ROWS = 10_000_000, 20_000  # by default, a wide table gets fewer rows
@@ -98,6 +103,15 @@ class Sampled(Table, abc.ABC):
     """A table of which only a sample is at hand."""
 
     is_in_memory = False
+    engine: "Engine"
+
+    @cached_property
+    def group(self) -> str | None:
+        """A small sample may hold only one row of each customer. Then the first rows may still show repeats."""
+        if (seen := super().group) is not None or self.options.group is not None:
+            return seen
+        keys = filter(people.is_named_as_a_key, self._features.identifiers)
+        return next((name for name in keys if people.repeat_in(self.engine.first_rows[name])), None)
 
     @abc.abstractmethod
     def sample(self) -> Sample: ...

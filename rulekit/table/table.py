@@ -148,6 +148,11 @@ class Table:
             return None
         return clusters_of(self.column(self.group))
 
+    @property
+    def saved_options(self) -> DataOptions:
+        """`options` as rules remember them: with the default `group` named, so that new rows get the same."""
+        return self.options.model_copy(update={"group": self.group}) if self.group else self.options
+
     def may_name(self, name: str) -> Array:
         """For each of a column's `levels`, whether a learned rule may name it. A rare one could single out a person."""
         return self._features.may_name(name)
@@ -159,8 +164,7 @@ class Table:
     def reading(self, names: Iterable[str], named: Iterable[Condition] = ()) -> Reading:
         """How these columns were read, for rules to remember. A rare value is listed only if it is `named`."""
         columns = {name: self._columns.reading(name, self._may_list_values) for name in dict.fromkeys(names)}
-        options = self.options.model_copy(update={"group": self.group}) if self.group else self.options
-        return Reading(self._features.listing_no_rare_values(columns, named), options)
+        return Reading(self._features.listing_no_rare_values(columns, named), self.saved_options)
 
     def cuts(self, name: str, bins: int = cuts.DEFAULT_BINS) -> tuple[float, ...]:
         """Where an ordered column is cut into bins, in the units of its `data`: as the options say, or else
