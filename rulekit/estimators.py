@@ -53,7 +53,7 @@ class ChainEstimator(BaseEstimator, abc.ABC):  # type: ignore[misc]
             raise InputError("Input y contains NaN. Fill in or remove those rows.")
         options = {"footer": 0, **(self.data_options or {})}
         table = self._table(frame, target, y, options | _weights_and_counts(sample_weight))
-        expected = {*table.features, *table.options.ignore, table.options.weight, table.options.count}
+        expected = {*table.features, *table.options.ignore, *table.options.roles}
         if left_out := [name for name in frame.columns if name not in expected]:
             note_log.warning(
                 "Left out %s, whose values name single rows or people. To use such a column, list it under 'keep' in "
@@ -165,9 +165,9 @@ class _Classifier(ClassifierMixin, ChainEstimator):  # type: ignore[misc]
 class RuleListClassifier(_Classifier):
     """Fits any chain that ends in a model of classes, by default the default chain, on raw columns. It drops none.
 
-    `max_rules`, `rule_penalty`, `condition_penalty`, `class_weight` and `effort` set those options of the last
-    selector, so that a grid search can reach them. With no chain, any but `max_rules` asks for the most accurate list,
-    even where a class is rare. `data_options` are those of `DataOptions`.
+    `max_rules`, `rule_penalty`, `condition_penalty`, `class_weight`, `effort` and `time_limit` set those options of the
+    last selector, so that a grid search can reach them. With no chain, any but `max_rules` asks for the most accurate
+    list, even where a class is rare. `data_options` are those of `DataOptions`.
     After `fit`, `rules_` is the model and `stages_` says how it was found.
     """
 
@@ -180,6 +180,7 @@ class RuleListClassifier(_Classifier):
         condition_penalty: float | None = None,
         class_weight: dict[Any, float] | str | None = None,
         effort: float | str | None = None,
+        time_limit: float | None = None,
         data_options: dict[str, Any] | None = None,
         random_state: Any = 0,
     ) -> None:
@@ -189,6 +190,7 @@ class RuleListClassifier(_Classifier):
         self.condition_penalty = condition_penalty
         self.class_weight = class_weight
         self.effort = effort
+        self.time_limit = time_limit
         self.data_options = data_options
         self.random_state = random_state
 
@@ -216,6 +218,7 @@ class ScorecardClassifier(_Classifier):
         base_odds: float | None = None,
         points_to_double: float | None = None,
         effort: float | str | None = None,
+        time_limit: float | None = None,
         data_options: dict[str, Any] | None = None,
         random_state: Any = 0,
     ) -> None:
@@ -229,6 +232,7 @@ class ScorecardClassifier(_Classifier):
         self.base_odds = base_odds
         self.points_to_double = points_to_double
         self.effort = effort
+        self.time_limit = time_limit
         self.data_options = data_options
         self.random_state = random_state
 
@@ -285,6 +289,7 @@ class ScorecardRegressor(_Regressor):
         rule_price: float | None = None,
         condition_price: float | None = None,
         effort: float | str | None = None,
+        time_limit: float | None = None,
         data_options: dict[str, Any] | None = None,
         random_state: Any = 0,
     ) -> None:
@@ -293,6 +298,7 @@ class ScorecardRegressor(_Regressor):
         self.rule_price = rule_price
         self.condition_price = condition_price
         self.effort = effort
+        self.time_limit = time_limit
         self.data_options = data_options
         self.random_state = random_state
 
@@ -319,6 +325,7 @@ class RuleListRegressor(_Regressor):
         rule_price: float | None = None,
         condition_price: float | None = None,
         effort: float | str | None = None,
+        time_limit: float | None = None,
         data_options: dict[str, Any] | None = None,
         random_state: Any = 0,
     ) -> None:
@@ -329,6 +336,7 @@ class RuleListRegressor(_Regressor):
         self.rule_price = rule_price
         self.condition_price = condition_price
         self.effort = effort
+        self.time_limit = time_limit
         self.data_options = data_options
         self.random_state = random_state
 

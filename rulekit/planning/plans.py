@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 
 from rulekit.defaults import ACTION_SELECTOR
+from rulekit.discovery.guard import guarded
+from rulekit.discovery.registry import Registry
 from rulekit.errors import InputError, did_you_mean, plural
-from rulekit.host.guard import guarded
-from rulekit.host.registry import Registry
-from rulekit.host.sections import format_cell
+from rulekit.formats import format_cell
 from rulekit.logs import note_log, progress_log
 from rulekit.model.actions import Planner, action_starts
 from rulekit.model.beside import input_names

@@ -181,8 +181,9 @@ def require(names: Collection[str], name: str, problem: str) -> None:
 
 def check_names(names: Collection[str], options: DataOptions) -> None:
     """Refuse options that name no column, or that contradict one another."""
+    values = dict(options)
     for option in COLUMN_OPTIONS:
-        given = getattr(options, option)
+        given = values[option]
         for name in [given] if isinstance(given, str) else given or ():
             require(names, name, f"{option}: the table has no column")
     if options.target is not None and options.target in (options.weight, options.count, *options.ignore):

@@ -130,3 +130,17 @@ def test_a_list_of_means_falls_only_if_asked():
 def test_refusals(model, y, message):
     with pytest.raises(rulekit.InputError, match=message):
         model.fit(X, y)
+
+
+@pytest.mark.parametrize(
+    ("kind", "y"),
+    [(RuleListClassifier, Y), (ScorecardClassifier, Y), (ScorecardRegressor, AMOUNT), (RuleListRegressor, AMOUNT)],
+)
+def test_a_time_limit_reaches_the_selector(kind, y):
+    assert kind(time_limit=30, effort=0.01).fit(X, y).stages_[-1].options["time_limit"] == 30
+
+
+def test_a_group_is_no_feature_and_gets_no_note(caplog):
+    rows = X.assign(customer=np.arange(len(X)) // 4)
+    model = RuleListClassifier(effort=0.01, data_options={"group": "customer"}).fit(rows, Y)
+    assert "customer" not in model.rules_.tested and "Left out" not in caplog.text

@@ -91,7 +91,7 @@ def _of_flags(frame: pd.DataFrame, options: DataOptions) -> Baskets | None:
     """A frame whose columns are sparse and 0/1, with no target; or any frame, if its format is said to be basket."""
     if options.target is not None and options.format != "basket":
         return None
-    aside = (options.weight, options.count, *options.ignore)
+    aside = (*options.roles, *options.ignore)
     others = [
         name for name in dict.fromkeys(spelled_as_in(frame.columns, each) for each in aside if each) if name in frame
     ]

@@ -57,8 +57,8 @@ class Lines(NamedTuple):
 def named_columns(names: Collection[str], options: DataOptions) -> DataOptions:
     """The options, with the columns of order lines spelled as in `names`."""
     spelled = {}
-    for option in ("basket", "item"):
-        if (given := getattr(options, option)) is not None:
+    for option, given in {"basket": options.basket, "item": options.item}.items():
+        if given is not None:
             spelled[option] = spelled_as_in(names, given)
             if spelled[option] not in names:
                 raise InputError(f"{option}: the table has no column {given!r}.{did_you_mean(given, names)}")
@@ -68,7 +68,7 @@ def named_columns(names: Collection[str], options: DataOptions) -> DataOptions:
 
 def detail_columns(names: Collection[str], options: DataOptions) -> list[str]:
     """Those that the options say describe a whole order, such as its weight."""
-    given = (options.target, options.weight, options.count, *options.keep)
+    given = (options.target, *options.roles, *options.keep)
     spelled = dict.fromkeys(spelled_as_in(names, each) for each in given if each)
     return [name for name in spelled if name in names and name not in (options.basket, options.item)]
 

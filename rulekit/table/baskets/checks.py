@@ -14,13 +14,13 @@ from rulekit.reading.options import DataOptions
 from rulekit.table.baskets.columns import MAX_DENSE_CELLS
 from rulekit.values import value_text
 
-_FOR_COLUMNS = ("nominal", "order", "cuts", "bins")
 _MOST_PLACES = 200  # of items in a padded basket. A wider frame is not worth looking through
 
 
 def check(baskets: Baskets, options: DataOptions) -> None:
-    for option in _FOR_COLUMNS:
-        if items := [name for name in getattr(options, option) if name in baskets.positions and name != options.target]:
+    for_columns = {"nominal": options.nominal, "order": options.order, "cuts": options.cuts, "bins": options.bins}
+    for option, names in for_columns.items():
+        if items := [name for name in names if name in baskets.positions and name != options.target]:
             raise InputError(f"{option!r} is for the columns of a table, and {items[0]!r} is an item of baskets.")
     count, items_on_offer = baskets.by_item.shape
     if options.target is not None and (items_on_offer > MAX_COLUMNS or count * items_on_offer > MAX_DENSE_CELLS):

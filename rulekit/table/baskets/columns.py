@@ -114,6 +114,6 @@ def basket_names(baskets: Baskets, options: DataOptions, saved: Mapping[str, Col
 
 
 def _named_details(baskets: Baskets, options: DataOptions, saved: Mapping[str, ColumnReading]) -> list[str]:
-    columns, given = baskets.details.columns, (options.target, options.weight, options.count, *options.ignore)
+    columns, given = baskets.details.columns, (options.target, *options.roles, *options.ignore)
     named = {spelled_as_in(columns, name) for name in given if name}
     return [name for name in columns if name in named or (name in saved and not saved[name].item)]

@@ -27,7 +27,7 @@ def leave_ignored(engine: Engine, options: DataOptions, tested: Collection[str])
         _fetch_only(engine, wanted_columns(engine.names, named_columns(engine.names, options)))
     if options.basket is not None or options.item is not None:  # and then `ignore` names items
         return options
-    used = (*tested, *options.keep, *filter(None, (options.target, options.weight, options.count)))
+    used = (*tested, *options.keep, *options.roles, *filter(None, [options.target]))
     needed = {spelled_as_in(engine.names, name) for name in used}
     ignored = [spelled_as_in(engine.names, name) for name in options.ignore]
     for name in engine.names if engine.leaves_out_containers else ():

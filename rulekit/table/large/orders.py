@@ -93,9 +93,8 @@ def orders_table(
     options = named_columns(engine.names, options)
     details = detail_columns(engine.names, options)
     target = None if options.target is None else spelled_as_in(details, options.target)
-    named = {
-        option: spelled_as_in(details, name) for option in ("weight", "count") if (name := getattr(options, option))
-    }
+    given = {"weight": options.weight, "count": options.count}
+    named = {option: spelled_as_in(details, name) for option, name in given.items() if name}
     if not set(named.values()) <= set(details) or (engine.is_tiny and options.sample is None):
         return None  # reading them in memory will name what is lacking
     lines = OrderLines(engine, options, details, weighing(engine, options, named))

@@ -104,3 +104,12 @@ def test_a_line_anywhere_that_contradicts_its_order_is_refused():
     frame = frame.assign(w=[*frame["w"][:-1], 9])
     with pytest.raises(rulekit.InputError, match="'w' differs among the lines of 1 order"):
         run(lakes.relation(pa.table(frame)), sample=50, weight="w", **LAYOUT)
+
+
+@pytest.mark.parametrize("sample", ["all", 1500])
+def test_a_group_describes_whole_orders(sample):
+    frame = lines().assign(customer=pd.factorize(lines()["order"])[0] // 3)
+    data = frame if sample == "all" else lakes.relation(pa.table(frame))
+    result = run(data, None, MINER, sample=sample, group="customer", **LAYOUT)
+    pd.testing.assert_frame_equal(result.rules.to_frame(), mined())
+    assert result.table.group == "customer"
