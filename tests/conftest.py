@@ -12,6 +12,12 @@ hypothesis.settings.register_profile("quick", derandomize=True, deadline=None, m
 hypothesis.settings.load_profile("quick")
 
 
+@pytest.fixture(autouse=True)
+def forget_what_is_registered(monkeypatch):
+    """A registered kind of model, measure or reader is known to the whole process."""
+    monkeypatch.setattr("rulekit.discovery.registry._registered_anywhere", {})
+
+
 @pytest.fixture
 def command(tmp_path, monkeypatch):
     """Run the command line in this process, in an empty folder."""
