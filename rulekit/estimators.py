@@ -1,7 +1,6 @@
 """Chains as scikit-learn estimators, run on its X and y."""
 
 import abc
-import math
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,7 +15,6 @@ from rulekit.errors import InputError, listed
 from rulekit.host.chain import Chain
 from rulekit.logs import note_log
 from rulekit.model.rulesets import Model
-from rulekit.model.scorecards import Scorecard
 from rulekit.reading.frames import as_pandas, is_frame
 from rulekit.reading.options import DataOptions
 from rulekit.table.table import Table
@@ -26,8 +24,6 @@ from rulekit.values import Array, Value, value_text
 __all__ = ["RuleListClassifier", "RuleListRegressor", "ScorecardClassifier", "ScorecardRegressor"]
 
 _OWN_PARAMETERS = ("chain", "data_options", "random_state")
-
-_SCORE_DECIMALS = 9  # to which a score counts as even odds, as in the scorecard's own cutoff
 
 
 class ChainEstimator(BaseEstimator, abc.ABC):  # type: ignore[misc]
@@ -203,7 +199,6 @@ class ScorecardClassifier(_Classifier):
     """
 
     _selector = SCORECARD_SELECTOR
-    rules_: Scorecard
 
     def __init__(
         self,
@@ -242,11 +237,8 @@ class ScorecardClassifier(_Classifier):
 
     def decision_function(self, X: Any) -> Array:
         """The log odds of `classes_[1]`. Class weights shift them, so that it is predicted where they are above 0."""
-        points, odds, cutoff = self.points(X), self.rules_.odds, self.rules_.cutoff
-        assert odds is not None and cutoff is not None
-        even = round(odds.score_at(0), _SCORE_DECIMALS) if cutoff == odds.cutoff() else cutoff - 0.5
-        sign = 1 if self._places([odds.positive])[0] else -1
-        return np.asarray(sign * (points - even) * math.log(2) / odds.points_to_double)
+        margins = self.rules_.margins_at(self.points(X))
+        return margins if self._places(self.rules_.classes)[1] == 1 else -margins
 
     def _can_hold(self, model: Model) -> bool:
         return _has_one_score(model)

@@ -93,7 +93,7 @@ class TalliedTable(EngineTable):
         columns = {
             name: self._widened(name, reading) for name, reading in super().reading(names, named).columns.items()
         }
-        return Reading(columns, self.options)
+        return Reading(columns, self.saved_options)
 
     def _with_sample(self, sample_rows: Table, is_reread: bool) -> Table:
         result = TalliedTable(self._census, sample_rows, self._draw, self._redraw)
