@@ -12,15 +12,16 @@ from .host.kinds import Reporter, Selector, Source
 from .host.run import Interrupted, Run
 from .host.sections import Document
 from .model.alerts import AlertSet
+from .model.lists import RuleList
 from .model.matching import match
+from .model.models import Model
 from .model.risk_lists import MeanList, RiskList
-from .model.rulesets import Model, RuleList, RuleSet
 from .model.scorecards import Odds, Scorecard
+from .model.sets import RuleSet
 from .planning import Plan, plan
 from .reading.options import DataOptions
 from .reading.reader import Reader
-from .rulefiles.loading import load_rules
-from .rulefiles.text import parse_rules
+from .rulefiles.loading import load_rules, parse_rules
 from .rulefiles.writing import dump_rules
 from .rules.condition import Condition
 from .rules.rule import Rule

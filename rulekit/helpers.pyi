@@ -17,7 +17,7 @@ from .model.actions import Planner, SavedActions
 from .model.adopting import adopted
 from .model.exporting import check_periods, export_notes, portable, written_cells
 from .model.items import Items, PackedItems
-from .model.rulesets import FirstMatch
+from .model.lists import FirstMatch
 from .model.sql_forms import SqlForms
 from .options import PYTHON_ONLY, ClassWeight, Functions, Many, Share
 from .reading.frames import as_pandas, is_frame

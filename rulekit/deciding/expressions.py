@@ -35,7 +35,7 @@ class NarwhalsOperations(Operations[nw.Expr]):
         return first_of([nw.when(place == position).then(_constant(cell)) for position, cell in enumerate(cells)])
 
     def total(self, addends: Addends) -> nw.Expr:
-        amounts = addends.units or [addends.base, *addends.points]
+        amounts: Sequence[float] = addends.units or (addends.base, *addends.points)
         dtype, number = (nw.Int64, int) if addends.is_whole else (nw.Float64, float)
         flags = [self._anchor + 1, *self._flags]
         terms = [flag.cast(dtype) * _constant(number(each)) for flag, each in zip(flags, amounts, strict=True) if each]

@@ -26,6 +26,8 @@ class Readout(abc.ABC):
     """Empty for a number."""
     positive: Value | None
     """The class that rows are ranked or flagged by, if there is one."""
+    floor: float | None = None
+    """The least number that is predicted, if lower scores are raised to it."""
 
     @property
     def gives_probabilities(self) -> bool:

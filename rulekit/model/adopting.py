@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection
 
 from rulekit.errors import InputError, listed
-from rulekit.model.rulesets import RuleSet
+from rulekit.model.sets import RuleSet
 from rulekit.reading.options import spelled_as_in
 from rulekit.reading.saved import ColumnReading, Reading
 from rulekit.rules.condition import ORDERINGS, Condition
@@ -44,7 +44,7 @@ def adopted(rules: RuleSet, table: Table, warn: Callable[[str], None] | None = N
         name: [gap for gap in each.missing if gap not in table.options.missing_in(name)] for name, each in saved.items()
     }
     readings = {name: _with_gaps(name, gaps, table) for name, gaps in lacking.items() if gaps}
-    return result.with_reading(Reading(readings, table.options))
+    return result.with_reading(Reading(readings, table.saved_options))
 
 
 class _Cases:

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from rulekit.deciding import AnyRule, Lookup
 from rulekit.errors import InputError
-from rulekit.model import outcomes
+from rulekit.model import outcomes, statements
 from rulekit.model.models import Model
 from rulekit.model.records import (
     Counted,
@@ -101,10 +101,10 @@ class AlertSet(Model):
         return self._stated_texts()[:-1]
 
     def _footing(self) -> list[str]:
-        evidence = outcomes.evidence_lines(self.labels, self.classes, self.captured, self.row_weight)
+        evidence = statements.evidence_lines(self.labels, self.classes, self.captured, self.row_weight)
         if self.captured is None:
             return evidence
-        flagged, others = (outcomes.format_rows(side, self.classes) for side in self.captured)
+        flagged, others = (statements.format_rows(side, self.classes) for side in self.captured)
         return [f"ROWS {flagged} FLAGGED, {others} NOT FLAGGED", *evidence]
 
     @classmethod
@@ -120,15 +120,15 @@ class AlertSet(Model):
             if line.conditions() != [wanted]:
                 raise InputError(f"each of these rules must end in THEN {wanted}.")
 
-        evidence, rows = outcomes.Evidence(script), script.statement("ROWS", _read_sides)
+        evidence, rows = statements.Evidence(script), script.statement("ROWS", _read_sides)
         rules = RuleSet.from_rules(script.rules(target, read_then).rules)
         script.finish()
         return cls(rules, *labels, target)._taking(*evidence.settled(labels, rows or [None, None]))
 
 
 def _read_sides(line: Statement) -> list[dict[Value, float]]:
-    flagged = outcomes.read_rows(line)
+    flagged = statements.read_rows(line)
     line.need(r"flagged\s*,", "FLAGGED and a comma")
-    others = outcomes.read_rows(line)
+    others = statements.read_rows(line)
     line.need(r"not\s+flagged\b", "NOT FLAGGED")
     return [flagged, others]

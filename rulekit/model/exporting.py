@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from rulekit.errors import InputError
-from rulekit.model.rulesets import RuleSet
+from rulekit.model.sets import RuleSet
 from rulekit.reading.saved import ColumnReading
 from rulekit.reading.times import SECOND, TIME_KINDS
 from rulekit.rules.condition import ORDERINGS, Condition

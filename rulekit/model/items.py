@@ -10,7 +10,7 @@ import numpy as np
 import numpy.typing as npt
 
 from rulekit.errors import InputError
-from rulekit.model.rulesets import RuleSet
+from rulekit.model.sets import RuleSet
 from rulekit.reading.baskets.store import Baskets, Sparse
 from rulekit.rules.condition import Condition
 from rulekit.table.baskets.columns import MAX_DENSE_CELLS

@@ -10,7 +10,7 @@ from pydantic import Field, StrictStr
 from rulekit.deciding import FirstRule, Line, Lookup
 from rulekit.deciding.arrays import KnownFirst
 from rulekit.errors import InputError
-from rulekit.model import outcomes
+from rulekit.model import outcomes, statements
 from rulekit.model.models import Model
 from rulekit.model.new_rows import Rows
 from rulekit.model.records import Counted, CountedRule, Record, SavedValue, by_rule, list_counts, validated
@@ -169,11 +169,11 @@ class RuleList(FirstMatch):
     def lines(self) -> list[Line]:
         if self.captured is None:
             return super().lines()
-        rows = [outcomes.format_rows(line, self.classes) for line in self.captured]
+        rows = [statements.format_rows(line, self.classes) for line in self.captured]
         return [line._replace(text=f"{line.text} ROWS {own}") for line, own in zip(super().lines(), rows, strict=True)]
 
     def _footing(self) -> list[str]:
-        return outcomes.evidence_lines(self.labels, self.classes, self.captured, self.row_weight)
+        return statements.evidence_lines(self.labels, self.classes, self.captured, self.row_weight)
 
     @classmethod
     def recognises(cls, script: Script) -> bool:
@@ -181,7 +181,7 @@ class RuleList(FirstMatch):
 
     @classmethod
     def from_text(cls, script: Script) -> Self:
-        evidence = outcomes.Evidence(script)
+        evidence = statements.Evidence(script)
         (target, default), default_rows = script.default(lambda line: (line.outcome(), _read_rows(line)))
         lines = script.plain_rules(lambda line: (_read_rule(line), _read_rows(line)))
         script.finish()
@@ -197,4 +197,4 @@ def _read_rule(line: Statement) -> Rule:
 
 
 def _read_rows(line: Statement) -> dict[Value, float] | None:
-    return outcomes.read_rows(line) if line.take(r"rows\b") else None
+    return statements.read_rows(line) if line.take(r"rows\b") else None

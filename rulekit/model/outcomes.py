@@ -1,7 +1,6 @@
 """Classes, their probabilities and numbers, as a model holds them and hands them out."""
 
-import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,13 +10,10 @@ import pandas as pd
 from rulekit.deciding import Lookup
 from rulekit.deciding.arrays import label_column as label_column
 from rulekit.errors import InputError
-from rulekit.rules.amounts import format_amount
 from rulekit.rules.array import RuleArray
 from rulekit.rules.condition import Condition
-from rulekit.rules.scripts import Script, Statement, format_datum
 from rulekit.values import Array, Value, value_order
 
-_MOST_ROWS = 1e300  # so that they add up to a finite number
 _IMAGINED_ROWS = 2  # spread evenly over the classes. For two classes, this is Laplace's rule of succession
 
 
@@ -80,60 +76,3 @@ def checked_classes(given: Sequence[Value] | None, labels: Iterable[Value]) -> S
     if lacking := [label for label in labels if label not in given]:
         raise InputError(f'"classes" must list every class of the model, and lacks {lacking[0]!r}.')
     return given
-
-
-def class_lines(classes: Sequence[Value], named: Iterable[Value]) -> list[str]:
-    """A line of CLASSES, unless they are just those that the text has `named`, sorted."""
-    return [] if list(classes) == checked_classes(None, named) else [f"CLASSES {format_datum(classes)}"]
-
-
-def read_classes(script: Script) -> list[Value] | None:
-    return next(iter(script.statements("CLASSES", Statement.members, most=1)), None)
-
-
-def format_rows(counts: Array, classes: Sequence[Value]) -> str:
-    """Training rows by class, as `{no: 120, yes: 3}`."""
-    given = zip(classes, counts.tolist(), strict=True)
-    return format_datum({label: int(rows) if rows % 1 == 0 else rows for label, rows in given if rows})
-
-
-def read_rows(line: Statement) -> dict[Value, float]:
-    rows = line.datum()
-    if not isinstance(rows, dict) or not all(
-        type(each) in (int, float) and 0 <= each < _MOST_ROWS for each in rows.values()
-    ):
-        raise InputError("ROWS has the training rows of each class, as in ROWS {no: 120, yes: 3}.")
-    return rows
-
-
-def evidence_lines(
-    labels: Sequence[Value], classes: Sequence[Value], captured: Array | None, row_weight: float
-) -> list[str]:
-    """What else probabilities depend on, beside the training rows at each level."""
-    if captured is None:
-        return class_lines(classes, labels)
-    weight = [] if row_weight == 1 else [f"ROW WEIGHT {format_amount(row_weight)}"]
-    return [*class_lines(classes, [*labels, *itertools.compress(classes, captured.any(axis=0))]), *weight]
-
-
-class Evidence:
-    """It takes `evidence_lines` from a text."""
-
-    def __init__(self, script: Script) -> None:
-        self._classes = read_classes(script)
-        self._row_weight = next(iter(script.statements("ROW WEIGHT", _read_row_weight, most=1)), 1.0)
-
-    def settled(
-        self, labels: Sequence[Value], rows: Sequence[Mapping[Value, float] | None]
-    ) -> tuple[Sequence[Value], Array | None, float]:
-        """The classes, the counts and the row weight. Among lines with rows, one that was typed in has none."""
-        classes = checked_classes(self._classes, [*labels, *(label for line in rows for label in line or ())])
-        if all(line is None for line in rows):
-            return classes, None, 1.0
-        return classes, np.array([[(line or {}).get(label, 0) for label in classes] for line in rows]), self._row_weight
-
-
-def _read_row_weight(line: Statement) -> float:
-    if (weight := float(line.number())) <= 0:
-        raise InputError("ROW WEIGHT must be above 0.")
-    return weight

@@ -82,7 +82,8 @@ def checked_counts(counts: Mapping[str, Any], classes: int) -> Array | None:
 def record_of_parts(combine: Combiner, readout: Readout, rules: int) -> Record:
     """The record of a kind that is nothing but its combiner and readout."""
     record: Record = {"readout": readout.name}
-    for field in dataclasses.fields(readout) if dataclasses.is_dataclass(readout) else ():
+    fields: Sequence[dataclasses.Field[Any]] = dataclasses.fields(readout) if dataclasses.is_dataclass(readout) else ()
+    for field in fields:
         if (value := vars(readout)[field.name]) != field.default:
             record[field.name] = value
     columns = {}

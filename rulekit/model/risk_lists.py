@@ -15,7 +15,7 @@ from pydantic import Field
 
 from rulekit.deciding import FirstRule, Line, Lookup
 from rulekit.errors import InputError
-from rulekit.model import outcomes
+from rulekit.model import outcomes, statements
 from rulekit.model.lists import FirstMatch, ListRule, RuleList
 from rulekit.model.models import Model
 from rulekit.model.records import (
@@ -174,7 +174,7 @@ class RiskList(RuleList):
         return Model.lines(self)  # its rates do not depend on its counts
 
     def _footing(self) -> list[str]:
-        return [] if self.positive is None else outcomes.class_lines(self.classes, self.classes)
+        return [] if self.positive is None else statements.class_lines(self.classes, self.classes)
 
     @classmethod
     def recognises(cls, script: Script) -> bool:
@@ -184,7 +184,7 @@ class RiskList(RuleList):
     def from_text(cls, script: Script) -> Self:
         target, named = script.opening("RATE OF", _read_subject)
         positive = named[0] if len(named) == 2 else None
-        classes = named if positive is None else outcomes.checked_classes(outcomes.read_classes(script), named)
+        classes = named if positive is None else outcomes.checked_classes(statements.read_classes(script), named)
         read = functools.partial(_read_rates, named if positive is None else [positive])
         default, (ifs, thens) = script.default(read), script.rules(target, read)
         script.finish()

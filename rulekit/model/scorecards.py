@@ -14,7 +14,7 @@ from rulekit.deciding import MOST_DOUBLINGS, Logistic, Number, Readout, Sum
 from rulekit.deciding.arrays import NumpyOperations
 from rulekit.deciding.operations import LARGEST_EXACT
 from rulekit.errors import InputError
-from rulekit.model import outcomes
+from rulekit.model import outcomes, statements
 from rulekit.model.models import Model
 from rulekit.model.records import (
     Record,
@@ -175,7 +175,7 @@ class Scorecard(Model):
 
     @property
     def floor(self) -> float | None:
-        return self.readout.floor if isinstance(self.readout, Number) else None
+        return self.readout.floor
 
     def with_rules(self, rules: RuleSet) -> Self:
         return type(self)(rules, self.points, self.base, str(self.target), self.odds, self.cutoff, self.floor)
@@ -236,7 +236,7 @@ class Scorecard(Model):
         return [f"ODDS {odds} TO 1 AT {score}, DOUBLED EVERY {step}", f"CUTOFF {self.cutoff}"]
 
     def _footing(self) -> list[str]:
-        return [*self.closing_lines, *outcomes.class_lines(self.classes, self.classes)]
+        return [*self.closing_lines, *statements.class_lines(self.classes, self.classes)]
 
     @classmethod
     def recognises(cls, script: Script) -> bool:
@@ -245,7 +245,7 @@ class Scorecard(Model):
     @classmethod
     def from_text(cls, script: Script) -> Self:
         target, rivals = script.opening("SCORE", _read_subject)
-        classes, base = outcomes.read_classes(script), script.statement("BASE", _read_points)
+        classes, base = statements.read_classes(script), script.statement("BASE", _read_points)
         scale = script.statement("ODDS", _read_scale) if rivals else None
         cutoff = script.statement("CUTOFF", lambda line: math.ceil(line.number("a score"))) if rivals else None
         floor = None if rivals else script.statement("FLOOR", lambda line: float(line.number()))

@@ -14,7 +14,7 @@ from rulekit.discovery.registry import current_registry
 from rulekit.errors import InputError
 from rulekit.model.actions import SavedActions
 from rulekit.model.new_rows import NewRows, Rows, tested_columns
-from rulekit.model.reading_text import reading_lines
+from rulekit.model.statements import reading_lines
 from rulekit.model.training import Training
 from rulekit.reading.saved import ColumnReading, Reading
 from rulekit.rules.array import RuleArray, distinct_rows, ids_of, stacked_ids

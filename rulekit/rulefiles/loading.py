@@ -1,5 +1,7 @@
-"""Reading rules: the JSON rules file, or text."""
+"""Reading rules, from the JSON rules file or from text. A model is read by its own kind."""
 
+import contextlib
+import dataclasses
 import json
 import math
 import os
@@ -10,19 +12,55 @@ from typing import Any
 
 import numpy as np
 
-from rulekit.discovery.registry import current_registry
+from rulekit.discovery.guard import guarded
+from rulekit.discovery.registry import Entry, built_in, current_registry
 from rulekit.errors import InputError
 from rulekit.model.adopting import adopted
+from rulekit.model.models import Model
 from rulekit.model.records import validated
 from rulekit.model.sets import RuleSet
+from rulekit.model.statements import read_reading
 from rulekit.reading.saved import ColumnReading, Reading, Spelling
 from rulekit.reading.text import open_text
-from rulekit.rulefiles.migration import to_present_version
-from rulekit.rulefiles.schema import ConditionEntry, RuleEntry, RulesFile
-from rulekit.rulefiles.text import parse_rules, reading_by
+from rulekit.rulefiles.schema import ConditionEntry, RuleEntry, RulesFile, to_present_version
 from rulekit.rules.condition import Condition
 from rulekit.rules.rule import Rule
+from rulekit.rules.scripts import Script, Statement
 from rulekit.table.table import Table
+
+
+def parse_rules(text: str) -> RuleSet:
+    """Read a rule on each line. With a last line of `ELSE target = class`, the result is a list.
+
+    Other models open with a line that says what they are.
+    """
+    script = Script(text)
+    reading = read_reading(script)
+    if script.opens_with("MODEL"):
+        kind: Entry | None = script.opening("MODEL", _read_kind)
+    else:
+        kind = next((entry for entry in built_in("model") if entry.component.recognises(script)), None)
+    if kind is None:
+        return RuleSet.from_rules(script.plain_rules(Statement.rule)).with_reading(reading)
+    with reading_by(kind):
+        model: Model = kind.component.from_text(script)
+        script.finish()
+    if reading.columns:  # as in a rules file
+        reading = dataclasses.replace(reading, options=reading.options.model_copy(update={"target": model.target}))
+    return model.with_reading(reading)
+
+
+def reading_by(kind: Entry) -> contextlib.AbstractContextManager[None]:
+    """While a plugin's kind reads itself, whatever goes wrong names it and its distribution."""
+    return contextlib.nullcontext() if kind.is_bundled else guarded(kind)
+
+
+def _read_kind(line: Statement) -> Entry:
+    name = line.need(r"[\w-]+", "the kind of model")
+    if line.take(r"from\b"):
+        return current_registry().provided("model", name, line.need(r"[\w.-]+", "the distribution"))
+    return current_registry().find(name, "model")
+
 
 MAX_BYTES = 500_000_000
 MAX_NESTING = 50

@@ -1,6 +1,7 @@
 """The grammar that the text of every kind of model shares: statements, and the amounts and fields in them."""
 
 import contextlib
+import functools
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -19,6 +20,8 @@ Found = TypeVar("Found")
 NUMERAL = r"[-+\N{MINUS SIGN}]?\s*(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,3})?"
 BARE_WORD = r"[^\s,:=#\[\]{}]+"
 _MOST_NESTING = 50
+_IF_IN_A_LIST = re.compile(r"\s*(else\s+)?if\b", re.IGNORECASE)
+_OTHER_SPELLINGS = {"CUTOFF": "cut-?off", "ELSE": r"else\b(?!\s+if\b)"}
 
 
 class Statement(Phrase):
@@ -104,7 +107,7 @@ class Script:
         return bool(self._unread) and _pattern(keyword).match(self._unread[0].text) is not None
 
     def has(self, keyword: str) -> bool:
-        return any(_pattern(keyword).match(each.text) for each in self._unread)
+        return any(map(_pattern(keyword).match, (each.text for each in self._unread)))
 
     def opening(self, keyword: str, read: Callable[[Statement], Found]) -> Found:
         """The first statement, which must have that keyword."""
@@ -162,7 +165,9 @@ class Script:
 
     def _take(self, keyword: str, read: Callable[[Statement], Found], most: int | None = None) -> list[Found]:
         is_in_list = keyword == "IF" and self._last_line is not None
-        pattern, found, rest = re.compile(r"\s*(else\s+)?if\b", re.I) if is_in_list else _pattern(keyword), [], []
+        pattern = _IF_IN_A_LIST if is_in_list else _pattern(keyword)
+        found: list[Found] = []
+        rest = []
         for line in self._unread:
             start = pattern.match(line.text)
             if start is None or len(found) == most or (is_in_list and self._is_too_late(line)):
@@ -197,9 +202,7 @@ def format_rivals(target: str, positive: Value, negative: Value) -> str:
     return f"{Condition(target, '==', positive)} AGAINST {format_value(negative)}"
 
 
-_OTHER_SPELLINGS = {"CUTOFF": "cut-?off", "ELSE": r"else\b(?!\s+if\b)"}
-
-
+@functools.cache
 def _pattern(keyword: str) -> re.Pattern[str]:
     words = _OTHER_SPELLINGS.get(keyword) or r"\s+".join(map(re.escape, keyword.split()))
     return re.compile(rf"\s*{words}\b", re.IGNORECASE)

@@ -57,7 +57,7 @@ def test_a_name_alone_is_only_for_what_is_true_or_false():
 def test_match_equals_its_definition(monkeypatch, small):
     if small:
         monkeypatch.setattr("rulekit.model.matching._LINES_A_PIECE", 7)
-        monkeypatch.setattr("rulekit.model.row_sources._LISTS_A_PIECE", 30)
+        monkeypatch.setattr("rulekit.model.new_rows._LISTS_A_PIECE", 30)
         monkeypatch.setattr("rulekit.table.baskets.coverage.PAIRS_A_STRETCH", 200)
     ifs = [left for left, _ in sides(RESULT.rules)]
     expected = [[row, rule] for row, held in enumerate(NEW, 1) for rule, left in enumerate(ifs, 1) if left <= set(held)]
