@@ -1,10 +1,11 @@
 """For selectors that search for the best rules: the best so far, the bound, the clock, Ctrl-C, and what was proved."""
 
 import copy
+import itertools
 import math
 import threading
 import time
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, Literal, NamedTuple, Self, TypeAlias, TypeVar, cast
@@ -31,6 +32,7 @@ __all__ = [
     "WholeTableError",
     "amended",
     "beats_luck",
+    "in_turns",
     "is_never_negative",
     "luck_note",
 ]
@@ -402,6 +404,12 @@ class Prices(NamedTuple):
 
     def of(self, rules: RuleSet) -> Array:
         return np.asarray(self.rule + self.condition * rules.lengths, float)
+
+
+def in_turns(*rankings: Iterable[int]) -> list[int]:
+    """For a shortlist: the first of each ranking, then the second of each, and so on, with no position twice."""
+    turns = itertools.chain.from_iterable(itertools.zip_longest(*rankings))
+    return [position for position in dict.fromkeys(turns) if position is not None]
 
 
 def is_never_negative(table: Table) -> bool:

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from rulekit.host.sections import Meaning
+from rulekit.document import Meaning
 from rulekit.logs import note_log, progress_log
 from rulekit.values import Value
 

@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from rulekit.document import Meaning
 from rulekit.errors import plural
-from rulekit.host.sections import Meaning
 
 PROOF_FACTS = ("status", "objective", "lower_bound")
 """Any stage that minimises something may leave these, and reports then say what it proved."""

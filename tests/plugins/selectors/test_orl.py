@@ -295,9 +295,9 @@ def test_the_number_of_threads_changes_nothing_in_a_proof_that_is_cut_off(monkey
 
 
 def test_rows_are_merged_exactly_even_if_every_hash_collides(monkeypatch):
-    from rulekit_plugins.selectors.orl.search import grouping
+    from rulekit_plugins.selectors.orl.search import problem
 
-    monkeypatch.setattr(grouping, "_MIX", np.uint64(0))
+    monkeypatch.setattr(problem, "_MIX", np.uint64(0))
     cells = np.random.default_rng(0).random((70, 200)) < 0.01
-    groups, examples = grouping.group_rows(rulekit.pack_bits(cells), 200)
+    groups, examples = problem.group_rows(rulekit.pack_bits(cells), 200)
     assert (cells == cells[:, examples[groups]]).all() and len(examples) == np.unique(cells, axis=1).shape[1]

@@ -172,7 +172,7 @@ def test_order_repeats_scale_and_threads_change_nothing(is_number, sample_rows, 
 
 def test_a_large_pool_is_screened_for_the_rules_that_matter(monkeypatch):
     monkeypatch.setattr(search, "_HALF_SHORTLIST", 20)
-    monkeypatch.setattr("rulekit_plugins.selectors.risk.shortlist._RULES_A_BLOCK", 100)
+    monkeypatch.setattr("rulekit_plugins.selectors.risk.search._RULES_A_BLOCK", 100)
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.choice(list("pqr"), (4000, 6)), columns=list("abcdef"))
     groups = [(frame["a"] == "p") & (frame["d"] == "q") & (frame["f"] == "r"), (frame[["b", "e"]] == "q").all(axis=1)]

@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 
 import rulekit
 from helpers import component, covered, run, shared
-from rulekit_plugins.selectors.scorecard import search
+from rulekit_plugins.selectors.scorecard import local
 
 
 def columns(seed, rows):
@@ -196,7 +196,7 @@ def test_ctrl_c_hands_over_the_best_card_so_far(monkeypatch):
     def interrupted(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(search, "shake", interrupted)
+    monkeypatch.setattr(local, "shake", interrupted)
     with pytest.raises(rulekit.Interrupted) as stop:
         chosen_from(["a > 0.5", "c > 0"], planted())
     assert columns_tested(stop.value.rules) == [{"a"}]

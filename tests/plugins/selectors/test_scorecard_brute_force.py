@@ -8,9 +8,9 @@ from scipy import optimize
 
 import rulekit
 from helpers import covered, random_frame
-from rulekit_plugins.selectors.scorecard import ScorecardSelector, shortlist
-from rulekit_plugins.selectors.scorecard.cells import Cells, sums_over_rules
-from rulekit_plugins.selectors.scorecard.posing import pose
+from rulekit_plugins.selectors.scorecard import ScorecardSelector, search
+from rulekit_plugins.selectors.scorecard.fitting import Cells, sums_over_rules
+from rulekit_plugins.selectors.scorecard.problem import pose
 from rulekit_plugins.selectors.scorecard.proof import Proof
 
 IFS = [
@@ -136,7 +136,7 @@ def test_a_shortlist_finds_what_the_whole_pool_gives(seed, monkeypatch):
     )
     selector = ScorecardSelector(max_rules=2, pinned=rules_of(IFS[5:6]), **PRICES)
     whole = selector.select(pool, table, rulekit.Context(quiet=True))
-    monkeypatch.setattr(shortlist, "capacity", lambda problem: 12)
+    monkeypatch.setattr(search, "capacity", lambda problem: 12)
     monkeypatch.setattr("rulekit.table.coverage.BLOCK_BYTES", 64)
     context = rulekit.Context(quiet=True)
     assert repr(selector.select(pool, table, context)) == repr(whole)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from rulekit.formats import percent
 from rulekit.helpers import Bar, Bars, Grid, Meaning, Paragraph, Section, plural
 from rulekit_plugins.selectors.alerts.objective import LIMITS
 
@@ -30,12 +31,13 @@ def sections(options: "Alerts", facts: dict[str, Any], is_sampled: bool) -> Iter
 
 
 def _limits(limits: dict[str, float], facts: dict[str, Any]) -> Section:
-    rows = []
+    rows: list[list[str | None]] = []
     for name, limit in limits.items():
         reached = facts[LIMITS[name]]
-        rows.append(
-            [name, _percent(limit), _percent(reached), _percent(None if reached is None else abs(limit - reached))]
-        )
+        if reached is None:  # the precision of a set that flags nothing
+            rows.append([name, percent(limit), None, None])
+        else:
+            rows.append([name, percent(limit), percent(reached), percent(abs(limit - reached))])
     grid = Grid(["Limit", "Set at", "Training rows", "To spare"], rows)
     note = Paragraph("On new rows each figure will vary, and precision is usually a little lower.")
     terms = [Meaning(name, _LIMIT_MEANINGS[name]) for name in limits]
@@ -45,23 +47,21 @@ def _limits(limits: dict[str, float], facts: dict[str, Any]) -> Section:
 def _money(name: str, facts: dict[str, Any]) -> Section:
     caught, missed = facts["value_caught"], facts["value_at_stake"] - facts["value_caught"]
     rows = [
-        ["Caught", caught, _percent(facts["value_recall"])],
-        ["Missed", missed, _percent(1 - facts["value_recall"])],
+        ["Caught", caught, percent(facts["value_recall"])],
+        ["Missed", missed, percent(1 - facts["value_recall"])],
     ]
     grid = Grid(["Positive rows", name, "Share"], rows)
     return Section(f"The {name} at stake", [grid], terms=[_POSITIVE])
 
 
 def _curve(options: "Alerts", points: list[dict[str, Any]], is_sampled: bool) -> Section:
-    measure, caught = ("recall", "positive rows") if options.value is None else ("value_recall", options.value)
-    bars = [
-        Bar(
-            f"up to {_percent(point['budget'])}",
-            [point[measure]],
-            f"{point[measure]:.1%} at {point['precision']:.0%} precision, {plural(point['rules'], 'rule')}",
-        )
-        for point in points
-    ]
+    measure = "recall" if options.value is None else "value_recall"
+    caught = "positive rows" if options.value is None else options.value
+    bars = []
+    for point in points:
+        share, precision = percent(point[measure]), percent(point["precision"], 0)
+        words = f"{share} at {precision} precision, {plural(point['rules'], 'rule')}"
+        bars.append(Bar(f"up to {percent(point['budget'])}", [point[measure]], words))
     rows = "sample" if is_sampled else "training rows"
     note = (
         f"The share of the {caught} that these candidates could catch in the {rows}, by the share of rows "
@@ -70,7 +70,3 @@ def _curve(options: "Alerts", points: list[dict[str, Any]], is_sampled: bool) ->
     terms = [_RECALL, _BUDGET, _PRECISION, _POSITIVE]
     title = "Recall against budget, in the sample" if is_sampled else "Recall against budget"
     return Section(title, [Paragraph(note), Bars(bars)], terms=terms)
-
-
-def _percent(share: float | None) -> str | None:
-    return None if share is None else f"{100 * share:.3g}%"

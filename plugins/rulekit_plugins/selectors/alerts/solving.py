@@ -8,9 +8,7 @@ import numpy as np
 import rulekit
 from rulekit.helpers import plural, unpack_bits
 from rulekit.optimising import Optimisation, Prices, WholeTableError, luck_note
-from rulekit_plugins.selectors.alerts import chance, nearest
-from rulekit_plugins.selectors.alerts.candidates import Candidates
-from rulekit_plugins.selectors.alerts.curve import recall_curve
+from rulekit_plugins.selectors.alerts.candidates import Candidates, limits_in_words, nearest_limits, unmet_limits
 from rulekit_plugins.selectors.alerts.objective import (
     LIMITS,
     Objective,
@@ -19,8 +17,8 @@ from rulekit_plugins.selectors.alerts.objective import (
     bad_values,
     value_faults,
 )
-from rulekit_plugins.selectors.alerts.prices import is_small, prices_for, row_weight
-from rulekit_plugins.selectors.alerts.search import SetSearch
+from rulekit_plugins.selectors.alerts.prices import beats_chance, can_be_tested, is_small, prices_for, row_weight
+from rulekit_plugins.selectors.alerts.search import SetSearch, recall_curve
 
 if TYPE_CHECKING:
     from rulekit_plugins.selectors.alerts import Alerts
@@ -55,9 +53,9 @@ def solve(
             f"Passed over {plural(passed_over, 'candidate')} for going against monotone. The set and its bound "
             "are among the others."
         )
-    is_luck = not is_recount and bool(candidates.added.hits.any()) and not chance.beats_chance(candidates)
+    is_luck = not is_recount and bool(candidates.added.hits.any()) and not beats_chance(candidates)
     has_default_prices = options.rule_price is None and not is_small(candidates)
-    is_priced_out = is_luck and has_default_prices and chance.can_be_tested(objective)
+    is_priced_out = is_luck and has_default_prices and can_be_tested(objective)
     prices = Prices(objective.positives, 0.0) if is_priced_out else prices_for(options, candidates, objective.goal)
     if options.uses_mip:
         mip.check_constraints(options, candidates)
@@ -80,8 +78,9 @@ def solve(
     if not optimisation.has_best:
         raise rulekit.InputError(_why_no_set(options, candidates, optimisation))
 
-    chose_nothing = not (optimisation.best or len(objective.pinned) or optimisation.stopped_by) and objective.room > 0
-    if chose_nothing and (unmet := nearest.unmet_limits(candidates)):
+    is_empty = not optimisation.best and not len(objective.pinned)
+    chose_nothing = is_empty and objective.room > 0 and not optimisation.stopped_by
+    if chose_nothing and (unmet := unmet_limits(candidates)):
         raise rulekit.InputError(unmet)
     if is_priced_out:
         context.warn(luck_note("rules were priced too high to pay", "set rule_price"))
@@ -178,11 +177,14 @@ def _finished(
 def _strongest_first(objective: Objective, rules: rulekit.RuleSet) -> rulekit.RuleSet:
     """Each rule is the one that adds most to those above it. Of equals, the earlier comes first."""
     rows = np.flatnonzero(objective.gains * ~objective.pinned_rows)
-    covers, gains = unpack_bits(objective.table.coverage(rules).bits_on(rows), len(rows)), objective.gains[rows]
+    covers = unpack_bits(objective.table.coverage(rules).bits_on(rows), len(rows))
+    gains = objective.gains[rows]
     order, left = [], list(range(len(rules)))
     while left:
-        order.append(left.pop(int((covers[left] @ gains).argmax())))
-        gains = gains * ~covers[order[-1]]
+        strongest = left[int((covers[left] @ gains).argmax())]
+        order.append(strongest)
+        left.remove(strongest)
+        gains = gains * ~covers[strongest]
     return rules.take(order)
 
 
@@ -215,8 +217,8 @@ def _why_no_set(options: "Alerts", candidates: Candidates, optimisation: SetOpti
     if not options.constraints:  # so the pinned rules fall short of a precision
         found = "can meet" if is_proved else "was found that meets"
         return (
-            f"with the pinned rules, no set of these {among} {found} {nearest.limits_in_words(candidates)}. "
-            f"{nearest.nearest_limits(candidates)}"
+            f"with the pinned rules, no set of these {among} {found} {limits_in_words(candidates)}. "
+            f"{nearest_limits(candidates)}"
         )
     if is_proved:
         return f"no set of these {among} can meet the constraints and limits. That is proved, so loosen one."

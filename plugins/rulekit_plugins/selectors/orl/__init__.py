@@ -8,10 +8,12 @@ import pydantic
 from pydantic import Field, NonNegativeFloat, NonNegativeInt
 
 import rulekit
-from rulekit.helpers import PYTHON_ONLY, ClassWeight, Functions, Purpose, Section, Share, Stage, plural
+from rulekit.helpers import PYTHON_ONLY, ClassWeight, Functions, Grid, Meaning, Purpose, Section, Share, Stage, plural
 from rulekit.optimising import BudgetedOptimiser
 from rulekit_plugins.selectors.orl.objective import Objective
-from rulekit_plugins.selectors.orl.section import objective_section
+
+_ROUNDING = 1e-9
+_HOW = "Each rule and condition is priced in wrong rows, so it is kept only if it saves more errors than it costs."
 
 
 class Orl(BudgetedOptimiser):
@@ -105,7 +107,7 @@ class Orl(BudgetedOptimiser):
 
     def report_sections(self, run: rulekit.Run, stage: Stage) -> Iterator[Section]:
         if stage is run.stages[-1] and run.rules.ordered:  # else the list has been taken apart since
-            yield objective_section(run.rules, stage.facts)
+            yield _objective_section(run.rules, stage.facts)
 
 
 def _keeping_directions(rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
@@ -118,6 +120,25 @@ def _keeping_directions(rules: rulekit.RuleSet, table: rulekit.Table, context: r
         "The list and its bound are among the others."
     )
     return rules.take(keeps)
+
+
+def _objective_section(rules: rulekit.RuleSet, facts: dict[str, float]) -> Section:
+    """The objective of the list that `orl` gave, term by term."""
+    count, conditions = len(rules), int(rules.lengths.sum())
+    terms: list[tuple[str, float]] = [
+        ("Errors on the training rows", facts["errors"]),
+        (f"{plural(count, 'rule')} at {facts['rule_penalty']:g} each", count * facts["rule_penalty"]),
+        (
+            f"{plural(conditions, 'condition')} at {facts['condition_penalty']:g} each",
+            conditions * facts["condition_penalty"],
+        ),
+    ]
+    others = facts["objective"] - sum(cost for _, cost in terms)
+    if others > _ROUNDING * facts["objective"]:
+        terms.append(("Penalties on length and columns", others))
+    terms.append(("Objective", facts["objective"]))
+    grid = Grid(["Term", "In rows"], terms)
+    return Section("What the list costs", [grid], terms=[Meaning("In rows", _HOW)], technical=True)
 
 
 @rulekit.hookimpl

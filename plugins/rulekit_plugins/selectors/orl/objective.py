@@ -1,7 +1,8 @@
-"""What `orl` minimises on one table, and the exact score of a finished list."""
+"""What `orl` minimises on one table: its units, its default penalties, and the exact score of a finished list."""
 
 import math
 from dataclasses import dataclass
+from fractions import Fraction
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -9,12 +10,125 @@ import numpy as np
 
 import rulekit
 from rulekit import Array
-from rulekit.helpers import did_you_mean, pinned_rules, without_noise
-from rulekit_plugins.selectors.orl.penalties import Penalties, default_penalties
-from rulekit_plugins.selectors.orl.scales import NOISE, rescaled
+from rulekit.formats import round_to_digits
+from rulekit.helpers import did_you_mean, pinned_rules, rule_evidence, without_noise
+from rulekit.optimising import beats_luck
 
 if TYPE_CHECKING:
     from rulekit_plugins.selectors.orl import Orl
+
+NOISE = 2.0**-33
+"""More than the share by which a cost here can differ from the user's: its two weights are rounded to 36 bits."""
+
+_WHOLE_WITHIN = 2.0**-36  # twice the rounding of `without_noise`, which is relative to the next power of two
+_LARGEST_DENOMINATOR = 10_000  # beyond it, 36 bits no longer tell a fraction from any other number
+
+
+class Scaled(NamedTuple):
+    """`values` are some ratios times `factor`."""
+
+    values: Array
+    factor: float
+
+
+def rescaled(ratios: Array, typical: float) -> Scaled:
+    """The ratios with as few binary digits as possible, and with the `typical` one near 1.
+
+    The search needs a layer of words for each digit, so 1 : 4/3 : 5/3 is better as 3 : 4 : 5. The MIP's tolerances
+    suit numbers near 1, and dividing by a power of two adds no digits.
+    """
+    denominator = _common_denominator(ratios)
+    values = ratios if denominator is None else np.round(ratios * denominator)
+    factor = denominator or 1
+    shrink = 2.0 ** -round(math.log2(typical * factor))
+    return Scaled(values * shrink, factor * shrink)
+
+
+def _common_denominator(ratios: Array) -> int | None:
+    """The least number that makes every ratio whole, if a small one does."""
+    denominator = 1
+    while True:
+        multiples = ratios * denominator
+        broken = np.abs(multiples - np.round(multiples)) > _WHOLE_WITHIN * multiples
+        if not broken.any():
+            return denominator
+        nearest = Fraction(multiples[broken.argmax()]).limit_denominator(_LARGEST_DENOMINATOR // denominator)
+        if nearest.denominator == 1:
+            return None
+        denominator *= nearest.denominator
+
+
+READABLE_RULES = 12
+"""By default, a list pays a fee for going past this many rules."""
+
+# These set the price of a rule of two conditions, in rows. They were tuned for accuracy on unseen rows.
+_LEAST_PRICE = 2.0  # on any table, a rule can be found that puts a row or two right
+_FULL_PRICE_ROWS = 40  # a smaller table pays that in proportion, or it could afford no rule at all
+_PRICE_OF_LUCK = 0.15  # times the root of a rarer class's rows, as a count's chance variation is
+_PRICE_OF_READING = 0.003  # a share of the rarer classes' rows, which takes over on large tables to keep lists short
+_CONDITION_SHARE = 1 / 6  # for each condition; much more, and a list would take extra rules to save conditions
+_LEAST_SEARCHED = 10_000  # a small pool is usually the best of many more rules, and as lucky as they are
+# These are for the test against luck.
+_FEWEST_ROWS, _FEWEST_RARER = 250, 25  # with fewer in all, or outside the commonest class, real patterns would fail too
+_MARGIN = 0.6  # beyond the bound, in logs of those rows: more rows can afford a stricter test, and offer more tries
+
+
+@dataclass(frozen=True)
+class Penalties:
+    """Prices, where an error costs its row's `relative_weights` times its class weight."""
+
+    rule: float
+    condition: float
+    length: dict[int, float]
+    only_luck: bool
+    """Whether no candidate beats chance, so that `rule` is more than any can win."""
+
+
+def default_penalties(
+    table: rulekit.Table, class_weights: Array, candidates: rulekit.RuleSet, test_luck: bool
+) -> Penalties:
+    """Prices that follow the rows outside the commonest class, since those are all that rules can win.
+
+    The least of `class_weights` is 1. Use only them, `relative_weights` and `effective_rows`, and never `weights`,
+    `total` or `class_totals`: then scaling all weights cannot change a bit of the result.
+    """
+    totals = np.bincount(table.labels, table.relative_weights, len(class_weights))
+    costs = totals * class_weights
+    row_cost = _row_cost(table, totals, class_weights)
+    rarer = float(costs.sum() - costs.max()) / row_cost
+    searched = math.log(max(len(candidates), _LEAST_SEARCHED), _LEAST_SEARCHED)
+    luck = _PRICE_OF_LUCK * math.sqrt(searched * rarer / max(len(costs) - 1, 1))
+    least = _LEAST_PRICE * min(table.effective_rows / _FULL_PRICE_ROWS, 1)
+    price = max(least + luck, _PRICE_OF_READING * rarer)
+    condition = _CONDITION_SHARE * price
+    usual = price - 2 * condition
+    lucky = _lucky_gain(table, candidates, rarer) if test_luck else 0.0
+    rule = round_to_digits(max(usual, lucky), 2) * row_cost
+    condition = round_to_digits(condition, 2) * row_cost
+    return Penalties(rule, condition, length={READABLE_RULES: 2 * (rule + 2 * condition)}, only_luck=lucky > usual)
+
+
+def _row_cost(table: rulekit.Table, totals: Array, class_weights: Array) -> float:
+    """What each row would cost in a table of equal rows that is as costly and as noisy, by Kish's formula."""
+    mean, mean_square = (float(np.average(class_weights**power, weights=totals)) for power in (1, 2))
+    return float(totals.sum()) / table.effective_rows * mean_square / mean
+
+
+def _lucky_gain(table: rulekit.Table, candidates: rulekit.RuleSet, rarer: float) -> float:
+    """0 if some candidate beats luck. Otherwise, more rows than the luckiest can win, if `rarer` are to be won.
+
+    Among many rules on pure noise, the best always looks good, and where classes are evenly matched it puts many rows
+    right. No price that lets real rules through would stop it. So the pool is tested as a whole.
+    """
+    totals = table.class_totals * (table.effective_rows / table.total)
+    rows = round(totals.sum() - totals.max(), 6)
+    if not len(candidates) or table.effective_rows < _FEWEST_ROWS or rows < _FEWEST_RARER:
+        return 0.0
+    if beats_luck(table, candidates, _MARGIN * math.log(rows)):
+        return 0.0
+    standard_deviations = math.sqrt(2 * rule_evidence(table, candidates).max())
+    return standard_deviations * math.sqrt(rarer)
+
 
 _SUM_ERROR = 1e-12  # what adding up weights in another order may change, as a share of their total
 

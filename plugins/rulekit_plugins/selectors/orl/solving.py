@@ -9,8 +9,7 @@ import rulekit
 from rulekit.formats import round_to_digits
 from rulekit.optimising import Optimisation, WholeTableError, luck_note
 from rulekit_plugins.selectors.orl import search
-from rulekit_plugins.selectors.orl.objective import Choice, Objective
-from rulekit_plugins.selectors.orl.scales import NOISE
+from rulekit_plugins.selectors.orl.objective import NOISE, Choice, Objective
 
 if TYPE_CHECKING:
     from rulekit_plugins.selectors.orl import Orl

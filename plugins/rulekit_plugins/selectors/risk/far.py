@@ -103,4 +103,6 @@ def _without_negatives(means: Array, weights: Array) -> Array:
 def _keeping_direction(values: Array, ways: Array) -> float:
     """The first of `values`. By `monotone`, a rule that may only raise is no lower than those beneath, and so on."""
     may_lower, may_raise = ways
-    return float(values[0] if may_lower == may_raise else values.max() if may_raise else values.min())
+    if may_lower == may_raise:
+        return float(values[0])
+    return float(values.max() if may_raise else values.min())

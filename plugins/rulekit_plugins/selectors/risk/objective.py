@@ -1,4 +1,4 @@
-"""The options, checked against a table: what a list costs, and on what terms a rule may be in it."""
+"""The options, checked against a table: what a list costs, on what terms a rule may be in it, and its model."""
 
 import math
 from typing import TYPE_CHECKING
@@ -7,16 +7,56 @@ import numpy as np
 
 import rulekit
 from rulekit import Array
-from rulekit.helpers import mean_and_spread, pinned_rules
-from rulekit.optimising import Prices
-from rulekit_plugins.selectors.risk.lines import WEIGHT, loss_of
-from rulekit_plugins.selectors.risk.outcomes import class_weights_of, outcome_of
+from rulekit.helpers import mean_and_spread, pinned_rules, without_noise
+from rulekit.optimising import Prices, is_never_negative
 from rulekit_plugins.selectors.risk.prices import fitted_to
-from rulekit_plugins.selectors.risk.problem import PREFIX, TERMS, Band, Problem, add_by_owner, fill_prefixes
-from rulekit_plugins.selectors.risk.rows import Rows
+from rulekit_plugins.selectors.risk.problem import (
+    AMOUNT,
+    PREFIX,
+    TERMS,
+    WEIGHT,
+    Band,
+    Outcome,
+    Problem,
+    Rows,
+    add_by_owner,
+    fill_prefixes,
+    loss_of,
+    smoothed,
+)
 
 if TYPE_CHECKING:
     from rulekit_plugins.selectors.risk import Risk
+
+
+def outcome_of(options: "Risk", table: rulekit.Table) -> Outcome:
+    if table.numbers is not None:
+        return Outcome(True, np.zeros(2), table.positive_index(options.positive))
+    totals = np.bincount(table.labels, table.evidence)
+    shares = without_noise(totals / totals.sum())
+    if len(table.classes) == 2:
+        return Outcome(False, shares, table.positive_index(options.positive))
+    classes = f"{table.target!r} has {len(table.classes)} classes"
+    if options.falling:
+        may_be_number = table.column(str(table.target)).kind == "number"
+        raise rulekit.InputError(
+            f"A falling list needs two classes or a number, and {classes}. "
+            "Set falling=false for a list that gives the rate of each."
+            + (" If they are amounts, set 'numeric' to true." if may_be_number else "")
+        )
+    if options.positive is not None or table.options.positive is not None:
+        raise rulekit.InputError(f"'positive' has no effect, since {classes} and each line gives all their rates.")
+    return Outcome(False, shares, 0)
+
+
+def class_weights_of(options: "Risk", table: rulekit.Table, outcome: Outcome) -> Array | None:
+    """None if each line is to predict its likeliest class."""
+    if not options.class_weight:
+        return None
+    if outcome.is_number:
+        raise rulekit.InputError(f"class_weight needs classes, and {table.target!r} is a number.")
+    return table.class_costs(options.class_weight)
+
 
 _RULES_FOR_TWO_CLASSES, _RULES_OTHERWISE = 8, 12  # a list that is read at a glance; the others have more to tell
 _HANDFUL_FOR_A_RATE = 5  # rows that a line needs by default, few enough for a class of five to have its own
@@ -89,7 +129,9 @@ class Objective:
         is_number = self.outcome.is_number
         sizes = sums[:, WEIGHT] if is_number else sums.sum(axis=1)
         loss = sum(loss_of(line, size, self.outcome) for line, size in zip(sums, sizes, strict=True) if size)
-        return max(loss + is_number * self.table.effective_rows / 2, 0.0)
+        if is_number:  # whose lines' losses are counted from that of the table's mean
+            loss += self.table.effective_rows / 2
+        return max(loss, 0.0)
 
     def allows(self, rules: rulekit.RuleSet) -> Array:
         """For each rule, whether `monotone` lets it into the list."""
@@ -150,3 +192,41 @@ class Objective:
         raise rulekit.InputError(
             f"pinned: The {level} of {line} would make a pinned rule above them go against a direction in monotone."
         )
+
+
+def model_of(objective: Objective, rules: rulekit.RuleSet, sums: Array) -> rulekit.RuleSet:
+    """`rules` open with the pinned ones, and `sums` are those of their lines and the default."""
+    table, outcome, target = objective.table, objective.outcome, str(objective.table.target)
+    sums = without_noise(_without_empty_lines(sums))
+    terms = objective.terms(rules, len(objective.pinned))
+    if outcome.is_number:
+        means = objective.mean + objective.spread * sums[:, AMOUNT] / sums[:, WEIGHT]
+        if is_never_negative(table):  # a line of zeros may come out a rounding error below
+            means = means.clip(min=0)
+        return rulekit.MeanList(rules, means[_in_order(means, terms)], target).rounded()
+    counts = np.vectorize(smoothed)(sums, sums.sum(axis=1, keepdims=True), outcome.shares)
+    rates = counts / counts.sum(axis=1, keepdims=True)
+    rates = rates[_in_order(rates[:, outcome.positive], terms)]
+    labels = None
+    if objective.class_weights is not None:
+        labels = [table.classes[index] for index in (rates * objective.class_weights).argmax(axis=1)]
+    positive = table.classes[outcome.positive] if len(table.classes) == 2 else None
+    return rulekit.RiskList(rules, rates, table.classes, target, positive, labels).rounded()
+
+
+def _without_empty_lines(sums: Array) -> Array:
+    """Pinned rules can leave a line no rows. It takes after the next line that has some, or else the last."""
+    filled = np.flatnonzero(sums.any(axis=1))
+    next_filled = np.searchsorted(filled, np.arange(len(sums))).clip(max=len(filled) - 1)
+    return np.asarray(sums[filled[next_filled]])
+
+
+def _in_order(levels: Array, terms: Array) -> Array:
+    """For each line, the one whose outcome it gives. That is itself, unless it is empty or tied but for rounding."""
+    given = np.arange(len(levels))
+    for place in reversed(range(len(levels) - 1)):
+        if terms["tops"][place]:
+            given[place] = given[place + levels[given[place:]].argmax()]
+        elif terms["bottoms"][place]:
+            given[place] = given[place + levels[given[place:]].argmin()]
+    return given

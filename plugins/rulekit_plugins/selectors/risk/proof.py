@@ -17,9 +17,18 @@ import numpy as np
 
 from rulekit.compiled import Array, lean_kernel, lowest_bit
 from rulekit.helpers import pack_bits
-from rulekit_plugins.selectors.risk.lines import AMOUNT, MOST_ADDED, level_of, loss_of, size_of
 from rulekit_plugins.selectors.risk.local import Found, first_of_least
-from rulekit_plugins.selectors.risk.problem import SAME_COST, Lines, Problem, is_between
+from rulekit_plugins.selectors.risk.problem import (
+    AMOUNT,
+    MOST_ADDED,
+    SAME_COST,
+    Lines,
+    Problem,
+    is_between,
+    level_of,
+    loss_of,
+    size_of,
+)
 
 _CHILD = np.dtype(
     [

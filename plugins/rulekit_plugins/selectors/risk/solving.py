@@ -8,10 +8,8 @@ import numpy as np
 import rulekit
 from rulekit.helpers import format_conditions
 from rulekit.optimising import Optimisation, Prices, luck_note
-from rulekit_plugins.selectors.risk.chance import beats_chance, leaves_more
-from rulekit_plugins.selectors.risk.models import model_of
-from rulekit_plugins.selectors.risk.objective import Objective
-from rulekit_plugins.selectors.risk.prices import eased_prices, strict_prices
+from rulekit_plugins.selectors.risk.objective import Objective, model_of
+from rulekit_plugins.selectors.risk.prices import beats_chance, eased_prices, leaves_more, strict_prices
 from rulekit_plugins.selectors.risk.problem import Lines
 from rulekit_plugins.selectors.risk.search import ListSearch
 
@@ -107,7 +105,8 @@ def _pool(objective: Objective, rules: rulekit.RuleSet, context: rulekit.Context
         context.facts["against_monotone"] = int((~allowed).sum())
     rules = rules.take(allowed).distinct_ifs().with_thens(table.thens[:1], 0).in_canonical_order()
     wordiness = [len(each.values) + each.or_missing + (each.op in ("!=", "not in")) for each in rules.vocabulary]
-    return rules.take(np.lexsort([np.append(wordiness, 0)[rules.if_ids].sum(axis=1), rules.lengths]))
+    of_rules = np.append(wordiness, 0)[rules.if_ids].sum(axis=1)  # the 0 is for the padding of if_ids
+    return rules.take(np.lexsort([of_rules, rules.lengths]))
 
 
 def _finished(

@@ -1,18 +1,72 @@
-"""The objective: which candidates there are, what each costs, and what a card of some of them scores."""
+"""The objective: which candidates there are, what each costs, and what a card of some of them scores.
+
+*Twins* are candidates that cover the same rows, or of which one covers just the rows that the other does not. Two such
+rules on a card would only split their points to dodge the shrinkage, so they count as one. Rules that nearly say the
+same stay candidates, but may not share a card.
+"""
 
 import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 import rulekit
 from rulekit import Array
-from rulekit_plugins.selectors.scorecard.cells import Cells, sums_over_rules
-from rulekit_plugins.selectors.scorecard.fitting import Fit, fit
-from rulekit_plugins.selectors.scorecard.losses import Loss
+from rulekit.compiled import lean_kernel, scramble
+from rulekit.helpers import pack_bits, plural, without_noise
+from rulekit_plugins.selectors.scorecard.fitting import Cells, Fit, LogLoss, Loss, SquaredLoss, fit, sums_over_rules
+from rulekit_plugins.selectors.scorecard.prices import FEW_EFFECTS, Pricing
+
+if TYPE_CHECKING:
+    from rulekit_plugins.selectors.scorecard import ScorecardSelector
+
+_CONSTANT = 1e-14  # a product of variances this small is rounding: one of the rules covers all rows or none
+_NEAR = 0.9 + 1e-9  # the correlation of two rules' rows; the excess keeps rounding from deciding an exact 0.9
+
+
+def are_near_twins(shares: Array, other_shares: Array, both: Array) -> Array:
+    """[rule, other rule], from the shares of the rows that each covers, and that both do."""
+    variances = np.outer(shares * (1 - shares), other_shares * (1 - other_shares))
+    return np.asarray(((both - np.outer(shares, other_shares)) ** 2 > _NEAR**2 * variances) & (variances > _CONSTANT))
+
+
+def without_twins(table: rulekit.Table, candidates: rulekit.RuleSet, signs: Array, pinned: int) -> Array:
+    """The positions of the pinned rules, then of the plainest of each group of twins, plainest first.
+
+    The plainest is the shortest, and then that of the fewest rows. Twins whose `signs` leave them different things to
+    say are both kept.
+    """
+    hashes = np.zeros((len(candidates), 2), np.uint64)
+    coverage = table.coverage(candidates)
+    for some, rows, bits in coverage.blocks():
+        everything = pack_bits(np.ones(rows.stop - rows.start, bool))
+        _add_to_hashes(bits, everything, rows.start, hashes[some])
+    is_flipped = hashes[:, 1] < hashes[:, 0]
+    splits = hashes.min(axis=1).tolist()  # the same for a rule and its opposite
+    leanings = np.where(is_flipped, -signs, signs).tolist()
+    keys = list(zip(splits, leanings, strict=True))
+    shares = without_noise(coverage.counts().covered / table.total)
+    plainest_first = pinned + np.lexsort([shares[pinned:], candidates.lengths[pinned:]])
+    kept, seen = list(range(pinned)), set(keys[:pinned])
+    for position in plainest_first.tolist():
+        if keys[position] not in seen:
+            seen.add(keys[position])
+            kept.append(position)
+    return np.array(kept, np.intp)
+
+
+@lean_kernel
+def _add_to_hashes(bits: Array, everything: Array, first_row: int, hashes: Array) -> None:
+    """`hashes[rule]` has one of its rows and one of the other rows."""
+    for rule in range(len(bits)):
+        for word in range(bits.shape[1]):
+            place = scramble(np.uint64(first_row + word))
+            hashes[rule, 0] += scramble(place ^ bits[rule, word])
+            hashes[rule, 1] += scramble(place ^ bits[rule, word] ^ everything[word])
+
 
 TOLERANCE = 1e-6
 """Objectives that differ by fewer nats are equal, so that the order of a sum never decides between two cards."""
@@ -74,3 +128,39 @@ class Problem:
     def bare_card(self) -> Card:
         """That of the pinned rules alone."""
         return self.card(range(self.pinned))
+
+
+def pose(
+    options: "ScorecardSelector", rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context
+) -> tuple[Problem, Pricing]:
+    """The problem has the defaults for few effects."""
+    pinned = options.pinned_rules(table).with_thens(table.thens, 0)
+    pool = _keeping_directions(rules.distinct_ifs(), table, context).with_thens(table.thens, 0).in_canonical_order()
+    candidates = rulekit.RuleSet.pool([pinned, pool]) if len(pinned) else pool
+    may_lower, may_raise = table.ways_open_to(candidates).T
+    signs = may_raise.astype(int) - may_lower
+    distinct = without_twins(table, candidates, signs, len(pinned))
+    candidates, signs = candidates.take(distinct), signs[distinct]
+
+    pricing = Pricing(options, candidates, table)
+    shrinkage = pricing.shrinkage(FEW_EFFECTS)
+    loss: Loss
+    if table.numbers is None:
+        positive = table.positive_index(options.positive)
+        loss = LogLoss(table.evidence, (table.labels == positive).astype(float), shrinkage)
+        signs = signs if positive else -signs  # directions are about the second class
+    else:
+        loss = SquaredLoss.of(table, shrinkage)
+    return Problem(table, loss, candidates, pricing.prices(FEW_EFFECTS), signs, len(pinned), options.max_rules), pricing
+
+
+def _keeping_directions(rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
+    is_open = table.ways_open_to(rules).any(axis=1)
+    if is_open.all():
+        return rules
+    closed = context.facts["against_monotone"] = int((~is_open).sum())
+    context.warn(
+        f"Passed over {closed:,} of {plural(len(rules), 'candidate')}, since points of either sign would go "
+        "against monotone."
+    )
+    return rules.take(is_open)

@@ -8,9 +8,8 @@ candidates at once, nor pays less than the rules that it must have and the cheap
 import math
 from collections.abc import Iterator
 
-from rulekit_plugins.selectors.scorecard.cells import Cells
-from rulekit_plugins.selectors.scorecard.problem import TOLERANCE, Card, Problem
-from rulekit_plugins.selectors.scorecard.twins import are_near_twins
+from rulekit_plugins.selectors.scorecard.fitting import Cells
+from rulekit_plugins.selectors.scorecard.problem import TOLERANCE, Card, Problem, are_near_twins
 
 _WIDEST_BOUND = 64  # rules. A fit of more takes long, and is too good to rule anything out
 

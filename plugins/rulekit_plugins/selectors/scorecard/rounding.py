@@ -1,4 +1,4 @@
-"""From effects to the points that are printed."""
+"""From effects to the card that is printed: its points, and the order of its rules."""
 
 import itertools
 import math
@@ -7,8 +7,7 @@ import numpy as np
 
 import rulekit
 from rulekit import Array
-from rulekit_plugins.selectors.scorecard.fitting import Fit, cost_of
-from rulekit_plugins.selectors.scorecard.losses import Loss, SquaredLoss
+from rulekit_plugins.selectors.scorecard.fitting import Cells, Fit, Loss, SquaredLoss, cost_of
 from rulekit_plugins.selectors.scorecard.problem import TOLERANCE
 
 _DIGITS = 3  # of the largest points of a number
@@ -78,3 +77,20 @@ def _steps(terms: int) -> Array:
     first, second = np.array(list(itertools.combinations(range(len(singles)), 2))).T
     pairs = singles[first] + singles[second]
     return np.vstack([singles, pairs[pairs.any(axis=1)]])
+
+
+def reading_order(rules: rulekit.RuleSet, points: Array, cells: Cells, pinned: int) -> list[int]:
+    """Pinned rules come first. Rules on the same columns stand together, like the steps of one question, and the groups
+    that move scores most come earliest."""
+    groups: dict[frozenset[str], list[int]] = {}
+    for position in range(pinned, len(rules)):
+        groups.setdefault(frozenset(each.column for each in rules[position].conditions), []).append(position)
+    shares, relative = cells.weights / cells.weights.sum(), points / (np.abs(points).max(initial=0) or 1)
+
+    def influence(group: list[int]) -> float:
+        scores = cells.design[:, 1:][:, group] @ relative[group]
+        return round(float(shares @ np.abs(scores - shares @ scores)), 9)
+
+    steps = [sorted(group, key=lambda position: rules.if_ids[position].tolist()) for group in groups.values()]
+    steps.sort(key=lambda group: (-influence(group), rules.if_ids[group[0]].tolist()))
+    return [*range(pinned), *(position for group in steps for position in group)]

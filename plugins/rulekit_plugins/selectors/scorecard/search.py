@@ -1,40 +1,145 @@
-"""Local search: add, drop and swap rules while that helps, then shake a few off and do so again."""
+"""The steps that improve the best card so far.
 
-from collections.abc import Iterator
+A pool that is too large to hold as bitsets is searched through a shortlist, which passes over the pool renew.
+"""
+
+import dataclasses
+import itertools
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from rulekit_plugins.selectors.scorecard.moves import promising_moves
+from rulekit import Array
+from rulekit.formats import precise, round_to_digits
+from rulekit.optimising import Optimisation
+from rulekit_plugins.selectors.scorecard import local
+from rulekit_plugins.selectors.scorecard.fitting import Loss, SquaredLoss, sums_over_rules
+from rulekit_plugins.selectors.scorecard.local import Estimates, cell_values
 from rulekit_plugins.selectors.scorecard.problem import TOLERANCE, Card, Problem
+from rulekit_plugins.selectors.scorecard.proof import Proof, possible_cards
 
-_TRIES = 4  # moves that are fitted exactly before the estimates are taken to hold nothing more
-_SHAKEN_OFF = 3  # rules; one alone would only be swapped back
-_TRUSTED_EFFECT = 6.0  # an estimate past this has overshot, and is a worse start than the card's own points
+_MOST_RULES = 1000  # the search passes over all of them at each step
+_MOST_BYTES = 256 << 20  # of bitsets
+_FEWEST_RULES = 200  # whatever they take: the largest card, and some choice
 
 
-def descend(problem: Problem, card: Card, barred: list[int]) -> Iterator[Card]:
-    """Ever better cards, from `card` itself to one that no single move is seen to improve."""
-    while True:
-        yield card
-        for rules, effects in promising_moves(problem, card, barred, _TRIES):
-            is_trusted = np.abs(effects).max() < _TRUSTED_EFFECT
-            moved = problem.card_from(rules, effects) if is_trusted else problem.card(rules, card)
-            if moved.objective < card.objective - TOLERANCE:
-                card = moved
-                break
-        else:
+def capacity(problem: Problem) -> int:
+    return min(max(8 * _MOST_BYTES // len(problem.table), _FEWEST_RULES), _MOST_RULES)
+
+
+def newcomers(whole: Problem, card: Card, refunds: Array, count: int, on_block: Callable[[], None]) -> Array:
+    """The candidates that promise most for each place on the card, best first. `refunds` are its rules' prices."""
+    loss, values = whole.loss, cell_values(whole.loss, card.fit)
+    weighted, one_cell = loss.weights * loss.outcomes, np.zeros(len(loss.weights), np.uint32)
+    sums, outcome_sums = np.zeros((len(whole.prices), values.shape[1])), np.zeros(len(whole.prices))
+    for some, rows, bits in whole.table.coverage(whole.candidates).blocks():
+        sums[some] += sums_over_rules(bits, card.fit.cells.of_row[rows], loss.weights[rows], values)
+        outcome_sums[some] += sums_over_rules(bits, one_cell[rows], weighted[rows], np.ones((1, 1)))[:, 0]
+        on_block()
+    gains = Estimates(whole, card, outcome_sums, sums).gains + np.append(0, refunds)
+    ranked = np.argsort(-np.round(gains / TOLERANCE), axis=0, kind="stable")[:count]
+    is_open = np.isfinite(np.take_along_axis(gains, ranked, axis=0))
+    return np.array(list(dict.fromkeys(ranked[is_open].tolist()))[:count], np.intp)
+
+
+_SHAKES = 2  # at an effort of 1, as are the next three
+_PASSES = 16  # over a pool that is too large to hold
+_PROOF_FITS = 300
+_HOPEFUL_CARDS = 20_000  # among more, a proof seldom ends within those fits, so none is begun
+_LEAST_NOISE = 1e-4  # of a number's variance, so that an exact fit does not make every rule look worth its price
+_SETTLED_NOISE = 0.9  # an estimate that falls to less than this share of the last is worth another search
+
+
+class Best(NamedTuple):
+    """These change together, so that Ctrl-C never finds them at odds."""
+
+    card: Card
+    problem: Problem  # in whose candidates the card counts: the whole problem, or a shortlist
+    listed: Array  # where those stand among all candidates
+
+    @property
+    def chosen(self) -> Array:
+        return np.asarray(self.listed[list(self.card.rules)])
+
+
+class CardSearch:
+    def __init__(self, whole: Problem, effort: float, optimisation: Optimisation[Best]) -> None:
+        """With an infinite `effort`, the search is the default one and the proof goes on until done."""
+        self.whole, self.optimisation, self.is_proved = whole, optimisation, False
+        self._proof_effort = effort
+        self._effort = 1.0 if effort == math.inf else effort
+        self._is_large = len(whole.prices) > capacity(whole)
+        listed = np.arange(whole.pinned if self._is_large else len(whole.prices))
+        problem = whole.among(listed) if self._is_large else whole
+        self._keep(Best(problem.bare_card(), problem, listed))
+
+    @property
+    def best(self) -> Best:
+        return self.optimisation.best
+
+    def restate(self, loss: Loss, prices: Array) -> None:
+        """Go on from the same rules, under another objective."""
+        card, problem, listed = self.best
+        self.whole = dataclasses.replace(self.whole, loss=loss, prices=prices)
+        problem = problem.restated(loss, prices[listed])
+        self._keep(Best(problem.card(card.rules, card), problem, listed))
+
+    def improve(self) -> None:
+        passes = math.ceil(_PASSES * self._effort) if self._is_large else 1
+        for _ in range(passes):
+            before = set(self.best.chosen)
+            if self._is_large:
+                self._renew_shortlist()
+            self._descend()
+            if set(self.best.chosen) == before:
+                return
+
+    def shake(self) -> None:
+        card, problem, _ = self.best
+        shakes = round(_SHAKES * self._effort)
+        self._follow(local.shake(problem, card, shakes, self.optimisation.context.rng), "searching")
+
+    def prove(self) -> None:
+        effort = self._proof_effort
+        if self._is_large or possible_cards(self.whole) > _HOPEFUL_CARDS * effort:
             return
+        steps = Proof(self.best.problem, self.best.card).steps()
+        most_fits = None if effort == math.inf else round(_PROOF_FITS * effort)
+        self._follow(itertools.islice(steps, most_fits), "proving")
+        self.is_proved = next(steps, None) is None
 
+    def _descend(self) -> None:
+        """For a number, gains are measured against the noise, which the card itself reveals as it improves."""
+        while True:
+            self._follow(local.descend(self.best.problem, self.best.card, []), "searching")
+            loss, fit = self.whole.loss, self.best.card.fit
+            if not isinstance(loss, SquaredLoss):
+                return
+            noise = max(loss.variance_left(fit.cells, fit.effects), _LEAST_NOISE)
+            if noise > _SETTLED_NOISE * loss.noise:
+                return
+            self.restate(dataclasses.replace(loss, noise=round_to_digits(noise, 3)), self.whole.prices)
 
-def shake(problem: Problem, card: Card, shakes: int, rng: np.random.Generator) -> Iterator[Card]:
-    """The best card so far, after each step. Rules that are shaken off stay out until their places are filled."""
-    for _ in range(shakes if len(card.rules) > problem.pinned else 0):
-        barred = rng.permutation(sorted(card.rules[problem.pinned :]))[:_SHAKEN_OFF].tolist()
-        shaken = problem.card([rule for rule in card.rules if rule not in barred], card)
-        for kept_out in (barred, []):
-            for reached in descend(problem, shaken, kept_out):
-                shaken = reached
-                yield card
-        if shaken.objective < card.objective - TOLERANCE:
-            card = shaken
-        yield card
+    def _renew_shortlist(self) -> None:
+        """It keeps the card's rules, takes newcomers for half its room, and fills up with those that it had."""
+
+        def on_block() -> None:
+            self.optimisation.checkpoint(f"ranking {len(self.whole.prices):,} candidates")
+
+        card, chosen, room = self.best.card, self.best.chosen, capacity(self.whole)
+        fresh = newcomers(self.whole, card, self.whole.prices[chosen], room // 2, on_block)
+        kept = dict.fromkeys(np.concatenate([chosen, fresh, self.best.listed]).tolist())
+        listed = np.sort(np.array(list(kept)[:room], np.intp))
+        card = card._replace(rules=tuple(np.searchsorted(listed, chosen).tolist()))
+        self._keep(Best(card, self.whole.among(listed), listed))
+
+    def _follow(self, cards: Iterator[Card], doing: str) -> None:
+        for card in cards:
+            self._keep(self.best._replace(card=card))
+            self.optimisation.checkpoint(f"{doing}, best objective {precise(card.objective)}")
+
+    def _keep(self, best: Best) -> None:
+        """Each step gives a card that is no worse, or the same rules under a new objective."""
+        self.optimisation.keep(best, best.card.objective)

@@ -10,22 +10,22 @@ import rulekit
 from rulekit import Array
 from rulekit.helpers import plural
 from rulekit.optimising import Optimisation, is_never_negative
-from rulekit_plugins.selectors.scorecard import chance, rounding, shortlist
-from rulekit_plugins.selectors.scorecard.losses import SquaredLoss
-from rulekit_plugins.selectors.scorecard.moves import costs_of_dropping
-from rulekit_plugins.selectors.scorecard.ordering import reading_order
-from rulekit_plugins.selectors.scorecard.posing import pose
+from rulekit_plugins.selectors.scorecard.fitting import SquaredLoss
+from rulekit_plugins.selectors.scorecard.local import costs_of_dropping
 from rulekit_plugins.selectors.scorecard.prices import (
     DEFAULTS_BY_NAME,
     FEW_EFFECTS,
     MANY_EFFECTS,
     SOME_EFFECTS,
     Defaults,
-    Tariff,
+    Pricing,
+    p_value_of_errors,
+    some_rule_stands_out,
 )
-from rulekit_plugins.selectors.scorecard.problem import Card, Problem
+from rulekit_plugins.selectors.scorecard.problem import Card, Problem, pose
 from rulekit_plugins.selectors.scorecard.proof import possible_cards
-from rulekit_plugins.selectors.scorecard.solver import Best, CardSearch
+from rulekit_plugins.selectors.scorecard.rounding import reading_order, short_points, whole_points
+from rulekit_plugins.selectors.scorecard.search import Best, CardSearch, capacity
 
 if TYPE_CHECKING:
     from rulekit_plugins.selectors.scorecard import ScorecardSelector
@@ -46,7 +46,7 @@ def solve(
     options: "ScorecardSelector", rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context
 ) -> rulekit.Scorecard:
     optimisation = Optimisation[Best](options, context)
-    whole, tariff = pose(options, rules, table, context)
+    whole, pricing = pose(options, rules, table, context)
     if options.effort == "prove":
         _refuse_endless_proof(whole, has_time_limit=options.time_limit is not None)
     solver = CardSearch(whole, options.budget, optimisation)
@@ -56,7 +56,7 @@ def solve(
                 "No candidate does better than chance could, so none is used. To use them anyway, set rule_price."
             )
         else:
-            _search(solver, tariff, context)
+            _search(solver, pricing, context)
     return _written_out(options, solver, context)
 
 
@@ -115,16 +115,16 @@ def _solve_among_finalists(
     context: rulekit.Context,
 ) -> rulekit.Scorecard:
     """The rules have had their test against luck on a sample, which also settled the `defaults`."""
-    whole, tariff = pose(options, rules, table, context)
+    whole, pricing = pose(options, rules, table, context)
     solver = CardSearch(whole, 1.0, Optimisation(options, context))
     solver.improve()
-    _go_on_under(defaults, solver, tariff)
+    _go_on_under(defaults, solver, pricing)
     solver.shake()
     return _written_out(options, solver, context)
 
 
 def _refuse_endless_proof(whole: Problem, has_time_limit: bool) -> None:
-    cards, most = possible_cards(whole), shortlist.capacity(whole)
+    cards, most = possible_cards(whole), capacity(whole)
     if len(whole.prices) > most or (cards > _MOST_CARDS and not has_time_limit):
         raise rulekit.InputError(
             f"effort=prove takes at most {most:,} candidates and {_MOST_CARDS:,} possible cards. These "
@@ -134,27 +134,27 @@ def _refuse_endless_proof(whole: Problem, has_time_limit: bool) -> None:
 
 def _holds_only_luck(solver: CardSearch) -> bool:
     whole = solver.whole
-    if len(whole.prices) == whole.pinned or chance.some_rule_stands_out(whole.table, whole.candidates):
+    if len(whole.prices) == whole.pinned or some_rule_stands_out(whole.table, whole.candidates):
         return False
-    return chance.p_value_of_errors(whole.table, whole.loss, solver.best.card.fit) > _ANY_EFFECT
+    return p_value_of_errors(whole.table, whole.loss, solver.best.card.fit) > _ANY_EFFECT
 
 
-def _search(solver: CardSearch, tariff: Tariff, context: rulekit.Context) -> None:
+def _search(solver: CardSearch, pricing: Pricing, context: rulekit.Context) -> None:
     solver.improve()
-    if tariff.uses_defaults:
+    if pricing.uses_defaults:
         defaults = _defaults_after(solver.best.problem, solver.best.card)
-        _go_on_under(defaults, solver, tariff)
+        _go_on_under(defaults, solver, pricing)
         context.facts["effects"] = defaults.name
     solver.shake()
     solver.prove()
 
 
-def _go_on_under(defaults: Defaults, solver: CardSearch, tariff: Tariff) -> None:
+def _go_on_under(defaults: Defaults, solver: CardSearch, pricing: Pricing) -> None:
     """A search starts with those for few effects."""
     if defaults is not FEW_EFFECTS:
-        loss = dataclasses.replace(solver.whole.loss, shrinkage=tariff.shrinkage(defaults))
+        loss = dataclasses.replace(solver.whole.loss, shrinkage=pricing.shrinkage(defaults))
         fit = solver.best.card.fit
-        solver.restate(loss, tariff.prices(defaults, loss.explained(fit.cells, fit.effects)))
+        solver.restate(loss, pricing.prices(defaults, loss.explained(fit.cells, fit.effects)))
         solver.improve()
 
 
@@ -163,7 +163,7 @@ def _defaults_after(problem: Problem, card: Card) -> Defaults:
     gains = costs_of_dropping(card.fit)[1 + problem.pinned :]
     narrow = np.count_nonzero(gains < _NARROW_MARGIN * problem.prices[list(card.rules[problem.pinned :])])
     is_clear_cut = len(gains) > 0 and narrow == 0 and problem.table.effective_rows >= _ROWS_FOR_A_GAP
-    p_value = chance.p_value_of_errors(problem.table, problem.loss, card.fit)
+    p_value = p_value_of_errors(problem.table, problem.loss, card.fit)
     if p_value < (_MORE_AFTER_A_GAP if is_clear_cut else _MORE_EFFECTS) or narrow >= _MANY_NARROW:
         return MANY_EFFECTS
     return SOME_EFFECTS if narrow >= max(_FEWEST_NARROW, len(gains) / 2) else FEW_EFFECTS
@@ -172,7 +172,9 @@ def _defaults_after(problem: Problem, card: Card) -> Defaults:
 def _written_out(options: "ScorecardSelector", solver: CardSearch, context: rulekit.Context) -> rulekit.Scorecard:
     card, problem, _ = solver.best
     table, loss = problem.table, problem.loss
-    odds, cutoff = options.scale(table) if table.numbers is None else (None, None)
+    odds, cutoff = None, None
+    if table.numbers is None:
+        odds, cutoff = options.scale(table)
     card, points, cost = _rounded(problem, card, odds)
     optimisation = solver.optimisation
     optimisation.keep(solver.best, round(card.objective, 6))
@@ -198,10 +200,10 @@ def _rounded(problem: Problem, card: Card, odds: rulekit.Odds | None) -> tuple[C
     while True:
         signs = np.append(0, problem.signs[list(card.rules)])
         if isinstance(problem.loss, SquaredLoss):
-            points, cost = rounding.short_points(problem.loss, card.fit, signs)
+            points, cost = short_points(problem.loss, card.fit, signs)
         else:
             assert odds is not None
-            points, cost = rounding.whole_points(problem.loss, card.fit, signs, odds)
+            points, cost = whole_points(problem.loss, card.fit, signs, odds)
         kept = [rule for rule, amount in zip(card.rules, points[1:], strict=True) if amount or rule < problem.pinned]
         if len(kept) == len(card.rules):
             return card, points, cost

@@ -8,9 +8,9 @@ from rulekit.optimising import Optimisation
 from rulekit_plugins.selectors.orl.objective import Choice, Objective
 from rulekit_plugins.selectors.orl.search import budgets
 from rulekit_plugins.selectors.orl.search.local import LocalSearch
-from rulekit_plugins.selectors.orl.search.plainer import plainest
 from rulekit_plugins.selectors.orl.search.problem import Problem
 from rulekit_plugins.selectors.orl.search.proof import Prover
+from rulekit_plugins.selectors.orl.search.ties import plainest
 
 if TYPE_CHECKING:
     from rulekit_plugins.selectors.orl import Orl

@@ -23,7 +23,7 @@ _BYTES_A_CELL = 3  # for each row and antecedent, at the peak
 _OVERHEAD_WORDS = 2  # what looking at a pair costs, beyond its words
 _CHARGES_A_ROW = 16  # a charge is this part of a typical row's error: finer ones pack closer, but fill more words
 _MOST_CHARGES = 1024  # roughly, since each node of the search counts them
-_STEEPNESS = 8.0  # a full account is about e to this power times as dear as an empty one
+_STEEPNESS = 8.0  # a full account is about e to this power times as expensive as an empty one
 _BAR_STEP = 1.2  # each sweep takes the pairs within this factor of the cheapest
 _PACKING_PASSES = 40  # over a pair's accounts, in all sweeps together: for estimating the work
 
@@ -152,7 +152,7 @@ def _enter(nearest: Array, distances: Array, point: Any, distance: int) -> None:
 def _pack(
     points: _Points, pairs: Array, classes: int, accounts: _Accounts, known: Array, billed: Array, counts: Array
 ) -> None:
-    """Keep charging the pairs whose accounts are cheapest, until none has room. A charge makes its accounts dearer.
+    """Keep charging the pairs whose accounts are cheapest, until none has room. A charge makes its accounts cost more.
 
     Prices only rise, so the one that a pair was last `known` to have says when to look at it again.
     """

@@ -1,16 +1,21 @@
 """An objective and its candidates as integer arrays for the kernels.
 
-Costs are whole numbers of a tiny `unit`, rounded down, so every machine computes the same values and
-every bound holds for the true objective.
+Rows that no candidate tells apart are merged, and packed into as few 64-bit words as possible. Each word has one class
+and one weight.
+
+Costs are whole numbers of a tiny `unit`, rounded down, so every machine computes the same values and every bound holds
+for the true objective.
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 import rulekit
-from rulekit.compiled import Array
+from rulekit.compiled import Array, lean_kernel
 from rulekit.helpers import distinct_rows, pack_bits, unpack_bits
 from rulekit_plugins.selectors.orl.objective import Choice, Mistakes, Objective
 from rulekit_plugins.selectors.orl.search.arrays import (
@@ -23,14 +28,110 @@ from rulekit_plugins.selectors.orl.search.arrays import (
     only_class,
     write_bits,
 )
-from rulekit_plugins.selectors.orl.search.grouping import group_rows
 from rulekit_plugins.selectors.orl.search.lanes import LANES
-from rulekit_plugins.selectors.orl.search.packing import joined, layer, pack_weights
+
+_BITSETS_A_PASS = 32  # half of a key; the other half holds the group so far
+_MIX, _FOLD = np.uint64(0x9E3779B97F4A7C15), np.uint64(29)  # a multiplicative hash, with its high bits folded down
+
+
+def group_rows(bits: Array, count: int) -> tuple[Array, Array]:
+    """Each row's group, rows being together if all bitsets agree on them, and a row of each group.
+
+    A hash proposes the groups, and each is then checked exactly. It also numbers them, whatever the order of the rows.
+    """
+    signatures = _signatures(bits, count)
+    hashes = np.zeros(count, np.uint64)
+    for signature in signatures:
+        hashes = (hashes ^ hashes >> _FOLD ^ signature) * _MIX
+    groups, examples = _numbered(hashes)
+    for signature in signatures:
+        if (signature != signature[examples][groups]).any():  # two hashes collided
+            groups, examples = _numbered(groups << _BITSETS_A_PASS | signature)
+    order = np.argsort(hashes[examples], kind="stable")
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order))
+    return places[groups], examples[order]
+
+
+def _signatures(bits: Array, count: int) -> list[Array]:
+    """The bitsets turned on their side: for each 32 of them, a number for each row."""
+    signatures = []
+    for start in range(0, len(bits), _BITSETS_A_PASS):
+        signature = np.zeros(WORD_BITS * bits.shape[1], np.int64)
+        _append_bits(bits[start : start + _BITSETS_A_PASS], signature)
+        signatures.append(signature[:count].astype(np.uint32))
+    return signatures
+
+
+def _numbered(keys: Array) -> tuple[Array, Array]:
+    groups, distinct = pd.factorize(keys)
+    examples = np.zeros(len(distinct), np.int64)
+    examples[groups] = np.arange(len(keys))
+    return groups, examples
+
+
+@lean_kernel
+def _append_bits(bits: Array, signatures: Array) -> None:
+    for word in range(bits.shape[1]):
+        for bitset in range(len(bits)):
+            value = np.int64(bits[bitset, word])
+            for bit in range(WORD_BITS):
+                row = np.uint64(WORD_BITS * word + bit)
+                signatures[row] = signatures[row] << 1 | value >> bit & 1
+
+
+_FEWEST_DIGITS = 8  # so that rounding takes less than 1% of the heaviest weight from any row
+
+
+class Layout(NamedTuple):
+    entries: Array  # for each bit, the position of its weight, or -1
+    weights: Array  # of one bit, for each word
+
+
+def pack_weights(weights: Array, most_words: float) -> Layout:
+    """Lay out whole-number weights.
+
+    Equal weights share words, or else each weight is split into its binary digits. If the digits need
+    more than `most_words`, the lowest are dropped. That only rounds down, so bounds stay valid.
+    """
+    values, counts = np.unique(weights[weights > 0], return_counts=True)
+    used_digits = int(np.bitwise_or.reduce(values))
+    digits, words = [], 0
+    for digit in (1 << power for power in reversed(range(used_digits.bit_length()))):
+        if used_digits & digit:
+            digits.append(digit)
+            words += _words(int(counts[values & digit > 0].sum()))
+            if words > most_words and len(digits) >= _FEWEST_DIGITS:
+                break
+    if (-(-counts // WORD_BITS)).sum() <= words:
+        return joined([layer(np.flatnonzero(weights == value), value) for value in values[::-1].tolist()])
+    return joined([layer(np.flatnonzero(weights & digit), digit) for digit in digits])
+
+
+def layer(members: Array, weight: int) -> Layout:
+    """Words of one weight, with a bit for each member."""
+    words = _words(len(members))
+    entries = np.full(words * WORD_BITS, -1)
+    entries[: len(members)] = members
+    return Layout(entries, np.full(words, weight))
+
+
+def joined(layouts: Sequence[Layout]) -> Layout:
+    nothing = np.zeros(0, np.int64)
+    return Layout(
+        np.concatenate([nothing, *(layout.entries for layout in layouts)]),
+        np.concatenate([nothing, *(layout.weights for layout in layouts)]),
+    )
+
+
+def _words(bits: int) -> int:
+    return -(-bits // WORD_BITS)
+
 
 MAX_LIST = 500
 """The most rules that the kernels add. Their scratch memory grows with it."""
 
-_COST_BITS = 55  # of the dearest list, which leaves room below 63 for tilts and sums
+_COST_BITS = 55  # of the costliest list, which leaves room below 63 for tilts and sums
 _MAX_MOVES = 50_000_000  # 400 MB of costs
 _MAX_CONDITION_BITS = 16 * 10**9  # 2 GB of bitsets
 # Merging by antecedents leaves fewer groups than merging by conditions, but takes a pass for every 32 of them.
@@ -41,7 +142,7 @@ _LIMIT_ERROR = 1e-13  # as a share of all rows: more than rounding costs down ca
 _CLASH_MARGIN = 1e-9  # limits are called impossible without a search only if they clash by more than this share
 
 
-class Groups(NamedTuple):
+class MergedRows(NamedTuple):
     """The merged rows."""
 
     bits: Array  # the position of one of each group's bits, or -1
@@ -167,13 +268,13 @@ class Problem:
         self.longest = int(min(objective.room, len(antecedents) * self.classes, MAX_LIST))
         """The most rules that the kernels will add."""
         lengths = objective.length_cost(pinned + np.arange(self.longest + 1)) - objective.length_cost(pinned)
-        cap = math.inf if objective.limited else 2 * total + 1  # dearer than any errors: more would waste digits
+        cap = math.inf if objective.limited else 2 * total + 1  # above the cost of all errors: more would waste digits
         rule_costs, self._length_costs, self._column_costs = (
             np.minimum(np.array(costs, np.float64), cap)
             for costs in (objective.rule_costs(antecedents), lengths, list(unpaid.values()))
         )
-        dearest = total + self.longest * rule_costs.max(initial=0) + self._length_costs[-1] + self._column_costs.sum()
-        _, exponent = math.frexp(dearest or 1)
+        costliest = total + self.longest * rule_costs.max(initial=0) + self._length_costs[-1] + self._column_costs.sum()
+        _, exponent = math.frexp(costliest or 1)
         self.unit = 2.0 ** (exponent - _COST_BITS)
         self.ceiling = 2 << _COST_BITS
         """More than any list costs."""
@@ -192,7 +293,7 @@ class Problem:
         starts = np.cumsum([0, *(len(layout.weights) for layout in layouts)])
         labels = np.repeat(np.arange(self.classes), WORD_BITS * np.diff(starts))
         used = np.flatnonzero(entries >= 0)
-        self.groups = Groups(np.full(len(weights), -1), np.zeros(weights.shape, np.int64))
+        self.groups = MergedRows(np.full(len(weights), -1), np.zeros(weights.shape, np.int64))
         self.groups.bits[entries[used]] = used
         np.add.at(self.groups.weights, (entries[used], labels[used]), word_weights[used // WORD_BITS])
         hopeless = np.zeros(len(entries), bool)

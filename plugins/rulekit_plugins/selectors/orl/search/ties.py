@@ -26,9 +26,13 @@ def plainest(problem: Problem, choice: Choice, allowed: Callable[[Choice], bool]
     def as_good(other: Choice) -> bool:
         return math.isclose(score(other), score(choice), rel_tol=_ROUNDING) and allowed(other)
 
-    while plainer := next(filter(as_good, _ties(problem, choice, ranks)), None):
-        choice = plainer
-    return choice
+    while True:
+        for plainer in _ties(problem, choice, ranks):
+            if as_good(plainer):
+                choice = plainer
+                break
+        else:
+            return choice
 
 
 def _plainness(rules: rulekit.RuleSet) -> Array:

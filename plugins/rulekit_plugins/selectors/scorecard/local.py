@@ -1,4 +1,4 @@
-"""What each change to a card would gain, estimated for all candidates at once.
+"""Local search: add, drop and swap rules while that helps, then shake a few off and do so again.
 
 Near its best points a card's cost is close to a quadratic, and for a number it nearly is one. On a quadratic, a new
 rule gains its gradient squared, over twice the curvature that is left once the card's rules have taken over what they
@@ -12,11 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rulekit import Array
-from rulekit_plugins.selectors.scorecard.cells import sums_over_rules
-from rulekit_plugins.selectors.scorecard.fitting import Fit
-from rulekit_plugins.selectors.scorecard.losses import Loss
-from rulekit_plugins.selectors.scorecard.problem import TOLERANCE, Card, Problem
-from rulekit_plugins.selectors.scorecard.twins import are_near_twins
+from rulekit_plugins.selectors.scorecard.fitting import Fit, Loss, sums_over_rules
+from rulekit_plugins.selectors.scorecard.problem import TOLERANCE, Card, Problem, are_near_twins
 
 _DOUBT = 0.1  # the share of its cost by which dropping a rule may be cheaper than estimated
 
@@ -95,3 +92,38 @@ def _move(card: Card, estimates: Estimates, candidate: int | None, place: int) -
         effects[: len(column)] -= column * (effects[place] / column[place])
         rules, effects = rules[: place - 1] + rules[place:], np.delete(effects, place)
     return Move(rules, effects)
+
+
+_TRIES = 4  # moves that are fitted exactly before the estimates are taken to hold nothing more
+_SHAKEN_OFF = 3  # rules; one alone would only be swapped back
+_TRUSTED_EFFECT = 6.0  # an estimate past this has overshot, and is a worse start than the card's own points
+
+
+def descend(problem: Problem, card: Card, barred: list[int]) -> Iterator[Card]:
+    """Ever better cards, from `card` itself to one that no single move is seen to improve."""
+    while True:
+        yield card
+        for rules, effects in promising_moves(problem, card, barred, _TRIES):
+            is_trusted = np.abs(effects).max() < _TRUSTED_EFFECT
+            moved = problem.card_from(rules, effects) if is_trusted else problem.card(rules, card)
+            if moved.objective < card.objective - TOLERANCE:
+                card = moved
+                break
+        else:
+            return
+
+
+def shake(problem: Problem, card: Card, shakes: int, rng: np.random.Generator) -> Iterator[Card]:
+    """The best card so far, after each step. Rules that are shaken off stay out until their places are filled."""
+    if len(card.rules) == problem.pinned:
+        return
+    for _ in range(shakes):
+        barred: list[int] = rng.permutation(sorted(card.rules[problem.pinned :]))[:_SHAKEN_OFF].tolist()
+        shaken = problem.card([rule for rule in card.rules if rule not in barred], card)
+        for kept_out in [barred, []]:
+            for reached in descend(problem, shaken, kept_out):
+                shaken = reached
+                yield card
+        if shaken.objective < card.objective - TOLERANCE:
+            card = shaken
+        yield card

@@ -5,6 +5,7 @@ alarms are counted, and most rules are dismissed on that alone. Rows that the pi
 Rows of equal weight stand together, so that a table of few different weights, as a sample is, is counted by the word.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -37,8 +38,10 @@ class Packed:
         objective = candidates.objective
         free = ~objective.pinned_rows
         order = np.argsort(objective.weights, kind="stable")
-        positives, others = (order[(free & side)[order]] for side in (objective.is_positive, ~objective.is_positive))
-        split = -(-len(positives) // 64)
+        order = order[free[order]]
+        positives = order[objective.is_positive[order]]
+        others = order[~objective.is_positive[order]]
+        split = math.ceil(len(positives) / 64)
         rows = np.concatenate([positives, np.full(64 * split - len(positives), -1), others])
         bits, self.positions = _distinct_bitsets(candidates, np.sort(positions), rows)
         self._pool = Pool(
@@ -73,7 +76,7 @@ def _word_weights(weights: Array) -> Array:
 
 
 def _distinct_bitsets(candidates: Candidates, positions: Array, rows: Array) -> tuple[Array, Array]:
-    bits = np.empty((len(positions), -(-len(rows) // 64)), np.uint64)
+    bits = np.empty((len(positions), math.ceil(len(rows) / 64)), np.uint64)
     kept: list[int] = []
     places_by_hash: dict[int, list[int]] = {}
     step = max(_BYTES_AT_A_TIME // max(len(rows) // 2, 1), 1)  # a rule has about four conditions of its own

@@ -1,24 +1,59 @@
-"""The MIP engine: cvxpy and SCIP, warm-started by the search."""
+"""The MIP engine: cvxpy and SCIP on a shortlist of the candidates, warm-started by the search."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 import rulekit
 import rulekit.mip
-from rulekit.optimising import Optimisation
+from rulekit import Array
+from rulekit.optimising import Optimisation, in_turns
 from rulekit_plugins.selectors.orl import search
-from rulekit_plugins.selectors.orl.mip.model import Model
-from rulekit_plugins.selectors.orl.mip.shortlist import make_shortlist
-from rulekit_plugins.selectors.orl.mip.variables import Groups, Variables
+from rulekit_plugins.selectors.orl.mip_model import ListMip, ShortlistRows, Variables
 from rulekit_plugins.selectors.orl.objective import Choice, Objective
-from rulekit_plugins.selectors.orl.search.plainer import plainest
 from rulekit_plugins.selectors.orl.search.problem import Problem
+from rulekit_plugins.selectors.orl.search.ties import plainest
 
 if TYPE_CHECKING:
     from rulekit_plugins.selectors.orl import Orl
+
+_ENTRIES_A_RULE = 150  # (group, rule) pairs, each a constraint, for each rule that is allowed
+_FEWEST_OTHERS = 2  # rules beside the best list's, or the MIP would have nothing to choose from
+_SHRINK = 7 / 8  # groups grow quickly with rules, so small steps suffice
+_PRICES = 1, 4, 0.25, 16  # of a wrong row against a right one, most useful first
+
+
+def make_shortlist(objective: Objective, rules: rulekit.RuleSet, lists: list[Choice], most: int) -> ShortlistRows:
+    """Rules of the given lists, best first, in turn with the strongest of each class, while the MIP stays small."""
+    if len(rules) <= most:
+        return ShortlistRows(objective, rules, np.arange(len(rules)))
+    best = lists[0].rules if lists else ()
+    seen = dict.fromkeys(rule for choice in lists[1:] for rule in choice.rules)
+    turns = in_turns(seen, _strongest(objective, rules, most))
+    ranked = np.array(list(dict.fromkeys([*best, *turns])))
+    size = most
+    while True:
+        groups = ShortlistRows(objective, rules, np.sort(ranked[:size]))
+        if size <= len(best) + _FEWEST_OTHERS or groups.covers.sum() <= _ENTRIES_A_RULE * most:
+            return groups
+        size = int(size * _SHRINK)
+
+
+def _strongest(objective: Objective, rules: rulekit.RuleSet, count: int) -> Iterator[int]:
+    """The best rules alone, for each class and for several prices of a wrong row. Limits shift that price."""
+    counts, labels = objective.table.coverage(rules).counts(), objective.table.class_indices(rules)
+    # Single precision drops the noise of the user's scale, which would otherwise decide ties.
+    right, covered = ((each / objective.weight_unit).astype(np.float32) for each in (counts.correct, counts.covered))
+    rankings: list[Array] = []
+    for price in _PRICES:
+        gains = right - price * (covered - right) - objective.rule_costs(rules)
+        order = np.argsort(-gains, kind="stable")
+        rankings += [order[labels[order] == label][:count] for label in np.unique(labels)]
+    for place in range(count):
+        yield from (int(ranking[place]) for ranking in rankings if place < len(ranking))
+
 
 _NODES = 2_000  # at effort = 1
 _MAX_CELLS = 400_000  # groups times rules, past which building the model alone takes minutes
@@ -31,7 +66,7 @@ _SOLVERS_INFINITY = 1e19  # SCIP's is 1e20, give or take the objective's constan
 
 def check_constraints(options: "Orl", objective: Objective, rules: rulekit.RuleSet) -> None:
     """Try users' functions on an empty shortlist, to refuse bad ones before any search."""
-    groups = Groups(objective, rules, np.zeros(0, np.int64))
+    groups = ShortlistRows(objective, rules, np.zeros(0, np.int64))
     rulekit.mip.user_constraints(options.constraints, Variables(objective, rules, groups))
 
 
@@ -67,7 +102,7 @@ def run(
             f"the MIP would have {len(groups):,} groups of rows for {len(groups.shortlist)} rules, which is too "
             "large. Lower shortlist, or use engine=search."
         )
-    model = Model(objective, rules, groups, formulation, options.constraints)
+    model = ListMip(objective, rules, groups, formulation, options.constraints)
 
     def allowed(choice: Choice) -> bool:
         """Whether a list meets the user's constraints."""
@@ -119,7 +154,7 @@ def run(
 
 
 def _offer_solutions(
-    solver: rulekit.mip.Solver, model: Model, optimisation: Optimisation[Choice], offer: Callable[[Choice], bool]
+    solver: rulekit.mip.Solver, model: ListMip, optimisation: Optimisation[Choice], offer: Callable[[Choice], bool]
 ) -> list[Choice]:
     """Offer the solver's lists, best first, until none can improve. Returns those that break a user's constraint."""
     refused = []
