@@ -42,6 +42,7 @@ def test_planted_fraud_is_found_with_default_options():
     assert rulekit.Condition("merchant", "in", example["COMPROMISED"].tolist()) in rules.conditions_used()
 
 
+@pytest.mark.slow
 def test_the_example_keeps_near_its_budget_on_new_payments(capsys):
     result = runpy.run_path(str(EXAMPLE), run_name="__main__")
     assert result["flagged"].mean() <= 1.2 * 0.002 and result["precision"] >= 0.8

@@ -8,6 +8,7 @@ import pytest
 import rulekit
 from helpers import component, covered, random_frame, select
 from rulekit.testing import samples
+from tiers import first_quick
 
 LIMITS = {"max_rate": (0.1, 0.5), "min_precision": (0.45, 0.9), "max_false_positive_rate": (0.02, 0.4)}
 COMBINATIONS = [names for size in range(4) for names in itertools.combinations(LIMITS, size)]
@@ -94,7 +95,7 @@ def test_the_engines_equal_brute_force(limits, engine, seeds):
 
 
 @pytest.mark.parametrize("limits", COMBINATIONS, ids="+".join)
-@pytest.mark.parametrize(("engine", "seeds"), [("search", 4), ("mip", 2)])
+@pytest.mark.parametrize(("engine", "seeds"), first_quick([("search", 4), ("mip", 2)], 1))
 def test_each_proof_finds_the_best_set_without_local_search(limits, engine, seeds, monkeypatch):
     from rulekit_plugins.selectors.alerts.search import SetSearch
 
@@ -104,7 +105,7 @@ def test_each_proof_finds_the_best_set_without_local_search(limits, engine, seed
         check(case, min(map(case.loss, case.sets())), engine=engine)
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", first_quick(range(8), 3))
 def test_bounds_hold_when_the_work_or_the_memory_runs_out(seed, monkeypatch):
     from rulekit_plugins.selectors.alerts import search
 
@@ -121,7 +122,7 @@ def test_bounds_hold_when_the_work_or_the_memory_runs_out(seed, monkeypatch):
         assert facts["objective"] == pytest.approx(case.loss(rules))
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", first_quick(range(6), 2))
 def test_constraints_equal_brute_force(seed):
     case = Case(seed, ("max_false_positive_rate",) * (seed % 2), pool_size=8)
     weights, is_round = case.weights, (case.frame["shape"] == "round").to_numpy()

@@ -18,6 +18,7 @@ import rulekit
 import rulekit.mip
 from helpers import HEED_CTRL_C, component, python_after, random_frame, run, select, shared
 from rulekit import InputError
+from tiers import first_quick
 
 REFERENCES = [
     ("tic-tac-toe", {"rule_penalty": 1 / 13, "condition_penalty": 1 / 13}, 32 / 13),
@@ -70,6 +71,7 @@ def test_max_rules_0_leaves_the_default_alone():
     assert result.stages[-1].facts["status"] == "optimal"
 
 
+@pytest.mark.slow
 def test_limits_hold_on_a_large_pool():
     rules = run(FRAME, "y", LARGE, "orl positive=a max_false_positive_rate=0.02 min_recall=0.3").rules
     called = rules.predict(FRAME) == "a"
@@ -99,7 +101,7 @@ def test_a_users_constraint_holds_and_the_result_is_the_best_that_does():
 
 
 @pytest.mark.parametrize("cents_short", [0, 1])
-@pytest.mark.parametrize("seed", [2, 7, 20, 21])
+@pytest.mark.parametrize("seed", first_quick([2, 7, 20, 21], 1))
 def test_a_cap_on_money_is_exact_to_the_cent(seed, cents_short):
     frame = random_frame(seed, 300, missing=0)
     cents = (np.random.default_rng(seed).lognormal(0, 1, 300) * 10.0 ** (5 + seed % 6 * 1.5)).round()
@@ -208,6 +210,7 @@ def test_bad_options_are_refused_before_any_search(options, message, monkeypatch
         run(FRAME, "y", SMALL, component("orl", **options))
 
 
+@pytest.mark.slow
 def test_too_little_memory_is_said_and_proves_nothing():
     result = run(random_frame(2, 3000), "y", LARGE, "orl effort=prove memory=1")
     assert result.stages[-1].facts["status"] == "feasible"

@@ -11,6 +11,7 @@ import pytest
 import rulekit
 from helpers import component, covered, random_frame, run, select
 from rulekit_plugins.selectors.orl.search import local, proof, tree
+from tiers import first_quick
 
 
 def random_problem(seed, candidates):
@@ -181,18 +182,18 @@ def as_if_hard(monkeypatch):
     monkeypatch.setattr(proof, "_PAIRS_PAY", 10**9)
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", first_quick(range(40), 12))
 def test_search(seed):
     check(seed, 5, 5, engine="search")
 
 
-@pytest.mark.parametrize("seed", range(40, 160))
+@pytest.mark.parametrize("seed", first_quick(range(40, 160), 18))
 @pytest.mark.usefixtures("no_head_start")
 def test_branch_and_bound_alone(seed):
     check(seed, *[(6, 6), (18, 3), (40, 2)][seed // 3 % 3], engine="search")
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", first_quick(range(60), 10))
 @pytest.mark.usefixtures("no_head_start")
 def test_branch_and_bound_on_long_lists(seed):
     check_long_list(seed)
@@ -212,7 +213,7 @@ def test_a_proof_in_many_tasks_and_with_pairs(threads, monkeypatch):
     assert {rows.min_captured > 0 for rows, *_ in finds} == {False, True}
 
 
-@pytest.mark.parametrize("seed", range(500, 512))
+@pytest.mark.parametrize("seed", first_quick(range(500, 512), 3))
 def test_local_search_on_a_working_set(seed, monkeypatch):
     monkeypatch.setattr(local, "_FEWEST_WORKING", 12)
     monkeypatch.setattr(local, "_MOST_WORKING", 12)
@@ -227,19 +228,19 @@ def test_local_search_on_a_working_set(seed, monkeypatch):
     assert refreshes and result.stages[-1].facts["objective"] == pytest.approx(optimum)
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", first_quick(range(40), 8))
 @pytest.mark.usefixtures("no_head_start")
 def test_compact_mip(seed):
     check(seed, 5, 5, engine="mip")
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", first_quick(range(12), 3))
 @pytest.mark.usefixtures("no_head_start")
 def test_paper_mip(seed):
     check(seed, 3, 3, formulation="paper")
 
 
-@pytest.mark.parametrize("seed", range(15))
+@pytest.mark.parametrize("seed", first_quick(range(15), 5))
 def test_local_search_alone_finds_the_optimum(seed, monkeypatch):
     monkeypatch.setattr(proof.Prover, "run", lambda self, budget: None)
     frame, weights, rules, options = random_problem(seed, 5)

@@ -9,6 +9,7 @@ import pytest
 import rulekit
 from helpers import component, random_frame, satisfies
 from rulekit_plugins.selectors.risk import local, search
+from tiers import first_quick
 
 IFS = [
     "colour = red",
@@ -115,7 +116,7 @@ KINDS = [("two", True), ("two", False), ("number", True), ("number", False), ("t
 
 
 @pytest.mark.parametrize(("kind", "falling"), KINDS)
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", first_quick(range(12), 3))
 def test_the_proved_list_is_the_best_of_all(seed, kind, falling, monkeypatch):
     case = Case(seed, kind, falling)
     least, facts = case.least_cost(), case.solved()
@@ -126,7 +127,7 @@ def test_the_proved_list_is_the_best_of_all(seed, kind, falling, monkeypatch):
 
 
 @pytest.mark.parametrize(("kind", "falling"), KINDS)
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", first_quick(range(4), 1))
 def test_the_best_list_beneath_a_pinned_rule(seed, kind, falling):
     case = Case(seed, kind, falling)
     case.options |= {"max_rules": 3, "min_captured": 0}
@@ -142,7 +143,7 @@ def test_the_best_list_beneath_a_pinned_rule(seed, kind, falling):
 
 
 @pytest.mark.parametrize(("kind", "falling"), KINDS)
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", first_quick(range(4), 2))
 def test_every_insertion_is_priced_as_the_whole_list_would_be(seed, kind, falling, monkeypatch):
     into, scans = local.Inserter.into, []
 

@@ -12,6 +12,7 @@ from rulekit_plugins.selectors.scorecard import ScorecardSelector, search
 from rulekit_plugins.selectors.scorecard.fitting import Cells, sums_over_rules
 from rulekit_plugins.selectors.scorecard.problem import pose
 from rulekit_plugins.selectors.scorecard.proof import Proof
+from tiers import first_quick
 
 IFS = [
     "colour = red",
@@ -77,7 +78,7 @@ def plain_objective(table, ifs, noise):
     return best.fun + sum(PRICES["rule_price"] + PRICES["condition_price"] * text.count(" AND ") for text in ifs)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", first_quick(range(12), 4))
 def test_the_proved_card_is_the_best_of_all(seed):
     table, ifs, selector = random_case(seed)
     context = rulekit.Context(quiet=True)
@@ -96,7 +97,7 @@ def test_the_proved_card_is_the_best_of_all(seed):
     assert card.counted(table).keeps_directions(table)[card.points != 0].all()
 
 
-@pytest.mark.parametrize("seed", range(12, 24))
+@pytest.mark.parametrize("seed", first_quick(range(12, 24), 4))
 def test_branch_and_bound_needs_no_good_start(seed):
     table, _, selector = random_case(seed)
     problem, _ = pose(selector, rules_of(IFS), table, rulekit.Context(quiet=True))
