@@ -1,5 +1,6 @@
 """An audit as a document: what was found in plain sentences, and then the tables."""
 
+import dataclasses
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -7,32 +8,39 @@ import numpy as np
 import pandas as pd
 
 from rulekit.auditing.audit_figures import AuditFigures
-from rulekit.auditing.drift import LARGE_STABILITY_INDEX, Change
+from rulekit.auditing.chance import Limits
+from rulekit.auditing.drift import Change
 from rulekit.auditing.wording import (
     MOST_LINES,
-    SCORES,
     TERMS,
     Setting,
     cut_short,
     group_name,
     kind_of,
-    leading_score,
     line_name,
+    meanings_of,
+    own_metrics,
     plain,
     records_of,
     shown,
     shown_scores,
     signed,
-    terms_of_scores,
+    title_of,
     with_ends,
 )
 from rulekit.document import Document, Grid, Meaning, Paragraph, Section
 from rulekit.errors import listed, plural
-from rulekit.formats import Format, amount, percent, three_places
-from rulekit.model.rulesets import Model, RuleSet
+from rulekit.formats import Format, amount, count, interval, percent, three_places, with_interval
+from rulekit.measuring.metrics import METRICS
+from rulekit.model.models import Model
+from rulekit.model.sets import RuleSet
 from rulekit.rules.amounts import format_amount
+from rulekit.values import Value
 
 _VERSION = 1  # of the record. It rises if a name goes or changes its meaning
+_WHOLE_ROWS_FROM = 100  # under so much weight, a fraction of a row may matter
+_MOST_NAMED = 5  # columns or groups in a sentence
+_ROLES = {"tested": "", "untested": ", which no rule tests,", "outcome": ", the outcome,"}
 _SLIGHT_STABILITY_INDEX = 0.1  # the usual bar in credit scoring
 
 
@@ -40,44 +48,46 @@ def audit_document(figures: AuditFigures, rules: RuleSet, setting: Setting, note
     about = f" for {setting.target}" if setting.target else ""
     lead = [
         _verdict(figures, setting),
+        *_movement_summary(figures, setting),
         *_score(figures, rules, setting),
+        *_expected(figures, setting),
         *_idle(figures, rules),
         *_stability(figures, rules),
     ]
     sections = [
         *_drift(figures, setting),
+        *_movements(figures, setting),
         *_rule_sections(figures, rules, setting),
         *_groups(figures, rules, setting),
         *_rules_by_group(figures, setting),
         *_whole_sections(figures, rules, setting),
     ]
-    tables = ("scores", "classes", "rules", "columns", "bands", "groups", "rules_by_group")
     record = {
         "format": "rulekit-audit",
         "version": _VERSION,
         "target": setting.target,
         "decides": rules.decides,
-        **{name: getattr(figures, name) for name in ("positive", "rows", "labelled_rows", "training_rows", "drifted")},
-        "drift": [change._asdict() | {"text": in_words(change, setting)} for change in figures.drift],
-        "stability_index": figures.stability_index,
         "by": setting.by,
         "period": setting.period,
-        **{name: getattr(figures, name) for name in tables},
+        "group": setting.related_by,
+        "drifted": figures.drifted,
+        **{field.name: vars(figures)[field.name] for field in dataclasses.fields(AuditFigures)},
+        "drift": [change._asdict() | {"text": _in_words(change, figures, setting)} for change in figures.drift],
         "notes": notes,
     }
     title = f"Audit of the {kind_of(rules)}{about}, on {setting.rows(figures.rows)}"
     return Document(title, lead, sections, notes, plain(record))
 
 
-def in_words(change: Change, setting: Setting) -> str:
-    form = amount if change.kind == "mean" or (change.kind == "outcome" and change.label is None) else percent
+def _in_words(change: Change, figures: AuditFigures, setting: Setting) -> str:
+    is_of_target = change.kind in ("outcome", "expected", "band")
+    form = amount if change.kind == "mean" or (is_of_target and change.label is None) else percent
     now, against = form(change.now), f"against {form(change.training)} in training"
     column, line = f"The {setting.column} {change.column!r}", line_name(change.rule)
-    overall = (
-        f"the mean of {setting.target} is"
-        if change.label is None
-        else f"the rate of {setting.outcome(change.label)} is"
-    )
+    overall = _subject(change.label, setting)
+    due = f"against {form(change.training)} expected, after allowing for the model's error in training"
+    way = "little" if change.now > change.training else "much"
+    band = "" if change.band is None else _band_names(figures.bands)[change.band - 1]
     strange = f"unlike anything in training in {now} of rows"
     if change.training:  # the share of values that were too rare to remember
         strange = f"rare or new in {now} of rows, {against}"
@@ -89,9 +99,15 @@ def in_words(change: Change, setting: Setting) -> str:
         "share": f"The share of {line} is {now} of rows, {against}.",
         "rate": f"The rate of {line} is {now}, {against}.",
         "mean": f"The mean of {line} is {now}, {against}.",
-        "outcome": f"Over all rows, {overall} {now}, {against}.",
-        "stability": f"The stability index is {change.now:.2f}, where {LARGE_STABILITY_INDEX} is a large shift.",
+        "band": f"In band {change.band} ({band}), {overall} is {now}, {due}.",
+        "expected": f"The model expects too {way}: {overall} is {now}, {due}.",
+        "outcome": f"Over all rows, {overall} is {now}, {against}.",
+        "stability": f"The stability index is {change.now:.2f}, where {figures.limits['stability']} is a large shift.",
     }[change.kind]
+
+
+def _subject(label: Value | None, setting: Setting) -> str:
+    return f"the mean of {setting.target}" if label is None else f"the rate of {setting.outcome(label)}"
 
 
 def _summary(drift: Sequence[Change], setting: Setting) -> str:
@@ -105,8 +121,11 @@ def _summary(drift: Sequence[Change], setting: Setting) -> str:
         names += ["the default"] if "default" in lines else []
         if lines:
             parts.append(f"the {kind}{'' if len(lines) == 1 else 's'} of {', and of '.join(names)}")
+    if bands := sorted({change.band for change in drift if change.band is not None}):
+        parts.append(f"the outcomes of {'band' if len(bands) == 1 else 'bands'} {listed(bands)}")
     kinds = {change.kind for change in drift}
-    whole = {"outcome": "the outcome overall", "stability": "the stability index"}
+    whole = {"expected": "actual against expected outcomes", "outcome": "the outcome overall"}
+    whole["stability"] = "the stability index"
     return "; ".join([*parts, *(words for kind, words in whole.items() if kind in kinds)])
 
 
@@ -115,22 +134,109 @@ def _verdict(figures: AuditFigures, setting: Setting) -> str:
         return "These rules hold no training figures, so this shows how they do now, and cannot tell drift."
     if figures.drift:
         return f"Drift, both large and beyond chance, in {_summary(figures.drift, setting)}."
-    unseen = "" if figures.rules["labelled_rows"].any() else " With no outcomes, only shares and columns were checked."
-    trained = setting.rows(figures.training_rows)
-    return f"No drift: no change from training, on {trained}, is both large and beyond chance.{unseen}"
+    checked = [f"the {plural(len(figures.columns), setting.column)} that the rules test", "each rule's share"]
+    has_outcomes = figures.rules["labelled_rows"].any()
+    checked[-1] += f" and {'mean' if 'mean' in figures.rules else 'rate'}" if has_outcomes else ""
+    checked += ["and actual against expected outcomes"] if figures.expected["corrected"].notna().any() else []
+    together = "" if setting.by is None else f", over all {setting.group}s together,"
+    unseen = "" if has_outcomes else " There are no outcomes to check."
+    return (
+        f"No drift: no change from training, on {setting.rows(figures.training_rows)}, is both large and beyond "
+        f"chance. This checked{together} {'; '.join(checked)}.{unseen}"
+    )
+
+
+def _movement_summary(figures: AuditFigures, setting: Setting) -> Iterator[str]:
+    if setting.by is None:
+        return
+    group, compared, skipped = setting.group, figures.compared_columns, figures.skipped_columns
+    if len(figures.groups) < 2 or not compared:
+        yield f"No {setting.column} was compared between {group}s."
+        return
+    moved = [
+        f"{name!r}{_ROLES[lines['role'].iloc[0]]} in {listed(map(group_name, lines['group']), _MOST_NAMED)}"
+        for name, lines in figures.movements.groupby("column", sort=False)
+    ]
+    more = f"; and {plural(len(moved) - _MOST_NAMED, 'more column')}" if len(moved) > _MOST_NAMED else ""
+    found = "None stands out in any."
+    if moved:
+        found = f"Apart from any drift of the model, what stands out is {'; '.join(moved[:_MOST_NAMED])}{more}."
+    left_out = ""
+    if skipped:
+        names = listed(map(repr, skipped), _MOST_NAMED)
+        left_out = f" Left out, as identifiers, dates, or columns of very many values or unreadable ones: {names}."
+    yield (
+        f"Each {group} was also compared with the others, on {plural(len(compared), 'column')}, whether or not a rule "
+        f"tests them. {found}{left_out}"
+    )
+
+
+def _movements(figures: AuditFigures, setting: Setting) -> Iterator[Section]:
+    table = figures.movements
+    if table.empty:
+        return
+    rank_in_column = table.sort_values("p_value", kind="stable").groupby("column").cumcount()
+    lines = table.loc[rank_in_column.sort_values(kind="stable").index[:MOST_LINES].sort_values()].to_dict("records")
+    forms = [percent if line["figure"] in ("blank", "share") else amount for line in lines]
+    names = {"blank": "blank cells", "mean": "mean", "geometric_mean": "geometric mean", "share": "share of one value"}
+    columns = {
+        "Column": [line["column"] for line in lines],
+        "Role": [line["role"] for line in lines],
+        setting.group.capitalize(): [group_name(line["group"]) for line in lines],
+        "Figure": [names[line["figure"]] if line["value"] is None else f"share of {line['value']}" for line in lines],
+        "There": [form(line["now"]) for line, form in zip(lines, forms, strict=True)],
+        "Elsewhere": [form(line["others"]) for line, form in zip(lines, forms, strict=True)],
+    }
+    meaning = (
+        f"Each differs from the other {setting.group}s of these rows by much, and by more than chance. That is not "
+        "counted as drift. A column that no rule tests changes no prediction, but it may show a fault in the data."
+    )
+    parts = [Grid.of_columns(columns), Paragraph(meaning), *cut_short(len(lines), len(table), "each column's surest")]
+    yield Section(f"{setting.group_title}: columns that stand out", parts)
 
 
 def _score(figures: AuditFigures, rules: RuleSet, setting: Setting) -> Iterator[str]:
-    name = leading_score(rules)
-    if name not in figures.scores.index or np.isnan(figures.scores["value"][name]):
+    known = figures.scores.dropna(subset="value")
+    sentences = []
+    for place, name in enumerate(name for name in own_metrics(rules) if name in known.index):
+        metric, score = METRICS[name], known.loc[name].to_dict()
+        form, ends = metric.format, interval(score["low"], score["high"], metric.format)
+        if place:
+            sentences.append(
+                f"The {metric.label} is {with_interval(score['value'], score['low'], score['high'], form)}."
+            )
+            continue
+        sentences.append(f"{title_of(metric)} is {form(score['value'])}{ends and f', with a 95% interval of {ends}'}.")
+        if not np.isnan(score["training"]):
+            sentences.append(f"It was {form(score['training'])} on the training rows, which tend to flatter the rules.")
+        sentences += [term.meaning for term in meanings_of([name], setting, figures.positive) if name != "accuracy"]
+    if sentences:
+        yield " ".join(sentences)
+
+
+def _expected(figures: AuditFigures, setting: Setting) -> Iterator[str]:
+    """Of many classes, the one that is most surely off."""
+    if figures.expected.empty:
         return
-    words, score = SCORES[name], figures.scores.loc[name].to_dict()
-    label, form = words.title, words.format
-    interval = f", with a 95% interval of {form(score['low'])} to {form(score['high'])}"
-    text = f"{label} is {form(score['value'])}{'' if np.isnan(score['low']) else interval}."
-    if not np.isnan(score["training"]):
-        text += f" It was {form(score['training'])} on the training rows, which tend to flatter the rules."
-    yield text if name == "accuracy" else f"{text} {label} means {words.meaning}."
+    line = records_of(figures.expected.sort_values(["is_off", "p_value"], ascending=[False, True]))[0]
+    if line["class"] is None:
+        expected, actual = amount(line["expected"]), amount(line["actual"])
+        text = f"The model expects a mean {setting.target} of {expected}, and it is {actual}."
+    else:
+        decimals = 0 if figures.labelled_rows >= _WHOLE_ROWS_FROM else 2
+        due, found = (round(line[name] * figures.labelled_rows, decimals) for name in ("expected", "actual"))
+        text = (
+            f"The model expects {setting.rows(due)} with {setting.outcome(line['class'])} "
+            f"({percent(line['expected'])}), and the batch has {count(found)} ({percent(line['actual'])})."
+        )
+    bands = figures.bands.dropna(subset="actual")
+    if line["is_off"] and len(bands) > 1 and len(figures.expected) == 1:
+        is_low = line["actual"] > line["expected"]
+        alike = ((bands["actual"] > bands["expected"]) == is_low).sum()
+        text += f" It expects too {'little' if is_low else 'much'} in {alike} of {len(bands)} bands."
+    if line["is_off"] and np.isnan(line["corrected"]):
+        text += " That gap is large, and beyond the chance of these rows."
+    yield text
 
 
 def _idle(figures: AuditFigures, rules: RuleSet) -> Iterator[str]:
@@ -154,18 +260,21 @@ def _idle(figures: AuditFigures, rules: RuleSet) -> Iterator[str]:
 def _stability(figures: AuditFigures, rules: RuleSet) -> Iterator[str]:
     if np.isnan(figures.stability_index):
         return
-    over = {"first": "the rules", "any": "flagged and not flagged"}.get(str(rules.decides))
-    over = over or ("bands of scores" if len(figures.bands) else "the rule that has moved most and the rest")
+    over = "the rule that has moved most and the rest"
+    if len(figures.bands):
+        over = "bands of scores"
+    elif isinstance(rules, Model) and rules.combine.has_default:
+        over = "the rules" if rules.ordered else "flagged and not flagged"
     yield (
         f"The stability index is {figures.stability_index:.3f}. It says how differently from training the rows spread "
-        f"over {over}: under {_SLIGHT_STABILITY_INDEX} is slight, and over {LARGE_STABILITY_INDEX} is large."
+        f"over {over}: under {_SLIGHT_STABILITY_INDEX} is slight, and over {Limits().stability} is large."
     )
 
 
 def _drift(figures: AuditFigures, setting: Setting) -> Iterator[Section]:
     if figures.drift:
         some = figures.drift[:MOST_LINES]
-        sentences = [Paragraph(in_words(change, setting)) for change in some]
+        sentences = [Paragraph(_in_words(change, figures, setting)) for change in some]
         title = f"What has drifted: {plural(len(figures.drift), 'change')}"
         yield Section(
             title, [*sentences, *cut_short(len(some), len(figures.drift), "the columns first")], terms=[TERMS["drift"]]
@@ -195,11 +304,7 @@ def _rule_sections(figures: AuditFigures, rules: RuleSet, setting: Setting) -> I
     if table["labelled_rows"].any():
         yield _outcomes(lines, rules, setting, outcome)
     if len(rules):
-        yield _losses(
-            [line for line in lines if line["rule"] != "default"],
-            rules,
-            "" if figures.positive is None else setting.outcome(figures.positive),
-        )
+        yield _losses([line for line in lines if line["rule"] != "default"], rules, setting, figures.positive)
 
 
 def _names(lines: _Lines) -> list[str]:
@@ -234,6 +339,7 @@ def _outcomes(lines: _Lines, rules: RuleSet, setting: Setting, kind: str) -> Sec
         "Labelled rows": [line["labelled_rows"] for line in lines],
         f"{kind.capitalize()} now": [with_ends(line, kind, form) for line in lines],
         "In training": [with_ends(line, f"training_{kind}", form) for line in lines],
+        "Expected": [shown(line.get("expected"), form) for line in lines],
         "Drift": _drifted(lines, kind),
     }
     if kind == "mean":
@@ -242,6 +348,8 @@ def _outcomes(lines: _Lines, rules: RuleSet, setting: Setting, kind: str) -> Sec
         meaning = f"The rate is the share of the rule's rows that have {setting.outcome(rules.positive)}."
     else:
         meaning = "The rate is the share of the rule's rows for which its THEN is right."
+    if any(columns["Expected"]):
+        meaning += " Expected is what the model says of them."
     if any(columns["In training"]):
         meaning += " Rules are picked for looking good in training, so they usually do a little less well afterwards."
     return Section(
@@ -251,7 +359,7 @@ def _outcomes(lines: _Lines, rules: RuleSet, setting: Setting, kind: str) -> Sec
     )
 
 
-def _losses(lines: _Lines, rules: RuleSet, positive: str) -> Section:
+def _losses(lines: _Lines, rules: RuleSet, setting: Setting, positive: Value | None) -> Section:
     def change(name: str, form: Format, sign: int = -1) -> list[str | None]:
         return [shown(sign * line.get(name, np.nan), signed(form)) for line in lines]
 
@@ -261,17 +369,17 @@ def _losses(lines: _Lines, rules: RuleSet, positive: str) -> Section:
         "Predictions changed" if is_model else "Rows lost": [line["rows_affected"] for line in lines],
         "Right rows lost": [None if pd.isna(rows := line.get("right_rows_lost")) else rows for line in lines],
     }
-    scores = ["recall", "precision"] if rules.decides == "any" else ["accuracy", "recall", "auc", "r2"]
+    scores = ["recall", "precision"] if "precision" in own_metrics(rules) else ["accuracy", "recall", "auc", "r2"]
     lost = [name for name in scores if any(change(f"{name}_lost", percent))]
     for name in lost:
-        words = SCORES[name]
-        columns[words.title + (", points" if words.format is percent else "")] = change(f"{name}_lost", words.format)
+        form = METRICS[name].format
+        columns[title_of(METRICS[name]) + (", points" if form is percent else "")] = change(f"{name}_lost", form)
     columns["Mean error"] = change("mean_absolute_error_added", amount, sign=1)
     meaning = "What would change on these rows if that one rule were deleted, and the others left as they are."
     if not is_model:
         meaning = "The rows that no other rule with the same THEN covers."
     return Section(
-        "Without each rule", [Grid.of_columns(columns), Paragraph(meaning)], terms=terms_of_scores(lost, positive)
+        "Without each rule", [Grid.of_columns(columns), Paragraph(meaning)], terms=meanings_of(lost, setting, positive)
     )
 
 
@@ -300,29 +408,37 @@ def _whole_sections(figures: AuditFigures, rules: RuleSet, setting: Setting) -> 
     if len(figures.classes) and (figures.labelled_rows or isinstance(rules, Model)):
         yield _classes(figures)
     if len(figures.bands):
-        yield _bands(figures.bands, figures, setting)
+        yield _bands(figures)
     if len(figures.columns) and not setting.are_baskets:
         yield _columns(figures.columns)
 
 
 def _scores(figures: AuditFigures, rules: RuleSet, setting: Setting) -> Section:
-    lines = [(SCORES[line["score"]], line) for line in records_of(shown_scores(figures.scores, [rules]))]
-    positive = "" if figures.positive is None else setting.outcome(figures.positive)
+    scores = shown_scores(figures.scores, [rules])
+    lines = [(METRICS[line["score"]], line) for line in records_of(scores)]
     columns: dict[str, list[str | None]] = {
-        "Score": [words.label for words, _ in lines],
-        "Now": [with_ends(line, "value", words.format, ("low", "high")) for words, line in lines],
-        "In training": [shown(line["training"], words.format) for words, line in lines],
-        "Meaning": [words.meaning.format(positive) for words, _ in lines],
+        "Score": [metric.label for metric, _ in lines],
+        "Now": [with_ends(line, "value", metric.format, ("low", "high")) for metric, line in lines],
+        "In training": [shown(line["training"], metric.format) for metric, line in lines],
     }
-    return Section("Scores", [Grid.of_columns(columns)], terms=[TERMS["interval"]])
+    meanings = " ".join(term.meaning for term in meanings_of(scores.index, setting, figures.positive))
+    return Section("Scores", [Grid.of_columns(columns), Paragraph(meanings)], terms=[TERMS["interval"]])
 
 
 def _classes(figures: AuditFigures) -> Section:
     lines = records_of(figures.classes)
-    names = {"share": "Share now", "training_share": "In training", "predicted_share": "Predicted"}
+    expected = figures.expected["expected"].to_dict() if len(figures.expected) > 1 else {}
+    lines = [line | {"expected": expected.get(line["class"])} for line in lines]
+    names = {
+        "share": "Share now",
+        "training_share": "In training",
+        "expected": "Expected",
+        "predicted_share": "Predicted",
+    }
     names |= {"recall": "Found", "precision": "Right when predicted"}
     columns = {label: [shown(line.get(name), percent) for line in lines] for name, label in names.items()}
     meanings = {
+        "Expected": "The mean probability that the model gives the class.",
         "Predicted": "The share of all rows that are predicted to be of the class.",
         "Found": "Of the rows that are of the class, the share that are predicted to be.",
         "Right when predicted": "Of the rows that are predicted to be of the class, the share that are.",
@@ -333,20 +449,32 @@ def _classes(figures: AuditFigures) -> Section:
     )
 
 
-def _bands(bands: pd.DataFrame, figures: AuditFigures, setting: Setting) -> Section:
-    lines, edges = records_of(bands), [format_amount(edge) for edge in bands["from_score"].iloc[1:]]
-    form = amount if figures.positive is None else percent
+def _band_names(bands: pd.DataFrame) -> list[str]:
+    if len(bands) > 1 and bands["from_score"].isna().all():
+        return [f"highest for {label}" for label in bands["rate_of"]]
+    edges = [format_amount(edge) for edge in bands["from_score"].iloc[1:]]
+    return [f"under {edges[0]}" if edges else "all", *(f"from {edge}" for edge in edges)]
+
+
+def _bands(figures: AuditFigures) -> Section:
+    lines = records_of(figures.bands)
+    form = amount if lines[0]["rate_of"] is None else percent
     columns = {
-        "Scores": [f"under {edges[0]}" if edges else "all", *(f"from {edge}" for edge in edges)],
+        "Band": [str(line["band"]) for line in lines],
+        "Scores": _band_names(figures.bands),
         "Rows": [line["rows"] for line in lines],
         "Share now": [percent(line["share"]) for line in lines],
         "In training": [percent(line["training_share"]) for line in lines],
         "Expected": [shown(line["expected"], form) for line in lines],
         "Actual": [shown(line["actual"], form) for line in lines],
+        "Actual in training": [shown(line["training_actual"], form) for line in lines],
+        "Drift": ["yes" if line["drifted"] else None for line in lines],
     }
     meaning = "Each band reaches up to the next."
+    if figures.bands["rate_of"].nunique() > 1:
+        meaning = "A band has the rows that are predicted to be of one class, and its rates are of that class."
     if figures.labelled_rows:
-        meaning += " Expected is what the scorecard says of its labelled rows on average, and Actual is what they had."
+        meaning += " Expected is what the model says of its labelled rows on average, and Actual is what they had."
     return Section("Bands of scores", [Grid.of_columns(columns), Paragraph(meaning)])
 
 
@@ -396,11 +524,10 @@ def _groups(figures: AuditFigures, rules: RuleSet, setting: Setting) -> Iterator
     yield Section(
         setting.group_title, [Grid.of_columns(names | columns), *([Paragraph(" ".join(words))] if words else [])]
     )
+    metrics = [name for name in METRICS if name in figures.groups]
     errors = {
-        words.title: [with_ends(line, name, words.format) for line in lines]
-        for name, words in SCORES.items()
-        if name in figures.groups
+        title_of(METRICS[name]): [with_ends(line, name, METRICS[name].format) for line in lines] for name in metrics
     }
     if errors:
-        terms = terms_of_scores((name for name in SCORES if name in figures.groups), positive)
+        terms = meanings_of(metrics, setting, figures.positive)
         yield Section(f"{setting.group_title}: errors", [Grid.of_columns(names | errors)], terms=terms)

@@ -2,31 +2,35 @@
 
 import functools
 import operator
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from rulekit.auditing.audit_document import audit_document
 from rulekit.auditing.audit_figures import AuditFigures, audit_figures
-from rulekit.auditing.batch import Batch, Piece
+from rulekit.auditing.batch import Batch, Piece, Rules, as_rules, files_among
+from rulekit.auditing.chance import Limits
 from rulekit.auditing.counts import count_piece
-from rulekit.auditing.finding import Finding, Rules, as_rules, files_among
 from rulekit.auditing.groups import Period
-from rulekit.auditing.outcome import is_about_a_number
+from rulekit.auditing.movements import ColumnWatch
 from rulekit.auditing.sides import baseline_of
+from rulekit.auditing.target import is_about_a_number
 from rulekit.auditing.wording import Setting, label_notes, step_notes
 from rulekit.document import Document
+from rulekit.host.reporting import Result
 from rulekit.model.new_rows import Rows
-from rulekit.model.rulesets import RuleSet
+from rulekit.model.sets import RuleSet
 from rulekit.rules.condition import Condition
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Audit(Finding, AuditFigures):
+class Audit(Result, AuditFigures):
     """How some rules do on new rows, beside how they did in training. docs/auditing.md describes each table."""
 
+    inputs: tuple[Path, ...]
     notes: list[str]
     _audited: RuleSet
     _setting: Setting
@@ -43,17 +47,21 @@ def audit(
     *,
     by: str | None = None,
     period: Period | None = None,
+    limits: Mapping[str, float] | None = None,
     **options: Any,
 ) -> Audit:
     """Check rules, or a file of them, on rows or baskets. A file is read in pieces, and an engine counts its own rows.
 
-    `by` names a column to split the rows by, and dates are split by `period`. `options` are the data options of how
-    to read, and `weight`, `count` and `positive`. The target, weight and count are by default those of training.
+    `by` names a column to split the rows by, and dates are split by `period`. `limits` changes how large a change
+    must be to count as drift. `options` are the data options of how to read, and `weight`, `count`, `positive`, `group`
+    and `time`. The target, weight, count and group are by default those of training.
     """
-    loaded = as_rules(rules)
+    loaded, checked = as_rules(rules), Limits.checked(limits)
     batch = Batch([loaded], data, by, period, {"target": target, **options})
-    counts = functools.reduce(operator.add, (count_piece(loaded, piece) for piece in pieces_to_count(batch)))
-    figures = audit_figures(loaded, counts, batch.outcome, batch.groups, batch.positive)
+    watch = ColumnWatch(batch)
+    pieces = pieces_to_count(batch, None if batch.groups is None or batch.are_baskets else watch)
+    counts = functools.reduce(operator.add, (count_piece(loaded, piece, batch.outcome.classes) for piece in pieces))
+    figures = audit_figures(batch, counts, watch, checked)
     notes = [
         *batch.notes,
         *label_notes([loaded], batch, figures.rows, figures.labelled_rows, figures.classes["rows"].to_numpy()),
@@ -86,10 +94,14 @@ def _what_the_file_lacks(rules: RuleSet, figures: AuditFigures) -> Iterator[str]
         )
 
 
-def pieces_to_count(batch: Batch) -> Iterator[Piece]:
-    """Groups of rows if an engine holds them, and otherwise the rows."""
-    if not batch.can_be_summed:
-        return iter(batch)
-    from rulekit.auditing.engine import summed_pieces  # which loads Narwhals
+def pieces_to_count(batch: Batch, watch: ColumnWatch | None = None) -> Iterator[Piece]:
+    """Groups of rows if an engine holds them, and otherwise the rows. `watch` gets the sums of their columns."""
+    if batch.can_be_summed:
+        from rulekit.auditing.engine import summed_pieces  # which loads Narwhals
 
-    return summed_pieces(batch)
+        yield from summed_pieces(batch, watch)
+        return
+    for piece in batch:
+        if watch is not None:
+            watch.add(piece)
+        yield piece

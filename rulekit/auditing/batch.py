@@ -1,30 +1,47 @@
 """Reading a batch of new rows for one or two sets of rules, a piece at a time."""
 
 import contextlib
+import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from rulekit.auditing.groups import MOST_GROUPS, Groups, Period
-from rulekit.auditing.outcome import UNLABELLED, Outcome
+from rulekit.auditing.groups import MOST_GROUPS, Grouping, Period
+from rulekit.auditing.target import UNLABELLED, BatchTarget
 from rulekit.errors import InputError, did_you_mean, listed, plural
 from rulekit.host.destinations import places_of
 from rulekit.logs import progress_log
+from rulekit.measuring.tallies import Outcomes
+from rulekit.measuring.training import one_rule_each
+from rulekit.model.models import Model
 from rulekit.model.new_rows import NewRows, Rows, tested_columns
-from rulekit.model.rulesets import Model, RuleSet
-from rulekit.model.training_figures import one_rule_each
-from rulekit.reading.options import spelled_as_in
+from rulekit.model.sets import RuleSet
+from rulekit.reading.cells import CellReader
+from rulekit.reading.options import DataOptions, spelled_as_in
+from rulekit.reading.origin import Origin
 from rulekit.reading.saved import ColumnReading, Reading
+from rulekit.rulefiles.loading import load_rules
 from rulekit.rules.condition import Condition
 from rulekit.rules.parser import parse_conditions
+from rulekit.table.clusters import ALONE, clusters_of
 from rulekit.table.column import Column
 from rulekit.table.counting import Summand
+from rulekit.table.people import default_group, is_named_as_a_key, what_it_names
 from rulekit.table.table import Table
-from rulekit.table.weights import checked_weights
+from rulekit.table.weights import Weights, checked_weights
 from rulekit.values import Array
+
+Rules: TypeAlias = RuleSet | str | os.PathLike[str]
+"""Rules, or a file of them."""
+OWN_OPTIONS = ("target", "weight", "count", "positive", "group", "time")
+"""The data options that a batch takes beside those of how to read."""
+_MOST_LINES_OF_ALL_GROUPS = 2_000_000  # about 100 MB of sums
+_FIRST_CELLS = 500  # enough to show that a column has very many values
+_SEEN_IN_TRAINING = {"span", "infinities", "rare_share", "had_missing"}  # none bears on how a cell is read
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +56,8 @@ class Piece:
     squares: Array
     """Squared weight times count, from which follows how much evidence some rows are."""
     groups: Array
+    clusters: Any
+    """A number that the rows of one `group` share, or `ALONE` for all."""
     labels: Array
     numbers: Array | None
     """The outcomes, if the rules are about a number. Unlabelled rows have NaN."""
@@ -52,6 +71,11 @@ class Piece:
     @property
     def labelled(self) -> Array:
         return np.asarray(self.labels != UNLABELLED)
+
+    @property
+    def outcomes(self) -> Outcomes:
+        actual = self.labels if self.numbers is None else self.numbers
+        return Outcomes(actual, self.weights, self.squares, by=self.groups, cluster=self.clusters)
 
     def holds(self, then: Sequence[Condition]) -> Array:
         """For each row: 1 if it bears out a THEN, 0 if it does not, and NaN if that is not known."""
@@ -85,10 +109,16 @@ def watched_conditions(rules: RuleSet) -> list[Condition]:
     return list(dict.fromkeys([*rules.conditions_used(), *(each for each in remembered if each.column in tested)]))
 
 
-OWN_OPTIONS = ("target", "weight", "count", "positive")
-"""The data options that a batch takes beside those of how to read."""
-_MOST_LINES_OF_ALL_GROUPS = 2_000_000  # about 100 MB of sums
-_SEEN_IN_TRAINING = {"span", "infinities", "rare_share", "had_missing"}  # none bears on how a cell is read
+def as_rules(rules: Rules) -> RuleSet:
+    if not isinstance(rules, RuleSet | str | os.PathLike):
+        raise InputError(
+            f"Give rules, such as a run's 'rules', or the name of their file, not a {type(rules).__name__}."
+        )
+    return rules if isinstance(rules, RuleSet) else load_rules(rules)
+
+
+def files_among(*inputs: object) -> tuple[Path, ...]:
+    return tuple(Path(each) for each in inputs if isinstance(each, str | os.PathLike))
 
 
 class Batch:
@@ -100,8 +130,9 @@ class Batch:
         self.rule_sets, self._given = rule_sets, {name: options.get(name) for name in OWN_OPTIONS}
         self._table = data if isinstance(data, Table) else None
         self.places = places_of(data)
-        self.outcome = Outcome(rule_sets)
+        self.outcome = BatchTarget(rule_sets)
         self.positive = self._given["positive"]
+        by = self._column_to_split_by(by, period)
         self._saved_where = None if self._table is not None or "where" in options else _where_of(rule_sets)
         with self._explaining_where():
             self.rows = self._new_rows(data, by, {name: options[name] for name in options if name not in OWN_OPTIONS})
@@ -114,13 +145,18 @@ class Batch:
             if name != self.outcome.target and not isinstance(rules, Model)
         }
         self.columns: dict[str, str] = {}
-        """What the rows call their target, weight and count, where they have those."""
+        """What the rows call their target, weight, count and group, where they have those."""
         self._notes: list[str] = []
         self._check_options()
 
     @property
     def notes(self) -> list[str]:
         return [*self.rows.reading_notes, *self._where_notes(), *self._notes]
+
+    @property
+    def weighing(self) -> dict[str, str]:
+        """Those of `columns` that say how much a row counts."""
+        return {option: name for option, name in self.columns.items() if option in ("weight", "count")}
 
     @property
     def can_be_summed(self) -> bool:
@@ -172,7 +208,7 @@ class Batch:
         else:
             options = {"unfamiliar": "allow", "where": self._saved_where} | options
         tested = {name: column for rules in reversed(self.rule_sets) for name, column in rules.tested.items()}
-        trained = [rules.reading.options for rules in self.rule_sets]
+        trained = self._trained_options()
         reading = Reading(tested, next((each for each in trained if each.where), trained[0]))
         ifs = [condition for rules in self.rule_sets for condition in rules.conditions_used()]
         wanted = [by, *(self._given[name] or usual for name, usual in self._usual_columns().items())]
@@ -182,17 +218,34 @@ class Batch:
     def _usual_columns(self) -> dict[str, str | None]:
         """A `Table` brings its own weights."""
         if self._table is not None:
-            return {"target": self._table.target or self.outcome.target}
-        trained = self.rule_sets[0].reading.options
-        return {"target": self.outcome.target, "weight": trained.weight, "count": trained.count}
+            return {"target": self._table.target or self.outcome.target, "group": self._saved_group() or None}
+        trained, group = self.rule_sets[0].reading.options, self._saved_group() or None
+        return {"target": self.outcome.target, "weight": trained.weight, "count": trained.count, "group": group}
 
-    def _groups(self, by: str | None, period: Period | None) -> Groups | None:
+    def _saved_group(self) -> str | Literal[False] | None:
+        """False says that the rows are known to be unrelated."""
+        holders = [*([] if self._table is None else [self._table.options]), *self._trained_options()]
+        return next((options.group for options in holders if options.group is not None), None)
+
+    def _trained_options(self) -> list[DataOptions]:
+        return [rules.reading.options for rules in self.rule_sets]
+
+    def _column_to_split_by(self, by: str | None, period: Period | None) -> str | None:
+        """`time` is `by` for dates. That of training serves where a period is asked for, and no column."""
+        time = self._given["time"]
+        if time and by is not None and time != by:
+            raise InputError(f"'time' splits the rows by {time!r}, and 'by' splits them by {by!r}. Give one of them.")
+        if by is None and time is None and period is not None:
+            return next((options.time for options in self._trained_options() if options.time), None)
+        return by if by is not None else time or None
+
+    def _groups(self, by: str | None, period: Period | None) -> Grouping | None:
         if by is None:
             if period is not None:
                 raise InputError("A period needs a column of dates to split by. Name one with 'by'.")
             return None
         lines = max(len(rules) for rules in self.rule_sets) + 1
-        return Groups(by, period, self.rows.columns.get(by), min(MOST_GROUPS, _MOST_LINES_OF_ALL_GROUPS // lines))
+        return Grouping(by, period, self.rows.columns.get(by), min(MOST_GROUPS, _MOST_LINES_OF_ALL_GROUPS // lines))
 
     def _check_options(self) -> None:
         given = [name for name in ("weight", "count") if self._given[name] is not None]
@@ -217,6 +270,8 @@ class Batch:
                 self.columns[option] = _required(names, option, str(self._given[option]))
             elif self._given[option] is None and name is not None:  # an empty name means none
                 self._take_as_in_training(names, option, name)
+        if "group" not in self.columns and self._given["group"] is None and self._saved_group() is not False:
+            self._take_a_repeating_identifier(table)
         absent = [name for name in self.then_readings if spelled_as_in(names, name) not in names]
         self.then_readings = {name: each for name, each in self.then_readings.items() if name not in absent}
         if absent:
@@ -226,7 +281,9 @@ class Batch:
     def _take_as_in_training(self, names: Collection[str], option: str, name: str) -> None:
         if (spelled := spelled_as_in(names, name)) in names:
             self.columns[option] = spelled
-            if option != "target":
+            if option == "group":
+                self._notes.append(f"As in training, the rows of one {spelled!r} count as related.")
+            elif option != "target":
                 self._notes.append(f"As in training, {spelled!r} is each row's {option}.")
         elif option == "target":
             self._notes.append(f"The rows have no column {name!r}. If another holds the outcomes, name it as 'target'.")
@@ -234,6 +291,23 @@ class Batch:
             self._notes.append(
                 f"Training rows were weighted by {name!r}, which these rows lack. That alone may move shares and rates."
             )
+        elif option == "group":
+            self._notes.append(
+                f"The rows have no column {name!r}, the 'group' of training, so each counts as unrelated."
+            )
+
+    def _take_a_repeating_identifier(self, table: Table) -> None:
+        """As a run does, though only the first piece is judged."""
+        if table.baskets is not None:
+            return
+        taken = {*self.columns.values(), *(spelled_as_in(table.names, name) for name in self.rows.columns)}
+        identifiers = _identifiers(table, [name for name in table.names if name not in taken])
+        name, target = self.columns.get("target"), None
+        if identifiers and name is not None:
+            target = self.outcome.column(self.column(table, name, self.outcome.reading))
+        if (name := default_group(identifiers, target, Weights(len(table)))) is not None:
+            self.columns["group"] = name
+            self._notes.append(f"""Rows with the same {name!r} count as related. If they are not, set 'group' to "".""")
 
     def cells(self, piece: Piece) -> pd.DataFrame:
         """The input's cells, to write beside a piece's rows. Of baskets, what is known of each beside its items."""
@@ -241,8 +315,8 @@ class Batch:
         return table.frame if table.baskets is None else table.baskets.details
 
     def piece(self, table: Table, row_numbers: Array) -> Piece:
-        named = {option: name for option, name in self.columns.items() if option != "target"}
-        amounts = {option: self.column(table, name, ColumnReading(kind="number")) for option, name in named.items()}
+        as_number = ColumnReading(kind="number")
+        amounts = {option: self.column(table, name, as_number) for option, name in self.weighing.items()}
         weights, squares = row_weights(table, amounts, row_numbers)
         others = {name: each for name, each in self.then_readings.items() if self.rows.columns.get(name) != each}
         reread = self.rows.reread(table, others) if others else table
@@ -259,11 +333,22 @@ class Batch:
             weights=weights,
             squares=squares,
             groups=self.group_of_rows(table),
+            clusters=self._clusters(table),
             labels=labels,
             numbers=numbers,
             target=self.outcome.target,
             then_columns=columns,
         )
+
+    def _clusters(self, table: Table) -> Any:
+        if (name := self.columns.get("group")) is None:
+            return ALONE
+        return clusters_of(self.column(table, name, self.group_reading))
+
+    @property
+    def group_reading(self) -> ColumnReading:
+        """As text, which every piece reads alike."""
+        return ColumnReading(kind="text", missing=self._trained_options()[0].missing_in(self.columns["group"]))
 
     def column(self, table: Table, name: str, reading: ColumnReading) -> Column:
         is_read = self.rows.columns.get(name) == reading
@@ -300,6 +385,21 @@ def _where_of(rule_sets: list[RuleSet]) -> str | None:
             'or to "" for all.'
         )
     return next(iter(saved), None)
+
+
+def _identifiers(table: Table, names: Sequence[str]) -> list[Column]:
+    """Those among columns that no rule reads. Each is read whole only if its name or its first cells suggest one."""
+
+    def identifier(name: str, cells: "pd.Series[Any]") -> Column | None:
+        with contextlib.suppress(InputError):  # a column that nothing needs may hold anything
+            reader = CellReader(name, DataOptions(missing=table.options.missing), Origin(declares_text=False))
+            column = Column(**vars(reader.read(cells)))
+            return column if what_it_names(column, Weights(len(cells))) else None
+        return None
+
+    frame = table.frame
+    likely = [name for name in names if is_named_as_a_key(name) or identifier(name, frame[name].head(_FIRST_CELLS))]
+    return [column for name in likely if (column := identifier(name, frame[name]))]
 
 
 def _required(names: Collection[str], option: str, name: str) -> str:

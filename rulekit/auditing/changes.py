@@ -1,6 +1,6 @@
 """The rows to which two sets of rules give different answers, the rules responsible, and the sums of a comparison."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -8,18 +8,21 @@ import numpy as np
 import pandas as pd
 
 from rulekit.auditing.batch import Piece
-from rulekit.auditing.counts import centre_of, number_terms
+from rulekit.auditing.counts import Counts, by_then, predictions_of, sums_by
 from rulekit.auditing.edits import partners
-from rulekit.auditing.levels import as_keys, by_then, class_places, first_two, levels_of, predictions_at
-from rulekit.auditing.scores import Tallies, moments, tally
+from rulekit.deciding.arrays import first_two, label_column
+from rulekit.measuring.question import places_of
+from rulekit.measuring.sums import KeyedSums
+from rulekit.measuring.tallies import Answers, Tally, tally, tally_terms
 from rulekit.model.familiarity import unfamiliar_conditions
-from rulekit.model.outcomes import label_column
-from rulekit.model.rulesets import Model, RuleSet
-from rulekit.model.scorecards import Scorecard
+from rulekit.model.models import Model
+from rulekit.model.sets import RuleSet
 from rulekit.rules.condition import Condition, format_conditions
 from rulekit.table.table import Table
 from rulekit.values import Array, Value
 
+SIDES = ("old", "new")
+_SAME_PROBABILITY = 1e-9
 NOTHING = -1
 """What a plain set says of a row in place of a THEN."""
 
@@ -43,12 +46,6 @@ class Changes(NamedTuple):
     """The row's label. For a plain set, 1 if the row bears the THEN out, 0 if not, and -1 if that is not known."""
 
 
-class ModelChanges(NamedTuple):
-    changes: Changes
-    levels: list[Array]
-    predictions: list[Array]
-
-
 class SetChanges(NamedTuple):
     changes: Changes
     covered: Array  # [set, row]
@@ -56,27 +53,22 @@ class SetChanges(NamedTuple):
     is_known: Array  # whether the row can bear out any THEN
 
 
-def between_models(old: Model, new: Model, piece: Piece, classes: list[Value]) -> ModelChanges:
-    models = old, new
-    levels = [levels_of(model, table) for model, table in zip(models, piece.tables, strict=True)]
-    own = [predictions_at(model, each) for model, each in zip(models, levels, strict=True)]
-    predictions = own
-    if old.classes:
-        predictions = [class_places(model, classes)[each] for model, each in zip(models, own, strict=True)]
+def between_models(
+    models: Sequence[Model], piece: Piece, predictions: Sequence[Array], classes: list[Value]
+) -> Changes:
+    """`predictions` are each model's numbers, or positions among `classes`."""
     rows = np.flatnonzero(predictions[0] != predictions[1])
     sides = []
-    for ours, theirs in ((0, 1), (1, 0)):
-        model, table = models[ours], piece.tables[ours]
-        if not isinstance(model, Scorecard):
-            responsible = (levels[ours] if model.ordered else table.coverage(model).first())[rows]
+    for side, (model, table) in enumerate(zip(models, piece.tables, strict=True)):
+        ours, theirs = predictions[side][rows], predictions[1 - side][rows]
+        if model.pushes is None:
+            responsible = table.coverage(model).first()[rows]
         else:
-            is_higher = predictions[ours] > predictions[theirs]
-            if model.classes:
-                is_higher = own[ours] == model.classes.index(model.positive)
-            ways = np.where(is_higher[rows], 1, -1)
-            responsible = _pushing_most(_points_of_own(models, piece, rows, ours), ways, len(model))
-        sides.append(Side(predictions[ours][rows], responsible))
-    return ModelChanges(Changes(rows, sides[0], sides[1], piece.labels[rows]), levels, predictions)
+            towards, away = (ours, theirs) if model.classes else ((ours > theirs) * 1, (ours < theirs) * 1)
+            pushes = _own_pushes(models, piece, rows, side, classes)
+            responsible = _pushing_most(pushes, towards, away, len(model))
+        sides.append(Side(ours, responsible))
+    return Changes(rows, sides[0], sides[1], piece.labels[rows])
 
 
 def thens_of(old: RuleSet, new: RuleSet) -> list[tuple[Condition, ...]]:
@@ -110,31 +102,43 @@ def _first(rules: RuleSet, part: tuple[Array, RuleSet] | None, table: Table) -> 
     if part is None:
         return np.full(len(table), len(rules))
     positions, some = part
-    return np.asarray(np.append(positions, len(rules))[first_two(some, table)[0]])
+    return np.asarray(np.append(positions, len(rules))[first_two(table.coverage(some))[0]])
 
 
-def _points_of_own(models: tuple[Model, Model], piece: Piece, rows: Array, side: int) -> Iterator[Array]:
-    """For each rule of one side's scorecard, the points that it gives these rows, less any that its partner in the
-    other scorecard gives them. Points that a row gets either way explain no change."""
-    card, other = models[side], models[1 - side]
-    assert isinstance(card, Scorecard)
-    matched, same_points = {}, np.zeros(0)
-    if isinstance(other, Scorecard):
+def _own_pushes(
+    models: Sequence[Model], piece: Piece, rows: Array, side: int, classes: list[Value]
+) -> Iterator[list[tuple[Array, Array]]]:
+    """For each rule of one side: which of these rows it fits, and how it pushes them towards each class. Its partner
+    in the other model follows with the opposite sign, since points that a row gets either way explain no change."""
+    ours, theirs = (_pushes(models[each], classes) for each in (side, 1 - side))
+    assert ours is not None
+    matched = {}
+    if theirs is not None and models[0].default_level.ndim == models[1].default_level.ndim:
         pairs = partners(*models).items()
         matched = dict(pairs) if side else {old: new for new, old in pairs}
-        same_points = other.points * (1 if other.positive == card.positive else -1)
-    ours, theirs = (piece.tables[each].coverage(models[each]).matrix()[:, rows] for each in (side, 1 - side))
-    for position, points in enumerate(card.points):
+    fits, partner_fits = (piece.tables[each].coverage(models[each]).matrix()[:, rows] for each in (side, 1 - side))
+    for position, pushes in enumerate(ours):
         partner = matched.get(position)
-        yield ours[position] * (points if partner is None else points - same_points[partner] * theirs[partner])
+        opposed = [] if partner is None or theirs is None else [(partner_fits[partner], -theirs[partner])]
+        yield [(fits[position], pushes), *opposed]
 
 
-def _pushing_most(points_of_rules: Iterable[Array], ways: Array, nobody: int) -> Array:
-    """For each row, the rule that pushes its score furthest its way, which is 1 for up and -1 for down."""
-    best, furthest = np.full(len(ways), nobody), np.zeros(len(ways))
-    for position, points in enumerate(points_of_rules):
-        best[points * ways > furthest] = position
-        furthest = np.maximum(points * ways, furthest)
+def _pushes(model: Model, classes: list[Value]) -> Array | None:
+    """The model's own, with a column for each of the batch's classes."""
+    if (own := model.pushes) is None or not model.classes:
+        return own
+    pushes = np.zeros((len(model), len(classes)))
+    pushes[:, places_of(model.classes, classes)] = own
+    return pushes
+
+
+def _pushing_most(rules: Iterable[list[tuple[Array, Array]]], towards: Array, away: Array, nobody: int) -> Array:
+    """For each row, the rule that fits it and pushes it furthest towards its answer, and away from the other."""
+    best, furthest = np.full(len(towards), nobody), np.zeros(len(towards))
+    for position, parts in enumerate(rules):
+        push = parts[0][0] * sum(fits * (pushes[towards] - pushes[away]) for fits, pushes in parts)
+        best[push > furthest] = position
+        furthest = np.maximum(push, furthest)
     return best
 
 
@@ -166,7 +170,7 @@ def _of_a_model(model: Model, side: Side, classes: list[Value]) -> dict[str, Any
     predictions = side.answers
     if model.classes:
         predictions = label_column(classes, classes).to_numpy()[side.answers]
-    reasons = [*model.rule_lines, *(model.closing_lines if model.ordered else [""])]
+    reasons = [*model.rule_lines, *(model.closing_lines[:1] if model.ordered else [""])]
     return {
         "prediction": predictions,
         "rule": np.array([str(name) for name in rule_names(model)], object)[side.rules],
@@ -174,52 +178,63 @@ def _of_a_model(model: Model, side: Side, classes: list[Value]) -> dict[str, Any
     }
 
 
-SIDES = ("old", "new")
-
-
 @dataclass(frozen=True, eq=False)
-class ComparisonCounts(Tallies):
+class ComparisonCounts(Counts):
     """`rows` is always a sum of weights, and `squares` the same of squared weights."""
 
     totals: pd.DataFrame
-    """By group, label, and whether the row `changed`."""
+    """By group, label, whether the row `changed`, and cluster."""
     moves: pd.DataFrame
     """The changes, by group, `old` and `new` answer, rules and label. Of two numbers, the higher is 1, the lower 0."""
     unfamiliar: pd.DataFrame
     """By side and tested column."""
-    levels: pd.DataFrame | None
-    """For models of classes: by group, the level in each, and label."""
-    moments: pd.DataFrame | None
-    """For numbers, of the labelled rows. For plain sets, of the rows that can bear out a THEN."""
-    covered: pd.DataFrame | None
-    """For plain sets: `moments` of all rows."""
+    tally: Tally
+    """Of both models. For plain sets, it has the term `borne_out`, over the rows that can bear out a THEN."""
+    covered: Tally | None = None
+    """For plain sets: the term `covered`, over all rows."""
+    predicted: pd.DataFrame | None = None
+    """For models of classes: by group, and by the `old` and the `new` prediction."""
+    probabilities: pd.DataFrame | None = None
+    """If both give them: by class, the rows for which it has become `likelier`, and `less_likely`."""
 
 
-def count_piece(old: RuleSet, new: RuleSet, piece: Piece, classes: list[Value]) -> tuple[ComparisonCounts, Changes]:
-    weights = {"rows": piece.weights, "squares": piece.squares}
-    levels = terms = covered = None
+def count_changes(old: RuleSet, new: RuleSet, piece: Piece, classes: list[Value]) -> tuple[ComparisonCounts, Changes]:
+    outcomes = piece.outcomes
+    counts: dict[str, Any] = {}
     if isinstance(old, Model) and isinstance(new, Model):
-        changes, found, predictions = between_models(old, new, piece, classes)
+        models = old, new
+        answers = [
+            Answers.of(each, each.levels(table), classes) for each, table in zip(models, piece.tables, strict=True)
+        ]
+        predictions = list(map(predictions_of, answers))
+        changes = between_models(models, piece, predictions, classes)
+        counts["tally"] = tally(outcomes, *answers)
         if old.classes:
-            keys = {"group": piece.groups, "old": as_keys(old, found[0]), "new": as_keys(new, found[1])}
-            levels = tally(keys | {"label": piece.labels}, weights)
-        else:
-            by_side = {f"{side}_": each for side, each in zip(SIDES, predictions, strict=True)}
-            terms = moments(piece, number_terms(piece, centre_of(old), by_side), piece.labelled)
+            keys = {"group": piece.groups, **dict(zip(SIDES, predictions, strict=True))}
+            counts["predicted"] = sums_by(keys, {"rows": piece.weights})
+        if old.gives_probabilities and new.gives_probabilities:
+            counts["probabilities"] = _probability_moves(answers, piece.weights)
     else:
         changes, covers, borne_out, is_known = between_sets(old, new, piece)
-        terms = moments(piece, dict(zip(SIDES, borne_out, strict=True)), is_known)
-        covered = moments(piece, dict(zip(SIDES, covers, strict=True)), np.ones(len(piece), bool))
-    changed = np.bincount(changes.rows, minlength=len(piece)) > 0
-    counts = ComparisonCounts(
-        totals=tally({"group": piece.groups, "label": piece.labels, "changed": changed}, weights),
+        counts["tally"] = tally_terms(outcomes.take(is_known), *({"borne_out": each[is_known]} for each in borne_out))
+        counts["covered"] = tally_terms(outcomes, *({"covered": each} for each in covers))
+    changed = np.bincount(changes.rows, minlength=len(piece)).clip(max=1)
+    keys = {"group": piece.groups, "label": piece.labels, "changed": changed, "cluster": piece.clusters}
+    return ComparisonCounts(
+        totals=sums_by(keys, {"rows": piece.weights, "squares": piece.squares}),
         moves=_moves(piece, changes, are_numbers=isinstance(old, Model) and not old.classes),
         unfamiliar=_unfamiliar([old, new], piece),
-        levels=levels,
-        moments=terms,
-        covered=covered,
+        **counts,
+    ), changes
+
+
+def _probability_moves(answers: Sequence[Answers], weights: Array) -> pd.DataFrame:
+    pairs = KeyedSums.of(dict(zip(SIDES, (each.of_row for each in answers), strict=True)), [weights])
+    old, new = (np.asarray(each.probabilities)[pairs.keys[side]] for side, each in zip(SIDES, answers, strict=True))
+    moves = {"likelier": new - old > _SAME_PROBABILITY, "less_likely": old - new > _SAME_PROBABILITY}
+    return pd.DataFrame({name: pairs.values[:, 0] @ has_moved for name, has_moved in moves.items()}).rename_axis(
+        "class"
     )
-    return counts, changes
 
 
 def _moves(piece: Piece, changes: Changes, are_numbers: bool) -> pd.DataFrame:
@@ -233,7 +248,7 @@ def _moves(piece: Piece, changes: Changes, are_numbers: bool) -> pd.DataFrame:
         sums |= {f"{name}_sum": weights * np.nan_to_num(values) for name, values in amounts.items()}
         old, new = (old > new).astype(np.intp), (new > old).astype(np.intp)
     keys = {"group": piece.groups[changes.rows], "old": old, "new": new}
-    return tally(keys | {"old_rule": changes.old.rules, "new_rule": changes.new.rules, "label": changes.labels}, sums)
+    return sums_by(keys | {"old_rule": changes.old.rules, "new_rule": changes.new.rules, "label": changes.labels}, sums)
 
 
 def _unfamiliar(rule_sets: list[RuleSet], piece: Piece) -> pd.DataFrame:

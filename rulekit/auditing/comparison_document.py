@@ -1,5 +1,6 @@
 """A comparison as a document: what was found in plain sentences, and then the tables."""
 
+import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -9,25 +10,27 @@ import pandas as pd
 from rulekit.auditing.comparison_figures import ComparisonFigures
 from rulekit.auditing.wording import (
     MOST_LINES,
-    SCORES,
     TERMS,
     Setting,
     cut_short,
     group_name,
     kind_of,
-    leading_score,
+    meanings_of,
+    own_metrics,
     plain,
     records_of,
     shown,
     shown_scores,
     signed,
+    title_of,
     with_ends,
 )
-from rulekit.document import Document, Grid, Paragraph, Section
+from rulekit.document import Document, Grid, Paragraph, Part, Section
 from rulekit.errors import listed, plural
 from rulekit.formats import amount, percent
-from rulekit.model.rulesets import Model, RuleSet
-from rulekit.model.scorecards import Scorecard
+from rulekit.measuring.metrics import METRICS
+from rulekit.model.models import Model
+from rulekit.model.sets import RuleSet
 
 _VERSION = 1  # of the record. It rises if a name goes or changes its meaning
 
@@ -35,31 +38,30 @@ _VERSION = 1  # of the record. It rises if a name goes or changes its meaning
 def comparison_document(
     figures: ComparisonFigures, old: RuleSet, new: RuleSet, setting: Setting, notes: Sequence[str]
 ) -> Document:
-    score = leading_score(old) if leading_score(old) == leading_score(new) else "accuracy"
+    metrics = [name for name in dict.fromkeys([*own_metrics(old), *own_metrics(new)]) if name in figures.scores.index]
     lead = [
         _changed(figures, old, setting),
-        *_difference(figures, score),
-        *(_probabilities(figures, setting) if score == "auc" else []),
+        *(sentence for name in metrics for sentence in _difference(figures, name)),
+        *(_probabilities(figures, setting) if "auc" in metrics else []),
         _edit_counts(figures),
     ]
-    counts = ("rows", "labelled_rows", "changed_rows", "likelier_rows", "less_likely_rows")
     record = {
         "format": "rulekit-comparison",
         "version": _VERSION,
         "target": setting.target,
         "old_decides": old.decides,
         "new_decides": new.decides,
-        **{name: getattr(figures, name) for name in ("positive", *counts)},
         "by": setting.by,
         "period": setting.period,
-        **{name: getattr(figures, name) for name in ("rules", "moves", "pairs", "scores", "groups")},
+        "group": setting.related_by,
+        **{field.name: vars(figures)[field.name] for field in dataclasses.fields(ComparisonFigures)},
         "notes": notes,
     }
     kinds = (
         f"old and new {kind_of(new)}" if kind_of(old) == kind_of(new) else f"old {kind_of(old)} and new {kind_of(new)}"
     )
     about = f" for {setting.target}" if setting.target else ""
-    sections = list(_sections(figures, [old, new], setting, score))
+    sections = list(_sections(figures, [old, new], setting, own_metrics(old)[0]))
     return Document(f"The {kinds}{about}, on {setting.rows(figures.rows)}", lead, sections, notes, plain(record))
 
 
@@ -75,19 +77,20 @@ def _changed(figures: ComparisonFigures, old: RuleSet, setting: Setting) -> str:
 
 
 def _difference(figures: ComparisonFigures, name: str) -> Iterator[str]:
-    if name not in figures.scores.index or np.isnan(figures.scores["difference"][name]):
+    if np.isnan(figures.scores["difference"][name]):
         return
-    words, score = SCORES[name], figures.scores.loc[name].to_dict()
-    difference, low, high = (signed(words.format)(score[key]) for key in ("difference", "low", "high"))
+    metric, score = METRICS[name], figures.scores.loc[name].to_dict()
+    difference, low, high = (signed(metric.format)(score[key]) for key in ("difference", "low", "high"))
     verdict = _verdict(name, score)
-    unit = " points" if words.format is percent else ""
+    unit = " points" if metric.format is percent else ""
     ending = f", so the new rules are {verdict}" if verdict else ", so these rows do not show that either is better"
     if score["low"] == score["high"] == 0:
-        yield f"{words.title} stays at {words.format(score['old'])}."
+        yield f"{title_of(metric)} stays at {metric.format(score['old'])}."
         return
+    old, new = metric.format(score["old"]), metric.format(score["new"])
     yield (
-        f"{words.title} goes from {words.format(score['old'])} to {words.format(score['new'])}. The difference is "
-        f"{difference}{unit}, with a 95% interval of {low} to {high}{ending if words.better else ''}."
+        f"{title_of(metric)} goes from {old} to {new}. The difference is {difference}{unit}, with a 95% interval of "
+        f"{low} to {high}{ending if metric.direction else ''}."
     )
 
 
@@ -135,7 +138,7 @@ def _sections(figures: ComparisonFigures, rule_sets: list[RuleSet], setting: Set
 def _verdict(name: str, score: Mapping[Any, float]) -> str | None:
     """Whether the new rules are better or worse, if the interval of a score's difference says."""
     way = 1 if score["low"] > 0 else -1 if score["high"] < 0 else 0
-    return {1: "better", -1: "worse", 0: None}[way * SCORES[name].better]
+    return {1: "better", -1: "worse", 0: None}[way * METRICS[name].direction]
 
 
 def _edits(table: pd.DataFrame, is_whole: bool) -> Section:
@@ -193,35 +196,43 @@ def _meaning_of_moves(moves: pd.DataFrame) -> str:
 
 def _meaning_of_pairs(rule_sets: list[RuleSet]) -> str:
     def responsible(rules: RuleSet) -> str:
-        if isinstance(rules, Scorecard):
-            return "In a scorecard, it is the rule that fits the row and pushes its score furthest from the other's."
+        if not isinstance(rules, Model):
+            return "It is the first rule with that THEN."
+        if rules.pushes is not None:
+            return (
+                "Where rules add up, it is the rule that fits the row and pushes its score furthest from the other's."
+            )
         if rules.ordered:
             return "In a list, it is the rule that decides the row."
-        return "It is the first rule that flags the row." if rules.decides else "It is the first rule with that THEN."
+        return "It is the first rule that flags the row."
 
     return " ".join(["Each side has one rule responsible, or none.", *dict.fromkeys(map(responsible, rule_sets))])
 
 
 def _scores(figures: ComparisonFigures, rule_sets: list[RuleSet], setting: Setting) -> Section:
-    lines = [(SCORES[line["score"]], line) for line in records_of(shown_scores(figures.scores, rule_sets))]
-    positive = "" if figures.positive is None else setting.outcome(figures.positive)
+    lines = [(METRICS[line["score"]], line) for line in records_of(shown_scores(figures.scores, rule_sets))]
     columns: dict[str, list[str | None]] = {
-        "Score": [words.label for words, _ in lines],
-        "Old": [shown(line["old"], words.format) for words, line in lines],
-        "New": [shown(line["new"], words.format) for words, line in lines],
-        "Difference": [with_ends(line, "difference", signed(words.format), ("low", "high")) for words, line in lines],
+        "Score": [metric.label for metric, _ in lines],
+        "Old": [shown(line["old"], metric.format) for metric, line in lines],
+        "New": [shown(line["new"], metric.format) for metric, line in lines],
+        "Difference": [with_ends(line, "difference", signed(metric.format), ("low", "high")) for metric, line in lines],
         "New is": [_verdict(line["score"], line) for _, line in lines],
-        "Meaning": [words.meaning.format(positive) for words, _ in lines],
     }
     meaning = (
         "Differences of shares are in points. Brackets hold 95% intervals, which allow for both being tried on the "
         "same rows. Rules that were fitted to these rows look better here than they will on others."
     )
-    return Section("Scores", [Grid.of_columns(columns), Paragraph(meaning)], terms=[TERMS["interval"]])
+    terms = meanings_of((metric.name for metric, _ in lines), setting, figures.positive)
+    parts: list[Part] = [
+        Grid.of_columns(columns),
+        Paragraph(meaning),
+        Paragraph(" ".join(term.meaning for term in terms)),
+    ]
+    return Section("Scores", parts, terms=[TERMS["interval"]])
 
 
 def _groups(figures: ComparisonFigures, setting: Setting, score: str) -> Section:
-    lines, words = records_of(figures.groups), SCORES[score]
+    lines, metric = records_of(figures.groups), METRICS[score]
     ends = (f"{score}_low", f"{score}_high")
     columns: dict[str, list[Any]] = {
         "Group": [group_name(line["group"]) for line in lines],
@@ -229,8 +240,8 @@ def _groups(figures: ComparisonFigures, setting: Setting, score: str) -> Section
         "Changed": [with_ends(line, "changed_share", percent) for line in lines],
         "Old positive rate": [shown(line.get("old_positive_rate"), percent) for line in lines],
         "New positive rate": [shown(line.get("new_positive_rate"), percent) for line in lines],
-        f"Change in {words.label}": [
-            with_ends(line, f"{score}_difference", signed(words.format), ends) for line in lines
+        f"Change in {metric.label}": [
+            with_ends(line, f"{score}_difference", signed(metric.format), ends) for line in lines
         ],
     }
     meaning = "Changed is the share of the group's rows that get another answer."

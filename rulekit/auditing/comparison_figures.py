@@ -1,6 +1,5 @@
 """All that a comparison found, as numbers."""
 
-import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,28 +7,19 @@ import numpy as np
 import pandas as pd
 
 from rulekit.auditing.changes import NOTHING, SIDES, ComparisonCounts, rule_names, thens_of
+from rulekit.auditing.counts import of_group, over
 from rulekit.auditing.edits import edits
-from rulekit.auditing.groups import Groups
-from rulekit.auditing.levels import class_places, gives_probabilities, predictions_at, probabilities_at
-from rulekit.auditing.outcome import UNLABELLED, Outcome
-from rulekit.auditing.scores import (
-    Cells,
-    Score,
-    Z,
-    class_scores,
-    number_scores,
-    over,
-    proportion,
-    ratio,
-    standard_error,
-    term_share,
-)
-from rulekit.auditing.sides import positive_class
-from rulekit.model.rulesets import Model, RuleSet
+from rulekit.auditing.groups import Grouping
+from rulekit.auditing.sides import clustered_shares, positive_class
+from rulekit.auditing.target import UNLABELLED, BatchTarget
+from rulekit.measuring.averages import ratio
+from rulekit.measuring.question import Question
+from rulekit.measuring.results import Difference, differences
+from rulekit.measuring.tallies import Tally
+from rulekit.model.models import Model
+from rulekit.model.sets import RuleSet
 from rulekit.rules.condition import format_conditions
 from rulekit.values import Array, Value
-
-_SAME_PROBABILITY = 1e-9
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,43 +41,44 @@ class ComparisonFigures:
 
 
 def comparison_figures(
-    rule_sets: list[RuleSet], counts: ComparisonCounts, outcome: Outcome, groups: Groups | None, named: Value | None
+    rule_sets: list[RuleSet],
+    counts: ComparisonCounts,
+    outcome: BatchTarget,
+    groups: Grouping | None,
+    named: Value | None,
 ) -> ComparisonFigures:
     totals, classes = counts.totals.reset_index(), outcome.classes
     seen = class_rows(counts, outcome)
-    if not seen.any() and counts.levels is not None:
-        levels = over(counts.levels, "old")["rows"]
-        seen = np.bincount(_predicted(rule_sets[0], classes, levels.index.to_numpy()), levels, len(classes))
+    if not seen.any() and counts.predicted is not None:
+        seen = over(counts.predicted, "old")["rows"].reindex(range(len(classes)), fill_value=0).to_numpy()
     positive = positive_class(rule_sets, outcome, named, seen)
     rows = totals["rows"].sum()
     moves, pairs = (_moves(rule_sets, counts, outcome, rows, keys) for keys in ([], ["old_rule", "new_rule"]))
-    likelier, less_likely = _probability_moves(rule_sets, counts, classes, positive)
+    likelier = less_likely = np.nan
+    if counts.probabilities is not None and positive is not None:
+        likelier, less_likely = counts.probabilities.reindex([positive], fill_value=0).iloc[0]
+    question = outcome.question(positive)
     return ComparisonFigures(
         rows=rows,
         labelled_rows=totals["rows"][totals["label"] != UNLABELLED].sum(),
-        changed_rows=totals["rows"][totals["changed"]].sum(),
+        changed_rows=totals["rows"][totals["changed"] == 1].sum(),
         positive=None if positive is None else classes[positive],
         likelier_rows=likelier,
         less_likely_rows=less_likely,
         rules=edits(*rule_sets),
         moves=moves,
         pairs=pairs,
-        scores=paired_scores(rule_sets, counts, classes, positive),
-        groups=_groups(rule_sets, counts, classes, positive, groups),
+        scores=_paired(counts, question),
+        groups=_groups(counts, question, groups),
     )
 
 
-def class_rows(counts: ComparisonCounts, outcome: Outcome) -> Array:
+def class_rows(counts: ComparisonCounts, outcome: BatchTarget) -> Array:
     return over(counts.totals, "label")["rows"].reindex(range(len(outcome.classes)), fill_value=0).to_numpy()
 
 
-def _predicted(model: RuleSet, classes: list[Value], levels: Array) -> Array:
-    assert isinstance(model, Model)
-    return np.asarray(class_places(model, classes)[predictions_at(model, levels)])
-
-
 def _moves(
-    rule_sets: list[RuleSet], counts: ComparisonCounts, outcome: Outcome, total: float, rule_keys: list[str]
+    rule_sets: list[RuleSet], counts: ComparisonCounts, outcome: BatchTarget, total: float, rule_keys: list[str]
 ) -> pd.DataFrame:
     """A row for each way in which answers change, or for each such way and pair of rules. The largest is first."""
     old, new = rule_sets
@@ -127,100 +118,33 @@ def _as_means(table: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def _probability_moves(
-    models: list[RuleSet], counts: ComparisonCounts, classes: list[Value], positive: int | None
-) -> tuple[float, float]:
-    if counts.levels is None or positive is None or not all(map(gives_probabilities, models)):
-        return np.nan, np.nan
-    cells, chances = over(counts.levels, "old", "new").reset_index(), []
-    for side, model in zip(SIDES, models, strict=True):
-        assert isinstance(model, Model)
-        chances.append(probabilities_at(model, cells[side].to_numpy()) @ (class_places(model, classes) == positive))
-    rises = chances[1] - chances[0]
-    return cells["rows"][rises > _SAME_PROBABILITY].sum(), cells["rows"][rises < -_SAME_PROBABILITY].sum()
-
-
-def _groups(
-    rule_sets: list[RuleSet],
-    counts: ComparisonCounts,
-    classes: list[Value],
-    positive: int | None,
-    groups: Groups | None,
-) -> pd.DataFrame:
-    if groups is None:
+def _groups(counts: ComparisonCounts, question: Question, grouping: Grouping | None) -> pd.DataFrame:
+    if grouping is None:
         return pd.DataFrame().rename_axis("group")
     weights, records = over(counts.totals, "group")["rows"], []
-    order = [group for group in groups.in_order() if weights[group] > 0]
+    order = [group for group in grouping.in_order() if weights.get(group, 0) > 0]
     for group in order:
-        tallies = {name: each for name, each in vars(counts).items() if each is not None and name != "unfamiliar"}
-        own = dataclasses.replace(
-            counts, **{name: each[each.index.isin([group], "group")] for name, each in tallies.items()}
-        )
-        whole = own.totals.sum()
-        changed = own.totals[own.totals.index.isin([True], "changed")].sum()
-        record = {"rows": whole["rows"], "changed_rows": changed["rows"]}
-        share = proportion(changed["rows"], changed["squares"], whole["rows"], whole["squares"])
+        totals = over(of_group(counts.totals, group), "changed", "cluster")
+        record = {"rows": weights[group], "changed_rows": over(totals, "changed")["rows"].get(1, 0.0)}
+        share = clustered_shares(totals, 2).take(1)
         record |= {name: float(value) for name, value in share.columns("changed_share").items()}
-        if own.levels is not None and positive is not None:
-            for side, model in zip(SIDES, rule_sets, strict=True):
-                rows = over(own.levels, side)["rows"]
-                is_flagged = _predicted(model, classes, rows.index.to_numpy()) == positive
-                record[f"{side}_positive_rate"] = rows[is_flagged].sum() / whole["rows"]
-        for name, figures in paired_scores(rule_sets, own, classes, positive).iterrows():
-            record |= {f"{name!s}_{figure!s}": value for figure, value in figures.items()}
+        if counts.predicted is not None and question.positive is not None:
+            for side in SIDES:
+                rows = over(of_group(counts.predicted, group), side)["rows"]
+                record[f"{side}_positive_rate"] = rows.get(question.positive, 0) / weights[group]
+        for name, scores in _paired(counts, question, group).iterrows():
+            record |= {f"{name!s}_{figure!s}": value for figure, value in scores.items()}
         records.append(record)
-    return pd.DataFrame(records, pd.Index([groups.names[group] for group in order], name="group", dtype=object))
+    return pd.DataFrame(records, pd.Index([grouping.names[group] for group in order], name="group", dtype=object))
 
 
-_COLUMNS = ["old", "new", "difference", "low", "high"]
-
-
-def paired_scores(
-    rule_sets: list[RuleSet], counts: ComparisonCounts, classes: list[Value], positive: int | None
-) -> pd.DataFrame:
-    """A row for each score that these rows can give. `low` and `high` bound the difference, new less old."""
-    table: dict[str, list[float]] = {}
-    if counts.levels is not None:
-        table = _of_classes(rule_sets, counts.levels, classes, positive)
+def _paired(counts: ComparisonCounts, question: Question, group: int | None = None) -> pd.DataFrame:
+    """A row for each metric that these rows can give. `low` and `high` bound the difference, new less old."""
+    wanted: list[tuple[Tally, Question, list[str] | None]] = [(counts.tally, question, None)]
     if counts.covered is not None:
-        table["covered"] = _of_a_share(over(counts.covered, "term"))
-    terms = None if counts.moments is None else over(counts.moments, "term")
-    if terms is not None and terms["sum"]["rows"] > 0:
-        if counts.covered is not None:
-            table["borne_out"] = _of_a_share(terms)
-        else:
-            old, new = (number_scores(terms, f"{side}_") for side in SIDES)
-            table = {name: _paired(old[name], new[name], terms) for name in old}
-    return pd.DataFrame(list(table.values()), pd.Index(list(table), name="score"), _COLUMNS, dtype=float)
-
-
-def _of_classes(
-    models: list[RuleSet], levels: pd.DataFrame, classes: list[Value], positive: int | None
-) -> dict[str, list[float]]:
-    cells = over(levels, "old", "new", "label").reset_index()
-    cells = cells[(cells["label"] != UNLABELLED) & (cells["rows"] > 0)]
-    if cells.empty:
-        return {}
-    labels, rows, squares = (cells[name].to_numpy() for name in ("label", "rows", "squares"))
-    old, new = (
-        class_scores(Cells.of(model, classes, cells[side].to_numpy(), labels, rows), positive)
-        for side, model in zip(SIDES, models, strict=True)
-        if isinstance(model, Model)
-    )
-    return {name: _paired(old[name], new[name], squares, squares / rows) for name in old}
-
-
-def _of_a_share(terms: pd.DataFrame) -> list[float]:
-    old, new = (term_share(terms, side) for side in SIDES)
-    return _paired(old, new, terms)
-
-
-def _paired(old: Score, new: Score, squares: Array | pd.DataFrame, row_weights: Array | None = None) -> list[float]:
-    """Where two models differ on a handful of rows, the plain interval is too narrow. So with `row_weights`, the usual
-    weight of a row in each cell, the most telling row counts twice in the variance."""
-    difference = new.value - old.value
-    influence = None if old.influence is None or new.influence is None else new.influence - old.influence
-    error = standard_error(influence, squares)
-    if influence is not None and row_weights is not None:
-        error = float(np.hypot(error, np.abs(influence * row_weights).max()))
-    return [old.value, new.value, difference, difference - Z * error, difference + Z * error]
+        wanted = [(counts.covered, Question(), ["covered"]), (counts.tally, Question(), ["borne_out"])]
+    found: dict[str, Difference] = {}
+    for whole, asked, names in wanted:
+        own = whole if group is None else whole.of_group(group)
+        found |= differences(own, asked, names) if own.rows > 0 else {}
+    return pd.DataFrame(list(found.values()), pd.Index(list(found), name="score"), Difference._fields, dtype=float)

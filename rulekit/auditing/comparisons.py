@@ -3,31 +3,34 @@
 import functools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from rulekit.auditing.audits import pieces_to_count
-from rulekit.auditing.batch import Batch, Piece
-from rulekit.auditing.changes import Changes, ComparisonCounts, changed_rows, count_piece
+from rulekit.auditing.batch import Batch, Piece, Rules, as_rules, files_among
+from rulekit.auditing.changes import Changes, ComparisonCounts, changed_rows, count_changes
 from rulekit.auditing.comparison_document import comparison_document
 from rulekit.auditing.comparison_figures import ComparisonFigures, class_rows, comparison_figures
-from rulekit.auditing.finding import Finding, Rules, as_rules, files_among
 from rulekit.auditing.groups import Period
-from rulekit.auditing.outcome import target_of
+from rulekit.auditing.target import target_of
 from rulekit.auditing.wording import Setting, label_notes, step_notes, unfamiliar_notes
 from rulekit.document import Document
 from rulekit.errors import InputError
+from rulekit.host.reporting import Result
 from rulekit.model.beside import input_names
+from rulekit.model.models import Model
 from rulekit.model.new_rows import Rows
-from rulekit.model.rulesets import Model, RuleSet
+from rulekit.model.sets import RuleSet
 from rulekit.values import value_text
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison(Finding, ComparisonFigures):
+class Comparison(Result, ComparisonFigures):
     """What changes when new rules replace old ones. docs/auditing.md describes each table."""
 
+    inputs: tuple[Path, ...]
     notes: list[str]
     _compared: list[RuleSet]
     _setting: Setting
@@ -110,7 +113,7 @@ class Comparing:
     def _counted(self, pieces: Iterable[Piece]) -> Iterator[tuple[Piece, Changes]]:
         old, new = self._rules
         for piece in pieces:
-            counts, changes = count_piece(old, new, piece, self._batch.outcome.classes)
+            counts, changes = count_changes(old, new, piece, self._batch.outcome.classes)
             self._counts = counts if self._counts is None else self._counts + counts
             yield piece, changes
 

@@ -1,132 +1,196 @@
-"""Every sum that an audit needs."""
+"""Every sum that an audit needs. Those of two pieces merge into those of both."""
 
-from collections.abc import Iterator
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from rulekit.auditing.batch import Piece, watched_conditions
-from rulekit.auditing.levels import as_keys, by_then, first_two, levels_of, predictions_at, reliance
-from rulekit.auditing.scores import Tallies, moments, tally
-from rulekit.model.alerts import AlertSet
+from rulekit.auditing.target import centre_of
+from rulekit.deciding.arrays import first_two
+from rulekit.measuring.tallies import Answers, Tally, tally
+from rulekit.measuring.training import BandSums, band_sums, bands_at
 from rulekit.model.familiarity import strange_conditions
-from rulekit.model.risk_lists import MeanList
-from rulekit.model.rulesets import Model, RuleList, RuleSet
-from rulekit.model.scorecards import Scorecard
+from rulekit.model.models import Model
+from rulekit.model.sets import RuleSet
+from rulekit.rules.array import distinct_rows
 from rulekit.rules.condition import Condition
-from rulekit.values import Array
+from rulekit.table.clusters import ALONE, few_clusters
+from rulekit.values import Array, Value
+
+ALL_ROWS = -1
+"""The line that stands for the whole batch."""
+_MOST_RULES_BY_CLUSTER = 100  # Each rule has sums for up to `MOST_CLUSTERS`, so this many take some 100 MB.
+
+
+def sums_by(keys: Mapping[str, Any], summands: Mapping[str, Any]) -> pd.DataFrame:
+    """Each summand, added up over the entries that share all `keys`. The keys become the index."""
+    if np.ndim(keys.get("cluster", ALONE)):
+        keys = {**keys, "cluster": few_clusters(keys["cluster"])}
+    return pd.DataFrame({**keys, **summands}).groupby(list(keys)).sum()
+
+
+def over(sums: pd.DataFrame, *keys: str) -> pd.DataFrame:
+    """Coarser sums, with only these of their keys."""
+    return sums.groupby(level=list(keys)).sum()
+
+
+def of_group(sums: pd.DataFrame, group: int | None) -> pd.DataFrame:
+    """With None, those of all groups."""
+    return sums if group is None else sums[sums.index.get_level_values("group") == group]
 
 
 @dataclass(frozen=True, eq=False)
-class AuditCounts(Tallies):
+class Counts:
+    """Each field of a subclass is a frame of sums by key, or adds up by itself, or is None where it does not apply."""
+
+    def __add__(self, other: Self) -> Self:
+        fields = {name: _added(ours, vars(other)[name]) for name, ours in vars(self).items() if ours is not None}
+        return dataclasses.replace(self, **fields)
+
+
+def _added(ours: Any, theirs: Any) -> Any:
+    if not isinstance(ours, pd.DataFrame):
+        return ours + theirs
+    both = pd.concat([ours, theirs])
+    keys = {name: both.index.get_level_values(name).to_numpy() for name in map(str, both.index.names)}
+    return sums_by(keys, {str(name): cells.to_numpy() for name, cells in both.items()})
+
+
+@dataclass(frozen=True, eq=False)
+class AuditCounts(Counts):
     """`rows` is always a sum of weights, and `squares` the same of squared weights."""
 
+    labels: pd.DataFrame
+    """By group, label and cluster: the sums that `_summands` names. A number that is known has the label 0."""
+    answers: pd.DataFrame
+    """By group, answer and cluster. It is the predicted class or, for a plain set, 0 if some rule covers the row. A
+    model of a number has only 0, and the sum of what it `predicted`."""
     lines: pd.DataFrame
-    """By group and line."""
+    """By group and line, the same sums as `labels`."""
     covered: pd.DataFrame
     """By rule: the rows that it covers, whatever the other rules do."""
-    levels: pd.DataFrame
-    """By group, level and label. A plain set has the levels of alerts, and a model of a number has only 0."""
     without: pd.DataFrame
     """By rule, what rests on it."""
     conditions: pd.DataFrame
     """By position in `watched_conditions`: the rows that pass."""
     columns: pd.DataFrame
     """By position in the rules' `tested`: the blank cells, and the `strange` ones, which are filled and unfamiliar."""
-    bands: pd.DataFrame | None
-    """For a scorecard that remembers its bands of scores: by group and band."""
-    numbers: pd.DataFrame | None
-    """For a model of a number: `moments` of the labelled rows."""
+    lines_by_cluster: pd.DataFrame | None
+    """By line and cluster, with `ALL_ROWS` too, if there are clusters and the rules are few."""
+    tally: Tally | None = None
+    """This and the rest are a model's."""
+    bands: pd.DataFrame | None = None
+    """By group and band."""
+    band_outcomes: BandSums | None = None
+    moved: Tally | None = None
+    """For classes, with the rule as its group: what `tally` would gain and lose without that rule."""
+    of_predictions: Tally | None = None
+    """Where levels can be as many as rows, `moved` has only predictions, and applies to this tally of those."""
 
 
-def count_piece(rules: RuleSet, piece: Piece) -> AuditCounts:
-    (table,) = piece.tables
+def count_piece(rules: RuleSet, piece: Piece, classes: Sequence[Value]) -> AuditCounts:
     weights = {"rows": piece.weights, "squares": piece.squares}
-    bands = numbers = None
-    if not isinstance(rules, Model):
-        levels, without = _covered_and_alone(rules, piece)
-        keys = levels
-    elif rules.classes:
-        levels = levels_of(rules, table)
-        keys, without = as_keys(rules, levels), _without_a_rule_of_classes(rules, piece, levels)
+    of_a_model: dict[str, Any] = {}
+    if isinstance(rules, Model):
+        levels = rules.levels(piece.tables[0])
+        answers = predicted = rules.predictions_at(levels)
+        of_a_model = _count_model(rules, piece, levels, classes)
+        if not rules.classes:
+            answers, weights["predicted"] = np.zeros(len(piece), np.intp), piece.weights * predicted
     else:
-        levels = levels_of(rules, table)
-        keys, without = np.zeros(len(piece), np.intp), _without_a_rule_of_numbers(rules, piece, levels)
-        predicted = predictions_at(rules, levels)
-        weights["predicted"] = piece.weights * predicted
-        numbers = moments(piece, number_terms(piece, centre_of(rules), {"": predicted}), piece.labelled)
-    if isinstance(rules, Scorecard) and rules.training and rules.training.band_rows:
-        bands = _bands(rules, piece, levels, rules.training.band_edges)
+        answers, of_a_model["without"] = _covered_and_alone(rules, piece)
+        levels = answers
+    overall = _summands(piece, _outcomes(rules, piece, 0))
+    parts = list(_line_parts(rules, piece, levels))
+    by_cluster = None
+    if np.ndim(piece.clusters) and (rules.ordered or len(rules) <= _MOST_RULES_BY_CLUSTER):
+        by_cluster = _lines_by_cluster(piece, [_Lines(slice(None), ALL_ROWS, overall), *parts])
     passed = piece.passing(watched_conditions(rules))
     return AuditCounts(
-        lines=line_sums(rules, piece, levels),
+        labels=sums_by({"group": piece.groups, "label": piece.labels, "cluster": piece.clusters}, overall),
+        answers=sums_by({"group": piece.groups, "answer": answers, "cluster": piece.clusters}, weights),
+        lines=_lines_by_group(piece, parts, list(overall)),
         covered=pd.DataFrame(piece.sums(rules, [piece.weights]), columns=["rows"]).rename_axis("rule"),
-        levels=tally({"group": piece.groups, "level": keys, "label": piece.labels}, weights),
-        without=without,
         conditions=pd.DataFrame(passed, columns=["rows", "squares"]).rename_axis("condition"),
         columns=_odd_cells(rules, piece),
-        bands=bands,
-        numbers=numbers,
+        lines_by_cluster=by_cluster,
+        **of_a_model,
     )
 
 
-def number_terms(piece: Piece, centre: float, predictions: dict[str, Array]) -> dict[str, Array]:
-    """What the scores of a number are made of. Each model's terms start with its key in `predictions`."""
-    assert piece.numbers is not None
-    terms = {"distance": piece.numbers - centre, "squared_distance": (piece.numbers - centre) ** 2}
-    for prefix, predicted in predictions.items():
-        errors = predicted - piece.numbers
-        terms |= {f"{prefix}absolute_error": np.abs(errors), f"{prefix}squared_error": errors**2}
-    return terms
+def band_edges(rules: RuleSet) -> tuple[float, ...]:
+    return rules.training.band_edges if rules.training else ()
 
 
-def _without_a_rule_of_classes(model: Model, piece: Piece, levels: Array) -> pd.DataFrame:
-    rules, rows, spare = reliance(model, piece.tables[0], levels)
-    keys = {"rule": rules, "level": as_keys(model, levels[rows]), "spare": as_keys(model, spare)}
-    return tally(keys | {"label": piece.labels[rows]}, {"rows": piece.weights[rows]})
+def line_count(rules: RuleSet) -> int:
+    """Lists and alerts have a last line for the rows that no rule covers."""
+    return len(rules) + (isinstance(rules, Model) and rules.combine.has_default)
 
 
-def _without_a_rule_of_numbers(model: Model, piece: Piece, levels: Array) -> pd.DataFrame:
-    """The rows whose prediction would change, and what that would add to each sum of errors."""
-    assert piece.numbers is not None
-    rules, rows, spare = reliance(model, piece.tables[0], levels)
-    predicted, instead = predictions_at(model, levels[rows]), predictions_at(model, spare)
-    before, after = (np.nan_to_num(each - piece.numbers[rows]) for each in (predicted, instead))
-    added = {
-        "rows": predicted != instead,
-        "absolute_error": np.abs(after) - np.abs(before),
-        "squared_error": after**2 - before**2,
+def line_names(rules: RuleSet) -> list[int | str]:
+    return [*range(1, len(rules) + 1), "default"][: line_count(rules)]
+
+
+def by_then(rules: RuleSet) -> Iterator[tuple[Array, RuleSet]]:
+    """For each different THEN, the positions of the rules that have it, and those rules."""
+    firsts, kinds = distinct_rows(rules.then_ids)
+    for kind in range(len(firsts)):
+        positions = np.flatnonzero(kinds == kind)
+        yield positions, rules.take(positions)
+
+
+def _count_model(model: Model, piece: Piece, levels: Array, classes: Sequence[Value]) -> dict[str, Any]:
+    outcomes, edges, answers = piece.outcomes, band_edges(model), Answers.of(model, levels, classes)
+    weights = {"rows": piece.weights, "squares": piece.squares}
+    counts: dict[str, Any] = {
+        "tally": tally(outcomes, answers),
+        "bands": sums_by({"group": piece.groups, "band": bands_at(model, levels, edges)}, weights),
+        "band_outcomes": band_sums(model, levels, outcomes.actual, piece.weights, edges),
     }
-    return tally({"rule": rules}, {name: piece.weights[rows] * values for name, values in added.items()})
+    spare = model.spare_levels(piece.tables[0], levels)
+    if model.classes and model.key_step is None:
+        answers, after = (_only_predictions(model, each) for each in (levels, spare.levels))
+        counts["of_predictions"] = tally(outcomes._replace(by=0, cluster=ALONE), answers)
+    else:
+        after = Answers.of(model, spare.levels, classes)
+    before = answers.take(spare.rows)
+    affected = outcomes.take(spare.rows)._replace(by=spare.rules, cluster=ALONE)
+    added = {"rows": predictions_of(before) != predictions_of(after)}
+    if model.classes:
+        counts["moved"] = tally(affected, after) + tally(affected._replace(weights=-affected.weights), before)
+    else:
+        error, spare_error = (np.nan_to_num(each.predicted - affected.actual) for each in (before, after))
+        added |= {"absolute_error": np.abs(spare_error) - np.abs(error), "squared_error": spare_error**2 - error**2}
+    without = {name: np.bincount(spare.rules, affected.weights * each, len(model)) for name, each in added.items()}
+    return counts | {"without": pd.DataFrame(without).rename_axis("rule")}
+
+
+def _only_predictions(model: Model, levels: Array) -> Answers:
+    count = len(model.classes)
+    return Answers(np.arange(count), np.eye(count), model.predictions_at(levels))
+
+
+def predictions_of(answers: Answers) -> Array:
+    """For each row."""
+    return answers.predicted if answers.of_row is None else np.asarray(answers.predicted[answers.of_row])
 
 
 def _covered_and_alone(rules: RuleSet, piece: Piece) -> tuple[Array, pd.DataFrame]:
-    """Each row's level, and by rule the rows that no other rule with its THEN covers."""
-    levels, alone = np.ones(len(piece), np.intp), np.zeros((len(rules), 2))
+    """For each row, 0 if some rule covers it. And by rule, the rows that no other rule with its THEN covers."""
+    answers, alone = np.ones(len(piece), np.intp), np.zeros((len(rules), 2))
     for positions, some in by_then(rules):
-        first, second = first_two(some, piece.tables[0])
-        levels[first < len(some)] = 0
+        first, second = first_two(piece.tables[0].coverage(some))
+        answers[first < len(some)] = 0
         rows = np.flatnonzero((first < len(some)) & (second == len(some)))
         if len(rows):
             hits = np.nan_to_num(piece.holds(some[0].then)[rows])
-            for place, values in enumerate([piece.weights[rows], piece.weights[rows] * hits]):
-                alone[positions, place] = np.bincount(first[rows], values, len(some))
-    return levels, pd.DataFrame(alone, columns=["rows", "hits"]).rename_axis("rule")
-
-
-def _bands(card: Scorecard, piece: Piece, scores: Array, edges: tuple[float, ...]) -> pd.DataFrame:
-    """`expected` and `actual` are over the labelled rows."""
-    if card.odds is None:
-        assert piece.numbers is not None
-        expected, actual = scores, np.nan_to_num(piece.numbers)
-    else:
-        expected, actual = card.odds.probability(scores), piece.labels == card.classes.index(card.odds.positive)
-    labelled = piece.weights * piece.labelled
-    return tally(
-        {"group": piece.groups, "band": np.searchsorted(edges, scores, side="right")},
-        {"rows": piece.weights, "labelled": labelled, "expected": labelled * expected, "actual": labelled * actual},
-    )
+            for place, summand in enumerate([piece.weights[rows], piece.weights[rows] * hits]):
+                alone[positions, place] = np.bincount(first[rows], summand, len(some))
+    return answers, pd.DataFrame(alone, columns=["rows", "hits"]).rename_axis("rule")
 
 
 def _odd_cells(rules: RuleSet, piece: Piece) -> pd.DataFrame:
@@ -141,59 +205,39 @@ def _odd_cells(rules: RuleSet, piece: Piece) -> pd.DataFrame:
     return pd.DataFrame(sums, columns=names, dtype=float).rename_axis("column")
 
 
-ALL_ROWS = -1
-"""The line that stands for the whole batch."""
+class _Lines(NamedTuple):
+    """Some lines, with what each row of a piece would add to them."""
+
+    rows: Array | slice | RuleSet
+    """Rows that belong to one line each, or else rules whose lines have all the rows that they cover."""
+    lines: Any
+    """For each of those rows or rules."""
+    summands: dict[str, Array]
 
 
-def line_count(rules: RuleSet) -> int:
-    """Lists and alerts have a last line for the rows that no rule covers."""
-    return len(rules) + (rules.decides in ("first", "any"))
-
-
-def subjects(model: Model) -> Array:
-    """For each line, the position in `classes` of the class whose rate it has: the positive one, or else its own."""
-    if model.positive is None:
-        assert isinstance(model, RuleList)
-        return model.label_ids
-    return np.full(line_count(model), model.classes.index(model.positive))
-
-
-def centre_of(rules: RuleSet) -> float:
-    """A usual value of a numeric target. Sums are of distances from it, so that their squares keep their digits."""
-    if isinstance(rules, Scorecard | MeanList):
-        return float(rules.base if isinstance(rules, Scorecard) else rules.default)
-    means = rules.measures["mean"]
-    return float(np.append(means[np.isfinite(means)], 0)[0])
-
-
-def line_sums(rules: RuleSet, piece: Piece, levels: Array) -> pd.DataFrame:
-    """By group and line, the sums that `_summands` names."""
-    outcomes = _outcomes(rules, piece, levels)
-    summands = _summands(piece, outcomes)
-    parts = [tally({"group": piece.groups, "line": ALL_ROWS}, summands)]
-    if rules.ordered:
-        return pd.concat([*parts, tally({"group": piece.groups, "line": levels}, summands)])
-    if isinstance(rules, AlertSet):
-        left = levels == 1
-        sums = {name: values[left] for name, values in summands.items()}
-        parts.append(tally({"group": piece.groups[left], "line": len(rules)}, sums))
-    if isinstance(rules, Model) or piece.numbers is not None:
-        parts += _covering(piece, np.arange(len(rules)), rules, summands)
-    else:
+def _line_parts(rules: RuleSet, piece: Piece, levels: Array) -> Iterator[_Lines]:
+    """A line of a list has the rows that it decides. Any other has all that it covers."""
+    if not isinstance(rules, Model) and piece.numbers is None:
         for positions, some in by_then(rules):
-            parts += _covering(piece, positions, some, _summands(piece, piece.holds(some[0].then)))
-    return pd.concat(parts)
+            yield _Lines(some, positions, _summands(piece, piece.holds(some[0].then)))
+        return
+    subjects = rules.subjects if isinstance(rules, Model) and rules.classes else np.zeros(line_count(rules), np.intp)
+    if rules.ordered:
+        yield _Lines(slice(None), levels, _summands(piece, _outcomes(rules, piece, subjects[levels])))
+        return
+    for subject in np.unique(subjects).tolist():
+        summands = _summands(piece, _outcomes(rules, piece, subject))
+        positions = np.flatnonzero(subjects[: len(rules)] == subject)
+        yield _Lines(rules.take(positions), positions, summands)
+        if isinstance(rules, Model) and rules.combine.has_default and subjects[-1] == subject:
+            yield _Lines(np.flatnonzero(levels == rules.default_level), len(rules), summands)
 
 
-def _outcomes(rules: RuleSet, piece: Piece, levels: Array) -> Array:
-    """For each row, what its lines' rates or means are of. The rules of a plain set each have their own THEN."""
+def _outcomes(rules: RuleSet, piece: Piece, subject: Array | int) -> Array:
+    """For each row, what a mean is of, or whether it has the class `subject`. NaN if that is not known."""
     if piece.numbers is not None:
         return piece.numbers - centre_of(rules)
-    is_hit = np.zeros(len(piece), bool)
-    if isinstance(rules, Model):
-        subject = subjects(rules)[levels] if rules.ordered else rules.classes.index(rules.positive)
-        is_hit = piece.labels == subject
-    return np.where(piece.labelled, is_hit, np.nan)
+    return np.where(piece.labelled, piece.labels == subject, np.nan)
 
 
 def _summands(piece: Piece, outcomes: Array) -> dict[str, Array]:
@@ -201,9 +245,9 @@ def _summands(piece: Piece, outcomes: Array) -> dict[str, Array]:
     known = ~np.isnan(outcomes)
     outcomes = np.where(known, outcomes, 0)
 
-    def both(values: Array) -> tuple[Array, Array]:
-        weighted = piece.weights * values
-        return weighted, weighted if piece.squares is piece.weights else piece.squares * values
+    def both(summand: Array) -> tuple[Array, Array]:
+        weighted = piece.weights * summand
+        return weighted, weighted if piece.squares is piece.weights else piece.squares * summand
 
     summands = {"rows": piece.weights, "squares": piece.squares}
     summands["labelled"], summands["labelled_squares"] = (piece.weights, piece.squares) if known.all() else both(known)
@@ -214,12 +258,33 @@ def _summands(piece: Piece, outcomes: Array) -> dict[str, Array]:
     return summands
 
 
-def _covering(piece: Piece, positions: Array, rules: RuleSet, summands: dict[str, Array]) -> Iterator[pd.DataFrame]:
+def _lines_by_group(piece: Piece, parts: Sequence[_Lines], names: list[str]) -> pd.DataFrame:
+    """Rules are counted by the table's own counter, which suits any number of them."""
+    nothing = np.zeros(0, np.intp)
+    frames = [sums_by({"group": nothing, "line": nothing}, dict.fromkeys(names, np.zeros(0)))]
     groups = np.unique(piece.groups).tolist()
-    for group in groups:
-        values = list(summands.values())
-        if len(groups) > 1:
-            inside = {id(each): each * (piece.groups == group) for each in values}
-            values = [inside[id(each)] for each in values]
-        index = pd.MultiIndex.from_product([[group], positions], names=["group", "line"])
-        yield pd.DataFrame(piece.sums(rules, values), index, list(summands))
+    for rows, lines, summands in parts:
+        if not isinstance(rows, RuleSet):
+            own = {name: each[rows] for name, each in summands.items()}
+            frames.append(sums_by({"group": piece.groups[rows], "line": lines}, own))
+            continue
+        for group in groups:
+            inside = {
+                id(each): each if len(groups) == 1 else each * (piece.groups == group) for each in summands.values()
+            }
+            index = pd.MultiIndex.from_product([[group], lines], names=["group", "line"])
+            frames.append(
+                pd.DataFrame(piece.sums(rows, [inside[id(each)] for each in summands.values()]), index, names)
+            )
+    return pd.concat(frames[1:] or frames)
+
+
+def _lines_by_cluster(piece: Piece, parts: Sequence[_Lines]) -> pd.DataFrame:
+    clusters, frames = few_clusters(piece.clusters), []
+    for rows, lines, summands in parts:
+        if isinstance(rows, RuleSet):
+            places, rows = np.nonzero(piece.tables[0].coverage(rows).matrix())
+            lines = lines[places]
+        own = {name: each[rows] for name, each in summands.items()}
+        frames.append(sums_by({"line": lines, "cluster": clusters[rows]}, own))
+    return pd.concat(frames)

@@ -8,49 +8,50 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from rulekit.auditing.audit_figures import line_texts
-from rulekit.model.rulesets import Model, RuleSet
+from rulekit.auditing.counts import line_count
+from rulekit.model.models import Model
+from rulekit.model.sets import RuleSet
 from rulekit.values import value_text
 
 _Test = tuple[str, str, tuple[str, ...], bool]
 """A condition whose values are matched as cells are, so that a typed 2 is the "2" of a column of text."""
 
 
-class Line(NamedTuple):
+class _Shape(NamedTuple):
     tests: frozenset[_Test]
     then: frozenset[_Test]
     outcome: Hashable
     """A model's points, rates or class. Otherwise THEN again."""
 
-    def is_same_as(self, other: "Line") -> bool:
+    def is_same_as(self, other: "_Shape") -> bool:
         return (self.tests, self.outcome) == (other.tests, other.outcome)
 
 
 def partners(old: RuleSet, new: RuleSet) -> dict[int, int]:
     """For the position of each new rule that is an old one, perhaps changed, the position of that."""
-    olds, news = lines_of(old), lines_of(new)
+    olds, news = _shapes_of(old), _shapes_of(new)
     likenesses = (
         [_same, _same_if, _same_columns, _one_column_apart] if isinstance(old, Model) else [_same, _same_columns]
     )
     return _paired(olds, news, likenesses)
 
 
-def lines_of(rules: RuleSet) -> list[Line]:
+def _shapes_of(rules: RuleSet) -> list[_Shape]:
     known = [(c.column, c.op, tuple(map(value_text, c.values)), c.or_missing) for c in rules.vocabulary]
     ifs, thens = (
         [frozenset(known[index] for index in ids if index >= 0) for ids in side.tolist()]
         for side in (rules.if_ids, rules.then_ids)
     )
-    lines = [Line(tests, then, then) for tests, then in zip(ifs, thens, strict=True)]
+    lines = [_Shape(tests, then, then) for tests, then in zip(ifs, thens, strict=True)]
     if not isinstance(rules, Model):
         return lines
     leans = bool(rules.classes)  # a number's THEN is a side of a mean, which differs from model to model
     outcomes = zip(lines, rules.outcome_texts, strict=False)
-    return [Line(line.tests, line.then if leans else frozenset(), outcome) for line, outcome in outcomes]
+    return [_Shape(line.tests, line.then if leans else frozenset(), outcome) for line, outcome in outcomes]
 
 
 def _paired(
-    olds: list[Line], news: list[Line], likenesses: Sequence[Callable[[Line], list[Hashable]]]
+    olds: list[_Shape], news: list[_Shape], likenesses: Sequence[Callable[[_Shape], list[Hashable]]]
 ) -> dict[int, int]:
     """Two rules are partners if they share a key, the closest kind first."""
     partner_of: dict[int, int] = {}
@@ -68,15 +69,15 @@ def _paired(
     return partner_of
 
 
-def _same(line: Line) -> list[Hashable]:
+def _same(line: _Shape) -> list[Hashable]:
     return [(line.tests, line.outcome)]
 
 
-def _same_if(line: Line) -> list[Hashable]:
+def _same_if(line: _Shape) -> list[Hashable]:
     return [line.tests]
 
 
-def _same_columns(line: Line) -> list[Hashable]:
+def _same_columns(line: _Shape) -> list[Hashable]:
     """Only thresholds differ, or the values in a set."""
     return [(frozenset((column, _shape(op, values)) for column, op, values, _ in line.tests), line.then)]
 
@@ -85,19 +86,25 @@ def _shape(op: str, values: tuple[str, ...]) -> Hashable:
     return op[0] if op[0] in "<>" else op if op in ("in", "not in") else (op, values)
 
 
-def _one_column_apart(line: Line) -> list[Hashable]:
+def _one_column_apart(line: _Shape) -> list[Hashable]:
     """The test of one column was added, dropped or replaced, and something is left that both have."""
     columns = sorted({test[0] for test in line.tests})
     parts = [line.tests, *(frozenset(test for test in line.tests if test[0] != column) for column in columns)]
     return [(part, line.then) for part in parts if part]
 
 
-_SETTINGS = {"ELSE": "default", "BASE": "base", "ODDS": "odds", "CUTOFF": "cutoff"}  # by the first word of their lines
+def line_texts(rules: RuleSet) -> list[str]:
+    """Each rule as it is printed, and then a list's default or what is left over by alerts."""
+    if not isinstance(rules, Model):
+        frame = rules.to_frame()
+        return [f"IF {left} THEN {right}" for left, right in zip(frame["if"], frame["then"], strict=True)]
+    last = rules.closing_lines if rules.ordered else ["ELSE not flagged"]
+    return [*rules.rule_lines, *last][: line_count(rules)]
 
 
 def edits(old: RuleSet, new: RuleSet) -> pd.DataFrame:
-    """A row for each rule of either, in the new order, and then for each default, base, odds or cutoff."""
-    partner_of, olds, news = partners(old, new), lines_of(old), lines_of(new)
+    """A row for each rule of either, in the new order, and then for each of a model's other lines."""
+    partner_of, olds, news = partners(old, new), _shapes_of(old), _shapes_of(new)
     in_order = set(partner_of.values())
     if old.ordered and new.ordered:
         order = [partner_of[place] for place in sorted(partner_of)]
@@ -118,12 +125,19 @@ def edits(old: RuleSet, new: RuleSet) -> pd.DataFrame:
 
 
 def _settings(old: RuleSet, new: RuleSet) -> Iterator[tuple[object, ...]]:
-    def named(rules: RuleSet) -> dict[str, str]:
-        lines = [*rules.opening_lines, *rules.closing_lines] if isinstance(rules, Model) else []
-        return {_SETTINGS.get(line.split()[0], "heading"): line for line in lines}
-
-    before, after = named(old), named(new)
+    before, after = _other_lines(old), _other_lines(new)
     for name in dict.fromkeys([*after, *before]):
         was, now = before.get(name), after.get(name)
         edit = "added" if was is None else "dropped" if now is None else "kept" if was == now else "changed"
         yield edit, was and name, now and name, was, now
+
+
+def _other_lines(rules: RuleSet) -> dict[str, str]:
+    """A model's lines that are no rules. After the heading, each is named by its first word, such as BASE."""
+    if not isinstance(rules, Model):
+        return {}
+    named = {"heading": rules.opening_lines[0]} if rules.opening_lines else {}
+    for line in [*rules.opening_lines[1:], *rules.closing_lines]:
+        name = line.split()[0].lower().replace("else", "default")
+        named[name] = f"{named[name]}; {line}" if name in named else line
+    return named

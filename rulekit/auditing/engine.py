@@ -1,30 +1,41 @@
 """A batch that stays in an engine. Its pieces are groups of rows that the rules treat alike, so only sums come back."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
+import functools
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 
 from rulekit.auditing.batch import Batch, Piece, watched_conditions
-from rulekit.auditing.outcome import LARGEST_NUMBER, UNLABELLED
+from rulekit.auditing.movements import FILLED, OTHER_VALUES, ColumnSums, ColumnWatch
+from rulekit.auditing.target import LARGEST_NUMBER, UNLABELLED
+from rulekit.engines.query import Query, fails, one_if, whole
 from rulekit.errors import InputError
 from rulekit.model.engine_rows import EngineRows
 from rulekit.model.familiarity import unfamiliar_conditions
-from rulekit.model.rulesets import Model, RuleSet
+from rulekit.model.models import Model
+from rulekit.model.sets import RuleSet
 from rulekit.reading.saved import ColumnReading
 from rulekit.rules.condition import Condition
+from rulekit.table.clusters import ALONE, MOST_CLUSTERS
 from rulekit.table.column import Column
 from rulekit.table.large.columns import EngineColumn
 from rulekit.table.large.grouped import GroupedColumn, GroupedTable, Keys
-from rulekit.table.large.groups import FEW_RULES, Groups, Key, Request, Steps, Test, key_of, rule_keys, steps_of
+from rulekit.table.large.groups import FEW_RULES, Groups, Key, Request, Steps, Term, Test, key_of, rule_keys, steps_of
 from rulekit.table.large.order_lines import OrderLines
 from rulekit.table.large.outcomes import Outcome
 from rulekit.table.large.stand_ins import with_fourth_powers
 from rulekit.table.large.tally import tally
 from rulekit.table.weights import Weights
 from rulekit.values import Array
+
+_MOST_TERMS = 250  # in a query of an engine that allows few columns
+_TERMS_OF_A_NUMBER = 7
+_TRACE = 1e-9  # of a sum: what rounding may leave once all its parts are taken off
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +50,15 @@ class _GroupedPiece(Piece):
         return sums
 
 
-def summed_pieces(batch: Batch) -> Iterator[Piece]:
-    return _of_orders(batch) if batch.are_baskets else _Summed(batch).pieces()
+def summed_pieces(batch: Batch, watch: ColumnWatch | None = None) -> Iterator[Piece]:
+    """Once all have been taken, a further pass gives `watch` its sums."""
+    if batch.are_baskets:
+        yield from _of_orders(batch)
+        return
+    summed = _Summed(batch)
+    yield from summed.pieces()
+    if watch is not None:
+        summed.add_columns(watch)
 
 
 class _Summed:
@@ -70,6 +88,65 @@ class _Summed:
         for groups in filter(len, found):
             yield self._piece(groups, found, counted)
             counted = [dict.fromkeys(each, (0.0, 0.0)) for each in counted]
+
+    def add_columns(self, watch: ColumnWatch) -> None:
+        """The first rows settle how each column is read, and which of its values are counted one by one."""
+        watch.read(self._source.first)
+        for name in watch.names_in(self._source.first):
+            if name not in watch.columns:  # it is blank in all of those
+                watch.skip(name)
+        engine, waiting = self._source.engine, list(watch.columns.values())
+        while waiting:
+            sizes = np.cumsum([len(each.values) + _TERMS_OF_A_NUMBER for each in waiting])
+            count = max(int((sizes <= _MOST_TERMS).sum()), 1) if engine.has_few_columns else len(waiting)
+            try:
+                self._add_terms(waiting[:count])
+                waiting = waiting[count:]
+            except _UnreadableColumnError as error:
+                watch.skip(error.args[0])
+                waiting = [each for each in waiting if each.name in watch.columns]
+
+    def _add_terms(self, columns: Sequence[ColumnSums]) -> None:
+        engine, first = self._source.engine, self._source.first
+        terms: dict[tuple[str, str], Term] = {}
+        for sums in columns:
+            is_open = sums.reading.kind == "text"
+            column = _OptionalColumn(engine, sums.name, sums.reading, first.options, engine.first_rows, is_open=is_open)
+            terms |= {(sums.name, name): Term(column, make) for name, make in _terms(sums, column)}
+        request = Request(self._weighing(), cells=self._group_cells(), days=self._days, terms=list(terms.values()))
+        names = pd.MultiIndex.from_tuples(list(terms))
+        for groups in filter(len, tally(engine, request, "comparing the columns between groups")):
+            groups = groups.reset_index(drop=True)
+            found = groups[[f"term{place}" for place in range(len(terms))]].set_axis(names, axis=1)
+            found = found.groupby(self._group_of_rows(groups)).sum()
+            for sums in columns:
+                own = pd.DataFrame(found[sums.name])
+                if sums.centre is None:
+                    rest = own[FILLED] - own.drop(columns=FILLED).sum(axis=1)
+                    own[OTHER_VALUES] = rest.where(rest > _TRACE * own[FILLED], 0)
+                sums.add(own)
+
+    def _weighing(self) -> dict[str, EngineColumn]:
+        as_number = ColumnReading(kind="number")
+        return {option: self._source.column(name, as_number) for option, name in self._batch.weighing.items()}
+
+    def _group_cells(self) -> list[str]:
+        groups = self._batch.groups
+        return [groups.column] if groups is not None and self._days is None else []
+
+    def _group_of_rows(self, groups: pd.DataFrame) -> Array:
+        cells = self._source.engine.as_table(groups).reindex(groups.index)
+        if self._days is not None:
+            cells = pd.DataFrame({self._days.name: self._days.as_days(groups["day"])})
+        return self._batch.group_of_rows(self._batch.rows.table_of(cells))
+
+    def _cluster(self, query: Query) -> nw.Expr:
+        """By a hash, so that no identifier comes back. Those of a long table are bundled, as `few_clusters` would."""
+        text = query.text(self._batch.columns["group"])
+        is_blank = nw.col(text).is_null() | query.among(text, ["", *self._batch.group_reading.missing])
+        hashed = query.hashed(text)
+        cluster = hashed + whole(MOST_CLUSTERS) if self._source.engine.is_tiny else hashed % whole(MOST_CLUSTERS)
+        return nw.when(fails(is_blank)).then(cluster).otherwise(whole(ALONE))
 
     def _grouped_outcome(self) -> Outcome:
         outcome, name = self._batch.outcome, self._batch.columns.get("target")
@@ -110,15 +187,12 @@ class _Summed:
         if outcome.is_number:
             examples = batch.column(self._source.first, str(outcome.name), batch.outcome.reading).data
             number = outcome.number(examples, [each for each in steps if each.cuts], by_squares=True)
-        by = [batch.groups.column] if batch.groups is not None and self._days is None else []
-        amounts = {option: name for option, name in batch.columns.items() if option != "target"}
         return Request(
-            weighing={
-                option: self._source.column(name, ColumnReading(kind="number")) for option, name in amounts.items()
-            },
+            weighing=self._weighing(),
             keys=list(dict.fromkeys(keys)),
-            cells=list(dict.fromkeys([*outcome.cells, *by])),
+            cells=list(dict.fromkeys([*outcome.cells, *self._group_cells()])),
             days=self._days,
+            splits=[self._cluster] if "group" in batch.columns else [],
             number=number,
             alone=list(dict.fromkeys(alone)),
         )
@@ -149,8 +223,6 @@ class _Summed:
             target = batch.column(batch.rows.table_of(cells), str(outcome.name), batch.outcome.reading)
         elif outcome.cuts:
             target = batch.outcome.column(outcome.unbanded(groups))
-        if self._days is not None:
-            cells = pd.DataFrame({self._days.name: self._days.as_days(groups["day"])})
 
         then_keys = Keys(request.keys, self._thens.values())
         columns: dict[str, Column] = {
@@ -174,13 +246,52 @@ class _Summed:
             row_numbers=np.arange(len(groups)) + 1,
             weights=weights,
             squares=squares,
-            groups=batch.group_of_rows(batch.rows.table_of(cells)),
+            groups=self._group_of_rows(groups),
+            clusters=groups["split0"].to_numpy(np.int64) if request.splits else ALONE,
             labels=np.full(len(groups), UNLABELLED) if target is None else batch.outcome.labels(target),
             numbers=numbers if batch.outcome.is_number else None,
             target=batch.outcome.target,
             then_columns=columns,
             counted=counted,
         )
+
+
+class _UnreadableColumnError(Exception):
+    """`args[0]` names it."""
+
+
+class _OptionalColumn(EngineColumn):
+    """One that an audit can do without."""
+
+    def learn(self, texts: Iterable[str]) -> bool:
+        try:
+            return super().learn(texts)
+        except InputError:
+            raise _UnreadableColumnError(self.name) from None
+
+
+def _terms(sums: ColumnSums, column: EngineColumn) -> Iterator[tuple[str, Callable[[Query], nw.Expr]]]:
+    """Those that `ColumnSums` describes, by name."""
+
+    def passing(condition: Condition, query: Query) -> nw.Expr:
+        return one_if(column.meets(query, condition))
+
+    @functools.cache
+    def scaled(scale: str, query: Query) -> nw.Expr:
+        amount = column.amount(query)
+        finite = nw.when(amount.abs() <= LARGEST_NUMBER).then(amount)
+        return query.value(finite - sums.centre if scale == "plain" else nw.when(finite > 0.0).then(finite).log())
+
+    def power(scale: str, exponent: int, query: Query) -> nw.Expr:
+        number = scaled(scale, query)
+        return [one_if(~number.is_null()), number, number * number][exponent]
+
+    yield FILLED, functools.partial(passing, Condition(sums.name, "is present"))
+    for term, value in sums.values.items():
+        yield term, functools.partial(passing, Condition(sums.name, "==", value))
+    if sums.centre is not None:
+        for scale, exponent in itertools.product(("plain", "log"), range(3)):
+            yield f"{scale}{exponent}", functools.partial(power, scale, exponent)
 
 
 def _of_orders(batch: Batch) -> Iterator[Piece]:

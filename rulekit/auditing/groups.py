@@ -23,7 +23,7 @@ _FIRST_DAYS = {"date": ("D", 1), "month": ("M", 1), "quarter": ("M", 3)}  # NumP
 _FORMATS = {"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m", "year": "%Y"}
 
 
-class Groups:
+class Grouping:
     """`names` grows as rows are read. None is the group of blank cells."""
 
     def __init__(self, column: str, period: Period | None, saved: ColumnReading | None, most: int) -> None:
@@ -57,7 +57,7 @@ class Groups:
     def settle(self, as_text: Column) -> None:
         """Choose `reading` by the first filled cell, so that every piece is read alike."""
         if len(filled := as_text.data[~as_text.missing]):
-            self.reading = ColumnReading(kind=_kind_of(str(as_text.texts[filled[0]])))
+            self.reading = ColumnReading(kind=kind_of_period(str(as_text.texts[filled[0]])))
 
     def of(self, column: Column) -> Array:
         """Each row's position in `names`."""
@@ -88,7 +88,7 @@ class Groups:
         return codes, list(days.strftime(_FORMATS[self.period]))
 
 
-def _kind_of(text: str) -> Kind:
+def kind_of_period(text: str) -> Kind:
     periods: tuple[Kind, ...] = ("month", "quarter")
     for kind in periods:
         if TIME_KINDS[kind].parse(text) is not None:

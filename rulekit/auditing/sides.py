@@ -3,93 +3,115 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from rulekit.auditing.counts import ALL_ROWS, AuditCounts, centre_of, line_count, subjects
-from rulekit.auditing.levels import as_keys
-from rulekit.auditing.outcome import UNLABELLED, Outcome, is_about_a_number
-from rulekit.auditing.scores import (
-    Cells,
-    Sample,
-    class_scores,
-    mean,
-    number_scores,
-    over,
-    proportion,
-    ratio,
-    with_intervals,
-)
-from rulekit.model.alerts import AlertSet
-from rulekit.model.risk_lists import MeanList
-from rulekit.model.rulesets import Model, RuleList, RuleSet
-from rulekit.model.scorecards import Scorecard
+from rulekit.auditing.counts import ALL_ROWS, AuditCounts, band_edges, line_count, of_group, over
+from rulekit.auditing.target import UNLABELLED, BatchTarget, centre_of, is_about_a_number
+from rulekit.errors import InputError
+from rulekit.measuring.averages import Averages, by_cluster, means, rates, ratio
+from rulekit.measuring.question import Question
+from rulekit.measuring.results import values
+from rulekit.measuring.tallies import Answers, Outcomes, Tally, tally
+from rulekit.measuring.training import BandSums, band_count, band_sums, design_effect
+from rulekit.model.models import Model
+from rulekit.model.sets import RuleSet
+from rulekit.model.training import Training
+from rulekit.rules.condition import Condition
+from rulekit.table.clusters import ALONE
 from rulekit.values import Array, Value, value_text
+
+_ANY_POSITIVE = ("accuracy", "balanced_accuracy", "log_loss")  # the metrics that do not depend on which class that is
+
+
+class Dependence(NamedTuple):
+    """How many rows tell only as much as one, because the rows of a `group` are alike. Both are 1 with no groups."""
+
+    cells: float = 1.0
+    """For a column, which may be the same throughout a group."""
+    outcomes: float = 1.0
+    """For the target, as measured."""
+
+
+def widened(averages: Averages, factor: Array | float) -> Averages:
+    return averages._replace(evidence=averages.evidence / factor)
 
 
 @dataclass(frozen=True, eq=False)
 class Baseline:
-    """Whatever an older file lacks is NaN, empty or None."""
+    """The training rows, taken to be independent. Whatever an older file lacks is NaN, empty or None."""
 
     rows: float
     row_weight: float
     """How much weight is as much evidence as one row."""
-    shares: Sample
-    outcomes: Sample
+    dependence: Dependence
+    shares: Averages
+    outcomes: Averages
     """Each line's rate or mean. Like `shares`, it is over the rows that the line decides, if the rules are a list."""
-    covering: Sample
+    covering: Averages
     """Each rule's share of rows, whatever the other rules do."""
     class_rows: dict[str, float]
-    overall_mean: Sample | None
+    overall_mean: Averages | None
     bins: Array | None
-    """The rows in each bin of the stability index."""
+    """The rows in each band of a model, which are the bins of the stability index."""
+    band_outcomes: BandSums | None
+    """Of those bands or, in an older file, of all rows as one."""
 
-    def share(self, rows: Array) -> Sample:
+    def share(self, rows: Array) -> Averages:
         return _share(rows, self.rows, self.row_weight)
 
 
 def baseline_of(rules: RuleSet, row_weight_now: float) -> Baseline | None:
     """None if the rules were never counted. An older file may not say how uneven its weights were, and then they are
     taken to be as they are now."""
-    captured, training = _captured(rules), rules.training
-    covered = np.asarray(rules.measures.get("covered", np.full(len(rules), np.nan)), float)
-    total = training.rows if training else captured.sum() if captured is not None else _total_by_support(rules)
+    training, model = rules.training, rules if isinstance(rules, Model) else None
+    sums = None if model is None else _saved_band_sums(model)
+    bins = None if model is None else _saved_bins(model, sums)
+    total = training.rows if training else bins.sum() if bins is not None else _total_by_support(rules)
     if not total > 0:
         return None
     row_weight = row_weight_now if rules.reading.options.weight else 1.0
-    if training or isinstance(rules, RuleList | AlertSet):
-        row_weight = training.rows / training.effective_rows if training else getattr(rules, "row_weight", 1.0)
-    bins = None if captured is None else captured.sum(axis=1)
+    if training:
+        row_weight = training.rows / training.effective_rows
+    elif model is not None and sums is not None:
+        row_weight = model.row_weight
+    covered = np.asarray(rules.measures.get("covered", np.full(len(rules), np.nan)), float)
     if rules.ordered:
         rows = np.full(len(rules) + 1, np.nan) if bins is None else bins
     else:
         rows = np.append(covered, np.nan if bins is None else bins[-1])[: line_count(rules)]
-    if isinstance(rules, Scorecard) and training and training.band_rows:
-        bins = np.array(training.band_rows)
     overall_mean = None
     if is_about_a_number(rules):
-        means, variances = _means(rules)
+        line_means, variances = _means(rules)
         weights = np.append(rows, total)
-        with_overall = Sample(means, weights, weights / row_weight, variances)
+        with_overall = Averages(line_means, weights, weights / row_weight, variances)
         outcomes, overall_mean = with_overall.take(slice(-1)), with_overall.take([-1])
+        if model is not None and sums is None:
+            sums = _errors_in_an_older_file(model, rows)
     else:
-        outcomes = Sample(ratio(_hits(rules, covered, captured), rows), rows, rows / row_weight)
+        outcomes = Averages(ratio(_hits(rules, covered, sums), rows), rows, rows / row_weight)
+    class_rows = training.class_rows if training else {}
+    if model is not None and model.classes and sums is not None:
+        class_rows = dict(zip(map(value_text, model.classes), sums.actual.sum(axis=0).tolist(), strict=True))
     return Baseline(
         rows=float(total),
         row_weight=row_weight,
+        dependence=_saved_dependence(training),
         shares=_share(rows, total, row_weight),
         outcomes=outcomes,
         covering=_share(covered, total, row_weight),
-        class_rows=_class_rows(rules, captured),
+        class_rows=class_rows,
         overall_mean=overall_mean,
         bins=bins,
+        band_outcomes=sums,
     )
 
 
-def training_scores(model: Model, positive: int | None) -> dict[str, float]:
-    """The scores on the training rows, so far as the model holds what they follow from."""
-    training, counts = model.training, _captured(model)
+def training_metrics(model: Model, question: Question) -> dict[str, float]:
+    """Those of the training rows, so far as the model holds them or what they follow from."""
+    training = model.training
     if not model.classes:
         if not training or training.root_mean_squared_error is None or not training.spreads:
             return {}
@@ -98,157 +120,20 @@ def training_scores(model: Model, positive: int | None) -> dict[str, float]:
             "mean_absolute_error": training.mean_absolute_error or 0.0,
             "root_mean_squared_error": training.root_mean_squared_error,
         }
-    if counts is not None:
-        levels = np.arange(len(counts))
-    elif training and training.score_rows:
-        levels = as_keys(model, np.array([score for score, *_ in training.score_rows]))
-        counts = np.array([rows for _, *rows in training.score_rows])
-    else:
+    if (saved := _saved_rows(model)) is not None:
+        levels, labels, rows = saved
+        return values(tally(Outcomes(labels, rows, rows), Answers.of(model, levels, question.classes)), question)
+    if not training:
         return {}
-    places, labels = np.nonzero(counts)
-    cells = Cells.of(model, model.classes, levels[places], labels, counts[places, labels])
-    positive = positive if positive is not None and positive < len(model.classes) else None
-    return {name: score.value for name, score in class_scores(cells, positive).items()}
+    positive = None if question.positive is None else value_text(question.classes[question.positive])
+    return {
+        name: value
+        for name, value in training.metrics.items()
+        if positive == training.positive or name in _ANY_POSITIVE
+    }
 
 
-def _share(rows: Array, total: float, row_weight: float) -> Sample:
-    whole = np.full(len(rows), float(total))
-    return Sample((rows / total).clip(0, 1), whole, whole / row_weight)
-
-
-def _captured(rules: RuleSet) -> Array | None:
-    """[line, class] for a list, and [flagged or not, class] for alerts. A list of means has one column."""
-    if not isinstance(rules, RuleList | AlertSet | MeanList) or rules.captured is None:
-        return None
-    return np.asarray(rules.captured, float).reshape(len(rules.captured), -1)
-
-
-def _total_by_support(rules: RuleSet) -> float:
-    if not len(rules) or not {"covered", "correct", "support"} <= rules.measures.keys():
-        return np.nan
-    totals = ratio(rules.measures["correct"], np.asarray(rules.measures["support"], float))
-    return float(f"{np.append(totals[np.isfinite(totals)], np.nan)[0]:.12g}")
-
-
-def _hits(rules: RuleSet, covered: Array, captured: Array | None) -> Array:
-    """For each line, its training rows of the class that its rate is about."""
-    correct = np.asarray(rules.measures.get("correct", np.full(len(rules), np.nan)), float)
-    if isinstance(rules, RuleList):
-        lines = np.arange(len(rules) + 1)
-        return np.full(len(lines), np.nan) if captured is None else captured[lines, subjects(rules)]
-    if isinstance(rules, AlertSet):
-        return np.append(correct, np.nan if captured is None else captured[-1, subjects(rules)[-1]])
-    if isinstance(rules, Scorecard):  # a rule's THEN is the class that its points lean to
-        return np.where(rules.points > 0, correct, covered - correct)
-    return correct
-
-
-def _means(rules: RuleSet) -> tuple[Array, Array]:
-    """The mean and variance of each line, and then of all rows."""
-    training, count = rules.training, line_count(rules) + 1
-    if training and len(training.means) == len(training.spreads) == count:
-        return np.array(training.means, float), np.array(training.spreads, float) ** 2
-    means = np.full(count, np.nan)
-    if not rules.ordered and "mean" in rules.measures:  # in a list, that is not of the rows that the rule decides
-        means[:-1] = rules.measures["mean"]
-    return means, np.full(count, np.nan)
-
-
-def _class_rows(rules: RuleSet, captured: Array | None) -> dict[str, float]:
-    if isinstance(rules, RuleList | AlertSet) and captured is not None:
-        return dict(zip(map(value_text, rules.classes), captured.sum(axis=0).tolist(), strict=True))
-    return rules.training.class_rows if rules.training else {}
-
-
-class Present:
-    """The counterpart of `Baseline`, for the new rows."""
-
-    def __init__(self, rules: RuleSet, counts: AuditCounts, outcome: Outcome, group: int | None = None) -> None:
-        self.rules, self.counts, self.outcome, self._group = rules, counts, outcome, group
-        lines = self._own(counts.lines, "line")
-        self.lines = lines.reindex(range(line_count(rules)), fill_value=0)
-        self._whole = lines.loc[[ALL_ROWS]]
-        self.rows, self.squares, self.labelled = (self._whole[name].item() for name in ("rows", "squares", "labelled"))
-        self.levels = self._own(counts.levels, "level", "label").reset_index()
-
-    @property
-    def row_weight(self) -> float:
-        """How much weight is as much evidence as one row."""
-        return float(self.squares / self.rows)
-
-    def share(self, rows: object, squares: object) -> Sample:
-        return proportion(np.asarray(rows), np.asarray(squares), self.rows, self.squares)
-
-    @cached_property
-    def shares(self) -> Sample:
-        return self.share(self.lines["rows"], self.lines["squares"])
-
-    @cached_property
-    def outcomes(self) -> Sample:
-        """Each line's rate or mean."""
-        return self._outcomes(self.lines)
-
-    @cached_property
-    def overall_mean(self) -> Sample:
-        return self._outcomes(self._whole)
-
-    @cached_property
-    def class_shares(self) -> Sample:
-        """For each of the outcome's classes, its share of the labelled rows."""
-        sums = self.levels.groupby("label").sum().reindex(range(len(self.outcome.classes)), fill_value=0)
-        return proportion(sums["rows"], sums["squares"], sums["rows"].sum(), sums["squares"].sum())
-
-    @cached_property
-    def labelled_levels(self) -> pd.DataFrame:
-        return self.levels[(self.levels["label"] != UNLABELLED) & (self.levels["rows"] > 0)]
-
-    @cached_property
-    def bands(self) -> pd.DataFrame | None:
-        if self.counts.bands is None or self.rules.training is None:
-            return None
-        return self._own(self.counts.bands, "band").reindex(
-            range(len(self.rules.training.band_edges) + 1), fill_value=0
-        )
-
-    @property
-    def bins(self) -> Array | None:
-        """The rows in each bin of the stability index: a list's lines, flagged or not, or bands of scores."""
-        if self.rules.ordered:
-            return self.lines["rows"].to_numpy()
-        if self.rules.decides == "any":
-            return np.bincount(self.levels["level"], self.levels["rows"], 2)
-        return None if self.bands is None else self.bands["rows"].to_numpy()
-
-    @cached_property
-    def moments(self) -> pd.DataFrame:
-        assert self.counts.numbers is not None
-        return self._own(self.counts.numbers, "term")
-
-    def cells(self, tallied: pd.DataFrame) -> Cells:
-        assert isinstance(self.rules, Model)
-        levels, labels, rows = (tallied[name].to_numpy() for name in ("level", "label", "rows"))
-        return Cells.of(self.rules, self.outcome.classes, levels, labels, rows)
-
-    def scores(self, positive: int | None) -> pd.DataFrame:
-        """A row for each score. There are none for a plain set, or without labels."""
-        if not isinstance(self.rules, Model) or not self.labelled:
-            return pd.DataFrame(columns=["value", "low", "high"], dtype=float).rename_axis("score")
-        if not self.rules.classes:
-            return with_intervals(number_scores(self.moments), np.zeros(0), self.moments)
-        cells = self.cells(self.labelled_levels)
-        return with_intervals(class_scores(cells, positive), cells.rows, self.labelled_levels["squares"].to_numpy())
-
-    def _own(self, tallied: pd.DataFrame, *keys: str) -> pd.DataFrame:
-        return over(tallied if self._group is None else tallied.loc[[self._group]], *keys)
-
-    def _outcomes(self, lines: pd.DataFrame) -> Sample:
-        labelled = lines["labelled"].to_numpy(), lines["labelled_squares"].to_numpy()
-        if self.outcome.is_number:
-            return mean(*labelled, lines["distance"], lines["squared_distance"], centre_of(self.rules))
-        return proportion(lines["hits"], lines["hit_squares"], *labelled)
-
-
-def positive_class(rule_sets: Sequence[RuleSet], outcome: Outcome, named: Value | None, seen: Array) -> int | None:
+def positive_class(rule_sets: Sequence[RuleSet], outcome: BatchTarget, named: Value | None, seen: Array) -> int | None:
     """As in `evaluate`: the class that is named now or was in training, or else the rarer of two.
 
     `seen` has the rows of each class: the labelled ones or, failing those, the ones that are predicted to be of it.
@@ -263,3 +148,240 @@ def positive_class(rule_sets: Sequence[RuleSet], outcome: Outcome, named: Value 
     if baseline and len(baseline.class_rows) == 2 == outcome.known:
         seen = np.array([baseline.class_rows.get(value_text(label), 0) for label in outcome.classes[:2]])
     return int(seen[1] <= seen[0]) if len(seen) == 2 else None
+
+
+def _share(rows: Array, total: float, row_weight: float) -> Averages:
+    whole = np.full(len(rows), float(total))
+    return Averages((rows / total).clip(0, 1), whole, whole / row_weight)
+
+
+def _saved_dependence(training: Training | None) -> Dependence:
+    if training is None or training.effective_groups is None:
+        return Dependence()
+    independent = training.effective_groups, training.effective_outcomes or training.effective_groups
+    return Dependence(*(max(training.effective_rows / each, 1) for each in independent))
+
+
+def _saved_rows(model: Model) -> tuple[Array, Array, Array] | None:
+    """For a model of classes that keeps its training rows by level and class: levels, labels and rows."""
+    if model.classes and model.captured is not None:
+        levels, counts = np.arange(len(model.captured)), np.asarray(model.captured, float)
+    elif model.training and model.training.score_rows:
+        levels = np.array([score for score, *_ in model.training.score_rows])
+        counts = np.array([rows for _, *rows in model.training.score_rows])
+    else:
+        return None
+    places, labels = np.nonzero(counts)
+    return levels[places], labels, counts[places, labels]
+
+
+def _saved_band_sums(model: Model) -> BandSums | None:
+    if (saved := _saved_rows(model)) is not None:
+        return band_sums(model, *saved, band_edges(model))
+    if not model.training or not (bands := model.training.outcomes):
+        return None
+    widths = {len(sums) for band in bands for sums in (band.expected, band.actual)}
+    if len(bands) != band_count(model, band_edges(model)) or widths != {len(model.classes) or 1}:
+        raise InputError('The "outcomes" under "training" do not fit this model. Remove them, or count it again.')
+    return BandSums(*map(np.array, zip(*(dict(band).values() for band in bands), strict=True)))
+
+
+def _saved_bins(model: Model, sums: BandSums | None) -> Array | None:
+    if sums is not None:
+        return sums.rows
+    if model.captured is not None:
+        return np.asarray(model.captured, float)
+    return np.array(model.training.band_rows) if model.training and model.training.band_rows else None
+
+
+def _errors_in_an_older_file(model: Model, rows: Array) -> BandSums | None:
+    """The totals of a number over all training rows, which follow from the `rows` of each line."""
+    training = model.training
+    if not training or not training.means or training.root_mean_squared_error is None or np.isnan(rows).any():
+        return None
+    if model.ordered:
+        expected = rows @ model.predictions_at(np.arange(len(rows)))
+    elif (points := model.combine.points) is not None:
+        expected = training.rows * model.predictions_at(model.default_level + rows @ points / training.rows)[0]
+    else:
+        return None
+    totals = np.array([[expected]]), np.array([[training.rows * (training.means[-1] or 0)]])
+    return BandSums(np.array([training.rows]), *totals, np.array([training.rows * training.root_mean_squared_error**2]))
+
+
+def _hits(rules: RuleSet, covered: Array, sums: BandSums | None) -> Array:
+    """For each line, its training rows of the class that its rate is about."""
+    correct = np.asarray(rules.measures.get("correct", np.full(len(rules), np.nan)), float)
+    if not isinstance(rules, Model):
+        return correct
+    subjects = rules.subjects
+    if rules.ordered:
+        return np.full(len(subjects), np.nan) if sums is None else sums.actual[np.arange(len(subjects)), subjects]
+    thens = [(Condition(str(rules.target), "==", rules.classes[subject]),) for subject in subjects]
+    is_its_then = np.array([rule.then == then for rule, then in zip(rules, thens, strict=False)], bool)
+    hits = np.where(is_its_then, correct, covered - correct if len(rules.classes) == 2 else np.nan)
+    if not rules.combine.has_default:
+        return hits
+    return np.append(hits, np.nan if sums is None else sums.actual[-1, subjects[-1]])
+
+
+def _total_by_support(rules: RuleSet) -> float:
+    if not len(rules) or not {"covered", "correct", "support"} <= rules.measures.keys():
+        return np.nan
+    totals = ratio(rules.measures["correct"], np.asarray(rules.measures["support"], float))
+    return float(f"{np.append(totals[np.isfinite(totals)], np.nan)[0]:.12g}")
+
+
+def _means(rules: RuleSet) -> tuple[Array, Array]:
+    """The mean and variance of each line, and then of all rows."""
+    training, count = rules.training, line_count(rules) + 1
+    if training and len(training.means) == len(training.spreads) == count:
+        return np.array(training.means, float), np.array(training.spreads, float) ** 2
+    means = np.full(count, np.nan)
+    if not rules.ordered and "mean" in rules.measures:  # in a list, that is not of the rows that the rule decides
+        means[:-1] = rules.measures["mean"]
+    return means, np.full(count, np.nan)
+
+
+class Present:
+    """The counterpart of `Baseline`, for all the new rows or for one group.
+
+    Its averages take the rows to be independent, as the baseline's do, unless their names start with `clustered`.
+    """
+
+    def __init__(self, rules: RuleSet, counts: AuditCounts, outcome: BatchTarget, group: int | None = None) -> None:
+        self.rules, self.counts, self.outcome, self._group = rules, counts, outcome, group
+        self.lines = over(of_group(counts.lines, group), "line").reindex(range(line_count(rules)), fill_value=0)
+        self._labels = over(of_group(counts.labels, group), "label", "cluster")
+        self.answers = over(of_group(counts.answers, group), "answer", "cluster")
+        self.rows, self.squares, self.labelled = (self._labels[name].sum() for name in ("rows", "squares", "labelled"))
+
+    @property
+    def row_weight(self) -> float:
+        """How much weight is as much evidence as one row."""
+        return float(self.squares / self.rows)
+
+    @cached_property
+    def dependence(self) -> Dependence:
+        clusters = over(self._labels, "cluster")
+        is_alone = clusters.index == ALONE
+        if is_alone.all():
+            return Dependence()
+        cells = max(((clusters["rows"][~is_alone] ** 2).sum() + clusters["squares"][is_alone].sum()) / self.squares, 1)
+        if self.outcome.is_number:
+            overall, spreads = self.clustered_mean, np.asarray(self.overall_mean.variance)
+        elif self.outcome.classes:
+            overall = self.clustered_class_shares
+            spreads = overall.value * (1 - overall.value)
+        else:
+            return Dependence(cells, cells)
+        rows = float(ratio(self.labelled**2, self._labels["labelled_squares"].sum()))
+        return Dependence(cells, min(design_effect(overall, spreads, rows), cells))
+
+    def share(self, rows: object, squares: object) -> Averages:
+        return rates(np.asarray(rows), np.asarray(squares), self.rows, self.squares)
+
+    @cached_property
+    def shares(self) -> Averages:
+        return self.share(self.lines["rows"], self.lines["squares"])
+
+    @cached_property
+    def outcomes(self) -> Averages:
+        """Each line's rate or mean."""
+        return _plain(self.lines, self._centre)
+
+    @cached_property
+    def overall_mean(self) -> Averages:
+        return _plain(self._labels.sum().to_frame().T, self._centre)
+
+    @cached_property
+    def class_shares(self) -> Averages:
+        """For each of the outcome's classes, its share of the labelled rows."""
+        sums = over(self._labels, "label").reindex(range(len(self.outcome.classes)), fill_value=0)
+        return rates(sums["rows"], sums["squares"], sums["rows"].sum(), sums["squares"].sum())
+
+    @property
+    def clustered_shares(self) -> Averages:
+        if (sums := self._lines_by_cluster) is None:
+            return widened(self.shares, self.dependence.cells)
+        return clustered_shares(sums, len(self.lines), whole=sums.loc[[ALL_ROWS]])
+
+    @property
+    def clustered_outcomes(self) -> Averages:
+        if (sums := self._lines_by_cluster) is None:
+            return widened(self.outcomes, self.dependence.outcomes)
+        return _clustered(sums.drop(ALL_ROWS, level="line"), len(self.lines), self._centre)
+
+    @cached_property
+    def clustered_mean(self) -> Averages:
+        return _clustered(self._labels.drop(UNLABELLED, level="label", errors="ignore"), 1, self._centre)
+
+    @cached_property
+    def clustered_class_shares(self) -> Averages:
+        return clustered_shares(
+            self._labels.drop(UNLABELLED, level="label", errors="ignore"), len(self.outcome.classes)
+        )
+
+    @property
+    def bins(self) -> Array | None:
+        """The rows in each band of a model."""
+        return None if self.counts.bands is None else self._bands["rows"].to_numpy()
+
+    @property
+    def band_row_weights(self) -> Array:
+        return ratio(self._bands["squares"], self._bands["rows"])
+
+    @property
+    def tally(self) -> Tally | None:
+        """None for a plain set, or without labels."""
+        if self.counts.tally is None or not self.labelled:
+            return None
+        return self.counts.tally if self._group is None else self.counts.tally.of_group(self._group)
+
+    @cached_property
+    def _bands(self) -> pd.DataFrame:
+        assert self.counts.bands is not None and isinstance(self.rules, Model)
+        every_band = range(band_count(self.rules, band_edges(self.rules)))
+        return over(of_group(self.counts.bands, self._group), "band").reindex(every_band, fill_value=0)
+
+    @property
+    def _lines_by_cluster(self) -> pd.DataFrame | None:
+        return self.counts.lines_by_cluster if self._group is None else None
+
+    @property
+    def _centre(self) -> float | None:
+        return centre_of(self.rules) if self.outcome.is_number else None
+
+
+def clustered_shares(parts: pd.DataFrame, count: int, whole: pd.DataFrame | None = None) -> Averages:
+    """Each part's share of the rows. Both frames are by some key from 0 and by cluster. By default the parts add up to
+    the whole."""
+    totals = over(parts if whole is None else whole, "cluster")
+    everywhere = pd.MultiIndex.from_product([range(count), totals.index], names=parts.index.names)
+    own = parts.reindex(everywhere, fill_value=0)
+    sums: dict[str, Any] = {"hits": own["rows"], "hit_squares": own["squares"]}
+    sums |= {"labelled": np.tile(totals["rows"], count), "labelled_squares": np.tile(totals["squares"], count)}
+    return _clustered(pd.DataFrame(sums, everywhere), count, None)
+
+
+def _plain(sums: pd.DataFrame, centre: float | None) -> Averages:
+    """A mean for each row of `sums` or, with no `centre`, a rate."""
+    labelled = sums["labelled"].to_numpy(), sums["labelled_squares"].to_numpy()
+    if centre is None:
+        return rates(sums["hits"], sums["hit_squares"], *labelled)
+    return means(*labelled, sums["distance"], sums["squared_distance"], centre)
+
+
+def _clustered(sums: pd.DataFrame, count: int, centre: float | None) -> Averages:
+    """The same for each of `count` lines, from their sums by line and cluster."""
+
+    def plain(some: pd.DataFrame) -> Averages:
+        return _plain(some.groupby(level=0).sum().reindex(range(count), fill_value=0), centre)
+
+    is_alone = sums.index.get_level_values("cluster") == ALONE
+    if is_alone.all():
+        return plain(sums)
+    own = sums[~is_alone]
+    totals = own["hits"] if centre is None else own["distance"] + centre * own["labelled"]
+    lines = own.index.get_level_values(0).to_numpy()
+    return by_cluster(plain(sums), lines, own["labelled"].to_numpy(), totals.to_numpy(), alone=plain(sums[is_alone]))

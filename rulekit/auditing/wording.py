@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 
 from rulekit.auditing.batch import Batch
+from rulekit.auditing.chance import Limits
 from rulekit.auditing.changes import SIDES
-from rulekit.auditing.drift import LARGE_SHARE_OF_CELLS
-from rulekit.auditing.levels import gives_probabilities, score_step
 from rulekit.document import Meaning, Paragraph, Part
 from rulekit.errors import InputError, did_you_mean, listed, plural
-from rulekit.formats import Format, amount, difference, percent, three_places, with_interval
-from rulekit.model.rulesets import Model, RuleSet
+from rulekit.formats import Format, difference, percent, with_interval
+from rulekit.measuring.metrics import METRICS, Metric
+from rulekit.model.models import Model
+from rulekit.model.sets import RuleSet
 from rulekit.rules.condition import Condition
 from rulekit.values import Array, Value
 
@@ -30,58 +31,34 @@ class Setting(NamedTuple):
     by: str | None
     period: str | None
     are_baskets: bool
+    related_by: str | None
+    """The column of the option `group`."""
 
     @staticmethod
     def of(batch: Batch) -> "Setting":
         by, period = (batch.groups.column, batch.groups.period) if batch.groups else (None, None)
-        return Setting(batch.columns.get("target", batch.outcome.target), by, period, batch.are_baskets)
+        target = batch.columns.get("target", batch.outcome.target)
+        return Setting(target, by, period, batch.are_baskets, batch.columns.get("group"))
 
     @property
     def group_title(self) -> str:
-        return f"By {self.period} of {self.by}" if self.period else f"By {self.by}"
+        is_implied = self.period is None or self.period == str(self.by).lower()
+        return f"By {self.by}" if is_implied else f"By {self.period} of {self.by}"
 
     @property
     def column(self) -> str:
         return "item" if self.are_baskets else "column"
+
+    @property
+    def group(self) -> str:
+        """What one of the groups is called."""
+        return self.period or "group"
 
     def rows(self, count: float) -> str:
         return plural(count, "basket" if self.are_baskets else "row")
 
     def outcome(self, label: Value | None) -> str:
         return str(label) if self.target is None else str(Condition(self.target, "==", label))
-
-
-class ScoreWords(NamedTuple):
-    label: str
-    format: Format
-    meaning: str
-    """`{}` stands for the positive outcome."""
-    better: int = 1
-    """The sign of an improvement, or 0 if neither way is one."""
-
-    @property
-    def title(self) -> str:
-        return self.label[0].upper() + self.label[1:]
-
-
-SCORES = {
-    "accuracy": ScoreWords("accuracy", percent, "the share of rows predicted right"),
-    "balanced_accuracy": ScoreWords("balanced accuracy", percent, "the same, if every class were as common"),
-    "auc": ScoreWords("AUC", three_places, "how well it ranks rows: 0.5 is chance, and 1 is perfect"),
-    "average_precision": ScoreWords("average precision", three_places, "how pure the top of its ranking is, at best 1"),
-    "log_loss": ScoreWords("log loss", three_places, "how far off its probabilities are, at best 0", -1),
-    "precision": ScoreWords("precision", percent, "of the rows predicted {}, the share that are"),
-    "recall": ScoreWords("recall", percent, "of the rows with {}, the share that it finds"),
-    "f1": ScoreWords("F1", three_places, "precision and recall in one, at best 1"),
-    "flagged": ScoreWords("flagged", percent, "the share of labelled rows predicted {}", 0),
-    "false_positive_rate": ScoreWords("false positive rate", percent, "of the other rows, the share predicted {}", -1),
-    "false_negative_rate": ScoreWords("false negative rate", percent, "of the rows with {}, the share missed", -1),
-    "r2": ScoreWords("R²", three_places, "the share of the variance that it explains"),
-    "mean_absolute_error": ScoreWords("mean error", amount, "how far off a prediction is on average", -1),
-    "root_mean_squared_error": ScoreWords("root mean squared error", amount, "the same, stressing large errors", -1),
-    "covered": ScoreWords("covered", percent, "the share of rows that some rule covers", 0),
-    "borne_out": ScoreWords("hit rate", percent, "the share of rows that some rule covers and is right about", 0),
-}
 
 
 TERMS = {
@@ -93,24 +70,27 @@ TERMS = {
 }
 
 
-def terms_of_scores(names: Iterable[str], positive: str) -> list[Meaning]:
-    meanings = {SCORES[name].title: SCORES[name].meaning.format(positive) for name in names}
-    return [Meaning(title, f"{meaning[0].upper()}{meaning[1:]}.") for title, meaning in meanings.items()]
+def title_of(metric: Metric) -> str:
+    return metric.label[0].upper() + metric.label[1:]
+
+
+def meanings_of(names: Iterable[str], setting: Setting, positive: Value | None) -> list[Meaning]:
+    outcome = "a given class" if positive is None else setting.outcome(positive)
+    return [
+        Meaning(title_of(METRICS[name]), METRICS[name].meaning.format(target=setting.target, outcome=outcome))
+        for name in names
+    ]
 
 
 def shown_scores(scores: pd.DataFrame, rule_sets: Sequence[RuleSet]) -> pd.DataFrame:
     """Without those that these rows cannot give, nor the log loss of rules that state no probabilities."""
-    idle = [] if all(map(gives_probabilities, rule_sets)) else ["log_loss"]
+    idle = [] if all(isinstance(each, Model) and each.gives_probabilities for each in rule_sets) else ["log_loss"]
     return scores[scores.iloc[:, :2].notna().any(axis=1)].drop(index=idle, errors="ignore")
 
 
-def leading_score(rules: RuleSet) -> str:
-    """The one that each kind of rules is built for."""
-    if not isinstance(rules, Model):
-        return "borne_out"
-    if not rules.classes:
-        return "r2"
-    return "f1" if rules.decides == "any" else "accuracy" if rules.positive is None else "auc"
+def own_metrics(rules: RuleSet) -> tuple[str, ...]:
+    """Those that the rules are made for, the leading one first."""
+    return rules.metrics if isinstance(rules, Model) else ("borne_out",)
 
 
 def kind_of(rules: RuleSet) -> str:
@@ -172,15 +152,15 @@ def unfamiliar_notes(rule_sets: Sequence[RuleSet], unfamiliar: pd.DataFrame, row
     tested = dict(zip(SIDES, (rules.tested for rules in rule_sets), strict=True))
     for side, name, cells in unfamiliar.reset_index().itertuples(index=False):
         reading = tested[side][name]
-        if cells >= (LARGE_SHARE_OF_CELLS + reading.rare_share) * rows:
+        if cells >= (Limits().cells + reading.rare_share) * rows:
             unlike = "rare or absent in what" if reading.rare_share else "unlike any that"
             yield f"In {name!r}, {percent(cells / rows)} of cells are {unlike} the {side} rules were trained on."
 
 
 def step_notes(rule_sets: Sequence[RuleSet]) -> Iterator[str]:
-    if (step := max(score_step(rules) if isinstance(rules, Model) else 1 for rules in rule_sets)) > 1:
+    if (step := max((rules.key_step or 1) if isinstance(rules, Model) else 1 for rules in rule_sets)) > 1:
         yield (
-            f"A scorecard here can have so many different scores that they are tallied in steps of {step:,}. "
+            f"A model here can have so many different scores that they are tallied in steps of {step:,}. "
             "So AUC, average precision and log loss are close, and not exact. All counts are exact."
         )
 

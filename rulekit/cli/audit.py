@@ -22,12 +22,20 @@ _DRIFTED = 3  # the exit code. 1 is an error, and 2 a mistake in the arguments
 @click.argument("model", type=PATH)
 @click.argument("data", type=DATA)
 @click.option("--fail-on-drift", is_flag=True, help="Exit with 3 if a change is both large and beyond chance.")
+@click.option(
+    "--limit",
+    multiple=True,
+    metavar="NAME=NUMBER",
+    help="A limit of drift: factor, spread, expected_factor, expected_spread, column_factor, cells, stability, "
+    "group_factor or false_alarms.",
+)
 @click.option("--out", multiple=True, type=PATH, metavar="FILE", help="Also write the audit, as .txt, .json or .html.")
 @finding_flags
 def audit(
     model: Path,
     data: str,
     fail_on_drift: bool,
+    limit: Sequence[str],
     out: Sequence[Path],
     report: Sequence[str],
     disable: Sequence[str],
@@ -46,9 +54,19 @@ def audit(
             f'path={model}" --out counted.json'
         )
     with terminal.progress(notes=False):  # the audit has them
-        result = audits.audit(rules, data, **given_options(flags))
+        result = audits.audit(rules, data, limits=_limits(limit), **given_options(flags))
     output.write_files(reports.files(result.document))
     reports.show(result.document, reports.paths)
     if fail_on_drift and result.drifted:
         click.echo(result.document.lead[0], err=True)
         sys.exit(_DRIFTED)
+
+
+def _limits(settings: Sequence[str]) -> dict[str, Any]:
+    limits = {}
+    for setting in (each for given in settings for each in given.split(",")):
+        name, equals, number = setting.partition("=")
+        if not equals:
+            raise InputError(f"Write --limit as NAME=NUMBER, such as factor=1.3, and not {setting!r}.")
+        limits[name.strip().replace("-", "_")] = number.strip()
+    return limits

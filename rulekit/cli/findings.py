@@ -25,6 +25,12 @@ def finding_flags(function: F) -> F:
         click.option("--weight", metavar="COLUMN", help=f"How much each row matters. {_AS_IN_TRAINING}"),
         click.option("--count", metavar="COLUMN", help=f"How many rows each row stands for. {_AS_IN_TRAINING}"),
         click.option("--positive", metavar="CLASS", help="The class that precision and error rates are about."),
+        click.option(
+            "--group",
+            metavar="COLUMN",
+            help='Its rows count as related. By default that of training, or an identifier that repeats. "" is none.',
+        ),
+        click.option("--time", metavar="COLUMN", help="The dates to split the rows by, as under --by."),
         data_flags(name for name in NEW_ROW_OPTIONS if name != "unfamiliar"),
         disable_flag,
     ]

@@ -1,14 +1,16 @@
 """The user's rows as tables whose target is what the model says of them."""
 
+import contextlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from rulekit.distilling.teacher import Answers
-from rulekit.host.unseen.splitting import Part
-from rulekit.model.outcomes import label_column
+from rulekit.deciding.arrays import label_column
+from rulekit.distilling.teacher import Verdicts
+from rulekit.errors import InputError
+from rulekit.measuring.folds import Part
 from rulekit.reading.number_text import numbers_among
 from rulekit.reading.options import DataOptions
 from rulekit.table.table import Table
@@ -32,16 +34,20 @@ class Lesson(NamedTuple):
 class Lessons:
     """`table` has the model's predictions as its target, and `answers` are those of its rows."""
 
-    def __init__(self, frame: pd.DataFrame, answers: Answers, unread: Sequence[str], options: DataOptions) -> None:
+    def __init__(self, frame: pd.DataFrame, answers: Verdicts, unread: Sequence[str], options: DataOptions) -> None:
         self._target, self._classes = str(options.target), answers.classes
         frame = frame.reset_index(drop=True)
         cells = self._labels(answers.predictions) if answers.classes else _present(answers.predictions, options)
         frame[self._target] = cells
         changes: dict[str, Any] = {"ignore": tuple(dict.fromkeys([*options.ignore, *unread])), "footer": 0}
         self.table = Table(frame, **self._for_target(options, bool(answers.classes)) | changes)
+        if options.group is None and self.table.group is None and unread:
+            with contextlib.suppress(InputError):  # a column that the model does not read may hold anything
+                if (group := self.table.with_options(ignore=options.ignore).group) is not None:
+                    self.table = self.table.with_options(group=group)
         kept = self.table.index.to_numpy()  # a row of no weight is gone
         shares = None if answers.shares is None else answers.shares[kept]
-        self.answers = Answers(answers.classes, answers.predictions[kept], shares)
+        self.answers = Verdicts(answers.classes, answers.predictions[kept], shares)
 
     @property
     def of_predictions(self) -> Lesson:

@@ -20,7 +20,7 @@ from rulekit.errors import InputError, did_you_mean, listed
 from rulekit.host.kinds import Selector, Source
 from rulekit.host.run import Run
 from rulekit.host.stage import Stage
-from rulekit.host.unseen.validation import NO_ESTIMATE
+from rulekit.measuring.estimates import NO_ESTIMATE
 from rulekit.model.new_rows import Rows
 from rulekit.reading.frames import Frame, as_pandas
 from rulekit.reading.options import COLUMN_OPTIONS, DataOptions, spelled_as_in
@@ -150,7 +150,7 @@ def _unread(read: Sequence[str], names: Sequence[str], options: DataOptions) -> 
         raise InputError("The model gives all these rows the same answer, so there is nothing to imitate.")
     if options.target in read:
         raise InputError(f"The model reads {options.target!r}, which is named as the target. Fit it without its label.")
-    return [name for name in names if name not in (*read, options.target, options.weight, options.count)]
+    return [name for name in names if name not in (*read, options.target, *options.roles)]
 
 
 def _notes(model: str, target: str, learns_probabilities: bool, unread: Sequence[str]) -> list[str]:

@@ -5,21 +5,25 @@ A list of classes learns the model's predictions. A scorecard or a risk list lea
 
 import dataclasses
 import math
-from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pydantic
 
 from rulekit import defaults
 from rulekit.distilling.lessons import Lessons
-from rulekit.distilling.teacher import Answers
+from rulekit.distilling.teacher import Verdicts
 from rulekit.errors import InputError, plural
 from rulekit.host.chain import Chain
 from rulekit.host.run import Run
-from rulekit.host.unseen.splitting import Part
 from rulekit.host.written import ways_of
+from rulekit.measuring.folds import Part
+from rulekit.measuring.training import with_training
+from rulekit.model.models import Model
 from rulekit.model.scorecards import Odds, Scorecard
-from rulekit.model.training_figures import with_training
+from rulekit.model.sets import RuleSet
+from rulekit.options import ClassWeight
 from rulekit.rulefiles.loading import pinned_rules
 from rulekit.table.table import Table
 from rulekit.values import Array, Value
@@ -29,6 +33,22 @@ _LIST = f"{defaults.DISTRIBUTION}/{defaults.LIST_SELECTOR}"
 # A model's scores hold no noise, so on enough rows any condition beats chance. This price, in nats a row, asks that
 # it take 1% off the squared error that is left. On few rows, chance is still the higher bar.
 _CONDITION_PRICE, _LEAST_CONDITION_PRICE = 0.005, 3.0
+# Of the rarer class's mean probability. Smaller ones are pulled in, so that few rules are spent on telling them apart.
+_NEGLIGIBLE = 0.01
+_LOOSENESS = 100  # of the pull on the slope: just enough to keep it finite where the scores part the classes
+
+
+class _OptionsOfClasses(pydantic.BaseModel):
+    """Those of the bundled scorecard selector that a fit to a number does not take, or takes in another form."""
+
+    model_config = pydantic.ConfigDict(arbitrary_types_allowed=True, from_attributes=True)
+
+    positive: Value | None
+    base_score: int | float
+    base_odds: int | float
+    points_to_double: int | float
+    class_weight: ClassWeight
+    pinned: Path | RuleSet | None
 
 
 class Student:
@@ -52,20 +72,22 @@ class Student:
             chances = shares[:, answers.classes.index(self.positive)]
             if self._is_plain_card and not source and (chances % 1).any():
                 self._chain.check(self._lesson.table)
-                self._log_odds = lessons.of_values(log_odds(chances))
+                self._log_odds = lessons.of_values(_log_odds(chances))
 
     def fit(self, part: Part | None = None) -> Run:
         """On some of the rows, or on all."""
         if self._log_odds is None:
             return self._run(self._chain, self._lesson.on(part))
         (selector,) = self._chain.selectors
-        options = {name: getattr(selector, name) for name in selector.model_fields_set - CLASS_OPTIONS}
+        of_classes = _OptionsOfClasses.model_validate(selector)
+        given = selector.model_fields_set - _OptionsOfClasses.model_fields.keys()
+        options = {name: value for name, value in selector if name in given}
         numbers, classes = self._log_odds.on(part), self._lesson.on(part)
-        if "pinned" in options:  # whose THENs name classes
-            pinned = pinned_rules(options["pinned"], classes)
+        if of_classes.pinned is not None:  # whose THENs name classes
+            pinned = pinned_rules(of_classes.pinned, classes)
             options["pinned"] = pinned.with_thens(numbers.thens, ways_of(pinned, classes)[:, classes.positive_index()])
         chain = Chain(None, type(selector)(**options), registry=self._chain.registry)
-        return as_classes(self._run(chain, numbers), classes, dict(selector))
+        return _as_classes(self._run(chain, numbers), classes, of_classes)
 
     def _run(self, chain: Chain, table: Table) -> Run:
         if self._is_plain_card and table.numbers is not None:
@@ -77,12 +99,12 @@ class Student:
         """Left open, it would be the rarer class, which may differ from fold to fold."""
         table = self._lesson.table
         table.check()
-        self.positive = table.classes[table.positive_index(getattr(self._chain.selectors[-1], "positive", None))]
+        self.positive = table.classes[table.positive_index(dict(self._chain.selectors[-1]).get("positive"))]
         if table.options.positive is None:
             self._lesson = self._lesson._replace(table=table.with_options(positive=self.positive))
 
 
-def _chain_for(answers: Answers, source: Any, select: Any, max_rules: int | None) -> Chain:
+def _chain_for(answers: Verdicts, source: Any, select: Any, max_rules: int | None) -> Chain:
     has_scores = not answers.classes or (len(answers.classes) == 2 and answers.shares is not None)
     chain = Chain(source, select or (_SCORECARD if has_scores else _LIST))
     if not (selector := chain.selectors[-1]).builds_model():
@@ -97,7 +119,7 @@ def _unless_given(chain: Chain, **options: Any) -> Chain:
     return chain.with_options(**{name: value for name, value in options.items() if name in unset})
 
 
-def _costs(answers: Answers, chances: Array) -> dict[Value, float]:
+def _costs(answers: Verdicts, chances: Array) -> dict[Value, float]:
     """Class weights that cut the `chances` of the second class where the model does, if that is not at even odds."""
     is_second = answers.predictions == 1
     below, above = chances[~is_second].max(initial=0), chances[is_second].min(initial=1)
@@ -107,14 +129,7 @@ def _costs(answers: Answers, chances: Array) -> dict[Value, float]:
     return {answers.classes[1]: (1 - cut) / cut}
 
 
-CLASS_OPTIONS = {"positive", "base_score", "base_odds", "points_to_double", "class_weight"}
-"""Those of the selector that a number does not take."""
-# Of the rarer class's mean probability. Smaller ones are pulled in, so that few rules are spent on telling them apart.
-_NEGLIGIBLE = 0.01
-_LOOSENESS = 100  # of the pull on the slope: just enough to keep it finite where the scores part the classes
-
-
-def log_odds(chances: Array) -> Array:
+def _log_odds(chances: Array) -> Array:
     """A model that gives 0, as a forest's vote does, means by it less than its smallest step."""
     doubts = np.minimum(chances, 1 - chances)
     least = _NEGLIGIBLE * min(chances.mean(), 1 - chances.mean())
@@ -124,19 +139,24 @@ def log_odds(chances: Array) -> Array:
     return np.asarray(np.log(chances / (1 - chances)))
 
 
-def as_classes(run: Run, table: Table, options: Mapping[str, Any]) -> Run:
-    """A run on log odds, restated for a table of probabilities. `options` are all those of the user's selector."""
+def _as_classes(run: Run, table: Table, options: _OptionsOfClasses) -> Run:
+    """A run on the log odds, restated for a table of probabilities.
+
+    Probabilities hardly tell a risk of 1% from one of 0.1%, so a fit to them leaves most rows of a rare class unranked.
+    The log odds, taken as a number, settle the rules and the ratios of their points. The probabilities then settle only
+    the scale and the base, so that a score means what the model says of such rows on average.
+    """
     card, positive = run.rules, table.positive_index()
-    assert isinstance(card, Scorecard)
-    scale = options["base_score"], options["base_odds"], options["points_to_double"]
-    odds, costs = Odds(table.classes, table.classes[positive], *scale), table.class_costs(options["class_weight"])
+    assert isinstance(card, Model) and card.combine.points is not None
+    scale = options.base_score, options.base_odds, options.points_to_double
+    odds, costs = Odds(table.classes, table.classes[positive], *scale), table.class_costs(options.class_weight)
     covered = table.coverage(card.with_thens(table.thens, 0)).matrix().T
-    scores = covered @ card.points
+    scores = covered @ card.combine.points
     middle = np.average(scores, weights=table.weights)
     slope, level = _calibration(scores - middle, table)
-    points = np.round(card.points * slope * odds.points_to_double / math.log(2))
+    points = np.round(card.combine.points * slope * odds.points_to_double / math.log(2))
     base = round(odds.score_at(level) - np.average(covered @ points, weights=table.weights))
-    kept = np.flatnonzero((points != 0) | (options["pinned"] is not None))
+    kept = np.flatnonzero((points != 0) | (options.pinned is not None))
     cutoff = odds.cutoff(costs[positive] / costs[1 - positive])
     result = Scorecard(card.take(kept), points[kept], base, str(table.target), odds, cutoff).counted(table)
 
@@ -158,7 +178,7 @@ def _calibration(scores: Array, table: Table) -> tuple[float, float]:
     from sklearn.linear_model import LogisticRegression
 
     is_positive = table.labels == table.positive_index()
-    fitted = LogisticRegression(C=_LOOSENESS, tol=1e-10).fit(scores[:, None], is_positive, table.evidence)
+    fitted = LogisticRegression(tol=1e-10).fit(scores[:, None], is_positive, _LOOSENESS * table.evidence)
     return max(float(fitted.coef_[0, 0]), 0), float(fitted.intercept_[0])
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from rulekit.errors import InputError, did_you_mean, plural
-from rulekit.model.rulesets import Model
+from rulekit.model.models import Model
 from rulekit.reading.options import MOST_NUMBERED_CLASSES
 from rulekit.table.doubts import sign_of_amounts
 from rulekit.values import Array, Value, plain_value, value_text
@@ -18,7 +18,7 @@ from rulekit.values import Array, Value, plain_value, value_text
 _SUM_OF_SHARES = 1e-3  # how far from 1 a row's probabilities may add up to, as rounded ones do
 
 
-class Answers(NamedTuple):
+class Verdicts(NamedTuple):
     classes: tuple[Value, ...]  # empty for a number
     predictions: Array  # each row's number, or its position in `classes`
     shares: Array | None = None  # [row, class], if the model gives probabilities
@@ -46,7 +46,7 @@ def checked(given: Any, rows: int) -> Array:
     return outputs
 
 
-def understood(outputs: Array, classes: Sequence[Value] | None, numeric: bool | None, scaled: bool) -> Answers:
+def understood(outputs: Array, classes: Sequence[Value] | None, numeric: bool | None, scaled: bool) -> Verdicts:
     """Without `scaled`, a row's probabilities need not add up to 1, as with one class against the rest."""
     is_numeric = outputs.dtype.kind in "fiu"
     if outputs.dtype.kind in "mM":
@@ -71,15 +71,15 @@ def understood(outputs: Array, classes: Sequence[Value] | None, numeric: bool | 
                 "Pass numeric=True to distil it as a number, or numeric=False if each answer is a class."
             )
     if numeric:
-        return Answers((), outputs.astype(np.float64))
+        return Verdicts((), outputs.astype(np.float64))
     if classes is None:
-        return Answers(_labels(values), codes)
+        return Verdicts(_labels(values), codes)
     if not set(values.tolist()) <= set(range(len(classes))):
         raise InputError(f"'classes' names the answers 0 to {len(classes) - 1}, and the model gives others.")
-    return Answers(_labels(classes), outputs.astype(np.intp))
+    return Verdicts(_labels(classes), outputs.astype(np.intp))
 
 
-def _of_shares(outputs: Array, classes: Sequence[Value] | None, scaled: bool) -> Answers:
+def _of_shares(outputs: Array, classes: Sequence[Value] | None, scaled: bool) -> Verdicts:
     count = outputs.shape[1]
     shares = outputs.astype(np.float64) if outputs.dtype.kind in "fiub" else np.full(outputs.shape, -1.0)
     totals = shares.sum(axis=1, keepdims=True)
@@ -90,7 +90,7 @@ def _of_shares(outputs: Array, classes: Sequence[Value] | None, scaled: bool) ->
         )
     if classes is not None and len(classes) != count:
         raise InputError(f"'classes' names {len(classes)}, and the model gives the probabilities of {count}.")
-    return Answers(_labels(range(count) if classes is None else classes), shares.argmax(axis=1), shares / totals)
+    return Verdicts(_labels(range(count) if classes is None else classes), shares.argmax(axis=1), shares / totals)
 
 
 def _labels(values: Any) -> tuple[Value, ...]:
@@ -195,7 +195,7 @@ class Teacher:
         self._feed = feed_for(model, frame, label, features)
         self.name = "a function" if self._method is model else type(model).__name__
 
-    def answers(self, classes: Sequence[Value] | None, numeric: bool | None) -> Answers:
+    def answers(self, classes: Sequence[Value] | None, numeric: bool | None) -> Verdicts:
         """`classes` names the model's probabilities or codes, and `numeric` overrules what its answers look like."""
         given = self._asked(self._method, self._frame)
         outputs = checked(given, len(self._frame))
@@ -226,7 +226,7 @@ class Teacher:
         except InputError:  # it minds a cell that no longer suits its row
             return True
 
-    def _of_classifier(self, shares: Array, classes: Sequence[Value] | None, numeric: bool | None) -> Answers:
+    def _of_classifier(self, shares: Array, classes: Sequence[Value] | None, numeric: bool | None) -> Verdicts:
         """Its own `predict` says the class, since it may cut its probabilities anywhere."""
         own = attribute(self._model, ("classes_", "classes"))
         answers = understood(shares, own if classes is None else classes, numeric, scaled=True)

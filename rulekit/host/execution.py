@@ -18,7 +18,7 @@ from rulekit.host.stage import Stage
 from rulekit.host.written import WrittenRules
 from rulekit.logs import note_log
 from rulekit.model.rulesets import Model, RuleSet
-from rulekit.model.training_figures import with_training
+from rulekit.measuring.training import with_training
 from rulekit.table.table import Table
 
 

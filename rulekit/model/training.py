@@ -27,6 +27,17 @@ class ConditionRows:
         return Condition(self.column, self.op, self.value, self.or_missing)
 
 
+class BandOutcomes(pydantic.BaseModel):
+    """The training rows of one line or band of a model: what it expected of them, and what they had."""
+
+    model_config = _CONFIG
+
+    rows: _Rows
+    expected: tuple[float, ...] = Field(description="The rows of each class, or the total of a number.")
+    actual: tuple[float, ...]
+    squared_error: _Rows = Field(0, description="Of a number.")
+
+
 class Training(pydantic.BaseModel):
     """Figures of the training rows, for audits. Rows are counted by weight."""
 
@@ -34,6 +45,10 @@ class Training(pydantic.BaseModel):
 
     rows: float = Field(gt=0)
     effective_rows: float = Field(gt=0, description="How many rows of equal weight would tell as much.")
+    effective_groups: float | None = Field(None, gt=0, description="The same, if each `group` counts only once.")
+    effective_outcomes: float | None = Field(
+        None, gt=0, description="The same for the target, given how alike it is within a `group`."
+    )
     conditions: tuple[ConditionRows, ...] = Field(
         (), description="Each condition of an IF, and each tested column's blanks and rounded quartiles."
     )
@@ -49,6 +64,12 @@ class Training(pydantic.BaseModel):
     score_rows: tuple[tuple[int, _Rows, _Rows], ...] = Field(
         (), description="For a scorecard of classes: each score, with its rows of either class."
     )
+    intervals: tuple[tuple[float, float] | None, ...] = Field(
+        (), description="With weights or groups: that of the rate or mean of a model's rules, then a list's default."
+    )
+    outcomes: tuple[BandOutcomes, ...] = Field((), description="For a model that keeps no rows by level and class.")
+    metrics: dict[str, float] = Field({}, description="The same model's metrics of classes, by name.")
+    positive: str | None = Field(None, description="The class that those metrics are about.")
 
     @pydantic.model_validator(mode="after")
     def _bands_fit_their_edges(self) -> Self:

@@ -136,7 +136,8 @@ def test_intervals_agree_with_wilson_and_with_delong():
     wins = (np.sign(chances[actual][:, None] - chances[~actual]) + 1) / 2  # of every pair of rows
     variance = wins.mean(axis=1).var() / actual.sum() + wins.mean(axis=0).var() / (~actual).sum()
     auc = result.scores.loc["auc"]
-    assert auc["high"] - auc["low"] == pytest.approx(2 * 1.959964 * variance**0.5)
+    as_many_rows = auc["value"] * (1 - auc["value"]) / variance  # as would give a plain rate that variance
+    assert (auc["low"], auc["high"]) == pytest.approx(rulekit.rate_interval(auc["value"], as_many_rows))
 
 
 def test_the_stability_index_is_the_usual_sum():

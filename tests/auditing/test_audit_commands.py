@@ -78,3 +78,30 @@ def test_a_bad_cell_late_in_the_file_leaves_no_output(command, frame, tmp_path, 
         in command("compare", "model.json", "typed.txt", "new.csv", "--weight", "w", *outs, code=1).stderr
     )
     assert sorted(path.name for path in tmp_path.iterdir()) == ["model.json", "new.csv", "typed.txt"]
+
+
+def test_limits_are_set_on_the_command_line(command, frame):
+    strict = ["--limit", "factor=1,false-alarms=0.99", "--limit", "column_factor=1", "--report", "json"]
+    record = json.loads(command("audit", "model.json", "new.csv", "--fail-on-drift", *strict, code=3).stdout)
+    assert record["limits"]["false_alarms"] == 0.99 and record["limits"]["stability"] == 0.25
+    assert "NAME=NUMBER" in command("audit", "model.json", "new.csv", "--limit", "2", code=1).stderr
+
+
+def test_group_and_time_are_those_of_training_unless_they_are_given(command, tmp_path):
+    rows = rows_for("list", 1, 500).assign(shop=[*range(50)] * 10, day=["2025-01-05", "2025-04-05"] * 250)
+    rows.to_csv(tmp_path / "new.csv", index=False)
+    (tmp_path / "typed.txt").write_text(TEXTS["card"])
+    fitting = ["--target", "y", "--source", "file path=typed.txt", "--group", "shop", "--time", "day", "--no-validate"]
+    command("run", "new.csv", *fitting, "--out", "model.json")
+
+    def settings(*arguments):
+        record = json.loads(command(*arguments, "--report", "json").stdout)
+        return record["group"], record["by"], len(record["groups"])
+
+    for start in (["audit", "model.json", "new.csv"], ["compare", "typed.txt", "model.json", "new.csv"]):
+        assert settings(*start) == ("shop", None, 0)
+        assert settings(*start, "--group", "", "--period", "year") == (None, "day", 1)
+        assert settings(*start, "--group", "g", "--time", "day") == ("g", "day", 2)
+    assert "Give one of them" in command(*start, "--time", "day", "--by", "g", code=1).stderr
+    rows.drop(columns="shop").to_csv(tmp_path / "new.csv", index=False)
+    assert "counts as unrelated" in " ".join(command("audit", "model.json", "new.csv").stdout.split())

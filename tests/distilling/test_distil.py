@@ -18,6 +18,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import rulekit
 from rulekit_plugins.selectors.scorecard import ScorecardSelector
+from tiers import first_quick
 
 NUMBERS = ["age", "net income", "noise"]
 quickly = functools.partial(rulekit.distil, validate=False, max_rules=5)
@@ -97,15 +98,18 @@ def fitted_on_dummies():
 
 @pytest.mark.parametrize(
     ("make", "options"),
-    [
-        (lambda: pipeline(RandomForestClassifier(5, random_state=0)), {}),
-        (lambda: pipeline(DecisionTreeClassifier(random_state=0)), {}),
-        (lambda: pipeline(LinearSVC()), {}),
-        (lambda: DecisionTreeClassifier(random_state=0).fit(ROWS[NUMBERS], ROWS["left"]), {"target": "LEFT"}),
-        (lambda: LogisticRegression().fit(ROWS[NUMBERS].to_numpy(), ROWS["left"]), {"features": NUMBERS}),
-        (fitted_on_dummies, {}),
-        (lambda: lambda rows: chance(rows.drop(columns="left")), {}),
-    ],
+    first_quick(
+        [
+            (lambda: pipeline(RandomForestClassifier(5, random_state=0)), {}),
+            (lambda: pipeline(DecisionTreeClassifier(random_state=0)), {}),
+            (lambda: pipeline(LinearSVC()), {}),
+            (lambda: DecisionTreeClassifier(random_state=0).fit(ROWS[NUMBERS], ROWS["left"]), {"target": "LEFT"}),
+            (lambda: LogisticRegression().fit(ROWS[NUMBERS].to_numpy(), ROWS["left"]), {"features": NUMBERS}),
+            (fitted_on_dummies, {}),
+            (lambda: lambda rows: chance(rows.drop(columns="left")), {}),
+        ],
+        2,
+    ),
 )
 def test_neither_the_label_nor_a_copy_of_it_gets_into_the_rules(make, options):
     """A deep tree knows its training labels by heart, so a rule on the label would imitate it perfectly."""
@@ -173,7 +177,7 @@ def test_a_regressor_is_a_number_even_between_0_and_1():
     assert isinstance(quickly(chance, ROWS, numeric=True, select="risk").rules, rulekit.MeanList)
 
 
-@pytest.mark.parametrize("task", ["two", "three", "share"])
+@pytest.mark.parametrize("task", first_quick(["two", "three", "share"], 1))
 @pytest.mark.parametrize("library", ["xgboost", "lightgbm"])
 def test_native_boosters(library, task):
     module = pytest.importorskip(library, reason=f"needs the extra {library!r}")
@@ -198,7 +202,7 @@ def test_a_booster_that_was_never_fitted():
         quickly(booster, ROWS[NUMBERS])
 
 
-@pytest.mark.parametrize("select", ["scorecard", "risk"])
+@pytest.mark.parametrize("select", first_quick(["scorecard", "risk"], 1))
 def test_the_rules_cut_where_the_model_does(select):
     model = pipeline(FixedThresholdClassifier(LogisticRegression(), threshold=0.2))
     result = quickly(model, ROWS, select=select)

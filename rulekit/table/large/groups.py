@@ -98,6 +98,8 @@ class Request:
     """Columns to group by as they are. Each comes back under its alias, and its text with `_text` after that."""
     days: EngineColumn | None = None
     """A column of dates to group by `day`."""
+    splits: Sequence[Callable[[Query], nw.Expr]] = ()
+    """Anything else to group by, as `split0` and on."""
     number: Number | None = None
     amounts: Sequence[EngineColumn] = ()
     """Columns to add up by weight in each group, as `amount0` and on."""

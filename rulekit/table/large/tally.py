@@ -129,6 +129,7 @@ class _Counting:
             self._by |= {alias: nw.col(alias) for alias in (query.fetched(name), query.text(name))}
         if request.days is not None:
             self._by["day"] = request.days.day(query)
+        self._by |= {f"split{place}": split(query) for place, split in enumerate(request.splits)}
 
     def _describe(self) -> None:
         request = self._request

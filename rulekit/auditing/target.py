@@ -3,8 +3,10 @@
 import numpy as np
 
 from rulekit.errors import InputError, did_you_mean
+from rulekit.measuring.question import Question
+from rulekit.model.models import Model
 from rulekit.model.new_rows import tested_columns
-from rulekit.model.rulesets import Model, RuleSet
+from rulekit.model.sets import RuleSet
 from rulekit.reading.number_text import MISSING_WORDS, TRUTH
 from rulekit.reading.saved import ColumnReading, Reading
 from rulekit.rules.condition import Condition
@@ -31,6 +33,14 @@ def is_about_a_number(rules: RuleSet) -> bool:
     return not rules.classes if isinstance(rules, Model) else "mean" in rules.measures
 
 
+def centre_of(rules: RuleSet) -> float:
+    """A usual value of a numeric target. Sums are of distances from it, so that their squares keep their digits."""
+    if isinstance(rules, Model):
+        return float(rules.predictions_at(rules.default_level)[0])
+    means = rules.measures["mean"]
+    return float(np.append(means[np.isfinite(means)], 0)[0])
+
+
 def classes_of(rules: RuleSet) -> tuple[Value, ...]:
     """The classes that the rules know of. There are none for a number, or for THENs such as `cost > 500`."""
     if isinstance(rules, Model):
@@ -43,7 +53,7 @@ def classes_of(rules: RuleSet) -> tuple[Value, ...]:
     return (saved and saved.values) or tuple(then.value for then in thens)
 
 
-class Outcome:
+class BatchTarget:
     """How to read it. `classes` starts with those of the rules, and grows by each other one that the rows hold."""
 
     def __init__(self, rule_sets: list[RuleSet]) -> None:
@@ -63,6 +73,9 @@ class Outcome:
     def is_about_an_item(self) -> bool:
         """Whether it could be read from baskets: that they hold some item, or do not."""
         return self.known > 0 and all(value_text(label).lower() in TRUTH for label in self.classes[: self.known])
+
+    def question(self, positive: int | None) -> Question:
+        return Question(self.target, tuple(self.classes), positive)
 
     def column(self, cells: Column) -> Column:
         """The cells as the rules know them, which for a target with cuts is in bands."""
