@@ -17,8 +17,8 @@ from rulekit.host.run import Interrupted, Run
 from rulekit.host.stage import Stage
 from rulekit.host.written import WrittenRules
 from rulekit.logs import note_log
-from rulekit.model.rulesets import Model, RuleSet
 from rulekit.measuring.training import with_training
+from rulekit.model.rulesets import Model, RuleSet
 from rulekit.table.table import Table
 
 
