@@ -53,7 +53,12 @@ class Readout(abc.ABC):
 
     def respelled(self, spellings: Mapping[Value, Value], classes: Sequence[Value]) -> Self:
         """The same for `classes`, which are this one's own as `spellings` writes them, in any order."""
-        return self
+        changes = {"classes": tuple(classes), "positive": _respelled(self.positive, spellings)}
+        readout: Any = self
+        result: Self = dataclasses.replace(readout, **{name: changes[name] for name in changes.keys() & vars(self)})
+        if list(result.classes) != list(classes):
+            raise InputError(f"A {type(self).__name__} cannot take the classes {list(classes)}. Define `respelled`.")
+        return result
 
     def keys(self, levels: Array, step: int) -> Array | None:
         """One level for each `step` neighbouring ones, with the same prediction. None if there is no such."""
@@ -121,7 +126,7 @@ class Lookup(Readout):
             values=[spellings[value] for value in self.values],
             classes=classes,
             probabilities=self.probabilities and [[line[place] for place in order] for line in self.probabilities],
-            positive=None if self.positive is None else spellings[self.positive],
+            positive=_respelled(self.positive, spellings),
         )
 
 
@@ -161,9 +166,6 @@ class Logistic(Readout):
     def check(self, combine: Combiner, rules: int) -> None:
         _check_points(self, combine, (rules,))
 
-    def respelled(self, spellings: Mapping[Value, Value], classes: Sequence[Value]) -> Self:
-        return dataclasses.replace(self, classes=classes, positive=spellings[self.positive])
-
     def keys(self, levels: Array, step: int) -> Array:
         assert self.cutoff is not None
         return np.asarray(levels - (levels - math.ceil(self.cutoff)) % step + step // 2)  # no step straddles the cutoff
@@ -197,7 +199,7 @@ class _Largest(Readout):
         _check_points(self, combine, (rules, len(self.classes)))
 
     def respelled(self, spellings: Mapping[Value, Value], classes: Sequence[Value]) -> Self:
-        default, positive = (None if label is None else spellings[label] for label in (self.default, self.positive))
+        default, positive = (_respelled(label, spellings) for label in (self.default, self.positive))
         return dataclasses.replace(self, classes=classes, default=default, positive=positive)
 
 
@@ -271,6 +273,10 @@ def class_order(own: Sequence[Value], spellings: Mapping[Value, Value], classes:
     """For each of `classes`, the position in `own` of the class that is spelled so."""
     respelled = [spellings[label] for label in own]
     return [respelled.index(label) for label in classes]
+
+
+def _respelled(label: Value | None, spellings: Mapping[Value, Value]) -> Value | None:
+    return None if label is None else spellings[label]
 
 
 def _settle(readout: Readout, **fields: Any) -> None:

@@ -40,9 +40,10 @@ def adopted(rules: RuleSet, table: Table, warn: Callable[[str], None] | None = N
     changes = [change for each in cases.values() for change in each.changes]
     if changes and warn is not None:
         warn(f"Values that the table has only in another letter case are written its way: {listed(changes)}.")
-    lacking = {
-        name: [gap for gap in each.missing if gap not in table.options.missing_in(name)] for name, each in saved.items()
-    }
+    own, tested = rules.reading.options, {condition.column for condition in rules.conditions_used()}
+    codes = {names[name]: own.missing_in(name) for name in sorted(tested) if name in names and table.baskets is None}
+    codes |= {name: each.missing for name, each in saved.items()}
+    lacking = {name: [gap for gap in gaps if gap not in table.options.missing_in(name)] for name, gaps in codes.items()}
     readings = {name: _with_gaps(name, gaps, table) for name, gaps in lacking.items() if gaps}
     return result.with_reading(Reading(readings, table.saved_options))
 

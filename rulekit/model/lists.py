@@ -14,7 +14,7 @@ from rulekit.model import outcomes, statements
 from rulekit.model.models import Model
 from rulekit.model.new_rows import Rows
 from rulekit.model.records import Counted, CountedRule, Record, SavedValue, by_rule, list_counts, validated
-from rulekit.model.sets import RULE_LIST, RuleSet
+from rulekit.model.sets import RuleSet
 from rulekit.rules.condition import Condition, format_conditions
 from rulekit.rules.rule import Rule
 from rulekit.rules.scripts import Script, Statement
@@ -70,7 +70,7 @@ class RuleList(FirstMatch):
     by class. It is None until the list has been `counted` on a table, as every chain's result has.
     """
 
-    name = RULE_LIST
+    name = "rule-list"
     title = "Rule list"
     record_schema: ClassVar[type[Counted]] = RuleListRecord
     main_columns: ClassVar[tuple[str, ...] | None] = ("prediction",)

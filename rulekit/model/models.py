@@ -509,8 +509,8 @@ class Model(RuleSet):
     def check_faithful(self) -> None:
         """Refuse a model whose own answers would differ from those of its files, its exports and its figures."""
         own = type(self).__name__
-        if "combine" not in vars(self):
-            raise InputError(f"{own} has no combiner and readout. {_HOW_TO_DEFINE}")
+        if not vars(self).keys() >= {"if_ids", "target", "combine", "readout"}:
+            raise InputError(f"{own} was not made by Model.__init__. {_HOW_TO_DEFINE}")
         added = [self, *(each for each in type(self).__mro__ if each.__module__.rpartition(".")[0] != __package__)]
         for name in _DERIVED:
             if hasattr(_bundled_base(type(self)), name) and any(name in vars(each) for each in added):

@@ -4,13 +4,12 @@ import copy
 import dataclasses
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import numpy as np
 import numpy.typing as npt
 
 from rulekit.defaults import LIST_SELECTOR
-from rulekit.discovery.registry import current_registry
 from rulekit.errors import InputError
 from rulekit.model.actions import SavedActions
 from rulekit.model.new_rows import NewRows, Rows, tested_columns
@@ -24,7 +23,9 @@ from rulekit.table.measures import MEASURES, recounted
 from rulekit.table.table import Table
 from rulekit.values import Array, Value
 
-RULE_LIST = "rule-list"
+if TYPE_CHECKING:
+    from rulekit.model.lists import RuleList
+
 _SEVERAL_TABLES = uuid.UUID(int=0)
 
 
@@ -69,10 +70,11 @@ class RuleSet(RuleArray["RuleSet"]):
         result._share(self)
         return result
 
-    def as_list(self, default: Value, target: str | None = None) -> Any:
+    def as_list(self, default: Value, target: str | None = None) -> "RuleList":
         """A rule list: the first rule that covers a row decides, and `default` decides the rest."""
-        kind = current_registry().find(RULE_LIST, "model").component  # which extends this class
-        return kind(self, default, target)
+        from rulekit.model.lists import RuleList  # which extends this class
+
+        return RuleList(self, default, target)
 
     def with_thens(self, thens: Sequence[Condition], choices: npt.ArrayLike) -> "RuleSet":
         """A plain set with the same IFs and no measures. Each rule's THEN is the one at its place in `choices`."""
@@ -170,6 +172,7 @@ class RuleSet(RuleArray["RuleSet"]):
 
     def _share(self, other: "RuleSet") -> None:
         self.vocabulary, self.if_ids, self.then_ids = other.vocabulary, other.if_ids, other.then_ids
+        vars(self).pop("lengths", None)  # which is cached
         self._used, self.actions = other._used, other.actions
         self.measures, self.reading, self._measured_on = other.measures, other.reading, other._measured_on
 

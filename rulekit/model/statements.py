@@ -25,20 +25,34 @@ from rulekit.values import Array, Value, value_text
 
 _MOST_ROWS = 1e300  # so that they add up to a finite number
 _PLAIN = {"decimal": ".", "percent": False, "date_order": "ymd"}  # as typed rules would take them anyway
+_HEEDED = {"missing", "date_order"}
 _ONLY_SEEN = {"values", "span", "infinities", "rare_share", "had_missing", "separator", "file_decimal", "lenient"}
 
 
 def reading_lines(reading: Reading, conditions: Sequence[Condition], brief: bool) -> list[str]:
-    columns = reading.columns
+    columns, options = reading.columns, reading.options.model_dump(exclude={"target"}, exclude_defaults=True)
     if brief:
-        tests = defaultdict(list)
-        for condition in conditions:
-            tests[condition.column].append(condition)
-        known = {name: columns.get(name) or implied_reading(some, reading.options) for name, some in tests.items()}
-        columns = {name: each for name, each in known.items() if _departs(each, tests[name])}
+        columns, options = _briefly(reading, conditions)
     lines = [_read_line(name, column) for name, column in columns.items()]
-    options = {} if brief else reading.options.model_dump(exclude={"target"}, exclude_defaults=True)
     return [*lines, *([f"DATA {format_fields(options)}"] if options else [])]
+
+
+def _briefly(reading: Reading, conditions: Sequence[Condition]) -> tuple[dict[str, ColumnReading], dict[str, Any]]:
+    """The data options that typed rules heed, if any bears on them, and the columns that need more than those."""
+    tests = defaultdict(list)
+    for condition in conditions:
+        if not condition.is_item:  # a shop has thousands, and a name alone already says how each is read
+            tests[condition.column].append(condition)
+    heeded = reading.options.model_dump(include=_HEEDED, exclude_defaults=True)
+    bare, told = DataOptions(), DataOptions.model_validate(heeded)
+    columns, needs_options = {}, False
+    for name, some in tests.items():
+        column = reading.columns.get(name) or implied_reading(some, told)
+        if _departs(column, some, told):
+            columns[name] = column
+        elif heeded and _departs(column, some, bare):
+            needs_options = True
+    return columns, heeded if needs_options else {}
 
 
 def read_reading(script: Script) -> Reading:
@@ -63,10 +77,10 @@ def _read_line(name: str, column: ColumnReading) -> str:
     return f"READ {format_value(name)} AS {column.kind}" + (f" WITH {format_fields(fields)}" if fields else "")
 
 
-def _departs(column: ColumnReading, tests: Sequence[Condition]) -> bool:
+def _departs(column: ColumnReading, tests: Sequence[Condition], options: DataOptions) -> bool:
     """Whether typed rules with these tests could misread cells that are written as those of training were."""
-    typed = implied_reading(tests, DataOptions())
-    for name in ColumnReading.model_fields.keys() - _ONLY_SEEN:
+    typed = implied_reading(tests, options)
+    for name in vars(column).keys() - _ONLY_SEEN:
         if vars(column)[name] not in (vars(typed)[name], _PLAIN.get(name, vars(typed)[name])):
             return True
     if column.kind != "text" or column.values is None:

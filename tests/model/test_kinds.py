@@ -47,6 +47,12 @@ def test_a_kind_with_only_a_name_is_counted_and_comes_back(name):
     assert_comes_back(counted)
 
 
+def test_other_rules_have_their_own_lengths():
+    model = made("vote")
+    assert model.lengths.tolist() == [1] * 4
+    assert model.with_rules(parse_rules("IF size > 1 AND flag = 0 THEN y = a\n" * 4)).lengths.tolist() == [2] * 4
+
+
 @pytest.mark.parametrize("name", ["vote", "softmax"])
 def test_a_model_of_no_rules_comes_back(name):
     combine, readout = PARTS[name]
@@ -136,7 +142,7 @@ class Banded(rulekit.Scorecard):
 def test_a_readout_of_its_own_and_a_named_subclass_of_a_bundled_kind_come_back(register):
     register(Quorum)
     register(Banded)
-    assert_comes_back(Quorum(RULES, "y", Sum([1, 1, 1, 1]), AtLeast(2)))
+    assert_comes_back(Quorum(RULES, "y", Sum([1, 1, 1, 1]), AtLeast(2)).counted(rulekit.Table(TWO, "y")))
     assert_comes_back(Banded(RULES, [1, 2, -3, 4], 0.5, "y", floor=0))
 
 

@@ -70,6 +70,16 @@ def test_plain_columns_add_no_line_to_the_brief_text():
     assert brief_text(model) == "IF age > 35 AND home = own THEN y = 1 ROWS {1: 5}\nELSE y = 0 ROWS {0: 10, 1: 5}"
 
 
+def test_a_missing_code_takes_one_brief_line_and_holds_through_the_source_file():
+    rows = pd.DataFrame({"age": [20, -999, 40, 50] * 5, "home": ["own", "rent"] * 10, "y": [0, 0, 1, 1] * 5})
+    typed = component("file", rules="IF age < 35 AND home = rent THEN y = 1\nELSE y = 0")
+    model = run(rows, "y", typed, [], missing=["-999"]).rules
+    assert model.postscript == ['DATA missing = ["-999"]']
+    assert parse_rules(brief_text(model)).predict(rows).tolist() == [0] * 20
+    with pytest.raises(InputError, match="take '-999' in 'age' for missing"):
+        run(rows, "y", component("file", rules=brief_text(model)), [])
+
+
 def test_a_plain_set_keeps_its_missing_codes():
     rules, rows = fitted("list").as_set(), awkward_rows(1)
     found, expected = (
