@@ -6,9 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
+from rulekit.formats import format_cell
 from rulekit.values import Value, plain_value
 
-_FIGURE = re.compile(r"[-+<>]?[\d,.]*%?")
+_GAP = "  "
+_NUMBER = r"[-+<>]?(?:[\d,.]*(?:e[-+]\d+)?|∞)%?"
+_FIGURE = re.compile(rf"{_NUMBER}(?: \({_NUMBER} to {_NUMBER}\))?")  # perhaps with its interval
 
 
 class Meaning(NamedTuple):
@@ -53,6 +56,20 @@ class Grid:
             any(isinstance(row[place], str) and not _FIGURE.fullmatch(str(row[place])) for row in self.rows)
             for place in range(len(self.header))
         ]
+
+    def as_text(self, width: int = 120) -> list[str]:
+        """Figures that would pass `width` go on in a further block, which repeats the first column."""
+        columns, holds_words = [], self.holds_words
+        for place, (name, is_words) in enumerate(zip(self.header, holds_words, strict=True)):
+            texts = [name, *(format_cell(row[place]) for row in self.rows)]
+            align, longest = str.ljust if is_words else str.rjust, max(map(len, texts))
+            columns.append([align(text, longest) for text in texts])
+        blocks, may_split = columns[:1], not any(holds_words[1:])
+        for column in columns[1:]:
+            if may_split and blocks[-1] is not columns[0] and len(blocks[-1][0] + _GAP + column[0]) > width:
+                blocks.append(columns[0])
+            blocks[-1] = [line + _GAP + cell for line, cell in zip(blocks[-1], column, strict=True)]
+        return [line.rstrip() for block in blocks for line in ("", *block)][1:]
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ __all__ = [
     "difference",
     "format_cell",
     "interval",
+    "one_place",
     "p_value",
     "percent",
     "precise",
@@ -68,6 +69,11 @@ def amounts_like(numbers: Iterable[float]) -> Format:
     if power not in _PLAIN_POWERS:
         return amount
     return lambda number: _fixed(number, max(_DIGITS - 1 - power, 0))
+
+
+def one_place(number: float) -> str:
+    """`4.5`, for a mean count such as that of rules."""
+    return _fixed(number, 1)
 
 
 def ratio(number: float) -> str:

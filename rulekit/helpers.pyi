@@ -9,12 +9,13 @@ from .host.context import Purpose
 from .host.far_values import FarValues
 from .host.finalists import finalists
 from .host.miner import Length, Miner, SupportMiner
-from .host.overview.parts import Figure, Line, Overview
+from .host.overview import Figure, Line, Overview
 from .host.spreadsheet import spreadsheet_csv
 from .host.stage import Stage
 from .measuring.estimates import Estimate, EstimatedFigure
 from .model.actions import Planner, SavedActions
 from .model.adopting import adopted
+from .model.description import Description, LineBars, LineColumn, LineCounts
 from .model.exporting import check_periods, export_notes, portable, written_cells
 from .model.items import Items, PackedItems
 from .model.lists import FirstMatch
@@ -56,6 +57,7 @@ __all__ = [
     "Counter",
     "Counts",
     "Coverage",
+    "Description",
     "Estimate",
     "EstimatedFigure",
     "FarValues",
@@ -66,6 +68,9 @@ __all__ = [
     "Items",
     "Length",
     "Line",
+    "LineBars",
+    "LineColumn",
+    "LineCounts",
     "Many",
     "Meaning",
     "Miner",

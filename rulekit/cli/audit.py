@@ -38,13 +38,12 @@ def audit(
     limit: Sequence[str],
     out: Sequence[Path],
     report: Sequence[str],
-    disable: Sequence[str],
     **flags: Any,
 ) -> None:
     """Check whether saved or hand-written rules still hold on new rows."""
     from rulekit.auditing import audits  # which loads SciPy
 
-    reports = Reports(out, report, disable)
+    reports = Reports(out, report)
     check_outputs(reports.paths, [model, *places_of(data)])
     rules = load_rules(model)
     if fail_on_drift and not audits.has_training_figures(rules):

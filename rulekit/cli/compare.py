@@ -27,16 +27,14 @@ from rulekit.host.destinations import check_outputs, places_of
     help="Also write the comparison, as .txt, .json or .html, or the rows that change, as .csv, .tsv or .parquet.",
 )
 @finding_flags
-def compare(
-    old: Path, new: Path, data: str, out: Sequence[Path], report: Sequence[str], disable: Sequence[str], **flags: Any
-) -> None:
+def compare(old: Path, new: Path, data: str, out: Sequence[Path], report: Sequence[str], **flags: Any) -> None:
     """Show what changes, and for whom, if new rules replace old ones."""
     from rulekit.auditing.comparisons import Comparing  # which loads SciPy
 
     row_files = [path for path in out if holds_rows(path)]
     if len(row_files) > 1:
         raise InputError(f"The changed rows go to one file, and not to both {row_files[0]} and {row_files[1]}.")
-    reports = Reports([path for path in out if path not in row_files], report, disable)
+    reports = Reports([path for path in out if path not in row_files], report)
     check_outputs([*row_files, *reports.paths], [old, new, *places_of(data)])
     comparing, documents = Comparing(old, new, data, **given_options(flags)), []
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import importlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +10,13 @@ import click
 
 from rulekit.cli import terminal
 from rulekit.cli.arguments import PATH, chain_flags, make_job
+from rulekit.cli.findings import Reports, report_flag
 from rulekit.errors import InputError, needs_extra
 from rulekit.host import output, steps
 from rulekit.host.destinations import check_outputs
 
 
-@terminal.command
+@click.command()
 @chain_flags
 @click.option("--folds", type=int, metavar="N", help="How many folds. By default 5.")
 @click.option("--sweep", is_flag=True, default=None, help="Also try fewer and more rules, to show what each buys.")
@@ -28,13 +29,15 @@ from rulekit.host.destinations import check_outputs
 @click.option("--model", type=PATH, metavar="FILE", help="Score this saved model on the data, in place of a chain.")
 @click.option("--jobs", type=click.IntRange(1), metavar="N", help="Run this many folds at once.")
 @click.option("--dask", metavar="ADDRESS", help="Run the folds on this Dask scheduler.")
-@click.option("--out", type=PATH, metavar="FILE", help="Also write the result, as .json or .txt.")
+@click.option("--out", multiple=True, type=PATH, metavar="FILE", help="Also write the result, as .txt, .json or .html.")
+@report_flag
 def evaluate(
     model: Path | None,
     class_weight: str | None,
     no_baselines: bool,
     dask: str | None,
-    out: Path | None,
+    out: Sequence[Path],
+    report: Sequence[str],
     **arguments: Any,
 ) -> None:
     """Measure a chain on rows that it has not seen, beside a tree, a forest and gradient boosting."""
@@ -43,10 +46,9 @@ def evaluate(
     settings = {name: value for name in ("folds", "sweep", "jobs") if (value := arguments.pop(name)) is not None}
     if model and (settings or dask or any(arguments[name] for name in ("source", "select", "chain"))):
         raise InputError("--model scores a saved model, so it takes no chain and no options for folds.")
-    if out and out.suffix.lower() not in (".json", ".txt"):
-        raise InputError("An evaluation is written as .json or .txt.")
+    reports = Reports(out, report)
     job = make_job(**arguments)
-    check_outputs([out] if out else [], filter(None, [*job.chain.inputs(job.data), job.chain_file, model]))
+    check_outputs(reports.paths, filter(None, [*job.chain.inputs(job.data), job.chain_file, model]))
     if job.chain.reporters:
         terminal.note("The chain's reports are not written when it is evaluated.")
     if job.holdout is not None:
@@ -57,9 +59,8 @@ def evaluate(
             result = evaluation.score(model, job.data, seed=job.seed, **shared, **job.options)
         else:
             result = evaluation.evaluate(job.table(), chain=job.chain, seed=job.seed, **shared, **settings)
-    if out:
-        output.write_files([(out, [result.to_json() if out.suffix.lower() == ".json" else f"{result}\n"])])
-    output.write_stdout([f"{result}\n"])
+    output.write_files(reports.files(result.document))
+    reports.show(result.document, reports.paths)
 
 
 def _class_weight(text: str | None) -> Any:

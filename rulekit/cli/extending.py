@@ -50,7 +50,7 @@ def report_options(function: Callback) -> Callback:
     @click.option("--report", multiple=True, metavar="STEP", help='A reporter by name: "json" prints JSON.')
     @functools.wraps(function)
     def with_reports(*context: Any, out: Sequence[Path], report: Sequence[str], **arguments: Any) -> Any:
-        reports = Reports(out, report, ())
+        reports = Reports(out, report)
         check_outputs(reports.paths, _inputs(click.get_current_context()))
 
         def write(document: Document) -> None:

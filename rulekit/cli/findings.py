@@ -1,4 +1,4 @@
-"""What `rulekit audit` and `rulekit compare` share: their flags, and writing what they found."""
+"""Writing a command's document as `--out` and `--report` ask, and the flags that `audit` and `compare` share."""
 
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -6,7 +6,8 @@ from typing import Any
 
 import click
 
-from rulekit.cli.arguments import F, data_flags, disable_flag, discover
+from rulekit.cli import terminal
+from rulekit.cli.arguments import F, data_flags
 from rulekit.defaults import SCREEN_REPORTER
 from rulekit.document import Document
 from rulekit.host import output
@@ -15,12 +16,14 @@ from rulekit.reading.options import NEW_ROW_OPTIONS
 
 _AS_IN_TRAINING = 'By default that of training, if the rows have it. "" is none.'
 
+report_flag = click.option("--report", multiple=True, metavar="STEP", help='A reporter by name: "json" prints JSON.')
+
 
 def finding_flags(function: F) -> F:
     flags: list[Callable[[F], F]] = [
         click.option("--by", metavar="COLUMN", help="Also give the figures of each group, or of each period of dates."),
         click.option("--period", metavar="day|week|month|quarter|year", help="For dates under --by. By default month."),
-        click.option("--report", multiple=True, metavar="STEP", help='A reporter by name: "json" prints JSON.'),
+        report_flag,
         click.option("--target", metavar="COLUMN", help=f"The actual outcomes. {_AS_IN_TRAINING}"),
         click.option("--weight", metavar="COLUMN", help=f"How much each row matters. {_AS_IN_TRAINING}"),
         click.option("--count", metavar="COLUMN", help=f"How many rows each row stands for. {_AS_IN_TRAINING}"),
@@ -32,7 +35,6 @@ def finding_flags(function: F) -> F:
         ),
         click.option("--time", metavar="COLUMN", help="The dates to split the rows by, as under --by."),
         data_flags(name for name in NEW_ROW_OPTIONS if name != "unfamiliar"),
-        disable_flag,
     ]
     for flag in reversed(flags):
         function = flag(function)
@@ -42,8 +44,8 @@ def finding_flags(function: F) -> F:
 class Reports:
     """The reporters that the flags ask for. Making it refuses any that cannot be written, before a row is read."""
 
-    def __init__(self, out: Sequence[Path], report: Sequence[str], disable: Sequence[str]) -> None:
-        self._lookup, unclaimed = Reporters(discover(disable)), list(out)
+    def __init__(self, out: Sequence[Path], report: Sequence[str]) -> None:
+        self._lookup, unclaimed = Reporters(terminal.loaded_registry()), list(out)
         self._reporters = []
         for step in report:
             reporter = self._lookup.for_documents(step)

@@ -116,6 +116,8 @@ def problem_with(component: Any, kind: str) -> str | None:
         return f"{name!r} needs api_version {needed}, and this rulekit has {API_VERSION}. Upgrade rulekit."
     if inspect.isabstract(component):
         return f"{name!r} does not define {', '.join(sorted(component.__abstractmethods__))}."
+    if kind == "reporter" and not component.writes():
+        return f"{name!r} does not define report or draw."
     suffixes = getattr(component, "suffixes", ())
     if not isinstance(suffixes, tuple | list) or not all(re.fullmatch(r"\.\S+", str(each)) for each in suffixes):
         return f'the suffixes of {name!r} must be a tuple such as (".md",).'

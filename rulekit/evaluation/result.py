@@ -1,5 +1,6 @@
 """The result of an evaluation, as tables and as JSON."""
 
+import functools
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,11 +10,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rulekit.document import Document
 from rulekit.errors import InputError, plural
+from rulekit.evaluation import document as parts
 from rulekit.evaluation import figures as tables
-from rulekit.evaluation import text
 from rulekit.evaluation.baselines import sets_volume
 from rulekit.evaluation.figures import ScoredFit
+from rulekit.host.reporting import Result
 from rulekit.measuring import Cells, Estimate, Figure, Question, Tally, figures
 from rulekit.measuring.metrics import LEAST_PROBABILITY, standard_metrics
 from rulekit.model.rulesets import Model
@@ -29,7 +32,7 @@ def row_name(model: Model) -> str:
 
 
 @dataclass(frozen=True, repr=False)
-class Evaluation:
+class Evaluation(Result):
     """`scores` has a row for the model, named `model`, and then one for each baseline. `main_figure` is the column
     that suits the model. The other tables are the model's, and are None where they do not apply.
 
@@ -104,25 +107,37 @@ class Evaluation:
     def r2(self) -> float:
         return self._figure("r2")
 
-    def to_json(self) -> str:
-        document: dict[str, Any] = {"method": self.method}
-        document |= {name: _as_json(table) for name in _TABLES if (table := getattr(self, name)) is not None}
-        document |= {name: getattr(self, name) for name in ("notes", "model", "main_figure", "selector", "positive")}
-        if self.class_weight is not None:
-            document["class_weight"] = {value_text(label): weight for label, weight in self.class_weight.items()}
-        return json.dumps(document, indent=1, ensure_ascii=False) + "\n"
-
-    def __repr__(self) -> str:
-        parts = [self.method, *text.score_tables(self.scores, self.main_figure, self.positive, self.class_weight)]
+    @functools.cached_property
+    def document(self) -> Document:
+        sections = [parts.scores_section(self.scores, self.main_figure, self.positive, self.class_weight)]
+        if self.figures:
+            sections.append(parts.intervals_section(self.figures, self.model, self.interval_meaning))
         if self.sweep is not None:
-            parts.append(text.sweep_table(self.sweep, self.main_figure))
+            sections.append(parts.sweep_section(self.sweep, self.main_figure))
         decisions, ranking = [], []
         if self.per_class is not None and self.confusion is not None:
-            decisions = text.class_tables(self.per_class, self.confusion, self.model)
+            decisions = parts.class_sections(self.per_class, self.confusion, self.model)
         if self.calibration is not None:
-            ranking = text.ranking_tables(self.calibration, self.lift, self.positive, self.model)
-        parts += [*ranking, *decisions] if self.main_figure == "auc" else [*decisions, *ranking]
-        return "\n\n".join([*parts, *map(text.note, self.notes)])
+            ranking = parts.ranking_sections(self.calibration, self.lift, self.positive, self.model)
+        sections += [*ranking, *decisions] if self.main_figure == "auc" else [*decisions, *ranking]
+        lead = parts.lead(self.figures, self.model, self.later)
+        return Document(f"Evaluation for {self.method}", lead, sections, self.notes, self._record())
+
+    def to_json(self) -> str:
+        return json.dumps(self._record(), indent=1, ensure_ascii=False) + "\n"
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _record(self) -> dict[str, Any]:
+        record: dict[str, Any] = {"method": self.method}
+        record |= {name: _as_json(table) for name in _TABLES if (table := getattr(self, name)) is not None}
+        record |= {name: getattr(self, name) for name in ("notes", "model", "main_figure", "selector", "positive")}
+        if self.class_weight is not None:
+            record["class_weight"] = {value_text(label): weight for label, weight in self.class_weight.items()}
+        if self.later is not None:
+            record["later"] = self.later.record()
+        return record
 
     def _figure(self, name: str) -> float:
         if name not in self.scores:

@@ -108,7 +108,7 @@ class Selector(RuleStep):
 
 
 class Reporter(Component):
-    """Turns a finished run into content, which the host writes."""
+    """Turns a result into content, which the host writes. It defines `report`, `draw` or both."""
 
     kind: ClassVar[str] = "reporter"
     suffixes: ClassVar[tuple[str, ...]] = ()
@@ -121,13 +121,18 @@ class Reporter(Component):
 
     path: Path | None = pydantic.Field(None, description="The file to write. By default, standard output.")
 
-    @abc.abstractmethod
     def report(self, run: Run) -> str | bytes | Iterable[str] | Iterable[bytes]:
-        """The content, whole or in chunks."""
+        """The content for a run, whole or in chunks. By default it is the run's document, drawn."""
+        return self.draw(run.document)
 
     def draw(self, document: Document) -> str | bytes | Iterable[str] | Iterable[bytes]:
-        """The same for a finding that is not a run. Only a reporter that defines this can write an audit."""
+        """The content for any result. Only a reporter that defines this can write an evaluation or an audit."""
         raise InputError("this reporter writes only the rules of a run.")
+
+    @classmethod
+    def writes(cls) -> bool:
+        """Whether it defines `report` or `draw`, as it must."""
+        return cls.report is not Reporter.report or cls.draws()
 
     @classmethod
     def draws(cls) -> bool:

@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from rulekit.defaults import LIST_SELECTOR, SCREEN_REPORTER
+from rulekit.discovery.guard import guarded, misbehaved
+from rulekit.discovery.registry import Registry, current_registry
 from rulekit.document import Document, Section
 from rulekit.errors import InputError
 from rulekit.host import output, steps
 from rulekit.host.component import Component
 from rulekit.host.destinations import Destination, check_outputs
-from rulekit.host.guard import guarded, misbehaved
 from rulekit.host.kinds import Reporter, RuleStep
-from rulekit.host.registry import Registry
 from rulekit.host.run import Run
 from rulekit.model.rulesets import RuleList
 
@@ -119,13 +119,13 @@ class Result(abc.ABC):
 
     def report(self, reporter: Component | str = SCREEN_REPORTER) -> Any:
         """A reporter's whole content, as `str` or `bytes`."""
-        reporters = Reporters(Registry.discover())
+        reporters = Reporters(current_registry())
         chosen = reporters.for_documents(reporter)
         return chosen.content_type().join(reporters.drawn(self.document, chosen))
 
     def save(self, path: str | os.PathLike[str], reporter: Component | str | None = None) -> None:
         """Write a report atomically. By default the path's suffix picks the reporter."""
-        reporters = Reporters(Registry.discover())
+        reporters = Reporters(current_registry())
         chosen = reporters.for_documents(reporter, Path(path))
         check_outputs([Path(path)], self.inputs)
         output.write_files([(Path(path), reporters.drawn(self.document, chosen))])

@@ -1,6 +1,7 @@
 """What a chain leaves behind."""
 
 import dataclasses
+import json
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,21 +9,28 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
+import numpy as np
 import pandas as pd
 
-from rulekit.document import Meaning, Section
+from rulekit import formats
+from rulekit.document import Document, Grid, Meaning, Paragraph, Section
+from rulekit.errors import plural
 from rulekit.host.component import Component
 from rulekit.host.monotone import monotone_notes
-from rulekit.host.overview import overview_of
-from rulekit.host.overview.parts import Overview
+from rulekit.host.overview import Overview
 from rulekit.host.stage import Stage, labelled
 from rulekit.measuring.estimates import Estimate
-from rulekit.model.rulesets import Model, RuleList, RuleSet
+from rulekit.model.description import LineColumn
+from rulekit.model.models import Model
+from rulekit.model.sets import RuleSet
+from rulekit.rulefiles.writing import dump_rules
+from rulekit.table.measures import MEASURES
 from rulekit.table.sampling import Sample
 from rulekit.table.table import Table
+from rulekit.values import Array, Value
 
 
-class Desk(Protocol):
+class Reporting(Protocol):
     """The part of the host that calls plugins for a run. Reporters take a run, so a run cannot know them itself."""
 
     def content(self, run: "Run", reporter: Component | str) -> Any: ...
@@ -49,7 +57,7 @@ class Run:
     advice: str | None
     """If no step was named, one line on which selector ran and what else to try."""
     _pool: RuleSet
-    _desk: Desk
+    _desk: Reporting
     estimate: Estimate | None = None
     """How well the result does on unseen rows, if that was measured."""
     held_out: pd.DataFrame | None = None
@@ -87,7 +95,7 @@ class Run:
     @cached_property
     def overview(self) -> Overview | None:
         """If the result is a model, its lines and how they did on the training rows."""
-        return overview_of(self.rules, self.table)
+        return Overview.of(self.rules, self.table) if isinstance(self.rules, Model) else None
 
     @property
     def proof(self) -> str | None:
@@ -126,6 +134,44 @@ class Run:
         """What the stages have to say about the result, the last stage first."""
         stages = reversed(list(enumerate(self.stages)))
         return [(stage, section) for position, stage in stages for section in self._sections_of(position)]
+
+    def measure_column(self, name: str, values: Array) -> LineColumn:
+        """Some rules' values of a measure, or of a column that a stage has added, as reports print and explain them."""
+        form: formats.Format = _plain_number
+        term = Meaning(name, "")
+        if name in MEASURES:
+            form, term = MEASURES[name].format, Meaning(MEASURES[name].label, MEASURES[name].meaning)
+        label, meaning = self.meanings.get(name, term)
+        if values.dtype.kind in "iuf":
+            return LineColumn(label, list(map(form, values.tolist())), meaning)
+        return LineColumn(label, ["" if pd.isna(cell) else str(cell) for cell in values], meaning, "words")
+
+    def held_out_columns(self, lines: Sequence[int | str]) -> list[LineColumn]:
+        """The held-out rows of some lines of `held_out`, their rate or mean, and its interval."""
+        if self.held_out is None:
+            return []
+        shown, rules, table = self.held_out.loc[list(lines)], self.rules, self.table
+        what, form, meaning = "rate", formats.percent, "The share of those rows for which it is right."
+        if table.numbers is not None:
+            what, form, meaning = "mean", formats.amount, f"The average {table.target} of those rows."
+        elif isinstance(rules, Model) and rules.positive is not None:
+            meaning = f"The share of those rows that have {table.thens[table.class_index(rules.positive)]}."
+        applies = "decides" if rules.ordered else "fits"
+        kept_back = f"The rows that it {applies} among those that were kept back from the learning, as a fair test."
+        ranges = [
+            formats.interval(*ends, form) for ends in zip(shown["held_out_low"], shown["held_out_high"], strict=True)
+        ]
+        likely = f"Where the true {what} probably lies, by those rows: a 95% interval."
+        return [
+            LineColumn("Held-out rows", list(map(formats.count, shown["held_out_rows"])), kept_back),
+            LineColumn(f"Held-out {what}", list(map(form, shown[f"held_out_{what}"])), meaning),
+            LineColumn("Held-out range", ranges, likely, "range"),
+        ]
+
+    @cached_property
+    def document(self) -> Document:
+        """The whole run in plain parts, for a reporter that only draws. Its record is the rules file."""
+        return _document_of(self)
 
     def record(self) -> dict[str, Any]:
         """How the rules were made, as the rules file holds it."""
@@ -183,12 +229,75 @@ class Run:
             yield f"There are no rules because {emptied.use} dropped all {emptied.rules_in:,} that it was given."
 
     def _never_predicted(self) -> Iterator[str]:
-        if not isinstance(self.rules, RuleList) or self.rules.captured is None:
+        """A model that ranks or flags rows by unordered rules is read by its scores or flags, so it gets no note."""
+        model = self.rules
+        if not isinstance(model, Model) or not model.classes or (model.positive is not None and not model.ordered):
             return
-        predicted = set(self.rules.label_ids[self.rules.captured.sum(axis=1) > 0].tolist())
-        if never := [repr(label) for index, label in enumerate(self.rules.classes) if index not in predicted]:
+        if model.captured is None:
+            levels = model.levels(self.table.grouped(model))
+        else:
+            levels = np.flatnonzero(model.captured.sum(axis=1))
+        predicted = set(np.unique(model.predictions_at(levels)).tolist())
+        if never := [repr(label) for index, label in enumerate(model.classes) if index not in predicted]:
             subject = f"class {never[0]} is" if len(never) == 1 else f"classes {', '.join(never)} are"
             yield f"The {subject} never predicted. {self.components[-1].when_never_predicted}".rstrip()
+
+
+def _document_of(run: Run) -> Document:
+    overview = run.overview
+    if overview is None:
+        findings = next((section.findings for _, section in run.sections if section.findings), ())
+        lead = [f"{plural(len(run.rules), 'rule')}, counted on {plural(run.table.total, 'row')}.", " ".join(findings)]
+        trust = [" ".join(section.trust) for _, section in run.sections]
+        sections = [_set_section(run)] if len(run.rules) else []
+    else:
+        lead, trust = [overview.findings[0], " ".join(overview.findings[1:])], [overview.verdict]
+        sections = [_model_section(run, overview), *overview.sections, *overview.charts]
+    lead += [" ".join(run.estimate.sentences) if run.estimate else "", *trust]
+    sections += [section for _, section in run.sections]
+    record = json.loads("".join(dump_rules(run.rules, run.record())))
+    return Document(run.title, list(filter(None, lead)), [*sections, _stages_section(run)], run.notes, record)
+
+
+def _model_section(run: Run, overview: Overview) -> Section:
+    lines, description = overview.counts.lines, overview.description
+    columns = [*description.columns, *run.held_out_columns(list(overview.profile.index))]
+    grid = Grid(
+        ["No.", "IF", "THEN", *(column.label for column in columns)],
+        [
+            [None if line.rule is None else line.rule + 1, line.conditions or line.name, line.outcome, *cells]
+            for line, *cells in zip(lines, *(column.cells for column in columns), strict=True)
+        ],
+    )
+    before, after = map(Paragraph, [overview.heading, *overview.opening]), map(Paragraph, overview.closing)
+    terms = [Meaning(column.label, column.meaning) for column in columns]
+    return Section("The rules", [*before, grid, *after], terms=terms)
+
+
+def _set_section(run: Run) -> Section:
+    frame, numbers = run.rules.to_frame(), range(1, len(run.rules) + 1)
+    columns = [run.measure_column(name, values) for name, values in run.rules.measures.items()]
+    columns += run.held_out_columns(numbers)
+    cells = zip(numbers, frame["if"], frame["then"], *(column.cells for column in columns), strict=True)
+    grid = Grid(["No.", "IF", "THEN", *(column.label for column in columns)], list(cells))
+    terms = [Meaning(column.label, column.meaning) for column in columns if column.meaning]
+    return Section("The rules", [grid], terms=terms)
+
+
+def _stages_section(run: Run) -> Section:
+    rows: list[list[Value | None]] = [
+        [labelled(stage.use, stage.on_sample), stage.rules_in if stage.kind == "selector" else None, stage.rules_out]
+        for stage in run.stages
+    ]
+    words = filter(None, [run.proof, f"The random seed was {run.seed}.", run.advice])
+    return Section(
+        "The stages", [Grid(["Stage", "Rules in", "Rules out"], rows), *map(Paragraph, words)], technical=True
+    )
+
+
+def _plain_number(number: float) -> str:
+    """A stage's column may count rows, so a whole number keeps all its digits."""
+    return formats.count(number) if float(number).is_integer() else formats.amount(number)
 
 
 def _records(frame: pd.DataFrame) -> list[dict[Any, Any]]:

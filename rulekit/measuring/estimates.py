@@ -55,9 +55,11 @@ class Estimate:
     @property
     def sentences(self) -> list[str]:
         """All of this, ready to print. It starts with a sentence for each figure."""
-        sentences = [*self._results(), *(figure.meaning for figure in self.figures), self.how]
+        whose = [] if self.is_of_these_rules else ["That is how other fits did, made in the same way as these rules."]
+        sentences = [*self._results(), *whose, self.how, *(figure.meaning for figure in self.figures)]
         if self.found_figures and not any(figure.name == "recall" for figure in self.figures):  # which says it
-            sentences.append(self._found_sentence())
+            finders = "these rules" if self.is_of_these_rules else "those other fits"
+            sentences.append(found_sentence(self.found_figures, self.target, self.tested_on, finders))
         for other in self.others:
             sentences += [next(other._results()), other.how]
         return sentences
@@ -82,17 +84,18 @@ class Estimate:
                 f"{against}."
             )
 
-    def _found_sentence(self) -> str:
-        shares = {
-            label: f"{formats.with_interval(figure.value, figure.low, figure.high, figure.format)} for {label}"
-            for label, figure in self.found_figures.items()
-        }
-        listed = ", ".join(shares.values())
-        if len(shares) > _MOST_CLASSES_NAMED:
-            worst, *_, best = sorted(shares, key=self.found.__getitem__)
-            listed = f"from {shares[worst]} to {shares[best]}"
-        whose = "the rules" if self.is_of_these_rules else "such fits"
-        return f"Of the {self.tested_on} in each class of {self.target}, {whose} rightly predict {listed}."
+
+def found_sentence(found: Mapping[Value, Figure], target: str | None, rows: str, whose: str) -> str:
+    """What share of each class some rules find among some rows."""
+    shares = {
+        label: f"{formats.with_interval(figure.value, figure.low, figure.high, figure.format)} for {label}"
+        for label, figure in found.items()
+    }
+    listed = ", ".join(shares.values())
+    if len(shares) > _MOST_CLASSES_NAMED:
+        worst, *_, best = sorted(shares, key=lambda label: found[label].value)
+        listed = f"from {shares[worst]} to {shares[best]}"
+    return f"Of the {rows} in each class of {target}, {whose} rightly predict {listed}."
 
 
 def estimate_of(tally: Tally, question: Question, figures: Iterable[Figure], method: Method) -> Estimate | None:

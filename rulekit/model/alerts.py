@@ -1,14 +1,19 @@
 """The alert set: rules with no order, any of which flags a row."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from pydantic import Field
 
+from rulekit import formats
 from rulekit.deciding import AnyRule, Lookup
-from rulekit.errors import InputError
+from rulekit.deciding.arrays import first_two
+from rulekit.errors import InputError, plural
 from rulekit.model import outcomes, statements
+from rulekit.model.description import Description, LineBars, LineColumn, LineCounts
 from rulekit.model.models import Model
 from rulekit.model.records import (
     Counted,
@@ -124,6 +129,62 @@ class AlertSet(Model):
         rules = RuleSet.from_rules(script.rules(target, read_then).rules)
         script.finish()
         return cls(rules, *labels, target)._taking(*evidence.settled(labels, rows or [None, None]))
+
+    def describe(self, counts: LineCounts, usual: Description) -> Description:
+        """What the rules flag together, and what each adds."""
+        table, positive = counts.table, self.classes.index(self.labels[0])
+        outcome, sought = table.thens[positive], table.class_totals[positive]
+        first, second = first_two(table.coverage(self))
+        is_flagged, is_sought = first < len(self), table.labels == positive
+        only_rule = np.where(is_flagged & (second == len(self)), first, -1)
+        caught, caught_alone = counts.by_class[:, positive], table.tally(np.where(is_sought, only_rule, -1), len(self))
+        profile = pd.DataFrame(
+            {
+                "flagged": counts.rows,
+                "caught": caught,
+                "precision": counts.values,
+                "recall": caught / sought,
+                "flagged_alone": table.tally(only_rule, len(self)),
+                "caught_alone": caught_alone,
+            }
+        )
+        remarks = [
+            f"flags {plural(rows, 'row')}, {plural(right, 'right', 'right')} ({formats.percent(precision)}); "
+            f"only it catches {formats.count(alone)}"
+            if rows
+            else "flags no row"
+            for rows, right, precision, alone in zip(counts.rows, caught, counts.values, caught_alone, strict=True)
+        ]
+        false_alarms, hits = table.tally(np.where(is_flagged, is_sought, -1), 2)
+        overall = (
+            f"Together they flag {formats.count(false_alarms + hits)} of the {plural(table.total, 'training row')}, "
+            f"and catch {formats.count(hits)} of the {formats.count(sought)} with {outcome}."
+        )
+        rows, _, rate = usual.columns
+        recalls, alone = list(map(formats.percent, profile["recall"])), list(map(formats.count, caught_alone))
+        return dataclasses.replace(
+            usual,
+            subject=plural(len(self), "alert rule"),
+            aim=("flag", f"the rows that may have {outcome}"),
+            overall=overall if is_flagged.any() else "No training row is flagged.",
+            findings=[],
+            remarks=remarks,
+            legend=f"A rule flags every training row that it fits, and is right for those with {outcome}. "
+            "'Only it catches' counts the right ones that no other rule flags.",
+            columns=[
+                rows._replace(label="Rows it flags"),
+                rate._replace(label="Precision"),
+                LineColumn("Recall", recalls, f"The share of all training rows with {outcome} that it catches."),
+                LineColumn("Only it catches", alone, "The rows that would be missed without it."),
+            ],
+            bars=LineBars(
+                "the training rows that each rule flags",
+                ["caught by it alone", "caught by others too", "false alarms"],
+                np.column_stack([caught_alone, caught - caught_alone, counts.rows - caught]).clip(min=0),
+                against=2,
+            ),
+            profile=profile,
+        )
 
 
 def _read_sides(line: Statement) -> list[dict[Value, float]]:

@@ -1,5 +1,6 @@
 """Lists: models in which the first rule that covers a row decides."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
@@ -7,10 +8,12 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, StrictStr
 
+from rulekit import formats
 from rulekit.deciding import FirstRule, Line, Lookup
 from rulekit.deciding.arrays import KnownFirst
-from rulekit.errors import InputError
+from rulekit.errors import InputError, plural
 from rulekit.model import outcomes, statements
+from rulekit.model.description import Description, LineColumn, LineCounts
 from rulekit.model.models import Model
 from rulekit.model.new_rows import Rows
 from rulekit.model.records import Counted, CountedRule, Record, SavedValue, by_rule, list_counts, validated
@@ -187,6 +190,36 @@ class RuleList(FirstMatch):
         script.finish()
         model = cls(RuleSet.from_rules(rule for rule, _ in lines), default, target)
         return model._taking(*evidence.settled(model.labels, [*(rows for _, rows in lines), default_rows]))
+
+    def describe(self, counts: LineCounts, usual: Description) -> Description:
+        rows, share, right = usual.columns
+        remarks = [
+            f"captures {plural(size, 'row')}, {plural(hits, 'right', 'right')} ({formats.percent(rate)})"
+            if size
+            else "captures no row"
+            for size, hits, rate in zip(counts.rows, self.right, counts.values, strict=True)
+        ]
+        captured = self._captured_columns(counts)
+        return dataclasses.replace(
+            usual,
+            subject=f"A list of {plural(len(self), 'rule')}",
+            remarks=remarks,
+            legend="A line captures the training rows that it is the first to fit, and is right for those of its "
+            "class.",
+            columns=[right, rows, share, *([self._main_mistakes(counts)] if len(self.classes) > 2 else [])],
+            profile=pd.DataFrame({**captured, "rows": counts.rows, "rate": counts.values}),
+            spreadsheet={**self.decided(), **captured},
+        )
+
+    def _captured_columns(self, counts: LineCounts) -> dict[str, Array]:
+        return {f"captured_{label}": rows for label, rows in zip(self.classes, counts.by_class.T, strict=True)}
+
+    def _main_mistakes(self, counts: LineCounts) -> LineColumn:
+        wrong = counts.by_class.copy()
+        wrong[np.arange(len(wrong)), self.label_ids] = 0
+        cells = [f"{self.classes[line.argmax()]} ({formats.count(line.max())})" if line.any() else "" for line in wrong]
+        meaning = "The commonest true class of the rows that it gets wrong, and how many."
+        return LineColumn("Main mistake", cells, meaning, "words")
 
 
 def _read_rule(line: Statement) -> Rule:

@@ -19,6 +19,7 @@ from rulekit.discovery.registry import Entry, current_registry
 from rulekit.engines.opening import lazy_library
 from rulekit.errors import InputError, listed, plural
 from rulekit.model import outcomes
+from rulekit.model.description import Description, LineCounts
 from rulekit.model.familiarity import unfamiliar_names
 from rulekit.model.new_rows import Rows
 from rulekit.model.record_text import format_points, read_record, with_clause
@@ -455,6 +456,10 @@ class Model(RuleSet):
     def whole_postscript(self) -> list[str]:
         """The same with all that is known of each column, so that unfamiliar cells are noticed too."""
         return [*self._footing(), *self.reading_lines()]
+
+    def describe(self, counts: LineCounts, usual: Description) -> Description:
+        """What reports say of it. `usual` suits any model, and a kind replaces what it can say better."""
+        return usual
 
     @classmethod
     def recognises(cls, script: Script) -> bool:

@@ -3,6 +3,7 @@
 The rates and means are part of the model, as a scorecard's points are. Counting on other rows leaves them alone.
 """
 
+import dataclasses
 import functools
 import math
 from collections.abc import Sequence
@@ -13,9 +14,11 @@ import numpy.typing as npt
 import pandas as pd
 from pydantic import Field
 
+from rulekit import formats
 from rulekit.deciding import FirstRule, Line, Lookup
-from rulekit.errors import InputError
+from rulekit.errors import InputError, plural
 from rulekit.model import outcomes, statements
+from rulekit.model.description import Description, LineBars, LineColumn, LineCounts
 from rulekit.model.lists import FirstMatch, ListRule, RuleList
 from rulekit.model.models import Model
 from rulekit.model.records import (
@@ -197,6 +200,34 @@ class RiskList(RuleList):
         labels = [usual if label is None else label for label, usual in zip(stated, likeliest, strict=True)]
         return cls(rules, rates, classes, target, positive, labels)
 
+    def describe(self, counts: LineCounts, usual: Description) -> Description:
+        """A line's figures are about the positive class or, among many, about the class that it predicts."""
+        stated = dict(zip(outcomes.probability_names(self.classes), self.rates.T, strict=True))
+        told = _with_lift(counts, usual, "rate", has_found=self.positive is not None)
+        profile = pd.DataFrame({**stated, **dict(told.profile.items()), **self._captured_columns(counts)})
+        restated = profile.drop(columns="rate") if self.positive is None else profile  # which is then `confidence`
+        told = dataclasses.replace(told, profile=profile, spreadsheet=_decided_columns(self, restated))
+        if self.positive is None:
+            rows, share, right = usual.columns
+            return dataclasses.replace(told, outcomes=counts.outcomes, columns=[right, rows, share, self._chances()])
+        chance = f"chance of {counts.outcomes[0]}"
+        return dataclasses.replace(
+            told,
+            aim=("estimate", f"the {chance}"),
+            guide=f"{usual.guide} After THEN stands the {chance}, which may be more cautious than the rate seen.",
+            bars=LineBars("each line's rate", [chance], self.rates[:, [self.classes.index(self.positive)]]),
+        )
+
+    def _chances(self) -> LineColumn:
+        cells = [
+            ", ".join(
+                f"{self.classes[place]}:\N{NO-BREAK SPACE}{formats.percent(rates[place])}"
+                for place in np.argsort(-rates, kind="stable")
+            )
+            for rates in self.rates
+        ]
+        return LineColumn("Chances", cells, "The chance that the line gives each class, the likeliest first.", "words")
+
 
 class MeanRule(CountedRule):
     """A rule of a list of means."""
@@ -286,6 +317,21 @@ class MeanList(FirstMatch):
             model.captured = rows[:, 0]
         return model
 
+    def describe(self, counts: LineCounts, usual: Description) -> Description:
+        if np.min(np.asarray(counts.table.numbers)) >= 0:  # or else a multiple of the mean, or a share, means nothing
+            told = _with_lift(counts, usual, "mean", has_found=True)
+        else:
+            told = _with_interval(counts, usual, "mean")
+        profile = pd.DataFrame({"prediction": self.values, **dict(told.profile.items())})
+        return dataclasses.replace(
+            told,
+            subject=f"A list of {plural(len(self), 'rule')}",
+            guide=f"{usual.guide} After THEN stands the predicted {self.target}, which may be more cautious than the "
+            "mean seen.",
+            profile=profile,
+            spreadsheet=_decided_columns(self, profile),
+        )
+
 
 def _read_subject(line: Statement) -> tuple[str, Sequence[Value]]:
     """The target, and its classes. Of two, the first is the positive one."""
@@ -322,3 +368,49 @@ def _checked_rates(given: npt.ArrayLike, lines: int, classes: Sequence[Value], p
         line = "the default" if (first := int(is_sound.argmin())) == lines - 1 else f"rule {first + 1}"
         raise InputError(f"The rates of {line} must each be from 0 to 100%, and add up to 100%.")
     return rates
+
+
+def _with_interval(counts: LineCounts, usual: Description, what: str) -> Description:
+    """`what` is the word for a line's value: its rate or its mean."""
+    ranges = [formats.interval(low, high, counts.format) for low, high in zip(counts.low, counts.high, strict=True)]
+    remarks = [
+        counts.size(line) + (f", interval {ends}" if ends else "") if counts.rows[line] else "no row"
+        for line, ends in enumerate(ranges)
+    ]
+    whose = "" if len(set(counts.outcomes)) == 1 else " of the class that it predicts"
+    meaning = f"A 95% interval of the {what} in training. The fewer the rows, the wider it is."
+    return dataclasses.replace(
+        usual,
+        remarks=remarks,
+        legend=f"Each line has the training rows that it is the first to fit, and a 95% interval of their {what}"
+        f"{whose}. THEN gives the {what} to expect, which can differ from the one seen.",
+        columns=[*usual.columns, LineColumn("Likely range", ranges, meaning, "range")],
+        profile=usual.profile.assign(low=counts.low, high=counts.high),
+    )
+
+
+def _with_lift(counts: LineCounts, usual: Description, what: str, has_found: bool) -> Description:
+    """The same with each line's lift and, where all lines are about one outcome, how much of it they have found."""
+    told = _with_interval(counts, usual, what)
+    lift = counts.values / np.where(counts.overall > 0, counts.overall, np.nan)
+    lifts = list(map(formats.ratio, lift))
+    further = [f", lift {text}" for text in lifts]
+    legend = f"{told.legend} Lift is the line's {what} over the overall one."
+    meaning = f"The line's {what} over the overall one: at 2, it is twice as high."
+    columns, profile = [*told.columns, LineColumn("Lift", lifts, meaning)], told.profile.assign(lift=lift)
+    if has_found:
+        found = np.cumsum(np.nan_to_num(lift * counts.shares)).clip(max=1)
+        further = [f"{text}, found {formats.percent(share, 0)}" for text, share in zip(further, found, strict=True)]
+        legend += f" 'found' is the share of all {counts.outcomes[0]} down to that line."
+        meaning = f"The share of all {counts.outcomes[0]} that this line and those above it hold."
+        columns.append(LineColumn("Found so far", list(map(formats.percent, found)), meaning))
+        profile["found"] = found
+    remarks = [
+        text + more if rows else text for text, more, rows in zip(told.remarks, further, counts.rows, strict=True)
+    ]
+    return dataclasses.replace(told, remarks=remarks, legend=legend, columns=columns, profile=profile)
+
+
+def _decided_columns(model: FirstMatch, profile: pd.DataFrame) -> dict[str, Array]:
+    """A list's frame calls a line's rows `covered`, so the profile's name for them goes."""
+    return {**model.decided(), **{str(name): cells.to_numpy() for name, cells in profile.drop(columns="rows").items()}}

@@ -1,7 +1,9 @@
 """The scorecard: a base, plus the points of every rule that covers a row."""
 
 import dataclasses
+import itertools
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated, ClassVar, Self
 
@@ -10,11 +12,14 @@ import numpy.typing as npt
 import pydantic
 from pydantic import Field, StrictBool, StrictInt, StrictStr
 
+from rulekit import formats
 from rulekit.deciding import MOST_DOUBLINGS, Logistic, Number, Readout, Sum
 from rulekit.deciding.arrays import NumpyOperations
 from rulekit.deciding.operations import LARGEST_EXACT
-from rulekit.errors import InputError
+from rulekit.document import Grid, Meaning, Paragraph, Section
+from rulekit.errors import InputError, plural
 from rulekit.model import outcomes, statements
+from rulekit.model.description import Description, LineCounts
 from rulekit.model.models import Model
 from rulekit.model.records import (
     Record,
@@ -32,6 +37,15 @@ from rulekit.table.table import Table
 from rulekit.values import Array, Value
 
 _TIE_PLACES = 9  # a score so near a whole number is that number, but for the rounding of logarithms
+_SCORES_A_ROW = 10
+_MOST_ROWS = 30  # of the table of probabilities. A wider range of scores is shown in steps
+_FAINT, _FAINT_TEXT, _SURE_TEXT = 0.0001, "0.01%", "99.99%"  # a smaller chance either way is shown only as past these
+_BANDS = 10
+_BAND_TERMS = (
+    Meaning("Share", "The band's share of the training rows."),
+    Meaning("Predicted", "What the scorecard predicts for the band, on average."),
+    Meaning("Actual", "What its rows really have. The nearer the two, the better."),
+)
 
 
 @dataclass(frozen=True)
@@ -260,6 +274,76 @@ class Scorecard(Model):
             odds = Odds(tuple(outcomes.checked_classes(classes, rivals)), rivals[0], **scale)
         return cls(RuleSet.from_rules(rules), points, base, target, odds, cutoff, floor)
 
+    def describe(self, counts: LineCounts, usual: Description) -> Description:
+        charts = [self._bands(counts)] if len(self) else []
+        told = dataclasses.replace(usual, findings=list(self._heaviest(counts)), charts=charts)
+        if self.odds is None:
+            return told
+        outcome = counts.outcomes[0]
+        return dataclasses.replace(
+            told,
+            aim=("score", f"the chance of {outcome}"),
+            guide=f"The higher the score, the likelier {outcome}: every "
+            f"{plural(self.odds.points_to_double, 'point')} more doubles the odds.",
+            sections=[self._probability_table(self.odds, outcome)],
+        )
+
+    def _heaviest(self, counts: LineCounts) -> Iterator[str]:
+        what = "prediction" if self.odds is None else "score"
+        for sign, moves in ((1, "rises"), (-1, "falls")):
+            if (sign * self.points > 0).any():
+                position = int(np.argmax(sign * self.points))
+                size = format_amount(abs(self.points[position].item()))
+                yield f"The {what} {moves} most, by {size}, {counts.where(position + 1)}."  # the base is line 0
+
+    def _probability_table(self, odds: Odds, outcome: str) -> Section:
+        """Laid out as a table of logarithms is: a score is its row's label plus its column's."""
+        lowest, highest = (int(self.base + side.sum()) for side in (self.points.clip(max=0), self.points.clip(min=0)))
+        reach = math.log((1 - _FAINT) / _FAINT)  # in log odds. Past it, all cells would read alike
+        faint, sure = math.floor(odds.score_at(-reach)), math.ceil(odds.score_at(reach))
+        beyond = f" Lower scores are under {_FAINT_TEXT}." if lowest < faint else ""
+        beyond += f" Higher scores are over {_SURE_TEXT}." if highest > sure else ""
+        lowest, highest = (min(max(score, faint), sure) for score in (lowest, highest))
+        round_steps = (digit * 10**power for power in itertools.count() for digit in (1, 2, 5))
+        step = next(step for step in round_steps if highest - lowest < step * _SCORES_A_ROW * _MOST_ROWS)
+        width = step * _SCORES_A_ROW
+        offsets = range(0, width, step)
+
+        def cell(score: int) -> str | None:
+            return _chance_text(float(odds.probability(score))) if lowest - step < score < highest + step else None
+
+        starts = range(lowest // width * width, highest + step, width)
+        rows = [[start, *(cell(start + more) for more in offsets)] for start in starts]
+        words = f"A score is its row's number plus its column's. Scores from {self.cutoff} up predict {outcome}."
+        grid = Grid(["Score", *(f"+{more}" for more in offsets)], rows)
+        return Section(f"From score to the probability of {outcome}", [grid, Paragraph(words + beyond)])
+
+    def _bands(self, counts: LineCounts) -> Section:
+        """The rows in about ten bands of equal size. Rows with one score stay together."""
+        table, scores = counts.table, self.levels(counts.table)
+        distinct, places = np.unique(-scores, return_inverse=True)
+        shares = table.tally(places, len(distinct)) / table.total
+        band_of_score = np.unique(np.floor(_BANDS * (np.cumsum(shares) - shares / 2)), return_inverse=True)[1]
+        bands, weights = band_of_score[places], np.ones(len(table)) if table.weights is None else table.weights
+        if self.odds is None:
+            predicted, actual = self.predictions_at(scores), np.asarray(table.numbers)
+        else:
+            predicted, actual = self.odds.probability(scores), table.labels == table.class_index(self.odds.positive)
+
+        def means(values: Array) -> list[str]:
+            return list(map(counts.format, np.bincount(bands, weights * values) / np.bincount(bands, weights)))
+
+        rows = table.tally(bands, int(band_of_score.max()) + 1)
+        members = [-distinct[band_of_score == band] for band in range(len(rows))]
+        columns = {
+            "Scores": [" to ".join(dict.fromkeys(map(format_amount, (each[-1], each[0])))) for each in members],
+            "Rows": rows.tolist(),
+            "Share": list(map(formats.percent, rows / table.total)),
+            "Predicted": means(predicted),
+            "Actual": means(actual),
+        }
+        return Section("The training rows, by score", [Grid.of_columns(columns)], terms=_BAND_TERMS)
+
 
 def _read_subject(line: Statement) -> tuple[str, tuple[Value, ...]]:
     return line.name(), () if line.take("(?==)") is None else line.rivals()
@@ -280,3 +364,10 @@ def _read_scale(line: Statement) -> dict[str, float]:
     if min(wins, losses, step) <= 0:
         raise InputError("the odds, and the points that double them, must be above 0.")
     return {"base_score": score, "base_odds": wins / losses, "points_to_double": step}
+
+
+def _chance_text(probability: float) -> str:
+    """Near 1 it keeps two digits of the chance against, as near 0 it keeps two of its own."""
+    if min(probability, 1 - probability) < _FAINT:
+        return f"<{_FAINT_TEXT}" if probability < _FAINT else f">{_SURE_TEXT}"
+    return formats.percent(probability, 1 if probability < 0.99 else 2)

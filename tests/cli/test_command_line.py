@@ -260,7 +260,8 @@ def test_a_backslash_that_toml_swallows_is_named(command, tmp_path):
 
 @pytest.mark.parametrize("flag", ["--model", "--target", "--out"])
 def test_a_flag_given_twice_is_not_ignored(command, flag):
-    assert f"{flag} is given 2 times" in command("evaluate", "data.csv", flag, "a", flag, "b", code=2).stderr
+    start = ("predict", "rules.txt") if flag == "--out" else ("evaluate",)  # which may write several files
+    assert f"{flag} is given 2 times" in command(*start, "data.csv", flag, "a", flag, "b", code=2).stderr
 
 
 def test_text_is_not_written_under_the_name_of_another_format(command):

@@ -146,7 +146,7 @@ def test_a_saved_model_of_two_classes(model, name, first_heading):
     top_rate = np.average(actual, weights=WEIGHTS * (chance == chance.max()))
     assert result.lift["lift"][1] == pytest.approx(top_rate / np.average(actual, weights=WEIGHTS))
     assert result.lift["found"][10] == pytest.approx(1)
-    assert fits(result) and str(result).splitlines()[2].split()[0] == first_heading
+    assert fits(result) and str(result).partition("\nScores\n")[2].split()[0] == first_heading
 
 
 def test_ranking_is_measured_within_each_fold():
@@ -272,7 +272,7 @@ def test_baselines_flag_as_many_rows_as_alerts_do():
     result = quick(FRAME, chain_of(Fixed(rules=ALERTS)), folds=2, weights=WEIGHTS, positive="b", baselines=True)
     share = np.average(ALERTS.predict(FRAME) == "b", weights=WEIGHTS)
     assert result.scores["flagged"].drop("majority class").tolist() == pytest.approx([share] * 4)
-    assert str(result).splitlines()[2].split()[:4] == ["precision", "recall", "F1", "flagged"]
+    assert str(result).partition("\nScores\n")[2].split()[:5] == ["precision", "recall", "F1", "flag", "rate"]
 
 
 def test_the_positive_class_is_the_same_in_every_fold():

@@ -20,7 +20,7 @@ def test_oner_picks_the_telling_column_and_cba_drops_what_the_default_covers():
     frame = pd.DataFrame({"sky": ["sun", "sun", "rain", "rain", "rain"], "day": list("ababa"), "walk": [1, 1, 0, 0, 0]})
     run = rulekit.Chain("oner", "cba").run(frame, "walk")
     assert len(run.candidates) == 2
-    assert "| sky = rain | 0 | captures 3 rows, 3 right (100.0%) |\n| ELSE | 1 |" in run.report("markdown")
+    assert "| 1 | sky = rain | walk = 0 | 100.0% | 3 | 60.0% |\n|  | default | walk = 1 |" in run.report("markdown")
 
 
 def test_cba_has_its_own_section_in_the_bundled_reports():

@@ -6,7 +6,7 @@ from typing import ClassVar
 import pandas as pd
 
 import rulekit
-from rulekit.helpers import FirstMatch, spreadsheet_csv
+from rulekit.helpers import spreadsheet_csv
 
 _ALONE = "Columns that end in _alone count all rows that meet a rule's IF, and not only those that it decides."
 
@@ -15,7 +15,7 @@ class Csv(rulekit.Reporter):
     """A line for each rule with its measures, for a spreadsheet. The run's notes are in the last column."""
 
     name: ClassVar[str] = "csv"
-    api_version: ClassVar[int] = 2
+    api_version: ClassVar[int] = 3
     suffixes: ClassVar[tuple[str, ...]] = (".csv",)
 
     def report(self, run: rulekit.Run) -> Iterator[str]:
@@ -24,28 +24,19 @@ class Csv(rulekit.Reporter):
         frame.insert(0, "rule", pd.Series(range(1, len(rules) + 1), dtype=object), allow_duplicates=True)
         notes = [run.proof, *run.notes]
         if run.overview is not None:
-            frame = _with_profile(frame, run.overview.profile)
+            frame = _with_profile(frame, run.overview.spreadsheet)
             notes[:0] = [f"{line}." for line in (*run.overview.opening, *run.overview.closing)]
         if run.held_out is not None:
             frame = _with_profile(frame, run.held_out)
             notes.insert(0, run.held_out_legend)
         if run.estimate is not None:
             notes[:0] = run.estimate.sentences
-        if isinstance(rules, FirstMatch):
-            frame = _led_by_decided_rows(frame, rules)
+        if rules.ordered and (alone := [name for name in frame.columns if name.endswith("_alone")]):
+            frame = frame[[*frame.columns.drop(alone), *alone]]
             notes.append(_ALONE)
-        if isinstance(rules, rulekit.RuleList):
-            frame.loc[len(rules), "then"] = rules.else_line.removeprefix("ELSE ")
         if text := " ".join(filter(None, notes)):
             frame = frame.reindex(range(max(len(frame), 1))).assign(notes=pd.Series([text]))
         return spreadsheet_csv([frame])
-
-
-def _led_by_decided_rows(frame: pd.DataFrame, rules: FirstMatch) -> pd.DataFrame:
-    """The default gets those figures too, and the profile's own names for them go."""
-    frame = frame.assign(**{name: values.astype(object) for name, values in rules.decided().items()})
-    frame = frame.drop(columns=["rows", "rate"] if rules.classes and rules.positive is None else ["rows"])
-    return frame[sorted(frame.columns, key=lambda name: name.endswith("_alone"))]
 
 
 def _with_profile(frame: pd.DataFrame, profile: pd.DataFrame) -> pd.DataFrame:

@@ -11,7 +11,7 @@ class Json(rulekit.Reporter):
     """The rules file: the rules, their counts, and how they were made. `predict` and `file` read it."""
 
     name: ClassVar[str] = "json"
-    api_version: ClassVar[int] = 2
+    api_version: ClassVar[int] = 3
     suffixes: ClassVar[tuple[str, ...]] = (".json",)
 
     def report(self, run: rulekit.Run) -> Iterator[str]:

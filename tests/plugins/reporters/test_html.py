@@ -6,6 +6,7 @@ import re
 import hypothesis
 import numpy as np
 import pytest
+import scipy.stats
 from hypothesis import strategies as st
 
 import awkward
@@ -30,9 +31,13 @@ def test_it_opens_with_the_findings_and_the_estimate_and_ends_with_the_proof():
     assert headings[-1] == "Technical details"
     assert page["found"].find(class_="lead")[0].text == f"{len(result.rules)} rules predict y."
     figure, trust = result.estimate.figures[0], page["trust"]
-    assert f"On unseen rows, the rules gave the right answer {figure.value:.1%}" in trust.find(class_="lead")[0].text
+    assert trust.find(class_="lead")[0].text.startswith(
+        f"On unseen rows, other fits, made in the same way as these rules, gave the right answer {figure.value:.1%} "
+        f"of the time ({figure.low:.1%} to {figure.high:.1%})"
+    )
     assert f"Likely range: {figure.low:.1%} to {figure.high:.1%}" in trust.text and "cross-validation" in trust.text
-    assert [row["Found"] for row in trust.rows] == [f"{share:.1%}" for share in result.estimate.found.values()]
+    found = [row["Found by other fits in unseen rows"].split()[0] for row in trust.rows]
+    assert found == [f"{share:.1%}" for share in result.estimate.found.values()]
     assert page["technical"]["proof"].text == result.proof
     assert [row["Stage"] for row in page["stages"].rows] == ["eclat (source)", "rrs (selector)", "orl (selector)"]
     assert page["stages"].rows[2]["Options set"] == "rule_penalty=2.0"
@@ -54,7 +59,46 @@ def test_with_no_estimate_it_says_that_the_figures_are_from_training():
     trust = read(result.report("html"))["trust"]
     assert "come from the training rows" in trust.find(class_="lead")[0].text and "unseen" not in trust.text
     found = (FRAME["y"] == np.where(FRAME["size"] > 5, "b", "a")).groupby(FRAME["y"]).mean()
-    assert f"find {found['a']:.1%} of those with y = a and {found['b']:.1%} of those with y = b" in trust.text
+    assert re.search(
+        rf"find {found['a']:.1%} of those with y = a \(.*?\) and {found['b']:.1%} of those with y = b", trust.text
+    )
+
+
+def found_in(model, frame, label):
+    """The share of a class that is predicted rightly, with Wilson's interval."""
+    is_found = model.predict(frame[frame["y"] == label]) == label
+    ends = scipy.stats.binomtest(int(is_found.sum()), len(is_found)).proportion_ci(method="wilson")
+    return f"{is_found.mean():.1%}", f"({ends.low:.1%} to {ends.high:.1%})"
+
+
+def test_the_share_of_a_class_that_the_rules_find_is_their_own_and_not_that_of_other_fits():
+    result, trust = run_of("list"), page_of("list")["trust"]
+    share, ends = found_in(result.rules, FRAME, "a")
+    assert share != f"{result.estimate.found['a']:.1%}"
+    assert f"Among the training rows, these rules find {share} of those with y = a {ends}" in trust.text
+    assert trust.rows[0]["Found by these rules in training rows"] == f"{share} {ends}"
+    text = " ".join(result.report().replace("\n# ", " ").split())
+    assert f"training rows in each class of y, these rules rightly predict {share} {ends} for a" in text
+    assert f"those other fits rightly predict {result.estimate.found['a']:.1%} (" in text
+
+
+def test_held_out_figures_are_those_of_the_rules_themselves():
+    trust = page_of("rates")["trust"]
+    assert "On unseen rows, these rules ranked" in trust.text and "other fits" not in trust.text.lower()
+    assert "Among the unseen rows, these rules find" in trust.text
+
+
+def test_figures_on_other_rows_are_joined_by_name_whatever_their_labels():
+    result = run_of("flags")
+    estimate = result.estimate
+    renamed = [dataclasses.replace(figure, label="recall") for figure in estimate.figures]
+    later = dataclasses.replace(estimate, tested_on="later rows", how="By date.", figures=estimate.figures[::-1])
+    changed = dataclasses.replace(result, estimate=dataclasses.replace(estimate, figures=renamed, others=[later]))
+    trust = read(changed.report("html"))["trust"]
+    for tile, figure in zip(trust.find(class_="tiles")[0].find("p"), estimate.figures, strict=True):
+        assert f"These rules on training rows: {result.overview.metrics[figure.name].value_text} (" in tile.text
+        assert f"Other fits on later rows: {figure.value_text} (" in tile.text
+    assert "On later rows, the flag rate of other fits" in trust.text and "Later rows By date." in trust.text
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -188,6 +232,7 @@ def test_baskets_are_plotted_by_lift_on_log_scales_that_they_fill():
         assert 0 < min(places) < 10 and 90 < max(places) < 100 and len({place // 25 for place in places}) > 2
 
 
+@hypothesis.example([0.003], False)
 @hypothesis.given(st.lists(st.floats(-1e12, 1e12).map(lambda x: round(x, 9)), min_size=1, max_size=4), st.booleans())
 def test_an_axis_holds_every_value_and_has_true_ticks(numbers, positive):
     values = np.abs(numbers) if positive else np.array(numbers)

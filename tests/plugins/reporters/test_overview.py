@@ -16,6 +16,8 @@ FRAME = random_frame(1, 300).assign(w=np.random.default_rng(1).uniform(0.5, 3, 3
 NUMBERS = FRAME.assign(y=(FRAME["size"].fillna(0) * 10 + FRAME["w"] * 7).round(1))
 CARD = "SCORE y = b AGAINST a\nBASE 47\nIF size > 5 THEN +14\nIF flag = 1 THEN -9\nODDS 1 TO 1 AT 50, DOUBLED EVERY 5"
 RATES = "RATE OF y = b AGAINST a\nIF size > 8 THEN 60%\nIF size > 99 THEN 55%\nIF flag = 1 THEN 50%\nELSE 40%"
+ALERTS = "FLAG y = b AGAINST a\nIF size > 8 THEN y = b\nIF flag = 1 THEN y = b"
+LIST = "IF size > 8 THEN y = b\nIF flag = 1 THEN y = a\nELSE y = b"
 
 
 def imported(text, frame=FRAME):
@@ -28,12 +30,11 @@ def figures(result):
 
 def test_a_risk_lists_lines():
     result = imported(RATES)
-    lines = FRAME.assign(hit=FRAME["w"] * (FRAME["y"] == "b"), square=FRAME["w"] ** 2).groupby(
-        result.rules.decide(FRAME)
-    )
-    sums = lines[["w", "hit", "square"]].sum().reindex(range(4), fill_value=0)
+    deciders, is_hit = result.rules.decide(FRAME), FRAME["y"] == "b"
+    sums = FRAME[["w"]].assign(hit=FRAME["w"] * is_hit).groupby(deciders).sum().reindex(range(4), fill_value=0)
     rate, profile = sums["hit"] / sums["w"], result.overview.profile
-    low, high = rulekit.rate_interval(rate, sums["w"] ** 2 / sums["square"])
+    variance = ((FRAME["w"] * (is_hit - rate.to_numpy()[deciders])) ** 2).groupby(deciders).sum() / sums["w"] ** 2
+    low, high = rulekit.rate_interval(rate, (rate * (1 - rate) / variance).fillna(0))
     expected = {
         "share": sums["w"] / sums["w"].sum(),
         "lift": rate / (sums["hit"].sum() / sums["w"].sum()),
@@ -58,7 +59,7 @@ def test_the_fit_of_a_number(text):
     result = imported(text, NUMBERS)
     pair = NUMBERS["y"], result.rules.predict(NUMBERS)
     assert figures(result)["training R²"] == f"{r2_score(*pair, sample_weight=FRAME['w']):.3f}"
-    assert figures(result)["mean error"] == f"{mean_absolute_error(*pair, sample_weight=FRAME['w']):.4g}"
+    assert figures(result)["training mean error"] == f"{mean_absolute_error(*pair, sample_weight=FRAME['w']):.4g}"
 
 
 @pytest.mark.parametrize("step", [5, 2000])
@@ -74,7 +75,7 @@ def test_the_table_has_the_probability_of_every_score(step):
 
 
 def test_alerts_together_and_alone():
-    result = imported("FLAG y = b AGAINST a\nIF size > 8 THEN y = b\nIF flag = 1 THEN y = b")
+    result = imported(ALERTS)
     hit, first, second = FRAME["y"] == "b", FRAME["size"] > 8, FRAME["flag"] == 1
     for name, score in (("precision", precision_score), ("recall", recall_score)):
         assert figures(result)[f"training {name}"] == f"{score(hit, first | second, sample_weight=FRAME['w']):.1%}"
@@ -88,6 +89,19 @@ def test_a_spreadsheet_has_the_whole_scorecard():
     assert "ODDS 1 TO 1 AT 50, DOUBLED EVERY 5" in lines[0]["notes"]
     means = pd.read_csv(io.StringIO(imported("MEAN OF y\nIF size > 5 THEN 90\nELSE -30", NUMBERS).report("csv")))
     assert means["prediction"].tolist() == [90, -30]
+
+
+@pytest.mark.parametrize("text", [CARD, RATES, ALERTS, LIST, "MEAN OF y\nIF size > 5 THEN 90\nELSE 30"])
+def test_the_training_figures_and_their_intervals_are_an_audits(text):
+    frame = NUMBERS if text.startswith("MEAN") else FRAME
+    result = imported(text, frame)
+    audited = rulekit.audit(result.rules, frame).scores
+    assert tuple(result.overview.metrics) == result.rules.metrics
+    for name, figure in result.overview.metrics.items():
+        assert [figure.value, figure.low, figure.high] == pytest.approx(
+            audited.loc[name, ["value", "low", "high"]].tolist()
+        )
+        assert f"{figure.low_text} to {figure.high_text})" in result.overview.verdict
 
 
 def test_a_reporter_of_the_first_api_gets_a_scorecard():

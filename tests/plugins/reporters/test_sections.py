@@ -40,6 +40,7 @@ def test_in_the_text_report_which_still_reads_back():
         "#   kept          2",
         "#   <i>   12,345.68",
         "#   none",
+        "#",
         "#   █ left  ▓ right",
         "#   ██████████████████▓▓▓▓▓▓  long: four",
         "#   ██████                    short: 1",

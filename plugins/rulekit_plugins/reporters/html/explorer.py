@@ -2,30 +2,31 @@
 
 import dataclasses
 import zlib
+from collections.abc import Sequence
 from typing import Any
 
-import rulekit
-from rulekit.helpers import plural
-from rulekit_plugins.reporters.html.conditions import if_choices, printed_ifs, printed_thens, then_choices
-from rulekit_plugins.reporters.html.lines import held_out_columns
-from rulekit_plugins.reporters.html.measures import ALONE, added_columns, measure, usual_measures
-from rulekit_plugins.reporters.html.plot import Plot
-from rulekit_plugins.reporters.html.pool import READABLE, Pool
-from rulekit_plugins.reporters.html.sheets import Column, Sheet, Wording, rule_numbers
-from rulekit_plugins.reporters.html.stories.story import Story
+import pandas as pd
 
+import rulekit
+from rulekit.helpers import MEASURES, Ranked, plural
+from rulekit_plugins.reporters.html.plot import Plot
+from rulekit_plugins.reporters.html.pool import READABLE, Pool, if_choices, printed_ifs, printed_thens, then_choices
+from rulekit_plugins.reporters.html.sheets import Column, Sheet, Wording, as_column, rule_numbers
+from rulekit_plugins.reporters.html.summary import measure
+
+_ALONE = ", alone"  # in a list, it ends the label of a figure that counts every row that the rule fits
 _BENEATH_A_MODEL = 15  # rows at first. The model itself has been shown whole
 
 
 class Explorer:
     """The first rows of `sheet` are plain HTML. The scripts draw any others from `data`."""
 
-    def __init__(self, run: rulekit.Run, pool: Pool, story: Story) -> None:
+    def __init__(self, run: rulekit.Run, pool: Pool) -> None:
         self._run, self._pool = run, pool
         self.first_rows = _BENEATH_A_MODEL if run.rules.decides else READABLE
         self.others = len(pool.rules) - len(pool.places)
         """The candidates on the page that were not chosen."""
-        self.sheet = Sheet([each for each in self._columns(story) if each.look == "number" or any(each.cells)])
+        self.sheet = Sheet([each for each in self._columns() if each.look == "number" or any(each.cells)])
         self.plot = Plot(pool, run.table) if pool.counts.covered.any() else None
         self.choices = {"if": if_choices(pool.rules), "then": then_choices(pool.rules)}
 
@@ -63,24 +64,51 @@ class Explorer:
             "dots": [dot.row for dot in reversed(self.plot.dots)] if self.plot else [],
         }
 
-    def _columns(self, story: Story) -> list[Column]:
+    def _columns(self) -> list[Column]:
         """A model's own figures lead. In a list, they differ from those of the same rule on its own."""
         run, pool = self._run, self._pool
-        alone = [measure(name, pool.counts) for name in usual_measures(run)]
+        alone = [measure(name, pool.counts) for name in _usual_measures(run)]
         if run.rules.ordered:
-            alone = [dataclasses.replace(column, label=column.label + ALONE) for column in alone]
+            alone = [dataclasses.replace(column, label=column.label + _ALONE) for column in alone]
         numbers = (pool.places + 1).tolist()
-        line_of = {name: line for line, name in enumerate(story.names)}
-        leading = Sheet(story.leading).take([line_of[number] for number in numbers]) if story.leading else Sheet([])
+        leading: Sequence[Column]
+        if run.overview is None:
+            leading, held_out = [], list(map(as_column, run.held_out_columns(numbers)))
+        else:
+            lines = run.overview.profile.index.get_indexer(pd.Index(numbers)).tolist()
+            leading, held_out = Sheet(list(map(as_column, run.overview.description.leading))).take(lines).columns, []
         return [
             rule_numbers(pool.numbers),
             Column("Rule", list(map(Wording, printed_ifs(pool.rules), printed_thens(pool.rules))), look="rule"),
-            *map(self._padded, leading.columns),
+            *map(self._padded, leading),
             *alone,
-            *map(self._padded, [] if run.rules.decides else held_out_columns(run, numbers)),
-            *added_columns(run, pool.rules),
+            *map(self._padded, held_out),
+            *_added_columns(run, pool.rules),
         ]
 
     def _padded(self, column: Column) -> Column:
         """Other candidates have no such figure."""
         return dataclasses.replace(column, cells=[*column.cells, *[""] * self.others])
+
+
+def _usual_measures(run: rulekit.Run) -> list[str]:
+    """A model has figures of its own, which need room."""
+    if run.table.numbers is not None:
+        return ["covered", "mean", "difference"]
+    if run.rules.decides:
+        return ["covered", "confidence", "lift"]
+    return ["covered", "correct", "confidence", "lift", "support"]
+
+
+def _added_columns(run: rulekit.Run, rules: rulekit.RuleSet) -> list[Column]:
+    """Whatever else `rules` carry, unless a section has already laid it out."""
+    laid_out = {name for _, part in run.sections if not part.restates_columns for name in part.shows_columns}
+    left_out = {*_usual_measures(run), *laid_out, "correct", "support", "confidence"}
+    columns = []
+    for name, values in rules.measures.items():
+        if name not in left_out:
+            column = as_column(run.measure_column(name, values))
+            label = column.label + (_ALONE if run.rules.ordered and name in MEASURES else "")
+            order = sorted({cell for cell in values if isinstance(cell, Ranked)}) if column.look == "words" else []
+            columns.append(dataclasses.replace(column, label=label, order=order))
+    return columns

@@ -2,18 +2,19 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 import rulekit
+from rulekit.formats import Format, amount
 from rulekit_plugins.reporters.html.pool import Pool
-from rulekit_plugins.reporters.html.words import amount
 
 _LOG_FROM = 8  # a scale is logarithmic if its largest value is over this many times its smallest
 _MARGIN = 0.05  # of the range, at each end
 _MOST_TICKS = 6  # as many as a phone has room for
+_ROUNDING = 1e-9  # a step that only rounding makes long enough would give one tick too many
 _MOST_NUMBERED = 40  # of a longer result, only the first few dots have their numbers
 _FEW = 5
 # In pixels. Numbers that are apart in the narrowest plot are apart in any.
@@ -30,7 +31,7 @@ class Axis:
         low, high = self._stretched(values.min()), self._stretched(values.max())
         margin = _MARGIN * (high - low or abs(high) or 1)
         self._low, self._high = low - margin, high + margin
-        printed: Callable[[float], str] = (lambda share: f"{100 * share:.6g}%") if is_share else _in_full
+        printed: Format = (lambda share: f"{_in_full(100 * share)}%") if is_share else _in_full
         rounds = self._round_multiples() if self.is_log else self._round_steps()
         self.ticks = [(float(self.place(tick)), printed(tick)) for tick in rounds if not is_share or 0 <= tick <= 1]
 
@@ -41,7 +42,7 @@ class Axis:
         return np.asarray(np.log10(values) if self.is_log else values, float)
 
     def _round_steps(self) -> list[float]:
-        least = (self._high - self._low) / _MOST_TICKS
+        least = (self._high - self._low) / _MOST_TICKS * (1 + _ROUNDING)
         power = 10.0 ** math.floor(math.log10(least))
         step = next(digit * power for digit in (1, 2, 5, 10) if digit * power > least)
         return [step * times for times in range(math.ceil(self._low / step), math.floor(self._high / step) + 1)]

@@ -1,10 +1,15 @@
-"""Which rules the page holds: the run's own, then other candidates, as many as fit the limit."""
+"""Which rules the page holds, and their conditions. These come from their structure, never from printed text."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 import rulekit
-from rulekit.helpers import Counts, distinct_rows
+from rulekit.helpers import Counts, distinct_rows, format_conditions
 
 READABLE = 25
 """So many rules can be read one by one, in whatever order."""
@@ -18,7 +23,8 @@ class Pool:
 
     def __init__(self, run: rulekit.Run, limit: int) -> None:
         final, table = run.rules, run.table
-        if isinstance(final, rulekit.RiskList) and final.positive is not None:  # whichever class a line predicts
+        if isinstance(final, rulekit.Model) and final.ordered and final.positive is not None:
+            # Each line's figures are about the positive class, whichever class it predicts.
             restated = final.with_thens(table.thens, table.class_index(final.positive))
             final = restated.with_columns(**{name: final.measures[name] for name in run.meanings})
         self.in_own_order = bool(run.rules.decides) or len(final) <= READABLE or _is_ranked(final)
@@ -64,3 +70,62 @@ def _with_candidates(own: rulekit.RuleSet, run: rulekit.Run, limit: int) -> rule
     pooled = rulekit.RuleSet.pool([own, others])
     firsts, kinds = distinct_rows(np.hstack([own.if_ids, own.then_ids]))
     return pooled.take(np.r_[kinds, np.arange(len(firsts), len(pooled))][:limit])
+
+
+class Choice(NamedTuple):
+    """What a reader can filter by. A rule passes if it has `all` of these places in the vocabulary, or else any."""
+
+    ids: list[int]
+    all: bool = True
+
+
+def printed_ifs(rules: rulekit.RuleSet) -> list[list[str]]:
+    """Each rule's conditions as text, a range being one."""
+    grouped = _grouped_ifs(rules)
+    texts = {group: _text(rules, group) for group in set(itertools.chain.from_iterable(grouped))}
+    return [[texts[group] for group in groups] or ["TRUE"] for groups in grouped]
+
+
+def printed_thens(rules: rulekit.RuleSet) -> list[str]:
+    return [_text(rules, [index for index in ids if index >= 0]) for ids in rules.then_ids.tolist()]
+
+
+def if_choices(rules: rulekit.RuleSet) -> dict[str, Choice]:
+    """A range can be chosen whole, or by either end."""
+    ranges = {group for groups in _grouped_ifs(rules) for group in groups if len(group) > 1}
+    return _choices(rules, rules.if_ids) | {_text(rules, ends): Choice(list(ends)) for ends in sorted(ranges)}
+
+
+def then_choices(rules: rulekit.RuleSet) -> dict[str, Choice]:
+    return _choices(rules, rules.then_ids)
+
+
+def _choices(rules: rulekit.RuleSet, side: rulekit.Array) -> dict[str, Choice]:
+    """Each condition in use and, where a column has several, the column itself."""
+    by_column = defaultdict(list)
+    for index in sorted(set(side[side >= 0].tolist())):
+        by_column[rules.vocabulary[index].column].append(index)
+    choices = {}
+    for column, ids in by_column.items():
+        if len(ids) > 1:
+            choices[column] = Choice(ids, all=False)
+        choices |= {_text(rules, [index]): Choice([index]) for index in ids}
+    return choices
+
+
+def _grouped_ifs(rules: rulekit.RuleSet) -> list[list[tuple[int, ...]]]:
+    """For each rule, its places in the vocabulary: one to a group, or the two ends of a range."""
+    result = []
+    for ids, range_ends in zip(rules.if_ids.tolist(), rules.range_ends().tolist(), strict=True):
+        groups: list[tuple[int, ...]] = []
+        for index, ends_a_range in zip(ids, range_ends, strict=True):
+            if ends_a_range:
+                groups[-1] += (index,)
+            elif index >= 0:
+                groups.append((index,))
+        result.append(groups)
+    return result
+
+
+def _text(rules: rulekit.RuleSet, ids: Sequence[int]) -> str:
+    return format_conditions([rules.vocabulary[index] for index in ids])

@@ -1,13 +1,13 @@
 """A sheet is a table on the page. Every table is one, so all of them fit a phone and A4, and explain their terms."""
 
 import dataclasses
-import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-from rulekit.helpers import Meaning
+from rulekit.formats import Format, format_cell
+from rulekit.helpers import Bars, Grid, LineColumn, Meaning
 
 # The least room for a column, in digits.
 _RULE_WIDTH = 26
@@ -17,6 +17,7 @@ _LONGEST_UNBROKEN = 24  # so that a figure and its interval stay on one line
 _PADDING = 2
 _SPARE = 3  # for a whole sheet, as some letters are wider than digits
 _DIGIT = 0.56  # in rem, in the widest common font, at the size that page.css gives tables
+_COLOURS = 8  # c0 to c7 in page.css. Past those they repeat, and the values beside the bar tell the parts apart
 
 
 class Key(NamedTuple):
@@ -24,6 +25,10 @@ class Key(NamedTuple):
 
     name: str
     colour: str
+
+
+RIGHT, WRONG = Key("right", "c0"), Key("wrong", "wrong")
+"""These stand for the same in every bar, however many classes there are."""
 
 
 class Wording(NamedTuple):
@@ -84,16 +89,12 @@ class Sheet:
         return Sheet([dataclasses.replace(each, cells=[each.cells[row] for row in rows]) for each in self.columns])
 
 
-def figures(label: str, values: Iterable[float], printed: Callable[[float], str], meaning: str = "") -> Column:
+def figures(label: str, values: Iterable[float], printed: Format, meaning: str = "") -> Column:
     return Column(label, [printed(value) for value in values], meaning)
 
 
-def ranges(
-    label: str, lows: Iterable[float], highs: Iterable[float], printed: Callable[[float], str], meaning: str
-) -> Column:
-    ends = zip(lows, highs, strict=True)
-    cells = ["" if math.isnan(low) else f"{printed(low)} to {printed(high)}" for low, high in ends]
-    return Column(label, cells, meaning, "range")
+def as_column(column: LineColumn) -> Column:
+    return Column(column.label, column.cells, column.meaning, column.look)
 
 
 def bars(values: Iterable[Sequence[float]], keys: Sequence[Key], full: float | None = None) -> Column:
@@ -103,6 +104,37 @@ def bars(values: Iterable[Sequence[float]], keys: Sequence[Key], full: float | N
     return Column("", [[round(100 * value / full, 4) for value in stack] for stack in stacks], look="bar", keys=keys)
 
 
+def right_and_wrong(shares: Iterable[float], right: Key = RIGHT, wrong: Key = WRONG) -> Column:
+    return bars(([share, 1 - share] for share in shares), [right, wrong], 1)
+
+
 def rule_numbers(names: Iterable[object]) -> Column:
     """A rule's number is its place in the run, as in every other report. Any other line has none."""
     return Column("No.", [str(name) if isinstance(name, int) else "" for name in names], look="number")
+
+
+def as_sheet(part: Grid | Bars) -> Sheet:
+    """The grid or the bars of a section."""
+    return _of_grid(part) if isinstance(part, Grid) else _of_bars(part)
+
+
+def _of_grid(grid: Grid) -> Sheet:
+    return Sheet(
+        [
+            Column(name, [format_cell(row[place]) for row in grid.rows], look="words" if is_words else "figure")
+            for place, (name, is_words) in enumerate(zip(grid.header, grid.holds_words, strict=True))
+        ]
+    )
+
+
+def _of_bars(part: Bars) -> Sheet:
+    """A stacked bar has each of its values beside it."""
+    keys = [Key(name, f"c{place % _COLOURS}") for place, name in enumerate(part.series or [""])]
+    numbers = [bar.rule for bar in part.bars]
+    columns = [rule_numbers(numbers)] if any(numbers) else []
+    columns.append(Column("", [bar.label for bar in part.bars], look="words"))
+    columns.append(bars((bar.values for bar in part.bars), keys))
+    for place, name in enumerate(part.series):
+        columns.append(Column(name, [format_cell(bar.values[place]) for bar in part.bars]))
+    remarks = [bar.remark or format_cell(sum(bar.values)) for bar in part.bars]
+    return Sheet([*columns, Column("", remarks, look="words")])

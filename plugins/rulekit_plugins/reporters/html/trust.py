@@ -1,25 +1,35 @@
-"""How far to trust the result: its figures on unseen rows or, failing those, a plain warning."""
+"""How far to trust the result: its figures on unseen rows or, failing those, a plain warning.
 
-from collections.abc import Mapping, Sequence
+Cross-validation tests other fits, and not the rules on the page. So every figure says whose it is, and on which rows.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import rulekit
-from rulekit.helpers import Estimate, EstimatedFigure, Meaning, plural
-from rulekit_plugins.reporters.html.sheets import Column, Key, Sheet, bars, figures
-from rulekit_plugins.reporters.html.words import listed, percent
+from rulekit.formats import interval, percent, with_interval
+from rulekit.helpers import Estimate, EstimatedFigure, Meaning, listed, plural
+from rulekit_plugins.reporters.html.sheets import RIGHT, WRONG, Column, Sheet, figures, right_and_wrong
 
-# What each leading figure says, without its name.
+# What each leading metric says, without its name.
 _IN_PLAIN_WORDS = {
-    "accuracy": "the rules gave the right answer {value} of the time, against {baseline} for {guess}",
-    "auc": "the rules ranked a row with {outcome} above one without {value} of the time, against {baseline} by chance",
-    "precision": "{value} of the flags were right, against {baseline} for {guess}",
-    "r2": "the rules explained {value} of the variation in {target}",
-    "confidence": "the rules were right {value} of the time, against {baseline} by chance",
+    "accuracy": "gave the right answer {value} of the time {range}, against {baseline} for {guess}",
+    "auc": "ranked a row with {outcome} above one without {value} of the time {range}, against {baseline} by chance",
+    "precision": "were right in {value} of their flags {range}, against {baseline} for {guess}",
+    "r2": "explained {value} of the variation in {target} {range}",
+    "confidence": "were right {value} of the time {range}, against {baseline} by chance",
 }
 _MOST_NAMED = 4  # classes in a sentence. The sheet has them all
-_TRAINING = Meaning("Training rows", "The rows that the rules were learned from, on which they look their best.")
-_UNSEEN = "Rows that were kept back while the rules were learned."
-_RANGE = Meaning("Likely range", "A 95% interval: where the true figure probably lies, if new rows are like these.")
+_THESE, _OTHERS = "these rules", "other fits"
+_TRAINING = Meaning("Training rows", "The rows that these rules were learned from, on which they look their best.")
+_OTHER_FITS = Meaning(
+    "Other fits", "Rules that were found in the same way from part of the rows. They are like these, but not the same."
+)
+_RANGE = Meaning(
+    "Likely range",
+    "A 95% interval, also given in brackets: where the true figure probably lies, if new rows are like these. On "
+    "training rows, it does not allow for the rules having been chosen on them.",
+)
 
 
 class Tile(NamedTuple):
@@ -36,26 +46,44 @@ class Trust(NamedTuple):
     terms: Sequence[Meaning]
 
 
+class _Found(NamedTuple):
+    """The share of each class that some rules find among some rows."""
+
+    whose: str
+    rows: str
+    shares: Mapping[rulekit.Value, EstimatedFigure]
+
+
 def trust_in(run: rulekit.Run) -> Trust | None:
     """None for an empty set, which makes no claim."""
     if not len(run.rules) and not run.rules.decides:
         return None
     overview, estimate = run.overview, run.estimate
-    training = overview.figures if overview else ()
-    own = [] if run.rules.decides else next((list(part.trust) for _, part in run.sections if part.trust), [])
+    training = overview.metrics if overview else {}
+    found = [_Found(_THESE, "training rows", overview.found_figures)] if overview else []
+    sentences = [] if run.rules.decides else next((list(part.trust) for _, part in run.sections if part.trust), [])
     if estimate is None:
-        sentences, terms = (own, []) if own else (_untested(run), [_TRAINING])
-        tiles = [Tile(figure.value, figure.label, [], figure.meaning) for figure in training]
-        found, rows = overview.found if overview else {}, "training rows"
+        terms = [] if sentences else [_TRAINING, *([_RANGE] if training else [])]
+        sentences = sentences or _untested(run)
+        tiles = [_tile(figure, _THESE, "training rows") for figure in training.values()]
     else:
-        sentences = [*own, *_verdict(run, estimate)]
-        tiles = [_tile(figure, {each.label: each.value for each in training}) for figure in estimate.figures]
-        unseen = Meaning("Unseen rows", f"{_UNSEEN} {estimate.how}")
-        terms, found, rows = [unseen, _TRAINING, _RANGE], estimate.found, "unseen rows"
+        estimates = [estimate, *estimate.others]
+        sentences += [_result(run, estimate), *_judgement(estimate), *(_result(run, each) for each in estimate.others)]
+        tiles = [_unseen_tile(figure, estimate, training) for figure in estimate.figures]
+        terms = [Meaning(each.tested_on.capitalize(), each.how) for each in estimates]
+        terms += [] if all(each.is_of_these_rules for each in estimates) else [_OTHER_FITS]
+        terms += [_TRAINING, _RANGE]
+        unseen = _Found(_whose(estimate), estimate.tested_on, estimate.found_figures)
+        found.insert(0 if estimate.is_of_these_rules else len(found), unseen)  # the rules on the page come first
+    found = [each for each in found if each.shares]
     if not found:
         return Trust(sentences, tiles, None, terms)
-    classes = _classes(run, found, rows)
-    return Trust([*sentences, _found_sentence(run, found, rows)], tiles, classes, [*terms, *classes.terms])
+    classes = _classes(run, found)
+    return Trust([*sentences, *_found_sentences(run, found)], tiles, classes, [*terms, *classes.terms])
+
+
+def _whose(estimate: Estimate) -> str:
+    return _THESE if estimate.is_of_these_rules else _OTHERS
 
 
 def _untested(run: rulekit.Run) -> list[str]:
@@ -72,59 +100,100 @@ def _untested(run: rulekit.Run) -> list[str]:
     ]
 
 
-def _verdict(run: rulekit.Run, estimate: Estimate) -> list[str]:
+def _result(run: rulekit.Run, estimate: Estimate) -> str:
     figure = estimate.figures[0]
-    if figure.name not in _IN_PLAIN_WORDS or figure.baseline is None:
-        return [estimate.sentences[0]]
+    whose = _THESE if estimate.is_of_these_rules else "other fits, made in the same way as these rules,"
+    if figure.name not in _IN_PLAIN_WORDS or figure.baseline is None or (figure.name == "r2" and figure.low < 0):
+        against = f", against {figure.baseline_text} for {figure.guess}" if figure.guess else ""
+        return f"On {estimate.tested_on}, the {figure.label} of {whose} was {_in_full(figure)}{against}."
     positive = run.rules.positive if isinstance(run.rules, rulekit.Model) else None
-    outcome = "" if positive is None else _having(run, positive)
     said = _IN_PLAIN_WORDS[figure.name].format(
-        value=percent(max(figure.value, 0)),
+        value=percent(figure.value),
+        range=f"({interval(figure.low, figure.high, percent)})",
         baseline=percent(figure.baseline),
         guess=figure.guess,
-        outcome=outcome,
+        outcome="a given class" if positive is None else _having(run, positive),
         target=run.table.target,
     )
+    return f"On {estimate.tested_on}, {whose} {said}."
+
+
+def _judgement(estimate: Estimate) -> Iterator[str]:
+    figure = estimate.figures[0]
+    if figure.name not in _IN_PLAIN_WORDS or figure.baseline is None:  # for each of those, higher is better
+        return
     if figure.low > figure.baseline:
-        judgement = "That is better than a guess, by more than luck would explain."
-    elif figure.high < figure.baseline:
-        judgement = "By this figure, that is worse than a guess."
-    else:
-        judgement = "By this figure, that may be no better than a guess."
-    if figure.name == "accuracy" and figure.low <= figure.baseline:  # as class weights can make it on purpose
-        judgement += " The rules are then of use only if they find a class that matters more than the others."
-    return [f"On unseen rows, {said}.", judgement]
+        yield "That is better than a guess, by more than luck would explain."
+        return
+    yield f"By this figure, that {'is worse' if figure.high < figure.baseline else 'may be no better'} than a guess."
+    if figure.name == "accuracy":  # as class weights can make it on purpose
+        yield "The rules are then of use only if they find a class that matters more than the others."
 
 
-def _tile(figure: EstimatedFigure, training: Mapping[str, str]) -> Tile:
-    remarks = [f"Likely range: {figure.low_text} to {figure.high_text}"]
+def _in_full(figure: EstimatedFigure) -> str:
+    return with_interval(figure.value, figure.low, figure.high, figure.format)
+
+
+def _tile(figure: EstimatedFigure, whose: str, rows: str) -> Tile:
+    remarks = [f"Likely range: {ends}"] if (ends := interval(figure.low, figure.high, figure.format)) else []
     if figure.guess:
         remarks.append(f"For {figure.guess}: {figure.baseline_text}")
-    if value := training.get(f"training {figure.label}", training.get(figure.label)):
-        remarks.append(f"On the training rows: {value}")
-    return Tile(figure.value_text, f"{figure.label} on unseen rows", remarks, figure.meaning)
+    return Tile(figure.value_text, f"{figure.label} of {whose} on {rows}", remarks, figure.meaning)
 
 
-def _found_sentence(run: rulekit.Run, found: Mapping[rulekit.Value, float], rows: str) -> str:
-    shares = {label: f"{percent(share)} of those with {_having(run, label)}" for label, share in found.items()}
-    if len(found) > _MOST_NAMED:
-        worst, *_, best = sorted(found, key=found.__getitem__)
-        return f"Among the {rows}, the rules find from {shares[worst]} to {shares[best]}."
-    sentence = f"Among the {rows}, the rules find {listed(list(shares.values()))}."
-    if isinstance(run.rules, rulekit.Scorecard | rulekit.RiskList) and run.rules.positive is not None:
-        return f"{sentence} That is by their yes-or-no prediction: working further down their ranking finds more."
-    return sentence
+def _unseen_tile(figure: EstimatedFigure, estimate: Estimate, training: Mapping[str, EstimatedFigure]) -> Tile:
+    """It also has the same metric on any other rows."""
+    tile = _tile(figure, _whose(estimate), estimate.tested_on)
+    elsewhere = [
+        f"{_whose(other).capitalize()} on {other.tested_on}: {_in_full(same)}"
+        for other in estimate.others
+        for same in other.figures
+        if same.name == figure.name
+    ]
+    if figure.name in training:
+        elsewhere.append(f"These rules on training rows: {_in_full(training[figure.name])}")
+    return tile._replace(remarks=[*tile.remarks, *elsewhere])
 
 
-def _classes(run: rulekit.Run, found: Mapping[rulekit.Value, float], rows: str) -> Sheet:
-    table, shares = run.table, list(found.values())
+def _found_sentences(run: rulekit.Run, found: Sequence[_Found]) -> Iterator[str]:
+    """Only what the rules on the page find is put into words. The sheet has the rest."""
+    whose, rows, shares = found[0]
+    said = {
+        label: f"{percent(figure.value)} of those with {_having(run, label)} "
+        f"({interval(figure.low, figure.high, percent)})".removesuffix(" ()")
+        for label, figure in shares.items()
+    }
+    if len(shares) > _MOST_NAMED:
+        worst, *_, best = sorted(shares, key=lambda label: shares[label].value)
+        yield f"Among the {rows}, {whose} find from {said[worst]} to {said[best]}."
+    else:
+        yield f"Among the {rows}, {whose} find {listed(said.values())}."
+    if isinstance(run.rules, rulekit.Model) and run.rules.positive is not None and run.rules.metrics[0] == "auc":
+        yield "That is by their yes-or-no prediction: working further down their ranking finds more."
+
+
+def _classes(run: rulekit.Run, found: Sequence[_Found]) -> Sheet:
+    """The bars are those of the first column."""
+    table, first = run.table, found[0]
+    labels = list(dict.fromkeys(label for each in found for label in each.shares))
     totals = dict(zip(table.classes, table.class_totals, strict=True))
-    sizes = [totals.get(label, 0) / table.total for label in found]
+    drawn = [first.shares[label].value if label in first.shares else float("nan") for label in labels]
+    shares = [
+        Column(
+            f"Found by {whose} in {rows}",
+            [_in_full(shares[label]) if label in shares else "" for label in labels],
+            f"The share of the class's {rows} that {whose} predict as that class.",
+            "range",
+        )
+        for whose, rows, shares in found
+    ]
+    sizes = [totals.get(label, 0) / table.total for label in labels]
+    keys = RIGHT._replace(name=f"found by {first.whose} in {first.rows}"), WRONG._replace(name="missed")
     return Sheet(
         [
-            Column("Class", list(map(str, found)), f"A value of {table.target}.", "words"),
-            bars([[share, 1 - share] for share in shares], [Key("found", "c0"), Key("missed", "wrong")], 1),
-            figures("Found", shares, percent, f"The share of the class's {rows} that are predicted as that class."),
+            Column("Class", list(map(str, labels)), f"A value of {table.target}.", "words"),
+            right_and_wrong(drawn, *keys),
+            *shares,
             figures("Share", sizes, percent, "The class's share of the training rows."),
         ]
     )
