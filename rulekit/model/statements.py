@@ -15,7 +15,7 @@ from rulekit.model.outcomes import checked_classes
 from rulekit.model.records import validated
 from rulekit.reading.options import DataOptions
 from rulekit.reading.respelling import KnownValues
-from rulekit.reading.saved import ColumnReading, Reading
+from rulekit.reading.saved import ColumnReading, Reading, Spelling
 from rulekit.rules.amounts import format_amount
 from rulekit.rules.condition import Condition
 from rulekit.rules.scripts import BARE_WORD, Script, Statement, format_datum, format_fields
@@ -65,7 +65,8 @@ def read_reading(script: Script) -> Reading:
         line.need(r"as\b", "AS and the kind of column")
         kind = line.need(r"\w+", "the kind of column").lower()
         fields = line.fields() if line.take(r"with\b") else {}
-        columns[name] = validated(ColumnReading, _as_texts(fields, "missing", "order") | {"kind": kind})
+        spelling = validated(Spelling, _as_texts(fields, "missing", "order"))
+        columns[name] = validated(ColumnReading, dict(spelling) | {"kind": kind})
 
     script.statements("READ", read_column)
     options = script.statements("DATA", lambda line: validated(DataOptions, _as_texts(line.fields(), "missing")), 1)

@@ -28,40 +28,6 @@ from rulekit.rules.rule import Rule
 from rulekit.rules.scripts import Script, Statement
 from rulekit.table.table import Table
 
-
-def parse_rules(text: str) -> RuleSet:
-    """Read a rule on each line. With a last line of `ELSE target = class`, the result is a list.
-
-    Other models open with a line that says what they are.
-    """
-    script = Script(text)
-    reading = read_reading(script)
-    if script.opens_with("MODEL"):
-        kind: Entry | None = script.opening("MODEL", _read_kind)
-    else:
-        kind = next((entry for entry in built_in("model") if entry.component.recognises(script)), None)
-    if kind is None:
-        return RuleSet.from_rules(script.plain_rules(Statement.rule)).with_reading(reading)
-    with reading_by(kind):
-        model: Model = kind.component.from_text(script)
-        script.finish()
-    if reading.columns:  # as in a rules file
-        reading = dataclasses.replace(reading, options=reading.options.model_copy(update={"target": model.target}))
-    return model.with_reading(reading)
-
-
-def reading_by(kind: Entry) -> contextlib.AbstractContextManager[None]:
-    """While a plugin's kind reads itself, whatever goes wrong names it and its distribution."""
-    return contextlib.nullcontext() if kind.is_bundled else guarded(kind)
-
-
-def _read_kind(line: Statement) -> Entry:
-    name = line.need(r"[\w-]+", "the kind of model")
-    if line.take(r"from\b"):
-        return current_registry().provided("model", name, line.need(r"[\w.-]+", "the distribution"))
-    return current_registry().find(name, "model")
-
-
 MAX_BYTES = 500_000_000
 MAX_NESTING = 50
 _CHARACTERS_TO_JUDGE = 2**20  # far more than any model takes, and quick to read of a huge file of rows
@@ -78,6 +44,39 @@ def load_rules(path: str | os.PathLike[str]) -> RuleSet:
         return rules_from_json(parse_json(text)) if is_json else parse_rules(text)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def parse_rules(text: str) -> RuleSet:
+    """Read a rule on each line. With a last line of `ELSE target = class`, the result is a list.
+
+    Other models open with a line that says what they are.
+    """
+    script = Script(text)
+    reading = read_reading(script)
+    if script.opens_with("MODEL"):
+        kind: Entry | None = script.opening("MODEL", _read_kind)
+    else:
+        kind = next((entry for entry in built_in("model") if entry.component.recognises(script)), None)
+    if kind is None:
+        return RuleSet.from_rules(script.plain_rules(Statement.rule)).with_reading(reading)
+    with _reading_by(kind):
+        model: Model = kind.component.from_text(script)
+        script.finish()
+    if reading.columns:  # as in a rules file
+        reading = dataclasses.replace(reading, options=reading.options.model_copy(update={"target": model.target}))
+    return model.with_reading(reading)
+
+
+def _reading_by(kind: Entry) -> contextlib.AbstractContextManager[None]:
+    """While a plugin's kind reads itself, whatever goes wrong names it and its distribution."""
+    return contextlib.nullcontext() if kind.is_bundled else guarded(kind)
+
+
+def _read_kind(line: Statement) -> Entry:
+    name = line.need(r"[\w-]+", "the kind of model")
+    if line.take(r"from\b"):
+        return current_registry().provided("model", name, line.need(r"[\w.-]+", "the distribution"))
+    return current_registry().find(name, "model")
 
 
 def suffix_of_rules(path: Path) -> str | None:
@@ -138,13 +137,13 @@ def rules_from_json(document: Any) -> RuleSet:
     names = dict.fromkeys(name for entry in entries for name in entry.get("measures", ()))
     rules = rules.with_columns(**{name: _read_measure(entries, name) for name in names})
     columns = {
-        name: ColumnReading(kind=kind, **dict(file.reading.get(name, Spelling())))
-        for name, kind in file.columns.items()
+        name: ColumnReading(kind=holds, **dict(file.reading.get(name, Spelling())))
+        for name, holds in file.columns.items()
     }
     options = file.data.model_copy(update={"target": file.data.target or file.target})
     rules = rules.with_reading(Reading(columns, options))
     if kind is not None:
-        with reading_by(kind):
+        with _reading_by(kind):
             model: RuleSet = kind.component.from_record(rules, document | {"target": options.target})
         if file.decides not in (None, model.decides) or file.ordered not in (None, model.ordered):
             raise InputError(f'"decides" and "ordered" do not fit a {file.kind}, which decides by {model.decides}.')
