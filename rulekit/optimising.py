@@ -134,6 +134,7 @@ class _Stop:
 
     cause: _Cause | None = None
     flag: Array = field(default_factory=lambda: np.zeros(1, np.int64))
+    open_blocks: int = 0
     is_abandoned: bool = False
     """Whether its thread outlasted the grace, so that what it still finds comes too late."""
 
@@ -176,9 +177,11 @@ class Optimisation(Generic[Choice]):
         optimiser.start_clock(context)
 
     def __enter__(self) -> Self:
+        self._stop.open_blocks += 1
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        self._stop.open_blocks -= 1
         if isinstance(error, KeyboardInterrupt):
             self._stop.set("Ctrl-C")
         elif error is not None and not isinstance(error, _OutOfTime):
@@ -257,8 +260,11 @@ class Optimisation(Generic[Choice]):
     def checkpoint(self, message: str | None = None) -> None:
         """Show progress, and leave the `with` block if the time is up."""
         self.show_progress(message)
-        if self.should_stop():
-            raise KeyboardInterrupt if self.stopped_by == "Ctrl-C" else _OutOfTime
+        if not self.should_stop():
+            return
+        if not self._stop.open_blocks:
+            raise RuntimeError("checkpoint() was called outside the `with` block of its Optimisation")
+        raise KeyboardInterrupt if self.stopped_by == "Ctrl-C" else _OutOfTime
 
     def run_in_thread(self, work: Callable[[], None]) -> None:
         """For long calls of compiled code, which hears neither Ctrl-C nor the clock. Call it in the `with` block."""

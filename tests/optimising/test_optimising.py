@@ -12,6 +12,7 @@ import pytest
 
 import rulekit
 import rulekit.compiled
+import rulekit.testing
 from helpers import ROOT, Given, component, covered, random_frame, run, select
 from rulekit.helpers import log_tries, rule_evidence
 from rulekit.optimising import Optimisation, Optimiser, beats_luck
@@ -97,6 +98,11 @@ def test_a_strangers_optimiser_equals_brute_force(documented, seed):
     assert result.proof.startswith("Proved optimal") and not result.stages[-1].warnings
 
 
+@pytest.mark.slow
+def test_a_strangers_optimiser_conforms(documented):
+    assert rulekit.testing.check_component(documented) is None  # it raises for any broken contract
+
+
 def test_a_strangers_optimiser_stops_for_the_clock_and_for_ctrl_c(documented, clock, monkeypatch):
     selector = documented(time_limit=4.5 * TICK)
     stage = select(FRAME, "y", POOL, selector).stages[-1]
@@ -147,6 +153,11 @@ def test_with_nothing_found_the_clock_is_an_error_and_ctrl_c_is_plain(clock):
     with pytest.raises(KeyboardInterrupt) as stop, optimisation():
         raise KeyboardInterrupt
     assert not isinstance(stop.value, rulekit.Interrupted)
+
+
+def test_a_checkpoint_outside_the_block_is_the_plugins_fault(clock):
+    with pytest.raises(RuntimeError, match="outside the `with` block"):
+        optimisation(time_limit=TICK / 2).checkpoint()
 
 
 def test_a_thread_is_told_to_stop_and_its_last_offer_counts(clock):
@@ -232,6 +243,23 @@ def test_a_stop_at_any_moment_is_noted_and_proves_nothing_false(step, sample, cl
         assert "max_rate" not in step or flagged.mean() <= 0.15
         assert "min_recall" not in step or flagged[FRAME["y"] == "yes"].mean() >= 0.8
     assert noted
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["orl", "alerts"])
+def test_a_stopped_mip_still_keeps_to_constraints(name, clock):
+    selector = component(name, constraints=lambda v: v.rate("yes") <= 0.1, time_limit=TICK / 2)
+    result = select(FRAME, "y", POOL, selector)
+    assert (result.rules.predict(FRAME) == "yes").mean() <= 0.1
+    assert not result.stages[-1].is_proved and result.stages[-1].warnings[-1].startswith(TIME_NOTE)
+
+
+def test_alerts_that_have_no_time_for_their_curve_are_unharmed(clock):
+    full = select(FRAME, "y", POOL, "alerts time_limit=1000")
+    limit, clock.reads = (clock.reads - 2) * TICK, 0
+    result = select(FRAME, "y", POOL, f"alerts time_limit={limit}")
+    assert result.stages[-1].facts == full.stages[-1].facts | {"curve": []} and full.stages[-1].facts["curve"]
+    assert result.stages[-1].warnings == ["The time limit left no time for the curve of recall against budget."]
 
 
 @pytest.mark.parametrize("name", ["risk", "scorecard"])

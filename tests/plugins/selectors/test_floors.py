@@ -47,7 +47,7 @@ def every_combination(frame):
 @pytest.mark.parametrize("selector", MODELS)
 @pytest.mark.parametrize("make", [rentals, costs])
 @pytest.mark.parametrize("is_far", [False, True])
-@pytest.mark.parametrize("is_large", [False, True])
+@pytest.mark.parametrize("is_large", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_no_prediction_is_negative(selector, make, is_far, is_large, tmp_path):
     frame = with_far_values(make()) if is_far else make()
     data = lakes.parts(pa.Table.from_pandas(frame), tmp_path) if is_large else frame
