@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from rulekit.measuring import Answers, Cells, Outcomes, Question, Tally, merged, ratio, tally, values
+from rulekit.measuring import Answers, ClassTotals, Outcomes, Question, Tally, merged, ratio, tally, values
 from rulekit.measuring.metrics import standard_metrics
-from rulekit.model.ranking import DECILES, Ranking
+from rulekit.measuring.ranking import DECILES, Ranking
 from rulekit.model.rulesets import Model
 from rulekit.values import Array
 
@@ -53,7 +53,7 @@ def per_class(whole: Tally, question: Question) -> pd.DataFrame:
     return pd.DataFrame([values(whole, each, _OF_EACH_CLASS) for each in questions])
 
 
-def calibration(cells: Cells, place: int) -> pd.DataFrame:
+def calibration(cells: ClassTotals, place: int) -> pd.DataFrame:
     """For each band of probability that has rows, one class's mean probability and its actual rate."""
     chances = cells.probabilities[:, place]
     bands = np.searchsorted(_BAND_EDGES[1:-1], chances)  # one on an edge belongs to the band below it
@@ -62,7 +62,7 @@ def calibration(cells: Cells, place: int) -> pd.DataFrame:
     return table[table["rows"] > 0]
 
 
-def lift(cells: Cells, place: int) -> pd.DataFrame:
+def lift(cells: ClassTotals, place: int) -> pd.DataFrame:
     """For each tenth of the rows, likeliest first: one class's rate, its lift, and the running share of it found."""
     table = by_decile([fold.ranking.deciles() for fold in cells.rankings(place)])
     rates = table["actual"].to_numpy()

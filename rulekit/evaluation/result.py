@@ -17,7 +17,7 @@ from rulekit.evaluation import figures as tables
 from rulekit.evaluation.baselines import sets_volume
 from rulekit.evaluation.figures import ScoredFit
 from rulekit.host.reporting import Result
-from rulekit.measuring import Cells, Estimate, Figure, Question, Tally, figures
+from rulekit.measuring import ClassTotals, Estimate, Figure, Question, Tally, figures
 from rulekit.measuring.metrics import LEAST_PROBABILITY, standard_metrics
 from rulekit.model.rulesets import Model
 from rulekit.table.table import Table
@@ -148,7 +148,7 @@ class Evaluation(Result):
 def _about_classes(whole: Tally, question: Question, table: Table) -> dict[str, Any]:
     labels, positive, cells = pd.Index(np.array(question.classes, object)), question.positive, whole.cells(question)
 
-    def of_positive_or_each(make: Callable[[Cells, int], pd.DataFrame]) -> pd.DataFrame:
+    def of_positive_or_each(make: Callable[[ClassTotals, int], pd.DataFrame]) -> pd.DataFrame:
         if positive is not None:
             return make(cells, positive)
         return pd.concat([make(cells, place) for place in range(len(labels))], keys=labels, names=["class"])
@@ -165,7 +165,7 @@ def _about_classes(whole: Tally, question: Question, table: Table) -> dict[str, 
     }
 
 
-def _class_notes(cells: Cells, model: Model, has_learners: bool) -> list[str]:
+def _class_notes(cells: ClassTotals, model: Model, has_learners: bool) -> list[str]:
     notes = []
     if has_learners and sets_volume(model, cells.question):
         notes.append(

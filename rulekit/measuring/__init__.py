@@ -11,11 +11,11 @@ from rulekit.measuring.metrics import METRICS, Metric, metric_named
 from rulekit.measuring.question import Question
 from rulekit.measuring.results import Difference, Figure, by_class, differences, figures, values
 from rulekit.measuring.tallies import Answers, Outcomes, Tally, merged, tally, tally_model, tally_terms
-from rulekit.measuring.totals import Cells
+from rulekit.measuring.totals import ClassTotals
 from rulekit.table.clusters import ALONE
 
 __all__ = [
-    "ALONE", "METRICS", "Answers", "Averages", "Cells", "Difference", "Estimate", "Figure", "Fold", "Method", "Metric",
+    "ALONE", "METRICS", "Answers", "Averages", "ClassTotals", "Difference", "Estimate", "Figure", "Fold", "Method", "Metric",
     "Outcomes", "Part", "Question", "Responses", "Splitter", "Tally", "averages_by", "averages_of", "by_class",
     "by_cluster", "differences", "estimate_of", "figures", "figures_on", "line_averages", "line_names", "means",
     "merged", "metric_named", "metrics_of", "rates", "ratio", "tally", "tally_model", "tally_terms", "values",

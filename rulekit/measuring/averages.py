@@ -129,7 +129,8 @@ def averages_of(table: Table, rows: Array, lines: Array, count: int, values: Arr
     is_alone = clusters == ALONE
     summed = KeyedSums.of({"line": lines, "cluster": clusters}, [weights, weights * values])
     summed = summed.take(summed.keys["cluster"] != ALONE)
-    return by_cluster(plain(slice(None)), summed.keys["line"], *summed.values.T, alone=plain(is_alone))
+    weight, total = summed.values.T
+    return by_cluster(plain(slice(None)), summed.keys["line"], weight, total, alone=plain(is_alone))
 
 
 def weights_and_squares(table: Table) -> tuple[Array, Array]:

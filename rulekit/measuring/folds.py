@@ -245,7 +245,7 @@ class Splitter:
         """Each row's position among the times that rows have, and how many rows there are up to each of those."""
         codes = self.table.column(time).codes
         rows = self.table.column(time).tally(self._repeats)
-        _require_values(time, np.count_nonzero(rows), least)
+        _require_values(time, int(np.count_nonzero(rows)), least)
         return np.append(np.cumsum(rows > 0) - 1, 0)[codes], np.cumsum(rows[rows > 0])
 
     def _periods(self, time: str, count: int) -> Array:
@@ -275,8 +275,8 @@ def check_fold_columns(table: Table) -> None:
     group, time = table.options.group, table.options.time
     if time:
         _check_time(table.column(time))
-    for name in filter(None, (group, time)):
-        if (column := table.column(name)).has_missing:
+    for name in (group, time):
+        if name and (column := table.column(name)).has_missing:
             row = f"{table.row_numbers[column.missing.argmax()]}{'' if table.is_in_memory else ' of the sample'}"
             raise InputError(
                 f"{name!r} is missing in data row {row}, which then fits no fold. Fill it in, or leave such rows out "

@@ -112,7 +112,8 @@ def _of_rules(rules: RuleSet, table: Table, subjects: Array | None, by_group: bo
     if numbers is not None:
         centre = numbers.mean()  # taken off first, so that the squares keep their digits
         powers = [Summand(times=numbers - centre), Summand(times=(numbers - centre) ** 2)]
-        return means(*sums(rules.if_ids), *coverage.sums(powers).by_rule.T, centre)
+        distance, squared_distance = coverage.sums(powers).by_rule.T
+        return means(*sums(rules.if_ids), distance, squared_distance, centre)
     if subjects is None:
         return rates(*sums(np.hstack([rules.if_ids, rules.then_ids])), *sums(rules.if_ids))
     hits = np.zeros((2, len(rules)))

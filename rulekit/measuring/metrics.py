@@ -11,7 +11,7 @@ from rulekit import formats
 from rulekit.errors import InputError, did_you_mean
 from rulekit.measuring.averages import rate_evidence, ratio
 from rulekit.measuring.question import Question
-from rulekit.measuring.totals import Cells, FoldRanking, Statistic, Terms, Totals
+from rulekit.measuring.totals import ClassTotals, FoldRanking, Statistic, TermTotals, Totals
 from rulekit.table.intervals import mean_interval, rate_interval
 from rulekit.values import Array
 
@@ -62,7 +62,7 @@ class Metric:
     label: str
     meaning: str
     measure: Callable[[Any], Statistic]
-    """Takes `Cells` or `Terms`."""
+    """Takes `ClassTotals` or `TermTotals`."""
     applies: Callable[[Question], bool]
     is_standard: bool = True
     """Whether it is given unasked, wherever it applies."""
@@ -95,53 +95,53 @@ def _has_positive(question: Question) -> bool:
     return question.positive is not None
 
 
-def _positive(cells: Cells) -> Array:
+def _positive(cells: ClassTotals) -> Array:
     return np.asarray(cells.actual == cells.question.positive)
 
 
-def _flagged(cells: Cells) -> Array:
+def _flagged(cells: ClassTotals) -> Array:
     return np.asarray(cells.predicted == cells.question.positive)
 
 
-def _share(cells: Cells, counted: Array, among: Array) -> Statistic:
+def _share(cells: ClassTotals, counted: Array, among: Array) -> Statistic:
     return cells.quotient(counted & among, among)
 
 
-def _accuracy(cells: Cells) -> Statistic:
+def _accuracy(cells: ClassTotals) -> Statistic:
     return cells.quotient(cells.predicted == cells.actual)
 
 
-def _majority_share(cells: Cells) -> float | None:
+def _majority_share(cells: ClassTotals) -> float | None:
     majority = cells.question.majority
     return None if majority is None else cells.quotient(cells.actual == majority).value
 
 
-def _evened(cells: Cells) -> Array:
+def _evened(cells: ClassTotals) -> Array:
     """Weights that give each class with rows the same total, and all of them 1."""
     return np.asarray(1 / (cells.class_rows[cells.actual] * np.count_nonzero(cells.class_rows)))
 
 
-def _balanced_accuracy(cells: Cells) -> Statistic:
+def _balanced_accuracy(cells: ClassTotals) -> Statistic:
     is_right, evened = cells.predicted == cells.actual, _evened(cells)
     recalls = ratio(cells.confusion.diagonal(), cells.class_rows)
     return Statistic(float(np.nanmean(recalls)), (is_right - recalls[cells.actual]) * evened, (evened,))
 
 
-def _f1(cells: Cells) -> Statistic:
+def _f1(cells: ClassTotals) -> Statistic:
     is_positive, is_flagged = _positive(cells), _flagged(cells)
     return cells.quotient(2 * (is_positive & is_flagged), is_positive.astype(int) + is_flagged)
 
 
-def _log_loss(cells: Cells) -> Statistic:
+def _log_loss(cells: ClassTotals) -> Statistic:
     return cells.quotient(-np.log(cells.chance_of_actual.clip(LEAST_PROBABILITY, 1)))
 
 
-def _cost(cells: Cells) -> Statistic:
+def _cost(cells: ClassTotals) -> Statistic:
     assert cells.question.costs is not None
     return cells.quotient((cells.predicted != cells.actual) * cells.question.costs[cells.actual])
 
 
-def _ranked_classes(cells: Cells) -> list[int]:
+def _ranked_classes(cells: ClassTotals) -> list[int]:
     positive = cells.question.positive
     return np.flatnonzero(cells.class_rows).tolist() if positive is None else [positive]
 
@@ -153,7 +153,7 @@ def _over_folds(folds: Sequence[FoldRanking], values: Sequence[float]) -> tuple[
     return float(shares @ np.nan_to_num(values)), shares
 
 
-def _auc(cells: Cells) -> Statistic:
+def _auc(cells: ClassTotals) -> Statistic:
     by_class, influence = [], np.zeros(len(cells.rows))
     for folds in map(cells.rankings, _ranked_classes(cells)):
         value, shares = _over_folds(folds, [fold.ranking.auc() for fold in folds])
@@ -167,7 +167,7 @@ def _auc(cells: Cells) -> Statistic:
     return Statistic(float(np.mean(by_class)), influence / len(by_class), sides)
 
 
-def _average_precision(cells: Cells) -> Statistic:
+def _average_precision(cells: ClassTotals) -> Statistic:
     by_class = [
         _over_folds(folds, [fold.ranking.average_precision() for fold in folds])[0]
         for folds in map(cells.rankings, _ranked_classes(cells))
@@ -182,11 +182,11 @@ def _has_no_classes(question: Question) -> bool:
     return not question.classes
 
 
-def _mean_in_units(terms: Terms, name: str) -> Statistic:
+def _mean_in_units(terms: TermTotals, name: str) -> Statistic:
     return terms.quotient(terms[name] * terms.unit)
 
 
-def _r_squared(terms: Terms) -> Statistic:
+def _r_squared(terms: TermTotals) -> Statistic:
     mean, square = (terms.quotient(terms[name]).value for name in ("distance", "squared_distance"))
     if not square - mean**2 > _ROUNDING * square:
         return Statistic(math.nan)
@@ -194,14 +194,14 @@ def _r_squared(terms: Terms) -> Statistic:
     return _one_less(terms.quotient(terms["squared_error"], about_mean))._replace(among=(terms.everyone,))
 
 
-def _root_mean_squared_error(terms: Terms) -> Statistic:
+def _root_mean_squared_error(terms: TermTotals) -> Statistic:
     square = terms.quotient(terms["squared_error"])
     assert square.influence is not None
     root = math.sqrt(max(square.value, 0))
     return Statistic(root * terms.unit, square.influence / (2 * root or math.inf) * terms.unit, square.among)
 
 
-def _guess_error(terms: Terms) -> float | None:
+def _guess_error(terms: TermTotals) -> float | None:
     return _mean_in_units(terms, "guess_error").value if "guess_error" in terms.places else None
 
 
@@ -383,7 +383,9 @@ _TABLE = [
         lambda terms: _one_less(terms.quotient(terms["rank_gap"])),
         _has_no_classes,
         is_standard=False,
-        **_AN_R2 | {"limits": (-1, 1)},
+        format=formats.three_places,
+        limits=(-1, 1),
+        interval=_short_of_one,
     ),
     Metric(
         "mean_gap",

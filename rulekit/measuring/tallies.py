@@ -17,7 +17,7 @@ import numpy as np
 from rulekit.measuring.averages import weights_and_squares
 from rulekit.measuring.question import Question, places_of
 from rulekit.measuring.sums import KeyedSums, distinct_entries
-from rulekit.measuring.totals import Cells, Terms, Totals
+from rulekit.measuring.totals import ClassTotals, TermTotals, Totals
 from rulekit.model.rulesets import Model
 from rulekit.table.clusters import ALONE, few_clusters
 from rulekit.table.table import Table
@@ -121,10 +121,10 @@ class Tally(abc.ABC):
         weights = np.abs(sums.values[:, 0])
         return dataclasses.replace(self, sums=sums.take(weights > _TRACE * weights.sum()))
 
-    def cells(self, question: Question, side: int = 0) -> Cells:
+    def cells(self, question: Question, side: int = 0) -> ClassTotals:
         """The totals of a tally of classes."""
         totals = self.totals(question, side)
-        assert isinstance(totals, Cells)
+        assert isinstance(totals, ClassTotals)
         return totals
 
     @abc.abstractmethod
@@ -172,7 +172,10 @@ def tally_terms(outcomes: Outcomes, *sides: Mapping[str, Array]) -> "_TermTally"
     strata = {name: np.broadcast_to(keys[name], len(ones))[alone] for name in ("by", "fold")}
     firsts, kinds = distinct_entries(strata.values(), len(alone))
     members = np.split(alone[np.argsort(kinds, kind="stable")], np.cumsum(np.bincount(kinds)))[:-1]
-    products = [(terms[:, rows] * outcomes.squares[rows]) @ terms[:, rows].T for rows in members]
+    products = []
+    for rows in members:
+        some = terms if len(rows) == len(ones) else terms[:, rows]
+        products.append((some * outcomes.squares[rows]) @ some.T)
     return _TermTally(
         _summed(keys, terms * outcomes.weights),
         KeyedSums({name: key[firsts] for name, key in strata.items()}, np.reshape(products, (-1, len(terms) ** 2))),
@@ -195,7 +198,7 @@ class _ClassTally(Tally):
         keys, summands = self.sums.stacked(other.sums)
         is_theirs, answers = np.arange(summands.shape[1]) >= len(self.sums), []
         for side, (ours, theirs) in enumerate(zip(self.answers, other.answers, strict=True)):
-            classes = max(np.shape(each.probabilities)[1] for each in (ours, theirs))
+            classes = max(np.asarray(each.probabilities).shape[1] for each in (ours, theirs))
             predicted = np.append(ours.predicted, theirs.predicted)
             probabilities = np.vstack([ours.widened(classes), theirs.widened(classes)])
             both = _each_once(predicted, probabilities).take(keys[_answer_key(side)] + is_theirs * len(ours.predicted))
@@ -203,7 +206,7 @@ class _ClassTally(Tally):
             answers.append(both._replace(of_row=None))
         return type(self)(_summed(keys, summands), tuple(answers))
 
-    def totals(self, question: Question, side: int = 0) -> Cells:
+    def totals(self, question: Question, side: int = 0) -> ClassTotals:
         """Both sides have the same cells, so that their influences can be subtracted."""
         sums = self.sums.take(self.sums.values[:, 0] > 0)
         keys, (weights, squares) = sums.keys, sums.values.T
@@ -212,10 +215,10 @@ class _ClassTally(Tally):
         )
         is_alone = keys["cluster"] == ALONE
         answers, places = self.answers[side], keys[_answer_key(side)][firsts]
-        return Cells(
+        return ClassTotals(
             question=question,
             rows=np.bincount(cells, weights, len(firsts)),
-            clusters=distinct_entries([keys["cluster"][~is_alone]], np.count_nonzero(~is_alone))[1],
+            clusters=distinct_entries([keys["cluster"][~is_alone]], int((~is_alone).sum()))[1],
             cell_of_entry=cells[~is_alone],
             rows_of_entry=weights[~is_alone],
             alone_squares=np.bincount(cells, squares * is_alone, len(firsts)),
@@ -247,10 +250,10 @@ class _TermTally(Tally):
             products=KeyedSums.of(*ours.products.stacked(theirs.products)),
         )
 
-    def totals(self, question: Question, side: int = 0) -> Terms:
+    def totals(self, question: Question, side: int = 0) -> TermTotals:
         values, clusters = self.sums.values, self.sums.keys["cluster"]
         is_clustered = clusters != ALONE
-        return Terms(
+        return TermTotals(
             question=question,
             rows=values.sum(axis=0),
             places={name: side * len(self.names) + place for place, name in enumerate(self.names)},

@@ -15,7 +15,7 @@ import numpy as np
 
 from rulekit.measuring.averages import ratio
 from rulekit.measuring.question import Question
-from rulekit.model.ranking import Ranking
+from rulekit.measuring.ranking import Ranking
 from rulekit.values import Array, Value
 
 
@@ -73,7 +73,7 @@ class FoldRanking(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Cells(Totals):
+class ClassTotals(Totals):
     """For classes. A cell has the rows of one fold and actual class that every side answers alike."""
 
     actual: Array
@@ -145,7 +145,7 @@ class Cells(Totals):
 
 
 @dataclass(frozen=True, eq=False)
-class Terms(Totals):
+class TermTotals(Totals):
     """For numbers and plain sets. A total is the weighted sum of a term, and the term `rows` is 1 for each row."""
 
     places: Mapping[str, int]

@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 import rulekit
 from helpers import Given, component, random_frame
 from rulekit.measuring import Splitter
-from rulekit.model.ranking import Ranking
+from rulekit.measuring.ranking import Ranking
 from rulekit.table.encoding import encode_table
 
 FRAME = random_frame(0, 200)

@@ -101,6 +101,7 @@ def test_a_large_table_knows_its_group_though_its_sample_holds_one_row_a_custome
     assert not thin.is_in_memory and thin.frame["customer_id"].is_unique and thin.saved_options.group == "customer_id"
     fuller = run(tmp_path, "y", None, QUICK, sample=300, validate=True)
     assert "keeping each customer_id whole, in the sample" in fuller.estimate.method
+    assert fuller.rules.reading.options.group == "customer_id"
     unfetched = run(tmp_path, "y", None, QUICK, sample=200, validate=True, ignore="customer_id")
     assert unfetched.table.group is None and "name it as 'group'" in unfetched.notes[-1]
     named = run(
