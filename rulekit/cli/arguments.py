@@ -11,7 +11,6 @@ from typing import Any, Literal, TypeVar
 import click
 
 from rulekit.cli import terminal
-from rulekit.discovery.registry import Registry
 from rulekit.errors import InputError
 from rulekit.host import steps
 from rulekit.host.chain import Chain
@@ -30,10 +29,6 @@ _OTHERS = {
     "header": "N|true|false", "numeric": "true|false", "footer": "N", "positive": "CLASS", "sample": "N|SHARE|all",
     "where": "CONDITIONS", "group": "COLUMN", "time": "COLUMN", "format": "READER", "missing": "A,B|COLUMN=A",
 }  # fmt: skip
-
-disable_flag = click.option(
-    "--disable", multiple=True, metavar="PLUGIN", help="Do not load this distribution, or distribution/name."
-)
 
 
 def data_flags(names: Iterable[str] = DataOptions.model_fields) -> Callable[[F], F]:
@@ -145,13 +140,6 @@ class Job:
 
     def table(self) -> Table:
         return self.chain.read(self.data, seed=self.seed, **self.options)
-
-
-def discover(disable: Sequence[str]) -> Registry:
-    registry = Registry.discover(disable)
-    for name in sorted(registry.disabled - registry.skipped):
-        terminal.note(f"No installed plugin is called {name!r}, so there is nothing to disable.")
-    return registry
 
 
 def make_job(

@@ -12,8 +12,8 @@ from rulekit.cli.arguments import PATH, Job, chain_flags, make_job
 from rulekit.defaults import SCREEN_REPORT, SCREEN_REPORTER
 from rulekit.errors import InputError
 from rulekit.host import output
-from rulekit.host.desk import destinations_of
 from rulekit.host.destinations import Destination, check_outputs, places_of
+from rulekit.host.reporting import destinations_of
 from rulekit.host.run import Interrupted, Run
 from rulekit.host.validation import check_share
 from rulekit.rulefiles.writing import dump_rules

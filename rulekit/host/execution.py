@@ -11,8 +11,8 @@ import numpy as np
 from rulekit.discovery.guard import guarded, misbehaved
 from rulekit.discovery.registry import Registry
 from rulekit.host.context import Context
-from rulekit.host.desk import ReportDesk
 from rulekit.host.kinds import Selector, Source
+from rulekit.host.reporting import Reporters
 from rulekit.host.run import Interrupted, Run
 from rulekit.host.stage import Stage
 from rulekit.host.written import WrittenRules
@@ -96,7 +96,7 @@ class Execution:
             inputs=self._inputs,
             advice=self._advice,
             _pool=candidates,
-            _desk=ReportDesk(self._registry),
+            _reporting=Reporters(self._registry),
         )
 
     def _stage(self, component: Source | Selector, given: RuleSet | None) -> RuleSet:

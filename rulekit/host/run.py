@@ -57,7 +57,7 @@ class Run:
     advice: str | None
     """If no step was named, one line on which selector ran and what else to try."""
     _pool: RuleSet
-    _desk: Reporting
+    _reporting: Reporting
     estimate: Estimate | None = None
     """How well the result does on unseen rows, if that was measured."""
     held_out: pd.DataFrame | None = None
@@ -195,20 +195,20 @@ class Run:
 
     def report(self, reporter: Component | str = "text") -> Any:
         """A reporter's whole content, as `str` or `bytes`."""
-        return self._desk.content(self, reporter)
+        return self._reporting.content(self, reporter)
 
     def save(self, path: str | os.PathLike[str], reporter: Component | str | None = None) -> None:
         """Write a report atomically. By default the path's suffix picks the reporter."""
-        self._desk.save(self, Path(path), reporter)
+        self._reporting.save(self, Path(path), reporter)
 
     def write(self, reporters: Sequence[Component]) -> None:
         """Write each report to its `path`, or to standard output. If one fails, no file changes."""
-        self._desk.write(self, reporters)
+        self._reporting.write(self, reporters)
 
     def _sections_of(self, position: int) -> list[Section]:
         if self._of_sample is None or not self.stages[position].on_sample:
-            return self._desk.sections(self, position)
-        return list(map(_of_the_sample, self._desk.sections(self._of_sample, position)))
+            return self._reporting.sections(self, position)
+        return list(map(_of_the_sample, self._reporting.sections(self._of_sample, position)))
 
     def _sample_notes(self) -> Iterator[str]:
         if self.sample is None:
