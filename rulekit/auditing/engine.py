@@ -182,7 +182,7 @@ class _Summed:
             keys, alone = (keys + [frozenset([each]) for each in tests], alone) if is_large else (keys, alone + tests)
             turns = rules.turns  # an audit also asks what the error would be without each rule
             at = [*turns.at, *(each - points for each in turns.at for points in turns.points)]
-            steps.append(steps_of(rules, columns.__getitem__, at))
+            steps += steps_of(rules, columns.__getitem__, at)
         number = None
         if outcome.is_number:
             examples = batch.column(self._source.first, str(outcome.name), batch.outcome.reading).data

@@ -139,7 +139,8 @@ class Model(RuleSet):
             return Turns()
         if self.combine.points is None:
             return Turns(self._predictions_alone().tolist())
-        return Turns(self.default_level.tolist(), self.combine.points.tolist())
+        floors = () if self.readout.floor is None else (self.readout.floor,)
+        return Turns(self.default_level.tolist(), self.combine.points.tolist(), floors)
 
     def _predictions_alone(self) -> Array:
         """Where levels are places: the prediction where each rule alone fires, and then where none does."""

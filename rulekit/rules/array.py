@@ -28,10 +28,11 @@ _NARROW = 6  # up to so many columns, comparing each pair of them is quicker tha
 
 class Turns(NamedTuple):
     """Where the error of a predicted number changes its sign: where the true one, less the `points` of the rules that
-    cover its row, passes one of `at`."""
+    cover its row, passes one of `at`; and where the true one itself passes one of `floors`."""
 
     at: Sequence[float] = ()
     points: Sequence[float] = ()
+    floors: Sequence[float] = ()
 
 
 class RuleArray(abc.ABC, Generic[Plain]):

@@ -3,6 +3,7 @@
 import functools
 import logging
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
@@ -11,6 +12,7 @@ import lakes
 import rulekit
 from helpers import run, select
 from lakes import CITY, LOADERS, SINCE, assert_close, collected, in_memory, kinds, people
+from tiers import first_quick
 
 
 @functools.cache
@@ -60,7 +62,7 @@ def assert_predicts_as_in_memory(name, data):
 
 
 @pytest.mark.parametrize("name", ["list", "typed", "card", "alerts", "amounts", "means"])
-@pytest.mark.parametrize("kind", ["relation", "polars"])
+@pytest.mark.parametrize("kind", first_quick(["relation", "polars"], 1))
 def test_each_kind_of_model_predicts_lazily(name, kind, tmp_path):
     with LOADERS[kind](later(), tmp_path) as (data, _):
         assert_predicts_as_in_memory(name, data)
@@ -113,6 +115,18 @@ def test_an_audit_has_the_figures_of_memory(name, options):
     assert_close(figures(found), figures(expected))
 
 
+def test_errors_on_both_sides_of_a_floor_are_summed_in_an_engine():
+    card = rulekit.parse_rules("SCORE spend\nBASE 5\nIF age > 40 THEN -20\nFLOOR 0")
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"age": rng.integers(18, 80, 900), "spend": rng.normal(0, 8, 900).round(2)})
+    expected = (frame["spend"] - np.where(frame["age"] > 40, 0, 5)).abs().mean()
+    relation = lakes.relation(pa.table(frame))
+    grouped = rulekit.read_table(relation, "spend", sample=100).grouped(card)
+    errors = np.abs(grouped.numbers - card.predictions_at(card.levels(grouped)))
+    assert np.average(errors, weights=grouped.weights) == pytest.approx(expected)
+    assert_close(*(figures(rulekit.audit(card, rows)) for rows in (relation, frame)))
+
+
 @pytest.mark.parametrize("kind", kinds("parts", "csv", "sqlite", "polars", "postgres", "spark"))
 @pytest.mark.slow
 def test_every_engine_audits(kind, tmp_path):
@@ -122,7 +136,9 @@ def test_every_engine_audits(kind, tmp_path):
     assert_close(figures(found), figures(rulekit.audit(model("amounts"), in_memory(later()), **options)))
 
 
-@pytest.mark.parametrize(("old", "new"), [("typed", "card"), ("alerts", "list"), ("means", "amounts"), ("set", "set")])
+@pytest.mark.parametrize(
+    ("old", "new"), first_quick([("typed", "card"), ("alerts", "list"), ("means", "amounts"), ("set", "set")], 1)
+)
 def test_a_comparison_has_the_figures_of_memory(old, new):
     rules = model(old), model(new).take([0, 1, 2]) if new == "set" else model(new)
     found, expected = (

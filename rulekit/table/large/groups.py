@@ -60,12 +60,12 @@ def rule_keys(rules: RuleArray[Any], column: Callable[[str], EngineColumn], by_c
     return [key_of(conditions, column) for conditions in ifs]
 
 
-def steps_of(rules: RuleArray[Any], column: Callable[[str], EngineColumn], at: Sequence[float]) -> Steps:
-    """With the points of the rules' `turns`."""
+def steps_of(rules: RuleArray[Any], column: Callable[[str], EngineColumn], at: Sequence[float]) -> list[Steps]:
+    """Those at `at`, with the points of the rules' `turns`, and one at each of their floors."""
     points: dict[Key, float] = defaultdict(float)
     for amount, rule in zip(rules.turns.points, rules, strict=False):
         points[key_of(rule.conditions, column)] += amount
-    return Steps(at, dict(points))
+    return [Steps(at, dict(points)), *(Steps([floor]) for floor in rules.turns.floors)]
 
 
 @dataclass(frozen=True)

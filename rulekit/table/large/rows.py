@@ -75,7 +75,7 @@ class TalliedTable(EngineTable):
         return None if any(np.isnan(each).any() for each in sums) else sums
 
     def grouped(self, rules: RuleArray[Any], amounts: Sequence[str] = ()) -> Table:
-        steps = [steps_of(rules, self._column, rules.turns.at)] if self._outcome.is_number else []
+        steps = steps_of(rules, self._column, rules.turns.at) if self._outcome.is_number else []
         for found in self._kept:
             is_near = len(rules) > FEW_RULES or len(found) < _WASTE * 2 ** len(rules)
             is_small = is_near and len(found) <= MOST_GROUPS
