@@ -24,7 +24,9 @@ def guarded(entry: Entry, names_mistakes: bool = True, passing: tuple[type[BaseE
         if names_mistakes and not str(error).startswith(f"{name}: "):
             error.args = (f"{name}: {error}",)
         raise
-    except (PluginError, *passing):
+    except PluginError:
+        raise
+    except passing:
         raise
     except MemoryError:
         raise InputError(f"{name}: ran out of memory. Give it fewer rules, rows or columns.") from None

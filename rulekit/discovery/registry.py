@@ -305,27 +305,25 @@ class Registry:
         return bool(matches)
 
     def _installed(self, is_bundled: bool) -> list[Entry]:
-        """What the entry points of rulekit's own distribution announce, or those of all others."""
-        if self._has_installed and is_bundled not in self._loaded:
-            entries = self._loaded[is_bundled] = []  # at once, since a plugin may look something up as it is imported
-            try:
-                for plugin, point in _entry_points():
-                    if (plugin.provider == DISTRIBUTION) == is_bundled:
-                        entries += self._load(plugin, point, entries)
-            except BaseException:  # Ctrl-C must not leave a notebook with half of its plugins
-                del self._loaded[is_bundled]
-                raise
-        return self._loaded.get(is_bundled, [])
+        """What the entry points of rulekit's own distribution announce, or those of all others.
 
-    def _load(self, plugin: "_Plugin", point: metadata.EntryPoint, earlier: Sequence[Entry]) -> list[Entry]:
-        """Each entry point loads on its own, because pluggy's loader stops at the first broken plugin."""
-        if self._is_disabled(plugin.provider, plugin.name):
-            return []
-        plugin.taken = {(entry.kind, entry.name) for entry in earlier if entry.provider == plugin.provider}
-        with plugin.surviving():
-            plugin.ask(point.load())
-        self.failures += [replace(failure, is_partial=bool(plugin.entries)) for failure in plugin.failures]
-        return [entry for entry in plugin.entries if not self._is_disabled(entry.provider, entry.name)]
+        Nothing is kept until all have loaded, so neither Ctrl-C nor another thread meets half of them.
+        """
+        if is_bundled in self._loaded or not self._has_installed:
+            return self._loaded.get(is_bundled, [])
+        entries: list[Entry] = []
+        failures: list[Failure] = []
+        is_whole = True
+        for plugin, point in _entry_points(is_bundled):
+            if point in _importing.get():  # it is looking something up as it loads, and has announced nothing yet
+                is_whole = False
+            elif not self._is_disabled(plugin.provider, plugin.name):
+                plugin.load(point, entries)
+                failures += [replace(failure, is_partial=bool(plugin.entries)) for failure in plugin.failures]
+                entries += [entry for entry in plugin.entries if not self._is_disabled(entry.provider, entry.name)]
+        if is_whole and self._loaded.setdefault(is_bundled, entries) is entries:
+            self.failures += failures
+        return entries
 
 
 class _Plugin:
@@ -335,8 +333,17 @@ class _Plugin:
         self.name, self.provider, self.version = name, provider, version
         self.entries: list[Entry] = []
         self.failures: list[Failure] = []
-        self.taken: set[tuple[str, str]] = set()
-        """The kind and name of all that its distribution has announced so far."""
+        self._taken: set[tuple[str, str]] = set()  # the kinds and names that its distribution has announced
+
+    def load(self, point: metadata.EntryPoint, earlier: Sequence[Entry]) -> None:
+        """Each entry point loads on its own, because pluggy's loader stops at the first broken plugin."""
+        self._taken = {(entry.kind, entry.name) for entry in earlier if entry.provider == self.provider}
+        token = _importing.set((*_importing.get(), point))
+        try:
+            with self._surviving():
+                self.ask(point.load())
+        finally:
+            _importing.reset(token)
 
     def ask(self, plugin: object) -> None:
         """Call each of its hooks. One that is unknown, or that fails, costs the others nothing."""
@@ -345,25 +352,28 @@ class _Plugin:
         manager.register(plugin() if inspect.isclass(plugin) else plugin)
         for name, hook in vars(manager.hook).items():
             if name in HOOKS:
-                with self.surviving():
+                with self._surviving():
                     for component in _flattened(hook()):
                         self.add(component, HOOKS[name])
             elif not all(each.optionalhook for each in hook.get_hookimpls()):
                 self._fail(f"it offers the unknown hook {name!r}.{did_you_mean(name, HOOKS)}")
+        for name in HOOKS:
+            if hasattr(plugin, name) and not getattr(manager.hook, name).get_hookimpls():
+                self._fail(f"its {name} is not marked with @rulekit.hookimpl.")
         if not (self.entries or self.failures):
             self._fail("it announces nothing. Mark its hook with @rulekit.hookimpl.")
 
     def add(self, component: Any, kind: str) -> None:
         if problem := problem_with(component, kind):
             self._fail(problem)
-        elif (kind, component.name) in self.taken:
+        elif (kind, component.name) in self._taken:
             self._fail(f"it announces a second {kind} named {component.name!r}.")
         else:
-            self.taken.add((kind, component.name))
+            self._taken.add((kind, component.name))
             self.entries.append(Entry(component, kind, self.provider, self.version))
 
     @contextlib.contextmanager
-    def surviving(self) -> Iterator[None]:
+    def _surviving(self) -> Iterator[None]:
         try:
             yield
         except (Exception, SystemExit) as error:
@@ -375,6 +385,7 @@ class _Plugin:
 
 _registered_anywhere: dict[tuple[str, str], Entry] = {}
 _active: ContextVar[Registry | None] = ContextVar("registry", default=None)
+_importing: ContextVar[tuple[metadata.EntryPoint, ...]] = ContextVar("importing", default=())
 
 
 def current_registry() -> Registry:
@@ -407,15 +418,16 @@ def built_in(kind: str) -> tuple[Entry, ...]:
     return tuple(plugin.entries)
 
 
-def _entry_points() -> list[tuple[_Plugin, metadata.EntryPoint]]:
+def _entry_points(is_bundled: bool) -> list[tuple[_Plugin, metadata.EntryPoint]]:
     points = metadata.entry_points(group="rulekit")
-    # Each reading of a distribution's name or version parses its whole description.
+    # Once for each distribution, since reading its name or its version parses its whole description.
     about = {dist: dist.metadata for dist in {point.dist for point in points} if dist}
-    found = [
-        (_Plugin(point.name, normal_name(about[point.dist]["Name"]), about[point.dist]["Version"]), point)
-        for point in points
-        if point.dist
-    ]
+    found = []
+    for point in points:
+        if point.dist:
+            provider = normal_name(about[point.dist].get("Name") or point.module)
+            if (provider == DISTRIBUTION) == is_bundled:
+                found.append((_Plugin(point.name, provider, about[point.dist].get("Version")), point))
     return sorted(found, key=lambda each: (each[0].provider, each[0].name))
 
 

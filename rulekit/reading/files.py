@@ -69,9 +69,9 @@ class DataFile:
         with guarded(self._entry, names_mistakes=False):
             self._reader: Reader = self._entry.component(path, options)
             self._reader.check()
+            self.origin = self._reader.origin
         if isinstance(self._reader, GridReader):
             self._reader.may_lack_header = may_lack_header
-        self.origin = self._reader.origin
         self.has_types = self._reader.has_types
         """Whether the file's cells come in `frames`, with their types, and not in `blocks`."""
 

@@ -1,6 +1,7 @@
 """The host survives its plugins, and names the one at fault with its distribution."""
 
 import json
+import subprocess
 import sys
 import textwrap
 from pathlib import Path
@@ -147,6 +148,7 @@ def test_new_plugin_refuses_a_full_folder_and_a_bad_name(command, tmp_path):
     [
         ("def rulekit_widgets(): pass", "unknown hook 'rulekit_widgets'"),
         ("def rulekit_measure(): pass", "Did you mean 'rulekit_measures'?"),
+        ("def rulekit_sources(): pass\ndef rulekit_readers(): pass", "its rulekit_readers is not marked"),
         ("def rulekit_measures(): raise OSError('no disk')", "OSError: no disk"),
         ("def rulekit_measures(): return [rulekit.Measure('a', 'A', 'An A.', None)]", "must be functions"),
         ("def rulekit_measures(): return rulekit.Measure('A b', 'A', 'An A.', len)", "needs a lower-case name"),
@@ -154,7 +156,7 @@ def test_new_plugin_refuses_a_full_folder_and_a_bad_name(command, tmp_path):
         ("def rulekit_commands(): yield print", "not an instance of click.Command"),
         ("def rulekit_models(): yield rulekit.RuleSet", "not a subclass of rulekit.Model"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_faulty_hook_is_reported_and_its_plugins_other_hooks_work(install, command, more, reason):
     install("mixed", f"{selector('first')}\n@rulekit.hookimpl\n{more}")
@@ -166,6 +168,14 @@ def test_a_faulty_hook_is_reported_and_its_plugins_other_hooks_work(install, com
 def test_an_optional_hook_of_a_later_rulekit_is_no_fault(install):
     install("early", selector("first") + "@rulekit.hookimpl(optionalhook=True)\ndef rulekit_widgets(): pass")
     assert rulekit.Registry.discover().failures == []
+
+
+def test_a_plugin_may_look_things_up_as_it_loads(install):
+    install("a-sound", selector("first"))
+    on_import = "import rulekit\nrulekit.Registry.discover().find('first')\n"
+    install("curious", on_import + selector("second", gives="Mine if 'lift' in [*rulekit.helpers.MEASURES] else 0"))
+    registry = rulekit.Registry.discover()
+    assert registry.failures == [] and registry.find("second").provider == "curious"
 
 
 GREEDY = """
@@ -199,6 +209,20 @@ GREEDY = """
 """
 
 
+def test_bundled_names_and_suffixes_stay_bundled_and_their_rivals_go_by_full_names(install, command):
+    steps = [*RUN, "--source", "eclat max_length=1", "--select", "filter measures=['lift','length']", "--report", "csv"]
+    before = command(*steps).stdout
+    install("rival", GREEDY)
+    assert command(*steps).stdout == before
+    clashes = " ".join(command("plugins").stdout.partition("Clashes:")[2].split())
+    for claim in ("csv", ".csv", ".my.json", ".zip", "rule-list", "lift", "length", "run"):
+        assert f"'{claim}' is rulekit's own" in clashes
+    assert command("rival/run").stdout == "the rival runs\n" and "rival/run" in command("--help").stdout
+    assert "the rival reads" in command(*RUN, "--format", "rival/csv", code=1).stderr
+    run = rulekit.Chain("eclat max_length=1", "filter by=rival/lift").run("data.csv", "y")
+    assert set(run.rules.counted(rulekit.Table(random_frame(1), "y")).measures["rival/lift"]) == {7}
+
+
 def test_commands_csv_and_saved_models_outlast_disabling_the_framework(install, command, monkeypatch):
     install("mine", selector("first"))
     command(*RUN, "--source", "eclat max_length=1", "--select", "orl", "--out", "model.json")
@@ -206,6 +230,38 @@ def test_commands_csv_and_saved_models_outlast_disabling_the_framework(install, 
     monkeypatch.setenv("RULEKIT_DISABLE", "rulekit-framework,rulekit-framework/csv")
     assert command("predict", "model.json", "data.csv").stdout == expected
     assert "Disabled: rulekit-framework" in command(*RUN, code=1).stderr
+
+
+def test_a_bundled_name_imports_no_plugin_and_help_only_those_of_others(install, command):
+    install("mine", selector("first"))
+    command(*RUN, "--source", "eclat max_length=1", "--select", "orl", "--out", "model.json")
+    script = f"""
+        import sys
+        sys.path.insert(0, {sys.path[0]!r})
+        import rulekit
+        from rulekit.cli import main
+        rulekit.load_rules("model.json").predict("data.csv")
+        main(["predict", "model.json", "data.csv", "--out", "a.csv"], standalone_mode=False)
+        main(["match", "model.json", "data.csv", "--out", "b.csv"], standalone_mode=False)
+        assert not {{"mine", "rulekit_plugins"}} & sys.modules.keys()
+        main(["--help"], standalone_mode=False)
+        assert "mine" in sys.modules and "rulekit_plugins" not in sys.modules
+    """
+    done = subprocess.run([sys.executable, "-c", textwrap.dedent(script)], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+def test_what_a_file_names_is_found_or_the_error_says_how_to_get_it(install):
+    install("rival", GREEDY)
+    install("broken", "import no_such_module")
+    registry = rulekit.Registry.installed()
+    assert registry.provided("model", "rule-list", "Rival").provider == "rival"
+    assert registry.provided("model", "rule-list", "rulekit-framework").component is rulekit.RuleList
+    for provider, advice in (("absent", "Install"), ("rival", "Upgrade"), ("broken", "no_such"), ("local", "register")):
+        with pytest.raises(rulekit.InputError, match=advice):
+            registry.provided("model", "vote", provider)
+    with pytest.raises(rulekit.InputError, match="rival, and is disabled"):
+        rulekit.Registry.installed(["rival"]).provided("model", "rule-list", "rival")
 
 
 def test_the_example_plugin_of_release_0_6_still_runs(install, command):

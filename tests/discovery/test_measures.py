@@ -1,5 +1,7 @@
 """A plugin's measure is worked out from counts wherever a bundled one is."""
 
+import io
+import json
 import pickle
 
 import duckdb
@@ -76,6 +78,27 @@ def test_it_counts_baskets(install):
     baskets = [list(frame.columns[row]) for row in frame.to_numpy() if row.any()]
     rules = mined(baskets, "filter by=jaccard", target=None)
     assert len(rules) and rules.measures["jaccard"] == by_definition(rules, frame[frame.any(axis=1)])
+
+
+def test_every_report_has_it_and_a_file_opens_without_its_plugin(install, command, tmp_path, monkeypatch):
+    install("more", JACCARD)
+    said = command(*MINE, "--select", "filter top=3 by=jaccard", *(f"--out=a.{end}" for end in ("json", "csv", "html")))
+    rules, frame, other = rulekit.load_rules("a.json"), random_frame(0), rulekit.Table(random_frame(1), "y")
+    assert rules.measures["jaccard"] == by_definition(rules, frame)
+    assert pd.read_csv("a.csv")["jaccard"].tolist() == by_definition(rules, frame)
+    page = (tmp_path / "a.html").read_text(encoding="utf-8")
+    assert "jaccard: Of IF or THEN, both." in said.stdout and "Of IF or THEN, both." in page
+    assert "Jaccard index" in page and f"{rules.measures['jaccard'][0]:.1%}" in page
+    assert rules.counted(other).measures["jaccard"] == by_definition(rules, random_frame(1))
+
+    monkeypatch.setenv("RULEKIT_DISABLE", "more/jaccard")
+    rules = rulekit.load_rules("a.json")
+    assert rules.measures["jaccard"] == by_definition(rules, frame)
+    assert "jaccard" not in rules.counted(other).measures
+    assert "jaccard" in pd.read_csv(io.StringIO(command("match", "a.json", "data.csv").stdout))
+    again = command(*MINE[:4], "--source", "file path=a.json", "--report", "json").stdout
+    assert "jaccard" not in json.loads(again)["rules"][0]["measures"]
+    assert "Disabled: more/jaccard" in command(*MINE, "--select", "filter by=jaccard", code=1).stderr
 
 
 @pytest.mark.parametrize(
