@@ -8,6 +8,7 @@ from .host.component import Component
 from .host.context import Purpose
 from .host.far_values import FarValues
 from .host.finalists import finalists
+from .host.kinds import CommonOptions
 from .host.miner import Length, Miner, SupportMiner
 from .host.overview import Figure, Line, Overview
 from .host.spreadsheet import spreadsheet_csv
@@ -53,6 +54,7 @@ __all__ = [
     "ClassWeight",
     "Column",
     "ColumnReading",
+    "CommonOptions",
     "Component",
     "Counter",
     "Counts",

@@ -25,16 +25,15 @@ def _debug(context: click.Context, option: click.Parameter, is_given: bool) -> N
     context.meta["debug"] = is_given or context.meta.get("debug")
 
 
-def _disable(context: click.Context, option: click.Parameter, names: Sequence[str]) -> Sequence[str]:
+def _disable(context: click.Context, option: click.Parameter, names: Sequence[str]) -> None:
     if context.parent is None:
         context.meta["disable"] = names
     elif names:
         registry = context.find_root().with_resource(Registry.installed(names).active())
         registry.find(str(context.info_name), "command")  # which refuses a command that disables itself
-    return names
 
 
-def _common_options(is_eager: bool = False, passes_disable: bool = False) -> list[click.Option]:
+def _common_options(is_eager: bool = False) -> list[click.Option]:
     return [
         click.Option(
             ["--disable"],
@@ -42,7 +41,7 @@ def _common_options(is_eager: bool = False, passes_disable: bool = False) -> lis
             metavar="PLUGIN",
             help="Do not load this distribution, or distribution/name.",
             callback=_disable,
-            expose_value=passes_disable,
+            expose_value=False,
             is_eager=is_eager,
         ),
         click.Option(
@@ -79,13 +78,13 @@ class _Commands(click.Group):
             raise click.UsageError(str(error), ctx) from None
         command = _with_common_options(entry)
         if not entry.is_bundled:
-            ctx.meta["blame"].enter_context(_as_a_plugin(entry))
+            ctx.meta["guards"].enter_context(_as_a_plugin(entry))
         _refuse_repeats(command, click.Context(command, ctx, args[0], **command.context_settings), args[1:])
         return args[0], command, args[1:]
 
     def invoke(self, ctx: click.Context) -> Any:
         ctx.with_resource(_registry(ctx).active())
-        with _errors_explained(), contextlib.ExitStack() as ctx.meta["blame"]:
+        with _errors_explained(), contextlib.ExitStack() as ctx.meta["guards"]:
             return super().invoke(ctx)
 
 
@@ -99,11 +98,8 @@ def _registry(context: click.Context) -> Registry:
 def _with_common_options(entry: Entry) -> click.Command:
     """A copy, in which the command's own options of those names go first."""
     command: click.Command = copy.copy(entry.component)
-    passes_disable = entry.is_bundled and any(each.name == "disable" for each in command.params)
-    own = [each for each in command.params if not (passes_disable and each.name == "disable")]
-    taken = {flag for each in own for flag in each.opts}
-    common = _common_options(passes_disable=passes_disable)
-    command.params = [*own, *(option for option in common if not taken.intersection(option.opts))]
+    taken = {flag for each in command.params for flag in each.opts}
+    command.params = [*command.params, *(option for option in _common_options() if taken.isdisjoint(option.opts))]
     return command
 
 

@@ -7,7 +7,6 @@ import click
 import pandas as pd
 
 from rulekit import planning
-from rulekit.cli import terminal
 from rulekit.cli.arguments import DATA, PATH, data_flags, given_options
 from rulekit.cli.row_files import check_row_file, write_rows
 from rulekit.host.sections import format_cell
@@ -17,7 +16,7 @@ _CURVE_HEADER = ("Budget", "Spent", "Rows", "Expected gain", "Gain for each furt
 _DECIMALS = 6  # of a chance: far finer than any estimate
 
 
-@terminal.command
+@click.command()
 @click.argument("actions", type=PATH)
 @click.argument("data", type=DATA)
 @click.option("--id", metavar="COLUMN", help="The column that identifies rows. By default they are numbered from 1.")

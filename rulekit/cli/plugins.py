@@ -17,7 +17,7 @@ from rulekit.host import describe
 from rulekit.scaffold import write_plugin
 
 
-@terminal.command
+@click.command()
 @click.argument("name", required=False)
 def plugins(name: str | None) -> None:
     """List the installed components, or describe one."""
@@ -71,7 +71,7 @@ def _show(entry: Entry, registry: Registry, page: click.HelpFormatter) -> None:
             page.write_dl([(f"{name} = {default}", description) for name, default, description in options])
 
 
-@terminal.command
+@click.command()
 @click.argument("name")
 def check(name: str) -> None:
     """Run the conformance checks on a component, or on every component of a distribution."""
@@ -105,7 +105,7 @@ def _named(registry: Registry, name: str) -> list[Entry]:
     return [registry.find(name, kind) for kind in kinds]
 
 
-@terminal.command
+@click.command()
 @click.argument("directory", type=PATH)
 @click.option(
     "--kind", type=click.Choice(list(KINDS)), default="selector", show_default=True, help="The kind of component."

@@ -32,7 +32,7 @@ def _streaming(function: Callable[..., None]) -> click.Command:
         metavar="FILE",
         help="Write .csv, .tsv, either with .gz, or .parquet. By default, print CSV.",
     )(function)
-    return terminal.command(click.argument("rules", type=PATH)(click.argument("data", type=DATA)(function)))
+    return click.command()(click.argument("rules", type=PATH)(click.argument("data", type=DATA)(function)))
 
 
 @_streaming

@@ -147,7 +147,7 @@ def _settled(chain: Chain, table: Table, keeps_list: bool) -> tuple[Chain, list[
 
 def _question(chain: Chain, table: Table, class_weight: ClassWeight) -> Question:
     classes = table.classes if table.numbers is None else ()
-    named = [table.options.positive, *(getattr(selector, "positive", None) for selector in chain.selectors[::-1])]
+    named = [table.options.positive, *(selector.common_options().positive for selector in chain.selectors[::-1])]
     positive: Value | None = next((label for label in named if label is not None), None)
     if positive is None and len(classes) == 2:
         positive = classes[table.positive_index()]
@@ -155,7 +155,7 @@ def _question(chain: Chain, table: Table, class_weight: ClassWeight) -> Question
 
 
 def _own_class_weight(chain: Chain) -> ClassWeight:
-    return getattr(chain.selectors[-1], "class_weight", None) if chain.selectors else None
+    return chain.selectors[-1].common_options().class_weight if chain.selectors else None
 
 
 def _with_class_weight(chain: Chain, class_weight: ClassWeight) -> tuple[Chain, list[str]]:

@@ -152,7 +152,7 @@ class Chain:
 
     def prepared(self, table: Table) -> Table:
         """The table as the stages see it: `monotone` is about a selector's `positive`, unless the table names one."""
-        named = [label for selector in self.selectors if (label := getattr(selector, "positive", None)) is not None]
+        named = [label for selector in self.selectors if (label := selector.common_options().positive) is not None]
         if table.options.monotone and table.options.positive is None and named:
             return table.with_options(positive=named[-1])
         return table

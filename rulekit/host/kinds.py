@@ -3,7 +3,7 @@
 import abc
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import pydantic
@@ -16,8 +16,18 @@ from rulekit.host.sections import Document, Section
 from rulekit.host.stage import Stage
 from rulekit.model.actions import Planner
 from rulekit.model.rulesets import RuleSet
+from rulekit.options import ClassWeight
 from rulekit.table.table import Table
-from rulekit.values import Array
+from rulekit.values import Array, Value
+
+
+class CommonOptions(NamedTuple):
+    """The options of a stage that the host also acts on. Each is None unless the stage has it, and it is set."""
+
+    positive: Value | None = None
+    value: str | None = None
+    pinned: Path | RuleSet | None = None
+    class_weight: ClassWeight | None = None
 
 
 class RuleStep(Component):
@@ -33,6 +43,10 @@ class RuleStep(Component):
     """It works on more than two classes. Without this, the host refuses them."""
     takes_positive: ClassVar[bool] = False
     """It asks `table.positive_index()`, and so follows the data option `positive`."""
+
+    def common_options(self) -> CommonOptions:
+        """By default, its fields of those names."""
+        return CommonOptions(**{name: given for name, given in self if name in CommonOptions._fields})
 
     def takes_sample_weights(self) -> bool:
         """Whether a sample may keep rare classes whole, and weigh other rows by the many that each stands for."""

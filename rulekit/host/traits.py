@@ -18,7 +18,7 @@ def check_positive(stages: Sequence[Source | Selector], table: Table) -> None:
             f"'positive' has no effect on {stages[-1].name}. It names the class for 'monotone', or for a selector "
             f"such as {SCORECARD_SELECTOR!r}."
         )
-    if all(table.positive_index(getattr(stage, "positive", None)) != table.positive_index() for stage in takers):
+    if all(table.positive_index(stage.common_options().positive) != table.positive_index() for stage in takers):
         raise InputError(f"The data's 'positive' is not that of {takers[-1].name}. Give only one.")
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from rulekit.errors import InputError, PluginError, plural
+from rulekit.host.kinds import RuleStep
 from rulekit.host.run import Interrupted, Run
 from rulekit.logs import progress_log
 from rulekit.measuring.estimates import NO_ESTIMATE, Estimate, Method, estimate_of
@@ -121,6 +122,7 @@ class _Validation:
 
     def __init__(self, run: Run, table: Table, fit: Fit, quiet: bool) -> None:
         self._run, self._table, self._fit, self._quiet = run, table, fit, quiet
+        self._stages = [each for each in run.components if isinstance(each, RuleStep)]  # as all of them are
 
     def cross_validated(self) -> Run:
         run, table = self._run, self._table
@@ -191,9 +193,9 @@ class _Validation:
         return _noted(dataclasses.replace(self._run, estimate=estimate), *notes, *failures, *self._doubts())
 
     def _doubts(self) -> Iterator[str]:
-        for component in self._run.components:
+        for component in self._stages:
             is_given = component.kind == "source" and (component.input_paths() or component.saved_options()[1])
-            if is_given or getattr(component, "pinned", None) is not None:
+            if is_given or component.common_options().pinned is not None:
                 yield (
                     f"{component.name} was given rules or a model. If those were learned from this table, the figures "
                     "on unseen rows are too good."
@@ -203,8 +205,8 @@ class _Validation:
     def _refit(self, training: Table) -> RuleSet:
         """Of two classes that are about as common, the rarer may differ from fold to fold. So it is named."""
         table = self._table
-        takers = [each for each in self._run.components if each.kind == "selector" and each.takes_positive]
-        is_open = takers and all(getattr(each, "positive", None) is None for each in takers)
+        takers = [each for each in self._stages if each.kind == "selector" and each.takes_positive]
+        is_open = takers and all(each.common_options().positive is None for each in takers)
         if is_open and table.target is not None and table.numbers is None and len(table.classes) == 2:
             training = training.with_options(positive=table.classes[table.positive_index()])
         return self._fit(training)

@@ -145,7 +145,7 @@ def test_scaffolded_and_example_plugins_pass_their_tests_and_mix_with_ours(insta
     installed(
         "python", "-c", f"import rulekit; rulekit.Chain({sources}, {selectors}).run('loans.csv', 'repaid').save('c.md')"
     )
-    assert printed.startswith("- IF ")
+    assert re.search(r"^- .*\bIF .*repaid = ", printed, re.M)
     assert len({(folder / name).read_text() for name in ("a.md", "b.md", "c.md")}) == 1
     assert len({stage["provider"] for stage in json.loads((folder / "a.json").read_text())["stages"]}) == 4
 
