@@ -232,6 +232,7 @@ def test_commands_csv_and_saved_models_outlast_disabling_the_framework(install, 
     assert "Disabled: rulekit-framework" in command(*RUN, code=1).stderr
 
 
+@pytest.mark.slow
 def test_a_bundled_name_imports_no_plugin_and_help_only_those_of_others(install, command):
     install("mine", selector("first"))
     command(*RUN, "--source", "eclat max_length=1", "--select", "orl", "--out", "model.json")
