@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from rulekit.testing import commands, documents, measures, readers, steps  # noqa: F401, as each adds its checks
+from rulekit.testing import commands, documents, measures, models, readers, steps  # noqa: F401, as each adds checks
 from rulekit.testing.checks import Check, checks_for
 from rulekit.testing.subject import ComponentLike, ConformanceError, component_of
 

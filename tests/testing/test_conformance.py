@@ -235,7 +235,8 @@ def test_each_check_catches_its_fault(name, faulty):
 
 
 def test_no_check_lacks_a_fault():
-    assert {name for name, _ in FAULTS} == {check.name for check in CHECKS}
+    """Those of models have theirs in test_model_checks.py."""
+    assert {name for name, _ in FAULTS} == {check.name for check in CHECKS if check.kinds != ("model", "selector")}
 
 
 def test_a_file_written_elsewhere_is_noticed(tmp_path):

@@ -11,7 +11,7 @@ import rulekit
 from rulekit.testing import parametrize_with_checks
 
 
-@parametrize_with_checks(["oner", "cba", "markdown", "pessimistic", "fixed-width", "overlap"])
+@parametrize_with_checks(["oner", "cba", "cmar", "weighted-vote", "markdown", "pessimistic", "fixed-width", "overlap"])
 def test_conformance(component, check):
     check(component)
 

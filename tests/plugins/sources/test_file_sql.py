@@ -12,6 +12,7 @@ import awkward
 import rulekit
 from awkward_models import random_run, through_file
 from helpers import component, random_frame, run
+from tiers import first_quick
 
 ROWS = random_frame(0, 200, classes=3, missing=0.25).assign(
     day=pd.Series(pd.date_range("2024-01-01", periods=200, freq="3h")).mask(lambda days: days.index % 7 == 0)
@@ -74,7 +75,7 @@ def random_case(rng, depth, with_nulls):
     return f"CASE {name} {whens} {'' if with_nulls and rng.random() < 0.5 else f'ELSE {outcome()}'} END"
 
 
-@pytest.mark.parametrize("with_nulls", [False, True])
+@pytest.mark.parametrize("with_nulls", first_quick([True, False], 1))
 def test_random_cases_answer_as_duckdb_does(with_nulls):
     database, kinds = duckdb.connect(), set()
     database.register("people", ROWS)
@@ -315,7 +316,10 @@ def odd_run():
 
 
 @pytest.mark.parametrize(
-    "dialect", ["none", "sqlite", "duckdb", "postgres", "mysql", "spark", "tsql", "oracle", "bigquery", "snowflake"]
+    "dialect",
+    first_quick(
+        ["none", "sqlite", "duckdb", "postgres", "mysql", "spark", "tsql", "oracle", "bigquery", "snowflake"], 2
+    ),
 )
 def test_an_exported_list_or_card_of_a_number_reads_back_the_same(dialect, tmp_path):
     lists = [random_run(kind, seed) for kind in ("risk", "rates", "means") for seed in (0, 3, 4)]

@@ -52,7 +52,7 @@ class Pmml(rulekit.Reporter):
 
 
 def _form_of(rules: rulekit.RuleSet) -> Callable[[Any, PmmlDocument], None]:
-    """A kind that extends a bundled one is refused too, since it would read back as that one."""
+    """A plugin's kind that extends a bundled one is refused too, since it would read back as that one."""
     if not isinstance(rules, rulekit.Model):
         return _write_rules
     rules.check_faithful()
@@ -63,11 +63,10 @@ def _form_of(rules: rulekit.RuleSet) -> Callable[[Any, PmmlDocument], None]:
         rulekit.AlertSet: _write_alerts,
         rulekit.Scorecard: _write_scorecard,
     }
-    if type(rules) not in forms:
-        raise rulekit.InputError(
-            f"PMML has no form for the kind of model {rules.name!r} ({type(rules).__name__}). Use sql or onnx."
-        )
-    return forms[type(rules)]
+    entry = rules.announced()
+    if entry is None or entry.component not in forms:
+        raise rulekit.InputError(f"PMML has no form for the kind of model {rules.name!r}. Use sql or onnx.")
+    return forms[entry.component]
 
 
 def _in_one_piece(escaped: re.Match[str]) -> str:

@@ -105,7 +105,8 @@ class Sql(rulekit.Reporter):
 
 def _signed(lines: Lines, model: rulekit.Model) -> Lines:
     """A plugin's kind is named inside each expression, so that `file` never takes one for a list or a scorecard."""
-    if type(model).__module__.startswith("rulekit."):
+    entry = model.announced()
+    if entry is not None and entry.is_bundled:
         return lines
     name = re.sub(r"[^\w-]", "_", model.name)
     return [f"{lines[0]} /* kind of model: {name} */", *lines[1:]]

@@ -79,21 +79,16 @@ class File(rulekit.Source):
 
     def check(self, table: rulekit.Table) -> None:
         if self.path is not None and not self.path.exists():
-            raise rulekit.InputError(f"There is no file {self.path}.")
+            raise InputError(f"There is no file {self.path}.")
 
     def generate(self, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
         given = self.rules if self.path is None else read_rules_text(self.path)
         try:
             found = _read(given, _Hints(self.path, self.dialect, self.positive), table, context)
             bare = adopted(found, table, context.warn)
-            if isinstance(found, rulekit.Model) and type(found) is not rulekit.RuleList:
-                rules = _as_model(bare, found, table)
-            else:
-                rules = _as_set(bare, table)
-                if isinstance(found, rulekit.RuleList):
-                    rules = _as_list(rules, found, table)
-        except rulekit.InputError as error:
-            raise rulekit.InputError(f"{self.path}: {error}" if self.path else str(error)) from None
+            rules = _as_model(bare, found, table) if isinstance(found, rulekit.Model) else _as_set(bare, table)
+        except InputError as error:
+            raise InputError(f"{self.path}: {error}" if self.path else str(error)) from None
         if len(rules) < len(found):
             context.warn(f"{plural(len(found) - len(rules), 'repeated rule')} merged with an earlier one.")
         if stale := found.measures.keys() - MEASURES:
@@ -106,30 +101,24 @@ class File(rulekit.Source):
 def _as_set(bare: rulekit.RuleSet, table: rulekit.Table) -> rulekit.RuleSet:
     rules = table.bind(bare).unique()
     if not (kept := table.keeps_directions(rules)).all():
-        raise rulekit.InputError(f"this rule goes against 'monotone': {rules[int(kept.argmin())]}")
+        raise InputError(f"this rule goes against 'monotone': {rules[int(kept.argmin())]}")
     return rules
 
 
-def _as_list(rules: rulekit.RuleSet, found: rulekit.RuleList, table: rulekit.Table) -> rulekit.RuleList:
-    _check_target(found, table)
-    return rules.as_list(table.classes[table.class_index(found.default)], table.target)
-
-
 def _as_model(bare: rulekit.RuleSet, found: rulekit.Model, table: rulekit.Table) -> rulekit.RuleSet:
-    """Repeats stay, since in a scorecard each adds its points."""
     _check_target(found, table)
     if not found.classes and table.numbers is None:
-        raise rulekit.InputError(f"this model predicts a number. If {table.target!r} is one, set 'numeric' to true.")
-    model = found.with_rules(bare).counted(table)
+        raise InputError(f"this model predicts a number. If {table.target!r} is one, set 'numeric' to true.")
+    model = found.with_rules(bare).counted(table).without_repeats()
     if not (kept := model.keeps_directions(table)).all():
-        raise rulekit.InputError(f"this rule goes against 'monotone': {model.rule_lines[int(kept.argmin())]}")
+        raise InputError(f"this rule goes against 'monotone': {model.rule_lines[int(kept.argmin())]}")
     return model
 
 
 def _check_target(found: rulekit.Model, table: rulekit.Table) -> None:
     if table.target is None or (found.target or table.target).casefold() != table.target.casefold():
         kind = "list" if found.ordered else "model"
-        raise rulekit.InputError(f"this {kind} predicts {found.target or 'a class'!r}, so that must be the target.")
+        raise InputError(f"this {kind} predicts {found.target or 'a class'!r}, so that must be the target.")
 
 
 class _Hints(NamedTuple):
