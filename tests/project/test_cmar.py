@@ -115,7 +115,7 @@ def test_it_predicts_the_same_by_every_route(classes, command):
 def test_the_command_prints_validates_and_draws_it(classes, command):
     run, rows, expected = fitted(classes)
     run.table.frame.to_csv("data.csv", index=False)
-    steps = ["--source", SOURCE, "--select", SELECTOR]
+    steps = ["--source", SOURCE, "--select", SELECTOR, "--validate"]
     printed = command("run", "data.csv", "--target", "y", *steps, "--out", "page.html").stdout
     assert f"A weighted vote of {len(run.rules)} rules" in printed and "On unseen rows, the accuracy is" in printed
     assert_agrees(rulekit.parse_rules(printed).explain(rows), expected)
