@@ -39,12 +39,8 @@ class Execution:
         candidates, self._advice = None, advice
         for selector in selectors:
             if selector.purpose:
-                options = dict(selector)
-                self._wishes = {
-                    "purpose": selector.purpose,
-                    "positive": options.get("positive"),
-                    "value": options.get("value"),
-                }
+                options = selector.common_options()
+                self._wishes = {"purpose": selector.purpose, "positive": options.positive, "value": options.value}
                 with guarded(self._registry.entry_of(selector)):
                     self._wishes["focus"] = selector.focus()
         try:
