@@ -119,6 +119,10 @@ def problem_with(component: Any, kind: str) -> str | None:
     if kind == "reporter" and not component.writes():
         return f"{name!r} does not define report or draw."
     suffixes = getattr(component, "suffixes", ())
-    if not isinstance(suffixes, tuple | list) or not all(re.fullmatch(r"\.\S+", str(each)) for each in suffixes):
+    if not isinstance(suffixes, tuple | list) or not all(map(_is_suffix, suffixes)):
         return f'the suffixes of {name!r} must be a tuple such as (".md",).'
     return None
+
+
+def _is_suffix(text: object) -> bool:
+    return isinstance(text, str) and re.fullmatch(r"\.\S+", text) is not None

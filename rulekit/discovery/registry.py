@@ -246,8 +246,10 @@ class Registry:
         subject = f"The {kind} {name!r} comes from {provider}"
         if provider == LOCAL:
             raise InputError(f"The {kind} {name!r} was defined in a script. Add it with Registry.register first.")
-        if self.disabled & {provider, f"{provider}/{name}"}:
-            raise InputError(f"{subject}, and is disabled. Remove it from --disable and RULEKIT_DISABLE.")
+        if disabled := sorted(each for each in self.skipped if each.partition("/")[0] == provider):
+            raise InputError(
+                f"{subject}, and is disabled. Take {listed(disabled)} out of --disable or RULEKIT_DISABLE."
+            )
         if failures := [failure for failure in self.failures if failure.provider == provider]:
             raise InputError(f"{subject}. {failures[0]}")
         if any(normal_name(each.name or "") == provider for each in metadata.distributions()):

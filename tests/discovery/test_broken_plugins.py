@@ -261,8 +261,9 @@ def test_what_a_file_names_is_found_or_the_error_says_how_to_get_it(install):
     for provider, advice in (("absent", "Install"), ("rival", "Upgrade"), ("broken", "no_such"), ("local", "register")):
         with pytest.raises(rulekit.InputError, match=advice):
             registry.provided("model", "vote", provider)
-    with pytest.raises(rulekit.InputError, match="rival, and is disabled"):
-        rulekit.Registry.installed(["rival"]).provided("model", "rule-list", "rival")
+    for disabled in ("rival", "rival/mine", "rival/rule-list"):
+        with pytest.raises(rulekit.InputError, match=f"rival, and is disabled. Take {disabled} out"):
+            rulekit.Registry.installed([disabled]).provided("model", "rule-list", "rival")
 
 
 def test_the_example_plugin_of_release_0_6_still_runs(install, command):

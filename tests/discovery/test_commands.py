@@ -8,7 +8,7 @@ import pytest
 from helpers import random_frame
 
 PLUGIN = """
-    import logging, sys
+    import sys
     import click, rulekit
     from rulekit.helpers import data_options, report_options
 
@@ -19,7 +19,7 @@ PLUGIN = """
     @data_options("target", new_rows=True)
     def size(data, other, options, write):
         "Count the rows."
-        print("started", file=sys.stderr)
+        click.echo("started", err=True)
         {}
         rows = len(rulekit.read_table(data, **options))
         write(rulekit.Document("Size", [f"There are {{rows}} rows."], [], [], {{"rows": rows}}))
