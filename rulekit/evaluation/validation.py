@@ -74,7 +74,8 @@ def evaluate(
         fits, *variants = zip(*(result.fits for result in results), strict=True)
         rivals = {name: [result.baselines[name] for result in results] for name in results[0].baselines}
         by_value = dict(zip(swept.values, variants, strict=True))
-        notes += [*splitter.table.notes, *weight_notes, *dict.fromkeys(w for each in results for w in each.warnings)]
+        warnings = [warning for result in results for warning in result.warnings]
+        notes += [*splitter.table.notes, *weight_notes, *dict.fromkeys(warnings)]
         notes += _notes_on_folds(splitter, folds)
         notes += [] if sample is None else [sample.as_estimate]
         by = f"by {selector} " if selector else ""
@@ -121,7 +122,7 @@ def _with_latest_rows(evaluation: Evaluation, models: list[Model], chain: Chain,
     if dated is None:
         return evaluation
     later, notes = on_latest_rows(dated, table, lambda rows: chain.run(rows, seed=seed, quiet=True).rules, seed)
-    worst = clearly_worst(later, evaluation.figures[0])
+    worst = clearly_worst(later, evaluation.figures)
     notes += [f"{each.sentences[0]} {each.how}" for each in later]
     notes = [*notes, *evaluation.notes] if worst is None else [WORSE_LATER, *notes, *evaluation.notes]
     return dataclasses.replace(evaluation, notes=notes, later=worst)

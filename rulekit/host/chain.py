@@ -12,10 +12,10 @@ from rulekit.errors import InputError
 from rulekit.host import steps
 from rulekit.host.choice import default_choice
 from rulekit.host.component import Component
-from rulekit.host.desk import ReportDesk, destinations_of
 from rulekit.host.destinations import check_outputs, places_of
 from rulekit.host.execution import Execution
 from rulekit.host.kinds import Reporter, Selector, Source
+from rulekit.host.reporting import Reporters, destinations_of
 from rulekit.host.run import Interrupted, Run
 from rulekit.host.sampled import SampledExecution
 from rulekit.host.traits import check_positive, check_traits
@@ -61,7 +61,7 @@ class Chain:
 
     @property
     def validates_by_default(self) -> bool:
-        """Whether `rulekit run` validates unasked. Other sources, proofs and time limits may be dear to repeat."""
+        """Whether `rulekit run` validates unasked. Other sources, proofs and time limits may be slow to repeat."""
         is_default_source = all(self.registry.entry_of(each).full_name in DEFAULT_SOURCES for each in self.sources)
         is_open_ended = any(stage.is_open_ended() for stage in (*self.sources, *self.selectors))
         return is_default_source and not is_open_ended and not any(each.tests_itself for each in self.selectors[-1:])
@@ -175,7 +175,7 @@ class Chain:
         may_be_list = may_be_list and table.numbers is None
         artifacts = [name for stage in stages for name in stage.gives_artifacts]
         for reporter in self.reporters:
-            ReportDesk(self.registry).check(reporter, may_be_list, artifacts)
+            Reporters(self.registry).check(reporter, may_be_list, artifacts)
         check_outputs(destinations_of(self.reporters), self.inputs(whole))
         for component in (*stages, *self.reporters):
             seen = whole if isinstance(component, Reporter) else table

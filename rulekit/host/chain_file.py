@@ -40,7 +40,7 @@ def read_chain_file(path: Path, registry: Registry) -> ChainFile:
             raise InputError("write the data section as [data].")
         data = options.pop("path", None)
         if data is not None and address_in(data) is None:
-            data = str(_beside(path, Path(str(data))))
+            data = str(_from_folder_of(path, Path(str(data))))
         result = ChainFile(data, options, document.get("seed", 0))
         result.validate, result.holdout = document.get("validate"), document.get("holdout")
         if not isinstance(result.validate, bool | None):
@@ -69,11 +69,11 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def _relative_to(file: Path, component: Component) -> Component:
-    paths = {name: _beside(file, value) for name, value in component if isinstance(value, Path)}
+    paths = {name: _from_folder_of(file, value) for name, value in component if isinstance(value, Path)}
     return component.model_copy(update=paths)
 
 
-def _beside(file: Path, path: Path) -> Path:
+def _from_folder_of(file: Path, path: Path) -> Path:
     if re.search(r"[\b\t\n\f\r\x1b]", str(path)):
         raise InputError(
             f"in double quotes, TOML reads a backslash as in {str(path)!r}. Put that path in single quotes."

@@ -88,16 +88,17 @@ def on_latest_rows(rules: RuleSet, table: Table, fit: Fit, seed: int) -> tuple[l
     return estimates, notes
 
 
-def clearly_worst(later: Sequence[Estimate], usual: Figure) -> Estimate | None:
-    """Of those whose leading figure is clearly worse than the usual one, the worst."""
-    worse = [each for each in later if _is_clearly_worse(each.figures[0], usual)]
-    return max(worse, key=lambda each: abs(each.figures[0].value - usual.value), default=None)
+def clearly_worst(later: Sequence[Estimate], usual: Sequence[Figure]) -> Estimate | None:
+    """Of those whose first figure is clearly worse than the usual one of its metric, the worst. That figure need not
+    be the model's leading one: alerts that flag no later row have a recall, and no precision."""
+    by_name = {figure.name: figure for figure in usual}
+    pairs = [(each, by_name[each.figures[0].name]) for each in later if each.figures[0].name in by_name]
+    worse = [(each, figure) for each, figure in pairs if _is_clearly_worse(each.figures[0], figure)]
+    return max(worse, key=lambda pair: abs(pair[0].figures[0].value - pair[1].value))[0] if worse else None
 
 
 def _is_clearly_worse(figure: Figure, usual: Figure) -> bool:
     """Whether each lies outside the other's interval, and `figure` on the bad side."""
-    if figure.name != usual.name:
-        return False
     direction = METRICS[figure.name].direction
     lower, higher = (figure, usual) if direction > 0 else (usual, figure)
     return direction != 0 and lower.high < higher.value and lower.value < higher.low
@@ -186,7 +187,7 @@ class _Validation:
             return self._refit(rows)
 
         later, failures = on_latest_rows(self._run.rules, self._table, refit, self._run.seed)
-        leading = clearly_worst(later, usual.figures[0]) or usual
+        leading = clearly_worst(later, usual.figures) or usual
         estimate = dataclasses.replace(leading, others=[each for each in (usual, *later) if each is not leading])
         if leading is not usual:
             notes = [WORSE_LATER, *notes]

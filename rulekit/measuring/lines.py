@@ -69,10 +69,7 @@ def line_averages(rules: RuleSet, table: Table, *, by_group: bool = True) -> Ave
     if not isinstance(rules, Model):
         return _of_rules(rules, table, None, by_group)
     table, count = table.grouped(rules), len(rules) + 1
-    subjects = None
-    if rules.classes:
-        places = places_of(rules.classes, with_further(table.classes, rules.classes))
-        subjects = places[np.append(rules.subjects[: len(rules)], _subject_of_no_rule(rules))]
+    subjects = line_subjects(rules, table) if rules.classes else None
 
     def values(lines: Array) -> Array:
         return np.asarray(table.numbers if subjects is None else table.labels == subjects[lines])
@@ -80,17 +77,20 @@ def line_averages(rules: RuleSet, table: Table, *, by_group: bool = True) -> Ave
     if rules.ordered:
         deciders = table.coverage(rules).first()
         return averages_by(table, deciders, count, values(deciders))
-    of_rules = _of_rules(rules, table, subjects, by_group)
     if rules.combine.has_default:
-        return of_rules
-    everyone = np.zeros(len(table), np.intp)
-    return _joined([averages_by(table, everyone, 1, values(everyone + len(rules))), of_rules])
+        return _of_rules(rules, table, subjects, by_group)
+    base = np.zeros(len(table), np.intp)
+    of_rules = _of_rules(rules, table, None if subjects is None else subjects[1:], by_group)
+    return _joined([averages_by(table, base, 1, values(base)), of_rules])
 
 
-def _subject_of_no_rule(model: Model) -> int:
-    if model.positive is not None:
-        return model.classes.index(model.positive)
-    return int(model.predictions_at(model.default_level)[0])
+def line_subjects(model: Model, table: Table) -> Array:
+    """For each line of a model of classes, the position among the table's of the class that its rate is about."""
+    subjects = model.subjects[: len(model) + model.ordered]
+    if not model.combine.has_default:
+        of_base = model.predictions_at(model.default_level)[0]
+        subjects = np.append(of_base if model.positive is None else model.classes.index(model.positive), subjects)
+    return np.asarray(places_of(model.classes, with_further(table.classes, model.classes))[subjects.astype(np.intp)])
 
 
 def _of_rules(rules: RuleSet, table: Table, subjects: Array | None, by_group: bool) -> Averages:
@@ -117,8 +117,8 @@ def _of_rules(rules: RuleSet, table: Table, subjects: Array | None, by_group: bo
     if subjects is None:
         return rates(*sums(np.hstack([rules.if_ids, rules.then_ids])), *sums(rules.if_ids))
     hits = np.zeros((2, len(rules)))
-    for subject in np.unique(subjects[: len(rules)]):
-        some = np.flatnonzero(subjects[: len(rules)] == subject)
+    for subject in np.unique(subjects):
+        some = np.flatnonzero(subjects == subject)
         hits[:, some] = sums(rules.if_ids[some], table.labels == subject)
     return rates(hits[0], hits[1], *sums(rules.if_ids))
 

@@ -1,7 +1,7 @@
 """The table of metrics. To add one, add an entry to `METRICS`: every command reads that."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,7 +11,8 @@ from rulekit import formats
 from rulekit.errors import InputError, did_you_mean
 from rulekit.measuring.averages import rate_evidence, ratio
 from rulekit.measuring.question import Question
-from rulekit.measuring.totals import ClassTotals, FoldRanking, Statistic, TermTotals, Totals
+from rulekit.measuring.ranking import Ranking
+from rulekit.measuring.totals import ClassTotals, Statistic, TermTotals, Totals
 from rulekit.table.intervals import mean_interval, rate_interval
 from rulekit.values import Array
 
@@ -71,7 +72,7 @@ class Metric:
     """1 if higher is better, -1 if lower is, and 0 if neither."""
     limits: tuple[float, float] = (0, 1)
     baseline: Guess | None = None
-    interval: Interval | None = _as_rate
+    interval: Interval = _as_rate
 
 
 def metric_named(name: str) -> Metric:
@@ -141,38 +142,23 @@ def _cost(cells: ClassTotals) -> Statistic:
     return cells.quotient((cells.predicted != cells.actual) * cells.question.costs[cells.actual])
 
 
-def _ranked_classes(cells: ClassTotals) -> list[int]:
-    positive = cells.question.positive
-    return np.flatnonzero(cells.class_rows).tolist() if positive is None else [positive]
-
-
-def _over_folds(folds: Sequence[FoldRanking], values: Sequence[float]) -> tuple[float, Array]:
-    """The mean by the folds' rows, and each one's part in it. A fold with no figure is left out."""
-    rows = np.array([fold.rows for fold in folds]) * ~np.isnan(values)
-    shares = ratio(rows, rows.sum())
-    return float(shares @ np.nan_to_num(values)), shares
-
-
-def _auc(cells: ClassTotals) -> Statistic:
-    by_class, influence = [], np.zeros(len(cells.rows))
-    for folds in map(cells.rankings, _ranked_classes(cells)):
-        value, shares = _over_folds(folds, [fold.ranking.auc() for fold in folds])
-        by_class += [] if math.isnan(value) else [value]
-        for fold, share in zip(folds, shares, strict=True):
-            if share > 0:
-                influence[fold.cells] += share * fold.ranking.auc_influence(fold.is_sought)
+def _of_rankings(
+    cells: ClassTotals, measure: Callable[[Ranking], float], influence_on: Callable[[Ranking, Array], Array]
+) -> Statistic:
+    """For the positive class, or else averaged over the classes. It is taken within each fold, and averaged by the
+    folds' rows. A fold that gives no figure is left out."""
+    positive, by_class, influence = cells.question.positive, [], np.zeros(len(cells.rows))
+    for place in np.flatnonzero(cells.class_rows).tolist() if positive is None else [positive]:
+        measured = [(fold, measure(fold.ranking)) for fold in cells.rankings(place)]
+        measured = [(fold, value) for fold, value in measured if not math.isnan(value)]
+        if rows := sum(fold.rows for fold, _ in measured):
+            by_class.append(sum(fold.rows * value for fold, value in measured) / rows)
+            for fold, _ in measured:
+                influence[fold.cells] += fold.rows / rows * influence_on(fold.ranking, fold.is_sought)
     if not by_class:
         return Statistic(math.nan)
-    sides = (_evened(cells),) if cells.question.positive is None else (_positive(cells), ~_positive(cells))
-    return Statistic(float(np.mean(by_class)), influence / len(by_class), sides)
-
-
-def _average_precision(cells: ClassTotals) -> Statistic:
-    by_class = [
-        _over_folds(folds, [fold.ranking.average_precision() for fold in folds])[0]
-        for folds in map(cells.rankings, _ranked_classes(cells))
-    ]
-    return Statistic(float(np.mean(by_class)))
+    sides = (_evened(cells),) if positive is None else (_positive(cells), ~_positive(cells))
+    return Statistic(float(np.mean(by_class)), influence / len(by_class), tuple(filter(np.any, sides)))
 
 
 # Numbers and plain sets
@@ -234,7 +220,7 @@ _TABLE = [
         "auc",
         "AUC",
         "AUC is the chance that a row with {outcome} is ranked above a row without, where a tie counts half.",
-        _auc,
+        lambda cells: _of_rankings(cells, Ranking.auc, Ranking.auc_influence),
         _has_classes,
         format=formats.three_places,
         baseline=Guess("ranking at random", lambda cells: 0.5),
@@ -243,9 +229,8 @@ _TABLE = [
         "average_precision",
         "average precision",
         "Average precision is the precision of flagging all that rank as high as a row with {outcome}, on average.",
-        _average_precision,
+        lambda cells: _of_rankings(cells, Ranking.average_precision, Ranking.average_precision_influence),
         _has_classes,
-        interval=None,
     ),
     Metric(
         "log_loss",

@@ -45,6 +45,19 @@ class Ranking:
         precisions = np.cumsum(self._found) / np.cumsum(self._rows)
         return float(np.average(precisions, weights=self._found))
 
+    def average_precision_influence(self, outcomes: Array) -> Array:
+        """The same for `average_precision`. A row bears on the precision at its own level and at all below it."""
+        rows = np.cumsum(self._rows)
+        precisions = np.cumsum(self._found) / rows
+
+        def from_here_down(terms: Array) -> Array:
+            return np.cumsum(terms[::-1])[::-1]
+
+        of_others = -from_here_down(self._found * precisions / rows)
+        of_found = of_others + from_here_down(self._found / rows) + precisions - self.average_precision()
+        of_rows = np.where(outcomes, of_found[self._level_of_row], of_others[self._level_of_row])
+        return np.asarray(of_rows / self._found.sum())
+
     def deciles(self) -> Array:
         """[decile, (rows, sum of scores, sum of outcomes)]. A level that straddles deciles is split among them."""
         levels = np.column_stack([self._rows, self._rows * self._scores, self._found])

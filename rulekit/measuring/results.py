@@ -120,9 +120,7 @@ def _measured(metric: Metric, totals: Totals) -> Statistic:
 
 def _figure(metric: Metric, totals: Totals) -> Figure:
     statistic, question = _measured(metric, totals), totals.question
-    ends = math.nan, math.nan
-    if metric.interval is not None and statistic.influence is not None:
-        ends = metric.interval(statistic, totals)
+    ends = (math.nan, math.nan) if statistic.influence is None else metric.interval(statistic, totals)
     majority = None if question.majority is None else question.classes[question.majority]
     words = {"target": question.target, "outcome": question.outcome, "majority": majority}
     baseline = None if metric.baseline is None else metric.baseline.figure(totals)

@@ -2,6 +2,7 @@
 
 A tally's size depends on the different answers, the classes, the groups and the folds, and on the clusters up to a
 limit. So the pieces of a file, the grouped sums of an engine and the folds of a table all give the same kind of thing.
+A model with no `key_step` may give a different answer for each combination of rules that fire.
 """
 
 import abc
@@ -102,15 +103,10 @@ class Tally(abc.ABC):
         """The labelled rows, by weight."""
         return float(self.sums.values[:, 0].sum())
 
-    @property
-    def folds(self) -> list[int]:
-        return list(np.unique(self.sums.keys["fold"]).tolist())
-
     def of_group(self, code: int) -> Self:
-        return self._where("by", code)
-
-    def of_fold(self, number: int) -> Self:
-        return self._where("fold", number)
+        fields = {name: each for name, each in vars(self).items() if isinstance(each, KeyedSums)}
+        kept: dict[str, Any] = {name: each.take(each.keys["by"] == code) for name, each in fields.items()}
+        return dataclasses.replace(self, **kept)
 
     def pooled(self) -> Self:
         """The same with no groups and no clusters, which is all that values need.
@@ -133,11 +129,6 @@ class Tally(abc.ABC):
 
     @abc.abstractmethod
     def __add__(self, other: Self) -> Self: ...
-
-    def _where(self, key: str, code: int) -> Self:
-        fields = {name: each for name, each in vars(self).items() if isinstance(each, KeyedSums)}
-        kept: dict[str, Any] = {name: each.take(each.keys[key] == code) for name, each in fields.items()}
-        return dataclasses.replace(self, **kept)
 
 
 def tally(outcomes: Outcomes, *answers: Answers, mean: float | None = None) -> Tally:

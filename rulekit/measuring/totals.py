@@ -16,13 +16,13 @@ import numpy as np
 from rulekit.measuring.averages import ratio
 from rulekit.measuring.question import Question
 from rulekit.measuring.ranking import Ranking
-from rulekit.values import Array, Value
+from rulekit.values import Array
 
 
 class Statistic(NamedTuple):
     value: float
     influence: Array | None = None
-    """None if it has no interval."""
+    """None if the rows do not define it."""
     among: tuple[Array, ...] = ()
     """The sets of rows that it rests on, as how much each total counts. The smallest is its evidence."""
 
@@ -103,12 +103,6 @@ class ClassTotals(Totals):
         """[actual, predicted]"""
         count = len(self.question.classes)
         return np.bincount(self.actual * count + self.predicted, self.rows, count**2).reshape(count, count)
-
-    @property
-    def found(self) -> dict[Value, float]:
-        """For each class that has rows, the share of them that is predicted as that class."""
-        shares = ratio(self.confusion.diagonal(), self.class_rows).tolist()
-        return {label: share for label, share in zip(self.question.classes, shares, strict=True) if share >= 0}
 
     @property
     def chance_of_actual(self) -> Array:

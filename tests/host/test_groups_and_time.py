@@ -129,6 +129,11 @@ def test_the_latest_rows_lead_where_a_rule_tests_a_date_and_they_fare_clearly_wo
     )
 
 
+def test_alerts_that_flag_no_later_row_lead_with_their_recall_there():
+    estimate = run(DRIFTING, "y", None, "alerts effort=0.05 positive=yes", validate=True).estimate
+    assert (estimate.tested_on, estimate.figures[0].name, estimate.figures[0].value) == ("later rows", "recall", 0)
+
+
 def test_a_change_that_lasts_leaves_the_usual_figure_in_the_lead():
     estimate = run(dated([0.05] * 4 + [0.95] * 6), "y", None, QUICK, validate=True).estimate
     assert (estimate.tested_on, [each.tested_on for each in estimate.others]) == ("unseen rows", ["later rows"])

@@ -91,7 +91,7 @@ def test_a_variance_is_the_sum_of_each_clusters_squared_effect(question):
     nudged = (outcomes._replace(weights=outcomes.weights * (1 + nudge * (units == each))) for each in set(units))
     effects = (pd.DataFrame([values(tally(each, answers), question) for each in nudged]) - pd.Series(whole)) / nudge
     totals = tally(outcomes, answers).totals(question)
-    for name in whole.keys() - {"average_precision"}:
+    for name in whole:
         error = totals.standard_error(METRICS[name].measure(totals).influence)
         assert error == pytest.approx(np.sqrt((effects[name] ** 2).sum()), rel=1e-3), name
 
@@ -123,7 +123,7 @@ def test_a_group_has_the_figures_of_its_rows_and_unlabelled_ones_are_left_out(qu
 def test_a_later_piece_may_bring_a_new_class():
     early = tally(Outcomes(np.array([0, 1]), *np.ones((2, 2))), Answers(np.array([0, 1]), np.eye(2)))
     late = tally(Outcomes(np.array([2]), *np.ones((2, 1))), Answers(np.array([1]), np.eye(3)[[1]]))
-    assert (early + late).cells(THREE).found == {"a": 1, "b": 1, "c": 0}
+    assert (early + late).cells(THREE).confusion.tolist() == [[1, 0, 0], [0, 1, 0], [0, 1, 0]]
 
 
 def test_plain_rows_get_wilsons_interval_and_repeating_them_in_clusters_adds_nothing():
