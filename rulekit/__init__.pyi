@@ -3,6 +3,7 @@ from .auditing import Audit, Comparison, audit, compare
 from .discovery.hooks import hookimpl
 from .discovery.registry import Registry
 from .distilling import Distilled, distil
+from .document import Document
 from .errors import InputError, PluginError
 from .estimators import RuleListClassifier, RuleListRegressor, ScorecardClassifier, ScorecardRegressor
 from .evaluation import Evaluation, evaluate, score
@@ -10,7 +11,6 @@ from .host.chain import Chain
 from .host.context import Context
 from .host.kinds import Reporter, Selector, Source
 from .host.run import Interrupted, Run
-from .host.sections import Document
 from .model.alerts import AlertSet
 from .model.lists import RuleList
 from .model.matching import match

@@ -9,10 +9,9 @@ import pandas as pd
 from rulekit import planning
 from rulekit.cli.arguments import DATA, PATH, data_flags, given_options
 from rulekit.cli.row_files import check_row_file, write_rows
-from rulekit.host.sections import format_cell
+from rulekit.document import Grid
 from rulekit.reading.options import NEW_ROW_OPTIONS
 
-_CURVE_HEADER = ("Budget", "Spent", "Rows", "Expected gain", "Gain for each further 1 spent")
 _DECIMALS = 6  # of a chance: far finer than any estimate
 
 
@@ -40,9 +39,8 @@ def plan(actions: Path, data: str, out: Path | None, **flags: Any) -> None:
     made = planning.plan(actions, data, **flags, **reading)
     write_rows(map(_for_a_file, made), out, for_spreadsheets=True)
     click.echo(made.summary, err=True)
-    if flags["budget"] is not None:
-        cells = made.curve.map(lambda figure: "" if pd.isna(figure) else format_cell(figure))
-        click.echo(cells.to_string(index=False, header=list(_CURVE_HEADER), col_space=10), err=True)
+    for grid in (part for section in made.document.sections for part in section.parts if isinstance(part, Grid)):
+        click.echo("\n".join(grid.as_text()), err=True)
 
 
 def _for_a_file(lines: pd.DataFrame) -> pd.DataFrame:

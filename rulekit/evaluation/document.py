@@ -40,7 +40,7 @@ _TERMS["auc_fold_sd"] = _TERMS["fold_sd"]
 _SIZE = ["rules", "conditions"]
 _RANKING = ["auc", "auc_fold_sd", "average_precision", "log_loss"]
 _RIGHT = ["accuracy", "fold_sd", "balanced_accuracy"]
-_FLAGS = ["precision", "recall", "f1", "flagged"]
+_FLAGS = ["precision", "recall", "f1", "flagged", "false_positive_rate", "false_negative_rate"]
 _ERRORS = ["mean_absolute_error", "root_mean_squared_error"]
 
 
@@ -61,19 +61,19 @@ def lead(figures: Sequence[Figure], model: str, later: Estimate | None) -> list[
 def scores_section(
     scores: pd.DataFrame, main_figure: str, positive: Value | None, class_weight: Mapping[Value, float] | None
 ) -> Section:
-    """The first table has the metrics of the main one's family, and the second has the others."""
+    """The first table has the metrics of the main one's family, and the others follow."""
     scores = scores.drop(columns=[name for name in scores.filter(like="fold_sd") if scores[name].isna().all()])
     forms = _amounts(scores, _ERRORS) | _amounts(scores, ["cost"])
     if "r2" in scores:
         tables = [["r2", "fold_sd", *_ERRORS, *_SIZE]]
         forms["fold_sd"] = METRICS["r2"].format
     elif main_figure in _RANKING:
-        tables = [[*_RANKING, *_SIZE], ["cost", *_FLAGS, *_RIGHT]]
+        tables = [[*_RANKING, *_SIZE], ["cost", *_RIGHT], _FLAGS]
     elif main_figure in _FLAGS:
         tables = [["cost", *_FLAGS, *_SIZE], [*_RANKING, *_RIGHT]]
     else:
-        tables = [["cost", *_RIGHT, *_SIZE], [*_RANKING, *_FLAGS]]
-    tables[-1] += [name for name in scores.columns if not any(name in table for table in tables)]
+        tables = [["cost", *_RIGHT, *_SIZE], _RANKING, _FLAGS]
+    tables.append([name for name in scores.columns if not any(name in table for table in tables)])
     key = []
     if positive is not None:
         key.append(f"The positive class is {_label(positive)}.")
@@ -84,7 +84,7 @@ def scores_section(
         key.append(f"The cost is per row, where an error costs {prices}.")
     if scores["rules"].count() > 1:
         key.append("A baseline's rules are its leaves.")
-    grids = [_grid(scores.filter(columns), forms) for columns in tables]
+    grids = [_grid(scores.filter(columns), forms) for columns in tables if scores.columns.isin(columns).any()]
     outcome = "a given class" if positive is None else f"the class {_label(positive)}"
     return Section("Scores", [*grids, *([Paragraph(" ".join(key))] if key else [])], terms=_terms(scores, outcome))
 

@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from rulekit.document import Meaning
+from rulekit.formats import percent
 from rulekit.logs import note_log, progress_log
 from rulekit.values import Value
 
@@ -67,7 +68,7 @@ class Context:
     def progress(self, message: str, done: float | None = None, total: float | None = None) -> None:
         """Say what is happening. Call it as often as you like: the display keeps its own pace."""
         if not self._quiet:
-            share = f" ({done / total:.0%})" if done is not None and total else ""
+            share = f" ({percent(done / total, 0)})" if done is not None and total else ""
             progress_log.info("%s: %s%s", self._name, message, share)
 
     def warn(self, message: str) -> None:

@@ -8,11 +8,11 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 import pydantic
 
+from rulekit.document import Document, Section
 from rulekit.errors import InputError
 from rulekit.host.component import Component
 from rulekit.host.context import Context, Purpose
 from rulekit.host.run import Run
-from rulekit.host.sections import Document, Section
 from rulekit.host.stage import Stage
 from rulekit.model.actions import Planner
 from rulekit.model.rulesets import RuleSet

@@ -221,7 +221,7 @@ def _usual_description(model: Model, counts: LineCounts) -> Description:
     else:
         label, among, name = "Right", "Right in those", "rate"
         told, overall = "the share of them in the class that it speaks for", ""
-        meaning = "Of the line's training rows, the share in the class that it speaks for."
+        meaning = "The share of the line's training rows that are in the class that it speaks for."
     sizes, shares = _size_columns(counts)
     values = LineColumn(label, list(map(counts.format, counts.values)), meaning)
     outcomes = [line.outcome for line in counts.lines]

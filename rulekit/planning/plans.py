@@ -3,9 +3,10 @@
 import math
 import numbers
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,8 +15,11 @@ import pandas as pd
 from rulekit.defaults import ACTION_SELECTOR
 from rulekit.discovery.guard import guarded
 from rulekit.discovery.registry import Registry
+from rulekit.document import Document, Grid, Section
 from rulekit.errors import InputError, did_you_mean, plural
-from rulekit.formats import format_cell
+from rulekit.formats import format_cell, one_place
+from rulekit.host.destinations import places_of
+from rulekit.host.reporting import Result
 from rulekit.logs import note_log, progress_log
 from rulekit.model.actions import Planner, action_starts
 from rulekit.model.beside import input_names
@@ -27,8 +31,9 @@ from rulekit.reading.saved import Reading
 from rulekit.rulefiles.loading import load_rules
 from rulekit.rules.condition import Condition
 from rulekit.table.table import Table
-from rulekit.values import Array, check_seed, value_text
+from rulekit.values import Array, check_seed, plain_value, value_text
 
+_CURVE_HEADER = ("Budget", "Spent", "Rows", "Expected gain", "Gain for each further 1 spent")
 _BUDGETS = np.array([0.25, 0.5, 0.75, 1, 1.25, 1.5, 2, 3])  # as multiples of the one that was given
 
 
@@ -73,7 +78,7 @@ def plan(
     if best and budget is not None:
         note_log.warning("A budget picks one action for each row by its gain and price, so 'best' adds nothing.")
     request = _Request(id=id, best=best and budget is None, budget=budget, value=value, control=control, seed=seed)
-    return Plan(rules, planner, rows, request, options)
+    return Plan(rules, planner, rows, request, options, [] if isinstance(actions, RuleSet) else [Path(actions)])
 
 
 def _planner(rules: RuleSet, subject: str, registry: Registry | None) -> Planner:
@@ -125,7 +130,7 @@ class _Totals:
         elif self.planned:
             worth = f", worth {format_cell(self.worth)} in {self.value}" if self.value else ""
             price = f", at a price of {format_cell(self.spent)}" if self.has_prices else ""
-            sentences.append(f"If all follow it, expect {self.gain:,.1f} more with {self.outcome}{worth}{price}.")
+            sentences.append(f"If all follow it, expect {one_place(self.gain)} more with {self.outcome}{worth}{price}.")
         if self.shortfall is not None and self.free:
             sentences.append(f"For {plural(self.free, 'row')} the action is free, as the domain puts no price on it.")
         if self.shortfall == 0:
@@ -135,13 +140,21 @@ class _Totals:
         return " ".join(sentences)
 
 
-class Plan:
-    """Iterating reads the rows, and gives the lines in pieces. `to_frame` joins them."""
+class Plan(Result):
+    """Iterating reads the rows, and gives the lines in pieces. `to_frame` joins them. Its document is its summary."""
 
     def __init__(
-        self, rules: RuleSet, planner: Planner, rows: Rows, request: _Request, options: dict[str, Any]
+        self,
+        rules: RuleSet,
+        planner: Planner,
+        rows: Rows,
+        request: _Request,
+        options: dict[str, Any],
+        files: Sequence[Path],
     ) -> None:
+        """`files` are those that `rules` came from."""
         assert rules.actions is not None
+        self.inputs = (*files, *places_of(rows))
         self._planner, self._request, self._needed = planner, request, list(rules.actions.columns)
         self._rows, self._options = rows, options
         self._reading = Reading(rules.actions.columns, rules.reading.options)
@@ -165,6 +178,8 @@ class Plan:
     def __repr__(self) -> str:
         return "<Plan, not yet made>" if self._totals is None else f"<Plan: {self.summary}>"
 
+    __str__ = __repr__  # printing a plan does not make it
+
     def to_frame(self) -> pd.DataFrame:
         return pd.concat(self, ignore_index=True)
 
@@ -182,6 +197,19 @@ class Plan:
         if self._request.budget is None:
             raise InputError("Only a plan with a budget has a curve.")
         return _budget_curve(self._market.knapsack, self._request.budget)
+
+    @cached_property
+    def document(self) -> Document:
+        summary, sections = self.summary, []
+        assert self._totals is not None
+        record: dict[str, Any] = {
+            name: each if each is None else plain_value(each) for name, each in vars(self._totals).items()
+        }
+        if self._request.budget is not None:
+            curve = self.curve.astype(object).where(self.curve.notna(), None)
+            sections = [Section("What other budgets buy", [Grid(_CURVE_HEADER, curve.to_numpy().tolist())])]
+            record["curve"] = curve.to_dict("records")
+        return Document(f"Plan for {self._outcome}", [summary], sections, list(self._planner.notes), record)
 
     def _offered(self, totals: _Totals) -> Iterator[pd.DataFrame]:
         """Every line that is on offer, with `id`, `worth` and `control`. `row` counts on from piece to piece."""

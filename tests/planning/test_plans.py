@@ -123,6 +123,9 @@ def test_a_budget_equals_brute_force_on_its_own_estimates(result, budget):
     for point in made.curve.itertuples():
         assert point.gain == pytest.approx(worths[prices <= point.budget].max())
     assert made.curve["gain"].iloc[-1] == pytest.approx(worths.max()) and "no plan within the budget" in made.summary
+    record = json.loads(made.report("json"))
+    assert [point["gain"] for point in record["curve"]] == made.curve["gain"].tolist()
+    assert record["planned"] == len(set(made.to_frame().iloc[:, 0])) and "What other budgets buy" in made.report("html")
 
 
 def test_controls_are_picked_as_the_others_are_and_spend_nothing(result):
