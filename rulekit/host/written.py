@@ -59,7 +59,7 @@ class WrittenRules:
         """Which way points or a rate will lean depends on the other rules, so it is known only after a choice."""
         left_out: list[If] = []
         if selector.purpose == "flagging":
-            positive = self._table.positive_index(getattr(selector, "positive", None))
+            positive = self._table.positive_index(selector.common_options().positive)
             pool, left_out = _without(pool, [each for each, ways in self._ways.items() if positive not in ways])
         try:
             with context.holding_notes():
@@ -91,7 +91,7 @@ class WrittenRules:
             )
 
     def _note_pinned(self, selector: Selector, result: RuleSet, context: Context) -> None:
-        if (pinned := getattr(selector, "pinned", None)) is None:
+        if (pinned := selector.common_options().pinned) is None:
             return
         written = WrittenRules([pinned_rules(pinned, self._table)], self._table)
         if turned := written._turned_in(result):

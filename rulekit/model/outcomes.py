@@ -8,7 +8,6 @@ import numpy.typing as npt
 import pandas as pd
 
 from rulekit.deciding import Lookup
-from rulekit.deciding.arrays import label_column as label_column
 from rulekit.errors import InputError
 from rulekit.rules.array import RuleArray
 from rulekit.rules.condition import Condition

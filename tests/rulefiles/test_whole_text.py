@@ -64,6 +64,16 @@ def test_the_text_answers_as_the_rules_file_does(kind, options):
     assert not set(expected["probability_b"]) & {0, 1}
 
 
+@pytest.mark.parametrize("kind", ["list", "alerts"])
+def test_a_saved_text_and_the_terminal_compare_as_the_same_model(kind, tmp_path):
+    result, rows = run(awkward_rows(0), "y", component("file", rules=TEXTS[kind]), [], **OPTIONS), awkward_rows(1)
+    result.save(tmp_path / "model.txt")
+    assert rulekit.load_rules(tmp_path / "model.txt").explain(rows).equals(result.rules.explain(rows))
+    assert np.array_equal(parse_rules(result.report("text")).predict_proba(rows), result.rules.predict_proba(rows))
+    report = rulekit.compare(result.rules, tmp_path / "model.txt", rows).report("text")
+    assert "The prediction changes for none of the 80 rows." in report
+
+
 def test_plain_columns_add_no_line_to_the_brief_text():
     rows = pd.DataFrame({"age": [20, 30.5, 40, 50] * 5, "home": ["own", "rent"] * 10, "y": [0, 0, 1, 1] * 5})
     model = run(rows, "y", component("file", rules="IF age > 35 AND home = own THEN y = 1\nELSE y = 0"), []).rules
