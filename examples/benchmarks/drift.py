@@ -163,6 +163,24 @@ def real_changes(rules, generator, rng):
             yield {"change": f"{which} rule halved", "batch": size, "named": named, "hits": hits[position]}
 
 
+def with_every_band_higher(batch, target, rng):
+    """The batch with 30% more of its rarer class or, for a number, a fifth of a standard deviation added to each."""
+    if target == "amount":
+        return batch.assign(amount=batch["amount"] + batch["amount"].std() / 5)
+    shares = batch["y"].value_counts(normalize=True)
+    return batch.assign(y=batch["y"].mask(rng.random(len(batch)) < 0.3 * shares.min() / shares.max(), shares.idxmin()))
+
+
+def too_low_everywhere(rules, generator, rng):
+    """Whether a model is found to expect too little. Its random numbers are its own, so the other cases keep theirs."""
+    if isinstance(rules, rulekit.Model):
+        (own,) = rng.spawn(1)
+        for size in (SMALL, MEDIUM):
+            batch = with_every_band_higher(generator(own, size), rules.target, own)
+            named = any(change.kind == "expected" for change in rulekit.audit(rules, batch).drift)
+            yield {"change": "every band too low", "batch": size, "named": named}
+
+
 def counted(flags):
     return f"{flags.sum()} of {len(flags)}"
 
@@ -181,6 +199,7 @@ def main():
         for batch in [*(generator(rng, SMALL) for _ in range(SMALL_BATCHES)), large]:
             alarms.append(about | {"batch": len(batch), "alarm": rulekit.audit(rules, batch).drifted})
         changes += [about | change for change in real_changes(rules, generator, rng)]
+        changes += [about | change for change in too_low_everywhere(rules, generator, rng)]
     alarms, changes = pd.DataFrame(alarms), pd.DataFrame(changes)
     print("False alarms", alarms.groupby("batch")["alarm"].agg(counted).to_string(), sep="\n")
     for key in ("kind", "training rows", "table"):

@@ -1,6 +1,7 @@
 """Drift: the changes since training that are both large and beyond chance.
 
 The tests come in four families, each with its own chance of a false alarm: columns, shares, rates, and the whole.
+Actual against expected outcomes are tested beside those.
 """
 
 from collections.abc import Iterator, Sequence
@@ -23,7 +24,9 @@ from rulekit.values import Array, Value, value_text
 OPTIMISM_A_CONDITION = 0.6
 """A rule was picked for looking good on its training rows, and each condition was a further chance to fit their noise.
 So each adds this much to the variance of its training figures. Tuned with examples/benchmarks/drift.py."""
-_WHOLE_TESTS = 3  # expected against actual, the outcome, and the stability index
+_STRICTER = 10
+"""Actual against expected outcomes, overall and by band, each get a tenth of a family's chance of a false alarm. They
+pool many rows, so they can afford it."""
 _ENDS_OF_A_RANGE = 2
 _FEWEST_GROUPS = 20  # that a column's rows count as. A blanked column is drift even if all rows come from three sites
 _CERTAIN = 1e18  # rows of evidence, for what a model states with no training behind it
@@ -65,7 +68,7 @@ class Expectation(NamedTuple):
 def find_drift(before: Baseline, now: Present, positive: int | None, limits: Limits) -> list[Change]:
     """Columns come first, since a broken one explains much else."""
     tests = _Tests(before, now, limits)
-    return [*tests.columns(), *tests.outcomes(positive), *tests.shares(), *tests.whole(positive)]
+    return [*tests.columns(), *tests.lines(), *tests.bands(positive), *tests.shares(), *tests.whole(positive)]
 
 
 def stability(before: Baseline, now: Present) -> float:
@@ -89,7 +92,7 @@ def expectations(before: Baseline | None, now: Present, positive: int | None, li
     old, new = bands.overall()
     p_values = chance.averages_differ(old, new)
     is_large = _moved(old, new, now, limits.expected_factor, limits.expected_spread)
-    is_off = is_large & limits.beyond_chance(p_values, _WHOLE_TESTS * len(p_values))
+    is_off = is_large & limits.beyond_chance(p_values, _STRICTER * len(p_values))
     expected, actual = (sums.sum(axis=0) / bands.now.rows.sum() for sums in (bands.now.expected, bands.now.actual))
     corrected = actual - (new.value - old.value) if bands.trained else np.full(len(actual), np.nan)
     columns = (each.tolist() for each in (expected, corrected, actual, p_values, is_off))
@@ -100,6 +103,7 @@ class _Tests:
     def __init__(self, before: Baseline, now: Present, limits: Limits) -> None:
         self._before, self._now, self._limits, self._rules = before, now, limits, now.rules
         self._column_tests = len(now.counts.conditions) + 2 * len(now.counts.columns)
+        self._whole_tests = (len(now.outcome.classes) or 1) + 1  # the outcome, and the stability index
         self._of_shares = before.dependence.cells, now.dependence.cells
         self._of_outcomes = before.dependence.outcomes, now.dependence.outcomes
         self._of_columns = tuple(
@@ -121,24 +125,30 @@ class _Tests:
         for line in self._drifted(p_values, is_large, np.isfinite(p_values).sum()):
             yield Change("share", old.value[line], new.value[line], p_values[line], rule=line_names(self._rules)[line])
 
-    def outcomes(self, positive: int | None) -> Iterator[Change]:
-        """Of each line and, for a score, of each band. A list's lines are its bands."""
+    def lines(self) -> Iterator[Change]:
         old, new, rules = self._before.outcomes, self._now.outcomes, self._rules
         p_values = self._differ(old, new, self._of_outcomes, _conditions_behind_outcomes(rules))
-        bands = _Bands.of(self._before, self._now, positive) if line_count(rules) == len(rules) else None
-        of_bands = np.zeros((0, 0))
-        if bands is not None and bands.trained and len(bands.now.rows) > 1:
-            due, actual = bands.each()
-            of_bands = self._differ(due, actual, self._of_outcomes, _conditions_of_lines(rules).sum())
-        tests = np.isfinite(p_values).sum() + np.isfinite(of_bands).sum()
         kind: Literal["mean", "rate"] = "mean" if self._now.outcome.is_number else "rate"
-        for line in self._drifted(p_values, self._is_large(old, new), tests):
+        for line in self._drifted(p_values, self._is_large(old, new), np.isfinite(p_values).sum()):
             yield Change(kind, old.value[line], new.value[line], p_values[line], rule=line_names(rules)[line])
-        if bands is not None and of_bands.size:
-            for place in self._drifted(of_bands.ravel(), self._is_large(due, actual).ravel(), tests):
-                band, column = divmod(place, len(bands.labels))
-                figures = due.value[band, column], actual.value[band, column], of_bands[band, column]
-                yield Change("band", *figures, label=bands.labels[column], band=band + 1)
+
+    def bands(self, positive: int | None) -> Iterator[Change]:
+        """Of scores. A list expects one figure of each line, so there `lines` is the same test."""
+        bands = _Bands.of(self._before, self._now, positive)
+        if (
+            bands is None
+            or bands.trained is None
+            or len(bands.now.rows) == 1
+            or line_count(self._rules) > len(self._rules)
+        ):
+            return
+        due, actual = bands.each()
+        p_values = self._differ(due, actual, self._of_outcomes, _conditions_of_lines(self._rules).sum())
+        tests = _STRICTER * np.isfinite(p_values).sum()
+        for place in self._drifted(p_values.ravel(), self._is_large(due, actual).ravel(), tests):
+            band, column = divmod(place, len(bands.labels))
+            figures = due.value[band, column], actual.value[band, column], p_values[band, column]
+            yield Change("band", *figures, label=bands.labels[column], band=band + 1)
 
     def whole(self, positive: int | None) -> Iterator[Change]:
         before, now = self._before, self._now
@@ -150,7 +160,7 @@ class _Tests:
             optimism = 1 + OPTIMISM_A_CONDITION * _conditions_of_lines(self._rules).max(initial=0)
             old, new = (side.row_weight * side.dependence.cells for side in (before, now))
             p_value, index = chance.bins_differ(before.bins / old / optimism, now.bins / new), stability(before, now)
-            if index >= self._limits.stability and self._limits.beyond_chance(np.array(p_value), _WHOLE_TESTS):
+            if index >= self._limits.stability and self._limits.beyond_chance(np.array(p_value), self._whole_tests):
                 yield Change("stability", 0.0, index, p_value)
 
     def _outcome(self) -> Iterator[Change]:
@@ -163,8 +173,7 @@ class _Tests:
             rows = [before.class_rows.get(value_text(each), unknown) for each in now.outcome.classes]
             old, new = before.share(np.array(rows)), now.class_shares
         p_values = self._differ(old, new, self._of_outcomes)
-        tests = _WHOLE_TESTS * (1 if len(labels) == 2 else len(labels))
-        drifted = sorted(self._drifted(p_values, self._is_large(old, new), tests))
+        drifted = sorted(self._drifted(p_values, self._is_large(old, new), self._whole_tests))
         if len(labels) == 2 == len(drifted):  # one says it all
             drifted = [int(old.value.argmin())]
         for place in drifted:
@@ -326,14 +335,10 @@ class _Bands:
                 value, side.weight.sum(), ratio(spread, variance), None if side.variance is None else spread
             )
 
-        optimism = 1 + OPTIMISM_A_CONDITION * _CONDITIONS_OF_THE_WHOLE
         return (
-            pooled(old, old.evidence / optimism, self._before.dependence if self._before else Dependence()),
+            pooled(old, old.evidence, self._before.dependence if self._before else Dependence()),
             pooled(new, new.weight / present.row_weight, present.dependence),
         )
-
-
-_CONDITIONS_OF_THE_WHOLE = 0
 
 
 def training_blanks(rules: RuleSet) -> Array:

@@ -64,8 +64,9 @@ def outcome(rows, kind):
 
 
 def rows_of(kind, seed):
-    """The rows of a household are alike."""
+    """The rows of a household are alike. Cells have few values, or a run would take counted rows for copies."""
     rng, frame = np.random.default_rng(seed), random_frame(seed, ROWS, missing=0.03)
+    frame["ratio"] = frame["ratio"].round()
     frame["y"] = outcome(frame, kind)
     household = (frame["y"].rank(method="first") + rng.normal(0, 30, ROWS)).rank().astype(int) // 6
     return frame.assign(w=rng.uniform(0.2, 3, ROWS).round(2), n=rng.integers(1, 4, ROWS), household=household)
