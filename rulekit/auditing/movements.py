@@ -87,6 +87,8 @@ class ColumnWatch:
         self.skipped: list[str] = []
         self._people: dict[str, ColumnReading] = {}
         """The columns that tell which rows are of one person."""
+        self._splits_people: bool | None = None
+        """If each group is a person, no column is compared, since that would tell of their cells."""
 
     def add(self, piece: Piece) -> None:
         table = piece.tables[0]
@@ -111,6 +113,11 @@ class ColumnWatch:
     def names_in(self, table: Table) -> list[str]:
         batch = self._batch
         assert batch.groups is not None
+        if self._splits_people is None:
+            groups = batch.column(table, batch.groups.column, batch.groups.reading or ColumnReading(kind="text"))
+            self._splits_people = what_it_names(groups, Weights(len(table))) is Names.PEOPLE
+        if self._splits_people:
+            return []
         others = {batch.groups.column, *(name for option, name in batch.columns.items() if option != "target")}
         return [name for name in table.names if name not in others and name not in self.skipped]
 

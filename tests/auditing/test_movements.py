@@ -84,6 +84,12 @@ def test_a_value_is_named_only_if_many_people_have_it(model):
     assert not any(secret in str(result) + str(result.record()) for secret in ("kiosk", "example.com"))
 
 
+def test_people_are_not_compared_with_one_another(model):
+    frame = months().assign(customer_name=["Ann Lee", "Bo Ray", "Cy Fox"] * (ROWS // 3))
+    result = rulekit.audit(model, frame.assign(spend=frame["spend"] + 99 * (frame.index % 3 == 0)), by="customer_name")
+    assert result.movements.empty and "No column was compared" in result.document.lead[1]
+
+
 def test_a_column_that_cannot_be_read_is_left_out_and_stops_nothing(model, tmp_path, monkeypatch):
     frame = months().astype({"spend": object})
     frame.loc[ROWS - 1, "spend"] = "see note"

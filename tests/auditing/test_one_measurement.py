@@ -13,7 +13,6 @@ from sklearn import metrics
 import rulekit
 from helpers import Given, covered, random_frame, select
 from rulekit.deciding import Sum, Vote
-from rulekit.measuring import figures_on
 from typed_models import IFS, OF_NUMBERS, TEXTS, assert_same_record, in_small_pieces, rows_of_lines
 
 ROWS = 360
@@ -120,7 +119,7 @@ def check(kind, chosen, seed):
         expected = by_scikit_learn(model, rows, options, audit.positive)
         np.testing.assert_allclose(audit.scores[column][list(expected)], list(expected.values()), 1e-9)
     assert_audited_alike(run.estimate.figures, audit)
-    assert_audited_alike(figures_on(model, run.table).values(), of_training)
+    assert_audited_alike(run.overview.metrics.values(), of_training)
     assert_audited_alike(rulekit.score(model, held, baselines=False, **options).figures, audit)
     assert of_training.drifted is False
 
@@ -205,6 +204,6 @@ def test_in_a_vote_the_rule_responsible_fits_the_row_and_speaks_for_its_class():
 def test_a_model_does_not_differ_from_its_own_text(kind):
     frame = rows_of(kind, 0).assign(size=lambda rows: rows["size"].fillna(-999))
     run = select(frame, "y", model_of(kind, None), missing="-999", ignore=list(OPTIONS.values()))
-    result = rulekit.compare(run.rules, rulekit.parse_rules(repr(run.rules).partition("\n")[2]), frame)
+    result = rulekit.compare(run.rules, rulekit.parse_rules(run.report("text")), frame)
     assert result.changed_rows == 0 and set(result.rules["edit"]) == {"kept"}
     np.testing.assert_allclose(result.scores["difference"].dropna(), 0, atol=1e-12)
