@@ -154,6 +154,12 @@ def test_every_command_agrees_on_every_kind_with_every_option(kind, chosen):
     check(kind, chosen, seed=1 + KINDS.index(kind) * len(CHOICES) + CHOICES.index(chosen))
 
 
+def test_an_engine_has_the_errors_of_rows_below_a_floor(tmp_path):
+    model, frame = model_of("floored card", None), rows_of("floored card", 0)
+    frame.to_parquet(tmp_path / "1.parquet")
+    assert_same_record(rulekit.audit(model, tmp_path).record(), rulekit.audit(model, frame).record())
+
+
 def counted_ballot(ifs=IFS):
     given = ballot(np.random.default_rng(0), ifs)
     return select(rows_of("vote", 0), "y", given.as_set(), Fixed(model=given), ignore="household").rules
