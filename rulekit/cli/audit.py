@@ -18,7 +18,7 @@ from rulekit.rulefiles.loading import load_rules
 _DRIFTED = 3  # the exit code. 1 is an error, and 2 a mistake in the arguments
 
 
-@terminal.command
+@click.command()
 @click.argument("model", type=PATH)
 @click.argument("data", type=DATA)
 @click.option("--fail-on-drift", is_flag=True, help="Exit with 3 if a change is both large and beyond chance.")

@@ -15,7 +15,7 @@ from rulekit.host import output
 from rulekit.host.destinations import check_outputs, places_of
 
 
-@terminal.command
+@click.command()
 @click.argument("old", type=PATH)
 @click.argument("new", type=PATH)
 @click.argument("data", type=DATA)

@@ -4,7 +4,7 @@ import contextlib
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import click
 from rich.console import Console
@@ -31,10 +31,6 @@ def loaded_registry() -> Registry:
     for name in sorted(registry.disabled - registry.skipped):
         note(f"No installed plugin is called {name!r}, so there is nothing to disable.")
     return registry
-
-
-def command(function: Callable[..., None]) -> click.Command:
-    return click.command(function.__name__.replace("_", "-"))(function)
 
 
 class _Display(logging.Handler):

@@ -99,7 +99,7 @@ class Student:
         """Left open, it would be the rarer class, which may differ from fold to fold."""
         table = self._lesson.table
         table.check()
-        self.positive = table.classes[table.positive_index(dict(self._chain.selectors[-1]).get("positive"))]
+        self.positive = table.classes[table.positive_index(self._chain.selectors[-1].common_options().positive)]
         if table.options.positive is None:
             self._lesson = self._lesson._replace(table=table.with_options(positive=self.positive))
 
