@@ -56,6 +56,7 @@ _KINDS = {
 KINDS = list(_KINDS)
 _DOCUMENTS = {
     "audit": lambda: rulekit.audit(run_of("list").rules, random_frame(1, 300), by="colour"),
+    "evaluation": lambda: rulekit.score(run_of("points").rules, FRAME, baselines=False),
     "comparison": lambda: rulekit.compare(run_of("list").rules, run_of("points").rules, FRAME),
 }
 DOCUMENTS = list(_DOCUMENTS)

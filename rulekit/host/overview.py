@@ -96,7 +96,9 @@ class Overview:
         bars = self.description.bars
         predicted = itertools.repeat(None) if bars.predicted is None else bars.predicted
         parts = zip(self.counts.lines, self.description.remarks, bars.values.tolist(), predicted, strict=False)
-        return [CountedLine(line.text, line.conditions, line.outcome, *others) for line, *others in parts]
+        return [
+            CountedLine(line.text, line.conditions, line.outcome, remark, bar, own) for line, remark, bar, own in parts
+        ]
 
     @property
     def closing(self) -> list[str]:
@@ -163,7 +165,7 @@ class Overview:
     @property
     def verdict(self) -> str:
         """`metrics` and `found_figures` as sentences."""
-        sentences = []
+        sentences: list[str] = []
         for figure in self.metrics.values():
             ends = formats.interval(figure.low, figure.high, figure.format)
             interval = f" ({'' if sentences else '95% interval '}{ends})" if ends else ""
@@ -181,22 +183,15 @@ class Overview:
 
 def _line_counts(model: Model, table: Table) -> LineCounts:
     lines, coverage = model.lines(), table.coverage(model)
-    by_class, places = np.zeros((len(lines), 0)), []
+    by_class, subjects = np.zeros((len(lines), 0)), []
     if model.classes:
         by_class = coverage.captured() if model.ordered else coverage.class_counts()
-        subjects = model.subjects[: len(model) + model.ordered]
         if not model.combine.has_default:  # the base comes first, and has every row
-            by_class, subjects = np.vstack([table.class_totals, by_class]), np.append(_base_subject(model), subjects)
-        places = [table.class_index(model.classes[subject]) for subject in subjects]
+            by_class = np.vstack([table.class_totals, by_class])
+        subjects = measuring.line_subjects(model, table).tolist()
     averages = measuring.line_averages(model, table)
     rows, (low, high) = table.as_counts(averages.weight), averages.interval()
-    return LineCounts(table, lines, model.ordered, rows, by_class, averages.value, low, high, places)
-
-
-def _base_subject(model: Model) -> int:
-    if model.positive is None:
-        return int(model.predictions_at(model.default_level)[0])
-    return model.classes.index(model.positive)
+    return LineCounts(table, lines, model.ordered, rows, by_class, averages.value, low, high, subjects)
 
 
 def _predicted_at_lines(model: Model, table: Table) -> list[str]:

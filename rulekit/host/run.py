@@ -151,7 +151,8 @@ class Run:
         if self.held_out is None:
             return []
         shown, rules, table = self.held_out.loc[list(lines)], self.rules, self.table
-        what, form, meaning = "rate", formats.percent, "The share of those rows for which it is right."
+        form: formats.Format = formats.percent
+        what, meaning = "rate", "The share of those rows for which it is right."
         if table.numbers is not None:
             what, form, meaning = "mean", formats.amount, f"The average {table.target} of those rows."
         elif isinstance(rules, Model) and rules.positive is not None:

@@ -4,7 +4,7 @@ The host describes any model from its lines, combiner and readout. A kind change
 `Model.describe`, and the text, the CSV and the page all draw the result.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -133,6 +133,6 @@ class Description:
 
     def __post_init__(self) -> None:
         columns = [column.cells for column in (*self.columns, *self.leading)]
-        parts = [self.outcomes, self.remarks, self.profile, self.bars.values, *columns]
+        parts: list[Sized] = [self.outcomes, self.remarks, self.profile, self.bars.values, *columns]
         if len({*map(len, parts)}) > 1:
             raise ValueError("the outcomes, remarks, columns, bars and profile each need one entry for each line")

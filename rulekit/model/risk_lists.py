@@ -204,7 +204,7 @@ class RiskList(RuleList):
         """A line's figures are about the positive class or, among many, about the class that it predicts."""
         stated = dict(zip(outcomes.probability_names(self.classes), self.rates.T, strict=True))
         told = _with_lift(counts, usual, "rate", has_found=self.positive is not None)
-        profile = pd.DataFrame({**stated, **dict(told.profile.items()), **self._captured_columns(counts)})
+        profile = pd.DataFrame(stated).join(told.profile).assign(**self._captured_columns(counts))
         restated = profile.drop(columns="rate") if self.positive is None else profile  # which is then `confidence`
         told = dataclasses.replace(told, profile=profile, spreadsheet=_decided_columns(self, restated))
         if self.positive is None:
@@ -322,7 +322,7 @@ class MeanList(FirstMatch):
             told = _with_lift(counts, usual, "mean", has_found=True)
         else:
             told = _with_interval(counts, usual, "mean")
-        profile = pd.DataFrame({"prediction": self.values, **dict(told.profile.items())})
+        profile = pd.DataFrame({"prediction": self.values}).join(told.profile)
         return dataclasses.replace(
             told,
             subject=f"A list of {plural(len(self), 'rule')}",

@@ -14,7 +14,7 @@ from sklearn.metrics import r2_score, roc_auc_score
 import made_up_models
 import rulekit
 from helpers import component, run
-from pages import FRAME, KINDS, read, run_of
+from pages import FRAME, KINDS, NUMBERS, read, run_of, written
 from rulekit.helpers import Grid, LineColumn, Paragraph
 
 LIST = "IF size > 5 THEN y = b\nELSE y = a\n"
@@ -45,6 +45,24 @@ def test_a_reporter_that_only_draws_writes_a_whole_run(kind):
     assert [each for each in wanted if each not in text] == []
     assert result.document.record == json.loads(result.report("json"))
     assert result.title in read(component("html").draw(result.document)).find("h1")[0].text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "ELSE y = a",
+        "RATE OF y = b AGAINST a\nELSE 40%",
+        "FLAG y = b AGAINST a",
+        "SCORE y = b AGAINST a\nBASE 47\nODDS 1 TO 1 AT 50, DOUBLED EVERY 5",
+        "MEAN OF y\nELSE 3",
+        "SCORE y\nBASE 3",
+    ],
+)
+def test_a_model_with_no_rules_is_in_every_report(text):
+    result = written(text, FRAME if "= " in text else NUMBERS, holdout=0.25)
+    assert "every row gets the same answer" in result.report(Outline())
+    for report in (result.report(), result.report("csv"), read(result.report("html"))["trust"].text):
+        assert not re.search(r"\b(nan|None|inf)\b|\(\)", report)
 
 
 def test_a_reporter_with_neither_method_is_refused():
@@ -150,6 +168,7 @@ def test_a_strangers_kind_is_described_in_every_report(name, monkeypatch, tmp_pa
     printed = f"{value:.1%}" if model.classes else f"{value:.4g}"
     (line,) = [line for line in csv.DictReader(io.StringIO(result.report("csv"))) if line["rule"] == "1"]
     assert (int(line["rows"]), float(line.get("rate") or line["line_mean"])) == (len(outcomes), pytest.approx(value))
+    assert f" {leading} (95% interval" in result.report("csv")
     (row,) = [row for row in page["rules"].rows if row["No."] == "1"]
     assert printed == next(row[label] for label in ("Right", "Rate", "Mean") if label in row)
     assert re.search(

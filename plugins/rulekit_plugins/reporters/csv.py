@@ -25,7 +25,7 @@ class Csv(rulekit.Reporter):
         notes = [run.proof, *run.notes]
         if run.overview is not None:
             frame = _with_profile(frame, run.overview.spreadsheet)
-            notes[:0] = [f"{line}." for line in (*run.overview.opening, *run.overview.closing)]
+            notes[:0] = [f"{line}." for line in (*run.overview.opening, *run.overview.closing)] + [run.overview.verdict]
         if run.held_out is not None:
             frame = _with_profile(frame, run.held_out)
             notes.insert(0, run.held_out_legend)

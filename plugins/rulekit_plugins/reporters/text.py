@@ -228,7 +228,7 @@ def _held_out_remark(line: dict[Any, Any], is_number: bool) -> str:
 
 def _section_lines(section: Section) -> Iterator[str]:
     yield section.title
-    for earlier, part in itertools.pairwise([None, *section.parts]):
+    for earlier, part in zip([None, *section.parts], section.parts, strict=False):
         if isinstance(part, Paragraph):
             yield from _wrapped(part.text, _INDENT)
             continue
