@@ -39,8 +39,9 @@ class AlertSetRecord(Counted):
 
 
 class AlertSet(Model):
-    """A row is `positive` if any rule covers it, and `default` if none does. Only the IFs of `rules` are used.
+    """Rules that flag a row if any of them covers it.
 
+    A flagged row is `positive`, and any other is `default`. Only the IFs of `rules` are used.
     `captured` has the training rows that were flagged and then those that were not, by class, or is None.
     """
 

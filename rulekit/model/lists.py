@@ -67,7 +67,7 @@ class RuleListRecord(Counted):
 
 
 class RuleList(FirstMatch):
-    """A list of classes.
+    """A list in which the first rule that covers a row gives its class.
 
     `captured` has a row for each rule and a last one for the default: the training rows that it decided,
     by class. It is None until the list has been `counted` on a table, as every chain's result has.

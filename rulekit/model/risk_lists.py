@@ -63,8 +63,9 @@ class RiskListRecord(Counted):
 
 
 class RiskList(RuleList):
-    """`rates` has a row for each rule and then the default, and a column for each of `classes`.
+    """A list in which the first rule that covers a row gives the rate of each class.
 
+    `rates` has a row for each rule and then the default, and a column for each of `classes`.
     With two classes, `positive` is the one that is printed. Each line predicts its likeliest class, unless `labels`
     names others. Only the IFs of `rules` are used, and each THEN becomes the class that the line predicts.
     """
@@ -243,8 +244,9 @@ class MeanListRecord(Counted):
 
 
 class MeanList(FirstMatch):
-    """A list for a number. `values` has what each rule predicts, and then `default`.
+    """A list in which the first rule that covers a row gives its number.
 
+    `values` has what each rule predicts, and then `default`.
     Only the IFs of `rules` are used. `captured` has the training rows that each line decided, or is None.
     """
 

@@ -125,7 +125,9 @@ class ScorecardRecord(pydantic.BaseModel):
 
 
 class Scorecard(Model):
-    """With `odds`, scores are whole numbers, and those from `cutoff` up predict the positive class. Without,
+    """Rules whose points add up to a score, for one of two classes or for a number.
+
+    With `odds`, scores are whole numbers, and those from `cutoff` up predict the positive class. Without,
     the score is the predicted number, unless it is below `floor`.
 
     Only the IFs of `rules` are used. Each THEN becomes the outcome that the rule's points lean to.

@@ -253,7 +253,8 @@ def sections_can_be_drawn(subject: Subject) -> None:
 
 @check(
     "Return rules.take(table.keeps_directions(rules)), or remove honours_monotone.",
-    *STEP_KINDS,
+    "source",
+    "selector",
     when=_has("honours_monotone"),
 )
 def honours_monotone(subject: Subject) -> None:

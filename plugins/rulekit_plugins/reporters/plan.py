@@ -17,7 +17,7 @@ class Plan(rulekit.Reporter):
     """
 
     name: ClassVar[str] = "plan"
-    api_version: ClassVar[int] = 2
+    api_version: ClassVar[int] = 3
     needs_target: ClassVar[bool] = True
     needs_artifacts: ClassVar[tuple[str, ...]] = ("plan",)
 
