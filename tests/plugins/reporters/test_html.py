@@ -88,6 +88,12 @@ def test_held_out_figures_are_those_of_the_rules_themselves():
     assert "Among the unseen rows, these rules find" in trust.text
 
 
+def test_recall_has_one_interval_in_its_tile_and_among_the_classes():
+    (recall,) = [figure for figure in run_of("flags").estimate.figures if figure.name == "recall"]
+    (row,) = [row for row in page_of("flags")["trust"].rows if row["Class"] == "b"]
+    assert row["Found by other fits in unseen rows"] == f"{recall.value:.1%} ({recall.low:.1%} to {recall.high:.1%})"
+
+
 def test_figures_on_other_rows_are_joined_by_name_whatever_their_labels():
     result = run_of("flags")
     estimate = result.estimate
