@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from rulekit.errors import InputError, PluginError, plural
+from rulekit.formats import percent
 from rulekit.host.kinds import RuleStep
 from rulekit.host.run import Interrupted, Run
 from rulekit.logs import progress_log
@@ -218,7 +219,9 @@ class _Validation:
 
     def _method(self, splitter: Splitter, fits: int, rows: float) -> Method:
         if fits == 1:
-            which = f"the latest rows by {splitter.time}" if splitter.time else f"{ONE_FOLD_SHARE:.0%} of the rows"
+            which = (
+                f"the latest rows by {splitter.time}" if splitter.time else f"{percent(ONE_FOLD_SHARE, 0)} of the rows"
+            )
             phrase = f"a further fit with {which} held out"
             how = f"{phrase}, tested on those {plural(rows, 'row')}"
         elif splitter.time:

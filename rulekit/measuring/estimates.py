@@ -105,6 +105,9 @@ def estimate_of(tally: Tally, question: Question, figures: Iterable[Figure], met
     if not known:
         return None
     recalls = by_class(tally, question, "recall") if question.classes else {}
+    for figure in known:
+        if figure.name == "recall" and question.positive is not None:  # one figure has one interval, however widened
+            recalls[question.classes[question.positive]] = figure
     return Estimate(
         method=method.phrase,
         how=method.sentence,

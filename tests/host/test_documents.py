@@ -65,6 +65,16 @@ def test_a_model_with_no_rules_is_in_every_report(text):
         assert not re.search(r"\b(nan|None|inf)\b|\(\)", report)
 
 
+def test_distilled_rules_are_a_run_like_any_other():
+    rows = FRAME[["size", "flag"]].dropna()
+    result = rulekit.distil(
+        lambda frame: frame["size"] > 5, rows, source="eclat max_length=1", select="orl effort=0.02"
+    )
+    text = result.report(Outline())
+    assert result.estimate.sentences[0] in text and all(note in text for note in result.notes)
+    assert "of other fits on unseen rows" in read(result.report("html"))["trust"].text
+
+
 def test_a_reporter_with_neither_method_is_refused():
     class Mute(rulekit.Reporter):
         name = "mute"

@@ -73,7 +73,7 @@ def trust_in(run: rulekit.Run) -> Trust | None:
         terms = [Meaning(each.tested_on.capitalize(), each.how) for each in estimates]
         terms += [] if all(each.is_of_these_rules for each in estimates) else [_OTHER_FITS]
         terms += [_TRAINING, _RANGE]
-        unseen = _Found(_whose(estimate), estimate.tested_on, _found_by(run, estimate))
+        unseen = _Found(_whose(estimate), estimate.tested_on, estimate.found_figures)
         found.insert(0 if estimate.is_of_these_rules else len(found), unseen)  # the rules on the page come first
     found = [each for each in found if each.shares]
     if not found:
@@ -84,14 +84,6 @@ def trust_in(run: rulekit.Run) -> Trust | None:
 
 def _whose(estimate: Estimate) -> str:
     return _THESE if estimate.is_of_these_rules else _OTHERS
-
-
-def _found_by(run: rulekit.Run, estimate: Estimate) -> dict[rulekit.Value, EstimatedFigure]:
-    """Recall is the share of the positive class that is found, so where a tile has it, they share one interval."""
-    shares = dict(estimate.found_figures)
-    if isinstance(run.rules, rulekit.Model) and run.rules.positive is not None:
-        shares |= {run.rules.positive: figure for figure in estimate.figures if figure.name == "recall"}
-    return shares
 
 
 def _untested(run: rulekit.Run) -> list[str]:
