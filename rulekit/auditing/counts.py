@@ -11,6 +11,7 @@ import pandas as pd
 from rulekit.auditing.batch import Piece, watched_conditions
 from rulekit.auditing.target import centre_of
 from rulekit.deciding.arrays import first_two
+from rulekit.measuring.sums import KeyedSums
 from rulekit.measuring.tallies import Answers, Tally, tally
 from rulekit.measuring.training import BandSums, band_sums, bands_at
 from rulekit.model.familiarity import strange_conditions
@@ -30,7 +31,9 @@ def sums_by(keys: Mapping[str, Any], summands: Mapping[str, Any]) -> pd.DataFram
     """Each summand, added up over the entries that share all `keys`. The keys become the index."""
     if np.ndim(keys.get("cluster", ALONE)):
         keys = {**keys, "cluster": few_clusters(keys["cluster"])}
-    return pd.DataFrame({**keys, **summands}).groupby(list(keys)).sum()
+    found = KeyedSums.of(keys, list(summands.values()))
+    index = pd.MultiIndex.from_arrays(list(found.keys.values()), names=list(keys))
+    return pd.DataFrame(found.values, index if len(keys) > 1 else index.get_level_values(0), list(summands), float)
 
 
 def over(sums: pd.DataFrame, *keys: str) -> pd.DataFrame:
@@ -214,6 +217,13 @@ class _Lines(NamedTuple):
     """For each of those rows or rules."""
     summands: dict[str, Array]
 
+    def row_by_row(self, piece: Piece) -> "_Lines":
+        """The same, with an entry for each rule and row that it covers."""
+        if not isinstance(self.rows, RuleSet):
+            return self
+        places, rows = np.nonzero(piece.tables[0].coverage(self.rows).matrix())
+        return _Lines(rows, self.lines[places], self.summands)
+
 
 def _line_parts(rules: RuleSet, piece: Piece, levels: Array) -> Iterator[_Lines]:
     """A line of a list has the rows that it decides. Any other has all that it covers."""
@@ -259,11 +269,13 @@ def _summands(piece: Piece, outcomes: Array) -> dict[str, Array]:
 
 
 def _lines_by_group(piece: Piece, parts: Sequence[_Lines], names: list[str]) -> pd.DataFrame:
-    """Rules are counted by the table's own counter, which suits any number of them."""
+    """The table's own counter suits any number of rules, but takes a pass for each group."""
     nothing = np.zeros(0, np.intp)
     frames = [sums_by({"group": nothing, "line": nothing}, dict.fromkeys(names, np.zeros(0)))]
     groups = np.unique(piece.groups).tolist()
-    for rows, lines, summands in parts:
+    for part in parts:
+        is_few = isinstance(part.rows, RuleSet) and len(part.rows) <= len(groups)
+        rows, lines, summands = part.row_by_row(piece) if is_few else part
         if not isinstance(rows, RuleSet):
             own = {name: each[rows] for name, each in summands.items()}
             frames.append(sums_by({"group": piece.groups[rows], "line": lines}, own))
@@ -281,10 +293,8 @@ def _lines_by_group(piece: Piece, parts: Sequence[_Lines], names: list[str]) -> 
 
 def _lines_by_cluster(piece: Piece, parts: Sequence[_Lines]) -> pd.DataFrame:
     clusters, frames = few_clusters(piece.clusters), []
-    for rows, lines, summands in parts:
-        if isinstance(rows, RuleSet):
-            places, rows = np.nonzero(piece.tables[0].coverage(rows).matrix())
-            lines = lines[places]
+    for rows, lines, summands in (part.row_by_row(piece) for part in parts):
+        assert not isinstance(rows, RuleSet)
         own = {name: each[rows] for name, each in summands.items()}
         frames.append(sums_by({"line": lines, "cluster": clusters[rows]}, own))
     return pd.concat(frames)

@@ -216,10 +216,9 @@ def _summed(sums: ColumnSums, column: Column, piece: Piece) -> pd.DataFrame:
     distances = np.where(is_finite, column.data - sums.centre, 0)
     logarithms = np.log(np.where(is_positive, column.data, 1))
     for scale, is_counted, numbers in (("plain", is_finite, distances), ("log", is_positive, logarithms)):
-        weighted = piece.weights * is_counted
-        for power in range(3):
-            found[f"{scale}{power}"] = np.bincount(piece.groups, weighted, size)
-            weighted = weighted * numbers
+        weighted = piece.weights * numbers
+        for power, summand in enumerate([piece.weights * is_counted, weighted, weighted * numbers]):
+            found[f"{scale}{power}"] = np.bincount(piece.groups, summand, size)
     return pd.DataFrame(found)
 
 

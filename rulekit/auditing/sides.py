@@ -357,6 +357,9 @@ def clustered_shares(parts: pd.DataFrame, count: int, whole: pd.DataFrame | None
     """Each part's share of the rows. Both frames are by some key from 0 and by cluster. By default the parts add up to
     the whole."""
     totals = over(parts if whole is None else whole, "cluster")
+    if (totals.index == ALONE).all():
+        plain = parts.droplevel("cluster").reindex(range(count), fill_value=0)
+        return rates(plain["rows"], plain["squares"], totals["rows"].sum(), totals["squares"].sum())
     everywhere = pd.MultiIndex.from_product([range(count), totals.index], names=parts.index.names)
     own = parts.reindex(everywhere, fill_value=0)
     sums: dict[str, Any] = {"hits": own["rows"], "hit_squares": own["squares"]}
