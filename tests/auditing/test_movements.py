@@ -7,6 +7,7 @@ import pytest
 import rulekit
 from helpers import select
 from lakes import LOADERS, assert_close, kinds
+from tiers import first_quick
 from typed_models import assert_same_record
 
 ROWS = 3000
@@ -58,14 +59,21 @@ def test_an_untested_column_that_rose_in_one_month_is_named_apart_from_drift(mod
 
 @pytest.mark.parametrize(
     ("month", "change", "expected"),
-    [
-        ([5, 6], lambda rows: {"spend": rows["spend"] * 1.4}, [["spend", f"2025-0{each}", "mean"] for each in (5, 6)]),
-        (2, lambda rows: {"claim": rows["claim"] * 1.8}, [["claim", "2025-02", "geometric_mean"]]),
-        (1, lambda rows: {"spend": None}, [["spend", "2025-01", "blank"]]),
-        (3, lambda rows: {"x": rows["x"] + 0.5}, [["x", "2025-03", "mean"]]),
-        (3, lambda rows: {"spend": rows["spend"].mask(rows.index == 1200, 1e12)}, []),
-        (6, lambda rows: {"channel": rows["channel"].replace("shop", "app")}, [["channel", "2025-06", "share"]]),
-    ],
+    first_quick(
+        [
+            (
+                [5, 6],
+                lambda rows: {"spend": rows["spend"] * 1.4},
+                [["spend", f"2025-0{each}", "mean"] for each in (5, 6)],
+            ),
+            (2, lambda rows: {"claim": rows["claim"] * 1.8}, [["claim", "2025-02", "geometric_mean"]]),
+            (1, lambda rows: {"spend": None}, [["spend", "2025-01", "blank"]]),
+            (3, lambda rows: {"x": rows["x"] + 0.5}, [["x", "2025-03", "mean"]]),
+            (3, lambda rows: {"spend": rows["spend"].mask(rows.index == 1200, 1e12)}, []),
+            (6, lambda rows: {"channel": rows["channel"].replace("shop", "app")}, [["channel", "2025-06", "share"]]),
+        ],
+        2,
+    ),
 )
 def test_other_movements_are_found_in_a_frame_and_in_pieces(model, month, change, expected, tmp_path, monkeypatch):
     frame = changed_in(months(), month, **change(months()))
