@@ -15,8 +15,8 @@ from databases import steps
 from helpers import Given, run
 from made_up_models import Plain
 from onnx_sessions import scored
-from tiers import first_quick
 from rulekit.deciding import AnyRule, FirstRule, Logistic, Lookup, Number, Softmax, Sum, Vote
+from tiers import first_quick
 
 TYPES = ["text", "double", "double", "date", "boolean"]
 CLASSES = awkward.LABELS

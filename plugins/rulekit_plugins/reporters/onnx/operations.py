@@ -52,7 +52,8 @@ class OnnxOperations(Operations[Typed]):
         return Typed(self._graph.apply("Gather", array, place.tensor), array.dtype)
 
     def total(self, addends: Addends) -> Typed:
-        base, *points = addends.units or [addends.base, *addends.points]
+        amounts: Sequence[float] = addends.units or (addends.base, *addends.points)
+        base, *points = amounts
         nothing = type(base)(0)
         rules = zip(self._covered, points, strict=True)
         terms = [self._graph.apply("Where", rows, each, nothing) for rows, each in rules if each]
