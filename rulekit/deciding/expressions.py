@@ -14,10 +14,12 @@ class NarwhalsOperations(Operations[nw.Expr]):
     def __init__(self, flags: Sequence[nw.Expr], anchor: nw.Expr) -> None:
         """`flags` are 1 where a rule fires, and else 0. `anchor` is 0 in every row, and makes a constant a column."""
         self._flags, self._anchor = flags, anchor
+        self.steps: list[dict[str, nw.Expr]] = []
+        """Columns to add to the frame, in this order, before any result is selected from it."""
 
     def first(self) -> nw.Expr:
         firsts = [nw.when(flag == 1).then(whole(place)) for place, flag in enumerate(self._flags)]
-        return first_of([*firsts, self._anchor + whole(len(self._flags))])
+        return self._once(first_of([*firsts, self._anchor + whole(len(self._flags))]))[0]
 
     def any(self) -> nw.Expr:
         return one_if(sum_of([self._anchor, *self._flags]) == 0)
@@ -26,8 +28,9 @@ class NarwhalsOperations(Operations[nw.Expr]):
         return one_if(total < cutoff)
 
     def largest(self, totals: Sequence[nw.Expr]) -> nw.Expr:
-        most = nw.max_horizontal(*totals)
-        return first_of([nw.when(total == most).then(whole(place)) for place, total in enumerate(totals)])
+        (most,) = self._once(nw.max_horizontal(*totals))
+        places = [nw.when(total == most).then(whole(place)) for place, total in enumerate(totals)]
+        return self._once(first_of(places))[0]
 
     def lookup(self, values: Sequence[Value], place: nw.Expr) -> nw.Expr:
         """Values of several types become text."""
@@ -44,6 +47,9 @@ class NarwhalsOperations(Operations[nw.Expr]):
             return total
         # Polars divides by a constant as a product with its inverse, which would make 3 / 10 more than 0.3.
         return total / (sum_of([self._anchor, *self._flags[:1]]).cast(nw.Float64) * 0.0 + 10.0**addends.decimals)
+
+    def totals(self, addends: Sequence[Addends]) -> list[nw.Expr]:
+        return self._once(*map(self.total, addends))
 
     def fired(self, order: Sequence[int], texts: Sequence[str], between: str) -> nw.Expr:
         return self.joined([(self._flags[position] == 1, texts[position]) for position in order], between)
@@ -64,12 +70,19 @@ class NarwhalsOperations(Operations[nw.Expr]):
         return 1.0 - probability
 
     def softmax(self, totals: Sequence[nw.Expr], points_to_double: float) -> list[nw.Expr]:
-        most = nw.max_horizontal(*totals)
-        return _shares([_power_of_two((total - most).cast(nw.Float64) / float(points_to_double)) for total in totals])
+        (most,) = self._once(nw.max_horizontal(*totals))
+        doublings = [(total - most).cast(nw.Float64) / float(points_to_double) for total in totals]
+        return _shares(self._once(*map(_power_of_two, doublings)))
 
     def shares(self, totals: Sequence[nw.Expr], priors: Sequence[float]) -> list[nw.Expr]:
         votes = zip(totals, priors, strict=True)
         return _shares([total.cast(nw.Float64) + _constant(float(prior)) for total, prior in votes])
+
+    def _once(self, *expressions: nw.Expr) -> list[nw.Expr]:
+        """As columns, since an engine would write an expression out again for each class or rule that uses it."""
+        step = {f"step{len(self.steps)}_{place}": each for place, each in enumerate(expressions)}
+        self.steps.append(step)
+        return [nw.col(name) for name in step]
 
 
 def _power_of_two(doublings: nw.Expr) -> nw.Expr:

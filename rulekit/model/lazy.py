@@ -40,7 +40,10 @@ def lazy_answers(
             [(any_of(some, cells[0]), name) for name, some in are_odd.items()], ", "
         )
         added = {name: made for name, made in added.items() if wanted(name)}
-        frame = query.frame().select(*cells, **{f"answer{place}": made for place, made in enumerate(added.values())})
+        frame = query.frame()
+        for step in operations.steps:
+            frame = frame.with_columns(**step)
+        frame = frame.select(*cells, **{f"answer{place}": made for place, made in enumerate(added.values())})
         return engine.renamed(frame.to_native(), [*input_names(engine.names, added, ignore_case=True), *added])
 
 

@@ -140,6 +140,7 @@ def test_every_command_measures_it_alike(classes, command):
 
 
 @pytest.mark.parametrize("classes", CLASSES)
+@pytest.mark.slow
 def test_it_is_evaluated_and_tested_on_held_out_rows(classes):
     rows = random_frame(0, 240, classes).assign(day=pd.date_range("2024-01-01", periods=240))
     chain, options = rulekit.Chain(SOURCE, SELECTOR), {"time": "day", "quiet": True}

@@ -12,7 +12,6 @@ from rulekit.deciding import Softmax, Sum, Vote
 from rulekit.scaffold import write_plugin
 from rulekit.testing import ConformanceError, check_component, checks_for, parametrize_with_checks
 from rulekit.testing.checks import CHECKS
-from tiers import first_quick
 
 MODEL_CHECKS = {check.name: check for check in CHECKS if check.kinds == ("model", "selector")}
 
@@ -112,9 +111,9 @@ def test_sound_kinds(component, check):
     check(component)
 
 
-@pytest.mark.parametrize("name", first_quick(["BallotModel", "BallotModelSelector"], 1))
-def test_a_new_plugin_passes_as_it_is_written(name, tmp_path, monkeypatch):
-    monkeypatch.setattr("rulekit.discovery.registry._registered_anywhere", {})
+@pytest.mark.parametrize("name", ["BallotModel", "BallotModelSelector"])
+@pytest.mark.slow
+def test_a_new_plugin_passes_as_it_is_written(name, tmp_path):
     write_plugin(tmp_path, "model", "rulekit-ballot")
     plugin, registry = runpy.run_path(str(tmp_path / "src/rulekit_ballot/__init__.py")), rulekit.Registry.discover()
     for component in (*plugin["rulekit_models"](), *plugin["rulekit_selectors"]()):

@@ -72,7 +72,7 @@ def assert_same(given, model, rows):
         assert given[name] == (pytest.approx(cells, rel=1e-11, abs=1e-14) if is_worked_out else cells), (name, model)
 
 
-@pytest.mark.parametrize("count", first_quick([4, 0, 9], 1))
+@pytest.mark.parametrize("count", first_quick([3, 0, 9], 1))
 def test_every_form_in_a_database(database, count):
     database.store(NEW, TYPES)
     step, results = steps(database, has_dates=True)[-1], [random_run(form, count) for form in PARTS]
@@ -82,7 +82,7 @@ def test_every_form_in_a_database(database, count):
         assert_same(rows.by_name(), result.rules, NEW)
 
 
-@pytest.mark.parametrize("count", [0, 7])
+@pytest.mark.parametrize("count", first_quick([3, 0, 9], 1))
 @pytest.mark.parametrize("form", PARTS)
 def test_every_form_in_onnx(form, count):
     assert_same(scored(random_run(form, count), NEW), random_run(form, count).rules, NEW)
@@ -90,7 +90,7 @@ def test_every_form_in_onnx(form, count):
 
 @pytest.mark.parametrize("dialect", ["tsql", "oracle", "bigquery", "snowflake", "trino"])
 def test_dialects_that_are_not_run(dialect):
-    for result in (random_run("whole softmax", 2), random_run("vote", 2)):
+    for result in (random_run("whole softmax", 3), random_run("vote", 3)):
         statement = sqlglot.parse_one("SELECT " + result.report(f"sql dialect={dialect}"), dialect)
         assert len(statement.named_selects) == answers(result.rules, NEW).shape[1]
 
@@ -136,7 +136,7 @@ def test_a_combiner_may_join_other_texts(database):
 
 @pytest.mark.parametrize("form", ["first", "any", "whole number", "vote"])
 def test_it_is_never_taken_for_a_bundled_kind(form):
-    result = random_run(form, 7)
+    result = random_run(form, 3)
     with pytest.raises(rulekit.InputError, match="PMML has no form for the kind of model 'plain-kind'"):
         result.report("pmml")
     for step in ("sql", "sql dialect=mysql columns=prediction"):

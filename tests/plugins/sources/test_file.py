@@ -141,3 +141,12 @@ def test_what_cannot_be_represented_is_refused_by_name(read, text, message):
 def test_a_dialect_is_refused_for_what_is_not_sql():
     with pytest.raises(rulekit.InputError, match="only for SQL"):
         run(FRAME, "y", component("file", rules=rulekit.parse_rules("IF car = 1 THEN y = 1"), dialect="mysql"))
+
+
+def test_saved_measures_are_worked_out_afresh():
+    text, rows = "IF car = 1 THEN y = 1", pd.concat([FRAME, FRAME[:1]])
+    saved = run(FRAME, "y", component("file", rules=text), "filter top=1 by=lift").rules.with_columns(mine=[7])
+    again = run(rows, "y", component("file", rules=saved))
+    assert saved.measures["lift"] == pytest.approx([(1 / 3) / (2 / 4)])
+    assert again.rules.measures["lift"] == pytest.approx([(1 / 4) / (2 / 5)])
+    assert "mine" not in again.rules.measures and "The saved mine" in again.stages[0].warnings[0]

@@ -29,6 +29,7 @@ from rulekit.helpers import (
 from rulekit_plugins.sources.file import arules, foreign, items, pmml, sql, weka, wittgenstein
 
 _OWN_RULE = re.compile(r"^[ \t]*IF\s.*\sTHEN\s", re.IGNORECASE | re.MULTILINE)
+_ALWAYS_COUNTED = ("covered", "correct", "support", "confidence", "mean")  # by the host
 _JSON_OBJECT = re.compile(r'\[?\s*\{\s*"')  # where arules' {a} => {b} has no quote
 
 _MOST_NAMED = 3  # each takes a sentence or two
@@ -91,11 +92,11 @@ class File(rulekit.Source):
             raise InputError(f"{self.path}: {error}" if self.path else str(error)) from None
         if len(rules) < len(found):
             context.warn(f"{plural(len(found) - len(rules), 'repeated rule')} merged with an earlier one.")
-        if stale := found.measures.keys() - MEASURES:
+        if stale := [name for name in found.measures if name not in MEASURES]:
             context.warn(f"The saved {', '.join(sorted(stale))} came from another run, so they are not carried over.")
         for note in _slips(bare, table):
             context.warn(note)
-        return rules
+        return _with_measures(rules, found, table)
 
 
 def _as_set(bare: rulekit.RuleSet, table: rulekit.Table) -> rulekit.RuleSet:
@@ -113,6 +114,16 @@ def _as_model(bare: rulekit.RuleSet, found: rulekit.Model, table: rulekit.Table)
     if not (kept := model.keeps_directions(table)).all():
         raise InputError(f"this rule goes against 'monotone': {model.rule_lines[int(kept.argmin())]}")
     return model
+
+
+def _with_measures(rules: rulekit.RuleSet, found: rulekit.RuleSet, table: rulekit.Table) -> rulekit.RuleSet:
+    """With the measures that the rules were saved with, worked out afresh on these rows."""
+    names = [name for name in found.measures if name in MEASURES and name not in _ALWAYS_COUNTED]
+    names = [name for name in names if table.numbers is not None or not MEASURES[name].needs_number]
+    if not names:
+        return rules
+    counts = table.coverage(rules).counts()
+    return rules.with_columns(**{name: counts.measure(name) for name in names})
 
 
 def _check_target(found: rulekit.Model, table: rulekit.Table) -> None:
