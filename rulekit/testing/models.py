@@ -143,7 +143,7 @@ def _of_kind(subject: Subject, table: Table, rules: RuleSet) -> list[Model]:
         selectors = [each.component for each in registry.of_kind("selector") if each.provider == entry.provider]
         subjects = [Subject(selector, subject.folder) for selector in selectors if _has_models(selector)]
         models = [model for each in subjects for model in _of_selector(each, table, rules)]
-    return [model for model in models if type(model) is kind]
+    return [model for model in models if isinstance(model, kind)]
 
 
 def _runs(subject: Subject) -> Iterator[tuple[Run, Model, pd.DataFrame]]:

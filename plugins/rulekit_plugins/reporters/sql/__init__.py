@@ -64,7 +64,8 @@ class Sql(rulekit.Reporter):
         notes = [f"Dialect: {writer.dialect}" if writer.dialect else _NO_DIALECT]
         if self.names is None and any(stored.get(name, name) != name for name in rules.tested):
             notes.append("Names are in capitals, as for columns made without quotes. Otherwise set names=quoted.")
-        notes += rules.opening_lines if isinstance(rules, rulekit.RiskList) else []
+        if isinstance(rules, rulekit.Model) and rules.ordered and rules.classes:
+            notes += rules.opening_lines
         notes += filter(None, [run.proof, *run.notes, *export_notes(rules), *predicates.notes])
         yield from map(writer.comment, notes)
         if isinstance(rules, rulekit.Model):

@@ -108,9 +108,8 @@ def _with_nulls(branches: Sequence[Branch], target: str, context: rulekit.Contex
     if not answered:
         raise rulekit.InputError("this CASE gives only NULL.")
     ways = [branch.conditions for branch in branches]
-    if not any(
-        leaves_rows(ways[place], ways[:place]) for place, branch in enumerate(branches) if branch.outcome is None
-    ):
+    unanswered = [place for place, branch in enumerate(branches) if branch.outcome is None]
+    if not any(leaves_rows(ways[place], ways[:place]) for place in unanswered):
         return _list([branches[place] for place in answered], target)
     decided: list[Branch] = []
     for place in answered:
