@@ -37,6 +37,12 @@ def installed(tmp_path, monkeypatch):
         sys.modules.pop(module, None)
 
 
+def rows_of(seed, count, classes):
+    """Two classes are made of three, since `random_frame` gives two by a parity that short rules cannot learn."""
+    rows = random_frame(seed, count, max(classes, 3))
+    return rows.replace({"y": {"c": "b"}}) if classes == 2 else rows
+
+
 def chi_squared(fits, of_class, right, rows):
     cells = [[right, fits - right], [of_class - right, rows - fits - of_class + right]]
     return chi2_contingency(cells, correction=False).statistic
@@ -76,7 +82,7 @@ def plain_answers(kept, training, rows):
 
 def fitted(classes, seed=0, **options):
     """A run, new rows, and what the plain definition says of those."""
-    training, rows = random_frame(seed, 240, classes), random_frame(9, 150, classes)
+    training, rows = rows_of(seed, 240, classes), rows_of(9, 150, classes)
     run = rulekit.Chain(SOURCE, SELECTOR).run(training, "y", quiet=True, **options)
     kept = plain_cmar(list(run.candidates), training)
     assert list(run.rules) == list(kept) and len(run.candidates) > len(kept) > 5
@@ -142,11 +148,16 @@ def test_every_command_measures_it_alike(classes, command):
 @pytest.mark.parametrize("classes", CLASSES)
 @pytest.mark.slow
 def test_it_is_evaluated_and_tested_on_held_out_rows(classes):
-    rows = random_frame(0, 240, classes).assign(day=pd.date_range("2024-01-01", periods=240))
-    chain, options = rulekit.Chain(SOURCE, SELECTOR), {"time": "day", "quiet": True}
-    run = chain.run(rows, "y", holdout=0.25, **options)
-    answers = plain_answers(plain_cmar(list(run.candidates), rows[:180]), rows[:180], rows[180:])
-    assert run.estimate.figures[0].value == pytest.approx((answers["prediction"] == rows["y"][180:]).mean())
-    evaluation = rulekit.evaluate(rows.drop(columns="day"), "y", chain, folds=2, baselines=False, jobs=1)
-    assert evaluation.scores.loc["weighted vote", "accuracy"] > rows["y"].value_counts(normalize=True).max()
+    rows, chain = rows_of(0, 240, classes), rulekit.Chain(SOURCE, SELECTOR)
+
+    def accuracy(training, test):
+        kept = plain_cmar(list(chain.run(training, "y", quiet=True).candidates), training)
+        return (plain_answers(kept, training, test)["prediction"] == test["y"]).mean()
+
+    run = chain.run(rows.assign(day=pd.date_range("2024-01-01", periods=240)), "y", holdout=0.25, time="day")
+    assert run.estimate.figures[0].value == pytest.approx(accuracy(rows[:180], rows[180:]))
+    halves = rows.assign(half=["first"] * 120 + ["second"] * 120)
+    evaluation = rulekit.evaluate(halves, "y", chain, folds=2, group="half", baselines=False, jobs=1)
+    expected = np.mean([accuracy(rows[:120], rows[120:]), accuracy(rows[120:], rows[:120])])
+    assert evaluation.scores.loc["weighted vote", "accuracy"] == pytest.approx(expected)
     assert "weighted vote" in evaluation.report("html")
