@@ -20,7 +20,7 @@ from .model.scorecards import Odds, Scorecard
 from .model.sets import RuleSet
 from .planning import Plan, plan
 from .reading.options import DataOptions
-from .reading.reader import Reader
+from .reading.readers.base import Reader
 from .rulefiles.loading import load_rules, parse_rules
 from .rulefiles.writing import dump_rules
 from .rules.condition import Condition

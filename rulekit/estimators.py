@@ -14,7 +14,7 @@ from rulekit.defaults import DISTRIBUTION, RISK_SELECTOR, SCORECARD_SELECTOR
 from rulekit.errors import InputError, listed
 from rulekit.host.chain import Chain
 from rulekit.logs import note_log
-from rulekit.model.rulesets import Model
+from rulekit.model.models import Model
 from rulekit.reading.frames import as_pandas, is_frame
 from rulekit.reading.options import DataOptions
 from rulekit.table.table import Table

@@ -1,6 +1,6 @@
 """How numbers are printed, wherever people read them. NaN, a figure that does not exist, is printed as nothing.
 
-A model's own points and rates are another matter: `rules/amounts.py` writes those in full, so that they read back.
+A model's own points and rates are another matter: `rules/words.py` writes those in full, so that they read back.
 """
 
 import math

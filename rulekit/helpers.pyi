@@ -26,21 +26,20 @@ from .reading.frames import as_pandas, is_frame
 from .reading.number_text import MISSING_WORDS
 from .reading.saved import ColumnReading, Reading
 from .rulefiles.loading import parse_json, pinned_rules, read_rules_text, rules_from_json
-from .rules.amounts import format_amount
 from .rules.array import distinct_rows, pad_ids
 from .rules.condition import canonical, format_conditions, implies
 from .rules.parser import parse_conditions
 from .rules.scripts import Script, Statement
-from .rules.words import format_value
-from .table.chance import fisher_evidence, log_tries, rule_evidence
+from .rules.words import format_amount, format_value
 from .table.column import Column
 from .table.counting import Counter, Summand, Sums
 from .table.coverage import Coverage, pack_bits, unpack_bits
 from .table.encoding import encode_table
 from .table.intervals import mean_and_spread, mean_interval, rate_interval
 from .table.measures import MEASURES, Counts, adjust_p_values, least_count
+from .table.saddlepoint import mean_evidence
 from .table.sampling import Sample
-from .table.tails import mean_evidence
+from .table.significance import fisher_evidence, log_tries, rule_evidence
 from .table.weights import without_noise
 from .values import Ranked
 

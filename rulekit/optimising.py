@@ -19,8 +19,8 @@ from rulekit.host.context import Context
 from rulekit.host.finalists import Measure, finalists
 from rulekit.host.kinds import Selector
 from rulekit.host.run import Interrupted
-from rulekit.model.rulesets import RuleSet
-from rulekit.table.chance import log_tries, rule_evidence
+from rulekit.model.sets import RuleSet
+from rulekit.table.significance import log_tries, rule_evidence
 from rulekit.table.table import Table
 from rulekit.values import Array
 

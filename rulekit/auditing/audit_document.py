@@ -34,7 +34,7 @@ from rulekit.formats import Format, amount, count, interval, percent, three_plac
 from rulekit.measuring.metrics import METRICS
 from rulekit.model.models import Model
 from rulekit.model.sets import RuleSet
-from rulekit.rules.amounts import format_amount
+from rulekit.rules.words import format_amount
 from rulekit.values import Value
 
 _VERSION = 1  # of the record. It rises if a name goes or changes its meaning

@@ -13,7 +13,7 @@ import pandas as pd
 from rulekit.auditing.groups import MOST_GROUPS, Grouping, Period
 from rulekit.auditing.target import UNLABELLED, BatchTarget
 from rulekit.errors import InputError, did_you_mean, listed, plural
-from rulekit.host.destinations import places_of
+from rulekit.host.output import places_of
 from rulekit.logs import progress_log
 from rulekit.measuring.tallies import Outcomes
 from rulekit.measuring.training import one_rule_each

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from rulekit.auditing.batch import Piece
-from rulekit.auditing.counts import Counts, by_then, predictions_of, sums_by
+from rulekit.auditing.counts import AdditiveCounts, by_then, predictions_of, sums_by
 from rulekit.auditing.edits import partners
 from rulekit.deciding.arrays import first_two, label_column
 from rulekit.measuring.question import places_of
@@ -179,7 +179,7 @@ def _of_a_model(model: Model, side: Side, classes: list[Value]) -> dict[str, Any
 
 
 @dataclass(frozen=True, eq=False)
-class ComparisonCounts(Counts):
+class ComparisonCounts(AdditiveCounts):
     """`rows` is always a sum of weights, and `squares` the same of squared weights."""
 
     totals: pd.DataFrame

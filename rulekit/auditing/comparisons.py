@@ -19,9 +19,8 @@ from rulekit.auditing.wording import Setting, label_notes, step_notes, unfamilia
 from rulekit.document import Document
 from rulekit.errors import InputError
 from rulekit.host.reporting import Result
-from rulekit.model.beside import input_names
 from rulekit.model.models import Model
-from rulekit.model.new_rows import Rows
+from rulekit.model.new_rows import Rows, input_names
 from rulekit.model.sets import RuleSet
 from rulekit.values import value_text
 

@@ -47,7 +47,7 @@ def of_group(sums: pd.DataFrame, group: int | None) -> pd.DataFrame:
 
 
 @dataclass(frozen=True, eq=False)
-class Counts:
+class AdditiveCounts:
     """Each field of a subclass is a frame of sums by key, or adds up by itself, or is None where it does not apply."""
 
     def __add__(self, other: Self) -> Self:
@@ -64,7 +64,7 @@ def _added(ours: Any, theirs: Any) -> Any:
 
 
 @dataclass(frozen=True, eq=False)
-class AuditCounts(Counts):
+class AuditCounts(AdditiveCounts):
     """`rows` is always a sum of weights, and `squares` the same of squared weights."""
 
     labels: pd.DataFrame

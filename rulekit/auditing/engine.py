@@ -15,8 +15,8 @@ from rulekit.auditing.movements import FILLED, OTHER_VALUES, ColumnSums, ColumnW
 from rulekit.auditing.target import LARGEST_NUMBER, UNLABELLED
 from rulekit.engines.query import Query, fails, one_if, whole
 from rulekit.errors import InputError
-from rulekit.model.engine_rows import EngineRows
 from rulekit.model.familiarity import unfamiliar_conditions
+from rulekit.model.lazy import EngineRows
 from rulekit.model.models import Model
 from rulekit.model.sets import RuleSet
 from rulekit.reading.saved import ColumnReading
@@ -24,12 +24,23 @@ from rulekit.rules.condition import Condition
 from rulekit.table.clusters import ALONE, MOST_CLUSTERS
 from rulekit.table.column import Column
 from rulekit.table.large.columns import EngineColumn
-from rulekit.table.large.grouped import GroupedColumn, GroupedTable, Keys
-from rulekit.table.large.groups import FEW_RULES, Groups, Key, Request, Steps, Term, Test, key_of, rule_keys, steps_of
+from rulekit.table.large.group_table import GroupedColumn, GroupedTable, Keys
+from rulekit.table.large.grouping import (
+    FEW_RULES,
+    ColumnTest,
+    GroupRequest,
+    Key,
+    RowGroups,
+    Steps,
+    Term,
+    count_groups,
+    key_of,
+    rule_keys,
+    steps_of,
+)
 from rulekit.table.large.order_lines import OrderLines
-from rulekit.table.large.outcomes import Outcome
-from rulekit.table.large.stand_ins import with_fourth_powers
-from rulekit.table.large.tally import tally
+from rulekit.table.large.quadrature import quadrature_to_fourth_powers
+from rulekit.table.large.targets import TargetGrouping
 from rulekit.table.weights import Weights
 from rulekit.values import Array
 
@@ -75,7 +86,7 @@ class _Summed:
         self._outcome, self._days = self._grouped_outcome(), self._column_of_days()
 
     def pieces(self) -> Iterator[Piece]:
-        found = tally(self._source.engine, self._request(), "counting the rules")
+        found = count_groups(self._source.engine, self._request(), "counting the rules")
         self._source.look_for_near_misses()
         if not found.sums["rows"]:
             raise (
@@ -113,9 +124,9 @@ class _Summed:
             is_open = sums.reading.kind == "text"
             column = _OptionalColumn(engine, sums.name, sums.reading, first.options, engine.first_rows, is_open=is_open)
             terms |= {(sums.name, name): Term(column, make) for name, make in _terms(sums, column)}
-        request = Request(self._weighing(), cells=self._group_cells(), days=self._days, terms=list(terms.values()))
+        request = GroupRequest(self._weighing(), cells=self._group_cells(), days=self._days, terms=list(terms.values()))
         names = pd.MultiIndex.from_tuples(list(terms))
-        for groups in filter(len, tally(engine, request, "comparing the columns between groups")):
+        for groups in filter(len, count_groups(engine, request, "comparing the columns between groups")):
             groups = groups.reset_index(drop=True)
             found = groups[[f"term{place}" for place in range(len(terms))]].set_axis(names, axis=1)
             found = found.groupby(self._group_of_rows(groups)).sum()
@@ -148,11 +159,11 @@ class _Summed:
         cluster = hashed + whole(MOST_CLUSTERS) if self._source.engine.is_tiny else hashed % whole(MOST_CLUSTERS)
         return nw.when(fails(is_blank)).then(cluster).otherwise(whole(ALONE))
 
-    def _grouped_outcome(self) -> Outcome:
+    def _grouped_outcome(self) -> TargetGrouping:
         outcome, name = self._batch.outcome, self._batch.columns.get("target")
         if name is None or (outcome.reading.kind != "number" and not outcome.cuts):
-            return Outcome(self._source.engine, name)
-        return Outcome(self._source.engine, name, self._source.column(name, outcome.reading), outcome.cuts or ())
+            return TargetGrouping(self._source.engine, name)
+        return TargetGrouping(self._source.engine, name, self._source.column(name, outcome.reading), outcome.cuts or ())
 
     def _column_of_days(self) -> EngineColumn | None:
         groups = self._batch.groups
@@ -166,10 +177,10 @@ class _Summed:
             else None
         )
 
-    def _request(self) -> Request:
+    def _request(self) -> GroupRequest:
         batch, outcome = self._batch, self._outcome
         keys: list[Key] = [*outcome.keys]
-        alone: list[Test] = []
+        alone: list[ColumnTest] = []
         steps: list[Steps] = []
         for rules, columns in zip(batch.rule_sets, self._sides, strict=True):
             is_large = not isinstance(rules, Model) and len(rules) > FEW_RULES
@@ -178,7 +189,7 @@ class _Summed:
             wanted = watched_conditions(rules) if len(batch.rule_sets) == 1 else []
             for name, reading in rules.tested.items():
                 wanted += [Condition(name, "is missing"), *unfamiliar_conditions(name, reading)]
-            tests = [Test(columns[each.column], each) for each in wanted]
+            tests = [ColumnTest(columns[each.column], each) for each in wanted]
             keys, alone = (keys + [frozenset([each]) for each in tests], alone) if is_large else (keys, alone + tests)
             turns = rules.turns  # an audit also asks what the error would be without each rule
             at = [*turns.at, *(each - points for each in turns.at for points in turns.points)]
@@ -187,7 +198,7 @@ class _Summed:
         if outcome.is_number:
             examples = batch.column(self._source.first, str(outcome.name), batch.outcome.reading).data
             number = outcome.number(examples, [each for each in steps if each.cuts], by_squares=True)
-        return Request(
+        return GroupRequest(
             weighing=self._weighing(),
             keys=list(dict.fromkeys(keys)),
             cells=list(dict.fromkeys([*outcome.cells, *self._group_cells()])),
@@ -206,7 +217,7 @@ class _Summed:
         return [key_of([each], columns.__getitem__) for each in thens]
 
     def _piece(
-        self, groups: pd.DataFrame, found: Groups, counted: Sequence[Mapping[Condition, tuple[float, float]]]
+        self, groups: pd.DataFrame, found: RowGroups, counted: Sequence[Mapping[Condition, tuple[float, float]]]
     ) -> Piece:
         batch, outcome, request, first = self._batch, self._outcome, found.request, self._source.first
         weights, squares, target = groups["weight"].to_numpy(), groups["squares"].to_numpy(), None
@@ -215,7 +226,9 @@ class _Summed:
                 raise InputError(
                     f"The target {outcome.name!r} is past the limit of {LARGEST_NUMBER:g} in a row. Correct it."
                 )
-            positions, numbers, weights, squares = with_fourth_powers(groups, request.number, found.sums["weight"])
+            positions, numbers, weights, squares = quadrature_to_fourth_powers(
+                groups, request.number, found.sums["weight"]
+            )
             groups, target = groups.iloc[positions], Column(str(outcome.name), "number", numbers)
         groups = groups.reset_index(drop=True)
         cells = self._source.engine.as_table(groups).reindex(groups.index)

@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 
 from rulekit.errors import InputError, did_you_mean
-from rulekit.reading.dates import parse_dates
 from rulekit.reading.origin import Clues, UnreadableError
 from rulekit.reading.saved import ColumnReading, Kind
-from rulekit.reading.times import DAY, TIME_KINDS
+from rulekit.reading.times import DAY, TIME_KINDS, parse_dates
 from rulekit.table.column import Column
 from rulekit.values import Array, value_text
 

@@ -10,8 +10,8 @@ from rulekit.model.sets import RuleSet
 from rulekit.reading.number_text import MISSING_WORDS, TRUTH
 from rulekit.reading.saved import ColumnReading, Reading
 from rulekit.rules.condition import Condition
-from rulekit.table.bands import banded
 from rulekit.table.column import Column
+from rulekit.table.cuts import banded
 from rulekit.table.target import MAX_CLASSES
 from rulekit.values import Array, Value, value_text
 

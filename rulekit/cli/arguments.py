@@ -126,7 +126,7 @@ def chain_flags(function: F) -> F:
 
 
 @dataclass
-class Job:
+class ChainJob:
     """A chain with the data, options and seed to run it on."""
 
     chain: Chain
@@ -151,7 +151,7 @@ def make_job(
     report: Sequence[str] = (),
     out: Sequence[Path] = (),
     **flags: Any,
-) -> Job:
+) -> ChainJob:
     registry = terminal.loaded_registry()
     for failure in registry.failures:
         terminal.note(failure)
@@ -173,4 +173,4 @@ def make_job(
     reporters += [registry.reporter_for(path).component(path=path) for path in out]
     named.reporters = (*filed.components["reporter"], *reporters)
     options = {**filed.options, **given_options(flags)}
-    return Job(named, data, options, filed.seed if seed is None else seed, chain, filed.validate, filed.holdout)
+    return ChainJob(named, data, options, filed.seed if seed is None else seed, chain, filed.validate, filed.holdout)

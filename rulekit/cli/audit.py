@@ -12,7 +12,7 @@ from rulekit.cli.arguments import DATA, PATH, given_options
 from rulekit.cli.findings import Reports, finding_flags
 from rulekit.errors import InputError
 from rulekit.host import output
-from rulekit.host.destinations import check_outputs, places_of
+from rulekit.host.output import check_outputs, places_of
 from rulekit.rulefiles.loading import load_rules
 
 _DRIFTED = 3  # the exit code. 1 is an error, and 2 a mistake in the arguments

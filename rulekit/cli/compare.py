@@ -12,7 +12,7 @@ from rulekit.cli.findings import Reports, finding_flags
 from rulekit.cli.row_files import holds_rows, row_content
 from rulekit.errors import InputError
 from rulekit.host import output
-from rulekit.host.destinations import check_outputs, places_of
+from rulekit.host.output import check_outputs, places_of
 
 
 @click.command()

@@ -13,7 +13,7 @@ from rulekit.cli.arguments import PATH, chain_flags, make_job
 from rulekit.cli.findings import Reports, report_flag
 from rulekit.errors import InputError, needs_extra
 from rulekit.host import output, steps
-from rulekit.host.destinations import check_outputs
+from rulekit.host.output import check_outputs
 
 
 @click.command()

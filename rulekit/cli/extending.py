@@ -13,7 +13,7 @@ from rulekit.cli.findings import Reports
 from rulekit.document import Document
 from rulekit.errors import did_you_mean
 from rulekit.host import output
-from rulekit.host.destinations import check_outputs, places_of
+from rulekit.host.output import check_outputs, places_of
 from rulekit.reading.options import NEW_ROW_OPTIONS, DataOptions
 
 Callback: TypeAlias = Callable[..., Any]

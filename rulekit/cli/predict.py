@@ -13,10 +13,9 @@ from rulekit.cli.arguments import DATA, PATH, data_flags, given_options
 from rulekit.cli.row_files import check_row_file, write_rows
 from rulekit.errors import plural
 from rulekit.logs import note_log, progress_log
-from rulekit.model.beside import input_names
 from rulekit.model.matching import matches
-from rulekit.model.new_rows import NewRows
-from rulekit.model.rulesets import Model
+from rulekit.model.models import Model
+from rulekit.model.new_rows import NewRows, input_names
 from rulekit.reading.options import NEW_ROW_OPTIONS
 from rulekit.rulefiles.loading import load_rules
 

@@ -15,8 +15,7 @@ import pandas as pd
 from rulekit.cli import terminal
 from rulekit.errors import InputError, needs_extra
 from rulekit.host import output
-from rulekit.host.destinations import check_outputs, places_of
-from rulekit.host.output import BINARY_SUFFIXES, Chunks
+from rulekit.host.output import BINARY_SUFFIXES, Chunks, check_outputs, places_of
 from rulekit.host.spreadsheet import without_formulas
 from rulekit.reading.files import format_by_suffix
 

@@ -8,11 +8,11 @@ from typing import Any
 import click
 
 from rulekit.cli import terminal
-from rulekit.cli.arguments import PATH, Job, chain_flags, make_job
+from rulekit.cli.arguments import PATH, ChainJob, chain_flags, make_job
 from rulekit.defaults import SCREEN_REPORT, SCREEN_REPORTER
 from rulekit.errors import InputError
 from rulekit.host import output
-from rulekit.host.destinations import Destination, check_outputs, places_of
+from rulekit.host.output import Destination, check_outputs, places_of
 from rulekit.host.reporting import destinations_of
 from rulekit.host.run import Interrupted, Run
 from rulekit.host.validation import check_share
@@ -67,7 +67,7 @@ def run(validate: bool | None, holdout: float | None, **arguments: Any) -> None:
     _deliver(result, job, outputs, show)
 
 
-def _deliver(result: Run, job: Job, outputs: list[Path], show: bool) -> None:
+def _deliver(result: Run, job: ChainJob, outputs: list[Path], show: bool) -> None:
     result.write(job.chain.reporters)
     if show:
         _show(result)
@@ -90,7 +90,7 @@ def _coloured(line: str) -> str:
     return rule + click.style(mark + remark, dim=True) if mark else rule
 
 
-def _keep_partial(result: Run, job: Job, outputs: list[Path], show: bool) -> None:
+def _keep_partial(result: Run, job: ChainJob, outputs: list[Path], show: bool) -> None:
     if show:
         _show(result)
     else:

@@ -7,7 +7,7 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Generic, TypeVar
 
-from rulekit.rules.amounts import decimals
+from rulekit.rules.words import decimals
 from rulekit.values import Value
 
 Column = TypeVar("Column")

@@ -12,7 +12,7 @@ import pandas as pd
 from rulekit.errors import InputError, did_you_mean, plural
 from rulekit.model.models import Model
 from rulekit.reading.options import MOST_NUMBERED_CLASSES
-from rulekit.table.doubts import sign_of_amounts
+from rulekit.table.doubtful_targets import sign_of_amounts
 from rulekit.values import Array, Value, plain_value, value_text
 
 _SUM_OF_SHARES = 1e-3  # how far from 1 a row's probabilities may add up to, as rounded ones do

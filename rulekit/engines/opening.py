@@ -10,7 +10,7 @@ from rulekit.engines.addresses import Address, address_in
 from rulekit.errors import InputError, needs_extra
 from rulekit.reading.files import DATABASE_SUFFIXES, format_by_suffix
 from rulekit.reading.options import DataOptions
-from rulekit.reading.reader import given_file_options
+from rulekit.reading.readers.base import given_file_options
 
 if TYPE_CHECKING:
     from rulekit.engines.engine import Engine

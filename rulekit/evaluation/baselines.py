@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 from rulekit.evaluation.figures import ScoredFit
 from rulekit.measuring import Answers, Fold, Outcomes, Question, Tally, merged, tally, values
 from rulekit.measuring.ranking import Ranking
-from rulekit.model.rulesets import Model
+from rulekit.model.models import Model
 from rulekit.table.encoding import encode_table
 from rulekit.table.table import Table
 from rulekit.values import Array

@@ -11,7 +11,7 @@ import pandas as pd
 from rulekit.measuring import Answers, ClassTotals, Outcomes, Question, Tally, merged, ratio, tally, values
 from rulekit.measuring.metrics import standard_metrics
 from rulekit.measuring.ranking import DECILES, Ranking
-from rulekit.model.rulesets import Model
+from rulekit.model.models import Model
 from rulekit.values import Array
 
 _BAND_EDGES = (0, 0.001, 0.01, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95, 0.99, 1)

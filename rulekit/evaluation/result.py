@@ -19,7 +19,7 @@ from rulekit.evaluation.figures import ScoredFit
 from rulekit.host.reporting import Result
 from rulekit.measuring import ClassTotals, Estimate, Figure, Question, Tally, figures
 from rulekit.measuring.metrics import LEAST_PROBABILITY, standard_metrics
-from rulekit.model.rulesets import Model
+from rulekit.model.models import Model
 from rulekit.table.table import Table
 from rulekit.values import Value, value_text
 

@@ -10,10 +10,11 @@ from rulekit.errors import InputError, did_you_mean, plural
 from rulekit.evaluation.baselines import Learners, constant, with_repeats_written_out
 from rulekit.evaluation.figures import ScoredFit
 from rulekit.evaluation.result import Evaluation
-from rulekit.host.destinations import places_of
+from rulekit.host.output import places_of
 from rulekit.measuring import Outcomes, Splitter
 from rulekit.measuring.question import ClassWeight, Question, with_further
-from rulekit.model.rulesets import Model, RuleSet
+from rulekit.model.models import Model
+from rulekit.model.sets import RuleSet
 from rulekit.reading.options import DataOptions, spelled_as_in
 from rulekit.rulefiles.loading import load_rules
 from rulekit.table.loading import Data, as_table

@@ -13,13 +13,12 @@ from rulekit.evaluation.baselines import Learners, constant, with_repeats_writte
 from rulekit.evaluation.figures import ScoredFit
 from rulekit.evaluation.result import Evaluation
 from rulekit.evaluation.sweep import Sweep, chain_takes, given_values
-from rulekit.host.chain import Chain
-from rulekit.host.choice import default_choice
+from rulekit.host.chain import Chain, default_choice
 from rulekit.host.validation import WORSE_LATER, clearly_worst, dates_tested, on_latest_rows, unfetched_group_notes
 from rulekit.logs import progress_log
 from rulekit.measuring.folds import Fold, Splitter, check_fold_columns
 from rulekit.measuring.question import ClassWeight, Question
-from rulekit.model.rulesets import Model
+from rulekit.model.models import Model
 from rulekit.reading.options import DataOptions
 from rulekit.table.loading import Data
 from rulekit.table.sampling import Sampled

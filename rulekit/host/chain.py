@@ -1,32 +1,59 @@
-"""Sources, then selectors in order, then reporters, on one table."""
+"""Sources, then selectors in order, then reporters, on one table; and which of them run when the user names none."""
 
 import copy
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from rulekit import defaults
 from rulekit.defaults import ASSOCIATION_SOURCE, DEFAULT_SOURCES, DISTRIBUTION, LIST_SELECTOR
 from rulekit.discovery.guard import guarded
 from rulekit.discovery.registry import Registry
 from rulekit.errors import InputError
 from rulekit.host import steps
-from rulekit.host.choice import default_choice
 from rulekit.host.component import Component
-from rulekit.host.destinations import check_outputs, places_of
-from rulekit.host.execution import Execution
+from rulekit.host.execution import Execution, SampledExecution
 from rulekit.host.kinds import Reporter, Selector, Source
+from rulekit.host.output import check_outputs, places_of
 from rulekit.host.reporting import Reporters, destinations_of
 from rulekit.host.run import Interrupted, Run
-from rulekit.host.sampled import SampledExecution
 from rulekit.host.traits import check_positive, check_traits
 from rulekit.host.validation import check_share, run_with_holdout, validated
 from rulekit.logs import note_log
 from rulekit.measuring.folds import check_fold_columns
-from rulekit.model.rulesets import RuleSet
+from rulekit.model.sets import RuleSet
 from rulekit.table.loading import Data, as_table
 from rulekit.table.sampling import Sampled, sample_of
 from rulekit.table.table import Table
 from rulekit.values import check_seed
+
+
+class DefaultChoice(NamedTuple):
+    selector: str
+    advice: str
+    """One line on why, and on what else to try."""
+
+
+def default_choice(table: Table) -> DefaultChoice:
+    listing, ranking, adding = defaults.LIST_SELECTOR, defaults.RISK_SELECTOR, defaults.SCORECARD_SELECTOR
+    if table.target is not None and table.numbers is not None:
+        return DefaultChoice(
+            adding, f"Ran {adding}, as the target is a number. Try --select {ranking} for a list of means."
+        )
+    if table.target is None or len(table.classes) != 2:
+        return DefaultChoice(
+            listing, f'Ran {listing}. Try --select "{ranking} falling=false" for the rate of each class.'
+        )
+    share = table.class_totals.min() / table.total
+    if round(share, 12) >= defaults.RARE_SHARE:
+        return DefaultChoice(
+            listing, f"Ran {listing}. To rank rows by risk, try --select {adding} or --select {ranking}."
+        )
+    return DefaultChoice(
+        ranking,
+        f"Ran {ranking}, as one class is rare. Try --select {adding} for a finer ranking, "
+        f"{defaults.ALERTS_SELECTOR} for rules to flag by, or {listing} for a yes or no.",
+    )
 
 
 class Chain:
@@ -184,7 +211,7 @@ class Chain:
                     component.check(seen)
             except InputError as error:
                 if seen is not whole:
-                    from rulekit.table.large.whole import of_the_sample  # which loads Narwhals
+                    from rulekit.table.large.engine_table import of_the_sample  # which loads Narwhals
 
                     error.args = (of_the_sample(str(error)),)
                 raise

@@ -13,13 +13,13 @@ import numpy as np
 
 from rulekit.errors import listed, plural
 from rulekit.host.context import Context
-from rulekit.model.rulesets import RuleSet
-from rulekit.rules.amounts import format_amount
+from rulekit.model.sets import RuleSet
 from rulekit.rules.condition import format_conditions
-from rulekit.table import doubts
-from rulekit.table.chance import fisher_evidence, log_tries
+from rulekit.rules.words import format_amount
+from rulekit.table import doubtful_targets
 from rulekit.table.counting import Summand
 from rulekit.table.measures import Counts
+from rulekit.table.significance import fisher_evidence, log_tries
 from rulekit.table.table import Table
 from rulekit.values import Array
 
@@ -131,7 +131,9 @@ class FarValues:
         """Refuse strays of which most have one exact value, unless the options say that it is real."""
         name = str(self._table.target)
         if name not in self._table.options.keep:
-            doubts.ask_about_strays(self._table.column(name), self._numbers[self.strays], self._repeats[self.strays])
+            doubtful_targets.ask_about_strays(
+                self._table.column(name), self._numbers[self.strays], self._repeats[self.strays]
+            )
 
     def notes(self, whole: Table, excess: float = 0.0) -> Iterator[str]:
         """For a result on `whole`, of which this table may be a sample. `excess` is what strays add to a prediction."""

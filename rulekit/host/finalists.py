@@ -6,7 +6,7 @@ from typing import TypeAlias, TypeVar
 
 from rulekit.errors import InputError
 from rulekit.host.run import Interrupted
-from rulekit.model.rulesets import RuleSet
+from rulekit.model.sets import RuleSet
 from rulekit.table.table import Table
 
 Found = TypeVar("Found", bound=RuleSet)

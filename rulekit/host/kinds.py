@@ -15,7 +15,7 @@ from rulekit.host.context import Context, Purpose
 from rulekit.host.run import Run
 from rulekit.host.stage import Stage
 from rulekit.model.actions import Planner
-from rulekit.model.rulesets import RuleSet
+from rulekit.model.sets import RuleSet
 from rulekit.options import ClassWeight
 from rulekit.table.table import Table
 from rulekit.values import Array, Value

@@ -10,7 +10,7 @@ from pydantic import Field
 from rulekit.errors import InputError
 from rulekit.host.context import Context
 from rulekit.host.kinds import Source
-from rulekit.model.rulesets import RuleSet
+from rulekit.model.sets import RuleSet
 from rulekit.options import Many, Share
 from rulekit.table.measures import least_count
 from rulekit.table.table import Table

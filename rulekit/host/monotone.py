@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from rulekit.model.rulesets import RuleSet
+from rulekit.model.sets import RuleSet
 from rulekit.table.table import Table
 
 _CUTS = np.arange(1, 10) / 10

@@ -14,10 +14,10 @@ from rulekit.document import Document, Section
 from rulekit.errors import InputError
 from rulekit.host import output, steps
 from rulekit.host.component import Component
-from rulekit.host.destinations import Destination, check_outputs
 from rulekit.host.kinds import Reporter, RuleStep
+from rulekit.host.output import Destination, check_outputs
 from rulekit.host.run import Run
-from rulekit.model.rulesets import RuleList
+from rulekit.model.lists import RuleList
 
 
 @dataclass(frozen=True)

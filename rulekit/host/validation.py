@@ -20,7 +20,8 @@ from rulekit.measuring.metrics import METRICS
 from rulekit.measuring.question import Question
 from rulekit.measuring.results import Figure, figures, values
 from rulekit.measuring.tallies import Outcomes, Tally, merged
-from rulekit.model.rulesets import Model, RuleSet
+from rulekit.model.models import Model
+from rulekit.model.sets import RuleSet
 from rulekit.reading.saved import Reading
 from rulekit.table.people import is_named_for_people
 from rulekit.table.table import Table

@@ -9,7 +9,8 @@ from rulekit.measuring.averages import Averages, averages_by, averages_of, means
 from rulekit.measuring.question import Question, places_of, with_further
 from rulekit.measuring.results import Figure, figures
 from rulekit.measuring.tallies import Answers, Outcomes, Tally, tally, tally_model, tally_terms
-from rulekit.model.rulesets import Model, RuleSet
+from rulekit.model.models import Model
+from rulekit.model.sets import RuleSet
 from rulekit.table.counting import Summand
 from rulekit.table.coverage import unpack_bits
 from rulekit.table.table import Table

@@ -8,7 +8,8 @@ import numpy as np
 import pydantic
 
 from rulekit.errors import InputError, did_you_mean
-from rulekit.model.rulesets import Model, RuleSet
+from rulekit.model.models import Model
+from rulekit.model.sets import RuleSet
 from rulekit.rules.condition import Condition
 from rulekit.table.table import Table
 from rulekit.values import Array, Value, value_text

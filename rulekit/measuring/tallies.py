@@ -19,7 +19,7 @@ from rulekit.measuring.averages import weights_and_squares
 from rulekit.measuring.question import Question, places_of
 from rulekit.measuring.sums import KeyedSums, distinct_entries
 from rulekit.measuring.totals import ClassTotals, TermTotals, Totals
-from rulekit.model.rulesets import Model
+from rulekit.model.models import Model
 from rulekit.table.clusters import ALONE, few_clusters
 from rulekit.table.table import Table
 from rulekit.values import Array, Value

@@ -23,7 +23,7 @@ from rulekit.rules.condition import Condition
 from rulekit.table.clusters import ALONE
 from rulekit.table.counting import Summand
 from rulekit.table.intervals import mean_and_spread
-from rulekit.table.landmarks import quartiles
+from rulekit.table.quartiles import quartiles
 from rulekit.table.table import Table
 from rulekit.values import Array, value_text
 

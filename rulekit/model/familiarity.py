@@ -58,7 +58,7 @@ def unfamiliar_names(table: Table, saved: Mapping[str, ColumnReading]) -> Array:
     return names
 
 
-class Tally:
+class UnfamiliarCells:
     """The unfamiliar cells of each column, over all the pieces of a batch."""
 
     def __init__(self, saved: Mapping[str, ColumnReading]) -> None:

@@ -1,4 +1,4 @@
-"""A model's answers for rows in an engine, as a lazy frame of the kind that was given."""
+"""New rows that stay in an engine, and a model's answers for them as a lazy frame of the kind that was given."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -7,14 +7,36 @@ import narwhals as nw
 
 from rulekit.deciding.expressions import NarwhalsOperations
 from rulekit.engines.query import Query, any_of, whole
-from rulekit.model.beside import input_names
-from rulekit.model.engine_rows import EngineRows
 from rulekit.model.familiarity import unfamiliar_conditions
-from rulekit.model.new_rows import NewRows
+from rulekit.model.new_rows import NewRows, input_names
+from rulekit.reading.saved import ColumnReading
 from rulekit.rules.array import RuleArray
 from rulekit.rules.condition import Condition
-from rulekit.table.large.groups import Request, Test
-from rulekit.table.large.tally import tally
+from rulekit.table.large.columns import EngineColumn
+from rulekit.table.large.grouping import ColumnTest, GroupRequest, count_groups
+
+
+class EngineRows:
+    """`first` has the first few of them."""
+
+    def __init__(self, rows: NewRows) -> None:
+        assert rows.engine is not None
+        self._rows, self.engine = rows, rows.engine
+        self.first = rows.table_of(self.engine.first_rows)
+        self._columns: dict[tuple[str, ColumnReading], EngineColumn] = {}
+
+    def column(self, name: str, reading: ColumnReading) -> EngineColumn:
+        if (name, reading) not in self._columns:
+            self._rows.reread(self.first, {name: reading}).column(name)  # which refuses it, or shows how it is written
+            self._columns[name, reading] = EngineColumn.read_as(self.engine, name, reading, self.first.options)
+        return self._columns[name, reading]
+
+    def look_for_near_misses(self) -> None:
+        """After a pass, in the first rows and in the cells that it brought back."""
+        self._rows.look_for_near_misses(self.first)
+        for (name, reading), column in self._columns.items():
+            if self._rows.columns.get(name) == reading:
+                self._rows.look_for_a_near_miss(column.odd_cells)
 
 
 def lazy_answers(
@@ -52,13 +74,13 @@ def _check_cells(
 ) -> None:
     """It learns every odd cell, and gives the notes and refusals that reading the rows here would."""
     columns = {name: source.column(name, reading) for name, reading in rows.columns.items()}
-    blanks = {name: Test(column, Condition(name, "is missing")) for name, column in columns.items()}
-    tests = {name: [Test(columns[name], each) for each in some] for name, some in odd.items()}
+    blanks = {name: ColumnTest(column, Condition(name, "is missing")) for name, column in columns.items()}
+    tests = {name: [ColumnTest(columns[name], each) for each in some] for name, some in odd.items()}
     alone = list(dict.fromkeys([*blanks.values(), *(test for some in tests.values() for test in some)]))
     for condition in used:
         columns[condition.column].look_for(condition)
     ranges = [column for column in columns.values() if column.has_plain_numbers]
-    found = tally(source.engine, Request({}, alone=alone, ranges=ranges), "checking the cells")
+    found = count_groups(source.engine, GroupRequest({}, alone=alone, ranges=ranges), "checking the cells")
     rows.tally.rows = int(found.sums["rows"])
     for name, column in columns.items():
         seen = column.witnesses(found.ends(column), has_blank=found.passed(blanks[name])[0] > 0)

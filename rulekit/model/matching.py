@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from rulekit.errors import InputError, did_you_mean
-from rulekit.model.beside import input_names
-from rulekit.model.new_rows import NewRows, Rows
+from rulekit.model.new_rows import NewRows, Rows, input_names
 from rulekit.model.sets import RuleSet
 from rulekit.table.measures import MEASURES
 from rulekit.table.table import Table

@@ -26,11 +26,10 @@ from rulekit.model.record_text import format_points, read_record, with_clause
 from rulekit.model.records import Record, parts_of_record, record_of_parts
 from rulekit.model.sets import RuleSet
 from rulekit.reading.saved import Reading
-from rulekit.rules.amounts import format_amount
 from rulekit.rules.array import Turns
 from rulekit.rules.condition import Condition
 from rulekit.rules.scripts import Script
-from rulekit.rules.words import format_value
+from rulekit.rules.words import format_amount, format_value
 from rulekit.table.table import Table
 from rulekit.values import Array, Value
 

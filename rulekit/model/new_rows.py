@@ -13,7 +13,7 @@ import pandas as pd
 from rulekit.engines.opening import engine_for, files_of, lazy_library
 from rulekit.errors import InputError, did_you_mean
 from rulekit.logs import note_log
-from rulekit.model.familiarity import NearMisses, Tally
+from rulekit.model.familiarity import NearMisses, UnfamiliarCells
 from rulekit.reading.baskets.files import basket_pieces
 from rulekit.reading.baskets.lines import opens_with_header, separator_for_rules
 from rulekit.reading.baskets.objects import NOT_ROWS, as_baskets, is_lists, list_pieces
@@ -37,6 +37,9 @@ if TYPE_CHECKING:
     from rulekit.engines.engine import Engine
 
 _LISTS_A_PIECE = 50_000
+
+Rows: TypeAlias = Data
+"""A frame of any kind, a file, a folder, an address, a `Table`, or baskets of item names."""
 
 
 class RowSource:
@@ -86,7 +89,7 @@ class RowSource:
             yield from list_pieces(map(self._named, self._rows), self.options, _LISTS_A_PIECE)
 
     def _of_engine(self, engine: "Engine") -> Iterator[pd.DataFrame | Baskets]:
-        from rulekit.engines.baskets import all_orders
+        from rulekit.table.large.order_lines import all_orders
 
         if self.options.basket is not None:
             yield all_orders(engine, self.options)
@@ -176,10 +179,6 @@ def _has_columns(file: DataFile, needed: Collection[str]) -> bool:
     return all(spelled_as_in(names, name) in names for name in needed)
 
 
-Rows: TypeAlias = Data
-"""A frame of any kind, a file, a folder, an address, a `Table`, or baskets of item names."""
-
-
 def tested_columns(conditions: Sequence[Condition], reading: Reading) -> dict[str, ColumnReading]:
     """How to read each column of some conditions. For rules that were typed by hand, the conditions tell."""
     known = reading.columns
@@ -234,7 +233,7 @@ class NewRows:
 
             apply_where(self.engine, self._where, may_be_empty=True)
             self._where = None
-        self.tally = Tally({} if self.are_baskets else self.columns)
+        self.tally = UnfamiliarCells({} if self.are_baskets else self.columns)
         self._near_misses = NearMisses(conditions, self.columns, reading)
         self._numbers = weakref.WeakKeyDictionary[Table, Array]()
 
@@ -339,3 +338,15 @@ def _as_in_training(options: DataOptions, trained: DataOptions) -> DataOptions:
         "date_order": options.date_order or trained.date_order,
     }
     return options.model_copy(update=changes)
+
+
+def input_names(theirs: Collection[str], ours: Collection[str], ignore_case: bool = False) -> list[str]:
+    """The input's names, each with `input_` in front for as long as it would clash."""
+    key = str.casefold if ignore_case else str
+    our_keys, their_keys, names = set(map(key, ours)), set(map(key, theirs)), []
+    for name in theirs:
+        renamed = name
+        while key(name) in our_keys and (key(renamed) in our_keys or key(renamed) in their_keys):
+            renamed = f"input_{renamed}"
+        names.append(renamed)
+    return names

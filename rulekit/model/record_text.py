@@ -11,11 +11,10 @@ from typing import Any, NamedTuple
 from rulekit.deciding import FirstRule, Sum
 from rulekit.errors import InputError
 from rulekit.model.records import Record
-from rulekit.rules.amounts import format_amount
 from rulekit.rules.condition import Condition
 from rulekit.rules.rule import Rule
 from rulekit.rules.scripts import BARE_WORD, NUMERAL, Script, Statement, format_fields
-from rulekit.rules.words import format_value
+from rulekit.rules.words import format_amount, format_value
 from rulekit.values import Array, Value
 
 _AMOUNT_ALONE = rf"(?={NUMERAL}\s*(?:#|$|with\s))"

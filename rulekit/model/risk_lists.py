@@ -33,10 +33,9 @@ from rulekit.model.records import (
     validated,
 )
 from rulekit.model.sets import RuleSet
-from rulekit.rules.amounts import format_rate, rest_of_one
 from rulekit.rules.condition import Condition
 from rulekit.rules.scripts import Script, Statement, format_rivals
-from rulekit.rules.words import format_value
+from rulekit.rules.words import format_rate, format_value, rest_of_one
 from rulekit.table.counting import Summand
 from rulekit.table.table import Table
 from rulekit.values import Array, Value

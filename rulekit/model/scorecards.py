@@ -29,10 +29,9 @@ from rulekit.model.records import (
     validated,
 )
 from rulekit.model.sets import RuleSet
-from rulekit.rules.amounts import format_amount
 from rulekit.rules.condition import Condition
 from rulekit.rules.scripts import Script, Statement, format_rivals
-from rulekit.rules.words import format_value
+from rulekit.rules.words import format_amount, format_value
 from rulekit.table.table import Table
 from rulekit.values import Array, Value
 

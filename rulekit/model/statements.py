@@ -16,10 +16,9 @@ from rulekit.model.records import validated
 from rulekit.reading.options import DataOptions
 from rulekit.reading.respelling import KnownValues
 from rulekit.reading.saved import ColumnReading, Reading, Spelling
-from rulekit.rules.amounts import format_amount
 from rulekit.rules.condition import Condition
 from rulekit.rules.scripts import BARE_WORD, Script, Statement, format_datum, format_fields
-from rulekit.rules.words import format_value
+from rulekit.rules.words import format_amount, format_value
 from rulekit.table.columns import implied_reading
 from rulekit.values import Array, Value, value_text
 

@@ -18,13 +18,12 @@ from rulekit.discovery.registry import Registry
 from rulekit.document import Document, Grid, Section
 from rulekit.errors import InputError, did_you_mean, plural
 from rulekit.formats import format_cell, one_place
-from rulekit.host.destinations import places_of
+from rulekit.host.output import places_of
 from rulekit.host.reporting import Result
 from rulekit.logs import note_log, progress_log
 from rulekit.model.actions import Planner, action_starts
-from rulekit.model.beside import input_names
-from rulekit.model.new_rows import NewRows, Rows
-from rulekit.model.rulesets import RuleSet
+from rulekit.model.new_rows import NewRows, Rows, input_names
+from rulekit.model.sets import RuleSet
 from rulekit.planning.knapsack import Allocation, Knapsack, PricedOffers
 from rulekit.reading.options import spelled_as_in
 from rulekit.reading.saved import Reading

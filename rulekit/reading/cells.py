@@ -13,7 +13,6 @@ import pandas as pd
 
 from rulekit.errors import InputError
 from rulekit.reading.bands import MOST_BANDS, band_order, is_band, with_new_bands
-from rulekit.reading.dates import microseconds, parse_dates
 from rulekit.reading.number_text import (
     MISSING_WORDS,
     TRUTH,
@@ -32,7 +31,7 @@ from rulekit.reading.options import DataOptions
 from rulekit.reading.origin import Origin, UnreadableError
 from rulekit.reading.respelling import KnownValues
 from rulekit.reading.saved import ColumnReading, Kind
-from rulekit.reading.times import TIME_KINDS, check_short_years, from_dates, may_be_days
+from rulekit.reading.times import TIME_KINDS, check_short_years, from_dates, may_be_days, microseconds, parse_dates
 from rulekit.values import Array, Ranked, Value, plain_value, value_order, value_text
 
 Series: TypeAlias = "pd.Series[Any]"

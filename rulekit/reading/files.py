@@ -12,8 +12,6 @@ from rulekit.discovery.guard import guarded, misbehaved
 from rulekit.discovery.hooks import hookimpl
 from rulekit.discovery.registry import Entry, current_registry
 from rulekit.errors import InputError, did_you_mean, listed
-from rulekit.reading.arff import ArffReader
-from rulekit.reading.arrow import TYPED_ROWS_A_PIECE, FeatherReader, ParquetReader
 from rulekit.reading.baskets import signs
 from rulekit.reading.baskets.lines import FindSeparator
 from rulekit.reading.blocks import Block, numbered_columns
@@ -21,12 +19,14 @@ from rulekit.reading.compact import ChooseRows, Gatherer, TypedFrame, compact
 from rulekit.reading.delimited import first_lines
 from rulekit.reading.frames import is_frame, named_frame
 from rulekit.reading.grid import CELLS_A_PIECE, MAX_COLUMNS, SAMPLE_LINES
-from rulekit.reading.grid_readers import BasketReader, CsvReader, ExcelReader, GridReader, decimal_of
 from rulekit.reading.numbers import widened
 from rulekit.reading.options import DataOptions, spelled_as_in
-from rulekit.reading.reader import BlockReader, Reader, frames_of
-from rulekit.reading.records import JsonReader
-from rulekit.reading.statistical import SasReader, SpssReader, StataReader
+from rulekit.reading.readers.arff import ArffReader
+from rulekit.reading.readers.arrow import TYPED_ROWS_A_PIECE, FeatherReader, ParquetReader
+from rulekit.reading.readers.base import BlockReader, Reader, frames_of
+from rulekit.reading.readers.grids import BasketReader, CsvReader, ExcelReader, GridReader, decimal_of
+from rulekit.reading.readers.json import JsonReader
+from rulekit.reading.readers.statistical import SasReader, SpssReader, StataReader
 from rulekit.reading.text import PACKED_SUFFIXES, unpacked_name
 from rulekit.values import value_text
 

@@ -31,7 +31,7 @@ _ROWS_A_CATEGORY = 10  # with so many rows to a value, a cell that never recurs 
 _FEWEST_ODD_CATEGORIES = 3
 
 
-class Grid:
+class CellGrid:
     """`names` is the header. Iterating gives blocks of the rows below it, each row as wide as the header."""
 
     def __init__(self, blocks: Iterable[Block], options: DataOptions, origin: Origin) -> None:

@@ -20,7 +20,7 @@ from rulekit.values import Array
 Plain = TypeVar("Plain", bound="RuleArray[Any]")
 Ids: TypeAlias = tuple[Sequence[Condition], Array, Array]
 """A vocabulary, `if_ids` and `then_ids`."""
-Choice: TypeAlias = "slice | Sequence[int] | Array | pd.Series[Any] | pd.Index[Any]"
+RulePicks: TypeAlias = "slice | Sequence[int] | Array | pd.Series[Any] | pd.Index[Any]"
 
 _RULES_IN_A_REPR = 20
 _NARROW = 6  # up to so many columns, comparing each pair of them is quicker than sorting each row
@@ -65,9 +65,9 @@ class RuleArray(abc.ABC, Generic[Plain]):
     def __getitem__(self, index: int | np.integer[Any]) -> Rule: ...
 
     @overload
-    def __getitem__(self, index: Choice) -> Plain: ...
+    def __getitem__(self, index: RulePicks) -> Plain: ...
 
-    def __getitem__(self, index: "int | np.integer[Any] | Choice") -> Rule | Plain:
+    def __getitem__(self, index: "int | np.integer[Any] | RulePicks") -> Rule | Plain:
         """One rule by its position, or a plain set by a slice, a mask or several positions."""
         if isinstance(index, int | np.integer):
             return self._rule_at(int(index))
@@ -239,7 +239,7 @@ def pad_ids(rows: list[list[int]]) -> Array:
     return np.array([row + [-1] * (width - len(row)) for row in rows], np.int32).reshape(len(rows), width)
 
 
-def _chosen(choice: Choice, count: int) -> Array:
+def _chosen(choice: RulePicks, count: int) -> Array:
     """A mask or positions, checked. As in pandas, a Series of truths goes by its index, and a gap in it is false."""
     if isinstance(choice, pd.Series) and pd.api.types.infer_dtype(choice) == "boolean":
         is_of_frame = set(choice.index) == set(range(count))

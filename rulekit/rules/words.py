@@ -1,7 +1,12 @@
-"""Names and values as the text grammar writes them."""
+"""Names, values and amounts as the text grammar writes them.
+
+Points, means and rates are written in full, so that what is printed is the model.
+"""
 
 import json
 import re
+from collections.abc import Iterable
+from decimal import Decimal
 
 from rulekit.values import Value
 
@@ -23,3 +28,25 @@ def format_value(value: Value) -> str:
 def format_item(name: str) -> str:
     """An item is always a name, so a product's number needs no quotes."""
     return name if name.isascii() and name.isdecimal() else format_value(name)
+
+
+def format_amount(amount: float, signed: bool = False) -> str:
+    return format(_exact(amount), "+f" if signed else "f")
+
+
+def format_rate(rate: float) -> str:
+    return f"{_exact(rate).scaleb(2):f}%"
+
+
+def decimals(amounts: Iterable[float]) -> int:
+    """The most digits that any of them has after the point."""
+    return max((len(format_amount(amount).partition(".")[2]) for amount in amounts), default=0)
+
+
+def rest_of_one(rates: Iterable[float]) -> float:
+    """1 less their sum, as it would be worked out by hand."""
+    return float(1 - sum(map(_exact, rates)))
+
+
+def _exact(number: float) -> Decimal:
+    return Decimal(repr(float(number) + 0.0)).normalize()  # adding 0 turns -0 into 0

@@ -17,8 +17,8 @@ from rulekit.reading.origin import Origin
 from rulekit.reading.saved import ColumnReading
 from rulekit.reading.times import TIME_KINDS
 from rulekit.rules.condition import ORDERINGS, Condition
-from rulekit.table.bands import banded
 from rulekit.table.column import Column
+from rulekit.table.cuts import banded
 from rulekit.values import Array, value_text
 
 _SPAN_MARGIN = 0.1  # of a column's range, so that new rows just past its ends are not unfamiliar

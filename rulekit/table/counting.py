@@ -43,7 +43,7 @@ class Sums:
         return Sums(self.by_rule + other.by_rule, self.total + other.total)
 
 
-class Labelled(Protocol):
+class CountedRows(Protocol):
     """What a counter must know of its rows."""
 
     @property
@@ -88,7 +88,7 @@ def _arrays(rules: RuleArray[Any]) -> tuple[object, ...]:
 class Counter(abc.ABC):
     """Some rules on some rows. A store of rows supplies `add_up` and `add_up_first`, and the rest follows."""
 
-    def __init__(self, rows: Labelled, rules: RuleArray[Any], known: KnownCounts | None = None) -> None:
+    def __init__(self, rows: CountedRows, rules: RuleArray[Any], known: KnownCounts | None = None) -> None:
         self._rows, self.rules, self._known = rows, rules, known or KnownCounts()
 
     @abc.abstractmethod

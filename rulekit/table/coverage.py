@@ -16,7 +16,7 @@ from rulekit.reading.baskets.store import Baskets, Sparse
 from rulekit.rules.array import RuleArray
 from rulekit.table.binding import blame
 from rulekit.table.column import Column
-from rulekit.table.counting import Counter, KnownCounts, Labelled, Summand
+from rulekit.table.counting import CountedRows, Counter, KnownCounts, Summand
 from rulekit.values import Array
 
 Bits = npt.NDArray[np.uint64]
@@ -49,7 +49,7 @@ def _conjunctions(conditions: Bits, ids: Array) -> Bits:
     return bits
 
 
-class InMemory(Labelled, Protocol):
+class InMemory(CountedRows, Protocol):
     """Rows whose columns are at hand, as a table's are."""
 
     @property

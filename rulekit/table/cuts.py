@@ -1,9 +1,9 @@
-"""Where to cut an ordered column. Everything here counts rows by weight."""
+"""Where to cut an ordered column, and a target that is cut into classes. Cuts go by the rows' weights."""
 
 import heapq
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
 import numpy as np
@@ -12,7 +12,7 @@ from rulekit.errors import InputError
 from rulekit.reading.options import DataOptions
 from rulekit.reading.times import TIME_KINDS
 from rulekit.table.column import Column
-from rulekit.values import Array, Value
+from rulekit.values import Array, Value, value_text
 
 DEFAULT_BINS = 4
 
@@ -65,6 +65,19 @@ def short_number(low: float, high: float, strictly: bool = False) -> float:
     middle = (Decimal(low) + Decimal(high)) / 2
     candidates = itertools.chain([0.0], _ever_longer_near(middle))
     return next((number for number in candidates if low < number < high or (number == low and not strictly)), low)
+
+
+def banded(column: Column, cuts: Sequence[Value]) -> Column:
+    """A class for each stretch that has rows. A cell on a cut belongs to the stretch below it."""
+    if not column.is_numeric:
+        raise InputError(f"The target {column.name!r} holds classes and not numbers, so it takes no cuts or bins.")
+    edges = sorted({column.encode(cut) for cut in cuts})
+    if not edges:
+        raise InputError(f"The target {column.name!r} needs at least one cut that parts its values.")
+    words = [value_text(column.decode(edge)) for edge in edges]
+    names = [f"up to {words[0]}", *(f"{low} to {high}" for low, high in itertools.pairwise(words)), f"over {words[-1]}"]
+    bands = np.where(column.missing, -1, np.searchsorted(edges, column.data)).astype(np.int32)
+    return Column(column.name, "text", bands, nominal=True, texts=tuple(names)).take(np.arange(len(bands)))
 
 
 def _ever_longer_near(middle: Decimal) -> Iterator[float]:

@@ -11,7 +11,7 @@ from rulekit.discovery.hooks import hookimpl
 from rulekit.discovery.registry import Entry, current_registry
 from rulekit.errors import InputError, plural
 from rulekit.formats import Format, amount, count, percent, ratio
-from rulekit.table.tails import mean_evidence
+from rulekit.table.saddlepoint import mean_evidence
 from rulekit.values import Array
 
 _ROW_DECIMALS = 4  # more would keep the rounding noise of scaled weights

@@ -18,7 +18,7 @@ from rulekit.reading.number_text import is_missing_word
 from rulekit.reading.options import DataOptions
 from rulekit.rules.array import RuleArray
 from rulekit.rules.condition import Condition, format_conditions
-from rulekit.table import doubts
+from rulekit.table import doubtful_targets
 from rulekit.table.column import Column
 from rulekit.table.cuts import short_threshold
 from rulekit.table.screening import case_twins
@@ -162,13 +162,13 @@ class Target:
             totals = column.tally(self._weights)
             self.ask_if_amounts(totals * (self._row_weights.effective_rows / totals.sum()))
         elif column.name not in self._options.keep:
-            doubts.ask_about_codes(column, column.tally(self._counts))
+            doubtful_targets.ask_about_codes(column, column.tally(self._counts))
 
     def ask_if_amounts(self, rows: Array) -> None:
         """Refuse classes that may be amounts, unless the options say what they are. `rows` are those of each."""
         options = self._options
         if options.numeric is None and self._column.name not in (*options.keep, *options.nominal, *options.cuts):
-            doubts.ask_if_amounts(self._column, rows)
+            doubtful_targets.ask_if_amounts(self._column, rows)
 
     def as_classes(self) -> Column:
         """The column, unless it has too many values for that."""

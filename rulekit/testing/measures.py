@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rulekit.model.rulesets import RuleSet
+from rulekit.model.sets import RuleSet
 from rulekit.rules.condition import Condition
 from rulekit.rules.rule import Rule
 from rulekit.table.measures import measured_by

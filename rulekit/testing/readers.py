@@ -12,7 +12,7 @@ from rulekit.errors import InputError, listed
 from rulekit.reading.files import DataFile
 from rulekit.reading.frames import named_frame
 from rulekit.reading.options import DataOptions
-from rulekit.reading.reader import FILE_OPTIONS
+from rulekit.reading.readers.base import FILE_OPTIONS
 from rulekit.table.loading import read_table
 from rulekit.table.table import Table
 from rulekit.testing import watching

@@ -7,9 +7,10 @@ import pandas as pd
 
 from rulekit.model.alerts import AlertSet
 from rulekit.model.items import Items
+from rulekit.model.models import Model
 from rulekit.model.risk_lists import MeanList, RiskList
-from rulekit.model.rulesets import Model, RuleSet
 from rulekit.model.scorecards import Odds, Scorecard
+from rulekit.model.sets import RuleSet
 from rulekit.rules.rule import Rule
 from rulekit.table.loading import as_table
 from rulekit.table.table import Table

@@ -13,7 +13,8 @@ from rulekit.discovery.hooks import STEP_KINDS
 from rulekit.errors import InputError
 from rulekit.host.context import Context
 from rulekit.host.kinds import Selector, Source
-from rulekit.model.rulesets import Model, RuleSet
+from rulekit.model.models import Model
+from rulekit.model.sets import RuleSet
 from rulekit.rules.condition import implies
 from rulekit.rules.rule import Rule
 from rulekit.table.measures import MEASURES

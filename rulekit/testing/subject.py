@@ -15,7 +15,7 @@ from rulekit.host.context import Context
 from rulekit.host.kinds import Reporter, Source
 from rulekit.host.reporting import as_chunks
 from rulekit.host.run import Run
-from rulekit.model.rulesets import RuleSet
+from rulekit.model.sets import RuleSet
 from rulekit.table.table import Table
 from rulekit.testing import samples
 

@@ -17,9 +17,9 @@ from rulekit.engines.opening import engine_for
 from rulekit.reading.options import DataOptions
 from rulekit.reading.saved import ColumnReading
 from rulekit.rules.condition import Condition
-from rulekit.table.large import groups
+from rulekit.table.large import grouping
 from rulekit.table.large.columns import EngineColumn
-from rulekit.table.large.tally import tally
+from rulekit.table.large.grouping import count_groups
 from tiers import first_quick
 
 SMALL = lakes.people().select(["age", "visits", "seen", "y"])[:400]
@@ -247,7 +247,7 @@ def test_a_wide_table(kind, width, tmp_path):
 
 
 def test_a_change_in_the_last_column_of_a_wide_table_is_noticed(tmp_path, monkeypatch):
-    monkeypatch.setattr("rulekit.table.large.tally._MOST_TOTALS", 2)
+    monkeypatch.setattr("rulekit.table.large.grouping._MOST_TOTALS", 2)
     table = pa.table({"y": [0, 1] * 20} | {name: np.arange(40) for name in "abcd"})
     with lakes.LOADERS["sqlite"](table, tmp_path) as (path, _):
         opened = rulekit.read_table(path, "y", sample=20, weight="a")
@@ -264,6 +264,6 @@ def test_polars_counts_past_two_billion_rows():
     ones, others = (polars.LazyFrame({name: np.ones(rows, bool)}) for name, rows in (("x", 2**16), ("z", 2**15 + 1)))
     engine = engine_for(ones.join(others, how="cross").select("x"), DataOptions())
     column = EngineColumn(engine, "x", ColumnReading(kind="boolean"), DataOptions(), ones.head().collect().to_pandas())
-    test = groups.Test(column, Condition("x", "is present"))
-    found = tally(engine, groups.Request({}, alone=[test]), "counting")
+    test = grouping.ColumnTest(column, Condition("x", "is present"))
+    found = count_groups(engine, grouping.GroupRequest({}, alone=[test]), "counting")
     assert found.sums["rows"] == found.passed(test)[0] == 2**31 + 2**16

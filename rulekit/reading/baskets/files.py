@@ -44,27 +44,27 @@ def basket_pieces(
             yield orders.listed_baskets(kept, file.options, find_separator)
 
 
-def _text_lines(file: DataFile) -> Iterator[orders.Lines]:
+def _text_lines(file: DataFile) -> Iterator[orders.LinesPiece]:
     names, blocks = file.blocks()
     file.options = orders.named_columns(names, file.options)
     wanted = orders.wanted_columns(names, file.options)
     place = f"{file.path}, {file.numbered_by}"
     return (
-        orders.Lines(dict(zip(wanted, columns, strict=True)), place, block.numbers)
+        orders.LinesPiece(dict(zip(wanted, columns, strict=True)), place, block.numbers)
         for block, columns in numbered_columns(blocks, list(map(names.index, wanted)), len(names))
     )
 
 
-def _typed_lines(file: DataFile) -> Iterator[orders.Lines]:
+def _typed_lines(file: DataFile) -> Iterator[orders.LinesPiece]:
     names = file.names()
     file.options = orders.named_columns(names, file.options)
     wanted = orders.wanted_columns(names, file.options)
 
-    def lines() -> Iterator[orders.Lines]:
+    def lines() -> Iterator[orders.LinesPiece]:
         first = 1
         for frame in file.frames(CELLS_A_PIECE, wanted):
             cells = {name: frame[name] for name in wanted}
-            yield orders.Lines(cells, f"{file.path}, row", range(first, first + len(frame)))
+            yield orders.LinesPiece(cells, f"{file.path}, row", range(first, first + len(frame)))
             first += len(frame)
 
     return lines()

@@ -84,7 +84,7 @@ def _of_columns(frame: pd.DataFrame, options: DataOptions, find_separator: FindS
     if options.basket is None:
         return orders.listed_baskets(frame, options, find_separator)
     cells = {name: frame[name] for name in orders.wanted_columns(frame.columns, options)}
-    return orders.order_baskets([orders.Lines(cells, "Data row", range(1, len(frame) + 1))], options)
+    return orders.order_baskets([orders.LinesPiece(cells, "Data row", range(1, len(frame) + 1))], options)
 
 
 def _of_flags(frame: pd.DataFrame, options: DataOptions) -> Baskets | None:

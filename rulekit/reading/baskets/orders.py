@@ -27,7 +27,7 @@ _QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"' r"|'(?:[^'\\]|\\.)*'")
 _QUOTED_ITEMS = re.compile(rf"(?:\s*+(?:{_QUOTED.pattern})\s*+,?)+")
 
 
-class Lines(NamedTuple):
+class LinesPiece(NamedTuple):
     """Some order lines: the cells of each column that is wanted, and what an error calls each line."""
 
     cells: Mapping[str, "Numbered | pd.Series[Any]"]
@@ -40,7 +40,7 @@ class Lines(NamedTuple):
             return cells
         return pd.Series(np.fromiter(cells.distinct, object, len(cells.distinct))[cells.codes], dtype=object)
 
-    def take(self, kept: Array) -> "Lines":
+    def take(self, kept: Array) -> "LinesPiece":
         """Those that a mask keeps. A cell that only the others had is gone."""
         if kept.all():
             return self
@@ -51,7 +51,7 @@ class Lines(NamedTuple):
             else:
                 codes, used = pd.factorize(column.codes[kept])
                 cells[name] = Numbered(codes, [column.distinct[code] for code in used.tolist()])
-        return Lines(cells, self.place, np.asarray(self.numbers)[kept])
+        return LinesPiece(cells, self.place, np.asarray(self.numbers)[kept])
 
 
 def named_columns(names: Collection[str], options: DataOptions) -> DataOptions:
@@ -98,7 +98,7 @@ def unnamed_note(lines: float, column: str, what: str) -> str:
     return f"Skipped {plural(lines, 'line')} in which {column!r} names no {what}."
 
 
-def order_baskets(pieces: Iterable[Lines], options: DataOptions, chosen: ChooseRows | None = None) -> Baskets:
+def order_baskets(pieces: Iterable[LinesPiece], options: DataOptions, chosen: ChooseRows | None = None) -> Baskets:
     """Orders come as they first appear, and the lines of one may stand anywhere."""
     order_column, item_column = str(options.basket), str(options.item)
     orders = Numbering(options.missing_in(order_column), MAX_PURCHASES)
@@ -129,7 +129,7 @@ def order_baskets(pieces: Iterable[Lines], options: DataOptions, chosen: ChooseR
     return dataclasses.replace(baskets, notes=tuple(unnamed_note(*each) for each in skipped if each[0]))
 
 
-def _ask_about_returns(lines: Lines, options: DataOptions) -> None:
+def _ask_about_returns(lines: LinesPiece, options: DataOptions) -> None:
     for name in quantity_columns(lines.cells, options):
         cells = lines.cells[name]
         if isinstance(cells, pd.Series):
@@ -145,7 +145,7 @@ def _is_negative(text: str) -> bool:
     return has_sign and any((parse_number(text, mark) or 0) < 0 for mark in ".,")
 
 
-def _numbered(lines: Lines, column: str, numbering: Numbering) -> Array:
+def _numbered(lines: LinesPiece, column: str, numbering: Numbering) -> Array:
     try:
         return numbering.of(lines.cells[column])
     except TypeError:
@@ -160,7 +160,7 @@ class _Detail:
         self._of_orders = np.zeros(0, np.int32)  # with spare room at its end
         self._orders = 0
 
-    def add(self, lines: Lines, orders: Array, order_names: list[str]) -> None:
+    def add(self, lines: LinesPiece, orders: Array, order_names: list[str]) -> None:
         values = self._values.of(lines.cells[self._name])
         if len(order_names) > len(self._of_orders):
             self._of_orders = np.resize(self._of_orders, 2 * len(order_names))

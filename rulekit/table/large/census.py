@@ -14,10 +14,9 @@ from rulekit.reading.saved import ColumnReading
 from rulekit.table.columns import Columns
 from rulekit.table.large.columns import EngineColumn
 from rulekit.table.large.drawing import Strata, drawn_rows, weighing
-from rulekit.table.large.groups import Groups, Request
+from rulekit.table.large.grouping import GroupRequest, RowGroups, count_groups
 from rulekit.table.large.narrowing import skip_blank_targets
-from rulekit.table.large.outcomes import Outcome
-from rulekit.table.large.tally import tally
+from rulekit.table.large.targets import TargetGrouping
 from rulekit.table.table import Table
 from rulekit.table.target import LARGEST_NUMBER, MAX_CLASSES
 from rulekit.values import Array
@@ -47,10 +46,10 @@ class Census:
 
     def _count(self) -> None:
         self.outcome = self._outcome_of(Columns(self.engine.first_rows, self._options, self.engine.origin, self._saved))
-        self.groups = self._tallied()
+        self.groups = self._grouping()
         if self.outcome.cells and (by_all_rows := self._outcome_of(self._classes())) != self.outcome:
             self.outcome = by_all_rows
-            self.groups = self._tallied()
+            self.groups = self._grouping()
 
     def _skip_blanks(self) -> None:
         skip_blank_targets(self.engine, str(self._options.target), self._options)
@@ -74,10 +73,10 @@ class Census:
             is_blank = np.isnan(groups["number_low"].to_numpy())
         return int(groups["rows"][is_blank].sum())
 
-    def outcome_for(self, drawn: Table) -> Outcome:
+    def outcome_for(self, drawn: Table) -> TargetGrouping:
         """The sample settles where bins are cut."""
         cuts = drawn.options.cuts.get(str(drawn.target), ())
-        return self.outcome if not cuts else Outcome(self.engine, drawn.target, self.outcome.column, tuple(cuts))
+        return self.outcome if not cuts else TargetGrouping(self.engine, drawn.target, self.outcome.column, tuple(cuts))
 
     def draw(self, wanted: Array, seed: int, names: Sequence[str]) -> Drawn:
         """These columns of so many rows of each stratum, in the engine's order."""
@@ -87,36 +86,38 @@ class Census:
         rows = drawn_rows(query, names, self.strata, self.weighing, place, wanted, seed)
         return Drawn(engine.as_table(rows), rows["stratum"].to_numpy(np.int64))
 
-    def _outcome_of(self, columns: Columns) -> Outcome:
+    def _outcome_of(self, columns: Columns) -> TargetGrouping:
         name, options = self._options.target, self._options
         if name is None:
-            return Outcome(self.engine, None)
+            return TargetGrouping(self.engine, None)
         is_cut = name in options.cuts or name in options.bins
         if not is_cut and (columns[name].kind != "number" or options.holds_labels(name, len(columns[name].distinct))):
-            return Outcome(self.engine, name)
+            return TargetGrouping(self.engine, name)
         reading = self._first.reading(name, lambda _: False)
         reading = reading if is_cut else reading.model_copy(update={"kind": "number"})
         column = EngineColumn(self.engine, name, reading, options, self.engine.first_rows)
-        return Outcome(self.engine, name, column, tuple(options.cuts.get(name, ())))
+        return TargetGrouping(self.engine, name, column, tuple(options.cuts.get(name, ())))
 
     def _classes(self) -> Columns:
         """Of a target with very many values, only the first."""
         groups = next(iter(self.groups)) if len(self.groups) > _MOST_SPELLINGS else self.groups.whole()
         return Columns(self.engine.as_table(groups), self._options, self.engine.origin, {})
 
-    def _tallied(self) -> Groups:
+    def _grouping(self) -> RowGroups:
         engine, outcome = self.engine, self.outcome
         examples = self._first[str(outcome.name)].data if outcome.is_number else np.zeros(0)
         used = [name for name in engine.names if name not in self._options.ignore]
         watched = [name for name in used if engine.stored[name] is not Stored.CONTAINER]
-        request = Request(
+        request = GroupRequest(
             self.weighing,
             keys=outcome.keys,
             cells=outcome.cells,
             number=outcome.number(examples),
             fingerprints=[] if engine.notices_changes else watched,
         )
-        return tally(engine, request, "counting the classes" if outcome.cells or outcome.cuts else "counting the rows")
+        return count_groups(
+            engine, request, "counting the classes" if outcome.cells or outcome.cuts else "counting the rows"
+        )
 
     def _checked_strata(self) -> Strata:
         outcome, name = self.outcome, str(self.outcome.name)

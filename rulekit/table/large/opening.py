@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from rulekit.engines.baskets import all_orders
 from rulekit.engines.engine import Engine, joined
 from rulekit.reading.options import DataOptions
 from rulekit.reading.saved import ColumnReading
@@ -13,8 +12,9 @@ from rulekit.table.columns import check_names
 from rulekit.table.large.census import Census
 from rulekit.table.large.ignored import leave_ignored, with_ignored
 from rulekit.table.large.narrowing import apply_where
+from rulekit.table.large.order_lines import all_orders
 from rulekit.table.large.orders import orders_table
-from rulekit.table.large.rows import TalliedTable
+from rulekit.table.large.rows import RowsTable
 from rulekit.table.sampling import Draw, allotted, sample_size
 from rulekit.table.table import Table
 from rulekit.table.where import Where
@@ -60,7 +60,7 @@ def engine_table(
         rows, strata = draw_of(engine.fetched)
         sample = with_ignored(engine, rows, lambda names: draw_of(names).rows, in_memory)
         draw = Draw(strata, sizes, seed, is_weighted)
-        table = TalliedTable(census, sample.drawn_for(draw.stands_for(sample.counts)), draw, drawn)
+        table = RowsTable(census, sample.drawn_for(draw.stands_for(sample.counts)), draw, drawn)
         table.check()
         return table
 

@@ -1,17 +1,20 @@
-"""Order lines in an engine. It gathers each order's items as bits, and counts the orders that have the same bits."""
+"""Order lines in an engine: reading them all into memory, or counting them where they are.
+
+To count, the engine gathers each order's items as bits, and counts the orders that have the same bits.
+"""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from rulekit.engines.baskets import orders_in
 from rulekit.engines.engine import Engine, Lazy, Stored, joined
 from rulekit.engines.query import Query, all_of, any_of, fails, narrow, one_if, product_of, sum_of, whole
 from rulekit.errors import InputError, WholeTableError, plural
+from rulekit.reading.baskets import orders
 from rulekit.reading.baskets.orders import quantity_columns, returns_error, unnamed_note
 from rulekit.reading.baskets.store import BLANK, Baskets, Numbering, from_purchases
 from rulekit.reading.options import DataOptions
@@ -20,8 +23,7 @@ from rulekit.rules.condition import Condition
 from rulekit.table.coverage import unpack_bits
 from rulekit.table.large.columns import EngineColumn
 from rulekit.table.large.drawing import Strata, drawn_rows, having_weight
-from rulekit.table.large.groups import WORD_BITS, Request, Spool, Test
-from rulekit.table.large.tally import FINGERPRINT_RANGE, tally
+from rulekit.table.large.grouping import FINGERPRINT_RANGE, WORD_BITS, ColumnTest, GroupRequest, Spool, count_groups
 from rulekit.values import Array
 
 MOST_ITEMS = 50_000
@@ -47,7 +49,7 @@ class OrderLines:
         if engine.stored[self._item] is Stored.CONTAINER:
             raise InputError(f"{self._item!r} holds lists. If each is a basket, give it as 'item' with no 'basket'.")
         returns = list(_tests_for_returns(engine, options))
-        groups = tally(engine, Request(weighing, cells=[self._item], alone=returns), "counting the items")
+        groups = count_groups(engine, GroupRequest(weighing, cells=[self._item], alone=returns), "counting the items")
         for test in returns:
             if groups.passed(test)[0]:
                 raise returns_error(test.column.name, f"In some lines of {engine.label}")
@@ -223,8 +225,26 @@ def _is_one_of(query: Query, alias: str, texts: Sequence[str]) -> nw.Expr:
     return any_of([nw.col(alias).is_null(), *([query.among(alias, texts)] if texts else [])], like=alias)
 
 
-def _tests_for_returns(engine: Engine, options: DataOptions) -> Iterator[Test]:
+def _tests_for_returns(engine: Engine, options: DataOptions) -> Iterator[ColumnTest]:
     reading = ColumnReading(kind="number", lenient=True)
     for name in quantity_columns(engine.names, options):
         if engine.stored[name] not in (Stored.BOOLEAN, Stored.MOMENT, Stored.DURATION, Stored.CONTAINER):
-            yield Test(EngineColumn(engine, name, reading, options, engine.first_rows), Condition(name, "<", 0))
+            yield ColumnTest(EngineColumn(engine, name, reading, options, engine.first_rows), Condition(name, "<", 0))
+
+
+def all_orders(engine: Engine, options: DataOptions) -> Baskets:
+    options = orders.named_columns(engine.names, options)
+    pieces = engine.rows("reading all order lines", orders.wanted_columns(engine.names, options))
+    return orders_in(pieces, engine.label, options)
+
+
+def orders_in(pieces: Iterable[pd.DataFrame], label: str, options: DataOptions) -> Baskets:
+    def lines() -> Iterator[orders.LinesPiece]:
+        first = 1
+        for piece in pieces:
+            yield orders.LinesPiece(
+                {str(name): piece[name] for name in piece}, f"{label}, row", range(first, first + len(piece))
+            )
+            first += len(piece)
+
+    return orders.order_baskets(lines(), options)

@@ -18,9 +18,9 @@ from rulekit.rules.condition import Condition
 from rulekit.table.columns import Columns
 from rulekit.table.counting import Summand
 from rulekit.table.large.drawing import Strata, weighing
+from rulekit.table.large.engine_table import MOST_GROUPS, EngineTable, too_many_groups
 from rulekit.table.large.narrowing import skip_blank_targets
 from rulekit.table.large.order_lines import CountedKinds, Kinds, OrderLines
-from rulekit.table.large.whole import MOST_GROUPS, EngineTable, too_many_groups
 from rulekit.table.sampling import Draw, allotted, sample_size
 from rulekit.table.table import Table
 from rulekit.table.weights import Weights

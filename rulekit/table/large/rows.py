@@ -1,4 +1,4 @@
-"""An ordinary table in an engine: which tallies its counts take, and keeping those for the next request."""
+"""An ordinary table in an engine: which groupings its counts take, and keeping those for the next request."""
 
 import dataclasses
 import itertools
@@ -16,28 +16,27 @@ from rulekit.rules.condition import Condition
 from rulekit.table.column import Column
 from rulekit.table.columns import infinities_of, span_of
 from rulekit.table.counting import Summand
-from rulekit.table.landmarks import quartiles
 from rulekit.table.large.census import Census
 from rulekit.table.large.columns import EngineColumn
-from rulekit.table.large.grouped import GroupedTable, GroupWeights, Keys
-from rulekit.table.large.groups import FEW_RULES, Groups, Key, Request, Steps, key_of, steps_of
-from rulekit.table.large.tally import tally
-from rulekit.table.large.whole import MOST_GROUPS, EngineTable, too_many_groups
+from rulekit.table.large.engine_table import MOST_GROUPS, EngineTable, too_many_groups
+from rulekit.table.large.group_table import GroupedTable, GroupWeights, Keys
+from rulekit.table.large.grouping import FEW_RULES, GroupRequest, Key, RowGroups, Steps, count_groups, key_of, steps_of
 from rulekit.table.people import FEW_VALUES
+from rulekit.table.quartiles import quartiles
 from rulekit.table.sampling import Draw
 from rulekit.table.table import Table
 from rulekit.values import Array, value_order
 
 _BULK = (0.01, 0.25, 0.5, 0.75, 0.99)  # quantiles that part the usual values of a number
-_WASTE = 1024  # times the groups that rules need. An earlier tally with more is slower to use than a new pass
+_WASTE = 1024  # times the groups that rules need. An earlier grouping with more is slower to use than a new pass
 _SAME_CUT = 1e-9  # of a number's spread
 
 
-class TalliedTable(EngineTable):
+class RowsTable(EngineTable):
     def __init__(self, census: Census, sample_rows: Table, draw: Draw, redraw: Callable[[bool], Table]) -> None:
         super().__init__(census.engine, sample_rows, draw, redraw)
         self._census, self._outcome = census, census.outcome_for(sample_rows)
-        self._kept: list[Groups] = []  # the tallies so far, the latest first
+        self._kept: list[RowGroups] = []  # the groupings so far, the latest first
         self._counted_alone: dict[Condition, float] = {}
         self._engine_columns: dict[str, EngineColumn] = {}
 
@@ -46,7 +45,7 @@ class TalliedTable(EngineTable):
         found = self._census.groups
         if self._outcome != self._census.outcome:  # as when the sample settled a target's bins
             if not self._kept:
-                self._kept.append(self._tallied([], Request(self._census.weighing), "counting the classes"))
+                self._kept.append(self._grouping([], GroupRequest(self._census.weighing), "counting the classes"))
             found = self._kept[-1]
         return self._table_of(found.whole(), found)
 
@@ -96,7 +95,7 @@ class TalliedTable(EngineTable):
         return Reading(columns, self.saved_options)
 
     def _with_sample(self, sample_rows: Table, is_reread: bool) -> Table:
-        result = TalliedTable(self._census, sample_rows, self._draw, self._redraw)
+        result = RowsTable(self._census, sample_rows, self._draw, self._redraw)
         if not is_reread:
             result._kept, result._counted_alone = self._kept, self._counted_alone
             result._engine_columns, result._outcome = self._engine_columns, self._outcome
@@ -129,14 +128,14 @@ class TalliedTable(EngineTable):
         return [self._key(side) for rule in rules for side in (rule.conditions, rule.then)]
 
     def _serves(
-        self, found: Groups, vocabulary: Sequence[Condition], asked: Sequence[Array], amounts: Sequence[str]
+        self, found: RowGroups, vocabulary: Sequence[Condition], asked: Sequence[Array], amounts: Sequence[str]
     ) -> bool:
         has_amounts = {column.name for column in found.request.amounts}.issuperset(amounts)
         return has_amounts and self._keys(found.request.keys).settle(vocabulary, asked)
 
     def _count(
         self, rules: RuleArray[Any], keys: Sequence[Key], amounts: Sequence[str], steps: Sequence[Steps]
-    ) -> Groups:
+    ) -> RowGroups:
         """The pass also takes all else that a result is saved with, so that reports need no other."""
         names = list(dict.fromkeys(each.column for each in _all_conditions(rules) if each.column != self.target))
         readings = self._sample_rows.reading(names).columns
@@ -146,19 +145,21 @@ class TalliedTable(EngineTable):
         if not _are_few(rules) and all(len(key) < 2 for key in keys):
             keys, alone = [*keys, *alone], []  # a bit is cheaper than a sum where there are many groups
         columns = list(map(self._column, names))
-        request = Request(
+        request = GroupRequest(
             self._census.weighing,
             amounts=list(map(self._column, amounts)),
             alone=[test for key in alone for test in key],
             ranges=[each for each in columns if each.has_plain_numbers],
             fingerprints=[] if self.engine.notices_changes else [*names, *amounts, *filter(None, [self.target])],
         )
-        found = self._tallied(keys, request, f"counting {plural(len(rules), 'rule')}", steps)
+        found = self._grouping(keys, request, f"counting {plural(len(rules), 'rule')}", steps)
         self._counted_alone.update({test.condition: found.passed(test)[0] for test in request.alone})
         self._kept.insert(0, found)
         return found
 
-    def _tallied(self, keys: Sequence[Key], request: Request, purpose: str, steps: Sequence[Steps] = ()) -> Groups:
+    def _grouping(
+        self, keys: Sequence[Key], request: GroupRequest, purpose: str, steps: Sequence[Steps] = ()
+    ) -> RowGroups:
         outcome, number = self._outcome, None
         if outcome.is_number:
             keys = [*keys, *(self._key([then]) for then in self.thens)]
@@ -167,7 +168,9 @@ class TalliedTable(EngineTable):
             )
         has_points = {key for each in steps for key in each.points}  # even a rule with no condition then needs its key
         keys = [key for key in dict.fromkeys([*outcome.keys, *keys]) if key or key in has_points]
-        found = tally(self.engine, dataclasses.replace(request, keys=keys, cells=outcome.cells, number=number), purpose)
+        found = count_groups(
+            self.engine, dataclasses.replace(request, keys=keys, cells=outcome.cells, number=number), purpose
+        )
         if not found.agrees_with(self._census.groups):
             raise self.engine.changed()
         return found
@@ -181,7 +184,7 @@ class TalliedTable(EngineTable):
     def _usual_numbers(self) -> Array:
         return np.asarray(np.asarray(self.numbers)[self.far_sides == 0])
 
-    def _table_of(self, groups: pd.DataFrame, found: Groups) -> Table:
+    def _table_of(self, groups: pd.DataFrame, found: RowGroups) -> Table:
         rows = self._outcome.rows(groups, found)
         for place, column in enumerate(found.request.amounts):
             means = rows.groups[f"amount{place}"] / rows.groups["weight"]
@@ -216,7 +219,7 @@ class TalliedTable(EngineTable):
             changes |= {"order": bands, "values": None if reading.values is None else bands}
         return reading.model_copy(update=changes)
 
-    def _has_seen(self, found: Groups, name: str) -> bool:
+    def _has_seen(self, found: RowGroups, name: str) -> bool:
         blank = Condition(name, "is missing")
         tests = (*found.request.alone, *(test for key in found.request.keys if len(key) == 1 for test in key))
         return any(test.condition == blank for test in tests)
@@ -230,7 +233,7 @@ def _all_conditions(rules: RuleArray[Any]) -> list[Condition]:
     return [*rules.conditions_used(), *rules.conditions_used(then=True)]
 
 
-def _has_steps(found: Groups, wanted: Sequence[Steps]) -> bool:
+def _has_steps(found: RowGroups, wanted: Sequence[Steps]) -> bool:
     number = found.request.number
     for steps in wanted:
         assert number is not None

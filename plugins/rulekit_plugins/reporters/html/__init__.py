@@ -15,7 +15,7 @@ from rulekit.formats import count
 from rulekit.helpers import Component, Meaning, Paragraph, Stage
 from rulekit_plugins.reporters.html.explorer import Explorer
 from rulekit_plugins.reporters.html.pool import Pool
-from rulekit_plugins.reporters.html.sheets import Column, Key, Sheet, as_sheet, bars, figures
+from rulekit_plugins.reporters.html.sheets import Key, Sheet, SheetColumn, as_sheet, bars, figures
 from rulekit_plugins.reporters.html.summary import lines_of, summary_of
 from rulekit_plugins.reporters.html.trust import trust_in
 
@@ -82,9 +82,9 @@ def _stages_of(run: rulekit.Run) -> Sheet:
     pairs = list(zip(run.stages, run.components, strict=True))
     kinds = "A step of the run. A source makes rules, and a selector chooses among them."
     columns = [
-        Column("Stage", [f"{stage.use} ({stage.kind})" for stage in run.stages], kinds, "words"),
-        Column("What it does", [_job(component) for component in run.components], look="words"),
-        Column("Options set", [_settings(*pair) for pair in pairs], "The others have their defaults.", "words"),
+        SheetColumn("Stage", [f"{stage.use} ({stage.kind})" for stage in run.stages], kinds, "words"),
+        SheetColumn("What it does", [_job(component) for component in run.components], look="words"),
+        SheetColumn("Options set", [_settings(*pair) for pair in pairs], "The others have their defaults.", "words"),
         figures("Rules in", [each.rules_in if each.kind == "selector" else math.nan for each in run.stages], count),
         figures("Rules out", [stage.rules_out for stage in run.stages], count),
         bars([[math.log1p(stage.rules_out)] for stage in run.stages], [Key("rules out, on a log scale", "c7")]),

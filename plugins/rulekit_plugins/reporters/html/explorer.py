@@ -11,7 +11,7 @@ import rulekit
 from rulekit.helpers import MEASURES, Ranked, plural
 from rulekit_plugins.reporters.html.plot import Plot
 from rulekit_plugins.reporters.html.pool import READABLE, Pool, if_choices, printed_ifs, printed_thens, then_choices
-from rulekit_plugins.reporters.html.sheets import Column, Sheet, Wording, as_column, rule_numbers
+from rulekit_plugins.reporters.html.sheets import Sheet, SheetColumn, Wording, as_column, rule_numbers
 from rulekit_plugins.reporters.html.summary import measure
 
 _ALONE = ", alone"  # in a list, it ends the label of a figure that counts every row that the rule fits
@@ -64,14 +64,14 @@ class Explorer:
             "dots": [dot.row for dot in reversed(self.plot.dots)] if self.plot else [],
         }
 
-    def _columns(self) -> list[Column]:
+    def _columns(self) -> list[SheetColumn]:
         """A model's own figures lead. In a list, they differ from those of the same rule on its own."""
         run, pool = self._run, self._pool
         alone = [measure(name, pool.counts) for name in _usual_measures(run)]
         if run.rules.ordered:
             alone = [dataclasses.replace(column, label=column.label + _ALONE) for column in alone]
         numbers = (pool.places + 1).tolist()
-        leading: Sequence[Column]
+        leading: Sequence[SheetColumn]
         if run.overview is None:
             leading, held_out = [], list(map(as_column, run.held_out_columns(numbers)))
         else:
@@ -79,14 +79,14 @@ class Explorer:
             leading, held_out = Sheet(list(map(as_column, run.overview.description.leading))).take(lines).columns, []
         return [
             rule_numbers(pool.numbers),
-            Column("Rule", list(map(Wording, printed_ifs(pool.rules), printed_thens(pool.rules))), look="rule"),
+            SheetColumn("Rule", list(map(Wording, printed_ifs(pool.rules), printed_thens(pool.rules))), look="rule"),
             *map(self._padded, leading),
             *alone,
             *map(self._padded, held_out),
             *_added_columns(run, pool.rules),
         ]
 
-    def _padded(self, column: Column) -> Column:
+    def _padded(self, column: SheetColumn) -> SheetColumn:
         """Other candidates have no such figure."""
         return dataclasses.replace(column, cells=[*column.cells, *[""] * self.others])
 
@@ -100,7 +100,7 @@ def _usual_measures(run: rulekit.Run) -> list[str]:
     return ["covered", "correct", "confidence", "lift", "support"]
 
 
-def _added_columns(run: rulekit.Run, rules: rulekit.RuleSet) -> list[Column]:
+def _added_columns(run: rulekit.Run, rules: rulekit.RuleSet) -> list[SheetColumn]:
     """Whatever else `rules` carry, unless a section has already laid it out."""
     laid_out = {name for _, part in run.sections if not part.restates_columns for name in part.shows_columns}
     left_out = {*_usual_measures(run), *laid_out, "correct", "support", "confidence"}

@@ -40,7 +40,7 @@ class Wording(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Column:
+class SheetColumn:
     """By its `look`, a cell is a `Wording` (rule), a percentage of the width for each of `keys` (bar), or text."""
 
     label: str
@@ -70,7 +70,7 @@ class Column:
 
 @dataclass(frozen=True)
 class Sheet:
-    columns: Sequence[Column]
+    columns: Sequence[SheetColumn]
 
     @property
     def rows(self) -> list[tuple[Any, ...]]:
@@ -89,28 +89,30 @@ class Sheet:
         return Sheet([dataclasses.replace(each, cells=[each.cells[row] for row in rows]) for each in self.columns])
 
 
-def figures(label: str, values: Iterable[float], printed: Format, meaning: str = "") -> Column:
-    return Column(label, [printed(value) for value in values], meaning)
+def figures(label: str, values: Iterable[float], printed: Format, meaning: str = "") -> SheetColumn:
+    return SheetColumn(label, [printed(value) for value in values], meaning)
 
 
-def as_column(column: LineColumn) -> Column:
-    return Column(column.label, column.cells, column.meaning, column.look)
+def as_column(column: LineColumn) -> SheetColumn:
+    return SheetColumn(column.label, column.cells, column.meaning, column.look)
 
 
-def bars(values: Iterable[Sequence[float]], keys: Sequence[Key], full: float | None = None) -> Column:
+def bars(values: Iterable[Sequence[float]], keys: Sequence[Key], full: float | None = None) -> SheetColumn:
     """Stacked bars, which fill the column at `full`, or else at the longest. NaN draws nothing."""
     stacks = [[value if value > 0 else 0 for value in stack] for stack in values]
     full = full or max(map(sum, stacks), default=0) or 1
-    return Column("", [[round(100 * value / full, 4) for value in stack] for stack in stacks], look="bar", keys=keys)
+    return SheetColumn(
+        "", [[round(100 * value / full, 4) for value in stack] for stack in stacks], look="bar", keys=keys
+    )
 
 
-def right_and_wrong(shares: Iterable[float], right: Key = RIGHT, wrong: Key = WRONG) -> Column:
+def right_and_wrong(shares: Iterable[float], right: Key = RIGHT, wrong: Key = WRONG) -> SheetColumn:
     return bars(([share, 1 - share] for share in shares), [right, wrong], 1)
 
 
-def rule_numbers(names: Iterable[object]) -> Column:
+def rule_numbers(names: Iterable[object]) -> SheetColumn:
     """A rule's number is its place in the run, as in every other report. Any other line has none."""
-    return Column("No.", [str(name) if isinstance(name, int) else "" for name in names], look="number")
+    return SheetColumn("No.", [str(name) if isinstance(name, int) else "" for name in names], look="number")
 
 
 def as_sheet(part: Grid | Bars) -> Sheet:
@@ -121,7 +123,7 @@ def as_sheet(part: Grid | Bars) -> Sheet:
 def _of_grid(grid: Grid) -> Sheet:
     return Sheet(
         [
-            Column(name, [format_cell(row[place]) for row in grid.rows], look="words" if is_words else "figure")
+            SheetColumn(name, [format_cell(row[place]) for row in grid.rows], look="words" if is_words else "figure")
             for place, (name, is_words) in enumerate(zip(grid.header, grid.holds_words, strict=True))
         ]
     )
@@ -132,9 +134,9 @@ def _of_bars(part: Bars) -> Sheet:
     keys = [Key(name, f"c{place % _COLOURS}") for place, name in enumerate(part.series or [""])]
     numbers = [bar.rule for bar in part.bars]
     columns = [rule_numbers(numbers)] if any(numbers) else []
-    columns.append(Column("", [bar.label for bar in part.bars], look="words"))
+    columns.append(SheetColumn("", [bar.label for bar in part.bars], look="words"))
     columns.append(bars((bar.values for bar in part.bars), keys))
     for place, name in enumerate(part.series):
-        columns.append(Column(name, [format_cell(bar.values[place]) for bar in part.bars]))
+        columns.append(SheetColumn(name, [format_cell(bar.values[place]) for bar in part.bars]))
     remarks = [bar.remark or format_cell(sum(bar.values)) for bar in part.bars]
-    return Sheet([*columns, Column("", remarks, look="words")])
+    return Sheet([*columns, SheetColumn("", remarks, look="words")])

@@ -12,9 +12,9 @@ from rulekit.helpers import MEASURES, Counts, LineBars, Overview, format_conditi
 from rulekit_plugins.reporters.html.pool import READABLE, Pool, printed_ifs, printed_thens
 from rulekit_plugins.reporters.html.sheets import (
     WRONG,
-    Column,
     Key,
     Sheet,
+    SheetColumn,
     Wording,
     as_column,
     bars,
@@ -41,7 +41,7 @@ class Summary(NamedTuple):
     wordings: Sequence[Wording] = ()
     rows: Sequence[float] = ()
     """The training rows that the line's figures are about."""
-    columns: Sequence[Column] = ()
+    columns: Sequence[SheetColumn] = ()
 
 
 class Lines(NamedTuple):
@@ -59,7 +59,7 @@ def lines_of(run: rulekit.Run, summary: Summary) -> Lines | None:
     is_restated = any(section.restates_columns and not section.technical for _, section in run.sections)
     if not summary.names or (is_restated and not run.rules.decides and run.held_out is None):
         return None
-    wordings = Column("Rule", summary.wordings, look="rule")
+    wordings = SheetColumn("Rule", summary.wordings, look="rule")
     held_out = list(map(as_column, run.held_out_columns(summary.names)))
     training = [column for column in summary.columns if not (held_out and column.look == "range")]  # theirs is fairer
     sheet = Sheet([rule_numbers(summary.names), wordings, *training, *held_out])
@@ -73,7 +73,7 @@ def lines_of(run: rulekit.Run, summary: Summary) -> Lines | None:
     return Lines(sheet.take(others), Sheet(sheet.columns[:2]).take(sorted(empty)))
 
 
-def measure(name: str, counts: Counts) -> Column:
+def measure(name: str, counts: Counts) -> SheetColumn:
     """A figure of rules that are each judged on their own."""
     values = counts.measure(name)
     if name in _UNDEFINED_WITH_NO_ROWS:
@@ -92,7 +92,7 @@ def _of_model(overview: Overview) -> Summary:
     return Summary(overview.findings, overview.how_to_read, names, wordings, counts.rows.tolist(), columns)
 
 
-def _model_bars(drawn: LineBars) -> Column:
+def _model_bars(drawn: LineBars) -> SheetColumn:
     """A colour for each class would not do for many, so bars by class become right and wrong."""
     if drawn.predicted is not None:
         right, rows = drawn.values[np.arange(len(drawn.values)), list(drawn.predicted)], drawn.values.sum(axis=1)
@@ -147,7 +147,7 @@ def _example(run: rulekit.Run, position: int, counts: Counts) -> str:
     return f"For example, {share} of {group} have {then}, against {overall} of all {unit}s."
 
 
-def _set_columns(table: rulekit.Table, counts: Counts) -> list[Column]:
+def _set_columns(table: rulekit.Table, counts: Counts) -> list[SheetColumn]:
     if counts.number_sums is not None:
         differences = counts.measure("difference")
         sides = [Key("below the overall mean", WRONG.colour), Key("above it", "c0")]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import rulekit
 from rulekit.formats import interval, percent, with_interval
 from rulekit.helpers import Estimate, EstimatedFigure, Meaning, listed, plural
-from rulekit_plugins.reporters.html.sheets import RIGHT, WRONG, Column, Sheet, figures, right_and_wrong
+from rulekit_plugins.reporters.html.sheets import RIGHT, WRONG, Sheet, SheetColumn, figures, right_and_wrong
 
 # What each leading metric says, without its name.
 _IN_PLAIN_WORDS = {
@@ -179,7 +179,7 @@ def _classes(run: rulekit.Run, found: Sequence[_Found]) -> Sheet:
     totals = dict(zip(table.classes, table.class_totals, strict=True))
     drawn = [first.shares[label].value if label in first.shares else float("nan") for label in labels]
     shares = [
-        Column(
+        SheetColumn(
             f"Found by {whose} in {rows}",
             [_in_full(shares[label]) if label in shares else "" for label in labels],
             f"The share of the class's {rows} that {whose} predict as that class.",
@@ -191,7 +191,7 @@ def _classes(run: rulekit.Run, found: Sequence[_Found]) -> Sheet:
     keys = RIGHT._replace(name=f"found by {first.whose} in {first.rows}"), WRONG._replace(name="missed")
     return Sheet(
         [
-            Column("Class", list(map(str, labels)), f"A value of {table.target}.", "words"),
+            SheetColumn("Class", list(map(str, labels)), f"A value of {table.target}.", "words"),
             right_and_wrong(drawn, *keys),
             *shares,
             figures("Share", sizes, percent, "The class's share of the training rows."),

@@ -79,7 +79,7 @@ class Risk(BudgetedOptimiser):
         Objective(self.model_copy(update={"falling": False}) if table.has_far_values else self, table)
 
     def select(self, rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
-        from rulekit_plugins.selectors.risk.far import with_far_values
+        from rulekit_plugins.selectors.risk.far_values import with_far_values
         from rulekit_plugins.selectors.risk.solving import solve
 
         if FarValues.are_in(table, rules):
@@ -89,7 +89,7 @@ class Risk(BudgetedOptimiser):
     def select_for_whole(
         self, rules: rulekit.RuleSet, sample: rulekit.Table, whole: rulekit.Table, context: rulekit.Context
     ) -> rulekit.RuleSet:
-        from rulekit_plugins.selectors.risk.far import with_far_values
+        from rulekit_plugins.selectors.risk.far_values import with_far_values
         from rulekit_plugins.selectors.risk.solving import for_whole
 
         if whole.has_far_values or FarValues.are_in(sample, rules):

@@ -87,7 +87,7 @@ class ScorecardSelector(BudgetedOptimiser):
         self.pinned_rules(table)
 
     def select(self, rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context) -> rulekit.Scorecard:
-        from rulekit_plugins.selectors.scorecard.far import with_far_values
+        from rulekit_plugins.selectors.scorecard.far_values import with_far_values
         from rulekit_plugins.selectors.scorecard.solving import solve, with_floor
 
         if FarValues.are_in(table, rules):
@@ -97,7 +97,7 @@ class ScorecardSelector(BudgetedOptimiser):
     def select_for_whole(
         self, rules: rulekit.RuleSet, sample: rulekit.Table, whole: rulekit.Table, context: rulekit.Context
     ) -> rulekit.RuleSet:
-        from rulekit_plugins.selectors.scorecard.far import with_far_values
+        from rulekit_plugins.selectors.scorecard.far_values import with_far_values
         from rulekit_plugins.selectors.scorecard.solving import for_whole, with_floor
 
         if whole.has_far_values or FarValues.are_in(sample, rules):

@@ -138,7 +138,7 @@ def _squeezed(text: str) -> str:
 
 
 def _rule(tests: Sequence[list[Condition]], table: rulekit.Table) -> Rule:
-    """With a stand-in THEN."""
+    """With a placeholder for THEN."""
     return Rule([condition for test in tests for condition in test], table.thens[0])
 
 

@@ -15,7 +15,7 @@ import pandas as pd
 from rulekit.errors import InputError, needs_extra
 from rulekit.reading.numbers import widened
 from rulekit.reading.options import DataOptions
-from rulekit.reading.reader import WholeReader
+from rulekit.reading.readers.base import WholeReader
 from rulekit.values import value_text
 
 _SECONDS_A_DAY = 86_400

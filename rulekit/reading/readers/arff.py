@@ -10,7 +10,7 @@ from typing import NamedTuple
 from rulekit.errors import InputError, did_you_mean, plural
 from rulekit.reading.blocks import Block, blocks_of
 from rulekit.reading.options import DataOptions
-from rulekit.reading.reader import BlockReader
+from rulekit.reading.readers.base import BlockReader
 from rulekit.reading.text import ENCODING_ADVICE, open_text
 from rulekit.values import Value, value_text
 

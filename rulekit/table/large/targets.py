@@ -9,12 +9,12 @@ import pandas as pd
 
 from rulekit.engines.engine import Engine
 from rulekit.rules.condition import Condition
-from rulekit.table.bands import banded
 from rulekit.table.column import Column
+from rulekit.table.cuts import banded
 from rulekit.table.intervals import mean_and_spread
 from rulekit.table.large.columns import EngineColumn
-from rulekit.table.large.groups import Groups, Key, Number, Steps, Test, passed
-from rulekit.table.large.stand_ins import stand_ins
+from rulekit.table.large.grouping import ColumnTest, Key, NumberRequest, RowGroups, Steps, passed
+from rulekit.table.large.quadrature import quadrature
 from rulekit.values import Array, Value
 
 
@@ -29,7 +29,7 @@ class GroupRows(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TargetGrouping:
     """Classes are grouped by the cells of `name`. With a `column`, the target is a number, or has `cuts`."""
 
     engine: Engine
@@ -52,15 +52,15 @@ class Outcome:
             return []
         name, cuts = self.column.name, sorted(self.cuts, key=self.column.odd_cells.encode)
         conditions = [*(Condition(name, "<=", cut) for cut in dict.fromkeys(cuts)), Condition(name, "is present")]
-        return [frozenset([Test(self.column, condition)]) for condition in conditions]
+        return [frozenset([ColumnTest(self.column, condition)]) for condition in conditions]
 
-    def number(self, examples: Array, steps: Sequence[Steps] = (), by_squares: bool = False) -> Number | None:
+    def number(self, examples: Array, steps: Sequence[Steps] = (), by_squares: bool = False) -> NumberRequest | None:
         """`examples` are some of its numbers, to measure the others by."""
         if self.column is None or self.cuts:
             return None
         finite = examples[np.isfinite(examples)]
         usual = finite.clip(*np.quantile(finite, [0.01, 0.99])) if len(finite) else np.zeros(1)
-        return Number(self.column, *mean_and_spread(usual, np.ones(len(usual))), steps, by_squares)
+        return NumberRequest(self.column, *mean_and_spread(usual, np.ones(len(usual))), steps, by_squares)
 
     def bands(self, groups: pd.DataFrame) -> Array:
         """For each group, the position of its first key, or the number of keys."""
@@ -74,11 +74,11 @@ class Outcome:
         edges = [like.encode(test.condition.value) for key in self.keys[:-1] for test in key]
         return Column(like.name, like.kind, np.array([*edges, np.inf, np.nan])[self.bands(groups)])
 
-    def rows(self, groups: pd.DataFrame, found: Groups) -> GroupRows:
+    def rows(self, groups: pd.DataFrame, found: RowGroups) -> GroupRows:
         number, name = found.request.number, str(self.name)
         weights, squares = groups["weight"].to_numpy(), groups["squares"].to_numpy()
         if number is not None:
-            positions, numbers, weights, squares = stand_ins(groups, number, found.sums["weight"])
+            positions, numbers, weights, squares = quadrature(groups, number, found.sums["weight"])
             groups = groups.iloc[positions].reset_index(drop=True)
             return GroupRows(groups, pd.DataFrame(), {name: Column(name, "number", numbers)}, weights, squares)
         columns = {name: banded(self.unbanded(groups), self.cuts)} if self.cuts else {}

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from rulekit.errors import InputError
-from rulekit.reading.reader import WholeReader
+from rulekit.reading.readers.base import WholeReader
 from rulekit.reading.text import ENCODING_ADVICE, open_text, unpacked_name
 
 _LINE_SUFFIXES = (".jsonl", ".ndjson")

@@ -17,14 +17,14 @@ from rulekit.table.column import Column
 from rulekit.table.columns import Columns
 from rulekit.table.coverage import Coverage
 from rulekit.table.large.columns import EngineColumn
-from rulekit.table.large.groups import WORD_BITS, Key
+from rulekit.table.large.grouping import WORD_BITS, Key
 from rulekit.table.table import Table
 from rulekit.table.weights import Weights
 from rulekit.values import Array
 
 
 class Keys:
-    """Those of a tally that are made of `columns`. A condition on the column `free` needs none: its cells are known."""
+    """The keys of a grouping that are made of `columns`. The column `free` needs none, since its cells are known."""
 
     def __init__(self, keys: Sequence[Key], columns: Collection[EngineColumn], free: str | None = None) -> None:
         self._free = free

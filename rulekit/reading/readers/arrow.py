@@ -8,7 +8,7 @@ import pandas as pd
 
 from rulekit.errors import InputError, needs_extra
 from rulekit.reading.frames import from_arrow
-from rulekit.reading.reader import Reader, WholeReader, packed_error
+from rulekit.reading.readers.base import Reader, WholeReader, packed_error
 
 TYPED_ROWS_A_PIECE = 50_000
 

@@ -1,7 +1,7 @@
-"""A few weighted numbers that stand in for all those of a group, with the same sums of powers.
+"""A quadrature for each group of rows: a few weighted numbers, its *nodes*, with the same sums of powers as its own.
 
 Within a group, an error never changes its sign. So every figure is a sum of such powers, and code that goes row by row
-gets it exactly from the stand-ins.
+gets it exactly from the nodes.
 """
 
 import math
@@ -10,21 +10,21 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from rulekit.table.large.groups import Number
+from rulekit.table.large.grouping import NumberRequest
 from rulekit.values import Array
 
 _EXACT_BITS = 52
 _NODES = np.cos(np.pi * np.arange(5) / 4)  # Chebyshev's, from 1 to -1, for which the equations are best conditioned
 
 
-class StandIns(NamedTuple):
+class Quadrature(NamedTuple):
     groups: Array  # for each, the position of its group
     numbers: Array
     weights: Array
     squares: Array
 
 
-def stand_ins(groups: pd.DataFrame, number: Number, total: float) -> StandIns:
+def quadrature(groups: pd.DataFrame, number: NumberRequest, total: float) -> Quadrature:
     """Each group's least, mean and greatest number, weighted to give its mean and variance. `total` is all weight."""
     weight, low, high = (groups[name].to_numpy() for name in ("weight", "number_low", "number_high"))
     first, second = (groups[name].to_numpy() / weight for name in ("power1", "power2"))
@@ -43,15 +43,15 @@ def stand_ins(groups: pd.DataFrame, number: Number, total: float) -> StandIns:
     positions, places = np.nonzero(weights)
     weights = weights[positions, places]
     squares = weights * (groups["squares"].to_numpy() / weight)[positions]
-    return StandIns(positions, np.column_stack([low, mean, high])[positions, places], weights, squares)
+    return Quadrature(positions, np.column_stack([low, mean, high])[positions, places], weights, squares)
 
 
-def with_fourth_powers(groups: pd.DataFrame, number: Number, total: float) -> StandIns:
+def quadrature_to_fourth_powers(groups: pd.DataFrame, number: NumberRequest, total: float) -> Quadrature:
     """For the interval of a squared error, `squares` also give the sums of powers up to the fourth.
 
-    That takes five more stand-ins a group, which have no weight, and whose `squares` may be negative.
+    That takes five more nodes a group, which have no weight, and whose `squares` may be negative.
     """
-    plain = stand_ins(groups, number, total)
+    plain = quadrature(groups, number, total)
     low, high = ((groups[name].to_numpy() - number.centre) / number.unit for name in ("number_low", "number_high"))
     wide = np.flatnonzero(high > low)
     middle, half = (high + low)[wide] / 2, (high - low)[wide] / 2
@@ -65,7 +65,7 @@ def with_fourth_powers(groups: pd.DataFrame, number: Number, total: float) -> St
     bounded = np.nan_to_num(moved).clip(-sums[0], sums[0])  # in a narrow range, rounding is all that is left of them
     squares = np.linalg.solve(np.vander(_NODES, increasing=True).T, bounded).T
     numbers = number.centre + number.unit * (middle[:, None] + half[:, None] * _NODES)
-    return StandIns(
+    return Quadrature(
         np.append(plain.groups, wide.repeat(len(_NODES))),
         np.append(plain.numbers, numbers),
         np.append(plain.weights, np.zeros(squares.size)),

@@ -10,10 +10,10 @@ from rulekit.reading.baskets import signs
 from rulekit.reading.baskets.lines import FindSeparator
 from rulekit.reading.blocks import Block, Line, blocks_of, peek
 from rulekit.reading.delimited import delimited_blocks, table_separator
-from rulekit.reading.grid import ROW_NAMES, SAMPLE_LINES, Grid
+from rulekit.reading.grid import ROW_NAMES, SAMPLE_LINES, CellGrid
 from rulekit.reading.number_text import decimal_shown
 from rulekit.reading.origin import Origin
-from rulekit.reading.reader import BlockReader
+from rulekit.reading.readers.base import BlockReader
 from rulekit.values import value_text
 
 _SAMPLE_CELLS = 20_000
@@ -33,7 +33,7 @@ class GridReader(BlockReader):
             signs.ask_about_lines([cells for _, cells in first], self.options, str(self.path))
         if self.may_lack_header and self.options.header is None:
             self.declare(header=any(cell.startswith("column_") for _, cells in first[:1] for cell in cells))
-        grid = Grid(itertools.chain([Block.of(first)], rest), self.options, self.origin)
+        grid = CellGrid(itertools.chain([Block.of(first)], rest), self.options, self.origin)
         self.origin.decimal = decimal_of(itertools.chain.from_iterable(grid.sample))
         if grid.has_row_names and ROW_NAMES not in (*self.options.keep, self.options.target):
             self.declare(ignore=tuple(dict.fromkeys([*self.options.ignore, ROW_NAMES])))

@@ -1,0 +1,1 @@
+"""The reader of each format of file. `base` has what they all extend."""
