@@ -70,7 +70,7 @@ class AlertSet(Model):
         result = type(self)(self._counted_set(self.as_set(), table), positive, default, str(table.target))
         captured = table.coverage(result).captured()
         sides = np.vstack([captured[:-1].sum(axis=0), captured[-1]])
-        return result._taking(table.classes, sides, table.total / table.effective_rows)
+        return result._taking(table.classes, *outcomes.training_counts(sides, table))
 
     def _taking(self, classes: Sequence[Value], captured: Array | None, row_weight: float) -> Self:
         """Take on training counts, and the probabilities that follow from them."""

@@ -113,7 +113,7 @@ class RuleList(FirstMatch):
         return {"covered": rows, "correct": right, "support": right / (rows.sum() or 1), "confidence": confidence}
 
     def with_rules(self, rules: RuleSet) -> Self:
-        return type(self)(rules, self.default, self.target)
+        return type(self)(rules, self.default, None if len(rules) else self.target)  # they may spell it anew
 
     def without_repeats(self) -> Self:
         return self.with_rules(self.unique())
@@ -123,7 +123,7 @@ class RuleList(FirstMatch):
         default = table.classes[table.class_index(self.default)]
         result = type(self)(self._counted_set(self, table), default, table.target)
         table.class_indices(result)  # refuses a rule that predicts anything but a class of the table
-        return result._taking(table.classes, table.coverage(result).captured(), table.total / table.effective_rows)
+        return result._taking(table.classes, *outcomes.training_counts(table.coverage(result).captured(), table))
 
     def keeps_directions(self, table: Table) -> Array:
         return table.keeps_directions(self)

@@ -383,7 +383,8 @@ class Model(RuleSet):
     # Its text
 
     def __repr__(self) -> str:
-        return "\n  ".join([self._heading, *self._text_lines(brief=True)])
+        """How it decides. `str` adds the counts and the readings, and so reads back."""
+        return "\n  ".join([self._heading, *self.opening_lines, *self.rule_lines, *self.closing_lines])
 
     def _repr_html_(self) -> str:
         return f"<pre>{html.escape(repr(self))}</pre>"
@@ -481,9 +482,8 @@ class Model(RuleSet):
     def _footing(self) -> list[str]:
         return self.closing_lines[1:] if self.ordered else self.closing_lines
 
-    def _text_lines(self, brief: bool = False) -> list[str]:
-        texts = [line.text for line in self.lines()]
-        return [*self.preamble, *texts, *(self.postscript if brief else self.whole_postscript)]
+    def _text_lines(self) -> list[str]:
+        return [*self.preamble, *(line.text for line in self.lines()), *self.whole_postscript]
 
     def _stated(self) -> list[Any]:
         """The base and each rule's points; or each rule's prediction and then the default."""

@@ -9,11 +9,21 @@ import pandas as pd
 
 from rulekit.deciding import Lookup
 from rulekit.errors import InputError
+from rulekit.formats import round_to_digits
 from rulekit.rules.array import RuleArray
 from rulekit.rules.condition import Condition
+from rulekit.table.table import Table
 from rulekit.values import Array, Value, value_order
 
 _IMAGINED_ROWS = 2  # spread evenly over the classes. For two classes, this is Laplace's rule of succession
+_SURE_DIGITS = 12  # of a sum of many weights. A model's text shows its counts, and further digits are only rounding
+
+
+def training_counts(captured: Array, table: Table) -> tuple[Array, float]:
+    """`captured`, and how much of it is as much evidence as one row."""
+    if captured.dtype.kind == "f":
+        captured = np.vectorize(round_to_digits)(captured, _SURE_DIGITS)
+    return captured, round_to_digits(table.total / table.effective_rows, _SURE_DIGITS)
 
 
 def smoothed_lookup(

@@ -35,7 +35,7 @@ def test_a_code_is_asked_about_and_missing_skips_its_rows(code, rows):
     frame = with_code(code, rows)
     with pytest.raises(InputError, match=f"exactly {code} in {rows} row.*--missing \"y={code}\".*'keep'"):
         run(frame, "y")
-    assert str(run(frame, "y", missing=f"y={code}").rules) == str(run(frame[rows:], "y").rules)
+    assert repr(run(frame, "y", missing=f"y={code}").rules) == repr(run(frame[rows:], "y").rules)
 
 
 def test_several_codes_and_minus_one_below_a_long_tail_are_asked_about():

@@ -25,6 +25,11 @@ def test_scaling_all_weights_leaves_the_default_list(weights):
     assert len({listed(weights=weights * factor) for factor in (1, 1000, 0.37, 1e-6)}) == 1
 
 
+def test_a_weighted_lists_text_has_no_digits_of_rounding():
+    text = str(run(LOANS, "repaid", weights=np.full(500, 0.37)).rules)
+    assert "ROWS {no: 12.21, yes: 1.48}" in text and "ROW WEIGHT 0.37\n" in text
+
+
 def test_scaling_all_class_weights_leaves_the_default_list():
     scalings = ("{no=5}", "{yes=0.2}", "{no=1850, yes=370}")
     assert len({listed(selectors=f"orl class_weight={weights}") for weights in scalings}) == 1

@@ -133,7 +133,7 @@ def test_the_notes_own_where_leaves_the_far_values_out():
     frame = visits()
     strays = [*plant(frame, range(5)), *plant(frame, range(5, 10), -HUGE)]
     (where,) = shlex.split(re.search(r"--where (.*)\.$", rulekit.Table(frame, "y").notes[0])[1])
-    assert str(run(frame, "y", where=where).rules) == str(run(frame.drop(index=strays), "y").rules)
+    assert repr(run(frame, "y", where=where).rules) == repr(run(frame.drop(index=strays), "y").rules)
 
 
 @pytest.mark.slow
