@@ -8,7 +8,9 @@ import re
 
 import pytest
 
+import rulekit
 from helpers import PUBLIC_MODULES, REGISTRY, ROOT
+from rulekit.deciding import Combiner, Readout
 
 PLUGIN_FILES = [*(ROOT / "plugins").rglob("*.py"), *(ROOT / "examples/rulekit-classics/src").rglob("*.py")]
 
@@ -113,9 +115,68 @@ def test_plugins_touch_no_private_attribute_of_others():
 
 
 def test_bundled_plugins_arrive_by_entry_points_alone():
-    import rulekit
-
     assert rulekit.Registry.discover().entries
     assert all(
         entry.provider != "rulekit-framework" for entry in rulekit.Registry.discover(["rulekit-framework"]).entries
     )
+
+
+@functools.cache
+def names_of_kinds():
+    """The classes of the bundled kinds of model and of their parts, and what files and reports call them."""
+
+    def descendants(base):
+        return [each for child in base.__subclasses__() for each in (child, *descendants(child))]
+
+    REGISTRY.of_kind("model")  # which imports them all
+    found = [each for base in (rulekit.Model, Combiner, Readout) for each in descendants(base)]
+    classes = [each for each in found if each.__module__.startswith("rulekit.")]
+    kinds = [each for each in classes if issubclass(each, rulekit.Model)]
+    return {each.__name__ for each in classes}, {vars(each).get(key) for each in kinds for key in ("name", "title")}
+
+
+def switches_on_kind(source):
+    classes, words = names_of_kinds()
+
+    def named(*nodes):
+        inside = [each for node in nodes for each in ast.walk(node)]
+        return {getattr(each, "id", None) or getattr(each, "attr", None) for each in inside}
+
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Call) and ast.unparse(node.func) in ("isinstance", "issubclass"):
+            is_test = named(node.args[1]) & classes
+        elif isinstance(node, ast.MatchClass):
+            is_test = named(node.cls) & classes
+        elif isinstance(node, ast.Compare | ast.Match):
+            sides = [node.subject] if isinstance(node, ast.Match) else [node.left, *node.comparators]
+            texts = {each.value for each in ast.walk(node) if isinstance(each, ast.Constant) and each.value}
+            is_test = named(*sides) & {*classes, "decides"} or texts & words
+        else:
+            continue
+        if is_test:
+            yield ast.unparse(node)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "isinstance(model, rulekit.Scorecard | MeanList)",
+        "isinstance(model.combine, Sum)",
+        "type(model) is RuleList",
+        "model.decides in ('first', 'any')",
+        "model.name == 'risk-list'",
+        "match model:\n    case AlertSet(): pass",
+    ],
+)
+def test_a_switch_on_a_kind_is_recognised(source):
+    assert list(switches_on_kind(source))
+
+
+def test_only_the_model_layer_and_pmml_know_the_kinds_of_model():
+    """So a plugin's kind works wherever ours do. PMML has an element of its own for each kind."""
+    found = {}
+    for path in [*HOST_FILES.values(), *PLUGIN_FILES]:
+        place = path.relative_to(ROOT).with_suffix("").parts
+        if place[:2] not in [("rulekit", "model"), ("rulekit", "deciding")] and "pmml" not in place:
+            found[path] = list(switches_on_kind(path.read_text(encoding="utf-8")))
+    assert not {path: tests for path, tests in found.items() if tests}
