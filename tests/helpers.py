@@ -4,7 +4,6 @@ import operator
 import os
 import subprocess
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -16,8 +15,10 @@ import rulekit
 ROOT = Path(__file__).parent.parent
 SHARED = Path(os.environ.get("RULEKIT_DATA", ROOT.parent / "shared" / "data"))
 REGISTRY = rulekit.Registry.discover()
-_PUBLIC = [f"rulekit.{name}" for name in ("compiled", "deciding", "formats", "helpers", "mip", "optimising", "testing")]
-PUBLIC_MODULES = ["rulekit", *filter(find_spec, _PUBLIC)]
+PUBLIC_MODULES = [
+    "rulekit",
+    *(f"rulekit.{name}" for name in ("compiled", "deciding", "formats", "helpers", "mip", "optimising", "testing")),
+]
 
 COMPARE = {
     "==": operator.eq,

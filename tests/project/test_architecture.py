@@ -135,14 +135,14 @@ def names_of_kinds():
     return {each.__name__ for each in classes}, {vars(each).get(key) for each in kinds for key in ("name", "title")}
 
 
-def switches_on_kind(source):
+def switches_on_kind(nodes):
     classes, words = names_of_kinds()
 
     def named(*nodes):
         inside = [each for node in nodes for each in ast.walk(node)]
         return {getattr(each, "id", None) or getattr(each, "attr", None) for each in inside}
 
-    for node in ast.walk(ast.parse(source)):
+    for node in nodes:
         if isinstance(node, ast.Call) and ast.unparse(node.func) in ("isinstance", "issubclass"):
             is_test = named(node.args[1]) & classes
         elif isinstance(node, ast.MatchClass):
@@ -150,7 +150,8 @@ def switches_on_kind(source):
         elif isinstance(node, ast.Compare | ast.Match):
             sides = [node.subject] if isinstance(node, ast.Match) else [node.left, *node.comparators]
             texts = {each.value for each in ast.walk(node) if isinstance(each, ast.Constant) and each.value}
-            is_test = named(*sides) & {*classes, "decides"} or texts & words
+            asks_how = any(isinstance(side, ast.Attribute) and side.attr == "decides" for side in sides)
+            is_test = asks_how or named(*sides) & classes or texts & words
         else:
             continue
         if is_test:
@@ -169,7 +170,7 @@ def switches_on_kind(source):
     ],
 )
 def test_a_switch_on_a_kind_is_recognised(source):
-    assert list(switches_on_kind(source))
+    assert list(switches_on_kind(ast.walk(ast.parse(source))))
 
 
 def test_only_the_model_layer_and_pmml_know_the_kinds_of_model():
@@ -178,5 +179,5 @@ def test_only_the_model_layer_and_pmml_know_the_kinds_of_model():
     for path in [*HOST_FILES.values(), *PLUGIN_FILES]:
         place = path.relative_to(ROOT).with_suffix("").parts
         if place[:2] not in [("rulekit", "model"), ("rulekit", "deciding")] and "pmml" not in place:
-            found[path] = list(switches_on_kind(path.read_text(encoding="utf-8")))
+            found[path] = list(switches_on_kind(nodes_of(path)))
     assert not {path: tests for path, tests in found.items() if tests}
