@@ -17,7 +17,6 @@ from rulekit.host.component import Component
 from rulekit.host.kinds import Reporter, RuleStep
 from rulekit.host.output import Destination, check_outputs
 from rulekit.host.run import Run
-from rulekit.model.lists import RuleList
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ class Reporters:
     def write(self, run: Run, reporters: Sequence[Component]) -> None:
         chosen = [self._reporter(reporter) for reporter in reporters]
         for reporter in chosen:
-            self.check(reporter, isinstance(run.rules, RuleList), list(run.artifacts))
+            self.check(reporter, run.rules.is_list_of_classes, list(run.artifacts))
         check_outputs(destinations_of(chosen), run.inputs)
         output.write_files([(reporter.path, self._chunks(run, reporter)) for reporter in chosen if reporter.path])
         for reporter in chosen:
@@ -84,7 +83,7 @@ class Reporters:
         return reporter
 
     def _chunks(self, run: Run, reporter: Reporter) -> Iterator[Any]:
-        self.check(reporter, isinstance(run.rules, RuleList), list(run.artifacts))
+        self.check(reporter, run.rules.is_list_of_classes, list(run.artifacts))
         yield from self._typed(reporter, lambda: reporter.report(run))
 
     def _typed(self, reporter: Reporter, content: Callable[[], object]) -> Iterator[Any]:

@@ -75,6 +75,7 @@ class RuleList(FirstMatch):
 
     name = "rule-list"
     title = "Rule list"
+    is_list_of_classes = True
     record_schema: ClassVar[type[Counted]] = RuleListRecord
     main_columns: ClassVar[tuple[str, ...] | None] = ("prediction",)
 

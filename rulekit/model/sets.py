@@ -4,7 +4,7 @@ import copy
 import dataclasses
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
 
 import numpy as np
 import numpy.typing as npt
@@ -35,6 +35,8 @@ class RuleSet(RuleArray["RuleSet"]):
     decides: str | None = None
     """How a model comes to an outcome. A plain set does not."""
     ordered = False
+    is_list_of_classes: ClassVar[bool] = False
+    """Whether it has the members of a `RuleList`, on which a reporter with `needs_list` relies."""
     training: Training | None = None
     """More figures of the training rows, for audits. A chain's result has them, and rules made from it do not."""
     actions: SavedActions | None = None

@@ -143,6 +143,6 @@ class Subject:
             few = rules.take(list(range(min(len(rules), 4))))
             inputs += [few.as_list(table.majority, table.target)] if table.numbers is None else []
             models = samples.models_of(few, table)
-            inputs += [model for model in models if not reporter.needs_list or (model.ordered and model.classes)]
+            inputs += [model for model in models if not reporter.needs_list or model.is_list_of_classes]
         for each in inputs:
             yield Chain([FixedRules(rules=each)], registry=current_registry()).run(table, quiet=True)

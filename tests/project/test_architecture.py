@@ -151,7 +151,7 @@ def switches_on_kind(nodes):
             sides = [node.subject] if isinstance(node, ast.Match) else [node.left, *node.comparators]
             texts = {each.value for each in ast.walk(node) if isinstance(each, ast.Constant) and each.value}
             asks_how = any(isinstance(side, ast.Attribute) and side.attr == "decides" for side in sides)
-            is_test = asks_how or named(*sides) & classes or texts & words
+            is_test = (asks_how and texts) or named(*sides) & classes or texts & words
         else:
             continue
         if is_test:
