@@ -9,8 +9,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from rulekit.deciding.arrays import NumpyOperations
 from rulekit.deciding.combiners import Combiner
-from rulekit.deciding.operations import Column, Operations
+from rulekit.deciding.operations import LARGEST_EXACT, Column, Operations
 from rulekit.errors import InputError
 from rulekit.rules.words import format_amount
 from rulekit.values import Array, Value, plain_value, value_order
@@ -32,7 +33,7 @@ class Readout(abc.ABC):
     @property
     def gives_probabilities(self) -> bool:
         """False for a number, and where the probabilities only restate the prediction as 1 and 0."""
-        return bool(self.classes)
+        return bool(self.classes) and type(self).probability_columns is not Readout.probability_columns
 
     @property
     def explanation(self) -> str:
@@ -44,8 +45,8 @@ class Readout(abc.ABC):
         """A number, or the one of `names` that stands where the predicted class does in `classes`."""
 
     def probability_columns(self, operations: Operations[Column], level: Any) -> list[Column]:
-        """A column for each of `classes`."""
-        return []
+        """A column for each of `classes`. By default the predicted class has 1, and the others 0."""
+        return [self.prediction(operations, level, names) for names in np.eye(len(self.classes)).tolist()]
 
     @abc.abstractmethod
     def check(self, combine: Combiner, rules: int) -> None:
@@ -65,8 +66,18 @@ class Readout(abc.ABC):
         return None
 
     def pushes(self, points: Array) -> Array:
-        """[rule, class]: how far such points push towards each class. For a number, downwards and then upwards."""
-        return points if points.ndim == 2 else np.column_stack([-points, points])
+        """[rule, class]: how far such points push towards each class. For a number, downwards and then upwards.
+
+        One score pushes towards the class that gains most as it rises, and away from the class that loses most.
+        """
+        if points.ndim == 2:
+            return points
+        if not self.classes:
+            return np.column_stack([-points, points])
+        extremes = np.array([-LARGEST_EXACT, LARGEST_EXACT])
+        gains = np.array([high - low for low, high in self.probability_columns(NumpyOperations(), extremes)])
+        places = np.arange(len(gains))
+        return np.outer(points, (places == gains.argmax()).astype(int) - (places == gains.argmin()))
 
 
 @dataclass(frozen=True)
@@ -169,9 +180,6 @@ class Logistic(Readout):
     def keys(self, levels: Array, step: int) -> Array:
         assert self.cutoff is not None
         return np.asarray(levels - (levels - math.ceil(self.cutoff)) % step + step // 2)  # no step straddles the cutoff
-
-    def pushes(self, points: Array) -> Array:
-        return np.column_stack([points if label == self.positive else -points for label in self.classes])
 
 
 @dataclass(frozen=True)

@@ -22,8 +22,8 @@ from rulekit.model import outcomes
 from rulekit.model.description import Description, LineCounts
 from rulekit.model.familiarity import unfamiliar_names
 from rulekit.model.new_rows import Rows
-from rulekit.model.record_text import format_points, read_record, with_clause
-from rulekit.model.records import Record, parts_of_record, record_of_parts
+from rulekit.model.record_text import format_points, read_record, refuse_unknown_fields, with_clause
+from rulekit.model.records import Record, is_same_readout, parts_of_record, record_of_parts
 from rulekit.model.sets import RuleSet
 from rulekit.reading.saved import Reading
 from rulekit.rules.array import Turns
@@ -355,7 +355,8 @@ class Model(RuleSet):
         if (len(table.classes) if table.numbers is None else 0) != len(self.classes):
             raise InputError(
                 f"This model has {plural(len(self.classes), 'class', 'classes')}, and {table.target!r} has "
-                f"{len(table.classes)} in these rows."
+                f"{len(table.classes)} in these rows. A chain counts it on rows that have just its classes. "
+                "To measure a saved model on any rows, use audit, or evaluate with --model."
             )
         return table.read_as(self.remembered)
 
@@ -471,7 +472,8 @@ class Model(RuleSet):
     def from_text(cls, script: Script) -> Self:
         """The model of a text, from which the lines of MODEL, READ and DATA have been taken."""
         text = read_record(script)
-        model = cls.from_record(RuleSet.from_rules(text.rules), text.record)
+        model = cls.from_record(RuleSet.from_rules(text.rules), dict(text.record))
+        refuse_unknown_fields(text.record, model.to_record(), vars(model.readout))
         for line, written, meant in zip(model.lines(), text.outcomes, model._stated(), strict=False):
             if isinstance(meant, list):
                 written = [written.get(label, 0) if isinstance(written, dict) else written for label in model.classes]
@@ -561,7 +563,7 @@ class Model(RuleSet):
                 "rules": [rule.conditions for rule in again] == [rule.conditions for rule in self],
                 "target": again.target == self.target,
                 "combiner": again.combine == self.combine,
-                "readout": again.readout == self.readout,
+                "readout": is_same_readout(again.readout, self.readout),
             }
         except Exception as error:  # a plugin's own code
             return f"reading it fails with {type(error).__name__}: {str(error).rstrip('.')}."

@@ -5,11 +5,11 @@ BASE 0
 IF size > 5 THEN b +0.75, c +0.1
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from rulekit.deciding import FirstRule, Sum
-from rulekit.errors import InputError
+from rulekit.errors import InputError, did_you_mean
 from rulekit.model.records import Record
 from rulekit.rules.condition import Condition
 from rulekit.rules.rule import Rule
@@ -78,6 +78,17 @@ def read_record(script: Script) -> RecordText:
     record["rules"] = [{name: value} | then.fields for value, then in zip(of_rules, thens, strict=False)]
     rules = [_with_then(rule, then, target) for rule, then in zip(rules, thens, strict=True)]
     return RecordText(rules, record | {"target": target}, [each.value for each in lines])
+
+
+def refuse_unknown_fields(written: Record, kept: Record, optional: Iterable[str]) -> None:
+    """A misspelled field would be ignored. `kept` is the record of the model that the `written` one gave."""
+    of_rules = {name for entry in kept.get("rules", ()) for name in entry}
+    places = [(written, {*kept, *optional}, {"target", "decides", "base", "default", "rules"})]
+    places += [(entry, of_rules, {"points", "value"}) for entry in written["rules"]]
+    for fields, known, of_any_text in places:
+        if unknown := sorted(fields.keys() - known - of_any_text):
+            advice = did_you_mean(unknown[0], sorted(known)) if known else ""
+            raise InputError(f"there is no field {unknown[0]!r}.{advice}")
 
 
 def _read_target(line: Statement) -> tuple[str, Record]:

@@ -108,13 +108,24 @@ def parts_of_record(record: Record, readouts: Sequence[type[Readout]]) -> tuple[
                 if of_default in record or any(of_rule in entry for entry in record["rules"]):
                     fields[name] = [*_each(record, of_rule), record[of_default]]
         names = [field.name for field in dataclasses.fields(kind)]
-        return combine, kind(**{name: fields[name] for name in names if name in fields})
+        return combine, kind(**{name: _with_tuples(fields[name]) for name in names if name in fields})
     except InputError:
         raise
     except KeyError as error:
         raise InputError(f'"{error.args[0]}" is required.') from None
     except (TypeError, ValueError) as error:
         raise InputError(f"its combiner or readout cannot be made from these fields: {error}.") from None
+
+
+def is_same_readout(first: Readout, second: Readout) -> bool:
+    """JSON does not tell a list from a tuple, so nor does this."""
+    return first == second or (type(first) is type(second) and _with_tuples(vars(first)) == _with_tuples(vars(second)))
+
+
+def _with_tuples(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _with_tuples(each) for name, each in value.items()}
+    return tuple(map(_with_tuples, value)) if isinstance(value, list | tuple) else value
 
 
 def _combiner_of(record: Record) -> Combiner:

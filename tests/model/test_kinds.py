@@ -71,6 +71,15 @@ def test_its_text_and_file_name_the_kind_and_its_distribution():
     jsonschema.validate(document, json_schema())
 
 
+@pytest.mark.parametrize(
+    ("right", "wrong", "message"),
+    [("default = c", "defualt = c", "'defualt'. Did you mean 'default'"), ("a +0.3", "a +0.3 WITH tag = 1", "'tag'")],
+)
+def test_a_misspelled_field_of_its_text_is_not_ignored(right, wrong, message):
+    with pytest.raises(InputError, match=f"there is no field {message}"):
+        parse_rules(str(made("vote")).replace(right, wrong))
+
+
 def test_a_kind_that_is_not_installed_names_its_distribution(monkeypatch):
     document, text = saved(made("vote")), str(made("vote"))
     monkeypatch.setattr("rulekit.discovery.registry._registered_anywhere", {})
@@ -144,6 +153,39 @@ def test_a_readout_of_its_own_and_a_named_subclass_of_a_bundled_kind_come_back(r
     register(Banded)
     assert_comes_back(Quorum(RULES, "y", Sum([1, 1, 1, 1]), AtLeast(2)).counted(rulekit.Table(TWO, "y")))
     assert_comes_back(Banded(RULES, [1, 2, -3, 4], 0.5, "y", floor=0))
+
+
+@dataclasses.dataclass(frozen=True)
+class Hurdle(Readout):
+    """High scores predict `high`. It defines no probabilities."""
+
+    name = "hurdle"
+    positive = None
+    classes: tuple
+    high: str
+    marks: list
+
+    def prediction(self, operations, level, names):
+        place = self.classes.index(self.high)
+        return operations.lookup([names[place], names[1 - place]], operations.at_least(level, self.marks[0]))
+
+    def check(self, combine, rules):
+        assert combine.points is not None
+
+
+class Race(rulekit.Model):
+    name = "race"
+    readouts = (Hurdle,)
+
+
+@pytest.mark.parametrize(("high", "low"), ["ab", "ba"])
+def test_a_bare_readout_comes_back_and_its_rules_speak_for_the_class_that_they_favour(register, high, low):
+    register(Race)
+    model = Race(RULES, "y", Sum([1, -1, 2, 1]), Hurdle(("a", "b"), high, [2])).counted(rulekit.Table(TWO, "y"))
+    assert [rule.label for rule in model] == [high, low, high, high]
+    assert not model.gives_probabilities
+    assert (model.predict_proba(FRAME) == (model.predict(FRAME)[:, None] == ["a", "b"])).all()
+    assert_comes_back(model)
 
 
 class OwnAnswers(rulekit.RuleList):
