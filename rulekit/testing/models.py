@@ -114,36 +114,36 @@ def _models(subject: Subject) -> Iterator[tuple[Model, Table]]:
     made = _of_kind if issubclass(subject.kind, Model) else _of_selector
     has_any = False
     for table, rules in [*cases, (samples.plain(), RuleSet.from_rules([]))]:
-        for model in made(subject, table, rules):
+        for made_on in made(subject, table, rules):
             has_any = True
-            yield model, table
+            yield made_on
     if not has_any and issubclass(subject.kind, Model):
         fail("No selector of its distribution gave such a model. Define the class method examples(rules, table).")
 
 
-def _of_selector(subject: Subject, table: Table, rules: RuleSet) -> list[Model]:
+def _of_selector(subject: Subject, table: Table, rules: RuleSet) -> list[tuple[Model, Table]]:
     if table.numbers is not None:
         is_suited = subject.kind.takes_numbers
     else:
         is_suited = len(table.classes) == 2 or subject.kind.takes_many_classes
-    results = [trial.result() for trial in subject.trials(table, rules)] if is_suited else []
-    return [result for result in results if isinstance(result, Model)]
+    results = [(trial.result(), trial.table) for trial in subject.trials(table, rules)] if is_suited else []
+    return [(result, rows) for result, rows in results if isinstance(result, Model)]
 
 
-def _of_kind(subject: Subject, table: Table, rules: RuleSet) -> list[Model]:
+def _of_kind(subject: Subject, table: Table, rules: RuleSet) -> list[tuple[Model, Table]]:
     """Its own examples; or else the kit's, for a bundled kind; or else those from its distribution's selectors."""
     kind, entry, registry = subject.kind, subject.entry, current_registry()
     few = rules.take(np.arange(min(len(rules), _EXAMPLE_RULES)))
     if examples := list(kind.examples(few, table)):
-        return examples
+        return [(model, table) for model in examples]
     if entry.is_bundled:
         lists = [few.as_list(table.majority, table.target)] if table.numbers is None else []
-        models = [*lists, *samples.models_of(few, table)]
+        models = [(model, table) for model in (*lists, *samples.models_of(few, table))]
     else:
         selectors = [each.component for each in registry.of_kind("selector") if each.provider == entry.provider]
         subjects = [Subject(selector, subject.folder) for selector in selectors if _has_models(selector)]
-        models = [model for each in subjects for model in _of_selector(each, table, rules)]
-    return [model for model in models if isinstance(model, kind)]
+        models = [made_on for each in subjects for made_on in _of_selector(each, table, rules)]
+    return [(model, rows) for model, rows in models if isinstance(model, kind)]
 
 
 def _runs(subject: Subject) -> Iterator[tuple[Run, Model, pd.DataFrame]]:

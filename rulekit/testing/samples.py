@@ -37,11 +37,12 @@ def plain() -> Table:
     return Table(frame(), "label")
 
 
-def in_an_engine(is_weighted: bool) -> Table:
-    """The rows of `plain`, with a sample of half."""
+def in_an_engine(table: Table, is_weighted: bool) -> Table:
+    """The same rows, with a sample of half."""
     import duckdb
 
-    return as_table(duckdb.connect().from_df(frame()), "label", sample=0.5, is_weighted=is_weighted)
+    rows = duckdb.connect().from_df(table.frame)
+    return as_table(rows, table.target, sample=0.5, is_weighted=is_weighted, numeric=table.options.numeric)
 
 
 def with_missing_cells() -> Table:
@@ -88,6 +89,13 @@ def with_directions() -> Table:
 def with_a_number() -> Table:
     rows = frame()
     return Table(rows.assign(label=rows["size"] + rows["ratio"]), "label")
+
+
+def as_a_number(table: Table) -> Table:
+    """The same rows and options, with a number in place of each class."""
+    target, options = str(table.target), table.options
+    rows = table.frame.assign(**{target: table.labels * 2.5})
+    return Table(rows, target, counts=table.counts, numeric=True, order=options.order, monotone=options.monotone)
 
 
 def with_orders() -> Table:

@@ -47,7 +47,7 @@ def _completes(subject: Subject, table: Table, rules: RuleSet | None = None) -> 
     for trial in subject.trials(table, rules):
         result = trial.result()
         if isinstance(result, RuleSet):
-            result.counted(table)
+            result.counted(trial.table)
 
 
 def _varied_trials(subject: Subject) -> list[Trial]:
@@ -276,7 +276,8 @@ def honours_weights(subject: Subject) -> None:
     """The same result from a count of 2 as from a repeated row."""
     weighted, repeated = samples.weighted_and_repeated()
     for trial in subject.trials(weighted):
-        if _content(trial.result()) != _content(Trial(trial.instance, repeated, trial.rules).result()):
+        same = repeated if trial.table is weighted else samples.as_a_number(repeated)
+        if _content(trial.result()) != _content(Trial(trial.instance, same, trial.rules).result()):
             fail("The two results differ.")
 
 
@@ -291,7 +292,8 @@ def traits_match_behaviour(subject: Subject) -> None:
         result = trial.result()
         is_list, is_model = result.ordered, isinstance(result, Model)
         if trial.instance.kind == "selector" and is_list != trial.instance.builds_list():
-            fail(f"It gave a {'list' if is_list else 'plain set'}, and gives_list is {not is_list}.")
+            given = "list" if is_list else "model that is no list" if is_model else "plain set"
+            fail(f"It gave a {given}, and gives_list is {not is_list}.")
         if trial.instance.kind == "selector" and is_model != trial.instance.builds_model():
             fail(f"It gave a {'model' if is_model else 'plain set'}, and gives_model is {not is_model}.")
         if absent := set(trial.instance.gives_artifacts) - trial.context.artifacts.keys():
@@ -335,7 +337,7 @@ def _looks_at_the_whole(component: Any) -> bool:
 def takes_only_sums_of_the_whole(subject: Subject) -> None:
     """The same result from one sample, whether the whole table is in memory or in an engine."""
     for trial in subject.trials():
-        whole = samples.in_an_engine(is_weighted=trial.instance.takes_sample_weights())
+        whole = samples.in_an_engine(trial.table, is_weighted=trial.instance.takes_sample_weights())
         assert isinstance(whole, Sampled)
         sample = whole.sample().table
         expected, found = (_for_whole(trial, sample, each) for each in (trial.table, whole))

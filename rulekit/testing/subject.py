@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, NoReturn, TypeAlias
 
+import numpy as np
+
 from rulekit.discovery.hooks import KINDS, STEP_KINDS, kind_of
 from rulekit.discovery.registry import Entry, Registry, current_registry
 from rulekit.errors import InputError, listed
@@ -96,6 +98,17 @@ class Trial:
         return Chain(*steps, registry=current_registry()).run(self.table, quiet=True)
 
 
+def _refuses_classes(stage: Any, table: Table) -> bool:
+    """Whether it takes numbers, and refuses this table of classes."""
+    if not stage.takes_numbers or table.target is None or table.numbers is not None:
+        return False
+    try:
+        stage.check(table)
+    except InputError:
+        return True
+    return False
+
+
 class Subject:
     def __init__(self, component: Any, folder: Path) -> None:
         self.kind: type[Any] = component if inspect.isclass(component) else type(component)
@@ -122,6 +135,9 @@ class Subject:
         for instance in self.instances(table):
             if isinstance(instance, Reporter):
                 yield from (Trial(instance, table, run.rules, run) for run in self._runs(instance, table, rules))
+            elif _refuses_classes(instance, table):
+                numbers = samples.as_a_number(table)
+                yield Trial(instance, numbers, rules.with_thens(numbers.thens, np.ones(len(rules), int)).unique())
             else:
                 yield Trial(instance, table, rules)
 

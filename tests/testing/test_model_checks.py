@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import rulekit
-from rulekit.deciding import Softmax, Sum, Vote
+from rulekit.deciding import Number, Softmax, Sum, Vote
 from rulekit.scaffold import write_plugin
 from rulekit.testing import ConformanceError, check_component, checks_for, parametrize_with_checks
 from rulekit.testing.checks import CHECKS
@@ -99,6 +99,26 @@ def test_each_check_catches_its_fault(name, faulty, happened):
 
 def test_no_check_lacks_a_fault():
     assert {name for name, _, _ in FAULTS} == MODEL_CHECKS.keys()
+
+
+class OfNumbers(rulekit.Selector):
+    """It adds 1 for each of a few rules."""
+
+    name = "of-numbers"
+    needs_target = gives_model = restates_then = takes_numbers = honours_weights = True
+
+    def check(self, table):
+        if table.numbers is None:
+            raise rulekit.InputError("It needs a number.")
+
+    def select(self, rules, table, context):
+        return Sound(rules[:3], table.target, Sum(np.ones(len(rules[:3]))), Number())
+
+
+def test_a_selector_that_refuses_classes_is_tried_on_numbers():
+    registry = rulekit.Registry.discover().including(Sound)
+    with registry.active():
+        check_component(OfNumbers)
 
 
 def test_a_selector_of_plain_sets_is_not_checked():
