@@ -262,7 +262,7 @@ def _stability(figures: AuditFigures, rules: RuleSet) -> Iterator[str]:
         return
     over = "the rule that has moved most and the rest"
     if len(figures.bands):
-        over = "bands of scores"
+        over = "the predicted classes" if _are_classes(figures.bands) else "bands of scores"
     elif isinstance(rules, Model) and rules.combine.has_default:
         over = "the rules" if rules.ordered else "flagged and not flagged"
     yield (
@@ -449,8 +449,13 @@ def _classes(figures: AuditFigures) -> Section:
     )
 
 
+def _are_classes(bands: pd.DataFrame) -> bool:
+    """Where each class has a total, a row's band is the class that wins."""
+    return len(bands) > 1 and bool(bands["from_score"].isna().all())
+
+
 def _band_names(bands: pd.DataFrame) -> list[str]:
-    if len(bands) > 1 and bands["from_score"].isna().all():
+    if _are_classes(bands):
         return [f"highest for {label}" for label in bands["rate_of"]]
     edges = [format_amount(edge) for edge in bands["from_score"].iloc[1:]]
     return [f"under {edges[0]}" if edges else "all", *(f"from {edge}" for edge in edges)]
