@@ -65,7 +65,7 @@ class ChainEstimator(BaseEstimator, abc.ABC):  # type: ignore[misc]
         if not self._can_hold(model):
             raise InputError(
                 f"{type(self).__name__} cannot hold the {model.title.lower()} that this chain gives. "
-                f"End the chain with {self._selector!r}."
+                f"End the chain with {self._selector!r}, or use {_estimator_for(model)}."
             )
         self.rules_, self.stages_, self.notes_ = model, run.stages, run.notes
         return self
@@ -342,6 +342,12 @@ class RuleListRegressor(_Regressor):
         last = chain.selectors[-1]
         unset = type(last).model_fields.keys() - last.model_fields_set
         return chain.with_options(falling=False) if "falling" in unset else chain
+
+
+def _estimator_for(model: Model) -> str:
+    if model.classes:
+        return "RuleListClassifier"
+    return "RuleListRegressor" if model.ordered else "ScorecardRegressor"
 
 
 def _has_one_score(model: Model) -> bool:

@@ -120,7 +120,7 @@ def test_a_list_of_means_falls_only_if_asked():
     ("model", "y", "message"),
     [
         (ScorecardClassifier(), AMOUNT, "Only binary classification"),
-        (ScorecardClassifier(rulekit.Chain(selectors="risk")), Y, "End the chain with 'scorecard'"),
+        (ScorecardClassifier(rulekit.Chain(selectors="risk")), Y, "with 'scorecard', or use RuleListClassifier"),
         (ScorecardRegressor(), Y, "needs numbers in y"),
         (ScorecardRegressor(), np.full(200, np.inf), "infinite"),
         (RuleListRegressor(), np.ones(200), "nothing to predict"),

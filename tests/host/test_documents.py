@@ -8,6 +8,7 @@ import json
 import re
 import typing
 
+import numpy as np
 import pytest
 from sklearn.metrics import r2_score, roc_auc_score
 
@@ -128,6 +129,16 @@ def test_figures_that_pass_the_width_go_on_in_a_further_block():
     lines = component("text").draw(rulekit.Document("Wide", [], [rulekit.Section("All", [grid])], [], {})).splitlines()
     assert max(map(len, lines)) <= 120
     assert [int(cell) for line in lines if "first" in line for cell in line.split()[1:]] == list(range(30))
+
+
+def test_a_record_may_have_numpy_values_and_is_blamed_for_others():
+    def drawn(record):
+        return component("json").draw(rulekit.Document("Mine", [], [], [], record))
+
+    assert json.loads(drawn({"rows": np.int64(3), "each": np.arange(2)})) == {"rows": 3, "each": [0, 1]}
+    for value in (np.nan, {1}):
+        with pytest.raises(rulekit.InputError, match="JSON cannot hold the record of 'Mine'"):
+            drawn({"rows": value})
 
 
 class Giver(rulekit.Selector):

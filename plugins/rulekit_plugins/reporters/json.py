@@ -4,6 +4,8 @@ import json
 from collections.abc import Iterator
 from typing import ClassVar
 
+import numpy as np
+
 import rulekit
 
 
@@ -18,7 +20,16 @@ class Json(rulekit.Reporter):
         return rulekit.dump_rules(run.rules, run.record())
 
     def draw(self, document: rulekit.Document) -> str:
-        return json.dumps(document.record, indent=1, ensure_ascii=False, allow_nan=False) + "\n"
+        try:
+            return json.dumps(document.record, indent=1, ensure_ascii=False, allow_nan=False, default=_plain) + "\n"
+        except (TypeError, ValueError) as error:
+            raise rulekit.InputError(f"JSON cannot hold the record of {document.title!r}: {error}.") from None
+
+
+def _plain(value: object) -> object:
+    if not isinstance(value, np.generic | np.ndarray):
+        raise TypeError(f"it has a {type(value).__name__}")
+    return value.tolist()
 
 
 @rulekit.hookimpl
