@@ -122,7 +122,7 @@ def _with_latest_rows(evaluation: Evaluation, models: list[Model], chain: Chain,
         return evaluation
     later, notes = on_latest_rows(dated, table, lambda rows: chain.run(rows, seed=seed, quiet=True).rules, seed)
     worst = clearly_worst(later, evaluation.figures)
-    notes += [f"{each.sentences[0]} {each.how}" for each in later]
+    notes += [each.how if each is worst else f"{each.sentences[0]} {each.how}" for each in later]
     notes = [*notes, *evaluation.notes] if worst is None else [WORSE_LATER, *notes, *evaluation.notes]
     return dataclasses.replace(evaluation, notes=notes, later=worst)
 

@@ -22,7 +22,8 @@ from rulekit.measuring.results import Figure, figures, values
 from rulekit.measuring.tallies import Outcomes, Tally, merged
 from rulekit.model.models import Model
 from rulekit.model.sets import RuleSet
-from rulekit.reading.saved import Reading
+from rulekit.reading.saved import DATE_KINDS, Reading
+from rulekit.table.column import Column
 from rulekit.table.people import is_named_for_people
 from rulekit.table.table import Table
 from rulekit.values import Value
@@ -34,6 +35,7 @@ WORSE_LATER = (
     "Name the column as 'time' to keep it out of the rules."
 )
 _MOST_DATES_TESTED = 2  # each takes one more fit
+_DATES_AS_NUMBERS = {"%Y%m%d": (1900_01_01, 2100_12_31), "%Y%m": (1900_01, 2100_12)}
 
 
 def validated(run: Run, fit: Fit, quiet: bool) -> Run:
@@ -70,7 +72,18 @@ def run_with_holdout(
 def dates_tested(rules: RuleSet, table: Table) -> list[str]:
     """The most tested first. With a `time` there are none, since all folds then test on later rows."""
     tested = Counter(condition.column for condition in rules.conditions_used())
-    return [name for name, _ in tested.most_common() if not table.options.time and table.column(name).kind == "date"]
+    return [name for name, _ in tested.most_common() if not table.options.time and _holds_dates(table.column(name))]
+
+
+def _holds_dates(column: Column) -> bool:
+    """Months and quarters count, and so do numbers such as 20240131 and 202401."""
+    if column.kind != "number":
+        return column.kind in DATE_KINDS
+    for form, (first, last) in _DATES_AS_NUMBERS.items():
+        if len(column.distinct) and first <= column.distinct[0] and column.distinct[-1] <= last:
+            dates = pd.to_datetime(column.distinct.astype(np.int64).astype(str), format=form, errors="coerce")
+            return not column.has_fractions and not dates.hasnans
+    return False
 
 
 def on_latest_rows(rules: RuleSet, table: Table, fit: Fit, seed: int) -> tuple[list[Estimate], list[str]]:

@@ -14,6 +14,7 @@ from rulekit.reading.options import BarePercent, DataOptions, DateOrder, Mark
 from rulekit.values import Value
 
 Kind: TypeAlias = Literal["number", "text", "boolean", "date", "month", "quarter", "time", "duration"]
+DATE_KINDS: tuple[Kind, ...] = ("date", "month", "quarter")
 
 
 class Spelling(pydantic.BaseModel):

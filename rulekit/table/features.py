@@ -64,7 +64,7 @@ class Features:
             return self.whole.group
         if self._columns.baskets is not None:
             return None
-        names = [*self.identifiers, *filter(self._is_ignored_key, options.ignore)]
+        names = [*self.identifiers, *filter(self._is_ignored_identifier, options.ignore)]
         target = None if options.target is None else self._columns[options.target]
         return people.default_group(map(self._columns.__getitem__, names), target, self._weights)
 
@@ -150,12 +150,12 @@ class Features:
             self._named[name] = people.what_it_names(self._columns[name], self._weights)
         return self._named[name]
 
-    def _is_ignored_key(self, name: str) -> bool:
-        """To ignore an id does not make its rows independent. But it takes a telling name to get such a column read,
-        and none is fetched from an engine."""
-        is_at_hand = name in self._columns.frame and name not in self._options.roles
+    def _is_ignored_identifier(self, name: str) -> bool:
+        """To ignore an id does not make its rows independent. But none is fetched from an engine."""
+        if name not in self._columns.frame or name in (self._options.target, *self._options.roles):
+            return False
         try:
-            return is_at_hand and people.is_named_as_a_key(name) and self.is_identifier(name)
+            return self.is_identifier(name)
         except InputError:  # which may be why it is ignored
             return False
 

@@ -26,7 +26,7 @@ FEWEST_GROUPS = 12
 
 _PERSON = (
     "(user|cust|customer|client|patient|member|account|acct|person|employee|student|applicant|borrower|holder"
-    "|cardholder|owner|subscriber|respondent|household|doctor|driver)"
+    "|cardholder|owner|subscriber|respondent|household|doctor|driver|participant|subject|pupil|donor|claimant|tenant)"
 )
 _SAYS_WHO = re.compile(
     rf"\b({_PERSON}|phone|telephone|mobile|card) ?(id|no|nr|num|number|key)$|\b({_PERSON}|first|last|full|given) ?name$"
@@ -38,7 +38,10 @@ _SAYS_WHAT = re.compile(
     r"\b(merchant|product|item|sku|store|shop|branch|brand|model|category|city|town|county|state|country|region|zip"
     r"|zipcode|postcode|postal|diagnosis|icd|procedure|treatment|drug|occupation|job|industry)\b"
 )
-_SURE_ID = re.compile(r"\b(id|uid|uuid|guid)\b|(order|record|row)id$|\b(order|record) (no|nr|number|key)$")
+_RECORD = "(order|record|policy|loan|contract|claim|case|invoice|ticket|device)"
+_SURE_ID = re.compile(
+    rf"\b(id|[cpsu]id|uuid|guid)\b|({_RECORD}|row)id$|\b{_RECORD} (no|nr|number|key)$|\b(ref|reference)$"
+)
 _LIKELY_ID = re.compile(r"\b(key|index|idx|no|nr|number|row|unnamed)\b")
 _MEASURE = re.compile(r"\b(of|mass|price)\b")  # "number of visits" and "price index" measure something
 _LARGE_MEASURE = re.compile(r"\b(amount|income|salary|revenue|value|cost|population|bytes|date|time|timestamp|ts|at)\b")
@@ -51,6 +54,7 @@ _LEAST_LONG_NUMBER = 10**6
 _DATES_AS_NUMBERS = (1900_01_01, 2100_12_31)
 _EXAMPLES, _MOST_OF_THEM = 100, 0.8
 _MANY_VALUES = 60  # more than the states of a union or the weeks of a year
+_MANY_KEYS = 20  # under a name such as `id`, which neither of those has
 _FEWEST_ROWS_TO_JUDGE = 100
 # A column is an identifier if it has fewer rows to a value than this:
 _ROWS_A_PERSON = 50  # twice what a patient or a customer usually has, since some have many more than the rest
@@ -84,7 +88,8 @@ def what_it_names(column: Column, weights: Weights) -> Names | None:
     if not _SAYS_WHAT.search(words) and values > FEW_VALUES and rows.typical < _ROWS_A_PERSON:
         if _looks_personal(column, words, rows):
             return Names.PEOPLE
-        if values > _MANY_VALUES and (is_code or _SURE_ID.search(words)) and rows.total >= _FEWEST_ROWS_TO_JUDGE:
+        are_many = values > _MANY_KEYS if _SURE_ID.search(words) else is_code and values > _MANY_VALUES
+        if are_many and rows.total >= _FEWEST_ROWS_TO_JUDGE:
             return Names.ROWS
     if _SURE_ID.search(words) and values >= _FEWEST_ROWS_TO_JUDGE:
         return Names.ROWS if rows.total < _ROWS_A_SURE_ID * values else None

@@ -61,6 +61,19 @@ def test_which_column_is_the_group(frame, options, group):
     assert table.group == table.take(np.arange(0, 480, 8)).group == group
 
 
+@pytest.mark.parametrize("name", ["id", "pid", "loan_id", "policy_no", "acct_ref", "subject", "Participant"])
+@pytest.mark.parametrize(("count", "each"), [(25, 40), (200, 2)])
+def test_a_key_is_the_group_under_other_names(name, count, each):
+    table = rulekit.Table(customers(count, each).rename(columns={"customer_id": name}), "y")
+    assert table.group == name and name not in table.features
+
+
+def test_to_ignore_an_identifier_with_no_telling_name_leaves_it_the_group():
+    frame = customers(80).rename(columns={"customer_id": "code"})
+    frame["code"] = "K" + frame["code"].astype(str)
+    assert rulekit.Table(frame, "y").group == rulekit.Table(frame, "y", ignore=["code"]).group == "code"
+
+
 def test_held_out_customers_are_whole_and_their_intervals_count_each_once():
     frame = CUSTOMERS.assign(customer_id=CUSTOMERS["customer_id"].mask(CUSTOMERS.index == 0))
     result = run(frame, "y", None, QUICK, holdout=0.3)
@@ -127,6 +140,21 @@ def test_the_latest_rows_lead_where_a_rule_tests_a_date_and_they_fare_clearly_wo
         estimate.tested_on == "later rows"
         and estimate.figures[0].high < 0.2 < 0.9 < estimate.others[0].figures[0].value
     )
+
+
+@pytest.mark.parametrize("form", ["%Y-%m", "%b-%y", "%Y%m%d", "%Y%m"])
+def test_months_and_dates_as_numbers_are_tested_on_the_latest_rows_too(form):
+    days = DRIFTING["day"].dt.strftime(form)
+    frame = DRIFTING.assign(day=days.astype(int) if days[0].isdigit() else days)
+    estimate = run(frame, "y", None, QUICK, holdout=0.25).estimate
+    assert estimate.tested_on == "later rows" and estimate.figures[0].value < 0.2
+
+
+def test_amounts_of_six_digits_are_no_months():
+    estimate = run(
+        DRIFTING.assign(day=200_000 + DRIFTING["day"].dt.month * 50), "y", None, QUICK, holdout=0.25
+    ).estimate
+    assert (estimate.tested_on, estimate.others) == ("unseen rows", [])
 
 
 def test_alerts_that_flag_no_later_row_lead_with_their_recall_there():

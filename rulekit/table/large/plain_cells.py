@@ -16,11 +16,10 @@ from rulekit.reading.number_text import quantity, without_unit
 from rulekit.reading.numbers import SURE_DIGITS, widened
 from rulekit.reading.options import DataOptions
 from rulekit.reading.origin import Clues
-from rulekit.reading.saved import ColumnReading, Kind
+from rulekit.reading.saved import DATE_KINDS, ColumnReading, Kind
 from rulekit.reading.times import DAY
 
 _NUMBERS = (Stored.WHOLE, Stored.FRACTION, Stored.FLOAT32, Stored.BOOLEAN)
-_DATE_KINDS = ("date", "month", "quarter")
 _FLOAT32 = np.finfo(np.float32)
 _LARGEST_WHOLE = 2**62
 
@@ -185,10 +184,10 @@ def plain_cells_of(
     if kind == "number" and stored in _NUMBERS:
         meaning = options.percent or reading.bare_percent
         return Numbers(stored, reading, bool(reading.percent) and meaning == "fraction")
-    kinds = {Stored.BOOLEAN: ("boolean",), Stored.MOMENT: _DATE_KINDS, Stored.DURATION: ("duration", "time")}
+    kinds = {Stored.BOOLEAN: ("boolean",), Stored.MOMENT: DATE_KINDS, Stored.DURATION: ("duration", "time")}
     if kind in kinds.get(stored, ()):
         return Numbers(stored, reading, per_cent=False)
-    if not is_text or kind not in (*_DATE_KINDS, "time"):
+    if not is_text or kind not in (*DATE_KINDS, "time"):
         return None
     order = options.date_order or reading.date_order or clues.date_order
     forms = [TimesInText(kind, None)]
