@@ -377,7 +377,8 @@ class Batch:
 
 def _where_of(rule_sets: list[RuleSet]) -> str | None:
     """That which the rules were made with. Rules that were never counted go along with the others."""
-    saved = [rules.reading.options.where for rules in rule_sets if rules.reading.columns or rules.training]
+    counted = [rules for rules in rule_sets if rules.reading.columns or rules.training or rules.reading.options.where]
+    saved = [rules.reading.options.where for rules in counted]
     if len({parse_conditions(where or "true") for where in saved}) > 1:
         old, new = (f"rows where {where}" if where else "all rows" for where in saved)
         raise InputError(

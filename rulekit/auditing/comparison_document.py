@@ -218,9 +218,10 @@ def _scores(figures: ComparisonFigures, rule_sets: list[RuleSet], setting: Setti
         "Difference": [with_ends(line, "difference", signed(metric.format), ("low", "high")) for metric, line in lines],
         "New is": [_verdict(line["score"], line) for _, line in lines],
     }
+    unit = "Differences of shares are in points. " if any(metric.format is percent for metric, _ in lines) else ""
     meaning = (
-        "Differences of shares are in points. Brackets hold 95% intervals, which allow for both being tried on the "
-        "same rows. Rules that were fitted to these rows look better here than they will on others."
+        f"{unit}Brackets hold 95% intervals, which allow for both being tried on the same rows. "
+        "Rules that were fitted to these rows look better here than they will on others."
     )
     terms = meanings_of((metric.name for metric, _ in lines), setting, figures.positive)
     parts: list[Part] = [

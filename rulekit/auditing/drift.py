@@ -29,7 +29,7 @@ _STRICTER = 10
 pool many rows, so they can afford it."""
 _ENDS_OF_A_RANGE = 2
 _FEWEST_GROUPS = 20  # that a column's rows count as. A blanked column is drift even if all rows come from three sites
-_CERTAIN = 1e18  # rows of evidence, for what a model states with no training behind it
+_CERTAIN = 1e12  # rows, for a figure that is taken as exact. With far more, rounding would swamp a likelihood ratio
 _IMAGINED_ROWS = 0.5  # of each outcome in a band, so that one with a single outcome is not taken to be free of chance
 
 

@@ -40,10 +40,13 @@ def with_repeats_written_out(table: Table) -> Table:
     return table.take(np.repeat(np.arange(len(table)), table.counts.astype(np.int64)), counted_once=True)
 
 
-def constant(train: Table, test: Outcomes, question: Question, totals: Array | None = None) -> dict[str, ScoredFit]:
-    """The same answer for every row: the mean, or the classes' shares. `totals` overrule those of `train`."""
+def constant(
+    train: Table, test: Outcomes, question: Question, totals: Array | None = None, mean: float | None = None
+) -> dict[str, ScoredFit]:
+    """The same answer for every row: the mean, or the classes' shares. `totals` and `mean` overrule `train`'s."""
     if not question.classes:
-        mean = np.average(np.asarray(train.numbers), weights=train.relative_weights)
+        if mean is None:
+            mean = float(np.average(np.asarray(train.numbers), weights=train.relative_weights))
         return {MEAN: ScoredFit(tally(test, Answers(np.full(len(test.actual), mean))))}
     totals = _class_totals(train, question) if totals is None else totals
     shares = np.array([totals / totals.sum()])

@@ -17,10 +17,10 @@ from rulekit.model.models import Model
 from rulekit.model.sets import RuleSet
 from rulekit.reading.options import DataOptions, spelled_as_in
 from rulekit.rulefiles.loading import load_rules
-from rulekit.table.loading import Data, as_table
+from rulekit.table.loading import Data, as_table, column_names
 from rulekit.table.sampling import sample_of
 from rulekit.table.table import Table
-from rulekit.values import Array, Value
+from rulekit.values import Array, Value, value_text
 
 _BASELINE_FOLDS = 5
 
@@ -46,6 +46,7 @@ def score(
         raise InputError(
             "'time' is for folds, and a saved model is scored on all rows. Choose later ones with 'where'."
         )
+    options, inherited = _with_saved_columns(rules, data, options)
     table, notes = _with_saved_group(rules, _table(rules, data, target, seed, options))
     sample = sample_of(table, seed, is_weighted=True)
     table = table if sample is None else sample.table
@@ -53,8 +54,8 @@ def score(
     outcomes = Outcomes.of(table)
     levels = np.concatenate([rules.levels(piece) for piece in rules.new_rows(table)])
     tested = ScoredFit.of(rules, levels, outcomes, question)
-    guess = constant(table, outcomes, question, _training_totals(rules, question))
-    rivals, notes = {name: [each] for name, each in guess.items()}, [*table.reading_notes, *notes]
+    guess = constant(table, outcomes, question, _training_totals(rules, question), _training_mean(rules))
+    rivals, notes = {name: [each] for name, each in guess.items()}, [*table.reading_notes, *inherited, *notes]
     notes += [] if sample is None else [sample.as_estimate]
     if baselines and (learned := _cross_validated(Learners.matching(rules, tested, question, seed), table)):
         rivals |= learned
@@ -74,6 +75,30 @@ def score(
         + (f", and counts each {table.group} once." if table.group else "."),
         inputs=(*places_of(data), *([] if isinstance(model, RuleSet) else [Path(model)])),
     )
+
+
+def _with_saved_columns(model: Model, data: Data, options: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+    """The rows are weighted and laid out as in training, if they have the columns. An empty name means none."""
+    saved, notes = model.reading.options, []
+    is_given = {"weight": options.get("weights") is not None, "count": options.get("counts") is not None}
+    unnamed = {name for name in is_given if not is_given[name] and options.get(name) is None}
+    usual = saved.model_dump(include=unnamed, exclude_none=True)
+    is_open = saved.item and not options.get("item") and options.get("format") != "basket"
+    layout = saved.model_dump(include={"basket", "item"}, exclude_none=True) if is_open else {}
+    options = {name: value for name, value in options.items() if name not in is_given or value}
+    if isinstance(data, Table) or not (usual or layout):
+        return options, notes
+    given = {name: value for name, value in options.items() if name in DataOptions.model_fields}
+    names = column_names(data, DataOptions.checked(**given))
+    if all(spelled_as_in(names, column) in names for column in layout.values()):
+        options |= layout
+    for name, column in usual.items():
+        if spelled_as_in(names, column) in names:
+            options[name] = column
+            notes.append(f"As in training, {column!r} is each row's {name}.")
+        else:
+            notes.append(f"The {name} in training was {column!r}. These rows are scored without it.")
+    return options, notes
 
 
 def _with_saved_group(model: Model, table: Table) -> tuple[Table, list[str]]:
@@ -148,9 +173,19 @@ def _positive(model: Model, table: Table) -> Value | None:
 
 
 def _training_totals(model: Model, question: Question) -> Array | None:
-    if not model.classes or model.captured is None:
+    if not model.classes:
         return None
-    return np.bincount(question.places(model.classes), model.captured.sum(axis=0), len(question.classes))
+    if model.captured is not None:
+        totals = model.captured.sum(axis=0)
+    elif model.training is not None and model.training.class_rows:
+        totals = np.array([model.training.class_rows.get(value_text(label), 0) for label in model.classes])
+    else:
+        return None
+    return np.bincount(question.places(model.classes), totals, len(question.classes))
+
+
+def _training_mean(model: Model) -> float | None:
+    return model.training.means[-1] if model.training is not None and model.training.means else None
 
 
 def _cross_validated(learners: Learners, table: Table) -> dict[str, list[ScoredFit]]:

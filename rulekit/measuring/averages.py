@@ -11,6 +11,8 @@ from rulekit.table.intervals import Z, mean_interval, rate_interval, student_qua
 from rulekit.table.table import Table
 from rulekit.values import Array
 
+ROUNDING = 1e-12
+"""A difference that is less than this share of its terms is an error of arithmetic."""
 _NO_SPREAD = 1e-12  # less is rounding
 _ALL_BUT_A_TRACE = 1 - 1e-9
 _FEWEST_ROWS = 1e-6  # on which Wilson's interval runs from 0 to 1, where on none it would be unknown
@@ -61,9 +63,11 @@ def rates(part: Any, part_squares: Any, whole: Any, whole_squares: Any) -> Avera
 
 def means(weight: Any, squares: Any, distance: Any, squared_distance: Any, centre: Any) -> Averages:
     """From the sums of weights, of squared weights, and of weighted distances from `centre` and their squares."""
-    offset = ratio(distance, weight)
-    variance = np.maximum(ratio(squared_distance, weight) - offset**2, 0)
-    return Averages(centre + offset, np.asarray(weight), ratio(np.square(weight), squares), variance)
+    offset, mean_square = ratio(distance, weight), ratio(squared_distance, weight)
+    mean, variance = centre + offset, mean_square - offset**2
+    mean = np.where(np.abs(mean) < ROUNDING * np.abs(centre), 0.0, mean)  # rows that are all 0 average just that
+    variance = np.where(variance < ROUNDING * mean_square, 0.0, variance)
+    return Averages(mean, np.asarray(weight), ratio(np.square(weight), squares), variance)
 
 
 def by_cluster(plain: Averages, lines: Array, weights: Array, totals: Array, alone: Averages | None = None) -> Averages:

@@ -10,7 +10,7 @@ import numpy as np
 
 from rulekit import formats
 from rulekit.errors import InputError
-from rulekit.measuring.averages import ratio
+from rulekit.measuring.averages import ROUNDING, ratio
 from rulekit.measuring.metrics import METRICS, Metric, metric_named, standard_metrics
 from rulekit.measuring.question import Question
 from rulekit.measuring.tallies import Tally
@@ -142,6 +142,8 @@ def _difference(metric: Metric, old_totals: Totals, totals: Totals) -> Differenc
         if totals.is_clustered:
             clusters = totals.evidence(Statistic(change, among=(totals.everyone,)))
             reach = error * float(student_quantile(clusters - 1) * np.sqrt(ratio(clusters, clusters - 1)))
+    if abs(change) + reach < ROUNDING * abs(old.value):
+        change = reach = 0.0
     widest = metric.limits[1] - metric.limits[0]
     low, high = np.clip([change - reach, change + reach], -widest, widest).tolist()
     return Difference(old.value, new.value, change, low, high)

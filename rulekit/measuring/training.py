@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from rulekit.deciding.combiners import MOST_LEVELS
-from rulekit.measuring.averages import Averages, averages_by, ratio, weights_and_squares
+from rulekit.measuring.averages import Averages, averages_by, means, ratio, weights_and_squares
 from rulekit.measuring.lines import line_averages, line_names
 from rulekit.measuring.question import Question, places_of, with_further
 from rulekit.measuring.results import values
@@ -154,13 +154,13 @@ def _of_a_number(rules: RuleSet, table: Table) -> dict[str, Any]:
     summands = [Summand(), Summand(times=standard), Summand(times=lambda rows: standard(rows) ** 2)]
     sums = table.coverage(rules).sums(summands, first=rules.ordered)
     default = [sums.total - sums.by_rule.sum(axis=0)] if rules.ordered else []
-    means: list[float | None] = []
-    spreads: list[float | None] = []
-    for rows, total, squares in [*sums.by_rule, *default, sums.total]:
-        has_rows = rows > _TRACE * table.total
-        means.append(mean + spread * total / rows if has_rows else None)
-        spreads.append(spread * math.sqrt(max(squares / rows - (total / rows) ** 2, 0)) if has_rows else None)
-    return {"means": means, "spreads": spreads}
+    rows, totals, squares = np.array([*sums.by_rule, *default, sums.total]).T
+    found, has_rows = means(rows, rows, totals, squares, mean / spread), rows > _TRACE * table.total
+    standard_figures = {"means": found.value, "spreads": np.sqrt(np.asarray(found.variance))}
+    return {
+        name: [spread * each if is_known else None for each, is_known in zip(figures.tolist(), has_rows, strict=True)]
+        for name, figures in standard_figures.items()
+    }
 
 
 def _of_a_model(model: Model, table: Table) -> dict[str, Any]:

@@ -25,6 +25,7 @@ from rulekit.model.new_rows import Rows
 from rulekit.model.record_text import format_points, read_record, refuse_unknown_fields, with_clause
 from rulekit.model.records import Record, is_same_readout, parts_of_record, record_of_parts
 from rulekit.model.sets import RuleSet
+from rulekit.model.statements import reading_lines
 from rulekit.reading.saved import Reading
 from rulekit.rules.array import Turns
 from rulekit.rules.condition import Condition
@@ -448,6 +449,9 @@ class Model(RuleSet):
         if entry is not None and entry.is_bundled:
             return own
         return [f"MODEL {self.name}" + ("" if entry is None else f" FROM {entry.provider}"), *own]
+
+    def reading_lines(self, brief: bool = False) -> list[str]:
+        return reading_lines(self.reading, self.conditions_used(), brief, self.target)
 
     @property
     def postscript(self) -> list[str]:

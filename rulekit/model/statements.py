@@ -25,13 +25,18 @@ from rulekit.values import Array, Value, value_text
 _MOST_ROWS = 1e300  # so that they add up to a finite number
 _PLAIN = {"decimal": ".", "percent": False, "date_order": "ymd"}  # as typed rules would take them anyway
 _HEEDED = {"missing", "date_order"}
+_OF_ROWS = {"where", "basket", "item", "weight", "count", "group"}
 _ONLY_SEEN = {"values", "span", "infinities", "rare_share", "had_missing", "separator", "file_decimal", "lenient"}
 
 
-def reading_lines(reading: Reading, conditions: Sequence[Condition], brief: bool) -> list[str]:
+def reading_lines(
+    reading: Reading, conditions: Sequence[Condition], brief: bool, target: str | None = None
+) -> list[str]:
+    """With the `target` of a model, even brief lines say which rows it is measured on, and how."""
     columns, options = reading.columns, reading.options.model_dump(exclude={"target"}, exclude_defaults=True)
     if brief:
         columns, options = _briefly(reading, conditions)
+        options |= {} if target is None else _for_measuring(reading.options, target)
     lines = [_read_line(name, column) for name, column in columns.items()]
     return [*lines, *([f"DATA {format_fields(options)}"] if options else [])]
 
@@ -52,6 +57,12 @@ def _briefly(reading: Reading, conditions: Sequence[Condition]) -> tuple[dict[st
         elif heeded and _departs(column, some, bare):
             needs_options = True
     return columns, heeded if needs_options else {}
+
+
+def _for_measuring(options: DataOptions, target: str) -> dict[str, Any]:
+    names = _OF_ROWS | (_HEEDED if options.missing_in(target) else set())
+    found = options.model_dump(include=names, exclude_defaults=True)
+    return found | ({"cuts": {target: options.cuts[target]}} if target in options.cuts else {})
 
 
 def read_reading(script: Script) -> Reading:

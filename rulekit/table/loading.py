@@ -1,5 +1,6 @@
 """A table from whatever holds its rows."""
 
+import contextlib
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -12,7 +13,7 @@ from rulekit.errors import InputError, without_passwords
 from rulekit.logs import progress_log
 from rulekit.reading.baskets.files import all_baskets
 from rulekit.reading.files import DataFile
-from rulekit.reading.frames import Frame
+from rulekit.reading.frames import Frame, is_frame, named_frame
 from rulekit.reading.options import DataOptions
 from rulekit.reading.saved import ColumnReading
 from rulekit.table.table import Table
@@ -32,6 +33,18 @@ def read_table(
 ) -> Table:
     """Read a file, a folder or pattern of parts, or a database. The other arguments are those of `Table`."""
     return as_table(path, target, weights=weights, counts=counts, saved=saved, **options)
+
+
+def column_names(data: Data, options: DataOptions) -> list[str]:
+    """Those that can be seen without using up the rows. Baskets and a pipe have none."""
+    with contextlib.suppress(InputError):  # which reading the rows will explain
+        if (engine := engine_for(data, options, streams_text=True)) is not None:
+            return list(engine.names)
+        if isinstance(data, str | os.PathLike):
+            return DataFile(Path(data), options).names() if Path(data).is_file() else []
+        if is_frame(data):
+            return list(named_frame(data, options.footer).columns)
+    return []
 
 
 def as_table(

@@ -90,6 +90,17 @@ def test_a_missing_code_takes_one_brief_line_and_holds_through_the_source_file()
         run(rows, "y", component("file", rules=brief_text(model)), [])
 
 
+def test_a_copy_from_the_terminal_is_measured_on_the_same_rows_in_the_same_way():
+    rows = pd.DataFrame({"x": range(60), "k": list("uvw") * 20, "w": [1, 2, 5, 3] * 15, "y": [*range(59), -999]})
+    typed = component("file", rules='IF x > 20 THEN y = "over 30"\nELSE y = "up to 30"')
+    model = run(rows, "y", typed, [], where="k != v", weight="w", cuts={"y": [30]}, missing=["y=-999"]).rules
+    kept = rows[(rows["k"] != "v") & (rows["y"] >= 0)]
+    expected = np.average((kept["x"] > 20) == (kept["y"] > 30), weights=kept["w"])
+    copied = parse_rules(brief_text(model))
+    assert rulekit.audit(copied, rows).scores["value"]["accuracy"] == pytest.approx(expected)
+    assert rulekit.score(copied, rows, baselines=False).accuracy == pytest.approx(expected)
+
+
 def test_a_plain_set_keeps_its_missing_codes():
     rules, rows = fitted("list").as_set(), awkward_rows(1)
     found, expected = (
