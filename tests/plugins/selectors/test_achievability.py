@@ -173,7 +173,7 @@ def test_the_report_says_which_test_removed_every_rule():
         random_frame(0), "y", "IF colour = red THEN y = a\nIF size > 3 THEN y = a\nIF colour = red THEN y = b", selector
     )
     assert (
-        "1 predict another class; 1 test no column that can change; 1 need a change dearer than max_cost"
+        "1 predict another class; 1 test no column that can change; 1 need a change more expensive than max_cost"
         in result.report()
     )
     assert action_plan(result).empty

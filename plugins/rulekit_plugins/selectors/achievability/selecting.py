@@ -29,7 +29,7 @@ _REASONS = {
     "no_action": "test no column that can change",
     "nobody_to_change": "have no row that fits their stable conditions and needs a change",
     "change_not_allowed": "need a change that the domain does not allow",
-    "too_costly": "need a change dearer than max_cost",
+    "too_costly": "need a change more expensive than max_cost",
     "undone_by_effects": "no longer fit after the side effects",
     "classifier_doubts": "leave no row more likely positive than not",
     "too_few_comparable": "have too few comparable rows with the new value",
