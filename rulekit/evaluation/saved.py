@@ -79,7 +79,7 @@ def score(
 
 def _with_saved_columns(model: Model, data: Data, options: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
     """The rows are weighted and laid out as in training, if they have the columns. An empty name means none."""
-    saved, notes = model.reading.options, []
+    saved, notes = model.reading.options, list[str]()
     is_given = {"weight": options.get("weights") is not None, "count": options.get("counts") is not None}
     unnamed = {name for name in is_given if not is_given[name] and options.get(name) is None}
     usual = saved.model_dump(include=unnamed, exclude_none=True)
