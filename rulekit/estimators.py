@@ -159,7 +159,7 @@ class _Classifier(ClassifierMixin, ChainEstimator):  # type: ignore[misc]
 
 
 class RuleListClassifier(_Classifier):
-    """Fits any chain that ends in a model of classes, by default the default chain, on raw columns. It drops none.
+    """Fits any chain that ends in a model of classes, by default the default chain, on raw columns.
 
     `max_rules`, `rule_penalty`, `condition_penalty`, `class_weight`, `effort` and `time_limit` set those options of the
     last selector, so that a grid search can reach them. With no chain, any but `max_rules` asks for the most accurate
@@ -237,7 +237,8 @@ class ScorecardClassifier(_Classifier):
 
     def decision_function(self, X: Any) -> Array:
         """The log odds of `classes_[1]`. Class weights shift them, so that it is predicted where they are above 0."""
-        margins = self.rules_.margins_at(self.points(X))
+        points = self.points(X)
+        margins = self.rules_.margins_at(points)
         return margins if self._places(self.rules_.classes)[1] == 1 else -margins
 
     def _can_hold(self, model: Model) -> bool:

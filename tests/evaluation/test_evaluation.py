@@ -120,4 +120,4 @@ def test_a_dask_cluster_of_processes_takes_the_folds(tmp_path):
     alone = rulekit.evaluate(FRAME, "y", chain, folds=4, baselines=False)
     assert spread.notes and set(spread.notes) <= workers
     pd.testing.assert_frame_equal(spread.confusion, alone.confusion)
-    assert printed.strip() == str(expected)
+    assert printed == str(expected)
