@@ -84,8 +84,10 @@ def what_it_names(column: Column, weights: Weights) -> Names | None:
         return None
     if _SAYS_WHO.search(words) or _most_match(column, _EMAIL):
         return Names.PEOPLE
+    if len(column.distinct) <= FEW_VALUES:
+        return None
     rows, values = _Rows(column, weights), len(column.distinct)
-    if not _SAYS_WHAT.search(words) and values > FEW_VALUES and rows.typical < _ROWS_A_PERSON:
+    if not _SAYS_WHAT.search(words) and rows.typical < _ROWS_A_PERSON:
         if _looks_personal(column, words, rows):
             return Names.PEOPLE
         are_many = values > _MANY_KEYS if _SURE_ID.search(words) else is_code and values > _MANY_VALUES
