@@ -15,6 +15,9 @@ Array: TypeAlias = npt.NDArray[Any]
 Value: TypeAlias = bool | int | float | str
 """A cell or a class label. A date is its ISO text."""
 
+LARGEST_EXACT = 2**53
+"""A float holds every whole number up to here."""
+
 
 class Ranked(str):
     """Text that compares by its `rank` and not by the alphabet, such as a size or a duration."""

@@ -18,7 +18,7 @@ from rulekit.measuring.metrics import METRICS, Metric
 from rulekit.model.models import Model
 from rulekit.model.sets import RuleSet
 from rulekit.rules.condition import Condition
-from rulekit.values import Array, Value
+from rulekit.values import LARGEST_EXACT, Array, Value
 
 MOST_LINES = 40
 """Of a table that can have very many. The JSON has them all."""
@@ -165,9 +165,6 @@ def step_notes(rule_sets: Sequence[RuleSet]) -> Iterator[str]:
         )
 
 
-_EXACT = 2**53  # a float holds every whole number up to here
-
-
 def plain(value: Any, name: str = "") -> Any:
     """NaN becomes None, a table becomes a list of records, and a whole number of rows becomes an integer."""
     if isinstance(value, pd.DataFrame):
@@ -191,6 +188,6 @@ def _cells(values: list[Any], name: str) -> list[Any]:
             return value
         if not math.isfinite(value):
             return None
-        return int(value) if are_rows and value.is_integer() and abs(value) < _EXACT else value
+        return int(value) if are_rows and value.is_integer() and abs(value) < LARGEST_EXACT else value
 
     return list(map(cell, values))

@@ -9,10 +9,10 @@ import numpy as np
 import numpy.typing as npt
 
 from rulekit.deciding.arrays import Firing, KnownFirst, NumpyOperations, first_two
-from rulekit.deciding.operations import LARGEST_EXACT, Addends, Column, Operations
+from rulekit.deciding.operations import Addends, Column, Operations
 from rulekit.errors import InputError
 from rulekit.table.coverage import Coverage
-from rulekit.values import Array, Value
+from rulekit.values import LARGEST_EXACT, Array, Value
 
 MOST_LEVELS = 2000
 """The different levels that are tallied one by one. A usual scorecard has under 200."""

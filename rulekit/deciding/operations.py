@@ -8,14 +8,12 @@ from functools import cached_property
 from typing import Generic, TypeVar
 
 from rulekit.rules.words import decimals
-from rulekit.values import Value
+from rulekit.values import LARGEST_EXACT, Value
 
 Column = TypeVar("Column")
 
 MOST_DOUBLINGS = 50
 """Of even odds, either way. Past this a float would round a probability to 1."""
-LARGEST_EXACT = 2**53
-"""A float holds every whole number up to here."""
 _EXACT_POWERS_OF_TEN = 22
 
 

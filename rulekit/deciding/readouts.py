@@ -11,10 +11,10 @@ import numpy as np
 
 from rulekit.deciding.arrays import NumpyOperations
 from rulekit.deciding.combiners import Combiner
-from rulekit.deciding.operations import LARGEST_EXACT, Column, Operations
+from rulekit.deciding.operations import Column, Operations
 from rulekit.errors import InputError
 from rulekit.rules.words import format_amount
-from rulekit.values import Array, Value, plain_value, value_order
+from rulekit.values import LARGEST_EXACT, Array, Value, plain_value, value_order
 
 _ROUNDING = 1e-9  # how far from 1 the probabilities of a level may add up to
 

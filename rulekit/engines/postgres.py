@@ -16,10 +16,10 @@ from rulekit.engines.addresses import Address
 from rulekit.engines.engine import ROWS_A_PIECE, Native, Stored, reason
 from rulekit.engines.ibis import IbisWithTimes, call, cast
 from rulekit.reading.frames import from_arrow
+from rulekit.values import LARGEST_EXACT
 
 Connection: TypeAlias = "psycopg.Connection[Any]"
 
-_EXACT = 2**53  # a float holds every whole number up to here
 _DEFAULTS: dict[str, Any] = {"connect_timeout": 20, "client_encoding": "UTF8"}
 _SETTINGS = """
     SET LOCAL transaction_read_only = on;
@@ -96,7 +96,7 @@ class Postgres(IbisWithTimes):
             dtype = self._column(name).type()
             if dtype.is_decimal() and dtype.precision is None:
                 floats = table[name].astype("float64")
-                table[name] = table[name] if floats.abs().between(_EXACT, math.inf, "left").any() else floats
+                table[name] = table[name] if floats.abs().between(LARGEST_EXACT, math.inf, "left").any() else floats
         return table
 
     def _decimal(self, name: str) -> Native:

@@ -15,7 +15,6 @@ from pydantic import Field, StrictBool, StrictInt, StrictStr
 from rulekit import formats
 from rulekit.deciding import MOST_DOUBLINGS, Logistic, Number, Readout, Sum
 from rulekit.deciding.arrays import NumpyOperations
-from rulekit.deciding.operations import LARGEST_EXACT
 from rulekit.document import Grid, Meaning, Paragraph, Section
 from rulekit.errors import InputError, plural
 from rulekit.model import outcomes, statements
@@ -33,7 +32,7 @@ from rulekit.rules.condition import Condition
 from rulekit.rules.scripts import Script, Statement, format_rivals
 from rulekit.rules.words import format_amount, format_value
 from rulekit.table.table import Table
-from rulekit.values import Array, Value
+from rulekit.values import LARGEST_EXACT, Array, Value
 
 _TIE_PLACES = 9  # a score so near a whole number is that number, but for the rounding of logarithms
 _SCORES_A_ROW = 10

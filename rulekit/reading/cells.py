@@ -32,11 +32,10 @@ from rulekit.reading.origin import Origin, UnreadableError
 from rulekit.reading.respelling import KnownValues
 from rulekit.reading.saved import ColumnReading, Kind
 from rulekit.reading.times import TIME_KINDS, check_short_years, from_dates, may_be_days, microseconds, parse_dates
-from rulekit.values import Array, Ranked, Value, plain_value, value_order, value_text
+from rulekit.values import LARGEST_EXACT, Array, Ranked, Value, plain_value, value_order, value_text
 
 Series: TypeAlias = "pd.Series[Any]"
 
-_EXACT = 2**53  # a float holds every whole number up to here
 _NUMBER_TYPES = (int, float, np.number, decimal.Decimal)
 _LONGEST_MISSING_WORD = max(map(len, MISSING_WORDS))
 # Durations come before numbers, which would take 2 days for a 2 with a unit.
@@ -137,7 +136,7 @@ class CellReader:
             cells = cells.astype(object)
         if cells.dtype == object and not (len(cells) and isinstance(cells.iloc[0], str)):
             inferred = cells.infer_objects()
-            blurs = pd.api.types.is_float_dtype(inferred) and (inferred.abs() >= _EXACT).any()
+            blurs = pd.api.types.is_float_dtype(inferred) and (inferred.abs() >= LARGEST_EXACT).any()
             cells = cells if blurs and pd.api.types.infer_dtype(cells).startswith("integer") else inferred
         if isinstance(cells.dtype, pd.PeriodDtype):
             unit = cells.dtype.name.removeprefix("period[")[0]
@@ -166,7 +165,7 @@ class CellReader:
         if not types.is_numeric_dtype(cells) or kind not in (None, "number", "boolean"):
             return None
         numbers = cells.to_numpy(np.float64, na_value=np.nan)
-        if kind is None and types.is_integer_dtype(cells) and (np.abs(numbers) >= _EXACT).any():
+        if kind is None and types.is_integer_dtype(cells) and (np.abs(numbers) >= LARGEST_EXACT).any():
             return None
         if kind == "boolean" and not np.isin(numbers[~np.isnan(numbers)], (0, 1)).all():
             return None
@@ -268,7 +267,7 @@ class CellReader:
         """Whether different cells would become one number: long ids, 0123 and 123, or codes that are declared text."""
         if self._numbers.unit is not None:
             return False
-        if any(texts[index].lstrip("-").isdecimal() for index in np.flatnonzero(np.abs(numbers) >= _EXACT)):
+        if any(texts[index].lstrip("-").isdecimal() for index in np.flatnonzero(np.abs(numbers) >= LARGEST_EXACT)):
             return True
         return len(np.unique(numbers)) < len(set(texts)) if self._origin.declares_text else zeros_tell_apart(texts)
 

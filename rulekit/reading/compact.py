@@ -15,7 +15,7 @@ from rulekit.reading.cells import CellReader, Cells
 from rulekit.reading.number_text import is_missing_word, parse_number, zeros_tell_apart
 from rulekit.reading.options import DataOptions
 from rulekit.reading.origin import Origin
-from rulekit.values import Array, value_text
+from rulekit.values import LARGEST_EXACT, Array, value_text
 
 ChooseRows: TypeAlias = Callable[[Callable[[str], "pd.Series[Any]"], list[str]], Array]
 """Given a way to get one column's raw cells, and the names, it marks the rows to keep."""
@@ -108,7 +108,7 @@ def _labels(distinct: Iterable[object], missing: Iterable[str], is_target: bool)
     for convert in (int, float, {"True": True, "False": False}.__getitem__):
         with contextlib.suppress(ValueError, KeyError):
             typed = {text: convert(text) for text in present}
-            same = all(str(value) == text and abs(value) < 2**53 for text, value in typed.items())
+            same = all(str(value) == text and abs(value) < LARGEST_EXACT for text, value in typed.items())
             are_twins = convert is float and len(set(typed.values())) < len(typed)  # 1 and 1.0
             if same or (is_target and are_twins and not zeros_tell_apart(present)):
                 values = typed

@@ -4,21 +4,20 @@ import numpy as np
 import pandas as pd
 
 from rulekit.table.column import Column
-from rulekit.values import Array, value_text
+from rulekit.values import LARGEST_EXACT, Array, value_text
 
 ALONE = -1
 """The cluster of a row that shares one with no other."""
 MOST_CLUSTERS = 2**14
 """That are tallied one by one. So many give a standard error to within about 1%."""
 
-_LARGEST_EXACT = 2**53
 _HASH_BIT = 1 << 62  # keeps every hash apart from `ALONE`, and from the numbers that `few_clusters` gives
 
 
 def clusters_of(column: Column) -> Array:
     """For each cell, a number that follows from its value alone, so it is the same in every piece of a file."""
     distinct = column.distinct
-    if column.kind == "number" and not column.has_fractions and (np.abs(distinct) < _LARGEST_EXACT).all():
+    if column.kind == "number" and not column.has_fractions and (np.abs(distinct) < LARGEST_EXACT).all():
         texts = list(map(str, distinct.astype(np.int64).tolist()))  # as `value_text` has them, and far sooner
     else:
         texts = list(map(value_text, column.levels))

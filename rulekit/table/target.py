@@ -23,7 +23,7 @@ from rulekit.table.column import Column
 from rulekit.table.cuts import short_threshold
 from rulekit.table.screening import case_twins
 from rulekit.table.weights import Weights
-from rulekit.values import Array, Value, value_text
+from rulekit.values import LARGEST_EXACT, Array, Value, value_text
 
 MAX_CLASSES = 200
 LARGEST_NUMBER = 1e100  # so that sums of squares stay finite
@@ -213,7 +213,7 @@ def _numbers(column: Column, options: DataOptions, row_numbers: Array) -> Array 
 
 
 def _whole_if_it_is(number: float) -> float:
-    return int(number) if number.is_integer() and abs(number) < 2**53 else number
+    return int(number) if number.is_integer() and abs(number) < LARGEST_EXACT else number
 
 
 def _refuse_doubtful_labels(column: Column, row_numbers: Array) -> None:

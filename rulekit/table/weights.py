@@ -9,7 +9,7 @@ import numpy.typing as npt
 from rulekit.errors import InputError
 from rulekit.reading.options import DataOptions
 from rulekit.table.columns import Columns
-from rulekit.values import Array
+from rulekit.values import LARGEST_EXACT, Array
 
 _RELATIVE_BITS = 36  # enough for any proof's tolerance, and too few to keep the rounding noise of a scaling
 
@@ -46,7 +46,7 @@ class Weights:
 
     @cached_property
     def are_whole(self) -> bool:
-        return self.combined is None or bool((self.combined % 1 == 0).all() and self.total < 2**53)
+        return self.combined is None or bool((self.combined % 1 == 0).all() and self.total < LARGEST_EXACT)
 
     @cached_property
     def scale(self) -> float:

@@ -22,7 +22,7 @@ from rulekit.errors import InputError, plural
 from rulekit.rules.array import RuleArray
 from rulekit.rules.condition import Condition
 from rulekit.table.large.columns import EngineColumn
-from rulekit.values import Array
+from rulekit.values import LARGEST_EXACT, Array
 
 _MOST_IN_MEMORY = 100 * 2**20  # bytes
 
@@ -140,7 +140,7 @@ class RowGroups:
 
     @property
     def has_whole_weights(self) -> bool:
-        return not self.sums["fractional"] and self.sums["weight"] < 2**53
+        return not self.sums["fractional"] and self.sums["weight"] < LARGEST_EXACT
 
     def passed(self, test: ColumnTest) -> tuple[float, float]:
         """Of a test that was counted alone: the weight of the rows that pass it, and their squared weight."""
