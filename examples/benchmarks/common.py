@@ -66,3 +66,48 @@ def generated_table(rows, numeric, nominal, seed=0):
         | ((frame["c1"] == "b") & (frame["x3"] + frame["x4"] > 0.3))
     )
     return frame.assign(y=np.where(signal ^ (rng.random(rows) < 0.1), "yes", "no"))
+
+
+def applications(rows, seed=0):
+    """Generated loan applications: an id, a date, 12 numbers, 6 texts of which one has commas, and the target `bad`."""
+    rng = np.random.default_rng(seed)
+
+    def drawn(values):
+        shares = 1 / np.arange(2, len(values) + 2)
+        return np.array(values, object)[rng.choice(len(values), rows, p=shares / shares.sum())]
+
+    days = np.datetime_as_string(np.datetime64("2022-01-01") + np.arange(1500)).astype(object)
+    frame = pd.DataFrame(
+        {
+            "id": np.char.add("A", (10_000_000 + rng.permutation(rows)).astype(str)).astype(object),
+            "applied": days[rng.integers(len(days), size=rows)],
+            "age": rng.integers(18, 80, rows),
+            "income": rng.lognormal(10.6, 0.6, rows).round(2),
+            "amount": rng.integers(10, 700, rows) * 50,
+            "balance": rng.normal(3000, 4000, rows).round(2),
+            "rate": rng.uniform(2, 25, rows).round(2),
+            "usage": rng.beta(2, 3, rows).round(4),
+            "months": rng.choice([12, 24, 36, 48, 60], rows),
+            "late_payments": rng.poisson(0.6, rows),
+            "accounts": rng.poisson(5, rows),
+            "years_in_job": np.where(rng.random(rows) < 0.05, np.nan, rng.exponential(6, rows).round(1)),
+            "bureau_score": rng.normal(660, 70, rows).astype(int),
+            "signal": rng.normal(size=rows).round(6),
+            "housing": drawn(["rent", "mortgage", "own", "family"]),
+            "purpose": drawn(["car", "debt", "home", "travel", "study", "business", "medical", "other"]),
+            "channel": drawn(["web", "branch", "broker"]),
+            "job": drawn([f"trade {number}" for number in range(40)]),
+            "grade": drawn(list("ABCDEFG")),
+            "town": drawn([f"Town {number}, Region {number % 12}" for number in range(200)]),
+        }
+    )
+    log_odds = (
+        -2.4
+        + 0.5 * frame["late_payments"]
+        - (frame["bureau_score"] - 660) / 110
+        + 1.2 * ((frame["usage"] > 0.6) & (frame["housing"] == "rent"))
+        + 0.9 * (frame["amount"] > 0.6 * frame["income"])
+        + 0.7 * ((frame["channel"] == "broker") & (frame["age"] < 30))
+        + 0.3 * frame["signal"]
+    )
+    return frame.assign(bad=np.where(rng.logistic(size=rows) < log_odds, "yes", "no"))
