@@ -15,6 +15,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core import caching, event
+from numba.core.runtime import rtsys
 from numba.extending import intrinsic
 
 from rulekit.logs import progress_log
@@ -80,9 +81,12 @@ class _ForgivingCache(caching.FunctionCache):  # type: ignore[misc]
         packages = function.__module__.partition(".")[0], "rulekit"
         self._cache_file._source_stamp = self._cache_file._source_stamp, *map(_fingerprint, packages)
 
-    def load_overload(self, *arguments: Any) -> Any:
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """numba would first import all that it can compile, and SciPy. Machine code needs only the runtime."""
+        rtsys.initialize(context)
         try:
-            return super().load_overload(*arguments)
+            with self._guard_against_spurious_io_errors():
+                return self._load_overload(signature, context)
         except Exception:  # unpickling a damaged file can raise anything
             with contextlib.suppress(OSError):
                 self.flush()
