@@ -4,8 +4,10 @@ import contextlib
 import difflib
 import re
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
-import pydantic
+if TYPE_CHECKING:
+    import pydantic
 
 _PASSWORD = re.compile(r"(\w\w:?/+[^\s:/@]*:)\S+(?=@)|(\b(?:ssl)?password=)[^\s&]+", re.IGNORECASE)
 _MOST_CHOICES = 12  # about two lines of a terminal
@@ -65,7 +67,7 @@ def needs_extra(extra: str | None, purpose: str) -> Iterator[None]:
         raise InputError(f"{purpose} needs {package}. In your clone of rulekit, run: pip install {wanted}") from None
 
 
-def explain_invalid(error: pydantic.ValidationError, fields: Iterable[str]) -> str:
+def explain_invalid(error: "pydantic.ValidationError", fields: Iterable[str]) -> str:
     """One line on why pydantic refused some options."""
     problems: dict[str, list[str]] = {}
     given = {}

@@ -7,9 +7,10 @@ from typing import Any
 
 import click
 
+from rulekit.auditing import audits
 from rulekit.cli import terminal
-from rulekit.cli.arguments import DATA, PATH, given_options
-from rulekit.cli.findings import Reports, finding_flags
+from rulekit.cli.arguments import given_options
+from rulekit.cli.findings import Reports
 from rulekit.errors import InputError
 from rulekit.host import output
 from rulekit.host.output import check_outputs, places_of
@@ -18,19 +19,6 @@ from rulekit.rulefiles.loading import load_rules
 _DRIFTED = 3  # the exit code. 1 is an error, and 2 a mistake in the arguments
 
 
-@click.command()
-@click.argument("model", type=PATH)
-@click.argument("data", type=DATA)
-@click.option("--fail-on-drift", is_flag=True, help="Exit with 3 if a change is both large and beyond chance.")
-@click.option(
-    "--limit",
-    multiple=True,
-    metavar="NAME=NUMBER",
-    help="A limit of drift: factor, spread, expected_factor, expected_spread, column_factor, cells, stability, "
-    "group_factor or false_alarms.",
-)
-@click.option("--out", multiple=True, type=PATH, metavar="FILE", help="Also write the audit, as .txt, .json or .html.")
-@finding_flags
 def audit(
     model: Path,
     data: str,
@@ -40,9 +28,6 @@ def audit(
     report: Sequence[str],
     **flags: Any,
 ) -> None:
-    """Check whether saved or hand-written rules still hold on new rows."""
-    from rulekit.auditing import audits  # which loads SciPy
-
     reports = Reports(out, report)
     check_outputs(reports.paths, [model, *places_of(data)])
     rules = load_rules(model)

@@ -4,33 +4,17 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import click
-
+from rulekit.auditing.comparisons import Comparing
 from rulekit.cli import terminal
-from rulekit.cli.arguments import DATA, PATH, given_options
-from rulekit.cli.findings import Reports, finding_flags
+from rulekit.cli.arguments import given_options
+from rulekit.cli.findings import Reports
 from rulekit.cli.row_files import holds_rows, row_content
 from rulekit.errors import InputError
 from rulekit.host import output
 from rulekit.host.output import check_outputs, places_of
 
 
-@click.command()
-@click.argument("old", type=PATH)
-@click.argument("new", type=PATH)
-@click.argument("data", type=DATA)
-@click.option(
-    "--out",
-    multiple=True,
-    type=PATH,
-    metavar="FILE",
-    help="Also write the comparison, as .txt, .json or .html, or the rows that change, as .csv, .tsv or .parquet.",
-)
-@finding_flags
 def compare(old: Path, new: Path, data: str, out: Sequence[Path], report: Sequence[str], **flags: Any) -> None:
-    """Show what changes, and for whom, if new rules replace old ones."""
-    from rulekit.auditing.comparisons import Comparing  # which loads SciPy
-
     row_files = [path for path in out if holds_rows(path)]
     if len(row_files) > 1:
         raise InputError(f"The changed rows go to one file, and not to both {row_files[0]} and {row_files[1]}.")

@@ -6,31 +6,15 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import click
-
+from rulekit import evaluation
 from rulekit.cli import terminal
-from rulekit.cli.arguments import PATH, chain_flags, make_job
-from rulekit.cli.findings import Reports, report_flag
+from rulekit.cli.findings import Reports
+from rulekit.cli.jobs import make_job
 from rulekit.errors import InputError, needs_extra
 from rulekit.host import output, steps
 from rulekit.host.output import check_outputs
 
 
-@click.command()
-@chain_flags
-@click.option("--folds", type=int, metavar="N", help="How many folds. By default 5.")
-@click.option("--sweep", is_flag=True, default=None, help="Also try fewer and more rules, to show what each buys.")
-@click.option(
-    "--class-weight",
-    metavar="CLASS=N,...|balanced",
-    help="The cost of an error on a row of each class, such as yes=5. By default the last selector's.",
-)
-@click.option("--no-baselines", is_flag=True, help="Leave out the tree, the forest and gradient boosting, for speed.")
-@click.option("--model", type=PATH, metavar="FILE", help="Score this saved model on the data, in place of a chain.")
-@click.option("--jobs", type=click.IntRange(1), metavar="N", help="Run this many folds at once.")
-@click.option("--dask", metavar="ADDRESS", help="Run the folds on this Dask scheduler.")
-@click.option("--out", multiple=True, type=PATH, metavar="FILE", help="Also write the result, as .txt, .json or .html.")
-@report_flag
 def evaluate(
     model: Path | None,
     class_weight: str | None,
@@ -40,9 +24,6 @@ def evaluate(
     report: Sequence[str],
     **arguments: Any,
 ) -> None:
-    """Measure a chain on rows that it has not seen, beside a tree, a forest and gradient boosting."""
-    from rulekit import evaluation  # which loads scikit-learn
-
     settings = {name: value for name in ("folds", "sweep", "jobs") if (value := arguments.pop(name)) is not None}
     if model and (settings or dask or any(arguments[name] for name in ("source", "select", "chain"))):
         raise InputError("--model scores a saved model, so it takes no chain and no options for folds.")

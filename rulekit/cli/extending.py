@@ -8,8 +8,9 @@ from typing import Any, TypeAlias
 
 import click
 
-from rulekit.cli.arguments import PATH, data_flags, given_options
+from rulekit.cli.arguments import given_options
 from rulekit.cli.findings import Reports
+from rulekit.cli.flags import PATH, data_flags
 from rulekit.document import Document
 from rulekit.errors import did_you_mean
 from rulekit.host import output

@@ -1,44 +1,16 @@
-"""Writing a command's document as `--out` and `--report` ask, and the flags that `audit` and `compare` share."""
+"""Writing a command's document as `--out` and `--report` ask."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
 from rulekit.cli import terminal
-from rulekit.cli.arguments import F, data_flags
 from rulekit.defaults import SCREEN_REPORTER
 from rulekit.document import Document
 from rulekit.host import output
 from rulekit.host.reporting import Reporters
-from rulekit.reading.options import NEW_ROW_OPTIONS
-
-_AS_IN_TRAINING = 'By default that of training, if the rows have it. "" is none.'
-
-report_flag = click.option("--report", multiple=True, metavar="STEP", help='A reporter by name: "json" prints JSON.')
-
-
-def finding_flags(function: F) -> F:
-    flags: list[Callable[[F], F]] = [
-        click.option("--by", metavar="COLUMN", help="Also give the figures of each group, or of each period of dates."),
-        click.option("--period", metavar="day|week|month|quarter|year", help="For dates under --by. By default month."),
-        report_flag,
-        click.option("--target", metavar="COLUMN", help=f"The actual outcomes. {_AS_IN_TRAINING}"),
-        click.option("--weight", metavar="COLUMN", help=f"How much each row matters. {_AS_IN_TRAINING}"),
-        click.option("--count", metavar="COLUMN", help=f"How many rows each row stands for. {_AS_IN_TRAINING}"),
-        click.option("--positive", metavar="CLASS", help="The class that precision and error rates are about."),
-        click.option(
-            "--group",
-            metavar="COLUMN",
-            help='Its rows count as related. By default that of training, or an identifier that repeats. "" is none.',
-        ),
-        click.option("--time", metavar="COLUMN", help="The dates to split the rows by, as under --by."),
-        data_flags(name for name in NEW_ROW_OPTIONS if name != "unfamiliar"),
-    ]
-    for flag in reversed(flags):
-        function = flag(function)
-    return function
 
 
 class Reports:

@@ -9,7 +9,6 @@ from pathlib import Path
 import click
 
 from rulekit.cli import terminal
-from rulekit.cli.arguments import PATH
 from rulekit.discovery.hooks import KINDS
 from rulekit.discovery.registry import Entry, Registry, normal_name
 from rulekit.errors import plural
@@ -17,10 +16,7 @@ from rulekit.host import describe
 from rulekit.scaffold import write_plugin
 
 
-@click.command()
-@click.argument("name", required=False)
 def plugins(name: str | None) -> None:
-    """List the installed components, or describe one."""
     registry = terminal.loaded_registry()
     page = click.get_current_context().make_formatter()
     if name is None:
@@ -71,10 +67,7 @@ def _show(entry: Entry, registry: Registry, page: click.HelpFormatter) -> None:
             page.write_dl([(f"{name} = {default}", description) for name, default, description in options])
 
 
-@click.command()
-@click.argument("name")
 def check(name: str) -> None:
-    """Run the conformance checks on a component, or on every component of a distribution."""
     from rulekit.testing import run_checks
 
     registry, failed, total = terminal.loaded_registry(), 0, 0
@@ -105,14 +98,7 @@ def _named(registry: Registry, name: str) -> list[Entry]:
     return [registry.find(name, kind) for kind in kinds]
 
 
-@click.command()
-@click.argument("directory", type=PATH)
-@click.option(
-    "--kind", type=click.Choice(list(KINDS)), default="selector", show_default=True, help="The kind of component."
-)
-@click.option("--name", help="The package's name. By default, the folder's.")
 def new_plugin(directory: Path, kind: str, name: str | None) -> None:
-    """Write a working plugin package to start from."""
     component = write_plugin(directory, kind, name or directory.resolve().name)
     click.echo(f"Wrote the {kind} {component!r} to {directory}. Next:\n")
     click.echo(f'  cd {shlex.quote(str(directory))}\n  pip install -e ".[test]"\n  rulekit check {component}\n  pytest')

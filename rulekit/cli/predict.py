@@ -1,46 +1,27 @@
 """`rulekit predict` and `rulekit match`: saved rules on new rows, streamed."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-import click
 import numpy as np
 import pandas as pd
 
 from rulekit.cli import terminal
-from rulekit.cli.arguments import DATA, PATH, data_flags, given_options
+from rulekit.cli.arguments import given_options
 from rulekit.cli.row_files import check_row_file, write_rows
 from rulekit.errors import plural
 from rulekit.logs import note_log, progress_log
 from rulekit.model.matching import matches
 from rulekit.model.models import Model
 from rulekit.model.new_rows import NewRows, input_names
-from rulekit.reading.options import NEW_ROW_OPTIONS
 from rulekit.rulefiles.loading import load_rules
 
 _Piece = tuple[pd.DataFrame, pd.DataFrame]
 """Input cells, and beside each row of them what rulekit adds."""
 
 
-def _streaming(function: Callable[..., None]) -> click.Command:
-    function = data_flags(NEW_ROW_OPTIONS)(function)
-    function = click.option(
-        "--out",
-        type=PATH,
-        metavar="FILE",
-        help="Write .csv, .tsv, either with .gz, or .parquet. By default, print CSV.",
-    )(function)
-    return click.command()(click.argument("rules", type=PATH)(click.argument("data", type=DATA)(function)))
-
-
-@_streaming
 def predict(rules: Path, data: str, out: Path | None, **flags: Any) -> None:
-    """Apply a saved model to new rows.
-
-    Writes the input's columns, then prediction, a scorecard's score, the rule or rules behind it,
-    probability_<class> and unfamiliar.
-    """
     check_row_file(out, rules, data)
     model = load_rules(rules)
     if not isinstance(model, Model):
@@ -50,15 +31,7 @@ def predict(rules: Path, data: str, out: Path | None, **flags: Any) -> None:
     _write(pieces, rows, out)
 
 
-@_streaming
-@click.option("--top", type=click.IntRange(1), metavar="N", help="Recommend each basket's best N items that it lacks.")
-@click.option("--by", metavar="MEASURE", help="With --top, what makes a rule the best. By default, confidence.")
 def match(rules: Path, data: str, out: Path | None, top: int | None, by: str | None, **flags: Any) -> None:
-    """List the rules that cover each new row or basket, or recommend items.
-
-    Writes a line for each row and rule: the input's columns, then row, rule, if, then and measures.
-    With --top, a line is an item to offer, and also has rank and item.
-    """
     check_row_file(out, rules, data)
     rows, found = matches(load_rules(rules), data, top, by, **given_options(flags))
     matched = 0

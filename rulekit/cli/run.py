@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from rulekit.cli import terminal
-from rulekit.cli.arguments import PATH, ChainJob, chain_flags, make_job
+from rulekit.cli.jobs import ChainJob, make_job
 from rulekit.defaults import SCREEN_REPORT, SCREEN_REPORTER
 from rulekit.errors import InputError
 from rulekit.host import output
@@ -22,26 +22,7 @@ _KEYWORDS = re.compile(r"\b(IF|AND|THEN|ELSE|SCORE|BASE|ODDS|CUTOFF|RATE OF|MEAN
 _REMARK_MARK = "  # "
 
 
-@click.command()
-@chain_flags
-@click.option("--out", multiple=True, type=PATH, metavar="FILE", help="Write a report. Its suffix picks the reporter.")
-@click.option(
-    "--report", multiple=True, metavar="STEP", help='A reporter by name: "sql dialect=postgres path=rules.sql".'
-)
-@click.option(
-    "--validate/--no-validate",
-    default=None,
-    help="Measure on unseen rows, with up to three more fits. On by default, unless another source is named or a "
-    "stage is told to prove or has a time limit.",
-)
-@click.option(
-    "--holdout",
-    type=float,
-    metavar="SHARE",
-    help="Fit without this share of the rows, such as 0.25, and show how each rule does on them.",
-)
 def run(validate: bool | None, holdout: float | None, **arguments: Any) -> None:
-    """Run a chain on a file, a folder or a database. By default it finds a short list or scorecard."""
     job = make_job(**arguments)
     chain, reporters = job.chain, job.chain.reporters
     outputs = [reporter.path for reporter in reporters if reporter.path]

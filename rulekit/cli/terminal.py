@@ -2,14 +2,12 @@
 
 import contextlib
 import logging
+import sys
 import threading
 import time
 from collections.abc import Iterator
 
 import click
-from rich.console import Console
-from rich.live import Live
-from rich.text import Text
 
 from rulekit.discovery.registry import Registry, current_registry
 from rulekit.logs import MILESTONE, note_log, progress_log
@@ -33,16 +31,35 @@ def loaded_registry() -> Registry:
     return registry
 
 
+class _StatusLine:
+    """The last line of a terminal, beneath what is said. Only a terminal waits for rich to load."""
+
+    def __init__(self) -> None:
+        from rich.console import Console
+        from rich.live import Live
+        from rich.text import Text
+
+        self._text = Text
+        self._live = Live(console=Console(stderr=True), transient=True, redirect_stdout=False)
+
+    def say(self, message: str) -> None:
+        self._live.console.print(self._text(message), soft_wrap=True)
+
+    def show(self, line: str) -> None:
+        self._live.update(self._text(line, style="dim"))
+        self._live.start()
+
+    def clear(self) -> None:
+        self._live.stop()
+
+
 class _Display(logging.Handler):
     """One line that updates on a terminal. Elsewhere, a line every few seconds."""
 
     def __init__(self, notes: bool) -> None:
         super().__init__()
         self.notes = notes
-        self.console = Console(stderr=True)
-        self.status = (
-            Live(console=self.console, transient=True, redirect_stdout=False) if self.console.is_terminal else None
-        )
+        self.status = _StatusLine() if sys.stderr and sys.stderr.isatty() else None
         self.started = time.monotonic()
         self.message = ""
         self.done = threading.Event()
@@ -63,14 +80,16 @@ class _Display(logging.Handler):
         return f"[{time.monotonic() - self.started:.0f} s] {self.message}"
 
     def say(self, message: str) -> None:
-        self.console.print(Text(message), soft_wrap=True)
+        if self.status:
+            self.status.say(message)
+        else:
+            click.echo(message, err=True)
 
     def keep_pace(self) -> None:
         while not self.done.wait(0.25 if self.status else _LOG_SECONDS):
             line = self.line()
             if self.status:
-                self.status.update(Text(line, style="dim"))
-                self.status.start()
+                self.status.show(line)
             else:
                 self.say(line)
 
@@ -95,7 +114,7 @@ def progress(notes: bool = True, pace: bool = True) -> Iterator[None]:
         display.done.set()
         pacer.join()
         if display.status:
-            display.status.stop()
+            display.status.clear()
         log.removeHandler(display)
         for handler in outer:
             log.addHandler(handler)
