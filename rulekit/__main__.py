@@ -30,6 +30,7 @@ def main() -> None:
             cli.main(prog_name="rulekit", windows_expand_args=False)  # a pattern names the parts of one table
         except SystemExit as ending:
             _flush(has_failed=bool(ending.code))
+            gc.freeze()  # or Python, as it ends, would search and take apart all that the libraries made
             raise
     except KeyboardInterrupt:
         message, code = "Interrupted.", _SIGNALLED + signal.SIGINT

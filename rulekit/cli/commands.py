@@ -3,12 +3,14 @@
 Each imports its work only when it runs, so that help and mistakes of usage wait for neither NumPy nor pandas.
 """
 
+import pkgutil
 from collections.abc import Iterator
 from typing import Any
 
 import click
 
 from rulekit.cli.flags import DATA, PATH, F, chain_flags, data_flags, finding_flags, report_flag
+from rulekit.cli.importing import collector_paused
 from rulekit.discovery.hooks import KINDS, hookimpl
 from rulekit.reading.options import NEW_ROW_OPTIONS
 
@@ -16,6 +18,13 @@ from rulekit.reading.options import NEW_ROW_OPTIONS
 @hookimpl
 def rulekit_commands() -> Iterator[click.Command]:
     yield from (_run, _predict, _match, _plan, _evaluate, _audit, _compare, _plugins, _check, _new_plugin)
+
+
+def _carry_out(work: str, arguments: dict[str, Any]) -> None:
+    """Import the function that `work` names, and call it."""
+    with collector_paused():
+        function = pkgutil.resolve_name(work)
+    function(**arguments)
 
 
 _rows_out_flag = click.option(
@@ -48,9 +57,7 @@ def _row_flags(function: F) -> F:
 )
 def _run(**arguments: Any) -> None:
     """Run a chain on a file, a folder or a database. By default it finds a short list or scorecard."""
-    from rulekit.cli.run import run
-
-    run(**arguments)
+    _carry_out("rulekit.cli.run:run", arguments)
 
 
 @click.command("predict")
@@ -61,9 +68,7 @@ def _predict(**arguments: Any) -> None:
     Writes the input's columns, then prediction, a scorecard's score, the rule or rules behind it,
     probability_<class> and unfamiliar.
     """
-    from rulekit.cli.predict import predict
-
-    predict(**arguments)
+    _carry_out("rulekit.cli.predict:predict", arguments)
 
 
 @click.command("match")
@@ -76,9 +81,7 @@ def _match(**arguments: Any) -> None:
     Writes a line for each row and rule: the input's columns, then row, rule, if, then and measures.
     With --top, a line is an item to offer, and also has rank and item.
     """
-    from rulekit.cli.predict import match
-
-    match(**arguments)
+    _carry_out("rulekit.cli.predict:match", arguments)
 
 
 @click.command("plan")
@@ -98,9 +101,7 @@ def _plan(**arguments: Any) -> None:
     Writes a line for each row, rule and change: the row's id, rule, column, from, to, cost, the probability of the
     wanted outcome afterwards, that before, and the gain.
     """
-    from rulekit.cli.plan import plan
-
-    plan(**arguments)
+    _carry_out("rulekit.cli.plan:plan", arguments)
 
 
 @click.command("evaluate")
@@ -120,9 +121,7 @@ def _plan(**arguments: Any) -> None:
 @report_flag
 def _evaluate(**arguments: Any) -> None:
     """Measure a chain on rows that it has not seen, beside a tree, a forest and gradient boosting."""
-    from rulekit.cli.evaluate import evaluate
-
-    evaluate(**arguments)
+    _carry_out("rulekit.cli.evaluate:evaluate", arguments)
 
 
 @click.command("audit")
@@ -140,9 +139,7 @@ def _evaluate(**arguments: Any) -> None:
 @finding_flags
 def _audit(**arguments: Any) -> None:
     """Check whether saved or hand-written rules still hold on new rows."""
-    from rulekit.cli.audit import audit
-
-    audit(**arguments)
+    _carry_out("rulekit.cli.audit:audit", arguments)
 
 
 @click.command("compare")
@@ -159,27 +156,21 @@ def _audit(**arguments: Any) -> None:
 @finding_flags
 def _compare(**arguments: Any) -> None:
     """Show what changes, and for whom, if new rules replace old ones."""
-    from rulekit.cli.compare import compare
-
-    compare(**arguments)
+    _carry_out("rulekit.cli.compare:compare", arguments)
 
 
 @click.command("plugins")
 @click.argument("name", required=False)
 def _plugins(**arguments: Any) -> None:
     """List the installed components, or describe one."""
-    from rulekit.cli.plugins import plugins
-
-    plugins(**arguments)
+    _carry_out("rulekit.cli.plugins:plugins", arguments)
 
 
 @click.command("check")
 @click.argument("name")
 def _check(**arguments: Any) -> None:
     """Run the conformance checks on a component, or on every component of a distribution."""
-    from rulekit.cli.plugins import check
-
-    check(**arguments)
+    _carry_out("rulekit.cli.plugins:check", arguments)
 
 
 @click.command("new-plugin")
@@ -190,6 +181,4 @@ def _check(**arguments: Any) -> None:
 @click.option("--name", help="The package's name. By default, the folder's.")
 def _new_plugin(**arguments: Any) -> None:
     """Write a working plugin package to start from."""
-    from rulekit.cli.plugins import new_plugin
-
-    new_plugin(**arguments)
+    _carry_out("rulekit.cli.plugins:new_plugin", arguments)

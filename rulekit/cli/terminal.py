@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 import click
 
+from rulekit.cli.importing import collector_paused
 from rulekit.discovery.registry import Registry, current_registry
 from rulekit.logs import MILESTONE, note_log, progress_log
 
@@ -25,7 +26,8 @@ def debugging() -> bool:
 
 def loaded_registry() -> Registry:
     """The command's registry with every plugin imported, and a note of each name that disables nothing."""
-    registry = current_registry().load()
+    with collector_paused():
+        registry = current_registry().load()
     for name in sorted(registry.disabled - registry.skipped):
         note(f"No installed plugin is called {name!r}, so there is nothing to disable.")
     return registry
