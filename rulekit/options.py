@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, TypeAlias, TypeVar
 
 import pydantic
 
-from rulekit.values import Value
+from rulekit.plain import Value
 
 T = TypeVar("T")
 

@@ -9,11 +9,9 @@ import numpy as np
 import numpy.typing as npt
 
 from rulekit.errors import InputError
+from rulekit.plain import Value as Value
 
 Array: TypeAlias = npt.NDArray[Any]
-
-Value: TypeAlias = bool | int | float | str
-"""A cell or a class label. A date is its ISO text."""
 
 LARGEST_EXACT = 2**53
 """A float holds every whole number up to here."""

@@ -28,7 +28,7 @@ class Reports:
             unclaimed = [path for path in unclaimed if path != reporter.path]
         self._reporters += [self._lookup.for_documents(None, path) for path in unclaimed]
         self.paths = [reporter.path for reporter in self._reporters if reporter.path]
-        has_text = any(entry.full_name == SCREEN_REPORTER for entry in self._lookup.registry.entries)
+        has_text = self._lookup.registry.get(SCREEN_REPORTER, "reporter") is not None
         if has_text and len(self.paths) == len(self._reporters):  # unless another report takes stdout
             self._reporters.append(self._lookup.for_documents(SCREEN_REPORTER))
 

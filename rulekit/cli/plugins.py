@@ -17,7 +17,7 @@ from rulekit.scaffold import write_plugin
 
 
 def plugins(name: str | None) -> None:
-    registry = terminal.loaded_registry()
+    registry = terminal.loaded_registry(bundled=True)
     page = click.get_current_context().make_formatter()
     if name is None:
         _list(registry, page)
@@ -70,7 +70,7 @@ def _show(entry: Entry, registry: Registry, page: click.HelpFormatter) -> None:
 def check(name: str) -> None:
     from rulekit.testing import run_checks
 
-    registry, failed, total = terminal.loaded_registry(), 0, 0
+    registry, failed, total = terminal.loaded_registry(bundled=True), 0, 0
     broken = [failure for failure in registry.failures if failure.provider == normal_name(name)]
     entries = [entry for entry in registry.of_kind(*KINDS) if entry.provider == normal_name(name)]
     for entry in entries or ([] if broken else _named(registry, name)):

@@ -27,7 +27,7 @@ def run(validate: bool | None, holdout: float | None, **arguments: Any) -> None:
     chain, reporters = job.chain, job.chain.reporters
     outputs = [reporter.path for reporter in reporters if reporter.path]
     check_outputs(destinations_of(reporters), filter(None, [*chain.inputs(job.data), job.chain_file]))
-    has_text = any(entry.full_name == SCREEN_REPORTER for entry in chain.registry.entries)
+    has_text = chain.registry.get(SCREEN_REPORTER, "reporter") is not None
     show = has_text and len(outputs) == len(reporters)  # unless another report takes stdout
     validate = job.validate if validate is None else validate
     holdout = job.holdout if holdout is None else holdout

@@ -24,10 +24,11 @@ def debugging() -> bool:
     return bool(click.get_current_context().meta.get("debug"))
 
 
-def loaded_registry() -> Registry:
-    """The command's registry with every plugin imported, and a note of each name that disables nothing."""
+def loaded_registry(bundled: bool = False) -> Registry:
+    """The command's registry with others' plugins imported, and a note of each name that disables nothing."""
+    registry = current_registry()
     with collector_paused():
-        registry = current_registry().load()
+        registry.load(bundled=bundled or bool(registry.disabled))
     for name in sorted(registry.disabled - registry.skipped):
         note(f"No installed plugin is called {name!r}, so there is nothing to disable.")
     return registry

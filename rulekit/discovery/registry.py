@@ -93,6 +93,24 @@ class Clash(NamedTuple):
         return f"{self.claim!r} is rulekit's own, and stays so. To use this {entry.kind}, name it as {entry.full_name}."
 
 
+class _Point(NamedTuple):
+    """An entry point, and its distribution."""
+
+    provider: str
+    version: str | None
+    point: metadata.EntryPoint
+
+    @property
+    def is_bundled(self) -> bool:
+        return self.provider == DISTRIBUTION
+
+    def may_announce(self, kinds: Sequence[str], name: str | None) -> bool:
+        """A bundled one has just the step of its own name, in a package named for its kind. Others may have any."""
+        if not self.is_bundled:
+            return True
+        return name in (None, self.point.name) and any(f".{kind}s." in self.point.value for kind in kinds)
+
+
 class Registry:
     """The components that can be named. `disabled` holds distributions, or `distribution/name`.
 
@@ -106,7 +124,8 @@ class Registry:
         self.failures: list[Failure] = []
         self._registered: dict[tuple[str, str], Entry] = {}
         self._has_installed = False
-        self._loaded: dict[bool, list[Entry]] = {}  # by whether they are bundled
+        self._points: list[_Point] | None = None
+        self._loaded: dict[_Point, list[Entry]] = {}
 
     @classmethod
     def installed(cls, disabled: Iterable[str] = ()) -> Self:
@@ -122,16 +141,18 @@ class Registry:
         """Load every installed plugin, but for those in `disabled` or in `RULEKIT_DISABLE`."""
         return cls.installed(disabled).load()
 
-    def load(self) -> Self:
-        """Import whatever is still waiting, so that `failures` and `skipped` are complete."""
-        for is_bundled in (True, False):
-            self._installed(is_bundled)
+    def load(self, bundled: bool = True) -> Self:
+        """Import whatever is still waiting, so that `failures` and `skipped` are complete.
+
+        Without `bundled`, rulekit's own steps wait until they are looked up.
+        """
+        self._installed(STEP_KINDS if bundled else ())
         return self
 
     def __getstate__(self) -> dict[str, Any]:
         """Another process finds its own installed plugins, whose commands and formulas may not pickle."""
         registered = {key: entry for key, entry in self._registered.items() if entry.kind != "command"}
-        return vars(self) | {"_loaded": {}, "failures": [], "_registered": registered}
+        return vars(self) | {"_points": None, "_loaded": {}, "failures": [], "_registered": registered}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -188,10 +209,12 @@ class Registry:
 
     def of_kind(self, *kinds: str) -> list[Entry]:
         """The entries of those kinds, the bundled ones first."""
+        return self._candidates(kinds)
+
+    def _candidates(self, kinds: Sequence[str], name: str | None = None) -> list[Entry]:
+        """With a bare `name`, the bundled steps of other names are left out, and so need not be imported."""
         elsewhere = {key: e for key, e in _registered_anywhere.items() if not self._is_disabled(e.provider, e.name)}
-        # Only steps are bundled as entry points, so a look-up of another kind need not import those.
-        bundled = self._installed(is_bundled=True) if set(kinds) & set(STEP_KINDS) else []
-        installed = {(entry.kind, entry.full_name): entry for entry in (*bundled, *self._installed(is_bundled=False))}
+        installed = {(entry.kind, entry.full_name): entry for entry in self._installed(kinds, name)}
         of_plugins = (installed | elsewhere | self._registered).values()
         return [*(entry for kind in kinds for entry in built_in(kind)), *(e for e in of_plugins if e.kind in kinds)]
 
@@ -228,7 +251,9 @@ class Registry:
     def get(self, name: str, kind: str | None = None) -> Entry | None:
         """As `find`, but None unless just one entry answers to the name. A built-in one imports no plugin."""
         found = [entry for entry in built_in(kind) if entry.is_called(name)] if kind else []
-        found = found or [entry for entry in (self.of_kind(kind) if kind else self.entries) if entry.is_called(name)]
+        if not found:
+            candidates = self._candidates([kind] if kind else STEP_KINDS, name.strip().rpartition("/")[2])
+            found = [entry for entry in candidates if entry.is_called(name)]
         found = _preferred(found)
         return found[0] if len(found) == 1 else None
 
@@ -259,7 +284,8 @@ class Registry:
     def announcing(self, component: object, kind: str) -> Entry | None:
         """The entry of that very class or object, if a hook announces it. A built-in one imports no plugin."""
         entry = next((entry for entry in built_in(kind) if entry.component is component), None)
-        return entry or next((entry for entry in self.of_kind(kind) if entry.component is component), None)
+        name = getattr(component, "name", None)
+        return entry or next((entry for entry in self._candidates([kind], name) if entry.component is component), None)
 
     def entry_of(self, step: Any) -> Entry:
         """For an instance of a source, a selector or a reporter, which need not be announced."""
@@ -306,26 +332,27 @@ class Registry:
         self.skipped |= matches
         return bool(matches)
 
-    def _installed(self, is_bundled: bool) -> list[Entry]:
-        """What the entry points of rulekit's own distribution announce, or those of all others.
-
-        Nothing is kept until all have loaded, so neither Ctrl-C nor another thread meets half of them.
-        """
-        if is_bundled in self._loaded or not self._has_installed:
-            return self._loaded.get(is_bundled, [])
+    def _installed(self, kinds: Sequence[str], name: str | None = None) -> list[Entry]:
+        """All that is announced by the entry points that may have a component of those kinds, and of that name."""
+        if self._points is None:
+            self._points = _entry_points() if self._has_installed else []
         entries: list[Entry] = []
-        failures: list[Failure] = []
-        is_whole = True
-        for plugin, point in _entry_points(is_bundled):
-            if point in _importing.get():  # it is looking something up as it loads, and has announced nothing yet
-                is_whole = False
-            elif not self._is_disabled(plugin.provider, plugin.name):
-                plugin.load(point, entries)
-                failures += [replace(failure, is_partial=bool(plugin.entries)) for failure in plugin.failures]
-                entries += [entry for entry in plugin.entries if not self._is_disabled(entry.provider, entry.name)]
-        if is_whole and self._loaded.setdefault(is_bundled, entries) is entries:
-            self.failures += failures
+        for each in self._points:
+            if each.point in _importing.get():  # it is looking something up as it loads, and has announced nothing yet
+                continue
+            if each.may_announce(kinds, name) and not self._is_disabled(each.provider, each.point.name):
+                entries += self._announced(each, entries)
         return entries
+
+    def _announced(self, point: _Point, earlier: Sequence[Entry]) -> list[Entry]:
+        """Nothing is kept until the plugin has loaded, so neither Ctrl-C nor another thread meets half of it."""
+        if point not in self._loaded:
+            plugin = _Plugin(point.point.name, point.provider, point.version)
+            plugin.load(point.point, earlier)
+            entries = [entry for entry in plugin.entries if not self._is_disabled(entry.provider, entry.name)]
+            if self._loaded.setdefault(point, entries) is entries:
+                self.failures += [replace(failure, is_partial=bool(plugin.entries)) for failure in plugin.failures]
+        return self._loaded[point]
 
 
 class _Plugin:
@@ -420,17 +447,17 @@ def built_in(kind: str) -> tuple[Entry, ...]:
     return tuple(plugin.entries)
 
 
-def _entry_points(is_bundled: bool) -> list[tuple[_Plugin, metadata.EntryPoint]]:
+def _entry_points() -> list[_Point]:
+    """The bundled ones first."""
     points = metadata.entry_points(group="rulekit")
     # Once for each distribution, since reading its name or its version parses its whole description.
     about = {dist: dist.metadata for dist in {point.dist for point in points} if dist}
-    found = []
-    for point in points:
-        if point.dist:
-            provider = normal_name(about[point.dist].get("Name") or point.module)
-            if (provider == DISTRIBUTION) == is_bundled:
-                found.append((_Plugin(point.name, provider, about[point.dist].get("Version")), point))
-    return sorted(found, key=lambda each: (each[0].provider, each[0].name))
+    found = [
+        _Point(normal_name(about[point.dist].get("Name") or point.module), about[point.dist].get("Version"), point)
+        for point in points
+        if point.dist
+    ]
+    return sorted(found, key=lambda each: (not each.is_bundled, each.provider, each.point.name))
 
 
 def _preferred(entries: list[Entry]) -> list[Entry]:

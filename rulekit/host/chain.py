@@ -71,7 +71,7 @@ class Chain:
         *,
         registry: Registry | None = None,
     ) -> None:
-        self.registry = registry or Registry.discover()
+        self.registry = registry or Registry.installed()
         self.sources: tuple[Source, ...] = self._components(sources, "source")
         self.selectors: tuple[Selector, ...] = self._components(selectors, "selector")
         self.reporters: tuple[Reporter, ...] = self._components(reporters, "reporter")

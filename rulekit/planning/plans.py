@@ -83,7 +83,7 @@ def plan(
 def _planner(rules: RuleSet, subject: str, registry: Registry | None) -> Planner:
     if rules.actions is None:
         raise InputError(f"{subject} no actions. Find some with the selector {ACTION_SELECTOR!r}, and save as .json.")
-    entry = (registry or Registry.discover()).find(rules.actions.by, "selector")
+    entry = (registry or Registry.installed()).find(rules.actions.by, "selector")
     with guarded(entry):
         planner: Planner = entry.component.planner(rules)
     return planner

@@ -10,7 +10,7 @@ from pydantic import Field
 from rulekit.discovery.registry import current_registry
 from rulekit.errors import InputError, did_you_mean, explain_invalid
 from rulekit.options import Many
-from rulekit.values import Value, value_text
+from rulekit.plain import Value
 
 NEW_ROW_OPTIONS = (
     "format", "separator", "encoding", "sheet", "header", "footer", "decimal", "date_order", "percent", "missing",
@@ -39,6 +39,8 @@ def spelled_as_in(names: Collection[str], name: str) -> str:
 
 
 def _folded(name: str) -> str:
+    from rulekit.values import value_text  # which loads NumPy, and help needs these options
+
     return value_text(name).strip().casefold()
 
 

@@ -5,12 +5,15 @@ import functools
 import graphlib
 import importlib
 import re
+import sys
+import tomllib
 
 import pytest
 
 import rulekit
 from helpers import PUBLIC_MODULES, REGISTRY, ROOT
 from rulekit.deciding import Combiner, Readout
+from rulekit.discovery.hooks import HOOKS
 
 PLUGIN_FILES = [*(ROOT / "plugins").rglob("*.py"), *(ROOT / "examples/rulekit-classics/src").rglob("*.py")]
 
@@ -35,10 +38,10 @@ def dotted_names(path):
 
 # Lowest first. A part may import itself and those before it.
 LAYERS = [
-    "formats", "errors", "values", "options", "logs", "defaults", "threads", "compiled", "mip", "discovery", "document",
-    "rules", "reading", "engines", "table", "deciding", "model", "rulefiles", "measuring", "host", "optimising",
-    "auditing", "planning", "distilling", "evaluation", "estimators", "testing", "scaffold", "cli", "helpers",
-    "__main__",
+    "formats", "errors", "plain", "values", "options", "logs", "defaults", "threads", "compiled", "mip", "discovery",
+    "document", "rules", "reading", "engines", "table", "deciding", "model", "rulefiles", "measuring", "host",
+    "optimising", "auditing", "planning", "distilling", "evaluation", "estimators", "testing", "scaffold", "cli",
+    "helpers", "__main__",
 ]  # fmt: skip
 HOST_FILES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
@@ -119,6 +122,16 @@ def test_bundled_plugins_arrive_by_entry_points_alone():
     assert all(
         entry.provider != "rulekit-framework" for entry in rulekit.Registry.discover(["rulekit-framework"]).entries
     )
+
+
+def test_a_bundled_entry_point_tells_the_name_and_kind_of_its_one_step():
+    """The registry goes by those, so as to import only the steps that are used."""
+    points = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["entry-points"]["rulekit"]
+    for name, module in points.items():
+        registry = rulekit.Registry()
+        registry.register(importlib.import_module(module))
+        assert [(entry.name, f"{entry.kind}s") for entry in registry.entries] == [(name, module.split(".")[1])]
+        assert {hook for hook in HOOKS if hasattr(sys.modules[module], hook)} == {f"rulekit_{module.split('.')[1]}"}
 
 
 @functools.cache
