@@ -62,13 +62,22 @@ class _Space(NamedTuple):
     order: Array  # of the rows; a node owns a stretch of the labelled ones and a stretch of the others
     stack: Array  # of nodes still to split
     totals: Array  # by class, in a node
-    lefts: Array  # by class, on one side of a split
+    columns: Array  # by try
+    pivots: Array  # by try
+    lefts: Array  # [class, try], the weight on the left side, and last that of all classes
 
 
 def forest_vote(codes: Array, is_ordered: Array, labels: Array, weights: Array, rng: np.random.Generator) -> Array:
     """A class for each row of `codes` past those that `labels` has."""
     rows, classes = _Rows(codes, is_ordered, labels.astype(np.int64), weights), int(labels.max()) + 1
-    space = _Space(np.arange(codes.shape[1]), np.zeros(len(labels) + 1, _NODE), np.zeros(classes), np.zeros(classes))
+    space = _Space(
+        order=np.arange(codes.shape[1]),
+        stack=np.zeros(len(labels) + 1, _NODE),
+        totals=np.zeros(classes),
+        columns=np.zeros(_TRIES, np.int64),
+        pivots=np.zeros(_TRIES, np.int64),
+        lefts=np.zeros((classes + 1, _TRIES)),
+    )
     votes = np.zeros((codes.shape[1], classes))
     for seed in rng.integers(2**62, size=_TREES).tolist():
         space.stack[0] = 0, len(labels), len(labels), codes.shape[1]
@@ -78,7 +87,7 @@ def forest_vote(codes: Array, is_ordered: Array, labels: Array, weights: Array, 
 
 @lean_kernel
 def _grow_tree(rows: _Rows, space: _Space, seed: int, votes: Array) -> None:
-    order, stack, totals, _ = space
+    order, stack, totals = space.order, space.stack, space.totals
     waiting = 1
     while waiting:
         node = stack[waiting - 1]
@@ -105,7 +114,7 @@ def _grow_tree(rows: _Rows, space: _Space, seed: int, votes: Array) -> None:
 @inner_kernel
 def _choose_split(rows: _Rows, labelled: Array, seed: int, space: _Space) -> tuple[int, int]:
     """The column and code of the try that lowers Gini's impurity most, or -1 for a leaf. It sets `space.totals`."""
-    totals, lefts = space.totals, space.lefts
+    _, _, totals, columns, pivots, lefts = space
     weight = 0.0
     for label in range(len(totals)):
         totals[label] = 0.0
@@ -117,24 +126,35 @@ def _choose_split(rows: _Rows, labelled: Array, seed: int, space: _Space) -> tup
         return best_column, best_pivot
     for attempt in range(_TRIES):
         random = int(scramble(np.uint64(seed + attempt)) >> np.uint64(1))
-        column = random % len(rows.codes)
-        pivot = rows.codes[column, labelled[random // len(rows.codes) % len(labelled)]]
-        left = 0.0
-        for label in range(len(lefts)):
-            lefts[label] = 0.0
-        for row in labelled:
-            part = rows.weights[row] * _goes_left(rows, column, pivot, row)
-            lefts[rows.labels[row]] += part
-            left += part
+        columns[attempt] = column = random % len(rows.codes)
+        pivots[attempt] = rows.codes[column, labelled[random // len(rows.codes) % len(labelled)]]
+    _weigh_lefts(rows, labelled, space)
+    for attempt in range(_TRIES):
+        left = lefts[-1, attempt]
         if left == weight:
             continue
         gain = 0.0
-        for label in range(len(lefts)):
-            excess = lefts[label] - totals[label] * left / weight
+        for label in range(len(totals)):
+            excess = lefts[label, attempt] - totals[label] * left / weight
             gain += excess * excess / (left * (weight - left))
         if gain > best_gain:
-            best_gain, best_column, best_pivot = gain, column, pivot
+            best_gain, best_column, best_pivot = gain, columns[attempt], pivots[attempt]
     return best_column, best_pivot
+
+
+@inner_kernel
+def _weigh_lefts(rows: _Rows, labelled: Array, space: _Space) -> None:
+    """Set `space.lefts`. A row is added to all tries at once, so that no addition waits for the one before it."""
+    lefts = space.lefts
+    for label in range(len(lefts)):
+        for attempt in range(_TRIES):
+            lefts[label, attempt] = 0.0
+    for row in labelled:
+        weight, of_class, of_all = rows.weights[row], lefts[rows.labels[row]], lefts[-1]
+        for attempt in range(_TRIES):
+            part = weight * _goes_left(rows, space.columns[attempt], space.pivots[attempt], row)
+            of_class[attempt] += part
+            of_all[attempt] += part
 
 
 @inner_kernel
