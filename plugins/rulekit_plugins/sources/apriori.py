@@ -17,7 +17,8 @@ _MAX_CELLS = 2_000_000_000
 _SPARE = 5
 """How many itemsets or splits may be looked at for each rule that the limit allows."""
 
-_CELLS_AT_ONCE = 10_000_000  # mlxtend reads a column for each itemset, so past this, parts are quicker
+_PARTNERS_A_CALL = 64  # a call of mlxtend costs about as much as its pairs of so many columns
+_CELLS_A_BUNDLE = 100_000  # or as its reading so many cells for each itemset
 
 
 @dataclass(frozen=True)
@@ -31,45 +32,46 @@ class _ItemsetMiner:
 
     def of_cells(self, cells: Array, longest: int) -> pd.DataFrame:
         """It goes no deeper at once than is sure to fit the limit."""
-        from mlxtend.frequent_patterns import apriori
-
         frequent = int((cells.sum(axis=0) >= self.least).sum())
         if not frequent:
             return pd.DataFrame({"support": [], "itemsets": []})
         if _subsets(_long_itemset(cells, self.least), longest) > self.limit:
             self.refuse()
-        frame = pd.DataFrame(np.asfortranarray(cells), copy=False)
+        cells = np.asfortranarray(cells)
         length = max(
             size for size in range(1, min(longest, frequent) + 1) if size == 1 or _subsets(frequent, size) <= self.limit
         )
         while True:
-            # Half a row less, since low_memory loses itemsets that are exactly on the threshold.
-            found: pd.DataFrame = apriori(frame, (self.least - 0.5) / len(cells), max_len=length, low_memory=True)
+            found = self._by_mlxtend(cells, length)
             growing = sum(len(itemset) == length for itemset in found["itemsets"])
             if length == longest or not growing:
-                return found.assign(support=(found["support"] * len(cells)).round())
+                return found
             length += 1
             if len(found) + growing * frequent / length > _SPARE * self.limit or len(found) > self.limit:
                 self.refuse()
 
     def of_lists(self, by_item: Any, longest: int) -> pd.DataFrame:
-        """Large baskets go to mlxtend in parts."""
+        """Baskets go to mlxtend in parts, since it reads all the rows that it is given for each itemset."""
         parts = functools.partial(_parts, by_item, self.least)
         self._refuse_too_many(parts(), longest)
-        rows, items = by_item.shape
-        if rows * items <= _CELLS_AT_ONCE:
-            return self.of_cells(by_item.toarray(), longest)
-        supports: list[float] = []
-        itemsets: list[frozenset[int]] = []
-        for done, part in enumerate(parts()):
-            self.context.progress(f"{len(itemsets):,} itemsets found", done, items)
-            supports.append(len(part.cells))
-            itemsets.append(frozenset([part.item]))
-            if len(part.partners) and longest > 1:
-                found = self.of_cells(part.cells, longest - 1)
-                supports += found["support"].tolist()
-                itemsets += [frozenset([part.item, *part.partners[list(each)].tolist()]) for each in found["itemsets"]]
+        items = by_item.shape[1]
+        supports: list[float] = np.diff(by_item.indptr).tolist()
+        itemsets = [frozenset([item]) for item in range(items)]
+        for some in _bundles(parts()) if longest > 1 else ():
+            self.context.progress(f"{len(itemsets):,} itemsets found", some[0].rank, items)
+            found = self._by_mlxtend(_side_by_side(some), longest - 1)
+            of_column = [(part.item, partner) for part in some for partner in part.partners.tolist()]
+            supports += found["support"].tolist()
+            itemsets += [frozenset(item for column in each for item in of_column[column]) for each in found["itemsets"]]
         return pd.DataFrame({"support": supports, "itemsets": itemsets})
+
+    def _by_mlxtend(self, cells: Array, longest: int) -> pd.DataFrame:
+        from mlxtend.frequent_patterns import apriori
+
+        # Half a row less, since low_memory loses itemsets that are exactly on the threshold.
+        least_share = (self.least - 0.5) / len(cells)
+        found: pd.DataFrame = apriori(pd.DataFrame(cells, copy=False), least_share, max_len=longest, low_memory=True)
+        return found.assign(support=(found["support"] * len(cells)).round())
 
     def _refuse_too_many(self, parts: Iterable["_Part"], longest: int) -> None:
         """Counting the itemsets takes seconds, where mlxtend would take hours to list too many."""
@@ -176,19 +178,50 @@ class _Part(NamedTuple):
     """The baskets that hold an item, with a column for each commoner item that is frequent among them."""
 
     item: int
+    rank: int  # of the item, from the rarest
     partners: Array
     cells: Array
 
 
 def _parts(by_item: Any, least: int) -> Iterator[_Part]:
-    order = np.argsort(np.diff(by_item.indptr), kind="stable")
-    by_item = by_item[:, order]
-    by_row = by_item.tocsr()
-    for place, item in enumerate(order.tolist()):
-        holders = by_row[by_item.indices[by_item.indptr[place] : by_item.indptr[place + 1]]]
-        partners = place + 1 + np.flatnonzero(np.bincount(holders.indices)[place + 1 :] >= least)
-        _refuse_cells(holders.shape[0] * len(partners))
-        yield _Part(item, order[partners], holders[:, partners].toarray())
+    """Of each item that has a partner. SciPy's indexing would take longer than the mining, so this reads its arrays."""
+    rarest_first = np.argsort(np.diff(by_item.indptr), kind="stable")
+    by_row = by_item[:, rarest_first].tocsr()
+    ranks = by_row.indices  # they ascend within a basket, so an item's commoner ones follow it
+    places = type(by_row)((np.arange(by_row.nnz), ranks, by_row.indptr), by_row.shape).tocsc()
+    for rank, item in enumerate(rarest_first.tolist()):
+        holders = slice(places.indptr[rank], places.indptr[rank + 1])
+        starts, stops = places.data[holders] + 1, by_row.indptr[places.indices[holders] + 1]
+        sizes = stops - starts
+        commoner = ranks[np.repeat(stops - np.cumsum(sizes), sizes) + np.arange(sizes.sum())]
+        is_partner = np.bincount(commoner) >= least
+        if len(partners := np.flatnonzero(is_partner)):
+            _refuse_cells(len(sizes) * len(partners))
+            rows, kept = np.repeat(np.arange(len(sizes)), sizes), is_partner[commoner]
+            cells = np.zeros((len(sizes), len(partners)), bool, order="F")
+            cells[rows[kept], np.searchsorted(partners, commoner[kept])] = True
+            yield _Part(item, rank, rarest_first[partners], cells)
+
+
+def _bundles(parts: Iterable[_Part]) -> Iterator[list[_Part]]:
+    """Most parts are so small that they are mined in less time than a call takes, so several share one."""
+    bundle: list[_Part] = []
+    rows = columns = 0
+    for part in parts:
+        rows, columns = rows + len(part.cells), columns + len(part.partners)
+        if bundle and (columns > _PARTNERS_A_CALL or rows * columns > _CELLS_A_BUNDLE):
+            yield bundle
+            bundle, (rows, columns) = [], part.cells.shape
+        bundle.append(part)
+    if bundle:
+        yield bundle
+
+
+def _side_by_side(parts: list[_Part]) -> Array:
+    """Each has rows and columns of its own, so no itemset spans two."""
+    from scipy.linalg import block_diag
+
+    return np.asfortranarray(block_diag(*(part.cells for part in parts))) if len(parts) > 1 else parts[0].cells
 
 
 def _refuse_cells(cells: float) -> None:

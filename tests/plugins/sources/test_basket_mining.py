@@ -22,7 +22,7 @@ ROUTES = {
         "rulekit_plugins.sources.eclat.associations._NODES_A_TASK": 5,
     },
     "apriori": {},
-    "apriori in parts": {"rulekit_plugins.sources.apriori._CELLS_AT_ONCE": 0},
+    "apriori, a call for each part": {"rulekit_plugins.sources.apriori._PARTNERS_A_CALL": 0},
 }
 
 
