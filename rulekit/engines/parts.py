@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import duckdb
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -23,7 +22,7 @@ from rulekit.engines.engine import Engine, reason
 from rulekit.engines.folders import Parts
 from rulekit.errors import InputError, plural
 from rulekit.logs import MILESTONE, progress_log
-from rulekit.reading.blocks import Block, Numbered, numbered_columns
+from rulekit.reading.blocks import ColumnBlock
 from rulekit.reading.compact import Gatherer, compact
 from rulekit.reading.files import DataFile
 from rulekit.reading.options import DataOptions
@@ -111,9 +110,7 @@ def _labels(engine: Engine, options: DataOptions) -> Iterator[tuple[str, dict[st
         with engine.reading():
             texts = [text for (text,) in distinct.fetchall() if text is not None]
         if 0 < len(texts) <= _MOST_LABELS and (name in options.nominal or options.holds_labels(name, len(texts))):
-            gathered = Gatherer(all_text=True)
-            gathered.add(Numbered(np.arange(len(texts)), texts))
-            values = compact({name: gathered}, options, engine.origin, ()).frame[name]
+            values = compact({name: Gatherer.of(texts)}, options, engine.origin, ()).frame[name]
             yield name, dict(zip(texts, values, strict=True))
 
 
@@ -213,15 +210,13 @@ def _refuse_other_columns(first: Path, expected: Sequence[str], part: Path, foun
         raise InputError(f"{first} and {part} have columns that differ only in letter case, and in another order.")
 
 
-def _row_groups(names: Sequence[str], blocks: Iterable[Block]) -> Iterator[Any]:
+def _row_groups(names: Sequence[str], blocks: Iterable[ColumnBlock]) -> Iterator[Any]:
     """At least one."""
     schema = pa.schema([(name, pa.string()) for name in names])
     batches: list[Any] = []
     cells = 0
-    for block, columns in numbered_columns(blocks, range(len(names)), len(names)):
-        batches.append(
-            pa.record_batch([pa.array(each.distinct, pa.string()).take(each.codes) for each in columns], schema)
-        )
+    for block in blocks:
+        batches.append(pa.record_batch(block.in_arrow().columns, schema))
         cells += len(block.numbers) * len(names)
         if cells >= _CELLS_A_ROW_GROUP:
             yield pa.Table.from_batches(batches, schema)

@@ -2,6 +2,7 @@
 
 import contextlib
 import decimal
+import itertools
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -10,9 +11,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from rulekit.errors import InputError
 from rulekit.reading.bands import MOST_BANDS, band_order, is_band, with_new_bands
+from rulekit.reading.bulk import BulkCells, Shapes, converted
 from rulekit.reading.number_text import (
     MISSING_WORDS,
     TRUTH,
@@ -23,6 +26,7 @@ from rulekit.reading.number_text import (
     is_unit,
     mixed_units,
     numbers_among,
+    plain_spelling,
     quantity,
     zeros_tell_apart,
 )
@@ -42,6 +46,7 @@ _LONGEST_MISSING_WORD = max(map(len, MISSING_WORDS))
 _GUESSES: tuple[Kind, ...] = ("month", "quarter", "time", "duration", "number", "boolean", "date")
 
 _FEW_VALUES = 20  # so few do no harm as categories
+_CELLS_TO_JUDGE_BY = 100  # if most of so many are words, then far more than the few strays of a long column are
 _FEWEST_NUMBERS = 3  # two split the rows alike as numbers and as text
 _DATE_START = re.compile(r"(\d{4}[./-]\d\d?[./-]\d\d?|\d\d?([./-]\d\d?[./-]|-?[A-Za-z]{3}-?)\d{4})([ T:]|$)")
 # Marks, the special missing values of SAS and Stata, and what programs print for nothing.
@@ -65,7 +70,7 @@ class Cells:
     kind: Kind
     data: Array
     nominal: bool = False
-    texts: tuple[Value, ...] = ()
+    texts: Sequence[Value] = ()
     floats: bool = False
     """Whole numbers come back as floats, as a target's labels must if they arrived so."""
     order: tuple[str, ...] = ()
@@ -113,6 +118,8 @@ class CellReader:
         if self._order is not None:
             self._kind = "text"
         if (typed := self._already_typed(cells)) is not None:
+            return typed
+        if (typed := self._in_bulk(cells)) is not None:
             return typed
         distinct = self._distinct(cells)
         stays_text = self._kind is None and self._nominal and any(isinstance(cell, str) for cell in distinct.raw)
@@ -178,6 +185,83 @@ class CellReader:
             numbers,
             floats=self._is_label and types.is_float_dtype(cells),
         )
+
+    def _in_bulk(self, cells: Series) -> Cells | None:
+        """Many different cells, if they are plainly text, numbers or ISO dates. A few of them show which."""
+        has_known_values = self._order is not None or (self._saved is not None and self._saved.values is not None)
+        if has_known_values or self._has_bands or self._kind not in (None, "text", "number", "date"):
+            return None
+        if (bulk := BulkCells.of(cells, self._missing)) is None:
+            return None
+        if self._is_label:
+            is_a_number = self._kind in (None, "number") and not self._options.holds_labels(
+                self._name, len(bulk.sample)
+            )
+            return self._numbers_in_bulk(bulk) if is_a_number else None
+        if self._kind == "text" or (self._kind is None and (self._nominal or self._is_plainly_text(bulk.sample))):
+            return self._text_in_bulk(bulk)
+        if self._kind != "number" and _DATE_START.match(bulk.sample[0]):
+            return self._dates_in_bulk(bulk)
+        return None if self._kind == "date" else self._numbers_in_bulk(bulk)
+
+    def _is_plainly_text(self, sample: list[str]) -> bool:
+        """Whether they fit no kind, and most are so unlike any that they could not be strays."""
+        some = sample[:: len(sample) // _CELLS_TO_JUDGE_BY + 1]
+        words = [text for text in some if not is_missing_word(text) and not quantity(text)]
+        if 2 * sum(not any(passes(text) for passes in _TESTS.values()) for text in words) <= len(some):
+            return False
+        trial = CellReader(self._name, self._options, Origin())
+        with contextlib.suppress(InputError):
+            return trial._parsed(trial._distinct(pd.Series(some, dtype=object))) is None
+        return False
+
+    def _text_in_bulk(self, bulk: BulkCells) -> Cells:
+        codes, texts = bulk.as_text()
+        return Cells(self._name, "text", codes, nominal=True, texts=texts)
+
+    def _dates_in_bulk(self, bulk: BulkCells) -> Cells | None:
+        if (shapes := bulk.shapes()) is None:
+            return None
+        present = _are_present(shapes)
+        examples = list(itertools.compress(shapes.examples, present))
+        for stamp in (pa.timestamp("us"), pa.timestamp("us", "UTC")):
+            if converted(pa.array(examples, pa.string()), {}, stamp) is not None:
+                if (values := bulk.converted(present[shapes.codes], {}, stamp)) is None:
+                    return None
+                self._parse("date", examples, np.zeros(len(examples), bool))  # for its clues
+                return self._typed("date", values)
+        return None
+
+    def _numbers_in_bulk(self, bulk: BulkCells) -> Cells | None:
+        """One cell of each shape settles the decimal mark and raises any question, as all the cells would."""
+        if (shapes := bulk.shapes()) is None:
+            return None
+        present = _are_present(shapes)
+        examples, patterns = (list(itertools.compress(texts, present)) for texts in (shapes.examples, shapes.patterns))
+        if not all(map(is_number, patterns)):
+            return None
+        try:
+            numbers = self._numbers.parse(examples)
+        except UnreadableError:
+            return None
+        if self._kind is None and self._would_merge(examples, numbers):
+            return None if self._is_label else self._text_in_bulk(bulk)
+        meant = self._numbers.parse(patterns)  # which have no zero by which two readings could agree
+        for replacements in (plain_spelling("".join(patterns), mark) for mark in ".,"):
+            found = converted(pa.array(patterns, pa.string()), replacements, pa.float64())
+            if found is not None and np.array_equal(found, meant):
+                values = bulk.converted(present[shapes.codes], replacements, pa.float64())
+                if values is None or (self._kind is None and self._might_merge(patterns, values)):
+                    return None
+                has_sign = np.array(["%" in pattern for pattern in shapes.patterns])
+                return self._typed("number", values, has_sign[shapes.codes] if has_sign.any() else None)
+        return None
+
+    def _might_merge(self, patterns: list[str], numbers: Array) -> bool:
+        """Whether `_would_merge` has to see every cell."""
+        is_padded = any(re.match(r"0\d", pattern) for pattern in patterns) and len(set(map(len, patterns))) > 1
+        is_large = max(np.nanmax(numbers), -np.nanmin(numbers)) >= LARGEST_EXACT
+        return self._origin.declares_text or is_padded or bool(is_large)
 
     def _typed(self, kind: Kind, data: Array, signed: Array | None = None, floats: bool = False) -> Cells:
         if kind in TIME_KINDS:
@@ -316,6 +400,10 @@ class CellReader:
             self._origin.clues[self._name].respelled = True
             text, value = next(iter(changes.items()))
             self._origin.note(f"In {self._name!r}, cells such as {text!r} are read as the known value {value!r}.")
+
+
+def _are_present(shapes: Shapes) -> Array:
+    return np.array([bool(text) and not is_missing_word(text) for text in shapes.examples])
 
 
 def _refuse_nearly_typed(name: str, texts: Sequence[str], unread_date: str) -> None:

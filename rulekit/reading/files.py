@@ -14,8 +14,8 @@ from rulekit.discovery.registry import Entry, current_registry
 from rulekit.errors import InputError, did_you_mean, listed
 from rulekit.reading.baskets import signs
 from rulekit.reading.baskets.lines import FindSeparator
-from rulekit.reading.blocks import Block, numbered_columns
-from rulekit.reading.compact import ChooseRows, Gatherer, TypedFrame, compact
+from rulekit.reading.blocks import BLOCKS_AHEAD, Block, ColumnBlock
+from rulekit.reading.compact import ChooseRows, Gatherer, Packed, TypedFrame, compact
 from rulekit.reading.delimited import first_lines
 from rulekit.reading.frames import is_frame, named_frame
 from rulekit.reading.grid import CELLS_A_PIECE, MAX_COLUMNS, SAMPLE_LINES
@@ -28,7 +28,8 @@ from rulekit.reading.readers.grids import BasketReader, CsvReader, ExcelReader, 
 from rulekit.reading.readers.json import JsonReader
 from rulekit.reading.readers.statistical import SasReader, SpssReader, StataReader
 from rulekit.reading.text import PACKED_SUFFIXES, unpacked_name
-from rulekit.values import value_text
+from rulekit.threads import in_parallel
+from rulekit.values import Array, value_text
 
 DATABASE_SUFFIXES = (".db", ".db3", ".ddb", ".duckdb", ".sqlite", ".sqlite3")
 RESERVED_SUFFIXES = (*PACKED_SUFFIXES, *DATABASE_SUFFIXES)
@@ -118,8 +119,12 @@ class DataFile:
             kept = chosen(frame.__getitem__, list(frame.columns)) if chosen else None
             return TypedFrame(frame if kept is None else frame[kept], {})
         names, blocks = self.blocks(asks=not untouched)
-        columns = {name: Gatherer(all_text=self.format == "csv") for name in names}
-        for _, of_block in numbered_columns(blocks, range(len(names)), len(names)):
+        columns = {name: Gatherer() for name in names}
+
+        def packed(block: ColumnBlock) -> list[Packed]:
+            return list(map(Gatherer.packed, columns.values(), block.columns))
+
+        for of_block in in_parallel(packed, blocks, BLOCKS_AHEAD):
             for column, cells in zip(columns.values(), of_block, strict=True):
                 column.add(cells)
         self.options = self.options.for_columns(columns)
@@ -131,7 +136,7 @@ class DataFile:
         assert isinstance(self._reader, GridReader)
         return self._reader.lines(find_separator)
 
-    def blocks(self, asks: bool = False) -> tuple[list[str], Iterable[Block]]:
+    def blocks(self, asks: bool = False) -> tuple[list[str], Iterable[ColumnBlock]]:
         """The header, and the rows under it. With `asks`, lines that look like baskets are refused."""
         names, blocks = self._reader.blocks(asks) if isinstance(self._reader, BlockReader) else self._read_as_blocks()
         if len(names) - len(self.options.ignore) > MAX_COLUMNS + 2:  # the target and the weight are not counted
@@ -155,19 +160,19 @@ class DataFile:
         if not names:
             raise InputError(f"{self.path} is empty.")
 
-    def _read_as_blocks(self) -> tuple[list[str], Iterator[Block]]:
+    def _read_as_blocks(self) -> tuple[list[str], Iterator[ColumnBlock]]:
         frames = self._read()
         first = next(frames)
         names, start = list(first.columns), [first]
         while sum(map(len, start)) < SAMPLE_LINES and (frame := next(frames, None)) is not None:
             start.append(frame)  # so that the size of the reader's pieces changes nothing
-        self.origin.decimal = decimal_of(_untyped_cells(_joined(start).head(SAMPLE_LINES)))
+        self.origin.decimal = decimal_of(_untyped_cells(_joined(start).head(SAMPLE_LINES)).flat)
 
-        def blocks() -> Iterator[Block]:
+        def blocks() -> Iterator[ColumnBlock]:
             done = 0
             for piece in _at_most(itertools.chain(start, frames), max(CELLS_A_PIECE // len(names), 1)):
                 numbers = range(done + 1, done + len(piece) + 1)
-                yield Block(numbers, np.full(len(piece), len(names)), _untyped_cells(piece))
+                yield ColumnBlock(numbers, _untyped_cells(piece).T.tolist())
                 done += len(piece)
 
         return names, blocks()
@@ -204,15 +209,15 @@ def _joined(frames: list[pd.DataFrame]) -> pd.DataFrame:
     return pd.concat([frame.astype(mixed) for frame in frames], ignore_index=True)
 
 
-def _untyped_cells(frame: pd.DataFrame) -> list[Any]:
-    """Row after row, as a sheet would hold them: numbers, and text for all else. A missing cell is blank."""
+def _untyped_cells(frame: pd.DataFrame) -> Array:
+    """[row, column], as a sheet would hold them: numbers, and text for all else. A missing cell is blank."""
     grid = np.empty(frame.shape, object)
     for position, (_, column) in enumerate(frame.items()):
         if column.dtype == np.float32:  # as an object, its 0.3 would be 0.30000001
             column = pd.Series(widened(column.to_numpy()))
         cells = np.where(column.isna(), "", column.to_numpy(object))
         grid[:, position] = cells if pd.api.types.infer_dtype(cells) == "string" else list(map(_untyped, cells))
-    return list(grid.ravel())
+    return grid
 
 
 def _untyped(cell: object) -> str | float:

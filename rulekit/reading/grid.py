@@ -8,11 +8,15 @@ import re
 from collections import Counter, deque
 from collections.abc import Collection, Iterable, Iterator
 
+import numpy as np
+import pyarrow.compute as pc
+
 from rulekit.errors import InputError, plural
-from rulekit.reading.blocks import Block, Line, blocks_of, lines_of, numbered, peek
+from rulekit.reading.blocks import Block, ColumnBlock, Line, LineBlock, RawCells, are_blank, peek
 from rulekit.reading.number_text import is_missing_word, is_number, is_unit
 from rulekit.reading.options import DataOptions
 from rulekit.reading.origin import Origin
+from rulekit.values import Array
 
 SAMPLE_LINES = 200
 MOST_TITLE_LINES = 20
@@ -50,7 +54,7 @@ class CellGrid:
             origin.note(f"The table in {origin.path} starts on line {number}. What stands above it is skipped.")
         below = sample[at:] if options.header is False else sample[at + 1 :]
         self.sample = [cells for _, cells in below if _filled(cells)]
-        self._blocks = itertools.chain([Block.of(below)], blocks)
+        self._blocks = itertools.chain([LineBlock.of(below)], blocks)
         if options.header is None:
             _ask_about_header(sample[at], [line for line in below if _filled(line[1])], options, origin)
         self._header = None if options.header is False else first
@@ -79,21 +83,31 @@ class CellGrid:
         if repeated:
             raise InputError(f"{origin.path}, line {number}: the header has {repeated[0]!r} more than once.")
 
-    def __iter__(self) -> Iterator[Block]:
+    def __iter__(self) -> Iterator[ColumnBlock]:
         for block in self._blocks:
-            yield block if self._is_regular(block) else Block.of(self._rows(block))
+            if isinstance(block, LineBlock) and (block.widths == self._width).all():
+                block = block.by_column(self._width)
+            if isinstance(block, ColumnBlock) and len(block.columns) == self._width:
+                yield self._checked(block)
+            else:
+                yield LineBlock.of(self._rows(block)).by_column(len(self.names))
         if self._empty_rows:
             self._origin.note(
                 f"Rows of {self._origin.path} with no cell filled in are skipped, from line {self._first_empty}: "
                 f"{plural(self._empty_rows, 'row')} in all."
             )
 
-    def _is_regular(self, block: Block) -> bool:
-        """Whether the widths and the first column alone show that no line is ragged, empty or the header again."""
-        if self._start or self._width != self._stop or (block.widths != self._stop).any():
-            return False
-        firsts = numbered(block.cells[:: self._stop])[1]
-        return all(map(str.strip, firsts)) and not (self._header and self._header[0] in firsts)
+    def _checked(self, block: ColumnBlock) -> ColumnBlock:
+        """Only a line that is blank, starts as the header does, or has a cell in the margin needs a closer look."""
+        doubtful = _blank_rows(block)
+        if self._header:
+            doubtful |= _are_equal(block.columns[self._start], self._header[self._start])
+        for cells in (*block.columns[: self._start], *block.columns[self._stop :]):
+            doubtful |= ~are_blank(cells)
+        if doubtful.any():
+            passed = [number for number, _ in self._rows(block.chosen(doubtful))]
+            block = block.chosen(~doubtful | np.isin(block.numbers, passed))
+        return ColumnBlock(block.numbers, block.columns[self._start : self._stop])
 
     def _rows(self, block: Block) -> Iterator[Line]:
         start, stop, path = self._start, self._stop, self._origin.path
@@ -141,7 +155,7 @@ def _from_line(blocks: Iterable[Block], first: int) -> tuple[list[str], Iterator
             if number == first - 1:
                 above = cells
             elif number >= first and _filled(cells):
-                return above, itertools.chain([block.without_first(position)], blocks)
+                return above, itertools.chain([block.part(position)], blocks)
     return above, blocks
 
 
@@ -163,16 +177,39 @@ def _ask_about_header(first: Line, below: list[Line], options: DataOptions, orig
 
 def without_footer(blocks: Iterable[Block], rows: int | None) -> Iterable[Block]:
     """All but the last so many lines that have a cell filled in."""
-    return blocks_of(_all_but_last(lines_of(blocks), rows)) if rows else blocks
+    return _all_but_last(map(_filled_lines, blocks), rows) if rows else blocks
 
 
-def _all_but_last(lines: Iterable[Line], rows: int) -> Iterator[Line]:
-    held: deque[Line] = deque()
-    for line in lines:
-        if _filled(line[1]):
-            held.append(line)
-            if len(held) > rows:
-                yield held.popleft()
+def _all_but_last(blocks: Iterable[Block], rows: int) -> Iterator[Block]:
+    held: deque[Block] = deque()
+    spare = -rows
+    for block in blocks:
+        held.append(block)
+        spare += len(block.numbers)
+        while len(held[0].numbers) <= spare:
+            spare -= len(held[0].numbers)
+            yield held.popleft()
+    if spare > 0:
+        yield held[0].part(0, spare)
+
+
+def _filled_lines(block: Block) -> Block:
+    if isinstance(block, ColumnBlock):
+        return block.chosen(~_blank_rows(block))
+    return LineBlock.of(line for line in block.lines() if _filled(line[1]))
+
+
+def _blank_rows(block: ColumnBlock) -> Array:
+    blank = np.ones(len(block.numbers), bool)
+    for cells in block.columns:
+        blank &= are_blank(cells)
+        if not blank.any():
+            break
+    return blank
+
+
+def _are_equal(cells: RawCells, text: str) -> Array:
+    return np.array([cell == text for cell in cells] if isinstance(cells, list) else pc.equal(cells, text), bool)
 
 
 def usual_width(rows: Iterable[list[str]]) -> tuple[int, int]:

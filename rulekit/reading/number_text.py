@@ -69,6 +69,13 @@ def parse_number(text: str, mark: str) -> float | None:
     return float(re.sub(rf"[^-+\w{mark}]", "", text).replace(",", "."))
 
 
+def plain_spelling(characters: str, mark: str) -> dict[str, str]:
+    """Replacements, in order, that turn numbers with these characters and this decimal mark into a program's."""
+    dropped = dict.fromkeys(f"{CURRENCY_SIGNS}%){_GROUPING}{',' if mark == '.' else '.'}", "")
+    replacements = {**dropped, "(": "-", "\N{MINUS SIGN}": "-", mark: "."}
+    return {old: new for old, new in replacements.items() if old in characters and old != new}
+
+
 def is_number(text: str) -> bool:
     """With either decimal mark."""
     return parse_number(text, ".") is not None or parse_number(text, ",") is not None

@@ -1,12 +1,14 @@
 """A typed column, and which of its cells satisfy a condition."""
 
 import dataclasses
+import itertools
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from rulekit.errors import InputError, did_you_mean
+from rulekit.reading.bulk import SortedTexts
 from rulekit.reading.cells import Cells
 from rulekit.reading.number_text import TRUTH, is_number, without_unit
 from rulekit.reading.times import TIME_KINDS
@@ -56,7 +58,7 @@ class Column(Cells):
     @cached_property
     def levels(self) -> tuple[Value, ...]:
         """`distinct` as values."""
-        return tuple(map(self.decode, self.distinct.tolist()))
+        return tuple(self.texts if self.kind == "text" else map(self.decode, self.distinct.tolist()))
 
     @cached_property
     def codes(self) -> Array:
@@ -79,7 +81,9 @@ class Column(Cells):
             return dataclasses.replace(self, data=data)
         held = np.bincount(data.astype(np.intp) + 1, minlength=len(self.texts) + 1)[1:] > 0
         recoded = np.append(np.cumsum(held) - 1, -1).astype(data.dtype)
-        return dataclasses.replace(self, data=recoded[data], texts=tuple(self.texts[i] for i in np.flatnonzero(held)))
+        texts = self.texts
+        kept = texts.take(held) if isinstance(texts, SortedTexts) else tuple(itertools.compress(texts, held))
+        return dataclasses.replace(self, data=recoded[data], texts=kept)
 
     def decode(self, entry: float) -> Value:
         """An entry of `data` as a value for a condition."""

@@ -8,7 +8,7 @@ import pandas as pd
 from rulekit.reading.baskets import orders
 from rulekit.reading.baskets.lines import FindSeparator, basket_separator, line_baskets
 from rulekit.reading.baskets.store import Baskets
-from rulekit.reading.blocks import numbered, numbered_columns
+from rulekit.reading.blocks import numbered_columns
 from rulekit.reading.compact import ChooseRows, Gatherer, compact
 from rulekit.reading.files import DataFile
 from rulekit.reading.grid import CELLS_A_PIECE
@@ -21,8 +21,7 @@ def all_baskets(file: DataFile, chosen: ChooseRows | None = None) -> Baskets:
     name = spelled_as_in(baskets.details.columns, file.options.target or "")
     if name not in baskets.details or file.has_types:
         return baskets
-    labels = Gatherer(all_text=False)
-    labels.add(numbered(["" if pd.isna(cell) else cell for cell in baskets.details[name].tolist()]))
+    labels = Gatherer.of(["" if pd.isna(cell) else cell for cell in baskets.details[name].tolist()])
     typed = compact({name: labels}, file.options.model_copy(update={"target": name}), file.origin, untouched=())
     return dataclasses.replace(baskets, details=baskets.details.assign(**{name: typed.frame[name]}))
 
@@ -51,7 +50,7 @@ def _text_lines(file: DataFile) -> Iterator[orders.LinesPiece]:
     place = f"{file.path}, {file.numbered_by}"
     return (
         orders.LinesPiece(dict(zip(wanted, columns, strict=True)), place, block.numbers)
-        for block, columns in numbered_columns(blocks, list(map(names.index, wanted)), len(names))
+        for block, columns in numbered_columns(blocks, list(map(names.index, wanted)))
     )
 
 

@@ -10,11 +10,12 @@ import numpy as np
 
 from rulekit.errors import InputError
 from rulekit.reading.baskets.store import BLANK, Baskets, Numbering, from_runs
-from rulekit.reading.blocks import Block, Line, Numbered, numbered, numbered_columns, peek
+from rulekit.reading.blocks import BLOCKS_AHEAD, Block, Line, LineBlock, Numbered, numbered, peek
 from rulekit.reading.grid import SAMPLE_LINES, has_numbered_header, header_line, without_footer
 from rulekit.reading.options import DataOptions
 from rulekit.reading.origin import Origin
 from rulekit.reading.saved import ColumnReading
+from rulekit.threads import in_parallel
 from rulekit.values import Array
 
 FindSeparator = Callable[[str], str]
@@ -43,15 +44,19 @@ def line_baskets(blocks: Iterable[Block], options: DataOptions, origin: Origin, 
             "Set 'header' to true to skip it, or to false if these are items."
         )
     piece, size = _Piece(options), 0
-    first = Block.of(sample[1:] if options.header else sample)
-    piece.add(first.widths, numbered(first.cells))
-    for block, (named,) in numbered_columns(rest, [0], 1):
+    piece.add(*_numbered(LineBlock.of(sample[1:] if options.header else sample)))
+    for widths, named in in_parallel(_numbered, rest, BLOCKS_AHEAD):
         if cells is not None and size >= cells:
             yield piece.baskets(origin.separator)
             piece, size = _Piece(options), 0
-        piece.add(block.widths, named)
-        size += len(block.cells)
+        piece.add(widths, named)
+        size += len(named.codes)
     yield piece.baskets(origin.separator)
+
+
+def _numbered(block: Block) -> tuple[Array, Numbered]:
+    assert isinstance(block, LineBlock)
+    return block.widths, numbered(block.cells)
 
 
 def opens_with_header(blocks: Iterable[Block], options: DataOptions, known: Collection[str]) -> bool:

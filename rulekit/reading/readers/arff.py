@@ -2,13 +2,13 @@
 
 import datetime
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rulekit.errors import InputError, did_you_mean, plural
-from rulekit.reading.blocks import Block, blocks_of
+from rulekit.reading.blocks import ColumnBlock, blocks_of
 from rulekit.reading.options import DataOptions
 from rulekit.reading.readers.base import BlockReader
 from rulekit.reading.text import ENCODING_ADVICE, open_text
@@ -37,19 +37,23 @@ class ArffReader(BlockReader):
         super().__init__(path, options)
         self.origin.declares_text = True
 
-    def blocks(self, asks: bool) -> tuple[list[str], Iterable[Block]]:
+    def blocks(self, asks: bool) -> tuple[list[str], Iterable[ColumnBlock]]:
         arff = read_arff(self.path, self.options.encoding)
         if len(set(arff.names)) < len(arff.names):
             raise InputError(f"{self.path} declares {max(arff.names, key=arff.names.count)!r} more than once.")
         self.declare(nominal=tuple(dict.fromkeys([*self.options.nominal, *arff.nominal])))
         if arff.weights is None:
-            return arff.names, blocks_of(enumerate(arff.rows, 1))
+            return arff.names, _by_column(arff.rows, len(arff.names))
         if self.options.count != _WEIGHT:
             if self.options.weight not in (None, _WEIGHT):
                 raise InputError(f"The rows of {self.path} have weights of their own, so leave out 'weight'.")
             self.declare(weight=_WEIGHT)
         rows = ([*row, weight] for row, weight in zip(arff.rows, arff.weights, strict=True))
-        return [*arff.names, _WEIGHT], blocks_of(enumerate(rows, 1))
+        return [*arff.names, _WEIGHT], _by_column(rows, len(arff.names) + 1)
+
+
+def _by_column(rows: Iterable[list[Any]], width: int) -> Iterator[ColumnBlock]:
+    return (block.by_column(width) for block in blocks_of(enumerate(rows, 1)))
 
 
 class Arff(NamedTuple):

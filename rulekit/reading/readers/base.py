@@ -7,12 +7,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO, ClassVar, TextIO
 
-import numpy as np
 import pandas as pd
 
 from rulekit.errors import InputError
 from rulekit.reading import text
-from rulekit.reading.blocks import Block
+from rulekit.reading.blocks import ColumnBlock, as_series, joined
 from rulekit.reading.frames import Frame
 from rulekit.reading.grid import CELLS_A_PIECE
 from rulekit.reading.options import DataOptions
@@ -103,25 +102,26 @@ class BlockReader(Reader):
     """A format without types, whose cells come in blocks. Those take less time and memory than frames."""
 
     @abc.abstractmethod
-    def blocks(self, asks: bool) -> tuple[list[str], Iterable[Block]]:
-        """The header, and the rows under it. With `asks`, lines that look like baskets are refused."""
+    def blocks(self, asks: bool) -> tuple[list[str], Iterable[ColumnBlock]]:
+        """The header, and at least one block of rows. With `asks`, lines that look like baskets are refused."""
 
     def read(self) -> Iterator[pd.DataFrame]:
         return frames_of(*self.blocks(asks=False), CELLS_A_PIECE)
 
 
-def frames_of(names: list[str], blocks: Iterable[Block], most_cells: int) -> Iterator[pd.DataFrame]:
+def frames_of(names: list[str], blocks: Iterable[ColumnBlock], most_cells: int) -> Iterator[pd.DataFrame]:
     """Frames of one size, but for the last. There is at least one."""
 
-    def frame(cells: list[Any]) -> pd.DataFrame:
-        grid = np.fromiter(cells, object, len(cells)).reshape(-1, len(names))
-        return pd.DataFrame(grid, columns=names, dtype=object, copy=False)
+    def frame(parts: list[ColumnBlock]) -> pd.DataFrame:
+        columns = zip(*(part.columns for part in parts), strict=True)
+        return pd.DataFrame(dict(zip(names, map(as_series, map(joined, columns)), strict=True)), copy=False)
 
-    size = max(most_cells // len(names), 1) * len(names)
-    held: list[Any] = []
+    size = room = max(most_cells // len(names), 1)
+    held: list[ColumnBlock] = []
     for block in blocks:
-        held += block.cells
-        while len(held) > size:
-            yield frame(held[:size])
-            del held[:size]
+        while len(block.numbers) > room:
+            yield frame([*held, block.part(0, room)])
+            block, held, room = block.part(room), [], size
+        held.append(block)
+        room -= len(block.numbers)
     yield frame(held)

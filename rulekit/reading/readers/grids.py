@@ -8,7 +8,7 @@ from typing import Self
 from rulekit.errors import InputError, did_you_mean
 from rulekit.reading.baskets import signs
 from rulekit.reading.baskets.lines import FindSeparator
-from rulekit.reading.blocks import Block, Line, blocks_of, peek
+from rulekit.reading.blocks import Block, ColumnBlock, Line, LineBlock, blocks_of, peek
 from rulekit.reading.delimited import delimited_blocks, table_separator
 from rulekit.reading.grid import ROW_NAMES, SAMPLE_LINES, CellGrid
 from rulekit.reading.number_text import decimal_shown
@@ -23,17 +23,21 @@ class GridReader(BlockReader):
     may_lack_header = False
     """Whether a first row is data, unless it names the columns as `header=false` would."""
 
-    def lines(self, find_separator: FindSeparator) -> Iterator[Block]:
-        """Every line of the file."""
-        return delimited_blocks(self.path, self.options, self.origin, find_separator)
+    def lines(self, find_separator: FindSeparator, as_table: bool = False) -> Iterator[Block]:
+        """The lines of the file. Only `as_table` may they come by column."""
+        return delimited_blocks(self.path, self.options, self.origin, find_separator, as_table)
 
-    def blocks(self, asks: bool) -> tuple[list[str], Iterable[Block]]:
-        first, rest = peek(self.lines(table_separator), SAMPLE_LINES)
+    def blocks(self, asks: bool) -> tuple[list[str], Iterable[ColumnBlock]]:
+        names, blocks = self._table(asks)
+        return names, map(ColumnBlock.in_arrow, blocks)
+
+    def _table(self, asks: bool) -> tuple[list[str], Iterable[ColumnBlock]]:
+        first, rest = peek(self.lines(table_separator, as_table=True), SAMPLE_LINES)
         if asks:
             signs.ask_about_lines([cells for _, cells in first], self.options, str(self.path))
         if self.may_lack_header and self.options.header is None:
             self.declare(header=any(cell.startswith("column_") for _, cells in first[:1] for cell in cells))
-        grid = CellGrid(itertools.chain([Block.of(first)], rest), self.options, self.origin)
+        grid = CellGrid(itertools.chain([LineBlock.of(first)], rest), self.options, self.origin)
         self.origin.decimal = decimal_of(itertools.chain.from_iterable(grid.sample))
         if grid.has_row_names and ROW_NAMES not in (*self.options.keep, self.options.target):
             self.declare(ignore=tuple(dict.fromkeys([*self.options.ignore, ROW_NAMES])))
@@ -71,17 +75,17 @@ class ExcelReader(GridReader):
     suffixes = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
     takes_options = ("sheet", "encoding", "header", "footer")  # its text is Unicode, whatever `encoding` says
 
-    def lines(self, find_separator: FindSeparator) -> Iterator[Block]:
+    def lines(self, find_separator: FindSeparator, as_table: bool = False) -> Iterator[Block]:
         return blocks_of(_sheet_lines(self.path, self.options.sheet, self.origin))
 
-    def blocks(self, asks: bool) -> tuple[list[str], Iterable[Block]]:
-        names, blocks = super().blocks(asks)
+    def blocks(self, asks: bool) -> tuple[list[str], Iterable[ColumnBlock]]:
+        names, blocks = self._table(asks)
         return names, map(_with_numbers, blocks)
 
 
-def _with_numbers(block: Block) -> Block:
-    cells = [cell.value if isinstance(cell, _SheetNumber) else cell for cell in block.cells]
-    return block._replace(cells=cells)
+def _with_numbers(block: ColumnBlock) -> ColumnBlock:
+    columns = [[cell.value if isinstance(cell, _SheetNumber) else cell for cell in cells] for cells in block.columns]
+    return block._replace(columns=columns)
 
 
 class _SheetNumber(str):

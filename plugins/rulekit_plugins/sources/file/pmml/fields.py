@@ -158,7 +158,7 @@ class Declaration:
                 )
         if data_type in ("double", "float", "integer") and column.kind == "text" and not column.order:
             numbers = pd.to_numeric(pd.Series(column.texts, dtype=object), errors="coerce")
-            equal = {column.texts[at] for at in np.flatnonzero(numbers.isin([number(text) for text in texts]))}
+            equal = {column.texts[int(at)] for at in np.flatnonzero(numbers.isin([number(text) for text in texts]))}
             if others := equal - set(texts):
                 raise InputError(
                     f"the field {column.name!r} has dataType {data_type}, and the table reads cells such as "

@@ -1,0 +1,234 @@
+"""A long column with many different cells of text, worked on by Arrow with no Python string for each cell.
+
+Nothing here knows what a cell means. `CellReader` judges a few cells in the usual way, and this does the same to all.
+"""
+
+import contextlib
+import itertools
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, NamedTuple, overload
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rulekit.reading.blocks import ArrowTexts, as_list
+from rulekit.values import Array, value_text
+
+MANY_CELLS = 5000
+"""Fewer are read as quickly one by one."""
+
+_SAMPLE_CELLS = 500
+_FEWEST_DIFFERENT = 250  # in the sample. That is more than a column of bands or of grades may have
+_MOST_SHAPES = 2000
+_CELLS_A_SLICE = 50_000  # whose bytes stay in the processor's cache
+_KEY_BYTES = 8
+_SPACES = "".join(filter(str.isspace, map(chr, range(128))))
+_ZERO, _ONE = b"01"
+
+
+class Shapes(NamedTuple):
+    """Cells have one shape if they differ only in digits, and have their leading zeros in the same places."""
+
+    codes: Array
+    """Each cell's position in the other two."""
+    examples: list[str]
+    """The first cell of each shape."""
+    patterns: list[str]
+    """Those with a 1 for each digit but a leading zero."""
+
+
+class BulkCells:
+    """`texts` has a blank for each cell that is missing, or is listed as such. `sample` has some different ones."""
+
+    def __init__(self, texts: ArrowTexts, sample: list[str]) -> None:
+        self.texts, self.sample = texts, sample
+
+    @staticmethod
+    def of(cells: "pd.Series[Any]", missing: Collection[str]) -> "BulkCells | None":
+        """None unless the cells are many, of text, and largely different."""
+        if len(cells) < MANY_CELLS or isinstance(cells.dtype, pd.CategoricalDtype):
+            return None
+        if cells.dtype != object and not pd.api.types.is_string_dtype(cells.dtype):
+            return None
+        # Cells at even steps could all be of one sort, in a table that repeats a pattern of rows.
+        places = np.sort(np.random.default_rng(0).integers(len(cells), size=_SAMPLE_CELLS))
+        texts = _as_arrow(cells) if cells.dtype != object else None
+        sample = cells.to_numpy()[places].tolist() if texts is None else as_list(_taken(texts, places))
+        sample = list(dict.fromkeys(value_text(cell).strip() for cell in sample if isinstance(cell, str)))
+        if len(sample) < _FEWEST_DIFFERENT or (texts is None and (texts := _as_arrow(cells)) is None):
+            return None
+        slices = [
+            _cleaned(_whole(texts[start : start + _CELLS_A_SLICE]), missing)
+            for start in range(0, len(texts), _CELLS_A_SLICE)
+        ]
+        return BulkCells(pa.chunked_array(slices), [text for text in sample if text and text not in missing])
+
+    def shapes(self) -> Shapes | None:
+        """None if there are too many for that to help."""
+        positions: dict[str, int] = {}
+        examples, codes = [], []
+        for texts in self.texts.chunks:
+            encoded = _patterns(texts).dictionary_encode()
+            patterns, own = as_list(encoded.dictionary), np.asarray(encoded.indices)
+            if len(positions.keys() | patterns) > _MOST_SHAPES:
+                return None
+            for code, pattern in enumerate(patterns):
+                if pattern not in positions:
+                    positions[pattern] = len(positions)
+                    examples.append(texts[int((own == code).argmax())].as_py())
+            codes.append(np.array([positions[pattern] for pattern in patterns], np.int16).take(own))
+        return Shapes(np.concatenate(codes), examples, list(positions))
+
+    def converted(self, present: Array, replacements: dict[str, str], to: Any) -> Array | None:
+        """`converted` of the cells that are `present`, and NaN for the others."""
+        values, start = np.empty(len(present)), 0
+        for texts in self.texts.chunks:
+            some = slice(start, start + len(texts))
+            is_whole = present[some].all()
+            own = converted(texts if is_whole else texts.filter(present[some]), replacements, to)
+            if own is None:
+                return None
+            if is_whole:
+                values[some] = own
+            else:
+                values[some] = np.nan
+                values[some][present[some]] = own
+            start = some.stop
+        return values
+
+    def as_text(self) -> tuple[Array, "SortedTexts"]:
+        """Each cell's position among the different ones, or -1 for a blank; and those, ascending."""
+        texts = self.texts.cast(pa.large_string()).combine_chunks()
+        keys = _sort_keys(self.texts)
+        order = np.argsort(keys)
+        keys = keys[order]
+        is_new = np.append(True, keys[1:] != keys[:-1])
+        if not is_new.all():
+            texts_in_order = texts.take(order)
+            finer = np.asarray(pc.sort_indices(texts_in_order))
+            order, texts_in_order = order[finer], texts_in_order.take(finer)
+            is_new[1:] = pc.not_equal(texts_in_order[1:], texts_in_order[:-1])
+        firsts = order[is_new]
+        has_blank = texts[int(firsts[0])].as_py() == ""
+        codes = np.empty(len(texts), np.min_scalar_type(-len(firsts) - 2 + has_blank))
+        codes[order] = np.cumsum(is_new) - 1 - has_blank
+        return codes, SortedTexts(texts, firsts[int(has_blank) :])
+
+
+class SortedTexts(Sequence[str]):
+    """Those at some `positions` of Arrow's array. A tuple of them would take longer to make than the table."""
+
+    def __init__(self, texts: ArrowTexts, positions: Array) -> None:
+        self._texts, self._positions = texts, positions
+
+    def __len__(self) -> int:
+        return len(self._positions)
+
+    @overload
+    def __getitem__(self, place: int) -> str: ...
+
+    @overload
+    def __getitem__(self, place: slice) -> tuple[str, ...]: ...
+
+    def __getitem__(self, place: int | slice) -> str | tuple[str, ...]:
+        if isinstance(place, slice):
+            return tuple(as_list(self._texts.take(self._positions[place])))
+        return str(self._texts[int(self._positions[place])].as_py())
+
+    def __iter__(self) -> Iterator[str]:
+        for start in range(0, len(self), _CELLS_A_SLICE):
+            yield from self[start : start + _CELLS_A_SLICE]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, tuple | SortedTexts) and tuple(self) == tuple(other)
+
+    def take(self, places: Array) -> "SortedTexts":
+        return SortedTexts(self._texts, self._positions[places])
+
+
+def converted(texts: ArrowTexts, replacements: dict[str, str], to: Any) -> Array | None:
+    """The texts as floats or as Arrow's timestamps, after those replacements. None if any is no such thing."""
+    for old, new in replacements.items():
+        texts = pc.replace_substring(texts, old, new)
+    try:
+        values = texts.cast(to)
+    except pa.ArrowInvalid:
+        return None
+    return np.asarray(values.view(pa.int64()) if pa.types.is_timestamp(to) else values)
+
+
+def _as_arrow(cells: "pd.Series[Any]") -> ArrowTexts | None:
+    """None if some cell is not text, or holds what UTF-8 cannot."""
+    if cells.dtype == object and pd.api.types.infer_dtype(cells) != "string":
+        return None
+    with contextlib.suppress(UnicodeError, pa.ArrowException):
+        texts = pa.array(cells)
+        if texts.type in (pa.string(), pa.large_string()):
+            return texts
+    return None
+
+
+def _whole(texts: ArrowTexts) -> ArrowTexts:
+    if isinstance(texts, pa.ChunkedArray):
+        return texts.chunk(0) if texts.num_chunks == 1 else pa.concat_arrays(texts.chunks)
+    return texts
+
+
+def _taken(texts: ArrowTexts, places: Array) -> ArrowTexts:
+    """At ascending places. Arrow's own `take` would first join the chunks."""
+    if not isinstance(texts, pa.ChunkedArray):
+        return texts.take(places)
+    starts = np.cumsum([0, *map(len, texts.chunks)])
+    groups = np.split(places, np.searchsorted(places, starts[1:-1]))
+    taken = [
+        chunk.take(own - start) for chunk, own, start in zip(texts.chunks, groups, starts, strict=False) if len(own)
+    ]
+    return pa.concat_arrays(taken)
+
+
+def _bytes_of(texts: ArrowTexts) -> tuple[Array, Array]:
+    """Where each cell starts, and then where the last ends; and the bytes of all."""
+    _, offsets, data = texts.buffers()
+    starts = np.frombuffer(offsets, np.int64 if texts.type == pa.large_string() else np.int32)
+    starts = starts[texts.offset : texts.offset + len(texts) + 1]
+    return starts - starts[0], np.frombuffer(data or b"", np.uint8)[starts[0] : starts[-1]]
+
+
+def _cleaned(texts: ArrowTexts, missing: Collection[str]) -> ArrowTexts:
+    """As `value_text` and `strip` leave each cell."""
+    texts = texts.fill_null("") if texts.null_count else texts
+    data = _bytes_of(texts)[1]
+    if data.max(initial=0) > 127:
+        is_foreign = pc.invert(pc.string_is_ascii(texts))
+        normal = [value_text(text).strip() for text in as_list(texts.filter(is_foreign))]
+        texts = pc.replace_with_mask(texts, is_foreign, pa.array(normal, texts.type))
+    if data.min(initial=255) <= ord(" "):
+        texts = pc.ascii_trim(texts, _SPACES)
+    if missing:
+        texts = pc.if_else(pc.is_in(texts, pa.array(missing, texts.type)), pa.scalar("", texts.type), texts)
+    return texts
+
+
+def _patterns(texts: ArrowTexts) -> ArrowTexts:
+    starts, data = _bytes_of(texts)
+    digits = data - np.uint8(_ZERO)  # which wraps round for the bytes below
+    is_digit = digits < 10
+    follows_digit = np.append(False, is_digit)
+    follows_digit[starts] = False
+    becomes_one = is_digit & (follows_digit[:-1] | (digits != 0))
+    shaped = data + (np.uint8(_ONE) - data) * becomes_one
+    return pa.Array.from_buffers(texts.type, len(texts), [None, pa.py_buffer(starts), pa.py_buffer(shaped)])
+
+
+def _sort_keys(texts: ArrowTexts) -> Array:
+    """Numbers in the order of the texts, made of their first bytes past those that all share. Some may tie."""
+    ends = pc.min_max(texts)
+    pairs = zip(ends["min"].as_py().encode(), ends["max"].as_py().encode(), strict=False)
+    shared = sum(1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], pairs))
+    keys = []
+    for chunk in texts.chunks:
+        first_bytes = pc.binary_slice(chunk.cast(pa.binary()), shared, shared + _KEY_BYTES).view(pa.string())
+        keys.append(_bytes_of(pc.ascii_rpad(first_bytes, _KEY_BYTES, "\0"))[1].view(">u8").astype(np.uint64))
+    return np.concatenate(keys)
