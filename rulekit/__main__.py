@@ -30,7 +30,7 @@ def main() -> None:
             cli.main(prog_name="rulekit", windows_expand_args=False)  # a pattern names the parts of one table
         except SystemExit as ending:
             _flush(has_failed=bool(ending.code))
-            gc.freeze()  # or Python, as it ends, would search and take apart all that the libraries made
+            _spare_last_collections()
             raise
     except KeyboardInterrupt:
         message, code = "Interrupted.", _SIGNALLED + signal.SIGINT
@@ -67,6 +67,18 @@ def _flush(has_failed: bool) -> None:
         if not has_failed:
             raise
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _spare_last_collections() -> None:
+    """As it ends, Python searches all objects for cycles, which can take a fifth of a second.
+
+    Another's plugin may rely on that to close its files.
+    """
+    from rulekit.defaults import DISTRIBUTION
+    from rulekit.discovery.registry import imported_providers
+
+    if imported_providers <= {DISTRIBUTION}:
+        gc.freeze()
 
 
 def _leave(message: str, code: int) -> NoReturn:

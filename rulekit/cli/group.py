@@ -11,6 +11,7 @@ from typing import Any
 import click
 
 from rulekit.cli import terminal
+from rulekit.cli.importing import collector_paused
 from rulekit.defaults import DISTRIBUTION
 from rulekit.discovery.guard import guarded
 from rulekit.discovery.registry import Entry, Registry
@@ -61,7 +62,8 @@ class _Commands(click.Group):
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         registry = _registry(ctx)
-        return sorted(map(registry.name_of, registry.of_kind("command")))
+        with collector_paused():
+            return sorted(map(registry.name_of, registry.of_kind("command")))
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         entry = _registry(ctx).get(cmd_name, "command")

@@ -348,6 +348,7 @@ class Registry:
         """Nothing is kept until the plugin has loaded, so neither Ctrl-C nor another thread meets half of it."""
         if point not in self._loaded:
             plugin = _Plugin(point.point.name, point.provider, point.version)
+            imported_providers.add(point.provider)
             plugin.load(point.point, earlier)
             entries = [entry for entry in plugin.entries if not self._is_disabled(entry.provider, entry.name)]
             if self._loaded.setdefault(point, entries) is entries:
@@ -412,6 +413,8 @@ class _Plugin:
         self.failures.append(Failure(self.provider, self.name, reason, trace))
 
 
+imported_providers: set[str] = set()
+"""The distributions whose plugins this process has imported."""
 _registered_anywhere: dict[tuple[str, str], Entry] = {}
 _active: ContextVar[Registry | None] = ContextVar("registry", default=None)
 _importing: ContextVar[tuple[metadata.EntryPoint, ...]] = ContextVar("importing", default=())

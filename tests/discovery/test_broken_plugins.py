@@ -252,6 +252,23 @@ def test_a_bundled_name_imports_no_plugin_and_help_only_those_of_others(install,
     assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.slow
+def test_a_file_that_a_plugin_leaves_open_is_written_when_the_command_ends(install, command):
+    code = """
+        import click, rulekit
+
+        log = open("log.txt", "w")
+
+        @rulekit.hookimpl
+        def rulekit_commands():
+            return click.Command("jot", callback=lambda: log.write("jotted"))
+    """
+    folder = install("careless", code)
+    script = f"import sys; sys.path.insert(0, {str(folder)!r}); from rulekit.__main__ import main; main()"
+    subprocess.run([sys.executable, "-c", script, "jot"], check=True)
+    assert Path("log.txt").read_text() == "jotted"
+
+
 def test_what_a_file_names_is_found_or_the_error_says_how_to_get_it(install):
     install("rival", GREEDY)
     install("broken", "import no_such_module")
