@@ -23,7 +23,7 @@ from rulekit.engines.folders import Parts
 from rulekit.errors import InputError, plural
 from rulekit.logs import MILESTONE, progress_log
 from rulekit.reading.blocks import ColumnBlock
-from rulekit.reading.compact import Gatherer, compact
+from rulekit.reading.compact import as_labels
 from rulekit.reading.files import DataFile
 from rulekit.reading.options import DataOptions
 from rulekit.reading.origin import Origin
@@ -110,7 +110,7 @@ def _labels(engine: Engine, options: DataOptions) -> Iterator[tuple[str, dict[st
         with engine.reading():
             texts = [text for (text,) in distinct.fetchall() if text is not None]
         if 0 < len(texts) <= _MOST_LABELS and (name in options.nominal or options.holds_labels(name, len(texts))):
-            values = compact({name: Gatherer.of(texts)}, options, engine.origin, ()).frame[name]
+            values = as_labels(name, texts, options, engine.origin)
             yield name, dict(zip(texts, values, strict=True))
 
 

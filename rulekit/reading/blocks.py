@@ -12,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rulekit.reading.arrow_text import ArrowTexts, byte_at, unchunked
 from rulekit.threads import in_parallel
 from rulekit.values import Array
 
@@ -19,9 +20,6 @@ T = TypeVar("T")
 
 Line = tuple[int, list[Any]]
 """A line's number and its cells. They are text, unless the format has types."""
-
-ArrowTexts: TypeAlias = Any
-"""One of Arrow's arrays of strings."""
 
 RawCells: TypeAlias = list[Any] | ArrowTexts
 
@@ -125,15 +123,17 @@ def joined(parts: Sequence[RawCells]) -> RawCells:
 def are_blank(cells: RawCells) -> Array:
     if isinstance(cells, list):
         return np.array([not cell.strip() for cell in cells], bool)
-    return np.asarray(pc.or_(pc.utf8_is_space(cells), pc.equal(cells, "")))
+    first = byte_at(cells, 0)
+    blank, may_be_spaces = first == 0, (first > 0) & ((first <= ord(" ")) | (first > ord("~")))
+    if may_be_spaces.any():
+        blank[may_be_spaces] = pc.utf8_is_space(cells.filter(may_be_spaces))
+    return np.asarray(blank)
 
 
 def numbered(cells: RawCells) -> Numbered:
     """The distinct cells come as they first appear."""
     if not isinstance(cells, list):
-        encoded = cells.dictionary_encode()
-        if isinstance(encoded, pa.ChunkedArray):
-            encoded = encoded.combine_chunks()
+        encoded = unchunked(cells).dictionary_encode()
         return Numbered(np.asarray(encoded.indices), as_list(encoded.dictionary))
     codes, distinct = pd.factorize(np.fromiter(cells, object, len(cells)), use_na_sentinel=False)
     return Numbered(codes, distinct.tolist())

@@ -13,7 +13,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rulekit.reading.blocks import ArrowTexts, as_list
+from rulekit.reading.arrow_text import CELLS_A_SLICE, ArrowTexts, bytes_of, slices
+from rulekit.reading.blocks import as_list
 from rulekit.values import Array, value_text
 
 MANY_CELLS = 5000
@@ -22,7 +23,6 @@ MANY_CELLS = 5000
 _SAMPLE_CELLS = 500
 _FEWEST_DIFFERENT = 250  # in the sample. That is more than a column of bands or of grades may have
 _MOST_SHAPES = 2000
-_CELLS_A_SLICE = 50_000  # whose bytes stay in the processor's cache
 _KEY_BYTES = 8
 _SPACES = "".join(filter(str.isspace, map(chr, range(128))))
 _ZERO, _ONE = b"01"
@@ -59,11 +59,8 @@ class BulkCells:
         sample = list(dict.fromkeys(value_text(cell).strip() for cell in sample if isinstance(cell, str)))
         if len(sample) < _FEWEST_DIFFERENT or (texts is None and (texts := _as_arrow(cells)) is None):
             return None
-        slices = [
-            _cleaned(_whole(texts[start : start + _CELLS_A_SLICE]), missing)
-            for start in range(0, len(texts), _CELLS_A_SLICE)
-        ]
-        return BulkCells(pa.chunked_array(slices), [text for text in sample if text and text not in missing])
+        cleaned = pa.chunked_array([_cleaned(some, missing) for some in slices(texts)])
+        return BulkCells(cleaned, [text for text in sample if text and text not in missing])
 
     def shapes(self) -> Shapes | None:
         """None if there are too many for that to help."""
@@ -138,8 +135,8 @@ class SortedTexts(Sequence[str]):
         return str(self._texts[int(self._positions[place])].as_py())
 
     def __iter__(self) -> Iterator[str]:
-        for start in range(0, len(self), _CELLS_A_SLICE):
-            yield from self[start : start + _CELLS_A_SLICE]
+        for start in range(0, len(self), CELLS_A_SLICE):
+            yield from self[start : start + CELLS_A_SLICE]
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, tuple | SortedTexts) and tuple(self) == tuple(other)
@@ -170,12 +167,6 @@ def _as_arrow(cells: "pd.Series[Any]") -> ArrowTexts | None:
     return None
 
 
-def _whole(texts: ArrowTexts) -> ArrowTexts:
-    if isinstance(texts, pa.ChunkedArray):
-        return texts.chunk(0) if texts.num_chunks == 1 else pa.concat_arrays(texts.chunks)
-    return texts
-
-
 def _taken(texts: ArrowTexts, places: Array) -> ArrowTexts:
     """At ascending places. Arrow's own `take` would first join the chunks."""
     if not isinstance(texts, pa.ChunkedArray):
@@ -188,18 +179,10 @@ def _taken(texts: ArrowTexts, places: Array) -> ArrowTexts:
     return pa.concat_arrays(taken)
 
 
-def _bytes_of(texts: ArrowTexts) -> tuple[Array, Array]:
-    """Where each cell starts, and then where the last ends; and the bytes of all."""
-    _, offsets, data = texts.buffers()
-    starts = np.frombuffer(offsets, np.int64 if texts.type == pa.large_string() else np.int32)
-    starts = starts[texts.offset : texts.offset + len(texts) + 1]
-    return starts - starts[0], np.frombuffer(data or b"", np.uint8)[starts[0] : starts[-1]]
-
-
 def _cleaned(texts: ArrowTexts, missing: Collection[str]) -> ArrowTexts:
     """As `value_text` and `strip` leave each cell."""
     texts = texts.fill_null("") if texts.null_count else texts
-    data = _bytes_of(texts)[1]
+    data = bytes_of(texts)[1]
     if data.max(initial=0) > 127:
         is_foreign = pc.invert(pc.string_is_ascii(texts))
         normal = [value_text(text).strip() for text in as_list(texts.filter(is_foreign))]
@@ -212,7 +195,7 @@ def _cleaned(texts: ArrowTexts, missing: Collection[str]) -> ArrowTexts:
 
 
 def _patterns(texts: ArrowTexts) -> ArrowTexts:
-    starts, data = _bytes_of(texts)
+    starts, data = bytes_of(texts)
     digits = data - np.uint8(_ZERO)  # which wraps round for the bytes below
     is_digit = digits < 10
     follows_digit = np.append(False, is_digit)
@@ -230,5 +213,5 @@ def _sort_keys(texts: ArrowTexts) -> Array:
     keys = []
     for chunk in texts.chunks:
         first_bytes = pc.binary_slice(chunk.cast(pa.binary()), shared, shared + _KEY_BYTES).view(pa.string())
-        keys.append(_bytes_of(pc.ascii_rpad(first_bytes, _KEY_BYTES, "\0"))[1].view(">u8").astype(np.uint64))
+        keys.append(bytes_of(pc.ascii_rpad(first_bytes, _KEY_BYTES, "\0"))[1].view(">u8").astype(np.uint64))
     return np.concatenate(keys)

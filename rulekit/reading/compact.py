@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from rulekit.reading.blocks import RawCells, as_series, joined, numbered
+from rulekit.reading.arrow_text import byte_at, slices
+from rulekit.reading.blocks import RawCells, as_list, as_series, joined, numbered
 from rulekit.reading.bulk import MANY_CELLS
 from rulekit.reading.cells import CellReader, Cells
 from rulekit.reading.number_text import is_missing_word, parse_number, zeros_tell_apart
@@ -31,6 +31,8 @@ class TypedFrame(NamedTuple):
 
     frame: pd.DataFrame
     typed: dict[str, Cells]
+    is_packed: bool = False
+    """Whether its categorical columns only save memory, and stand for their `unpacked` cells."""
 
 
 class Packed(NamedTuple):
@@ -46,33 +48,9 @@ class Packed(NamedTuple):
     def cells(self) -> RawCells:
         return self.entries if self.codes is None else _taken(self.entries, self.codes)
 
-    def spread(self, of_entries: Array) -> Array:
-        """For each cell, what its entry has."""
-        return of_entries if self.codes is None else of_entries.take(self.codes)
-
-    def chosen(self, marks: Array) -> "Packed":
-        codes, used = pd.factorize(self.spread(np.arange(len(self.entries)))[marks])
-        return Packed(codes, _taken(self.entries, used))
-
-    def as_objects(self) -> "pd.Series[Any]":
-        """Equal cells share one string."""
-        codes, distinct = numbered(self.entries)
-        cells = np.fromiter(distinct, object, len(distinct))[codes]
-        return pd.Series(self.spread(cells), dtype=object, copy=False)
-
-    def raw(self) -> "pd.Series[Any]":
-        """Very many different cells, such as ids, stay in Arrow."""
-        if isinstance(self.entries, list) or len(self.entries) <= max(MANY_CELLS, self.size // _CELLS_AN_ENTRY):
-            return self.as_objects()
-        return as_series(self.cells())
-
-
-def _taken(cells: RawCells, places: Array) -> RawCells:
-    return [cells[place] for place in places.tolist()] if isinstance(cells, list) else cells.take(places)
-
 
 class Gatherer:
-    """One column, a block at a time. Equal cells of a block are kept once, for as long as that pays."""
+    """One column, a block at a time. Equal cells of a block share an entry, for as long as that pays."""
 
     def __init__(self) -> None:
         self._parts: list[Packed] = []
@@ -101,25 +79,68 @@ class Gatherer:
     def add(self, cells: Packed) -> None:
         self._parts.append(cells)
 
-    def raw(self) -> "pd.Series[Any]":
-        """The cells so far, which stay here too."""
-        self.add(self.emptied())
-        return self._parts[0].raw()
+    def __len__(self) -> int:
+        return sum(part.size for part in self._parts)
 
-    def emptied(self) -> Packed:
-        """All the cells. An entry may repeat."""
-        parts, self._parts = self._parts, []
-        if len(parts) == 1:
-            return parts[0]
-        sizes = [part.size for part in parts]
-        if sum(len(part.entries) for part in parts) > sum(sizes) // 2:
-            return Packed(None, joined([part.cells() for part in parts]))
-        codes, row, entry = np.empty(sum(sizes), np.intp), 0, 0
-        for part, size in zip(parts, sizes, strict=True):
-            own = np.arange(size) if part.codes is None else part.codes
-            np.add(own, entry, out=codes[row : row + size], dtype=np.intp)
-            row, entry = row + size, entry + len(part.entries)
-        return Packed(codes, joined([part.entries for part in parts]))
+    def entries(self) -> RawCells:
+        """Those of all blocks, so some may repeat."""
+        return joined([part.entries for part in self._parts])
+
+    def spread(self, of_entries: Array) -> Array:
+        """For each cell, what its entry has."""
+        if all(part.codes is None for part in self._parts):
+            return of_entries
+        result, row, entry = np.empty(len(self), of_entries.dtype), 0, 0
+        for part in self._parts:
+            own, room = of_entries[entry : entry + len(part.entries)], result[row : row + part.size]
+            if part.codes is None:
+                room[:] = own
+            else:
+                own.take(part.codes, out=room, mode="clip")  # the default mode would make a copy first
+            row, entry = row + part.size, entry + len(part.entries)
+        return result
+
+    def keep(self, marks: Array) -> None:
+        """Only the cells that are marked, and no entry of the others."""
+        entries = self.entries()
+        codes, used = pd.factorize(self.spread(np.arange(len(entries)))[marks])
+        self._parts = [Packed(codes, _taken(entries, used))]
+
+    def raw(self) -> "pd.Series[Any]":
+        """The cells, packed. Very many different ones, such as ids, stay in Arrow instead."""
+        entries = self.entries()
+        if isinstance(entries, list) or len(entries) <= max(MANY_CELLS, len(self) // _CELLS_AN_ENTRY):
+            return self.standing_for(*numbered(entries))
+        return as_series(joined([part.cells() for part in self._parts]))
+
+    def standing_for(self, codes: Array, values: list[Any]) -> "pd.Series[Any]":
+        """Packed cells, of which each has the value at its entry's code."""
+        places, distinct = pd.factorize(np.fromiter(values, object, len(values)))
+        places = places.astype(np.min_scalar_type(-len(distinct) - 2))
+        dtype = pd.CategoricalDtype(pd.Index(distinct, dtype=object))
+        return pd.Series(pd.Categorical.from_codes(self.spread(places[codes]), dtype=dtype, validate=False), copy=False)
+
+
+def _taken(cells: RawCells, places: Array) -> RawCells:
+    return [cells[place] for place in places.tolist()] if isinstance(cells, list) else cells.take(places)
+
+
+def unpacked(cells: "pd.Series[Any]") -> "pd.Series[Any]":
+    """Equal cells share one string, and a missing label is None."""
+    if not isinstance(cells.dtype, pd.CategoricalDtype):
+        return cells
+    values = np.append(cells.cat.categories.to_numpy(), np.array([None]))
+    return pd.Series(values[cells.cat.codes.to_numpy()], cells.index, dtype=object, copy=False)
+
+
+def read_packed(reader: CellReader, cells: "pd.Series[Any]") -> Cells:
+    """What the reader makes of the `unpacked` cells, from one of each."""
+    if not isinstance(cells.dtype, pd.CategoricalDtype):
+        return reader.read(cells)
+    typed = reader.read(unpacked(distinct := cells.drop_duplicates()))
+    of_codes = np.zeros(len(cells.cat.categories) + 1, typed.data.dtype)
+    of_codes[distinct.cat.codes.to_numpy()] = typed.data
+    return dataclasses.replace(typed, data=of_codes[cells.cat.codes.to_numpy()])
 
 
 def compact(
@@ -131,48 +152,62 @@ def compact(
 ) -> TypedFrame:
     """Columns become numbers where that loses nothing. The others keep their cells, and may be typed as well.
 
-    Only the rows that `kept` marks are typed, and the index has their positions among all.
+    Only the rows that `kept` marks are typed, and the index has their positions among all. `columns` is used up.
     """
 
     def column(name: str) -> tuple["pd.Series[Any]", Cells | None]:
-        packed = columns[name].emptied()
-        packed = packed if kept is None else packed.chosen(kept)
+        gathered = columns.pop(name)
+        if kept is not None:
+            gathered.keep(kept)
+        entries = gathered.entries()
         if name in untouched or name in options.order or name in options.ignore:
-            return packed.raw(), None
-        if name in options.nominal or (options.holds_labels(name) and _holds_labels(name, packed.entries, options)):
-            codes, distinct = numbered(packed.entries)
+            return gathered.raw(), None
+        if name in options.nominal or _holds_labels(name, entries, options):
+            codes, distinct = numbered(entries)
             labels = _labels(distinct, options.missing_in(name), is_target=name == options.target)
-            return pd.Series(packed.spread(labels[codes]), dtype=object, copy=False), None
-        if _spelling_matters(packed.entries):
-            return packed.raw(), None
-        cells = CellReader(name, options, origin).read(as_series(packed.entries))
+            return gathered.standing_for(codes, labels), None
+        if _spelling_matters(entries):
+            return gathered.raw(), None
+        cells = CellReader(name, options, origin).read(as_series(entries))
         if cells.kind == "number" and cells.unit is None:
-            return pd.Series(packed.spread(cells.data), copy=False), None
-        return packed.raw(), dataclasses.replace(cells, data=packed.spread(cells.data))
+            return pd.Series(gathered.spread(cells.data), copy=False), None
+        return gathered.raw(), dataclasses.replace(cells, data=gathered.spread(cells.data))
 
-    results = dict(zip(columns, in_parallel(column, columns, ahead=len(columns)), strict=True))
+    names = list(columns)
+    results = dict(zip(names, in_parallel(column, names, ahead=len(names)), strict=True))
     frame = pd.DataFrame({name: raw for name, (raw, _) in results.items()}, copy=False)
     if kept is not None:
         frame.index = pd.Index(np.flatnonzero(kept))
-    return TypedFrame(frame, {name: cells for name, (_, cells) in results.items() if cells is not None})
+    return TypedFrame(frame, {name: cells for name, (_, cells) in results.items() if cells is not None}, is_packed=True)
+
+
+def as_labels(name: str, cells: list[Any], options: DataOptions, origin: Origin) -> "pd.Series[Any]":
+    """The raw cells of a target or a nominal column, with the types that a file of just those would give them."""
+    return unpacked(compact({name: Gatherer.of(cells)}, options, origin, untouched=()).frame[name])
 
 
 def _holds_labels(name: str, cells: RawCells, options: DataOptions) -> bool:
     """Its first cells clear most columns of numbers."""
-    return all(options.holds_labels(name, len(numbered(some).distinct)) for some in (cells[:MANY_CELLS], cells))
+    counts = (len(numbered(some).distinct) for some in (cells[:MANY_CELLS], cells))
+    return options.holds_labels(name) and all(options.holds_labels(name, count) for count in counts)
 
 
 def _spelling_matters(cells: RawCells) -> bool:
     """A report may have to repeat an id such as 007, and saved rules may name a dot as a value of text."""
     if isinstance(cells, list):
-        cells = pa.array([cell for cell in cells if isinstance(cell, str)], pa.string())
-    # Only these can match, and comparing is far quicker than a pattern.
-    is_padded = pc.and_(pc.greater_equal(cells, "00"), pc.less(cells, "0:"))
-    is_short = pc.less_equal(pc.binary_length(cells), 2)
-    return bool(pc.any(is_padded).as_py() or pc.any(pc.is_in(cells.filter(is_short), pa.array([".", "\\N"]))).as_py())
+        cells = pa.array(
+            [cell for cell in cells if isinstance(cell, str) and cell.startswith(("0", ".", "\\"))], pa.string()
+        )
+    for texts in slices(cells):
+        first, second = byte_at(texts, 0), byte_at(texts, 1)
+        is_padded = (first == ord("0")) & (second >= ord("0")) & (second <= ord("9"))
+        may_be_gaps = texts.filter(((first == ord(".")) & (second == 0)) | (first == ord("\\")))
+        if is_padded.any() or not {".", "\\N"}.isdisjoint(as_list(may_be_gaps.unique())):
+            return True
+    return False
 
 
-def _labels(distinct: Iterable[object], missing: Iterable[str], is_target: bool) -> Array:
+def _labels(distinct: Iterable[object], missing: Iterable[str], is_target: bool) -> list[Any]:
     """Labels as numbers or booleans if they would be written back exactly as they came, and else as text."""
     texts = [value_text(cell).strip() for cell in distinct]
     present = set(texts) - {"", *missing}
@@ -188,4 +223,4 @@ def _labels(distinct: Iterable[object], missing: Iterable[str], is_target: bool)
             if same or (is_target and are_twins and not zeros_tell_apart(present)):
                 values = typed
                 break
-    return np.array([values.get(text) for text in texts], object)
+    return [values.get(text) for text in texts]

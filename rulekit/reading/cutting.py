@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from rulekit.reading.arrow_text import unchunked
 from rulekit.reading.blocks import Block, ColumnBlock, LineBlock
 from rulekit.values import Array
 
@@ -43,8 +44,7 @@ def cut_rows(data: bytes, separator: str, width: int) -> Cut | None:
     ends = _line_ends(data, codes)
     lines = int(np.count_nonzero(ends))
     numbers = range(lines) if lines == len(table) else _first_lines(np.flatnonzero(ends), quotes, codes)
-    columns = [cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks() for cells in table.columns]
-    return Cut(ColumnBlock(numbers, columns), lines)
+    return Cut(ColumnBlock(numbers, list(map(unchunked, table.columns))), lines)
 
 
 def cut_lines(data: bytes, separator: str) -> Cut | None:

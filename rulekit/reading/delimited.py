@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TextIO
 
+import numpy as np
+
 from rulekit.errors import InputError
 from rulekit.reading.blocks import BLOCKS_AHEAD, Block, Line, LineBlock
 from rulekit.reading.cutting import Cut, cut_lines, cut_rows
@@ -23,7 +25,7 @@ MAX_CELL_CHARACTERS = 10_000_000
 _LINE = re.compile(r"[^\r\n]*(\r\n?|\n)|[^\r\n]+")
 _JSON = re.compile(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:')
 # A block is small enough to stay in the processor's cache, unless its columns would then have too few cells each.
-_CHARACTERS_A_BLOCK, _LINES_A_BLOCK, _MOST_CHARACTERS_A_BLOCK = 1 << 20, 2000, 1 << 23
+_CHARACTERS_A_BLOCK, _LINES_A_BLOCK, _MOST_CHARACTERS_A_BLOCK = 1 << 21, 2000, 1 << 23
 
 
 def first_lines(path: Path, options: DataOptions, count: int) -> list[str]:
@@ -80,7 +82,8 @@ def _rest_of_a_cell(text: str, file: TextIO, most: int) -> str:
     """If the text seems to end within quotes, the lines that close them. A lone quote, as in 5", may never close."""
     if '"' not in text:
         return ""
-    quotes, lines = text.count('"'), []
+    quotes = np.count_nonzero(np.frombuffer(text.encode(), np.uint8) == ord('"'))  # far quicker than str.count
+    lines = []
     while quotes % 2 and most > 0 and (line := file.readline()):
         lines.append(line)
         quotes, most = quotes + line.count('"'), most - len(line)

@@ -15,7 +15,7 @@ from rulekit.errors import InputError, did_you_mean, listed
 from rulekit.reading.baskets import signs
 from rulekit.reading.baskets.lines import FindSeparator
 from rulekit.reading.blocks import BLOCKS_AHEAD, Block, ColumnBlock
-from rulekit.reading.compact import ChooseRows, Gatherer, Packed, TypedFrame, compact
+from rulekit.reading.compact import ChooseRows, Gatherer, Packed, TypedFrame, compact, unpacked
 from rulekit.reading.delimited import first_lines
 from rulekit.reading.frames import is_frame, named_frame
 from rulekit.reading.grid import CELLS_A_PIECE, MAX_COLUMNS, SAMPLE_LINES
@@ -128,7 +128,7 @@ class DataFile:
             for column, cells in zip(columns.values(), of_block, strict=True):
                 column.add(cells)
         self.options = self.options.for_columns(columns)
-        kept = chosen(lambda name: columns[name].raw(), names) if chosen else None
+        kept = chosen(lambda name: unpacked(columns[name].raw()), names) if chosen else None
         return compact(columns, self.options, self.origin, {spelled_as_in(columns, name) for name in untouched}, kept)
 
     def lines(self, find_separator: FindSeparator) -> Iterator[Block]:

@@ -11,6 +11,7 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 from rulekit.errors import InputError
 from rulekit.reading.number_text import (
@@ -95,7 +96,7 @@ class NumberReader:
         return values
 
     def _as_percentages(self, values: Array, signed: Array, largest: float) -> Array:
-        bare = values[~signed & np.isfinite(values) & (values != 0)]
+        bare = pd.unique(values[~signed & np.isfinite(values) & (values != 0)])
         meaning = self._options.percent or (self._saved.bare_percent if self._saved else None)
         may_be_fractions = bare[np.abs(bare) * 100 <= largest]
         if meaning is None and len(bare) and 2 * len(may_be_fractions) >= len(bare):

@@ -12,6 +12,7 @@ from rulekit.errors import InputError, did_you_mean
 from rulekit.reading.bands import in_order, is_band
 from rulekit.reading.baskets.store import Baskets
 from rulekit.reading.cells import CellReader, Cells
+from rulekit.reading.compact import read_packed, unpacked
 from rulekit.reading.options import COLUMN_OPTIONS, DataOptions, spelled_as_in
 from rulekit.reading.origin import Origin
 from rulekit.reading.saved import ColumnReading
@@ -36,9 +37,10 @@ class Columns:
         origin: Origin,
         saved: Mapping[str, ColumnReading],
         typed: Mapping[str, Cells] | None = None,
+        is_packed: bool = False,
     ) -> None:
-        """`typed` are columns of the frame that have already been read."""
-        self.frame, self.origin = frame, origin
+        """`typed` and `is_packed` are those of a file's `TypedFrame`."""
+        self.frame, self.origin, self._is_packed = frame, origin, is_packed
         self._options, self.saved = options, saved
         self._typed = {name: Column(**vars(cells)) for name, cells in (typed or {}).items() if name != options.target}
         self._part_of: tuple[Columns, Array] | None = None
@@ -56,6 +58,8 @@ class Columns:
         return self.frame.columns
 
     def whole_frame(self) -> pd.DataFrame:
+        if self._is_packed:
+            return pd.DataFrame({name: unpacked(cells) for name, cells in self.frame.items()}, copy=False)
         return self.frame
 
     def take(self, rows: Array) -> "Columns":
@@ -77,7 +81,8 @@ class Columns:
         return (np.arange(len(self.frame)) if self.positions is None else self.positions) + 1
 
     def _unread(self, options: DataOptions, rows: Array | None) -> "Columns":
-        return Columns(self.frame if rows is None else self.frame.iloc[rows], options, self.origin, self.saved)
+        frame = self.frame if rows is None else self.frame.iloc[rows]
+        return Columns(frame, options, self.origin, self.saved, is_packed=self._is_packed)
 
     def read_as(self, saved: Mapping[str, ColumnReading]) -> Self:
         """The same columns, but for those that must be read again to agree with `saved`."""
@@ -125,7 +130,8 @@ class Columns:
     def _from_frame(self, name: str) -> Column:
         known = spelled_as_in(self.frame.columns, name) if name in self.saved else name
         require(self.frame.columns, known, "The table has no column")
-        cells = CellReader(name, self._options, self.origin, self.saved.get(name)).read(self.frame[known])
+        reader = CellReader(name, self._options, self.origin, self.saved.get(name))
+        cells = read_packed(reader, self.frame[known]) if self._is_packed else reader.read(self.frame[known])
         column = Column(**vars(cells))
         is_banded = name == self._options.target and name in self._options.cuts
         return banded(column, self._options.cuts[name]) if is_banded else column

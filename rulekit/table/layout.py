@@ -28,7 +28,7 @@ def columns_of(
     # A file's reader leaves each row's position in the index. No array of weights goes with those, so no total is kept.
     positions = rows.frame.index.to_numpy() if isinstance(rows, TypedFrame) and options.where else None
     given_rows = 0
-    rows, typed = rows if isinstance(rows, TypedFrame) else (rows, {})
+    rows, typed, is_packed = rows if isinstance(rows, TypedFrame) else (rows, {}, False)
     if is_frame(rows):
         rows = named_frame(rows, options.footer if origin is None else None)
         if rows.columns.has_duplicates:
@@ -50,7 +50,7 @@ def columns_of(
     check_names(names, options)
     if baskets is None:
         options.check_missing(names)
-        columns = Columns(rows, options, origin or Origin(), saved, typed)
+        columns = Columns(rows, options, origin or Origin(), saved, typed, is_packed)
     else:
         columns = BasketColumns(baskets, options, origin or Origin(), saved)
     if positions is not None and options.basket is None:

@@ -79,7 +79,7 @@ def outcome(cells, options, saved, declares_text=False):
 def in_bulk(monkeypatch, *arguments):
     with monkeypatch.context() as patch:
         patch.setattr(bulk, "MANY_CELLS", ROWS)
-        patch.setattr(bulk, "_CELLS_A_SLICE", 300)
+        patch.setattr("rulekit.reading.arrow_text.CELLS_A_SLICE", 300)
         return outcome(*arguments)
 
 

@@ -19,7 +19,7 @@ def test_cells_of_dropped_rows_are_gone_and_the_others_keep_their_positions(tmp_
         assert cells("state").tolist() == rows["state"].tolist()
         return np.asarray(cells("state") == "live")
 
-    frame, typed = DataFile(path, DataOptions()).whole(chosen=live)
+    frame, typed, _ = DataFile(path, DataOptions()).whole(chosen=live)
     assert frame.index.tolist() == frame["size"].astype(int).tolist() == list(range(0, 60, 2))
     assert frame["state"].tolist() == ["live"] * 30
     assert all(cells.texts == ("live",) for cells in typed.values())

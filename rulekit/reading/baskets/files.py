@@ -9,7 +9,7 @@ from rulekit.reading.baskets import orders
 from rulekit.reading.baskets.lines import FindSeparator, basket_separator, line_baskets
 from rulekit.reading.baskets.store import Baskets
 from rulekit.reading.blocks import numbered_columns
-from rulekit.reading.compact import ChooseRows, Gatherer, compact
+from rulekit.reading.compact import ChooseRows, as_labels
 from rulekit.reading.files import DataFile
 from rulekit.reading.grid import CELLS_A_PIECE
 from rulekit.reading.options import spelled_as_in
@@ -21,9 +21,9 @@ def all_baskets(file: DataFile, chosen: ChooseRows | None = None) -> Baskets:
     name = spelled_as_in(baskets.details.columns, file.options.target or "")
     if name not in baskets.details or file.has_types:
         return baskets
-    labels = Gatherer.of(["" if pd.isna(cell) else cell for cell in baskets.details[name].tolist()])
-    typed = compact({name: labels}, file.options.model_copy(update={"target": name}), file.origin, untouched=())
-    return dataclasses.replace(baskets, details=baskets.details.assign(**{name: typed.frame[name]}))
+    cells = ["" if pd.isna(cell) else cell for cell in baskets.details[name].tolist()]
+    labels = as_labels(name, cells, file.options.model_copy(update={"target": name}), file.origin)
+    return dataclasses.replace(baskets, details=baskets.details.assign(**{name: labels}))
 
 
 def basket_pieces(
