@@ -13,7 +13,7 @@ from rulekit.discovery.registry import built_in
 
 LOANS = ROOT / "examples/data/loans.csv"
 OF_ROWS = {"numpy", "pandas", "pyarrow"}
-OF_SEARCHES = {"numba", "cvxpy", "pyscipopt", "mlxtend", "sklearn", "joblib", "scipy.stats", "scipy.linalg"}
+OF_SEARCHES = {"numba", "cvxpy", "pyscipopt", "mlxtend", "sklearn", "joblib", "scipy.stats"}
 OF_OTHER_DOORS = {"rich", "narwhals", "duckdb", "sqlglot", "jinja2", "python_calamine"}
 COMMAND = "from rulekit.__main__ import main; main()"
 
@@ -86,7 +86,7 @@ def test_a_default_run_imports_only_its_own_steps():
     arguments = "run", "loans.csv", "--target", "repaid"
     imported(COMMAND, *arguments)  # which may have to compile
     modules = imported(COMMAND, *arguments)
-    assert not modules & {"scipy.special", "scipy.sparse", *(OF_SEARCHES - {"numba"}), *OF_OTHER_DOORS}
+    assert not modules & {"scipy.linalg", "scipy.special", "scipy.sparse", *(OF_SEARCHES - {"numba"}), *OF_OTHER_DOORS}
     assert steps_in(modules) == {"boost", "orl", "text"}
 
 

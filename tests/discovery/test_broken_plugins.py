@@ -255,13 +255,18 @@ def test_a_bundled_name_imports_no_plugin_and_help_only_those_of_others(install,
 @pytest.mark.slow
 def test_a_file_that_a_plugin_leaves_open_is_written_when_the_command_ends(install, command):
     code = """
-        import click, rulekit
+        import click, gc, rulekit
 
         log = open("log.txt", "w")
 
+        @click.command()
+        def jot():
+            gc.collect()  # as in any long command
+            log.write("jotted")
+
         @rulekit.hookimpl
         def rulekit_commands():
-            return click.Command("jot", callback=lambda: log.write("jotted"))
+            return jot
     """
     folder = install("careless", code)
     script = f"import sys; sys.path.insert(0, {str(folder)!r}); from rulekit.__main__ import main; main()"
