@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulekit.compiled import Array, inner_kernel, lean_kernel, lowest_bit, popcount
-from rulekit_plugins.selectors.orl.search.lanes import LANES, Lanes, common, inlined, load, zeros
+from rulekit.compiled import Array, inlined_kernel, inner_kernel, lean_kernel, lowest_bit, popcount
+from rulekit_plugins.selectors.orl.search.lanes import LANES, Lanes, common, load, zeros
 
 NEVER = 1 << 60
 """The cost of a move that is no candidate. A few of them still add up within 63 bits."""
@@ -106,7 +106,7 @@ def weigh(bits: Array, weights: Array, start: int, stop: int) -> int:
     return total
 
 
-@inlined
+@inlined_kernel
 def weigh_lanes(bits: Array, first: int, mask: Array, weights: Array, start: int, stop: int) -> Lanes:
     """For each lane of a block, the weight of the `mask` rows that it covers in words `start` to `stop`.
 

@@ -6,9 +6,8 @@ LLVM keeps it in registers and picks the instructions: `vpopcntq` with AVX-512, 
 
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, TypeAlias
 
-import numba
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -18,7 +17,6 @@ LANES = 16
 """Two AVX-512 registers or four of AVX2: enough to keep the processor busy, and few enough to stay in registers."""
 
 Lanes: TypeAlias = Any
-F = TypeVar("F", bound=Callable[..., Any])
 
 _WORD = ir.IntType(64)
 _VECTOR = ir.VectorType(_WORD, LANES)
@@ -36,16 +34,6 @@ class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
 
 register_model(_LanesType)(_LanesModel)
 _lanes = _LanesType()
-
-
-def inlined(function: F) -> F:
-    """A piece of a kernel that is always compiled into its caller, so that its vectors stay in registers."""
-    return cast(
-        F,
-        numba.njit(error_model="numpy", forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)(
-            function
-        ),
-    )
 
 
 def _spread(builder: Any, value: Any) -> Any:

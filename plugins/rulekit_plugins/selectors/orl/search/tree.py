@@ -8,14 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulekit.compiled import Array, inner_kernel, lean_kernel, lowest_bit, popcount
+from rulekit.compiled import Array, inlined_kernel, inner_kernel, lean_kernel, lowest_bit, popcount
 from rulekit_plugins.selectors.orl.search.arrays import NEVER, Pool, Rows, aligned, captures_enough, copy, weigh_lanes
 from rulekit_plugins.selectors.orl.search.candidates import Candidates
 from rulekit_plugins.selectors.orl.search.lanes import (
     LANES,
     Lanes,
     common,
-    inlined,
     larger,
     load,
     smaller,
@@ -165,7 +164,7 @@ def expand(
     return work
 
 
-@inlined
+@inlined_kernel
 def _is_positive(values: Lanes) -> Lanes:
     """1 or 0 in each lane."""
     return larger(smaller(values, 1), 0)
@@ -299,7 +298,7 @@ def explore(
         depth += 1
 
 
-@inlined
+@inlined_kernel
 def _weigh_remaining(rows: Rows, remaining: Array, totals: Array) -> tuple[int, int]:
     """Fill `totals`, by class. Returns their sum, and the hopeless part of it."""
     total = hopeless = 0
@@ -313,7 +312,7 @@ def _weigh_remaining(rows: Rows, remaining: Array, totals: Array) -> tuple[int, 
     return total, hopeless
 
 
-@inlined
+@inlined_kernel
 def _best_default(rows: Rows, frame: Any, totals: Array, needed: int) -> int:
     """The default that gets most right within the limits, if that is more than `needed`; else -1."""
     default = -1
@@ -348,7 +347,7 @@ def _use_columns(columns: Array, column_costs: Array, uses: Array, change: int) 
     return price
 
 
-@inlined
+@inlined_kernel
 def _descend(rows: Rows, pool: Pool, pairs: Pairs, stack: Stack, depth: int) -> bool:
     """Set up the next depth for the frame's move. False if the move is cut."""
     classes, frame, child = len(rows.starts) - 1, stack.frames[depth], stack.frames[depth + 1]
@@ -388,7 +387,7 @@ def _descend(rows: Rows, pool: Pool, pairs: Pairs, stack: Stack, depth: int) -> 
     return True
 
 
-@inlined
+@inlined_kernel
 def _deduct_caught(
     weights: Array, start: int, stop: int, covers: Array, remaining: Array, depth: int, worth: Array
 ) -> None:
