@@ -42,9 +42,12 @@ def files_left() -> Iterator[list[str]]:
         finally:
             _watchers.remove(written)
             kept = {path.resolve() for path in [*map(Path, written), *Path(folder).rglob("*")] if path.is_file()}
-            written[:] = sorted(
-                str(path) for path in kept if not any("cache" in part.lower() for part in path.parts[:-1])
-            )
+            written[:] = sorted(str(path) for path in kept if not _is_of_a_cache(path))
+
+
+def _is_of_a_cache(path: Path) -> bool:
+    """A kernel's lock may be in any folder that `NUMBA_CACHE_DIR` names."""
+    return path.suffix == ".nbl" or any("cache" in part.lower() for part in path.parts[:-1])
 
 
 @functools.cache

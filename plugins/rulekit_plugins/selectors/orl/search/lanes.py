@@ -11,12 +11,13 @@ from typing import Any, TypeAlias
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LANES = 16
 """Two AVX-512 registers or four of AVX2: enough to keep the processor busy, and few enough to stay in registers."""
 
 Lanes: TypeAlias = Any
+_Emit: TypeAlias = Callable[[Any, Any, Any], Any]  # a builder of instructions, and two vectors
 
 _WORD = ir.IntType(64)
 _VECTOR = ir.VectorType(_WORD, LANES)
@@ -44,25 +45,31 @@ def _spread(builder: Any, value: Any) -> Any:
     return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)([0] * LANES))
 
 
-def _lanewise(emit: Callable[[Any, Any, Any], Any], result: Any = _lanes) -> Callable[[Any, Any], Any]:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return emit(builder, *(_spread(builder, arg) for arg in args))
+def _generator(emit: _Emit) -> Callable[..., Any]:
+    return lambda context, builder, signature, args: emit(builder, *(_spread(builder, arg) for arg in args))
 
+
+def _signature(result: Any, left: Any, right: Any) -> Any:
+    return result(*(_lanes if side == _lanes else types.int64 for side in (left, right)))
+
+
+def _lanewise(emit: _Emit) -> Callable[[Any, Any], Any]:
     def define(typing_context: Any, left: Any, right: Any) -> Any:
-        operands = [_lanes if side == _lanes else types.int64 for side in (left, right)]
-        return result(*operands), generate
+        return _signature(_lanes, left, right), _generator(emit)
 
     function: Callable[[Any, Any], Any] = intrinsic(define)
     return function
 
 
-def _overload(symbol: Any, function: Callable[[Any, Any], Any]) -> None:
-    def implement(left, right):  # type: ignore[no-untyped-def]
-        if _lanes not in (left, right):
-            return None
-        return lambda left, right: function(left, right)
+def _define_operator(symbol: Any, emit: _Emit, result: Any = _lanes) -> None:
+    """numba's `overload` would compile a function for each pair of operand types, where this writes instructions."""
 
-    overload(symbol)(implement)
+    def typer(left, right):  # type: ignore[no-untyped-def]
+        return _signature(result, left, right) if _lanes in (left, right) else None
+
+    type_callable(symbol)(lambda typing_context: typer)
+    for operands in (_lanes, _lanes), (_lanes, types.int64), (types.int64, _lanes):
+        lower_builtin(symbol, *operands)(_generator(emit))
 
 
 def _less(builder: Any, left: Any, right: Any) -> Any:
@@ -109,9 +116,9 @@ common = _lanewise(_count_common)
 larger = _lanewise(lambda builder, left, right: builder.select(builder.icmp_signed(">", left, right), left, right))
 smaller = _lanewise(lambda builder, left, right: builder.select(builder.icmp_signed("<", left, right), left, right))
 
-_overload(operator.add, _lanewise(ir.IRBuilder.add))
-_overload(operator.sub, _lanewise(ir.IRBuilder.sub))
-_overload(operator.mul, _lanewise(ir.IRBuilder.mul))
-_overload(operator.and_, _lanewise(ir.IRBuilder.and_))
-_overload(operator.lt, _lanewise(_less, types.int64))
-_overload(operator.gt, _lanewise(lambda builder, left, right: _less(builder, right, left), types.int64))
+_define_operator(operator.add, ir.IRBuilder.add)
+_define_operator(operator.sub, ir.IRBuilder.sub)
+_define_operator(operator.mul, ir.IRBuilder.mul)
+_define_operator(operator.and_, ir.IRBuilder.and_)
+_define_operator(operator.lt, _less, types.int64)
+_define_operator(operator.gt, lambda builder, left, right: _less(builder, right, left), types.int64)

@@ -1,23 +1,20 @@
 """For plugins with compiled kernels. This imports numba, so import it only when a component runs.
 
-It uses a few of numba's private names, which is why `pyproject.toml` caps that version.
+It uses some of numba's private names, which is why `pyproject.toml` caps that version.
 """
 
 import contextlib
-import functools
-import hashlib
-import sys
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import caching, event
-from numba.core.runtime import rtsys
+from numba.core import event
 from numba.extending import intrinsic
 
+from rulekit.compiled.cache import KernelCache
+from rulekit.compiled.compiler import KernelCompiler
 from rulekit.logs import progress_log
 from rulekit.threads import in_parallel, thread_count
 from rulekit.values import Array
@@ -63,48 +60,15 @@ def inlined_kernel(function: F) -> F:
 
 
 def _compiled(function: F, **options: bool) -> F:
-    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    options |= {"nogil": True, "no_cfunc_wrapper": True}
+    compiled = numba.njit(error_model="numpy", pipeline_class=KernelCompiler, **options)(function)
     # Left alone, numba compiles a function again for each constant that another kernel passes to it.
     template = compiled.get_call_template
     compiled.get_call_template = lambda args, keywords: template(tuple(map(numba.types.unliteral, args)), keywords)
-    with contextlib.suppress(RuntimeError):  # no writable folder
-        compiled._cache = _ForgivingCache(function)
+    if not options.get("no_cpython_wrapper"):  # an inner kernel is saved as part of each caller
+        with contextlib.suppress(RuntimeError):  # no writable folder
+            KernelCache(function).serve(compiled)
     return cast(F, compiled)
-
-
-class _ForgivingCache(caching.FunctionCache):  # type: ignore[misc]
-    """The cache only saves time, so a full disk or a damaged file in it costs a compilation and no more."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        """numba stamps a cache with the kernel's own file, though it holds callees and constants of others too."""
-        super().__init__(function)
-        packages = function.__module__.partition(".")[0], "rulekit"
-        self._cache_file._source_stamp = self._cache_file._source_stamp, *map(_fingerprint, packages)
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        """numba would first import all that it can compile, and SciPy. Machine code needs only the runtime."""
-        rtsys.initialize(context)
-        try:
-            with self._guard_against_spurious_io_errors():
-                return self._load_overload(signature, context)
-        except Exception:  # unpickling a damaged file can raise anything
-            with contextlib.suppress(OSError):
-                self.flush()
-            return None
-
-    def save_overload(self, *arguments: Any) -> None:
-        with contextlib.suppress(Exception):
-            super().save_overload(*arguments)
-
-
-@functools.cache
-def _fingerprint(package: str) -> str:
-    """Of the text of all its modules. A lone module has none beside its own."""
-    digest = hashlib.sha256()
-    for folder in getattr(sys.modules.get(package), "__path__", ()):
-        for file in sorted(Path(folder).rglob("[!.]*.py")):  # an editor's lock files start with a dot
-            digest.update(file.read_bytes())
-    return digest.hexdigest()
 
 
 def _popcount(typing_context: Any, word: Any) -> Any:
