@@ -6,6 +6,7 @@ Nothing here knows what a cell means. `CellReader` judges a few cells in the usu
 import contextlib
 import itertools
 from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple, overload
 
 import numpy as np
@@ -14,7 +15,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rulekit.reading.arrow_text import CELLS_A_SLICE, ArrowTexts, bytes_of, slices
-from rulekit.reading.blocks import as_list
+from rulekit.reading.blocks import Numbered, as_list, numbered
+from rulekit.reading.number_text import is_missing_word
 from rulekit.values import Array, value_text
 
 MANY_CELLS = 5000
@@ -37,6 +39,10 @@ class Shapes(NamedTuple):
     """The first cell of each shape."""
     patterns: list[str]
     """Those with a 1 for each digit but a leading zero."""
+
+    @property
+    def filled_examples(self) -> list[str]:
+        return list(filter(is_filled, self.examples))
 
 
 class BulkCells:
@@ -62,6 +68,7 @@ class BulkCells:
         cleaned = pa.chunked_array([_cleaned(some, missing) for some in slices(texts)])
         return BulkCells(cleaned, [text for text in sample if text and text not in missing])
 
+    @cached_property
     def shapes(self) -> Shapes | None:
         """None if there are too many for that to help."""
         positions: dict[str, int] = {}
@@ -78,22 +85,26 @@ class BulkCells:
             codes.append(np.array([positions[pattern] for pattern in patterns], np.int16).take(own))
         return Shapes(np.concatenate(codes), examples, list(positions))
 
-    def converted(self, present: Array, replacements: dict[str, str], to: Any) -> Array | None:
-        """`converted` of the cells that are `present`, and NaN for the others."""
-        values, start = np.empty(len(present)), 0
+    def converted(self, to: Any, replacements: dict[str, str]) -> Array | None:
+        """`converted` of the cells, which have `shapes`, with NaN for a gap."""
+        assert self.shapes is not None
+        are_filled = np.array(list(map(is_filled, self.shapes.examples)))
+        values, start = np.empty(len(self.texts)), 0
         for texts in self.texts.chunks:
             some = slice(start, start + len(texts))
-            is_whole = present[some].all()
-            own = converted(texts if is_whole else texts.filter(present[some]), replacements, to)
-            if own is None:
+            if not are_filled.all():
+                texts = pc.if_else(are_filled[self.shapes.codes[some]], texts, None)
+            if (own := converted(texts, to, replacements)) is None:
                 return None
-            if is_whole:
-                values[some] = own
-            else:
-                values[some] = np.nan
-                values[some][present[some]] = own
-            start = some.stop
+            values[some], start = own, some.stop
         return values
+
+    def halves(self) -> tuple[Numbered, Numbered]:
+        """What stands before each cell's first space or T, and what follows."""
+        spaced = pc.replace_substring(self.texts, "T", " ") if "T" in "".join(self.sample) else self.texts
+        pairs = pc.split_pattern(spaced, " ", max_splits=1)
+        rests = pc.list_slice(pairs, 1, 2, return_fixed_size_list=True)
+        return numbered(pc.list_element(pairs, 0)), numbered(pc.list_element(rests, 0).fill_null(""))
 
     def as_text(self) -> tuple[Array, "SortedTexts"]:
         """Each cell's position among the different ones, or -1 for a blank; and those, ascending."""
@@ -145,15 +156,19 @@ class SortedTexts(Sequence[str]):
         return SortedTexts(self._texts, self._positions[places])
 
 
-def converted(texts: ArrowTexts, replacements: dict[str, str], to: Any) -> Array | None:
-    """The texts as floats or as Arrow's timestamps, after those replacements. None if any is no such thing."""
+def is_filled(text: str) -> bool:
+    return bool(text) and not is_missing_word(text)
+
+
+def converted(texts: ArrowTexts, to: Any, replacements: dict[str, str]) -> Array | None:
+    """As floats, by way of one of Arrow's types, after those replacements. None if Arrow cannot read some cell."""
     for old, new in replacements.items():
         texts = pc.replace_substring(texts, old, new)
     try:
         values = texts.cast(to)
     except pa.ArrowInvalid:
         return None
-    return np.asarray(values.view(pa.int64()) if pa.types.is_timestamp(to) else values)
+    return np.asarray(values.view(pa.int64()) if pa.types.is_timestamp(to) else values, np.float64)
 
 
 def _as_arrow(cells: "pd.Series[Any]") -> ArrowTexts | None:

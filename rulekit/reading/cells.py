@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from rulekit.errors import InputError
 from rulekit.reading.bands import MOST_BANDS, band_order, is_band, with_new_bands
-from rulekit.reading.bulk import BulkCells, Shapes, converted
+from rulekit.reading.bulk import BulkCells, converted, is_filled
 from rulekit.reading.number_text import (
     MISSING_WORDS,
     TRUTH,
@@ -32,7 +32,7 @@ from rulekit.reading.number_text import (
 )
 from rulekit.reading.numbers import OTHER_VALUE, NumberReader, widened
 from rulekit.reading.options import DataOptions
-from rulekit.reading.origin import Origin, UnreadableError
+from rulekit.reading.origin import Clues, Origin, UnreadableError
 from rulekit.reading.respelling import KnownValues
 from rulekit.reading.saved import ColumnReading, Kind
 from rulekit.reading.times import TIME_KINDS, check_short_years, from_dates, may_be_days, microseconds, parse_dates
@@ -49,6 +49,7 @@ _FEW_VALUES = 20  # so few do no harm as categories
 _CELLS_TO_JUDGE_BY = 100  # if most of so many are words, then far more than the few strays of a long column are
 _FEWEST_NUMBERS = 3  # two split the rows alike as numbers and as text
 _DATE_START = re.compile(r"(\d{4}[./-]\d\d?[./-]\d\d?|\d\d?([./-]\d\d?[./-]|-?[A-Za-z]{3}-?)\d{4})([ T:]|$)")
+_DAY_AND_CLOCK = re.compile(r"\d+[./-]\d+[./-]\d+([ T]\d\d?:\d\d[^T]*)?")
 # Marks, the special missing values of SAS and Stata, and what programs print for nothing.
 _PLACEHOLDER = re.compile(r"[-\N{EN DASH}\N{EM DASH}.*_?#]+|\.[A-Za-z]|None|NaT|(?i:<na>|[(<\[]null[)>\]]|nil|n\.a\.?)")
 _TESTS: dict[str, Callable[[str], object]] = {
@@ -187,22 +188,19 @@ class CellReader:
         )
 
     def _in_bulk(self, cells: Series) -> Cells | None:
-        """Many different cells, if they are plainly text, numbers or ISO dates. A few of them show which."""
-        has_known_values = self._order is not None or (self._saved is not None and self._saved.values is not None)
-        if has_known_values or self._has_bands or self._kind not in (None, "text", "number", "date"):
+        """Many different cells, if they are plainly text, numbers or dates. A few of them show which."""
+        kind, has_values = self._kind, self._saved is not None and self._saved.values is not None
+        if has_values or self._order is not None or self._has_bands or kind not in (None, "text", "number", "date"):
             return None
         if (bulk := BulkCells.of(cells, self._missing)) is None:
             return None
         if self._is_label:
-            is_a_number = self._kind in (None, "number") and not self._options.holds_labels(
-                self._name, len(bulk.sample)
-            )
+            is_a_number = kind in (None, "number") and not self._options.holds_labels(self._name, len(bulk.sample))
             return self._numbers_in_bulk(bulk) if is_a_number else None
-        if self._kind == "text" or (self._kind is None and (self._nominal or self._is_plainly_text(bulk.sample))):
+        if kind == "text" or (kind is None and (self._nominal or self._is_plainly_text(bulk.sample))):
             return self._text_in_bulk(bulk)
-        if self._kind != "number" and _DATE_START.match(bulk.sample[0]):
-            return self._dates_in_bulk(bulk)
-        return None if self._kind == "date" else self._numbers_in_bulk(bulk)
+        numbers = None if kind == "date" else self._numbers_in_bulk(bulk)
+        return numbers if numbers is not None or kind == "number" else self._dates_in_bulk(bulk)
 
     def _is_plainly_text(self, sample: list[str]) -> bool:
         """Whether they fit no kind, and most are so unlike any that they could not be strays."""
@@ -220,24 +218,30 @@ class CellReader:
         return Cells(self._name, "text", codes, nominal=True, texts=texts)
 
     def _dates_in_bulk(self, bulk: BulkCells) -> Cells | None:
-        if (shapes := bulk.shapes()) is None:
+        if bulk.shapes is None or not all(map(_DAY_AND_CLOCK.fullmatch, examples := bulk.shapes.filled_examples)):
             return None
-        present = _are_present(shapes)
-        examples = list(itertools.compress(shapes.examples, present))
-        for stamp in (pa.timestamp("us"), pa.timestamp("us", "UTC")):
-            if converted(pa.array(examples, pa.string()), {}, stamp) is not None:
-                if (values := bulk.converted(present[shapes.codes], {}, stamp)) is None:
-                    return None
-                self._parse("date", examples, np.zeros(len(examples), bool))  # for its clues
+        for stamp in (pa.timestamp("us"), pa.timestamp("us", "UTC")):  # Arrow reads ISO's form
+            if (
+                converted(pa.array(examples), stamp, {}) is not None
+                and (values := bulk.converted(stamp, {})) is not None
+            ):
+                self._parse_dates(examples)  # for its clues
                 return self._typed("date", values)
-        return None
+        days, clocks = bulk.halves()  # moments may all differ, but their days are few, and so are their times of day
+        has_day = np.array(list(map(is_filled, days.distinct)))
+        midnights, moments = np.full(len(has_day), np.nan), [f"1970-01-01 {each}".strip() for each in clocks.distinct]
+        try:
+            since_midnight = parse_dates(self._name, moments, None, Clues())
+            midnights[has_day] = self._parse_dates(list(itertools.compress(days.distinct, has_day)))
+        except (UnreadableError, InputError):  # which the usual way will explain by a whole cell
+            return None
+        return self._typed("date", midnights[days.codes] + since_midnight[clocks.codes])
 
     def _numbers_in_bulk(self, bulk: BulkCells) -> Cells | None:
         """One cell of each shape settles the decimal mark and raises any question, as all the cells would."""
-        if (shapes := bulk.shapes()) is None:
+        if (shapes := bulk.shapes) is None:
             return None
-        present = _are_present(shapes)
-        examples, patterns = (list(itertools.compress(texts, present)) for texts in (shapes.examples, shapes.patterns))
+        examples, patterns = shapes.filled_examples, list(filter(is_filled, shapes.patterns))
         if not all(map(is_number, patterns)):
             return None
         try:
@@ -248,9 +252,9 @@ class CellReader:
             return None if self._is_label else self._text_in_bulk(bulk)
         meant = self._numbers.parse(patterns)  # which have no zero by which two readings could agree
         for replacements in (plain_spelling("".join(patterns), mark) for mark in ".,"):
-            found = converted(pa.array(patterns, pa.string()), replacements, pa.float64())
+            found = converted(pa.array(patterns), pa.float64(), replacements)
             if found is not None and np.array_equal(found, meant):
-                values = bulk.converted(present[shapes.codes], replacements, pa.float64())
+                values = bulk.converted(pa.float64(), replacements)
                 if values is None or (self._kind is None and self._might_merge(patterns, values)):
                     return None
                 has_sign = np.array(["%" in pattern for pattern in shapes.patterns])
@@ -331,12 +335,15 @@ class CellReader:
             values[are_numbers] = cells[are_numbers].astype(np.float64)
             return values
         if kind == "date":
-            order = self._options.date_order or (self._saved.date_order if self._saved else None)
-            return parse_dates(self._name, texts, order, self._origin.clues[self._name])
+            return self._parse_dates(texts)
         if self._kind in ("month", "quarter"):  # a spreadsheet turns 2024-03 into the first of March
             with contextlib.suppress(UnreadableError):
-                return from_dates(kind, self._parse("date", texts, are_numbers))
+                return from_dates(kind, self._parse_dates(texts))
         return np.array([self._parse_one(kind, text) for text in texts], np.float64)
+
+    def _parse_dates(self, texts: list[str]) -> Array:
+        order = self._options.date_order or (self._saved.date_order if self._saved else None)
+        return parse_dates(self._name, texts, order, self._origin.clues[self._name])
 
     def _parse_one(self, kind: Kind, text: str) -> float:
         if kind == "boolean":
@@ -400,10 +407,6 @@ class CellReader:
             self._origin.clues[self._name].respelled = True
             text, value = next(iter(changes.items()))
             self._origin.note(f"In {self._name!r}, cells such as {text!r} are read as the known value {value!r}.")
-
-
-def _are_present(shapes: Shapes) -> Array:
-    return np.array([bool(text) and not is_missing_word(text) for text in shapes.examples])
 
 
 def _refuse_nearly_typed(name: str, texts: Sequence[str], unread_date: str) -> None:

@@ -2,12 +2,12 @@
 
 import contextlib
 import dataclasses
+import re
 from collections.abc import Callable, Collection, Iterable
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from rulekit.reading.arrow_text import byte_at, slices
 from rulekit.reading.blocks import RawCells, as_list, as_series, joined, numbered
@@ -21,6 +21,7 @@ from rulekit.values import LARGEST_EXACT, Array, value_text
 
 _CELLS_AN_ENTRY = 3  # with fewer, finding equal cells takes longer than reading each
 _FEWEST_CELLS_TO_JUDGE = 2000
+_FEW_ENTRIES = 1000
 
 ChooseRows: TypeAlias = Callable[[Callable[[str], "pd.Series[Any]"], list[str]], Array]
 """Given a way to get one column's raw cells, and the names, it marks the rows to keep."""
@@ -83,8 +84,9 @@ class Gatherer:
         return sum(part.size for part in self._parts)
 
     def entries(self) -> RawCells:
-        """Those of all blocks, so some may repeat."""
-        return joined([part.entries for part in self._parts])
+        """Those of all blocks, so some may repeat. A few are quicker to work on as a list."""
+        entries = joined([part.entries for part in self._parts])
+        return as_list(entries) if len(entries) < _FEW_ENTRIES else entries
 
     def spread(self, of_entries: Array) -> Array:
         """For each cell, what its entry has."""
@@ -174,7 +176,9 @@ def compact(
         return gathered.raw(), dataclasses.replace(cells, data=gathered.spread(cells.data))
 
     names = list(columns)
-    results = dict(zip(names, in_parallel(column, names, ahead=len(names)), strict=True))
+    is_long = len(columns[names[0]]) >= MANY_CELLS  # else the threads would only wait for each other
+    done = in_parallel(column, names, ahead=len(names)) if is_long else map(column, names)
+    results = dict(zip(names, done, strict=True))
     frame = pd.DataFrame({name: raw for name, (raw, _) in results.items()}, copy=False)
     if kept is not None:
         frame.index = pd.Index(np.flatnonzero(kept))
@@ -195,14 +199,11 @@ def _holds_labels(name: str, cells: RawCells, options: DataOptions) -> bool:
 def _spelling_matters(cells: RawCells) -> bool:
     """A report may have to repeat an id such as 007, and saved rules may name a dot as a value of text."""
     if isinstance(cells, list):
-        cells = pa.array(
-            [cell for cell in cells if isinstance(cell, str) and cell.startswith(("0", ".", "\\"))], pa.string()
-        )
+        return re.search(r"\x00(0\d|(\.|\\N)\x00)", "\0" + "\0".join([*map(str, cells), ""])) is not None
     for texts in slices(cells):
         first, second = byte_at(texts, 0), byte_at(texts, 1)
-        is_padded = (first == ord("0")) & (second >= ord("0")) & (second <= ord("9"))
-        may_be_gaps = texts.filter(((first == ord(".")) & (second == 0)) | (first == ord("\\")))
-        if is_padded.any() or not {".", "\\N"}.isdisjoint(as_list(may_be_gaps.unique())):
+        may_match = ((first == ord("0")) & (second >= ord("0"))) | (first == ord(".")) | (first == ord("\\"))
+        if may_match.any() and _spelling_matters(as_list(texts.filter(may_match))):
             return True
     return False
 

@@ -28,8 +28,8 @@ class Cut(NamedTuple):
 def cut_rows(data: bytes, separator: str, width: int) -> Cut | None:
     """Rows of a table, if all have `width` cells. `data` is UTF-8, and ends with a line end."""
     codes = np.frombuffer(data, np.uint8)
-    quotes = np.flatnonzero(codes == _QUOTE) if _QUOTE in data else np.zeros(0, np.intp)
-    if data.startswith(codecs.BOM_UTF8) or not _enclose_cells(quotes, codes, separator):
+    quotes = enclosing_quotes(data, separator)
+    if quotes is None or data.startswith(codecs.BOM_UTF8):  # which Arrow would drop
         return None
     names = list(map(str, range(width)))
     try:
@@ -60,13 +60,22 @@ def cut_lines(data: bytes, separator: str) -> Cut | None:
     return Cut(LineBlock(numbers, np.diff(cells.offsets), cells.values), len(lines))
 
 
-def _enclose_cells(quotes: Array, codes: Array, separator: str) -> bool:
-    """Whether the quotes pair up, and each pair has a cell's edge on both sides, or a doubled quote."""
+def enclosing_quotes(data: bytes, separator: str) -> Array | None:
+    """Their positions, if all quotes enclose cells or are doubled within those. None if some do and others do not."""
+    if _QUOTE not in data:
+        return np.zeros(0, np.intp)
+    codes = np.frombuffer(data, np.uint8)
+    quotes = np.flatnonzero(codes == _QUOTE)
     is_edge = np.zeros(256, bool)
-    is_edge[[ord(separator), _QUOTE, _RETURN, _NEWLINE]] = True
-    opening, closing = quotes[::2], quotes[1::2]
-    # Before the first byte, the index wraps round to the last, which is a line end.
-    return len(opening) == len(closing) and bool((is_edge[codes[opening - 1]] & is_edge[codes[closing + 1]]).all())
+    is_edge[[ord(separator), _RETURN, _NEWLINE]] = True
+    before = codes[quotes - 1]  # at the start, this wraps round to the last line's end
+    if not is_edge.take(before).any():  # as with 5", they are just text
+        return quotes[:0]
+    is_edge[_QUOTE] = True
+    are_paired = (
+        len(quotes) % 2 == 0 and is_edge.take(before[::2]).all() and is_edge.take(codes[quotes[1::2] + 1]).all()
+    )
+    return quotes if are_paired else None
 
 
 def _line_ends(data: bytes, codes: Array) -> Array:

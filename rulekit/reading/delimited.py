@@ -13,7 +13,7 @@ import numpy as np
 
 from rulekit.errors import InputError
 from rulekit.reading.blocks import BLOCKS_AHEAD, Block, Line, LineBlock
-from rulekit.reading.cutting import Cut, cut_lines, cut_rows
+from rulekit.reading.cutting import Cut, cut_lines, cut_rows, enclosing_quotes
 from rulekit.reading.grid import MOST_TITLE_LINES, SAMPLE_LINES, header_line, usual_width
 from rulekit.reading.options import DataOptions
 from rulekit.reading.origin import Origin
@@ -54,7 +54,7 @@ def delimited_blocks(
         start = text + second
         separator = options.separator or find_separator(start)
         origin.separator = separator if separator in start else None
-        padded = any(f'{separator} "' in line or line.startswith(' "') for line in head)
+        padded = _is_padded(head, text, separator)
         if above:  # whatever stands there, its quotes need not pair up
             rows = (next(csv.reader([line], delimiter=separator, skipinitialspace=padded)) for line in above)
             yield LineBlock.of(enumerate(rows, 1))
@@ -70,6 +70,14 @@ def _checked(head: list[str], path: Path) -> list[str]:
     if "\0" in "".join(head):
         raise not_text(path)
     return head
+
+
+def _is_padded(head: list[str], text: str, separator: str) -> bool:
+    """Whether spaces stand before a cell's opening quote. Within a quoted cell, they are part of a sentence."""
+    if not any(f'{separator} "' in line or line.startswith(' "') for line in head):
+        return False
+    quotes = enclosing_quotes(f"{text}\n".encode(), separator) if separator.isascii() and separator != " " else None
+    return quotes is None or not len(quotes)
 
 
 def _stretches(file: TextIO, size: int) -> Iterator[str]:

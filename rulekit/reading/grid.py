@@ -69,7 +69,8 @@ class CellGrid:
                 f"The header of {origin.path} is one cell short, so each row's first cell is taken as its name."
             )
             self._header = first = [ROW_NAMES, *first]
-        used = [i for cells in [first, *self.sample] for i, cell in enumerate(cells) if cell.strip()]
+        columns = itertools.zip_longest(first, *self.sample, fillvalue="")
+        used = [position for position, cells in enumerate(columns) if any(map(str.strip, cells))]
         self._start = min(used)  # a sheet may have empty margins
         self._stop = min(max(used) + 1, len(first))
         self._width = max(usual_width(self.sample)[1], self._stop)  # which is more if lines end in separators
@@ -214,12 +215,12 @@ def _are_equal(cells: RawCells, text: str) -> Array:
 
 def usual_width(rows: Iterable[list[str]]) -> tuple[int, int]:
     """How many rows have the commonest number of cells, and that number."""
-    widths = Counter(len(cells) for cells in rows if _filled(cells))
+    widths = Counter(len(cells) for cells in rows if any(map(str.strip, cells)))
     return max(((count, width) for width, count in widths.items()), default=(0, 0))
 
 
 def _filled(cells: list[str]) -> int:
-    return sum(1 for cell in cells if cell.strip())
+    return sum(map(bool, map(str.strip, cells)))
 
 
 def _header_position(rows: list[list[str]], has_header: int | None) -> int:

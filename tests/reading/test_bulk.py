@@ -44,6 +44,8 @@ SPELLINGS = {
     "accents": lambda number: f"Zoe\N{COMBINING DIAERESIS} {number:.0f}\N{NO-BREAK SPACE}",
     "day": lambda number: moment(number * 9).date().isoformat(),
     "moment": lambda number: moment(number).isoformat(" "),
+    "american": lambda number: moment(number).strftime("%m/%d/%Y %I:%M %p"),
+    "day first": lambda number: moment(number * 9).strftime("%d.%m.%Y"),
     "zone": lambda number: moment(number).isoformat(timespec="seconds") + "+02:00",
 }
 OTHER_SPELLINGS = {
@@ -51,7 +53,7 @@ OTHER_SPELLINGS = {
     "minus last": lambda number: f"{abs(number):.2f}" + "-" * (number < 0),
     "unit": lambda number: f"{abs(number):.1f} m2",
     "uneven zeros": lambda number: "0" * int(number % 2) + f"{abs(number) % 400:.0f}",
-    "day first": lambda number: moment(number * 9).strftime("%d/%m/%Y"),
+    "unclear": lambda number: moment(number).replace(day=3).strftime("%d/%m/%y %H:%M"),
     "month's name": lambda number: moment(number * 9).strftime("%d %B %Y"),
     "clock": lambda number: moment(number).strftime("%H:%M:%S"),
 }
