@@ -89,14 +89,13 @@ class BulkCells:
         """`converted` of the cells, which have `shapes`, with NaN for a gap."""
         assert self.shapes is not None
         are_filled = np.array(list(map(is_filled, self.shapes.examples)))
-        values, start = np.empty(len(self.texts)), 0
+        values, start = np.full(len(self.texts), np.nan), 0
         for texts in self.texts.chunks:
-            some = slice(start, start + len(texts))
-            if not are_filled.all():
-                texts = pc.if_else(are_filled[self.shapes.codes[some]], texts, None)
-            if (own := converted(texts, to, replacements)) is None:
+            some, start = slice(start, start + len(texts)), start + len(texts)
+            filled = slice(None) if are_filled.all() else are_filled[self.shapes.codes[some]]
+            if (own := converted(texts if are_filled.all() else texts.filter(filled), to, replacements)) is None:
                 return None
-            values[some], start = own, some.stop
+            values[some][filled] = own
         return values
 
     def halves(self) -> tuple[Numbered, Numbered]:
@@ -204,8 +203,8 @@ def _cleaned(texts: ArrowTexts, missing: Collection[str]) -> ArrowTexts:
         texts = pc.replace_with_mask(texts, is_foreign, pa.array(normal, texts.type))
     if data.min(initial=255) <= ord(" "):
         texts = pc.ascii_trim(texts, _SPACES)
-    if missing:
-        texts = pc.if_else(pc.is_in(texts, pa.array(missing, texts.type)), pa.scalar("", texts.type), texts)
+    if missing:  # in pyarrow 17, `if_else` garbles a slice
+        texts = pc.replace_with_mask(texts, pc.is_in(texts, pa.array(missing, texts.type)), pa.scalar("", texts.type))
     return texts
 
 

@@ -1,7 +1,7 @@
 """One data file, read by the reader of its format: whole for learning, or in pieces for predicting."""
 
 import itertools
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -104,9 +104,19 @@ class DataFile:
         frames = (frame if columns is None else frame[columns] for frame in self._read())
         return _at_most(frames, rows) if rows else iter([_joined(list(frames))])
 
-    def pieces(self) -> Iterator[pd.DataFrame]:
-        """A table's rows, a bounded number at a time and with cells unchanged. There is at least one piece."""
-        yield from self.frames(TYPED_ROWS_A_PIECE) if self.has_types else frames_of(*self.blocks(), CELLS_A_PIECE)
+    def pieces(self, wanted: Callable[[list[str]], list[str]] | None = None) -> Iterator[pd.DataFrame]:
+        """A table's rows, a bounded number at a time and with cells unchanged. There is at least one piece.
+
+        `wanted` chooses among the names of the columns. If it chooses none, all come, since they show the rows.
+        """
+        if self.has_types:
+            yield from self.frames(TYPED_ROWS_A_PIECE, (wanted(self.names()) or None) if wanted else None)
+            return
+        names, blocks = self.blocks()
+        chosen = (wanted(names) if wanted else None) or names
+        places = {name: place for place, name in enumerate(names)}
+        narrowed = (ColumnBlock(block.numbers, [block.columns[places[name]] for name in chosen]) for block in blocks)
+        yield from frames_of(chosen, narrowed, CELLS_A_PIECE)
 
     def whole(self, untouched: Collection[str] = (), chosen: ChooseRows | None = None) -> TypedFrame:
         """All of a table's rows. Columns of numbers are typed here, to save memory, but for the `untouched`.

@@ -3,8 +3,11 @@
 from typing import Any, TypeAlias
 
 import pandas as pd
+import pyarrow as pa
 
 from rulekit.errors import InputError
+from rulekit.reading.blocks import as_series
+from rulekit.reading.bulk import MANY_CELLS
 
 Frame: TypeAlias = Any
 """A pandas or polars DataFrame, an Arrow table, or any other frame in memory that Narwhals knows."""
@@ -19,7 +22,7 @@ def is_frame(rows: object) -> bool:
 
 
 def as_pandas(rows: Frame) -> pd.DataFrame:
-    """A frame of any kind as a pandas DataFrame. Only an Arrow table needs pyarrow."""
+    """A frame of any kind as a pandas DataFrame."""
     if isinstance(rows, pd.DataFrame):
         return rows
     import narwhals
@@ -62,4 +65,6 @@ def _column(series: Any) -> "pd.Series[Any]":
     has_own_gap = dtype.is_float() or dtype in (narwhals.Datetime, narwhals.Duration)
     if has_own_gap or ((dtype.is_integer() or dtype == narwhals.Boolean) and not series.null_count()):
         return pd.Series(series.to_numpy())
+    if dtype == narwhals.String and len(series) >= MANY_CELLS and not series.null_count():
+        return as_series(series.to_arrow().cast(pa.large_string()))
     return pd.Series(series.to_list(), dtype=object)

@@ -4,6 +4,7 @@ import csv
 import io
 import random
 
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,6 +13,7 @@ from rulekit import DataOptions, InputError, read_table
 from rulekit.reading import delimited
 from rulekit.reading.blocks import ColumnBlock, lines_of, numbered
 from rulekit.reading.cutting import cut_lines, cut_rows
+from rulekit.reading.files import DataFile
 from rulekit.reading.origin import Origin
 
 PIECES = ["a", "b", " ", "é", "字", "abcdefgh", "x" * 130, ",", ",", "\n", "\r\n", "\r"]
@@ -111,3 +113,20 @@ def test_a_fault_far_down_is_named(tmp_path, line, problem):
     (tmp_path / "a.csv").write_text("\n".join(["x,y", *["1,a"] * 900, line, "2,b"]))
     with pytest.raises(InputError, match=problem):
         read_table(tmp_path / "a.csv")
+
+
+@pytest.mark.parametrize(
+    ("cell", "expected"), [('"said, ""no"""', 'said, "no"'), ('5" pipe', '5" pipe'), (' "a, b"', "a, b")]
+)
+def test_quotes_within_text_and_after_spaces(tmp_path, cell, expected):
+    (tmp_path / "a.csv").write_text("\n".join(["x,y", *[f"1,{cell}"] * 900]))
+    assert read_table(tmp_path / "a.csv").frame["y"].tolist() == [expected] * 900
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_pieces_have_only_the_wanted_columns(tmp_path, suffix):
+    frame, path = pd.DataFrame({"a": ["p"] * 300, "b": "q", "c": "r"}), tmp_path / f"a.{suffix}"
+    getattr(frame, f"to_{suffix}")(path, index=False)
+    for wanted, names in ((lambda names: names[1:], ["b", "c"]), (lambda _: [], ["a", "b", "c"])):
+        (piece,) = DataFile(path, DataOptions()).pieces(wanted)
+        assert piece.to_dict("list") == frame[names].to_dict("list")

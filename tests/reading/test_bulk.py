@@ -106,7 +106,9 @@ def test_any_column_reads_the_same_in_bulk(monkeypatch, seed):
         strays = [STRAYS[place] for place in rng.integers(len(STRAYS), size=rng.integers(3))]
         for stray in strays:
             texts[rng.integers(ROWS)] = stray
-        chunks = pa.chunked_array([[None, *texts[:123]], texts[123:]], pa.large_string() if seed % 2 else pa.string())
+        chunks = pa.chunked_array(
+            [texts[:123], [*texts[123:500], None, *texts[500:]]], pa.large_string() if seed % 2 else pa.string()
+        )
         cells = (
             pd.Series(texts, dtype=object) if rng.random() < 0.3 else pd.Series(pd.arrays.ArrowExtensionArray(chunks))
         )

@@ -61,6 +61,6 @@ def ask_if_baskets(frame: pd.DataFrame, inputs: Sequence[str], options: DataOpti
     if len(inputs) > _MOST_PLACES:
         return
     first = frame.head(SAMPLE_LINES)
-    columns = {name: list(map(value_text, first[name].astype(object).fillna("").tolist())) for name in inputs}
+    columns = {name: [*map(value_text, first[name].astype(object).to_numpy(na_value=""))] for name in inputs}
     signs.ask_about_columns(columns, options)
     signs.ask_about_lines([inputs, *zip(*columns.values(), strict=True)], options, "the table")
