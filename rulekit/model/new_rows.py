@@ -281,7 +281,10 @@ class NewRows:
             self._near_misses.ask()
             self.tally.refuse_a_strange_column()
         for note in [*self.reading_notes, *self.tally.notes()]:
-            note_log.warning("%s", note)
+            self.log(note)
+
+    def log(self, note: str) -> None:
+        note_log.warning("%s", note)
 
     def table_of(self, piece: pd.DataFrame | Baskets) -> Table:
         return Table(piece, saved=self.columns, origin=self._origin, **dict(self.options))
