@@ -1,6 +1,7 @@
 """Chains as scikit-learn estimators, run on its X and y."""
 
 import abc
+from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from rulekit.defaults import DISTRIBUTION, RISK_SELECTOR, SCORECARD_SELECTOR
 from rulekit.errors import InputError, listed
 from rulekit.host.chain import Chain
 from rulekit.logs import note_log
+from rulekit.model.few_rows.ready import refuse_a_mapping
 from rulekit.model.models import Model
 from rulekit.reading.frames import as_pandas, is_frame
 from rulekit.reading.options import DataOptions
@@ -76,6 +78,11 @@ class ChainEstimator(BaseEstimator, abc.ABC):  # type: ignore[misc]
         explained: pd.DataFrame = self.rules_.explain(frame)
         return explained
 
+    def predict_one(self, row: Mapping[str, Any]) -> dict[str, Any]:
+        """The fields of `explain` for one row, by the names of its columns. Those of an array are x0, x1 and on."""
+        self._check_fitted()
+        return self.rules_.predict_one(row)
+
     @abc.abstractmethod
     def _table(self, frame: pd.DataFrame, target: str, y: Array, options: dict[str, Any]) -> Table:
         """The training rows, with `y` as their column `target`. `options` are those of `Table`."""
@@ -88,15 +95,19 @@ class ChainEstimator(BaseEstimator, abc.ABC):  # type: ignore[misc]
         given = {name: value for name, value in self.get_params(deep=False).items() if value is not None}
         return chain.with_options(**{name: value for name, value in given.items() if name not in _OWN_PARAMETERS})
 
-    def _answers(self, X: Any, column: str) -> Array:
-        """One column of the model's answers."""
+    def _predictions(self, X: Any) -> Array:
         frame = self._frame(X, reset=False)
-        return np.concatenate([self.rules_.answers(table)[column].to_numpy() for table in self.rules_.new_rows(frame)])
+        return np.asarray(self.rules_.predict(frame))
+
+    def _check_fitted(self) -> None:
+        if not hasattr(self, "rules_"):  # scikit-learn's own check takes longer than a row's answer
+            check_is_fitted(self, "rules_")
 
     def _frame(self, X: Any, reset: bool) -> pd.DataFrame:
         """Named columns bind by name, in any order. Others bind by position."""
         if not reset:
-            check_is_fitted(self, "rules_")
+            self._check_fitted()
+            refuse_a_mapping(X)
         if is_frame(X):
             X = as_pandas(X)
             if not reset and hasattr(self, "feature_names_in_") and all(isinstance(name, str) for name in X.columns):
@@ -131,7 +142,7 @@ class ChainEstimator(BaseEstimator, abc.ABC):  # type: ignore[misc]
 
 class _Classifier(ClassifierMixin, ChainEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> Array:
-        kinds, labels = pd.factorize(self._answers(X, "prediction"))
+        kinds, labels = pd.factorize(self._predictions(X))
         return np.asarray(self.classes_[self._places(labels)[kinds]])
 
     def predict_proba(self, X: Any) -> Array:
@@ -233,7 +244,8 @@ class ScorecardClassifier(_Classifier):
 
     def points(self, X: Any) -> Array:
         """Each row's score in whole points. A higher one means more likely `rules_.positive`."""
-        return self._answers(X, "score")
+        frame = self._frame(X, reset=False)
+        return np.concatenate([self.rules_.levels(table) for table in self.rules_.new_rows(frame)])
 
     def decision_function(self, X: Any) -> Array:
         """The log odds of `classes_[1]`. Class weights shift them, so that it is predicted where they are above 0."""
@@ -252,7 +264,7 @@ class ScorecardClassifier(_Classifier):
 
 class _Regressor(RegressorMixin, ChainEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> Array:
-        return self._answers(X, "prediction")
+        return self._predictions(X)
 
     def _table(self, frame: pd.DataFrame, target: str, y: Array, options: dict[str, Any]) -> Table:
         try:

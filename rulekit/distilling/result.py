@@ -2,7 +2,7 @@
 
 import dataclasses
 import html
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -66,6 +66,9 @@ class Distilled(Run):
 
     def predict(self, rows: Rows, **options: Any) -> Any:
         return self.rules.predict(_named(rows), **options)
+
+    def predict_one(self, row: Mapping[Any, Any], /, **options: Any) -> dict[str, Any]:
+        return self.rules.predict_one(row, **options)
 
     def predict_proba(self, rows: Rows, **options: Any) -> Any:
         return self.rules.predict_proba(_named(rows), **options)

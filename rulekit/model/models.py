@@ -3,7 +3,8 @@
 import copy
 import html
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -21,6 +22,7 @@ from rulekit.errors import InputError, listed, plural
 from rulekit.model import outcomes
 from rulekit.model.description import Description, LineCounts
 from rulekit.model.familiarity import unfamiliar_names
+from rulekit.model.few_rows.ready import FewAnswers, Ready, refuse_a_mapping
 from rulekit.model.new_rows import Rows
 from rulekit.model.record_text import format_points, read_record, refuse_unknown_fields, with_clause
 from rulekit.model.records import Record, is_same_readout, parts_of_record, record_of_parts
@@ -36,7 +38,7 @@ from rulekit.values import Array, Value
 
 # These follow from the combiner and the readout. Files, exports and figures go by those two, and would miss a change.
 _DERIVED = (
-    *("answers", "answers_by", "predict", "predict_proba", "explain", "reasons", "classes", "positive"),
+    *("answers", "answers_by", "predict", "predict_one", "predict_proba", "explain", "reasons", "classes", "positive"),
     *("levels", "predictions_at", "probabilities_at", "outcomes", "probabilities", "decide"),
 )
 _HOW_TO_DEFINE = (
@@ -81,6 +83,17 @@ class Model(RuleSet):
             raise InputError("A model is made of rules, the name of its target, a Combiner and a Readout.")
         self._assemble(rules, target, combine, readout)
         self._share(self._restated(rules, self._thens_for(rules)))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """What was made ready for single rows may rest on any attribute."""
+        super().__setattr__(name, value)
+        vars(self).pop("_ready", None)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy gets ready by itself."""
+        state = vars(self).copy()
+        state.pop("_ready", None)
+        return state
 
     def _assemble(self, rules: RuleSet, target: str | None, combine: Combiner, readout: Readout) -> None:
         """As `__init__`, but the rules keep their THENs."""
@@ -226,6 +239,8 @@ class Model(RuleSet):
 
         A lazy frame gives another of its kind, as do the next two methods: its own columns, and then the answers.
         """
+        if few := self._few_answers(rows, options):
+            return few.columns.array(few.each, "prediction")
         if lazy_library(rows):
             return self._lazily(rows, options, lambda name: name != "reason")
         return np.concatenate(
@@ -237,12 +252,16 @@ class Model(RuleSet):
         if not self.classes:
             raise InputError(f"This model predicts the number {self.target!r}, so it gives no probabilities.")
         names = outcomes.probability_names(self.classes)
+        if few := self._few_answers(rows, options):
+            return np.column_stack([few.columns.array(few.each, name) for name in names])
         if lazy_library(rows):
             return self._lazily(rows, options, names.__contains__)
         return np.concatenate([self.answers(table)[names].to_numpy() for table in self.new_rows(rows, **options)])
 
     def explain(self, rows: Rows, **options: Any) -> Any:
         """A frame with each row's `answers`, its `reason` as text, and `unfamiliar`."""
+        if few := self._few_answers(rows, options):
+            return few.columns.frame(few.each, rows)
         if lazy_library(rows):
             return self._lazily(rows, options, lambda _: True)
         pieces = []
@@ -251,6 +270,13 @@ class Model(RuleSet):
             pieces.append(answers.assign(reason=self.reasons(answers), unfamiliar=self.unfamiliar(table)))
         return pd.concat(pieces, ignore_index=len(pieces) > 1)
 
+    def predict_one(self, row: Mapping[Any, Any] | Collection[Any], /, **options: Any) -> dict[str, Any]:
+        """The fields of `explain` for one row, as plain values. Many threads may call it at once.
+
+        `row` maps the names of columns to cells. For rules about baskets, it may list the items of one.
+        """
+        return self._ready.scorer(self, options).answer(row)
+
     def unfamiliar(self, table: Table) -> Array:
         """For each row of a table that `new_rows` gave, the tested columns whose cell is unlike any in training."""
         return unfamiliar_names(table, self.tested)
@@ -258,6 +284,18 @@ class Model(RuleSet):
     def _frame(self, columns: Mapping[str, Array]) -> pd.DataFrame:
         frame = pd.DataFrame({name: pd.Series(cells, dtype=cells.dtype) for name, cells in columns.items()})
         return frame.astype({"prediction": object}) if len(set(map(type, self.classes))) > 1 else frame
+
+    @cached_property
+    def _ready(self) -> Ready:
+        return Ready()
+
+    def _few_answers(self, rows: Rows, options: dict[str, Any]) -> FewAnswers | None:
+        refuse_a_mapping(rows)
+        return self._ready.answers(self, rows, options, self._example_explanation)
+
+    def _example_explanation(self) -> pd.DataFrame:
+        answers = self._frame(self.answers_by(NumpyOperations(np.zeros((1, len(self)), bool))))
+        return answers.assign(reason=self.reasons(answers), unfamiliar=np.array([""], object))
 
     def _lazily(self, rows: Rows, options: dict[str, Any], wanted: Callable[[str], bool]) -> Any:
         from rulekit.model.lazy import lazy_answers  # which loads Narwhals

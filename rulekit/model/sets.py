@@ -3,7 +3,7 @@
 import copy
 import dataclasses
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
 
 import numpy as np
@@ -143,6 +143,9 @@ class RuleSet(RuleArray["RuleSet"]):
         return table.keeps_directions(self)
 
     def predict(self, rows: Rows, **options: Any) -> Any:
+        self.refuse_to_predict()
+
+    def predict_one(self, row: Mapping[Any, Any] | Collection[Any], /, **options: Any) -> dict[str, Any]:
         self.refuse_to_predict()
 
     def predict_proba(self, rows: Rows, **options: Any) -> Any:

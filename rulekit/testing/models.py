@@ -94,6 +94,16 @@ def engine_predicts_the_same(subject: Subject) -> None:
         _compare(expected, found[expected.columns], "in an engine")
 
 
+@_of_models(_ONLY_OPERATIONS)
+def single_rows_predict_the_same(subject: Subject) -> None:
+    """The same answers from `predict_one`, a row at a time."""
+    for model, table in _models(subject):
+        rows = _new_rows(table)
+        expected = _answers(model, rows)
+        found = pd.DataFrame([model.predict_one(row, unfamiliar="allow") for row in rows.to_dict("records")])
+        _compare(expected, found[expected.columns], "in predict_one")
+
+
 def _check_reading_back(subject: Subject, file_name: str, route: str) -> None:
     for run, model, rows in _runs(subject):
         path = subject.folder / file_name
@@ -161,7 +171,9 @@ def _new_rows(table: Table) -> pd.DataFrame:
 
 
 def _answers(model: Model, rows: pd.DataFrame) -> pd.DataFrame:
-    answers: pd.DataFrame = model.explain(rows, unfamiliar="allow")
+    """By whole columns, as a `Table` always is: a small frame may go the way of `predict_one`."""
+    (table,) = model.new_rows(rows, unfamiliar="allow")
+    answers: pd.DataFrame = model.explain(table)
     return answers.drop(columns=["reason", "unfamiliar"])
 
 

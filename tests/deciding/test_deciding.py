@@ -47,6 +47,8 @@ def test_answers_and_levels_are_those_of_the_definition(name):
     model = made(name)
     predictions, probabilities = zip(*(by_hand(*PARTS[name], fires) for fires in FIRES), strict=True)
     assert model.predict(FRAME).tolist() == list(predictions)
+    alone = pd.DataFrame(map(model.predict_one, FRAME.to_dict("records")))
+    assert alone.to_dict("list") == model.explain(rulekit.Table(FRAME)).to_dict("list")
     levels = model.levels(rulekit.Table(FRAME))
     at_levels = model.predictions_at(levels).tolist()
     assert [model.classes[each] if model.classes else each for each in at_levels] == list(predictions)

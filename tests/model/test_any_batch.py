@@ -99,6 +99,12 @@ class Habits:
         )
 
 
+def as_mappings(frame):
+    """Each cell keeps its type, so that a float of 32 bits is still known for one."""
+    columns = {name: frame[name].to_numpy() for name in frame.columns}
+    return [{name: cells[row] for name, cells in columns.items()} for row in range(len(frame))]
+
+
 @pytest.mark.parametrize("seed", range(40))
 @pytest.mark.slow
 def test_a_rows_prediction_is_the_same_alone_and_in_any_batch(seed, tmp_path, monkeypatch):
@@ -118,9 +124,14 @@ def test_a_rows_prediction_is_the_same_alone_and_in_any_batch(seed, tmp_path, mo
         for size in (1, 1, 1, 2, int(rng.integers(3, ROWS)), ROWS):
             rows = rng.choice(ROWS, size, replace=False)
             try:
-                decided = model.decide(habits.saved(frame.iloc[rows], tmp_path / "new"))
+                given = habits.saved(frame.iloc[rows], tmp_path / "new")
+                decided = model.decide(given)
             except rulekit.InputError as error:
                 assert habits is not own and habits != own, error
                 assert any(option in str(error) for option in OPTIONS), error
             else:
                 assert decided.tolist() == truth[rows].tolist(), habits
+                names = [str(place + 1) if place < len(rules) else "default" for place in truth[rows]]
+                assert model.explain(given)["rule"].tolist() == names, habits
+                if habits.format in ("pandas", "polars"):
+                    assert [model.predict_one(row)["rule"] for row in as_mappings(given)] == names, habits

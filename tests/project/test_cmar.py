@@ -102,6 +102,7 @@ def test_it_predicts_the_same_by_every_route(classes, command):
     assert set(expected["prediction"]) >= {"a", "b"}
     assert_agrees(run.rules.explain(rows), expected)
     assert_agrees(run.rules.explain(pl.from_pandas(rows).lazy()).collect().to_pandas(), expected)
+    assert_agrees(pd.DataFrame(map(run.rules.predict_one, rows.to_dict("records"))), expected)
     assert_agrees(scored(run, rows), expected)
     assert_agrees(duckdb.from_df(rows).query("people", f"SELECT {run.report('sql')} FROM people").df(), expected)
     with contextlib.closing(sqlite3.connect(":memory:")) as database:

@@ -87,6 +87,7 @@ FAULTS = [
     ("sql_predicts_the_same", OWN_ANSWERS, "has its own `answers`"),
     ("sql_predicts_the_same", OUTSIDE_OPERATIONS, "'probability_no' differs in SQL on"),
     ("engine_predicts_the_same", OUTSIDE_OPERATIONS, "'probability_no' differs in an engine on"),
+    ("single_rows_predict_the_same", OUTSIDE_OPERATIONS, "'probability_no' differs in predict_one on"),
 ]
 
 
