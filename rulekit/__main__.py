@@ -10,6 +10,8 @@ from typing import NoReturn
 
 _SIGNALLED = 128  # the shell's exit code for a signal is this plus its number
 _ENDINGS = ("SIGTERM", "SIGHUP", "SIGQUIT")  # Windows has only the first
+_BLAS_PATIENCE = "22"
+"""An idle thread of OpenBLAS spins for 2 to this power cycles. Its own 28 takes a core for a tenth of a second."""
 
 
 class Terminated(BaseException):
@@ -20,6 +22,7 @@ def main() -> None:
     heeds_ctrl_c = signal.getsignal(signal.SIGINT) is not signal.SIG_IGN
     if heeds_ctrl_c:  # in the midst of an import, an exception may be swallowed or turned into another
         signal.signal(signal.SIGINT, lambda number, _: _leave("Interrupted.", _SIGNALLED + number))
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", _BLAS_PATIENCE)
     from rulekit import cli
 
     try:
