@@ -22,10 +22,10 @@ from rulekit.values import Array, value_text
 MANY_CELLS = 5000
 """Fewer are read as quickly one by one."""
 
-_SAMPLE_CELLS = 500
+_SAMPLE_CELLS = 1000
 _FEWEST_DIFFERENT = 250  # in the sample. That is more than a column of bands or of grades may have
-_MOST_SHAPES = 2000
-_KEY_BYTES = 8
+_MOST_SHAPES = 2000  # each is read in Python
+_KEY_BYTES = 8  # as many as one of NumPy's integers holds
 _SPACES = "".join(filter(str.isspace, map(chr, range(128))))
 _ZERO, _ONE = b"01"
 
@@ -61,8 +61,8 @@ class BulkCells:
         # Cells at even steps could all be of one sort, in a table that repeats a pattern of rows.
         places = np.sort(np.random.default_rng(0).integers(len(cells), size=_SAMPLE_CELLS))
         texts = _as_arrow(cells) if cells.dtype != object else None
-        sample = cells.to_numpy()[places].tolist() if texts is None else as_list(_taken(texts, places))
-        sample = list(dict.fromkeys(value_text(cell).strip() for cell in sample if isinstance(cell, str)))
+        drawn = cells.to_numpy()[places].tolist() if texts is None else as_list(_taken(texts, places).unique())
+        sample = list(dict.fromkeys(value_text(cell).strip() for cell in drawn if isinstance(cell, str)))
         if len(sample) < _FEWEST_DIFFERENT or (texts is None and (texts := _as_arrow(cells)) is None):
             return None
         cleaned = pa.chunked_array([_cleaned(some, missing) for some in slices(texts)])

@@ -221,10 +221,8 @@ class CellReader:
         if bulk.shapes is None or not all(map(_DAY_AND_CLOCK.fullmatch, examples := bulk.shapes.filled_examples)):
             return None
         for stamp in (pa.timestamp("us"), pa.timestamp("us", "UTC")):  # Arrow reads ISO's form
-            if (
-                converted(pa.array(examples), stamp, {}) is not None
-                and (values := bulk.converted(stamp, {})) is not None
-            ):
+            fits = converted(pa.array(examples), stamp, {}) is not None
+            if fits and (values := bulk.converted(stamp, {})) is not None:
                 self._parse_dates(examples)  # for its clues
                 return self._typed("date", values)
         days, clocks = bulk.halves()  # moments may all differ, but their days are few, and so are their times of day

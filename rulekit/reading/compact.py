@@ -20,8 +20,8 @@ from rulekit.threads import in_parallel
 from rulekit.values import LARGEST_EXACT, Array, value_text
 
 _CELLS_AN_ENTRY = 3  # with fewer, finding equal cells takes longer than reading each
-_FEWEST_CELLS_TO_JUDGE = 2000
-_FEW_ENTRIES = 1000
+_FEWEST_CELLS_TO_JUDGE = 2000  # in a shorter block, even a few hundred values would hardly repeat
+_FEW_ENTRIES = 1000  # for so few, a call of Arrow costs more than it saves
 
 ChooseRows: TypeAlias = Callable[[Callable[[str], "pd.Series[Any]"], list[str]], Array]
 """Given a way to get one column's raw cells, and the names, it marks the rows to keep."""
@@ -84,7 +84,7 @@ class Gatherer:
         return sum(part.size for part in self._parts)
 
     def entries(self) -> RawCells:
-        """Those of all blocks, so some may repeat. A few are quicker to work on as a list."""
+        """Those of all blocks, so some may repeat."""
         entries = joined([part.entries for part in self._parts])
         return as_list(entries) if len(entries) < _FEW_ENTRIES else entries
 

@@ -24,7 +24,7 @@ MAX_CELL_CHARACTERS = 10_000_000
 
 _LINE = re.compile(r"[^\r\n]*(\r\n?|\n)|[^\r\n]+")
 _JSON = re.compile(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:')
-# A block is small enough to stay in the processor's cache, unless its columns would then have too few cells each.
+# A block is about as small as the processor's cache, unless its columns would then have too few cells each.
 _CHARACTERS_A_BLOCK, _LINES_A_BLOCK, _MOST_CHARACTERS_A_BLOCK = 1 << 21, 2000, 1 << 23
 
 
