@@ -65,7 +65,8 @@ def sides_of(target: str, middle: float, rules: RuleArray[Any]) -> list[Conditio
 
 
 def after_then(frame: pd.DataFrame, outcomes: dict[str, Array]) -> pd.DataFrame:
-    return frame.assign(**outcomes)[list(dict.fromkeys(["if", "then", *outcomes, *frame.columns]))]
+    others = {name: column for name, column in frame.items() if name not in outcomes}
+    return pd.DataFrame({"if": frame["if"], "then": frame["then"], **outcomes, **others})
 
 
 def keeping_directions(ways: Array, amounts: Array) -> Array:

@@ -29,6 +29,10 @@ from rulekit_plugins.selectors.risk.problem import (
 )
 
 
+_UNCOUNTED, _DEFAULT, _FIRST_RULE = 0, 1, 2  # slots of overlaps
+_SPARE_SLOTS = 4  # added at a time, since that copies them all
+
+
 class Insertions(NamedTuple):
     own_cost: float  # of the list as it is
     costs: Array  # for each rule, at its best place; infinite if it has none
@@ -46,27 +50,34 @@ def inserted(problem: Problem, lines: Lines, rule: int, place: int) -> Lines:
 class Inserter:
     def __init__(self, problem: Problem) -> None:
         self._problem, entries = problem, len(problem.rows.weights)
-        self._lines: Lines = ()
-        self._owners = np.ones(entries, np.int32)  # one past the default: no entry has been counted yet
-        self._overlaps = np.zeros((len(problem.cover), 2, len(problem.outcome.shares)))
+        self._slot_of_rule: dict[int, int] = {}
+        self._slot_of_entry = np.full(entries, _UNCOUNTED, np.int32)
+        self._overlaps = np.zeros((len(problem.cover), _FIRST_RULE, len(problem.outcome.shares)))
+        """[rule, slot, sum]. A line keeps its slot wherever it moves in the list, so that nothing is copied."""
 
     def into(self, lines: Lines) -> Insertions:
         problem = self._problem
         appraisal = Appraisal.of(problem, lines)
-        self._recount(lines, appraisal.owners)
+        slots = self._recount(lines, appraisal.owners)
         costs, places = np.full(len(problem.cover), math.inf), np.zeros(len(problem.cover), np.int64)
-        _price_places(problem, appraisal, self._overlaps, np.empty((2, len(problem.outcome.shares))), costs, places)
+        space = np.empty((2, len(problem.outcome.shares)))
+        _price_places(problem, appraisal, self._overlaps, slots, space, costs, places)
         return Insertions(appraisal.cost, costs, places)
 
-    def _recount(self, lines: Lines, owners: Array) -> None:
-        """`_overlaps` is [rule, place, sum]. Its last place, past the default, takes the lines that have gone."""
-        gone, place_of = len(lines) + 1, {rule: place for place, rule in enumerate(lines)}
-        new_places = np.array([*(place_of.get(rule, gone) for rule in self._lines), len(lines), gone], np.int32)
-        overlaps = np.zeros((len(self._overlaps), gone + 1, self._overlaps.shape[2]))
-        overlaps[:, new_places] = self._overlaps
-        before = new_places[self._owners]
-        _move(self._problem.cover, self._problem.rows, pack_bits(before != owners), before, owners, overlaps)
-        self._lines, self._owners, self._overlaps = lines, owners, overlaps
+    def _recount(self, lines: Lines, owners: Array) -> Array:
+        """Bring the overlaps up to date. Returns the slot of each line, and last of the default."""
+        slot_of_rule = {rule: self._slot_of_rule[rule] for rule in lines if rule in self._slot_of_rule}
+        gone = [slot for slot in self._slot_of_rule.values() if slot not in slot_of_rule.values()]
+        free = (slot for slot in itertools.count(_FIRST_RULE) if slot not in self._slot_of_rule.values())
+        slot_of_rule |= {rule: next(free) for rule in lines if rule not in slot_of_rule}
+        slots = np.array([*(slot_of_rule[rule] for rule in lines), _DEFAULT], np.int32)
+        if (lacking := slots.max() + 1 - self._overlaps.shape[1]) > 0:
+            self._overlaps = np.pad(self._overlaps, ((0, 0), (0, max(lacking, _SPARE_SLOTS)), (0, 0)))
+        before, after = self._slot_of_entry, slots[owners]
+        _move(self._problem.cover, self._problem.rows, pack_bits(before != after), before, after, self._overlaps)
+        self._overlaps[:, gone] = 0  # they hold only rounding errors
+        self._slot_of_rule, self._slot_of_entry = slot_of_rule, after
+        return slots
 
 
 @lean_kernel
@@ -89,7 +100,7 @@ def _move(cover: Array, rows: Rows, moved: Array, before: Array, after: Array, o
 
 @lean_kernel
 def _price_places(
-    problem: Problem, listed: Appraisal, overlaps: Array, space: Array, costs: Array, places: Array
+    problem: Problem, listed: Appraisal, overlaps: Array, slots: Array, space: Array, costs: Array, places: Array
 ) -> None:
     outcome, taken, left = problem.outcome, space[0], space[1]
     default = len(listed.sums) - 1
@@ -99,9 +110,10 @@ def _price_places(
         for index in range(len(taken)):
             taken[index] = 0.0
         for place in range(default, -1, -1):
+            overlap, whole = overlaps[rule, slots[place]], listed.sums[place]
             for index in range(len(taken)):
-                taken[index] += overlaps[rule, place, index]
-                left[index] = listed.sums[place, index] - overlaps[rule, place, index]
+                taken[index] += overlap[index]
+                left[index] = whole[index] - overlap[index]
             line, size = listed.terms[place], size_of(left, outcome)
             if size >= problem.empty or place == default:
                 level = level_of(left, size, outcome)

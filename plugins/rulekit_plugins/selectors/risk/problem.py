@@ -2,6 +2,7 @@
 
 For classes, a line's *sums* are the weight of each class. For a number they are the weight, and the weighted sum of the
 standardised target. Its *level* is what falls down the list: the positive class's rate, or the mean.
+Lines of more than two classes keep to no order, so all have the same level.
 
 The rows are the table's distinct ones, a sample of those, or groups that no rule tells apart. Equal rows are merged and
 sorted by a hash of their cells. All that follows is therefore the same whatever the order of the rows, and whether
@@ -16,6 +17,7 @@ import numpy as np
 import rulekit
 from rulekit.compiled import Array, inner_kernel, lean_kernel, lowest_bit, scramble
 from rulekit.helpers import without_noise
+from rulekit_plugins.selectors.risk.arithmetic import logarithm, plus
 
 WEIGHT, AMOUNT = 0, 1
 """The places of a number's two sums."""
@@ -37,7 +39,7 @@ def size_of(sums: Array, outcome: Outcome) -> float:
         return float(sums[WEIGHT])
     size = 0.0
     for label in range(len(sums)):
-        size += sums[label]
+        size = plus(size, sums[label])
     return size
 
 
@@ -55,13 +57,10 @@ def smoothed(count: float, size: float, share: float) -> float:
 def level_of(sums: Array, size: float, outcome: Outcome) -> float:
     if outcome.is_number:
         return float(sums[AMOUNT] / size)
-    total = chosen = 0.0
-    for label in range(len(sums)):
-        count = smoothed(sums[label], size, outcome.shares[label])
-        total += count
-        if label == outcome.positive:
-            chosen = count
-    return chosen / total
+    if len(sums) > 2:
+        return 0.0
+    chosen = smoothed(sums[outcome.positive], size, outcome.shares[outcome.positive])
+    return chosen / (chosen + smoothed(sums[1 - outcome.positive], size, outcome.shares[1 - outcome.positive]))
 
 
 @lean_kernel
@@ -69,13 +68,12 @@ def loss_of(sums: Array, size: float, outcome: Outcome) -> float:
     """Log loss at the smoothed rates. For a number: half the squared error, less that of the table's mean."""
     if outcome.is_number:
         return float(-0.5 * sums[AMOUNT] * sums[AMOUNT] / size)
-    total = loss = 0.0
+    total, likelihood, per_row = 0.0, 0.0, 1 / size
     for label in range(len(sums)):
-        total += smoothed(sums[label], size, outcome.shares[label])
-    for label in range(len(sums)):
-        if sums[label] > 0:
-            loss -= sums[label] * math.log(smoothed(sums[label], size, outcome.shares[label]) / total)
-    return loss
+        rate = smoothed(sums[label], size, outcome.shares[label]) * per_row  # until they are divided by their total
+        total = plus(total, rate)
+        likelihood = plus(likelihood, sums[label] * logarithm(rate) if sums[label] > 0 else 0.0)
+    return size * logarithm(total) - likelihood
 
 
 _RULES_A_BLOCK = 64  # whose bitsets are held at once: 8 MB for a million rows
