@@ -22,6 +22,7 @@ from rulekit.helpers import Column, least_count, plural
 from rulekit_plugins.selectors.segments.contrast import Population
 
 _THRESHOLDS = 200  # neighbouring ones cover much the same rows, so trying all of a column's is like trying this many
+_PAIRS_A_BLOCK = 1 << 19  # of an IF and a THEN, whose figures take some tens of megabytes
 
 
 class SegmentLimits(NamedTuple):
@@ -88,12 +89,25 @@ def have_the_size(rules: rulekit.RuleSet, rows: Population, limits: SegmentLimit
 
 
 def _with_each_then(rules: rulekit.RuleSet, table: rulekit.Table, thens: list[int] | None) -> Iterator[rulekit.RuleSet]:
+    """In blocks, and without the pairs that could not be a segment."""
     if thens is None:
         yield rules
         return
-    ways = table.ways_open_to(rules)
-    for then in thens:
-        yield rules.with_thens(table.thens, then).with_columns(**rules.measures).take(ways[:, then])
+    step = max(_PAIRS_A_BLOCK // len(table.thens), 1)
+    for start in range(0, max(len(rules), 1), step):
+        block = rules[start : start + step]
+        ways = table.ways_open_to(block)
+        if len(thens) > 2:
+            ways &= _may_raise(block, table)
+        positions, places = np.nonzero(ways[:, thens])
+        paired = block.take(positions)
+        yield paired.with_thens(table.thens, np.take(thens, places)).with_columns(**paired.measures)
+
+
+def _may_raise(rules: rulekit.RuleSet, table: rulekit.Table) -> Array:
+    """[rule, class]: whether its rate is at least the overall one. Of many classes, most need no test."""
+    counts = table.coverage(rules).class_counts()
+    return np.asarray(counts >= least_count(table.class_totals / table.total, counts.sum(axis=1, keepdims=True)))
 
 
 def _why_none(given: int, sized: int, least_p: float, limits: SegmentLimits, is_monotone: bool) -> str:

@@ -118,6 +118,16 @@ class ChosenSegment(NamedTuple):
     new: float  # the share of its rows that are undescribed
 
 
+class _Entrants(NamedTuple):
+    """A topic's rules that have enough new rows. These figures hold until that topic gains a segment."""
+
+    positions: Array  # among the standing rules
+    shares: Array  # of the undescribed rows, that each describes
+    new: Array
+    contest: _Contest
+    passing: Array
+
+
 class SegmentChooser:
     """A segment describes the rows of its IF. An association describes those of IF and THEN, as its mirror does."""
 
@@ -137,13 +147,18 @@ class SegmentChooser:
         has_many_classes = table.target is not None and len(table.thens) > 2
         self._topics = then_of_rule if has_many_classes else np.zeros(len(rules), int)
         self._undescribed = {topic: np.ones(len(table), bool) for topic in np.unique(self._topics).tolist()}
+        self._entrants: dict[int, _Entrants] = {}  # by topic
         self._overlaps = np.zeros(len(rules))
         self._is_open = np.ones(len(rules), bool)  # whether a rule keeps to the limit on overlap, and is not padded
         self.chosen: list[ChosenSegment] = []
 
     def add_next(self) -> bool:
         """Choose one more segment, if any is left."""
-        choices = [choice for topic in self._undescribed if (choice := self._best_on(topic))]
+        for topic, undescribed in self._undescribed.items():
+            if topic not in self._entrants and undescribed.any():
+                self._entrants[topic] = self._entrants_on(topic)
+        contending = self._contending()
+        choices = [choice for each in self._entrants.values() if (choice := self._best_among(each, contending))]
         if choices:
             self.chosen.append(max(choices, key=lambda choice: (round(choice.merit, 6), -choice.position)))
             self._set_aside(self.chosen[-1].position)
@@ -167,11 +182,9 @@ class SegmentChooser:
             "could be chance, or differs only through rows that are already described."
         )
 
-    def _best_on(self, topic: int) -> ChosenSegment | None:
-        positions, undescribed = np.flatnonzero(self._is_open & (self._topics == topic)), self._undescribed[topic]
-        if not len(positions) or not undescribed.any():
-            return None
-        left = self._rows.take(undescribed)
+    def _entrants_on(self, topic: int) -> _Entrants:
+        positions = np.flatnonzero(self._is_open & (self._topics == topic))
+        left = self._rows.take(self._undescribed[topic])
         weights = left.weights(self._described.take(positions))
         new = weights / self._sizes[-1][positions]
         is_new = (new > 0) & (new >= least_count(self._limits.min_new, 1))
@@ -182,10 +195,23 @@ class SegmentChooser:
         sides = 1 if left.numbers is None else sides_of(contest.rules)
         of_new_rows = sides * (contest.found.level - self._overall[positions])
         passing = contest.passing() & (of_new_rows >= _OWN_DIFFERENCE * self._standing.differences[positions])
+        return _Entrants(positions, weights / left.table.total, new, contest, passing)
+
+    def _contending(self) -> Array:
+        """For each standing rule, whether it could be the next segment."""
+        contending, levels = np.zeros(len(self._is_open), bool), np.zeros(len(self._is_open))
+        for each in self._entrants.values():
+            contending[each.positions], levels[each.positions] = each.passing, each.contest.found.level
+        contending &= self._is_open
         if len(self._undescribed) > 1:
-            passing[passing] = self._rise_of_their_own(positions[passing], contest.found.level[passing])
+            contending[contending] = self._rise_of_their_own(np.flatnonzero(contending), levels[contending])
+        return contending
+
+    def _best_among(self, entrants: _Entrants, contending: Array) -> ChosenSegment | None:
+        positions, shares, new, contest, _ = entrants
+        passing = contending[positions]
         while passing.any():
-            best, merit = contest.winner(passing, weights / left.table.total)
+            best, merit = contest.winner(passing, shares)
             position = int(positions[best])
             self._is_open[_padded_like(position, self._standing, self._sizes[0], self._rows)] = False
             if self._is_open[position]:
@@ -210,6 +236,7 @@ class SegmentChooser:
 
     def _set_aside(self, position: int) -> None:
         self._undescribed[self._topics[position]] &= ~self._rows.covered_by(self._described, position)
+        self._entrants.pop(self._topics[position], None)
         self._is_open[position] = False
         others = np.flatnonzero(self._is_open)
         for view, sizes in zip(self._views, self._sizes, strict=True):
