@@ -8,7 +8,7 @@ import pytest
 
 import rulekit
 from helpers import component, random_frame, satisfies
-from rulekit_plugins.selectors.risk import local, search
+from rulekit_plugins.selectors.risk import local, problem, search
 from tiers import first_quick
 
 IFS = [
@@ -159,6 +159,18 @@ def test_every_insertion_is_priced_as_the_whole_list_would_be(seed, kind, fallin
     monkeypatch.setattr(local.Inserter, "into", checked)
     Case(seed, kind, falling).solved()
     assert scans
+
+
+@pytest.mark.parametrize("classes", [2, 3, 17, 100])
+def test_the_loss_of_a_line_of_any_size_and_number_of_classes(classes):
+    rng = np.random.default_rng(classes)
+    for scale in 10.0 ** np.arange(-3, 13):
+        counts, shares = scale * rng.random(classes) ** 4, rng.dirichlet(np.ones(classes))
+        counts[1:] *= rng.random(classes - 1) < 0.7
+        expected = (counts.sum() + 1) * shares
+        smoothed = counts + expected / (2 * expected + 1)
+        loss = problem.loss_of(counts, counts.sum(), problem.Outcome(False, shares, 0))
+        assert loss == pytest.approx(-counts @ np.log(smoothed / smoothed.sum()), rel=1e-13, abs=1e-14 * counts.sum())
 
 
 def test_a_proof_that_runs_out_of_budget_claims_nothing():

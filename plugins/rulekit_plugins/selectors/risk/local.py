@@ -71,7 +71,7 @@ class Inserter:
         free = (slot for slot in itertools.count(_FIRST_RULE) if slot not in self._slot_of_rule.values())
         slot_of_rule |= {rule: next(free) for rule in lines if rule not in slot_of_rule}
         slots = np.array([*(slot_of_rule[rule] for rule in lines), _DEFAULT], np.int32)
-        if (lacking := slots.max() + 1 - self._overlaps.shape[1]) > 0:
+        if (lacking := int(slots.max()) + 1 - self._overlaps.shape[1]) > 0:
             self._overlaps = np.pad(self._overlaps, ((0, 0), (0, max(lacking, _SPARE_SLOTS)), (0, 0)))
         before, after = self._slot_of_entry, slots[owners]
         _move(self._problem.cover, self._problem.rows, pack_bits(before != after), before, after, self._overlaps)
