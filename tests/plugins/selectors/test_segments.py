@@ -11,6 +11,7 @@ from scipy import stats
 
 import rulekit
 from helpers import ROOT, component, random_frame, run, select
+from rulekit_plugins.selectors.segments import candidates, choosing
 from rulekit_plugins.selectors.segments.contrast import Population
 
 BENCHMARK = runpy.run_path(str(ROOT / "examples/benchmarks/segments.py"))
@@ -143,6 +144,24 @@ def test_each_of_many_classes_may_have_segments_but_not_by_anothers_absence():
     found = select(frame, "y", rules, "segments").rules
     assert {(rule.length, rule.label) for rule in found} == {(1, "q"), (3, "r")} and len(found) == 2
     assert [rule.label for rule in select(frame, "y", rules, "segments", positive="r").rules] == ["r"]
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_many_classes_give_what_testing_every_pair_afresh_at_each_step_would(weighted, monkeypatch):
+    frame, rng = flags(3000), np.random.default_rng(2)
+    signals = frame[list("abcdef")].to_numpy() @ rng.normal(scale=1.5, size=(6, 7))
+    frame["y"] = np.array(list("pqrstuv"))[(signals + rng.gumbel(size=signals.shape)).argmax(axis=1)]
+    table = rulekit.Table(frame, "y", weights=rng.uniform(1, 3, 3000) if weighted else None)
+    chain = rulekit.Chain("eclat min_confidence=0", "segments max_rules=10")
+    monkeypatch.setattr(candidates, "_PAIRS_A_BLOCK", 200)
+    found = chain.run(table, quiet=True).rules.to_frame()
+
+    add_next = choosing.SegmentChooser.add_next
+    monkeypatch.undo()
+    monkeypatch.setattr(candidates, "_may_raise", lambda rules, table: True)
+    monkeypatch.setattr(choosing.SegmentChooser, "add_next", lambda self: self._entrants.clear() or add_next(self))
+    assert found["then"].duplicated().any() and found["then"].nunique() > 3
+    pd.testing.assert_frame_equal(found, chain.run(table, quiet=True).rules.to_frame())
 
 
 def test_mirrored_associations_count_as_one():

@@ -107,7 +107,8 @@ def _with_each_then(rules: rulekit.RuleSet, table: rulekit.Table, thens: list[in
 def _may_raise(rules: rulekit.RuleSet, table: rulekit.Table) -> Array:
     """[rule, class]: whether its rate is at least the overall one. Of many classes, most need no test."""
     counts = table.coverage(rules).class_counts()
-    return np.asarray(counts >= least_count(table.class_totals / table.total, counts.sum(axis=1, keepdims=True)))
+    expected = np.outer(counts.sum(axis=1), table.class_totals / table.total)
+    return np.asarray(counts >= least_count(1, expected))
 
 
 def _why_none(given: int, sized: int, least_p: float, limits: SegmentLimits, is_monotone: bool) -> str:

@@ -12,7 +12,7 @@ its rows, and differs as much. A padded rule usually loses anyway. But it can wi
 described, or just enough to slip past a limit, and would then mislead whoever reads it alone.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -45,6 +45,7 @@ class _Contest:
     found: Contrast
     log_tries: Array
     limits: SegmentLimits
+    _known_cores: dict[tuple[int, bytes], list[int]] = field(default_factory=dict)
 
     def passing(self) -> Array:
         return np.asarray(self.limits.beats_chance(self.found.evidence, self.log_tries) & (self.found.difference > 0))
@@ -67,7 +68,13 @@ class _Contest:
 
         Where three groups share a condition, that condition has more evidence than each, and would hide them all.
         """
-        inner = self._hotter_within(wide, passing)
+        same_then = (self.rules.then_ids == self.rules.then_ids[wide]).all(axis=1)
+        hotter = np.flatnonzero(passing & same_then & (self.found.difference > self.found.difference[wide]))
+        if (asked := (wide, hotter.tobytes())) not in self._known_cores:  # as each step asks again for each class
+            self._known_cores[asked] = self._cores_among(self._mostly_within(wide, hotter), wide)
+        return self._known_cores[asked]
+
+    def _cores_among(self, inner: Array, wide: int) -> list[int]:
         rest = self.rows.covered_by(self.rules, wide)
         outside = ~rest
         cores: list[int] = []
@@ -102,12 +109,9 @@ class _Contest:
             return np.zeros(len(table), bool)
         return np.asarray(np.all([table.column(each.column).test(each) for each in added], axis=0))
 
-    def _hotter_within(self, wide: int, passing: Array) -> Array:
-        """The rules with the same THEN that differ more than this one, and lie mostly within it."""
-        same_then = (self.rules.then_ids == self.rules.then_ids[wide]).all(axis=1)
-        hotter = np.flatnonzero(passing & same_then & (self.found.difference > self.found.difference[wide]))
-        within = self.rows.weights(self.rules.take(hotter), within=self.rules[wide].conditions)
-        return np.asarray(hotter[within >= least_count(_MOSTLY, self.found.covered[hotter])])
+    def _mostly_within(self, wide: int, others: Array) -> Array:
+        within = self.rows.weights(self.rules.take(others), within=self.rules[wide].conditions)
+        return np.asarray(others[within >= least_count(_MOSTLY, self.found.covered[others])])
 
 
 class ChosenSegment(NamedTuple):
