@@ -64,9 +64,13 @@ def sides_of(target: str, middle: float, rules: RuleArray[Any]) -> list[Conditio
     return [Condition(target, op, middle) for op in ("<=", ">")]
 
 
+def with_columns(frame: pd.DataFrame, columns: dict[str, Array]) -> pd.DataFrame:
+    """`frame.assign`, in one step. That adds a column at a time, and warns once there are a hundred, as of classes."""
+    return pd.DataFrame({**{name: frame[name] for name in frame.columns}, **columns}, index=frame.index)
+
+
 def after_then(frame: pd.DataFrame, outcomes: dict[str, Array]) -> pd.DataFrame:
-    others = {name: column for name, column in frame.items() if name not in outcomes}
-    return pd.DataFrame({"if": frame["if"], "then": frame["then"], **outcomes, **others})
+    return with_columns(frame, outcomes)[list(dict.fromkeys(["if", "then", *outcomes, *frame.columns]))]
 
 
 def keeping_directions(ways: Array, amounts: Array) -> Array:

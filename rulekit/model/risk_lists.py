@@ -204,7 +204,7 @@ class RiskList(RuleList):
         """A line's figures are about the positive class or, among many, about the class that it predicts."""
         stated = dict(zip(outcomes.probability_names(self.classes), self.rates.T, strict=True))
         told = _with_lift(counts, usual, "rate", has_found=self.positive is not None)
-        profile = pd.DataFrame(stated).join(told.profile).assign(**self._captured_columns(counts))
+        profile = outcomes.with_columns(pd.DataFrame(stated).join(told.profile), self._captured_columns(counts))
         restated = profile.drop(columns="rate") if self.positive is None else profile  # which is then `confidence`
         told = dataclasses.replace(told, profile=profile, spreadsheet=_decided_columns(self, restated))
         if self.positive is None:

@@ -42,7 +42,8 @@ class Csv(rulekit.Reporter):
 def _with_profile(frame: pd.DataFrame, profile: pd.DataFrame) -> pd.DataFrame:
     """The profile adds columns, and a line for the default or the base."""
     lines = frame.set_index("rule").reindex(profile.index)
-    return lines.assign(**{str(name): cells for name, cells in profile.astype(object).items()}).reset_index()
+    columns = {str(name): cells for part in (lines, profile.astype(object)) for name, cells in part.items()}
+    return pd.DataFrame(columns).reset_index()
 
 
 @rulekit.hookimpl

@@ -279,3 +279,17 @@ def test_ctrl_c_hands_over_the_best_list_so_far():
 def test_bad_input_is_named(frame, options, message):
     with pytest.raises(rulekit.InputError, match=message):
         risk(frame, **options)
+
+
+@pytest.mark.filterwarnings("error::pandas.errors.PerformanceWarning")
+@pytest.mark.parametrize("gives_rates", [True, False])
+def test_a_list_of_many_classes_is_reported_without_a_warning(gives_rates):
+    classes, rules = [f"k{number:03}" for number in range(110)], rulekit.parse_rules("IF x > 1 THEN y = k000")
+    frame = pd.DataFrame({"x": np.arange(2200) % 7, "y": classes * 20})
+    model = rulekit.RiskList(rules, np.full((2, 110), 1 / 110), classes, "y") if gives_rates else rules.as_list("k001")
+    result = run(frame, "y", component("file", rules=model))
+    assert [name for name in result.rules.to_frame() if name.startswith("probability_")] == [
+        f"probability_{label}" for label in classes if gives_rates
+    ]
+    assert all("captured_k109" in result.report(reporter) for reporter in ("csv", "json"))
+    assert "k109" in str(rulekit.audit(result.rules, frame))
