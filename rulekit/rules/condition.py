@@ -21,6 +21,7 @@ ORDERINGS: dict[str, Callable[[Any, Any], Any]] = {
     "<=": operator.le,
 }
 _SORTS_AS_TEXT = re.compile(r"\d{4}(-\d\d|Q\d)|\d\d:\d\d")  # ISO dates, months, quarters and times
+_column_of = operator.attrgetter("column")
 
 
 @dataclass(frozen=True)
@@ -105,9 +106,10 @@ class Condition:
 def canonical(conditions: Iterable[Condition]) -> tuple[Condition, ...]:
     """The same conjunction, sorted, with the conditions on each column merged."""
     result: list[Condition] = []
-    ordered = sorted(set(conditions), key=Condition.sort_key)
-    for column, group in itertools.groupby(ordered, key=operator.attrgetter("column")):
+    for column, group in itertools.groupby(sorted(conditions, key=_column_of), key=_column_of):
         together = list(group)
+        if len(together) > 1:
+            together = sorted(set(together), key=Condition.sort_key)
         try:
             result += together if len(together) == 1 else _merge(column, together)
         except TypeError:

@@ -88,16 +88,20 @@ class Coverage(Counter):
 
     def _fill(self, bits: Bits, indices: Array, rows: slice | Array) -> None:
         """Set the bitsets of these conditions, within the last one."""
-        needed = [(index, self.rules.vocabulary[index]) for index in indices]
+        needed = [(index, self.rules.vocabulary[index]) for index in indices.tolist()]
+        octets = bits.view(np.uint8)
         for name, group in itertools.groupby(needed, key=lambda pair: pair[1].column):
             data = None
             for index, condition in group:
                 try:
                     column = self.table.column(name)
                     data = np.ascontiguousarray(column.data[rows]) if data is None else data
-                    bits[index] = pack_bits(column.test(condition, data)) & bits[-1]
+                    packed = np.packbits(column.test(condition, data), bitorder="little")
                 except InputError as error:
                     raise blame(self.rules, condition, error) from None
+                octets[index, : len(packed)] = packed
+        if not isinstance(rows, slice):
+            bits[:-1] &= bits[-1]
 
     def row_blocks(self, *, then: bool = False) -> Iterator[tuple[slice, Bits]]:
         """`conditions` for one stretch of rows after another, each within the memory budget."""
