@@ -50,7 +50,7 @@ class Size(NamedTuple):
 
 
 class Inputs:
-    """What cases start from. Each file is made when it is first asked for, and `{name}` in a case's text is its path."""
+    """What cases start from. A file is made when it is first asked for. In a case, `{name}` is its path."""
 
     def __init__(self, folder, size, seed):
         self.size, self.seed, self.folder = size, seed, folder / "-".join(map(str, size))

@@ -149,10 +149,11 @@ def test_each_of_many_classes_may_have_segments_but_not_by_anothers_absence():
 @pytest.mark.parametrize("weighted", [False, True])
 def test_many_classes_give_what_testing_every_pair_afresh_at_each_step_would(weighted, monkeypatch):
     frame, rng = flags(3000), np.random.default_rng(2)
-    signals = frame[list("abcdef")].to_numpy() @ rng.normal(scale=1.5, size=(6, 7))
-    frame["y"] = np.array(list("pqrstuv"))[(signals + rng.gumbel(size=signals.shape)).argmax(axis=1)]
+    frame["y"] = rng.choice(list("pqrstuv"), 3000)
+    for (first, second), label in zip(["ab", "cd", "ef", "ac", "be", "df"], "ppqqrs", strict=True):
+        frame.loc[(frame[first] == 1) & (frame[second] == 1) & (rng.random(3000) < 0.7), "y"] = label
     table = rulekit.Table(frame, "y", weights=rng.uniform(1, 3, 3000) if weighted else None)
-    chain = rulekit.Chain("eclat min_confidence=0", "segments max_rules=10")
+    chain = rulekit.Chain("eclat min_confidence=0", "segments")
     monkeypatch.setattr(candidates, "_PAIRS_A_BLOCK", 200)
     found = chain.run(table, quiet=True).rules.to_frame()
 

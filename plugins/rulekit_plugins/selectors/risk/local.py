@@ -28,7 +28,6 @@ from rulekit_plugins.selectors.risk.problem import (
     size_of,
 )
 
-
 _UNCOUNTED, _DEFAULT, _FIRST_RULE = 0, 1, 2  # slots of overlaps
 _SPARE_SLOTS = 4  # added at a time, since that copies them all
 
