@@ -161,15 +161,15 @@ class NearMisses:
 
     def _look_among_items(self, baskets: Baskets) -> None:
         known = {name.casefold(): name for name in self._tested}
-        for item in itertools.compress(baskets.items, baskets.counts()):
-            if item in self._tested:
-                self._held.add(item)
-            elif (own := known.get(item.casefold())) is not None:
-                self._items[item] = own
+        held = list(itertools.compress(baskets.items, baskets.counts().tolist()))
+        self._held.update(self._tested.keys() & held)
+        for item in itertools.compress(held, map(known.__contains__, map(str.casefold, held))):
+            if item not in self._tested:
+                self._items[item] = known[item.casefold()]
 
 
 def _of_items(twins: Mapping[str, str]) -> str:
-    item, own = next(iter(twins.items()))
+    item, own = min(twins.items())
     others = f" The same goes for {plural(len(twins) - 1, 'more pair')}." if len(twins) > 1 else ""
     return (
         f"The rules say {own!r} and the baskets say {item!r}. Letter case matters here, so these do not match.{others}"

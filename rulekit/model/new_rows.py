@@ -17,7 +17,7 @@ from rulekit.model.familiarity import NearMisses, UnfamiliarCells
 from rulekit.reading.baskets.files import basket_pieces
 from rulekit.reading.baskets.lines import opens_with_header, separator_for_rules
 from rulekit.reading.baskets.objects import NOT_ROWS, as_baskets, is_lists, list_pieces
-from rulekit.reading.baskets.orders import detail_columns, listed_baskets, named_columns
+from rulekit.reading.baskets.orders import detail_columns, listed_baskets, named_columns, order_batches
 from rulekit.reading.baskets.store import Baskets
 from rulekit.reading.compact import ChooseRows
 from rulekit.reading.files import DataFile
@@ -89,10 +89,10 @@ class RowSource:
             yield from list_pieces(map(self._named, self._rows), self.options, _LISTS_A_PIECE)
 
     def _of_engine(self, engine: "Engine") -> Iterator[pd.DataFrame | Baskets]:
-        from rulekit.table.large.order_lines import all_orders
+        from rulekit.table.large.order_lines import lines_in
 
         if self.options.basket is not None:
-            yield all_orders(engine, self.options)
+            yield from order_batches(lines_in(engine, self.options), self.options)
             return
         for piece in engine.rows("reading the rows"):
             yield listed_baskets(piece, self.options, self._separator) if self.are_baskets else piece

@@ -13,7 +13,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rulekit.reading.arrow_text import ArrowTexts, byte_at, unchunked
-from rulekit.threads import in_parallel
 from rulekit.values import Array
 
 T = TypeVar("T")
@@ -137,17 +136,6 @@ def numbered(cells: RawCells) -> Numbered:
         return Numbered(np.asarray(encoded.indices), as_list(encoded.dictionary))
     codes, distinct = pd.factorize(np.fromiter(cells, object, len(cells)), use_na_sentinel=False)
     return Numbered(codes, distinct.tolist())
-
-
-def numbered_columns(
-    blocks: Iterable[ColumnBlock], positions: Sequence[int]
-) -> Iterator[tuple[ColumnBlock, list[Numbered]]]:
-    """Each block, with its columns at these positions. Threads number them while more is read."""
-
-    def with_columns(block: ColumnBlock) -> tuple[ColumnBlock, list[Numbered]]:
-        return block, [numbered(block.columns[position]) for position in positions]
-
-    return in_parallel(with_columns, blocks, BLOCKS_AHEAD)
 
 
 def blocks_of(lines: Iterable[Line]) -> Iterator[LineBlock]:

@@ -1,14 +1,16 @@
 """The baskets of a file, whichever layout it has."""
 
 import dataclasses
+import itertools
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
 from rulekit.reading.baskets import orders
 from rulekit.reading.baskets.lines import FindSeparator, basket_separator, line_baskets
 from rulekit.reading.baskets.store import Baskets
-from rulekit.reading.blocks import numbered_columns
+from rulekit.reading.blocks import ColumnBlock, as_series
 from rulekit.reading.compact import ChooseRows, as_labels
 from rulekit.reading.files import DataFile
 from rulekit.reading.grid import CELLS_A_PIECE
@@ -29,12 +31,15 @@ def all_baskets(file: DataFile, chosen: ChooseRows | None = None) -> Baskets:
 def basket_pieces(
     file: DataFile, find_separator: FindSeparator, cells: int | None = CELLS_A_PIECE, chosen: ChooseRows | None = None
 ) -> Iterator[Baskets]:
-    """Of about so many cells or, with None, in one. Order lines always come in one."""
+    """Of about so many cells or, with None, in one. Order lines come in batches of their own size."""
     if file.format == "basket":
         yield from line_baskets(file.lines(find_separator), file.options, file.origin, cells)
     elif file.options.basket is not None:
         lines = _typed_lines(file) if file.has_types else _text_lines(file)
-        yield orders.order_baskets(lines, file.options, chosen)
+        if cells:
+            yield from orders.order_batches(lines, file.options, chosen)
+        else:
+            yield orders.order_baskets(lines, file.options, chosen)
     else:
         frames = file.pieces() if cells else [pd.concat(file.pieces(), ignore_index=True)]
         for frame in frames:
@@ -48,22 +53,18 @@ def _text_lines(file: DataFile) -> Iterator[orders.LinesPiece]:
     file.options = orders.named_columns(names, file.options)
     wanted = orders.wanted_columns(names, file.options)
     place = f"{file.path}, {file.numbered_by}"
-    return (
-        orders.LinesPiece(dict(zip(wanted, columns, strict=True)), place, block.numbers)
-        for block, columns in numbered_columns(blocks, list(map(names.index, wanted)))
-    )
+
+    def lines(block: ColumnBlock) -> orders.LinesPiece:
+        cells = pd.DataFrame({name: as_series(block.columns[names.index(name)]) for name in wanted}, copy=False)
+        return orders.LinesPiece(cells.set_axis(pd.Index(block.numbers, dtype=np.int64)), place)
+
+    rest = iter(blocks)
+    first = next(rest, ColumnBlock(range(0), [[] for _ in names]))
+    return map(lines, itertools.chain([first], rest))
 
 
 def _typed_lines(file: DataFile) -> Iterator[orders.LinesPiece]:
     names = file.names()
     file.options = orders.named_columns(names, file.options)
-    wanted = orders.wanted_columns(names, file.options)
-
-    def lines() -> Iterator[orders.LinesPiece]:
-        first = 1
-        for frame in file.frames(CELLS_A_PIECE, wanted):
-            cells = {name: frame[name] for name in wanted}
-            yield orders.LinesPiece(cells, f"{file.path}, row", range(first, first + len(frame)))
-            first += len(frame)
-
-    return lines()
+    frames = file.frames(orders.LINES_A_PIECE, orders.wanted_columns(names, file.options))
+    return orders.numbered_lines(frames, f"{file.path}, row")

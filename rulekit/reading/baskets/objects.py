@@ -83,8 +83,8 @@ def _checked(basket: Any) -> Collection[Any]:
 def _of_columns(frame: pd.DataFrame, options: DataOptions, find_separator: FindSeparator) -> Baskets:
     if options.basket is None:
         return orders.listed_baskets(frame, options, find_separator)
-    cells = {name: frame[name] for name in orders.wanted_columns(frame.columns, options)}
-    return orders.order_baskets([orders.LinesPiece(cells, "Data row", range(1, len(frame) + 1))], options)
+    wanted = frame[orders.wanted_columns(frame.columns, options)]
+    return orders.order_baskets(orders.numbered_lines([wanted], "Data row"), options)
 
 
 def _of_flags(frame: pd.DataFrame, options: DataOptions) -> Baskets | None:

@@ -5,7 +5,8 @@ import dataclasses
 import itertools
 import json
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,13 +14,16 @@ import pandas as pd
 
 from rulekit.errors import InputError, did_you_mean, plural
 from rulekit.reading.baskets.lines import FindSeparator
-from rulekit.reading.baskets.store import BLANK, MAX_PURCHASES, Baskets, Numbering, from_purchases, from_runs
-from rulekit.reading.blocks import Numbered
+from rulekit.reading.baskets.purchases import Coded, Orders, Purchases, as_baskets
+from rulekit.reading.baskets.regrouping import whole_orders
+from rulekit.reading.baskets.store import BLANK, Assortment, Baskets, Numbering, from_runs
 from rulekit.reading.compact import ChooseRows
 from rulekit.reading.number_text import parse_number
 from rulekit.reading.options import DataOptions, spelled_as_in
-from rulekit.values import Array
+from rulekit.threads import in_parallel
 
+LINES_A_PIECE = 250_000  # at least, since each piece's different items are looked up one by one
+_PIECES_AHEAD = 2  # more would only take memory
 _SEPARATOR_CELLS = 10_000  # how far to look for one. A table that is sorted by size opens with baskets of one item
 _QUANTITY = re.compile(r"quantit|(?<![a-z])(qty|units|menge|amount|sales|revenue|total)(?![a-z])", re.IGNORECASE)
 _BRACKETS = ("[]", "{}")
@@ -28,30 +32,18 @@ _QUOTED_ITEMS = re.compile(rf"(?:\s*+(?:{_QUOTED.pattern})\s*+,?)+")
 
 
 class LinesPiece(NamedTuple):
-    """Some order lines: the cells of each column that is wanted, and what an error calls each line."""
+    """Some order lines: the columns that are wanted, with the number that an error calls each line as the index."""
 
-    cells: Mapping[str, "Numbered | pd.Series[Any]"]
+    cells: pd.DataFrame
     place: str  # such as "orders.csv, line"
-    numbers: Sequence[int] | Array
 
-    def series(self, name: str) -> "pd.Series[Any]":
-        cells = self.cells[name]
-        if isinstance(cells, pd.Series):
-            return cells
-        return pd.Series(np.fromiter(cells.distinct, object, len(cells.distinct))[cells.codes], dtype=object)
 
-    def take(self, kept: Array) -> "LinesPiece":
-        """Those that a mask keeps. A cell that only the others had is gone."""
-        if kept.all():
-            return self
-        cells: dict[str, Numbered | pd.Series[Any]] = {}
-        for name, column in self.cells.items():
-            if isinstance(column, pd.Series):
-                cells[name] = column[kept]
-            else:
-                codes, used = pd.factorize(column.codes[kept])
-                cells[name] = Numbered(codes, [column.distinct[code] for code in used.tolist()])
-        return LinesPiece(cells, self.place, np.asarray(self.numbers)[kept])
+def numbered_lines(frames: Iterable[pd.DataFrame], place: str) -> Iterator[LinesPiece]:
+    """Counted from 1."""
+    first = 1
+    for frame in frames:
+        yield LinesPiece(frame.set_axis(pd.RangeIndex(first, first + len(frame))), place)
+        first += len(frame)
 
 
 def named_columns(names: Collection[str], options: DataOptions) -> DataOptions:
@@ -99,82 +91,107 @@ def unnamed_note(lines: float, column: str, what: str) -> str:
 
 
 def order_baskets(pieces: Iterable[LinesPiece], options: DataOptions, chosen: ChooseRows | None = None) -> Baskets:
-    """Orders come as they first appear, and the lines of one may stand anywhere."""
-    order_column, item_column = str(options.basket), str(options.item)
-    orders = Numbering(options.missing_in(order_column), MAX_PURCHASES)
-    items = Numbering(options.missing_in(item_column))
-    of_orders, of_items = [np.zeros(0, np.int32)], [np.zeros(0, np.int32)]
-    details: dict[str, _Detail] = {}
-    without_item = without_order = 0
-    for lines in pieces:
-        if chosen is not None:
-            lines = lines.take(chosen(lines.series, list(lines.cells)))
-        _ask_about_returns(lines, options)
-        item_numbers = _numbered(lines, item_column, items)
-        has_item = item_numbers != BLANK
-        lines = lines.take(has_item)
-        order_numbers = _numbered(lines, order_column, orders)
-        has_order = order_numbers != BLANK
-        lines = lines.take(has_order)
-        without_item += len(has_item) - len(has_order)
-        without_order += len(has_order) - len(lines.numbers)
-        of_orders.append(order_numbers[has_order])
-        of_items.append(item_numbers[has_item][has_order])
-        for name in detail_columns(lines.cells, options):
-            details.setdefault(name, _Detail(name)).add(lines, of_orders[-1], orders.names)
-    columns = {order_column: orders.first_cells, **{name: detail.cells() for name, detail in details.items()}}
-    frame = pd.DataFrame({name: pd.Series(cells, dtype=object).infer_objects() for name, cells in columns.items()})
-    baskets = from_purchases(np.concatenate(of_orders), np.concatenate(of_items), items.names, frame)
-    skipped = (without_item, item_column, "item"), (without_order, order_column, "order")
-    return dataclasses.replace(baskets, notes=tuple(unnamed_note(*each) for each in skipped if each[0]))
+    """Orders come as they first appear, and the lines of one may stand anywhere. There is at least one piece."""
+    reader = _LinesReader(options, chosen)
+    return reader.baskets(list(reader.purchases(pieces)))
+
+
+def order_batches(
+    pieces: Iterable[LinesPiece], options: DataOptions, chosen: ChooseRows | None = None
+) -> Iterator[Baskets]:
+    """The same baskets in the same order, a bounded number at a time."""
+    reader = _LinesReader(options, chosen)
+    return map(reader.baskets, whole_orders(reader.purchases(pieces)))
+
+
+class _LinesReader:
+    """All `purchases` must be taken before any `baskets` are made, since those list every item."""
+
+    def __init__(self, options: DataOptions, chosen: ChooseRows | None) -> None:
+        self._options, self._chosen = options, chosen
+        self._order, self._item = str(options.basket), str(options.item)
+        self._items = Numbering(options.missing_in(self._item))
+        self._without_item = self._without_order = 0
+
+    def purchases(self, pieces: Iterable[LinesPiece]) -> Iterator[Purchases]:
+        kept = map(self._kept, _enlarged(pieces))
+        return itertools.starmap(self._purchases, in_parallel(self._coded, kept, _PIECES_AHEAD))
+
+    def baskets(self, pieces: Sequence[Purchases]) -> Baskets:
+        skipped = (self._without_item, self._item, "item"), (self._without_order, self._order, "order")
+        notes = tuple(unnamed_note(*each) for each in skipped if each[0])
+        return dataclasses.replace(as_baskets(pieces, self._order, self._assortment), notes=notes)
+
+    @cached_property
+    def _assortment(self) -> Assortment:
+        return Assortment(self._items.names)
+
+    def _kept(self, lines: LinesPiece) -> LinesPiece:
+        if self._chosen is None:
+            return lines
+        return lines._replace(cells=lines.cells[self._chosen(lines.cells.__getitem__, list(lines.cells.columns))])
+
+    def _coded(self, lines: LinesPiece) -> tuple[LinesPiece, dict[str, Coded]]:
+        """The part of the work that threads can do."""
+        _ask_about_returns(lines, self._options)
+        names = [self._item, self._order, *detail_columns(lines.cells.columns, self._options)]
+        return lines, {name: _coded(lines.cells[name]) for name in names}
+
+    def _purchases(self, lines: LinesPiece, columns: dict[str, Coded]) -> Purchases:
+        items, order_cells = columns[self._item].numbers(self._items), columns[self._order]
+        rows = np.flatnonzero(items != BLANK)
+        if len(rows) < len(items):
+            self._without_item += len(items) - len(rows)
+            order_cells = order_cells.take(rows)
+        orders = Orders.of(order_cells, self._options.missing_in(self._order))
+        if not (has_order := orders.codes != BLANK).all():
+            self._without_order += len(rows) - int(has_order.sum())
+            rows, orders = rows[has_order], orders._replace(codes=orders.codes[has_order])
+        details = {name: cells for name, cells in columns.items() if name not in (self._item, self._order)}
+        numbers = lines.cells.index
+        if len(rows) < len(items):
+            items, numbers = items[rows], numbers.take(rows)
+            details = {name: cells.take(rows) for name, cells in details.items()}
+        return Purchases(orders, items, details, lines.place, numbers if details else None)
+
+
+def _enlarged(pieces: Iterable[LinesPiece]) -> Iterator[LinesPiece]:
+    """Small pieces are joined, but not across a change of types, where pandas would round or convert."""
+    held: list[LinesPiece] = []
+
+    def joined() -> LinesPiece:
+        return held[0]._replace(cells=pd.concat([piece.cells for piece in held])) if len(held) > 1 else held[0]
+
+    lines = 0
+    for piece in pieces:
+        if held and (lines >= LINES_A_PIECE or not piece.cells.dtypes.equals(held[0].cells.dtypes)):
+            yield joined()
+            held, lines = [], 0
+        held.append(piece)
+        lines += len(piece.cells)
+    yield joined()
+
+
+def _coded(cells: "pd.Series[Any]") -> Coded:
+    try:
+        return Coded.of(cells)
+    except TypeError:
+        raise InputError(
+            f"{cells.name!r} holds lists. If each is a basket, give it as 'item' with no 'basket'."
+        ) from None
 
 
 def _ask_about_returns(lines: LinesPiece, options: DataOptions) -> None:
-    for name in quantity_columns(lines.cells, options):
+    for name in quantity_columns(lines.cells.columns, options):
         cells = lines.cells[name]
-        if isinstance(cells, pd.Series):
-            codes, distinct = pd.factorize(cells.astype(str) if cells.dtype == object else cells, use_na_sentinel=False)
-            cells = Numbered(codes, distinct.tolist())
-        is_negative = np.array([_is_negative(str(cell)) for cell in cells.distinct], bool)
-        if is_negative.any():
-            raise returns_error(name, f"{lines.place} {lines.numbers[int(is_negative[cells.codes].argmax())]}")
+        codes, distinct = Coded.of(cells.astype(str) if cells.dtype == object else cells)
+        if negative := [code for code, cell in enumerate(distinct.to_numpy(object)) if _is_negative(str(cell))]:
+            raise returns_error(name, f"{lines.place} {cells.index[int(np.isin(codes, negative).argmax())]}")
 
 
 def _is_negative(text: str) -> bool:
     has_sign = "-" in text or "(" in text or "\N{MINUS SIGN}" in text  # far quicker than parsing each amount
     return has_sign and any((parse_number(text, mark) or 0) < 0 for mark in ".,")
-
-
-def _numbered(lines: LinesPiece, column: str, numbering: Numbering) -> Array:
-    try:
-        return numbering.of(lines.cells[column])
-    except TypeError:
-        raise InputError(f"{column!r} holds lists. If each is a basket, give it as 'item' with no 'basket'.") from None
-
-
-class _Detail:
-    """A column that describes whole orders, so that all the lines of one must agree on it."""
-
-    def __init__(self, name: str) -> None:
-        self._name, self._values = name, Numbering(most=MAX_PURCHASES)
-        self._of_orders = np.zeros(0, np.int32)  # with spare room at its end
-        self._orders = 0
-
-    def add(self, lines: LinesPiece, orders: Array, order_names: list[str]) -> None:
-        values = self._values.of(lines.cells[self._name])
-        if len(order_names) > len(self._of_orders):
-            self._of_orders = np.resize(self._of_orders, 2 * len(order_names))
-        new, firsts = np.unique(orders, return_index=True)
-        self._of_orders[self._orders : len(order_names)] = values[firsts[new >= self._orders]]
-        self._orders = len(order_names)
-        if len(differing := np.flatnonzero(self._of_orders[orders] != values)):
-            raise InputError(
-                f"{lines.place} {lines.numbers[differing[0]]}: {self._name!r} is not as on the first line of order "
-                f"{order_names[orders[differing[0]]]}. A target, a weight or a count must describe a whole order."
-            )
-
-    def cells(self) -> Array:
-        return np.array([*self._values.first_cells, None], object)[self._of_orders[: self._orders]]
 
 
 def listed_baskets(frame: pd.DataFrame, options: DataOptions, find_separator: FindSeparator) -> Baskets:

@@ -109,20 +109,21 @@ class Numbering(dict[Any, int]):
         self[cell] = number
         return number
 
-    def of(self, cells: "list[Any] | Numbered | pd.Series[Any]") -> Array:
+    def of(self, cells: list[Any] | Numbered) -> Array:
         """Each cell's number, or `BLANK`."""
         if isinstance(cells, list):
             return np.fromiter(map(self.__getitem__, cells), np.int32, len(cells))
-        if isinstance(cells, pd.Series):
-            codes, distinct = pd.factorize(cells)
-            cells = Numbered(codes, [*distinct.tolist(), None])  # the last is for the code of a missing cell
-        numbers = np.fromiter(map(self.get, cells.distinct, itertools.repeat(_UNSEEN)), np.int32, len(cells.distinct))
+        return np.asarray(self.of_distinct(cells.distinct)[cells.codes])
+
+    def of_distinct(self, cells: list[Any]) -> Array:
+        """The same, of cells that all differ."""
+        numbers = np.fromiter(map(self.get, cells, itertools.repeat(_UNSEEN)), np.int32, len(cells))
         unseen = np.flatnonzero(numbers == _UNSEEN)
-        numbers[unseen] = self._of_unseen(list(map(cells.distinct.__getitem__, unseen.tolist())))
-        return np.asarray(numbers[cells.codes])
+        numbers[unseen] = self._of_unseen(list(map(cells.__getitem__, unseen.tolist())))
+        return numbers
 
     def _of_unseen(self, cells: list[Any]) -> Array:
-        """All at once if none needs cleaning, since a file may name millions of orders."""
+        """All at once if none needs cleaning, since a shop may have millions of items."""
         first, stop = len(self.names), len(self.names) + len(cells)
         are_plain = set(map(type, cells)) == {str} and "".join(cells).isascii()
         if stop > self._most or not are_plain or list(map(str.strip, cells)) != cells:
@@ -137,18 +138,29 @@ def _is_gap(cell: object) -> bool:
     return cell is pd.NA or (isinstance(cell, float) and math.isnan(cell))
 
 
-def from_purchases(baskets: Array, items: Array, names: Sequence[str], details: pd.DataFrame) -> Baskets:
-    """From the basket and the item of each purchase. Repeats count once, and items are put in alphabetical order."""
-    from scipy.sparse import csc_array
+class Assortment:
+    """Items in alphabetical order, which several pieces of baskets may share."""
 
-    if len(items) > MAX_PURCHASES:
-        raise InputError(f"The baskets hold more items in all than the limit of {MAX_PURCHASES:,}. Use fewer baskets.")
-    order = sorted(range(len(names)), key=names.__getitem__)
-    places = np.empty(len(names), np.int32)
-    places[order] = np.arange(len(names))
-    cells = np.ones(len(items), bool), (baskets.astype(np.int32, copy=False), places[items])
-    positions = dict(zip(map(names.__getitem__, order), itertools.count()))
-    return Baskets(positions, csc_array(cells, shape=(len(details), len(names))), details)
+    def __init__(self, names: Sequence[str]) -> None:
+        order = sorted(range(len(names)), key=names.__getitem__)
+        self._places = np.empty(len(names), np.int32)
+        self._places[order] = np.arange(len(names))
+        self._positions = dict(zip(map(names.__getitem__, order), itertools.count()))
+
+    def baskets(self, baskets: Array, items: Array, details: pd.DataFrame) -> Baskets:
+        """From the basket of each purchase, and its item as a position among the `names`. Repeats count once."""
+        from scipy.sparse import csc_array
+
+        if len(items) > MAX_PURCHASES:
+            raise InputError(
+                f"The baskets hold more items in all than the limit of {MAX_PURCHASES:,}. Use fewer baskets."
+            )
+        cells = np.ones(len(items), bool), (baskets.astype(np.int32, copy=False), self._places[items])
+        return Baskets(self._positions, csc_array(cells, shape=(len(details), len(self._places))), details)
+
+
+def from_purchases(baskets: Array, items: Array, names: Sequence[str], details: pd.DataFrame) -> Baskets:
+    return Assortment(names).baskets(baskets, items, details)
 
 
 def from_runs(sizes: Array, items: Array, names: Sequence[str], details: pd.DataFrame | None = None) -> Baskets:

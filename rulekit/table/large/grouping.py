@@ -4,9 +4,6 @@ Rules that are made of those tests treat all rows of a group alike. So counting 
 """
 
 import functools
-import pickle
-import tempfile
-import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -21,6 +18,7 @@ from rulekit.engines.query import Query, all_of, fails, one_if, sum_of, whole
 from rulekit.errors import InputError, plural
 from rulekit.rules.array import RuleArray
 from rulekit.rules.condition import Condition
+from rulekit.spool import Spool
 from rulekit.table.large.columns import EngineColumn
 from rulekit.values import LARGEST_EXACT, Array
 
@@ -120,7 +118,7 @@ class RowGroups:
     """What a request found. Iterating gives the groups, in pieces."""
 
     def __init__(self, request: GroupRequest) -> None:
-        self.request, self._spool = request, Spool()
+        self.request, self._spool = request, FrameSpool()
         self.sums: dict[str, float] = defaultdict(float)
         """Over all rows."""
         self._lows: dict[str, float] = {}
@@ -401,24 +399,16 @@ def _check_weights(groups: RowGroups) -> None:
             )
 
 
-class Spool:
-    """Past some size they go to a temporary file, which has no name and which only this process can read."""
+class FrameSpool:
+    """The pieces of a query's result, which go to disk past some size."""
 
     def __init__(self) -> None:
-        self._file = tempfile.SpooledTemporaryFile(_MOST_IN_MEMORY)  # noqa: SIM115, as it lives as long as this does
-        weakref.finalize(self, self._file.close)
-        self._starts: list[int] = []
+        self._spool = Spool[pd.DataFrame](_MOST_IN_MEMORY)
         self.rows = 0
 
     def add(self, piece: pd.DataFrame) -> None:
-        self._starts.append(self._file.seek(0, 2))
         self.rows += len(piece)
-        try:
-            pickle.dump(piece, self._file)
-        except OSError as error:
-            raise InputError(f"Cannot write a temporary file: {error.strerror}. Set TMPDIR to a larger disk.") from None
+        self._spool.add(piece)
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
-        for start in self._starts:
-            self._file.seek(start)
-            yield pickle.load(self._file)
+        return self._spool.pieces()

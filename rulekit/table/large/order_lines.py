@@ -4,7 +4,7 @@ To count, the engine gathers each order's items as bits, and counts the orders t
 """
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import narwhals as nw
@@ -16,6 +16,7 @@ from rulekit.engines.query import Query, all_of, any_of, fails, narrow, one_if, 
 from rulekit.errors import InputError, WholeTableError, plural
 from rulekit.reading.baskets import orders
 from rulekit.reading.baskets.orders import quantity_columns, returns_error, unnamed_note
+from rulekit.reading.baskets.purchases import Coded
 from rulekit.reading.baskets.store import BLANK, Baskets, Numbering, from_purchases
 from rulekit.reading.options import DataOptions
 from rulekit.reading.saved import ColumnReading
@@ -23,7 +24,14 @@ from rulekit.rules.condition import Condition
 from rulekit.table.coverage import unpack_bits
 from rulekit.table.large.columns import EngineColumn
 from rulekit.table.large.drawing import Strata, drawn_rows, having_weight
-from rulekit.table.large.grouping import FINGERPRINT_RANGE, WORD_BITS, ColumnTest, GroupRequest, Spool, count_groups
+from rulekit.table.large.grouping import (
+    FINGERPRINT_RANGE,
+    WORD_BITS,
+    ColumnTest,
+    FrameSpool,
+    GroupRequest,
+    count_groups,
+)
 from rulekit.values import Array
 
 MOST_ITEMS = 50_000
@@ -55,7 +63,7 @@ class OrderLines:
                 raise returns_error(test.column.name, f"In some lines of {engine.label}")
         found = groups.whole()
         numbering = Numbering(options.missing_in(self._item))
-        numbers = numbering.of(engine.as_table(found)[self._item])
+        numbers = Coded.of(engine.as_table(found)[self._item]).numbers(numbering)
         if blank := found["rows"][numbers == BLANK].sum():
             texts = found[f"{engine.aliases[self._item]}_text"][numbers == BLANK].dropna().tolist()
             narrow(engine, lambda query: fails(_is_one_of(query, query.text(self._item), texts)))
@@ -77,7 +85,7 @@ class OrderLines:
             )
         with self.engine.reading():
             frame = self._kinds(items)
-        spool, checks = Spool(), ["lines", "unnamed", "fingerprint", *map(_conflicts, range(len(self._details)))]
+        spool, checks = FrameSpool(), ["lines", "unnamed", "fingerprint", *map(_conflicts, range(len(self._details)))]
         sums = pd.Series(0.0, checks)
         for piece in self.engine.pieces(frame, purpose):
             sums += piece[checks].astype(np.float64).sum()
@@ -97,7 +105,8 @@ class OrderLines:
             order = self._trimmed(query)
             place = query.hashed(order)
         lines = drawn_rows(query, names, strata, self._weighing, place, wanted, seed, unit=order)
-        baskets = orders_in([self.engine.as_table(lines)], self.engine.label, self._options)
+        drawn = orders.numbered_lines([self.engine.as_table(lines)], f"{self.engine.label}, row")
+        baskets = orders.order_baskets(drawn, self._options)
         return baskets.with_items(self.weights), lines.drop_duplicates(order)["stratum"].to_numpy(np.int64)
 
     def _trimmed(self, query: Query) -> str:
@@ -183,7 +192,7 @@ class OrderLines:
 class CountedKinds:
     """Iterating gives the `Kinds` that a pass found, in pieces."""
 
-    def __init__(self, engine: Engine, spool: Spool, items: list[str]) -> None:
+    def __init__(self, engine: Engine, spool: FrameSpool, items: list[str]) -> None:
         self._engine, self._spool, self.items = engine, spool, items
 
     def __len__(self) -> int:
@@ -234,17 +243,10 @@ def _tests_for_returns(engine: Engine, options: DataOptions) -> Iterator[ColumnT
 
 def all_orders(engine: Engine, options: DataOptions) -> Baskets:
     options = orders.named_columns(engine.names, options)
+    return orders.order_baskets(lines_in(engine, options), options)
+
+
+def lines_in(engine: Engine, options: DataOptions) -> Iterator[orders.LinesPiece]:
+    """`options` spell the columns as the engine does."""
     pieces = engine.rows("reading all order lines", orders.wanted_columns(engine.names, options))
-    return orders_in(pieces, engine.label, options)
-
-
-def orders_in(pieces: Iterable[pd.DataFrame], label: str, options: DataOptions) -> Baskets:
-    def lines() -> Iterator[orders.LinesPiece]:
-        first = 1
-        for piece in pieces:
-            yield orders.LinesPiece(
-                {str(name): piece[name] for name in piece}, f"{label}, row", range(first, first + len(piece))
-            )
-            first += len(piece)
-
-    return orders.order_baskets(lines(), options)
+    return orders.numbered_lines(pieces, f"{engine.label}, row")
