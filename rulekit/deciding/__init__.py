@@ -1,6 +1,6 @@
 """How a model decides. A combiner turns the rules that fire into a level, and a readout turns that into answers.
 
-Both are written against `Operations`, so one definition serves NumPy, an engine, SQL and ONNX.
+Both are written against `Operations`, so one definition serves NumPy, single rows, an engine, SQL and ONNX.
 """
 
 from rulekit.deciding.combiners import AnyRule, Combiner, FirstRule, SpareLevels, Sum

@@ -32,6 +32,7 @@ class StepOperations(Operations[Step]):
     def __init__(self, rules: int) -> None:
         self._rules = rules
         self._steps: list[Callable[[Results], Any]] = []
+        self._rankings: dict[tuple[int, ...], Step] = {}
 
     def function(self, columns: Mapping[str, Step]) -> Callable[[list[int]], dict[str, Any]]:
         """From the positions of the rules that fire on a row, ascending, to its value in each of these columns."""
@@ -76,13 +77,8 @@ class StepOperations(Operations[Step]):
         return units if addends.is_whole else self._add(lambda results: results[units.at] / 10.0**decimals)
 
     def fired(self, order: Sequence[int], texts: Sequence[str], between: str) -> Step:
-        ranks = {position: rank for rank, position in enumerate(order)}
-
-        def joined(results: Results) -> str:
-            ranked = sorted(filter(ranks.__contains__, results[_FIRING]), key=ranks.__getitem__)
-            return between.join([texts[position] for position in ranked])
-
-        return self._add(joined)
+        ranked, text_of = self._ranked(tuple(order)), texts.__getitem__
+        return self._add(lambda results: between.join(map(text_of, results[ranked.at])))
 
     def floored(self, total: Step, floor: float) -> Step:
         return self._add(lambda results: np.maximum(results[total.at], floor).item())
@@ -104,6 +100,15 @@ class StepOperations(Operations[Step]):
     def shares(self, totals: Sequence[Step], priors: Sequence[float]) -> list[Step]:
         pairs = [(total.at, float(prior)) for total, prior in zip(totals, priors, strict=True)]
         return self._shares(self._add(lambda results: [results[at] + prior for at, prior in pairs]), len(totals))
+
+    def _ranked(self, order: tuple[int, ...]) -> Step:
+        """The rules of `order` that fire, in that order. Their numbers and their reasons share this step."""
+        if order not in self._rankings:
+            ranks = {position: rank for rank, position in enumerate(order)}
+            self._rankings[order] = self._add(
+                lambda results: sorted(filter(ranks.__contains__, results[_FIRING]), key=ranks.__getitem__)
+            )
+        return self._rankings[order]
 
     def _shares(self, parts: Step, count: int) -> list[Step]:
         """`parts` gives a list of so many. They are added in order, as NumPy does and `sum` does not."""

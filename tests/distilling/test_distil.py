@@ -62,6 +62,7 @@ def test_a_scorecard_is_recovered_from_its_probabilities():
     result = rulekit.distil(chance, ROWS, classes=["no", "yes"])
     assert isinstance(result.rules, rulekit.Scorecard) and len(result.rules) == 2
     assert result.predict_proba(NEW)[:, 1] == pytest.approx(chance(NEW).to_numpy(), abs=0.04)
+    assert result.predict_one(NEW.iloc[0].to_dict()) == result.explain(NEW).iloc[0].to_dict()
     assert result.fidelity["rank_correlation"] > 0.98 and result.fidelity["mean_gap"] < 0.04
 
 

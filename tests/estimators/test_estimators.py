@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import sklearn
 from scipy.special import expit
+from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -73,6 +74,17 @@ def test_the_list_classifier_follows_the_default_chain_and_takes_any_model_of_cl
     model = RuleListClassifier(rulekit.Chain(selectors="alerts"), max_rules=2).fit(X, RARE)
     assert isinstance(model.rules_, rulekit.AlertSet) and model.score(X, RARE) > 0.95
     assert ((model.explain(X)["rules"] != "") == model.predict(X)).all()
+
+
+def test_one_row_as_a_mapping():
+    row = X.iloc[0].to_dict()
+    with pytest.raises(NotFittedError):
+        RuleListClassifier().predict_one(row)
+    model = RuleListClassifier(max_rules=2, effort=0.01).fit(X, Y)
+    assert model.predict_one(row) == model.explain(X).iloc[0].to_dict()
+    assert pickle.loads(pickle.dumps(model)).predict_one(row) == model.predict_one(row)
+    with pytest.raises(rulekit.InputError, match="use predict_one"):
+        model.predict(row)
 
 
 def test_any_number_of_numeric_labels_are_classes():

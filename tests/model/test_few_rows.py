@@ -23,6 +23,8 @@ from made_up_models import FRAME, RULES, Plain
 from rulekit import InputError, parse_rules
 from rulekit.deciding import Number, Sum
 from rulekit.model.few_rows import scorer
+from rulekit.model.few_rows.notes import MOST_NOTES
+from rulekit.reading.baskets.objects import NOT_ROWS
 from rulekit.reading.cells import CellReader
 from tiers import first_quick
 
@@ -46,6 +48,7 @@ NUMBERS = [
 TEXTS = [
     *("0", "1", "2", "2.0", "02", "-999", "-999.0", "0.3", ".3", "0,3", "1.234", "1,234", "1,234.5", "1e3", "1_000"),
     *(" 12 ", "+12", "(12)", "12%", "$12", "€12", "12 kg", "12 lb", "inf", "nan", "\N{ARABIC-INDIC DIGIT TWO}"),
+    *("-Infinity", "+nan", "1e999", "12.", "\N{NO-BREAK SPACE}12", "\N{FULLWIDTH DIGIT TWO}", "0x10", "12\n"),
     *("true", "TRUE", "yes", "No", "red", "RED", " red", "blue", "green", "caf\N{LATIN SMALL LETTER E WITH ACUTE}"),
     *("cafe\N{COMBINING ACUTE ACCENT}", "S", "m", "XXL", "18-24", "25-34", "26-30", "20-40", np.str_("red"), b"red"),
 ]
@@ -199,6 +202,15 @@ def test_every_kind_gives_the_same_columns_and_types_by_each_route(kind, seed):
             assert found == (pytest.approx(expected, rel=1e-14) if found.dtype == float else pytest.approx(expected))
 
 
+@pytest.mark.parametrize("column", first_quick([name for name in COLUMNS if name != "unordered"], 0))
+def test_each_kind_of_column_has_plain_cells(column, readings):
+    frame = pd.DataFrame({"x": [None, None]})
+    model = card_on(column)
+    model = ready(parse_rules(str(model).replace("had_missing = false", "had_missing = true")), frame)
+    readings.clear()
+    assert len(model.predict(frame)) == 2 and not readings
+
+
 def test_plain_cells_need_no_reader_and_others_need_it_once(readings):
     frame = pd.DataFrame([ROW] * 3)
     model = ready(parse_rules(CARD), frame)
@@ -254,9 +266,9 @@ def test_notes_do_not_flood_a_log(caplog):
         answer = model.predict_one(ROW | {"income": income, "city": "PARIS"})
         assert (answer["score"], answer["unfamiliar"]) == (7, "income")
     assert [note.split(",")[0] for note in caplog.messages] == ["In 'city'", "In 'income'"]
-    for income in range(200_000, 200_000 + scorer.MOST_NOTES + 5):
+    for income in range(200_000, 200_000 + MOST_NOTES + 5):
         assert model.predict_one(ROW | {"income": f"${income}"})["unfamiliar"] == "income"
-    assert len(caplog.messages) == scorer.MOST_NOTES + 1 and "no more notes" in caplog.messages[-1]
+    assert len(caplog.messages) == MOST_NOTES + 1 and "no more notes" in caplog.messages[-1]
 
 
 def test_a_basket_is_its_items_or_a_mapping_of_them():
@@ -270,6 +282,12 @@ def test_a_basket_is_its_items_or_a_mapping_of_them():
     assert model.predict_one({"milk": True, "bread": 1, "7": "yes"})["score"] == 3
     assert model.predict_one({"items": "7,tea"}, item="items")["score"] == 2
     assert outcome(model.predict_one, {"milk": True}) == outcome(model.explain, pd.DataFrame({"milk": [True]}))
+
+
+def test_rules_about_truths_take_a_basket_of_names_but_no_list_of_cells():
+    model = card_on("typed truths")
+    assert [model.predict_one(basket)["score"] for basket in (["x"], ["other"])] == [1, 2]
+    assert outcome(model.predict_one, [1]) == outcome(model.explain, [[1]]) == NOT_ROWS
 
 
 def test_nothing_stale_outlasts_a_change_or_a_copy():

@@ -19,7 +19,7 @@ _MOST_TEXTS = 256  # that are kept as arrays of one row, since pandas copies one
 
 
 class SmallFrame(NamedTuple):
-    names: list[Any]
+    names: list[str]
     rows: int
     cells_at: Callable[[int], list[Any]]
     """Those of the column at a position, each of a type that still says how the column is read."""
@@ -28,7 +28,7 @@ class SmallFrame(NamedTuple):
 def small_frame(rows: Any) -> SmallFrame | None:
     """None unless it is a pandas or polars frame, of one row or a few."""
     if isinstance(rows, pd.DataFrame) and 0 < (count := len(rows)) <= MOST_ROWS:
-        return SmallFrame(np.asarray(rows.columns).tolist(), count, functools.partial(_pandas_cells, rows))
+        return SmallFrame(list(map(str, _listed(rows.columns.values))), count, functools.partial(_pandas_cells, rows))
     polars = sys.modules.get("polars")  # which has been imported if the rows are its own
     if polars is not None and isinstance(rows, polars.DataFrame) and 0 < (count := len(rows)) <= MOST_ROWS:
         return SmallFrame(rows.columns, count, functools.partial(_polars_cells, rows))
@@ -36,12 +36,16 @@ def small_frame(rows: Any) -> SmallFrame | None:
 
 
 def _pandas_cells(frame: Any, position: int) -> list[Any]:
-    cells = frame._get_column_array(position)
+    return _listed(frame._get_column_array(position))
+
+
+def _listed(cells: Any) -> list[Any]:
+    """Those of an array of NumPy or of pandas."""
     dtype = cells.dtype
     if isinstance(cells, np.ndarray):
         return list(cells) if _is_narrow(dtype) else cells.tolist()
-    if isinstance(dtype, pd.StringDtype):
-        return list(np.asarray(cells, object))
+    if isinstance(cells, pd.arrays.ArrowStringArray):  # which pandas lists several times more slowly than Arrow does
+        return list(cells.__arrow_array__().to_pylist())
     if isinstance(dtype, pd.SparseDtype):  # whose frame may stand for baskets, so no cell of it is plain
         return [cells] * len(cells)
     return list(cells.to_numpy(dtype.numpy_dtype, na_value=np.nan) if _is_narrow(dtype) else cells.tolist())

@@ -1,6 +1,7 @@
 """Plain cells: those that read the same beside any others, and need no note. Any other is left to `CellReader`."""
 
 import datetime
+import functools
 import math
 import re
 from collections.abc import Callable
@@ -23,11 +24,10 @@ BLANK_TYPES = (type(None), type(pd.NA), type(pd.NaT))
 _INTEGER_TYPES = (int, *(np.dtype(code).type for code in np.typecodes["AllInteger"]))
 _NUMBER_TYPES: tuple[type, ...] = (*_INTEGER_TYPES, float, np.float64, Decimal)
 _TRUTH_TYPES: tuple[type, ...] = (*_INTEGER_TYPES, float, np.float64, bool, np.bool_)
-_WHOLE = re.compile(r"-?\d+", re.ASCII)
-_WITH_A_POINT = re.compile(r"-?\d+(\.\d+)?([eE][-+]?\d+)?", re.ASCII)
 _ISO_MOMENT = re.compile(
     r"\d{4}-\d\d-\d\d([T ]([01]\d|2[0-3]):\d\d(:\d\d(\.\d{1,6})?)?(Z|[-+]\d\d:[0-5]\d)?)?", re.ASCII
 )
+_MOST_DAYS = 4096  # whose texts are remembered: those of over ten years
 _EPOCH = datetime.datetime(1970, 1, 1)
 _EPOCH_IN_UTC = _EPOCH.replace(tzinfo=datetime.UTC)
 _MICROSECOND = datetime.timedelta(microseconds=1)
@@ -59,10 +59,10 @@ def missing_entries(reading: ColumnReading) -> list[float]:
 def _of_numbers(reading: ColumnReading, options: DataOptions) -> Converters:
     if reading.percent and (options.percent or reading.bare_percent) != "whole":  # 0.12 may stand for 12%
         return {}
-    form = _WHOLE if "," in (options.decimal, reading.decimal) else _WITH_A_POINT
+    has_decimal_commas = "," in (options.decimal, reading.decimal)
 
     def written(text: str) -> float:
-        if not form.fullmatch(text):
+        if "_" in text or (has_decimal_commas and "." in text):  # 1_000 is no number, and 1.234 may be 1,234
             raise ValueError
         return float(text)
 
@@ -86,6 +86,7 @@ def _moment(cell: datetime.datetime) -> float:
     return _duration(cell - (_EPOCH if cell.tzinfo is None else _EPOCH_IN_UTC))
 
 
+@functools.lru_cache(_MOST_DAYS)
 def _iso_moment(text: str) -> float:
     if not _ISO_MOMENT.fullmatch(text):
         raise ValueError

@@ -1,6 +1,7 @@
 """What a model keeps between calls, so that it answers soon for one row or a few."""
 
 import contextlib
+import itertools
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Protocol
 
@@ -37,7 +38,7 @@ class Ready:
 
     def __init__(self) -> None:
         self._scorers: dict[str, Scorer] = {}
-        self._frames_seen = 0
+        self._frame_numbers = itertools.count(1)
         self._columns: AnswerColumns | None = None
 
     def scorer(self, model: Deciding, options: Mapping[str, Any]) -> Scorer:
@@ -60,9 +61,8 @@ class Ready:
         if not options.keys() <= CELL_OPTIONS or (frame := small_frame(rows)) is None:
             return None
         if self._columns is None:
-            self._frames_seen += 1
-            if self._frames_seen == 2:  # one try: a plugin's model that goes beyond `Operations` works only as usual
-                with contextlib.suppress(Exception):
+            if next(self._frame_numbers) == 2:
+                with contextlib.suppress(Exception):  # a plugin's model that goes beyond `Operations` is left as it is
                     self.scorer(model, {})
                     self._columns = AnswerColumns(example())
             if self._columns is None:

@@ -2,9 +2,9 @@
 
 import datetime
 import functools
+import itertools
 import numbers
 import operator
-import threading
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -15,8 +15,9 @@ from rulekit.deciding.steps import Step, StepOperations
 from rulekit.errors import InputError
 from rulekit.logs import note_log
 from rulekit.model.few_rows.frames import SmallFrame
+from rulekit.model.few_rows.notes import SparingLog, UnloggedRows
 from rulekit.model.few_rows.verdicts import UNREAD, Judge, Verdict, judges_of, nothing_is_plain
-from rulekit.model.new_rows import NewRows, Rows
+from rulekit.model.new_rows import Rows
 from rulekit.model.sets import RuleSet
 from rulekit.reading.baskets.store import Numbering
 from rulekit.reading.frames import is_frame
@@ -26,13 +27,12 @@ from rulekit.table.column import Column
 CELL_OPTIONS = frozenset({"decimal", "date_order", "percent", "unfamiliar"})
 """With any other data option, a row is more than its tested cells, and all of it is read as usual."""
 
-MOST_NOTES = 50
-"""That `answer` logs. More would tell nothing new, and flood the log of a service."""
 MOST_CELLS = 20_000
 """That are remembered, of those which are not plain. They take a few megabytes."""
 _LONGEST_REMEMBERED = 200  # characters of a cell
 _REMEMBERED_TYPES = (str, numbers.Number, np.generic, datetime.date, datetime.time, datetime.timedelta, pd.Period)
 _MOST_REASONS = 1 << 16  # answers remembered times rules, since each answer may quote every rule
+_DIGITS_AS_TRUTHS = bytes.maketrans(b"01", bytes([False, True]))
 
 _Key: TypeAlias = tuple[int, type, str]
 
@@ -53,15 +53,6 @@ class _Reading(NamedTuple):
     notes: Sequence[str]
 
 
-class _UnloggedRows(NewRows):
-    """It keeps its notes."""
-
-    notes: tuple[str, ...] = ()
-
-    def log(self, note: str) -> None:
-        self.notes = (*self.notes, note)
-
-
 class Scorer:
     """Many threads may share it. All that changes is what it remembers, and any of that can be worked out again."""
 
@@ -80,7 +71,9 @@ class Scorer:
             for judge in self._judges
         ]
         readings = [judge.reading for judge in self._judges]
-        self._takes_baskets = any(each.item for each in readings) or all(each.kind == "boolean" for each in readings)
+        has_items = any(each.item for each in readings)
+        self._takes_baskets = has_items or all(each.kind == "boolean" for each in readings)
+        self._item_types = {str, int} if has_items else {str}  # to other rules, numbers are more likely a table's row
         self._folded_names = {name.casefold() for name in self._names}
 
         self._all_rules = (1 << len(rules)) - 1
@@ -91,15 +84,14 @@ class Scorer:
         self._answers = functools.lru_cache(max(_MOST_REASONS // (len(rules) + len(readings) + 1), 1))(self._worked_out)
         self._remembered: dict[_Key | None, Verdict] = {}
         self._layout = _Layout([], self._positions_in([]))
-        self._logged: set[str] = set()
-        self._logging = threading.Lock()
+        self._log = SparingLog()
 
     def answer(self, row: Any) -> dict[str, Any]:
         """For a mapping of names to cells, or the items of one basket."""
         if type(row) is not dict:
-            if not hasattr(row, "keys") or is_frame(row):
+            if not isinstance(row, Mapping) and (not hasattr(row, "keys") or is_frame(row)):
                 return self._answers(self._of_basket(row)).copy()
-            row = dict(zip(row.index, row.array, strict=True)) if isinstance(row, pd.Series) else _as_dict(row)
+            row = _as_dict(row)
         return self._answers(self._of_mapping(row)).copy()
 
     def answers(self, rows: Rows, frame: SmallFrame) -> list[dict[str, Any]] | None:
@@ -153,7 +145,7 @@ class Scorer:
             reading = self._read(_frame_of({self._names[at]: cells[at] for at in unsettled}), unsettled, cells)
             for at, (verdict,) in zip(unsettled, reading.verdicts, strict=True):
                 verdicts[at] = verdict
-            self._log_once(reading.notes, _joined(verdicts))
+            self._tell(reading.notes, _joined(verdicts))
         return _joined(verdicts)
 
     def _of_basket(self, basket: Any) -> Verdict:
@@ -164,10 +156,9 @@ class Scorer:
                 f"predict_one takes a mapping of column names to cells{also}, and not {type(basket).__name__}. "
                 "For a frame or a file, use predict or explain."
             )
-        if self._looks_up and set(map(type, basket)) <= {str, int}:
-            numbering = Numbering()
-            for item in basket:
-                numbering[item]  # which cleans its name
+        if self._looks_up and set(map(type, basket)) <= self._item_types:
+            numbering = Numbering()  # which cleans their names
+            numbering.of(list(basket))
             held = set(numbering.names)
             if self._folded_names.isdisjoint(map(str.casefold, held.difference(self._names))):
                 verdict = _joined(map(operator.call, self._look_ups, map(held.__contains__, self._names)))
@@ -180,19 +171,13 @@ class Scorer:
         if reading.rows != 1:
             raise InputError("The data options leave this row out, so there is nothing to predict.")
         verdict = _joined(some[0] for some in reading.verdicts)
-        self._log_once(reading.notes, verdict)
+        self._tell(reading.notes, verdict)
         return verdict
 
-    def _log_once(self, notes: Sequence[str], verdict: Verdict) -> None:
-        with self._logging:
-            self._untold &= ~verdict
-            new = [note for note in notes if note not in self._logged][: MOST_NOTES - len(self._logged)]
-            self._logged.update(new)
-            is_last = bool(new) and len(self._logged) == MOST_NOTES
-        for note in new:
-            note_log.warning("%s", note)
-        if is_last:
-            note_log.warning("predict_one logs no more notes. Each answer names its row's odd cells in 'unfamiliar'.")
+    def _tell(self, notes: Sequence[str], verdict: Verdict) -> None:
+        """If threads race here, a column is at worst read and noted once more."""
+        self._untold &= ~verdict
+        self._log.add(notes)
 
     # Cells that are not plain
 
@@ -200,7 +185,7 @@ class Scorer:
         """The tested columns at these places, as usual. `alone` has the cells of a single row, to remember."""
         judges = [self._judges[at] for at in places]
         conditions = [condition for judge in judges for condition in judge.holders]
-        new_rows = _UnloggedRows(rows, conditions, self._rules.reading, **self._options)
+        new_rows = UnloggedRows(rows, conditions, self._rules.reading, **self._options)
         (table,) = new_rows
         verdicts = [judge.verdicts(table.column(judge.name)) for judge in judges]
         noted = self._noted if new_rows.reading_notes else 0
@@ -221,7 +206,7 @@ class Scorer:
         """These cells as the usual reader has them, unless it would note how it read one."""
         frame = pd.DataFrame({judge.name: texts}, dtype=object)
         options = {**self._options, "unfamiliar": "allow"}
-        new_rows = _UnloggedRows(frame, list(judge.holders), self._rules.reading, **options)
+        new_rows = UnloggedRows(frame, list(judge.holders), self._rules.reading, **options)
         (table,) = new_rows
         if new_rows.reading_notes:
             raise InputError(new_rows.reading_notes[0])
@@ -254,13 +239,9 @@ def _joined(verdicts: Iterable[Verdict]) -> Verdict:
 
 
 def _set_bits(bits: int) -> list[int]:
-    """Their positions, ascending."""
-    positions = []
-    while bits:
-        lowest = bits & -bits
-        positions.append(lowest.bit_length() - 1)
-        bits ^= lowest
-    return positions
+    """Their positions, ascending. Going through the digits as text is several times faster than shifting."""
+    lowest_first = bin(bits)[:1:-1].encode().translate(_DIGITS_AS_TRUTHS)
+    return list(itertools.compress(itertools.count(), lowest_first))
 
 
 def _key(place: int, cell: Any) -> _Key | None:
@@ -272,6 +253,8 @@ def _key(place: int, cell: Any) -> _Key | None:
 
 def _as_dict(row: Any) -> dict[Any, Any]:
     """By each key, since `dict` would give the lists that a web form keeps behind its keys."""
+    if isinstance(row, pd.Series):
+        return dict(zip(row.index, row.array, strict=True))
     return {name: row[name] for name in row.keys()}  # noqa: SIM118, as a database's row iterates over its cells
 
 

@@ -29,6 +29,7 @@ UNREAD: Verdict = -1
 
 LookUp: TypeAlias = Callable[[Any], Verdict]
 
+_USUAL_BLANKS = ("", "NA", "N/A", "NaN", "nan", "null", "NULL")  # worth reading beforehand, unless a column is text
 _MOST_PAIRS = 1 << 25  # of a rule and a cell of one column, each of which takes a byte while it is judged
 _FLOAT32_STEP = 2.0**-23  # of a number's size: the most by which its neighbours of 32 bits differ from it
 _WHOLE_IN_FLOAT32 = 2**24  # up to here each whole number has a float of its own
@@ -80,7 +81,7 @@ class Judge:
         self, read: Callable[[Sequence[str]], Column], named: Iterable[Any], options: DataOptions
     ) -> LookUp:
         """Each value that a condition names is a stretch of entries, and so is all that lies between two of them."""
-        blanks = ["", *self.reading.missing]
+        blanks = [*_USUAL_BLANKS, *self.reading.missing]
         column, gaps = read(blanks), missing_entries(self.reading)
         blank_verdicts = dict(zip(blanks, self.verdicts(column), strict=True))
         missing = blank_verdicts[""]
@@ -129,7 +130,9 @@ class Judge:
             kind = type(cell)
             if kind is str or kind is np.str_:
                 verdict = known.get(cell)
-                return verdict if verdict is not None else of_strangers if is_a_stranger(cell) else UNREAD
+                if verdict is None:
+                    return of_strangers if is_a_stranger(cell) else UNREAD
+                return verdict
             is_blank = kind in BLANK_TYPES or (isinstance(cell, float) and math.isnan(cell))
             return known[""] if is_blank else UNREAD
 
