@@ -199,7 +199,7 @@ def test_every_kind_gives_the_same_columns_and_types_by_each_route(kind, seed):
         for method in ["predict", "predict_proba"][: 1 + bool(model.classes)]:
             found, expected = (getattr(each, method)(some) for each in (model, copy.copy(model)))
             assert (found.dtype, found.shape) == (expected.dtype, expected.shape)
-            assert found == (pytest.approx(expected, rel=1e-14) if found.dtype == float else pytest.approx(expected))
+            assert found.ravel().tolist() == pytest.approx(expected.ravel().tolist(), rel=1e-14)
 
 
 @pytest.mark.parametrize("column", first_quick([name for name in COLUMNS if name != "unordered"], 0))
