@@ -178,7 +178,11 @@ def _iso_date(name: str, text: str, order: str) -> str:
 
 def _timestamps(iso: list[str], texts: Sequence[str]) -> Array:
     written = pd.Series(iso, dtype=object)
-    values = microseconds(pd.to_datetime(written, format="ISO8601", utc=True, errors="coerce"))
+    values = np.full(len(iso), np.nan)
+    have_offsets = np.array(["+" in text or text.count("-") > 2 for text in iso], bool)
+    for some in (have_offsets, ~have_offsets):  # pandas 2 would give a time with no offset that of an earlier cell
+        if some.any():
+            values[some] = microseconds(pd.to_datetime(written[some], format="ISO8601", utc=True, errors="coerce"))
     for clock in ("%I:%M %p", "%I:%M:%S %p"):
         if (unread := np.isnan(values)).any():
             values[unread] = microseconds(pd.to_datetime(written[unread], format=f"%Y-%m-%d {clock}", errors="coerce"))

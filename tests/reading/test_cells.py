@@ -149,3 +149,9 @@ def test_a_label_that_may_mean_missing_is_asked_about():
     with pytest.raises(InputError, match=r"'NA' in 2 rows, first in data row 2.*'nominal'"):
         run(frame, "y")
     assert run(frame, "y", nominal="y").rules.classes == ("AS", "EU", "NA")
+
+
+@pytest.mark.parametrize(("offset", "hour"), [("+01:00", "11"), ("-0500", "17")])
+def test_a_time_with_no_offset_does_not_take_that_of_another_cell(offset, hour):
+    column = Table(pd.DataFrame({"at": [f"2024-03-05T12:00:00{offset}", "2024-03-06T12:00:00"]})).column("at")
+    assert column.levels == (f"2024-03-05T{hour}:00:00", "2024-03-06T12:00:00")
