@@ -3,7 +3,7 @@
 import itertools
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -27,9 +27,18 @@ def thread_count() -> int:
 
 def in_parallel(function: Callable[[T], R], tasks: Iterable[T], ahead: int | None = None) -> Generator[R]:
     """`map` on a thread pool, in order. It takes only a few tasks `ahead`, so that stopping early is quick."""
-    tasks, threads = iter(tasks), thread_count()
+    threads = thread_count()
+    yield from _on_pool(function, iter(tasks), threads, ahead or _AHEAD_A_THREAD * threads)
+
+
+def in_turn(function: Callable[[T], R], tasks: Iterable[T]) -> Generator[R]:
+    """The same on one other thread, which does each task while this one makes the next."""
+    return _on_pool(function, iter(tasks), threads=1, ahead=1)
+
+
+def _on_pool(function: Callable[[T], R], tasks: Iterator[T], threads: int, ahead: int) -> Generator[R]:
     first = list(itertools.islice(tasks, 2))
-    if threads == 1 or len(first) < 2:
+    if thread_count() == 1 or len(first) < 2:
         yield from map(function, itertools.chain(first, tasks))
         return
     pool = ThreadPoolExecutor(threads)
@@ -37,7 +46,7 @@ def in_parallel(function: Callable[[T], R], tasks: Iterable[T], ahead: int | Non
         running: deque[Future[R]] = deque()
         for task in itertools.chain(first, tasks):
             running.append(pool.submit(function, task))
-            if len(running) > (ahead or _AHEAD_A_THREAD * threads):
+            if len(running) > ahead:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()

@@ -5,20 +5,21 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from rulekit.cli import terminal
 from rulekit.cli.arguments import given_options
 from rulekit.cli.row_files import check_row_file, write_rows
 from rulekit.errors import plural
 from rulekit.logs import note_log, progress_log
+from rulekit.model.familiarity import unfamiliar_columns
 from rulekit.model.matching import matches
-from rulekit.model.models import Model
+from rulekit.model.models import Model, answers_by_case
 from rulekit.model.new_rows import NewRows, input_names
+from rulekit.model.picked import Picked
 from rulekit.rulefiles.loading import load_rules
 
-_Piece = tuple[pd.DataFrame, pd.DataFrame]
-"""Input cells, and beside each row of them what rulekit adds."""
+_Piece = list[Picked]
+"""Input cells, and then what rulekit adds beside them."""
 
 
 def predict(rules: Path, data: str, out: Path | None, **flags: Any) -> None:
@@ -27,8 +28,12 @@ def predict(rules: Path, data: str, out: Path | None, **flags: Any) -> None:
     if not isinstance(model, Model):
         model.refuse_to_predict()
     rows = model.new_rows(data, **given_options(flags))
-    pieces = ((rows.cells(table), model.answers(table).assign(unfamiliar=model.unfamiliar(table))) for table in rows)
-    _write(pieces, rows, out)
+
+    def pieces() -> Iterator[_Piece]:
+        for table in rows:
+            yield [Picked(rows.cells(table)), answers_by_case(model, table), unfamiliar_columns(table, rows.columns)]
+
+    _write(pieces(), rows, out)
 
 
 def match(rules: Path, data: str, out: Path | None, top: int | None, by: str | None, **flags: Any) -> None:
@@ -38,9 +43,9 @@ def match(rules: Path, data: str, out: Path | None, top: int | None, by: str | N
 
     def pieces() -> Iterator[_Piece]:
         nonlocal matched
-        for table, positions, lines in found:
-            matched += len(np.unique(positions))
-            yield (table.frame if table.baskets is None else table.baskets.details).iloc[positions], lines
+        for table, positions, parts in found:
+            matched += np.count_nonzero(np.diff(positions, prepend=-1))
+            yield [Picked(table.frame if table.baskets is None else table.baskets.details, positions), *parts]
 
     _write(pieces(), rows, out)
     if matched < rows.count:
@@ -49,21 +54,21 @@ def match(rules: Path, data: str, out: Path | None, top: int | None, by: str | N
 
 
 def _write(pieces: Iterable[_Piece], rows: NewRows, out: Path | None) -> None:
-    def joined() -> Iterator[pd.DataFrame]:
-        names: list[str] = []
-        for cells, added in pieces:
-            names = names or _names(list(cells.columns), list(added.columns))
-            both = pd.concat([cells.reset_index(drop=True), added.reset_index(drop=True)], axis=1)
+    def renamed() -> Iterator[_Piece]:
+        names = None
+        for cells, *added in pieces:
+            if names is None:
+                names = _names(list(cells.frame.columns), [name for part in added for name in part.frame.columns])
             progress_log.info("%s done", plural(rows.count, "row"))
-            yield both.set_axis(names, axis=1)
+            yield [Picked(cells.frame.set_axis(names, axis=1), cells.rows), *added]
 
-    write_rows(joined(), out)
+    write_rows(renamed(), out)
 
 
 def _names(theirs: list[str], ours: list[str]) -> list[str]:
-    """The input's names, changed where they would clash with ours, and then ours."""
+    """The input's names, changed where they would clash with ours."""
     names = input_names(theirs, ours)
     for name, renamed in zip(theirs, names, strict=True):
         if renamed != name:
             note_log.warning("The input's column %r is written as %r, since the output has its own.", name, renamed)
-    return [*names, *ours]
+    return names

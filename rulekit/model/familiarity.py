@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from rulekit.errors import InputError, listed, plural
+from rulekit.model.picked import Picked
 from rulekit.reading.baskets.store import Baskets
 from rulekit.reading.respelling import KnownValues
 from rulekit.reading.saved import ColumnReading, Reading
@@ -48,14 +49,15 @@ def unfamiliar_cells(column: Column, saved: ColumnReading) -> Array:
     return odd
 
 
-def unfamiliar_names(table: Table, saved: Mapping[str, ColumnReading]) -> Array:
-    """For each row, the names of the columns whose cell is unfamiliar, between commas."""
-    names = np.full(len(table), "", object)
+def unfamiliar_columns(table: Table, saved: Mapping[str, ColumnReading]) -> Picked:
+    """The column `unfamiliar`. It names the columns whose cell is unfamiliar, between commas."""
+    texts, text_of_row = [""], np.zeros(len(table), np.intp)
     for name, reading in saved.items():
         rows = np.flatnonzero(unfamiliar_cells(table.column(name), reading))
-        earlier, distinct = pd.factorize(names[rows])
-        names[rows] = np.array([f"{text}, {name}" if text else name for text in distinct], object)[earlier]
-    return names
+        places, earlier = pd.factorize(text_of_row[rows])
+        text_of_row[rows] = len(texts) + places
+        texts += [f"{texts[each]}, {name}" if each else name for each in earlier]
+    return Picked(pd.DataFrame({"unfamiliar": np.array(texts, object)}), text_of_row)
 
 
 class UnfamiliarCells:

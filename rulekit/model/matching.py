@@ -1,6 +1,7 @@
 """Which rules cover each new row, and for baskets, the best items that each lacks."""
 
 import itertools
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -9,7 +10,9 @@ import pandas as pd
 
 from rulekit.errors import InputError, did_you_mean
 from rulekit.model.new_rows import NewRows, Rows, input_names
+from rulekit.model.picked import Picked, side_by_side
 from rulekit.model.sets import RuleSet
+from rulekit.table.coverage import unpack_bits
 from rulekit.table.measures import MEASURES
 from rulekit.table.table import Table
 from rulekit.values import Array
@@ -66,6 +69,7 @@ def _best_first(rules: RuleSet, by: str | None) -> Array:
 
 
 _LINES_A_PIECE = 100_000
+_CELLS_A_PIECE = 2_000_000  # of the input, since each line is written with all the cells of its row
 
 
 class Matches(NamedTuple):
@@ -73,7 +77,7 @@ class Matches(NamedTuple):
 
     table: Table
     positions: Array
-    lines: pd.DataFrame
+    parts: list[Picked]
 
 
 def match(
@@ -106,33 +110,41 @@ def matches(
 def _pieces(rules: RuleSet, rows: NewRows, offers: Offers | None) -> Iterator[Matches]:
     described = rules.to_frame()
     for table in rows:
+        width = len(table.names if table.baskets is None else table.baskets.details.columns)
+        most_lines = min(_LINES_A_PIECE, math.ceil(_CELLS_A_PIECE / max(width, 1)))
         for found in _covering(rules, table) if offers is None else offers.best(table):
-            for some in _whole_rows(found):
+            for some in _whole_rows(found, most_lines):
                 positions, rule = some["row"].to_numpy(), some["rule"].to_numpy()
-                numbered = some.assign(row=rows.numbers(table)[positions], rule=rule + 1).reset_index(drop=True)
-                lines = pd.concat([numbered, described.iloc[rule].reset_index(drop=True)], axis=1)
+                numbered = some.assign(row=rows.numbers(table)[positions], rule=rule + 1)
+                parts = [Picked(numbered), Picked(described, rule)]
                 if rules.ordered:
-                    lines["decides"] = np.diff(positions, prepend=-1) > 0
-                yield Matches(table, positions, lines)
+                    parts.append(Picked(pd.DataFrame({"decides": np.diff(positions, prepend=-1) > 0})))
+                yield Matches(table, positions, parts)
 
 
 def _covering(rules: RuleSet, table: Table) -> Iterator[pd.DataFrame]:
     """Each `row` with each `rule` that covers it, as positions, in that order."""
     coverage = table.coverage(rules)
     for stretch in coverage.stretches():
-        pairs = coverage.row_lists(stretch).tocsc().tocoo()
-        yield pd.DataFrame({"row": stretch.start + pairs.col.astype(np.int64), "rule": pairs.row.astype(np.int64)})
+        if table.baskets is None:
+            covers = unpack_bits(coverage.bits_on(stretch), len(range(len(table))[stretch]))
+            row, rule = np.divmod(np.flatnonzero(covers.T), max(len(rules), 1))
+        else:  # where few rules cover a row, lists of them are far quicker than bitsets
+            pairs = coverage.row_lists(stretch).tocsc().tocoo()
+            row, rule = pairs.col.astype(np.int64), pairs.row.astype(np.int64)
+        yield pd.DataFrame({"row": stretch.start + row, "rule": rule}, copy=False)
 
 
-def _whole_rows(found: pd.DataFrame) -> Iterator[pd.DataFrame]:
+def _whole_rows(found: pd.DataFrame, most_lines: int) -> Iterator[pd.DataFrame]:
     """At least one piece, since each line is about to grow by its rule's text."""
     rows = found["row"].to_numpy()
-    cuts = np.unique(np.searchsorted(rows, rows[_LINES_A_PIECE::_LINES_A_PIECE]))
+    cuts = np.unique(np.searchsorted(rows, rows[most_lines::most_lines]))
     return (found.iloc[start:stop] for start, stop in itertools.pairwise([0, *cuts[cuts > 0], len(rows)]))
 
 
 def _with_details(piece: Matches) -> pd.DataFrame:
+    lines = side_by_side(piece.parts)
     if piece.table.baskets is None:
-        return piece.lines
+        return lines
     details = piece.table.baskets.details.iloc[piece.positions].reset_index(drop=True)
-    return pd.concat([details.set_axis(input_names(details.columns, piece.lines.columns), axis=1), piece.lines], axis=1)
+    return pd.concat([details.set_axis(input_names(details.columns, lines.columns), axis=1), lines], axis=1)

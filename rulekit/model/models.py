@@ -21,9 +21,10 @@ from rulekit.engines.opening import lazy_library
 from rulekit.errors import InputError, listed, plural
 from rulekit.model import outcomes
 from rulekit.model.description import Description, LineCounts
-from rulekit.model.familiarity import unfamiliar_names
+from rulekit.model.familiarity import unfamiliar_columns
 from rulekit.model.few_rows.ready import FewAnswers, Ready, refuse_a_mapping
 from rulekit.model.new_rows import Rows
+from rulekit.model.picked import Picked
 from rulekit.model.record_text import format_points, read_record, refuse_unknown_fields, with_clause
 from rulekit.model.records import Record, is_same_readout, parts_of_record, record_of_parts
 from rulekit.model.sets import RuleSet
@@ -224,8 +225,8 @@ class Model(RuleSet):
 
     def answers(self, table: Table) -> pd.DataFrame:
         """For each row of a table that `new_rows` gave: `prediction`, the rules behind it, `probability_<class>`."""
-        operations, case_of_row = self.combine.cases(table.coverage(self))
-        return self._frame(self.answers_by(operations)).iloc[case_of_row]
+        answers, case_of_row = answers_by_case(self, table)
+        return answers.take(np.asarray(case_of_row))
 
     def reasons(self, answers: pd.DataFrame) -> Array:
         """For each row of `answers`, the rules behind it as text."""
@@ -279,7 +280,8 @@ class Model(RuleSet):
 
     def unfamiliar(self, table: Table) -> Array:
         """For each row of a table that `new_rows` gave, the tested columns whose cell is unlike any in training."""
-        return unfamiliar_names(table, self.tested)
+        texts, text_of_row = unfamiliar_columns(table, self.tested)
+        return np.asarray(texts["unfamiliar"].to_numpy(object)[text_of_row])
 
     def _frame(self, columns: Mapping[str, Array]) -> pd.DataFrame:
         frame = pd.DataFrame({name: pd.Series(cells, dtype=cells.dtype) for name, cells in columns.items()})
@@ -613,6 +615,12 @@ class Model(RuleSet):
             return f"its {listed(changed)} would change."
         lost = sorted(name for name in vars(self) if not hasattr(again, name) and not hasattr(type(self), name))
         return f"it would lose {listed(map(repr, lost))}." if lost and type(self) is self._kind() else None
+
+
+def answers_by_case(model: Model, table: Table) -> Picked:
+    """`Model.answers`, once for each group of rows that must get the same."""
+    operations, case_of_row = model.combine.cases(table.coverage(model))
+    return Picked(model._frame(model.answers_by(operations)), case_of_row)
 
 
 def _bundled_base(kind: type) -> type:
