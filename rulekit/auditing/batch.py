@@ -30,6 +30,7 @@ from rulekit.rules.parser import parse_conditions
 from rulekit.table.clusters import ALONE, clusters_of
 from rulekit.table.column import Column
 from rulekit.table.counting import Summand
+from rulekit.table.coverage import Bits, pack_bits, unpack_bits
 from rulekit.table.people import default_group, is_named_as_a_key, what_it_names
 from rulekit.table.table import Table
 from rulekit.table.weights import Weights, checked_weights
@@ -40,6 +41,7 @@ Rules: TypeAlias = RuleSet | str | os.PathLike[str]
 OWN_OPTIONS = ("target", "weight", "count", "positive", "group", "time")
 """The data options that a batch takes beside those of how to read."""
 _MOST_LINES_OF_ALL_GROUPS = 2_000_000  # about 100 MB of sums
+_MOST_RULES_UNCOMPILED = 100  # NumPy adds up so few in less time than loading the compiled counter takes
 _FIRST_CELLS = 500  # enough to show that a column has very many values
 _SEEN_IN_TRAINING = {"span", "infinities", "rare_share", "had_missing"}  # none bears on how a cell is read
 
@@ -88,19 +90,34 @@ class Piece:
     def sums(self, rules: RuleSet, values: Sequence[Array]) -> Array:
         """[rule, value]: each of `values`, already weighted, added up over the rows that the rule covers."""
         table = self.tables[0]
-        distinct = {id(each): each for each in values}  # without weights or blanks, several are the same array
-        plain = distinct.values() if table.weights is None else [each / table.weights for each in distinct.values()]
-        summands = [Summand() if (each == 1).all() else Summand(times=each) for each in plain]
         ifs = RuleSet(rules.vocabulary, rules.if_ids, rules.if_ids)  # a counter reads THENs, which the rows may lack
-        return table.coverage(ifs).sums(summands).by_rule[:, [list(distinct).index(id(each)) for each in values]]
+        distinct = {id(each): each for each in values}  # without weights or blanks, several are the same array
+        if table.baskets is None and len(rules) <= _MOST_RULES_UNCOMPILED:
+            sums = _sums_over(table.coverage(ifs).bits(), list(distinct.values()))
+        else:
+            plain = distinct.values() if table.weights is None else [each / table.weights for each in distinct.values()]
+            summands = [Summand() if (each == 1).all() else Summand(times=each) for each in plain]
+            sums = table.coverage(ifs).sums(summands).by_rule
+        return sums[:, [list(distinct).index(id(each)) for each in values]]
 
     def passing(self, conditions: Sequence[Condition], side: int = 0) -> Array:
         """[condition, weight or squared weight] of the rows that meet it, as that set of rules reads them."""
         table, weights = self.tables[side], [self.weights, self.squares]
         if table.baskets is not None and not side:  # whose items have no cells at hand
             return self.sums(one_rule_each(conditions), weights)
-        passes = (table.column(each.column).test(each) for each in conditions)
-        return np.array([[each[rows].sum() for each in weights] for rows in passes]).reshape(-1, len(weights))
+        passes = [pack_bits(table.column(each.column).test(each)) for each in conditions]
+        return _sums_over(np.array(passes), weights) if passes else np.zeros((0, len(weights)))
+
+
+def _sums_over(bitsets: Bits, values: Sequence[Array]) -> Array:
+    """[bitset, value]: each of `values`, added up over the rows of each bitset."""
+    sums = np.zeros((len(bitsets), len(values)))
+    for place, each in enumerate(values):
+        if ((are_ones := each == 1) | (each == 0)).all():  # as without weights, and counting is far quicker than adding
+            sums[:, place] = np.bitwise_count(bitsets & pack_bits(are_ones)).sum(axis=1)
+        else:
+            sums[:, place] = [(each * unpack_bits(bits, len(each))).sum() for bits in bitsets]
+    return sums
 
 
 def watched_conditions(rules: RuleSet) -> list[Condition]:

@@ -10,9 +10,10 @@ import pandas as pd
 
 from rulekit.auditing.batch import Piece, watched_conditions
 from rulekit.auditing.target import centre_of
+from rulekit.deciding import SpareLevels
 from rulekit.deciding.arrays import first_two
-from rulekit.measuring.sums import KeyedSums
-from rulekit.measuring.tallies import Answers, Tally, tally
+from rulekit.measuring.sums import KeyedSums, distinct_entries
+from rulekit.measuring.tallies import Answers, Outcomes, Tally, tally
 from rulekit.measuring.training import BandSums, band_sums, bands_at
 from rulekit.model.familiarity import strange_conditions
 from rulekit.model.models import Model
@@ -155,6 +156,8 @@ def _count_model(model: Model, piece: Piece, levels: Array, classes: Sequence[Va
         "band_outcomes": band_sums(model, levels, outcomes.actual, piece.weights, edges),
     }
     spare = model.spare_levels(piece.tables[0], levels)
+    if model.classes and model.combine.points is not None:  # where a row has an entry for each rule that fires
+        spare, outcomes = _alike_rows_as_one(model, piece, spare)
     if model.classes and model.key_step is None:
         answers, after = (_only_predictions(model, each) for each in (levels, spare.levels))
         counts["of_predictions"] = tally(outcomes._replace(by=0, cluster=ALONE), answers)
@@ -170,6 +173,18 @@ def _count_model(model: Model, piece: Piece, levels: Array, classes: Sequence[Va
         added |= {"absolute_error": np.abs(spare_error) - np.abs(error), "squared_error": spare_error**2 - error**2}
     without = {name: np.bincount(spare.rules, affected.weights * each, len(model)) for name, each in added.items()}
     return counts | {"without": pd.DataFrame(without).rename_axis("rule")}
+
+
+def _alike_rows_as_one(model: Model, piece: Piece, spare: SpareLevels) -> tuple[SpareLevels, Outcomes]:
+    """Of the rows with the same rules and label, the first gets the weight of all, and the others lose their entries."""
+    _, case_of_row = model.combine.cases(piece.tables[0].coverage(model))
+    firsts, kinds = distinct_entries([case_of_row, piece.labels], len(piece))
+    weights, squares = np.zeros((2, len(piece)))
+    weights[firsts], squares[firsts] = np.bincount(kinds, piece.weights), np.bincount(kinds, piece.squares)
+    is_first = np.zeros(len(piece), bool)
+    is_first[firsts] = True
+    kept = np.flatnonzero(is_first[spare.rows])
+    return SpareLevels._make(each[kept] for each in spare), piece.outcomes._replace(weights=weights, squares=squares)
 
 
 def _only_predictions(model: Model, levels: Array) -> Answers:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from rulekit.model.picked import Picked
 
 Texts: TypeAlias = Any
-"""An Arrow array of `_TEXT`."""
+"""An Arrow array of `_TEXT`, which may be in chunks."""
 Series: TypeAlias = "pd.Series[Any]"
 
 _TEXT = pa.large_string()  # the other kind ends at 2 GB
@@ -40,12 +40,13 @@ def _joined(fields: Sequence[Texts | str], between: str = "") -> Texts:
 
 
 def _content(texts: Texts) -> bytes:
-    """The bytes of all, which Arrow keeps end to end."""
-    if not len(texts):
-        return b""
-    _, offsets, content = texts.buffers()
-    bounds = np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * texts.offset)
-    return bytes(memoryview(content or b"")[bounds[0] : bounds[-1]])
+    """The bytes of all. Arrow keeps those of a chunk end to end."""
+    stretches = []
+    for chunk in filter(len, texts.chunks if isinstance(texts, pa.ChunkedArray) else [texts]):
+        _, offsets, content = chunk.buffers()
+        bounds = np.frombuffer(offsets, np.int64, chunk.offset + len(chunk) + 1)
+        stretches.append(memoryview(content or b"")[bounds[chunk.offset] : bounds[-1]])
+    return b"".join(stretches)
 
 
 def _quoted(texts: Texts, separator: str) -> Texts:
@@ -68,7 +69,6 @@ def _texts(cells: Series) -> Texts:
         texts = pa.array(list(map(str, cells.to_numpy())), _TEXT, mask=cells.isna().to_numpy())
     else:  # printing is slow, and there are often few different cells
         texts = _of_each_different(cells)
-    texts = texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
     return texts.fill_null("") if texts.null_count else texts
 
 

@@ -9,7 +9,10 @@ from rulekit.reading.frames import Frame, as_pandas
 from rulekit.reading.number_text import is_number
 
 # Some spreadsheets split a CSV file at semicolons or tabs, and so start a cell there too.
-_FORMULA_START = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=[ \"]*[=+\-@\t\r\uff1d\uff0b\uff0d\uff20])")
+_BREAK = "[;\t\r\n]"
+_FORMULA = '[ "]*[-=+@\t\r\uff1d\uff0b\uff0d\uff20]'
+_FORMULA_START = re.compile(f"(?:^|(?<={_BREAK}))(?={_FORMULA})")
+_PLAIN_NEGATIVE = r"^-[0-9]+(\.[0-9]+)?$"
 
 
 def spreadsheet_csv(pieces: Iterable[Frame]) -> Iterator[str]:
@@ -31,7 +34,11 @@ def _as_text(cell: object) -> object:
 def _defused(cells: pd.Series, spares_numbers: bool = False) -> pd.Series:
     if pd.api.types.is_numeric_dtype(cells):
         return cells
-    changed = {cell: safe for cell in cells.unique() if (safe := _as_text(cell)) is not cell and safe != cell}
+    doubtful = cells
+    if getattr(cells.dtype, "storage", None) == "pyarrow" and pd.api.types.is_string_dtype(cells.dtype):
+        doubtful = cells[cells.str.contains(f"(?:^|{_BREAK}){_FORMULA}", na=False)]  # in bulk, and it clears most
+        doubtful = doubtful[~doubtful.str.match(_PLAIN_NEGATIVE)] if spares_numbers else doubtful
+    changed = {cell: safe for cell in doubtful.unique() if (safe := _as_text(cell)) is not cell and safe != cell}
     if spares_numbers:
         changed = {cell: safe for cell, safe in changed.items() if not is_number(cell.strip())}
     return cells.astype(object).map(lambda cell: changed.get(cell, cell)) if changed else cells

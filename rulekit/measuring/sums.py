@@ -43,11 +43,25 @@ def distinct_entries(columns: Iterable[Any], size: int) -> tuple[Array, Array]:
     """Where each different combination of the columns' entries first stands, and which of those each position has."""
     kinds, count = np.zeros(size, np.int64), 1
     for column in columns:
-        if np.ndim(column) and count < size:
-            codes, distinct = pd.factorize(np.asarray(column), use_na_sentinel=False)
-            if count == 1:
-                kinds, count = codes, len(distinct)
-            elif len(distinct) > 1:
-                kinds, combinations = pd.factorize(kinds * len(distinct) + codes)
-                count = len(combinations)
+        if not np.ndim(column) or not size:
+            continue
+        if count > size:  # so that the product of the counts stays in range
+            kinds, combinations = pd.factorize(kinds)
+            if (count := len(combinations)) == size:
+                break
+        codes, width = _codes(np.asarray(column))
+        if width > 1:
+            kinds, count = kinds * width + codes if count > 1 else codes, count * width
+    if count > 1:
+        kinds = pd.factorize(kinds)[0]
     return np.flatnonzero(np.diff(np.maximum.accumulate(kinds), prepend=-1)), kinds
+
+
+def _codes(column: Array) -> tuple[Array, int]:
+    """Numbers from 0 that tell the entries apart, and a bound on them. Close whole numbers need no hashing."""
+    if column.dtype.kind == "i":
+        lowest, highest = int(column.min()), int(column.max())
+        if highest - lowest < len(column):
+            return column.astype(np.int64, copy=False) - lowest, highest - lowest + 1
+    codes, distinct = pd.factorize(column, use_na_sentinel=False)
+    return codes, len(distinct)

@@ -23,8 +23,8 @@ from rulekit.model import outcomes
 from rulekit.model.description import Description, LineCounts
 from rulekit.model.familiarity import unfamiliar_columns
 from rulekit.model.few_rows.ready import FewAnswers, Ready, refuse_a_mapping
-from rulekit.model.new_rows import Rows
-from rulekit.model.picked import Picked
+from rulekit.model.new_rows import Rows, TestedCells
+from rulekit.model.picked import Picked, side_by_side
 from rulekit.model.record_text import format_points, read_record, refuse_unknown_fields, with_clause
 from rulekit.model.records import Record, is_same_readout, parts_of_record, record_of_parts
 from rulekit.model.sets import RuleSet
@@ -244,9 +244,7 @@ class Model(RuleSet):
             return few.columns.array(few.each, "prediction")
         if lazy_library(rows):
             return self._lazily(rows, options, lambda name: name != "reason")
-        return np.concatenate(
-            [self.answers(table)["prediction"].to_numpy() for table in self.new_rows(rows, **options)]
-        )
+        return self._answer_cells(rows, options, "prediction")
 
     def predict_proba(self, rows: Rows, **options: Any) -> Any:
         """A column for each of `classes`."""
@@ -257,7 +255,7 @@ class Model(RuleSet):
             return np.column_stack([few.columns.array(few.each, name) for name in names])
         if lazy_library(rows):
             return self._lazily(rows, options, names.__contains__)
-        return np.concatenate([self.answers(table)[names].to_numpy() for table in self.new_rows(rows, **options)])
+        return self._answer_cells(rows, options, names)
 
     def explain(self, rows: Rows, **options: Any) -> Any:
         """A frame with each row's `answers`, its `reason` as text, and `unfamiliar`."""
@@ -266,9 +264,10 @@ class Model(RuleSet):
         if lazy_library(rows):
             return self._lazily(rows, options, lambda _: True)
         pieces = []
-        for table in self.new_rows(rows, **options):
-            answers = self.answers(table).set_axis(table.index)
-            pieces.append(answers.assign(reason=self.reasons(answers), unfamiliar=self.unfamiliar(table)))
+        for table in TestedCells(rows, self.conditions_used(), self.reading, **options):
+            answers, case_of_row = answers_by_case(self, table)
+            explained = Picked(answers.assign(reason=self.reasons(answers)), case_of_row)
+            pieces.append(side_by_side([explained, unfamiliar_columns(table, self.tested)]).set_axis(table.index))
         return pd.concat(pieces, ignore_index=len(pieces) > 1)
 
     def predict_one(self, row: Mapping[Any, Any] | Collection[Any], /, **options: Any) -> dict[str, Any]:
@@ -282,6 +281,11 @@ class Model(RuleSet):
         """For each row of a table that `new_rows` gave, the tested columns whose cell is unlike any in training."""
         texts, text_of_row = unfamiliar_columns(table, self.tested)
         return np.asarray(texts["unfamiliar"].to_numpy(object)[text_of_row])
+
+    def _answer_cells(self, rows: Rows, options: dict[str, Any], names: str | list[str]) -> Array:
+        tables = TestedCells(rows, self.conditions_used(), self.reading, **options)
+        by_case = (answers_by_case(self, table) for table in tables)
+        return np.concatenate([answers[names].to_numpy()[case_of_row] for answers, case_of_row in by_case])
 
     def _frame(self, columns: Mapping[str, Array]) -> pd.DataFrame:
         frame = pd.DataFrame({name: pd.Series(cells, dtype=cells.dtype) for name, cells in columns.items()})

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import weakref
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -40,6 +40,7 @@ _LISTS_A_PIECE = 50_000
 
 Rows: TypeAlias = Data
 """A frame of any kind, a file, a folder, an address, a `Table`, or baskets of item names."""
+_ChooseColumns: TypeAlias = Callable[[list[str]], list[str]]
 
 
 class RowSource:
@@ -76,13 +77,13 @@ class RowSource:
             self._rows = self._in_memory(rows, trained)
             self.are_baskets = isinstance(self._rows, Baskets)
 
-    def pieces(self, chosen: ChooseRows | None = None) -> Iterator[pd.DataFrame | Baskets]:
-        """There is at least one. `chosen` picks among the order lines or listed baskets of a file."""
+    def pieces(self, chosen: ChooseRows | None, wanted: _ChooseColumns | None) -> Iterator[pd.DataFrame | Baskets]:
+        """There is at least one. Of a file, `chosen` picks order lines or listed baskets, and `wanted` the columns."""
         if self.engine is not None:
             yield from self._of_engine(self.engine)
         elif isinstance(self._rows, DataFile):
             file = self._rows
-            yield from basket_pieces(file, self._separator, chosen=chosen) if self.are_baskets else file.pieces()
+            yield from basket_pieces(file, self._separator, chosen=chosen) if self.are_baskets else file.pieces(wanted)
         elif isinstance(self._rows, pd.DataFrame | Baskets):
             yield self._rows
         else:
@@ -193,6 +194,8 @@ def tested_columns(conditions: Sequence[Condition], reading: Reading) -> dict[st
 class NewRows:
     """Iterating gives a `Table` for each piece, and logs the notes before the last. `options` say how to read."""
 
+    _keeps_untested_columns = True
+
     def __init__(
         self,
         rows: Rows,
@@ -215,6 +218,9 @@ class NewRows:
         self._where = (
             None if isinstance(rows, Table) else Where.of(_as_in_training(self.options, reading.options), self.columns)
         )
+        self._wanted = None if self._keeps_untested_columns else self._needed_columns(reading.options)
+        if self._wanted is not None and is_frame(rows) and not lazy_library(rows):
+            rows = _with_only(rows, self._wanted)
         self._chosen: Array | None = None
         if self._where is not None and is_frame(rows) and not lazy_library(rows):  # before its lines become baskets
             frame = named_frame(rows, keeping.footer)
@@ -306,6 +312,21 @@ class NewRows:
     def look_for_a_near_miss(self, column: Column) -> None:
         self._near_misses.look_in_column(column)
 
+    def _needed_columns(self, trained: DataOptions) -> _ChooseColumns | None:
+        """None if the rows may be baskets, or if `missing` must be checked against all names."""
+        options = self.options
+        may_be_baskets = options.item or trained.item or any(reading.item for reading in self.columns.values())
+        if may_be_baskets or options.basket or options.format == "basket" or options.missing:
+            return None
+        needed = [*self.columns, *options.order, *(self._where.by_column if self._where else ())]
+
+        def among(names: list[str]) -> list[str]:
+            """If one is lacking, all stay, so that the error can suggest another."""
+            spelled = {spelled_as_in(names, name) for name in needed}
+            return [name for name in names if name in spelled] if spelled and spelled <= set(names) else names
+
+        return among
+
     def _numbered(self, piece: Table, numbers: Array) -> Table:
         self._numbers[piece] = numbers
         return piece
@@ -315,7 +336,7 @@ class NewRows:
             yield self._numbered(self._rows.read_as(self.columns), self._rows.row_numbers)
             return
         where, earlier = self._where if self._chosen is None else None, 0
-        for piece in self._source.pieces(where):
+        for piece in self._source.pieces(where, self._wanted):
             given, places = len(piece), np.arange(len(piece))
             if isinstance(piece, pd.DataFrame) and self._chosen is not None:
                 places = self._chosen
@@ -326,6 +347,23 @@ class NewRows:
             earlier += given
         if self._where is not None:
             self._where.conclude(may_be_empty=True)
+
+
+class TestedCells(NewRows):
+    """For callers that give back none of the input. Its tables may lack the columns that no rule tests."""
+
+    _keeps_untested_columns = False
+
+
+def _with_only(frame: Any, wanted: _ChooseColumns) -> Any:
+    """Before a frame of another library is turned into one of pandas, which takes time for each column."""
+    if isinstance(frame, pd.DataFrame):
+        return frame
+    import narwhals
+
+    given = narwhals.from_native(frame, eager_only=True)
+    names = wanted(given.columns)
+    return frame if names == given.columns else given[:, names].to_native()
 
 
 def _as_in_training(options: DataOptions, trained: DataOptions) -> DataOptions:
