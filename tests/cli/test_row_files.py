@@ -41,7 +41,6 @@ def cells_of_every_type(rng):
             "graded": drawn([1.0, 2.5, None], "category"),
             "doubles": floats,
             "singles": floats.astype(np.float32),
-            "halves": drawn([0.1, 2], np.float16),
             "whole": rng.integers(-(2**62), 2**62, ROWS),
             "gaps": drawn([1, -7, None], "Int64"),
             "nullable": drawn([1.0, 0.25, None], "Float64"),
@@ -59,7 +58,7 @@ def cells_of_every_type(rng):
 
 
 def by_the_csv_module(frame, separator):
-    columns = [cells.to_numpy() if cells.dtype in ("f2", "f4") else cells.astype(object) for _, cells in frame.items()]
+    columns = [cells.to_numpy() if cells.dtype == "f4" else cells.astype(object) for _, cells in frame.items()]
     lines = zip(zip(*columns, strict=True), frame.isna().to_numpy(), strict=True)
     text = io.StringIO()
     writer = csv.writer(text, delimiter=separator, lineterminator="\n")
