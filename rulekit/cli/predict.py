@@ -44,7 +44,7 @@ def match(rules: Path, data: str, out: Path | None, top: int | None, by: str | N
     def pieces() -> Iterator[_Piece]:
         nonlocal matched
         for table, positions, parts in found:
-            matched += np.count_nonzero(np.diff(positions, prepend=-1))
+            matched += int(np.count_nonzero(np.diff(positions, prepend=-1)))
             yield [Picked(table.frame if table.baskets is None else table.baskets.details, positions), *parts]
 
     _write(pieces(), rows, out)

@@ -84,7 +84,7 @@ def row_content(pieces: Iterable[Lines], path: Path | None, for_spreadsheets: bo
 
 
 def _pieces_ahead() -> int:
-    return min(thread_count(), _MOST_PIECES_AHEAD)
+    return min(max(thread_count() - 1, 1), _MOST_PIECES_AHEAD)
 
 
 def _under_a_header(pieces: Iterable[Sequence[Picked]]) -> Iterator[Sequence[Picked]]:

@@ -225,7 +225,7 @@ class Model(RuleSet):
 
     def answers(self, table: Table) -> pd.DataFrame:
         """For each row of a table that `new_rows` gave: `prediction`, the rules behind it, `probability_<class>`."""
-        answers, case_of_row = answers_by_case(self, table)
+        answers, case_of_row = self._cases(table)
         return answers.take(np.asarray(case_of_row))
 
     def reasons(self, answers: pd.DataFrame) -> Array:
@@ -281,6 +281,10 @@ class Model(RuleSet):
         """For each row of a table that `new_rows` gave, the tested columns whose cell is unlike any in training."""
         texts, text_of_row = unfamiliar_columns(table, self.tested)
         return np.asarray(texts["unfamiliar"].to_numpy(object)[text_of_row])
+
+    def _cases(self, table: Table) -> Picked:
+        operations, case_of_row = self.combine.cases(table.coverage(self))
+        return Picked(self._frame(self.answers_by(operations)), case_of_row)
 
     def _answer_cells(self, rows: Rows, options: dict[str, Any], names: str | list[str]) -> Array:
         tables = TestedCells(rows, self.conditions_used(), self.reading, **options)
@@ -623,8 +627,8 @@ class Model(RuleSet):
 
 def answers_by_case(model: Model, table: Table) -> Picked:
     """`Model.answers`, once for each group of rows that must get the same."""
-    operations, case_of_row = model.combine.cases(table.coverage(model))
-    return Picked(model._frame(model.answers_by(operations)), case_of_row)
+    has_own_answers = type(model).answers is not Model.answers
+    return Picked(model.answers(table), np.arange(len(table))) if has_own_answers else model._cases(table)
 
 
 def _bundled_base(kind: type) -> type:
