@@ -176,7 +176,7 @@ def _count_model(model: Model, piece: Piece, levels: Array, classes: Sequence[Va
 
 
 def _alike_rows_as_one(model: Model, piece: Piece, spare: SpareLevels) -> tuple[SpareLevels, Outcomes]:
-    """Of the rows with the same rules and label, the first gets the weight of all, and the others lose their entries."""
+    """Of the rows with the same rules and label, the first gets the weight of all and alone keeps its entries."""
     _, case_of_row = model.combine.cases(piece.tables[0].coverage(model))
     firsts, kinds = distinct_entries([case_of_row, piece.labels], len(piece))
     weights, squares = np.zeros((2, len(piece)))
