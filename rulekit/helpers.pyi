@@ -40,6 +40,7 @@ from .table.measures import MEASURES, Counts, adjust_p_values, least_count
 from .table.saddlepoint import mean_evidence
 from .table.sampling import Sample
 from .table.significance import fisher_evidence, log_tries, rule_evidence
+from .table.telling import TellingSample
 from .table.weights import without_noise
 from .values import Ranked
 
@@ -93,6 +94,7 @@ __all__ = [
     "Summand",
     "Sums",
     "SupportMiner",
+    "TellingSample",
     "adjust_p_values",
     "adopted",
     "as_pandas",

@@ -19,8 +19,10 @@ import numpy as np
 
 import rulekit
 from rulekit import Array
-from rulekit.compiled import lean_kernel, lowest_bit
+from rulekit.compiled import in_parallel, lean_kernel, lowest_bit
 from rulekit.helpers import mean_and_spread
+
+_WORDS_A_TASK = 1 << 16  # of bitsets: a millisecond of work, which is worth a thread
 
 
 class Cells(NamedTuple):
@@ -49,7 +51,13 @@ class Cells(NamedTuple):
 def sums_over_rules(bits: Array, cell_of_row: Array, weights: Array, values: Array) -> Array:
     """[rule, n]: the sum, over the rows of each bitset, of the row's weight times `values[its cell, n]`."""
     sums = np.zeros((len(bits), values.shape[1]))
-    _add_up(bits, cell_of_row, weights, values, np.zeros(len(values)), sums)
+
+    def add_up(some: slice) -> None:
+        _add_up(bits[some], cell_of_row, weights, values, np.zeros(len(values)), sums[some])
+
+    step = max(_WORDS_A_TASK // bits.shape[1], 1)
+    for _ in in_parallel(add_up, [slice(start, start + step) for start in range(0, len(bits), step)]):
+        pass
     return sums
 
 

@@ -7,7 +7,7 @@ same stay candidates, but may not share a card.
 
 import copy
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -16,7 +16,7 @@ import numpy as np
 import rulekit
 from rulekit import Array
 from rulekit.compiled import lean_kernel, scramble
-from rulekit.helpers import pack_bits, plural, without_noise
+from rulekit.helpers import TellingSample, pack_bits, plural, without_noise
 from rulekit_plugins.selectors.scorecard.fitting import Cells, Fit, LogLoss, Loss, SquaredLoss, fit, sums_over_rules
 from rulekit_plugins.selectors.scorecard.prices import FEW_EFFECTS, Pricing
 
@@ -31,6 +31,12 @@ def are_near_twins(shares: Array, other_shares: Array, both: Array) -> Array:
     """[rule, other rule], from the shares of the rows that each covers, and that both do."""
     variances = np.outer(shares * (1 - shares), other_shares * (1 - other_shares))
     return np.asarray(((both - np.outer(shares, other_shares)) ** 2 > _NEAR**2 * variances) & (variances > _CONSTANT))
+
+
+def have_earlier_twins(cells: Cells) -> Array:
+    """For each rule of a card, whether it is a near twin of one before it."""
+    both = (cells.design.T * cells.weights) @ cells.design / cells.weights.sum()
+    return np.asarray(np.tril(are_near_twins(cells.shares, cells.shares, both), -1).any(axis=1)[1:])
 
 
 def without_twins(table: rulekit.Table, candidates: rulekit.RuleSet, signs: Array, pinned: int) -> Array:
@@ -104,6 +110,15 @@ class Problem:
         """With only these candidates, which must start with the pinned ones."""
         candidates, prices, signs = self.candidates.take(positions), self.prices[positions], self.signs[positions]
         return Problem(self.table, self.loss, candidates, prices, signs, self.pinned, self.max_rules)
+
+    def on(self, sample: TellingSample) -> "Problem":
+        """The same candidates at the same prices, on a sample of the rows."""
+        loss: Loss
+        if isinstance(self.loss, SquaredLoss):
+            loss = SquaredLoss.of(sample.table, self.loss.shrinkage)
+        else:
+            loss = LogLoss(sample.table.evidence, self.loss.outcomes[sample.rows], self.loss.shrinkage)
+        return replace(self, table=sample.table, loss=loss)
 
     def restated(self, loss: Loss, prices: Array) -> "Problem":
         """With another shrinkage or noise, and other prices. What has been counted is kept."""

@@ -8,8 +8,7 @@ candidates at once, nor pays less than the rules that it must have and the cheap
 import math
 from collections.abc import Iterator
 
-from rulekit_plugins.selectors.scorecard.fitting import Cells
-from rulekit_plugins.selectors.scorecard.problem import TOLERANCE, Card, Problem, are_near_twins
+from rulekit_plugins.selectors.scorecard.problem import TOLERANCE, Card, Problem, have_earlier_twins
 
 _WIDEST_BOUND = 64  # rules. A fit of more takes long, and is too good to rule anything out
 
@@ -48,10 +47,5 @@ class Proof:
             if least_cost + paid + problem.prices[rest].min() >= self.best.objective - TOLERANCE:
                 return
             longer = problem.card([*card.rules, rule], card)
-            if not _ends_in_a_near_twin(longer.fit.cells):
+            if not have_earlier_twins(longer.fit.cells)[-1]:
                 yield from self._branch(longer, rest[1:])
-
-
-def _ends_in_a_near_twin(cells: Cells) -> bool:
-    both = (cells.weights * cells.design[:, -1]) @ cells.design / cells.weights.sum()
-    return bool(are_near_twins(cells.shares[-1:], cells.shares[:-1], both[:-1]).any())

@@ -1,8 +1,10 @@
 """The steps that improve the best card so far.
 
 A pool that is too large to hold as bitsets is searched through a shortlist, which passes over the pool renew.
+On a very large table, most steps are taken on a sample, and only the last few on all rows.
 """
 
+import contextlib
 import dataclasses
 import itertools
 import math
@@ -13,11 +15,12 @@ import numpy as np
 
 from rulekit import Array
 from rulekit.formats import precise, round_to_digits
+from rulekit.helpers import TellingSample
 from rulekit.optimising import Optimisation
 from rulekit_plugins.selectors.scorecard import local
 from rulekit_plugins.selectors.scorecard.fitting import Loss, SquaredLoss, sums_over_rules
 from rulekit_plugins.selectors.scorecard.local import Estimates, cell_values
-from rulekit_plugins.selectors.scorecard.problem import TOLERANCE, Card, Problem
+from rulekit_plugins.selectors.scorecard.problem import TOLERANCE, Card, Problem, have_earlier_twins
 from rulekit_plugins.selectors.scorecard.proof import Proof, possible_cards
 
 _MOST_RULES = 1000  # the search passes over all of them at each step
@@ -70,7 +73,8 @@ class CardSearch:
         self.whole, self.optimisation, self.is_proved = whole, optimisation, False
         self._proof_effort = effort
         self._effort = 1.0 if effort == math.inf else effort
-        self._is_large = len(whole.prices) > capacity(whole)
+        self._capacity = capacity(whole)
+        self._is_large = len(whole.prices) > self._capacity
         listed = np.arange(whole.pinned if self._is_large else len(whole.prices))
         problem = whole.among(listed) if self._is_large else whole
         self._keep(Best(problem.bare_card(), problem, listed))
@@ -85,6 +89,19 @@ class CardSearch:
         self.whole = dataclasses.replace(self.whole, loss=loss, prices=prices)
         problem = problem.restated(loss, prices[listed])
         self._keep(Best(problem.card(card.rules, card), problem, listed))
+
+    @contextlib.contextmanager
+    def on(self, sample: TellingSample) -> Iterator[None]:
+        """Search this sample meanwhile. However that ends, the rules that it found are then fitted to all rows."""
+        whole = self.whole
+        try:
+            self._move_to(whole.on(sample))
+            yield
+        finally:
+            loss = dataclasses.replace(whole.loss, shrinkage=self.whole.loss.shrinkage)
+            if isinstance(loss, SquaredLoss):
+                loss = dataclasses.replace(loss, noise=self.whole.loss.noise)
+            self._move_to(whole.restated(loss, self.whole.prices))
 
     def improve(self) -> None:
         passes = math.ceil(_PASSES * self._effort) if self._is_large else 1
@@ -110,6 +127,18 @@ class CardSearch:
         self._follow(itertools.islice(steps, most_fits), "proving")
         self.is_proved = next(steps, None) is None
 
+    def _move_to(self, whole: Problem) -> None:
+        """Go on from the same rules on other rows, but for any that those show to be a near twin."""
+        last, _, listed = self.best
+        problem = whole.among(listed) if self._is_large else whole
+        card = problem.card(last.rules, last)
+        is_kept = ~have_earlier_twins(card.fit.cells)
+        is_kept[: problem.pinned] = True
+        if not is_kept.all():
+            card = problem.card(list(itertools.compress(card.rules, is_kept)), card)
+        self.whole = whole
+        self._keep(Best(card, problem, listed))
+
     def _descend(self) -> None:
         """For a number, gains are measured against the noise, which the card itself reveals as it improves."""
         while True:
@@ -128,7 +157,7 @@ class CardSearch:
         def on_block() -> None:
             self.optimisation.checkpoint(f"ranking {len(self.whole.prices):,} candidates")
 
-        card, chosen, room = self.best.card, self.best.chosen, capacity(self.whole)
+        card, chosen, room = self.best.card, self.best.chosen, self._capacity
         fresh = newcomers(self.whole, card, self.whole.prices[chosen], room // 2, on_block)
         kept = dict.fromkeys(np.concatenate([chosen, fresh, self.best.listed]).tolist())
         listed = np.sort(np.array(list(kept)[:room], np.intp))

@@ -8,7 +8,7 @@ import numpy as np
 
 import rulekit
 from rulekit import Array
-from rulekit.helpers import plural
+from rulekit.helpers import TellingSample, plural
 from rulekit.optimising import Optimisation, is_never_negative
 from rulekit_plugins.selectors.scorecard.fitting import SquaredLoss
 from rulekit_plugins.selectors.scorecard.local import costs_of_dropping
@@ -140,13 +140,27 @@ def _holds_only_luck(solver: CardSearch) -> bool:
 
 
 def _search(solver: CardSearch, pricing: Pricing, context: rulekit.Context) -> None:
+    if sample := TellingSample.of(solver.whole.table, context.rng):
+        with solver.on(sample):
+            defaults = _explore(solver, pricing, context)
+        _go_on_under(defaults, solver, pricing)
+        if defaults is FEW_EFFECTS:  # under any others, it has just done so
+            solver.improve()
+    else:
+        _explore(solver, pricing, context)
+    solver.prove()
+
+
+def _explore(solver: CardSearch, pricing: Pricing, context: rulekit.Context) -> Defaults:
+    """Find a good card. Returns the defaults that this settled on."""
     solver.improve()
+    defaults = FEW_EFFECTS
     if pricing.uses_defaults:
         defaults = _defaults_after(solver.best.problem, solver.best.card)
         _go_on_under(defaults, solver, pricing)
         context.facts["effects"] = defaults.name
     solver.shake()
-    solver.prove()
+    return defaults
 
 
 def _go_on_under(defaults: Defaults, solver: CardSearch, pricing: Pricing) -> None:

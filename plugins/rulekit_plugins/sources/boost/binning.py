@@ -43,6 +43,12 @@ class Feature:
         is_cut = name in table.options.cuts or name in table.options.bins
         return Feature(table.column(name), table.cuts(name) if is_cut else None, table.directions.get(name, 0))
 
+    def on(self, sample: rulekit.Table) -> "Feature":
+        """The same for some of the table's rows. A count is still cut, though they may hold only 0 and 1 of it."""
+        column = sample.column(self.column.name)
+        seems_a_flag = self.cuts is None and self.column.is_ordered and not column.is_ordered
+        return Feature(column, (0.0,) if seems_a_flag else self.cuts, self.direction)
+
     @property
     def has_thresholds(self) -> bool:
         """Whether its conditions are printed as thresholds, and not as values."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import rulekit
 from rulekit.compiled import in_parallel
-from rulekit.helpers import FarValues, Purpose
+from rulekit.helpers import FarValues, Purpose, TellingSample
 from rulekit_plugins.sources.boost.binning import Feature, bin_table
 from rulekit_plugins.sources.boost.conditions import Forms, condition_of
 from rulekit_plugins.sources.boost.patterns import exact_patterns
@@ -21,21 +21,26 @@ _PLANS: dict[Purpose, Callable[[Job], list[Task]]] = {
     "groups": groups.plan,
     "actions": actions.plan,
 }
+_SAMPLED_PLANS = (sums.plan,)
+"""These see only a sample of a very large table. A sum loses nothing by a threshold that is a few rows off."""
 _NOTABLE_VALUES = 50  # a nominal column with more may hold an effect that its rows are too few to show
 
 
 class _Offer(NamedTuple):
     rules: rulekit.RuleSet
-    grown: list[Grown]  # the same, in the codes of `features`
+    grown: list[Grown]  # the same, as tests on `features`
     features: list[Feature]
-    evidence: float  # how many rows' worth they were grown on
+    evidence: float  # how many rows' worth they were grown for
 
 
 def grow_pool(
     table: rulekit.Table, purpose: Purpose, rounds: int, lists: int, max_length: int, context: rulekit.Context
 ) -> rulekit.RuleSet:
-    def grown_on(rows: rulekit.Table, plan: Callable[[Job], list[Task]]) -> _Offer:
-        features = [Feature.of(rows, name) for name in rows.features]
+    def grown_on(given: rulekit.Table, plan: Callable[[Job], list[Task]]) -> _Offer:
+        of_given = [Feature.of(given, name) for name in given.features]
+        rows, features = given, of_given
+        if plan in _SAMPLED_PLANS and (sample := TellingSample.of(given, context.rng)):
+            rows, features = sample.table, [feature.on(sample.table) for feature in of_given]
         binned, outcomes = bin_table(rows, features, rows.labels if rows.numbers is None else rows.numbers)
         focus = tuple(column for column, name in enumerate(rows.features) if name in context.focus)
         job = Job(
@@ -55,7 +60,7 @@ def grow_pool(
         condition = functools.cache(lambda test: condition_of(test, features[test.column], rows))
         thens = table.thens
         rules = rulekit.RuleSet.from_rules(rulekit.Rule(map(condition, tests), thens[then]) for tests, then in offered)
-        return _Offer(rules, list(offered), features, float(binned.weights.sum()))
+        return _Offer(rules, list(offered), of_given, given.effective_rows)
 
     rules, grown, features, evidence = grown_on(FarValues.usual_rows(table), _PLANS[purpose])
     explaining = []
