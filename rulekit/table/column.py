@@ -18,6 +18,9 @@ from rulekit.values import Array, Value, value_text
 ABSENT = -2
 """What `encode` gives for text that the column lacks. No cell equals it."""
 
+_FIRST_CELLS = 20_000  # from which to judge how a column is quickest to handle
+_MOSTLY_DIFFERENT = 0.85  # of those. It then has too many values for a table of hashes to stay in cache
+
 
 class Column(Cells):
     """One column of a table. `Cells` says what `data` holds."""
@@ -35,7 +38,10 @@ class Column(Cells):
     @cached_property
     def is_flag(self) -> bool:
         """Whether it holds only 0 and 1, or false and true."""
-        return self.kind in ("number", "boolean") and len(self.distinct) <= 2 and set(self.distinct.tolist()) <= {0, 1}
+        first = self.data[:_FIRST_CELLS]  # which clear most columns before any is sorted
+        if self.kind not in ("number", "boolean") or not ((first == 0) | (first == 1) | np.isnan(first)).all():
+            return False
+        return len(self.distinct) <= 2 and set(self.distinct.tolist()) <= {0, 1}
 
     @cached_property
     def has_fractions(self) -> bool:
@@ -65,8 +71,11 @@ class Column(Cells):
         """Each cell's position in `levels`, or -1 if it is missing."""
         if self.kind == "text":
             return self.data
-        seen, values = pd.factorize(self.data)  # hashing first is several times faster than searching for each cell
-        return np.append(np.searchsorted(self.distinct, values), -1).astype(np.int32)[seen]
+        first = self.data[:_FIRST_CELLS]
+        if len(pd.unique(first)) > _MOSTLY_DIFFERENT * len(first):
+            return _ranks(self.data)
+        seen, values = pd.factorize(self.data)  # hashing is several times faster than sorting where cells repeat
+        return np.append(_ranks(values), np.int32(-1))[seen]
 
     def tally(self, weights: Array | None) -> Array:
         """The rows with each of `levels`, by weight."""
@@ -168,3 +177,13 @@ class Column(Cells):
     @cached_property
     def _positions(self) -> dict[str, int]:
         return {value_text(text): index for index, text in enumerate(self.texts)}
+
+
+def _ranks(numbers: Array) -> Array:
+    """Each number's position among the different ones, ascending, or -1 for NaN."""
+    present = np.flatnonzero(~np.isnan(numbers))  # sorting is far slower with any NaN
+    order = present[np.argsort(numbers[present])] if len(present) < len(numbers) else np.argsort(numbers)
+    ascending, ranks = numbers[order], np.full(len(numbers), -1, np.int32)
+    ranks[order[:1]] = 0
+    ranks[order[1:]] = np.cumsum(ascending[1:] != ascending[:-1], dtype=np.int32)
+    return ranks

@@ -19,10 +19,10 @@ import numpy as np
 
 import rulekit
 from rulekit import Array
-from rulekit.compiled import in_parallel, lean_kernel, lowest_bit
-from rulekit.helpers import mean_and_spread
+from rulekit.compiled import in_parallel, lean_kernel, lowest_bit, weigh
+from rulekit.helpers import mean_and_spread, pack_bits
 
-_WORDS_A_TASK = 1 << 16  # of bitsets: a millisecond of work, which is worth a thread
+_WORDS_A_TASK = 1 << 17  # of bitsets: over a millisecond of work, which is worth a thread
 
 
 class Cells(NamedTuple):
@@ -50,10 +50,11 @@ class Cells(NamedTuple):
 
 def sums_over_rules(bits: Array, cell_of_row: Array, weights: Array, values: Array) -> Array:
     """[rule, n]: the sum, over the rows of each bitset, of the row's weight times `values[its cell, n]`."""
-    sums = np.zeros((len(bits), values.shape[1]))
+    sums, totals = np.zeros((len(bits), values.shape[1])), np.bincount(cell_of_row, weights, len(values))
+    everything = pack_bits(np.ones(len(weights), bool))
 
     def add_up(some: slice) -> None:
-        _add_up(bits[some], cell_of_row, weights, values, np.zeros(len(values)), sums[some])
+        _add_up(bits[some], everything, cell_of_row, weights, totals, values, np.zeros(len(values)), sums[some])
 
     step = max(_WORDS_A_TASK // bits.shape[1], 1)
     for _ in in_parallel(add_up, [slice(start, start + step) for start in range(0, len(bits), step)]):
@@ -61,20 +62,43 @@ def sums_over_rules(bits: Array, cell_of_row: Array, weights: Array, values: Arr
     return sums
 
 
+def totals_over_rules(bits: Array, amounts: Array) -> Array:
+    """For each bitset, the sum of its rows' `amounts`."""
+    totals = np.zeros(len(bits))
+    _weigh_each(bits, pack_bits(amounts != 0), amounts, totals)
+    return totals
+
+
 @lean_kernel
-def _number_cells(bits: Array, of_row: Array, examples: Array, halves: Array) -> int:
-    """Each rule splits every cell in two, and the halves that have rows are numbered afresh. Returns their count."""
-    count, examples[0] = 1, 0
+def _weigh_each(bits: Array, within: Array, amounts: Array, totals: Array) -> None:
     for rule in range(len(bits)):
-        for half in range(2 * count):
-            halves[half] = -1
+        totals[rule] = weigh(bits[rule], within, 0, len(within), amounts)
+
+
+@lean_kernel
+def _number_cells(bits: Array, of_row: Array, examples: Array, parts: Array) -> int:
+    """Each rule splits every cell in two. The parts that have rows are numbered afresh, in the order of their first
+    rows, whenever `parts` has no room for another split. Returns their count."""
+    count, examples[0], done = 1, 0, 0
+    while done < len(bits):
+        splits = 1
+        while done + splits < len(bits) and count << (splits + 1) <= len(parts):
+            splits += 1
+        for part in range(count << splits):
+            parts[part] = -1
         count = 0
-        for row in range(len(of_row)):
-            half = 2 * of_row[row] + np.int64(bits[rule, row >> 6] >> np.uint64(row & 63) & np.uint64(1))
-            if halves[half] < 0:
-                halves[half], examples[count] = count, row
-                count += 1
-            of_row[row] = halves[half]
+        for word in range(bits.shape[1]):
+            cells = of_row[64 * word : 64 * word + 64]
+            for rule in range(done, done + splits):
+                covered = bits[rule, word]
+                for bit in range(np.uint64(len(cells))):
+                    cells[bit] = cells[bit] << np.uint32(1) | covered >> bit & np.uint64(1)
+            for bit in range(np.uint64(len(cells))):
+                if parts[cells[bit]] < 0:
+                    parts[cells[bit]], examples[count] = count, 64 * word + np.int64(bit)
+                    count += 1
+                cells[bit] = parts[cells[bit]]
+        done += splits
     return count
 
 
@@ -91,19 +115,32 @@ def _describe_cells(bits: Array, weights: Array, outcomes: Array, examples: Arra
 
 
 @lean_kernel
-def _add_up(bits: Array, cell_of_row: Array, weights: Array, values: Array, covered: Array, sums: Array) -> None:
-    """`covered` is working space, all zero, for the weight that a rule covers of each cell."""
+def _add_up(
+    bits: Array,
+    everything: Array,
+    cell_of_row: Array,
+    weights: Array,
+    totals: Array,
+    values: Array,
+    counted: Array,
+    sums: Array,
+) -> None:
+    """Of a rule that covers most rows, the others are counted, and taken from the `totals` of their cells.
+
+    `counted` is working space, all zero, for a weight in each cell.
+    """
     for rule in range(len(bits)):
+        is_wide = 2 * weigh(bits[rule], everything, 0, len(everything), weights[:0]) > len(weights)
         for word in range(bits.shape[1]):
-            rows = bits[rule, word]
+            rows = bits[rule, word] ^ everything[word] if is_wide else bits[rule, word]
             while rows:
                 row = np.uint64(64 * word + lowest_bit(rows))
-                covered[cell_of_row[row]] += weights[row]
+                counted[cell_of_row[row]] += weights[row]
                 rows &= rows - np.uint64(1)
-        for cell in range(len(covered)):
-            weight = covered[cell]
+        for cell in range(len(counted)):
+            weight = totals[cell] - counted[cell] if is_wide else counted[cell]
+            counted[cell] = 0.0
             if weight:
-                covered[cell] = 0.0
                 for position in range(values.shape[1]):
                     sums[rule, position] += weight * values[cell, position]
 

@@ -19,6 +19,7 @@ from scipy import special
 
 import rulekit
 from rulekit import Array
+from rulekit.compiled import in_parallel
 from rulekit.formats import round_to_digits
 from rulekit.helpers import Column, log_tries, mean_evidence
 from rulekit.optimising import beats_luck
@@ -108,6 +109,7 @@ class Pricing:
 _MARGIN = 0.6  # beyond Bonferroni's bound, in logs of the rows: more rows can afford a stricter test
 _LEAST_P_VALUE = 1e-3  # of one column: further out, a few rows could break the normal approximation
 _LEAST_LEFT = 1e-3  # of a column's variance: with less, the card's rules already spell the column out
+_THREADED_ROWS = 20_000  # with fewer, a column is tested before a thread could start
 _SPARE_VARIANCE = 1.0  # added to each value's, so that a value with a few rows counts for little
 
 
@@ -118,7 +120,10 @@ def some_rule_stands_out(table: rulekit.Table, candidates: rulekit.RuleSet) -> b
 def p_value_of_errors(table: rulekit.Table, loss: Loss, fit: Fit) -> float:
     """The chance of errors that follow the columns as closely, if they were noise. This is Fisher's combined test."""
     errors = _Errors(loss, fit)
-    p_values = np.array([p_value for name in table.features for p_value in errors.p_values(table.column(name))])
+    each = in_parallel if len(table) > _THREADED_ROWS else map
+    p_values = np.array(
+        [p_value for some in each(errors.p_values, map(table.column, table.features)) for p_value in some]
+    )
     if not len(p_values):
         return 1.0
     return float(special.chdtrc(2 * len(p_values), -2 * np.log(p_values.clip(min=_LEAST_P_VALUE)).sum()))

@@ -17,7 +17,7 @@ import rulekit
 from rulekit import Array
 from rulekit.compiled import lean_kernel, scramble
 from rulekit.helpers import TellingSample, pack_bits, plural, without_noise
-from rulekit_plugins.selectors.scorecard.fitting import Cells, Fit, LogLoss, Loss, SquaredLoss, fit, sums_over_rules
+from rulekit_plugins.selectors.scorecard.fitting import Cells, Fit, LogLoss, Loss, SquaredLoss, fit, totals_over_rules
 from rulekit_plugins.selectors.scorecard.prices import FEW_EFFECTS, Pricing
 
 if TYPE_CHECKING:
@@ -45,16 +45,19 @@ def without_twins(table: rulekit.Table, candidates: rulekit.RuleSet, signs: Arra
     The plainest is the shortest, and then that of the fewest rows. Twins whose `signs` leave them different things to
     say are both kept.
     """
-    hashes = np.zeros((len(candidates), 2), np.uint64)
-    coverage = table.coverage(candidates)
-    for some, rows, bits in coverage.blocks():
+    hashes, covered = np.zeros((len(candidates), 2), np.uint64), np.zeros(len(candidates))
+    for some, rows, bits in table.coverage(candidates).blocks():
+        weights = table.weights
+        covered[some] += (
+            np.bitwise_count(bits).sum(axis=1) if weights is None else totals_over_rules(bits, weights[rows])
+        )
         everything = pack_bits(np.ones(rows.stop - rows.start, bool))
         _add_to_hashes(bits, everything, rows.start, hashes[some])
     is_flipped = hashes[:, 1] < hashes[:, 0]
     splits = hashes.min(axis=1).tolist()  # the same for a rule and its opposite
     leanings = np.where(is_flipped, -signs, signs).tolist()
     keys = list(zip(splits, leanings, strict=True))
-    shares = without_noise(coverage.counts().covered / table.total)
+    shares = without_noise(covered / table.total)
     plainest_first = pinned + np.lexsort([shares[pinned:], candidates.lengths[pinned:]])
     kept, seen = list(range(pinned)), set(keys[:pinned])
     for position in plainest_first.tolist():
@@ -103,8 +106,7 @@ class Problem:
 
     @cached_property
     def outcome_sums(self) -> Array:
-        weighted = self.loss.weights * self.loss.outcomes
-        return sums_over_rules(self.bits, np.zeros(len(weighted), np.uint32), weighted, np.ones((1, 1)))[:, 0]
+        return totals_over_rules(self.bits, self.loss.weights * self.loss.outcomes)
 
     def among(self, positions: Array) -> "Problem":
         """With only these candidates, which must start with the pinned ones."""

@@ -18,7 +18,7 @@ from rulekit.formats import precise, round_to_digits
 from rulekit.helpers import TellingSample
 from rulekit.optimising import Optimisation
 from rulekit_plugins.selectors.scorecard import local
-from rulekit_plugins.selectors.scorecard.fitting import Loss, SquaredLoss, sums_over_rules
+from rulekit_plugins.selectors.scorecard.fitting import Loss, SquaredLoss, sums_over_rules, totals_over_rules
 from rulekit_plugins.selectors.scorecard.local import Estimates, cell_values
 from rulekit_plugins.selectors.scorecard.problem import TOLERANCE, Card, Problem, have_earlier_twins
 from rulekit_plugins.selectors.scorecard.proof import Proof, possible_cards
@@ -35,11 +35,11 @@ def capacity(problem: Problem) -> int:
 def newcomers(whole: Problem, card: Card, refunds: Array, count: int, on_block: Callable[[], None]) -> Array:
     """The candidates that promise most for each place on the card, best first. `refunds` are its rules' prices."""
     loss, values = whole.loss, cell_values(whole.loss, card.fit)
-    weighted, one_cell = loss.weights * loss.outcomes, np.zeros(len(loss.weights), np.uint32)
+    weighted = loss.weights * loss.outcomes
     sums, outcome_sums = np.zeros((len(whole.prices), values.shape[1])), np.zeros(len(whole.prices))
     for some, rows, bits in whole.table.coverage(whole.candidates).blocks():
         sums[some] += sums_over_rules(bits, card.fit.cells.of_row[rows], loss.weights[rows], values)
-        outcome_sums[some] += sums_over_rules(bits, one_cell[rows], weighted[rows], np.ones((1, 1)))[:, 0]
+        outcome_sums[some] += totals_over_rules(bits, weighted[rows])
         on_block()
     gains = Estimates(whole, card, outcome_sums, sums).gains + np.append(0, refunds)
     ranked = np.argsort(-np.round(gains / TOLERANCE), axis=0, kind="stable")[:count]

@@ -10,7 +10,7 @@ Equal rows are merged into one that has their weight, and rows are sorted by a h
 is therefore the same whatever the order of the rows, and whether repeats are written out or counted.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -64,18 +64,11 @@ class Feature:
         return self.has_thresholds or self.last_code <= 2
 
     def codes(self) -> Array:
-        column = self.column
-        if self.cuts is not None:
-            stretches = np.searchsorted(self.cuts, column.distinct) + 1
-            return np.asarray(np.append(stretches, MISSING).astype(np.int32)[column.codes])
-        if column.kind == "text":
-            return np.add(column.codes, 1, dtype=np.int32)
-        # Sorting beats the column's own hashing where most cells differ, and leaves no second copy behind.
-        present = np.flatnonzero(~column.missing)
-        rows = present[np.argsort(column.data[present])]
-        cells, codes = column.data[rows], np.full(len(column.data), MISSING, np.int32)
-        codes[rows] = np.cumsum(np.append(True, cells[1:] != cells[:-1]))
-        return codes
+        codes = replace(self.column).codes  # of a copy, so that the table does not keep them too
+        if self.cuts is None:
+            return np.add(codes, FIRST_CODE, dtype=np.int32)
+        stretches = np.searchsorted(self.cuts, self.column.distinct) + FIRST_CODE
+        return np.asarray(np.append(stretches, MISSING).astype(np.int32)[codes])
 
 
 class Binned(NamedTuple):

@@ -35,8 +35,9 @@ class Test(NamedTuple):
 
     def passes(self, codes: Array) -> Array:
         if self.members:
-            return np.asarray(np.append(self.or_missing, np.frombuffer(self.members, bool))[codes])
-        return np.asarray((self.low <= codes) & (codes <= self.high) | (codes == MISSING) & self.or_missing)
+            return np.asarray(np.append(self.or_missing, np.frombuffer(self.members, bool)).take(codes))
+        in_range = (self.low <= codes) & (codes <= self.high)
+        return np.asarray(in_range | (codes == MISSING) if self.or_missing else in_range)
 
     def opposite(self, binned: Binned) -> "Test":
         """The test that keeps the rows that this one leaves."""

@@ -60,7 +60,7 @@ def _with_opposites(run: Task, binned: Binned, rng: np.random.Generator) -> Iter
         yield grown
         for test in grown.tests if len(grown.tests) <= 2 else ():  # the pool also holds either half of a pair
             opposite = test.opposite(binned)
-            if 0 < binned.weights[opposite.passes(binned.codes[test.column])].sum() < binned.weights.sum() / 2:
+            if 0 < binned.weights.compress(opposite.passes(binned.codes[test.column])).sum() < binned.weights.sum() / 2:
                 yield Grown((opposite,), 1 - grown.then)
 
 
