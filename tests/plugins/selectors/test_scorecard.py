@@ -7,6 +7,8 @@ from sklearn.metrics import roc_auc_score
 
 import rulekit
 from helpers import component, covered, run, shared
+from rulekit.helpers import TellingSample
+from rulekit.table import telling
 from rulekit_plugins.selectors.scorecard import local
 
 
@@ -232,3 +234,51 @@ def test_it_ranks_real_loan_applicants_that_it_has_not_seen():
     frame = pd.read_csv(shared("suite/risk/credit-scoring.csv"))
     card = run(frame[:3000], "Status", ["boost"], ["scorecard"]).rules
     assert roc_auc_score(frame["Status"][3000:] == "bad", card.explain(frame[3000:])["score"]) > 0.81
+
+
+@pytest.fixture
+def _sampled(monkeypatch):
+    """A table of a few thousand rows is then searched as one of millions is."""
+    monkeypatch.setattr(telling, "_ROWS", 1000)
+    monkeypatch.setattr(telling, "_ROWS_A_VALUE", 10)
+
+
+@pytest.mark.usefixtures("_sampled")
+@pytest.mark.parametrize(("number", "unit"), [(False, 5 / np.log(2)), (True, 1)])
+def test_a_sample_of_a_very_large_table_finds_the_planted_rules(number, unit):
+    card = card_of(planted(rows=8000, number=number), "scorecard max_rules=2")
+    assert columns_tested(card) == [{"a"}, {"b", "kind"}]
+    assert np.abs(card.points) / unit == pytest.approx([2, 2], abs=0.35)
+
+
+@pytest.mark.parametrize("number", [False, True])
+@pytest.mark.parametrize("time_limit", [None, 1e-9])
+def test_a_card_that_starts_on_a_sample_ends_on_all_rows(number, time_limit, request):
+    frame, lines = planted(rows=8000, number=number), ["a > 0.5", "b > 0 AND kind = p"]
+    pinned = rulekit.parse_rules(f"IF {lines[0]} THEN {'y > 0' if number else 'y = no'}")
+    options = {"pinned": pinned, "rule_price": 8, "shrinkage": 1, "condition_price": 4, "time_limit": time_limit}
+    of_all, exact = chosen_from([*lines, "c > 0", "a > 1"], frame, **options)
+    request.getfixturevalue("_sampled")
+    card, context = chosen_from([*lines, "c > 0", "a > 1"], frame, **options)
+    assert repr(card) == repr(of_all)
+    if not number:  # whose noise is estimated on the way
+        assert context.facts["objective"] == pytest.approx(exact.facts["objective"])
+
+
+def test_near_twins_that_a_sample_tells_apart_do_not_share_a_card(monkeypatch):
+    rng = np.random.default_rng(0)
+    first = rng.random(4000) < 0.5
+    second = first ^ (np.arange(4000) < 160)  # a correlation of 0.92, and of 0.68 in the first 1,000 rows
+    frame = pd.DataFrame({"a": first, "b": second, "y": 3.0 * first + 3 * second + rng.normal(size=4000)})
+    start = np.arange(1000)
+    monkeypatch.setattr(TellingSample, "of", lambda whole, rng: TellingSample(start, whole.take(start)))
+    assert len(chosen_from(["a = true", "b = true"], frame)[0]) == 1
+
+
+@pytest.mark.usefixtures("_sampled")
+def test_a_count_is_cut_though_the_sample_holds_only_0_and_1_of_it():
+    frame = planted(rows=8000)
+    frame["a"] = (frame["a"] > 0.5).astype(int)
+    frame.loc[(frame["y"] == "no").idxmax(), "a"] = 2
+    card = card_of(frame, "scorecard max_rules=2", monotone={"a": "up"})
+    assert "a > 0" in repr(card)

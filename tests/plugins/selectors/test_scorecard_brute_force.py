@@ -9,7 +9,7 @@ from scipy import optimize
 import rulekit
 from helpers import covered, random_frame
 from rulekit_plugins.selectors.scorecard import ScorecardSelector, search
-from rulekit_plugins.selectors.scorecard.fitting import Cells, sums_over_rules
+from rulekit_plugins.selectors.scorecard.fitting import Cells, sums_over_rules, totals_over_rules
 from rulekit_plugins.selectors.scorecard.problem import pose
 from rulekit_plugins.selectors.scorecard.proof import Proof
 from tiers import first_quick
@@ -147,11 +147,16 @@ def test_a_shortlist_finds_what_the_whole_pool_gives(seed, monkeypatch):
 @pytest.mark.parametrize("rules", [0, 1, 5, 70])
 def test_cells_and_their_sums_match_the_rows(rules):
     rng = np.random.default_rng(rules)
-    covers, weights, outcomes = rng.random((rules, 150)) < 0.4, rng.random(150) + 0.1, rng.normal(size=150)
+    covers, weights, outcomes = (
+        rng.random((rules, 150)) < rng.random((rules, 1)),
+        rng.random(150) + 0.1,
+        rng.normal(size=150),
+    )
     bits = rulekit.pack_bits(covers)
     cells = Cells.of(bits, weights, outcomes)
     assert np.array_equal(cells.design[cells.of_row, 1:], covers.T)
     assert len(np.unique(cells.design, axis=0)) == len(cells.design)
     assert np.allclose((cells.weights * cells.means) @ cells.design[:, 1:], covers @ (weights * outcomes))
+    assert np.allclose(totals_over_rules(bits, outcomes.clip(min=0)), covers @ outcomes.clip(min=0))
     values = rng.normal(size=(len(cells.design), 3))
     assert np.allclose(sums_over_rules(bits, cells.of_row, weights, values), (covers * weights) @ values[cells.of_row])
