@@ -1,6 +1,7 @@
 """On random tables, spellings, formats and batches, a row gets one prediction, or an error names the cause."""
 
 import importlib.util
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -105,6 +106,18 @@ def as_mappings(frame):
     return [{name: cells[row] for name, cells in columns.items()} for row in range(len(frame))]
 
 
+def assert_decided_alone(model, row, rule):
+    """A cell that its batch made clear may be in doubt alone, and is then refused as in a frame of one row."""
+    try:
+        answer = model.predict_one(row)
+    except rulekit.InputError as error:
+        assert any(option in str(error) for option in OPTIONS), error
+        with pytest.raises(rulekit.InputError, match=re.escape(str(error))):
+            model.decide(pd.DataFrame([row]))
+    else:
+        assert answer["rule"] == rule, row
+
+
 @pytest.mark.parametrize("seed", range(40))
 @pytest.mark.slow
 def test_a_rows_prediction_is_the_same_alone_and_in_any_batch(seed, tmp_path, monkeypatch):
@@ -134,4 +147,5 @@ def test_a_rows_prediction_is_the_same_alone_and_in_any_batch(seed, tmp_path, mo
                 names = [str(place + 1) if place < len(rules) else "default" for place in truth[rows]]
                 assert model.explain(given)["rule"].tolist() == names, habits
                 if habits.format in ("pandas", "polars"):
-                    assert [model.predict_one(row)["rule"] for row in as_mappings(given)] == names, habits
+                    for row, name in zip(as_mappings(given), names, strict=True):
+                        assert_decided_alone(model, row, name)
