@@ -1,7 +1,7 @@
 """Every sum that an audit needs. Those of two pieces merge into those of both."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -109,9 +109,10 @@ def count_piece(rules: RuleSet, piece: Piece, classes: Sequence[Value]) -> Audit
         answers, of_a_model["without"] = _covered_and_alone(rules, piece)
         levels = answers
     overall = _summands(piece, _outcomes(rules, piece, 0))
-    parts = list(_line_parts(rules, piece, levels))
+    parts: Iterable[_Lines] = _line_parts(rules, piece, levels)  # one at a time, since each has arrays of all rows
     by_cluster = None
     if np.ndim(piece.clusters) and (rules.ordered or len(rules) <= _MOST_RULES_BY_CLUSTER):
+        parts = list(parts)
         by_cluster = _lines_by_cluster(piece, [_Lines(slice(None), ALL_ROWS, overall), *parts])
     passed = piece.passing(watched_conditions(rules))
     return AuditCounts(
@@ -283,7 +284,7 @@ def _summands(piece: Piece, outcomes: Array) -> dict[str, Array]:
     return summands
 
 
-def _lines_by_group(piece: Piece, parts: Sequence[_Lines], names: list[str]) -> pd.DataFrame:
+def _lines_by_group(piece: Piece, parts: Iterable[_Lines], names: list[str]) -> pd.DataFrame:
     """The table's own counter suits any number of rules, but takes a pass for each group."""
     nothing = np.zeros(0, np.intp)
     frames = [sums_by({"group": nothing, "line": nothing}, dict.fromkeys(names, np.zeros(0)))]

@@ -57,21 +57,30 @@ class BasketCoverage(Coverage):
         items = self._items[self._ids(correct)]
         if (items == _NO_ITEM).any():
             return super().row_lists(rows, correct=correct)
-        is_all = len(range(len(self.table))[rows]) == len(self.table)
-        return Itemsets(self._baskets if is_all else self._baskets.take(rows), items).rows()
+        return Itemsets(self._baskets if self._are_all(rows) else self._baskets.take(rows), items).rows()
 
     def stretches(self) -> list[slice]:
         from rulekit.table.baskets.kernels import Itemsets
 
         if (self._items == _NO_ITEM).any():
             return super().stretches()
-        pairs = Itemsets(self._baskets, self._items[self.rules.if_ids]).sums(None).sum()
+        itemsets = Itemsets(self._baskets, self._items[self.rules.if_ids])
+        if itemsets.most_pairs() <= PAIRS_A_STRETCH:
+            return self._slices(max(len(self.table), 1))
+        pairs = itemsets.sums(None).sum()
         return self._slices(max(math.ceil(len(self.table) / max(math.ceil(pairs / PAIRS_A_STRETCH), 1)), 1))
+
+    def _are_all(self, rows: slice | Array) -> bool:
+        return isinstance(rows, slice) and range(len(self.table))[rows] == range(len(self.table))
 
     def _fill(self, bits: Bits, indices: Array, rows: slice | Array) -> None:
         are_items = self._items[indices] != _NO_ITEM
         super()._fill(bits, indices[~are_items], rows)
-        wanted = np.arange(len(self.table))[rows]  # -1 picks some row, whose bit is cleared below
-        held = self._baskets.by_basket[wanted][:, self._items[indices[are_items]]].tocoo()
+        items = self._items[indices[are_items]]
+        if self._are_all(rows):
+            held = self._baskets.by_item[:, items].tocoo()
+        else:
+            wanted = np.arange(len(self.table))[rows]  # -1 picks some row, whose bit is cleared below
+            held = self._baskets.by_basket[wanted][:, items].tocoo()
         bit = np.uint64(1) << (held.row % 64).astype(np.uint64)
         np.bitwise_or.at(bits, (indices[are_items][held.col], held.row // 64), bit & bits[-1, held.row // 64])

@@ -40,6 +40,11 @@ class Itemsets:
         self._visit(np.zeros(0) if values is None else values, sums, np.zeros(0, np.int64), np.zeros(0, np.int32))
         return sums
 
+    def most_pairs(self) -> int:
+        """A bound on the sum of `sums(None)` that needs no pass: no itemset is in more baskets than its pivot."""
+        starts, pivots = self._purchases.item_starts, self._pivots
+        return int(np.where(pivots < 0, self._rows, starts[pivots + 1] - starts[pivots]).sum(dtype=np.int64))
+
     def rows(self) -> Sparse:
         """[itemset, basket]."""
         from scipy.sparse import csr_array
