@@ -5,25 +5,33 @@ Fitting to weighted classes would spoil its log loss, and would hardly move a fo
 """
 
 import dataclasses
+import importlib
+import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import joblib
 import numpy as np
-from sklearn import ensemble, tree
 from threadpoolctl import threadpool_limits
 
+from rulekit.errors import plural
 from rulekit.evaluation.figures import ScoredFit
 from rulekit.measuring import Answers, Fold, Outcomes, Question, Tally, merged, tally, values
+from rulekit.measuring.folds import LARGE_ROWS, Splitter
 from rulekit.measuring.ranking import Ranking
 from rulekit.model.models import Model
 from rulekit.table.encoding import encode_table
 from rulekit.table.table import Table
+from rulekit.threads import thread_count
 from rulekit.values import Array
 
 MAJORITY, MEAN, TREE, FOREST, BOOSTING = "majority class", "mean", "tree", "forest", "gradient boosting"
 
 _FEWEST_TO_HOLD_OUT = 2  # rows of each class, for the stratified sample by which boosting stops early
 _MOST_REPEATS_WRITTEN_OUT = 2_000_000  # rows. Past this, a count is a weight to the baselines
+_THREADED_ROWS = 2000  # on fewer, a forest's time goes to Python, which threads cannot share
+# Test rows, or groups, that settle a baseline's figure to about half a point: in all, and of the class that matters.
+_ENOUGH_TESTED, _ENOUGH_OF_A_CLASS = 20_000, 5000
 
 
 class Volume(NamedTuple):
@@ -38,6 +46,27 @@ def with_repeats_written_out(table: Table) -> Table:
     if table.counts is None or table.counts.sum() > _MOST_REPEATS_WRITTEN_OUT:
         return table
     return table.take(np.repeat(np.arange(len(table)), table.counts.astype(np.int64)), counted_once=True)
+
+
+def folds_to_learn_in(splitter: Splitter, folds: int, question: Question) -> int:
+    """All of them or, of a large table, the first few that test enough rows. A forest takes long on each.
+
+    Folds by time are all needed, since each tests another period.
+    """
+    units = float(splitter.units_by_class.sum())
+    if splitter.time or units < LARGE_ROWS:
+        return folds
+    positive = None if question.positive is None else question.classes[question.positive]
+    is_held = positive is not None and positive in splitter.table.classes  # a saved model may know other classes
+    rarest = max(splitter.rarest_that_matters(positive if is_held else None), 1)
+    return min(math.ceil(folds * max(_ENOUGH_TESTED / units, _ENOUGH_OF_A_CLASS / rarest)), folds)
+
+
+def fewer_folds_note(used: int, folds: int, rows: float) -> str:
+    return (
+        f"The tree, the forest and gradient boosting are fitted in {used} of the {folds} folds, and so tested on "
+        f"{plural(rows, 'row')}."
+    )
 
 
 def constant(
@@ -84,12 +113,15 @@ class Learners:
         is_blank = np.isnan(matrix[fold.training.rows]).all(axis=0)
         matrix[:, is_blank] = 0  # boosting cannot bin a column that is all missing
         known, new = matrix[fold.training.rows], matrix[fold.test.rows]
+        importlib.import_module("sklearn.ensemble")  # first, since only the threads of loaded libraries can be limited
         with threadpool_limits(1, "openmp"):  # boosting's threads stall on busy cores, and folds can run side by side
             if self.question.classes:
                 return self._for_classes(known, new, train, test)
             return self._for_number(known, new, train, test)
 
     def _for_number(self, known: Array, new: Array, train: Table, test: Outcomes) -> dict[str, ScoredFit]:
+        from sklearn import ensemble, tree
+
         learners = {
             TREE: tree.DecisionTreeRegressor(max_leaf_nodes=max(self.rules + 1, 2), random_state=self.seed),
             FOREST: ensemble.RandomForestRegressor(random_state=self.seed),
@@ -100,11 +132,13 @@ class Learners:
         middle, unit = numbers.mean(), numbers.std() or 1.0
         fits = {}
         for name, learner in learners.items():
-            learner.fit(known, (numbers - middle) / unit, sample_weight=train.relative_weights)
+            _fit(learner, known, (numbers - middle) / unit, train.relative_weights)
             fits[name] = ScoredFit(tally(test, Answers(middle + unit * learner.predict(new))), _leaves(learner))
         return fits
 
     def _for_classes(self, known: Array, new: Array, train: Table, test: Outcomes) -> dict[str, ScoredFit]:
+        from sklearn import ensemble, tree
+
         stopping = "auto" if np.bincount(train.labels).min() >= _FEWEST_TO_HOLD_OUT else False
         learners = {
             TREE: tree.DecisionTreeClassifier(max_leaf_nodes=max(self.rules + 1, 2), random_state=self.seed),
@@ -119,7 +153,7 @@ class Learners:
             if name == TREE and self.question.costs is not None:
                 probabilities[:, places] = _grown_for_costs(learner, known, new, train, costs[places])
             else:
-                learner.fit(known, train.labels, sample_weight=train.relative_weights)
+                _fit(learner, known, train.labels, train.relative_weights)
                 probabilities[:, places] = learner.predict_proba(new)[:, : len(places)]  # boosting gives 2 for 1 class
             if self.volume is None:
                 tallied = tally(test, Answers(_cheapest(probabilities, costs), probabilities))
@@ -127,6 +161,13 @@ class Learners:
                 tallied = _at_volume(probabilities, self.volume, test)
             fits[name] = ScoredFit(tallied, _leaves(learner))
         return fits
+
+
+def _fit(learner: Any, known: Array, outcomes: Array, weights: Array | None) -> None:
+    """A forest grows its trees on all threads. It predicts on one, so that its sums are always in the same order."""
+    threads = thread_count() if len(known) > _THREADED_ROWS else 1
+    with joblib.parallel_config("threading", n_jobs=threads):
+        learner.fit(known, outcomes, sample_weight=weights)
 
 
 def _class_totals(train: Table, question: Question) -> Array:

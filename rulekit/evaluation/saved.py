@@ -7,8 +7,15 @@ from typing import Any
 import numpy as np
 
 from rulekit.errors import InputError, did_you_mean, plural
-from rulekit.evaluation.baselines import Learners, constant, with_repeats_written_out
-from rulekit.evaluation.figures import ScoredFit
+from rulekit.evaluation.baselines import (
+    TREE,
+    Learners,
+    constant,
+    fewer_folds_note,
+    folds_to_learn_in,
+    with_repeats_written_out,
+)
+from rulekit.evaluation.figures import ScoredFit, tally_of
 from rulekit.evaluation.result import Evaluation
 from rulekit.host.output import places_of
 from rulekit.measuring import Outcomes, Splitter
@@ -63,6 +70,8 @@ def score(
             "The tree, the forest and gradient boosting never saw the model's training rows. "
             f"They are cross-validated on these, in {_BASELINE_FOLDS} folds."
         )
+        if len(learned[TREE]) < _BASELINE_FOLDS:
+            notes.append(fewer_folds_note(len(learned[TREE]), _BASELINE_FOLDS, tally_of(learned[TREE]).rows))
     return Evaluation.of(
         f"{table.target}, by the saved {rules.title.lower()} on {plural(table.total, 'row')}",
         rules,
@@ -194,8 +203,9 @@ def _cross_validated(learners: Learners, table: Table) -> dict[str, list[ScoredF
     splitter = Splitter(with_repeats_written_out(table), learners.seed)
     if not table.features or splitter.units_by_class.max() < _BASELINE_FOLDS:
         return {}
+    folds = splitter.folds(_BASELINE_FOLDS)[: folds_to_learn_in(splitter, _BASELINE_FOLDS, learners.question)]
     results = [
         learners.tested(fold, fold.training.table(), splitter.outcomes(fold.test, number))
-        for number, fold in enumerate(splitter.folds(_BASELINE_FOLDS))
+        for number, fold in enumerate(folds)
     ]
     return {name: [result[name] for result in results] for name in results[0]}

@@ -9,9 +9,15 @@ import joblib
 
 from rulekit.defaults import LIST_SELECTOR
 from rulekit.errors import InputError, plural
-from rulekit.evaluation.baselines import Learners, constant, with_repeats_written_out
-from rulekit.evaluation.figures import ScoredFit
-from rulekit.evaluation.result import Evaluation
+from rulekit.evaluation.baselines import (
+    Learners,
+    constant,
+    fewer_folds_note,
+    folds_to_learn_in,
+    with_repeats_written_out,
+)
+from rulekit.evaluation.figures import ScoredFit, tally_of
+from rulekit.evaluation.result import Evaluation, row_name
 from rulekit.evaluation.sweep import Sweep, chain_takes, given_values
 from rulekit.host.chain import Chain, default_choice
 from rulekit.host.validation import WORSE_LATER, clearly_worst, dates_tested, on_latest_rows, unfetched_group_notes
@@ -67,15 +73,23 @@ def evaluate(
         chain.check(table)
         splitter = Splitter(with_repeats_written_out(table), seed)
         splits, swept = splitter.folds(folds), Sweep.of(chain, splitter.table, sweep)
-        results = _Experiment([chain, *swept.chains(chain)], splitter, question, baselines, seed).run(splits, jobs)
+        learning = folds_to_learn_in(splitter, len(splits), question) if baselines else 0
+        results = _Experiment([chain, *swept.chains(chain)], splitter, question, learning, seed).run(splits, jobs)
 
         model, selector = results[0].model, chain.selectors[-1].name if chain.selectors else None
         fits, *variants = zip(*(result.fits for result in results), strict=True)
-        rivals = {name: [result.baselines[name] for result in results] for name in results[0].baselines}
+        rivals = {
+            name: [each.baselines[name] for each in results if name in each.baselines] for name in results[0].baselines
+        }
         by_value = dict(zip(swept.values, variants, strict=True))
         warnings = [warning for result in results for warning in result.warnings]
         notes += [*splitter.table.notes, *weight_notes, *dict.fromkeys(warnings)]
         notes += _notes_on_folds(splitter, folds)
+        if 0 < learning < len(splits):
+            beside = f"{row_name(model)}, same folds"
+            rivals[beside] = list(fits[:learning])
+            note = fewer_folds_note(learning, len(splits), tally_of(rivals[beside]).rows)
+            notes.append(f"{note} The line {beside!r} is of those rows too.")
         notes += [] if sample is None else [sample.as_estimate]
         by = f"by {selector} " if selector else ""
         evaluation = Evaluation.of(
@@ -193,7 +207,7 @@ class _Experiment:
     chains: list[Chain]
     splitter: Splitter
     question: Question
-    has_learners: bool
+    learning_folds: int  # the baselines that learn are fitted in so many of the first folds
     seed: int
 
     def run(self, splits: list[Fold], jobs: int | None) -> list[_FoldResult]:
@@ -219,6 +233,6 @@ class _Experiment:
             warnings += [f"{stage.use}: {warning}" for stage in run.stages for warning in stage.warnings]
         fits = [ScoredFit.of(model, model.levels(test), outcomes, self.question) for model in models]
         baselines = constant(train, outcomes, self.question)
-        if self.has_learners:
+        if number <= self.learning_folds:
             baselines |= Learners.matching(models[0], fits[0], self.question, self.seed).tested(fold, train, outcomes)
         return _FoldResult(models[0], fits, baselines, warnings)

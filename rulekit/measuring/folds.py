@@ -126,14 +126,14 @@ class Splitter:
             rows = self.table.column(str(self.table.target)).tally(self.table.counts)
             if rows.sum() - rows.max() < FOLDS:
                 return f"that takes at least {FOLDS} rows whose target is not its commonest value"
-        elif self._rarest_that_matters(positive) < FOLDS:
+        elif self.rarest_that_matters(positive) < FOLDS:
             whose = "each of two classes" if positive is None else f"{positive!r}, and as many others"
             return f"that takes at least {FOLDS} {noun} {'with' if self.group else 'of'} {whose}"
         return None
 
     def for_estimate(self, positive: Value | None = None) -> list[Fold]:
         """`FOLDS` folds, or one for a large table, and for one of too few different times."""
-        is_large = len(self.table) >= LARGE_ROWS and self._rarest_that_matters(positive) >= LARGE_CLASS
+        is_large = len(self.table) >= LARGE_ROWS and self.rarest_that_matters(positive) >= LARGE_CLASS
         is_brief = self.time is not None and len(self.table.column(self.time).distinct) <= FOLDS
         return [self.held_out(ONE_FOLD_SHARE)] if is_large or is_brief else self.folds(FOLDS)
 
@@ -188,7 +188,7 @@ class Splitter:
         np.minimum.at(ranks, self._unit_of_row, np.argsort(rarest_first)[self._labels])
         return np.asarray(rarest_first[ranks])
 
-    def _rarest_that_matters(self, positive: Value | None) -> float:
+    def rarest_that_matters(self, positive: Value | None) -> float:
         """The units of the positive class or of the rest, or else of the second largest class."""
         units = self.units_by_class
         if positive is None:

@@ -7,11 +7,14 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn import metrics
+from sklearn import ensemble, metrics
 from sklearn.model_selection import StratifiedKFold
 
 import rulekit
 from helpers import TellsItsProcess, cli, random_frame, run
+from rulekit.evaluation import baselines
+from rulekit.helpers import encode_table
+from rulekit.measuring import Question, Splitter
 
 FRAME = random_frame(0, 240, classes=3)
 CHAIN = rulekit.Chain("eclat max_length=1 thresholds=true", "orl effort=0.1")
@@ -30,6 +33,47 @@ def test_scores_equal_a_plain_loop_that_starts_afresh_in_each_fold():
     precision, recall, _, _ = metrics.precision_recall_fscore_support(FRAME["y"], predicted, zero_division=np.nan)
     assert result.per_class[["precision", "recall"]].to_numpy() == pytest.approx(np.c_[precision, recall], nan_ok=True)
     assert list(result.scores.index) == ["rule list", "majority class", "tree", "forest", "gradient boosting"]
+
+
+@pytest.fixture
+def _large(monkeypatch):
+    """100 test rows are then enough, with 10 of the class that matters."""
+    limits = {"LARGE_ROWS": 200, "_ENOUGH_TESTED": 100, "_ENOUGH_OF_A_CLASS": 10, "_THREADED_ROWS": 0}
+    for name, limit in limits.items():
+        monkeypatch.setattr(baselines, name, limit)
+
+
+@pytest.mark.usefixtures("_large")
+def test_on_a_large_table_the_baselines_learn_in_the_first_fold_and_the_model_is_shown_beside_them():
+    train, test = next(StratifiedKFold(2, shuffle=True, random_state=0).split(FRAME, FRAME["y"]))
+    matrix, actual = encode_table(rulekit.Table(FRAME, "y"))[0], FRAME["y"].to_numpy()
+    forest = ensemble.RandomForestClassifier(random_state=0).fit(matrix[train], actual[train])
+    predicted = CHAIN.run(FRAME.iloc[train], "y").rules.predict(FRAME.iloc[test])
+    result = rulekit.evaluate(FRAME, "y", CHAIN, folds=2)
+    accuracies = result.scores["accuracy"]
+    assert accuracies["forest"] == pytest.approx(forest.score(matrix[test], actual[test]))
+    assert accuracies["rule list, same folds"] == pytest.approx(metrics.accuracy_score(actual[test], predicted))
+    assert result.accuracy == rulekit.evaluate(FRAME, "y", CHAIN, folds=2, baselines=False).accuracy
+    assert "in 1 of the 2 folds, and so tested on 120 rows" in " ".join(str(result).split())
+
+
+@pytest.mark.usefixtures("_large")
+@pytest.mark.parametrize(
+    ("positives", "options", "folds"),
+    [(300, {}, 1), (20, {}, 3), (5, {}, 5), (300, {"time": "day"}, 5), (300, {"group": "who"}, 5)],
+)
+def test_a_rare_class_few_groups_or_a_time_take_more_folds_for_the_baselines(positives, options, folds):
+    rows = np.arange(600)
+    table = rulekit.Table(pd.DataFrame({"day": rows, "who": rows // 10, "y": rows < positives}), "y", **options)
+    question = Question.about(table, table.classes, True, None)
+    assert baselines.folds_to_learn_in(Splitter(table, 0), 5, question) == folds
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("_large")
+def test_a_saved_model_on_many_rows_is_told_how_many_tested_the_baselines():
+    notes = rulekit.score(CHAIN.run(FRAME, "y").rules, FRAME).notes
+    assert any("in 3 of the 5 folds, and so tested on 144 rows" in note for note in notes)
 
 
 def test_no_rule_may_use_the_group():
