@@ -74,13 +74,15 @@ def row_content(pieces: Iterable[Lines], path: Path | None, for_spreadsheets: bo
     if format_by_suffix(name) != "csv" or suffix in BINARY_SUFFIXES or suffix in _OTHER_TEXT_FORMATS:
         raise InputError(f"Rows are written as .csv, .tsv, .csv.gz, .tsv.gz or .parquet, and not as {name.name}.")
 
-    def text_of(parts: Sequence[Picked]) -> bytes:
+    def text_of(parts: Sequence[Picked]) -> list[bytes]:
         if for_spreadsheets:
             parts = [Picked(without_formulas(frame), rows) for frame, rows in parts]
         return delimited_lines(parts, "\t" if suffix in (".tsv", ".tab") else ",")
 
     lines = _under_a_header(in_parts)
-    return _zipped(text_of, lines) if is_zipped else in_parallel(text_of, lines, _pieces_ahead())
+    if is_zipped:
+        return _zipped(text_of, lines)
+    return (stretch for text in in_parallel(text_of, lines, _pieces_ahead()) for stretch in text)
 
 
 def _pieces_ahead() -> int:
@@ -94,17 +96,18 @@ def _under_a_header(pieces: Iterable[Sequence[Picked]]) -> Iterator[Sequence[Pic
         yield parts
 
 
-def _zipped(text_of: Callable[[Sequence[Picked]], bytes], pieces: Iterable[Sequence[Picked]]) -> Iterator[bytes]:
+def _zipped(text_of: Callable[[Sequence[Picked]], list[bytes]], pieces: Iterable[Sequence[Picked]]) -> Iterator[bytes]:
     """Pieces are packed apart, and still make one stream, since some programs read only the first of several."""
 
-    def packed(parts: Sequence[Picked]) -> tuple[bytes, bytes]:
+    def packed(parts: Sequence[Picked]) -> tuple[list[bytes], bytes]:
         text, packer = text_of(parts), zlib.compressobj(_GZIP_LEVEL, wbits=-zlib.MAX_WBITS)
-        return text, packer.compress(text) + packer.flush(zlib.Z_SYNC_FLUSH)
+        return text, b"".join(map(packer.compress, text)) + packer.flush(zlib.Z_SYNC_FLUSH)
 
     checksum = size = 0
     yield _GZIP_HEADER
     for text, chunk in in_parallel(packed, pieces, _pieces_ahead()):
-        checksum, size = zlib.crc32(text, checksum), size + len(text)
+        for stretch in text:
+            checksum, size = zlib.crc32(stretch, checksum), size + len(stretch)
         yield chunk
     yield zlib.compress(b"", wbits=-zlib.MAX_WBITS) + struct.pack("<II", checksum, size % 2**32)
 

@@ -1,7 +1,7 @@
 """Lines of CSV, made by Arrow's kernels. They are what the `csv` module would write, with `str` of each cell."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,28 +10,43 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rulekit.model.picked import Picked
+from rulekit.reading.arrow_text import bytes_of, unchunked
 
 Texts: TypeAlias = Any
-"""An Arrow array of `_TEXT`, which may be in chunks."""
+"""An Arrow array of text, which may be in chunks."""
 Series: TypeAlias = "pd.Series[Any]"
 
 _TEXT = pa.large_string()  # the other kind ends at 2 GB
+_CELLS_A_STRETCH, _FEWEST_LINES_A_STRETCH = 400_000, 4000  # a few megabytes, unless that is too few for a kernel
 # Between these sizes, Arrow and NumPy write a float alike, but for the ".0" of a whole one.
 _SMALLEST_PLAIN = 1.1e-4
 _PLAIN_BELOW = {np.dtype(np.float32): 1e6, np.dtype(np.float64): 1e10}
 _OF_ONE_TYPE = ("boolean", "date", "integer")  # of objects, so that equal cells are written alike
 
 
-def delimited_lines(parts: Sequence[Picked], separator: str) -> bytes:
-    """In UTF-8, each with its line end."""
-    fields: list[Texts] = []
-    for part in parts:
-        frame, rows = part.trimmed()
-        own = [_quoted(_texts(cells), separator) for _, cells in frame.items()]
-        if part is parts[-1]:
-            own[-1] = _joined([own[-1], "\n"])
-        fields += own if rows is None or not own else [_joined(own, separator).take(rows)]
-    return _content(_joined(fields, separator))
+def delimited_lines(parts: Sequence[Picked], separator: str) -> list[bytes]:
+    """In UTF-8, each with its line end. They are made a stretch at a time, so that the copies on the way are small."""
+    filled = [part.trimmed() for part in parts if len(part.frame.columns)]
+    makers = [_fields_of(part, separator) for part in filled]
+    step = max(_CELLS_A_STRETCH // sum(len(part.frame.columns) for part in filled), _FEWEST_LINES_A_STRETCH)
+    stretches = []
+    for start in range(0, filled[0].line_count, step):
+        *fields, last = (field for make in makers for field in make(slice(start, start + step)))
+        stretches.append(_content(_joined([*fields, _joined([last, "\n"])], separator)))
+    return stretches
+
+
+def _fields_of(part: Picked, separator: str) -> Callable[[slice], list[Texts]]:
+    """For a stretch of lines. Rows that lines pick are joined beforehand, and then pass for one field."""
+    columns, rows = [_quoted(_texts(cells), separator) for _, cells in part.frame.items()], part.rows
+
+    def fields(stretch: slice) -> list[Texts]:
+        return [texts[stretch].cast(_TEXT) for texts in columns]
+
+    if rows is None:
+        return fields
+    of_each_row = unchunked(_joined(fields(slice(None)), separator))
+    return lambda stretch: [of_each_row.take(rows[stretch])]
 
 
 def _joined(fields: Sequence[Texts | str], between: str = "") -> Texts:
@@ -40,13 +55,9 @@ def _joined(fields: Sequence[Texts | str], between: str = "") -> Texts:
 
 
 def _content(texts: Texts) -> bytes:
-    """The bytes of all. Arrow keeps those of a chunk end to end."""
-    stretches = []
-    for chunk in filter(len, texts.chunks if isinstance(texts, pa.ChunkedArray) else [texts]):
-        _, offsets, content = chunk.buffers()
-        bounds = np.frombuffer(offsets, np.int64, chunk.offset + len(chunk) + 1)
-        stretches.append(memoryview(content or b"")[bounds[chunk.offset] : bounds[-1]])
-    return b"".join(stretches)
+    """The bytes of all."""
+    chunks = texts.chunks if isinstance(texts, pa.ChunkedArray) else [texts]
+    return b"".join(bytes_of(chunk)[1].data for chunk in chunks if len(chunk))
 
 
 def _quoted(texts: Texts, separator: str) -> Texts:
@@ -55,6 +66,7 @@ def _quoted(texts: Texts, separator: str) -> Texts:
     marks = [mark for mark in (separator, '"', "\n", "\r") if mark.encode() in content]
     if not marks:
         return texts
+    texts = texts.cast(_TEXT)
     needs_quotes = pc.match_substring_regex(texts, f"[{''.join(marks)}]")
     escaped = pc.replace_substring(texts, '"', '""') if '"' in marks else texts
     return pc.if_else(needs_quotes, _joined(['"', escaped, '"']), texts)
@@ -63,13 +75,15 @@ def _quoted(texts: Texts, separator: str) -> Texts:
 def _texts(cells: Series) -> Texts:
     """Whatever is missing is empty."""
     kind = pd.api.types.infer_dtype(cells)
-    if kind == "string" or cells.dtype.kind in "iu":
-        texts = pa.array(cells, from_pandas=True).cast(_TEXT)
+    if kind == "string":
+        texts = pa.array(cells, from_pandas=True)
+    elif cells.dtype.kind in "iu":
+        texts = pa.array(cells).cast(_TEXT)
     elif cells.dtype == object and kind not in _OF_ONE_TYPE:
         texts = pa.array(list(map(str, cells.to_numpy())), _TEXT, mask=cells.isna().to_numpy())
     else:  # printing is slow, and there are often few different cells
         texts = _of_each_different(cells)
-    return texts.fill_null("") if texts.null_count else texts
+    return texts.cast(_TEXT).fill_null("") if texts.null_count else texts
 
 
 def _of_each_different(cells: Series) -> Texts:

@@ -15,12 +15,18 @@ class Picked(NamedTuple):
     rows: Array | None = None
     """For each line, the position of its row in `frame`. Without these, each row is a line."""
 
+    @property
+    def line_count(self) -> int:
+        return len(self.frame if self.rows is None else self.rows)
+
     def trimmed(self) -> "Picked":
-        """The same lines, without the rows that none of them picks."""
-        if self.rows is None:
+        """The same lines, from a frame that has no more rows than there are lines."""
+        if self.rows is None or len(self.frame) <= len(self.rows):
             return self
+        if len(self.rows) and (last := self.rows.max()) - (first := self.rows.min()) < len(self.rows):
+            return Picked(self.frame.iloc[first : last + 1], self.rows - first)  # which copies no cell
         rows, used = pd.factorize(self.rows)
-        return self if len(used) == len(self.frame) else Picked(self.frame.iloc[used], rows)
+        return Picked(self.frame.iloc[used], rows)
 
 
 def side_by_side(parts: Sequence[Picked]) -> pd.DataFrame:
