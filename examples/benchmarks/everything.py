@@ -33,6 +33,7 @@ import rulekit
 GROWTH = 10
 NUMBER = 0  # in place of a count of classes
 RULES_A_LINE = 100  # of the pool, for each line of the model
+RULES_A_TREE = 25  # about as many as one of depth 4 gives
 COMPILING_SECONDS = 120  # allowed beyond the limit, for a first call and for making inputs
 NOTICEABLE_SECONDS = 0.2  # the growth of a shorter time is mostly noise
 INTERFACES = ["python", "command", "peer"]
@@ -65,6 +66,10 @@ class Inputs:
             "pool": (".json", lambda path: self.run(self._drawn_rules(self.size.rules, 1)).save(path)),
             "model": (".json", lambda path: self.run(self._drawn_model(2)).save(path)),
             "other": (".json", lambda path: self.run(self._drawn_model(3)).save(path)),
+            "text": (".txt", lambda path: self.run(self.rules("pool")).save(path)),
+            "pmml": (".pmml", lambda path: self.run(self.rules("model")).save(path)),
+            "sql": (".sql", lambda path: self.run(self.rules("model")).save(path)),
+            "xgboost": (".ubj", self._save_trees),
             "actions": (".json", lambda path: self.run(self.rules("pool"), ACTIONS).save(path)),
         }[name]
         path = self.folder / (name + suffix)
@@ -94,32 +99,38 @@ class Inputs:
 
     def run(self, source, selector=None):
         """A chain's run. `source` is a step, or rules."""
-        if not isinstance(source, str):
+        if isinstance(source, str):
+            source = source.format_map(self)
+        else:
             source = rulekit.Registry.discover().find("file").component(rules=source)
         chain = rulekit.Chain(source, selector and selector.format_map(self))
         return chain.run(self.frame, "y", seed=self.seed, quiet=True)
+
+    def _save_trees(self, path):
+        boosting = import_module("xgboost").XGBClassifier(n_estimators=self.size.rules // RULES_A_TREE, max_depth=4)
+        boosting.fit(*self.encoded).save_model(path)
 
     def _random(self, stream):
         return np.random.default_rng([self.seed, stream])
 
     def _drawn_rules(self, count, stream, lengths=(1, 2, 3, 3)):
-        """Each is met by some row, and has that row's class. Half of the columns in them go with the target."""
+        """Each is met by some row, and names the class that it raises most. Half of their columns go with `y`."""
         features, rng, rules = self.frame.drop(columns="y"), self._random(stream), {}
         chances = np.where(features.columns.isin(["x0", "x1", "x2", "x3", "c0", "c1"]), features.shape[1] / 6 - 1, 1)
-        cuts = np.linspace(-2, 2, 41).round(1)
+        table, cuts = rulekit.Table(self.frame, "y"), np.linspace(-2, 2, 41).round(1).tolist()
 
         def met_by(row, name):
             if isinstance(row[name], str):
                 return rulekit.Condition(name, "==", row[name])
-            cut = rng.choice(cuts)
+            cut = cuts[rng.integers(len(cuts))]
             return rulekit.Condition(name, ">" if row[name] > cut else "<=", cut)
 
         while len(rules) < count:
-            for row in self.frame.sample(count - len(rules), replace=True, random_state=rng).to_dict("records"):
-                names = rng.choice(features.columns, rng.choice(lengths), replace=False, p=chances / chances.sum())
-                then = rulekit.Condition("y", "==", row["y"])
-                rules[rulekit.Rule([met_by(row, name) for name in names], [then])] = None
-        return rulekit.RuleSet.from_rules(rules)
+            for row in features.sample(count - len(rules), replace=True, random_state=rng).to_dict("records"):
+                names = rng.choice(list(row), rng.choice(lengths), replace=False, p=chances / chances.sum()).tolist()
+                rules[rulekit.Rule([met_by(row, name) for name in names], table.thens[0])] = None
+        pool = rulekit.RuleSet.from_rules(rules)
+        return pool.with_thens(table.thens, (table.coverage(pool).class_counts() / table.class_totals).argmax(axis=1))
 
     def _drawn_model(self, stream):
         """A list that gives the rate of each class. Its rules are long, so that they leave rows for those beneath."""
@@ -151,7 +162,8 @@ def run_command(source, more=""):
 
 
 def source(step, grows, peer=None):
-    return Case(step, grows, run_command(step), lambda inputs: partial(inputs.run, step), peer)
+    name = re.sub(r"\w+=\{(\w+)\}", r"from \1", step)
+    return Case(name, grows, run_command(step), lambda inputs: partial(inputs.run, step), peer)
 
 
 def selector(step, grows, peer=None, classes=None):
@@ -207,7 +219,9 @@ CASES = [
     source("frontier", "rows classes"),
     source("frontier max_length=2", "columns"),  # at 3, it refuses so many candidates
     source("trees", TABLE, FOREST),
-    Case("file", ALL, run_command("file path={pool}"), lambda it: partial(it.run, "file path=" + str(it["pool"]))),
+    source("trees model={xgboost}", "rules"),
+    source("file path={pool}", ALL),
+    *(source(f"file path={{{name}}}", "rules") for name in ("text", "pmml", "sql")),
     selector("alerts", "rows columns", TREE),
     selector("orl", TABLE, TREE),
     selector("risk", "rows columns", TREE),

@@ -1,5 +1,6 @@
 """Reading `IF ... THEN ...` text. It is parsed into structure, and never evaluated."""
 
+import functools
 import json
 import re
 from typing import NoReturn
@@ -15,13 +16,18 @@ _OPERATOR = r"==|!=|<>|<=|>=|=<(?=\s)|=>(?=\s)|[=<>≤≥≠]"
 _FLIPPED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _ROWS = r"rows\s*\{"  # a list's training rows follow its class
 END = rf"\s+(?:and|then|or|or_missing)(?:\s|$)|\s+(?:#|{_ROWS})|\s*$"
-_AFTER_AN_ITEM = r"\s+(?:and|then)(?:\s|$)|\s+#|\s*$"
+_AFTER_AN_ITEM = re.compile(r"\s+(?:and|then)(?:\s|$)|\s+#|\s*$", re.IGNORECASE)
 _WORD_TESTS = r"not\s+in(?=\s*[{\[(])|in(?=\s*[{\[(])|is\s+missing\b|is\s+present\b|is\s+not\s+missing\b"
 # Bare text runs up to whatever must come next, so it may hold spaces.
 BARE_NAME = rf"[^\s<>=!≤≥≠].*?(?=\s*(?:{_OPERATOR})|\s+(?:{_WORD_TESTS})|{END})"
 _BARE_VALUE = rf"(?!(?:and|then)\s)\S.*?(?={END})"
 _BARE_MEMBER = r"[^,}\])\s][^,}\])]*?(?=\s*[,}\])])"
 _QUOTED = r'"(?:[^"\\]|\\.)*"' r"|'[^']*'|“[^”]*”|\N{LEFT SINGLE QUOTATION MARK}.*?\N{RIGHT SINGLE QUOTATION MARK}"
+
+
+@functools.lru_cache  # a long file asks for a few patterns millions of times, and `re` is slow to recall them
+def _after_spaces(pattern: str) -> re.Pattern[str]:
+    return re.compile(rf"\s*+({pattern})", re.IGNORECASE)
 
 
 class Phrase:
@@ -31,7 +37,7 @@ class Phrase:
         self.text, self.position = text, 0
 
     def take(self, pattern: str) -> str | None:
-        found = re.compile(rf"\s*+({pattern})", re.IGNORECASE).match(self.text, self.position)
+        found = _after_spaces(pattern).match(self.text, self.position)
         if found is None:
             return None
         self.position = found.end()
@@ -80,7 +86,7 @@ class Phrase:
     def condition(self) -> list[Condition]:
         bracketed = self.take(r"\(") is not None
         name, low = self.word(BARE_NAME, "a column")
-        if not bracketed and re.compile(_AFTER_AN_ITEM, re.IGNORECASE).match(self.text, self.position):
+        if not bracketed and _AFTER_AN_ITEM.match(self.text, self.position):
             return [Condition.item(name)]
         tests: list[tuple[str, object]] = []
         if words := self.take(_WORD_TESTS):

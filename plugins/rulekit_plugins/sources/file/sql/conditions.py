@@ -5,6 +5,7 @@ and nor is its NOT.
 """
 
 import contextlib
+import functools
 import re
 from collections.abc import Collection, Sequence
 from typing import TypeAlias
@@ -39,6 +40,7 @@ class Whens:
     def __init__(self, statement: Statement, table: rulekit.Table) -> None:
         self.terms, self._table = Terms(statement, table), table
         self._thresholds = _exported_thresholds(statement.text, table)
+        self._known = functools.cache(functools.partial(compared, terms=self.terms))  # each output repeats the tests
 
     def holds(self, node: Node) -> Ways:
         return [tuple(self._finished(each, node) for each in way) for way in self._ways(node, True)]
@@ -86,7 +88,7 @@ class Whens:
         return ways if wanted else either(ways, self._compared(node, "is missing", [], True))
 
     def _compared(self, node: Node, op: str, constants: Sequence[Node], wanted: bool) -> Ways:
-        return compared(node, op if wanted else OPPOSITE[op], constants, self.terms)
+        return self._known(node, op if wanted else OPPOSITE[op], tuple(constants))
 
     def _finished(self, condition: Condition, node: Node) -> Condition:
         """SQL tells a blank, or a value under `missing`, from NULL. A rule must treat them alike."""

@@ -166,6 +166,7 @@ class Terms:
         self._names = {name.casefold(): name for name in table.names}
         self._forms = [SqlForms.of(dialect) for dialect in dict.fromkeys([statement.dialect or None, *_EXPORTED])]
         self._parsed: dict[str, Node] = {}
+        self._are_cells: dict[tuple[Node, str], bool] = {}  # an export wraps a column in the same way each time
 
     def column_in(self, node: Node, must_exist: bool = False) -> Column | None:
         """The first of the table's columns that it names, in any letter case."""
@@ -178,7 +179,11 @@ class Terms:
 
     def is_cell(self, node: Node, column: Column) -> bool:
         """Whether it is just the column, as rulekit reads that."""
-        node = bare(node)
+        if (asked := (bare(node), column.name)) not in self._are_cells:
+            self._are_cells[asked] = self._is_cell(bare(node), column)
+        return self._are_cells[asked]
+
+    def _is_cell(self, node: Node, column: Column) -> bool:
         if isinstance(node, exp.Column):
             return True
         if any(self._has_form(node, form) for form in _FORMS.get(column.kind, ())):

@@ -1,10 +1,10 @@
 """Binary JSON, as much of it as XGBoost writes. Reading it here needs no XGBoost, and checks every length."""
 
+import struct
 from typing import Any
 
-import numpy as np
-
-_NUMBERS = {b"i": ">i1", b"U": ">u1", b"I": ">i2", b"l": ">i4", b"L": ">i8", b"d": ">f4", b"D": ">f8"}
+_NUMBERS = {b"i": "b", b"U": "B", b"I": "h", b"l": "i", b"L": "q", b"d": "f", b"D": "d"}  # as `struct` names them
+_SIZES = {marker: struct.calcsize(f">{code}") for marker, code in _NUMBERS.items()}
 _CONSTANTS = {b"T": True, b"F": False, b"Z": None}
 
 
@@ -52,8 +52,7 @@ class _Reader:
     def _numbers(self, marker: bytes, count: int) -> list[Any]:
         if marker not in _NUMBERS:
             raise ValueError(f"byte {self._position:,} makes no sense")
-        dtype = np.dtype(_NUMBERS[marker])
-        return list(np.frombuffer(self._take(count * dtype.itemsize), dtype).tolist())
+        return list(struct.unpack(f">{count}{_NUMBERS[marker]}", self._take(count * _SIZES[marker])))
 
     def _skips(self, marker: bytes) -> bool:
         is_next = self._data.startswith(marker, self._position)
