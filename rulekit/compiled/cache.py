@@ -10,9 +10,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from numba.core import caching
+from numba.core import caching, config
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.runtime import rtsys
+
+from rulekit.rehearsing import begin_rehearsals
 
 _LONGEST_WAIT = 20  # seconds, which is several times what a kernel takes: the other process may have been suspended
 _PAUSE = 0.01  # seconds between tries at a lock
@@ -44,6 +46,7 @@ class KernelCache(caching.FunctionCache):  # type: ignore[misc]
         rtsys.initialize(context)  # all that machine code needs: numba would import its whole compiler, and SciPy
         if (saved := self._saved(signature, context)) is not None:
             return saved
+        begin_rehearsals(config.CACHE_DIR)
         with contextlib.suppress(OSError):  # without locks, two processes may do the same work
             lock = Path(self.cache_path, f"{self._impl.filename_base}.nbl")  # beside numba's .nbi and .nbc
             _wait_to_lock(self._claims.enter_context(lock.open("ab")).fileno())

@@ -4,6 +4,7 @@ numba optimises each function and makes machine code for it, then does both agai
 Here that happens once, in the kernel that Python calls.
 """
 
+import dis
 import gc
 from collections.abc import Iterator
 from types import SimpleNamespace
@@ -17,11 +18,7 @@ from numba.core.environment import lookup_environment
 class KernelCompiler(compiler.Compiler):  # type: ignore[misc]
     def compile_extra(self, function: Any) -> Any:
         state = self.state
-        if state.flags.no_cpython_wrapper:
-            kind: type[_Library] = _InnerLibrary
-        else:
-            kind = _Library if state.flags.nrt else _LeanLibrary
-        state.library = kind(state.targetctx.codegen(), function.__qualname__)
+        state.library = _library_for(function, state.flags)(state.targetctx.codegen(), function.__qualname__)
         state.library.enable_object_caching()
         was_collecting = gc.isenabled()
         gc.disable()  # numba's many small objects would set off collections that free little
@@ -85,3 +82,19 @@ class _InnerLibrary(_Library):
     def codegen(self) -> Any:
         """numba asks for this only to set the environment, which each caller does for its own copy."""
         return SimpleNamespace(set_env=lambda name, environment: None)
+
+
+class _InnerLoopLibrary(_InnerLibrary):
+    """LLVM would copy a short loop into each caller, and then vectorise and unroll every copy."""
+
+    def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if not function.is_declaration and function.linkage == llvm.Linkage.external:  # not one of its callees
+                function.add_function_attribute("noinline")
+
+
+def _library_for(function: Any, flags: Any) -> type[_Library]:
+    if not flags.no_cpython_wrapper:
+        return _Library if flags.nrt else _LeanLibrary
+    has_loop = any("JUMP_BACKWARD" in instruction.opname for instruction in dis.get_instructions(function))
+    return _InnerLoopLibrary if has_loop and not flags.forceinline else _InnerLibrary

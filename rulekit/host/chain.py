@@ -22,6 +22,7 @@ from rulekit.host.validation import check_share, run_with_holdout, validated
 from rulekit.logs import note_log
 from rulekit.measuring.folds import check_fold_columns
 from rulekit.model.sets import RuleSet
+from rulekit.rehearsing import rehearsing
 from rulekit.table.loading import Data, as_table
 from rulekit.table.sampling import Sampled, sample_of
 from rulekit.table.table import Table
@@ -155,7 +156,8 @@ class Chain:
             chain.check(table)
             _log_notes([] if quiet else table.notes)
             try:
-                run = chain._measured(table, inputs, int(seed), quiet, validate, holdout)
+                with rehearsing(chain._to_rehearse):
+                    run = chain._measured(table, inputs, int(seed), quiet, validate, holdout)
             except Interrupted as stop:
                 if write and stop.is_whole and stop.run is not None:
                     stop.run.write(self.reporters)
@@ -219,6 +221,11 @@ class Chain:
     @property
     def _takes_sample_weights(self) -> bool:
         return all(stage.takes_sample_weights() for stage in (*self.sources, *self.selectors))
+
+    @property
+    def _to_rehearse(self) -> list[type]:
+        """The last stage first, since the run itself is compiling those at the start."""
+        return [type(stage) for stage in reversed((*self.sources, *self.selectors)) if stage.rehearses()]
 
     def _for_associations(self) -> "Chain":
         result = copy.copy(self)

@@ -56,6 +56,18 @@ class RuleStep(Component):
         """What reports should add for this stage. Later stages may have changed `run.rules` since."""
         return ()
 
+    @classmethod
+    def rehearse(cls, rules: RuleSet, table: Table, context: Context) -> None:
+        """Call its kernels, so that they are compiled. While a run compiles, another process calls this.
+
+        The table is small and made up, with two classes.
+        """
+
+    @classmethod
+    def rehearses(cls) -> bool:
+        """Whether it defines `rehearse`."""
+        return next(base for base in cls.__mro__ if "rehearse" in vars(base)) is not RuleStep
+
 
 class Source(RuleStep):
     """Makes rules from a table."""

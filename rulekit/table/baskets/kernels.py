@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulekit.compiled import Array, in_parallel, kernel, lean_kernel, lowest_bit, popcount, thread_count
+from rulekit.compiled import Array, in_parallel, inner_kernel, kernel, lowest_bit, popcount, thread_count
 from rulekit.reading.baskets.store import Baskets, Sparse
 
 _TASKS_A_THREAD = 4  # groups differ in size, so that one task each would leave threads idle
@@ -112,7 +112,7 @@ def _visit(
         first = stop
 
 
-@lean_kernel
+@inner_kernel
 def _count_group(
     purchases: _Purchases, holders: Array, slots: Array, bits: Array, items: Array, group: Array,
     values: Array, sums: Array, starts: Array, rows: Array,

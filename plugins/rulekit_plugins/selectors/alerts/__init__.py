@@ -95,6 +95,10 @@ class Alerts(BudgetedOptimiser):
 
         return solve(self, rules, table, context)
 
+    @classmethod
+    def rehearse(cls, rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context) -> None:
+        cls(max_rate=0.4).select(rules, table, context)
+
     def select_for_whole(
         self, rules: rulekit.RuleSet, sample: rulekit.Table, whole: rulekit.Table, context: rulekit.Context
     ) -> rulekit.RuleSet:

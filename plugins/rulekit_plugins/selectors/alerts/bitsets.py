@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulekit.compiled import Array, inner_kernel, popcount, weigh
+from rulekit.compiled import Array, inlined_kernel, inner_kernel, popcount, weigh
 from rulekit_plugins.selectors.alerts.candidates import Candidates
 from rulekit_plugins.selectors.alerts.objective import Catch, Goal, summable
 
@@ -103,7 +103,7 @@ def merit(goal: Goal, gain: float, hits: float, alarms: float, paid: float) -> f
     return max((gain - paid) / (goal.base + goal.slope * (gain + alarms)), BROKEN)
 
 
-@inner_kernel
+@inlined_kernel
 def _weight(pool: Pool, rule: int, free: Array, start: int, stop: int) -> float:
     """Of a rule's rows among the `free` ones, in these words."""
     bits = pool.bits[rule]

@@ -98,6 +98,12 @@ class Orl(BudgetedOptimiser):
         rules = _keeping_directions(rules, table, context)
         return solve(self, rules, table, context)
 
+    @classmethod
+    def rehearse(cls, rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context) -> None:
+        from rulekit_plugins.selectors.orl.search import rehearse_proof
+
+        rehearse_proof(cls(), rules, table, context)
+
     def select_for_whole(
         self, rules: rulekit.RuleSet, sample: rulekit.Table, whole: rulekit.Table, context: rulekit.Context
     ) -> rulekit.RuleSet:

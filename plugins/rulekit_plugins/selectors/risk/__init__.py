@@ -86,6 +86,10 @@ class Risk(BudgetedOptimiser):
             return with_far_values(self, rules, table, table, context)
         return solve(self, rules, table, context)
 
+    @classmethod
+    def rehearse(cls, rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context) -> None:
+        cls().select(rules, table, context)
+
     def select_for_whole(
         self, rules: rulekit.RuleSet, sample: rulekit.Table, whole: rulekit.Table, context: rulekit.Context
     ) -> rulekit.RuleSet:

@@ -94,6 +94,10 @@ class ScorecardSelector(BudgetedOptimiser):
             return with_far_values(self, rules, table, table, context)
         return amended(lambda: solve(self, rules, table, context), lambda card: with_floor(card, table, context))
 
+    @classmethod
+    def rehearse(cls, rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context) -> None:
+        cls().select(rules, table, context)
+
     def select_for_whole(
         self, rules: rulekit.RuleSet, sample: rulekit.Table, whole: rulekit.Table, context: rulekit.Context
     ) -> rulekit.RuleSet:

@@ -7,6 +7,7 @@ after another. Each module of `purposes` plans the runs that suit a kind of sele
 from collections.abc import Iterator
 from typing import Annotated, ClassVar
 
+import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 import rulekit
@@ -49,6 +50,14 @@ class Boost(rulekit.Source):
             )
         pool = grow_pool(table, purpose, self.rounds, self.lists, self.max_length, context)
         return table.without_rare_values(pool).unique().in_canonical_order()
+
+    @classmethod
+    def rehearse(cls, rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context) -> None:
+        """Only the forest, which large tables do without. A run is compiling the rest before this could start."""
+        from rulekit_plugins.sources.boost.purposes.lists import forest_vote
+
+        codes, labels = np.zeros((1, 2), np.int32), np.zeros(1, np.int64)
+        forest_vote(codes, np.ones(1, bool), labels, np.ones(1), context.rng)
 
 
 @rulekit.hookimpl

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import ClassVar, Literal
 
 import numpy as np
+import pandas as pd
 from pydantic import Field
 
 import rulekit
@@ -82,6 +83,14 @@ class Eclat(SupportMiner):
 
         rules = mine_by_sample(self, sample, whole, context)
         return self.refuse_size(whole) if rules is None else rules
+
+    @classmethod
+    def rehearse(cls, rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context) -> None:
+        """Only the counting of baskets, which follows the search. A run is compiling that search meanwhile."""
+        lines = pd.DataFrame({"order": [1, 1, 2], "product": ["tea", "milk", "bread"]})
+        baskets = rulekit.Table(lines, basket="order", item="product")
+        rule = Items.of(baskets, zeros=False).association_rules(np.array([[0]]), np.array([[1]]))
+        baskets.coverage(rule).counts()
 
     def _association_rules(self, items: Items, least: float, context: rulekit.Context) -> rulekit.RuleSet:
         from rulekit_plugins.sources.eclat import associations

@@ -25,6 +25,7 @@ from rulekit.compiled import (
     inlined_kernel,
     inner_kernel,
     kernel,
+    lean_kernel,
     lowest_bit,
     popcount,
     thread_count,
@@ -91,6 +92,17 @@ class _Stack(NamedTuple):
     first_nodes: Array  # where they stand in the trie
 
 
+class _Scratch(NamedTuple):
+    """One thread's memory. It is made in Python, since allocating in a kernel is slow to compile."""
+
+    stack: _Stack
+    item_of: Array  # for each bitset of the walk
+    tallies: Array  # [item]: zero between uses, as are the next two
+    touched: Array  # a bit for each item
+    slots: Array  # [item]: the position of its bitset
+    ends: Array  # [row]
+
+
 class TooMany(Exception):
     """There are more itemsets or rules than the limit allows."""
 
@@ -142,8 +154,10 @@ class ItemsetSearch:
         grow: Any = grow_on_lists if isinstance(problem.rows, Lists) else grow_on_bits
         goal = Limits(self._least, problem.longest, self._most_nodes.bit_length(), _PROJECTION_COST)
         while first < span.stop:
-            part = Trie(np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room))
-            reached, size, why = grow(problem.rows, problem.items, problem.weights, goal, first, span.stop, part)
+            part, scratch = Trie(np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room)), _scratch(problem)
+            reached, size, why = grow(
+                problem.rows, problem.items, problem.weights, goal, first, span.stop, scratch, part
+            )
             parts.append(Trie(*(array[:size].copy() for array in part)))
             self._found.append(size)
             is_stuck = why == FULL and reached == first
@@ -174,6 +188,24 @@ class ItemsetSearch:
         trie = self._solve(_Problem(roots, _lists(by_item[:, kept]), weights, problem.longest - 1))
         trie.parents[: len(kept)] = ~first
         return trie
+
+
+def _scratch(problem: _Problem) -> _Scratch:
+    count, depths = len(problem.items.names), problem.longest
+    rows = len(problem.rows.row_starts) if isinstance(problem.rows, Lists) else 0
+    words = (rows + 63) // 64 if isinstance(problem.rows, Lists) else problem.rows.shape[1]
+    sizes, places, first_nodes = np.empty((3, depths), np.int64)
+    stack = _Stack(
+        np.empty((depths, words), np.uint64), np.empty((depths, count), np.int32), sizes, places, first_nodes
+    )
+    return _Scratch(
+        stack,
+        item_of=np.arange(count, dtype=np.int32),
+        tallies=np.zeros(count),
+        touched=np.zeros((count + 63) // 64, np.uint64),
+        slots=np.zeros(count, np.int32),
+        ends=np.empty(rows, np.int32),
+    )
 
 
 def _counts(by_item: Any, weights: Array) -> Array:
@@ -210,13 +242,12 @@ def _joined(roots: FrequentItems, parts: Iterable[Trie]) -> Trie:
 
 @kernel
 def grow_on_lists(
-    lists: Lists, items: FrequentItems, weights: Array, goal: Limits, start: int, stop: int, trie: Trie
-) -> tuple[int, int, int]:
+    lists: Lists, items: FrequentItems, weights: Array, goal: Limits,
+    start: int, stop: int, scratch: _Scratch, trie: Trie,
+) -> tuple[int, int, int]:  # fmt: skip
     """Returns the first item that is not done, the nodes that those before it gave, and why it stopped."""
-    count, size = len(items.names), 0
-    tallies, touched = np.zeros(count), np.zeros((count + 63) // 64, np.uint64)
-    frequent, slots = np.empty(count, np.int32), np.zeros(count, np.int32)
-    ends, stack = np.empty(len(lists.row_starts), np.int32), _new_stack(goal, count, (len(lists.row_starts) + 63) // 64)
+    stack, frequent, tallies, touched, slots, ends = scratch
+    size = 0
     for first in range(start, stop):
         rows = lists.rows[lists.item_starts[first] : lists.item_starts[first + 1]]
         _find_ends(lists, rows, first, ends)
@@ -243,18 +274,18 @@ def grow_on_lists(
     return stop, size, DONE
 
 
-@kernel
+@lean_kernel
 def grow_on_bits(
-    bits: Array, items: FrequentItems, weights: Array, goal: Limits, start: int, stop: int, trie: Trie
-) -> tuple[int, int, int]:
+    bits: Array, items: FrequentItems, weights: Array, goal: Limits,
+    start: int, stop: int, scratch: _Scratch, trie: Trie,
+) -> tuple[int, int, int]:  # fmt: skip
     """The same, for a problem that has a bitset for each item."""
-    count, size = len(items.names), 0
-    stack, every = _new_stack(goal, count, bits.shape[1]), np.arange(count).astype(np.int32)
+    count, size, stack = len(items.names), 0, scratch.stack
     for first in range(start, stop):
         for item in range(first, count):
             stack.children[0, item - first] = item
         stack.sizes[0], stack.first_nodes[0] = count - first, ~first
-        grown = _walk(bits, every, items, weights, goal, 1, 1, stack, trie, size)
+        grown = _walk(bits, scratch.item_of, items, weights, goal, 1, 1, stack, trie, size)
         if grown < 0:
             return first, size, -grown
         size = grown
@@ -273,13 +304,6 @@ def tails(lists: Lists, first: int) -> tuple[Array, Array]:
         for position, item in enumerate(lists.members[_after(lists, row, first) : lists.row_starts[row + 1]]):
             members[starts[place] + position] = item
     return starts, members
-
-
-@kernel
-def _new_stack(goal: Limits, items: int, words: int) -> _Stack:
-    depths = goal.longest
-    sizes, places, first_nodes = np.empty(depths, np.int64), np.empty(depths, np.int64), np.empty(depths, np.int64)
-    return _Stack(np.empty((depths, words), np.uint64), np.empty((depths, items), np.int32), sizes, places, first_nodes)
 
 
 @inner_kernel

@@ -7,6 +7,7 @@ import rulekit
 from rulekit.optimising import Optimisation
 from rulekit_plugins.selectors.orl.objective import Choice, Objective
 from rulekit_plugins.selectors.orl.search import budgets
+from rulekit_plugins.selectors.orl.search.candidates import needed_candidates
 from rulekit_plugins.selectors.orl.search.local import LocalSearch
 from rulekit_plugins.selectors.orl.search.problem import Problem
 from rulekit_plugins.selectors.orl.search.proof import Prover
@@ -50,3 +51,12 @@ def search(
         if prove:
             prover.run(budgets.proof(problem) * effort)
     return local, prover
+
+
+def rehearse_proof(options: "Orl", rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context) -> None:
+    """Without annealing: a run comes to that first, and compiles it meanwhile."""
+    problem = Problem(Objective(options, table, rules), rules)
+    prover = Prover(problem, LocalSearch(problem, Optimisation[Choice](options, context, bound=0.0)), options.memory)
+    budget = budgets.proof(problem)
+    prover.run(budget)
+    prover.add_pairs(needed_candidates(problem, problem.rows, budget))
