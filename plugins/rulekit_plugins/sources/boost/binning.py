@@ -10,7 +10,8 @@ Equal rows are merged into one that has their weight, and rows are sorted by a h
 is therefore the same whatever the order of the rows, and whether repeats are written out or counted.
 """
 
-from dataclasses import dataclass, replace
+from copy import copy
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -64,7 +65,7 @@ class Feature:
         return self.has_thresholds or self.last_code <= 2
 
     def codes(self) -> Array:
-        codes = replace(self.column).codes  # of a copy, so that the table does not keep them too
+        codes = copy(self.column).codes  # of a copy, so that the table does not keep them too
         if self.cuts is None:
             return np.add(codes, FIRST_CODE, dtype=np.int32)
         stretches = np.searchsorted(self.cuts, self.column.distinct) + FIRST_CODE
