@@ -49,7 +49,9 @@ class NumpyOperations(Operations[Array]):
     def total(self, addends: Addends) -> Array:
         if addends.units is not None:
             return self.totals([addends])[0]
-        sums = addends.base + self._patterns @ np.array(addends.points)
+        sums = np.full(len(self._patterns), float(addends.base))
+        for fires, points in zip(self._patterns.T, addends.points, strict=True):
+            sums += fires * float(points)  # in order: the last digit of a matrix product would depend on the batch
         return np.array([round(each, addends.decimals) + 0.0 for each in sums.tolist()])
 
     def totals(self, addends: Sequence[Addends]) -> list[Array]:

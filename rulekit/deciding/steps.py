@@ -70,8 +70,14 @@ class StepOperations(Operations[Step]):
     def total(self, addends: Addends) -> Step:
         decimals = addends.decimals
         if addends.units is None:
-            amount = addends.points.__getitem__
-            return self._add(lambda results: round(addends.base + sum(map(amount, results[_FIRING])), decimals) + 0.0)
+
+            def added_in_order(results: Results) -> float:
+                total = float(addends.base)
+                for position in results[_FIRING]:  # as for arrays. `sum` makes up for rounding, and so would differ
+                    total += addends.points[position]
+                return round(total, decimals) + 0.0
+
+            return self._add(added_in_order)
         base, *points = addends.units
         units = self._add(lambda results: sum(map(points.__getitem__, results[_FIRING]), base))
         return units if addends.is_whole else self._add(lambda results: results[units.at] / 10.0**decimals)

@@ -183,6 +183,18 @@ def test_each_type_of_column_is_read_as_in_a_large_frame(column, cells, dtype):
         assert outcome(model.explain, rows) == outcome(by_columns(model), rows)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_points_of_many_digits_have_the_same_total_alone_and_in_any_batch(seed):
+    rng = np.random.default_rng(seed)
+    base, *points = rng.normal(size=41).tolist()
+    lines = [f"IF x{at} > 0 THEN {amount:+.17f}" for at, amount in enumerate(points)]
+    card = parse_rules("\n".join(["SCORE y", f"BASE {base:.17f}", *lines]))
+    rows = pd.DataFrame(rng.normal(size=(700, 40))).add_prefix("x")
+    whole = card.predict(rows).tolist()
+    assert [card.predict_one(row)["prediction"] for row in rows.to_dict("records")] == whole
+    assert copy.copy(card).predict(rows[:7]).tolist() == whole[:7]
+
+
 @pytest.mark.parametrize(
     ("kind", "seed"), first_quick([(kind, seed) for seed in (3, 0, 1, 2, 4, 5) for kind in awkward_models.KINDS], 1)
 )
@@ -199,7 +211,8 @@ def test_every_kind_gives_the_same_columns_and_types_by_each_route(kind, seed):
         for method in ["predict", "predict_proba"][: 1 + bool(model.classes)]:
             found, expected = (getattr(each, method)(some) for each in (model, copy.copy(model)))
             assert (found.dtype, found.shape) == (expected.dtype, expected.shape)
-            assert found.ravel().tolist() == pytest.approx(expected.ravel().tolist(), rel=1e-14)
+            wanted = expected.ravel().tolist()
+            assert found.ravel().tolist() == (wanted if method == "predict" else pytest.approx(wanted, rel=1e-14))
 
 
 @pytest.mark.parametrize("column", first_quick([name for name in COLUMNS if name != "unordered"], 0))
