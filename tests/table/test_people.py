@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import rulekit
-from helpers import run, select
+from helpers import component, run, select
 
 SYLLABLES = ["ka", "lo", "mi", "ne", "ru", "sa", "ti", "vo", "ze", "du"]
 
@@ -198,3 +198,12 @@ def test_an_estimator_names_nobody(estimator):
     saved = "".join(rulekit.dump_rules(getattr(rulekit, estimator)(random_state=0).fit(rows, y).rules_))
     assert '"age"' in saved
     assert not any(secret in saved for secret in {*frame["who"], "lighthouse keeper"})
+
+
+@pytest.mark.parametrize("keep", [[], ["who"]])
+def test_a_note_on_a_mistyped_value_suggests_no_person_unless_the_column_is_kept(keep):
+    rows = visits(SPELLINGS["name"], 200, 8)
+    mistyped = rulekit.parse_rules(f'IF who = "{rows["who"][0]}x" THEN y = yes')
+    notes = " ".join(run(rows, "y", component("file", rules=mistyped), keep=keep).notes)
+    assert "no row has" in notes
+    assert any(repr(name) in notes for name in rows["who"]) == bool(keep)

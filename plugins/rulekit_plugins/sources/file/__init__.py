@@ -1,5 +1,6 @@
 """The source `file`: rules that were made elsewhere."""
 
+import itertools
 import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
@@ -205,7 +206,7 @@ def _slips(rules: rulekit.RuleSet, table: rulekit.Table) -> Iterator[str]:
     """Notes of likely slips of the pen, in rules that fit the table."""
     if unseen := _unseen_values(rules, table):
         named = [
-            f"{name!r} has no {value!r}.{did_you_mean(value, table.column(name).levels)}"
+            f"{name!r} has no {value!r}.{did_you_mean(value, _values_to_suggest(table, name))}"
             for name, value in unseen[:_MOST_NAMED]
         ]
         more = plural(len(unseen) - _MOST_NAMED, "more value")
@@ -217,6 +218,13 @@ def _slips(rules: rulekit.RuleSet, table: rulekit.Table) -> Iterator[str]:
             f"In {plural(len(places), 'rule')}, a range is empty or tests contradict each other, so that no "
             f"value could pass: {listed(named_rules, _MOST_NAMED)}."
         )
+
+
+def _values_to_suggest(table: rulekit.Table, name: str) -> Iterable[rulekit.Value]:
+    """Notes go into reports, so they offer no value that a learned rule could not name."""
+    if name != table.target and name not in table.features:
+        return ()
+    return itertools.compress(table.column(name).levels, table.may_name(name))
 
 
 def _unseen_values(rules: rulekit.RuleSet, table: rulekit.Table) -> list[tuple[str, rulekit.Value]]:
