@@ -5,6 +5,7 @@ All but one row are whole commands, with their imports. The two sides take turns
 """
 
 import argparse
+import compileall
 import contextlib
 import os
 import statistics
@@ -21,6 +22,7 @@ from common import alone, applications, timed
 from sklearn.metrics import roc_auc_score
 
 import rulekit
+import rulekit_plugins
 
 LOANS = Path(__file__).resolve().parents[1] / "data" / "loans.csv"
 SINGLE_ROWS = 2000
@@ -175,6 +177,9 @@ def main():
     large = ["read_table", "predict", "audit", "match", "scorecard"]
     parser.add_argument("--only", nargs="+", choices=[*large, "row", "start"], default=[*large, "row", "start"])
     options = parser.parse_args()
+    earlier = [options.earlier / "rulekit", options.earlier / "plugins"] if options.earlier else []
+    for folder in (*rulekit.__path__, *rulekit_plugins.__path__, *earlier):
+        compileall.compile_dir(folder, quiet=1)  # as pip does, and a checkout may lack
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         if set(large) & set(options.only):
             alone(write_inputs, options.rows, options.seed)

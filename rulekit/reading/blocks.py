@@ -23,6 +23,7 @@ Line = tuple[int, list[Any]]
 RawCells: TypeAlias = list[Any] | ArrowTexts
 
 BLOCKS_AHEAD = 3  # more would take memory, and the one thread that reads could not keep up
+_LARGER_THAN_A_BLOCK = 1 << 24  # bytes
 _LINES_A_BLOCK = 500  # few enough that the lists of their cells are gone before the garbage collector looks at them
 
 
@@ -164,3 +165,11 @@ def batches(things: Iterable[T], size: int) -> Iterator[list[T]]:
     things = iter(things)
     yield list(itertools.islice(things, size))
     yield from iter(lambda: list(itertools.islice(things, size)), [])
+
+
+def reuse_freed_blocks() -> None:
+    """glibc hands each freed block back to the system, until it has seen a larger one freed: see mallopt(3).
+
+    Faulting those pages in again takes a sixth of the time of a long read. This array is never touched.
+    """
+    np.empty(_LARGER_THAN_A_BLOCK, np.uint8)

@@ -14,7 +14,7 @@ from rulekit.discovery.registry import Entry, current_registry
 from rulekit.errors import InputError, did_you_mean, listed
 from rulekit.reading.baskets import signs
 from rulekit.reading.baskets.lines import FindSeparator
-from rulekit.reading.blocks import BLOCKS_AHEAD, Block, ColumnBlock
+from rulekit.reading.blocks import BLOCKS_AHEAD, Block, ColumnBlock, reuse_freed_blocks
 from rulekit.reading.compact import ChooseRows, Gatherer, Packed, TypedFrame, compact, unpacked
 from rulekit.reading.delimited import first_lines
 from rulekit.reading.frames import is_frame, named_frame
@@ -130,6 +130,7 @@ class DataFile:
             return TypedFrame(frame if kept is None else frame[kept], {})
         names, blocks = self.blocks(asks=not untouched)
         columns = {name: Gatherer() for name in names}
+        reuse_freed_blocks()
 
         def packed(block: ColumnBlock) -> list[Packed]:
             return list(map(Gatherer.packed, columns.values(), block.columns))

@@ -1,5 +1,6 @@
 """A frame of any library as a pandas one, with nothing lost."""
 
+import os
 from typing import Any, TypeAlias
 
 import pandas as pd
@@ -16,6 +17,8 @@ Frame: TypeAlias = Any
 def is_frame(rows: object) -> bool:
     if isinstance(rows, pd.DataFrame):
         return True
+    if isinstance(rows, str | os.PathLike):  # which spares the import
+        return False
     import narwhals
 
     return isinstance(narwhals.from_native(rows, pass_through=True), narwhals.DataFrame | narwhals.LazyFrame)
