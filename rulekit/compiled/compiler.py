@@ -87,10 +87,12 @@ class _InnerLibrary(_Library):
 class _InnerLoopLibrary(_InnerLibrary):
     """LLVM would copy a short loop into each caller, and then vectorise and unroll every copy."""
 
-    def _optimize_final_module(self) -> None:
-        for function in self._final_module.functions:
-            if not function.is_declaration and function.linkage == llvm.Linkage.external:  # not one of its callees
-                function.add_function_attribute("noinline")
+    def add_ir_module(self, ir_module: Any) -> None:
+        """Once a module is parsed, an older llvmlite would put the attribute on the function's result."""
+        for function in ir_module.functions:
+            if not function.is_declaration and function.linkage in ("", "external"):  # not one of numba's helpers
+                function.attributes.add("noinline")
+        super().add_ir_module(ir_module)
 
 
 def _library_for(function: Any, flags: Any) -> type[_Library]:
