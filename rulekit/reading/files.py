@@ -34,7 +34,6 @@ from rulekit.values import Array, value_text
 DATABASE_SUFFIXES = (".db", ".db3", ".ddb", ".duckdb", ".sqlite", ".sqlite3")
 RESERVED_SUFFIXES = (*PACKED_SUFFIXES, *DATABASE_SUFFIXES)
 """The host opens these files before it asks any reader."""
-_COPIES_TO_WRITE = 3  # whole rows are read to be written again, and several pieces are then on their way at once
 _UNREAD_SUFFIXES = {
     **dict.fromkeys([".rds", ".rda", ".rdata"], "a file of R"),
     **dict.fromkeys([".pkl", ".pickle", ".joblib"], "a pickle, and opening one can run any code"),
@@ -117,7 +116,7 @@ class DataFile:
         chosen = (wanted(names) if wanted else None) or names
         places = {name: place for place, name in enumerate(names)}
         narrowed = (ColumnBlock(block.numbers, [block.columns[places[name]] for name in chosen]) for block in blocks)
-        yield from frames_of(chosen, narrowed, CELLS_A_PIECE if wanted else CELLS_A_PIECE // _COPIES_TO_WRITE)
+        yield from frames_of(chosen, narrowed, CELLS_A_PIECE)
 
     def whole(self, untouched: Collection[str] = (), chosen: ChooseRows | None = None) -> TypedFrame:
         """All of a table's rows. Columns of numbers are typed here, to save memory, but for the `untouched`.

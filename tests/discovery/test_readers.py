@@ -84,7 +84,7 @@ def test_it_is_read_only_as_far_as_is_needed(registry, command, monkeypatch):
 
     monkeypatch.setattr("rulekit.reading.files.CELLS_A_PIECE", 600)
     rules = rulekit.parse_rules("IF size > 5 THEN y = a")
-    assert 0 < len(next(iter(rules.new_rows(giving(registry, endless))))) <= 100  # rows of 6 cells
+    assert len(next(iter(rules.new_rows(giving(registry, endless))))) == 100
 
 
 @pytest.mark.parametrize("has_types", [False, True])
