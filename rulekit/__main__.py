@@ -12,6 +12,8 @@ _SIGNALLED = 128  # the shell's exit code for a signal is this plus its number
 _ENDINGS = ("SIGTERM", "SIGHUP", "SIGQUIT")  # Windows has only the first
 _BLAS_PATIENCE = "22"
 """An idle thread of OpenBLAS spins for 2 to this power cycles. Its own 28 takes a core for a tenth of a second."""
+_ARROW_PATIENCE = "10"
+"""Milliseconds for which Arrow's allocator keeps freed memory. With its own second, scoring takes 50 MB more."""
 
 
 class Terminated(BaseException):
@@ -23,6 +25,7 @@ def main() -> None:
     if heeds_ctrl_c:  # in the midst of an import, an exception may be swallowed or turned into another
         signal.signal(signal.SIGINT, lambda number, _: _leave("Interrupted.", _SIGNALLED + number))
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", _BLAS_PATIENCE)
+    os.environ.setdefault("MIMALLOC_PURGE_DELAY", _ARROW_PATIENCE)
     from rulekit import cli
 
     try:

@@ -21,7 +21,7 @@ from rulekit.values import Array
 SAMPLE_LINES = 200
 MOST_TITLE_LINES = 20
 MAX_COLUMNS = 20_000
-CELLS_A_PIECE = 1_000_000
+CELLS_A_PIECE = 640_000  # scoring holds four pieces at once, and an audit slows with smaller ones
 ROW_NAMES = "row_name"
 
 _MOST_FURTHER_HEADER_ROWS = 2  # a survey's export has the questions and their ids under the names
