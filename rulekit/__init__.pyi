@@ -15,6 +15,7 @@ from .model.alerts import AlertSet
 from .model.lists import RuleList
 from .model.matching import match
 from .model.models import Model
+from .model.policies import Policy
 from .model.risk_lists import MeanList, RiskList
 from .model.scorecards import Odds, Scorecard
 from .model.sets import RuleSet
@@ -50,6 +51,7 @@ __all__ = [
     "Odds",
     "Plan",
     "PluginError",
+    "Policy",
     "Reader",
     "Registry",
     "Reporter",

@@ -11,7 +11,6 @@ from .host.finalists import finalists
 from .host.kinds import CommonOptions
 from .host.miner import Length, Miner, SupportMiner
 from .host.overview import Figure, Line, Overview
-from .host.spreadsheet import spreadsheet_csv
 from .host.stage import Stage
 from .measuring.estimates import Estimate, EstimatedFigure
 from .model.actions import Planner, SavedActions
@@ -19,18 +18,42 @@ from .model.adopting import adopted
 from .model.description import Description, LineBars, LineColumn, LineCounts
 from .model.exporting import check_periods, export_notes, portable, written_cells
 from .model.items import Items, PackedItems
+from .model.judging import counted_policy
 from .model.lists import FirstMatch
 from .model.sql_forms import SqlForms
 from .options import PYTHON_ONLY, ClassWeight, Functions, Many, Share
 from .reading.frames import as_pandas, is_frame
 from .reading.number_text import MISSING_WORDS
 from .reading.saved import ColumnReading, Reading
+from .reading.text import decoded, read_rules_bytes
 from .rulefiles.loading import parse_json, pinned_rules, read_rules_text, rules_from_json
+from .rulefiles.policies.drafts import PolicyOptions
+from .rulefiles.policies.forms import FORM_OF_SUFFIX, PolicyFile, form_of
+from .rulefiles.policies.rewriting import written_afresh, written_back
+from .rulefiles.policies.statements import SqlStatement, parse_statement
+from .rulefiles.spreadsheet import spreadsheet_csv
 from .rules.array import distinct_rows, pad_ids
-from .rules.condition import canonical, format_conditions, implies
+from .rules.condition import OPPOSITE, canonical, format_conditions, implies
+from .rules.derived import Derived
+from .rules.formulas import (
+    Call,
+    Cell,
+    Comparison,
+    Constant,
+    Either,
+    Like,
+    any_of,
+    complement,
+    derived_columns,
+    holds,
+    joined_ways,
+    stored_conditions,
+)
 from .rules.parser import parse_conditions
 from .rules.scripts import Script, Statement
+from .rules.sql import SqlReader
 from .rules.words import format_amount, format_value
+from .table.calculating import Calculator
 from .table.column import Column
 from .table.counting import Counter, Summand, Sums
 from .table.coverage import Coverage, pack_bits, unpack_bits
@@ -46,20 +69,29 @@ from .values import Ranked
 
 __all__ = [
     "API_VERSION",
+    "FORM_OF_SUFFIX",
     "MEASURES",
     "MISSING_WORDS",
+    "OPPOSITE",
     "PYTHON_ONLY",
     "Bar",
     "Bars",
+    "Calculator",
+    "Call",
+    "Cell",
     "ClassWeight",
     "Column",
     "ColumnReading",
     "CommonOptions",
+    "Comparison",
     "Component",
+    "Constant",
     "Counter",
     "Counts",
     "Coverage",
+    "Derived",
     "Description",
+    "Either",
     "Estimate",
     "EstimatedFigure",
     "FarValues",
@@ -69,6 +101,7 @@ __all__ = [
     "Grid",
     "Items",
     "Length",
+    "Like",
     "Line",
     "LineBars",
     "LineColumn",
@@ -80,6 +113,8 @@ __all__ = [
     "PackedItems",
     "Paragraph",
     "Planner",
+    "PolicyFile",
+    "PolicyOptions",
     "Purpose",
     "Ranked",
     "Reading",
@@ -89,6 +124,8 @@ __all__ = [
     "Section",
     "Share",
     "SqlForms",
+    "SqlReader",
+    "SqlStatement",
     "Stage",
     "Statement",
     "Summand",
@@ -97,10 +134,15 @@ __all__ = [
     "TellingSample",
     "adjust_p_values",
     "adopted",
+    "any_of",
     "as_pandas",
     "canonical",
     "check_periods",
+    "complement",
+    "counted_policy",
     "data_options",
+    "decoded",
+    "derived_columns",
     "did_you_mean",
     "distinct_rows",
     "encode_table",
@@ -108,12 +150,15 @@ __all__ = [
     "export_notes",
     "finalists",
     "fisher_evidence",
+    "form_of",
     "format_amount",
     "format_cell",
     "format_conditions",
     "format_value",
+    "holds",
     "implies",
     "is_frame",
+    "joined_ways",
     "least_count",
     "listed",
     "log_tries",
@@ -125,17 +170,22 @@ __all__ = [
     "pad_ids",
     "parse_conditions",
     "parse_json",
+    "parse_statement",
     "pinned_rules",
     "plural",
     "portable",
     "rate_interval",
+    "read_rules_bytes",
     "read_rules_text",
     "read_toml",
     "report_options",
     "rule_evidence",
     "rules_from_json",
     "spreadsheet_csv",
+    "stored_conditions",
     "unpack_bits",
     "without_noise",
+    "written_afresh",
+    "written_back",
     "written_cells",
 ]

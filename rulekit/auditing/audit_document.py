@@ -35,7 +35,7 @@ from rulekit.measuring.metrics import METRICS
 from rulekit.model.models import Model
 from rulekit.model.sets import RuleSet
 from rulekit.rules.words import format_amount
-from rulekit.values import Value
+from rulekit.values import Value, value_order
 
 _VERSION = 1  # of the record. It rises if a name goes or changes its meaning
 _WHOLE_ROWS_FROM = 100  # under so much weight, a fraction of a row may matter
@@ -57,6 +57,7 @@ def audit_document(figures: AuditFigures, rules: RuleSet, setting: Setting, note
     sections = [
         *_drift(figures, setting),
         *_movements(figures, setting),
+        *_actions(figures, setting),
         *_rule_sections(figures, rules, setting),
         *_groups(figures, rules, setting),
         *_rules_by_group(figures, setting),
@@ -116,7 +117,7 @@ def _summary(drift: Sequence[Change], setting: Setting) -> str:
     parts = [f"the {setting.column}{'' if len(columns) == 1 else 's'} {listed(columns)}"] if columns else []
     for kind in ("rate", "mean", "share"):
         lines = [change.rule for change in drift if change.kind == kind]
-        numbers = sorted(line for line in lines if isinstance(line, int))
+        numbers = sorted((line for line in lines if line not in (None, "default")), key=value_order)
         names = [f"{'rule' if len(numbers) == 1 else 'rules'} {listed(numbers)}"] if numbers else []
         names += ["the default"] if "default" in lines else []
         if lines:
@@ -286,6 +287,22 @@ _INTERVALS = "Brackets hold 95% intervals."
 _Lines = list[dict[Any, Any]]
 
 
+def _actions(figures: AuditFigures, setting: Setting) -> Iterator[Section]:
+    if "action" not in figures.rules:
+        return
+    lines = figures.rules.assign(hits=figures.rules["rate"].fillna(0) * figures.rules["labelled_rows"])
+    sums = lines.groupby("action", sort=False)[["rows", "labelled_rows", "hits", "training_share"]].sum(min_count=1)
+    columns: dict[str, list[Any]] = {
+        "Action": list(map(str, sums.index)),
+        "Rows": list(sums["rows"]),
+        "Share now": [percent(rows / figures.rows) for rows in sums["rows"]],
+        "In training": [shown(share, percent) for share in sums["training_share"]],
+        "Rate": [shown(rate, percent) for rate in sums["hits"] / sums["labelled_rows"]],
+    }
+    meaning = f"Rate is the share of an action's rows that have {setting.outcome(figures.positive)}."
+    yield Section("The actions", [Grid.of_columns(columns), *([Paragraph(meaning)] if figures.labelled_rows else [])])
+
+
 def _rule_sections(figures: AuditFigures, rules: RuleSet, setting: Setting) -> Iterator[Section]:
     table = figures.rules
     if table.empty:
@@ -296,6 +313,8 @@ def _rule_sections(figures: AuditFigures, rules: RuleSet, setting: Setting) -> I
         table = table.iloc[np.sort(np.lexsort([-table["rows"].to_numpy(), ~has_drifted])[:MOST_LINES])]
     lines = records_of(table)
     texts = {"Rule": _names(lines), "Text": [line["text"] for line in lines]}
+    for name in (name for name in rules.attributes if name not in ("id", "action", *texts, "Status")):
+        texts[name] = [line["attributes"].get(name) for line in lines]
     texts["Status"] = [None if line["status"] == "live" else line["status"] for line in lines]
     which = "those that drifted and then the largest" if figures.drift else "the largest"
     terms = [TERMS[status] for status in ("dead", "hidden") if status in texts["Status"]]
@@ -405,7 +424,7 @@ def _rules_by_group(figures: AuditFigures, setting: Setting) -> Iterator[Section
 def _whole_sections(figures: AuditFigures, rules: RuleSet, setting: Setting) -> Iterator[Section]:
     if len(figures.scores):
         yield _scores(figures, rules, setting)
-    if len(figures.classes) and (figures.labelled_rows or isinstance(rules, Model)):
+    if len(figures.classes) and "action" not in figures.rules and (figures.labelled_rows or isinstance(rules, Model)):
         yield _classes(figures)
     if len(figures.bands):
         yield _bands(figures)

@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,9 +21,11 @@ from rulekit.auditing.target import is_about_a_number
 from rulekit.auditing.wording import Setting, label_notes, step_notes
 from rulekit.document import Document
 from rulekit.host.reporting import Result
+from rulekit.model.judging import judged_on
 from rulekit.model.new_rows import Rows
 from rulekit.model.sets import RuleSet
 from rulekit.rules.condition import Condition
+from rulekit.values import Value
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,6 +50,7 @@ def audit(
     by: str | None = None,
     period: Period | None = None,
     limits: Mapping[str, float] | None = None,
+    flag: Iterable[Value] | None = None,
     **options: Any,
 ) -> Audit:
     """Check rules, or a file of them, on rows or baskets. A file is read in pieces, and an engine counts its own rows.
@@ -55,8 +58,11 @@ def audit(
     `by` names a column to split the rows by, and dates are split by `period`. `limits` changes how large a change
     must be to count as drift. `options` are the data options of how to read, and `weight`, `count`, `positive`, `group`
     and `time`. The target, weight, count and group are by default those of training.
+
+    For a policy, `flag` lists the actions that count as catching the positive class.
     """
-    loaded, checked = as_rules(rules), Limits.checked(limits)
+    checked = Limits.checked(limits)
+    (loaded,), flag_notes = judged_on([as_rules(rules, data, options)], data, target, flag, options)
     batch = Batch([loaded], data, by, period, {"target": target, **options})
     watch = ColumnWatch(batch)
     pieces = pieces_to_count(batch, None if batch.groups is None or batch.are_baskets else watch)
@@ -64,6 +70,7 @@ def audit(
     figures = audit_figures(batch, counts, watch, checked)
     notes = [
         *batch.notes,
+        *flag_notes,
         *label_notes([loaded], batch, figures.rows, figures.labelled_rows, figures.classes["rows"].to_numpy()),
         *_unlabelled_drift(batch, figures),
         *step_notes([loaded]),

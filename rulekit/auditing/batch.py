@@ -24,7 +24,7 @@ from rulekit.reading.cells import CellReader
 from rulekit.reading.options import DataOptions, spelled_as_in
 from rulekit.reading.origin import Origin
 from rulekit.reading.saved import ColumnReading, Reading
-from rulekit.rulefiles.loading import load_rules
+from rulekit.rulefiles.loading import rules_for
 from rulekit.rules.condition import Condition
 from rulekit.rules.parser import parse_conditions
 from rulekit.table.clusters import ALONE, clusters_of
@@ -126,12 +126,13 @@ def watched_conditions(rules: RuleSet) -> list[Condition]:
     return list(dict.fromkeys([*rules.conditions_used(), *(each for each in remembered if each.column in tested)]))
 
 
-def as_rules(rules: Rules) -> RuleSet:
+def as_rules(rules: Rules, data: Rows, options: Mapping[str, Any]) -> RuleSet:
+    """`data` and its `options` are those that the rules are for."""
     if not isinstance(rules, RuleSet | str | os.PathLike):
         raise InputError(
             f"Give rules, such as a run's 'rules', or the name of their file, not a {type(rules).__name__}."
         )
-    return rules if isinstance(rules, RuleSet) else load_rules(rules)
+    return rules_for(rules, data, options)
 
 
 def files_among(*inputs: object) -> tuple[Path, ...]:

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from rulekit.auditing.batch import Piece
-from rulekit.auditing.counts import AdditiveCounts, by_then, predictions_of, sums_by
-from rulekit.auditing.edits import partners
+from rulekit.auditing.counts import AdditiveCounts, by_then, predictions_of, rule_labels, sums_by
 from rulekit.deciding.arrays import first_two, label_column
-from rulekit.measuring.question import places_of
+from rulekit.measuring.question import places_of, with_further
 from rulekit.measuring.sums import KeyedSums
 from rulekit.measuring.tallies import Answers, Tally, tally, tally_terms
 from rulekit.model.familiarity import unfamiliar_conditions
 from rulekit.model.models import Model
+from rulekit.model.pairing import partners
 from rulekit.model.sets import RuleSet
 from rulekit.rules.condition import Condition, format_conditions
 from rulekit.table.table import Table
@@ -56,7 +56,7 @@ class SetChanges(NamedTuple):
 def between_models(
     models: Sequence[Model], piece: Piece, predictions: Sequence[Array], classes: list[Value]
 ) -> Changes:
-    """`predictions` are each model's numbers, or positions among `classes`."""
+    """`predictions` are each model's numbers, or positions among `classes` or among the actions of both."""
     rows = np.flatnonzero(predictions[0] != predictions[1])
     sides = []
     for side, (model, table) in enumerate(zip(models, piece.tables, strict=True)):
@@ -69,6 +69,12 @@ def between_models(
             responsible = _pushing_most(pushes, towards, away, len(model))
         sides.append(Side(ours, responsible))
     return Changes(rows, sides[0], sides[1], piece.labels[rows])
+
+
+def actions_of(old: RuleSet, new: RuleSet) -> list[Value]:
+    """Those of both, if both give actions. A row then changes with its action, and not only with its class."""
+    models = [each for each in (old, new) if isinstance(each, Model) and each.gives_actions]
+    return list(with_further(models[0].choices, models[1].choices)) if len(models) == 2 else []
 
 
 def thens_of(old: RuleSet, new: RuleSet) -> list[tuple[Condition, ...]]:
@@ -144,7 +150,7 @@ def _pushing_most(rules: Iterable[list[tuple[Array, Array]]], towards: Array, aw
 
 def rule_names(rules: RuleSet) -> list[int | str]:
     """For each position in a `Side`. The last stands for no rule."""
-    return [*range(1, len(rules) + 1), "default" if rules.ordered else "none"]
+    return [*rule_labels(rules), "default" if rules.ordered else "none"]
 
 
 def changed_rows(old: RuleSet, new: RuleSet, piece: Piece, changes: Changes, classes: list[Value]) -> pd.DataFrame:
@@ -152,14 +158,18 @@ def changed_rows(old: RuleSet, new: RuleSet, piece: Piece, changes: Changes, cla
     rows = np.unique(changes.rows)
     columns: dict[str, Any] = {"row": piece.row_numbers[rows]}
     if isinstance(old, Model) and isinstance(new, Model):
+        classes = actions_of(old, new) or classes
         sides = {"old": _of_a_model(old, changes.old, classes), "new": _of_a_model(new, changes.new, classes)}
         for name in ("prediction", "rule", "reason"):
             columns |= {f"{side}_{name}": own[name] for side, own in sides.items()}
     else:
         thens = np.array([format_conditions(then) for then in thens_of(old, new)], object)
-        for name, rule_name, side in (("lost", "old_rule", changes.old), ("gained", "new_rule", changes.new)):
-            says = side.answers != NOTHING
-            by_row = pd.DataFrame({"then": thens[side.answers[says]], "rule": (side.rules[says] + 1).astype(str)})
+        for name, rule_name, side, rules in (
+            ("lost", "old_rule", changes.old, old),
+            ("gained", "new_rule", changes.new, new),
+        ):
+            says, names = side.answers != NOTHING, np.array(rules.rule_names, object)
+            by_row = pd.DataFrame({"then": thens[side.answers[says]], "rule": names[side.rules[says]]})
             grouped = by_row.groupby(changes.rows[says])
             columns[name] = grouped["then"].agg("; ".join).reindex(rows, fill_value="").to_numpy(object)
             columns[rule_name] = grouped["rule"].agg(" ".join).reindex(rows, fill_value="").to_numpy(object)
@@ -203,11 +213,12 @@ def count_changes(old: RuleSet, new: RuleSet, piece: Piece, classes: list[Value]
     counts: dict[str, Any] = {}
     if isinstance(old, Model) and isinstance(new, Model):
         models = old, new
-        answers = [
-            Answers.of(each, each.levels(table), classes) for each, table in zip(models, piece.tables, strict=True)
-        ]
-        predictions = list(map(predictions_of, answers))
-        changes = between_models(models, piece, predictions, classes)
+        levels = [(each, each.levels(table)) for each, table in zip(models, piece.tables, strict=True)]
+        answers = [Answers.of(each, own, classes) for each, own in levels]
+        told = predictions = list(map(predictions_of, answers))
+        if actions := actions_of(old, new):
+            told = [places_of(each.choices, actions)[each.choices_at(own)] for each, own in levels]
+        changes = between_models(models, piece, told, classes)
         counts["tally"] = tally(outcomes, *answers)
         if old.classes:
             keys = {"group": piece.groups, **dict(zip(SIDES, predictions, strict=True))}

@@ -61,7 +61,7 @@ def comparison_document(
         f"old and new {kind_of(new)}" if kind_of(old) == kind_of(new) else f"old {kind_of(old)} and new {kind_of(new)}"
     )
     about = f" for {setting.target}" if setting.target else ""
-    sections = list(_sections(figures, [old, new], setting, own_metrics(old)[0]))
+    sections = list(_sections(figures, [old, new], setting, (*own_metrics(old), "accuracy")[0]))
     return Document(f"The {kinds}{about}, on {setting.rows(figures.rows)}", lead, sections, notes, plain(record))
 
 
@@ -105,7 +105,7 @@ def _probabilities(figures: ComparisonFigures, setting: Setting) -> Iterator[str
 def _edit_counts(figures: ComparisonFigures) -> str:
     table = figures.rules
     names = table["new_rule"].where(table["new_rule"].notna(), table["old_rule"])
-    is_rule = np.array([isinstance(name, int) for name in names], bool)
+    is_rule = table["is_rule"].to_numpy(bool)
     counts = table["edit"][is_rule].value_counts()
     parts = [f"{counts[edit]:,} {edit}" for edit in ("added", "dropped", "changed", "moved", "kept") if edit in counts]
     text = f"Rules: {listed(parts)}." if parts else "Neither has any rule."
@@ -120,7 +120,12 @@ _MEANS = {
     "old_mean_absolute_error": "Old error",
     "new_mean_absolute_error": "New error",
 }
-_RIGHT = {"old_right_rows": "Old right", "new_right_rows": "New right", "borne_out_rows": "THEN is right"}
+_RIGHT = {
+    "old_right_rows": "Old right",
+    "new_right_rows": "New right",
+    "borne_out_rows": "THEN is right",
+    "positive_rows": "Positives",
+}
 
 
 def _sections(figures: ComparisonFigures, rule_sets: list[RuleSet], setting: Setting, score: str) -> Iterator[Section]:
@@ -191,6 +196,8 @@ def _meaning_of_moves(moves: pd.DataFrame) -> str:
         errors = " An error is how far off a prediction is on average." if moves["labelled_rows"].any() else ""
         return f"The old and new means are of these rows' predictions.{errors}"
     right = " Old right and New right count those whose actual class is the one under From, and under To."
+    if "positive_rows" in moves:
+        right = " Positives counts those that have the class to be caught."
     return "Each line has the rows whose prediction changes that way." + (right if moves["labelled_rows"].any() else "")
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rulekit.auditing.changes import NOTHING, SIDES, ComparisonCounts, rule_names, thens_of
+from rulekit.auditing.changes import NOTHING, SIDES, ComparisonCounts, actions_of, rule_names, thens_of
 from rulekit.auditing.counts import of_group, over
 from rulekit.auditing.edits import edits
 from rulekit.auditing.groups import Grouping
@@ -53,7 +53,7 @@ def comparison_figures(
         seen = over(counts.predicted, "old")["rows"].reindex(range(len(classes)), fill_value=0).to_numpy()
     positive = positive_class(rule_sets, outcome, named, seen)
     rows = totals["rows"].sum()
-    moves, pairs = (_moves(rule_sets, counts, outcome, rows, keys) for keys in ([], ["old_rule", "new_rule"]))
+    moves, pairs = (_moves(rule_sets, counts, outcome, positive, rows, keys) for keys in ([], ["old_rule", "new_rule"]))
     likelier = less_likely = np.nan
     if counts.probabilities is not None and positive is not None:
         likelier, less_likely = counts.probabilities.reindex([positive], fill_value=0).iloc[0]
@@ -78,7 +78,12 @@ def class_rows(counts: ComparisonCounts, outcome: BatchTarget) -> Array:
 
 
 def _moves(
-    rule_sets: list[RuleSet], counts: ComparisonCounts, outcome: BatchTarget, total: float, rule_keys: list[str]
+    rule_sets: list[RuleSet],
+    counts: ComparisonCounts,
+    outcome: BatchTarget,
+    positive: int | None,
+    total: float,
+    rule_keys: list[str],
 ) -> pd.DataFrame:
     """A row for each way in which answers change, or for each such way and pair of rules. The largest is first."""
     old, new = rule_sets
@@ -87,6 +92,8 @@ def _moves(
     cells["labelled_rows"] = rows * (labels != UNLABELLED)
     if not isinstance(old, Model):
         cells["borne_out_rows"] = rows * (labels == 1)
+    elif actions_of(old, new):
+        cells["positive_rows"] = rows * (labels == positive)
     elif old.classes:
         cells = cells.assign(**{f"{side}_right_rows": rows * (labels == cells[side]) for side in SIDES})
     apart = ["old", "new", *rule_keys]
@@ -97,7 +104,7 @@ def _moves(
         table[key] = _named(table[key], rule_names(rules))
     if isinstance(old, Model) and not old.classes:
         return _as_means(table)
-    answers: list[Any] = outcome.classes
+    answers: list[Any] = actions_of(old, new) or outcome.classes
     if not isinstance(old, Model):
         answers = [format_conditions(then) for then in thens_of(old, new)]
     return table.assign(**{side: _named(table[side], answers) for side in SIDES})

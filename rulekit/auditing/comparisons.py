@@ -19,6 +19,7 @@ from rulekit.auditing.wording import Setting, label_notes, step_notes, unfamilia
 from rulekit.document import Document
 from rulekit.errors import InputError
 from rulekit.host.reporting import Result
+from rulekit.model.judging import judged_on
 from rulekit.model.models import Model
 from rulekit.model.new_rows import Rows, input_names
 from rulekit.model.sets import RuleSet
@@ -63,7 +64,9 @@ class Comparing:
     """One pass over the rows. Take `changes` first if they are wanted, and then `result`."""
 
     def __init__(self, old: Rules, new: Rules, data: Rows, target: str | None = None, **options: Any) -> None:
-        before, after = self._rules = [as_rules(old), as_rules(new)]
+        given = [as_rules(each, data, options) for each in (old, new)]
+        self._rules, self._notes = judged_on(given, data, target, options.pop("flag", None), options)
+        before, after = self._rules
         _check_comparable(before, after, has_target=bool(target))
         self._again = functools.partial(Comparing, before, after, data, target, **options)
         by, period = options.pop("by", None), options.pop("period", None)
@@ -96,6 +99,7 @@ class Comparing:
         figures = comparison_figures(self._rules, counts, batch.outcome, batch.groups, batch.positive)
         notes = [
             *batch.notes,
+            *self._notes,
             *label_notes(self._rules, batch, figures.rows, figures.labelled_rows, class_rows(counts, batch.outcome)),
             *unfamiliar_notes(self._rules, counts.unfamiliar, figures.rows),
             *step_notes(self._rules),
@@ -134,6 +138,8 @@ def _check_comparable(old: RuleSet, new: RuleSet, has_target: bool) -> None:
             f"The old model predicts {old.target!r}, and the new one {new.target!r}. If those are one thing, name "
             "its column as 'target'."
         )
+    if old.gives_actions and new.gives_actions:
+        return
     if len(old.classes) > 1 < len(new.classes) and {*map(value_text, old.classes)}.isdisjoint(
         map(value_text, new.classes)
     ):

@@ -137,7 +137,12 @@ def line_count(rules: RuleSet) -> int:
 
 
 def line_names(rules: RuleSet) -> list[int | str]:
-    return [*range(1, len(rules) + 1), "default"][: line_count(rules)]
+    return [*rule_labels(rules), "default"][: line_count(rules)]
+
+
+def rule_labels(rules: RuleSet) -> list[int | str]:
+    """Their ids if they have any, and otherwise their numbers."""
+    return [*rules.rule_names] if any(rules.ids) else [*range(1, len(rules) + 1)]
 
 
 def by_then(rules: RuleSet) -> Iterator[tuple[Array, RuleSet]]:
@@ -167,6 +172,8 @@ def _count_model(model: Model, piece: Piece, levels: Array, classes: Sequence[Va
     before = answers.take(spare.rows)
     affected = outcomes.take(spare.rows)._replace(by=spare.rules, cluster=ALONE)
     added = {"rows": predictions_of(before) != predictions_of(after)}
+    if model.gives_actions:
+        added["rows"] = model.choices_at(levels[spare.rows]) != model.choices_at(spare.levels)
     if model.classes:
         counts["moved"] = tally(affected, after) + tally(affected._replace(weights=-affected.weights), before)
     else:

@@ -79,9 +79,7 @@ class _Summed:
         if not len(source.first):
             raise batch.no_rows()
         batch.find_columns(source.first)
-        self._sides = [
-            {name: source.column(name, each) for name, each in rules.tested.items()} for rules in batch.rule_sets
-        ]
+        self._sides = [source.columns_of(rules.conditions_used(), rules.reading) for rules in batch.rule_sets]
         self._thens = {name: source.column(name, reading) for name, reading in batch.then_readings.items()}
         self._outcome, self._days = self._grouped_outcome(), self._column_of_days()
 

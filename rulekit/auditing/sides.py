@@ -138,7 +138,9 @@ def positive_class(rule_sets: Sequence[RuleSet], outcome: BatchTarget, named: Va
 
     `seen` has the rows of each class: the labelled ones or, failing those, the ones that are predicted to be of it.
     """
-    if not outcome.classes:
+    if not outcome.classes or any(
+        isinstance(each, Model) and each.gives_actions and not each.target for each in rule_sets
+    ):
         return None
     stated = [rules.positive for rules in rule_sets if isinstance(rules, Model)]
     for label in (named, *stated, *(rules.reading.options.positive for rules in rule_sets)):
@@ -164,7 +166,7 @@ def _saved_dependence(training: Training | None) -> Dependence:
 
 def _saved_rows(model: Model) -> tuple[Array, Array, Array] | None:
     """For a model of classes that keeps its training rows by level and class: levels, labels and rows."""
-    if model.classes and model.captured is not None:
+    if model.classes and model.captured is not None and model.captured.ndim == 2:
         levels, counts = np.arange(len(model.captured)), np.asarray(model.captured, float)
     elif model.training and model.training.score_rows:
         levels = np.array([score for score, *_ in model.training.score_rows])

@@ -17,7 +17,7 @@ def given_options(flags: dict[str, Any]) -> dict[str, Any]:
             continue
         if name == "missing":
             options[name] = [entry for each in value for entry in _gaps(each)]
-        elif name in LIST_FLAGS:
+        elif name in (*LIST_FLAGS, "flag"):
             options[name] = [word for each in value for word in _names(each)]
         elif name in TABLE_FLAGS:
             options[name] = {column: setting for each in value for column, setting in _settings(name, each).items()}

@@ -14,7 +14,7 @@ from rulekit.cli.findings import Reports
 from rulekit.errors import InputError
 from rulekit.host import output
 from rulekit.host.output import check_outputs, places_of
-from rulekit.rulefiles.loading import load_rules
+from rulekit.rulefiles.loading import rules_for
 
 _DRIFTED = 3  # the exit code. 1 is an error, and 2 a mistake in the arguments
 
@@ -30,7 +30,8 @@ def audit(
 ) -> None:
     reports = Reports(out, report)
     check_outputs(reports.paths, [model, *places_of(data)])
-    rules = load_rules(model)
+    options = given_options(flags)
+    rules = rules_for(model, data, options)
     if fail_on_drift and not audits.has_training_figures(rules):
         raise InputError(
             f"--fail-on-drift compares with training, and {model} holds no training figures. Count the rules on the "
@@ -38,7 +39,7 @@ def audit(
             f'path={model}" --out counted.json'
         )
     with terminal.progress(notes=False):  # the audit has them
-        result = audits.audit(rules, data, limits=_limits(limit), **given_options(flags))
+        result = audits.audit(rules, data, limits=_limits(limit), **options)
     output.write_files(reports.files(result.document))
     reports.show(result.document, reports.paths)
     if fail_on_drift and result.drifted:

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from rulekit.cli.flags import DATA, PATH, F, chain_flags, data_flags, finding_flags, report_flag
+from rulekit.cli.flags import DATA, PATH, F, action_flag, chain_flags, data_flags, finding_flags, report_flag
 from rulekit.cli.importing import collector_paused
 from rulekit.discovery.hooks import KINDS, hookimpl
 from rulekit.reading.options import NEW_ROW_OPTIONS
@@ -115,6 +115,7 @@ def _plan(**arguments: Any) -> None:
 )
 @click.option("--no-baselines", is_flag=True, help="Leave out the tree, the forest and gradient boosting, for speed.")
 @click.option("--model", type=PATH, metavar="FILE", help="Score this saved model on the data, in place of a chain.")
+@action_flag
 @click.option("--jobs", type=click.IntRange(1), metavar="N", help="Run this many folds at once.")
 @click.option("--dask", metavar="ADDRESS", help="Run the folds on this Dask scheduler.")
 @click.option("--out", multiple=True, type=PATH, metavar="FILE", help="Also write the result, as .txt, .json or .html.")

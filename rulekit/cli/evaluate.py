@@ -8,6 +8,7 @@ from typing import Any
 
 from rulekit import evaluation
 from rulekit.cli import terminal
+from rulekit.cli.arguments import given_options
 from rulekit.cli.findings import Reports
 from rulekit.cli.jobs import make_job
 from rulekit.errors import InputError, needs_extra
@@ -19,6 +20,7 @@ def evaluate(
     model: Path | None,
     class_weight: str | None,
     no_baselines: bool,
+    flag: Sequence[str],
     dask: str | None,
     out: Sequence[Path],
     report: Sequence[str],
@@ -27,6 +29,10 @@ def evaluate(
     settings = {name: value for name in ("folds", "sweep", "jobs") if (value := arguments.pop(name)) is not None}
     if model and (settings or dask or any(arguments[name] for name in ("source", "select", "chain"))):
         raise InputError("--model scores a saved model, so it takes no chain and no options for folds.")
+    if flag and not model:
+        raise InputError(
+            "--flag is for a policy under --model. In a chain, give it to the source that reads the policy."
+        )
     reports = Reports(out, report)
     job = make_job(**arguments)
     check_outputs(reports.paths, filter(None, [*job.chain.inputs(job.data), job.chain_file, model]))
@@ -37,7 +43,9 @@ def evaluate(
     shared: dict[str, Any] = {"class_weight": _class_weight(class_weight), "baselines": not no_baselines}
     with terminal.progress(), _on_cluster(dask):
         if model:
-            result = evaluation.score(model, job.data, seed=job.seed, **shared, **job.options)
+            result = evaluation.score(
+                model, job.data, seed=job.seed, **shared, **job.options, **given_options({"flag": flag})
+            )
         else:
             result = evaluation.evaluate(job.table(), chain=job.chain, seed=job.seed, **shared, **settings)
     output.write_files(reports.files(result.document))

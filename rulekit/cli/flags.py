@@ -21,10 +21,14 @@ TABLE_FLAGS = {
 _OTHERS = {
     "header": "N|true|false", "numeric": "true|false", "footer": "N", "positive": "CLASS", "sample": "N|SHARE|all",
     "where": "CONDITIONS", "group": "COLUMN", "time": "COLUMN", "format": "READER", "missing": "A,B|COLUMN=A",
+    "derive": "NAME=FORMULA",
 }  # fmt: skip
 _AS_IN_TRAINING = 'By default that of training, if the rows have it. "" is none.'
 
 report_flag = click.option("--report", multiple=True, metavar="STEP", help='A reporter by name: "json" prints JSON.')
+action_flag = click.option(
+    "--flag", multiple=True, metavar="A,B", help="For a policy, the actions that count as catching the positive class."
+)
 
 
 def data_flags(names: Iterable[str] = DataOptions.model_fields) -> Callable[[F], F]:
@@ -40,7 +44,7 @@ def data_flags(names: Iterable[str] = DataOptions.model_fields) -> Callable[[F],
             metavar = (TABLE_FLAGS | _OTHERS).get(name) or (
                 "A,B" if name in LIST_FLAGS else "|".join(choices) or "TEXT"
             )
-            repeats = name in LIST_FLAGS or name in TABLE_FLAGS or name == "where"
+            repeats = name in LIST_FLAGS or name in TABLE_FLAGS or name in ("where", "derive")
             flag = "--" + name.replace("_", "-")
             function = click.option(flag, metavar=metavar, multiple=repeats, help=field.description)(function)
         return function
@@ -78,6 +82,7 @@ def finding_flags(function: F) -> F:
         click.option("--weight", metavar="COLUMN", help=f"How much each row matters. {_AS_IN_TRAINING}"),
         click.option("--count", metavar="COLUMN", help=f"How many rows each row stands for. {_AS_IN_TRAINING}"),
         click.option("--positive", metavar="CLASS", help="The class that precision and error rates are about."),
+        action_flag,
         click.option(
             "--group",
             metavar="COLUMN",

@@ -16,7 +16,7 @@ from rulekit.model.matching import matches
 from rulekit.model.models import Model, answers_by_case
 from rulekit.model.new_rows import NewRows, input_names
 from rulekit.model.picked import Picked
-from rulekit.rulefiles.loading import load_rules
+from rulekit.rulefiles.loading import rules_for
 
 _Piece = list[Picked]
 """Input cells, and then what rulekit adds beside them."""
@@ -24,10 +24,11 @@ _Piece = list[Picked]
 
 def predict(rules: Path, data: str, out: Path | None, **flags: Any) -> None:
     check_row_file(out, rules, data)
-    model = load_rules(rules)
+    options = given_options(flags)
+    model = rules_for(rules, data, options)
     if not isinstance(model, Model):
         model.refuse_to_predict()
-    rows = model.new_rows(data, **given_options(flags))
+    rows = model.new_rows(data, **options)
 
     def pieces() -> Iterator[_Piece]:
         for table in rows:
@@ -38,7 +39,8 @@ def predict(rules: Path, data: str, out: Path | None, **flags: Any) -> None:
 
 def match(rules: Path, data: str, out: Path | None, top: int | None, by: str | None, **flags: Any) -> None:
     check_row_file(out, rules, data)
-    rows, found = matches(load_rules(rules), data, top, by, **given_options(flags))
+    options = given_options(flags)
+    rows, found = matches(rules_for(rules, data, options), data, top, by, **options)
     matched = 0
 
     def pieces() -> Iterator[_Piece]:

@@ -16,9 +16,9 @@ from rulekit.cli.row_text import delimited_lines
 from rulekit.errors import InputError
 from rulekit.host import output
 from rulekit.host.output import BINARY_SUFFIXES, check_outputs, places_of
-from rulekit.host.spreadsheet import without_formulas
 from rulekit.model.picked import Picked
 from rulekit.reading.files import format_by_suffix
+from rulekit.rulefiles.spreadsheet import without_formulas
 from rulekit.spool import Spool
 from rulekit.threads import in_parallel, in_turn, thread_count
 

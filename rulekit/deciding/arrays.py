@@ -1,7 +1,7 @@
 """The operations in NumPy, for rows in memory."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -43,7 +43,7 @@ class NumpyOperations(Operations[Array]):
     def largest(self, totals: Sequence[Array]) -> Array:
         return np.asarray(np.argmax(totals, axis=0))
 
-    def lookup(self, values: Sequence[Value], place: Array) -> Array:
+    def lookup(self, values: Sequence[Value | None], place: Array) -> Array:
         return np.asarray(label_column(values, values).to_numpy()[place])
 
     def total(self, addends: Addends) -> Array:
@@ -97,7 +97,7 @@ class KnownFirst(NumpyOperations):
         return np.arange(self._rules + 1)
 
 
-def label_column(labels: Sequence[Value], classes: Sequence[Value]) -> "pd.Series[Value]":
+def label_column(labels: Sequence[Value | None], classes: Sequence[Value | None]) -> "pd.Series[Any]":
     """Labels, each with its own type."""
     kinds = {type(label) for label in classes}
     return pd.Series(labels, dtype=object if len(kinds) > 1 or any(issubclass(each, str) for each in kinds) else None)

@@ -63,10 +63,9 @@ class Combiner(abc.ABC):
         """The rules' positions, in the order in which they are given as reasons."""
         return list(range(rules))
 
-    def rule_columns(self, operations: Operations[Column], rules: int) -> dict[str, Column]:
-        """The column of `predict` that names the rules behind an answer."""
-        numbers = [str(position + 1) for position in range(rules)]
-        return {"rules": operations.fired(self.reason_order(rules), numbers, " ")}
+    def rule_columns(self, operations: Operations[Column], names: Sequence[str]) -> dict[str, Column]:
+        """The column of `predict` that names the rules behind an answer. The last of `names` is the default's."""
+        return {"rules": operations.fired(self.reason_order(len(names) - 1), names[:-1], " ")}
 
     def reason(self, operations: Operations[Column], rule_lines: Sequence[str], default_line: str) -> Column:
         """Those rules as text."""
@@ -117,8 +116,8 @@ class FirstRule(Combiner):
         rows = np.flatnonzero(first < len(coverage.rules))
         return SpareLevels(first[rows], rows, second[rows])
 
-    def rule_columns(self, operations: Operations[Column], rules: int) -> dict[str, Column]:
-        return {"rule": operations.lookup([*map(str, range(1, rules + 1)), "default"], operations.first())}
+    def rule_columns(self, operations: Operations[Column], names: Sequence[str]) -> dict[str, Column]:
+        return {"rule": operations.lookup(names, operations.first())}
 
     def reason(self, operations: Operations[Column], rule_lines: Sequence[str], default_line: str) -> Column:
         return operations.lookup([*rule_lines, default_line], operations.first())

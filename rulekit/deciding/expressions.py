@@ -32,10 +32,13 @@ class NarwhalsOperations(Operations[nw.Expr]):
         places = [nw.when(total == most).then(whole(place)) for place, total in enumerate(totals)]
         return self._once(first_of(places))[0]
 
-    def lookup(self, values: Sequence[Value], place: nw.Expr) -> nw.Expr:
-        """Values of several types become text."""
-        cells = values if len(set(map(type, values))) == 1 else list(map(str, values))
-        return first_of([nw.when(place == position).then(_constant(cell)) for position, cell in enumerate(cells)])
+    def lookup(self, values: Sequence[Value | None], place: nw.Expr) -> nw.Expr:
+        """Whole numbers among fractions become floats, and any other mix of types becomes text."""
+        cells = {position: cell for position, cell in enumerate(values) if cell is not None} or {-1: ""}
+        types = set(map(type, cells.values()))
+        if len(types) > 1:
+            cells = {position: float(cell) if types == {int, float} else str(cell) for position, cell in cells.items()}
+        return first_of([nw.when(place == position).then(_constant(cell)) for position, cell in cells.items()])
 
     def total(self, addends: Addends) -> nw.Expr:
         amounts: Sequence[float] = addends.units or (addends.base, *addends.points)

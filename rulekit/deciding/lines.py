@@ -7,7 +7,7 @@ class Line(NamedTuple):
     """A rule of a model, or its base or default."""
 
     name: str
-    """A rule's number from 1, `base` or `default`."""
+    """A rule's id or its number from 1, `base` or `default`."""
     rule: int | None
     """The rule's position, or None for the base and the default."""
     conditions: str | None

@@ -65,8 +65,8 @@ class Operations(abc.ABC, Generic[Column]):
         """A place: that of the largest of two or more totals. Of equal ones, the first wins."""
 
     @abc.abstractmethod
-    def lookup(self, values: Sequence[Value], place: Column) -> Column:
-        """The value at each row's place."""
+    def lookup(self, values: Sequence[Value | None], place: Column) -> Column:
+        """The value at each row's place. None is a missing one, which only a policy gives."""
 
     @abc.abstractmethod
     def total(self, addends: Addends) -> Column:

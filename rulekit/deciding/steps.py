@@ -63,7 +63,7 @@ class StepOperations(Operations[Step]):
 
         return self._add(place)
 
-    def lookup(self, values: Sequence[Value], place: Step) -> Step:
+    def lookup(self, values: Sequence[Value | None], place: Step) -> Step:
         plain = label_column(values, values).tolist()
         return self._add(lambda results: plain[results[place.at]])
 

@@ -75,7 +75,7 @@ class Lessons:
             weights = weights * table.weights[origins] / (1 if counts is None else counts)
         unused = [name for name in table.names if name != self._target and name not in table.features]
         options |= {"ignore": unused, "weight": None, "count": None}
-        frame = table.frame.iloc[origins].reset_index(drop=True)
+        frame = table.frame.drop(columns=list(table.options.derive)).iloc[origins].reset_index(drop=True)
         frame[self._target] = cells
         importance = None if (weights == 1).all() else weights
         return Lesson(Table(frame, weights=importance, counts=counts, **options).judged_as(table), origins)

@@ -31,6 +31,11 @@ class Query:
         self._kept |= dict.fromkeys(self.engine.native_columns)
         return list(self._kept)
 
+    def any_column(self) -> str:
+        """For an expression that needs a cell in each row, and no particular one."""
+        self._kept[self.engine.native_columns[0]] = None
+        return self.engine.native_columns[0]
+
     def stored(self, name: str) -> str:
         """A column as it is."""
         self._kept[self.engine.aliases[name]] = None

@@ -1,6 +1,7 @@
 """Scoring a saved model on new labelled rows, beside the baselines."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +21,11 @@ from rulekit.evaluation.result import Evaluation
 from rulekit.host.output import places_of
 from rulekit.measuring import Outcomes, Splitter
 from rulekit.measuring.question import ClassWeight, Question, with_further
+from rulekit.model.judging import judged_on
 from rulekit.model.models import Model
 from rulekit.model.sets import RuleSet
 from rulekit.reading.options import DataOptions, spelled_as_in
-from rulekit.rulefiles.loading import load_rules
+from rulekit.rulefiles.loading import rules_for
 from rulekit.table.loading import Data, as_table, column_names
 from rulekit.table.sampling import sample_of
 from rulekit.table.table import Table
@@ -40,13 +42,15 @@ def score(
     class_weight: ClassWeight = None,
     baselines: bool = True,
     seed: int = 0,
+    flag: Iterable[Value] | None = None,
     **options: Any,
 ) -> Evaluation:
     """Score a model, or a saved one, on new labelled rows. `class_weight` prices its errors.
 
     The tree, the forest and gradient boosting are cross-validated on those rows, unless `baselines` is off.
+    For a policy, `flag` lists the actions that count as catching the positive class.
     """
-    rules = model if isinstance(model, RuleSet) else load_rules(model)
+    (rules,), flag_notes = judged_on([rules_for(model, data, options)], data, target, flag, options)
     if not isinstance(rules, Model):
         rules.refuse_to_predict()
     if options.get("time"):
@@ -62,7 +66,10 @@ def score(
     levels = np.concatenate([rules.levels(piece) for piece in rules.new_rows(table)])
     tested = ScoredFit.of(rules, levels, outcomes, question)
     guess = constant(table, outcomes, question, _training_totals(rules, question), _training_mean(rules))
-    rivals, notes = {name: [each] for name, each in guess.items()}, [*table.reading_notes, *inherited, *notes]
+    rivals, notes = (
+        {name: [each] for name, each in guess.items()},
+        [*table.reading_notes, *inherited, *flag_notes, *notes],
+    )
     notes += [] if sample is None else [sample.as_estimate]
     if baselines and (learned := _cross_validated(Learners.matching(rules, tested, question, seed), table)):
         rivals |= learned
@@ -184,7 +191,7 @@ def _positive(model: Model, table: Table) -> Value | None:
 def _training_totals(model: Model, question: Question) -> Array | None:
     if not model.classes:
         return None
-    if model.captured is not None:
+    if model.captured is not None and model.captured.ndim == 2:
         totals = model.captured.sum(axis=0)
     elif model.training is not None and model.training.class_rows:
         totals = np.array([model.training.class_rows.get(value_text(label), 0) for label in model.classes])

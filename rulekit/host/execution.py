@@ -122,7 +122,7 @@ class Execution:
             with guarded(entry):
                 result.check_faithful()
         self._record(component, context, given, result, started)
-        return result if given is None else result.with_actions(result.actions or given.actions)
+        return result if given is None else result.with_actions(result.actions or given.actions).with_identity_of(given)
 
     def _name_of(self, component: Source | Selector) -> str:
         """In progress and notes."""

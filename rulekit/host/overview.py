@@ -17,6 +17,8 @@ from rulekit.errors import listed, plural
 from rulekit.measuring.estimates import found_sentence
 from rulekit.model.description import Description, LineBars, LineColumn, LineCounts
 from rulekit.model.models import Model
+from rulekit.rules.derived import is_unnamed
+from rulekit.rules.formulas import stored_names
 from rulekit.table.table import Table
 from rulekit.values import Array, Value
 
@@ -67,8 +69,8 @@ class Overview:
     @property
     def heading(self) -> str:
         """What the model is, and how it decides."""
-        table = self.table
-        return f"{self.description.subject} for {table.target}, from {plural(table.total, 'row')}. {self._decision}"
+        about = f" for {self.model.target}" if self.model.target else ""
+        return f"{self.description.subject}{about}, from {plural(self.table.total, 'row')}. {self._decision}"
 
     @property
     def findings(self) -> list[str]:
@@ -76,7 +78,10 @@ class Overview:
         model, (verb, what) = self.model, self.description.aim
         if len(model):
             does, uses = (f"{verb}s", "It uses") if len(model) == 1 else (verb, "They use")
-            columns = dict.fromkeys(condition.column for rule in model for condition in rule.conditions)
+            names = (condition.column for rule in model for condition in rule.conditions)
+            columns = dict.fromkeys(
+                each for name in names for each in (stored_names([name]) if is_unnamed(name) else [name])
+            )
             named = listed(columns, _MOST_COLUMNS_NAMED) or "no column"
             opening = [f"{plural(len(model), 'rule')} {does} {what}.", f"{uses} {named}."]
         else:
@@ -134,19 +139,19 @@ class Overview:
         """The columns that a CSV sets for every line, indexed as `profile` is."""
         given = self.description.spreadsheet
         frame = self.profile if given is None else pd.DataFrame(dict(given), self.profile.index)
-        has_classes_at_lines = self.model.ordered and self.model.classes
+        has_classes_at_lines = self.model.ordered and self.model.classes and not self.model.gives_actions
         return frame.assign(then=_predicted_at_lines(self.model, self.counts.table)) if has_classes_at_lines else frame
 
     @cached_property
     def metrics(self) -> dict[str, measuring.Figure]:
         """The model's own metrics on the training rows, by name, without any that those rows do not define."""
-        measured = measuring.figures_on(self.model, self.table)
+        measured = measuring.figures_on(self.model, self.table) if self.model.metrics else {}
         return {name: figure for name, figure in measured.items() if not np.isnan(figure.value)}
 
     @cached_property
     def found_figures(self) -> dict[Value, measuring.Figure]:
         """For each class, the share of its training rows that the model predicts as that class."""
-        if not self.model.classes:
+        if not self.model.classes or self.model.target is None:
             return {}
         question = measuring.Question.of(self.model, self.counts.table)
         recalls = measuring.by_class(measuring.tally_model(self.model, self.counts.table, question), question, "recall")
@@ -183,7 +188,12 @@ class Overview:
 
 def _line_counts(model: Model, table: Table) -> LineCounts:
     lines, coverage = model.lines(), table.coverage(model)
-    by_class, subjects = np.zeros((len(lines), 0)), []
+    by_class, subjects = np.zeros((len(lines), 0)), list[int]()
+    if model.target is None:  # a policy that nothing judges
+        unknown = np.full(len(lines), np.nan)
+        return LineCounts(
+            table, lines, True, table.tally(coverage.first(), len(lines)), by_class, unknown, unknown, unknown, []
+        )
     if model.classes:
         by_class = coverage.captured() if model.ordered else coverage.class_counts()
         if not model.combine.has_default:  # the base comes first, and has every row
@@ -202,6 +212,8 @@ def _predicted_at_lines(model: Model, table: Table) -> list[str]:
 
 def _usual_description(model: Model, counts: LineCounts) -> Description:
     """What can be said of any model."""
+    if model.target is None:
+        return _description_of_sizes(model, counts)
     table, outcome = counts.table, counts.outcomes[0] if counts.lines else ""
     rows = plural(table.total, "training row")
     if not model.classes:
@@ -242,6 +254,25 @@ def _usual_description(model: Model, counts: LineCounts) -> Description:
         leading=leading,
         bars=_bars(model, counts),
         profile=pd.DataFrame({**_points(model), "rows": counts.rows, "share": counts.shares, name: counts.values}),
+    )
+
+
+def _description_of_sizes(model: Model, counts: LineCounts) -> Description:
+    """For a list with no target, whose lines have only their rows."""
+    sizes, shares = _size_columns(counts)
+    return Description(
+        subject=f"{_with_article(model.title)} of {plural(len(model), 'rule')}",
+        aim=("decide", "each row"),
+        overall="",
+        findings=[],
+        guide="Read from the top: ELSE decides the rest.",
+        outcomes=[line.outcome for line in counts.lines],
+        remarks=[counts.size(line) if rows else "no row" for line, rows in enumerate(counts.rows)],
+        legend="Each line has the training rows that it is the first to fit.",
+        columns=[sizes, shares],
+        leading=[sizes],
+        bars=LineBars("each line's training rows", ["rows"], counts.rows[:, None]),
+        profile=pd.DataFrame({"rows": counts.rows, "share": counts.shares}),
     )
 
 

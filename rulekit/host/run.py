@@ -86,6 +86,8 @@ class Run:
     @property
     def title(self) -> str:
         """What to call the result."""
+        if isinstance(self.rules, Model) and self.rules.target is None:
+            return self.rules.title
         if self.table.target is None:
             return "Association rules"
         named = [component.result_title for component in self.components if component.result_title]
@@ -145,6 +147,18 @@ class Run:
         if values.dtype.kind in "iuf":
             return LineColumn(label, list(map(form, values.tolist())), meaning)
         return LineColumn(label, ["" if pd.isna(cell) else str(cell) for cell in values], meaning, "words")
+
+    def attribute_columns(self, positions: Sequence[int | None]) -> list[LineColumn]:
+        """The ids and other attributes of some rules. None stands for a line that is no rule."""
+        rules = self.rules
+        has_own_actions = isinstance(rules, Model) and rules.gives_actions  # which follow THEN
+        return [
+            LineColumn(
+                name, ["" if at is None or cells[at] is None else str(cells[at]) for at in positions], "", "words"
+            )
+            for name, cells in rules.attributes.items()
+            if not (has_own_actions and name == "action")
+        ]
 
     def held_out_columns(self, lines: Sequence[int | str]) -> list[LineColumn]:
         """The held-out rows of some lines of `held_out`, their rate or mean, and its interval."""
@@ -232,7 +246,9 @@ class Run:
     def _never_predicted(self) -> Iterator[str]:
         """A model that ranks or flags rows by unordered rules is read by its scores or flags, so it gets no note."""
         model = self.rules
-        if not isinstance(model, Model) or not model.classes or (model.positive is not None and not model.ordered):
+        if not isinstance(model, Model) or not model.classes or model.gives_actions:
+            return
+        if model.positive is not None and not model.ordered:
             return
         if model.captured is None:
             levels = model.levels(self.table.grouped(model))
@@ -262,7 +278,8 @@ def _document_of(run: Run) -> Document:
 
 def _model_section(run: Run, overview: Overview) -> Section:
     lines, description = overview.counts.lines, overview.description
-    columns = [*description.columns, *run.held_out_columns(list(overview.profile.index))]
+    columns = [*run.attribute_columns([line.rule for line in lines]), *description.columns]
+    columns += run.held_out_columns(list(overview.profile.index))
     grid = Grid(
         ["No.", "IF", "THEN", *(column.label for column in columns)],
         [
@@ -271,13 +288,14 @@ def _model_section(run: Run, overview: Overview) -> Section:
         ],
     )
     before, after = map(Paragraph, [overview.heading, *overview.opening]), map(Paragraph, overview.closing)
-    terms = [Meaning(column.label, column.meaning) for column in columns]
+    terms = [Meaning(column.label, column.meaning) for column in columns if column.meaning]
     return Section("The rules", [*before, grid, *after], terms=terms)
 
 
 def _set_section(run: Run) -> Section:
     frame, numbers = run.rules.to_frame(), range(1, len(run.rules) + 1)
-    columns = [run.measure_column(name, values) for name, values in run.rules.measures.items()]
+    columns = run.attribute_columns(range(len(run.rules)))
+    columns += [run.measure_column(name, values) for name, values in run.rules.measures.items()]
     columns += run.held_out_columns(numbers)
     cells = zip(numbers, frame["if"], frame["then"], *(column.cells for column in columns), strict=True)
     grid = Grid(["No.", "IF", "THEN", *(column.label for column in columns)], list(cells))

@@ -31,7 +31,7 @@ class WrittenRules:
     def __init__(self, parts: Sequence[RuleSet], table: Table) -> None:
         self._table = table
         self._ways: dict[If, set[int]] = defaultdict(set)
-        self._places: dict[If, tuple[RuleSet, int]] = {}
+        self._lines: dict[If, str] = {}
         self._about_target: set[If] = set()
         for part in parts if table.target is not None else ():
             self._add(part)
@@ -101,9 +101,9 @@ class WrittenRules:
             )
 
     def _add(self, rules: RuleSet) -> None:
-        for position, (rule, ways) in enumerate(zip(rules, ways_of(rules, self._table), strict=True)):
+        for rule, line, ways in zip(rules, rules.rule_lines, ways_of(rules, self._table), strict=True):
             self._ways[rule.conditions].update(ways.nonzero()[0].tolist())
-            self._places.setdefault(rule.conditions, (rules, position))
+            self._lines.setdefault(rule.conditions, line)
             if any(then.column == self._table.target for then in rule.then):
                 self._about_target.add(rule.conditions)
 
@@ -127,11 +127,7 @@ class WrittenRules:
 
     def _named(self, ifs: Sequence[If]) -> str:
         more = [f"and {len(ifs) - _NAMED:,} more"] if len(ifs) > _NAMED else []
-        return "; ".join([*(_line(*self._places[each]) for each in ifs[:_NAMED]), *more])
-
-
-def _line(rules: RuleSet, position: int) -> str:
-    return rules.rule_lines[position] if isinstance(rules, Model) else str(rules[position])
+        return "; ".join([*(self._lines[each] for each in ifs[:_NAMED]), *more])
 
 
 def ways_of(rules: RuleSet, table: Table) -> Array:

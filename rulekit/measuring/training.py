@@ -116,11 +116,12 @@ def with_training(rules: RuleSet, table: Table) -> RuleSet:
             for each, count in zip(conditions, passed.tolist(), strict=True)
         ]
     }
-    if table.numbers is not None:
+    has_target = (rules if isinstance(rules, Model) else table).target is not None
+    if has_target and table.numbers is not None:
         fields |= _of_a_number(rules, rows)
-    elif isinstance(rules, Model) or (table.target is not None and len(rules)):
+    elif has_target and (isinstance(rules, Model) or len(rules)):
         fields["class_rows"] = dict(zip(map(value_text, table.classes), table.class_totals.tolist(), strict=True))
-    if isinstance(rules, Model):
+    if has_target and isinstance(rules, Model):
         fields |= _of_a_model(rules, rows) | _intervals(rules, table)
     if table.clusters is not None:
         fields |= _of_clusters(table)

@@ -5,10 +5,13 @@ from collections import defaultdict
 from collections.abc import Callable, Collection
 
 from rulekit.errors import InputError, listed
+from rulekit.model.models import Model
 from rulekit.model.sets import RuleSet
 from rulekit.reading.options import spelled_as_in
 from rulekit.reading.saved import ColumnReading, Reading
 from rulekit.rules.condition import ORDERINGS, Condition
+from rulekit.rules.derived import Derived
+from rulekit.rules.formulas import refitted, stored_names
 from rulekit.table import binding
 from rulekit.table.column import Column
 from rulekit.table.table import Table
@@ -21,31 +24,47 @@ def adopted(rules: RuleSet, table: Table, warn: Callable[[str], None] | None = N
     A value that the table has only in another letter case is written as it is there, and `warn` is told. What the
     rules took for a missing cell stays so.
     """
-    columns = {condition.column for condition in (*rules.conditions_used(), *rules.conditions_used(then=True))}
+    rules = rules.with_formulas(table.derived)
+    if isinstance(rules, Model) and rules.gives_actions:
+        rules = with_idle_thens(rules, table)  # its own are about a column that the table may lack
+    columns = stored_names(each.column for each in (*rules.conditions_used(), *rules.conditions_used(then=True)))
     spelled = {name: spelled_as_in(table.names, name) for name in sorted(columns)}
     names = {name: own for name, own in spelled.items() if own in table.names}  # `bind` explains the others
     saved = {names[name]: each for name, each in rules.remembered.items() if name in names}
+    exact = {name: each for name, each in saved.items() if each.exact}
     cases = {
         name: _Cases(table.column(name), saved.get(name))
         for name in names.values()
         if table.baskets is None and name != table.target and table.column(name).kind == "text"
+        if name not in exact
     }
 
     def in_the_tables_words(condition: Condition, in_if: bool) -> Condition:
         name = names.get(condition.column, condition.column)
+        if isinstance(name, Derived):
+            return dataclasses.replace(condition, column=refitted(name, lambda each: in_the_tables_words(each, True)))
         renamed = condition if name == condition.column else dataclasses.replace(condition, column=name)
         return cases[name].respelled(renamed) if name in cases else renamed
 
-    result = binding.bind(RuleSet(rules.vocabulary, rules.if_ids, rules.then_ids), in_the_tables_words)
+    bare = RuleSet(rules.vocabulary, rules.if_ids, rules.then_ids)
+    bare.attributes, bare.original = rules.attributes, rules.original
+    result = binding.bind(bare, in_the_tables_words)
     changes = [change for each in cases.values() for change in each.changes]
     if changes and warn is not None:
         warn(f"Values that the table has only in another letter case are written its way: {listed(changes)}.")
-    own, tested = rules.reading.options, {condition.column for condition in rules.conditions_used()}
+    own, tested = rules.reading.options, stored_names(each.column for each in rules.conditions_used())
     codes = {names[name]: own.missing_in(name) for name in sorted(tested) if name in names and table.baskets is None}
     codes |= {name: each.missing for name, each in saved.items()}
     lacking = {name: [gap for gap in gaps if gap not in table.options.missing_in(name)] for name, gaps in codes.items()}
     readings = {name: _with_gaps(name, gaps, table) for name, gaps in lacking.items() if gaps}
+    for name in (name for name in exact if table.baskets is None and table.column(name).kind == "text"):
+        readings[name] = readings.get(name, ColumnReading(kind="text")).model_copy(update={"exact": True})
     return result.with_reading(Reading(readings, table.saved_options))
+
+
+def with_idle_thens(rules: RuleSet, table: Table) -> RuleSet:
+    """The same IFs, with a THEN that says nothing and that the table can count."""
+    return rules.with_thens([Condition(table.target or table.features[0], "is present")], 0)
 
 
 class _Cases:

@@ -6,10 +6,12 @@ from rulekit.discovery.hooks import hookimpl
 from rulekit.model.alerts import AlertSet
 from rulekit.model.lists import RuleList
 from rulekit.model.models import Model
+from rulekit.model.policies import Policy
 from rulekit.model.risk_lists import MeanList, RiskList
 from rulekit.model.scorecards import Scorecard
 
 
 @hookimpl
 def rulekit_models() -> Iterator[type[Model]]:
-    yield from (Scorecard, RiskList, MeanList, AlertSet, RuleList)  # a plain list has no opening, so it is tried last
+    yield from (Scorecard, RiskList, MeanList, AlertSet, Policy)
+    yield RuleList  # a plain list has no opening, so it is tried last

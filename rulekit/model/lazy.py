@@ -8,11 +8,13 @@ import narwhals as nw
 from rulekit.deciding.expressions import NarwhalsOperations
 from rulekit.engines.query import Query, any_of, whole
 from rulekit.model.familiarity import unfamiliar_conditions
-from rulekit.model.new_rows import NewRows, input_names
-from rulekit.reading.saved import ColumnReading
+from rulekit.model.new_rows import NewRows, input_names, tested_columns
+from rulekit.reading.saved import ColumnReading, Reading
 from rulekit.rules.array import RuleArray
 from rulekit.rules.condition import Condition
+from rulekit.rules.formulas import derived_columns, stored_conditions, with_formulas
 from rulekit.table.large.columns import EngineColumn
+from rulekit.table.large.derived import DerivedColumn
 from rulekit.table.large.grouping import ColumnTest, GroupRequest, count_groups
 
 
@@ -27,9 +29,24 @@ class EngineRows:
 
     def column(self, name: str, reading: ColumnReading) -> EngineColumn:
         if (name, reading) not in self._columns:
-            self._rows.reread(self.first, {name: reading}).column(name)  # which refuses it, or shows how it is written
-            self._columns[name, reading] = EngineColumn.read_as(self.engine, name, reading, self.first.options)
+            first = self._rows.reread(self.first, {name: reading}).column(name)  # which refuses it, or shows its form
+            settled = reading
+            if reading.is_open:
+                kind = "number" if first.missing.all() else first.kind
+                settled = reading.model_copy(update={"kind": kind, "is_open": False})
+            self._columns[name, reading] = EngineColumn.read_as(self.engine, name, settled, self.first.options)
         return self._columns[name, reading]
+
+    def columns_of(self, conditions: Sequence[Condition], reading: Reading) -> dict[str, EngineColumn]:
+        """The stored columns behind some conditions, and the derived ones."""
+        conditions = with_formulas(conditions, self._rows.derived)
+        readings = tested_columns(conditions, reading)
+        columns = {name: self.column(name, each) for name, each in readings.items()}
+        if derived := derived_columns(conditions):
+            first = self._rows.reread(self.first, readings)
+            for name in derived:
+                columns[name] = DerivedColumn(first.column(name), columns.__getitem__)
+        return columns
 
     def look_for_near_misses(self) -> None:
         """After a pass, in the first rows and in the cells that it brought back."""
@@ -47,9 +64,9 @@ def lazy_answers(
 ) -> Any:
     """The input's columns, and then the `wanted` ones of `answers` and `unfamiliar`. A pass first checks the cells."""
     source = EngineRows(rows)
-    engine, columns = source.engine, {name: source.column(name, each) for name, each in rows.columns.items()}
+    engine, columns = source.engine, source.columns_of(rules.conditions_used(), Reading(rows.columns))
     odd = {name: unfamiliar_conditions(name, reading) for name, reading in rows.columns.items()}
-    _check_cells(source, rows, odd, rules.conditions_used())
+    _check_cells(source, rows, odd, stored_conditions(with_formulas(rules.conditions_used(), rows.derived)))
     with engine.reading():
         query = Query(engine, in_order=True)
         cells = list(map(query.stored, engine.names))

@@ -117,7 +117,7 @@ class RuleList(FirstMatch):
         return type(self)(rules, self.default, None if len(rules) else self.target)  # they may spell it anew
 
     def without_repeats(self) -> Self:
-        return self.with_rules(self.unique())
+        return self if self.attributes else self.with_rules(self.unique())
 
     def counted(self, table: Table) -> Self:
         table = table.read_as(self.remembered)

@@ -185,6 +185,20 @@ class Model(RuleSet):
         """Numbers, or positions in `classes`."""
         return self.readout.prediction(NumpyOperations(), levels.T, range(len(self.classes)))
 
+    @property
+    def gives_actions(self) -> bool:
+        """Whether it tells rows what is to be done, and its classes are only those that it is judged by."""
+        return False
+
+    @property
+    def choices(self) -> tuple[Value, ...]:
+        """What it can tell a row. Those are its classes, unless it `gives_actions`."""
+        return self.classes
+
+    def choices_at(self, levels: Array) -> Array:
+        """Numbers, or positions in `choices`."""
+        return self.predictions_at(levels)
+
     def probabilities_at(self, levels: Array) -> Array:
         """[row, position in `classes`]."""
         return np.column_stack(self.readout.probability_columns(NumpyOperations(), levels.T))
@@ -215,7 +229,7 @@ class Model(RuleSet):
         """The columns of `predict`, in its order, as `operations` makes them. `reason` adds that of `explain`."""
         combine, readout, level = self.combine, self.readout, self.combine.level(operations)
         columns = {"prediction": readout.prediction(operations, level, self.classes)}
-        columns |= combine.score_columns(level, self.classes) | combine.rule_columns(operations, len(self))
+        columns |= combine.score_columns(level, self.classes) | combine.rule_columns(operations, self._line_names)
         names = outcomes.probability_names(self.classes)
         columns |= dict(zip(names, readout.probability_columns(operations, level), strict=True))
         if reason:
@@ -230,10 +244,21 @@ class Model(RuleSet):
 
     def reasons(self, answers: pd.DataFrame) -> Array:
         """For each row of `answers`, the rules behind it as text."""
-        texts = {str(number): text for number, text in enumerate(self.rule_lines, 1)}
-        texts |= {"default": self.closing_lines[0]} if self.ordered else {}
+        texts = dict(zip(self._line_names, [*self.rule_lines, *self.closing_lines], strict=False))
         kinds, distinct = pd.factorize(answers["rule" if self.ordered else "rules"])
-        return np.array(["; ".join(texts[name] for name in names.split()) for names in distinct], object)[kinds]
+        each = ([cell] if self.ordered else cell.split() for cell in distinct)
+        return np.array(["; ".join(map(texts.__getitem__, names)) for names in each], object)[kinds]
+
+    @property
+    def default_name(self) -> str:
+        """What `predict` calls the default."""
+        return "default"
+
+    @property
+    def _line_names(self) -> list[str]:
+        """Where several rules can stand in one cell, spaces part them, so an id has _ for its own."""
+        names = self.rule_names if self.ordered else ["_".join(name.split()) for name in self.rule_names]
+        return [*names, self.default_name]
 
     def predict(self, rows: Rows, **options: Any) -> Any:
         """An array of each row's outcome. A class has the type that the labels had in training.
@@ -470,8 +495,7 @@ class Model(RuleSet):
 
     @property
     def rule_lines(self) -> list[str]:
-        ifs = RuleSet.to_frame(self)["if"]
-        return [f"IF {left} THEN {right}" for left, right in zip(ifs, self.outcome_texts, strict=False)]
+        return self._with_ids(self._side_texts(self.if_ids), self.outcome_texts)
 
     @property
     def closing_lines(self) -> list[str]:
@@ -480,8 +504,8 @@ class Model(RuleSet):
 
     def lines(self) -> list[Line]:
         """Each rule, after the base or before the default. With `preamble` and `postscript`, they are its text."""
-        ifs, thens, texts = RuleSet.to_frame(self)["if"].tolist(), self.outcome_texts, self.rule_lines
-        lines = [Line(str(place + 1), place, ifs[place], thens[place], texts[place]) for place in range(len(self))]
+        ifs, thens, texts, names = self._side_texts(self.if_ids), self.outcome_texts, self.rule_lines, self.rule_names
+        lines = [Line(names[place], place, ifs[place], thens[place], texts[place]) for place in range(len(self))]
         if self.ordered:
             return [*lines, Line("default", None, None, thens[-1], self.closing_lines[0])]
         if self.combine.has_default:
@@ -508,8 +532,8 @@ class Model(RuleSet):
 
     @property
     def whole_postscript(self) -> list[str]:
-        """The same with all that is known of each column, so that unfamiliar cells are noticed too."""
-        return [*self._footing(), *self.reading_lines()]
+        """The same with all that is known of each rule and column, so that unfamiliar cells are noticed too."""
+        return [*self._footing(), *self.about_lines, *self.reading_lines()]
 
     def describe(self, counts: LineCounts, usual: Description) -> Description:
         """What reports say of it. `usual` suits any model, and a kind replaces what it can say better."""

@@ -25,9 +25,12 @@ from rulekit.reading.frames import is_frame, named_frame
 from rulekit.reading.options import NEW_ROW_OPTIONS, DataOptions, spelled_as_in
 from rulekit.reading.origin import Origin
 from rulekit.reading.saved import ColumnReading, Reading
+from rulekit.reading.times import TIME_KINDS
 from rulekit.rules.condition import Condition
+from rulekit.rules.formulas import stored_conditions, stored_names, with_formulas
+from rulekit.table.calculating import derived_by
 from rulekit.table.column import Column
-from rulekit.table.columns import implied_reading
+from rulekit.table.columns import implied_readings
 from rulekit.table.loading import Data
 from rulekit.table.table import Table
 from rulekit.table.where import Where
@@ -181,14 +184,21 @@ def _has_columns(file: DataFile, needed: Collection[str]) -> bool:
 
 
 def tested_columns(conditions: Sequence[Condition], reading: Reading) -> dict[str, ColumnReading]:
-    """How to read each column of some conditions. For rules that were typed by hand, the conditions tell."""
+    """How to read each stored column behind some conditions. For typed rules, the conditions tell."""
     known = reading.columns
-    unknown: dict[str, list[Condition]] = {}
-    for condition in conditions:
-        if condition.column not in known:
-            unknown.setdefault(condition.column, []).append(condition)
-    implied = {name: implied_reading(some, reading.options) for name, some in unknown.items()}
-    return {each.column: implied.get(each.column) or known[each.column] for each in conditions}
+    implied = implied_readings([each for each in conditions if each.column not in known], reading.options)
+    return {name: known.get(name) or implied[name] for name in stored_names(each.column for each in conditions)}
+
+
+def with_exact_text(reading: Reading, conditions: Sequence[Condition]) -> Reading:
+    """The same, but that the text which these conditions test matches only as it is spelled, as it does in SQL."""
+    texts = {name: each for name, each in tested_columns(conditions, reading).items() if each.kind == "text"}
+    for condition in stored_conditions(conditions):
+        is_known = condition.column in reading.columns
+        if not is_known and any(TIME_KINDS["date"].parse(str(value)) is not None for value in condition.values):
+            texts.pop(condition.column, None)
+    exact = {name: each.model_copy(update={"exact": True}) for name, each in texts.items()}
+    return Reading({**reading.columns, **exact}, reading.options)
 
 
 class NewRows:
@@ -211,9 +221,12 @@ class NewRows:
         if options and isinstance(rows, Table):
             raise InputError("A Table already has its options. Give them when you make it.")
         self._rows = rows
-        self.columns = tested_columns(conditions, reading)
         options = {"unfamiliar": reading.options.unfamiliar, **options}
         self.options = rows.options if isinstance(rows, Table) else DataOptions.checked(**options)
+        self.derived = derived_by(self.options)
+        """The columns of the option `derive`, which rules may name with no formula of their own."""
+        conditions = with_formulas(conditions, self.derived) if self.derived else conditions
+        self.columns = tested_columns(conditions, reading)
         keeping = self.options.model_copy(update={"keep": tuple(details)})
         self._where = (
             None if isinstance(rows, Table) else Where.of(_as_in_training(self.options, reading.options), self.columns)
@@ -240,7 +253,7 @@ class NewRows:
             apply_where(self.engine, self._where, may_be_empty=True)
             self._where = None
         self.tally = UnfamiliarCells({} if self.are_baskets else self.columns)
-        self._near_misses = NearMisses(conditions, self.columns, reading)
+        self._near_misses = NearMisses(stored_conditions(conditions), self.columns, reading)
         self._numbers = weakref.WeakKeyDictionary[Table, Array]()
 
     @property
@@ -266,7 +279,8 @@ class NewRows:
             return piece.read_as(columns)
         if isinstance(self._rows, Table):
             return self._rows.read_as(columns)
-        return Table(piece.frame, saved=columns, origin=self._origin, **dict(self.options))
+        stored = piece.frame.drop(columns=list(self.derived)) if self.derived else piece.frame
+        return Table(stored, saved=columns, origin=self._origin, **dict(self.options))
 
     def __iter__(self) -> Iterator[Table]:
         """Each piece is held back until the next is read, so that a refusal of a short batch comes before any of it."""
@@ -280,6 +294,10 @@ class NewRows:
         self.conclude()
         if held is not None:
             yield held
+
+    def quietly(self) -> Iterator[Table]:
+        """The pieces, with no notes or questions, for a pass that another will follow."""
+        return self._tables()
 
     def conclude(self) -> None:
         """Once `tally` has all rows: refuse them, or log the notes."""
@@ -319,6 +337,7 @@ class NewRows:
         if may_be_baskets or options.basket or options.format == "basket" or options.missing:
             return None
         needed = [*self.columns, *options.order, *(self._where.by_column if self._where else ())]
+        needed += stored_names(self.derived.values())
 
         def among(names: list[str]) -> list[str]:
             """If one is lacking, all stay, so that the error can suggest another."""

@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import functools
 import uuid
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
@@ -13,11 +14,14 @@ from rulekit.defaults import LIST_SELECTOR
 from rulekit.errors import InputError
 from rulekit.model.actions import SavedActions
 from rulekit.model.new_rows import NewRows, Rows, tested_columns
-from rulekit.model.statements import reading_lines
+from rulekit.model.original import Original
+from rulekit.model.statements import about_line, reading_lines
 from rulekit.model.training import Training
 from rulekit.reading.saved import ColumnReading, Reading
-from rulekit.rules.array import RuleArray, distinct_rows, ids_of, stacked_ids
+from rulekit.rules.array import RuleArray, by_attribute, distinct_rows, ids_of, stacked_ids
 from rulekit.rules.condition import Condition
+from rulekit.rules.derived import Derived
+from rulekit.rules.formulas import stored_names, with_formulas
 from rulekit.rules.rule import Rule
 from rulekit.table.measures import MEASURES, recounted
 from rulekit.table.table import Table
@@ -41,6 +45,8 @@ class RuleSet(RuleArray["RuleSet"]):
     """More figures of the training rows, for audits. A chain's result has them, and rules made from it do not."""
     actions: SavedActions | None = None
     """What a selector of action rules saved in order to plan for new rows. Rules taken from these keep it."""
+    original: Original | None = None
+    """The sheet, SQL or table that they were read from, if they can be written back to it. They keep that too."""
 
     def __init__(self, vocabulary: Sequence[Condition], if_ids: npt.ArrayLike, then_ids: npt.ArrayLike) -> None:
         super().__init__(vocabulary, if_ids, then_ids)
@@ -65,7 +71,7 @@ class RuleSet(RuleArray["RuleSet"]):
         for name, table in (pair for part in parts for pair in part._measured_on.items()):
             tables[name] = table if tables.get(name, table) == table else _SEVERAL_TABLES
         pooled._measured_on = tables
-        return pooled.unique()
+        return functools.reduce(RuleSet.with_identity_of, parts, pooled.unique())
 
     def as_set(self) -> "RuleSet":
         result = object.__new__(RuleSet)
@@ -82,7 +88,7 @@ class RuleSet(RuleArray["RuleSet"]):
         """A plain set with the same IFs and no measures. Each rule's THEN is the one at its place in `choices`."""
         then_ids = len(self.vocabulary) + np.broadcast_to(np.asarray(choices, np.intp), len(self))
         result = RuleSet([*self.vocabulary, *thens], self.if_ids, then_ids[:, None])
-        result.reading = self.reading
+        result.reading, result.attributes, result.original = self.reading, self.attributes, self.original
         return result.take(np.arange(len(self)))
 
     def distinct_ifs(self) -> "RuleSet":
@@ -105,9 +111,41 @@ class RuleSet(RuleArray["RuleSet"]):
         result.actions = actions
         return result
 
+    def with_identity_of(self, others: "RuleSet") -> Self:
+        """A copy in which each rule with no id has the attributes of one of `others` with its IF, if that is free.
+
+        One with its THEN too is preferred.
+        """
+        if not others.attributes or (all(self.ids) and self.original is others.original):
+            return self
+        ids, theirs = self.ids, others.ids
+        held, places = set(ids), dict[object, list[int]]()
+        for place, rule in enumerate(others):
+            for key in (rule, rule.conditions):
+                places.setdefault(key, []).append(place)
+        said = [self.about(position) for position in range(len(self))]
+        for position, rule in enumerate(self):
+            fitting = (*places.get(rule, ()), *places.get(rule.conditions, ())) if ids[position] is None else ()
+            if (
+                found := next((at for at in fitting if theirs[at] is None or theirs[at] not in held), None)
+            ) is not None:
+                said[position] = others.about(found) | said[position]
+                held.add(theirs[found])
+        result = self.with_attributes(by_attribute(said))
+        result.original = self.original or others.original
+        return result
+
+    def with_formulas(self, derived: Mapping[str, Derived]) -> Self:
+        """A copy in which the columns of these names are worked out, wherever the rules go."""
+        if not derived:
+            return self
+        result = copy.copy(self)
+        result._set_ids(with_formulas(self.vocabulary, derived), self.if_ids, self.then_ids)
+        return result
+
     @property
     def tested(self) -> dict[str, ColumnReading]:
-        """How to read each column that some IF tests."""
+        """How to read each stored column that some IF tests, or works something out from."""
         return tested_columns(self.conditions_used(), self.reading)
 
     def new_rows(self, rows: Rows, **options: Any) -> NewRows:
@@ -121,13 +159,13 @@ class RuleSet(RuleArray["RuleSet"]):
         """
         table = table.read_as(self.remembered)
         stale = {name for name, identity in self._measured_on.items() if identity != table.identity}
-        result = copy.copy(self)
+        result = copy.copy(self.with_formulas(table.derived))
         result.training = None
         result.measures = recounted(self.measures, stale, table.coverage(self).counts(), table.target is not None)
         result._measured_on = dict.fromkeys(result.measures, table.identity)
-        used = [condition.column for condition in (*self.conditions_used(), *self.conditions_used(then=True))]
+        used = stored_names(each.column for each in (*result.conditions_used(), *result.conditions_used(then=True)))
         result.reading = Reading.merged([table.reading(used, self.conditions_used()), Reading(self.remembered)])
-        result.vocabulary = _items_as_read(self.vocabulary, result.reading)
+        result.vocabulary = _items_as_read(result.vocabulary, result.reading)
         return result
 
     def beyond(self, sample: Table) -> Self:
@@ -165,20 +203,27 @@ class RuleSet(RuleArray["RuleSet"]):
     @property
     def remembered(self) -> dict[str, ColumnReading]:
         """`tested`, without what is only guessed."""
-        names = {condition.column for condition in self.conditions_used()}
+        names = set(stored_names(condition.column for condition in self.conditions_used()))
         return {name: saved for name, saved in self.reading.columns.items() if name in names}
 
     def reading_lines(self, brief: bool = False) -> list[str]:
         """`reading` as text. With `brief`, only the columns that typed rules would read in another way."""
         return reading_lines(self.reading, self.conditions_used(), brief)
 
+    @property
+    def about_lines(self) -> list[str]:
+        """The rules' attributes as text."""
+        names = enumerate(self.rule_names) if self.attributes else ()
+        return [line for position, name in names for line in about_line(name, self.about(position))]
+
     def _text_lines(self) -> list[str]:
-        return [*super()._text_lines(), *self.reading_lines(brief=True)]
+        return [*super()._text_lines(), *self.about_lines, *self.reading_lines(brief=True)]
 
     def _share(self, other: "RuleSet") -> None:
         self.vocabulary, self.if_ids, self.then_ids = other.vocabulary, other.if_ids, other.then_ids
         vars(self).pop("lengths", None)  # which is cached
         self._used, self.actions = other._used, other.actions
+        self.attributes, self.original = other.attributes, other.original
         self.measures, self.reading, self._measured_on = other.measures, other.reading, other._measured_on
 
 

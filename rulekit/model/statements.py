@@ -17,9 +17,11 @@ from rulekit.reading.options import DataOptions
 from rulekit.reading.respelling import KnownValues
 from rulekit.reading.saved import ColumnReading, Reading, Spelling
 from rulekit.rules.condition import Condition
+from rulekit.rules.derived import Derived
+from rulekit.rules.formulas import derived_columns, named_column, stored_conditions
 from rulekit.rules.scripts import BARE_WORD, Script, Statement, format_datum, format_fields
-from rulekit.rules.words import format_amount, format_value
-from rulekit.table.columns import implied_reading
+from rulekit.rules.words import format_amount, format_item, format_value
+from rulekit.table.columns import implied_readings
 from rulekit.values import Array, Value, value_text
 
 _MOST_ROWS = 1e300  # so that they add up to a finite number
@@ -33,28 +35,30 @@ def reading_lines(
     reading: Reading, conditions: Sequence[Condition], brief: bool, target: str | None = None
 ) -> list[str]:
     """With the `target` of a model, even brief lines say which rows it is measured on, and how."""
-    columns, options = reading.columns, reading.options.model_dump(exclude={"target"}, exclude_defaults=True)
+    columns, options = reading.columns, reading.options.model_dump(exclude={"target", "derive"}, exclude_defaults=True)
     if brief:
         columns, options = _briefly(reading, conditions)
         options |= {} if target is None else _for_measuring(reading.options, target)
-    lines = [_read_line(name, column) for name, column in columns.items()]
+    named = (each for each in derived_columns(conditions) if each.is_named)
+    lines = [f"DERIVE {format_value(name)} = {name.formula.text}" for name in named]
+    lines += [_read_line(name, column) for name, column in columns.items()]
     return [*lines, *([f"DATA {format_fields(options)}"] if options else [])]
 
 
 def _briefly(reading: Reading, conditions: Sequence[Condition]) -> tuple[dict[str, ColumnReading], dict[str, Any]]:
     """The data options that typed rules heed, if any bears on them, and the columns that need more than those."""
+    conditions = [each for each in conditions if not each.is_item]  # a shop has thousands, and a name says all
     tests = defaultdict(list)
-    for condition in conditions:
-        if not condition.is_item:  # a shop has thousands, and a name alone already says how each is read
-            tests[condition.column].append(condition)
+    for condition in stored_conditions(conditions):
+        tests[condition.column].append(condition)
     heeded = reading.options.model_dump(include=_HEEDED, exclude_defaults=True)
-    bare, told = DataOptions(), DataOptions.model_validate(heeded)
+    bare, told = (implied_readings(conditions, DataOptions.model_validate(each)) for each in ({}, heeded))
     columns, needs_options = {}, False
     for name, some in tests.items():
-        column = reading.columns.get(name) or implied_reading(some, told)
-        if _departs(column, some, told):
+        column = reading.columns.get(name) or told[name]
+        if _departs(column, some, told[name]):
             columns[name] = column
-        elif heeded and _departs(column, some, bare):
+        elif heeded and _departs(column, some, bare[name]):
             needs_options = True
     return columns, heeded if needs_options else {}
 
@@ -83,15 +87,35 @@ def read_reading(script: Script) -> Reading:
     return Reading(columns, *options)
 
 
+def read_derived(script: Script) -> dict[str, Derived]:
+    """Each may use those above it."""
+    columns: dict[str, Derived] = {}
+
+    def read(line: Statement) -> None:
+        name = line.word(BARE_WORD, "a column")[0]
+        line.need("=", "= and a formula")
+        if name in columns:
+            raise InputError(f"{name!r} already has a line of DERIVE.")
+        columns[name] = named_column(name, line.formula(), columns)
+
+    script.statements("DERIVE", read)
+    return columns
+
+
+def about_line(name: str, attributes: Mapping[str, Value]) -> list[str]:
+    """A line of ABOUT, if a rule has more attributes than its id."""
+    said = {key: value for key, value in attributes.items() if key != "id"}
+    return [f"ABOUT {format_item(name)} WITH {format_fields(said)}"] if said else []
+
+
 def _read_line(name: str, column: ColumnReading) -> str:
     fields = column.model_dump(exclude={"kind"}, exclude_defaults=True)
     return f"READ {format_value(name)} AS {column.kind}" + (f" WITH {format_fields(fields)}" if fields else "")
 
 
-def _departs(column: ColumnReading, tests: Sequence[Condition], options: DataOptions) -> bool:
+def _departs(column: ColumnReading, tests: Sequence[Condition], typed: ColumnReading) -> bool:
     """Whether typed rules with these tests could misread cells that are written as those of training were."""
-    typed = implied_reading(tests, options)
-    for name in vars(column).keys() - _ONLY_SEEN:
+    for name in vars(column).keys() - _ONLY_SEEN - ({"kind", "is_open"} if typed.is_open else set()):
         if vars(column)[name] not in (vars(typed)[name], _PLAIN.get(name, vars(typed)[name])):
             return True
     if column.kind != "text" or column.values is None:

@@ -106,7 +106,7 @@ class CellReader:
 
     def __init__(self, name: str, options: DataOptions, origin: Origin, saved: ColumnReading | None = None) -> None:
         self._name, self._options, self._origin, self._saved = name, options, origin, saved
-        self._kind = None if saved is None else saved.kind
+        self._kind = None if saved is None or saved.is_open else saved.kind
         self._missing = [value_text(text) for text in (*options.missing_in(name), *(saved.missing if saved else ()))]
         self._is_label = options.holds_labels(name)
         self._nominal = self._is_label or name in options.nominal
@@ -396,7 +396,8 @@ class CellReader:
         if not len(numbers) and set(known).issuperset(texts):
             return distinct.texts
         values = KnownValues(self._name, known)
-        changes = values.respellings(texts) | values.for_numbers(numbers)
+        is_exact = self._saved is not None and self._saved.exact
+        changes = ({} if is_exact else values.respellings(texts)) | values.for_numbers(numbers)
         self._note_respelling(changes)
         return np.array([changes.get(text, text) for text in distinct.texts], object)
 

@@ -14,7 +14,7 @@ from rulekit.plain import Value
 
 NEW_ROW_OPTIONS = (
     "format", "separator", "encoding", "sheet", "header", "footer", "decimal", "date_order", "percent", "missing",
-    "order", "unfamiliar", "basket", "item", "table", "where",
+    "order", "unfamiliar", "basket", "item", "table", "where", "derive",
 )  # fmt: skip
 """The options that say how to read rows, and so apply to new rows too. The others say how to learn."""
 COLUMN_OPTIONS = (
@@ -86,6 +86,9 @@ class DataOptions(pydantic.BaseModel):
     where: str | None = Field(
         None, description="Use only the rows that meet these conditions, written as in a rule: age >= 18."
     )
+    derive: dict[str, str] = Field(
+        {}, description="Further columns, each worked out from others by a formula in SQL: ratio=amount / income."
+    )
     missing: Many[str] = Field(
         (), description="Further spellings of a missing cell, such as ? or -999, or for one column: age=-1."
     )
@@ -136,6 +139,19 @@ class DataOptions(pydantic.BaseModel):
             return missing
         listed = {name: gaps if isinstance(gaps, list | tuple | set) else [gaps] for name, gaps in missing.items()}
         return [f"{name}={gap}" for name, gaps in listed.items() for gap in gaps]
+
+    @pydantic.field_validator("derive", mode="before")
+    @classmethod
+    def _by_name(cls, derive: Any) -> Any:
+        """Each may also be one text, as on the command line."""
+        entries = [derive] if isinstance(derive, str) else derive
+        if not isinstance(entries, list | tuple):
+            return derive
+        found = [re.fullmatch(r"\s*([^=<>!]*[^=<>!\s])\s*=(.+)", str(entry), re.DOTALL) for entry in entries]
+        formulas = {each[1]: each[2].strip() for each in found if each}
+        if len(formulas) < len(entries):
+            raise ValueError("give each column once, as NAME=FORMULA")
+        return formulas
 
     @pydantic.field_validator("where", mode="before")
     @classmethod

@@ -35,6 +35,7 @@ class Spelling(pydantic.BaseModel):
     order: tuple[str, ...] | None = Field(None, description="The values of an ordered text column, lowest first.")
     bands: bool = Field(False, description="Whether those are bands such as 18-24. A new one goes by its numbers.")
     values: tuple[Value, ...] | None = Field(None, description="The values seen, unless they identify rows.")
+    exact: bool = Field(False, description="Whether text matches only as it is spelled, so that RED is not red.")
     span: tuple[float, float] | None = Field(None, description="The numbers seen, widened by a tenth and rounded.")
     infinities: tuple[Literal["-inf", "inf"], ...] = Field(
         (), description="Those seen. The span is open on their side."
@@ -50,6 +51,8 @@ class ColumnReading(Spelling):
     kind: Kind
     lenient: bool = False
     """A cell of another kind is just some other value. Typed rules such as `doors = 2` say no more than that."""
+    is_open: bool = False
+    """The cells decide the kind. A formula such as `a - b` does not say whether they are numbers or dates."""
 
     @property
     def missing_numbers(self) -> list[float]:
@@ -70,6 +73,7 @@ class ColumnReading(Spelling):
         for option in ("decimal", "separator", "file_decimal", "percent", "bare_percent", "date_order", "order"):
             known = {getattr(self, option), getattr(other, option)} - {None}
             fields[option] = known.pop() if len(known) == 1 else None
+        fields["exact"] = self.exact or other.exact
         fields["order"] = all_bands or fields["order"]
         fields["missing"] = tuple(dict.fromkeys([*self.missing, *other.missing]))
         fields["infinities"] = tuple(sorted({*self.infinities, *other.infinities}))

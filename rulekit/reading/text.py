@@ -18,6 +18,8 @@ from rulekit.errors import InputError, listed
 _OPENERS: dict[str, Callable[[Path, str], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 PACKED_SUFFIXES = (*_OPENERS, ".zip")
 
+MAX_RULES_BYTES = 500_000_000
+_BLANK_BYTES = b" \t\r\n\0\xef\xbb\xbf\xff\xfe"  # spaces and byte-order marks, in UTF-8 or UTF-16
 ENCODING_ADVICE = " or set 'encoding', for example to cp1252"
 
 # In a zip: hidden files, those that macOS adds, and notes on the table.
@@ -43,20 +45,48 @@ def open_text(path: Path, encoding: str | None = None, advice: str = "") -> Iter
     """With no `encoding`, it is UTF-8 or what its byte-order mark says."""
     with open_bytes(path) as binary:
         start = binary.peek(io.DEFAULT_BUFFER_SIZE)
-        try:
-            codec = json.detect_encoding(start) if encoding in (None, "utf-8") else encoding
-            text = io.TextIOWrapper(binary, codec, newline="")
-        except LookupError:
-            raise InputError(f"There is no encoding {encoding!r}.") from None
-        try:
-            yield text
-        except UnicodeError:
-            if _CONTROL_CODES.search(start) and not start.startswith((b"\xff\xfe", b"\xfe\xff")):
-                raise not_text(path) from None
-            raise InputError(f"{path} is not {encoding or 'Unicode'} text. Save it as UTF-8{advice}.") from None
+        with _decoding(start, path, encoding, advice):
+            yield io.TextIOWrapper(binary, codec_of(start, encoding), newline="")
 
 
-def not_text(path: Path) -> InputError:
+def codec_of(start: bytes, encoding: str | None) -> str:
+    try:
+        codec = json.detect_encoding(start) if encoding in (None, "utf-8") else str(encoding)
+        "".encode(codec)  # which refuses one that is not for text
+        return codec
+    except LookupError:
+        raise InputError(f"There is no encoding {encoding!r}.") from None
+
+
+def decoded(content: bytes, name: Path | str, encoding: str | None = None, advice: str = "") -> str:
+    """The whole of a file, as `open_text` would give it."""
+    with _decoding(content[: io.DEFAULT_BUFFER_SIZE], name, encoding, advice):
+        return content.decode(codec_of(content, encoding))
+
+
+@contextlib.contextmanager
+def _decoding(start: bytes, name: Path | str, encoding: str | None, advice: str) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeError:
+        if _CONTROL_CODES.search(start) and not start.startswith((b"\xff\xfe", b"\xfe\xff")):
+            raise not_text(name) from None
+        raise InputError(f"{name} is not {encoding or 'Unicode'} text. Save it as UTF-8{advice}.") from None
+
+
+def read_rules_bytes(path: Path) -> bytes:
+    """The content of a file of rules, refused if it is past the size limit."""
+    with open_bytes(path) as file:
+        content: bytes = b"" if path.stat().st_size > MAX_RULES_BYTES else file.read(MAX_RULES_BYTES + 1)
+        if max(len(content), path.stat().st_size) > MAX_RULES_BYTES:
+            limit = f"{MAX_RULES_BYTES // 10**6} MB"
+            raise InputError(f"{path} is past the limit of {limit} for a file of rules. Save fewer.")
+    if not content.strip(_BLANK_BYTES):
+        raise InputError(f"{path} is empty.")
+    return content
+
+
+def not_text(path: Path | str) -> InputError:
     return InputError(f"{path} is a binary file, or text with stray control codes. If its suffix is wrong, rename it.")
 
 

@@ -6,7 +6,7 @@ import json
 import math
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,21 +14,28 @@ import numpy as np
 
 from rulekit.discovery.guard import guarded
 from rulekit.discovery.registry import Entry, built_in, current_registry
-from rulekit.errors import InputError
+from rulekit.errors import InputError, did_you_mean
+from rulekit.logs import note_log
 from rulekit.model.adopting import adopted
 from rulekit.model.models import Model
 from rulekit.model.records import validated
 from rulekit.model.sets import RuleSet
-from rulekit.model.statements import read_reading
+from rulekit.model.statements import read_derived, read_reading
+from rulekit.reading.options import NEW_ROW_OPTIONS, DataOptions
 from rulekit.reading.saved import ColumnReading, Reading, Spelling
-from rulekit.reading.text import open_text
+from rulekit.reading.text import decoded, open_text, read_rules_bytes
+from rulekit.rulefiles.policies.drafts import PolicyOptions
+from rulekit.rulefiles.policies.forms import PolicyFile, form_of
 from rulekit.rulefiles.schema import ConditionEntry, RuleEntry, RulesFile, to_present_version
-from rulekit.rules.condition import Condition
+from rulekit.rules.array import by_attribute
+from rulekit.rules.condition import Condition, canonical
+from rulekit.rules.derived import Derived, Formula
+from rulekit.rules.formulas import Either, named_column
 from rulekit.rules.rule import Rule
 from rulekit.rules.scripts import Script, Statement
+from rulekit.table.loading import Data, column_names
 from rulekit.table.table import Table
 
-MAX_BYTES = 500_000_000
 MAX_NESTING = 50
 _CHARACTERS_TO_JUDGE = 2**20  # far more than any model takes, and quick to read of a huge file of rows
 _FORMAT_FIELD = re.compile(r'"format"\s*:\s*"rulekit"')
@@ -37,10 +44,33 @@ _NESTED_FIELDS = (*ConditionEntry.model_fields, *Spelling.model_fields)
 
 
 def load_rules(path: str | os.PathLike[str]) -> RuleSet:
-    """Read a rules file, or text rules. A saved model comes back ready to predict."""
-    text = read_rules_text(Path(path))
+    """Read a rules file, text rules, or a policy in a sheet, SQL or DMN. A model comes back ready to predict."""
+    return _load(Path(path), lambda: None)
+
+
+def rules_for(rules: RuleSet | str | os.PathLike[str], data: Data, options: Mapping[str, Any]) -> RuleSet:
+    """Rules, or those of a file. A policy is read with the names of the columns of `data`, which has these options."""
+
+    def names() -> Collection[str] | None:
+        reading = DataOptions.checked(**{name: options[name] for name in options if name in NEW_ROW_OPTIONS})
+        found = list(data.names) if isinstance(data, Table) else column_names(data, reading)
+        return [*found, *reading.derive] if found else None
+
+    return rules if isinstance(rules, RuleSet) else _load(Path(rules), names)
+
+
+def _load(path: Path, names: Callable[[], Collection[str] | None]) -> RuleSet:
+    content = read_rules_bytes(path)
+    form = form_of(content, path)
+    text, columns = (decoded(content, path), None) if form is None else ("", names())
     try:
-        is_json = text.lstrip()[:1] in ("{", "[") or Path(path).suffix.lower() == ".json"
+        if form is not None:
+            file = PolicyFile(content, form, PolicyOptions(), columns, path)
+            policy = file.rules()
+            for note in file.notes:
+                note_log.warning("%s", note)
+            return policy
+        is_json = text.lstrip()[:1] in ("{", "[") or path.suffix.lower() == ".json"
         return rules_from_json(parse_json(text)) if is_json else parse_rules(text)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
@@ -52,19 +82,30 @@ def parse_rules(text: str) -> RuleSet:
     Other models open with a line that says what they are.
     """
     script = Script(text)
-    reading = read_reading(script)
+    reading, derived = read_reading(script), read_derived(script)
     if script.opens_with("MODEL"):
         kind: Entry | None = script.opening("MODEL", _read_kind)
     else:
         kind = next((entry for entry in built_in("model") if entry.component.recognises(script)), None)
     if kind is None:
-        return RuleSet.from_rules(script.plain_rules(Statement.rule)).with_reading(reading)
+        rules = RuleSet.from_rules(script.plain_rules(Statement.rule))
+        return _with_identity(rules, script).with_formulas(derived).with_reading(reading)
     with _reading_by(kind):
         model: Model = kind.component.from_text(script)
         script.finish()
     if reading.columns:  # as in a rules file
         reading = dataclasses.replace(reading, options=reading.options.model_copy(update={"target": model.target}))
-    return model.with_reading(reading)
+    return _with_identity(model, script).with_formulas(derived).with_reading(reading)
+
+
+def _with_identity(rules: RuleSet, script: Script) -> RuleSet:
+    about = script.about
+    rules = rules.with_attributes({"id": script.ids}) if any(script.ids) else rules
+    said = [about.pop(name, {}) for name in rules.rule_names] if about else []
+    if about:
+        name = next(iter(about))
+        raise InputError(f"ABOUT names {name!r}, which is no rule.{did_you_mean(name, rules.rule_names)}")
+    return rules.with_attributes(by_attribute(said))
 
 
 def _reading_by(kind: Entry) -> contextlib.AbstractContextManager[None]:
@@ -99,20 +140,17 @@ def pinned_rules(pinned: Path | RuleSet | None, table: Table) -> RuleSet:
     if pinned is None:
         return RuleSet.from_rules([])
     try:
-        return table.bind(adopted(load_rules(pinned) if isinstance(pinned, Path) else pinned, table)).unique()
+        rules = rules_for(pinned, table, {})
+        if isinstance(rules, Model) and rules.gives_actions:  # whose THENs are about the target once it is counted
+            rules = rules.counted(table).as_set()
+        return table.bind(adopted(rules, table)).unique()
     except InputError as error:
         raise InputError(f"pinned: {error}") from None
 
 
 def read_rules_text(path: Path) -> str:
     """The text of a file of rules, refused if it is past the size limit."""
-    with open_text(path) as file:
-        text = "" if path.stat().st_size > MAX_BYTES else file.read(MAX_BYTES + 1)
-        if max(len(text), path.stat().st_size) > MAX_BYTES:
-            raise InputError(f"{path} is past the limit of {MAX_BYTES // 10**6} MB for a file of rules. Save fewer.")
-    if not text.strip():
-        raise InputError(f"{path} is empty.")
-    return text
+    return decoded(read_rules_bytes(path), path)
 
 
 def parse_json(text: str) -> Any:
@@ -136,6 +174,9 @@ def rules_from_json(document: Any) -> RuleSet:
     rules = RuleSet.from_rules(_read_rules(entries, file))
     names = dict.fromkeys(name for entry in entries for name in entry.get("measures", ()))
     rules = rules.with_columns(**{name: _read_measure(entries, name) for name in names})
+    said = [entry.get("attributes", {}) | ({"id": entry["id"]} if entry.get("id") else {}) for entry in entries]
+    rules = rules.with_attributes(by_attribute(said))
+    rules.original = file.original
     columns = {
         name: ColumnReading(kind=holds, **dict(file.reading.get(name, Spelling())))
         for name, holds in file.columns.items()
@@ -163,14 +204,24 @@ def _check_nesting(level: list[Any]) -> None:
 def _read_rules(entries: list[Any], file: RulesFile) -> Iterator[Rule]:
     any_then = [ConditionEntry(column=file.target or "", op="is present")] if file.kind else []
     known: dict[str, Condition] = {}
+    derived: dict[str, Derived] = {}
 
     def conditions(side: Iterable[ConditionEntry]) -> Iterator[Condition]:
         for entry in side:
             key = repr(vars(entry))
             if key not in known:
                 is_item = entry.column in file.reading and file.reading[entry.column].item
-                known[key] = Condition(**vars(entry), is_item=is_item)
+                fields: dict[str, Any] = vars(entry) | {"column": derived.get(entry.column, entry.column)}
+                known[key] = Condition(**fields, is_item=is_item)
             yield known[key]
+
+    for name, about in file.derived.items():
+        try:
+            formula = Either(tuple(canonical(conditions(way)) for way in about.any or ()))
+            column = named_column(name, formula if about.formula is None else _formula(about.formula), derived)
+        except InputError as error:
+            raise InputError(f'"derived": in {name!r}, {error}') from None
+        derived[name] = column if about.named else Derived(column.formula)
 
     for number, fields in enumerate(entries, 1):
         try:
@@ -180,6 +231,12 @@ def _read_rules(entries: list[Any], file: RulesFile) -> Iterator[Rule]:
             yield Rule(conditions(entry.conditions), conditions(entry.then or any_then))
         except InputError as error:
             raise InputError(f"rule {number}: {error}") from None
+
+
+def _formula(text: str) -> Formula:
+    from rulekit.rules.sql import parse_formula  # which loads sqlglot
+
+    return parse_formula(text)
 
 
 def _read_measure(entries: list[Any], name: str) -> Any:

@@ -14,6 +14,7 @@ from rulekit.defaults import DISTRIBUTION
 from rulekit.discovery.registry import built_in
 from rulekit.errors import InputError
 from rulekit.model.actions import SavedActions
+from rulekit.model.original import Original
 from rulekit.model.records import SavedValue
 from rulekit.model.training import Training
 from rulekit.reading.options import DataOptions
@@ -34,12 +35,28 @@ class ConditionEntry(pydantic.BaseModel, extra="forbid"):
     or_missing: StrictBool = Field(False, description="A missing cell passes too.")
 
 
+class DerivedEntry(pydantic.BaseModel, extra="forbid"):
+    """A column that is worked out from others. It has one of `formula` and `any`."""
+
+    formula: StrictStr | None = Field(None, description="Arithmetic, a comparison or LIKE, in SQL.")
+    any: list[list[ConditionEntry]] | None = Field(None, description="True if all conditions of any one list hold.")
+    named: StrictBool = Field(False, description="Whether rules print its name, and not its formula.")
+
+    @pydantic.model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if (self.formula is None) == (self.any is None):
+            raise ValueError('needs either "formula" or "any"')
+        return self
+
+
 class RuleEntry(pydantic.BaseModel):
     """IF all of one list of conditions, THEN all of the other."""
 
     conditions: list[ConditionEntry] = Field(alias="if")
     then: list[ConditionEntry] = Field([], description="A model may leave it out, unless it is a list of classes.")
     measures: dict[str, Any] = Field({}, description="Infinity is 1e999, and NaN is null.")
+    id: StrictStr | None = None
+    attributes: dict[str, SavedValue] = Field({}, description="Whatever else people said of the rule, as its owner.")
 
 
 class Meaning(pydantic.BaseModel):
@@ -65,6 +82,8 @@ class RulesFile(pydantic.BaseModel):
     )
     ordered: StrictBool | None = Field(None, description="Whether the order of the rules matters: true for first.")
     rules: list[RuleEntry]
+    derived: dict[str, DerivedEntry] = Field({}, description="By the name that conditions use, each after its parts.")
+    original: Original | None = None
     columns: dict[str, Kind] = Field({}, description="What each column that the rules use holds.")
     reading: dict[str, Spelling] = Field({}, description="How each of columns was written, and what was seen in it.")
     data: DataOptions = Field(default_factory=DataOptions, description="The data options of the run.")

@@ -10,6 +10,8 @@ from rulekit.model.models import Model
 from rulekit.model.sets import RuleSet
 from rulekit.rulefiles.schema import VERSION, RuleEntry, RulesFile
 from rulekit.rules.condition import Condition
+from rulekit.rules.derived import Derived
+from rulekit.rules.formulas import Either, derived_columns
 
 
 def dump_rules(rules: RuleSet, record: Mapping[str, Any] | None = None) -> Iterator[str]:
@@ -52,9 +54,14 @@ def _chunks(
         if_side, then_side = (", ".join([conditions[i] for i in ids if i >= 0]) for ids in sides)
         values = ", ".join([f"{name}: {next(column)}" for name, column in measures.items()])
         outcome = f", {_json(of_rules[index])[1:-1]}" if of_rules and of_rules[index] else ""
+        outcome += _identity(rules.about(index)) if rules.attributes else ""
         comma = "," if index else ""
         yield f'{comma}\n  {{"if": [{if_side}], "then": [{then_side}], "measures": {{{values}}}{outcome}}}'
     yield "\n ]"
+    if derived := derived_columns(rules.vocabulary):
+        tail["derived"] = {name: _derived_fields(name) for name in derived}
+    if rules.original is not None and rules.original.path is not None:
+        tail["original"] = rules.original.model_dump(mode="json", exclude_defaults=True)
     columns = rules.reading.columns
     tail["columns"] = {name: column.kind for name, column in columns.items()}
     tail["reading"] = {name: each.model_dump(exclude={"kind"}, exclude_defaults=True) for name, each in columns.items()}
@@ -78,6 +85,18 @@ def _measure_json(value: Any) -> str:
     if type(value) is float:
         return "null" if math.isnan(value) else "1e999" if value > 0 else "-1e999"  # JSON has no infinity
     return _json(value)
+
+
+def _identity(attributes: dict[str, Any]) -> str:
+    own = attributes.pop("id", None)
+    return "".join(f', "{name}": {_json(each)}' for name, each in (("id", own), ("attributes", attributes)) if each)
+
+
+def _derived_fields(name: Derived) -> dict[str, Any]:
+    formula, named = name.formula, {"named": True} if name.is_named else {}
+    if isinstance(formula, Either):
+        return {"any": [list(map(_condition_fields, way)) for way in formula.ways], **named}
+    return {"formula": formula.text[1:-1], **named}
 
 
 def _condition_fields(condition: Condition) -> dict[str, Any]:

@@ -1,7 +1,9 @@
 """Many rules, stored by column so that a million of them are cheap."""
 
 import abc
+import collections
 import copy
+import difflib
 import itertools
 import operator
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -12,10 +14,12 @@ import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
-from rulekit.errors import plural
+from rulekit.errors import InputError, listed, plural
 from rulekit.rules.condition import LOWER_BOUNDS, UPPER_BOUNDS, Condition, join_conditions
+from rulekit.rules.formulas import stored_names
 from rulekit.rules.rule import Rule
-from rulekit.values import Array
+from rulekit.rules.words import format_id
+from rulekit.values import Array, Value, plain_value, value_text
 
 Plain = TypeVar("Plain", bound="RuleArray[Any]")
 Ids: TypeAlias = tuple[Sequence[Condition], Array, Array]
@@ -23,6 +27,7 @@ Ids: TypeAlias = tuple[Sequence[Condition], Array, Array]
 RulePicks: TypeAlias = "slice | Sequence[int] | Array | pd.Series[Any] | pd.Index[Any]"
 
 _RULES_IN_A_REPR = 20
+_COLUMNS_OF_REPORTS = ("rule", "row", "rows", "share", "rate", "points", "prediction", "decides", "notes")
 _NARROW = 6  # up to so many columns, comparing each pair of them is quicker than sorting each row
 
 
@@ -39,13 +44,15 @@ class RuleArray(abc.ABC, Generic[Plain]):
     """The structure beneath `RuleSet`, which is its `Plain`. Treat it as immutable: methods return new ones.
 
     Row i of `if_ids` and of `then_ids` holds rule i's positions in `vocabulary`, ascending and padded
-    with -1. The vocabulary is sorted, so equal rules have equal rows. `measures` has a value for each rule.
+    with -1. The vocabulary is sorted, so equal rules have equal rows. `measures` has a value for each rule, and
+    so has `attributes`: its `id`, and whatever else people have said of it, or None. Those hold on any rows.
     """
 
     def __init__(self, vocabulary: Sequence[Condition], if_ids: npt.ArrayLike, then_ids: npt.ArrayLike) -> None:
         """Build from index arrays, in any order. The conditions of each row must already be merged."""
         self._set_ids(vocabulary, if_ids, then_ids)
         self.measures: Mapping[str, Array] = {}
+        self.attributes: Mapping[str, Array] = {}
 
     @abc.abstractmethod
     def as_set(self) -> Plain:
@@ -86,6 +93,26 @@ class RuleArray(abc.ABC, Generic[Plain]):
     def _repr_html_(self) -> str:
         return self.to_frame().to_html(max_rows=40)
 
+    @property
+    def ids(self) -> list[str | None]:
+        return list(self.attributes["id"]) if "id" in self.attributes else [None] * len(self)
+
+    @property
+    def rule_names(self) -> list[str]:
+        """Each rule's id, or else its number from 1. Among rules with ids, a number has # before it."""
+        mark = "#" if any(self.ids) else ""
+        return [own or f"{mark}{number}" for number, own in enumerate(self.ids, 1)]
+
+    @property
+    def rule_lines(self) -> list[str]:
+        """Each rule as text that reads back."""
+        ifs, thens = map(self._side_texts, (self.if_ids, self.then_ids))
+        return self._with_ids(ifs, thens)
+
+    def about(self, position: int) -> dict[str, Value]:
+        """The attributes that one rule has."""
+        return {name: cells[position] for name, cells in self.attributes.items() if cells[position] is not None}
+
     @cached_property
     def lengths(self) -> Array:
         """Each rule's number of conditions in IF, a range counting as one."""
@@ -110,9 +137,10 @@ class RuleArray(abc.ABC, Generic[Plain]):
         return list(itertools.compress(self.vocabulary, self._used[then]))
 
     def uses(self, columns: Iterable[str]) -> Array:
-        """For each rule, whether its IF tests any of `columns`."""
+        """For each rule, whether its IF tests any of `columns`, or something that is worked out from one."""
         names = set(columns)
-        tested = np.array([*(condition.column in names for condition in self.vocabulary), False])
+        behind = ([each.column, *stored_names([each.column])] for each in self.vocabulary)
+        tested = np.array([*(not names.isdisjoint(some) for some in behind), False])
         return np.asarray(tested[self.if_ids].any(axis=1))
 
     def take(self, indices: npt.ArrayLike) -> Plain:
@@ -132,6 +160,7 @@ class RuleArray(abc.ABC, Generic[Plain]):
         taken.if_ids, taken.then_ids = map(_trimmed, sides)
         taken._used = {False: if_used[used].tolist(), True: then_used[used].tolist()}
         taken.measures = {name: values[chosen] for name, values in self.measures.items()}
+        taken.attributes = {name: values[chosen] for name, values in self.attributes.items()}
         return taken
 
     def unique(self) -> Plain:
@@ -156,29 +185,53 @@ class RuleArray(abc.ABC, Generic[Plain]):
         result.measures = {**self.measures, **added}
         return result
 
+    def with_attributes(self, attributes: Mapping[str, Iterable[Value | None]]) -> Self:
+        """A copy with these attributes added or replaced. Each has a value for each rule, or None. Ids become text."""
+        added = {
+            name: [None if each is None else plain_value(each) for each in cells] for name, cells in attributes.items()
+        }
+        if "id" in added:
+            added["id"] = [None if each in (None, "") else value_text(each) for each in added["id"]]
+            if repeated := [name for name, uses in collections.Counter(added["id"]).items() if name and uses > 1]:
+                raise InputError(f"several rules have the id {listed(repeated)}.")
+        for name, cells in added.items():
+            if len(cells) != len(self):
+                raise ValueError(f"{name!r} needs one value for each of {len(self)} rules, not {len(cells)}")
+        result = copy.copy(self)
+        result.attributes = {**self.attributes, **{name: np.array(cells, object) for name, cells in added.items()}}
+        return result
+
     def reworded(self, ids: Ids) -> Plain:
-        """A plain set with the same measures, whose rules have these conditions instead."""
+        """A plain set with the same measures and attributes, whose rules have these conditions instead."""
         result = self.as_set()
         result._set_ids(*ids)
         return result
 
     def to_frame(self) -> pd.DataFrame:
-        """A row for each rule: `if` and `then` as text, then its measures."""
-        texts = [str(condition) for condition in self.vocabulary]
+        """A row for each rule: `if` and `then` as text, then its attributes and its measures."""
+        sides = {"if": self._side_texts(self.if_ids), "then": self._side_texts(self.then_ids)}
+        taken = {*sides, *self.measures, *_COLUMNS_OF_REPORTS}
+        said = {f"input_{name}" if name in taken else name: cells for name, cells in self.attributes.items()}
+        return pd.DataFrame({**sides, **said, **self.measures})
 
-        def side(ids: Array) -> list[str]:
-            used = ([index for index in row if index >= 0] for row in ids.tolist())
-            return [join_conditions([self.vocabulary[i] for i in row], [texts[i] for i in row]) for row in used]
+    def _side_texts(self, ids: Array) -> list[str]:
+        texts = {
+            index: str(self.vocabulary[index]) for index in np.flatnonzero(_marked(len(self.vocabulary), ids)).tolist()
+        }
+        used = ([index for index in row if index >= 0] for row in ids.tolist())
+        return [join_conditions([self.vocabulary[i] for i in row], [texts[i] for i in row]) for row in used]
 
-        return pd.DataFrame({"if": side(self.if_ids), "then": side(self.then_ids), **self.measures})
+    def _with_ids(self, ifs: Sequence[str], thens: Sequence[str]) -> list[str]:
+        return [
+            f"{format_id(own)}IF {left} THEN {right}" for own, left, right in zip(self.ids, ifs, thens, strict=False)
+        ]
 
     @property
     def _heading(self) -> str:
         return f"{type(self).__name__} of {plural(len(self), 'rule')}"
 
     def _text_lines(self) -> list[str]:
-        frame = RuleArray.to_frame(self)
-        return [f"IF {left} THEN {right}" for left, right in zip(frame["if"], frame["then"], strict=True)]
+        return self.rule_lines
 
     def _rule_at(self, position: int) -> Rule:
         sides = self.if_ids[position].tolist(), self.then_ids[position].tolist()
@@ -212,6 +265,12 @@ def ids_of(rules: Iterable[Rule]) -> Ids:
     return list(ids), pad_ids(ifs), pad_ids(thens)
 
 
+def by_attribute(said: Sequence[Mapping[str, Value]]) -> dict[str, list[Value | None]]:
+    """The attributes of each rule, as `with_attributes` takes them. The id comes first."""
+    names = dict.fromkeys(name for each in said for name in each)
+    return {name: [each.get(name) for each in said] for name in sorted(names, key="id".__ne__)}
+
+
 def stacked_ids(parts: Sequence[RuleArray[Any]]) -> Ids:
     """The rules of one part after another, as index arrays."""
     offsets = np.cumsum([0, *(len(part.vocabulary) for part in parts)])
@@ -231,6 +290,12 @@ def distinct_rows(ids: Array) -> tuple[Array, Array]:
     for column in ids.T:
         kinds = pd.factorize(kinds << 32 | (column + 1))[0]
     return np.flatnonzero(np.diff(np.maximum.accumulate(kinds), prepend=-1)), kinds
+
+
+def unmoved(order: Sequence[int]) -> set[int]:
+    """Of the old positions of some rules in their new order, those that have kept their place among the others."""
+    blocks = difflib.SequenceMatcher(None, order, sorted(order), autojunk=False).get_matching_blocks()
+    return {each for start, _, size in blocks for each in order[start : start + size]}
 
 
 def pad_ids(rows: list[list[int]]) -> Array:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rulekit.errors import InputError, did_you_mean
+from rulekit.rules.derived import Derived, Formula, format_name
 from rulekit.rules.words import format_item, format_value
 from rulekit.values import Ranked, Value, plain_value, value_order
 
@@ -20,7 +21,12 @@ ORDERINGS: dict[str, Callable[[Any, Any], Any]] = {
     "<": operator.lt,
     "<=": operator.le,
 }
-_SORTS_AS_TEXT = re.compile(r"\d{4}(-\d\d|Q\d)|\d\d:\d\d")  # ISO dates, months, quarters and times
+SORTS_AS_TEXT = re.compile(r"\d{4}(-\d\d|Q\d)|\d\d:\d\d")  # ISO dates, months, quarters and times
+FLIPPED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
+"""What an ordering becomes when its sides change places."""
+_PAIRS = [("==", "!="), ("in", "not in"), ("<", ">="), (">", "<="), ("is missing", "is present")]
+OPPOSITE = {one: other for pair in _PAIRS for one, other in (pair, pair[::-1])}
+"""Of two such tests, a present cell passes exactly one."""
 _column_of = operator.attrgetter("column")
 
 
@@ -75,12 +81,14 @@ class Condition:
     def __str__(self) -> str:
         if self.is_item:
             return format_item(self.column)
+        if self.truth is not None:
+            return str(self.column)
         test = "=" if self.op == "==" else self.op
         if self.op in ("in", "not in"):
             test += " {" + ", ".join(map(format_value, self.values)) + "}"
         elif self.values:
             test += " " + format_value(self.value)
-        text = f"{format_value(self.column)} {test}"
+        text = f"{format_name(self.column)} {test}"
         return f"({text} OR missing)" if self.or_missing else text
 
     @property
@@ -94,6 +102,14 @@ class Condition:
     def asks_for_true(self) -> bool:
         """Whether it is `column = true` or `column = 1`, as an item is."""
         return self.op == "==" and self.value == 1 and not self.or_missing
+
+    @property
+    def truth(self) -> Formula | None:
+        """The formula, if all that it says is that one with no name is true. It is then written as that alone."""
+        name = self.column
+        if isinstance(name, Derived) and name.formula.is_truth and not name.is_named and self.asks_for_true:
+            return name.formula
+        return None
 
     @property
     def accepts_missing(self) -> bool:
@@ -147,7 +163,7 @@ def _merge(column: str, conditions: list[Condition]) -> list[Condition]:
 def _have_a_known_order(values: list[Value]) -> bool:
     """Whether `M` is below `L` is unknown until a table ranks them, so their bounds wait to be merged."""
     texts = [value for value in values if isinstance(value, str)]
-    return all(isinstance(text, Ranked) for text in texts) or all(map(_SORTS_AS_TEXT.match, texts))
+    return all(isinstance(text, Ranked) for text in texts) or all(map(SORTS_AS_TEXT.match, texts))
 
 
 def is_range(low: Condition, high: Condition) -> bool:
@@ -172,6 +188,6 @@ def join_conditions(conditions: Sequence[Condition], texts: Sequence[str]) -> st
 
 
 def _format_range(low: Condition, high: Condition) -> str:
-    words = format_value(low.value), low.op.replace(">", "<"), format_value(low.column), high.op
+    words = format_value(low.value), low.op.replace(">", "<"), format_name(low.column), high.op
     text = " ".join([*words, format_value(high.value)])
     return f"({text} OR missing)" if low.or_missing else text

@@ -6,14 +6,15 @@ import re
 from typing import NoReturn
 
 from rulekit.errors import InputError
-from rulekit.rules.condition import ORDERINGS, Condition, canonical
+from rulekit.rules.condition import FLIPPED, ORDERINGS, Condition, canonical
+from rulekit.rules.derived import MOST_BRACKETS, Derived, Formula
+from rulekit.rules.formulas import Either, any_of, formula_of, holds
 from rulekit.rules.rule import Rule
 from rulekit.rules.words import NUMBER
 from rulekit.values import Value
 
 _OPERATORS = {"=": "==", "<>": "!=", "≠": "!=", "≤": "<=", "≥": ">=", "=<": "<=", "=>": ">="}
 _OPERATOR = r"==|!=|<>|<=|>=|=<(?=\s)|=>(?=\s)|[=<>≤≥≠]"
-_FLIPPED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _ROWS = r"rows\s*\{"  # a list's training rows follow its class
 END = rf"\s+(?:and|then|or|or_missing)(?:\s|$)|\s+(?:#|{_ROWS})|\s*$"
 _AFTER_AN_ITEM = re.compile(r"\s+(?:and|then)(?:\s|$)|\s+#|\s*$", re.IGNORECASE)
@@ -23,6 +24,8 @@ BARE_NAME = rf"[^\s<>=!≤≥≠].*?(?=\s*(?:{_OPERATOR})|\s+(?:{_WORD_TESTS})|{
 _BARE_VALUE = rf"(?!(?:and|then)\s)\S.*?(?={END})"
 _BARE_MEMBER = r"[^,}\])\s][^,}\])]*?(?=\s*[,}\])])"
 _QUOTED = r'"(?:[^"\\]|\\.)*"' r"|'[^']*'|“[^”]*”|\N{LEFT SINGLE QUOTATION MARK}.*?\N{RIGHT SINGLE QUOTATION MARK}"
+# SQL between square brackets. One word alone there is no formula, and so is part of a name.
+_FORMULA = r"""\[(?![\w ]*\])(?:'[^']*+'|"[^"]*+"|[^\]'"])*+\](?=\s*(?:[<>=!≤≥≠)#]|$)|\s+(?:and|or|then|not|in|is)\b)"""
 
 
 @functools.lru_cache  # a long file asks for a few patterns millions of times, and `re` is slow to recall them
@@ -75,18 +78,38 @@ class Phrase:
             self.fail("one value, then AND or THEN,")
         return value
 
-    def conditions(self) -> list[Condition]:
-        if self.take(r"true(?=\s+then\b|\s*$)"):
+    def conditions(self, depth: int = 0) -> list[Condition]:
+        """Joined by AND and OR, of which AND binds more tightly. `depth` counts the brackets around them."""
+        ways = [self._all_of(depth)]
+        while self.take(r"or\b"):
+            ways.append(self._all_of(depth))
+        if len(ways) == 1:
+            return ways[0]
+        if any(condition.is_item for way in ways for condition in way):
+            raise InputError("OR joins tests of columns, and not items. Write two rules.")
+        return list(any_of(ways))
+
+    def _all_of(self, depth: int) -> list[Condition]:
+        if self.take(r"true(?=\s+then\b|\s*$|\s*\))"):
             return []
-        found = self.condition()
+        found = self.condition(depth)
         while self.take(r"and\b"):
-            found += self.condition()
+            found += self.condition(depth)
         return found
 
-    def condition(self) -> list[Condition]:
-        bracketed = self.take(r"\(") is not None
-        name, low = self.word(BARE_NAME, "a column")
-        if not bracketed and _AFTER_AN_ITEM.match(self.text, self.position):
+    def condition(self, depth: int = 0) -> list[Condition]:
+        if self.take(r"\(\s*false\s*\)"):
+            return [holds(Either(()))]
+        if self.take(r"\("):
+            if depth >= MOST_BRACKETS:
+                raise InputError(f"brackets nest deeper than the limit of {MOST_BRACKETS} levels.")
+            found = self.conditions(depth + 1)
+            self.need(r"\)", "a closing bracket")
+            return found
+        name, low = self.column()
+        if isinstance(name, Derived) and name.formula.is_truth and self.take(rf"(?={_OPERATOR})") is None:
+            return [holds(name.formula)]
+        if not depth and not isinstance(name, Derived) and _AFTER_AN_ITEM.match(self.text, self.position):
             return [Condition.item(name)]
         tests: list[tuple[str, object]] = []
         if words := self.take(_WORD_TESTS):
@@ -95,15 +118,28 @@ class Phrase:
         else:
             op = self.operator()
             if op in ORDERINGS and (middle := self.range_middle()):
-                tests.append((_FLIPPED[op], low))
+                tests.append((FLIPPED[op], low))
                 name, op = middle, self.operator()
-            tests.append((op, self.value(bracketed)))
-        or_missing = self.take(r"or[\s_]+missing\b") is not None
-        if bracketed:
-            self.need(r"\)", "a closing bracket")
-        if self.take(r"(?=or\b)") is not None:
-            raise InputError("OR is allowed only in 'OR missing'. Write two rules, or use 'in {a, b}'.")
+            tests.append((op, self.value(bracketed=depth > 0)))
+        or_missing = self.take(rf"or[\s_]+missing(?=\s*\)|{END})") is not None
         return [Condition(name, op, value, or_missing) for op, value in tests]
+
+    def column(self) -> tuple[str, Value]:
+        """As `word`, but it may be a formula."""
+        if (bracketed := self.take(_FORMULA)) is None:
+            return self.word(BARE_NAME, "a column")
+        from rulekit.rules.sql import parse_formula  # which loads sqlglot
+
+        name = Derived(parse_formula(bracketed[1:-1]))
+        return name, name
+
+    def formula(self) -> Formula:
+        """One between square brackets, or conditions."""
+        start = self.position
+        if isinstance(name := self.column()[0], Derived) and self.take(r"(?=#|$)") is not None:
+            return name.formula
+        self.position = start
+        return formula_of(canonical(self.conditions()))
 
     def operator(self) -> str:
         symbol = self.need(_OPERATOR, "an operator such as =, != or <=")
@@ -112,8 +148,8 @@ class Phrase:
     def range_middle(self) -> str | None:
         """The column of `low < column <= high`, if that is what follows."""
         start = self.position
-        if self.take(rf"(?=(?:{_QUOTED}|(?:(?!{END})[^<>=≤≥\"'])+)\s*[<>≤≥])") is not None:
-            return self.word(BARE_NAME, "a column")[0]
+        if self.take(rf"(?=(?:{_FORMULA}|{_QUOTED}|(?:(?!{END})[^<>=≤≥\"'])+)\s*[<>≤≥])") is not None:
+            return self.column()[0]
         self.position = start
         return None
 
@@ -130,7 +166,7 @@ class Phrase:
         self.need(r"(?:else\s+)?if\b", "IF")
         conditions = self.conditions()
         self.need(r"then\b", "AND or THEN")
-        rule = Rule(conditions, self.conditions())
+        rule = Rule(conditions, self._all_of(0))
         self.need(rf"(?=#|$|{_ROWS})", "AND, or the end of the line,")
         return rule
 

@@ -13,7 +13,7 @@ from rulekit.rules.condition import Condition, canonical
 from rulekit.rules.parser import BARE_NAME, END, Phrase
 from rulekit.rules.rule import Rule
 from rulekit.rules.words import format_value
-from rulekit.values import Value
+from rulekit.values import Value, plain_value
 
 Found = TypeVar("Found")
 
@@ -21,6 +21,7 @@ NUMERAL = r"[-+\N{MINUS SIGN}]?\s*(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,3})?"
 BARE_WORD = r"[^\s,:=#\[\]{}]+"
 _MOST_NESTING = 50
 _IF_IN_A_LIST = re.compile(r"\s*(else\s+)?if\b", re.IGNORECASE)
+_HAS_AN_ID = re.compile(rf"""\s*(?:"(?:[^"\\]|\\.)*"|{BARE_WORD})\s*:\s*(?=(?:if|else)\s)""", re.IGNORECASE)
 _OTHER_SPELLINGS = {"CUTOFF": "cut-?off", "ELSE": r"else\b(?!\s+if\b)"}
 
 
@@ -99,8 +100,15 @@ class Script:
     def __init__(self, text: str) -> None:
         lines = enumerate(re.split(r"\r\n?|\n", text), 1)
         self._unread = [Statement(line, number) for number, line in lines if line.strip()[:1] not in ("", "#")]
+        self.ids: list[str | None] = []
+        """The id before each IF, if it has one."""
+        self.default_id: str | None = None
+        for line in self._unread:
+            self._take_id(line)
         self._keywords: list[str] = []
         self._last_line: int | None = None  # that of ELSE, once it has been read
+        self.about = dict(self.statements("ABOUT", _read_about))
+        """The attributes that lines of ABOUT give, by the rule's id or number."""
 
     def opens_with(self, keyword: str) -> bool:
         """Whether the first statement that is still unread does."""
@@ -160,6 +168,17 @@ class Script:
                 others = f", or one line each of {listed(self._keywords)}" if self._keywords[2:] else others
                 line.fail(("IF" if self._last_line is None else "IF or ELSE") + others)
 
+    def _take_id(self, line: Statement) -> None:
+        name = None
+        if label := _HAS_AN_ID.match(line.text):
+            with _naming(line):
+                name = line.word(BARE_WORD, "an id")[0]
+            line.text, line.position = line.text[label.end() :], 0
+        if _IF_IN_A_LIST.match(line.text):
+            self.ids.append(name)
+        elif name is not None:
+            self.default_id = name
+
     def _is_too_late(self, line: Statement) -> bool:
         return self._last_line is not None and line.line_number > self._last_line
 
@@ -177,6 +196,12 @@ class Script:
                 found.append(_read(line, read))
         self._unread = rest
         return found
+
+
+def _read_about(line: Statement) -> tuple[str, dict[str, Value]]:
+    name = line.word(BARE_WORD, "a rule's id")[0]
+    line.need(r"with\b", "WITH and the rule's attributes")
+    return name, {key: plain_value(value) for key, value in line.fields().items()}
 
 
 def format_datum(datum: Any) -> str:

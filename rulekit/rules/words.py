@@ -13,6 +13,17 @@ from rulekit.values import Value
 KEYWORDS = frozenset({"if", "then", "else", "and", "or", "or_missing", "in", "not", "is", "true", "false"})
 NUMBER = re.compile(r"[-+]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _BARE = re.compile(r"\w[\w./?+-]*")
+SQL_OPERATORS = {"==": "=", "!=": "<>"}
+# Words that SQL would not take for a name, among those that a column might have.
+_SQL_RESERVED = """all alter analyze and any array as asc begin between both by case cast check collate column comment
+    constraint create cross current_date current_time current_timestamp current_user date default delete desc describe
+    distinct div drop else end escape except exists false fetch for foreign from full glob grant group having if ilike
+    in index inner insert intersect interval into is isnull join key lateral leading left like limit localtime
+    localtimestamp lock natural not notnull null offset on only or order outer over overlaps partition pivot primary
+    qualify range references regexp returning revoke right rlike rollback row rows select session_user set show some
+    table tablesample then time timestamp to trailing true union unique update user using values when where window with
+    xor""".split()  # noqa: SIM905
+_SQL_NAME = re.compile(rf"(?!(?:{'|'.join(_SQL_RESERVED)})$)[a-z_][a-z0-9_]*", re.IGNORECASE | re.ASCII)
 
 
 def format_value(value: Value) -> str:
@@ -28,6 +39,22 @@ def format_value(value: Value) -> str:
 def format_item(name: str) -> str:
     """An item is always a name, so a product's number needs no quotes."""
     return name if name.isascii() and name.isdecimal() else format_value(name)
+
+
+def format_id(name: str | None) -> str:
+    """What stands before a rule that has this id."""
+    return "" if name is None else f"{format_item(name)}: "
+
+
+def sql_name(name: str) -> str:
+    """A column in standard SQL, quoted only where it must be."""
+    return str(name) if _SQL_NAME.fullmatch(name) else '"' + name.replace('"', '""') + '"'
+
+
+def sql_value(value: Value) -> str:
+    if isinstance(value, str):
+        return "'" + value.replace("'", "''") + "'"
+    return str(value).upper() if isinstance(value, bool) else repr(value)
 
 
 def format_amount(amount: float, signed: bool = False) -> str:

@@ -35,7 +35,7 @@ def blame(rules: RuleArray[Any], condition: Condition, error: InputError) -> Inp
     """`error`, told of the first rule that holds `condition`."""
     holds = np.hstack([rules.if_ids, rules.then_ids]) == rules.vocabulary.index(condition)
     first = int(holds.any(axis=1).argmax())
-    return InputError(f"Rule {first + 1} ({rules[first]}): {error}")
+    return InputError(f"Rule {rules.rule_names[first]} ({rules[first]}): {error}")
 
 
 def spelled_as(column: Column, condition: Condition) -> Condition:

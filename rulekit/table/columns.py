@@ -18,6 +18,9 @@ from rulekit.reading.origin import Origin
 from rulekit.reading.saved import ColumnReading
 from rulekit.reading.times import TIME_KINDS
 from rulekit.rules.condition import ORDERINGS, Condition
+from rulekit.rules.derived import Derived
+from rulekit.rules.formulas import cells_of, derived_columns, stored_conditions, stored_names
+from rulekit.table.calculating import InMemory, derived_by
 from rulekit.table.column import Column
 from rulekit.table.cuts import banded
 from rulekit.values import Array, value_text
@@ -42,6 +45,8 @@ class Columns:
         """`typed` and `is_packed` are those of a file's `TypedFrame`."""
         self.frame, self.origin, self._is_packed = frame, origin, is_packed
         self._options, self.saved = options, saved
+        self.derived = derived_by(options, frame.columns)
+        """The columns of the option `derive`, by name."""
         self._typed = {name: Column(**vars(cells)) for name, cells in (typed or {}).items() if name != options.target}
         self._part_of: tuple[Columns, Array] | None = None
         self.positions: Array | None = None
@@ -49,18 +54,28 @@ class Columns:
         self.given_rows = len(frame)
 
     def __getitem__(self, name: str) -> Column:
+        name = self.with_formula(name)
         if name not in self._typed:
             self._typed[name] = self._read(name)
         return self._typed[name]
 
+    def with_formula(self, name: str) -> str:
+        """The name, which gains its formula if it is that of a derived column and has lost it."""
+        return name if isinstance(name, Derived) else self.derived.get(name, name)
+
     @property
     def names(self) -> Collection[str]:
-        return self.frame.columns
+        return [*self.frame.columns, *self.derived.values()] if self.derived else self.frame.columns
 
     def whole_frame(self) -> pd.DataFrame:
+        frame = self.frame
         if self._is_packed:
-            return pd.DataFrame({name: unpacked(cells) for name, cells in self.frame.items()}, copy=False)
-        return self.frame
+            frame = pd.DataFrame({name: unpacked(cells) for name, cells in frame.items()}, copy=False)
+        added = {
+            name: self[name].data.astype(bool if each.formula.is_truth else float)
+            for name, each in self.derived.items()
+        }
+        return pd.concat([frame, pd.DataFrame(added, frame.index)], axis=1) if added else frame
 
     def take(self, rows: Array) -> "Columns":
         """Some rows, typed as the whole is."""
@@ -91,12 +106,16 @@ class Columns:
             return self
         result = copy.copy(self)
         result.saved = {**self.saved, **differing}
-        result._typed = {name: column for name, column in self._typed.items() if name not in differing}
+        result._typed = {
+            name: column for name, column in self._typed.items() if differing.keys().isdisjoint(stored_names([name]))
+        }
         result._typed |= {name: result._from_frame(name) for name in differing}
         return result
 
     def reading(self, name: str, may_list_values: Callable[[str], bool]) -> ColumnReading:
         """How the column was read and what it held. Unless it `may_list_values`, no cell can be learned from that."""
+        if isinstance(self.with_formula(name), Derived):
+            return ColumnReading(kind=self[name].kind)
         column, clues, saved = self[name], self.origin.clues[name], self.saved.get(name)
         has_values = (column.kind == "text" or column.nominal or column.is_flag) and may_list_values(name)
         gaps = [*self._options.missing_in(name), *(saved.missing if saved else ()), *column.gap_words]
@@ -108,6 +127,7 @@ class Columns:
             "order": tuple(map(str, column.order)) or None,
             "values": column.levels if has_values and np.isfinite(column.distinct).all() else None,
             "had_missing": column.has_missing,
+            "exact": saved is not None and saved.exact,
         }
         if column.kind == "number":
             fields |= {"percent": clues.percent, "bare_percent": clues.bare_percent, "span": span_of(column)}
@@ -128,6 +148,8 @@ class Columns:
         return whole[name].take(rows)
 
     def _from_frame(self, name: str) -> Column:
+        if isinstance(name, Derived):
+            return InMemory(self._used_in_a_formula, len(self.frame)).column(name)
         known = spelled_as_in(self.frame.columns, name) if name in self.saved else name
         require(self.frame.columns, known, "The table has no column")
         reader = CellReader(name, self._options, self.origin, self.saved.get(name))
@@ -136,10 +158,13 @@ class Columns:
         is_banded = name == self._options.target and name in self._options.cuts
         return banded(column, self._options.cuts[name]) if is_banded else column
 
+    def _used_in_a_formula(self, name: str) -> Column:
+        return self[name if name in self.saved else spelled_as_in(self.names, name)]
+
     def _agrees(self, name: str, saved: ColumnReading) -> bool:
-        if self.saved.get(name) == saved:
+        if self.saved.get(name) == saved or isinstance(self.with_formula(name), Derived):
             return True
-        if name not in self.frame.columns:
+        if name not in self.frame.columns or (saved.exact and name in self.saved and not self.saved[name].exact):
             return False
         column, own = self[name], self.saved.get(name)
         if not set(saved.missing) <= {
@@ -148,6 +173,8 @@ class Columns:
             *column.gap_words,
         }:
             return False
+        if saved.is_open:
+            return True
         if (column.bands, column.unit) != (saved.bands, saved.unit):
             return False
         if saved.lenient:
@@ -157,6 +184,20 @@ class Columns:
         if column.kind == "text" and saved.values is not None:
             return set(map(value_text, saved.values)).issuperset(map(value_text, column.texts))
         return saved.percent in (None, self.origin.clues[name].percent)
+
+
+def implied_readings(conditions: Sequence[Condition], options: DataOptions) -> dict[str, ColumnReading]:
+    """How to read each stored column behind some conditions, if nothing else is known of it."""
+    tests: dict[str, list[Condition]] = {}
+    for condition in stored_conditions(conditions):
+        tests.setdefault(condition.column, []).append(condition)
+    readings = {name: implied_reading(some, options) for name, some in tests.items()}
+    uses = [use for each in derived_columns(conditions) for use in cells_of(each.formula) if use[0] in tests]
+    for name, kind in sorted(uses, key=lambda use: use[1] is not None):  # those that know their kind have the last word
+        if kind is not None or not any(each.values for each in tests[name]):
+            fields = {"missing": options.missing_in(name), "date_order": options.date_order, "is_open": kind is None}
+            readings[name] = ColumnReading.model_validate({"kind": kind or "number", **fields})
+    return readings
 
 
 def implied_reading(conditions: Sequence[Condition], options: DataOptions) -> ColumnReading:
@@ -183,6 +224,21 @@ def implied_reading(conditions: Sequence[Condition], options: DataOptions) -> Co
 def require(names: Collection[str], name: str, problem: str) -> None:
     if name not in names:
         raise InputError(f"{problem} {name!r}.{did_you_mean(name, names)}")
+
+
+def with_derived(names: Collection[str], options: DataOptions) -> Collection[str]:
+    """The names of stored columns, and then those of the option `derive`, which is checked against them."""
+    derived = derived_by(options)
+    for name, column in derived.items():
+        if spelled_as_in(names, name) in names:
+            raise InputError(f"derive: the table already has a column {name!r}. Choose another name.")
+        if spelled_as_in([name], options.target or "") == name or name in options.roles:
+            raise InputError(f"derive: rules can test {name!r}, but it cannot be the target, weight, group or time.")
+        for used in (spelled_as_in(names, each) for each in stored_names([column])):
+            require(names, used, f"derive: {name!r} uses the table's columns, and there is no")
+            if used == spelled_as_in(names, options.target or ""):
+                raise InputError(f"derive: {name!r} uses the target, and so would give it away.")
+    return [*names, *derived] if derived else names
 
 
 def check_names(names: Collection[str], options: DataOptions) -> None:

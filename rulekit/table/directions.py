@@ -14,6 +14,7 @@ from rulekit.errors import InputError
 from rulekit.reading.options import DataOptions
 from rulekit.rules.array import RuleArray
 from rulekit.rules.condition import LOWER_BOUNDS, UPPER_BOUNDS, Condition
+from rulekit.rules.formulas import Either, inner_conditions, stored_names
 from rulekit.table.column import Column
 from rulekit.table.columns import Columns
 from rulekit.table.target import Target
@@ -30,6 +31,9 @@ class Directions:
                 raise InputError(f"monotone: {name!r} is the target.")
             if not (columns[name].is_ordered or columns[name].is_flag):
                 raise InputError(f"monotone: {name!r} has no order. List its values, lowest first, under 'order'.")
+        for name, column in columns.derived.items():
+            if name not in options.ignore and (held := options.monotone.keys() & stored_names([column])):
+                raise InputError(f"monotone: {name!r} is made from {min(held)!r}, so rules on it could go either way.")
         if target.numbers is None and (count := len(target.classes)) != 2:
             raise InputError(f"monotone needs two classes or a number, and {options.target!r} has {count} classes.")
         raised = target.positive_index(None)
@@ -47,12 +51,20 @@ class Directions:
         return f"By 'monotone', {', and '.join(promises)}."
 
     def ways_open_to(self, rules: RuleArray[Any]) -> Array:
-        may_lower, may_raise = np.ones((2, len(rules.vocabulary) + 1), bool)
-        for index, condition in enumerate(rules.vocabulary):
-            if sign := self.signs.get(condition.column):
-                upwards, downwards = _survives(self._columns[condition.column], condition)
-                may_raise[index], may_lower[index] = (upwards, downwards) if sign > 0 else (downwards, upwards)
-        return np.column_stack([way[rules.if_ids].all(axis=1) for way in (may_lower, may_raise)])
+        by_condition = np.array([*map(self._ways_of, rules.vocabulary), (True, True)])
+        return np.asarray(by_condition[rules.if_ids].all(axis=1))
+
+    def _ways_of(self, condition: Condition) -> tuple[bool, bool]:
+        """Whether a rule with this condition may lower, and whether it may raise."""
+        name = condition.column
+        if sign := self.signs.get(name):
+            upwards, downwards = _survives(self._columns[name], condition)
+            return (downwards, upwards) if sign > 0 else (upwards, downwards)
+        if isinstance(condition.truth, Either):
+            inner = list(map(self._ways_of, inner_conditions(condition.truth)))
+            return all(lower for lower, _ in inner), all(higher for _, higher in inner)
+        is_free = self.signs.keys().isdisjoint(stored_names([name]))
+        return is_free, is_free
 
     def kept_by(self, rules: RuleArray[Any]) -> Array:
         if self.positive is None:

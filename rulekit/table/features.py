@@ -46,7 +46,7 @@ class Features:
         """The inputs that are left out."""
         if self._columns.baskets is not None:
             return []
-        keep = set(self._options.keep)
+        keep = {*self._options.keep, *self._options.derive}
         return [name for name in self.inputs if name not in keep and self.is_identifier(name)]
 
     @cached_property
@@ -129,7 +129,8 @@ class Features:
         screening.check_width(len(self.inputs))
         screening.check_values(map(columns.__getitem__, self.usable))
         if options.target is None:
-            basket_checks.ask_if_baskets(columns.frame, self.inputs, options)
+            stored = [name for name in self.inputs if name not in columns.derived]
+            basket_checks.ask_if_baskets(columns.frame, stored, options)
         if options.footer is None:
             screening.refuse_totals([columns[name] for name in (*self.inputs, options.target) if name is not None])
 

@@ -13,7 +13,7 @@ from rulekit.reading.options import DataOptions
 from rulekit.reading.origin import Origin
 from rulekit.reading.saved import ColumnReading
 from rulekit.table.baskets.columns import BasketColumns, basket_names
-from rulekit.table.columns import Columns, check_names
+from rulekit.table.columns import Columns, check_names, with_derived
 from rulekit.table.where import Where
 
 
@@ -46,6 +46,9 @@ def columns_of(
     stays_a_table = bool(saved) and is_frame(rows) and options.item is None and options.format != "basket"
     baskets = None if stays_a_table else as_baskets(rows, options)
     names = rows.columns if baskets is None else basket_names(baskets, options, saved)
+    if baskets is not None and options.derive:
+        raise InputError("'derive' works on the columns of a table, and these are baskets.")
+    names = with_derived(names, options)
     options = options.for_columns(names)
     check_names(names, options)
     if baskets is None:

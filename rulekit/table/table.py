@@ -19,6 +19,8 @@ from rulekit.reading.origin import Origin
 from rulekit.reading.saved import ColumnReading, Reading
 from rulekit.rules.array import Plain, RuleArray
 from rulekit.rules.condition import Condition
+from rulekit.rules.derived import Derived
+from rulekit.rules.formulas import refitted, stored_conditions, stored_names
 from rulekit.table import binding, cuts, leakage
 from rulekit.table.baskets.coverage import BasketCoverage
 from rulekit.table.clusters import clusters_of
@@ -120,11 +122,17 @@ class Table:
 
     @cached_property
     def frame(self) -> pd.DataFrame:
-        """The raw rows. For baskets this takes a byte for each basket and item, so ask `names` or `column` instead."""
+        """The raw rows, and the columns of `derive`. For baskets this takes a byte for each basket and item, so ask
+        `names` or `column` instead."""
         return self._columns.whole_frame()
 
     def column(self, name: str) -> Column:
         return self._columns[name]
+
+    @property
+    def derived(self) -> Mapping[str, Derived]:
+        """The columns of the option `derive`, by name."""
+        return self._columns.derived
 
     @property
     def inputs(self) -> list[str]:
@@ -163,8 +171,10 @@ class Table:
 
     def reading(self, names: Iterable[str], named: Iterable[Condition] = ()) -> Reading:
         """How these columns were read, for rules to remember. A rare value is listed only if it is `named`."""
-        columns = {name: self._columns.reading(name, self._may_list_values) for name in dict.fromkeys(names)}
-        return Reading(self._features.listing_no_rare_values(columns, named), self.saved_options)
+        names = list(map(self._columns.with_formula, names))
+        names = list(dict.fromkeys([*names, *stored_names(names)]))
+        columns = {name: self._columns.reading(name, self._may_list_values) for name in names}
+        return Reading(self._features.listing_no_rare_values(columns, stored_conditions(named)), self.saved_options)
 
     def cuts(self, name: str, bins: int = cuts.DEFAULT_BINS) -> tuple[float, ...]:
         """Where an ordered column is cut into bins, in the units of its `data`: as the options say, or else
@@ -331,7 +341,7 @@ class Table:
 
     def bind(self, rules: RuleArray[Plain]) -> Plain:
         """Rules from elsewhere, checked against this table and with values spelled as it spells them."""
-        return binding.bind(rules, self._fitted)
+        return binding.bind(rules, self.fitted)
 
     # Other tables
 
@@ -438,8 +448,13 @@ class Table:
     def _directions(self) -> Directions:
         return Directions(self.options, self._columns, self._target)
 
-    def _fitted(self, condition: Condition, in_if: bool) -> Condition:
-        name, options = spelled_as_in(self.names, condition.column), self.options
+    def fitted(self, condition: Condition, in_if: bool = True) -> Condition:
+        """One condition, as `bind` leaves it."""
+        name, options = condition.column, self.options
+        if not isinstance(name, Derived):
+            name = spelled_as_in(self.names, name)
+        elif name not in self.derived.values():  # those may rest on columns that rules must not test themselves
+            name = refitted(name, self.fitted)
         if name == self.target and in_if:
             raise InputError(f"IF may not test the target {self.target!r}.")
         if name in (options.weight, options.count, *options.ignore):

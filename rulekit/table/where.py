@@ -12,6 +12,7 @@ from rulekit.reading.origin import Origin
 from rulekit.reading.respelling import KnownValues
 from rulekit.reading.saved import ColumnReading
 from rulekit.rules.condition import ORDERINGS, Condition, format_conditions
+from rulekit.rules.formulas import derived_columns
 from rulekit.rules.parser import parse_conditions
 from rulekit.table.column import Column
 from rulekit.table.columns import Columns, implied_reading, require
@@ -34,6 +35,8 @@ class Where:
             raise InputError(f"where: {error}") from None
         if not self.conditions:
             raise InputError("where: give a condition, such as age >= 18.")
+        if formulas := derived_columns(self.conditions):
+            raise InputError(f"where: it takes tests of single columns, joined by AND, and not {formulas[-1]}.")
         self.by_column: dict[str, list[Condition]] = {}
         for condition in self.conditions:
             self.by_column.setdefault(condition.column, []).append(condition)

@@ -13,8 +13,8 @@ import pyarrow as pa
 import pytest
 
 from rulekit.cli.row_files import row_content
-from rulekit.host.spreadsheet import without_formulas
 from rulekit.model.picked import Picked
+from rulekit.rulefiles.spreadsheet import without_formulas
 
 ROWS = 120
 WORDS = ["", "a", " b ", "x,y", 'say "hi"', "two\nlines", "tab\there", "naïve", "\0", '"', "-5", "=1+1", "a;@b", "-1e3"]

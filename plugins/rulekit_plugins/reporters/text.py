@@ -61,7 +61,7 @@ def _model_lines(run: rulekit.Run, overview: Overview, closing: Sequence[str]) -
     yield ""
     yield from overview.opening
     remarks = [line.remark for line in overview.lines]
-    if not run.rules.ordered:  # a row's reasons are then several numbers, which a reader must be able to look up
+    if not (run.rules.ordered or any(run.rules.ids)):  # a row's reasons are then numbers, which a reader looks up
         numbers = itertools.count(1)
         remarks = [f"[{next(numbers)}] {line.remark}" if line.conditions else line.remark for line in overview.lines]
     yield from _aligned((line.text for line in overview.lines), _with_held_out(remarks, run))
@@ -114,7 +114,7 @@ def _set_lines(run: rulekit.Run, limit: int | None) -> Iterator[str]:
     tabled = {name for section in tables for name in section.shows_columns}
     meanings = {name: said for name, said in run.meanings.items() if name not in tabled}
     frame = rules.to_frame().drop(columns=[*tabled - {*_COUNTS}], errors="ignore")
-    texts = [f"IF {left} THEN {right}" for left, right in zip(frame["if"], frame["then"], strict=True)]
+    frame, texts = frame.drop(columns=frame.columns[2 : 2 + len(rules.attributes)]), rules.rule_lines
     records = [dict(zip(frame.columns, row, strict=True)) for row in frame.itertuples(index=False, name=None)]
     in_words = {name for name in meanings if rules.measures[name].dtype == object}
     beneath = {name: said.label for name, said in meanings.items()} if in_words else {}
@@ -127,7 +127,7 @@ def _set_lines(run: rulekit.Run, limit: int | None) -> Iterator[str]:
         yield line
         if beneath:
             yield from _lines_beneath(record, beneath)
-    reading = rules.reading_lines(brief=True)
+    reading = [*rules.about_lines, *rules.reading_lines(brief=True)]
     yield from reading
     if reading or (texts and not beneath):
         yield ""

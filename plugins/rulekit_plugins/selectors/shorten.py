@@ -47,7 +47,7 @@ class Shorten(rulekit.Selector):
         changed = (if_ids != rules.if_ids).any(axis=1)
         # What earlier stages measured describes the longer rule, so a changed rule loses it.
         measures = {name: np.where(changed, np.nan, values) for name, values in rules.measures.items()}
-        result = rulekit.RuleSet(rules.vocabulary, if_ids, rules.then_ids).with_columns(**measures).unique()
+        result = rules.reworded((rules.vocabulary, if_ids, rules.then_ids)).with_columns(**measures).unique()
         context.facts |= {"shortened": int(changed.sum()), "merged": len(rules) - len(result)}
         return result
 

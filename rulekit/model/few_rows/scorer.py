@@ -22,6 +22,7 @@ from rulekit.model.sets import RuleSet
 from rulekit.reading.baskets.store import Numbering
 from rulekit.reading.frames import is_frame
 from rulekit.reading.options import DataOptions, spelled_as_in
+from rulekit.rules.derived import Derived
 from rulekit.table.column import Column
 
 CELL_OPTIONS = frozenset({"decimal", "date_order", "percent", "unfamiliar"})
@@ -64,7 +65,7 @@ class Scorer:
         self._answers_of = operations.function(answers_by(operations))
         self._judges = judges_of(rules)
         self._names = [judge.name for judge in self._judges]
-        self._looks_up = options.keys() <= CELL_OPTIONS
+        self._looks_up = options.keys() <= CELL_OPTIONS and not any(isinstance(name, Derived) for name in self._names)
         checked = DataOptions.checked(**options) if self._looks_up else None
         self._look_ups = [
             judge.look_up(functools.partial(self._column_of, judge), checked) if checked else nothing_is_plain
@@ -100,7 +101,9 @@ class Scorer:
         The answers are shared, so leave them as they are.
         """
         positions = self._positions(frame.names)
-        if not positions or self._rules.reading.options.item is not None:  # with which rows may be order lines
+        if (
+            not positions or not self._looks_up or self._rules.reading.options.item is not None
+        ):  # with which rows may be order lines
             return None
         columns = list(map(frame.cells_at, positions))
         if frame.rows == 1:

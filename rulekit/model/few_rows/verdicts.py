@@ -16,6 +16,7 @@ from rulekit.reading.options import DataOptions
 from rulekit.reading.respelling import KnownValues
 from rulekit.reading.saved import ColumnReading
 from rulekit.rules.condition import Condition
+from rulekit.rules.derived import Derived
 from rulekit.table.binding import blame
 from rulekit.table.column import Column
 from rulekit.values import Array, value_text
@@ -140,8 +141,13 @@ class Judge:
 
 
 def judges_of(rules: RuleSet) -> list[Judge]:
-    """One for each tested column."""
-    tested = rules.tested.items()
+    """One for each tested column, and then for each derived one, which has no unfamiliar cell."""
+    derived = {
+        each.column: ColumnReading(kind="number")
+        for each in rules.conditions_used()
+        if isinstance(each.column, Derived)
+    }
+    tested = (rules.tested | derived).items()
     judges = {name: Judge(rules, name, reading, bit) for bit, (name, reading) in enumerate(tested, len(rules))}
     holders: dict[int, list[int]] = {}
     for position, ids in enumerate(rules.if_ids.tolist()):

@@ -86,6 +86,11 @@ class EngineColumn:
         is_open = reading.kind == "text" and reading.values is None and reading.order is None
         return EngineColumn(engine, name, reading, options, engine.first_rows, is_open=is_open)
 
+    @property
+    def stored_columns(self) -> Sequence["EngineColumn"]:
+        """Those whose cells a test of this one reads."""
+        return [self]
+
     def meets(self, query: Query, condition: Condition) -> nw.Expr:
         """Where a cell fails, it may be NULL."""
         self._asked.add(condition)
@@ -112,7 +117,7 @@ class EngineColumn:
             self.learn(form for text in named for form in (text, unicodedata.normalize("NFD", text)))
 
     def amount(self, query: Query) -> nw.Expr:
-        """A column of numbers, with NULL for a missing one."""
+        """Its entries, as a `Column` of anything but text has them. NULL is a missing one."""
         self._is_added_up = True
         plain, odd = self._columns(query)
         choices: list[nw.Expr] = [
@@ -124,6 +129,10 @@ class EngineColumn:
             amount = self.plain_cells.amount(query, self._stored_as, plain)
             choices.insert(0, nw.when(self._is_no_gap(plain)).then(amount) if self._gaps() else amount)
         return first_of(choices or [nw.when(any_of([], like=plain)).then(nw.lit(0.0))])
+
+    def text(self, query: Query) -> nw.Expr:
+        """Its cells as they are spelled, without padding. NULL is a missing one."""
+        return nw.when(self.meets(query, Condition(self.name, "is present"))).then(self._trimmed(query))
 
     @property
     def has_plain_numbers(self) -> bool:

@@ -274,11 +274,11 @@ class _Counting:
         return self._query.flag(tests) if has_points or not tests else one_if(all_of(tests))
 
     def _meets(self, test: ColumnTest) -> nw.Expr:
-        self._used[test.column] = None
+        self._used |= dict.fromkeys(test.column.stored_columns)
         return test.column.meets(self._query, test.condition)
 
     def _amount(self, column: EngineColumn) -> nw.Expr:
-        self._used[column] = None
+        self._used |= dict.fromkeys(column.stored_columns)
         return self._query.value(column.amount(self._query))
 
     def _weigh(self) -> None:

@@ -98,7 +98,7 @@ class _Columns(Columns):
 
     @property
     def names(self) -> Collection[str]:
-        return self._unfetched.all_names
+        return [*self._unfetched.all_names, *self.derived.values()]
 
     def _unread(self, options: DataOptions, rows: Array | None) -> Columns:
         return _Columns(super()._unread(options, rows), self._unfetched)

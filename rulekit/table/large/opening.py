@@ -8,7 +8,9 @@ import pandas as pd
 from rulekit.engines.engine import Engine, joined
 from rulekit.reading.options import DataOptions
 from rulekit.reading.saved import ColumnReading
-from rulekit.table.columns import check_names
+from rulekit.rules.formulas import stored_names
+from rulekit.table.calculating import derived_by
+from rulekit.table.columns import check_names, with_derived
 from rulekit.table.large.census import Census
 from rulekit.table.large.ignored import leave_ignored, with_ignored
 from rulekit.table.large.narrowing import apply_where
@@ -26,7 +28,8 @@ def engine_table(
     """Without `is_weighted`, the sample is a plain one, for stages that cannot honour weights."""
     options = options.model_copy(update=engine.declared)
     where = Where.of(options, saved)
-    options = leave_ignored(engine, options, where.by_column if where else ())
+    needed = [*(where.by_column if where else ()), *stored_names(derived_by(options).values())]
+    options = leave_ignored(engine, options, needed)
     if where:
         apply_where(engine, where)
 
@@ -41,8 +44,9 @@ def engine_table(
         return in_memory(all_orders(engine, options)) if sampled is None else sampled
     if options.sample == "all" or options.item is not None:
         return with_ignored(engine, all_rows(engine.fetched), all_rows, in_memory)
-    options = options.for_columns(engine.names)
-    check_names(engine.names, options)
+    names = with_derived(engine.names, options)
+    options = options.for_columns(names)
+    check_names(names, options)
     options.check_missing(engine.names)
     if engine.is_tiny and options.sample is None:
         return with_ignored(engine, engine.first_rows, all_rows, in_memory)

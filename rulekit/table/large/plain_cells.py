@@ -17,7 +17,7 @@ from rulekit.reading.numbers import SURE_DIGITS, widened
 from rulekit.reading.options import DataOptions
 from rulekit.reading.origin import Clues
 from rulekit.reading.saved import DATE_KINDS, ColumnReading, Kind
-from rulekit.reading.times import DAY
+from rulekit.reading.times import DAY, HOUR, MINUTE
 
 _NUMBERS = (Stored.WHOLE, Stored.FRACTION, Stored.FLOAT32, Stored.BOOLEAN)
 _FLOAT32 = np.finfo(np.float32)
@@ -27,6 +27,8 @@ _DAY, _MONTH, _YEAR = "(0[1-9]|[12][0-9]|3[01])", "(0[1-9]|1[0-2])", "[0-9]{4}"
 _CLOCK = "([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.][0-9]{1,9})?)?"
 _IN_UTC = f"([ T]{_CLOCK}(Z|[+]00(:?00)?)?)?"
 _DAY_LENGTH, _MOMENT_DIGITS, _TIME_DIGITS = len("2024-12-31"), len("20241231173000000000"), len("173000000000")
+_DAYS_A_MONTH = 30.6  # from March on, rounding its multiples gives the first day of each month
+_DAY_OF_THE_EPOCH = 719_469.0  # 1 January 1970, where 1 March of the year 0 is day 1
 
 
 class PlainAndOdd(NamedTuple):
@@ -164,6 +166,21 @@ class TimesInText(PlainCells):
     def bounds(self, entry: float) -> tuple[Any, Any]:
         low, high = (np.datetime64(int(end), "us") for end in _microseconds(self._kind, entry))
         return re.sub(r"\D", "", str(low))[-self._length :], re.sub(r"\D", "", str(high))[-self._length :]
+
+    def amount(self, query: Query, name: str, plain: str) -> nw.Expr:
+        def digits(start: int, length: int) -> nw.Expr:
+            return nw.col(plain).str.slice(start, length).cast(nw.Float64)
+
+        clock = self._length - _TIME_DIGITS
+        since_midnight = digits(clock, 2) * HOUR + digits(clock + 2, 2) * MINUTE + digits(clock + 4, 8)
+        if self._kind == "time":
+            return since_midnight
+        # Years that start in March end with the leap day, so each month starts on a fixed day of them.
+        months = digits(0, 4) * 12.0 + digits(4, 2) - 3.0
+        years = ((months + 0.5) / 12.0).floor()
+        leap_days = (years / 4.0).floor() - ((years + 0.5) / 100.0).floor() + ((years + 0.5) / 400.0).floor()
+        before_month = ((months - years * 12.0) * _DAYS_A_MONTH + 0.5).floor()
+        return (years * 365.0 + leap_days + before_month + digits(6, 2) - _DAY_OF_THE_EPOCH) * DAY + since_midnight
 
     def day(self, query: Query, name: str) -> nw.Expr:
         text = nw.col(query.text(name))

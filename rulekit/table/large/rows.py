@@ -10,14 +10,18 @@ import numpy as np
 import pandas as pd
 
 from rulekit.errors import plural
+from rulekit.reading.options import spelled_as_in
 from rulekit.reading.saved import ColumnReading, Reading
 from rulekit.rules.array import RuleArray, distinct_rows
 from rulekit.rules.condition import Condition
+from rulekit.rules.derived import Derived
+from rulekit.rules.formulas import stored_names
 from rulekit.table.column import Column
 from rulekit.table.columns import infinities_of, span_of
 from rulekit.table.counting import Summand
 from rulekit.table.large.census import Census
 from rulekit.table.large.columns import EngineColumn
+from rulekit.table.large.derived import DerivedColumn
 from rulekit.table.large.engine_table import MOST_GROUPS, EngineTable, too_many_groups
 from rulekit.table.large.group_table import GroupedTable, GroupWeights, Keys
 from rulekit.table.large.grouping import FEW_RULES, GroupRequest, Key, RowGroups, Steps, count_groups, key_of, steps_of
@@ -104,6 +108,9 @@ class RowsTable(EngineTable):
     def _column(self, name: str) -> EngineColumn:
         if name == self.target and self._outcome.column is not None:
             return self._outcome.column
+        name = self._columns.with_formula(name)
+        if name not in self._engine_columns and isinstance(name, Derived):
+            self._engine_columns[name] = DerivedColumn(self.column(name), self._used_in_a_formula)
         if name not in self._engine_columns:
             column, listed = self.column(name), self._sample_rows.reading([name]).columns[name]
             reading = self._columns.saved.get(name) or listed.model_copy(update={"values": None})
@@ -113,6 +120,9 @@ class RowsTable(EngineTable):
                 self.engine, name, reading, self.options, self._columns.frame, by_value=by_value, is_open=is_open
             )
         return self._engine_columns[name]
+
+    def _used_in_a_formula(self, name: str) -> EngineColumn:
+        return self._column(spelled_as_in(self.names, name))
 
     def _key(self, conditions: Iterable[Condition]) -> Key:
         return key_of((each for each in conditions if each.column != self._free), self._column)
@@ -137,7 +147,8 @@ class RowsTable(EngineTable):
         self, rules: RuleArray[Any], keys: Sequence[Key], amounts: Sequence[str], steps: Sequence[Steps]
     ) -> RowGroups:
         """The pass also takes all else that a result is saved with, so that reports need no other."""
-        names = list(dict.fromkeys(each.column for each in _all_conditions(rules) if each.column != self.target))
+        used = (self._columns.with_formula(each.column) for each in _all_conditions(rules))
+        names = [name for name in stored_names(used) if name != self.target]
         readings = self._sample_rows.reading(names).columns
         wanted = [*rules.conditions_used(), *(Condition(name, "is missing") for name in names)]
         wanted += [each for name in names for each in quartiles(self.column(name), readings[name])]

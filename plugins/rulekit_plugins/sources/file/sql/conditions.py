@@ -1,8 +1,4 @@
-"""A WHEN as conditions.
-
-A rule has no OR, so a test becomes all the ways in which it can hold. In SQL a test of NULL is neither true nor false,
-and nor is its NOT.
-"""
+"""A WHEN as conditions on a table, through the forms that an export wraps its cells in."""
 
 import contextlib
 import functools
@@ -14,12 +10,26 @@ from sqlglot import exp
 
 import rulekit
 from rulekit import Condition, Value
-from rulekit.helpers import Column, ColumnReading, canonical, implies, parse_conditions, portable
-from rulekit_plugins.sources.file.sql.statements import Node, Statement, Terms, bare, called
+from rulekit.helpers import (
+    OPPOSITE,
+    Column,
+    ColumnReading,
+    Either,
+    SqlReader,
+    SqlStatement,
+    any_of,
+    canonical,
+    complement,
+    holds,
+    implies,
+    joined_ways,
+    parse_conditions,
+    portable,
+)
+from rulekit_plugins.sources.file.sql.terms import Node, Terms, bare, called
 
-_OPS = {exp.EQ: "in", exp.NEQ: "not in", exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="}
-_FLIPPED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _THRESHOLD_NOTE = re.compile(r"^-- Written as a list of values: (.*)", re.MULTILINE)
+_ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Abs, exp.Anonymous, exp.DateDiff)
 
 Way: TypeAlias = tuple[Condition, ...]
 Ways: TypeAlias = list[Way]
@@ -29,69 +39,40 @@ ALWAYS: Ways = [()]
 NEVER: Ways = []
 
 THRESHOLDS = ("<", "<=", ">", ">=")
-_PAIRS = [("==", "!="), ("in", "not in"), ("<", ">="), (">", "<="), ("is missing", "is present")]
-OPPOSITE = {one: other for pair in _PAIRS for one, other in (pair, pair[::-1])}
-"""Of two such tests, a present cell passes exactly one."""
 
 
-class Whens:
+class Whens(SqlReader):
     """The WHENs of one statement as conditions."""
 
-    def __init__(self, statement: Statement, table: rulekit.Table) -> None:
+    def __init__(self, statement: SqlStatement, table: rulekit.Table) -> None:
+        super().__init__({name.casefold() for name in table.names})
         self.terms, self._table = Terms(statement, table), table
         self._thresholds = _exported_thresholds(statement.text, table)
         self._known = functools.cache(functools.partial(compared, terms=self.terms))  # each output repeats the tests
 
-    def holds(self, node: Node) -> Ways:
-        return [tuple(self._finished(each, node) for each in way) for way in self._ways(node, True)]
+    def holds(self, node: Node) -> Way:
+        return canonical(self._finished(each, node) for each in self.holding(node, True))
 
-    def _ways(self, node: Node, wanted: bool) -> Ways:
-        """The rows on which it is true, or those on which it is false."""
-        node = bare(node)
-        if node.args.get("negate"):  # how some dialects parse IS NOT
-            wanted = not wanted
-        if isinstance(node, exp.Not):
-            return self._ways(node.this, not wanted)
-        if isinstance(node, exp.And | exp.Or):
-            parts = [self._ways(part, wanted) for part in node.flatten(unnest=False)]
-            return both(*parts) if isinstance(node, exp.And) == wanted else either(*parts)
-        if isinstance(node, exp.Between) and not node.args.get("symmetric"):
-            low = self._compared(node.this, ">=", [node.args["low"]], wanted)
-            high = self._compared(node.this, "<=", [node.args["high"]], wanted)
-            return both(low, high) if wanted else either(low, high)
-        if isinstance(node, exp.In) and node.expressions:
-            return self._compared(node.this, "in", node.expressions, wanted)
-        if op := _OPS.get(type(node)):
-            if self.terms.column_in(node.left) is None and self.terms.column_in(node.right) is not None:
-                return self._compared(node.right, _FLIPPED.get(op, op), [node.left], wanted)
-            return self._compared(node.left, op, [node.right], wanted)
-        if isinstance(node, exp.Is | exp.NullSafeEQ | exp.NullSafeNEQ):
-            return self._is(node.this, node.expression, wanted != isinstance(node, exp.NullSafeNEQ))
-        if isinstance(node, exp.Null | exp.Boolean):
-            return ALWAYS if self.terms.constant(node) == wanted else NEVER
-        if isinstance(node, exp.Column | exp.Coalesce):
-            column = self.terms.column_in(node, must_exist=True)
-            if column is None or not column.is_flag:
-                raise self.terms.refusal(node, "it is not a column of true and false, so it needs a comparison")
-            return self._compared(node, "in", [exp.Boolean(this=wanted)], True)
-        what = called(node.find(exp.Query) or node)
-        raise self.terms.refusal(node, f"this is {what}, and a rule compares a column with constants")
+    def is_true(self, node: Node, wanted: bool) -> Way:
+        column = self.terms.column_in(node, must_exist=True)
+        if column is None or not column.is_flag:
+            raise self.terms.refusal(node, "it is not a column of true and false, so it needs a comparison")
+        return self.compared(node, "in", [exp.Boolean(this=wanted)], True)
 
-    def _is(self, node: Node, other: Node, wanted: bool) -> Ways:
-        """IS, and IS NOT DISTINCT FROM, which are never unknown."""
-        if isinstance(other, exp.Null):
-            return self._compared(node, "is missing", [], wanted)
-        if isinstance(other, exp.Boolean):
-            ways = self._ways(node, other.this)
-            return ways if wanted else without(ALWAYS, ways)
-        ways = self._compared(node, "in", [other], wanted)
-        return ways if wanted else either(ways, self._compared(node, "is missing", [], True))
-
-    def _compared(self, node: Node, op: str, constants: Sequence[Node], wanted: bool) -> Ways:
-        return self._known(node, op if wanted else OPPOSITE[op], tuple(constants))
+    def compared(self, node: Node, op: str, others: Sequence[Node], wanted: bool) -> Way:
+        """What is no test of one column against constants is a formula."""
+        asked = op if wanted else OPPOSITE[op]
+        try:
+            return any_of(self._known(node, asked, tuple(others)))
+        except rulekit.InputError:
+            if any(each.find(*_ARITHMETIC) for each in (node, *others)) or any(map(self.terms.column_in, others)):
+                return super().compared(node, op, others, wanted)
+            raise
 
     def _finished(self, condition: Condition, node: Node) -> Condition:
         """SQL tells a blank, or a value under `missing`, from NULL. A rule must treat them alike."""
+        if isinstance(formula := condition.truth, Either):
+            return holds(Either(tuple(canonical(self._finished(each, node) for each in way) for way in formula.ways)))
         gaps = self.terms.gaps(self._table.column(condition.column)) & set(condition.values)
         if gaps and condition.op not in THRESHOLDS:
             if (condition.op in ("==", "in")) != condition.or_missing:
@@ -210,22 +191,18 @@ def both(*tests: Ways) -> Ways:
 
 
 def either(*tests: Ways) -> Ways:
-    """Tests of one column join where a condition can say both, as in `x in {1, 2} OR missing`."""
-    result: Ways = []
-    places: dict[str, list[int]] = {}  # of the ways that test a column alone
-    for way in dict.fromkeys(way for ways in tests for way in ways):
-        if not way:
-            return ALWAYS
-        alone = places.setdefault(way[0].column, []) if way[0].column == way[-1].column else []
-        for place in alone:
-            if joined := _joined(result[place], way) or _joined(way, result[place]):
-                result[place] = joined
-                break
-        else:
-            alone.append(len(result))
-            result.append(way)
+    result = joined_ways(way for ways in tests for way in ways)
     check_size(len(result))
     return result
+
+
+def without_or(way: Way) -> Ways:
+    """All the ways in which some conditions can hold."""
+    parts: list[Ways] = []
+    for condition in way:
+        formula = condition.truth
+        parts.append(either(*map(without_or, formula.ways)) if isinstance(formula, Either) else [(condition,)])
+    return both(*parts)
 
 
 def without(ways: Ways, taken: Ways) -> Ways:
@@ -267,22 +244,9 @@ def check_size(count: int) -> None:
         raise rulekit.InputError(f"written without OR, this CASE is past the limit of {MOST_RULES:,} rules.")
 
 
-def _joined(way: Way, other: Way) -> Way | None:
-    first, second = way[0], other[0]
-    if len(other) == 1 and second.op == "is missing":
-        return tuple(Condition(each.column, each.op, each.value, or_missing=True) for each in way)
-    if len(way) == len(other) == 1 and {first.op, second.op} <= {"==", "in"}:
-        return (Condition(first.column, "in", first.values + second.values, first.or_missing or second.or_missing),)
-    return None
-
-
 def _remainder(way: Way, other: Way) -> Ways:
     """In parts that do not overlap: those that fail the first condition of `other`, then its second, and so on."""
     if not can_hold(canonical([*way, *other])):
         return [way]
-    parts = (canonical([*way, *other[:place], _failed(each)]) for place, each in enumerate(other))
+    parts = (canonical([*way, *other[:place], *complement((each,))]) for place, each in enumerate(other))
     return list(filter(can_hold, parts))
-
-
-def _failed(condition: Condition) -> Condition:
-    return Condition(condition.column, OPPOSITE[condition.op], condition.value, not condition.accepts_missing)

@@ -10,10 +10,11 @@ from sqlglot import exp
 
 import rulekit
 from rulekit import Condition, Rule, RuleSet, Value, helpers
-from rulekit_plugins.sources.file.sql.conditions import Way, Ways, Whens, both, check_size, leaves_rows, without
-from rulekit_plugins.sources.file.sql.statements import Node, Statement, Terms, bare
+from rulekit_plugins.sources.file.sql.conditions import Way, Ways, Whens, check_size, leaves_rows, without, without_or
+from rulekit_plugins.sources.file.sql.terms import Node, Terms, bare
 
 _NUMBERED = re.compile(r"_\d+$")  # the end of a name that an export had to change
+_NEVER = helpers.any_of([])
 _MARKS = re.compile(r"\W", re.ASCII)
 
 
@@ -24,23 +25,20 @@ class Branch(NamedTuple):
     outcome: Value | None
 
 
-def from_statement(statement: Statement, table: rulekit.Table, context: rulekit.Context) -> RuleSet:
+def from_statement(statement: helpers.SqlStatement, table: rulekit.Table, context: rulekit.Context) -> RuleSet:
     outputs, target = statement.outputs(), str(table.target)
     chosen, whens = _chosen(outputs, target), Whens(statement, table)
     statement.check_names(chosen)
     others = {name: node for name, node in outputs if node is not chosen}
-    if clauses := statement.row_clauses():
-        advice = " To count them on some rows, set 'where'." if "WHERE" in clauses else ""
-        context.warn(
-            f"Only the CASE is read, and not the {' or '.join(clauses)}, so the rules apply to every row.{advice}"
-        )
+    for note in statement.row_notes():
+        context.warn(note)
     if table.numbers is not None and (card := _scorecard(chosen, whens, target)) is not None:
         rules: RuleSet = card
         others = {name: node for name, node in others.items() if name not in ("score", "rules")}
     elif table.numbers is not None:
         rules = _means(_branches(chosen, whens), target)
     elif _has_null(branches := _branches(chosen, whens)):
-        rules = _with_nulls(_labelled(branches, table), target, context)
+        rules = _with_nulls(_labelled(_without_or(branches), table), target, context)
     else:
         rules = listed = _list(_labelled(branches, table), target)
         if rates := _rates(others, branches, whens, table.classes):
@@ -71,11 +69,16 @@ def _branches(node: Node, whens: Whens) -> list[Branch]:
     is_case, branches = isinstance(node, exp.Case), []
     for when in node.args["ifs"] if is_case else [node]:
         test = exp.EQ(this=node.this.copy(), expression=when.this.copy()) if is_case and node.this else when.this
-        ways = whens.holds(test)
-        for inner in _branches(when.args["true"], whens):
-            branches += [Branch(way, inner.outcome) for way in both(ways, [inner.conditions])]
-        check_size(len(branches))
+        if (way := whens.holds(test)) != _NEVER:
+            inner = _branches(when.args["true"], whens)
+            branches += [Branch(helpers.canonical([*way, *each.conditions]), each.outcome) for each in inner]
     return branches + _branches(node.args.get("default" if is_case else "false"), whens)
+
+
+def _without_or(branches: Sequence[Branch]) -> list[Branch]:
+    result = [Branch(way, outcome) for conditions, outcome in branches for way in without_or(conditions)]
+    check_size(len(result))
+    return result
 
 
 def _has_null(branches: Sequence[Branch]) -> bool:
@@ -148,6 +151,7 @@ def _scorecard(node: Node, whens: Whens, target: str) -> rulekit.Scorecard | Non
     base, scoring = Decimal(0), []
     for sign, term in _signed_terms(node):
         branches = _branches(term, whens)
+        branches = branches if len(branches) == 2 else _without_or(branches)  # one WHEN and its ELSE are one rule
         *amounts, default = (sign * Decimal(repr(_number(branch.outcome, target))) for branch in branches)
         base += default
         for place, amount in enumerate(amounts):  # only the first WHEN that is true gives points
