@@ -180,7 +180,7 @@ class SqlReader:
             return self.compared(node.this, "is missing", [], wanted)
         if isinstance(node.expression, exp.Boolean):
             way = self.holding(node.this, node.expression.this)
-        elif isinstance(self.value(node.expression), Constant):
+        elif node.expression.find(exp.Column) is None or isinstance(self.value(node.expression), Constant):
             way = self.compared(node.this, "in", [node.expression], True)
         else:
             both_missing = all_of(self.compared(each, "is missing", [], True) for each in (node.this, node.expression))
@@ -322,7 +322,9 @@ def _changes_nothing(node: Node) -> bool:
         return not node.args.get("expression") and not node.args.get("position")
     if not isinstance(node, exp.Cast) or node.to.expressions:
         return False
-    return bool(node.to.is_type("double", "float") or (node.this.is_string and node.to.is_type("date", "timestamp")))
+    if node.this.is_string and node.to.this in exp.DataType.TEMPORAL_TYPES:
+        return not node.to.is_type("date") or len(node.this.name) <= len("2024-12-31")
+    return bool(node.to.is_type("double", "float", "decimal"))
 
 
 def _why_not(node: Node) -> str:

@@ -83,7 +83,7 @@ def test_rules_as_people_type_them(typed, clean):
     [
         ("IF a > 1 THEN y = 1\nIF a > THEN y = 1", "line 2: expected a value"),
         ("IF a > 1 y = 1", "line 1: expected"),
-        ("IF a = 1 OR b = 2 THEN y = 1", "Write two rules"),
+        ("IF milk OR b = 2 THEN y = 1", "an operator"),
         ("IF a = 1, b = 2 THEN y = 1", "one value, then AND or THEN"),
         ("IF a=1 & b=2 THEN y = 1", "one value, then AND or THEN"),
         ("ELSE y = 1\nIF a > 1 THEN y = 1", "line 2: nothing may follow ELSE"),

@@ -116,7 +116,7 @@ def test_an_error_counts_rows_as_the_file_does():
     ("where", "message"),
     [
         ("agee > 3", "no column 'agee'. Did you mean 'age'"),
-        ("age > 3 OR income > 4", "where: OR is allowed only"),
+        ("age > 3 OR income > 4", "where: it takes tests of single columns"),
         ("age > 300", "none of the 3,000 rows meets age > 300"),
         ("age > old", "'age' holds numbers"),
         ("home != other", "Write it as the rows do: 'Other'"),

@@ -143,7 +143,7 @@ class WorkbookGrid(Grid):
             book = openpyxl.load_workbook(
                 io.BytesIO(self._content), keep_vba="xl/vbaProject.bin" in parts, rich_text=True
             )
-        sheet = book[self.name]
+        sheet = book[str(self.name)]
         _rearrange(sheet, [row.source for row in rows], len(self.rows), like)
         for number, row in enumerate(rows, 1):
             for place, value in row.cells.items():

@@ -123,7 +123,7 @@ def test_more_rules_and_classes_than_a_database_nests_or_takes_as_arguments(data
 
 def test_a_combiner_may_join_other_texts(database):
     class Worded(Sum):
-        def rule_columns(self, operations, rules):
+        def rule_columns(self, operations, names):
             return {"rules": operations.fired([1, 0], ["it's low ", "high"], "; ")}
 
     rules = rulekit.parse_rules("IF x < 2 THEN y > 1\nIF 0 < x < 3 THEN y > 1")

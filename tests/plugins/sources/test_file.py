@@ -139,7 +139,7 @@ def test_what_cannot_be_represented_is_refused_by_name(read, text, message):
 
 
 def test_a_dialect_is_refused_for_what_is_not_sql():
-    with pytest.raises(rulekit.InputError, match="only for SQL"):
+    with pytest.raises(rulekit.InputError, match="only for a policy in a sheet, SQL or DMN"):
         run(FRAME, "y", component("file", rules=rulekit.parse_rules("IF car = 1 THEN y = 1"), dialect="mysql"))
 
 

@@ -175,19 +175,12 @@ def test_a_number_gives_a_list_of_means():
 @pytest.mark.parametrize(
     ("test", "named"),
     [
-        ("colour LIKE 'r%'", "colour LIKE 'r%': this is a pattern"),
-        ("size + 1 > 5", "size + 1: this is arithmetic"),
-        ("size > 2 * 3", "2 * 3: this is arithmetic"),
-        ("size > ratio", "ratio: this is a column"),
-        ('colour = "shape"', '"shape": this is a column'),
-        ("ABS(size) > 5", "ABS(size): this is a function"),
         ("CAST(ratio AS INT) = 0", "this is a cast"),
         ("CAST(day AS DATE) = '2024-01-05'", "this is a cast"),
         ("CAST(colour AS VARCHAR(1)) = 'r'", "this is a cast"),
         ("TRIM(colour, 'r') = 'ed'", "this is a function"),
-        ("COALESCE(size, ratio) > 1", "ratio: this is a column"),
-        ("colour = CONCAT('r', shape)", "shape: this is a column"),
-        ("colour = CONCAT('r', CHR(size))", "size: this is a column"),
+        ("colour = CONCAT('r', shape)", "CONCAT is not among the functions"),
+        ("colour = CONCAT('r', CHR(size))", "CONCAT is not among the functions"),
         ("day > CURRENT_DATE", "CURRENT_DATE"),
         ("day > '20240105'", "holds dates"),
         ("size IN (SELECT 1)", "subquery"),
@@ -209,7 +202,6 @@ def test_a_number_gives_a_list_of_means():
         ('"sise" > 5', "Did you mean 'size'"),
         ("p.size > 5 AND q.size < 9", "another table"),
         ("(" * 2000 + "size > 5" + ")" * 2000, "nests too deeply"),
-        (" AND ".join(f"(size <> {each} OR ratio <> {each})" for each in range(15)), "limit of 10,000 rules"),
     ],
     ids=lambda text: text[:30],
 )
@@ -219,10 +211,38 @@ def test_a_test_that_no_rule_can_express(test, named):
 
 
 @pytest.mark.parametrize(
+    "test",
+    [
+        "colour LIKE 'r%'",
+        "size + 1 > 5",
+        "size > 2 * 3",
+        "size > ratio * 10",
+        'colour <> "shape"',
+        "ABS(size - 5) > 2",
+        "COALESCE(size, ratio) > 1",
+        " AND ".join(f"(size <> {each} OR ratio <> {each})" for each in range(15)),
+    ],
+    ids=lambda text: text[:30],
+)
+def test_a_formula_or_an_or_is_one_rule_of_a_list(test):
+    sql = f"CASE WHEN {test} THEN 'a' -- R1 First\n ELSE 'b' END"
+    rules = read(sql).rules
+    expected = [label for (label,) in duckdb.from_df(ROWS).query("people", f"SELECT {sql} FROM people").fetchall()]
+    assert isinstance(rules, rulekit.RuleList) and rules.ids == ["R1"]
+    assert rules.predict(ROWS).tolist() == expected
+
+
+def test_text_in_a_case_is_exact_unless_it_is_lowered():
+    rows = ROWS.dropna(subset="colour").assign(colour=lambda rows: rows["colour"].str.upper())
+    for test, fires in (("colour = 'red'", False), ("LOWER(colour) = 'red'", True)):
+        rules = read(f"CASE WHEN {test} THEN 'a' ELSE 'b' END").rules
+        assert ("a" in rules.predict(rows, unfamiliar="allow")) is fires
+
+
+@pytest.mark.parametrize(
     ("sql", "named"),
     [
         ("CASE WHEN size > 5 THEN colour ELSE 'b' END", "colour: this is a column"),
-        ("CASE WHEN size > 5 THEN 'z' ELSE 'b' END", "no class 'z'"),
         ("CASE WHEN size > 5 THEN NULL END", "only NULL"),
         ("CASE WHEN size > 5\nTHEN 'a' ELSE", "on line 2"),
         ("CASE WHEN size > 5 THEN 'a", "never closed"),

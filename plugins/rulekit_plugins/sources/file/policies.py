@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 
 import rulekit
 from rulekit import InputError, Value
-from rulekit.helpers import PolicyFile
+from rulekit.helpers import ColumnReading, Like, PolicyFile, Reading, derived_columns
 from rulekit_plugins.sources.file import sql
 
 _EXPORTED = "-- Dialect: "  # as the reporter `sql` opens
@@ -28,13 +28,20 @@ def read_case(
     if file is not None and not _are_outcomes(file.actions, table):
         return read(file, table, context)
     rules = sql.read(text, table, context, dialect)
-    with contextlib.suppress(InputError):
-        written = None if file is None else file.rules()
-        if written is not None and rules.ordered and len(written) == len(rules):
-            rules = rules.with_attributes(
-                {name: cells for name, cells in written.attributes.items() if name != "action"}
-            )
-            rules.original = written.original
+    with contextlib.suppress(InputError):  # which leaves the rules as the other reader has them
+        rules = rules if file is None else _as_written(rules, file.rules(), table)
+    return rules
+
+
+def _as_written(rules: rulekit.RuleSet, written: rulekit.RuleSet, table: rulekit.Table) -> rulekit.RuleSet:
+    """Text is exact, but in a column that the CASE also tests through LOWER or UPPER."""
+    formulas = (each.formula for each in derived_columns(written.conditions_used()))
+    folded = {each.name.casefold() for each in formulas if isinstance(each, Like) and each.ignores_case}
+    texts = [name for name in rules.tested if table.column(name).kind == "text" and name.casefold() not in folded]
+    rules = rules.with_reading(Reading(dict.fromkeys(texts, ColumnReading(kind="text", exact=True))))
+    if rules.ordered and len(written) == len(rules):
+        rules = rules.with_attributes({name: cells for name, cells in written.attributes.items() if name != "action"})
+        rules.original = written.original
     return rules
 
 
