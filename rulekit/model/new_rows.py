@@ -27,6 +27,7 @@ from rulekit.reading.origin import Origin
 from rulekit.reading.saved import ColumnReading, Reading
 from rulekit.reading.times import TIME_KINDS
 from rulekit.rules.condition import Condition
+from rulekit.rules.derived import Derived
 from rulekit.rules.formulas import stored_conditions, stored_names, with_formulas
 from rulekit.table.calculating import derived_by
 from rulekit.table.column import Column
@@ -186,7 +187,8 @@ def _has_columns(file: DataFile, needed: Collection[str]) -> bool:
 def tested_columns(conditions: Sequence[Condition], reading: Reading) -> dict[str, ColumnReading]:
     """How to read each stored column behind some conditions. For typed rules, the conditions tell."""
     known = reading.columns
-    implied = implied_readings([each for each in conditions if each.column not in known], reading.options)
+    unknown = [each for each in conditions if isinstance(each.column, Derived) or each.column not in known]
+    implied = implied_readings(unknown, reading.options)
     return {name: known.get(name) or implied[name] for name in stored_names(each.column for each in conditions)}
 
 

@@ -83,8 +83,8 @@ def _same_if(line: Shape) -> list[Hashable]:
 
 
 def _same_columns(line: Shape) -> list[Hashable]:
-    """Only thresholds differ, or the values in a set."""
-    return [(frozenset((column, _shape(op, values)) for column, op, values, _ in line.tests), line.then)]
+    """Only thresholds differ, the values in a set, or the formula behind a name."""
+    return [(frozenset((str(column), _shape(op, values)) for column, op, values, _ in line.tests), line.then)]
 
 
 def _shape(op: str, values: tuple[str, ...]) -> Hashable:

@@ -34,6 +34,7 @@ from rulekit.rules.formulas import Either, named_column
 from rulekit.rules.rule import Rule
 from rulekit.rules.scripts import Script, Statement
 from rulekit.table.loading import Data, column_names
+from rulekit.table.calculating import derived_by
 from rulekit.table.table import Table
 
 MAX_NESTING = 50
@@ -51,12 +52,14 @@ def load_rules(path: str | os.PathLike[str]) -> RuleSet:
 def rules_for(rules: RuleSet | str | os.PathLike[str], data: Data, options: Mapping[str, Any]) -> RuleSet:
     """Rules, or those of a file. A policy is read with the names of the columns of `data`, which has these options."""
 
+    reading = DataOptions.checked(**{name: options[name] for name in options if name in NEW_ROW_OPTIONS})
+
     def names() -> Collection[str] | None:
-        reading = DataOptions.checked(**{name: options[name] for name in options if name in NEW_ROW_OPTIONS})
         found = list(data.names) if isinstance(data, Table) else column_names(data, reading)
         return [*found, *reading.derive] if found else None
 
-    return rules if isinstance(rules, RuleSet) else _load(Path(rules), names)
+    loaded = rules if isinstance(rules, RuleSet) else _load(Path(rules), names)
+    return loaded.with_formulas(data.derived if isinstance(data, Table) else derived_by(reading))
 
 
 def _load(path: Path, names: Callable[[], Collection[str] | None]) -> RuleSet:

@@ -46,9 +46,6 @@ class Derived(str):
 
     __hash__ = str.__hash__
 
-    def with_formula(self, formula: Formula) -> "Derived":
-        return self if formula == self.formula else Derived(formula, str(self) if self.is_named else None)
-
 
 def is_unnamed(name: str) -> bool:
     """Whether it is a derived column that goes by its formula."""

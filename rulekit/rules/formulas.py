@@ -260,10 +260,18 @@ def derived_columns(conditions: Iterable[Condition]) -> list[Derived]:
 
 
 def refitted(name: Derived, fit: Fit) -> Derived:
-    """The column with each of its `inner_conditions` changed by `fit`."""
+    """The column with each of its `inner_conditions` changed by `fit`. It is the same object if none changes."""
+    is_changed = False
+
+    def fitted(condition: Condition) -> Condition:
+        nonlocal is_changed
+        new = fit(condition)
+        has_another_formula = isinstance(new.column, Derived) and new.column is not condition.column
+        is_changed |= has_another_formula or new != condition
+        return new
 
     def renamed(column: str) -> str:
-        return fit(Condition(column, "is present")).column
+        return fitted(Condition(column, "is present")).column
 
     def rewritten(part: Expression) -> Expression:
         match part:
@@ -277,9 +285,11 @@ def refitted(name: Derived, fit: Fit) -> Derived:
 
     formula = name.formula
     if isinstance(formula, Either):
-        return name.with_formula(Either(tuple(canonical(map(fit, way)) for way in formula.ways)))
-    assert isinstance(formula, Expression)
-    return name.with_formula(rewritten(formula))
+        formula = Either(tuple(canonical(map(fitted, way)) for way in formula.ways))
+    else:
+        assert isinstance(formula, Expression)
+        formula = rewritten(formula)
+    return Derived(formula, str(name) if name.is_named else None) if is_changed else name
 
 
 def with_formulas(conditions: Sequence[Condition], derived: Mapping[str, Derived]) -> list[Condition]:

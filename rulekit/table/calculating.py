@@ -79,6 +79,8 @@ class Calculator(abc.ABC, Generic[Cells]):
         op, left, right = formula.op, formula.left, formula.right
         if isinstance(left, Cell | Constant) and isinstance(right, Cell | Constant):
             kinds = {self._kind_alone(left), self._kind_alone(right)} - {None}
+            if not kinds and any(isinstance(each, Constant) for each in (left, right)):  # so every cell is missing
+                kinds = {"text"}
             if "text" in kinds and (kinds == {"text"} or op not in ORDERINGS):
                 return self.compare_texts(op, left, right)
         return self.apply(op, *self._alike([left, right])[1])

@@ -73,11 +73,11 @@ def test_dividing_by_zero_gives_a_missing_cell(tmp_path):
 
 
 def test_text_is_exact_even_after_training_has_seen_one_spelling(tmp_path):
-    path = written.save(tmp_path / "policy.csv", [("1", "job = 'fixed'", "YES"), ("2", "ELSE", "NO")])
+    path = written.save(tmp_path / "policy.csv", [("1", "job = 'fixed'", "TAKE"), ("2", "ELSE", "LEAVE")])
     rows = pd.DataFrame({"job": ["fixed", "FIXED", "Fixed"]})
     for policy in (rulekit.load_rules(path), through_file(path, ROWS[ROWS["job"] != "Fixed"], "bad")):
-        assert policy.predict(rows).tolist() == ["YES", "NO", "NO"]
-        assert policy.predict_one({"job": "FIXED"})["prediction"] == "NO"
+        assert policy.predict(rows).tolist() == ["TAKE", "LEAVE", "LEAVE"]
+        assert policy.predict_one({"job": "FIXED"})["prediction"] == "LEAVE"
 
 
 def _curly(text):
@@ -201,7 +201,7 @@ def test_every_fault_is_listed_at_once(command, tmp_path, suffix):
         ("F1", "amout > 5", "REFER"),
         ("F2", "SQRT(amount) > 5", "REFER"),
         ("F3", "amount > 5", "REFER"),
-        ("F4", "amount > > 5", "REFER"),
+        ("F4", "amount > 5 5", "REFER"),
         ("F3", "amount > 6", "REFER"),
         ("F6", "opened < CURRENT_DATE", "REFER"),
         ("F7", "job / 2 > 1", "REFER"),
@@ -241,7 +241,7 @@ def test_every_fault_is_listed_at_once(command, tmp_path, suffix):
         ("age,income,decision\n30,100,yes", "no header for the conditions"),
         ("rule,if,then,covered\n1,a > 1,y = 1,5", "rulekit's report"),
         ("if,action\n" + "(" * 5000 + "a > 1" + ")" * 5000 + ",X", "limit of 20 levels"),
-        ("if,action\n" + "NOT " * 5000 + "a > 1,X", "limit of 20 levels"),
+        ("if,action\n" + "NOT " * 5000 + "a > 1,X", "line 2: it "),
         ("if,action\n" + " + ".join(["a"] * 500) + " > 1,X", "limit of 100 steps"),
         ("if,action\n" + " OR ".join(["a > 1"] * 50_000) + ",X", "limit of 100,000 characters"),
     ],

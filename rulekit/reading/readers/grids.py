@@ -1,9 +1,10 @@
 """The readers of lines of cells, among which the table has to be found: delimited text, workbooks and baskets."""
 
+import io
 import itertools
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from rulekit.errors import InputError, did_you_mean
 from rulekit.reading.baskets import signs
@@ -15,6 +16,9 @@ from rulekit.reading.number_text import decimal_shown
 from rulekit.reading.origin import Origin
 from rulekit.reading.readers.base import BlockReader
 from rulekit.values import value_text
+
+if TYPE_CHECKING:
+    from python_calamine import CalamineSheet
 
 _SAMPLE_CELLS = 20_000
 
@@ -99,22 +103,30 @@ class _SheetNumber(str):
         return cell
 
 
-def _sheet_lines(path: Path, sheet: str | None, origin: Origin) -> Iterator[Line]:
+def filled_sheets(file: Path | io.BytesIO, sheet: str | None, with_merges: bool = False) -> "list[CalamineSheet]":
+    """A workbook's visible sheets that have cells, or the one that is named."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
+    called = file if isinstance(file, Path) else "it"
     try:
-        book = CalamineWorkbook.from_path(path)
+        book = CalamineWorkbook.from_object(file)
         if sheet is not None and sheet not in book.sheet_names:
-            raise InputError(f"{path} has no sheet {sheet!r}.{did_you_mean(sheet, book.sheet_names)}")
+            raise InputError(f"{called} has no sheet {sheet!r}.{did_you_mean(sheet, book.sheet_names)}")
         visible = [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
-        opened = (book.get_sheet_by_name(name, load_merged_cells=False) for name in ([sheet] if sheet else visible))
+        names = [sheet] if sheet else visible
+        opened = (book.get_sheet_by_name(name, load_merged_cells=with_merges) for name in names)
         filled = [each for each in opened if each.height]
     except (CalamineError, OSError) as error:
-        raise InputError(f"{path} is damaged or is not a workbook: {error}.") from None
+        raise InputError(f"{called} is damaged or is not a workbook: {error}.") from None
+    if not filled and sheet is None and len(visible) < len(book.sheet_names):
+        raise InputError(f"{called} has no visible sheet with cells. Set 'sheet' to read a hidden one.")
+    return filled
+
+
+def _sheet_lines(path: Path, sheet: str | None, origin: Origin) -> Iterator[Line]:
+    filled = filled_sheets(path, sheet)
     if len(filled) > 1:
         origin.note(f"{path} has {len(filled)} sheets, and {filled[0].name!r} is read. Set 'sheet' for another.")
-    if not filled and sheet is None and len(visible) < len(book.sheet_names):
-        raise InputError(f"{path} has no visible sheet with cells. Set 'sheet' to read a hidden one.")
     for number, row in enumerate(filled[0].to_python(skip_empty_area=False) if filled else [], 1):
         yield number, [_text(cell) for cell in row]
 

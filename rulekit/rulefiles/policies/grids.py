@@ -11,10 +11,11 @@ import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from rulekit.errors import InputError, did_you_mean, listed
+from rulekit.errors import InputError, listed
 from rulekit.logs import note_log
 from rulekit.reading.delimited import MAX_CELL_CHARACTERS
 from rulekit.reading.number_text import is_number
+from rulekit.reading.readers.grids import filled_sheets
 from rulekit.reading.text import ENCODING_ADVICE, codec_of, decoded
 from rulekit.rulefiles.policies.drafts import PolicyOptions
 from rulekit.rulefiles.spreadsheet import as_text, without_apostrophes
@@ -114,17 +115,12 @@ class CsvGrid(Grid):
 
 def workbook_grids(content: bytes, options: PolicyOptions) -> Iterator[Grid]:
     """One for each visible sheet, or for the one that is named."""
-    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
-
-    try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        if options.sheet is not None and options.sheet not in book.sheet_names:
-            raise InputError(f"it has no sheet {options.sheet!r}.{did_you_mean(options.sheet, book.sheet_names)}")
-        visible = [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
-        for name in [options.sheet] if options.sheet else visible:
-            yield WorkbookGrid(content, name, book.get_sheet_by_name(name).to_python(skip_empty_area=False))
-    except CalamineError as error:
-        raise InputError(f"it is damaged or is not a workbook: {error}.") from None
+    for sheet in filled_sheets(io.BytesIO(content), options.sheet, with_merges=True):
+        cells = sheet.to_python(skip_empty_area=False)
+        for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():  # one cell beside several rules is of each
+            for row in cells[top + 1 : bottom + 1]:
+                row[left : left + 1] = cells[top][left : left + 1]
+        yield WorkbookGrid(content, sheet.name, cells)
 
 
 class WorkbookGrid(Grid):
@@ -144,6 +140,7 @@ class WorkbookGrid(Grid):
                 io.BytesIO(self._content), keep_vba="xl/vbaProject.bin" in parts, rich_text=True
             )
         sheet = book[str(self.name)]
+        _unmerge_what_parts(sheet, rows)
         _rearrange(sheet, [row.source for row in rows], len(self.rows), like)
         for number, row in enumerate(rows, 1):
             for place, value in row.cells.items():
@@ -157,6 +154,22 @@ class WorkbookGrid(Grid):
 
 def _kinds_of_parts(parts: Sequence[str]) -> set[str]:
     return {found[1] for found in map(_KEPT_ELSEWHERE.match, parts) if found}
+
+
+def _unmerge_what_parts(sheet: Any, rows: Sequence[NewRow]) -> None:
+    """A cell that spans some rows becomes one in each, if they no longer stand together or one of them changes it."""
+    places = {row.source: place for place, row in enumerate(rows)}
+    for area in [each for each in sheet.merged_cells.ranges if each.max_row > each.min_row]:
+        spanned, first = range(area.min_row - 1, area.max_row), places.get(area.min_row - 1, 0)
+        together = rows[first : first + len(spanned)]
+        is_changed = any(area.min_col - 1 in row.cells for row in together)
+        if not is_changed and [row.source for row in together] == [*spanned]:
+            continue
+        sheet.unmerge_cells(area.coord)
+        top = sheet.cell(area.min_row, area.min_col)
+        for at in spanned[1:]:
+            below = sheet.cell(at + 1, area.min_col, top.value)
+            below.data_type, below._style = top.data_type, copy.copy(top._style)
 
 
 def _set(cell: Any, value: Value) -> None:

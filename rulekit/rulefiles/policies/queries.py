@@ -57,7 +57,9 @@ class Query(Form):
         self._statement = parse_statement(_skeleton(text, cases), declared)
         output, case = self._chosen(cases)
         self._end, (self._subject, self._branches) = case[-1], self._parts(case)
-        self._names = {name.casefold() for name in (names if names is not None else _on_the_left(case))}
+        if names is None and all(each.token_type is not TokenType.STRING for each in case):  # so " may hold text
+            names = list(_on_the_left(case))
+        self._names = None if names is None else {name.casefold() for name in names}
         self._reader, self._is_nested = SqlReader(self._names), False
         for at, branch in enumerate(self._branches):
             self._read(at, branch, output)

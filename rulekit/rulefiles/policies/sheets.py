@@ -97,7 +97,8 @@ class Sheet(Form):
                 draft.fault(self._grid.numbers[at], self._cell(at, "id") or None, error)
         if off := len(self._lines) - len(draft.entries) - len(draft.faults):
             draft.notes.append(f"The sheet switches off {off:,} of its {len(self._lines):,} lines.")
-        draft.entries.sort(key=lambda entry: (self._priorities.get(entry.at, 0), entry.conditions is None))
+        if self._priorities:
+            draft.entries.sort(key=lambda entry: (self._priorities[entry.at], entry.conditions is None))
         if self._inputs and draft.entries and draft.entries[-1].conditions == ():
             draft.entries[-1] = draft.entries[-1]._replace(conditions=None)
 

@@ -49,12 +49,14 @@ class SheetConditions:
     """
 
     def __init__(self, cells: Iterable[str], names: Collection[str] | None) -> None:
-        bare = [_outside_quotes(straightened(cell)) for cell in cells]
+        plain = list(map(straightened, cells))
+        bare = list(map(_outside_quotes, plain))
         self._has_sql = any(_SQL_SIGNS.search(cell) and not _OWN_SIGNS.search(cell) for cell in bare)
         self._has_own = any(map(_OWN_SIGNS.search, bare))
         if names is None:  # then those that stand before a comparison
             left = rf"(?<![-.\w])({_WORD.pattern if self._has_sql else _JOINED_WORDS.pattern + '|' + _WORD.pattern})"
-            names = {name for cell in bare for name in re.findall(rf"{left}\s*(?:[=<>!]|(?i:in|is|not)\b)", cell)}
+            compared = re.compile(rf'(?:{left}|"([^"]*)")\s*(?:[-+*/=<>!]|(?i:in|is|not|between|like)\b)|{_QUOTED}')
+            names = {word or quoted for cell in plain for word, quoted in compared.findall(cell)} - {""}
             self._are_all_names = False
         else:
             self._are_all_names = True

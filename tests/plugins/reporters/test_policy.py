@@ -240,6 +240,20 @@ def test_a_file_that_has_changed_since_is_not_followed(tmp_path):
 
 
 def test_a_scorecard_is_no_policy():
-    card = "SCORE bad = yes AGAINST no\nBASE 0\nIF rate > 1 THEN +3"
+    card = "SCORE bad = yes AGAINST no\nODDS 1 TO 1 AT 50, DOUBLED EVERY 5\nBASE 0\nIF rate > 1 THEN +3"
     with pytest.raises(InputError, match="add up points"):
         run(ROWS, "bad", [Given(rules=card)]).report("policy")
+
+
+def test_a_merged_cell_is_of_each_rule_beside_it(tmp_path):
+    book, path = openpyxl.Workbook(), tmp_path / "table.xlsx"
+    lines = [["id", "job", "rate", "action"], ["A", '"fixed"', "< 1", "X"], ["B", None, "< 2", "Y"]]
+    for line in [*lines, ["C", '"partner"', "< 1", "Z"], ["D", None, "< 3", None]]:
+        book.active.append(line)
+    for area in ("B2:B3", "B4:B5", "D4:D5"):
+        book.active.merge_cells(area)
+    book.save(path)
+    assert rulekit.load_rules(path).rule_lines[3] == "D: IF job = partner AND rate < 3 THEN Z"
+    sheet = openpyxl.load_workbook(io.BytesIO(edited(path, ("A: IF job = fixed", "A: IF job = partner")))).active
+    assert [cell.value for cell in sheet["B"][1:3]] == ['"partner"', '"fixed"']
+    assert {area.coord for area in sheet.merged_cells.ranges} == {"B4:B5", "D4:D5"}

@@ -65,7 +65,8 @@ class Whens(SqlReader):
         try:
             return any_of(self._known(node, asked, tuple(others)))
         except rulekit.InputError:
-            if any(each.find(*_ARITHMETIC) for each in (node, *others)) or any(map(self.terms.column_in, others)):
+            columns = {found.name for each in (node, *others) for found in each.find_all(exp.Column)}
+            if len(columns) > 1 or any(each.find(*_ARITHMETIC) for each in (node, *others)):
                 return super().compared(node, op, others, wanted)
             raise
 
