@@ -147,6 +147,9 @@ class Reporter(Component):
 
     path: Path | None = pydantic.Field(None, description="The file to write. By default, standard output.")
 
+    def check_rules(self, rules: RuleSet) -> None:
+        """Raise `InputError` for rules that this format cannot hold. By default it holds any."""
+
     def report(self, run: Run) -> str | bytes | Iterable[str] | Iterable[bytes]:
         """The content for a run, whole or in chunks. By default it is the run's document, drawn."""
         return self.draw(run.document)

@@ -38,6 +38,9 @@ class Reporters:
         for reporter in chosen:
             self.check(reporter, run.rules.is_list_of_classes, list(run.artifacts))
         check_outputs(destinations_of(chosen), run.inputs)
+        if run.rules.original is not None and run.rules.original.path is not None:
+            # Even through a rules file. Only a reporter with no format of its own can give that policy back.
+            check_outputs(destinations_of([each for each in chosen if each.suffixes]), [run.rules.original.path])
         output.write_files([(reporter.path, self._chunks(run, reporter)) for reporter in chosen if reporter.path])
         for reporter in chosen:
             if reporter.path is None:
@@ -84,6 +87,8 @@ class Reporters:
 
     def _chunks(self, run: Run, reporter: Reporter) -> Iterator[Any]:
         self.check(reporter, run.rules.is_list_of_classes, list(run.artifacts))
+        with guarded(self.registry.entry_of(reporter)):
+            reporter.check_rules(run.rules)
         yield from self._typed(reporter, lambda: reporter.report(run))
 
     def _typed(self, reporter: Reporter, content: Callable[[], object]) -> Iterator[Any]:

@@ -25,8 +25,7 @@ from rulekit.reading.frames import is_frame, named_frame
 from rulekit.reading.options import NEW_ROW_OPTIONS, DataOptions, spelled_as_in
 from rulekit.reading.origin import Origin
 from rulekit.reading.saved import ColumnReading, Reading
-from rulekit.reading.times import TIME_KINDS
-from rulekit.rules.condition import Condition
+from rulekit.rules.condition import SORTS_AS_TEXT, Condition
 from rulekit.rules.derived import Derived
 from rulekit.rules.formulas import stored_conditions, stored_names, with_formulas
 from rulekit.table.calculating import derived_by
@@ -197,7 +196,7 @@ def with_exact_text(reading: Reading, conditions: Sequence[Condition]) -> Readin
     texts = {name: each for name, each in tested_columns(conditions, reading).items() if each.kind == "text"}
     for condition in stored_conditions(conditions):
         is_known = condition.column in reading.columns
-        if not is_known and any(TIME_KINDS["date"].parse(str(value)) is not None for value in condition.values):
+        if not is_known and any(SORTS_AS_TEXT.match(str(value)) for value in condition.values):
             texts.pop(condition.column, None)
     exact = {name: each.model_copy(update={"exact": True}) for name, each in texts.items()}
     return Reading({**reading.columns, **exact}, reading.options)

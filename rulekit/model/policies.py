@@ -334,10 +334,16 @@ def _spellings(name: Action, known: Sequence[Value]) -> list[Value]:
 
 
 def checked_flag(flag: Iterable[Value] | Value, policies: Sequence[Policy]) -> list[Value]:
-    """Each must be an action of one of the policies."""
-    names = [flag] if isinstance(flag, str | int | float) else list(flag)
+    """Each must be an action of one of the policies, or several with commas between them."""
+
+    def is_known(name: Value) -> bool:
+        return any(policy.actions_named([name]) for policy in policies)
+
+    names: list[Value] = []
+    for given in [flag] if isinstance(flag, str | int | float) else flag:
+        names += [given] if is_known(given) else map(str.strip, str(given).split(","))
     for name in names:
-        if not any(policy.actions_named([name]) for policy in policies):
+        if not is_known(name):
             known = {each: None for policy in policies for each in policy.line_actions if each is not None}
             raise InputError(f"flag: the policy has no action {name!r}.{did_you_mean(name, known)}")
     return names

@@ -33,8 +33,8 @@ from rulekit.rules.derived import Derived, Formula
 from rulekit.rules.formulas import Either, named_column
 from rulekit.rules.rule import Rule
 from rulekit.rules.scripts import Script, Statement
-from rulekit.table.loading import Data, column_names
 from rulekit.table.calculating import derived_by
+from rulekit.table.loading import Data, column_names
 from rulekit.table.table import Table
 
 MAX_NESTING = 50

@@ -161,4 +161,9 @@ class Subject:
             models = samples.models_of(few, table)
             inputs += [model for model in models if not reporter.needs_list or model.is_list_of_classes]
         for each in inputs:
-            yield Chain([FixedRules(rules=each)], registry=current_registry()).run(table, quiet=True)
+            run = Chain([FixedRules(rules=each)], registry=current_registry()).run(table, quiet=True)
+            try:
+                reporter.check_rules(run.rules)
+            except InputError:
+                continue
+            yield run

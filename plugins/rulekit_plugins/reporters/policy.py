@@ -8,7 +8,15 @@ from pydantic import Field
 
 import rulekit
 from rulekit import InputError
-from rulekit.helpers import FORM_OF_SUFFIX, PolicyOptions, form_of, read_rules_bytes, written_afresh, written_back
+from rulekit.helpers import (
+    FORM_OF_SUFFIX,
+    PolicyOptions,
+    form_of,
+    read_rules_bytes,
+    written_afresh,
+    written_back,
+    written_lines,
+)
 
 
 class PolicyReporter(rulekit.Reporter):
@@ -28,6 +36,10 @@ class PolicyReporter(rulekit.Reporter):
     def check(self, table: rulekit.Table) -> None:
         if self.path is not None and self.path.suffix.lower() in (".xls", ".xlsb", ".ods"):
             raise InputError(f"a workbook is written as .xlsx, and not as {self.path.suffix}.")
+
+    def check_rules(self, rules: rulekit.RuleSet) -> None:
+        if not written_lines(rules):
+            raise InputError("no rule is left to write.")
 
     def report(self, run: rulekit.Run) -> bytes:
         self.check(run.table)

@@ -257,3 +257,16 @@ def test_a_merged_cell_is_of_each_rule_beside_it(tmp_path):
     sheet = openpyxl.load_workbook(io.BytesIO(edited(path, ("A: IF job = fixed", "A: IF job = partner")))).active
     assert [cell.value for cell in sheet["B"][1:3]] == ['"partner"', '"fixed"']
     assert {area.coord for area in sheet.merged_cells.ranges} == {"B4:B5", "D4:D5"}
+
+
+def test_no_report_takes_the_place_of_the_policy_behind_a_rules_file(command, tmp_path):
+    ROWS.to_csv("rows.csv", index=False)
+    path = saved(tmp_path, SHEET)
+    command(
+        "run", "rows.csv", "--target", "bad", "--source", "file path=policy.csv flag=refer,DECLINE", "--out", "p.json"
+    )
+    assert rulekit.load_rules("p.json").flag == ("REFER", "DECLINE")
+    again = ["run", "rows.csv", "--source", "file path=p.json"]
+    assert "will not be overwritten" in command(*again, "--out", "policy.csv", code=1).stderr
+    command(*again, "--report", "policy path=policy.csv")
+    assert path.read_bytes() == SHEET.encode()
