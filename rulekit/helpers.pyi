@@ -20,6 +20,7 @@ from .model.exporting import check_periods, export_notes, portable, written_cell
 from .model.items import Items, PackedItems
 from .model.judging import counted_policy
 from .model.lists import FirstMatch
+from .model.policies import written_lines
 from .model.sql_forms import SqlForms
 from .options import PYTHON_ONLY, ClassWeight, Functions, Many, Share
 from .reading.frames import as_pandas, is_frame
@@ -28,6 +29,7 @@ from .reading.saved import ColumnReading, Reading
 from .reading.text import decoded, read_rules_bytes
 from .rulefiles.loading import parse_json, pinned_rules, read_rules_text, rules_from_json
 from .rulefiles.policies.drafts import PolicyOptions
+from .rulefiles.policies.feel import cells_for, feel_name, format_literal, xml_id
 from .rulefiles.policies.forms import FORM_OF_SUFFIX, PolicyFile, form_of
 from .rulefiles.policies.rewriting import written_afresh, written_back
 from .rulefiles.policies.statements import SqlStatement, parse_statement
@@ -137,6 +139,7 @@ __all__ = [
     "any_of",
     "as_pandas",
     "canonical",
+    "cells_for",
     "check_periods",
     "complement",
     "counted_policy",
@@ -148,12 +151,14 @@ __all__ = [
     "encode_table",
     "explain_invalid",
     "export_notes",
+    "feel_name",
     "finalists",
     "fisher_evidence",
     "form_of",
     "format_amount",
     "format_cell",
     "format_conditions",
+    "format_literal",
     "format_value",
     "holds",
     "implies",
@@ -188,4 +193,6 @@ __all__ = [
     "written_afresh",
     "written_back",
     "written_cells",
+    "written_lines",
+    "xml_id",
 ]
