@@ -292,7 +292,8 @@ def test_a_rule_is_dropped_with_its_comment(written):
 
 def test_rules_are_added_and_moved(written):
     def edit(text):
-        return without("R1")(text) + '\n"9 b": IF age > 5 AND risk in {a, b} THEN NO\nR1: IF age < 18 THEN NO'
+        last = '"9 b": IF age > 5 AND risk in {a, b} THEN NO\nR1: IF age < 18 THEN NO'
+        return replacing("ELSE null", last)(without("R1")(text))
 
     expected = table([*RULES[1:], ("> 5", '"a", "b"', '"NO"'), RULES[0]])
     ids = iter(['"R2"', '"R3"', '"rule_9_b" label="9 b"', '"R1"'])
@@ -305,7 +306,7 @@ def test_a_condition_joins_those_of_its_cell(written):
 
 
 def test_a_default_is_added_changed_and_dropped(written):
-    added = written(table(hit=""), lambda text: text + "\nELSE NO")
+    added = written(table(hit=""), replacing("ELSE null", "ELSE NO"))
     assert b'<output><defaultOutputEntry><text>"NO"</text></defaultOutputEntry></output>' in added
     assert written(added, replacing("ELSE NO", "ELSE YES")) == added.replace(b'"NO"</text></d', b'"YES"</text></d')
     assert b"defaultOutputEntry" not in written(added, replacing("ELSE NO", ""))
