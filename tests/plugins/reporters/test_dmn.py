@@ -92,7 +92,7 @@ def engine():
 
 
 def plain_rows(rows):
-    cells = rows.astype(object).where(rows.notna() & (rows.astype(object).fillna(0) != ""), None)
+    cells = rows.astype(object).where(rows.notna() & ~rows.astype(object).isin([""]), None)
     for name in rows.select_dtypes("datetime"):
         has_times = (rows[name].dropna().dt.normalize() != rows[name].dropna()).any()
         texts = rows[name].dt.strftime("%Y-%m-%dT%H:%M:%S" if has_times else "%Y-%m-%d")
@@ -232,6 +232,16 @@ def test_ids_attributes_and_odd_text_come_back(engine, tmp_path):
     again = read_back(tmp_path, result, rows)
     assert [again.about(at) for at in range(3)] == [result.rules.about(at) for at in range(3)]
     assert again.fields.about_default == {"id": "P9", "Owner": "Bo"}
+
+
+def test_further_outputs_stay_outputs(engine, tmp_path):
+    rows = applicants(0)
+    rules = rulekit.parse_rules("IF age < 30 THEN y = 1").with_attributes({"fee": [2.5]})
+    policy = rulekit.Policy(rules, ["NO"], "YES", outputs=["fee"], about_default={"fee": 1.0})
+    result = run(rows, None, component("file", rules=policy))
+    expected = policy.explain(rows)[["prediction", "fee"]].to_dict("records")
+    assert [each["decisions"]["action"] for each in engine(result.report("dmn"), rows)] == expected
+    assert read_back(tmp_path, result, rows).explain(rows)[["prediction", "fee"]].to_dict("records") == expected
 
 
 def test_a_table_that_was_written_back_is_valid_and_decides_alike(engine, tmp_path):

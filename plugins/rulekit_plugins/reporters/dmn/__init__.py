@@ -14,15 +14,22 @@ class Dmn(rulekit.Reporter):
     api_version: ClassVar[int] = 3
     suffixes: ClassVar[tuple[str, ...]] = (".dmn",)
 
-    def report(self, run: rulekit.Run) -> str:
-        from rulekit_plugins.reporters.dmn.document import DmnDocument  # which loads sqlglot
+    def check_rules(self, rules: rulekit.RuleSet) -> None:
+        from rulekit_plugins.reporters.dmn.operations import DmnOperations  # which loads sqlglot
 
-        if not isinstance(run.rules, rulekit.Model):
+        if not isinstance(rules, rulekit.Model):
             raise rulekit.InputError(
                 "a decision table gives each row an answer, and these rules are a plain set, which cannot predict. "
                 "Add a selector that makes a list, an alert set or a scorecard."
             )
-        run.rules.check_faithful()
+        rules.check_faithful()
+        rules.answers_by(DmnOperations(len(rules), "score"))  # which refuses the steps that a table lacks
+
+    def report(self, run: rulekit.Run) -> str:
+        from rulekit_plugins.reporters.dmn.document import DmnDocument
+
+        self.check_rules(run.rules)
+        assert isinstance(run.rules, rulekit.Model)
         check_periods(run.rules, run.table)
         return DmnDocument(run.rules, run.table).text()
 
