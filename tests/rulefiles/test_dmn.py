@@ -156,7 +156,8 @@ def test_priority_goes_by_each_output_in_turn_and_then_by_position(load):
 
 def test_defaults_descriptions_and_annotations(load):
     outputs = """<output name="status"><defaultOutputEntry><text>"NO"</text></defaultOutputEntry></output>
-        <output name="id"><defaultOutputEntry><text>0.5</text></defaultOutputEntry></output><annotation name="Owner"/>"""
+        <output name="id"><defaultOutputEntry><text>0.5</text></defaultOutputEntry></output>
+        <annotation name="Owner"/>"""
     text = table([(">20", '"YES"', "")], "", ["age"], outputs).replace('"R1">', '"R1"><description>Adult</description>')
     policy = load(text.replace("</rule>", "<annotationEntry><text>Ann</text></annotationEntry></rule>"))
     assert policy.about(0) == {"id": "R1", "description": "Adult", "Owner": "Ann", "action": "YES"}
