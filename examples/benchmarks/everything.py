@@ -36,6 +36,7 @@ RULES_A_LINE = 100  # of the pool, for each line of the model
 RULES_A_TREE = 25  # about as many as one of depth 4 gives
 COMPILING_SECONDS = 120  # allowed beyond the limit, for a first call and for making inputs
 NOTICEABLE_SECONDS = 0.2  # the growth of a shorter time is mostly noise
+POLICIES = ("sheet", "workbook", "query", "table")
 INTERFACES = ["python", "command", "peer"]
 DOMAIN = """columns = { c0 = "actionable", c1 = { order = ["a", "b", "c", "d", "e"] }, x0 = { order = "increasing" } }
 change = [{ column = "c0", price = 4 }, { column = "c1", price = 9 }, { column = "x0", price = 6 }]
@@ -69,6 +70,10 @@ class Inputs:
             "text": (".txt", lambda path: self.run(self.rules("pool")).save(path)),
             "pmml": (".pmml", lambda path: self.run(self.rules("model")).save(path)),
             "sql": (".sql", lambda path: self.run(self.rules("model")).save(path)),
+            "sheet": (".csv", self._save_policy),
+            "workbook": (".xlsx", self._save_policy),
+            "query": (".sql", self._save_policy),
+            "table": (".dmn", lambda path: self.run(self.rules("sheet")).save(path)),
             "xgboost": (".ubj", self._save_trees),
             "actions": (".json", lambda path: self.run(self.rules("pool"), ACTIONS).save(path)),
         }[name]
@@ -105,6 +110,14 @@ class Inputs:
             source = rulekit.Registry.discover().find("file").component(rules=source)
         chain = rulekit.Chain(source, selector and selector.format_map(self))
         return chain.run(self.frame, "y", seed=self.seed, quiet=True)
+
+    def _save_policy(self, path):
+        """Half as many rules as the pool has, each with an id. Every tenth also has a ratio and an OR."""
+        rules = self._drawn_rules(self.size.rules // 2, 4, [4])
+        ifs = rules.to_frame()["if"] + np.where(np.arange(len(rules)) % 10, "", " AND ([x0 / x1] > 2 OR c0 = a)")
+        lines = (f"R{at}: IF {text} THEN {['DECLINE', 'REFER'][at % 2]}" for at, text in enumerate(ifs))
+        policy = rulekit.parse_rules("\n".join(["POLICY action", *lines, "ELSE APPROVE"]))
+        self.run(policy).save(path, "policy")
 
     def _save_trees(self, path):
         boosting = import_module("xgboost").XGBClassifier(n_estimators=self.size.rules // RULES_A_TREE, max_depth=4)
@@ -193,6 +206,11 @@ def predicting(inputs):
     return partial(XGBOOST(inputs)().predict_proba, inputs.encoded[0])
 
 
+def running_the_query(inputs):
+    rows = import_module("duckdb").from_df(inputs.frame)
+    return lambda: rows.select(inputs["query"].read_text()).df()
+
+
 def itemsets(inputs):
     """Only the itemsets, from cells that are already binned."""
     binned = inputs.frame.apply(lambda cells: pd.qcut(cells, 4) if cells.dtype == float else cells)
@@ -221,7 +239,7 @@ CASES = [
     source("trees", TABLE, FOREST),
     source("trees model={xgboost}", "rules"),
     source("file path={pool}", ALL),
-    *(source(f"file path={{{name}}}", "rules") for name in ("text", "pmml", "sql")),
+    *(source(f"file path={{{name}}}", "rules") for name in ("text", "pmml", "sql", *POLICIES)),
     selector("alerts", "rows columns", TREE),
     selector("orl", TABLE, TREE),
     selector("risk", "rows columns", TREE),
@@ -232,8 +250,9 @@ CASES = [
     *(on_pool(step, "rules") for step in ("alerts", "orl", "risk", "scorecard", "segments")),
     on_pool(ACTIONS, "rows columns rules"),
     *(on_pool(step, "rows classes rules") for step in ("filter max_p_value=0.05", "non-redundant", "rrs", "shorten")),
-    *(reporter(name, "pool", "rules") for name in ("csv", "html", "json", "text")),
-    *(reporter(name, "model", "classes rules") for name in ("html", "json", "onnx", "pmml", "sql", "text")),
+    *(reporter(name, "pool", "rules") for name in ("csv", "html", "json", "text", "xlsx")),
+    *(reporter("policy", name, "rules") for name in POLICIES),
+    *(reporter(name, "model", "classes rules") for name in ("dmn", "html", "json", "onnx", "pmml", "sql", "text")),
     Case(
         "plan as a report",
         "rows rules",
@@ -259,6 +278,13 @@ CASES = [
         "predict {model} {data} --out {out}.csv",
         lambda it: partial(it.rules("model").explain, it.frame),
         predicting,
+    ),
+    Case(
+        "predict by a policy",
+        "rows rules",
+        "predict {query} {data} --out {out}.csv",
+        lambda it: lambda: it.rules("query").predict(it.frame),
+        running_the_query,
     ),
     Case(
         "match",

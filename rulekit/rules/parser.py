@@ -107,7 +107,7 @@ class Phrase:
             self.need(r"\)", "a closing bracket")
             return found
         name, low = self.column()
-        if isinstance(name, Derived) and name.formula.is_truth and self.take(rf"(?={_OPERATOR})") is None:
+        if isinstance(name, Derived) and name.formula.is_truth and self.take(f"(?={_OPERATOR}|{_WORD_TESTS})") is None:
             return [holds(name.formula)]
         if not depth and not isinstance(name, Derived) and _AFTER_AN_ITEM.match(self.text, self.position):
             return [Condition.item(name)]

@@ -194,7 +194,10 @@ def implied_readings(conditions: Sequence[Condition], options: DataOptions) -> d
     readings = {name: implied_reading(some, options) for name, some in tests.items()}
     uses = [use for each in derived_columns(conditions) for use in cells_of(each.formula) if use[0] in tests]
     for name, kind in sorted(uses, key=lambda use: use[1] is not None):  # those that know their kind have the last word
-        if kind is not None or not any(each.values for each in tests[name]):
+        values = [str(value) for each in tests[name] for value in each.values]
+        if kind is None and readings[name].kind == "text" and None not in map(TIME_KINDS["date"].parse, values):
+            kind = "date"  # which `day = '2024-01-31'` alone leaves open
+        if kind is not None or not values:
             fields = {"missing": options.missing_in(name), "date_order": options.date_order, "is_open": kind is None}
             readings[name] = ColumnReading.model_validate({"kind": kind or "number", **fields})
     return readings

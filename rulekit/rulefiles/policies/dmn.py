@@ -1,17 +1,11 @@
 """A decision table in DMN, as a policy or as a sum of points. It is written back by changing only some of its bytes."""
 
-import codecs
 import contextlib
 import functools
 import itertools
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
-from xml.etree.ElementTree import ParseError
 from xml.sax.saxutils import escape, quoteattr
-
-from defusedxml import DefusedXmlException, ElementTree
 
 from rulekit.errors import InputError, listed
 from rulekit.model.policies import Action, Hit
@@ -20,6 +14,7 @@ from rulekit.model.sets import RuleSet
 from rulekit.reading.options import spelled_as_in
 from rulekit.rulefiles.policies import feel
 from rulekit.rulefiles.policies.drafts import Changes, Entry, Form, PolicyOptions, Step
+from rulekit.rulefiles.policies.xml_edits import Edit, Element, Xml
 from rulekit.rules.condition import Condition, canonical, implies
 from rulekit.rules.formulas import Way, all_of, complement, unfolded
 from rulekit.values import Value
@@ -28,146 +23,6 @@ _HITS: dict[str, Hit] = {"FIRST": "first", "UNIQUE": "unique", "ANY": "any", "PR
 _SUM = "COLLECT with SUM"
 _KINDS = {"string": "text", "dateTime": "date and time", "integer": "number", "long": "number", "double": "number"}
 _DEFAULT_OUTPUTS = -1  # stands for the place of a default that is no rule
-_UTF_16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
-_DECLARED_ENCODING = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["'](?!utf-?16)([\w.-]+)""", re.IGNORECASE)
-_OPENING_TAG = re.compile(rb"""<(?P<name>[^\s/>]+)(?:"[^"]*"|'[^']*'|[^>"'])*>""")
-
-
-# XML that knows where it stands
-
-
-@dataclass(eq=False, slots=True)
-class _Element:
-    """`tag` has no namespace, since each version of DMN has its own. `start` and `closing` are those of its tags."""
-
-    tag: str
-    attributes: dict[str, str]
-    line: int
-    start: int
-    closing: int = 0
-    pieces: list[str] = field(default_factory=list)
-    children: list["_Element"] = field(default_factory=list)
-
-    def get(self, name: str) -> str:
-        return self.attributes.get(name, "")
-
-    def all(self, tag: str) -> list["_Element"]:
-        return [child for child in self.children if child.tag == tag]
-
-    def one(self, tag: str) -> "_Element | None":
-        return next((child for child in self.children if child.tag == tag), None)
-
-    def text(self, *path: str) -> str:
-        """That of the element at the end of this path, if there is one."""
-        if not path:
-            return "".join(self.pieces).strip()
-        child = self.one(path[0])
-        return "" if child is None else child.text(*path[1:])
-
-
-class _Edit(NamedTuple):
-    start: int
-    stop: int
-    text: str
-
-
-class _Xml:
-    """A file as `root`, whose positions are in its UTF-8. It is also the target of its own parser."""
-
-    def __init__(self, content: bytes) -> None:
-        declared = _DECLARED_ENCODING.match(content)
-        self._encoding = _UTF_16.get(content[:2]) or (declared[1].decode() if declared else "utf-8")
-        try:
-            text = content.decode(self._encoding)
-        except (UnicodeError, LookupError):
-            raise InputError(f"it cannot be read as {self._encoding}, which it declares. Save it as UTF-8.") from None
-        self._bytes, padding = text.encode(), text[: max(text.find("<"), 0)]
-        self._skipped_bytes, self._skipped_lines = len(padding.encode()), padding.count("\n")
-        self._open = [_Element("", {}, 0, 0)]
-        parser = ElementTree.XMLParser(target=self, encoding="utf-8", forbid_dtd=True)
-        self._expat = parser.parser
-        try:
-            parser.feed(self._bytes[self._skipped_bytes :])
-            parser.close()
-        except DefusedXmlException:
-            raise InputError("XML with a DOCTYPE or entities is not read.") from None
-        except ParseError as error:
-            raise InputError(f"the XML is damaged or cut short: {error}.") from None
-        self.root = self._open[0].children[0]
-
-    def start(self, tag: str, attributes: dict[str, str]) -> None:
-        line = self._expat.CurrentLineNumber + self._skipped_lines
-        element = _Element(tag.rpartition("}")[2], attributes, line, self._expat.CurrentByteIndex + self._skipped_bytes)
-        self._open[-1].children.append(element)
-        self._open.append(element)
-
-    def data(self, text: str) -> None:
-        self._open[-1].pieces.append(text)
-
-    def end(self, tag: str) -> None:
-        self._open.pop().closing = self._expat.CurrentByteIndex + self._skipped_bytes
-
-    def _opening(self, element: _Element) -> re.Match[bytes]:
-        found = _OPENING_TAG.match(self._bytes, element.start)
-        assert found is not None
-        return found
-
-    def stop(self, element: _Element) -> int:
-        opening = self._opening(element)
-        return opening.end() if opening[0].endswith(b"/>") else self._bytes.index(b">", element.closing) + 1
-
-    def margin(self, element: _Element) -> str:
-        """The line break and the indent before it."""
-        before = self._bytes[self._bytes.rfind(b">", 0, element.start) + 1 : element.start].decode()
-        found = re.search(r"\r?\n[ \t]*\Z", before)
-        return found[0] if found else ""
-
-    def tagged(self, parent: _Element, path: Sequence[str], content: str, attributes: str = "") -> str:
-        """New elements, one inside the other, with the prefix that their parent has."""
-        prefix, colon, _ = self._opening(parent)["name"].decode().rpartition(":")
-        for tag in reversed(path):
-            content = f"<{prefix}{colon}{tag}{attributes}>{content}</{prefix}{colon}{tag}>"
-        return content
-
-    def with_text(self, element: _Element, path: Sequence[str], text: str) -> _Edit:
-        """Whatever part of the path it lacks is added: a description first, and anything else last."""
-        if path and (child := element.one(path[0])) is not None:
-            return self.with_text(child, path[1:], text)
-        return self.with_content(element, self.tagged(element, path, escape(text)), path[0] if path else None)
-
-    def with_content(self, element: _Element, content: str, tag: str | None) -> _Edit:
-        """`content` is new children with that `tag`, or else takes the place of all that the element holds."""
-        opening = self._opening(element)
-        if opening[0].endswith(b"/>"):
-            return _Edit(opening.end() - 2, opening.end(), f">{content}</{opening['name'].decode()}>")
-        if tag is None:
-            return _Edit(opening.end(), element.closing, content)
-        at = opening.end() if tag == "description" or not element.children else self.stop(element.children[-1])
-        return _Edit(at, at, content)
-
-    def with_attribute(self, element: _Element, name: str, value: str) -> _Edit:
-        opening = self._opening(element)
-        for found in re.compile(rb"""([^\s=]+)\s*=\s*("[^"]*"|'[^']*')""").finditer(self._bytes, *opening.span()):
-            if found[1].decode() == name:
-                return _Edit(*found.span(2), quoteattr(value))
-        return _Edit(opening.end("name"), opening.end("name"), f" {name}={quoteattr(value)}")
-
-    def edited(self, edits: Iterable[_Edit], start: int = 0, stop: int | None = None) -> str:
-        parts = []
-        for edit in sorted(edits, key=lambda edit: edit.start):
-            parts += [self._bytes[start : edit.start].decode(), edit.text]
-            start = edit.stop
-        return "".join([*parts, self._bytes[start:stop].decode()])
-
-    def encoded(self, text: str) -> bytes:
-        return text.encode(self._encoding, "xmlcharrefreplace")
-
-    def ids(self) -> set[str]:
-        found, level = set[str](), [self.root]
-        while level:
-            found.update(element.get("id") for element in level)
-            level = [child for element in level for child in element.children]
-        return found
 
 
 # Reading
@@ -177,8 +32,8 @@ class DecisionTable(Form):
     """An entry is `at` its rule's position in the table."""
 
     def __init__(self, content: bytes, options: PolicyOptions, names: Collection[str] | None) -> None:
-        super().__init__(content, options, None if names is None else list(names))
-        self.xml = _Xml(content)
+        super().__init__(content, options, names)
+        self.xml = Xml(content)
         self._decision, self.table = self._chosen()
         self.hit_policy = self._hit_policy()
         self.rules, self.outputs = self.table.all("rule"), self.table.all("output")
@@ -201,7 +56,7 @@ class DecisionTable(Form):
     def rewritten(self, changes: Changes) -> bytes:
         return _Rewriting(self, changes).content()
 
-    def _chosen(self) -> tuple[_Element, _Element]:
+    def _chosen(self) -> tuple[Element, Element]:
         """The decision to read, and its table."""
         decisions, wanted = self.xml.root.all("decision"), self.options.action
         tables = [(each, table) for each in decisions if (table := each.one("decisionTable")) is not None]
@@ -258,7 +113,7 @@ class DecisionTable(Form):
                 self.draft.fault(expression.line, f"the input {expression.text('text') or place + 1!r}", error)
             return None
 
-    def _feel(self, expression: _Element | None) -> str:
+    def _feel(self, expression: Element | None) -> str:
         """Its text. Whatever its language, a plain name or value means the same."""
         if expression is None:
             return ""
@@ -295,7 +150,7 @@ class DecisionTable(Form):
             titles.sort(key=lambda title: spelled_as_in(names, title) not in names)
         self.draft.decision = next(filter(None, titles), "action")
 
-    def allowed_values(self, output: _Element) -> list[Value | None]:
+    def allowed_values(self, output: Element) -> list[Value | None]:
         """Those that the output lists, or else its type. There are none if it allows any."""
         type_name = (output.get("typeRef") or self.table.get("typeRef")).rpartition(":")[2]
         types = [each for each in self.xml.root.all("itemDefinition") if each.get("name") == type_name]
@@ -337,7 +192,7 @@ class DecisionTable(Form):
                 self.draft.fault(rule.line, _id_of(rule) or None, error)
         self.draft.entries.sort(key=lambda entry: ranks[entry.at])
 
-    def _entry(self, at: int, rule: _Element) -> Entry:
+    def _entry(self, at: int, rule: Element) -> Entry:
         cells, results = rule.all("inputEntry"), rule.all("outputEntry")
         if (len(cells), len(results)) != (len(self.inputs), len(self.outputs)):
             raise InputError("it needs one entry for each input and each output of the table.")
@@ -350,7 +205,7 @@ class DecisionTable(Form):
         said |= zip(self.annotations, remarks, strict=False)
         return Entry(conditions, action, further | {name: text for name, text in said.items() if text}, at, rule.line)
 
-    def _outcome(self, results: Sequence[_Element | None]) -> tuple[Action, dict[str, Value]]:
+    def _outcome(self, results: Sequence[Element | None]) -> tuple[Action, dict[str, Value]]:
         """The action, and the further outputs."""
         values = []
         for text in map(self._feel, results):
@@ -379,11 +234,11 @@ class DecisionTable(Form):
             entries[-1] = entries[-1]._replace(conditions=None)
 
 
-def _title(element: _Element) -> str:
+def _title(element: Element) -> str:
     return element.get("name") or element.get("label") or (element.get("id") if element.tag == "decision" else "")
 
 
-def _id_of(rule: _Element) -> str:
+def _id_of(rule: Element) -> str:
     """One that XML does not allow is the rule's label."""
     own, label = rule.get("id"), rule.get("label")
     return label if label and _is_same(own, feel.xml_id(label)) else own
@@ -408,7 +263,7 @@ def _points(action: Action) -> float:
     return action
 
 
-def _kind(element: _Element) -> str:
+def _kind(element: Element) -> str:
     """Of an input's expression or an output, as `format_literal` takes it."""
     name = element.get("typeRef").rpartition(":")[2]
     return _KINDS.get(name, name)
@@ -463,7 +318,7 @@ class _Rewriting:
         changed = [step for step in steps if is_changed(step.old, step.new)]
         return any(clash(step.new, other.new) for step in changed for other in steps if other is not step)
 
-    def _default_edits(self, step: Step | None) -> Iterator[_Edit]:
+    def _default_edits(self, step: Step | None) -> Iterator[Edit]:
         file = self._file
         old = next((entry for entry in file.draft.entries if entry.at == _DEFAULT_OUTPUTS), Entry(None, None, {}))
         after = [None] * len(file.outputs) if step is None else file.results(step.new)
@@ -471,9 +326,9 @@ class _Rewriting:
             if value is not None and value != was:
                 yield self._xml.with_text(output, ["defaultOutputEntry", "text"], self._result(output, value))
             elif value != was and (entry := output.one("defaultOutputEntry")) is not None:
-                yield _Edit(entry.start - len(self._xml.margin(entry)), self._xml.stop(entry), "")
+                yield Edit(entry.start - len(self._xml.margin(entry)), self._xml.stop(entry), "")
 
-    def _rules_edit(self, steps: Sequence[Step]) -> _Edit:
+    def _rules_edit(self, steps: Sequence[Step]) -> Edit:
         """The space and the comments before a rule go with it."""
         xml, rules = self._xml, self._file.rules
         header = list(itertools.takewhile(lambda child: child.tag != "rule", self._file.table.children))
@@ -486,9 +341,9 @@ class _Rewriting:
                     texts.append(xml.edited(self._rule_edits(old, new), stops[old.at], stops[old.at + 1]))
             except InputError as error:
                 raise InputError(f"in the rule {new.attributes.get('id', number)}, {error}") from None
-        return _Edit(stops[0], stops[-1], "".join(texts))
+        return Edit(stops[0], stops[-1], "".join(texts))
 
-    def _rule_edits(self, old: Entry, new: Entry) -> Iterator[_Edit]:
+    def _rule_edits(self, old: Entry, new: Entry) -> Iterator[Edit]:
         file, xml, rule = self._file, self._xml, self._file.rules[old.at]
         changed = {name for name, value in new.attributes.items() if value != old.attributes.get(name)}
         if "id" in changed:
@@ -532,7 +387,7 @@ class _Rewriting:
         own = _free(feel.xml_id(name), self._ids)
         return {"id": own} if own == name else {"id": own, "label": name}
 
-    def _result(self, output: _Element, value: Action) -> str:
+    def _result(self, output: Element, value: Action) -> str:
         allowed = []
         with contextlib.suppress(InputError):  # they may be a range
             allowed = self._file.allowed_values(output)

@@ -167,7 +167,8 @@ class Form(abc.ABC):
     """One file. `names` are the columns of the rows that it is for, if they are known."""
 
     def __init__(self, content: bytes, options: PolicyOptions, names: Collection[str] | None) -> None:
-        self.content, self.options, self.names, self.draft = content, options, names, Draft()
+        self.content, self.options, self.draft = content, options, Draft()
+        self.names: Collection[str] | None = None if names is None else dict.fromkeys(names)
 
     def model(self) -> RuleSet:
         """Once the draft has been checked."""

@@ -69,7 +69,7 @@ class PolicyFile:
     def __init__(
         self, content: bytes, form: str, options: PolicyOptions, names: Collection[str] | None, path: Path | None
     ) -> None:
-        self._file = opened(content, form, options, None if names is None else dict.fromkeys(names))
+        self._file = opened(content, form, options, names)
         self._original = Original.of(content, form, path, options.model_dump(exclude_defaults=True))
         draft = self._file.draft
         self.notes = draft.notes

@@ -22,6 +22,7 @@ _OWN_SIGNS = re.compile(r"[{\[]|\bis\s+(not\s+)?(missing|present)\b|\bor[\s_]+mi
 _SQL_SIGNS = re.compile(r"'|`|\b(between|i?like|null|not|select|is)\b|\w\(|\s[-+/%]\s|\*|\|\|", re.IGNORECASE)
 _WORD = re.compile(r"[^\W\d]\w*")
 _JOINED_WORDS = re.compile(r"[^\W\d]\w*(?:[-.]\w+)+")
+_IN_A_FORMULA = re.compile(r'(?:\w(?<!\bin)\(|\s[-+*/<>]\s|[<>]=)\s*"([^"]*)"', re.IGNORECASE)
 _JOINTS = re.compile(rf"{_QUOTED}|[(\[{{]|[)\]}}]|\b(?:between|and|or)\b", re.IGNORECASE)
 
 
@@ -57,6 +58,7 @@ class SheetConditions:
             left = rf"(?<![-.\w])({_WORD.pattern if self._has_sql else _JOINED_WORDS.pattern + '|' + _WORD.pattern})"
             compared = re.compile(rf'(?:{left}|"([^"]*)")\s*(?:[-+*/=<>!]|(?i:in|is|not|between|like)\b)|{_QUOTED}')
             names = {word or quoted for cell in plain for word, quoted in compared.findall(cell)} - {""}
+            names |= {name for cell in plain for name in _IN_A_FORMULA.findall(cell)}
             self._are_all_names = False
         else:
             self._are_all_names = True
