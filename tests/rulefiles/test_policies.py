@@ -185,6 +185,12 @@ def test_a_decision_table(tmp_path):
         assert policy.about(0)["Comment"] == "small"
 
 
+def test_an_input_may_follow_the_action(tmp_path):
+    policy = loaded(tmp_path, 'rate,action,job,fee\n< 1,X,fixed,"""high"""\n< 2,Y,-,"""low"""\n')
+    for each in (policy, through_file(tmp_path / "policy.csv")):
+        assert each.rule_lines[0] == "IF job = fixed AND rate < 1 THEN X" and "fee" in each.attributes
+
+
 @pytest.mark.parametrize(
     ("old", "new", "named"),
     [("job,", "jobs,", "no column 'jobs'. Did you mean 'job'"), ("< 25", "18-30", "under 'amount', expected")],

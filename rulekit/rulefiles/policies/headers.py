@@ -147,7 +147,10 @@ def _inputs(
     options: PolicyOptions,
     names: Collection[str] | None,
 ) -> list[int]:
-    """Any column before the action is one, unless it is headed as remarks are. So a misspelt one is not passed over."""
+    """Any column before the action is one, unless it is headed as remarks are. So a misspelt one is not passed over.
+
+    Any other is one if its cells show that.
+    """
     if options.inputs:
         for name in options.inputs:
             if spelled_as_in(cells, name) not in cells:
@@ -161,11 +164,13 @@ def _inputs(
         )
 
     def is_input(place: int) -> bool:
-        tests = [cell for cell in below[place] if cell != ANYTHING]
-        if place > action or _REMARKS.search(_plain(cells[place])):
-            is_a_column = names is not None and spelled_as_in(names, cells[place]) in names and place < action
-            has_tests = any(looks_like_a_test(cell) and (place < action or cell[0] != '"') for cell in tests)
-            return has_tests or (is_a_column and len(tests) < len(below[place]))
-        return True
+        is_a_remark = _REMARKS.search(_plain(cells[place])) is not None
+        if place < action and not is_a_remark:
+            return True
+        tests = [cell for cell in below[place] if cell != ANYTHING and looks_like_a_test(cell)]
+        if place > action:  # where one text in quotes may be a further output
+            tests = [cell for cell in tests if not re.fullmatch(r'"[^"]*"', cell)]
+        may_be_a_column = not is_a_remark if names is None else spelled_as_in(names, cells[place]) in names
+        return bool(tests) or (may_be_a_column and ANYTHING in below[place])
 
     return list(filter(is_input, rest))

@@ -305,7 +305,8 @@ def _attributes(comment: re.Match[str] | None) -> dict[str, Value]:
 
 def _label(entry: Entry) -> str:
     """The comment that gives an entry its id and name. Nothing in it can end the comment."""
-    own, name = (" ".join(str(entry.attributes.get(key, "")).split()) for key in ("id", "name"))
+    said = {key.casefold(): value for key, value in entry.attributes.items()}
+    own, name = (" ".join(str(said.get(key, "")).split()) for key in ("id", "name"))
     is_known = (found := _ID.match(own)) is not None and found[str(found.lastgroup)] == own
     label = f"{own if is_known or not own else 'id: ' + own} {name}".strip()
     return label.replace("*/", "* /").replace("/*", "/ *").replace("${", "$ {").rstrip("\\")
