@@ -40,6 +40,17 @@ class SqlForms:
     """A short decimal in the column's own type."""
     has_booleans: bool = True
 
+    # For formulas. With None, one that needs the form is refused.
+    date_micros: str | None = None
+    """The microseconds since 1970 of a cell in the form `date`."""
+    time_micros: str | None = None
+    """The microseconds since midnight of a cell in the form `time`."""
+    printed_number: str | None = None
+    """A number as the text that it prints as, so that a 32-bit 0.3 widens to 0.3."""
+    by_codes: str | None = None
+    """A text that sorts by its character codes."""
+    floor: str = "FLOOR(CELL)"
+
     @staticmethod
     def of(dialect: str | None) -> "SqlForms":
         """For a dialect of sqlglot. None is what SQLite, DuckDB and PostgreSQL have in common."""
@@ -59,6 +70,17 @@ def _sqlite_moment(function: str, length: int) -> str:
     whole = f"SUBSTR(CELL, 1, {length}) || LTRIM(SUBSTR(CELL, {length + 1}), '.0123456789')"
     fraction = f"SUBSTR(PRINTF('%.6f', '0' || SUBSTR(CELL, {length + 1}, 7)), 2)"
     return f"({function}({whole}) || RTRIM({fraction}, '.0'))"
+
+
+def _sqlite_micros(day: str, length: int) -> str:
+    """`day` goes before a time that has none. The fraction follows the first `length` characters."""
+    seconds = f"STRFTIME('%s', {day}SUBSTR(CELL, 1, {length}))"
+    return f"{seconds} * 1000000 + ROUND(('0' || SUBSTR(CELL, {length + 1})) * 1000000)"
+
+
+def _spark_micros(moment: str) -> str:
+    """TIMESTAMPDIFF would go through the connection's time zone, which skips an hour each spring."""
+    return f"CAST({moment} - CAST('1970-01-01' AS TIMESTAMP_NTZ) AS DECIMAL(20, 6)) * 1000000"
 
 
 def _truth_in(text: str) -> str:
@@ -87,6 +109,10 @@ _POSTGRES = SqlForms(
     date_value="EXTRACT(EPOCH FROM TIMESTAMP VALUE)",
     is_float32="CAST(CAST(CELL AS VARCHAR) AS DOUBLE PRECISION) = VALUE",
     narrowed_value="COALESCE(VALUE, CELL)",
+    date_micros="ROUND(CELL * 1000000)",
+    time_micros="ROUND(EXTRACT(EPOCH FROM CELL) * 1000000)",
+    printed_number="CAST(CELL AS VARCHAR)",
+    by_codes='CELL COLLATE "C"',
 )
 _DUCKDB = dataclasses.replace(
     _POSTGRES,
@@ -95,6 +121,7 @@ _DUCKDB = dataclasses.replace(
     unless_nan="CASE WHEN LOWER(CAST(CELL AS VARCHAR)) NOT IN ('nan', '-nan') THEN VALUE END",
     # DuckDB 2.0 misjudges the range of a bare TIMESTAMP_NS, _MS or _S here, and takes a comparison for always true.
     date="EXTRACT(EPOCH FROM CELL + INTERVAL '0' SECOND)",
+    by_codes="CELL",
 )
 _COMMON = dataclasses.replace(
     _DUCKDB,
@@ -106,6 +133,8 @@ _COMMON = dataclasses.replace(
     stop=_OVERFLOW,
     boolean=_truth_in(_AS_TEXT),
     any_moment=f"CASE WHEN TRIM({_AS_TEXT}, '0123456789') <> {_AS_TEXT} THEN CELL END",  # unlike a blank or NA
+    printed_number=None,  # SQLite prints only 15 digits
+    by_codes=None,
 )
 _MYSQL = SqlForms(
     # With no backslash, since a server may or may not take that for an escape.
@@ -116,6 +145,10 @@ _MYSQL = SqlForms(
     time="CAST(CELL AS TIME(6))",
     time_value="CAST(VALUE AS TIME(6))",
     is_float32="CAST(CAST(CELL AS CHAR) AS DOUBLE) <> CELL",
+    date_micros="TIMESTAMPDIFF(MICROSECOND, TIMESTAMP '1970-01-01 00:00:00', CELL)",
+    time_micros="FLOOR(TIME_TO_SEC(CELL)) * 1000000 + MICROSECOND(CELL)",  # only MariaDB's seconds have a fraction
+    printed_number="CAST(CELL AS CHAR)",
+    by_codes="CAST(CONVERT(CELL USING utf8mb4) AS BINARY)",
 )
 _SPARK = SqlForms(
     text=f"REGEXP_REPLACE(CAST(CELL AS STRING), {_ESCAPED_SPACES}, '')",
@@ -127,6 +160,10 @@ _SPARK = SqlForms(
     time="SUBSTRING(CAST(CAST(CONCAT('1970-01-01 ', CAST(CELL AS STRING)) AS TIMESTAMP_NTZ) AS STRING), 12)",
     time_value="VALUE",
     is_float32="TYPEOF(CELL) = 'float'",
+    date_micros=_spark_micros("CELL"),
+    time_micros=_spark_micros("CAST(CONCAT('1970-01-01 ', CELL) AS TIMESTAMP_NTZ)"),
+    printed_number="CAST(CELL AS STRING)",
+    by_codes="CELL",
 )
 _TSQL = SqlForms(
     text="TRIM(CONCAT(NCHAR(9), NCHAR(10), NCHAR(13), NCHAR(32), NCHAR(160)) FROM CAST(CELL AS NVARCHAR(4000))) "
@@ -148,6 +185,10 @@ _FORMS: dict[str | None, SqlForms] = {
         date_value="VALUE",
         time=_sqlite_moment("TIME", len("17:30:00")),
         time_value="VALUE",
+        date_micros=_sqlite_micros("", len("2024-12-31 17:30:00")),
+        time_micros=_sqlite_micros("'1970-01-01 ' || ", len("17:30:00")),
+        by_codes="CELL",
+        floor="CAST(CELL AS INTEGER) - (CELL < CAST(CELL AS INTEGER))",  # some builds have no FLOOR
     ),
     "duckdb": _DUCKDB,
     "postgres": _POSTGRES,

@@ -1,5 +1,6 @@
 """The graph, run on onnxruntime, gives the answers of `predict`."""
 
+import re
 import sys
 
 import numpy as np
@@ -10,12 +11,14 @@ import pytest
 
 import awkward
 import awkward_models
+import formula_models
 import rulekit
 import typed_models
 from helpers import ROOT, select
 from onnx_sessions import scored, tensor_of
 from rulekit import Condition, Rule, RuleSet
 from rulekit_plugins.reporters.onnx import Onnx
+from tiers import first_quick
 
 
 def assert_covers_alike(training, conditions, rows, onnx_options=None, **options):
@@ -176,3 +179,55 @@ def test_without_the_extra_the_error_says_how_to_install_it(monkeypatch, tmp_pat
         with pytest.raises(rulekit.InputError, match=r'pip install "\.\[onnx\]"'):
             attempt()
     assert not list(tmp_path.iterdir())
+
+
+FORMULAS = [
+    *formula_models.EITHER, *formula_models.ARITHMETIC, *formula_models.PATTERNS, *formula_models.WILD_PATTERNS,
+    *formula_models.MOMENTS,
+]  # fmt: skip
+CLOCKS = {name: pd.to_timedelta(formula_models.NEW[name]) for name in ("clock", "shut")}
+
+
+def assert_policy_agrees(result):
+    given = scored(result, formula_models.NEW.assign(**CLOCKS))
+    given["prediction"] = [action or None for action in given["prediction"]]
+    assert given == formula_models.expected(result), result.rules
+
+
+def test_each_formula():
+    for result in formula_models.each_alone(*FORMULAS):
+        assert_policy_agrees(result)
+
+
+@pytest.mark.parametrize("seed", first_quick(range(12), 2))
+def test_random_policies(seed):
+    assert_policy_agrees(formula_models.random_policy(seed, FORMULAS, "y" if seed % 3 else None))
+
+
+def test_named_columns_and_ids():
+    result = formula_models.derived_card()
+    awkward_models.assert_same(scored(result, formula_models.NEW), result.rules, formula_models.NEW)
+
+
+def test_a_policy_tells_letter_cases_apart():
+    result = formula_models.policy_of(["other = 'partime'"], ["DECLINE"])
+    assert scored(result, pd.DataFrame({"other": ["partime", "PARTIME"]}))["prediction"] == ["DECLINE", "APPROVE"]
+
+
+def test_no_action_among_numbers_is_nan():
+    result = formula_models.policy_of(["a > 2"], [500], default=None)
+    given = scored(result, pd.DataFrame({"a": [3, 1]}))["prediction"]
+    assert given == pytest.approx([500, float("nan")], nan_ok=True)
+
+
+@pytest.mark.parametrize("condition", ["word = other", "word LIKE 'par_'"])
+def test_other_formulas_are_refused_by_name(condition):
+    with pytest.raises(rulekit.InputError, match=re.escape(f"[{condition}]: ONNX")):
+        formula_models.policy_of([condition], ["DECLINE"]).report("onnx")
+
+
+def test_formulas_are_refused_where_cells_would_have_to_be_read_again():
+    with pytest.raises(rulekit.InputError, match="fits: ONNX cannot take RED for a known red"):
+        formula_models.derived_card("other LIKE 'part%'").report("onnx")
+    with pytest.raises(rulekit.InputError, match=r"\[x \+ z\]: ONNX cannot take the 32-bit floats of 'x'"):
+        formula_models.policy_of(["x + z > 0"], ["DECLINE"]).report("onnx numbers=float32")

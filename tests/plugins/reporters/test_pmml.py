@@ -1,6 +1,7 @@
 """PMML is valid, and predicts as `predict` does, in jpmml-evaluator and read back."""
 
 import os
+import re
 import shutil
 from types import SimpleNamespace
 
@@ -10,10 +11,12 @@ import pytest
 
 import awkward
 import awkward_models
+import formula_models
 import rulekit
 from awkward_models import KINDS, SEEDS, assert_same, random_run, through_file
 from foreign_pmml import foreign_list
 from helpers import component, run
+from tiers import first_quick
 
 pytestmark = pytest.mark.xdist_group("jpmml")  # so that Java starts once
 
@@ -285,3 +288,46 @@ def test_another_tools_list_is_read_as_jpmml_scores_it(jpmml, field, test, cells
     rows = pd.DataFrame({"x": cells, "y": list("abb")})
     scored = jpmml(SimpleNamespace(report=lambda _: text), rows[["x"]])["y"]
     assert through_file(rows, text, **options).rules.predict(rows).tolist() == scored and len(set(scored)) == 2
+
+
+@pytest.mark.parametrize("seed", first_quick(range(12), 2))
+def test_random_policies(jpmml, seed):
+    assert_policy_agrees(jpmml, formula_models.random_policy(seed, formula_models.IN_PMML))
+
+
+@pytest.mark.slow
+def test_each_formula(jpmml):
+    for result in formula_models.each_alone(*formula_models.IN_PMML):
+        assert_policy_agrees(jpmml, result)
+
+
+def assert_policy_agrees(jpmml, result):
+    given, wanted = jpmml(result, formula_models.NEW[list(result.rules.tested)]), formula_models.expected(result)
+    assert {name: [None if pd.isna(cell) else cell for cell in given[name]] for name in wanted} == wanted, result.rules
+
+
+def test_a_policy_with_further_outputs_and_an_output_that_none_has(jpmml):
+    rules = formula_models.policy_of(["a > 2", "a < 0"], ["A", "B"]).rules.as_set()
+    rules = rules.with_attributes({"id": ["all", "a b"], "limit": [2.5, None]})
+    assert_policy_agrees(jpmml, formula_models.from_text(rulekit.Policy(rules, outputs=["limit", "note"])))
+
+
+def test_named_columns_and_ids(jpmml):
+    result = formula_models.derived_card()
+    assert_jpmml_agrees(jpmml, result, formula_models.TRAINING[list(result.rules.tested)])
+
+
+def test_a_list_with_or_and_ids(jpmml):
+    ifs = "A1: IF (a > 2 OR word = part) THEN {}\nIF (b = 1 AND x > 0 OR x is missing) THEN {}\nELSE {}"
+    rows = formula_models.TRAINING[["a", "b", "x", "word"]]
+    listed = formula_models.from_text(ifs.format("y = yes", "y = yes", "y = no"))
+    assert jpmml(listed, rows)["y"] == listed.rules.predict(rows).tolist()
+    assert re.findall('<SimpleRule id="(.*?)"', listed.report("pmml")) == ["A1", "#2"]
+    rates = formula_models.from_text("RATE OF y = yes AGAINST no\n" + ifs.format("60%", "50%", "10%"))
+    assert_jpmml_agrees(jpmml, rates, rows)
+
+
+@pytest.mark.parametrize("condition", ["word < other", "start > day"])
+def test_other_formulas_are_refused_by_name(condition):
+    with pytest.raises(rulekit.InputError, match=re.escape(f"[{condition}]: PMML")):
+        formula_models.policy_of([condition], ["DECLINE"]).report("pmml")

@@ -7,6 +7,7 @@ import pytest
 
 import awkward
 import awkward_models
+import formula_models
 from awkward_models import KINDS, SEEDS, assert_same, random_run, through_file
 from rulekit import Rule, RuleSet
 
@@ -68,3 +69,12 @@ def test_times_that_it_cannot_compare_stop_it(pypmml, cells):
     rows = pd.DataFrame({"x": cells, "y": ["a", "b"]})
     with pytest.raises(Exception, match="pypmml cannot compare dates"):
         pypmml(through_file(rows, f'IF x > "{cells[0]}" THEN y = b\nELSE y = a'), rows[["x"]])
+
+
+def test_policies_with_formulas(pypmml):
+    conditions = [each for each in formula_models.IN_PMML if "ok" not in each]
+    results = [*formula_models.each_alone(*conditions), formula_models.random_policy(1, conditions)]
+    for result in results:
+        rows = formula_models.NEW[list(result.rules.tested)].head(40)
+        given, wanted = pypmml(result, rows), formula_models.expected(result, rows)
+        assert {name: given[name] for name in wanted} == wanted, result.rules

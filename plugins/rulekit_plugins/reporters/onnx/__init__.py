@@ -40,13 +40,14 @@ class Onnx(rulekit.Reporter):
         columns = rules.tested or {spare: ColumnReading(kind=run.table.column(spare).kind)}
         graph = Graph(taken=columns)
         inputs = Inputs(graph, columns, [name for name in columns if self._is_float32(run.table, name)])
-        covered = [inputs.covered(rule) for rule in rules]
+        covered = [inputs.covered(rule.conditions) for rule in rules]
         if isinstance(rules, rulekit.Model):
             for name, column in rules.answers_by(OnnxOperations(covered, inputs)).items():
                 graph.add_output(name, column.tensor, column.dtype)
         elif covered:
-            for number, (rule, rows) in enumerate(zip(rules, covered, strict=True), 1):
-                graph.add_output(f"rule_{number}", rows, bool, f"THEN {format_conditions(rule.then)}")
+            for number, (rule, rows, own) in enumerate(zip(rules, covered, rules.ids, strict=True), 1):
+                then = f"THEN {format_conditions(rule.then)}"
+                graph.add_output(f"rule_{number}", rows, bool, then if own is None else f"{own}: {then}")
         else:  # a graph needs some output
             graph.add_output("rules", inputs.filled(""), object)
         return graph.serialised(run.title, filter(None, [run.proof, *run.notes]))

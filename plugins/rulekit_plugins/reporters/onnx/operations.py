@@ -1,5 +1,6 @@
 """The operations of a model in ONNX."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -44,11 +45,12 @@ class OnnxOperations(Operations[Typed]):
             place = graph.apply("Where", graph.apply("Equal", amounts[position], most), position, place)
         return Typed(place, np.int64)
 
-    def lookup(self, values: Sequence[rulekit.Value], place: Typed) -> Typed:
-        """Values that no one type can hold exactly become text."""
-        array = np.array(values)
-        if array.dtype not in (bool, np.int64, np.float64) or array.tolist() != list(values):
-            array = np.array([str(value) for value in values], object)
+    def lookup(self, values: Sequence[rulekit.Value | None], place: Typed) -> Typed:
+        """Values that no one type can hold exactly become text. None is NaN among numbers, and otherwise empty."""
+        array = np.array([math.nan if value is None else value for value in values])
+        kept = [None if value is None else entry for value, entry in zip(values, array.tolist(), strict=True)]
+        if array.dtype not in (bool, np.int64, np.float64) or kept != list(values):
+            array = np.array(["" if value is None else str(value) for value in values], object)
         return Typed(self._graph.apply("Gather", array, place.tensor), array.dtype)
 
     def total(self, addends: Addends) -> Typed:

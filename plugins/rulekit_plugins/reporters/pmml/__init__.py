@@ -1,7 +1,7 @@
 """The reporter `pmml`. PMML has a fixed form for each way of deciding, so it holds only the bundled kinds of model."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from xml.sax.saxutils import unescape
@@ -11,16 +11,9 @@ import numpy as np
 import rulekit
 from rulekit.deciding import Addends
 from rulekit.helpers import check_periods, format_conditions
-from rulekit_plugins.reporters.pmml.document import (
-    Flags,
-    PmmlDocument,
-    apply,
-    constant,
-    field,
-    label_type,
-    predicate,
-    text_of,
-)
+from rulekit_plugins.reporters.pmml.document import PmmlDocument
+from rulekit_plugins.reporters.pmml.elements import apply, constant, field, label_type, text_of
+from rulekit_plugins.reporters.pmml.predicates import Flags, predicate
 
 _ESCAPED_CONSTANT = re.compile(r'(?<=<Constant dataType="string">)[^<]*&[^<]*')
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -62,6 +55,7 @@ def _form_of(rules: rulekit.RuleSet) -> Callable[[Any, PmmlDocument], None]:
         rulekit.MeanList: _write_means,
         rulekit.AlertSet: _write_alerts,
         rulekit.Scorecard: _write_scorecard,
+        rulekit.Policy: _write_policy,
     }
     entry = rules.announced()
     if entry is None or entry.component not in forms:
@@ -104,13 +98,11 @@ def _rule_set(rules: rulekit.RuleSet, scores: list[str], default: str, document:
         confidence = rules.probabilities[np.arange(len(rules) + 1), rules.label_ids].tolist()
     body = Element("RuleSet", defaultScore=default, defaultConfidence=repr(confidence[-1]))
     SubElement(body, "RuleSelectionMethod", criterion="firstHit" if rules.ordered else "weightedMax")
-    for position, rule in enumerate(rules):
-        entry = SubElement(
-            body, "SimpleRule", id=str(position + 1), score=scores[position], confidence=repr(confidence[position])
-        )
+    for position, (rule, name) in enumerate(zip(rules, rules.rule_names, strict=True)):
+        entry = SubElement(body, "SimpleRule", id=name, score=scores[position], confidence=repr(confidence[position]))
         if not rules.ordered:
             entry.set("weight", repr(confidence[position]))
-        entry.append(predicate(rule, document, with_originals=document.table.numbers is not None))
+        entry.append(predicate(rule.conditions, document, with_originals=document.table.numbers is not None))
     return body
 
 
@@ -118,14 +110,14 @@ def _write_means(model: rulekit.MeanList, document: PmmlDocument) -> None:
     tree = document.model("TreeModel", document.target, None)
     outputs = [document.output("prediction", "double", "predictedValue"), document.output("rule", "string", "entityId")]
     SubElement(tree, "Output").extend(outputs)
-    _add_nodes(tree, [predicate(rule, document, with_originals=True) for rule in model], model.values.tolist())
+    _add_nodes(tree, model, _predicates(model, document), model.values.tolist())
 
 
 def _write_rates(model: rulekit.RiskList, document: PmmlDocument) -> None:
     extensions = {} if model.positive is None else {"positive": text_of(model.positive)}
     tree = document.model("TreeModel", document.target, model.classes, **extensions)
     _add_outputs(tree, document.output("rule", "string", "entityId"), model.classes, document)
-    nodes = _add_nodes(tree, [predicate(rule, document, with_originals=True) for rule in model], model.labels)
+    nodes = _add_nodes(tree, model, _predicates(model, document), model.labels)
     for node, rates in zip(nodes, model.rates.tolist(), strict=True):
         _add_rates(node, model.classes, rates)
 
@@ -136,10 +128,39 @@ def _write_alerts(model: rulekit.AlertSet, document: PmmlDocument) -> None:
     flags, positions = Flags(model, document), range(len(model))
     _add_outputs(tree, flags.fired(positions), model.classes, document)
     tree.append(flags.definitions)
-    nodes = _add_nodes(tree, [flags.predicate(at) for at in positions], [positive] * len(model) + [default])
+    nodes = _add_nodes(tree, model, [flags.predicate(at) for at in positions], [positive] * len(model) + [default])
     flagged, other = model.probabilities.tolist()
     for node in nodes:
         _add_rates(node, model.classes, other if node is nodes[-1] else flagged)
+
+
+def _write_policy(policy: rulekit.Policy, document: PmmlDocument) -> None:
+    """A Node must have a score, and a rule may have no action. So the tree gives a line, which the outputs look up."""
+    lines = range(1, len(policy) + 2)
+    tree = document.model("TreeModel", document.free_name("line"), lines)
+    line = document.output("decided_by", "integer", "predictedValue", isFinalResult="false")
+    outputs = SubElement(tree, "Output")
+    outputs.append(line)
+    by_line, _ = policy.combine.cases(document.table.coverage(policy))
+    for name, answers in policy.answers_by(by_line).items():
+        given = {number: cell for number, cell in zip(lines, answers.tolist(), strict=True) if cell is not None}
+        outputs.append(document.output(name, label_type(list(given.values())), _looked_up(line.attrib["name"], given)))
+    _add_nodes(tree, policy, _predicates(policy, document), lines)
+
+
+def _looked_up(name: str, values: Mapping[int, rulekit.Value]) -> Element:
+    """By the cell of a field. One that `values` lacks gives a missing value."""
+    mapping = Element("MapValues", outputColumn="output", dataType=label_type(list(values.values())))
+    SubElement(mapping, "FieldColumnPair", field=name, column="input")
+    table = SubElement(mapping, "InlineTable")
+    for key, value in (values or {0: ""}).items():  # a table needs a row, and no line is 0
+        row = SubElement(table, "row")
+        SubElement(row, "input").text, SubElement(row, "output").text = str(key), text_of(value)
+    return mapping
+
+
+def _predicates(model: rulekit.Model, document: PmmlDocument) -> list[Element]:
+    return [predicate(rule.conditions, document, with_originals=True) for rule in model]
 
 
 def _add_outputs(tree: Element, reasons: Element, classes: Sequence[rulekit.Value], document: PmmlDocument) -> None:
@@ -149,15 +170,19 @@ def _add_outputs(tree: Element, reasons: Element, classes: Sequence[rulekit.Valu
         output.append(document.output(f"probability_{label}", "double", "probability", value=text_of(label)))
 
 
-def _add_nodes(tree: Element, tests: Sequence[Element], scores: Sequence[rulekit.Value]) -> list[Element]:
+def _add_nodes(
+    tree: Element, model: rulekit.Model, tests: Sequence[Element], scores: Sequence[rulekit.Value]
+) -> list[Element]:
     """A TreeModel of one level, in which the first Node that fits decides: one for each test, and then the default.
 
     A RuleSetModel has no standard way to give the probability of every class, or a number.
     """
     tree.set("missingValueStrategy", "none")  # a test of a missing cell fails, and the next Node is tried
-    root = SubElement(tree, "Node", id="all")
+    names, everything = [*model.rule_names, model.default_name], "all"
+    while everything in names:  # no two Nodes may share an id
+        everything += "_"
+    root = SubElement(tree, "Node", id=everything)
     SubElement(root, "True")
-    names = [*map(str, range(1, len(tests) + 1)), "default"]
     for name, test, score in zip(names, [*tests, Element("True")], scores, strict=True):
         SubElement(root, "Node", id=name, score=text_of(score)).append(test)
     return root.findall("Node")

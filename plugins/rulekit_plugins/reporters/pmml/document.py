@@ -1,40 +1,25 @@
-"""What every form of PMML model shares: the header, the fields that go in and come out, and the rules' tests."""
+"""What every form of PMML model shares: the header, and the fields that go in, are worked out and come out."""
 
 import contextlib
 import math
-import re
-from collections.abc import Iterable, Sequence
-from xml.etree.ElementTree import Element, SubElement
+from collections.abc import Sequence
+from xml.etree.ElementTree import Element, SubElement, tostring
 
 import rulekit
-from rulekit import Condition, helpers
-from rulekit.helpers import MISSING_WORDS, Column, ColumnReading, export_notes, written_cells
+from rulekit import helpers
+from rulekit.helpers import MISSING_WORDS, Column, ColumnReading, export_notes, stored_conditions, written_cells
+from rulekit_plugins.reporters.pmml.elements import extension, label_type, text_of
 
 _DAY = 86_400e6
-_LARGEST_INTEGER = 2**31 - 1  # that an engine's `integer` holds
-_LARGEST_EXACT = 2**53  # of the whole numbers that a `double` tells apart
 _DATA_TYPES = {
     **dict.fromkeys(["text", "month", "quarter"], "string"),
     **dict.fromkeys(["number", "duration"], "double"),
     **{kind: kind for kind in ("boolean", "date", "time")},
 }
 
-OPERATORS = {
-    "==": "equal",
-    "!=": "notEqual",
-    "<": "lessThan",
-    "<=": "lessOrEqual",
-    ">": "greaterThan",
-    ">=": "greaterOrEqual",
-    "is missing": "isMissing",
-    "is present": "isNotMissing",
-    "in": "isIn",
-    "not in": "isNotIn",
-}
-
 
 class PmmlDocument:
-    """`types` has the PMML type of each tested column."""
+    """`types` has the PMML type of each tested column, and of each derived field."""
 
     def __init__(self, run: rulekit.Run) -> None:
         self.table, self.target, self.columns = run.table, str(run.table.target), run.rules.tested
@@ -48,7 +33,9 @@ class PmmlDocument:
             SubElement(self._header, "Annotation").text = f"{name!r} must be a date with no time of day."
         self._dictionary = SubElement(self.root, "DataDictionary")
         self._names = {*self.columns, self.target}
-        if any(map(self._needs_times, run.rules.conditions_used())):
+        self._transformations = Element("TransformationDictionary")
+        self._derived: dict[bytes, str] = {}
+        if any(map(self._needs_times, stored_conditions(run.rules.conditions_used()))):
             self._bar_pypmml()
 
     def free_name(self, wanted: str) -> str:
@@ -88,9 +75,24 @@ class PmmlDocument:
             field.append(feature)
         return field
 
+    def derived(self, expression: Element, data_type: str) -> str:
+        """The name of a DerivedField that has the value of an expression."""
+        written = tostring(expression)
+        if written not in self._derived:
+            if not self._derived:
+                self.root.insert(list(self.root).index(self._dictionary) + 1, self._transformations)
+            name = self._derived[written] = self.free_name(f"formula_{len(self._derived) + 1}")
+            optype = "continuous" if data_type == "double" else "categorical"
+            definition = SubElement(self._transformations, "DerivedField", name=name, optype=optype, dataType=data_type)
+            definition.append(expression)
+            self.types[name] = data_type
+        return self._derived[written]
+
     def portable(self, condition: rulekit.Condition) -> rulekit.Condition:
         """The same test, with constants of the field's own type."""
         name = condition.column
+        if name not in self.columns:
+            return condition
         if self.types[name] == "date":
             return _on_whole_days(condition, self.table.column(name))
         return helpers.portable(condition, self.columns[name])
@@ -117,29 +119,6 @@ class PmmlDocument:
 
     def _had_written_gaps(self, name: str) -> bool:
         return self.table.baskets is None and any(map(math.isnan, written_cells(self.table, name).values()))
-
-
-def extension(name: str, value: str) -> Element:
-    """A fact that no engine needs, by which the source `file` gets back the very same model."""
-    return Element("Extension", extender="rulekit", name=name, value=value)
-
-
-def label_type(classes: Sequence[rulekit.Value]) -> str:
-    kinds = {type(label) for label in classes}
-    if kinds == {bool}:
-        return "boolean"
-    if not kinds or not kinds <= {int, float}:
-        return "string"
-    largest = max((abs(label) for label in classes if isinstance(label, int)), default=0)
-    if kinds == {int} and largest <= _LARGEST_INTEGER:
-        return "integer"
-    return "double" if largest <= _LARGEST_EXACT else "string"
-
-
-def text_of(value: rulekit.Value, data_type: str = "") -> str:
-    if data_type == "dateTime" and "T" not in str(value):
-        return f"{value}T00:00:00"
-    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _data_type(column: Column) -> str:
@@ -171,111 +150,3 @@ def _on_whole_days(condition: rulekit.Condition, column: Column) -> rulekit.Cond
         day = column.decode(column.encode(condition.value) // _DAY * _DAY)
         return rulekit.Condition(column.name, "<=" if op[0] == "<" else ">", day, condition.or_missing)
     return rulekit.Condition(column.name, "in" if op in ("==", "in") else "not in", days, condition.or_missing)
-
-
-def predicate(rule: rulekit.Rule, document: PmmlDocument, *, with_originals: bool = False) -> Element:
-    """A rule's IF. A test of a missing cell is unknown, which each form of model takes for false."""
-    parts = []
-    for condition in rule.conditions:
-        portable = document.portable(condition)
-        part = _test(portable, document.types[condition.column])
-        parts.append(with_original(part, condition, portable) if with_originals else part)
-    return _joined("and", parts)
-
-
-def with_original(test: Element, condition: Condition, portable: Condition) -> Element:
-    """The test, with a note of the condition if that was a threshold on ordered text, or holds always or never."""
-    if portable.op != condition.op or condition.value == ():
-        test.insert(0, extension("condition", str(condition)))
-    return test
-
-
-def _joined(operator: str, parts: list[Element]) -> Element:
-    if len(parts) <= 1:
-        return parts[0] if parts else Element("True" if operator == "and" else "False")
-    compound = Element("CompoundPredicate", booleanOperator=operator)
-    compound.extend(parts)
-    return compound
-
-
-def _test(condition: Condition, data_type: str) -> Element:
-    def simple(operator: str, **value: str) -> Element:
-        return Element("SimplePredicate", {"field": condition.column, "operator": operator, **value})
-
-    values, op = [text_of(value, data_type) for value in condition.values], condition.op
-    if op in ("is missing", "is present"):
-        test = simple(OPERATORS[op])
-    elif op not in ("in", "not in"):
-        test = simple(OPERATORS[op], value=values[0])
-    elif not values:
-        return Element("False" if op == "in" else "True")
-    elif data_type not in ("string", "double") or any(re.search(r'["\\\r]', value) for value in values):
-        # Scoring engines disagree on quotes inside an array.
-        test = _joined(
-            "or" if op == "in" else "and",
-            [simple("equal" if op == "in" else "notEqual", value=value) for value in values],
-        )
-    else:
-        test = Element("SimpleSetPredicate", field=condition.column, booleanOperator=OPERATORS[op])
-        array = SubElement(test, "Array", type="string" if data_type == "string" else "real", n=str(len(values)))
-        array.text = " ".join(f'"{value}"' if data_type == "string" else value for value in values)
-    return _joined("or", [test, simple("isMissing")]) if condition.or_missing else test
-
-
-class Flags:
-    """A true or false field for each rule, for the models in which every rule counts.
-
-    An output can refer to a field but not to a predicate, and the standard lets each Characteristic of a Scorecard test
-    only one field.
-    """
-
-    def __init__(self, rules: rulekit.RuleSet, document: PmmlDocument) -> None:
-        self._document = document
-        self.names = [document.free_name(f"rule_{number}") for number in range(1, len(rules) + 1)]
-        self.definitions = Element("LocalTransformations")
-        for name, rule in zip(self.names, rules, strict=True):
-            flag = SubElement(self.definitions, "DerivedField", name=name, optype="categorical", dataType="boolean")
-            tests = [self._test(condition) for condition in rule.conditions] or [constant(True, "boolean")]
-            flag.append(tests[0] if len(tests) == 1 else apply("and", *tests))
-
-    def predicate(self, position: int) -> Element:
-        return Element("SimplePredicate", field=self.names[position], operator="equal", value="true")
-
-    def fired(self, order: Iterable[int]) -> Element:
-        """The output `rules`: the numbers of the rules that cover a row, between spaces."""
-        parts = [apply("if", field(self.names[at]), constant(f"{at + 1} ", "string"), _no_text()) for at in order]
-        numbers = apply("trimBlanks", apply("concat", _no_text(), *parts)) if parts else _no_text()
-        return self._document.output("rules", "string", numbers)
-
-    def _test(self, original: Condition) -> Element:
-        condition = self._document.portable(original)
-        cell, data_type = field(condition.column), self._document.types[condition.column]
-        if condition.value == ():
-            always = constant(condition.op == "not in", "boolean")
-            test = apply("and", always, constant(True, "boolean"))  # since a Constant cannot hold an Extension
-        else:
-            test = apply(OPERATORS[condition.op], cell, *(constant(value, data_type) for value in condition.values))
-            if condition.values:
-                test.set("mapMissingTo", text_of(condition.or_missing))
-        return with_original(test, original, condition)
-
-
-def apply(function: str, *arguments: Element) -> Element:
-    call = Element("Apply", function=function)
-    call.extend(arguments)
-    return call
-
-
-def constant(value: rulekit.Value, data_type: str = "double") -> Element:
-    element = Element("Constant", dataType=data_type)
-    element.text = text_of(value, data_type)
-    return element
-
-
-def field(name: str) -> Element:
-    return Element("FieldRef", field=name)
-
-
-def _no_text() -> Element:
-    """pypmml takes an empty Constant for a missing value."""
-    return apply("trimBlanks", constant(" ", "string"))

@@ -45,7 +45,8 @@ class Sql(rulekit.Reporter):
         if self.columns:  # the kind of model is not known yet, so allow the columns of every kind
             classes = table.classes if table.target is not None and table.numbers is None else ()
             by_class = [f"{column}_{label}" for column in ("score", "probability") for label in classes]
-            self._check_columns(["prediction", "score", "rule", "rules", *by_class])
+            outputs = [name for name in self.columns if not name.startswith(("score_", "probability_"))]  # of a policy
+            self._check_columns(list(dict.fromkeys(["prediction", "score", "rule", "rules", *by_class, *outputs])))
 
     def report(self, run: rulekit.Run) -> Iterator[str]:
         self._check_dialect()
@@ -59,7 +60,7 @@ class Sql(rulekit.Reporter):
         if self.columns and not isinstance(rules, rulekit.Model):
             raise rulekit.InputError("'columns' is for a model, and these rules are a plain set, which cannot predict.")
         predicates = Predicates(run, writer)
-        tests = [predicates.of(rule) for rule in rules]
+        tests = [predicates.of(rule.conditions) for rule in rules]
         # The source `file` reads the dialect, a risk list's positive class and ordered thresholds from these comments.
         notes = [f"Dialect: {writer.dialect}" if writer.dialect else _NO_DIALECT]
         if self.names is None and any(stored.get(name, name) != name for name in rules.tested):
@@ -114,8 +115,9 @@ def _signed(lines: Lines, model: rulekit.Model) -> Lines:
 
 
 def _plain_set(rules: rulekit.RuleSet, tests: Sequence[str], writer: Writer) -> Iterator[str]:
-    for number, (rule, test) in enumerate(zip(rules, tests, strict=True), 1):
-        yield writer.comment(f"THEN {format_conditions(rule.then)}")
+    for number, (rule, test, own) in enumerate(zip(rules, tests, rules.ids, strict=True), 1):
+        then = f"THEN {format_conditions(rule.then)}"
+        yield writer.comment(then if own is None else f"{own}: {then}")
         yield f"{writer.truth(test)} AS rule_{number}{',' if number < len(rules) else ''}\n"
 
 

@@ -62,13 +62,17 @@ class SqlOperations(Operations[SqlColumn]):
         sums = [self._sum(Total(each)) for each in _in_common_units(addends) or addends]
         return Place([_nested(each) for each in sums[:-1]], range(len(sums)), self._writer.greatest(sums))
 
-    def lookup(self, values: Sequence[rulekit.Value], place: SqlColumn) -> Lines:
+    def lookup(self, values: Sequence[rulekit.Value | None], place: SqlColumn) -> Lines:
         """Fractions come out as floats, and not as DECIMALs."""
         assert isinstance(place, Place)
         results = [values[each] for each in place.places]
-        types = {type(result) for result in results}
+        given = [result for result in results if result is not None]
+        types = set(map(type, given))
         are_floats = float in types and types <= {int, float}
-        *thens, default = number_texts(list(map(float, results))) if are_floats else map(self._writer.literal, results)
+        if len(types) > 1 and not are_floats and self._writer.dialect != "sqlite":  # elsewhere a CASE has one type
+            given = list(map(str, given))
+        texts = iter(number_texts(list(map(float, given))) if are_floats else map(self._writer.literal, given))
+        *thens, default = ("NULL" if result is None else next(texts) for result in results)
         whens = [f"  WHEN {when} THEN {then}" for when, then in zip(place.whens, thens, strict=True)]
         opening = ["CASE"] if place.subject is None else wrapped("CASE ", place.subject, "")
         case = [*opening, *(whens or [f"  WHEN 1 = 0 THEN {default}"]), f"  ELSE {default}", "END"]

@@ -12,7 +12,8 @@ import pandas as pd
 
 import rulekit
 from rulekit import Condition, Value
-from rulekit.helpers import MISSING_WORDS, ColumnReading, portable, written_cells
+from rulekit.helpers import MISSING_WORDS, ColumnReading, Derived, portable, stored_conditions, written_cells
+from rulekit_plugins.reporters.sql.formulas import Formulas, StoredColumns
 from rulekit_plugins.reporters.sql.writer import Writer, float_text
 
 _OPERATORS = {"==": "=", "!=": "<>"}
@@ -38,52 +39,85 @@ class Sides(NamedTuple):
     gaps: list[str]
     folds_case: bool = False
 
+    @property
+    def present(self) -> str:
+        """The cell, or NULL if it is missing."""
+        cell = self.cell
+        for gap in self.gaps:
+            cell = f"NULLIF({cell}, {gap})"
+        return cell
+
 
 class Spellings:
     """The values that a text column had in training, and whether any of them differ only in case, or also accents."""
 
     def __init__(self, column: ColumnReading) -> None:
         self.known = {str(value) for value in column.order or column.values or ()}
-        self.has_twins = len({value.casefold() for value in self.known}) < len(self.known)
+        has_twins = len({value.casefold() for value in self.known}) < len(self.known)
+        self._is_exact = column.exact or has_twins
         named = self.known.union(column.missing)
         plain = {_ACCENTS.sub("", unicodedata.normalize("NFKD", value.casefold())) for value in named}
         self.has_lookalikes = len(plain) < len(named)
 
     def ignore_case(self, texts: Sequence[str]) -> bool:
-        """`predict` takes RED for a known red, unless training told some such spellings apart."""
+        """`predict` takes RED for a known red, unless text is exact or training told some such spellings apart."""
         has_letters = any(text.lower() != text.upper() for text in texts)
-        return has_letters and self.known.issuperset(texts) and not self.has_twins
+        return has_letters and self.known.issuperset(texts) and not self._is_exact
 
 
-class Predicates:
+class Predicates(StoredColumns):
     """`notes` has what a reader should know of the predicates so far."""
 
     def __init__(self, run: rulekit.Run, writer: Writer) -> None:
         self._table, self._columns, self._writer, self._forms = run.table, run.rules.tested, writer, writer.forms
-        self._used = run.rules.conditions_used()
+        self._used = stored_conditions(run.rules.conditions_used())
+        self._formulas = Formulas(self, writer)
         self._written: dict[Condition, str] = {}
         self._floats: dict[str, Floats] = {}
         self._cells: dict[str, str] = {}
         self._spellings = {name: Spellings(column) for name, column in self._columns.items()}
         self._zoned: dict[str, bool] = {}
         self.notes: list[str] = []
+        if self._forms.uncollated and any(column.exact for column in self._columns.values()):
+            self.notes.append("Text must match as it is spelled. If a column's collation ignores case, set 'dialect'.")
 
-    def of(self, rule: rulekit.Rule) -> str:
-        for condition in rule.conditions:
+    def of(self, conditions: Sequence[Condition]) -> str:
+        for condition in conditions:
             if condition not in self._written:
                 self._written[condition] = self._test(condition)
-        return " AND ".join(self._written[condition] for condition in rule.conditions) or "1 = 1"
+        return " AND ".join(self._written[condition] for condition in conditions) or "1 = 1"
+
+    def reading(self, name: str) -> ColumnReading:
+        return self._columns[name]
+
+    def cell(self, name: str) -> str:
+        column, is_present = self._writer.column(name), Condition(name, "is present")
+        if self._columns[name].kind in ("date", "time"):
+            return self._moments(column, is_present, in_formula=True).present
+        return self._sides(is_present).present
+
+    def respelled(self, name: str) -> str:
+        cell, spellings, literal = self.cell(name), self._spellings[name], self._writer.literal
+        known = [literal(text) for text in sorted(spellings.known) if spellings.ignore_case([text])]
+        whens = " ".join(f"WHEN LOWER({text}) THEN {text}" for text in known)
+        return f"CASE LOWER({cell}) {whens} ELSE {cell} END" if known else cell
+
+    def has_fractions(self, name: str) -> bool:
+        return self._table.column(name).has_fractions
+
+    def was_float32(self, name: str) -> bool:
+        return str(self._table.frame[name].dtype).lower() in ("float32", "float[pyarrow]")
 
     def _test(self, original: Condition) -> str:
+        if isinstance(original.column, Derived):
+            return self._formulas.test(original.column, original)
         condition = portable(original, self._columns[original.column])
         if condition.op != original.op:
             self.notes.append(f"Written as a list of values: {original}")
         if self._writer.dialect == "mysql":
             condition = _without_padded_values(condition)
         op, sides = condition.op, self._sides(condition)
-        present = sides.cell
-        for gap in sides.gaps:
-            present = f"NULLIF({present}, {gap})"
+        present = sides.present
         if op in ("is missing", "is present"):
             return f"{present} IS NULL" if op == "is missing" else f"{present} IS NOT NULL"
         if not sides.values:  # never, or always. Unlike 1 = 0, this reads back with its column
@@ -129,16 +163,15 @@ class Predicates:
         if key not in self._floats:
             used = (portable(each, column) for each in self._used if each.column == key)
             constants = [*gaps, *(float(value) for each in used for value in each.values)]
-            was_float32 = str(self._table.frame[key].dtype).lower() in ("float32", "float[pyarrow]")
             number = self._cell(key, self._forms.number)
-            if column.had_missing or self._table.column(key).has_fractions:  # else it is stored as whole numbers
+            if column.had_missing or self.has_fractions(key):  # else it is stored as whole numbers
                 number = self._forms.fill(self._forms.unless_nan, name, number)
-            self._floats[key] = Floats(name, number, constants, was_float32, self._writer)
+            self._floats[key] = Floats(name, number, constants, self.was_float32(key), self._writer)
         numbers = [value for value in condition.values if not isinstance(value, str)]
         cell, values = self._floats[key].sides(condition.op, numbers, gaps)
         return Sides(cell, values, [self._writer.literal(gap) for gap in gaps])
 
-    def _moments(self, name: str, condition: Condition) -> Sides:
+    def _moments(self, name: str, condition: Condition, in_formula: bool = False) -> Sides:
         forms, is_date = self._forms, self._columns[condition.column].kind == "date"
         cell_form, value_form = (forms.date, forms.date_value) if is_date else (forms.time, forms.time_value)
         if is_date and forms.zoned_date and self._had_zones(condition.column):
@@ -149,7 +182,7 @@ class Predicates:
             return [forms.fill(value_form, value=self._writer.literal(text)) for text in texts]
 
         gaps = self._missing_times(condition.column)
-        if forms.any_moment and not (condition.values or gaps):
+        if forms.any_moment and not (condition.values or gaps or in_formula):
             return Sides(forms.fill(forms.any_moment, name), [], [])
         cell = self._cell(condition.column, cell_form)
         if is_date and gaps:
