@@ -10,6 +10,7 @@ import scipy.stats
 from hypothesis import strategies as st
 
 import awkward
+import formula_models
 import rulekit
 from helpers import component, covered, random_frame, run, select
 from pages import BASKETS, FRAME, KINDS, LETTERS, page_of, read, run_of, written
@@ -275,3 +276,47 @@ def test_a_document_has_its_lead_notes_sections_and_terms():
     assert [each.text for each in page.find("h2")] == ["Drift", "Technical details"]
     assert page["found"].text == "It drifted. More. Note. Few." and page["technical"].find("h3")[0].text == "Inner <b>"
     assert page.rows == [{"Rule": "1", "Index": "0.25"}] and page.find("dd")[0].text == "What <i> is."
+
+
+POLICY = (["a / b > 1", "x > 0.2 OR word LIKE 'part%'", "a > 9"], ["DECLINE", "REFER", "DECLINE"])
+
+
+def test_a_policy_leads_with_its_volume_and_what_it_catches():
+    page = read(formula_models.policy_of(*POLICY).report("html"))
+    assert re.match(r"By .*, it flags \d+ of the 150 training rows, and catches", page.find(class_="lead")[0].text)
+    assert [tile.text.partition(" of ")[0] for tile in page["trust"].find("strong")] == [
+        "flag rate",
+        "recall",
+        "precision",
+    ]
+    assert "accuracy" not in page["trust"].text and "predict" not in page["trust"].text
+
+
+@pytest.mark.parametrize("target", ["y", "cost", None])
+def test_a_policy_has_its_ids_attributes_and_actions(target):
+    rows = formula_models.TRAINING.assign(cost=np.linspace(0, 1, 150))
+    source = component("file", rules=formula_models.policy_of(*POLICY, target=None).rules)
+    result = run(rows, target, source, missing=formula_models.GAPS)
+    page = read(result.report("html"))
+    for part in ("rules", "table"):
+        lines = page[part].rows[:3]
+        assert [(line["id"], line["owner"]) for line in lines] == [("P1", "Credit"), ("P2", "Credit"), ("P3", "Credit")]
+        assert [line["Rule"].split()[-1] for line in lines] == POLICY[1]
+    assert list(page.data["choices"]["then"]) == ["action", "action = DECLINE", "action = REFER"]
+    assert bool(page.find(id="trust")) == bool(page.find(id="plot")) == (target == "y")
+
+
+def test_a_sets_rules_have_their_ids_and_are_found_by_the_columns_in_their_formulas():
+    text = "A1: IF [a / b] > 1 THEN y = yes\nB2: IF (x > 0 OR b = 1) THEN y = no\nC3: IF a > 2 THEN y = no"
+    page = read(formula_models.from_text(text).report("html"))
+    assert [line["id"] for line in page["rules"].rows] == ["A1", "B2", "C3"]
+
+    def found(choice):
+        wanted, _ = page.data["choices"]["if"][choice]
+        return [
+            line["id"]
+            for line, ids in zip(page["table"].rows, page.data["ids"]["if"], strict=True)
+            if {*ids} & {*wanted}
+        ]
+
+    assert list(map(found, ["a", "b", "x", "[a / b] > 1"])) == [["A1", "C3"], ["A1", "B2"], ["B2"], ["A1"]]

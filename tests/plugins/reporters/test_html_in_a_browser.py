@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 
 import awkward
+import formula_models
 from helpers import component, random_frame, select
 from pages import DOCUMENTS, KINDS, page_of, run_of
 
@@ -243,3 +244,19 @@ def test_a_long_table_has_its_headings_on_every_printed_page(browser):
         page for page in browser.printed().split("\f") if re.search(r"THEN y = \w[\d\s.%]+%\s+[\d.]+\s+[\d.]+%", page)
     ]
     assert len(pages) > 2 and all("Support" in page for page in pages)
+
+
+@pytest.mark.parametrize("target", ["y", None])
+def test_a_policy_is_filtered_by_formula_action_and_id(browser, target):
+    conditions = ["a / b > 1", "x > 0.2 OR word LIKE 'part%'", "b > 2"]
+    result = formula_models.policy_of(conditions, ["DECLINE", "REFER", "REFER"], target=target)
+    filters = [
+        ("if", "[a / b] > 1", [1]),
+        ("if", "b", [1, 3]),
+        ("then", "action = REFER", [2, 3]),
+        ("words", "p2", [2]),
+    ]
+    for side, text, numbers in filters:
+        browser.open(result)
+        browser.filter(side, text)
+        assert browser.numbers() == numbers

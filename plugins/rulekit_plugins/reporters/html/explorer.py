@@ -27,8 +27,8 @@ class Explorer:
         self.others = len(pool.rules) - len(pool.places)
         """The candidates on the page that were not chosen."""
         self.sheet = Sheet([each for each in self._columns() if each.look == "number" or any(each.cells)])
-        self.plot = Plot(pool, run.table) if pool.counts.covered.any() else None
-        self.choices = {"if": if_choices(pool.rules), "then": then_choices(pool.rules)}
+        self.plot = Plot(pool, run.table) if pool.has_outcomes and pool.counts.covered.any() else None
+        self.choices = {"if": if_choices(pool.rules), "then": then_choices(pool.thens)}
 
     @property
     def scope(self) -> str:
@@ -49,11 +49,21 @@ class Explorer:
         return f"{opening} page lists {others}: rules that were considered, and not chosen."
 
     @property
+    def about_then(self) -> str:
+        """What a reader must know to set THEN against the figures."""
+        rules, table = self._run.rules, self._run.table
+        if not self._pool.has_outcomes:
+            return ""
+        if isinstance(rules, rulekit.Model) and rules.gives_actions and rules.positive is not None:
+            outcome = table.thens[table.class_index(rules.positive)]
+            return f"Whatever a rule's action, its confidence and lift are those of {outcome}."
+        return "" if table.numbers is None else "Here THEN says whether a rule points to high or to low values."
+
+    @property
     def data(self) -> dict[str, Any]:
         """`version` keeps the filters of one report from being put on another that has taken its file's place."""
-        rules = self._pool.rules
         cells = [[number, [rule.conditions, rule.outcome], *others] for number, rule, *others in self.sheet.rows]
-        sides = {"if": rules.if_ids, "then": rules.then_ids}
+        sides = {"if": self._pool.rules.if_ids, "then": self._pool.thens.then_ids}
         return {
             "version": zlib.crc32(repr(cells).encode()),
             "page": self.first_rows,
@@ -67,7 +77,7 @@ class Explorer:
     def _columns(self) -> list[SheetColumn]:
         """A model's own figures lead. In a list, they differ from those of the same rule on its own."""
         run, pool = self._run, self._pool
-        alone = [measure(name, pool.counts) for name in _usual_measures(run)]
+        alone = [measure(name, pool.counts) for name in _usual_measures(run, pool)]
         if run.rules.ordered:
             alone = [dataclasses.replace(column, label=column.label + _ALONE) for column in alone]
         numbers = (pool.places + 1).tolist()
@@ -79,11 +89,12 @@ class Explorer:
             leading, held_out = Sheet(list(map(as_column, run.overview.description.leading))).take(lines).columns, []
         return [
             rule_numbers(pool.numbers),
-            SheetColumn("Rule", list(map(Wording, printed_ifs(pool.rules), printed_thens(pool.rules))), look="rule"),
+            SheetColumn("Rule", list(map(Wording, printed_ifs(pool.rules), printed_thens(pool.thens))), look="rule"),
+            *(self._padded(as_column(column)) for column in run.attribute_columns(pool.places.tolist())),
             *map(self._padded, leading),
             *alone,
             *map(self._padded, held_out),
-            *_added_columns(run, pool.rules),
+            *_added_columns(run, pool),
         ]
 
     def _padded(self, column: SheetColumn) -> SheetColumn:
@@ -91,8 +102,10 @@ class Explorer:
         return dataclasses.replace(column, cells=[*column.cells, *[""] * self.others])
 
 
-def _usual_measures(run: rulekit.Run) -> list[str]:
+def _usual_measures(run: rulekit.Run, pool: Pool) -> list[str]:
     """A model has figures of its own, which need room."""
+    if not pool.has_outcomes:
+        return ["covered"]
     if run.table.numbers is not None:
         return ["covered", "mean", "difference"]
     if run.rules.decides:
@@ -100,12 +113,12 @@ def _usual_measures(run: rulekit.Run) -> list[str]:
     return ["covered", "correct", "confidence", "lift", "support"]
 
 
-def _added_columns(run: rulekit.Run, rules: rulekit.RuleSet) -> list[SheetColumn]:
-    """Whatever else `rules` carry, unless a section has already laid it out."""
+def _added_columns(run: rulekit.Run, pool: Pool) -> list[SheetColumn]:
+    """Whatever else the rules carry, unless a section has already laid it out."""
     laid_out = {name for _, part in run.sections if not part.restates_columns for name in part.shows_columns}
-    left_out = {*_usual_measures(run), *laid_out, "correct", "support", "confidence"}
+    left_out = {*_usual_measures(run, pool), *laid_out, "correct", "support", "confidence"}
     columns = []
-    for name, values in rules.measures.items():
+    for name, values in pool.rules.measures.items():
         if name not in left_out:
             column = as_column(run.measure_column(name, values))
             label = column.label + (_ALONE if run.rules.ordered and name in MEASURES else "")

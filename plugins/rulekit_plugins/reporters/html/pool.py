@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 import rulekit
-from rulekit.helpers import Counts, distinct_rows, format_conditions
+from rulekit.helpers import Counts, distinct_rows, format_conditions, stored_conditions
 
 READABLE = 25
 """So many rules can be read one by one, in whatever order."""
@@ -23,7 +23,11 @@ class Pool:
 
     def __init__(self, run: rulekit.Run, limit: int) -> None:
         final, table = run.rules, run.table
-        if isinstance(final, rulekit.Model) and final.ordered and final.positive is not None:
+        self.has_outcomes = not isinstance(final, rulekit.Model) or final.target is not None
+        """Whether a THEN can be right or wrong. With no target, a policy's rules have only their rows."""
+        if not self.has_outcomes:
+            final = final.with_thens([rulekit.Condition(table.features[0], "is present")], 0)
+        elif isinstance(final, rulekit.Model) and final.ordered and final.positive is not None:
             # Each line's figures are about the positive class, whichever class it predicts.
             restated = final.with_thens(table.thens, table.class_index(final.positive))
             final = restated.with_columns(**{name: final.measures[name] for name in run.meanings})
@@ -35,14 +39,26 @@ class Pool:
         own = final.take(self.places)
         has_room = len(own) < limit and any(stage.kind == "selector" for stage in run.stages)
         has_room &= run.sample is None  # or else other candidates have not been counted
+        has_room &= self.has_outcomes
         self.rules = _with_candidates(own, run, limit) if has_room else own
         self.counts = table.coverage(self.rules).counts()
         self.is_full = len(self.rules) == limit
+        self.thens = _with_actions(self.rules, run.rules, self.places)
+        """The same rules, with the THENs that the page prints and filters by."""
 
     @property
     def numbers(self) -> list[int | None]:
         """Each rule's number in the run. A candidate that was not chosen has none."""
         return [*(self.places + 1).tolist(), *[None] * (len(self.rules) - len(self.places))]
+
+
+def _with_actions(pooled: rulekit.RuleSet, final: rulekit.RuleSet, places: rulekit.Array) -> rulekit.RuleSet:
+    """A policy's rules are counted for the positive class, but what they say is their action."""
+    if not isinstance(final, rulekit.Model) or not final.gives_actions:
+        return pooled
+    actions = [rulekit.Condition("action", "==", choice) for choice in final.choices]
+    own = [rulekit.Rule([], actions[place]) for place in final.choices_at(places)]
+    return rulekit.RuleSet.from_rules([*own, *pooled.take(np.arange(len(places), len(pooled)))])
 
 
 def _is_ranked(rules: rulekit.RuleSet) -> bool:
@@ -101,15 +117,18 @@ def then_choices(rules: rulekit.RuleSet) -> dict[str, Choice]:
 
 
 def _choices(rules: rulekit.RuleSet, side: rulekit.Array) -> dict[str, Choice]:
-    """Each condition in use and, where a column has several, the column itself."""
+    """Each condition in use and, where a column has several or is part of a formula, the column itself."""
     by_column = defaultdict(list)
     for index in sorted(set(side[side >= 0].tolist())):
-        by_column[rules.vocabulary[index].column].append(index)
+        condition = rules.vocabulary[index]
+        for column in dict.fromkeys(each.column for each in (condition, *stored_conditions([condition]))):
+            by_column[column].append(index)
     choices = {}
     for column, ids in by_column.items():
-        if len(ids) > 1:
+        own = [index for index in ids if rules.vocabulary[index].column == column]
+        if len(ids) > 1 or not own:
             choices[column] = Choice(ids, all=False)
-        choices |= {_text(rules, [index]): Choice([index]) for index in ids}
+        choices |= {_text(rules, [index]): Choice([index]) for index in own}
     return choices
 
 

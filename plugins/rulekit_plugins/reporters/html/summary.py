@@ -62,7 +62,11 @@ def lines_of(run: rulekit.Run, summary: Summary) -> Lines | None:
     wordings = SheetColumn("Rule", summary.wordings, look="rule")
     held_out = list(map(as_column, run.held_out_columns(summary.names)))
     training = [column for column in summary.columns if not (held_out and column.look == "range")]  # theirs is fairer
-    sheet = Sheet([rule_numbers(summary.names), wordings, *training, *held_out])
+    positions = [name - 1 if isinstance(name, int) else None for name in summary.names]
+    attributes = [as_column(column) for column in run.attribute_columns(positions) if any(column.cells)]
+    ids = [column for column in attributes if column.label == "id"]
+    described = [rule_numbers(summary.names), *ids, wordings, *(each for each in attributes if each not in ids)]
+    sheet = Sheet([*described, *training, *held_out])
     rows = list(summary.rows)
     if run.held_out is not None:
         rows = (run.held_out["held_out_rows"].loc[list(summary.names)] + rows).tolist()
@@ -70,7 +74,7 @@ def lines_of(run: rulekit.Run, summary: Summary) -> Lines | None:
     if len(empty) <= _MOST_EMPTY or len(empty) == len(rows):
         return Lines(sheet, None)
     others = [line for line in range(len(rows)) if line not in empty]
-    return Lines(sheet.take(others), Sheet(sheet.columns[:2]).take(sorted(empty)))
+    return Lines(sheet.take(others), Sheet(described).take(sorted(empty)))
 
 
 def measure(name: str, counts: Counts) -> SheetColumn:
@@ -89,7 +93,10 @@ def _of_model(overview: Overview) -> Summary:
     ]
     columns = [_model_bars(description.bars), *map(as_column, description.columns)]
     names = list(overview.profile.index)
-    return Summary(overview.findings, overview.how_to_read, names, wordings, counts.rows.tolist(), columns)
+    findings = overview.findings
+    if overview.model.gives_actions and description.overall:  # a policy is known by its volume and what it catches
+        findings = [description.overall, *(each for each in findings if each != description.overall)]
+    return Summary(findings, overview.how_to_read, names, wordings, counts.rows.tolist(), columns)
 
 
 def _model_bars(drawn: LineBars) -> SheetColumn:
@@ -137,7 +144,7 @@ def _example(run: rulekit.Run, position: int, counts: Counts) -> str:
     """The first of `counts` is the rule at `position`."""
     unit = _unit(run.table)
     which = f"{'where' if unit == 'row' else 'with'} {format_conditions(run.rules[position].conditions)}"
-    group = f"the {plural(counts.covered[0], unit)} {which} (rule {position + 1})"
+    group = f"the {plural(counts.covered[0], unit)} {which} (rule {run.rules.rule_names[position]})"
     if run.table.numbers is not None:
         mean = counts.measure("mean")[0]
         overall = amount(mean - counts.measure("difference")[0])

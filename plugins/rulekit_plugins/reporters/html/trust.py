@@ -55,15 +55,15 @@ class _Found(NamedTuple):
 
 
 def trust_in(run: rulekit.Run) -> Trust | None:
-    """None for an empty set, which makes no claim."""
-    if not len(run.rules) and not run.rules.decides:
-        return None
+    """None for an empty set or a policy with no target, which make no claim."""
     overview, estimate = run.overview, run.estimate
+    if (not len(run.rules) and not run.rules.decides) or (overview and overview.model.target is None):
+        return None
     training = overview.metrics if overview else {}
     found = [_Found(_THESE, "training rows", overview.found_figures)] if overview else []
     sentences = [] if run.rules.decides else next((list(part.trust) for _, part in run.sections if part.trust), [])
     if estimate is None:
-        terms = [] if sentences else [_TRAINING, *([_RANGE] if training else [])]
+        terms = [] if sentences else [*([] if _is_as_given(run) else [_TRAINING]), *([_RANGE] if training else [])]
         sentences = sentences or _untested(run)
         tiles = [_tile(figure, _THESE, "training rows") for figure in training.values()]
     else:
@@ -76,10 +76,19 @@ def trust_in(run: rulekit.Run) -> Trust | None:
         unseen = _Found(_whose(estimate), estimate.tested_on, estimate.found_figures)
         found.insert(0 if estimate.is_of_these_rules else len(found), unseen)  # the rules on the page come first
     found = [each for each in found if each.shares]
-    if not found:
+    if not found or _gives_actions(run):  # a policy predicts no class, and its tiles say what it catches
         return Trust(sentences, tiles, None, terms)
     classes = _classes(run, found)
     return Trust([*sentences, *_found_sentences(run, found)], tiles, classes, [*terms, *classes.terms])
+
+
+def _gives_actions(run: rulekit.Run) -> bool:
+    return isinstance(run.rules, rulekit.Model) and run.rules.gives_actions
+
+
+def _is_as_given(run: rulekit.Run) -> bool:
+    """Whether it is a policy that this run only counted, and did not learn."""
+    return _gives_actions(run) and all(stage.kind != "selector" for stage in run.stages)
 
 
 def _whose(estimate: Estimate) -> str:
@@ -91,6 +100,11 @@ def _untested(run: rulekit.Run) -> list[str]:
         return [
             "There is no overall figure for unseen rows, but each rule has its own below.",
             "All other figures come from the training rows.",
+        ]
+    if _is_as_given(run):
+        return [
+            f"These figures come from the {plural(run.table.total, 'row')} at hand, which are called training rows.",
+            "If the rules were written or tuned with those in view, expect weaker results on new ones.",
         ]
     test = f"running rulekit with {'--validate' if run.rules.decides or run.sample else '--holdout 0.25'} does that"
     return [
