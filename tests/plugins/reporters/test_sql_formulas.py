@@ -86,12 +86,24 @@ def test_32_bit_floats_are_computed_with_as_they_print(database):
         assert result.rules.predict(rows).tolist() == ["yes"] * 3
 
 
+@pytest.mark.slow
 def test_long_formulas(database):
-    if database.dialect != "spark":  # whose planner takes long over them
-        database.store(NEW, KINDS.values())
-        ways = " OR ".join(f"(a = {number} AND b > 0)" for number in range(300))
-        result = policy_of([" + ".join(["x"] * 90) + " > 20", ways], ["A", "B"])
-        assert_agree(database, f"sql dialect={database.dialect}", [result])
+    database.store(NEW, KINDS.values())
+    ways = " OR ".join(f"(a = {number} AND b > 0)" for number in range(300))
+    result = policy_of([" + ".join(["x"] * 90) + " > 20", ways], ["A", "B"])
+    assert_agree(database, f"sql dialect={database.dialect}", [result])
+
+
+@pytest.mark.slow
+def test_a_list_that_was_learned_on_derived_columns(database):
+    database.store(NEW, KINDS.values())
+    rows = models.TRAINING[["a", "b", "day", "start"]]
+    is_late, is_high = rows["start"] > rows["day"], (rows["a"] / rows["b"] > 1).fillna(False)
+    derive = {"ratio": "a / b", "wait": "start - day"}
+    result = run(rows.assign(y=is_late & is_high), "y", derive=derive, missing=models.GAPS)
+    assert derive.keys() <= {each.column for each in result.rules.conditions_used()}
+    given = database.select(result.report(f"sql dialect={database.dialect} columns=rule"))
+    assert [rule for (rule,) in given] == expected(result)["rule"]
 
 
 @pytest.mark.parametrize(

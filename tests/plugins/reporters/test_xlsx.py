@@ -81,14 +81,13 @@ def test_figures_are_numbers_that_look_as_printed():
 
 
 def test_an_interval_has_columns_of_its_own():
-    assert [cell.value for cell in column_of(["11.0% (10.1% to 11.9%)", "5%"])] == [
-        0.11,
-        0.101,
-        0.119,
-        0.05,
-        None,
-        None,
-    ]
+    cells = column_of(["11.0% (10.1% to 11.9%)", "too few rows"])
+    assert [cell.value for cell in cells] == [0.11, 0.101, 0.119, "too few rows", None, None]
+
+
+def test_a_range_is_two_figures():
+    assert [cell.value for cell in column_of(["1.5 to ∞", "-2 to 3"])] == [1.5, "∞", -2, 3]
+    assert [cell.value for cell in column_of(["low to high"])] == ["low to high"]
 
 
 @pytest.mark.parametrize("odd", ["007", "=1+1", "@x", "#N/A", "1,5", "1234567890123456789", "1e+999", "a\x01\r_x0041_"])
@@ -167,4 +166,4 @@ def test_the_commands(command):
     command("compare", "model.json", "model.json", "rows.csv", "--out", "compare.xlsx")
     command("evaluate", "rows.csv", "--model", "model.json", "--no-baselines", "--out", "evaluate.xlsx")
     for name in ("audit", "compare", "evaluate"):
-        assert len(pd.read_excel(f"{name}.xlsx", "Scores").select_dtypes("number").columns) > 1
+        assert len(pd.read_excel(f"{name}.xlsx", "Scores", engine="openpyxl").select_dtypes("number").columns) > 1

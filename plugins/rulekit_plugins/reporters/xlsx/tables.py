@@ -1,7 +1,7 @@
 """A grid or some bars as columns of figures or of text."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple, TypeAlias, TypeGuard
 
 from rulekit import InputError, Value
@@ -12,7 +12,7 @@ from rulekit_plugins.reporters.xlsx.figures import Figure, figure_in, figure_of
 Entry: TypeAlias = Figure | str | None
 
 _MOST_ROWS, _MOST_COLUMNS = 2**20 - 1, 2**14  # of a sheet, beneath its header
-_WITH_INTERVAL = re.compile(r"(\S+) \((\S+) to (\S+)\)")
+_INTERVAL = re.compile(r"(?:(\S+) \()?(\S+) to ([^\s)]+)\)?")  # alone, or in brackets after its figure
 _INFINITE = ("∞", "-∞", "+∞")  # figures that Excel has no number for
 # A grid does not say which of its texts are names. Under these headings they are, even if all look like numbers.
 _NAMING = re.compile(r"(?i:(.*[ _])?(id|name|code)|((old|new) )?rule|if|then|action|class|column|group)|From|To")
@@ -59,26 +59,26 @@ def _as_given(heading: str, cells: Sequence[Value | None]) -> Column:
 
 
 def _as_figures(heading: str, cells: Sequence[Value | None]) -> list[Column]:
-    """The ends of intervals get columns of their own. With any word among the cells, they stay as they are."""
-    parts = [list(_parts(cell)) for cell in cells]
-    if any(isinstance(entry, str) and entry not in _INFINITE for entries in parts for entry in entries):
-        return [_as_given(heading, cells)]
-    headings = [heading, f"{heading}, from", f"{heading}, to"][: max(map(len, parts), default=1)]
-    return [
-        Column(name, [entries[place] if place < len(entries) else None for entries in parts], True)
-        for place, name in enumerate(headings)
-    ]
+    """The ends of intervals get columns of their own. With no interval and any word, the cells may all be names."""
+    parts = list(map(_parts, cells))
+    figures, lows, highs = ([each[place] for each in parts] for place in range(3))
+    if any(lows):
+        named = {heading: figures, f"{heading}, from": lows, f"{heading}, to": highs}
+        return [Column(name, entries, True) for name, entries in named.items() if any(entries)]
+    has_words = any(isinstance(entry, str) and entry not in _INFINITE for entry in figures)
+    return [_as_given(heading, cells) if has_words else Column(heading, figures, True)]
 
 
-def _parts(cell: Value | None) -> Iterator[Entry]:
-    """A figure, and then the ends of its interval if it has one."""
+def _parts(cell: Value | None) -> tuple[Entry, Entry, Entry]:
+    """A figure or a text, and the ends of any interval."""
     if _is_number(cell):
-        yield _number(cell)
-        return
+        return _number(cell), None, None
     text = format_cell(cell)
-    found = _WITH_INTERVAL.fullmatch(text)
-    for part in found.groups() if found else [text]:
-        yield None if part in ("", "-") else figure_in(part) or part
+    if found := _INTERVAL.fullmatch(text):
+        figure, low, high = (figure_in(part) or part if part else None for part in found.groups())
+        if all(isinstance(end, Figure) or end in _INFINITE for end in (low, high)):
+            return figure, low, high
+    return None if text in ("", "-") else figure_in(text) or text, None, None
 
 
 def _is_number(cell: Value | None) -> TypeGuard[float]:
