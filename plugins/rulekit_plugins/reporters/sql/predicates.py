@@ -77,9 +77,9 @@ class Predicates(StoredColumns):
         self._cells: dict[str, str] = {}
         self._spellings = {name: Spellings(column) for name, column in self._columns.items()}
         self._zoned: dict[str, bool] = {}
-        self.notes: list[str] = []
-        if self._forms.uncollated and any(column.exact for column in self._columns.values()):
-            self.notes.append("Text must match as it is spelled. If a column's collation ignores case, set 'dialect'.")
+        self.notes = [f"Exact text: {name}" for name, column in self._columns.items() if column.exact]
+        if self.notes and self._forms.uncollated:
+            self.notes.append("If the collation of such a column ignores letter case, set 'dialect'.")
 
     def of(self, conditions: Sequence[Condition]) -> str:
         for condition in conditions:
