@@ -45,9 +45,9 @@ _ERRORS = ["mean_absolute_error", "root_mean_squared_error"]
 
 
 def lead(figures: Sequence[Figure], model: str, later: Estimate | None) -> list[str]:
-    """The main figure, after that on later rows if those fare clearly worse."""
+    """The main figure, after that on later rows if those fare clearly worse. A volume comes with what it catches."""
     sentences = [] if later is None else later.sentences[:1]
-    for figure in figures[:1]:
+    for figure in figures[: 2 if figures and figures[0].name == "flagged" else 1]:
         if math.isnan(figure.value):
             sentences.append(f"These rows do not define the {figure.label} of the {model}.")
             continue

@@ -28,7 +28,7 @@ _TABLES = ("scores", "intervals", "per_class", "confusion", "sweep", "calibratio
 
 
 def row_name(model: Model) -> str:
-    return RULE_LIST if model.ordered else model.title.lower()
+    return RULE_LIST if model.ordered and not model.gives_actions else model.title.lower()
 
 
 @dataclass(frozen=True, repr=False)
@@ -75,13 +75,16 @@ class Evaluation(Result):
         name, whole = row_name(model), tables.tally_of(fits)
         if question.classes:
             more |= _about_classes(whole, question, table)
+            if model.gives_actions:  # and so no probabilities
+                more |= {"calibration": None, "lift": None}
             notes = [*notes, *_class_notes(whole.cells(question), model, has_learners=len(baselines) > 1)]
         else:
             more["calibration"] = tables.by_decile([fit.deciles for fit in fits if fit.deciles is not None])
-        metrics = list(dict.fromkeys([*model.metrics, *standard_metrics(question)]))
+        idle = ["log_loss"] if model.gives_actions else []
+        metrics = [each for each in dict.fromkeys([*model.metrics, *standard_metrics(question)]) if each not in idle]
         return Evaluation(
             method,
-            tables.scores({name: fits, **baselines}, question, model.metrics),
+            tables.scores({name: fits, **baselines}, question, model.metrics).drop(columns=idle),
             notes=notes,
             model=name,
             main_figure=metrics[0],
@@ -171,7 +174,7 @@ def _class_notes(cells: ClassTotals, model: Model, has_learners: bool) -> list[s
         notes.append(
             f"The tree, the forest and gradient boosting flag as many rows as the {row_name(model)}, likeliest first."
         )
-    if ruled_out := float(cells.rows[cells.chance_of_actual == 0].sum()):
+    if not model.gives_actions and (ruled_out := float(cells.rows[cells.chance_of_actual == 0].sum())):
         notes.append(
             f"The {row_name(model)} gave no chance to the actual class of {plural(ruled_out, 'row')}. "
             f"Each such row has a log loss of {-np.log(LEAST_PROBABILITY):.0f}."

@@ -149,16 +149,16 @@ class Run:
         return LineColumn(label, ["" if pd.isna(cell) else str(cell) for cell in values], meaning, "words")
 
     def attribute_columns(self, positions: Sequence[int | None]) -> list[LineColumn]:
-        """The ids and other attributes of some rules. None stands for a line that is no rule."""
+        """The ids and other attributes of some rules. None stands for the line that is no rule, such as a default."""
         rules = self.rules
         has_own_actions = isinstance(rules, Model) and rules.gives_actions  # which follow THEN
-        return [
-            LineColumn(
-                name, ["" if at is None or cells[at] is None else str(cells[at]) for at in positions], "", "words"
-            )
-            for name, cells in rules.attributes.items()
-            if not (has_own_actions and name == "action")
-        ]
+        about_default = rules.about_default if isinstance(rules, Model) else {}
+        columns = []
+        for name, cells in rules.attributes.items():
+            if name != "action" or not has_own_actions:
+                chosen = (about_default.get(name) if at is None else cells[at] for at in positions)
+                columns.append(LineColumn(name, ["" if cell is None else str(cell) for cell in chosen], "", "words"))
+        return columns
 
     def held_out_columns(self, lines: Sequence[int | str]) -> list[LineColumn]:
         """The held-out rows of some lines of `held_out`, their rate or mean, and its interval."""
@@ -268,7 +268,8 @@ def _document_of(run: Run) -> Document:
         trust = [" ".join(section.trust) for _, section in run.sections]
         sections = [_set_section(run)] if len(run.rules) else []
     else:
-        lead, trust = [overview.findings[0], " ".join(overview.findings[1:])], [overview.verdict]
+        first, *others = (each for each in overview.findings if each not in overview.verdict)
+        lead, trust = [first, " ".join(others)], [overview.verdict]
         sections = [_model_section(run, overview), *overview.sections, *overview.charts]
     lead += [" ".join(run.estimate.sentences) if run.estimate else "", *trust]
     sections += [section for _, section in run.sections]

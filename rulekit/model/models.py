@@ -250,9 +250,14 @@ class Model(RuleSet):
         return np.array(["; ".join(map(texts.__getitem__, names)) for names in each], object)[kinds]
 
     @property
+    def about_default(self) -> Mapping[str, Value]:
+        """The id and the other attributes of the default."""
+        return {}
+
+    @property
     def default_name(self) -> str:
         """What `predict` calls the default."""
-        return "default"
+        return str(self.about_default.get("id", "default"))
 
     @property
     def _line_names(self) -> list[str]:

@@ -1,7 +1,7 @@
 """The policy: a list that people wrote, whose outcomes are actions such as REFER, and not the classes of a target."""
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -143,8 +143,8 @@ class Policy(FirstMatch):
         return ("flagged", "recall", "precision") if self.gives_actions else ("accuracy",)
 
     @property
-    def default_name(self) -> str:
-        return str(self.fields.about_default.get("id", "default"))
+    def about_default(self) -> Mapping[str, Value]:
+        return self.fields.about_default
 
     def answers_by(self, operations: Operations[Column], reason: bool = False) -> dict[str, Column]:
         """The action, the rule and any further outputs. A policy states no probability."""

@@ -29,6 +29,7 @@ _ID = re.compile(
     (?: [\s:.,)]*$ | [:.,)]*\s+[-:\u2013\u2014]?\s* | : )""",
     re.VERBOSE,
 )
+_EXPORTED = "-- Dialect: "  # as the reporter `sql` opens
 _KEYWORDS = (TokenType.WHEN, TokenType.THEN, TokenType.ELSE)
 
 
@@ -63,6 +64,11 @@ class Query(Form):
         self._reader, self._is_nested = SqlReader(self._names), False
         for at, branch in enumerate(self._branches):
             self._read(at, branch, output)
+        if self.draft.faults and text.startswith(_EXPORTED):
+            raise InputError(
+                "this is rulekit's export, which wraps each cell for a database. Use the rules that it was made from. "
+                "For a CASE that reads back, write them with the reporter 'policy'."
+            )
         self._statement.check_names(output)
         self.draft.notes += self._statement.row_notes()
 

@@ -145,7 +145,7 @@ def test_a_list_with_or_reads_back(dialect):
     result = from_text(f"CASE {whens} ELSE 'no' END")
     again = from_text(result.report(f"sql dialect={dialect}")).rules
     assert list(again) == list(result.rules) and len(again) == len(models.EITHER)
-    assert again.predict(models.TRAINING).tolist() == result.rules.predict(models.TRAINING).tolist()
+    assert again.predict(models.NEW).tolist() == result.rules.predict(models.NEW).tolist()
 
 
 def test_the_inherited_policy(database):

@@ -1,6 +1,5 @@
 """A model as the elements of a DMN file: its table, any decisions that follow from the table's sum, and its inputs."""
 
-import contextlib
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -8,7 +7,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import rulekit
 from rulekit import InputError, Value
-from rulekit.helpers import export_notes, feel_name, format_literal, listed, written_lines, xml_id
+from rulekit.helpers import export_notes, feel_name, format_literal, listed, xml_id
 from rulekit_plugins.reporters.dmn.expressions import Expressions, free_name
 from rulekit_plugins.reporters.dmn.inputs import Input, Inputs
 from rulekit_plugins.reporters.dmn.operations import DmnColumn, DmnOperations, Formula, Output, type_name
@@ -101,10 +100,7 @@ class DmnDocument:
 
     def _listed_lines(self, outputs: Mapping[str, Sequence[Value | None]]) -> list[_Line]:
         """The default is a last rule that fits every row, and so has an id and attributes as the others do."""
-        attributes: Mapping[str, Value] = {}
-        with contextlib.suppress(InputError):  # only a policy's default has any
-            attributes = written_lines(self._model)[-1].attributes
-        default = _line(self._model.default_name, {}, outputs, -1, attributes)
+        default = _line(self._model.default_name, {}, outputs, -1, self._model.about_default)
         is_needed = default.attributes or any(each is not None for each in default.results)
         return [*self._rule_lines(outputs), *([default] if is_needed else [])]
 

@@ -1,14 +1,17 @@
 """A policy from a sheet, SQL or DMN, on a table. A CASE of the target's own classes or numbers is a model of it."""
 
 import contextlib
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable, Collection, Iterable
 
 import rulekit
 from rulekit import InputError, Value
 from rulekit.helpers import ColumnReading, Like, PolicyFile, Reading, derived_columns
 from rulekit_plugins.sources.file import sql
 
-_EXPORTED = "-- Dialect: "  # as the reporter `sql` opens
+# As the reporter `sql` writes them.
+_EXPORTED = "-- Dialect: "
+_EXACT = re.compile(r"^-- Exact text: (.*)", re.MULTILINE)
 
 
 def read(file: PolicyFile, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
@@ -22,9 +25,14 @@ def read_case(
     text: str, opening: Callable[[], PolicyFile], dialect: str | None, table: rulekit.Table, context: rulekit.Context
 ) -> rulekit.RuleSet:
     """A list of the target's classes also has the ids of its WHENs, and can be written back, if each is one rule."""
+    if text.startswith(_EXPORTED):
+        if "\n-- POLICY " in text:
+            return read(opening(), table, context)
+        rules = sql.read(text, table, context, dialect)
+        return _with_exact_text(rules, set(_EXACT.findall(text)))
     file = None
     with contextlib.suppress(InputError):  # it may be a sum of CASEs, and otherwise the other reader will say why not
-        file = None if text.startswith(_EXPORTED) and "\n-- POLICY " not in text else opening()
+        file = opening()
     if file is not None and not _are_outcomes(file.actions, table):
         return read(file, table, context)
     rules = sql.read(text, table, context, dialect)
@@ -38,11 +46,16 @@ def _as_written(rules: rulekit.RuleSet, written: rulekit.RuleSet, table: rulekit
     formulas = (each.formula for each in derived_columns(written.conditions_used()))
     folded = {each.name.casefold() for each in formulas if isinstance(each, Like) and each.ignores_case}
     texts = [name for name in rules.tested if table.column(name).kind == "text" and name.casefold() not in folded]
-    rules = rules.with_reading(Reading(dict.fromkeys(texts, ColumnReading(kind="text", exact=True))))
+    rules = _with_exact_text(rules, texts)
     if rules.ordered and len(written) == len(rules):
         rules = rules.with_attributes({name: cells for name, cells in written.attributes.items() if name != "action"})
         rules.original = written.original
     return rules
+
+
+def _with_exact_text(rules: rulekit.RuleSet, names: Collection[str]) -> rulekit.RuleSet:
+    exact = {name: ColumnReading(kind="text", exact=True) for name in rules.tested if name in names}
+    return rules.with_reading(Reading({**rules.reading.columns, **exact}, rules.reading.options)) if exact else rules
 
 
 def _are_outcomes(actions: Iterable[Value | None], table: rulekit.Table) -> bool:

@@ -1,7 +1,8 @@
 """Rules and models from PMML. What they cannot express exactly is refused by name."""
 
 import math
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element, ParseError
 
 import numpy as np
@@ -109,7 +110,7 @@ def _read_rule_set(model: Element, fields: Fields, context: rulekit.Context) -> 
         score = attribute(entry[-1], "score")
         return Rule(conditions, parse_conditions(score) if has_whole_thens else Condition(target, "==", score))
 
-    rules = numbered(entries, rule)
+    rules = _with_ids(numbered(entries, rule), [entry[-1] for entry in entries])
     if has_whole_thens or extension(model, "rules") == "set":  # its default only says that no rule fits
         return rules
     if criterion == "weightedMax":  # the heaviest rule that fits decides, which is a list by weight
@@ -120,6 +121,14 @@ def _read_rule_set(model: Element, fields: Fields, context: rulekit.Context) -> 
         return _with_a_default(rules, fields.table, context)
     context.facts["criterion"] = f"{criterion}, read as a set since there is no defaultScore"
     return rules
+
+
+def _with_ids(rules: rulekit.RuleSet, elements: Sequence[Element]) -> rulekit.RuleSet:
+    """Ids that repeat, or that only count the rules, are left out."""
+    ids = [element.get("id", "") for element in elements]
+    if len(set(ids)) < len(ids) or all(re.fullmatch(r"(?i:rule[ _]?)?\d*", each) for each in ids):
+        return rules
+    return rules.with_attributes({"id": [None if re.fullmatch(r"(#\d+)?", each) else each for each in ids]})
 
 
 def _criterion(body: Element, context: rulekit.Context) -> str:
@@ -161,7 +170,7 @@ def _read_tree(model: Element, fields: Fields) -> rulekit.Model:
     require(model, "missingValueStrategy", "none")
     nodes, then, target = _lines(model), fields.then, str(fields.target)
     rules = numbered(nodes[:-1], lambda node: Rule(fields.conditions(predicate_of(node)), then))
-    scores = [attribute(node, "score") for node in nodes]
+    rules, scores = _with_ids(rules, nodes[:-1]), [attribute(node, "score") for node in nodes]
     if model.get("functionName") == "regression":
         return rulekit.MeanList(rules, [number(score) for score in scores], target)
     require(model, "functionName", "classification")

@@ -10,7 +10,7 @@ import pandas as pd
 
 import rulekit
 from rulekit import Array, Condition, InputError, Rule
-from rulekit.helpers import canonical, parse_conditions, portable
+from rulekit.helpers import any_of, canonical, parse_conditions, portable
 from rulekit_plugins.sources.file.foreign import cell_value
 
 PREDICATES = ("SimplePredicate", "SimpleSetPredicate", "CompoundPredicate", "True", "False")
@@ -233,10 +233,12 @@ class Fields:
             raise InputError(f"{function!r} has a defaultValue.")
         if function == "and":
             found = [condition for part in parts for condition in self._of_expression(part)]
+        elif function == "or":
+            found = _either(list(map(self._of_expression, parts)))
         elif function in _OPERATORS:
             found = [self._comparison(call, _OPERATORS[function])]
         else:
-            raise InputError(f"{function!r} is neither 'and' nor a comparison.")
+            raise InputError(f"{function!r} is not 'and', 'or' or a comparison.")
         return self._as_first_written(call, found)
 
     def _comparison(self, call: Element, op: str) -> Condition:
@@ -280,7 +282,7 @@ def _meaning(conditions: list[Condition]) -> tuple[Condition, ...] | None:
 
 
 def _either(parts: list[list[Condition]]) -> list[Condition]:
-    """An `or` on one column, of values or of a test and being missing."""
+    """On one column, an `or` of values, or of a test and being missing, is a plain condition."""
     present = [part for part in parts if [condition.op for condition in part] != ["is missing"]]
     or_missing = len(present) < len(parts) or any(all(c.or_missing for c in part) for part in present)
     columns = {condition.column for part in parts for condition in part}
@@ -289,4 +291,4 @@ def _either(parts: list[list[Condition]]) -> list[Condition]:
             return [Condition(columns.pop(), "in", [value for part in present for value in part[0].values], or_missing)]
         if len(present) == 1:
             return [Condition(c.column, c.op, c.value, or_missing or c.or_missing) for c in present[0]]
-    raise InputError("the operator 'or' is supported only between values of one column, or with isMissing.")
+    return list(any_of(parts))
