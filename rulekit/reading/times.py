@@ -235,7 +235,9 @@ def may_be_days(texts: Iterable[str]) -> bool:
 def _parse_date(text: str) -> float | None:
     text = unambiguous_date(text)
     if re.match(r"\d{4}", text):  # NumPy would also take "today"
-        with contextlib.suppress(ValueError):
+        with contextlib.suppress(ValueError, UnreadableError):
+            if re.search(r":.*[-+Z]", text):  # an offset, of which NumPy would warn
+                return float(_timestamps([text], [text])[0])
             return float(np.datetime64(text, "us").astype(np.int64))
     return None
 

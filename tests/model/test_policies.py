@@ -162,3 +162,24 @@ def test_a_row_that_no_rule_fits_has_no_action(command, tmp_path):
     scored = pd.read_parquet("scored.parquet")
     assert scored["prediction"].isna().tolist() == (LOANS["age"] >= 30).tolist()
     assert "(no action)" in command("audit", "policy.csv", "loans.csv", "--target", "repaid").stdout
+
+
+def test_reports_name_the_default_and_say_each_finding_once():
+    document = judged(flag="DECLINE").document
+    assert " ".join(document.lead).count("By DECLINE, it flags") == 1
+    grid = next(part for part in document.sections[0].parts if isinstance(part, rulekit.helpers.Grid))
+    assert {"L99", "All others"} <= set(grid.rows[-1])
+
+
+def test_an_evaluation_gives_a_policy_no_probabilities():
+    evaluation = rulekit.score(judged(flag="DECLINE").rules, ROOT / "examples/data/loans.csv", baselines=False)
+    assert [line.split(" of the policy ")[0] for line in evaluation.document.lead] == ["The flag rate", "The recall"]
+    assert evaluation.calibration is None and "log loss" not in str(evaluation)
+
+
+def test_its_export_is_not_taken_for_the_policy(tmp_path):
+    judged().save(tmp_path / "export.sql")
+    with pytest.raises(InputError, match="this is rulekit's export"):
+        rulekit.load_rules(tmp_path / "export.sql")
+    with pytest.raises(InputError, match="this is rulekit's export"):
+        run(ROOT / "examples/data/loans.csv", "repaid", [component("file", path=tmp_path / "export.sql")])

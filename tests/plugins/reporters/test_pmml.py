@@ -331,3 +331,16 @@ def test_a_list_with_or_and_ids(jpmml):
 def test_other_formulas_are_refused_by_name(condition):
     with pytest.raises(rulekit.InputError, match=re.escape(f"[{condition}]: PMML")):
         formula_models.policy_of([condition], ["DECLINE"]).report("pmml")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "A1: IF {0} THEN y = yes\nIF {1} THEN y = no\nELSE y = no",
+        "RATE OF y = yes AGAINST no\nA1: IF {0} THEN 60%\nIF {1} THEN 50%\nELSE 10%",
+        "FLAG y = yes AGAINST no\nA1: IF {0} THEN y = yes\nIF {1} THEN y = yes",
+    ],
+)
+def test_or_and_ids_read_back(text):
+    result = formula_models.from_text(text.format("(a > 2 OR word = part)", "(b = 1 AND x > 0 OR x is missing)"))
+    assert formula_models.from_text(result.report("pmml")).rules.rule_lines == result.rules.rule_lines

@@ -114,8 +114,7 @@ def test_an_mlxtend_frame_made_from_dummies():
         ("IF age > 3 THEN car = 1\nELSE car = 0", "must be the target"),
         ('[{"7": [0, 1], "label": 1}]', "rule 1: '7' is not a column number"),
         ('[{"0": [0], "label": 1}]', r"rule 1: column 0 needs \[low, high\]"),
-        (rule_set(simple(OLD) + simple(compound("or", OLD, OWNS))), "rule 2: the operator 'or'"),
-        (rule_set(simple(compound("xor", OLD, OWNS))), "'xor'"),
+        (rule_set(simple(OLD) + simple(compound("xor", OLD, OWNS))), "rule 2: the operator 'xor'"),
         (rule_set(simple(compound("surrogate", OLD, OWNS))), "'surrogate'"),
         (rule_set(simple(OLD), "weightedSum"), "weightedSum"),
         (rule_set(simple(OLD), field='missingValueReplacement="3"'), "missingValueReplacement"),
@@ -131,7 +130,7 @@ def test_an_mlxtend_frame_made_from_dummies():
         ('<!DOCTYPE PMML [<!ENTITY a "b">]><PMML>&a;</PMML>', "entities"),
         ("<a>" * 2000 + "</a>" * 2000, "nests deeper"),
     ],
-    ids=range(18),
+    ids=range(17),
 )
 def test_what_cannot_be_represented_is_refused_by_name(read, text, message):
     with pytest.raises(rulekit.InputError, match=message):

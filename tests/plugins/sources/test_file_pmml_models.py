@@ -91,7 +91,7 @@ def test_the_target_must_be_the_models(read, kind, target):
         ("card", '"pow"', '"*"', "OutputField 'probability_yes'"),
         ("card", ">2<", ">10<", "OutputField for the probability"),
         ("card", ">6<", ">6.5<", "cutoff must be a whole number"),
-        ("card", 'function="and"', 'function="or"', "DerivedField 'rule_1' is not supported: 'or'"),
+        ("card", 'function="and"', 'function="xor"', "DerivedField 'rule_1' is not supported: 'xor'"),
         ("card", ' mapMissingTo="false"', "", "mapMissingTo"),
         ("card", 'function="and"', 'function="and" defaultValue="true"', "defaultValue"),
         ("card", '<FieldRef field="age"', '<FieldRef mapMissingTo="0" field="age"', "plain FieldRef"),

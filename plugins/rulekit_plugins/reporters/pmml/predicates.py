@@ -29,14 +29,24 @@ def predicate(conditions: Sequence[Condition], document: PmmlDocument, *, with_o
 
 def _expression(conditions: Sequence[Condition], document: PmmlDocument) -> Element:
     """The same as an expression, which is false for a missing cell."""
-    tests = [_applied(_on_a_field(each, document), document) for each in conditions] or [constant(True, "boolean")]
+
+    def test(condition: Condition) -> Element:
+        if isinstance(formula := condition.truth, Either):
+            return _formulas(document).either(formula.ways)
+        return _applied(_on_a_field(condition, document), document)
+
+    tests = list(map(test, conditions)) or [constant(True, "boolean")]
     return tests[0] if len(tests) == 1 else apply("and", *tests)
 
 
 def _on_a_field(condition: Condition, document: PmmlDocument) -> Condition:
     if not isinstance(condition.column, Derived):
         return condition
-    return Formulas(document, lambda way: _expression(way, document)).on_a_field(condition.column, condition)
+    return _formulas(document).on_a_field(condition.column, condition)
+
+
+def _formulas(document: PmmlDocument) -> Formulas:
+    return Formulas(document, lambda way: _expression(way, document))
 
 
 def with_original(test: Element, condition: Condition, portable: Condition) -> Element:
