@@ -192,7 +192,8 @@ def implied_readings(conditions: Sequence[Condition], options: DataOptions) -> d
     for condition in stored_conditions(conditions):
         tests.setdefault(condition.column, []).append(condition)
     readings = {name: implied_reading(some, options) for name, some in tests.items()}
-    uses = [use for each in derived_columns(conditions) for use in cells_of(each.formula) if use[0] in tests]
+    formulas = (each.formula for each in derived_columns(conditions))
+    uses = dict.fromkeys(use for formula in formulas for use in cells_of(formula) if use[0] in tests)
     for name, kind in sorted(uses, key=lambda use: use[1] is not None):  # those that know their kind have the last word
         values = [str(value) for each in tests[name] for value in each.values]
         if kind is None and readings[name].kind == "text" and None not in map(TIME_KINDS["date"].parse, values):
