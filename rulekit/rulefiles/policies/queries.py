@@ -62,8 +62,10 @@ class Query(Form):
             names = list(_on_the_left(case))
         self._names = None if names is None else {name.casefold() for name in names}
         self._reader, self._is_nested = SqlReader(self._names), False
+        self._columns: dict[tuple[str, str], Node] = {}  # all that is kept of the branches' trees, which are large
         for at, branch in enumerate(self._branches):
-            self._read(at, branch, output)
+            self._read(at, branch)
+        output.set("ifs", list(self._columns.values()))
         if self.draft.faults and text.startswith(_EXPORTED):
             raise InputError(
                 "this is rulekit's export, which wraps each cell for a database. Use the rules that it was made from. "
@@ -127,7 +129,7 @@ class Query(Form):
 
     # Reading
 
-    def _read(self, at: int, branch: _Branch, output: Node) -> None:
+    def _read(self, at: int, branch: _Branch) -> None:
         line, attributes = self._line(branch.keyword.start), _attributes(branch.comment)
         action: Action = None
         try:
@@ -136,7 +138,9 @@ class Query(Form):
                 raise InputError("it has no THEN and action.")
             action = None if isinstance(result, exp.Case) else self._action(result)
             test = self._test(branch) if branch.keyword.token_type is TokenType.WHEN else None
-            output.append("ifs", exp.If(this=test, true=result))
+            for column in exp.If(this=test, true=result).find_all(exp.Column):
+                if (column.table, column.name) not in self._columns:
+                    self._columns[column.table, column.name] = column.copy()
             inner = list(self._flattened(None if test is None else self._reader.conditions(test), result))
         except InputError as error:
             self.draft.fault(line, attributes.get("id"), error)
