@@ -143,7 +143,8 @@ def _rule_table(before: Baseline | None, now: Present, positive: int | None, dri
     if isinstance(rules, Model) and rules.gives_actions:
         table["action"] = pd.Series(rules.choices, dtype=object).to_numpy()[rules.choices_at(np.arange(len(table)))]
     if rules.attributes:
-        table["attributes"] = pd.Series([*map(rules.about, range(len(rules))), {}], dtype=object)
+        about_default = dict(rules.about_default) if isinstance(rules, Model) else {}
+        table["attributes"] = pd.Series([*map(rules.about, range(len(rules))), about_default], dtype=object)
     if isinstance(rules, Model) and rules.classes:
         table["rate_of"] = pd.Series([rules.classes[place] for place in rules.subjects], dtype=object)
     if isinstance(rules, Model) and rules.ordered and (rules.gives_probabilities or not rules.classes):

@@ -118,6 +118,7 @@ def test_with_no_target_it_counts_rows_and_an_audit_sees_them_move(tmp_path):
         assert "L02" in {change.rule for change in audit.drift} and "L02" in str(audit)
         assert audit.rules.loc["L02", "rows"] == (later["late_payments"] >= 3).sum()
         assert json.loads(audit.report("json"))["rules"][1]["attributes"]["Owner"] == "Credit"
+        assert audit.rules["attributes"]["default"]["id"] == "L99"
 
 
 @pytest.mark.parametrize("options", [{}, {"target": "repaid", "flag": ["DECLINE", "REFER"]}])

@@ -101,9 +101,8 @@ class Scorer:
         The answers are shared, so leave them as they are.
         """
         positions = self._positions(frame.names)
-        if (
-            not positions or not self._looks_up or self._rules.reading.options.item is not None
-        ):  # with which rows may be order lines
+        may_be_order_lines = self._rules.reading.options.item is not None
+        if not positions or not self._looks_up or may_be_order_lines:
             return None
         columns = list(map(frame.cells_at, positions))
         if frame.rows == 1:
