@@ -35,6 +35,6 @@ def test_it_times_both_interfaces_and_shows_what_it_stopped():
         command = [sys.executable, BENCHMARK, *options, "--grow"]
         return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
-    assert "0 of 2 timings failed" in printed("--only", "^predict", "--through", "python", "command")
+    assert "0 of 2 timings failed" in printed("--only", "^predict$", "--through", "python", "command")
     stopped = printed("--only", "^(plugins|check)", "--limit", "0.001")
     assert "plugins, small, command: too slow" in stopped and "check, small, command: too slow" in stopped
