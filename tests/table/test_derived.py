@@ -23,6 +23,7 @@ def loans(rows=1500, seed=0):
 @pytest.mark.parametrize("engine", first_quick(lakes.kinds(), 3))
 def test_an_engine_works_out_what_duckdb_does(tmp_path, engine):
     rows = written.applicants()
+    rows = rows.append_column("place", [range(len(rows))])  # since Spark reads parts in any order
     with lakes.LOADERS[engine](rows, tmp_path) as (data, options):
         for seed in range(2 if engine == "spark" else 4):
             lines = written.random_policy(seed)
@@ -34,7 +35,8 @@ def test_an_engine_works_out_what_duckdb_does(tmp_path, engine):
             counted = run(data, "bad", [component("file", path=path)], sample=100, **options)
             assert counted.overview.profile["rows"].tolist() == audited.tolist()
             if engine in ("relation", "polars", "ibis", "spark"):
-                assert written.answers(lakes.collected(counted.rules.explain(data))) == expected
+                explained = lakes.collected(counted.rules.explain(data)).sort_values("place")
+                assert written.answers(explained) == expected
 
 
 @pytest.mark.parametrize(
