@@ -330,6 +330,8 @@ def _changes_nothing(node: Node) -> bool:
 def _why_not(node: Node) -> str:
     if node.find(exp.Query):
         return "a rule cannot hold a subquery"
+    if isinstance(node, exp.Window):
+        return "a rule cannot hold a window function"
     if isinstance(node, exp.CurrentDate | exp.CurrentTimestamp | exp.CurrentTime):
         return "a row's answer would change from day to day. Use a column of dates"
     if isinstance(node, exp.Lower | exp.Upper):
