@@ -54,7 +54,7 @@ from .rules.formulas import (
 from .rules.parser import parse_conditions
 from .rules.scripts import Script, Statement
 from .rules.sql import SqlReader
-from .rules.words import format_amount, format_value
+from .rules.words import format_amount, format_value, free_name
 from .table.calculating import Calculator
 from .table.column import Column
 from .table.counting import Counter, Summand, Sums
@@ -160,6 +160,7 @@ __all__ = [
     "format_conditions",
     "format_literal",
     "format_value",
+    "free_name",
     "holds",
     "implies",
     "is_frame",

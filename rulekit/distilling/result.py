@@ -25,6 +25,7 @@ from rulekit.model.new_rows import Rows
 from rulekit.reading.frames import Frame, as_pandas
 from rulekit.reading.options import COLUMN_OPTIONS, DataOptions, spelled_as_in
 from rulekit.rules.parser import parse_conditions
+from rulekit.rules.words import free_name
 from rulekit.values import Value, check_seed
 
 _OPTIONS = (
@@ -107,7 +108,7 @@ def distil(
         raise InputError("The frame has no rows." if frame.empty else "Two of the frame's columns have the same name.")
     settings = DataOptions.checked(target=target, **options).for_columns(by_text)
     if settings.target is None:
-        settings = settings.model_copy(update={"target": _free_name("outcome", by_text)})
+        settings = settings.model_copy(update={"target": free_name("outcome", set(by_text))})
 
     tested = [each.column for each in parse_conditions(settings.where)] if settings.where else []
     if any(spelled_as_in([str(settings.target)], name) == settings.target for name in tested):
@@ -139,12 +140,6 @@ def distil(
 def _named(rows: Any) -> Any:
     """An array's columns are x0, x1 and so on, as the estimators call them."""
     return pd.DataFrame(rows).add_prefix("x") if isinstance(rows, np.ndarray) and rows.ndim == 2 else rows
-
-
-def _free_name(name: str, taken: Iterable[str]) -> str:
-    while name in taken:
-        name += "_"
-    return name
 
 
 def _unread(read: Sequence[str], names: Sequence[str], options: DataOptions) -> list[str]:

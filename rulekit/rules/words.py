@@ -77,3 +77,11 @@ def rest_of_one(rates: Iterable[float]) -> float:
 
 def _exact(number: float) -> Decimal:
     return Decimal(repr(float(number) + 0.0)).normalize()  # adding 0 turns -0 into 0
+
+
+def free_name(name: str, taken: set[str]) -> str:
+    """With as many underscores after it as make it new, which is what exports' readers expect. It is then taken."""
+    while name in taken:
+        name += "_"
+    taken.add(name)
+    return name

@@ -17,6 +17,7 @@ from rulekit.rulefiles.policies.drafts import Changes, Entry, Form, PolicyOption
 from rulekit.rulefiles.policies.xml_edits import Edit, Element, Xml
 from rulekit.rules.condition import Condition, canonical, implies
 from rulekit.rules.formulas import Way, all_of, complement, unfolded
+from rulekit.rules.words import free_name
 from rulekit.values import Value
 
 _HITS: dict[str, Hit] = {"FIRST": "first", "UNIQUE": "unique", "ANY": "any", "PRIORITY": "priority"}
@@ -141,8 +142,8 @@ class DecisionTable(Form):
         """For the further outputs and for the annotations. A sum is of whichever of its names the rows have."""
         taken = {"id", "action", "description"}
         further = enumerate(self.outputs[1:], 2)
-        self.draft.outputs = [_free(_title(each) or f"output {number}", taken) for number, each in further]
-        self.annotations = [_free(each.get("name") or "annotation", taken) for each in self.table.all("annotation")]
+        self.draft.outputs = [free_name(_title(each) or f"output {number}", taken) for number, each in further]
+        self.annotations = [free_name(each.get("name") or "annotation", taken) for each in self.table.all("annotation")]
         titles = [_title(self._decision), self.outputs[0].get("name"), self.table.get("outputLabel")]
         if self.draft.outputs:
             titles.insert(0, self.outputs[0].get("name"))
@@ -247,14 +248,6 @@ def _id_of(rule: Element) -> str:
 def _is_same(name: str, other: str) -> bool:
     """A name that is taken is written with underscores after it."""
     return name.rstrip("_") == other.rstrip("_")
-
-
-def _free(name: str, taken: set[str]) -> str:
-    """It is then taken too."""
-    while name in taken:
-        name += "_"
-    taken.add(name)
-    return name
 
 
 def _points(action: Action) -> float:
@@ -376,7 +369,7 @@ class _Rewriting:
         parts += [self._entry("annotationEntry", str(said.get(name, ""))) for name in file.annotations]
         last = file.table.children[-1]
         margin, inner = xml.margin(last), xml.margin(last.children[0] if last.children else last)
-        identity = self._identity(str(said["id"])) if "id" in said else {"id": _free(f"rule_{number}", self._ids)}
+        identity = self._identity(str(said["id"])) if "id" in said else {"id": free_name(f"rule_{number}", self._ids)}
         attributes = "".join(f" {name}={quoteattr(value)}" for name, value in identity.items())
         return margin + xml.tagged(file.table, ["rule"], "".join(inner + each for each in parts) + margin, attributes)
 
@@ -384,7 +377,7 @@ class _Rewriting:
         return self._xml.tagged(self._file.table, [tag, "text"], escape(text))
 
     def _identity(self, name: str) -> dict[str, str]:
-        own = _free(feel.xml_id(name), self._ids)
+        own = free_name(feel.xml_id(name), self._ids)
         return {"id": own} if own == name else {"id": own, "label": name}
 
     def _result(self, output: Element, value: Action) -> str:

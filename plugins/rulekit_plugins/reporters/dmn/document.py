@@ -7,8 +7,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import rulekit
 from rulekit import InputError, Value
-from rulekit.helpers import export_notes, feel_name, format_literal, listed, xml_id
-from rulekit_plugins.reporters.dmn.expressions import Expressions, free_name
+from rulekit.helpers import export_notes, feel_name, format_literal, free_name, listed, xml_id
+from rulekit_plugins.reporters.dmn.expressions import Expressions
 from rulekit_plugins.reporters.dmn.inputs import Input, Inputs
 from rulekit_plugins.reporters.dmn.operations import DmnColumn, DmnOperations, Formula, Output, type_name
 

@@ -23,6 +23,7 @@ from rulekit.helpers import (
     feel_name,
     format_amount,
     format_literal,
+    free_name,
     implies,
     portable,
     stored_conditions,
@@ -47,14 +48,6 @@ class Term(NamedTuple):
 
     def within(self, binding: int) -> str:
         return self.text if self.binding >= binding else f"({self.text})"
-
-
-def free_name(name: str, taken: set[str]) -> str:
-    """With as many underscores after it as make it new, which is how the source `file` expects it. It is then taken."""
-    while name in taken:
-        name += "_"
-    taken.add(name)
-    return name
 
 
 class Expressions(Calculator[Term]):

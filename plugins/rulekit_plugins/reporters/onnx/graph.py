@@ -10,6 +10,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 import rulekit
+from rulekit.helpers import free_name
 
 Tensor: TypeAlias = str
 
@@ -32,7 +33,7 @@ class Graph:
         return name
 
     def add_output(self, wanted: str, tensor: Tensor, dtype: npt.DTypeLike, meaning: str = "") -> None:
-        name = self._free(wanted)
+        name = free_name(wanted, self._taken)
         if name != wanted:
             self._renamed.append(f"{wanted!r} is taken, so the model's own is {name!r}.")
         self._proto.node.append(helper.make_node("Identity", [tensor], [name]))
@@ -43,7 +44,7 @@ class Graph:
         tensors = [each if isinstance(each, Tensor) else self.constant(each) for each in operands]
         key = (operator, *tensors, *attributes.items())
         if key not in self._made:
-            names = [self._free(f"{operator}_{len(self._made)}") for _ in range(results)]
+            names = [free_name(f"{operator}_{len(self._made)}", self._taken) for _ in range(results)]
             self._proto.node.append(helper.make_node(operator, tensors, names, **attributes))
             self._made[key] = names[0]
         return self._made[key]
@@ -53,7 +54,7 @@ class Graph:
         array = np.asarray(value, object if isinstance(value, str) else None)
         key = (array.dtype, repr(array.tolist()))
         if key not in self._made:
-            self._made[key] = name = self._free(f"constant_{len(self._made)}")
+            self._made[key] = name = free_name(f"constant_{len(self._made)}", self._taken)
             self._proto.initializer.append(numpy_helper.from_array(array, name))
         return self._made[key]
 
@@ -73,12 +74,6 @@ class Graph:
             doc_string="\n".join([title, *notes, *self._renamed]),
         )
         return bytes(model.SerializeToString())
-
-    def _free(self, name: str) -> str:
-        while name in self._taken:
-            name += "_"
-        self._taken.add(name)
-        return name
 
 
 def _element_type(dtype: npt.DTypeLike) -> int:
