@@ -1,5 +1,5 @@
 from . import helpers, testing
-from .auditing import Audit, Comparison, audit, compare
+from .auditing import Audit, Comparison, Equivalence, Review, audit, compare, review
 from .discovery.hooks import hookimpl
 from .discovery.registry import Registry
 from .distilling import Distilled, distil
@@ -42,6 +42,7 @@ __all__ = [
     "DataOptions",
     "Distilled",
     "Document",
+    "Equivalence",
     "Evaluation",
     "InputError",
     "Interrupted",
@@ -55,6 +56,7 @@ __all__ = [
     "Reader",
     "Registry",
     "Reporter",
+    "Review",
     "RiskList",
     "Rule",
     "RuleList",
@@ -81,6 +83,7 @@ __all__ = [
     "parse_rules",
     "plan",
     "read_table",
+    "review",
     "score",
     "testing",
 ]

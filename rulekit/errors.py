@@ -33,12 +33,17 @@ class PluginError(RuntimeError):
     """A plugin misbehaved. The message names it and its distribution."""
 
 
+def closest(name: object, known: Iterable[object]) -> str | None:
+    """The one that is spelled most alike, if any is near."""
+    choices = {str(choice).casefold(): str(choice) for choice in known}
+    return next((choices[each] for each in difflib.get_close_matches(str(name).casefold(), choices, n=1)), None)
+
+
 def did_you_mean(name: object, known: Iterable[object]) -> str:
     """A sentence that offers the closest of `known`, or else lists a few. It starts with a space."""
     choices = {str(choice).casefold(): str(choice) for choice in known}
-    close = difflib.get_close_matches(str(name).casefold(), choices, n=1)
-    if close:
-        return f" Did you mean {choices[close[0]]!r}?"
+    if (close := closest(name, choices.values())) is not None:
+        return f" Did you mean {close!r}?"
     return f" Choose from {listed(map(repr, choices.values()), _MOST_CHOICES)}." if choices else ""
 
 

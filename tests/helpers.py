@@ -17,7 +17,8 @@ SHARED = Path(os.environ.get("RULEKIT_DATA", ROOT.parent / "shared" / "data"))
 REGISTRY = rulekit.Registry.discover()
 PUBLIC_MODULES = [
     "rulekit",
-    *(f"rulekit.{name}" for name in ("compiled", "deciding", "formats", "helpers", "mip", "optimising", "testing")),
+    *(f"rulekit.{name}" for name in ("compiled", "deciding", "formats", "helpers", "mip", "optimising", "proving")),
+    "rulekit.testing",
 ]
 
 COMPARE = {

@@ -250,6 +250,8 @@ def _idle(figures: AuditFigures, rules: RuleSet) -> Iterator[str]:
         if numbers:
             subject = f"Rule {numbers[0]} is" if len(numbers) == 1 else f"Rules {listed(numbers)} are"
             sentences.append(f"{subject} {status}: {reason} {'it' if len(numbers) == 1 else 'them'}.")
+    hidden = [(rule, by) for rule, by in figures.rules["hidden_by"].items() if by]
+    sentences += [f"Rule {rule}'s rows go to {listed(by, _MOST_NAMED)}." for rule, by in hidden[:_MOST_NAMED]]
     named = {change.column for change in figures.drift}
     is_blank = figures.columns["blank_share"] > 1 - 1e-12
     if blank := [repr(name) for name in figures.columns.index[is_blank] if name not in named]:
@@ -313,9 +315,10 @@ def _rule_sections(figures: AuditFigures, rules: RuleSet, setting: Setting) -> I
         table = table.iloc[np.sort(np.lexsort([-table["rows"].to_numpy(), ~has_drifted])[:MOST_LINES])]
     lines = records_of(table)
     texts = {"Rule": _names(lines), "Text": [line["text"] for line in lines]}
-    for name in (name for name in rules.attributes if name not in ("id", "action", *texts, "Status")):
+    for name in (name for name in rules.attributes if name not in ("id", "action", *texts, "Status", "Hidden by")):
         texts[name] = [line["attributes"].get(name) for line in lines]
     texts["Status"] = [None if line["status"] == "live" else line["status"] for line in lines]
+    texts["Hidden by"] = [listed(line["hidden_by"], _MOST_NAMED) for line in lines]
     which = "those that drifted and then the largest" if figures.drift else "the largest"
     terms = [TERMS[status] for status in ("dead", "hidden") if status in texts["Status"]]
     yield Section("The rules", [Grid.of_columns(texts), *cut_short(len(table), len(figures.rules), which)], terms=terms)

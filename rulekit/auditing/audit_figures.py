@@ -158,10 +158,20 @@ def _rule_table(before: Baseline | None, now: Present, positive: int | None, dri
     is_hidden = table["rows" if rules.ordered else "rows_affected"].eq(0) & can_be_hidden
     status = np.select([table["covered_rows"] == 0, is_hidden & (table.index < len(rules))], ["dead", "hidden"], "live")
     table.insert(1, "status", status)
+    table.insert(2, "hidden_by", pd.Series(_hidden_by(now, status == "hidden"), dtype=object))
     table.index = pd.Index(line_names(rules), name="rule", dtype=object)
     for kind in ("share", outcome):
         table[f"{kind}_drifted"] = table.index.isin([change.rule for change in drift if change.kind == kind])
     return table
+
+
+def _hidden_by(now: Present, is_hidden: Array) -> list[list[int | str]]:
+    """For each line, the rules that take its rows if it is hidden. The one that takes most comes first."""
+    names, found = line_names(now.rules), [list[int | str]() for _ in is_hidden]
+    if now.counts.hiding is not None:
+        for rule, by in now.counts.hiding.sort_values("rows", ascending=False, kind="stable").index:
+            found[rule] += [names[by]] if is_hidden[rule] else []
+    return found
 
 
 def _losses(now: Present, question: Question) -> pd.DataFrame:

@@ -76,7 +76,7 @@ def audit(
         *step_notes([loaded]),
         *_what_the_file_lacks(loaded, figures),
     ]
-    inputs = files_among(rules, *batch.places)
+    inputs = files_among(rules, loaded, *batch.places)
     return Audit(**vars(figures), inputs=inputs, notes=notes, _audited=loaded, _setting=Setting.of(batch))
 
 

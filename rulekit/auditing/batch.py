@@ -126,7 +126,7 @@ def watched_conditions(rules: RuleSet) -> list[Condition]:
     return list(dict.fromkeys([*rules.conditions_used(), *(each for each in remembered if each.column in tested)]))
 
 
-def as_rules(rules: Rules, data: Rows, options: Mapping[str, Any]) -> RuleSet:
+def as_rules(rules: Rules, data: Rows | None, options: Mapping[str, Any]) -> RuleSet:
     """`data` and its `options` are those that the rules are for."""
     if not isinstance(rules, RuleSet | str | os.PathLike):
         raise InputError(
@@ -136,7 +136,9 @@ def as_rules(rules: Rules, data: Rows, options: Mapping[str, Any]) -> RuleSet:
 
 
 def files_among(*inputs: object) -> tuple[Path, ...]:
-    return tuple(Path(each) for each in inputs if isinstance(each, str | os.PathLike))
+    """Rules stand for the sheet that they came from, even through a rules file."""
+    places = (each.original and each.original.path if isinstance(each, RuleSet) else each for each in inputs)
+    return tuple(Path(each) for each in places if isinstance(each, str | os.PathLike))
 
 
 class Batch:

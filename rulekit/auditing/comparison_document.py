@@ -43,7 +43,7 @@ def comparison_document(
         _changed(figures, old, setting),
         *(sentence for name in metrics for sentence in _difference(figures, name)),
         *(_probabilities(figures, setting) if "auc" in metrics else []),
-        _edit_counts(figures),
+        edit_counts(figures.rules),
     ]
     record = {
         "format": "rulekit-comparison",
@@ -102,8 +102,7 @@ def _probabilities(figures: ComparisonFigures, setting: Setting) -> Iterator[str
         )
 
 
-def _edit_counts(figures: ComparisonFigures) -> str:
-    table = figures.rules
+def edit_counts(table: pd.DataFrame) -> str:
     names = table["new_rule"].where(table["new_rule"].notna(), table["old_rule"])
     is_rule = table["is_rule"].to_numpy(bool)
     counts = table["edit"][is_rule].value_counts()
@@ -130,7 +129,7 @@ _RIGHT = {
 
 def _sections(figures: ComparisonFigures, rule_sets: list[RuleSet], setting: Setting, score: str) -> Iterator[Section]:
     if (figures.rules["edit"] != "kept").any():
-        yield _edits(figures.rules, is_whole=isinstance(rule_sets[0], Model))
+        yield edits_section(figures.rules, is_whole=isinstance(rule_sets[0], Model))
     if figures.changed_rows:
         yield _moves("Who is affected", figures.moves, _meaning_of_moves(figures.moves))
         yield _moves("The rules responsible", figures.pairs, _meaning_of_pairs(rule_sets))
@@ -146,7 +145,7 @@ def _verdict(name: str, score: Mapping[Any, float]) -> str | None:
     return {1: "better", -1: "worse", 0: None}[way * METRICS[name].direction]
 
 
-def _edits(table: pd.DataFrame, is_whole: bool) -> Section:
+def edits_section(table: pd.DataFrame, is_whole: bool) -> Section:
     """A model is shown whole, so that each number in the later tables can be looked up."""
     edited = table if is_whole else table[table["edit"] != "kept"]
     some = edited if is_whole else edited.groupby("edit").head(MOST_LINES // 2)

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, overload
 
 import pandas as pd
 
@@ -13,6 +13,7 @@ from rulekit.auditing.batch import Batch, Piece, Rules, as_rules, files_among
 from rulekit.auditing.changes import Changes, ComparisonCounts, changed_rows, count_changes
 from rulekit.auditing.comparison_document import comparison_document
 from rulekit.auditing.comparison_figures import ComparisonFigures, class_rows, comparison_figures
+from rulekit.auditing.equivalence import Equivalence, equivalence
 from rulekit.auditing.groups import Period
 from rulekit.auditing.target import target_of
 from rulekit.auditing.wording import Setting, label_notes, step_notes, unfamiliar_notes
@@ -46,6 +47,11 @@ class Comparison(Result, ComparisonFigures):
         return self._again().changes()
 
 
+@overload
+def compare(old: Rules, new: Rules, *, time_limit: float | None = None, **options: Any) -> Equivalence: ...
+
+
+@overload
 def compare(
     old: Rules,
     new: Rules,
@@ -55,15 +61,28 @@ def compare(
     by: str | None = None,
     period: Period | None = None,
     **options: Any,
-) -> Comparison:
-    """Compare two models, or two plain sets, on a frame, a file or baskets. The other arguments are as in `audit`."""
-    return Comparing(old, new, data, target, by=by, period=period, **options).result()
+) -> Comparison: ...
+
+
+def compare(
+    old: Rules, new: Rules, data: Rows | None = None, target: str | None = None, **options: Any
+) -> Comparison | Equivalence:
+    """Compare two models, or two plain sets, on a frame, a file or baskets. The other arguments are as in `audit`.
+
+    With no data, prove that two lists always decide alike, or find a row for each way in which they differ.
+    `time_limit` is the seconds that this may take.
+    """
+    if data is None:
+        return equivalence(old, new, options.pop("time_limit", None), {"target": target, **options})
+    return Comparing(old, new, data, target, **options).result()
 
 
 class Comparing:
     """One pass over the rows. Take `changes` first if they are wanted, and then `result`."""
 
     def __init__(self, old: Rules, new: Rules, data: Rows, target: str | None = None, **options: Any) -> None:
+        if options.pop("time_limit", None) is not None:
+            raise InputError("'time_limit' is for the proof that is made with no data. Leave out one or the other.")
         given = [as_rules(each, data, options) for each in (old, new)]
         self._rules, self._notes = judged_on(given, data, target, options.pop("flag", None), options)
         before, after = self._rules
@@ -71,7 +90,7 @@ class Comparing:
         self._again = functools.partial(Comparing, before, after, data, target, **options)
         by, period = options.pop("by", None), options.pop("period", None)
         self._batch = Batch(self._rules, data, by, period, {"target": target, **options})
-        self._inputs = files_among(old, new, *self._batch.places)
+        self.inputs = files_among(old, new, *given, *self._batch.places)
         self._counts: ComparisonCounts | None = None
         self._pieces: Iterator[tuple[Piece, Changes]] | None = None
 
@@ -106,7 +125,7 @@ class Comparing:
         ]
         return Comparison(
             **vars(figures),
-            inputs=self._inputs,
+            inputs=self.inputs,
             notes=notes,
             _compared=self._rules,
             _setting=Setting.of(batch),

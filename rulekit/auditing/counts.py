@@ -25,6 +25,7 @@ from rulekit.values import Array, Value
 
 ALL_ROWS = -1
 """The line that stands for the whole batch."""
+MOST_RULES_TO_TRACE = 2000  # for which an audit says what hides each. Of a miner's many, nearly all hide one another
 _MOST_RULES_BY_CLUSTER = 100  # Each rule has sums for up to `MOST_CLUSTERS`, so this many take some 100 MB.
 
 
@@ -85,6 +86,8 @@ class AuditCounts(AdditiveCounts):
     """By position in the rules' `tested`: the blank cells, and the `strange` ones, which are filled and unfamiliar."""
     lines_by_cluster: pd.DataFrame | None
     """By line and cluster, with `ALL_ROWS` too, if there are clusters and the rules are few."""
+    hiding: pd.DataFrame | None
+    """By rule and other rule: the rows of the one that the other takes. A piece leaves out rules that it shows live."""
     tally: Tally | None = None
     """This and the rest are a model's."""
     bands: pd.DataFrame | None = None
@@ -123,6 +126,7 @@ def count_piece(rules: RuleSet, piece: Piece, classes: Sequence[Value]) -> Audit
         conditions=pd.DataFrame(passed, columns=["rows", "squares"]).rename_axis("condition"),
         columns=_odd_cells(rules, piece),
         lines_by_cluster=by_cluster,
+        hiding=_hiding(rules, piece, levels, of_a_model["without"]["rows"].to_numpy()),
         **of_a_model,
     )
 
@@ -217,6 +221,29 @@ def _covered_and_alone(rules: RuleSet, piece: Piece) -> tuple[Array, pd.DataFram
             for place, summand in enumerate([piece.weights[rows], piece.weights[rows] * hits]):
                 alone[positions, place] = np.bincount(first[rows], summand, len(some))
     return answers, pd.DataFrame(alone, columns=["rows", "hits"]).rename_axis("rule")
+
+
+def _hiding(rules: RuleSet, piece: Piece, levels: Array, alone: Array) -> pd.DataFrame | None:
+    """In a list, a row is taken by the rule that decides it. Otherwise it is by the first other with the same THEN."""
+    if len(rules) > MOST_RULES_TO_TRACE or (isinstance(rules, Model) and not rules.combine.has_default):
+        return None
+    own_rows = np.bincount(levels, piece.weights, len(rules) + 1)[:-1] if rules.ordered else alone
+    frames = [sums_by({"rule": levels[:0], "by": levels[:0]}, {"rows": np.zeros(0)})]
+    for positions, some in [(np.arange(len(rules)), rules)] if rules.ordered else by_then(rules):
+        idle = positions[own_rows[positions] == 0]
+        if not len(idle):
+            continue
+        first, second = (levels, levels) if rules.ordered else first_two(piece.tables[0].coverage(some))
+        coverage = piece.tables[0].coverage(rules.take(idle))
+        for stretch in coverage.stretches():
+            pairs = coverage.row_lists(stretch).tocoo()
+            rule, rows = idle[pairs.row], pairs.col + stretch.start
+            by = np.where(positions[first[rows]] == rule, second[rows], first[rows])
+            counted = piece.weights[rows] > 0
+            frames.append(
+                sums_by({"rule": rule[counted], "by": positions[by[counted]]}, {"rows": piece.weights[rows][counted]})
+            )
+    return over(pd.concat(frames), "rule", "by")
 
 
 def _odd_cells(rules: RuleSet, piece: Piece) -> pd.DataFrame:

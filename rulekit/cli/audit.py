@@ -12,8 +12,7 @@ from rulekit.cli import terminal
 from rulekit.cli.arguments import given_options
 from rulekit.cli.findings import Reports
 from rulekit.errors import InputError
-from rulekit.host import output
-from rulekit.host.output import check_outputs, places_of
+from rulekit.host.output import places_of
 from rulekit.rulefiles.loading import rules_for
 
 _DRIFTED = 3  # the exit code. 1 is an error, and 2 a mistake in the arguments
@@ -29,7 +28,7 @@ def audit(
     **flags: Any,
 ) -> None:
     reports = Reports(out, report)
-    check_outputs(reports.paths, [model, *places_of(data)])
+    reports.spare([model, *places_of(data)])
     options = given_options(flags)
     rules = rules_for(model, data, options)
     if fail_on_drift and not audits.has_training_figures(rules):
@@ -40,8 +39,7 @@ def audit(
         )
     with terminal.progress(notes=False):  # the audit has them
         result = audits.audit(rules, data, limits=_limits(limit), **options)
-    output.write_files(reports.files(result.document))
-    reports.show(result.document, reports.paths)
+    reports.write(result)
     if fail_on_drift and result.drifted:
         click.echo(result.document.lead[0], err=True)
         sys.exit(_DRIFTED)

@@ -146,7 +146,10 @@ def _audit(**arguments: Any) -> None:
 @click.command("compare")
 @click.argument("old", type=PATH)
 @click.argument("new", type=PATH)
-@click.argument("data", type=DATA)
+@click.argument("data", type=DATA, required=False)
+@click.option(
+    "--time-limit", type=float, metavar="SECONDS", help="With no data, the time for the proof. By default 60."
+)
 @click.option(
     "--out",
     multiple=True,
@@ -156,7 +159,10 @@ def _audit(**arguments: Any) -> None:
 )
 @finding_flags
 def _compare(**arguments: Any) -> None:
-    """Show what changes, and for whom, if new rules replace old ones."""
+    """Show what changes, and for whom, if new rules replace old ones.
+
+    With no DATA, prove that two lists always decide alike, or give an example row for each way in which they differ.
+    """
     _carry_out("rulekit.cli.compare:compare", arguments)
 
 

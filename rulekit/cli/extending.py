@@ -1,4 +1,7 @@
-"""What a plugin's command needs in order to read rows and write reports as a bundled one does."""
+"""What a plugin's command needs in order to read rows and write reports as a bundled one does.
+
+Whatever loads NumPy is imported only when the command runs, so that help does not wait for it.
+"""
 
 import functools
 import os
@@ -8,13 +11,8 @@ from typing import Any, TypeAlias
 
 import click
 
-from rulekit.cli.arguments import given_options
-from rulekit.cli.findings import Reports
 from rulekit.cli.flags import PATH, data_flags
-from rulekit.document import Document
 from rulekit.errors import did_you_mean
-from rulekit.host import output
-from rulekit.host.output import check_outputs, places_of
 from rulekit.reading.options import NEW_ROW_OPTIONS, DataOptions
 
 Callback: TypeAlias = Callable[..., Any]
@@ -33,6 +31,8 @@ def data_options(*names: str, new_rows: bool = False) -> Callable[[Callback], Ca
     def decorate(function: Callback) -> Callback:
         @functools.wraps(function)
         def with_options(*context: Any, **arguments: Any) -> Any:
+            from rulekit.cli.arguments import given_options
+
             flags = {name: arguments.pop(name) for name in chosen}
             return function(*context, **arguments, options=given_options(flags))
 
@@ -42,31 +42,28 @@ def data_options(*names: str, new_rows: bool = False) -> Callable[[Callback], Ca
 
 
 def report_options(function: Callback) -> Callback:
-    """Give a command `--out` and `--report`, and pass `write`, a function that writes a `Document` as they ask.
+    """Give a command `--out` and `--report`, and pass `write`, a function that writes a result as they ask.
 
     Before the command starts, an output is refused if it cannot be written, or if another argument names it.
     """
 
-    @click.option("--out", multiple=True, type=PATH, metavar="FILE", help="Also write it, as .txt, .json or .html.")
+    @click.option("--out", multiple=True, type=PATH, metavar="FILE", help="Also write it: .txt, .json, .html or .xlsx.")
     @click.option("--report", multiple=True, metavar="STEP", help='A reporter by name: "json" prints JSON.')
     @functools.wraps(function)
     def with_reports(*context: Any, out: Sequence[Path], report: Sequence[str], **arguments: Any) -> Any:
+        from rulekit.cli.findings import Reports
+
         reports = Reports(out, report)
-        check_outputs(reports.paths, _inputs(click.get_current_context()))
-
-        def write(document: Document) -> None:
-            if not isinstance(document, Document):
-                raise TypeError(f"write takes a rulekit.Document, not {type(document).__name__}")
-            output.write_files(reports.files(document))
-            reports.show(document, reports.paths)
-
-        return function(*context, **arguments, write=write)
+        reports.spare(_inputs(click.get_current_context()))
+        return function(*context, **arguments, write=reports.write)
 
     return with_reports
 
 
 def _inputs(context: click.Context) -> Iterator[Path]:
     """The places that a command is given. An option of plain text, such as `--decimal .`, names only a file."""
+    from rulekit.host.output import places_of
+
     for parameter in context.command.params:
         is_a_place = isinstance(parameter, click.Argument) or isinstance(parameter.type, click.Path | click.File)
         given = None if parameter.name == "out" else context.params.get(parameter.name or "")

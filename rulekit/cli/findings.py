@@ -1,6 +1,6 @@
 """Writing a command's document as `--out` and `--report` ask."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ from rulekit.cli import terminal
 from rulekit.defaults import SCREEN_REPORTER
 from rulekit.document import Document
 from rulekit.host import output
-from rulekit.host.reporting import Reporters
+from rulekit.host.reporting import Reporters, Result
 
 
 class Reports:
@@ -31,6 +31,19 @@ class Reports:
         has_text = self._lookup.registry.get(SCREEN_REPORTER, "reporter") is not None
         if has_text and len(self.paths) == len(self._reporters):  # unless another report takes stdout
             self._reporters.append(self._lookup.for_documents(SCREEN_REPORTER))
+
+    def spare(self, inputs: Iterable[Path]) -> None:
+        """Refuse to write over any of these."""
+        output.check_outputs(self.paths, inputs)
+
+    def write(self, result: Document | Result) -> None:
+        """A result knows of inputs that no argument names, such as the sheet behind a rules file."""
+        if not isinstance(result, Document | Result):
+            raise TypeError(f"write takes a rulekit.Document, not {type(result).__name__}")
+        self.spare(result.inputs if isinstance(result, Result) else ())
+        document = result.document if isinstance(result, Result) else result
+        output.write_files(self.files(document))
+        self.show(document, self.paths)
 
     def files(self, document: Document) -> Iterator[tuple[Path, Any]]:
         return ((each.path, self._lookup.drawn(document, each)) for each in self._reporters if each.path)

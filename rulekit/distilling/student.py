@@ -107,7 +107,7 @@ class Student:
 def _chain_for(answers: Verdicts, source: Any, select: Any, max_rules: int | None) -> Chain:
     has_scores = not answers.classes or (len(answers.classes) == 2 and answers.shares is not None)
     chain = Chain(source, select or (_SCORECARD if has_scores else _LIST))
-    if not (selector := chain.selectors[-1]).builds_model():
+    if not (selector := chain.builder or chain.selectors[-1]).builds_model():
         raise InputError(f"{selector.name} gives rules that cannot predict. End 'select' with one that builds a model.")
     return chain if max_rules is None else chain.with_options(max_rules=max_rules)
 

@@ -150,7 +150,7 @@ def _settled(chain: Chain, table: Table, keeps_list: bool) -> tuple[Chain, list[
     if table.target is None:
         raise InputError("An evaluation needs a target: name the column to predict with --target.")
     chosen = chain if keeps_list and table.numbers is None else chain.for_table(table)
-    if chosen.selectors and not chosen.selectors[-1].builds_model():
+    if chosen.builder and not chosen.builder.builds_model():
         raise InputError(
             "Only a chain that ends in a rule list, or another model, can be evaluated. "
             f"End it with a selector such as {LIST_SELECTOR!r}."

@@ -94,6 +94,11 @@ class Chain:
         is_open_ended = any(stage.is_open_ended() for stage in (*self.sources, *self.selectors))
         return is_default_source and not is_open_ended and not any(each.tests_itself for each in self.selectors[-1:])
 
+    @property
+    def builder(self) -> Selector | None:
+        """The last selector that settles what kind of result there is."""
+        return next((each for each in reversed(self.selectors) if not each.keeps_model), None)
+
     def with_options(self, **options: Any) -> "Chain":
         """A copy in which the last selector has these options.
 
@@ -200,7 +205,7 @@ class Chain:
         for stage in stages:
             check_traits(stage, table)
         check_positive(stages, table)
-        may_be_list = self.selectors[-1].builds_list() if self.selectors else len(self.sources) == 1
+        may_be_list = self.builder.builds_list() if self.builder else len(self.sources) == 1
         may_be_list = may_be_list and table.numbers is None
         artifacts = [name for stage in stages for name in stage.gives_artifacts]
         for reporter in self.reporters:

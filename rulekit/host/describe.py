@@ -15,6 +15,7 @@ _TRAITS = {
     "takes_numbers": "takes a numeric target",
     "gives_list": "gives a rule list",
     "gives_model": "gives a model",
+    "keeps_model": "keeps the model that it is given",
     "restates_then": "goes by IF alone",
     "rewrites": "may generalise rules",
     "needs_list": "needs a rule list",

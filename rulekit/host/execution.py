@@ -55,7 +55,7 @@ class Execution:
                 self._written = WrittenRules(written, self._table)
             results = list(parts)
             for selector in selectors:
-                rules = self._stage(selector, rules.as_set())
+                rules = self._stage(selector, rules if selector.keeps_model else rules.as_set())
                 results.append(rules)
         except Interrupted as stop:
             stop.run = self._finish(stop.rules, stop.rules if candidates is None else candidates)

@@ -98,6 +98,8 @@ class Selector(RuleStep):
     """The result is a list: a `RuleList` or, for a number, a `MeanList`."""
     gives_model: ClassVar[bool] = False
     """The result is some other `Model`."""
+    keeps_model: ClassVar[bool] = False
+    """It is given a model as it stands, and gives back one of the same kind. Other selectors get only the rules."""
     purpose: ClassVar[Purpose | None] = None
     """What it wants rules for. Sources see this as `context.purpose`."""
     restates_then: ClassVar[bool] = False

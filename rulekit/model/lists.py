@@ -24,7 +24,7 @@ from rulekit.rules.scripts import Script, Statement
 from rulekit.rules.words import format_value
 from rulekit.table.measures import MEASURES
 from rulekit.table.table import Table
-from rulekit.values import Array, Value, plain_value, value_order
+from rulekit.values import Array, Value, plain_value, value_order, value_text
 
 
 class FirstMatch(Model):
@@ -112,6 +112,11 @@ class RuleList(FirstMatch):
         rows, right = self.captured.sum(axis=1), self.right
         confidence = right / np.where(rows > 0, rows, np.nan)
         return {"covered": rows, "correct": right, "support": right / (rows.sum() or 1), "confidence": confidence}
+
+    @property
+    def line_outcomes(self) -> list[str | None]:
+        """The class alone. Its probability only follows from the training rows."""
+        return [*map(value_text, self.labels)]
 
     def with_rules(self, rules: RuleSet) -> Self:
         return type(self)(rules, self.default, None if len(rules) else self.target)  # they may spell it anew

@@ -35,7 +35,7 @@ from rulekit.rules.condition import Condition
 from rulekit.rules.scripts import Script
 from rulekit.rules.words import format_amount, format_value
 from rulekit.table.table import Table
-from rulekit.values import Array, Value
+from rulekit.values import Array, Value, value_text
 
 # These follow from the combiner and the readout. Files, exports and figures go by those two, and would miss a change.
 _DERIVED = (
@@ -199,6 +199,13 @@ class Model(RuleSet):
         """Numbers, or positions in `choices`."""
         return self.predictions_at(levels)
 
+    @property
+    def line_outcomes(self) -> list[str | None]:
+        """For a sum they are the points, which add up even where they are the same."""
+        if self.combine.points is not None:
+            return [*self.outcome_texts, None]
+        return [*(self.outcome_texts if self.ordered else map(value_text, self._stated()))]
+
     def probabilities_at(self, levels: Array) -> Array:
         """[row, position in `classes`]."""
         return np.column_stack(self.readout.probability_columns(NumpyOperations(), levels.T))
@@ -353,6 +360,12 @@ class Model(RuleSet):
     def with_rules(self, rules: RuleSet) -> Self:
         """The same outcomes on as many other rules, such as these with their values spelled anew. It has no counts."""
         return self._remade(rules, str(self.target), self.combine, self.readout)
+
+    def keeping(self, positions: Sequence[int]) -> Self:
+        """The same model with only these of its rules, each with its outcome. It is to be counted again."""
+        record = self._plain_record()
+        record["rules"] = [record["rules"][position] for position in positions]
+        return self.from_record(self.take(positions), record)
 
     def without_repeats(self) -> Self:
         """A copy without rules that repeat an earlier one, if the kind can lose those. In a sum, each adds points."""
@@ -623,12 +636,16 @@ class Model(RuleSet):
             if change := self._change_by(route):
                 raise InputError(f"The kind of model {self.name!r} could not be loaded back: {change} Define {what}.")
 
-    def _through_record(self) -> "Model":
-        record = json.loads(json.dumps(self.to_record(), allow_nan=False))
+    def _plain_record(self) -> Record:
+        """As `from_record` gets it from a file."""
+        record: Record = json.loads(json.dumps(self.to_record(), allow_nan=False))
         record = {"rules": [{} for _ in range(len(self))], "target": self.target, "decides": self.decides} | record
         for entry in record["rules"]:
             entry["then"] = []
-        return self._kind().from_record(self.as_set(), record)
+        return record
+
+    def _through_record(self) -> "Model":
+        return self._kind().from_record(self.as_set(), self._plain_record())
 
     def _through_text(self) -> "Model":
         script = Script("\n".join([*self.preamble[1:], *(line.text for line in self.lines()), *self._footing()]))

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -21,10 +21,11 @@ from rulekit.model.new_rows import Rows, with_exact_text
 from rulekit.model.policy_description import NO_ACTION, described
 from rulekit.model.record_text import with_clause
 from rulekit.model.records import Record, SavedCounts, SavedNumber, SavedValue, by_rule, validated
-from rulekit.model.sets import RuleSet
+from rulekit.model.sets import Hit, Promises, RuleSet
 from rulekit.model.statements import about_line, reading_lines
 from rulekit.reading.saved import Reading
 from rulekit.rules.condition import Condition
+from rulekit.rules.parser import parse_conditions
 from rulekit.rules.scripts import BARE_WORD, Script, Statement, format_datum
 from rulekit.rules.words import format_id, format_value
 from rulekit.table.counting import Summand
@@ -32,7 +33,6 @@ from rulekit.table.table import Table
 from rulekit.values import Array, Value, plain_value, value_order, value_text
 
 Action: TypeAlias = Value | None
-Hit: TypeAlias = Literal["first", "unique", "any", "priority"]
 
 
 class Judging(pydantic.BaseModel, frozen=True, extra="forbid"):
@@ -50,6 +50,8 @@ class PolicyFields(pydantic.BaseModel):
     decision: StrictStr = Field("action", description="What its source calls the column of actions.")
     outputs: tuple[StrictStr, ...] = Field((), description="The attributes that predict gives beside the action.")
     hit: Hit = Field("first", description="A decision table's hit policy. The first rule that fits decides anyway.")
+    declared: tuple[StrictStr, ...] = Field((), description="Conditions that a decision table says all rows meet.")
+    whole: tuple[StrictStr, ...] = Field((), description="The inputs that it says hold whole numbers or whole days.")
     about_default: dict[str, SavedValue] = Field({}, description="The id and the attributes of the default.")
     judging: Judging | None = None
 
@@ -146,6 +148,22 @@ class Policy(FirstMatch):
     def about_default(self) -> Mapping[str, Value]:
         return self.fields.about_default
 
+    @property
+    def line_outcomes(self) -> list[str | None]:
+        """With any further outputs, which are part of the answer."""
+        texts: list[str | None] = []
+        for action, about in zip(
+            self.line_actions, [*map(self.about, range(len(self))), self.about_default], strict=True
+        ):
+            text = None if action is None else value_text(action)
+            further = ", ".join(f"{name} {value_text(about[name])}" for name in self.fields.outputs if name in about)
+            texts.append(f"{text or NO_ACTION} ({further})" if further else text)
+        return texts
+
+    @property
+    def promises(self) -> Promises:
+        return Promises(self.fields.hit, tuple(map(parse_conditions, self.fields.declared)), self.fields.whole)
+
     def answers_by(self, operations: Operations[Column], reason: bool = False) -> dict[str, Column]:
         """The action, the rule and any further outputs. A policy states no probability."""
         level = self.combine.level(operations)
@@ -167,6 +185,9 @@ class Policy(FirstMatch):
     def with_rules(self, rules: RuleSet) -> Self:
         """Rules that have their actions, as those taken from a policy do, may be any number."""
         return self._changed(rules, None if "action" in rules.attributes else self.line_actions)
+
+    def keeping(self, positions: Sequence[int]) -> Self:
+        return self._changed(self.take(positions))
 
     def with_reading(self, reading: Reading) -> Self:
         return super().with_reading(with_exact_text(reading, self.conditions_used()))
@@ -383,7 +404,7 @@ def written_lines(rules: RuleSet) -> list[WrittenLine]:
 def _read_opening(line: Statement) -> tuple[str, dict[str, Any]]:
     decision = line.word(BARE_WORD, "the name of the column of actions")[0]
     fields = line.fields() if line.take(r"with\b") else {}
-    own = {name: fields.pop(name) for name in ("outputs", "hit") if name in fields}
+    own = {name: fields.pop(name) for name in ("outputs", "hit", "declared", "whole") if name in fields}
     return decision, own | ({"judging": validated(Judging, fields)} if fields else {})
 
 

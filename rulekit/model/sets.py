@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import uuid
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, NoReturn, Self, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
@@ -21,7 +21,7 @@ from rulekit.reading.saved import ColumnReading, Reading
 from rulekit.rules.array import RuleArray, by_attribute, distinct_rows, ids_of, stacked_ids
 from rulekit.rules.condition import Condition
 from rulekit.rules.derived import Derived
-from rulekit.rules.formulas import stored_names, with_formulas
+from rulekit.rules.formulas import Way, stored_names, with_formulas
 from rulekit.rules.rule import Rule
 from rulekit.table.measures import MEASURES, recounted
 from rulekit.table.table import Table
@@ -30,7 +30,19 @@ from rulekit.values import Array, Value
 if TYPE_CHECKING:
     from rulekit.model.lists import RuleList
 
+Hit: TypeAlias = Literal["first", "unique", "any", "priority"]
 _SEVERAL_TABLES = uuid.UUID(int=0)
+
+
+class Promises(NamedTuple):
+    """What a decision table says of itself and of its rows. Proofs go by it, and predictions do not."""
+
+    hit: Hit = "first"
+    """With `unique` no two rules fit one row, and with `any` those that do agree."""
+    declared: tuple[Way, ...] = ()
+    """Every row meets each of these."""
+    whole: tuple[str, ...] = ()
+    """The columns that hold whole numbers, or dates with no time of day."""
 
 
 class RuleSet(RuleArray["RuleSet"]):
@@ -91,6 +103,13 @@ class RuleSet(RuleArray["RuleSet"]):
         result.reading, result.attributes, result.original = self.reading, self.attributes, self.original
         return result.take(np.arange(len(self)))
 
+    def with_ifs(self, ifs: Mapping[int, Iterable[Condition]]) -> "RuleSet":
+        """A plain set with no measures, in which the rules at these positions have these conditions instead."""
+        rules = (Rule(ifs[position], rule.then) if position in ifs else rule for position, rule in enumerate(self))
+        result = RuleSet.from_rules(rules)
+        result.reading, result.attributes, result.original = self.reading, self.attributes, self.original
+        return result
+
     def distinct_ifs(self) -> "RuleSet":
         """A plain set with the first of each group of rules that share an IF."""
         return self.take(distinct_rows(self.if_ids)[0])
@@ -142,6 +161,18 @@ class RuleSet(RuleArray["RuleSet"]):
         result = copy.copy(self)
         result._set_ids(with_formulas(self.vocabulary, derived), self.if_ids, self.then_ids)
         return result
+
+    @property
+    def line_outcomes(self) -> list[str | None]:
+        """What each rule tells a row, and then what is told where none fits. None is nothing.
+
+        Two lines have the same text just if it makes no difference which of them a row gets.
+        """
+        return [*self._side_texts(self.then_ids), None]
+
+    @property
+    def promises(self) -> Promises:
+        return Promises()
 
     @property
     def tested(self) -> dict[str, ColumnReading]:

@@ -89,6 +89,15 @@ def with_new_bands(known: Sequence[str], texts: Iterable[str]) -> tuple[tuple[st
     return tuple(sorted(places, key=places.__getitem__)), holders
 
 
+def with_room_filled(known: Sequence[str]) -> tuple[str, ...]:
+    """The order with one more band wherever a new one could stand: before the known ones, between two, or after."""
+    bands = [band for text in known if (band := _band(text, ".") or _band(text, ","))]
+    ends = sorted({end for band in bands for end in (band.low, band.high) if math.isfinite(end)})
+    middles = [(low + high) / 2 for low, high in itertools.pairwise(ends)]
+    numbers = [math.ceil(ends[0]) - 1, *middles, math.floor(ends[-1]) + 1] if ends else []
+    return with_new_bands(known, [f"{number:.15g}" for number in numbers])[0]
+
+
 def _is_one_number(text: str) -> bool:
     band = _band(text, ".") or _band(text, ",")
     return band is not None and band.low == band.high

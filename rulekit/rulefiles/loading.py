@@ -49,12 +49,14 @@ def load_rules(path: str | os.PathLike[str]) -> RuleSet:
     return _load(Path(path), lambda: None)
 
 
-def rules_for(rules: RuleSet | str | os.PathLike[str], data: Data, options: Mapping[str, Any]) -> RuleSet:
+def rules_for(rules: RuleSet | str | os.PathLike[str], data: Data | None, options: Mapping[str, Any]) -> RuleSet:
     """Rules, or those of a file. A policy is read with the names of the columns of `data`, which has these options."""
 
     reading = DataOptions.checked(**{name: options[name] for name in options if name in NEW_ROW_OPTIONS})
 
     def names() -> Collection[str] | None:
+        if data is None:
+            return None
         found = list(data.names) if isinstance(data, Table) else column_names(data, reading)
         return [*found, *reading.derive] if found else None
 

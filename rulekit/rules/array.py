@@ -14,7 +14,7 @@ import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
-from rulekit.errors import InputError, listed, plural
+from rulekit.errors import InputError, did_you_mean, listed, plural
 from rulekit.rules.condition import LOWER_BOUNDS, UPPER_BOUNDS, Condition, join_conditions
 from rulekit.rules.formulas import stored_names
 from rulekit.rules.rule import Rule
@@ -108,6 +108,15 @@ class RuleArray(abc.ABC, Generic[Plain]):
         """Each rule as text that reads back."""
         ifs, thens = map(self._side_texts, (self.if_ids, self.then_ids))
         return self._with_ids(ifs, thens)
+
+    def positions_of(self, names: Iterable[object]) -> list[int]:
+        """Of the rules with these `rule_names`. One that no rule has is refused, with a suggestion."""
+        positions, found = {name: position for position, name in enumerate(self.rule_names)}, []
+        for name in map(value_text, names):
+            if name not in positions:
+                raise InputError(f"there is no rule {name!r}.{did_you_mean(name, positions)}")
+            found.append(positions[name])
+        return found
 
     def about(self, position: int) -> dict[str, Value]:
         """The attributes that one rule has."""

@@ -40,8 +40,8 @@ def dotted_names(path):
 LAYERS = [
     "formats", "errors", "plain", "values", "options", "logs", "defaults", "threads", "spool", "rehearsing", "compiled",
     "mip", "discovery", "document", "rules", "reading", "engines", "table", "deciding", "model", "rulefiles",
-    "measuring", "host", "optimising", "auditing", "planning", "distilling", "evaluation", "estimators", "testing",
-    "scaffold", "cli", "helpers", "__main__",
+    "proving", "measuring", "host", "optimising", "auditing", "planning", "distilling", "evaluation", "estimators",
+    "testing", "scaffold", "cli", "helpers", "__main__",
 ]  # fmt: skip
 HOST_FILES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path

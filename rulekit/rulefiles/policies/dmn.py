@@ -8,9 +8,9 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from xml.sax.saxutils import escape, quoteattr
 
 from rulekit.errors import InputError, listed
-from rulekit.model.policies import Action, Hit
+from rulekit.model.policies import Action
 from rulekit.model.scorecards import Scorecard
-from rulekit.model.sets import RuleSet
+from rulekit.model.sets import Hit, RuleSet
 from rulekit.reading.options import spelled_as_in
 from rulekit.rulefiles.policies import feel
 from rulekit.rulefiles.policies.drafts import Changes, Entry, Form, PolicyOptions, Step
@@ -23,6 +23,7 @@ from rulekit.values import Value
 _HITS: dict[str, Hit] = {"FIRST": "first", "UNIQUE": "unique", "ANY": "any", "PRIORITY": "priority"}
 _SUM = "COLLECT with SUM"
 _KINDS = {"string": "text", "dateTime": "date and time", "integer": "number", "long": "number", "double": "number"}
+_WHOLE_TYPES = ("integer", "long", "date")
 _DEFAULT_OUTPUTS = -1  # stands for the place of a default that is no rule
 
 
@@ -45,6 +46,7 @@ class DecisionTable(Form):
         self.inputs = [self._input(place, columns) for place in range(len(self.expressions))]
         self.tests = functools.cache(self._tests)
         self._name_attributes()
+        self._read_declarations()
         self._priorities = self._output_priorities() if self.hit_policy == "PRIORITY" else {}
         self._read_rules()
         self._read_default()
@@ -151,11 +153,28 @@ class DecisionTable(Form):
             titles.sort(key=lambda title: spelled_as_in(names, title) not in names)
         self.draft.decision = next(filter(None, titles), "action")
 
+    def _read_declarations(self) -> None:
+        """The values that each input lists, or else its type does."""
+        for place, (element, column) in enumerate(zip(self.table.all("input"), self.inputs, strict=True)):
+            if not isinstance(column, str):
+                continue
+            type_name = self.expressions[place].get("typeRef")
+            if type_name.rpartition(":")[2] in _WHOLE_TYPES:
+                self.draft.whole.append(str(column))
+            try:
+                way = self.tests(place, element.text("inputValues", "text") or self._values_of_type(type_name))
+                self.draft.declared += [way] if way else []
+            except InputError as error:
+                self.draft.notes.append(f"Some input values are passed over: {error}")
+
+    def _values_of_type(self, name: str) -> str:
+        types = [each for each in self.xml.root.all("itemDefinition") if each.get("name") == name.rpartition(":")[2]]
+        return types[0].text("allowedValues", "text") if types else ""
+
     def allowed_values(self, output: Element) -> list[Value | None]:
         """Those that the output lists, or else its type. There are none if it allows any."""
-        type_name = (output.get("typeRef") or self.table.get("typeRef")).rpartition(":")[2]
-        types = [each for each in self.xml.root.all("itemDefinition") if each.get("name") == type_name]
-        text = output.text("outputValues", "text") or (types[0].text("allowedValues", "text") if types else "")
+        type_name = output.get("typeRef") or self.table.get("typeRef")
+        text = output.text("outputValues", "text") or self._values_of_type(type_name)
         return feel.parse_literals(text) if text else []
 
     def _output_priorities(self) -> dict[int, dict[Value | None, int]]:

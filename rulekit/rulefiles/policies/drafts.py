@@ -11,12 +11,12 @@ import pydantic
 from pydantic import Field
 
 from rulekit.errors import InputError, did_you_mean, plural
-from rulekit.model.policies import Action, Hit, Policy
-from rulekit.model.sets import RuleSet
+from rulekit.model.policies import Action, Policy
+from rulekit.model.sets import Hit, RuleSet
 from rulekit.options import Many
 from rulekit.reading.options import spelled_as_in
 from rulekit.rules.array import by_attribute
-from rulekit.rules.condition import Condition
+from rulekit.rules.condition import Condition, format_conditions
 from rulekit.rules.formulas import Way, stored_names
 from rulekit.rules.rule import Rule
 from rulekit.values import Value
@@ -100,6 +100,9 @@ class Draft:
     decision: str = "action"
     outputs: Sequence[str] = ()
     hit: Hit = "first"
+    declared: list[Way] = field(default_factory=list)
+    whole: list[str] = field(default_factory=list)
+    """These three are as in `Promises`."""
     notes: list[str] = field(default_factory=list)
     faults: list[tuple[int | None, str]] = field(default_factory=list)
     faulty_actions: list[Action] = field(default_factory=list)
@@ -158,7 +161,8 @@ class Draft:
 
     def policy(self) -> Policy:
         default = next((entry for entry in self.entries if entry.conditions is None), Entry(None, None, {}))
-        fields = {"decision": self.decision, "outputs": self.outputs, "hit": self.hit}
+        fields = {"decision": self.decision, "outputs": self.outputs, "hit": self.hit, "whole": self.whole}
+        fields["declared"] = list(map(format_conditions, self.declared))
         actions = [entry.action for entry in self.rules]
         return Policy(self.ifs(), actions, default.action, about_default=default.attributes, **fields)
 

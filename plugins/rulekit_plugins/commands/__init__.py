@@ -1,0 +1,1 @@
+"""The bundled commands that are plugins like any other."""

@@ -1,0 +1,244 @@
+"""Whether any row meets some rules and fails others. All else that is proved comes down to this."""
+
+import contextlib
+import itertools
+import time
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from rulekit.errors import InputError
+from rulekit.model.new_rows import tested_columns
+from rulekit.model.sets import RuleSet
+from rulekit.proving.boxes import Box, Index, Space, meet, meetings
+from rulekit.proving.samples import Samples
+from rulekit.proving.search import Search, Undecided
+from rulekit.proving.setting import Setting
+from rulekit.proving.variables import MISSING, Variable, bits_of
+from rulekit.reading.saved import Reading
+from rulekit.rules.condition import Condition
+from rulekit.rules.formulas import Way, derived_columns, stored_names
+from rulekit.table.binding import blame
+from rulekit.values import Array, Value
+
+Question = TypeVar("Question", bound=Hashable)
+Answer = TypeVar("Answer")
+
+DEFAULT_SECONDS = 60.0
+MOST_RULES = 50_000  # a bitset then takes 6 KB, and the index has a few for each value that is named
+_FIRST_TURN = 0.02  # of the time limit, for each question. So a few hard ones leave time for all the easy ones
+
+
+class Witness(NamedTuple):
+    """A row in `box` that answers a question. `cells` are those that are fixed, since formulas rest on them."""
+
+    box: Box
+    cells: dict[Variable, Value | None]
+
+
+class Example(NamedTuple):
+    row: dict[str, Value | None]
+    """A cell for each column that the rules test."""
+    telling: list[str]
+    """The columns that matter. The others could be filled with anything."""
+
+
+class Prover:
+    """The *lines* are the rules of each set and then its default, which all rows meet, numbered through from 0.
+
+    Rows keep to what all the sets promise of them, unless `trusts_promises` is off. Inside, a line is its boxes, and
+    several lines are the bitset of all their boxes.
+    """
+
+    def __init__(self, *rule_sets: RuleSet, time_limit: float = DEFAULT_SECONDS, trusts_promises: bool = True) -> None:
+        if (size := max(map(len, rule_sets))) > MOST_RULES:
+            raise InputError(f"Proofs take up to {MOST_RULES:,} rules, and these are {size:,}. Thin them first.")
+        if not time_limit > 0:
+            raise InputError(f"time_limit is a number of seconds above 0, and not {time_limit!r}.")
+        self.rule_sets, self.time_limit = rule_sets, time_limit
+        self._end = self._deadline = time.monotonic() + time_limit
+        self._setting = setting = Setting(rule_sets, trusts_promises)
+        self.declared = setting.declared
+        """The conditions that every row is taken to meet."""
+        self.ifs = [way for rules in rule_sets for way in (*_ifs(rules), ())]
+        self._formulas = derived_columns([*setting.conditions, *self.declared])
+        try:
+            self._space = Space([*setting.conditions, *self.declared], setting.readings, setting.whole)
+            self.everywhere = self._space.boxes(self.declared)
+            self.boxes = [self._space.boxes(map(setting.spelled, way)) for way in self.ifs]
+        except InputError:
+            self._blame_a_rule()
+            raise
+        self._starts = [0, *itertools.accumulate(map(len, self.boxes))]
+        self.line_of = [line for line, boxes in enumerate(self.boxes) for _ in boxes]
+        self.index = Index([box for boxes in self.boxes for box in boxes])
+
+    def is_possible(self, meeting: Iterable[int], failing: Iterable[int] = ()) -> bool:
+        """Whether some row meets all of these lines, and none of those. It may raise `Undecided`."""
+        region = self.region(*meeting)
+        return self.first_witness((box, self.bits_of_all(failing)) for box in region) is not None
+
+    def in_turns(self, questions: Iterable[Question], ask: Callable[[Question], Answer]) -> dict[Question, Answer]:
+        """The answer to each question that is settled in time. Hard ones share what time the others leave."""
+        answers, hard = {}, []
+
+        def answer(question: Question, seconds: float) -> bool:
+            self._deadline = min(time.monotonic() + seconds, self._end)
+            try:
+                answers[question] = ask(question)
+            except Undecided:
+                return False
+            finally:
+                self._deadline = self._end
+            return True
+
+        for question in questions:
+            if not answer(question, _FIRST_TURN * self.time_limit):
+                hard.append(question)
+        for place, question in enumerate(hard):
+            answer(question, (self._end - time.monotonic()) / (len(hard) - place))
+        return answers
+
+    # Lines as bitsets and boxes
+
+    def bits(self, start: int, stop: int | None = None) -> int:
+        """One line, or those from `start` up to `stop`."""
+        return (1 << self._starts[start + 1 if stop is None else stop]) - (1 << self._starts[start])
+
+    def bits_of_all(self, lines: Iterable[int]) -> int:
+        return sum(map(self.bits, set(lines)))
+
+    def lines_in(self, bits: int) -> list[int]:
+        return list(dict.fromkeys(self.line_of[position] for position in bits_of(bits)))
+
+    def region(self, *lines: int) -> list[Box]:
+        """The boxes of the rows that meet all of them."""
+        found = self.everywhere
+        for line in lines:
+            found = meetings(found, self.boxes[line])
+        return found
+
+    def region_of(self, conditions: Iterable[Condition]) -> list[Box]:
+        """They may name only values that the rules do."""
+        return meetings(self.everywhere, self._space.boxes(map(self._setting.spelled, conditions)))
+
+    # The one question
+
+    def witness(self, box: Box, others: int) -> Witness | int:
+        """A row in the box and in none of the others. Failing one, those of the others that are enough to cover it."""
+        if time.monotonic() > self._deadline:
+            raise Undecided
+        others = self.index.touching(box, others)
+        with_samples = Search(self.index, self._deadline, self._samples.fit if self._formulas else lambda _: True)
+        if (part := with_samples.part_outside(box, others)) is not None:
+            return Witness(part, self._samples.cells(part) if self._formulas else {})
+        if not with_samples.is_open:
+            return with_samples.used
+        plain = Search(self.index, self._deadline)
+        if self._formulas and plain.part_outside(box, others) is None and not plain.is_open:
+            return plain.used
+        return self._solved(box, others)
+
+    def first_witness(self, questions: Iterable[tuple[Box, int]]) -> Witness | None:
+        """For the first that has one. A question that stays open matters only if none has."""
+        is_open = False
+        for box, others in questions:
+            try:
+                if isinstance(found := self.witness(box, others), Witness):
+                    return found
+            except Undecided:
+                is_open = True
+                if time.monotonic() > self._deadline:
+                    break
+        if is_open:
+            raise Undecided
+        return None
+
+    def least_cover(self, region: Sequence[Box], others: int) -> list[int] | None:
+        """Lines among the others that cover the region, of which none can be spared. None if all of them do not."""
+        used, is_open = 0, False
+        for box in region:
+            try:
+                if isinstance(found := self.witness(box, others), Witness):
+                    return None
+                used |= found
+            except Undecided:
+                is_open = True
+        if is_open:
+            raise Undecided
+        lines = self.lines_in(used)
+        kept = self.bits_of_all(lines)
+        for line in reversed(lines):  # only rows that it fits could be left uncovered without it
+            rest = kept ^ self.bits(line)
+            if self.first_witness((box, rest) for box in meetings(region, self.boxes[line])) is None:
+                kept = rest
+        return self.lines_in(kept)
+
+    def _solved(self, box: Box, others: int) -> Witness | int:
+        from rulekit.proving.solver import rows_outside  # which loads Z3
+
+        boxes, is_possible = [self.index.boxes[position] for position in bits_of(others)], False
+        for cells in rows_outside(self._space, box, boxes, self._deadline):
+            is_possible, point = True, self._point(cells, [box, *boxes])
+            if point is not None and meet(box, point) is not None and not self.index.touching(point, others):
+                return Witness({**box, **point}, cells)
+        if is_possible:  # in exact arithmetic, and perhaps in floats too
+            raise Undecided
+        return others
+
+    def _point(self, cells: dict[Variable, Value | None], boxes: Iterable[Box]) -> Box | None:
+        """The slot of a row in each variable of these boxes, as the evaluator has it."""
+        column = self._space.columns({each.name: each.column_of([cell]) for each, cell in cells.items()}, 1)
+        variables = dict.fromkeys(itertools.chain.from_iterable(boxes))
+        point = {each: 1 << int(each.slots_of(column(each.name).data)[0]) & each.everything for each in variables}
+        return point if all(point.values()) else None
+
+    @cached_property
+    def _samples(self) -> Samples:
+        return Samples(self._space, self._formulas)
+
+    def _blame_a_rule(self) -> None:
+        for rules in self.rule_sets:
+            for condition in rules.conditions_used():
+                try:
+                    Space([condition], tested_columns([condition], Reading(rules.tested)), ()).boxes([condition])
+                except InputError as error:
+                    raise blame(rules, condition, error) from None
+
+    # Rows to show
+
+    def first_example(self, questions: Iterable[tuple[Box, int]]) -> Example | None:
+        """As `first_witness`, but a whole row, with no missing cell that it could do without."""
+        questions = list(questions)
+        witness = self.first_witness(questions)
+        if witness is None:
+            return None
+        filled = {each: each.everything & ~MISSING for each in self._space.stored}
+        with contextlib.suppress(Undecided):  # which leaves a row that is as true, with more cells missing
+            for wishes in [filled, *({each: mask} for each, mask in filled.items())]:
+                narrower = [(both, others) for box, others in questions if (both := meet(box, wishes)) is not None]
+                if (found := self.first_witness(narrower)) is not None:
+                    questions, witness = narrower, found
+                    if wishes is filled:
+                        break
+        usual = {each: each.usual_cell(witness.box.get(each, each.everything)) for each in self._space.stored}
+        row = {variable.name: cell for variable, cell in (usual | witness.cells).items()}
+        telling = stored_names(each.name for each, mask in witness.box.items() if mask != filled.get(each))
+        return Example(row, [name for name in row if name in telling])
+
+    def coverage(self, examples: Sequence[Example]) -> Iterator[Array]:
+        """For each set, [rule, example]: whether the rule fits it, by the same reading and evaluator as `predict`."""
+        rows = pd.DataFrame([each.row for each in examples], dtype=object)
+        for rules in self.rule_sets:
+            if not rules.tested or not examples:
+                yield np.ones((len(rules), len(examples)), bool)
+                continue
+            tables = rules.new_rows(rows, unfamiliar="allow").quietly()
+            yield np.hstack([table.coverage(rules).matrix() for table in tables])
+
+
+def _ifs(rules: RuleSet) -> list[Way]:
+    return [tuple(rules.vocabulary[index] for index in ids if index >= 0) for ids in rules.if_ids.tolist()]

@@ -1,0 +1,267 @@
+"""The questions that the quick search leaves, put to Z3.
+
+Formulas are in exact arithmetic, as they are on SQL's decimals. An amount is a fraction, so that a ratio set against a
+number stays a linear problem. Questions are written as SMT-LIB, which Z3 reads far faster than it builds terms.
+"""
+
+import functools
+import re
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import z3
+
+from rulekit.proving.boxes import Box, Space
+from rulekit.proving.search import Undecided
+from rulekit.proving.variables import MISSING, Variable, runs_of
+from rulekit.reading.times import TIME_KINDS
+from rulekit.rules.condition import Condition
+from rulekit.rules.derived import Derived
+from rulekit.rules.formulas import Cell, Constant, Like
+from rulekit.table.calculating import COMPARISONS, Calculator
+from rulekit.values import Value, value_text
+
+_ONE = "1.0"
+_GRIDS = (Fraction(1), Fraction(1, 100), Fraction(1, 1024))  # for cells that read well, or that floats hold exactly
+_SECONDS_FOR_A_GRID = 0.25  # since whole numbers can make an easy question a hard one
+_OPERATORS = {"==": "=", "!=": "distinct"}
+
+
+class _Term(NamedTuple):
+    """A cell. A truth has only `top`. `bottom` is positive."""
+
+    top: str
+    bottom: str = _ONE
+    missing: str = "false"
+
+
+def rows_outside(space: Space, box: Box, others: Sequence[Box], deadline: float) -> Iterator[dict[Variable, Any]]:
+    """None if the others cover the box. Otherwise some rows, the roundest first, which floats may yet put elsewhere."""
+    script = _Script(space, [box, *others])
+    claims = [script.inside(box), *(f"(not {script.inside(other)})" for other in others)]
+    solver = z3.SimpleSolver(ctx=_context())
+    solver.from_string("\n".join([*script.lines, *(f"(assert {claim})" for claim in claims)]))
+    if not _is_possible(solver, deadline):
+        return
+    first = script.row(solver.model())
+    for grid in _GRIDS if script.amounts else ():
+        solver.push()
+        solver.from_string(script.on_grid(grid))
+        try:
+            if _is_possible(solver, min(deadline, time.monotonic() + _SECONDS_FOR_A_GRID)):
+                yield script.row(solver.model())
+        except Undecided:
+            pass
+        solver.pop()
+    yield first
+
+
+@functools.cache
+def _context() -> Any:
+    return z3.Context()
+
+
+def _is_possible(solver: Any, deadline: float) -> bool:
+    solver.set("timeout", int(min(max(1000 * (deadline - time.monotonic()), 1), 2**31)))
+    answer = solver.check()
+    if answer == z3.unknown:
+        raise KeyboardInterrupt if "keyboard" in solver.reason_unknown() else Undecided
+    return bool(answer == z3.sat)
+
+
+class _Script(Calculator[_Term]):
+    """Declarations for some boxes. A column that none of their formulas uses is just the number of its slot."""
+
+    def __init__(self, space: Space, boxes: Sequence[Box]) -> None:
+        self.lines: list[str] = []
+        self._space, self._symbols = space, dict[Variable, str]()
+        self._in_formulas = {each for box in boxes for variable in box for each in space.behind(variable)}
+        self._cell, self._among = functools.cache(self._new_cell), functools.cache(self._new_among)
+
+    def inside(self, box: Box) -> str:
+        return _all(self._among(variable, mask) for variable, mask in box.items())
+
+    @property
+    def amounts(self) -> list[Variable]:
+        return [each for each in self._symbols if each in self._in_formulas and each.kind != "text"]
+
+    def on_grid(self, grid: Fraction) -> str:
+        """A date's grid is in days."""
+        units = [(*TIME_KINDS[each.kind].round_steps, 1)[0] if each.kind in TIME_KINDS else 1 for each in self.amounts]
+        steps = (_number(grid * int(unit)) for unit in units)
+        tests = (f"(is_int (/ {self._symbols[each]} {step}))" for each, step in zip(self.amounts, steps, strict=True))
+        return f"(assert {_all(tests)})"
+
+    def row(self, model: Any) -> dict[Variable, Value | None]:
+        def evaluated(constant: Any) -> Any:
+            return model.eval(constant, model_completion=True)
+
+        cells: dict[Variable, Value | None] = {}
+        for variable, symbol in self._symbols.items():
+            if variable not in self._in_formulas:
+                cells[variable] = variable.cell(int(_fraction(evaluated(z3.Real(symbol, model.ctx)))))
+            elif z3.is_true(evaluated(z3.Bool(f"{symbol}_missing", model.ctx))):
+                cells[variable] = None
+            elif variable.kind == "text":
+                text = evaluated(z3.String(symbol, model.ctx)).as_string()
+                cells[variable] = re.sub(r"\\u\{(\w+)\}", lambda found: chr(int(found[1], 16)), text)
+            else:
+                entry = _fraction(evaluated(z3.Real(symbol, model.ctx)))
+                cells[variable] = variable.value(float(round(entry) if variable.kind in TIME_KINDS else entry))
+        return cells
+
+    def _defined(self, sort: str, expression: str) -> str:
+        """A name for it, so that what is used twice is written once."""
+        name = f"t{len(self.lines)}"
+        self.lines.append(f"(define-fun {name} () {sort} {expression})")
+        return name
+
+    def _new_cell(self, variable: Variable) -> _Term:
+        if isinstance(variable.name, Derived):
+            term = self.worked_out(variable.name)
+            return _Term(f"(ite {term.top} 1.0 0.0)") if variable.name.formula.is_truth else term
+        symbol = self._symbols[variable] = f"c{len(self._symbols)}"
+        is_text = variable.kind == "text" and variable in self._in_formulas
+        self.lines.append(f"(declare-const {symbol} {'String' if is_text else 'Real'})")
+        self.lines.append(f"(declare-const {symbol}_missing Bool)")
+        term = _Term(symbol, missing=f"{symbol}_missing")
+        self.lines.append(f"(assert {self._test(variable, term, variable.everything)})")
+        if is_text:  # a cell is trimmed, and a blank one is missing
+            self.lines.append(
+                f'(assert (not (or (= {symbol} "") (str.prefixof " " {symbol}) (str.suffixof " " {symbol}))))'
+            )
+        elif variable.step is not None and variable in self._in_formulas and variable.kind != "boolean":
+            self.lines.append(f"(assert (is_int (/ {symbol} {_number(variable.step)})))")
+        return term
+
+    def _new_among(self, variable: Variable, mask: int) -> str:
+        return self._defined("Bool", self._test(variable, self._cell(variable), mask))
+
+    def _test(self, variable: Variable, cell: _Term, mask: int) -> str:
+        """That the cell is in one of these slots."""
+        if variable not in self._in_formulas and not isinstance(variable.name, Derived):
+            return _any(f"(and (<= {start}.0 {cell.top}) (< {cell.top} {stop}.0))" for start, stop in runs_of(mask))
+        if variable.kind == "text":
+            column = variable.column
+            wanted = {column.texts[code] for slot, code in enumerate(column.data) if slot and mask >> slot & 1}
+            takes_others = bool(mask & variable.other_text)
+            exceptions = [text for text in column.texts[:-1] if (text in wanted) != takes_others]
+            is_named = _any(f"(= {cell.top} {_string(text)})" for text in exceptions)
+            filled = f"(not {is_named})" if takes_others else is_named
+        else:
+            filled = _any(self._stretches(variable, cell, mask))
+        return f"(ite {cell.missing} {str(bool(mask & MISSING)).lower()} {filled})"
+
+    def _stretches(self, variable: Variable, cell: _Term, mask: int) -> Iterator[str]:
+        """One test for each run of slots."""
+        for start, stop in runs_of(mask >> 1):
+            first, last = variable.stretches[start], variable.stretches[stop - 1]
+            ends = [
+                (">=" if first.low == first.high else ">", first.low),
+                ("<=" if last.low == last.high else "<", last.high),
+            ]
+            ends += [("distinct", entry) for entry in variable.holes if first.low < entry < last.high]
+            tests = (
+                f"({op} {cell.top} {_times(_number(end), cell.bottom)})" for op, end in ends if abs(end) < float("inf")
+            )
+            yield _all(tests)
+
+    # What a formula means
+
+    def kind(self, name: str) -> str | None:
+        return self._space.variable(name).kind
+
+    def amount(self, name: str) -> _Term:
+        return self._cell(self._space.variable(name))
+
+    def constant(self, number: float) -> _Term:
+        return _Term(_number(number))
+
+    def apply(self, function: str, *arguments: _Term) -> _Term:
+        one, other = arguments[0], arguments[-1]
+        left, right = _times(one.top, other.bottom), _times(other.top, one.bottom)  # as over a common bottom
+        missing = _any(each.missing for each in arguments)
+        if function in COMPARISONS:
+            return _Term(
+                self._defined("Bool", f"(and (not {missing}) ({_OPERATORS.get(function, function)} {left} {right}))")
+            )
+        if function == "coalesce":
+            rest = other if len(arguments) <= 2 else self.apply(function, *arguments[1:])
+            term = _Term(*(f"(ite {one.missing} {second} {first})" for first, second in zip(one, rest, strict=True)))
+        elif function == "nullif":
+            term = one._replace(missing=f"(or {one.missing} (and (not {other.missing}) (= {left} {right})))")
+        elif function in ("+", "-"):
+            term = _Term(f"({function} {left} {right})", _times(one.bottom, other.bottom), missing)
+        elif function == "*":
+            term = _Term(_times(one.top, other.top), _times(one.bottom, other.bottom), missing)
+        elif function == "/":
+            term = _Term(f"(ite (< {right} 0.0) (- {left}) {left})", _absolute(right), missing)
+        elif function == "abs":
+            term = one._replace(top=_absolute(one.top))
+        else:
+            term = _Term(f"(to_real (to_int (/ {one.top} {one.bottom})))", _ONE, missing)
+        bottom = _ONE if term.bottom == _ONE else self._defined("Real", term.bottom)
+        return _Term(self._defined("Real", term.top), bottom, self._defined("Bool", term.missing))
+
+    def compare_texts(self, op: str, left: Cell | Constant, right: Cell | Constant) -> _Term:
+        one, other = map(self._text, (right, left) if op in (">", ">=") else (left, right))
+        test = _OPERATORS.get(op) or f"str.{op.replace('>', '<')}"
+        return _Term(f"(and (not {one.missing}) (not {other.missing}) ({test} {one.top} {other.top}))")
+
+    def like(self, like: Like) -> _Term:
+        def piece_of(piece: str) -> str:
+            letters = {piece[-1], piece[-1].upper()} if like.ignores_case else {piece[-1]}
+            choices = (f"(str.to_re {_string(each)})" for each in sorted(letters) if len(each) == 1)
+            return {"%": "re.all", "_": "re.allchar"}.get(piece) or f"(re.union re.none {' '.join(choices)})"
+
+        cell = self._text(Cell(like.name))
+        fits = f'(str.in_re {cell.top} (re.++ (str.to_re "") (str.to_re "") {" ".join(map(piece_of, like.pieces))}))'
+        return _Term(f"(and (not {cell.missing}) {f'(not {fits})' if like.is_negated else fits})")
+
+    def either(self, ways: Sequence[Sequence[Condition]]) -> _Term:
+        def test(condition: Condition) -> str:
+            variable = self._space.variable(condition.column)
+            return self._among(variable, variable.mask(condition))
+
+        return _Term(_any(_all(map(test, way)) for way in ways))
+
+    def _text(self, part: Cell | Constant) -> _Term:
+        if isinstance(part, Constant):
+            return _Term(_string(part.value))
+        if self.kind(part.name) != "text":
+            raise Undecided  # the digits of a number are beyond the solver
+        return self.amount(part.name)
+
+
+def _all(tests: Iterable[str]) -> str:
+    return f"(and true {' '.join(tests)})"
+
+
+def _any(tests: Iterable[str]) -> str:
+    return f"(or false {' '.join(tests)})"
+
+
+def _times(one: str, other: str) -> str:
+    return one if other == _ONE else other if one == _ONE else f"(* {one} {other})"
+
+
+def _absolute(amount: str) -> str:
+    return f"(ite (< {amount} 0.0) (- {amount}) {amount})"
+
+
+def _number(number: float | Fraction) -> str:
+    """A float is the decimal that was typed for it."""
+    exact = Fraction(str(number))
+    size = f"(/ {abs(exact.numerator)}.0 {exact.denominator}.0)"
+    return f"(- {size})" if exact < 0 else size
+
+
+def _fraction(number: Any) -> Fraction:
+    """An irrational one is cut to more digits than a float has."""
+    return Fraction((number.approx(20) if z3.is_algebraic_value(number) else number).as_fraction())
+
+
+def _string(value: Value) -> str:
+    return '"' + "".join(f"\\u{{{ord(letter):x}}}" for letter in value_text(value)) + '"'
