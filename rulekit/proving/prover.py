@@ -11,14 +11,14 @@ import numpy as np
 import pandas as pd
 
 from rulekit.errors import InputError
-from rulekit.model.new_rows import tested_columns
+from rulekit.model.new_rows import NewRows
 from rulekit.model.sets import RuleSet
 from rulekit.proving.boxes import Box, Index, Space, meet, meetings
 from rulekit.proving.samples import Samples
 from rulekit.proving.search import Search, Undecided
 from rulekit.proving.setting import Setting
 from rulekit.proving.variables import MISSING, Variable, bits_of
-from rulekit.reading.saved import Reading
+from rulekit.reading.saved import ColumnReading, Reading
 from rulekit.rules.condition import Condition
 from rulekit.rules.formulas import Way, derived_columns, stored_names
 from rulekit.table.binding import blame
@@ -65,13 +65,11 @@ class Prover:
         """The conditions that every row is taken to meet."""
         self.ifs = [way for rules in rule_sets for way in (*_ifs(rules), ())]
         self._formulas = derived_columns([*setting.conditions, *self.declared])
-        try:
-            self._space = Space([*setting.conditions, *self.declared], setting.readings, setting.whole)
-            self.everywhere = self._space.boxes(self.declared)
-            self.boxes = [self._space.boxes(map(setting.spelled, way)) for way in self.ifs]
-        except InputError:
-            self._blame_a_rule()
-            raise
+        self._space = Space([*setting.conditions, *self.declared], setting.readings, setting.whole)
+        for rules in rule_sets:
+            self._check(rules)
+        self.everywhere = self._space.boxes(self.declared)
+        self.boxes = [self._space.boxes(map(setting.spelled, way)) for way in self.ifs]
         self._starts = [0, *itertools.accumulate(map(len, self.boxes))]
         self.line_of = [line for line, boxes in enumerate(self.boxes) for _ in boxes]
         self.index = Index([box for boxes in self.boxes for box in boxes])
@@ -200,13 +198,13 @@ class Prover:
     def _samples(self) -> Samples:
         return Samples(self._space, self._formulas)
 
-    def _blame_a_rule(self) -> None:
-        for rules in self.rule_sets:
-            for condition in rules.conditions_used():
-                try:
-                    Space([condition], tested_columns([condition], Reading(rules.tested)), ()).boxes([condition])
-                except InputError as error:
-                    raise blame(rules, condition, error) from None
+    def _check(self, rules: RuleSet) -> None:
+        """So that an error names its rule."""
+        for condition in rules.conditions_used():
+            try:
+                self._space.boxes([self._setting.spelled(condition)])
+            except InputError as error:
+                raise blame(rules, condition, error) from None
 
     # Rows to show
 
@@ -236,7 +234,14 @@ class Prover:
             if not rules.tested or not examples:
                 yield np.ones((len(rules), len(examples)), bool)
                 continue
-            tables = rules.new_rows(rows, unfamiliar="allow").quietly()
+            of_open_kind = [name for name, reading in rules.tested.items() if reading.is_open]
+            kinds = {
+                name: ColumnReading(kind=self._space.variable(self._setting.name(name)).kind) for name in of_open_kind
+            }
+            reading = Reading(
+                {**rules.reading.columns, **kinds}, rules.reading.options
+            )  # a few cells may not show them
+            tables = NewRows(rows, rules.conditions_used(), reading, unfamiliar="allow").quietly()
             yield np.hstack([table.coverage(rules).matrix() for table in tables])
 
 

@@ -23,7 +23,7 @@ class Setting:
         self.spelled = functools.cache(self._spelled)
         self.conditions = list({self.spelled(each): None for rules in rule_sets for each in rules.conditions_used()})
         known = [
-            Reading({self._name(name): each}, rules.reading.options)
+            Reading({self.name(name): each}, rules.reading.options)
             for rules in rule_sets
             for name, each in rules.remembered.items()
         ]
@@ -38,13 +38,13 @@ class Setting:
             for each in declared[0]
             if all(each in other for other in declared) and self.readings.keys() >= {*stored_names([each.column])}
         ]
-        self.whole = set.intersection(*[set(map(self._name, one.whole)) for one in promises] or [set()])
+        self.whole = set.intersection(*[set(map(self.name, one.whole)) for one in promises] or [set()])
 
     def _spelled(self, condition: Condition) -> Condition:
         name = condition.column
-        own = refitted(name, self.spelled) if isinstance(name, Derived) else self._name(name)
+        own = refitted(name, self.spelled) if isinstance(name, Derived) else self.name(name)
         return condition if own is name else dataclasses.replace(condition, column=own)
 
-    def _name(self, name: str) -> str:
+    def name(self, name: str) -> str:
         """`AGE` and `age` are one column, as they are in SQL, unless the rules were counted on a table with both."""
         return name if name in self._counted else self._spellings.setdefault(name.casefold(), name)

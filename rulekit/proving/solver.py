@@ -1,27 +1,35 @@
 """The questions that the quick search leaves, put to Z3.
 
-Formulas are in exact arithmetic, as they are on SQL's decimals. An amount is a fraction, so that a ratio set against a
-number stays a linear problem. Questions are written as SMT-LIB, which Z3 reads far faster than it builds terms.
+Formulas are in exact arithmetic, as they are on SQL's decimals. An amount is a fraction, so that a ratio set against
+a number stays a linear problem. A text is a number too, its place in the alphabet, and whether it fits a pattern is a
+truth of its own. `texts` then looks for such a text, and Z3 is told if there is none.
+
+Questions are written as SMT-LIB, which Z3 reads far faster than it builds terms.
 """
 
+import bisect
+import contextlib
+import dataclasses
 import functools
-import re
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import z3
 
 from rulekit.proving.boxes import Box, Space
 from rulekit.proving.search import Undecided
+from rulekit.proving.texts import text_for
 from rulekit.proving.variables import MISSING, Variable, runs_of
 from rulekit.reading.times import TIME_KINDS
-from rulekit.rules.condition import Condition
+from rulekit.rules.condition import ORDERINGS, Condition
 from rulekit.rules.derived import Derived
 from rulekit.rules.formulas import Cell, Constant, Like
 from rulekit.table.calculating import COMPARISONS, Calculator
 from rulekit.values import Value, value_text
+
+Row: TypeAlias = dict[Variable, Value | None]
 
 _ONE = "1.0"
 _GRIDS = (Fraction(1), Fraction(1, 100), Fraction(1, 1024))  # for cells that read well, or that floats hold exactly
@@ -37,23 +45,29 @@ class _Term(NamedTuple):
     missing: str = "false"
 
 
-def rows_outside(space: Space, box: Box, others: Sequence[Box], deadline: float) -> Iterator[dict[Variable, Any]]:
+def rows_outside(space: Space, box: Box, others: Sequence[Box], deadline: float) -> Iterator[Row]:
     """None if the others cover the box. Otherwise some rows, the roundest first, which floats may yet put elsewhere."""
     script = _Script(space, [box, *others])
     claims = [script.inside(box), *(f"(not {script.inside(other)})" for other in others)]
     solver = z3.SimpleSolver(ctx=_context())
-    solver.from_string("\n".join([*script.lines, *(f"(assert {claim})" for claim in claims)]))
-    if not _is_possible(solver, deadline):
+    solver.from_string("\n".join([*script.lines, *script.on_named_texts(), *(f"(assert {claim})" for claim in claims)]))
+
+    def next_row(end: float) -> Row | None:
+        while _is_possible(solver, end):
+            found = script.row(solver.model())
+            if isinstance(found, dict):
+                return found
+            solver.from_string(f"(assert (not {_all(found)}))")
+        return None
+
+    if (first := next_row(deadline)) is None:
         return
-    first = script.row(solver.model())
     for grid in _GRIDS if script.amounts else ():
         solver.push()
         solver.from_string(script.on_grid(grid))
-        try:
-            if _is_possible(solver, min(deadline, time.monotonic() + _SECONDS_FOR_A_GRID)):
-                yield script.row(solver.model())
-        except Undecided:
-            pass
+        with contextlib.suppress(Undecided):
+            if (rounder := next_row(min(deadline, time.monotonic() + _SECONDS_FOR_A_GRID))) is not None:
+                yield rounder
         solver.pop()
     yield first
 
@@ -64,6 +78,8 @@ def _context() -> Any:
 
 
 def _is_possible(solver: Any, deadline: float) -> bool:
+    if time.monotonic() > deadline:
+        raise Undecided
     solver.set("timeout", int(min(max(1000 * (deadline - time.monotonic()), 1), 2**31)))
     answer = solver.check()
     if answer == z3.unknown:
@@ -78,6 +94,9 @@ class _Script(Calculator[_Term]):
         self.lines: list[str] = []
         self._space, self._symbols = space, dict[Variable, str]()
         self._in_formulas = {each for box in boxes for variable in box for each in space.behind(variable)}
+        self._named: dict[str, str] = {}  # the symbol of each text that is named
+        self._likes: dict[tuple[Variable, Like], str] = {}  # that of whether some other text fits a pattern
+        self._orders_texts = False
         self._cell, self._among = functools.cache(self._new_cell), functools.cache(self._new_among)
 
     def inside(self, box: Box) -> str:
@@ -94,23 +113,77 @@ class _Script(Calculator[_Term]):
         tests = (f"(is_int (/ {self._symbols[each]} {step}))" for each, step in zip(self.amounts, steps, strict=True))
         return f"(assert {_all(tests)})"
 
-    def row(self, model: Any) -> dict[Variable, Value | None]:
-        def evaluated(constant: Any) -> Any:
-            return model.eval(constant, model_completion=True)
+    def on_named_texts(self) -> Iterator[str]:
+        """The last lines, once all texts have been named: their ranks, and which patterns they fit."""
+        named = sorted(self._named)
+        yield from (f"(assert (= {self._named[text]} {rank}.0))" for rank, text in enumerate(named))
+        for (variable, like), fits in self._likes.items():
+            column = self._space.columns({variable.name: variable.column_of(named)}, len(named))
+            for text, does in zip(named, column(Derived(like)).data.tolist(), strict=True):
+                yield f"(assert (=> (= {self._symbols[variable]} {self._named[text]}) (= {fits} {_truth(does)})))"
 
-        cells: dict[Variable, Value | None] = {}
+    def row(self, model: Any) -> Row | list[str]:
+        """The row of a solution. If no text is as that needs, some tests that cannot all hold."""
+
+        def holds(symbol: str) -> bool:
+            return bool(z3.is_true(model.eval(z3.Bool(symbol, model.ctx), model_completion=True)))
+
+        cells: Row = {}
+        ranks: dict[Fraction, list[Variable]] = {}
         for variable, symbol in self._symbols.items():
+            entry = _fraction(model.eval(z3.Real(symbol, model.ctx), model_completion=True))
             if variable not in self._in_formulas:
-                cells[variable] = variable.cell(int(_fraction(evaluated(z3.Real(symbol, model.ctx)))))
-            elif z3.is_true(evaluated(z3.Bool(f"{symbol}_missing", model.ctx))):
+                cells[variable] = variable.cell(int(entry))
+            elif holds(f"{symbol}_missing"):
                 cells[variable] = None
             elif variable.kind == "text":
-                text = evaluated(z3.String(symbol, model.ctx)).as_string()
-                cells[variable] = re.sub(r"\\u\{(\w+)\}", lambda found: chr(int(found[1], 16)), text)
+                ranks.setdefault(entry, []).append(variable)
             else:
-                entry = _fraction(evaluated(z3.Real(symbol, model.ctx)))
                 cells[variable] = variable.value(float(round(entry) if variable.kind in TIME_KINDS else entry))
+        named, made = sorted(self._named), list[str]()
+        for rank, equal in sorted(ranks.items()):
+            if rank.denominator == 1 and 0 <= rank < len(named):
+                text = named[int(rank)]
+            elif isinstance(found := self._new_text(equal, rank, holds, made), str):
+                made.append(text := found)
+            else:
+                return found
+            cells |= dict.fromkeys(equal, text)
         return cells
+
+    def _new_text(
+        self, equal: Sequence[Variable], rank: Fraction, holds: Callable[[str], bool], made: Sequence[str]
+    ) -> str | list[str]:
+        """One for columns that are equal. It is none that is named, and it comes after those `made` so far."""
+        named, symbol = sorted(self._named), self._symbols[equal[0]]
+        place = bisect.bisect(range(len(named)), rank)
+        low, high = [None, *named, None][place : place + 2] if self._orders_texts else (None, None)
+        likes = {own: (like, holds(own)) for (variable, like), own in self._likes.items() if variable in equal}
+
+        def find(some: Iterable[str], taken: Sequence[str], above: str | None) -> str | None:
+            return text_for([likes[each] for each in some], {*taken}, above, high)
+
+        if (text := find(likes, named, low)) is not None:
+            after = max([low or "", *made]) if self._orders_texts and made else low
+            return find(likes, [*named, *made], after) or text  # failing which the evaluator turns the row down
+        needed = list(likes)
+        for own in likes:
+            rest = [each for each in needed if each != own]
+            needed = needed if find(rest, named, low) else rest
+        tests = [f"(= {symbol} {self._symbols[each]})" for each in equal]
+        tests += [f"(distinct {symbol} {each})" for each in self._named.values()]
+        tests += [f"({op} {symbol} {self._named[end]})" for op, end in ((">", low), ("<", high)) if end is not None]
+        return [*tests, *(own if likes[own][1] else f"(not {own})" for own in needed)]
+
+    def _text_named(self, text: Value) -> str:
+        if (text := value_text(text)) not in self._named:
+            self._named[text] = self._declared("Real")
+        return self._named[text]
+
+    def _declared(self, sort: str) -> str:
+        name = f"t{len(self.lines)}"
+        self.lines.append(f"(declare-const {name} {sort})")
+        return name
 
     def _defined(self, sort: str, expression: str) -> str:
         """A name for it, so that what is used twice is written once."""
@@ -122,17 +195,11 @@ class _Script(Calculator[_Term]):
         if isinstance(variable.name, Derived):
             term = self.worked_out(variable.name)
             return _Term(f"(ite {term.top} 1.0 0.0)") if variable.name.formula.is_truth else term
-        symbol = self._symbols[variable] = f"c{len(self._symbols)}"
-        is_text = variable.kind == "text" and variable in self._in_formulas
-        self.lines.append(f"(declare-const {symbol} {'String' if is_text else 'Real'})")
+        symbol = self._symbols[variable] = self._declared("Real")
         self.lines.append(f"(declare-const {symbol}_missing Bool)")
         term = _Term(symbol, missing=f"{symbol}_missing")
         self.lines.append(f"(assert {self._test(variable, term, variable.everything)})")
-        if is_text:  # a cell is trimmed, and a blank one is missing
-            self.lines.append(
-                f'(assert (not (or (= {symbol} "") (str.prefixof " " {symbol}) (str.suffixof " " {symbol}))))'
-            )
-        elif variable.step is not None and variable in self._in_formulas and variable.kind != "boolean":
+        if variable.step is not None and variable in self._in_formulas and variable.kind != "boolean":
             self.lines.append(f"(assert (is_int (/ {symbol} {_number(variable.step)})))")
         return term
 
@@ -147,12 +214,13 @@ class _Script(Calculator[_Term]):
             column = variable.column
             wanted = {column.texts[code] for slot, code in enumerate(column.data) if slot and mask >> slot & 1}
             takes_others = bool(mask & variable.other_text)
-            exceptions = [text for text in column.texts[:-1] if (text in wanted) != takes_others]
-            is_named = _any(f"(= {cell.top} {_string(text)})" for text in exceptions)
+            symbols = {text: self._text_named(text) for text in column.texts[:-1]}  # so that no new text is one of them
+            exceptions = [symbol for text, symbol in symbols.items() if (text in wanted) != takes_others]
+            is_named = _any(f"(= {cell.top} {symbol})" for symbol in exceptions)
             filled = f"(not {is_named})" if takes_others else is_named
         else:
             filled = _any(self._stretches(variable, cell, mask))
-        return f"(ite {cell.missing} {str(bool(mask & MISSING)).lower()} {filled})"
+        return f"(ite {cell.missing} {_truth(mask & MISSING)} {filled})"
 
     def _stretches(self, variable: Variable, cell: _Term, mask: int) -> Iterator[str]:
         """One test for each run of slots."""
@@ -206,18 +274,15 @@ class _Script(Calculator[_Term]):
         return _Term(self._defined("Real", term.top), bottom, self._defined("Bool", term.missing))
 
     def compare_texts(self, op: str, left: Cell | Constant, right: Cell | Constant) -> _Term:
-        one, other = map(self._text, (right, left) if op in (">", ">=") else (left, right))
-        test = _OPERATORS.get(op) or f"str.{op.replace('>', '<')}"
-        return _Term(f"(and (not {one.missing}) (not {other.missing}) ({test} {one.top} {other.top}))")
+        self._orders_texts |= op in ORDERINGS
+        return self.apply(op, self._text(left), self._text(right))
 
     def like(self, like: Like) -> _Term:
-        def piece_of(piece: str) -> str:
-            letters = {piece[-1], piece[-1].upper()} if like.ignores_case else {piece[-1]}
-            choices = (f"(str.to_re {_string(each)})" for each in sorted(letters) if len(each) == 1)
-            return {"%": "re.all", "_": "re.allchar"}.get(piece) or f"(re.union re.none {' '.join(choices)})"
-
+        variable, plain = self._space.variable(like.name), dataclasses.replace(like, is_negated=False)
         cell = self._text(Cell(like.name))
-        fits = f'(str.in_re {cell.top} (re.++ (str.to_re "") (str.to_re "") {" ".join(map(piece_of, like.pieces))}))'
+        if (variable, plain) not in self._likes:
+            self._likes[variable, plain] = self._declared("Bool")
+        fits = self._likes[variable, plain]
         return _Term(f"(and (not {cell.missing}) {f'(not {fits})' if like.is_negated else fits})")
 
     def either(self, ways: Sequence[Sequence[Condition]]) -> _Term:
@@ -229,10 +294,14 @@ class _Script(Calculator[_Term]):
 
     def _text(self, part: Cell | Constant) -> _Term:
         if isinstance(part, Constant):
-            return _Term(_string(part.value))
+            return _Term(self._text_named(part.value))
         if self.kind(part.name) != "text":
             raise Undecided  # the digits of a number are beyond the solver
         return self.amount(part.name)
+
+
+def _truth(is_true: object) -> str:
+    return "true" if is_true else "false"
 
 
 def _all(tests: Iterable[str]) -> str:
@@ -261,7 +330,3 @@ def _number(number: float | Fraction) -> str:
 def _fraction(number: Any) -> Fraction:
     """An irrational one is cut to more digits than a float has."""
     return Fraction((number.approx(20) if z3.is_algebraic_value(number) else number).as_fraction())
-
-
-def _string(value: Value) -> str:
-    return '"' + "".join(f"\\u{{{ord(letter):x}}}" for letter in value_text(value)) + '"'

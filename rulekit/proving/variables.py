@@ -14,7 +14,7 @@ from rulekit.reading.saved import ColumnReading, Kind
 from rulekit.reading.times import DAY, TIME_KINDS
 from rulekit.rules.condition import Condition
 from rulekit.rules.derived import Derived
-from rulekit.rules.formulas import stored_names
+from rulekit.rules.formulas import Either, stored_names
 from rulekit.rules.words import free_name
 from rulekit.table.calculating import InMemory
 from rulekit.table.column import Column
@@ -87,7 +87,7 @@ class Variable:
             return dataclasses.replace(self.column, data=np.array(entries, float))
         texts = dict.fromkeys([*self.column.texts, *(cell for cell in cells if cell is not None)])
         codes = {None: -1} | {text: code for code, text in enumerate(texts)}
-        return dataclasses.replace(self.column, data=np.array([codes[cell] for cell in cells]), texts=tuple(texts))
+        return dataclasses.replace(self.column, data=np.array([codes[cell] for cell in cells], int), texts=tuple(texts))
 
     def slots_of(self, data: Array) -> Array:
         """For the `data` of such a column. An entry that no row could have gets `size`."""
@@ -167,7 +167,7 @@ def runs_of(mask: int) -> Iterator[tuple[int, int]]:
 def with_kinds_settled(readings: Mapping[str, ColumnReading], formulas: Sequence[Derived]) -> dict[str, ColumnReading]:
     """In `closed - opened > 30`, only the rest of the rules can show that `closed` is a date. Failing that, numbers."""
     result = dict(readings)
-    waiting = {name: stored_names([name]) for name in formulas}
+    waiting = {name: stored_names([name]) for name in formulas if not isinstance(name.formula, Either)}
     while waiting := {name: used for name, used in waiting.items() if any(result[each].is_open for each in used)}:
         name = max(waiting, key=lambda each: any(not result[column].is_open for column in waiting[each]))
         unknown = [each for each in waiting[name] if result[each].is_open]
