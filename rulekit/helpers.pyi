@@ -18,7 +18,7 @@ from .model.adopting import adopted
 from .model.description import Description, LineBars, LineColumn, LineCounts
 from .model.exporting import check_periods, export_notes, portable, written_cells
 from .model.items import Items, PackedItems
-from .model.judging import counted_policy
+from .model.judging import counted_policy, flagging_policy
 from .model.lists import FirstMatch
 from .model.policies import written_lines
 from .model.sql_forms import SqlForms
@@ -27,7 +27,7 @@ from .reading.frames import as_pandas, is_frame
 from .reading.number_text import MISSING_WORDS
 from .reading.saved import ColumnReading, Reading
 from .reading.text import decoded, read_rules_bytes
-from .rulefiles.loading import parse_json, pinned_rules, read_rules_text, rules_from_json
+from .rulefiles.loading import parse_json, pinned_rules, read_rules_text, rules_for, rules_from_json
 from .rulefiles.policies.drafts import PolicyOptions
 from .rulefiles.policies.feel import cells_for, feel_name, format_literal, xml_id
 from .rulefiles.policies.forms import FORM_OF_SUFFIX, PolicyFile, form_of
@@ -154,6 +154,7 @@ __all__ = [
     "feel_name",
     "finalists",
     "fisher_evidence",
+    "flagging_policy",
     "form_of",
     "format_amount",
     "format_cell",
@@ -186,6 +187,7 @@ __all__ = [
     "read_toml",
     "report_options",
     "rule_evidence",
+    "rules_for",
     "rules_from_json",
     "spreadsheet_csv",
     "stored_conditions",

@@ -18,6 +18,7 @@ REGISTRY = rulekit.Registry.discover()
 PUBLIC_MODULES = [
     "rulekit",
     *(f"rulekit.{name}" for name in ("compiled", "deciding", "formats", "helpers", "mip", "optimising", "proving")),
+    "rulekit.flagging",
     "rulekit.testing",
 ]
 

@@ -15,6 +15,7 @@ from rulekit.host.context import Context, Purpose
 from rulekit.host.run import Run
 from rulekit.host.stage import Stage
 from rulekit.model.actions import Planner
+from rulekit.model.models import Model
 from rulekit.model.sets import RuleSet
 from rulekit.options import ClassWeight
 from rulekit.table.table import Table
@@ -116,6 +117,10 @@ class Selector(RuleStep):
         """Where the search is on a sample. A selector overrides this to make its limits and figures those of the whole.
         Otherwise reports say that its columns, facts and sections are of the sample."""
         return self.select(rules, sample, context)
+
+    def incumbent(self, table: Table) -> Model | None:
+        """The model that the result is an edit of, if any. Validation measures it too, on the same unseen rows."""
+        return None
 
     def focus(self) -> Sequence[str]:
         """For the purpose `actions`, the columns that can change. Sources see these as `context.focus`."""

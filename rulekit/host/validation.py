@@ -10,7 +10,7 @@ import pandas as pd
 
 from rulekit.errors import InputError, PluginError, plural
 from rulekit.formats import percent
-from rulekit.host.kinds import RuleStep
+from rulekit.host.kinds import RuleStep, Selector
 from rulekit.host.run import Interrupted, Run
 from rulekit.logs import progress_log
 from rulekit.measuring.estimates import NO_ESTIMATE, Estimate, Method, estimate_of
@@ -18,7 +18,7 @@ from rulekit.measuring.folds import ONE_FOLD_SHARE, Fold, Part, Splitter
 from rulekit.measuring.lines import MOST_RULES, Responses, line_averages, line_names, metrics_of
 from rulekit.measuring.metrics import METRICS
 from rulekit.measuring.question import Question
-from rulekit.measuring.results import Figure, figures, values
+from rulekit.measuring.results import Figure, differences, figures, values
 from rulekit.measuring.tallies import Outcomes, Tally, merged
 from rulekit.model.models import Model
 from rulekit.model.sets import RuleSet
@@ -148,7 +148,8 @@ class _Validation:
         if reason := splitter.why_too_few(positive):
             return _noted(run, f"{NO_ESTIMATE}: {reason}.")
         folds = splitter.for_estimate(positive)
-        tallies, on_all_rows, failures = [], [], []
+        incumbent = self._incumbent(question)
+        tallies, pairs, on_all_rows, failures = [], [], [], []
         for number, fold in enumerate(folds, 1):
             self._progress(f"fit {number} of {len(folds)}")
             try:
@@ -156,7 +157,9 @@ class _Validation:
             except (InputError, PluginError) as error:
                 failures.append(f"Fit {number} of {len(folds)}, on part of the rows, failed: {error}")
                 continue
-            tallies.append(responses.tally(splitter.outcomes(fold.test, number), fold.test.rows, _mean_of(table)))
+            tested = splitter.outcomes(fold.test, number), fold.test.rows, _mean_of(table)
+            tallies.append(responses.tally(*tested))
+            pairs += [responses.tally_after(incumbent, *tested)] if incumbent else []
             on_all_rows.append(self._on_all_rows(responses, question))
         if not tallies:
             return _noted(run, f"{NO_ESTIMATE}. {failures[0]}")
@@ -169,6 +172,7 @@ class _Validation:
         estimate = estimate_of(unseen, question, widened, self._method(splitter, len(folds), rows))
         if estimate is None:
             return _noted(run, f"{NO_ESTIMATE}: the rules found on part of the rows cover none of the others.")
+        estimate = _with_changes(estimate, pairs, question)
         return self._with(estimate, [f"The figures on unseen rows leave out a fold. {each}" for each in failures])
 
     def held_out(self, splitter: Splitter, fold: Fold) -> Run:
@@ -190,6 +194,11 @@ class _Validation:
             if each.gives_artifacts
         ]
         if estimate is not None:
+            question = Question.of(run.rules, self._table, run.table)
+            if incumbent := self._incumbent(question):
+                tested = splitter.outcomes(fold.test), fold.test.rows, _mean_of(run.table)
+                pair = Responses(run.rules, self._table, question).tally_after(incumbent, *tested)
+                estimate = _with_changes(estimate, [pair], question)
             return self._with(estimate, notes)
         lack = [f"{NO_ESTIMATE} as a whole: the {plural(held, 'held-out row')} cannot give one."]
         return _noted(run, *(lack if len(run.rules) else []), *notes)
@@ -217,6 +226,12 @@ class _Validation:
                     "on unseen rows are too good."
                 )
         yield from unfetched_group_notes(self._table)
+
+    def _incumbent(self, question: Question) -> Responses | None:
+        """What the model that the result is an edit of says of each row."""
+        builders = [each for each in self._stages if isinstance(each, Selector) and not each.keeps_model]
+        model = builders[-1].incumbent(self._table) if builders and isinstance(self._run.rules, Model) else None
+        return None if model is None else Responses(model, self._table, question)
 
     def _refit(self, training: Table) -> RuleSet:
         """Of two classes that are about as common, the rarer may differ from fold to fold. So it is named."""
@@ -279,6 +294,13 @@ def _on_one_part(
     question = Question.of(rules, splitter.table, training)
     unseen = Responses(fitted, splitter.table, question).tally(splitter.outcomes(test), test.rows, _mean_of(training))
     return estimate_of(unseen, question, _figures(rules, unseen, question), method)
+
+
+def _with_changes(estimate: Estimate, pairs: Sequence[Tally], question: Question) -> Estimate:
+    found = differences(merged(pairs), question, [each.name for each in estimate.figures]) if pairs else {}
+    return dataclasses.replace(
+        estimate, changes={name: each for name, each in found.items() if np.isfinite(each).all()}
+    )
 
 
 def _figures(rules: RuleSet, unseen: Tally, question: Question) -> list[Figure]:

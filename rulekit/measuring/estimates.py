@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from rulekit import formats
+from rulekit.errors import listed
 from rulekit.measuring.question import Question
-from rulekit.measuring.results import Figure, by_class
+from rulekit.measuring.results import Difference, Figure, by_class
 from rulekit.measuring.tallies import Tally
 from rulekit.values import Value, value_text
 
@@ -47,6 +48,8 @@ class Estimate:
     """Whether the result itself was tested. If not, other fits of the same chain were."""
     others: Sequence["Estimate"] = ()
     """The same figures by another method, which does not lead."""
+    changes: Mapping[str, Difference] = field(default_factory=dict)
+    """If the result is an edit of some model: by name, each figure of that and of this, on the same rows."""
 
     @property
     def found(self) -> dict[Value, float]:
@@ -56,7 +59,7 @@ class Estimate:
     def sentences(self) -> list[str]:
         """All of this, ready to print. It starts with a sentence for each figure."""
         whose = [] if self.is_of_these_rules else ["That is how other fits did, made in the same way as these rules."]
-        sentences = [*self._results(), *whose, self.how, *(figure.meaning for figure in self.figures)]
+        sentences = [*self._results(), *self._before(), *whose, self.how, *(figure.meaning for figure in self.figures)]
         if self.found_figures and not any(figure.name == "recall" for figure in self.figures):  # which says it
             finders = "these rules" if self.is_of_these_rules else "those other fits"
             sentences.append(found_sentence(self.found_figures, self.target, self.tested_on, finders))
@@ -73,7 +76,13 @@ class Estimate:
             "figures": [{name: getattr(figure, name) for name in kept} for figure in self.figures],
             "found": {value_text(label): share for label, share in self.found.items()},
             **({"others": [other.record() for other in self.others]} if self.others else {}),
+            **({"changes": {name: each._asdict() for name, each in self.changes.items()}} if self.changes else {}),
         }
+
+    def _before(self) -> Iterator[str]:
+        known = [figure for figure in self.figures if figure.name in self.changes]
+        if olds := [f"the {each.label} is {each.format(self.changes[each.name].old)}" for each in known]:
+            yield f"Without the edits, on the same rows, {listed(olds)}."
 
     def _results(self) -> Iterator[str]:
         for place, figure in enumerate(self.figures):
@@ -91,11 +100,11 @@ def found_sentence(found: Mapping[Value, Figure], target: str | None, rows: str,
         label: f"{formats.with_interval(figure.value, figure.low, figure.high, figure.format)} for {label}"
         for label, figure in found.items()
     }
-    listed = ", ".join(shares.values())
+    text = ", ".join(shares.values())
     if len(shares) > _MOST_CLASSES_NAMED:
         worst, *_, best = sorted(shares, key=lambda label: found[label].value)
-        listed = f"from {shares[worst]} to {shares[best]}"
-    return f"Of the {rows} in each class of {target}, {whose} rightly predict {listed}."
+        text = f"from {shares[worst]} to {shares[best]}"
+    return f"Of the {rows} in each class of {target}, {whose} rightly predict {text}."
 
 
 def estimate_of(tally: Tally, question: Question, figures: Iterable[Figure], method: Method) -> Estimate | None:

@@ -56,6 +56,11 @@ class Responses:
             return tally(outcomes, self._said.take(rows), mean=mean)
         return tally_terms(outcomes, {name: values[rows] for name, values in self._said.items()})
 
+    def tally_after(self, old: "Responses", outcomes: Outcomes, rows: Array, mean: float | None = None) -> Tally:
+        """Of two models, for their differences."""
+        assert isinstance(old._said, Answers) and isinstance(self._said, Answers)
+        return tally(outcomes, old._said.take(rows), self._said.take(rows), mean=mean)
+
 
 def line_names(rules: RuleSet) -> pd.Index:
     """A rule's number, or `base` or `default`."""

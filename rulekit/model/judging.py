@@ -10,9 +10,10 @@ import pandas as pd
 
 from rulekit.deciding.arrays import first_two
 from rulekit.errors import InputError, did_you_mean, listed, plural
+from rulekit.model.adopting import adopted
 from rulekit.model.models import Model
 from rulekit.model.new_rows import Rows, TestedCells
-from rulekit.model.policies import Policy, checked_flag
+from rulekit.model.policies import Policy, checked_flag, written_lines
 from rulekit.model.sets import RuleSet
 from rulekit.reading.number_text import is_missing_word
 from rulekit.reading.options import NEW_ROW_OPTIONS
@@ -93,6 +94,25 @@ def counted_policy(
     if policy.fields.hit in ("unique", "any"):
         _note_clashes(policy, table, warn)
     return policy
+
+
+def flagging_policy(rules: RuleSet, table: Table, flag: Iterable[Value] | None, warn: Callable[[str], None]) -> Policy:
+    """Any list, or rules that flag, as a policy that is judged by the table's positive class.
+
+    Where its actions are themselves the classes, the positive one flags.
+    """
+    if not isinstance(rules, Policy):
+        lines = written_lines(rules)
+        if isinstance(rules, Model) and (not rules.classes or not rules.combine.has_default):
+            raise InputError(f"a {rules.title.lower()} gives numbers, and a policy gives actions.")
+        if isinstance(rules, Model) and rules.ordered and not rules.is_list_of_classes:
+            warn(f"The {rules.title.lower()} is taken as a policy of the classes that it predicts, without its rates.")
+        default = lines[-1].action if isinstance(rules, Model) else None
+        rules = Policy(rules.as_set(), [line.action for line in lines[: len(rules)]], default)
+    table = table.with_options(positive=table.classes[table.positive_index()])
+    policy = counted_policy(rules, adopted(rules, table, warn), table, flag, warn)
+    assert isinstance(policy, Policy)
+    return policy if policy.gives_actions else policy.counted(table, [table.classes[table.positive_index()]])
 
 
 def _note_clashes(policy: Policy, table: Table, warn: Callable[[str], None]) -> None:

@@ -8,13 +8,14 @@ import pydantic
 from pydantic import Field, NonNegativeFloat
 
 import rulekit
-from rulekit.helpers import PYTHON_ONLY, Functions, Purpose, Section, Share, Stage
+from rulekit.flagging import FlaggingOptions
+from rulekit.helpers import PYTHON_ONLY, Functions, Purpose, Section, Stage
 from rulekit.optimising import BudgetedOptimiser
-from rulekit_plugins.selectors.alerts.objective import LIMITS, MOST_RULES, Objective
+from rulekit_plugins.selectors.alerts.objective import MOST_RULES, Objective
 from rulekit_plugins.selectors.alerts.sections import sections
 
 
-class Alerts(BudgetedOptimiser):
+class Alerts(FlaggingOptions, BudgetedOptimiser):
     """Choose a few rules that flag one class: for the best F1, or to catch the most within a budget.
 
     A row is flagged if any rule covers it. Prices are in positive rows, and are taken off those that are caught.
@@ -31,19 +32,8 @@ class Alerts(BudgetedOptimiser):
     takes_positive: ClassVar[bool] = True
     purpose: ClassVar[Purpose] = "flagging"
 
-    positive: rulekit.Value | None = Field(None, description="The class to flag. By default, the rarer of two.")
     beta: Annotated[float, Field(ge=0.001, le=1000)] | None = Field(
         None, description="With no limit, F-beta is maximised: recall counts this many times as much. 1 by default."
-    )
-    max_rate: Share | None = Field(None, description="The largest share of training rows to flag.")
-    min_precision: Share | None = Field(
-        None, description="The least share of the flagged training rows that must be positive."
-    )
-    max_false_positive_rate: Share | None = Field(
-        None, description="The largest share of the other training rows to flag."
-    )
-    value: str | None = Field(
-        None, description="A column, such as an amount, by which each positive row counts. Limits still count rows."
     )
     max_rules: Annotated[int, Field(ge=0, le=MOST_RULES)] | None = Field(
         8, description=f"The most rules, pinned ones included: up to {MOST_RULES}."
@@ -72,11 +62,6 @@ class Alerts(BudgetedOptimiser):
         if not self.uses_mip and self.shortlist != type(self).model_fields["shortlist"].default:
             raise ValueError("shortlist has no effect without engine=mip or constraints")
         return self
-
-    @property
-    def limits(self) -> dict[str, float]:
-        """The limits that are set, by name."""
-        return self.model_dump(include=set(LIMITS), exclude_none=True)
 
     @property
     def uses_mip(self) -> bool:

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rulekit.compiled import Array, inlined_kernel, inner_kernel, popcount, weigh
+from rulekit.flagging import Catch, Goal, summable
 from rulekit_plugins.selectors.alerts.candidates import Candidates
-from rulekit_plugins.selectors.alerts.objective import Catch, Goal, summable
 
 BROKEN = -1e30
 """The merit of a set that breaks a limit is below this, and that of any other is above."""

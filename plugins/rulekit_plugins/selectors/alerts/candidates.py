@@ -5,9 +5,10 @@ import numpy as np
 import rulekit
 from rulekit import Array
 from rulekit.compiled import lean_kernel, weigh
+from rulekit.flagging import Catch, Goal
 from rulekit.helpers import pack_bits, plural
 from rulekit.optimising import in_turns
-from rulekit_plugins.selectors.alerts.objective import Catch, Goal, Objective
+from rulekit_plugins.selectors.alerts.objective import Objective
 
 
 class Candidates:

@@ -21,9 +21,10 @@ import scipy.sparse
 import rulekit
 import rulekit.mip
 from rulekit import Array
+from rulekit.flagging import Catch, as_loss
 from rulekit.optimising import in_turns
 from rulekit_plugins.selectors.alerts.candidates import Candidates, most_promising
-from rulekit_plugins.selectors.alerts.objective import Catch, SetOptimisation, as_loss
+from rulekit_plugins.selectors.alerts.objective import SetOptimisation
 from rulekit_plugins.selectors.alerts.search import SetSearch, best_or_empty
 
 if TYPE_CHECKING:

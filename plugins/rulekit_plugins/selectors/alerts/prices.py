@@ -16,10 +16,10 @@ import numpy as np
 
 import rulekit
 from rulekit import Array
-from rulekit.helpers import without_noise
+from rulekit.flagging import Goal
 from rulekit.optimising import Prices, beats_luck
 from rulekit_plugins.selectors.alerts.candidates import Candidates
-from rulekit_plugins.selectors.alerts.objective import Goal, Objective
+from rulekit_plugins.selectors.alerts.objective import Objective
 
 if TYPE_CHECKING:
     from rulekit_plugins.selectors.alerts import Alerts
@@ -30,18 +30,13 @@ _SMALL_POOL = 40
 _MOST_OF_THE_BEST = 0.5  # the share of its catch that default prices may take from the best rule within the limits
 
 
-def row_weight(objective: Objective) -> float:
-    """The weight that is as much evidence as one row. Options and facts give prices in such rows."""
-    return float(without_noise(np.array(objective.total / objective.table.effective_rows)))
-
-
 def is_small(candidates: Candidates) -> bool:
     return len(candidates) <= _SMALL_POOL
 
 
 def prices_for(options: "Alerts", candidates: Candidates, goal: Goal) -> Prices:
     """In units of the objective's weights."""
-    unit = row_weight(candidates.objective)
+    unit = candidates.objective.row_weight
     default = _default_prices(candidates, goal)
     if options.rule_price is not None:
         default = Prices(options.rule_price * unit, options.rule_price * unit * _CONDITION / _RULE)
@@ -54,7 +49,7 @@ def _default_prices(candidates: Candidates, goal: Goal) -> Prices:
     if is_small(candidates):
         return Prices(0.0, 0.0)
     objective = candidates.objective
-    luck = math.sqrt(min(objective.positives, goal.max_flagged) * row_weight(objective)) * _unevenness(objective)
+    luck = math.sqrt(min(objective.positives, goal.max_flagged) * objective.row_weight) * objective.unevenness
     shares = (_RULE, _CONDITION) if goal.slope else (_RULE_WITHIN_LIMITS, _CONDITION_WITHIN_LIMITS)
     prices = Prices(*(luck * share for share in shares))
     allowed = goal.allows(candidates.with_pinned) & (candidates.added.gain > 0)
@@ -64,20 +59,13 @@ def _default_prices(candidates: Candidates, goal: Goal) -> Prices:
     return Prices(*(price * min(most, 1) for price in prices))
 
 
-def _unevenness(objective: Objective) -> float:
-    """The root mean square of the positive rows' values over their mean. A few large ones give luck more to win."""
-    some = objective.gains > 0
-    squares = math.fsum(objective.gains[some] ** 2 / objective.weights[some])
-    return float(np.float32(math.sqrt(squares / objective.positives)))  # single precision drops the noise of rounding
-
-
 _FEWEST_ROWS, _FEWEST_POSITIVES = 250, 25  # with fewer, real patterns would fail the test too
 _MARGIN = 2.5  # nats beyond the bound, which leaves noise less than one chance in twelve
 _STRONGEST = 500  # candidates to test. Weaker ones would pass only by being far shorter than all of those
 
 
 def can_be_tested(objective: Objective) -> bool:
-    unit = row_weight(objective)
+    unit = objective.row_weight
     return objective.total >= _FEWEST_ROWS * unit and objective.positives >= _FEWEST_POSITIVES * unit
 
 
@@ -92,7 +80,7 @@ def beats_chance(candidates: Candidates) -> bool:
 
 def _some_rule_beats_chance(candidates: Candidates) -> bool:
     """On the rows that the pinned rules leave."""
-    objective, unit = candidates.objective, row_weight(candidates.objective)
+    objective, unit = candidates.objective, candidates.objective.row_weight
     left = objective.catch(~objective.pinned_rows)
     hits, alarms = candidates.added.hits, candidates.added.alarms
     apart = _log_likelihood(hits, alarms) + _log_likelihood(left.hits - hits, left.alarms - alarms)

@@ -15,8 +15,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rulekit.compiled import Array, inner_kernel, lean_kernel
+from rulekit.flagging import Goal
 from rulekit_plugins.selectors.alerts.bitsets import BROKEN, Pool, merit, new_alarms, new_positives
-from rulekit_plugins.selectors.alerts.objective import Goal
 
 _FIGURES = [(name, np.float64) for name in ("gain", "hits", "alarms", "paid")]
 _CHILD = np.dtype([("rule", np.int64), ("ceiling", np.float64), *_FIGURES])  # the figures of the set with the rule

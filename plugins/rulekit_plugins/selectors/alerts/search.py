@@ -21,9 +21,10 @@ import numpy as np
 import rulekit
 from rulekit import Array
 from rulekit.compiled import inner_kernel, lean_kernel
+from rulekit.flagging import Goal
 from rulekit_plugins.selectors.alerts.bitsets import BROKEN, Packed, Pool, merit, new_alarms, new_positives
 from rulekit_plugins.selectors.alerts.candidates import Candidates, most_promising
-from rulekit_plugins.selectors.alerts.objective import Goal, SetOptimisation
+from rulekit_plugins.selectors.alerts.objective import SetOptimisation
 from rulekit_plugins.selectors.alerts.prices import prices_for
 from rulekit_plugins.selectors.alerts.proof import Proof
 

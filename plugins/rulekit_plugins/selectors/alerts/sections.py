@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from rulekit.flagging import LIMITS
 from rulekit.formats import percent
 from rulekit.helpers import Bar, Bars, Grid, Meaning, Paragraph, Section, plural
-from rulekit_plugins.selectors.alerts.objective import LIMITS
 
 if TYPE_CHECKING:
     from rulekit_plugins.selectors.alerts import Alerts

@@ -6,18 +6,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import rulekit
+from rulekit.flagging import LIMITS, as_loss
 from rulekit.helpers import plural, unpack_bits
 from rulekit.optimising import Optimisation, Prices, WholeTableError, luck_note
 from rulekit_plugins.selectors.alerts.candidates import Candidates, limits_in_words, nearest_limits, unmet_limits
-from rulekit_plugins.selectors.alerts.objective import (
-    LIMITS,
-    Objective,
-    SetOptimisation,
-    as_loss,
-    bad_values,
-    value_faults,
-)
-from rulekit_plugins.selectors.alerts.prices import beats_chance, can_be_tested, is_small, prices_for, row_weight
+from rulekit_plugins.selectors.alerts.objective import Objective, SetOptimisation
+from rulekit_plugins.selectors.alerts.prices import beats_chance, can_be_tested, is_small, prices_for
 from rulekit_plugins.selectors.alerts.search import SetSearch, recall_curve
 
 if TYPE_CHECKING:
@@ -100,8 +94,7 @@ def for_whole(
     positive = sample.positive_index(options.positive)
     options = options.model_copy(update={"positive": sample.classes[positive]})
     unlimited = options.model_copy(update=dict.fromkeys([*LIMITS, "value"]))
-    if options.value is not None:
-        _check_values(options.value, whole, sample.thens[positive])
+    options.check_values(whole, sample.thens[positive])
 
     def measure(rules: rulekit.RuleSet, table: rulekit.Table) -> dict[str, float | None]:
         objective = Objective(unlimited, table)
@@ -128,15 +121,6 @@ def for_whole(
     )
 
 
-def _check_values(name: str, whole: rulekit.Table, positive: rulekit.Condition) -> None:
-    """An engine's sums would pass over a missing value, and hide a negative one."""
-    faults = value_faults(name)
-    rules = rulekit.RuleSet.from_rules(rulekit.Rule([condition], positive) for condition in faults.values())
-    for fault, weight in zip(faults, whole.coverage(rules).counts().correct, strict=True):
-        if weight:
-            raise bad_values(name, fault, "some positive rows outside the sample")
-
-
 def _add_curve(
     options: "Alerts", candidates: Candidates, search: SetSearch, chosen: tuple[int, ...], context: rulekit.Context
 ) -> None:
@@ -161,8 +145,8 @@ def _finished(
     optimisation.keep(optimisation.best, -objective.goal.score(catch, float(prices.of(chosen).sum())))
     facts = {
         "engine": "mip" if options.uses_mip else "search",
-        "rule_price": prices.rule / row_weight(objective),
-        "condition_price": prices.condition / row_weight(objective),
+        "rule_price": prices.rule / objective.row_weight,
+        "condition_price": prices.condition / objective.row_weight,
         **objective.figures(catch),
     }
     if not objective.limits:

@@ -1,0 +1,158 @@
+"""A column as edits see it: a code for each row, and the condition that some codes stand for."""
+
+import bisect
+import math
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+
+import numpy as np
+
+import rulekit
+from rulekit import Array, Condition
+from rulekit.helpers import Column
+
+MISSING, OTHER = 0, 1
+"""Codes. A column of named values has `OTHER` for the rare ones, and then a code for each of the rest."""
+_MOST_VALUES = 61  # so that a set of codes fits in a signed word
+_ROUND_DIGITS = 2
+_MOST_DIGITS = 12
+_FINEST = 0.01  # of the rows, between two thresholds. Any finer, and the choice between them is luck
+_FINEST_IN_A_TAIL = 0.3  # of the rows beyond, since a rare class often lies at an end
+_COARSEST = 0.12  # of the rows. A stretch with more gets thresholds with a further digit, as years need
+_PROBES = 400  # cells, near which round numbers are sought
+_BINS_OF_TIMES = 48
+
+
+class Thresholds:
+    """An ordered column. Its codes are the stretches between its splits, from 1, so split s has codes up to s below it."""
+
+    def __init__(self, table: rulekit.Table, column: Column, weights: Array | None) -> None:
+        self.name, self._column = column.name, column
+        self._below = np.append(0, np.cumsum(column.tally(weights)))  # by the number of distinct entries below
+        self._entries: dict[int, dict[bool, float]] = {}
+        """By that number, a split's roundest entry: under True for `<` and `>=`, and under False for `<=` and `>`."""
+        options = table.options
+        if column.kind == "number" and column.name not in (*options.cuts, *options.bins):
+            self._add_round_numbers()
+        else:
+            for entry in table.cuts(column.name, _BINS_OF_TIMES):
+                self._entries.setdefault(self._place(entry, False), {False: entry})
+        self._places = sorted(place for place in self._entries if 0 < place < len(column.distinct))
+        self.size = len(self._places) + 2
+
+    def codes(self, rows: Array | slice) -> Array:
+        data = self._column.data[rows]
+        codes = np.searchsorted(self._column.distinct[self._places], data, side="right") + 1
+        return np.where(data < 0 if self._column.kind == "text" else np.isnan(data), MISSING, codes)
+
+    def condition(self, split: int, keeps_low: bool, or_missing: bool, like: Condition | None = None) -> Condition:
+        """With the operator of `like` if that can say it, and otherwise with the roundest number."""
+        entries = self._entries[self._places[split - 1]]
+        is_strict = like.op in ("<", ">=") if like is not None else None
+        is_strict = is_strict if is_strict in entries else next(iter(entries))
+        op = ("<" if is_strict else "<=") if keeps_low else (">=" if is_strict else ">")
+        return Condition(self.name, op, self._column.decode(entries[bool(is_strict)]), or_missing)
+
+    def narrower(self, condition: Condition) -> range:
+        """The splits at which this bound would pass no cell that it now fails."""
+        own = self._column.encode(condition.value)
+        splits = [
+            max(each.values()) if condition.op[0] == "<" else min(each.values())
+            for each in map(self._entries.get, self._places)
+            if each
+        ]
+        if condition.op[0] == "<":
+            return range(1, bisect.bisect_left(splits, own) + 1)
+        return range(bisect.bisect_right(splits, own) + 1, len(splits) + 1)
+
+    def rounded(self, condition: Condition) -> Condition:
+        """A bound at the split with the nearest number of rows below, unless its number is round already."""
+        if self._column.kind != "number" or not self._places or _digits(condition.value) <= _ROUND_DIGITS:
+            return condition
+        below = self._below[self._place(condition.value, condition.op in ("<", ">="))]
+        split = int(np.abs(self._below[self._places] - below).argmin()) + 1
+        return self.condition(split, condition.op[0] == "<", condition.or_missing)
+
+    def _place(self, entry: float, is_strict: bool) -> int:
+        return int(np.searchsorted(self._column.distinct, entry, side="left" if is_strict else "right"))
+
+    def _add_round_numbers(self) -> None:
+        """The roundest first, each if it parts enough rows from the thresholds so far."""
+        distinct, below, total = self._column.distinct, self._below, self._below[-1]
+        ends = np.geomspace(1e-4, 0.5, _PROBES // 4)
+        shares = np.concatenate([ends, 1 - ends, np.linspace(0, 1, _PROBES // 2)])
+        probes = distinct[np.unique(np.searchsorted(below[1:], shares * total).clip(max=len(distinct) - 1))]
+        probes, places = probes[np.isfinite(probes)], [0, len(distinct)]
+        for digits in range(1, _MOST_DIGITS + 1):
+            if digits > _ROUND_DIGITS:
+                stretches = np.searchsorted(places, np.searchsorted(distinct, probes), side="right")
+                is_coarse = (np.diff(below[places]) > _COARSEST * total) & (np.diff(places) > 1)
+                probes = probes[is_coarse[stretches - 1]]
+            for entry in _round_numbers_near(probes, digits):
+                for is_strict in (False, True):
+                    place = self._place(entry, is_strict)
+                    after = bisect.bisect_left(places, place)
+                    if places[after] != place:
+                        room = min(below[place] - below[places[after - 1]], below[places[after]] - below[place])
+                        if room < min(_FINEST * total, _FINEST_IN_A_TAIL * min(below[place], total - below[place])):
+                            continue
+                        places.insert(after, place)
+                    if digits <= _ROUND_DIGITS or place not in self._entries:
+                        self._entries.setdefault(place, {}).setdefault(is_strict, entry)
+
+
+def _round_numbers_near(numbers: Array, digits: int) -> list[float]:
+    """Those of so many digits on either side of each. Zero comes first, and then those that end in 5."""
+
+    def neighbours(number: float) -> Iterator[tuple[bool, float]]:
+        power = math.floor(math.log10(abs(number))) + 1 - digits
+        for whole in (math.floor(number / 10.0**power), math.ceil(number / 10.0**power)):
+            yield whole % 5 != 0, float(f"{whole}e{power}")
+
+    found = {each for number in numbers.tolist() if abs(number) > 1e-300 for each in neighbours(number)}
+    return [0.0, *(number for _, number in sorted(found))]
+
+
+def _digits(number: float) -> int:
+    return len(Decimal(repr(number)).normalize().as_tuple().digits)
+
+
+class Values:
+    """A column whose values are named. A set of its codes is a mask."""
+
+    def __init__(self, table: rulekit.Table, column: Column, weights: Array | None) -> None:
+        self.name, self._column = column.name, column
+        rows = column.tally(weights) * table.may_name(column.name)
+        commonest = np.argsort(-rows, kind="stable")[:_MOST_VALUES]
+        self._levels = np.sort(commonest[rows[commonest] > 0])
+        self._values = [column.levels[level] for level in self._levels]
+        self.size = len(self._values) + 2
+        self.named = (1 << self.size) - (1 << OTHER + 1)
+        """The codes of the values that an edit may name."""
+        self.held = self.named | column.has_missing << MISSING | (len(self._levels) < len(rows)) << OTHER
+        """Those that some row has."""
+
+    def codes(self, rows: Array | slice) -> Array:
+        by_level = np.append(np.full(len(self._column.distinct), OTHER), MISSING)
+        by_level[self._levels] = np.arange(OTHER + 1, self.size)
+        return np.asarray(by_level[self._column.codes[rows]])
+
+    def mask(self, condition: Condition) -> int:
+        """The named values that pass it."""
+        passes = self._column.test(condition, self._column.distinct[self._levels])
+        return sum(1 << code for code, does in enumerate(passes, OTHER + 1) if does)
+
+    def condition(self, mask: int, like: Condition | None = None) -> Condition:
+        """What `like` says of rare values and of missing cells stays. Without it, the mask says that too."""
+        inside, outside = self._among(mask), self._among(~mask)
+        if like is not None:
+            rare = [value for value in like.values if value not in self._values]
+            op, values = ("in", inside) if like.op in ("==", "in") else ("not in", outside)
+            return Condition(self.name, op, [*rare, *values], like.or_missing)
+        takes_others = mask >> OTHER & 1 if self.held >> OTHER & 1 else len(outside) < len(inside)
+        return Condition(
+            self.name, *(("not in", outside) if takes_others else ("in", inside)), bool(mask >> MISSING & 1)
+        )
+
+    def _among(self, mask: int) -> Sequence[rulekit.Value]:
+        return [value for code, value in enumerate(self._values, OTHER + 1) if mask >> code & 1]
