@@ -1,6 +1,7 @@
 """What can be proved of the rules of one model or set: which do nothing, and which could be wider."""
 
 import collections
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -103,7 +104,9 @@ class Decisions:
         index = self.prover.index
         for box in region:
             if not index.containing(box, index.touching(box, above)):
-                for part, at in self.meeting([box], self._below(box, position) & ~alike):
+                others = self._below(box, position) & ~alike
+                last = 1 << others.bit_length() >> 1  # often the default, to which it is easiest to find a way
+                for part, at in itertools.chain(self.meeting([box], last), self.meeting([box], others ^ last)):
                     yield part, above | alike & (1 << at) - 1
 
     def _heirs(self, region: Sequence[Box], position: int) -> list[int]:

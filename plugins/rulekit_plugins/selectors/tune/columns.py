@@ -14,6 +14,7 @@ from rulekit.helpers import Column
 MISSING, OTHER = 0, 1
 """Codes. A column of named values has `OTHER` for the rare ones, and then a code for each of the rest."""
 _MOST_VALUES = 61  # so that a set of codes fits in a signed word
+_MOST_SPLITS = 254  # so that a code fits in a byte
 _ROUND_DIGITS = 2
 _MOST_DIGITS = 12
 _FINEST = 0.01  # of the rows, between two thresholds. Any finer, and the choice between them is luck
@@ -38,6 +39,7 @@ class Thresholds:
             for entry in table.cuts(column.name, _BINS_OF_TIMES):
                 self._entries.setdefault(self._place(entry, False), {False: entry})
         self._places = sorted(place for place in self._entries if 0 < place < len(column.distinct))
+        self._places = self._places[:: math.ceil(len(self._places) / _MOST_SPLITS) or 1]
         self.size = len(self._places) + 2
 
     def codes(self, rows: Array | slice) -> Array:

@@ -1,8 +1,9 @@
 """The edits that are open to a policy, and the rows that it flags after some."""
 
+import copy
 import functools
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from rulekit.helpers import Derived, pack_bits, unpack_bits
 from rulekit.proving import Prover, Undecided
 from rulekit_plugins.selectors.tune import moves
 from rulekit_plugins.selectors.tune.columns import Thresholds, Values
-from rulekit_plugins.selectors.tune.roles import ADD_RULE, CHANGE, DROP_CONDITION, DROP_RULE, Edit, Roles
+from rulekit_plugins.selectors.tune.roles import ADD_RULE, CHANGE, DROP_CONDITION, DROP_RULE, Edit, Plan, Roles
 
 _BOUNDS, _SETS = ("<", "<=", ">", ">="), ("==", "in", "!=", "not in")
 
@@ -28,7 +29,7 @@ class Problem:
         self._places = {name: place for place, name in enumerate(names)}
         self.pool = self._candidates(pool)
         self.tests = self._tests()
-        self.forms = np.array([list(self._forms_for(at)) for at in self.editable], np.int64).reshape(-1, len(names))
+        self.forms = np.array(list(map(self._forms_for, self.columns)), np.int64)
 
     def edit(self, move: np.void, paid: float) -> Edit:
         """`paid` is the price of the edits before it."""
@@ -123,15 +124,13 @@ class Problem:
                     guards.update((at, each) for each in apart[:1] or self.ifs[at])
         return guards
 
-    def _forms_for(self, rule: int) -> Iterator[int]:
-        """For each column, those that may be added to the rule. One that it has already is changed instead."""
-        table, own = self.stakes.table, self.tests[self.roles.slots[rule]]
-        for place, column in enumerate(self.columns):
-            forms = [moves.KEEPS_LOW, moves.KEEPS_HIGH] if isinstance(column, Thresholds) else [moves.MEMBERS]
-            if direction := table.directions.get(column.name):  # which is towards the second class
-                forms = forms[1:] if (direction > 0) == bool(self.stakes.positive) else forms[:-1]
-            taken = own["form"][own["column"] == place].tolist()
-            yield sum(1 << form for form in forms if form not in taken) if place < len(table.features) else 0
+    def _forms_for(self, column: Thresholds | Values) -> int:
+        """A bit for each form of test that may be added on it."""
+        table = self.stakes.table
+        forms = [moves.KEEPS_LOW, moves.KEEPS_HIGH] if isinstance(column, Thresholds) else [moves.MEMBERS]
+        if direction := table.directions.get(column.name):  # which is towards the second class
+            forms = forms[1:] if (direction > 0) == bool(self.stakes.positive) else forms[:-1]
+        return sum(1 << form for form in forms) if column.name in table.features else 0
 
 
 def _is_a_truth(name: str) -> bool:
@@ -147,26 +146,34 @@ class Version(NamedTuple):
 
 
 class View:
-    """A problem on some of the rows, each of which stands for `times` as many."""
+    """A problem on some of the rows. Each positive one stands for the first of `times`, and each other for the second."""
 
-    def __init__(self, problem: Problem, rows: Array | slice = slice(None), times: Array | None = None) -> None:
+    def __init__(self, problem: Problem, rows: Array | slice = slice(None), times: Sequence[float] = (1, 1)) -> None:
         self.problem, self._rows, stakes = problem, rows, problem.stakes
         table, policy = stakes.table, problem.policy
         weights, is_positive = stakes.weights[rows], stakes.is_positive[rows]
         sums = np.column_stack([stakes.gains[rows], weights * is_positive, weights * ~is_positive])
-        if times is not None:
-            sums *= times[:, None]
+        self.times = np.array(times, float)
+        sums *= self.times[[0, 0, 1]]
         self._bits = table.coverage(policy).conditions(rows)
         self._passing = functools.cache(self._rows_passing)
 
         reach = problem.roles.reach(table.coverage(policy).bits_on(rows), self._bits[-1])
         self._base = reach.settled
+        self.open = np.bitwise_or.reduce([*reach.of_rules, reach.of_new_rules]) & ~reach.settled
+        """The rows that edits could flag or free."""
         codes = np.zeros((len(sums), len(problem.columns)), np.uint8)
         for place, own in enumerate(in_parallel(lambda column: column.codes(rows), problem.columns)):
             codes[:, place] = own
-        are_plain = times is None and not stakes.is_weighted and stakes.values is None
+        are_plain = self.times.max() == 1 and not stakes.is_weighted and stakes.values is None
         pool = table.coverage(problem.pool).bits_on(rows) & reach.of_new_rules
         self.rows = moves.Rows(codes, sums, are_plain, pack_bits(is_positive), reach.of_rules, pool)
+
+    def with_gains(self, gains: Array) -> Self:
+        result, sums = copy.copy(self), self.rows.sums.copy()
+        sums[:, moves.GAIN] = gains
+        result.rows = self.rows._replace(sums=sums, are_plain=False)
+        return result
 
     def version(self, edits: Sequence[Edit]) -> Version:
         """A condition that an edit made is not edited again, since one edit could have done both."""
@@ -194,6 +201,9 @@ class View:
             if (own >= 0).any():
                 flagged = flagged | reach & np.bitwise_and.reduce(bits[own[own >= 0]])
         return flagged
+
+    def plan(self, edits: Sequence[Edit]) -> Plan:
+        return Plan(tuple(edits), self.catch(self.flagged(edits)))
 
     def catch(self, flagged: Array) -> Catch:
         return Catch(*(unpack_bits(flagged, len(self.rows.sums)) @ self.rows.sums).tolist())

@@ -11,6 +11,7 @@ import numpy as np
 
 import rulekit
 from rulekit import Array, Condition
+from rulekit.flagging import Catch
 
 DROP_RULE, DROP_CONDITION, CHANGE, ADD_CONDITION, ADD_RULE = range(5)
 """The kinds of edit."""
@@ -24,6 +25,23 @@ class Edit(NamedTuple):
     old: Condition | None = None
     new: Condition | None = None
     price: float = 0.0
+
+
+class Plan(NamedTuple):
+    edits: tuple[Edit, ...]
+    catch: Catch
+
+    @property
+    def paid(self) -> float:
+        return sum(edit.price for edit in self.edits)
+
+    @property
+    def merit(self) -> float:
+        return float(self.catch.gain - self.paid)
+
+    @property
+    def flagged(self) -> float:
+        return float(self.catch.hits + self.catch.alarms)
 
 
 class Reach(NamedTuple):

@@ -7,18 +7,18 @@ them all, and then the result is proved best.
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from rulekit import Array
 from rulekit.compiled import in_parallel
 from rulekit.flagging import Catch, Goal
+from rulekit.optimising import Optimisation
 from rulekit_plugins.selectors.tune import moves
 from rulekit_plugins.selectors.tune.columns import Values
 from rulekit_plugins.selectors.tune.problem import View
-from rulekit_plugins.selectors.tune.roles import Edit
+from rulekit_plugins.selectors.tune.roles import Plan
 
 _WORK = 6e8  # at an effort of 1. A unit is about one cell looked at, and a few nanoseconds
 _WORK_IN_PYTHON = 60_000  # for each policy that is weighed
@@ -29,25 +29,8 @@ _ROUNDS = 6
 _MOST_AT_ALL = 200_000  # plans that are held at once, whatever the effort
 
 
-class Plan(NamedTuple):
-    edits: tuple[Edit, ...]
-    catch: Catch
-
-    @property
-    def paid(self) -> float:
-        return sum(edit.price for edit in self.edits)
-
-    @property
-    def merit(self) -> float:
-        return float(self.catch.gain - self.paid)
-
-    @property
-    def flagged(self) -> float:
-        return float(self.catch.hits + self.catch.alarms)
-
-
 class Search:
-    """`best[n]` is the best plan so far of just n edits within the limits. `checkpoint` is called often."""
+    """`best[n]` is the best plan so far of just n edits within the limits."""
 
     def __init__(
         self,
@@ -56,10 +39,10 @@ class Search:
         goal: Goal,
         most_edits: int,
         effort: float,
-        checkpoint: Callable[[], None],
+        optimisation: Optimisation[Plan],
     ) -> None:
-        self.view, self._offers, self._goal, self._checkpoint = view, offers, goal, checkpoint
-        self.most_edits, self.start = most_edits, self.plan(())
+        self.view, self._offers, self._goal, self._optimisation = view, offers, goal, optimisation
+        self.most_edits, self.start = most_edits, self.view.plan(())
         self.best: dict[int, Plan] = {0: self.start} if goal.allows(self.start.catch) else {}
         self.nearest, self._least_excess = self.start, math.inf
         self.exhausted = 0
@@ -74,10 +57,7 @@ class Search:
         volume = min(volume, everything[moves.HITS] / goal.min_precision) if goal.min_precision else volume
         band = (max(volume, self.start.flagged) * _HEADROOM or 1) / _BANDS
         volume_price = self.start.catch.gain / (self.start.flagged or 1)
-        self._aim = moves.Aim(goal.max_flagged, goal.max_alarms, goal.min_precision, band, volume_price, False)
-
-    def plan(self, edits: Sequence[Edit]) -> Plan:
-        return Plan(tuple(edits), self.view.catch(self.view.flagged(edits)))
+        self._aim = moves.Aim(goal.max_flagged, goal.max_alarms, goal.min_precision, volume, band, volume_price, False)
 
     def best_within(self, edits: int) -> Plan | None:
         """Of equals, that with the fewest edits."""
@@ -115,7 +95,7 @@ class Search:
         for _ in range(rounds):
             for taken_back in range(1, at_once + 1):
                 parts = itertools.combinations(plan.edits, max(len(plan.edits) - taken_back, 0))
-                plans = list(map(self.plan, itertools.islice(parts, _MOST_KEPT // 4)))
+                plans = list(map(self.view.plan, itertools.islice(parts, _MOST_KEPT // 4)))
                 for _ in range(min(taken_back, self.most_edits)):
                     plans = self._frontier(list(self._weighed(plans, self._aim)), 2 * len(plans) + _FEWEST_KEPT)
                 if (best := self.best_within(self.most_edits) or self.nearest) is not plan:
@@ -135,11 +115,11 @@ class Search:
         def weigh(plan: Plan) -> Array:
             kept = np.zeros(moves.FIRST_BAND + room, moves.MOVE)
             kept["merit"] = -np.inf
-            used = moves.weigh_moves(self.view.rows, self._offers, aim, *self.view.version(plan.edits), plan.paid, kept)
-            return kept[:used]
+            moves.weigh_moves(self.view.rows, self._offers, aim, *self.view.version(plan.edits), plan.paid, kept)
+            return kept
 
         for plan, kept in zip(plans, in_parallel(weigh, plans), strict=True):
-            self._checkpoint()
+            self._optimisation.checkpoint(f"edit {len(plan.edits) + 1}")
             best, nearest, rest = kept[moves.BEST], kept[moves.NEAREST], kept[moves.FIRST_BAND :]
             if best["merit"] > -np.inf:
                 self.offer(self._after(plan, best))

@@ -1,5 +1,6 @@
 """What `tune` adds to reports: the edits, the figures before and after, and what further edits would buy."""
 
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -54,7 +55,7 @@ def _before_and_after(figures: Sequence[Figures], labels: Mapping[str, str], run
     changes = {} if run.estimate is None else run.estimate.changes
     unseen = [changes.get(_UNSEEN.get(name, "")) for name in labels]
     before, after = ([None if each[name] is None else percent(each[name]) for name in labels] for each in figures)
-    columns = {
+    columns: dict[str, Sequence[Any]] = {
         "Figure": list(labels.values()),
         "Training, before": before,
         "Training, after": after,
@@ -82,7 +83,7 @@ def _curve(
         "Edits": [point["edits"] for point in points],
         labels["rate"]: [percent(point["rate"]) for point in points],
         labels[measure]: list(map(percent, caught)),
-        "Gain, points": [None, *(difference(now - was, percent) for was, now in zip(caught, caught[1:], strict=False))],
+        "Gain, points": [None, *(difference(now - was, percent) for was, now in itertools.pairwise(caught))],
         "Chosen": ["yes" if point["edits"] == made else None for point in points],
     }
     legend = (

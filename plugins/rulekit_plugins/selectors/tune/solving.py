@@ -8,15 +8,16 @@ import numpy as np
 
 import rulekit
 from rulekit import Array, InputError, RuleSet, Table
-from rulekit.flagging import LIMITS, Stakes, as_loss
+from rulekit.flagging import LIMITS, Catch, Goal, Stakes, as_loss
 from rulekit.helpers import plural
 from rulekit.optimising import Optimisation
 from rulekit_plugins.selectors.tune.fewer import Cover
-from rulekit_plugins.selectors.tune.prices import is_luck, offers_for
+from rulekit_plugins.selectors.tune.luck import SecondOpinion
+from rulekit_plugins.selectors.tune.prices import offers_for
 from rulekit_plugins.selectors.tune.problem import Problem, View
 from rulekit_plugins.selectors.tune.recount import Recount
-from rulekit_plugins.selectors.tune.roles import Edit, Roles
-from rulekit_plugins.selectors.tune.search import Plan, Search
+from rulekit_plugins.selectors.tune.roles import Edit, Plan, Roles
+from rulekit_plugins.selectors.tune.search import Search
 
 if TYPE_CHECKING:
     from rulekit_plugins.selectors.tune import Tune
@@ -24,7 +25,13 @@ if TYPE_CHECKING:
 _FURTHER_EDITS = 3  # beyond the limit, to show what they would buy
 _ROUGH_ROWS = 15_000  # of each side, positive or not, on which a large table is searched first
 _TIGHTENINGS = 4  # searches of a sample, each at limits that allow for how the last did on all rows
-_OVERSHOOT = 1.5
+_OVERSHOOT = 1.5  # times the amount by which a limit broke, so that the next search is likely to meet it
+_ROUNDS_ON_ALL_ROWS = 2
+_SAME_VOLUME = 1.05  # times today's. With more allowed, more rows catch more, and that is no luck
+_LUCK = (
+    "The best edits gain no more than the luckiest would by chance, so none is made. To see them all the same, set "
+    "edit_price."
+)
 
 
 def solve(options: "Tune", pool: RuleSet, sample: Table, whole: Table, context: rulekit.Context) -> rulekit.Policy:
@@ -57,116 +64,114 @@ def _facts(recount: Recount) -> dict[str, Any]:
 
 
 class _Tuning:
+    """The goal `catch`. A large table is searched on some of its rows, and the best plan is then mended on all."""
+
     def __init__(self, options: "Tune", problem: Problem, context: rulekit.Context) -> None:
         self._options, self._problem, self._context, self._stakes = options, problem, context, problem.stakes
         self._view = View(problem)
+        self._rough = self._rough_view()
+        self._opinion = SecondOpinion(self._rough or self._view, context.rng)
+        self._today = self._view.plan(())
         self._optimisation = Optimisation[Plan](options, context, stated=lambda value: as_loss(-value))
-        self._by_count: dict[int, Plan] = {}  # the best plan of up to so many edits
+        self._others: list[Plan] = []  # the best of each number of edits that pays
 
     def result(self, whole: Table) -> rulekit.Policy:
-        stakes, limits = self._stakes, self._limits(self._stakes, self._view.catch(self._view.flagged(())))
+        """Where the rows are a sample of `whole`, a limit that breaks there is tightened here."""
+        limits = self._limits(self._stakes, self._today.catch)
         for _ in range(_TIGHTENINGS):
             plan = self._best_plan(limits)
             recount = self._recount(plan.edits, whole)
-            wanted = self._limits(recount.stakes, recount.catches[0])
-            if recount.stakes.goal_for(wanted).allows(recount.catches[-1]):
-                break
-            if whole is stakes.table:
-                raise RuntimeError(f"the policy has {recount.catches[-1]}, which breaks a limit")
-            here, there = stakes.figures(plan.catch), recount.stakes.figures(recount.catches[-1])
-            for name, limit in wanted.items():
-                if not recount.stakes.goal_for({name: limit}).allows(recount.catches[-1]):
-                    limits[name] = here[LIMITS[name]] + _OVERSHOOT * (limit - there[LIMITS[name]])
-        else:
-            plan, recount = self._plan_of(()), self._recount((), whole)
-            if not recount.stakes.goal_for(wanted).allows(recount.catches[0]):
-                raise InputError("no edits that were found on the sample meet the limits on all rows. Raise 'sample'.")
-            self._context.warn("No edits that were found on the sample meet the limits on all rows. Raise 'sample'.")
-        self._optimisation.keep(plan, -plan.merit / stakes.positives)
-        return self._optimisation.finish(recount.policy(), _facts(recount) | {"curve": self._curve(plan)})
+            stakes, (before, *_), after = recount.stakes, recount.catches, recount.catches[-1]
+            wanted = self._limits(stakes, before)
+            broken = [name for name, limit in wanted.items() if not stakes.goal_for({name: limit}).allows(after)]
+            if not broken:
+                return self._finished(plan, recount)
+            if whole is self._stakes.table:
+                raise RuntimeError(f"the policy has {after}, which breaks a limit")
+            here, there = self._stakes.figures(plan.catch), stakes.figures(after)
+            limits |= {name: here[LIMITS[name]] + _OVERSHOOT * (wanted[name] - there[LIMITS[name]]) for name in broken}
+        failure = "edits that meet the limits on the sample all broke them on the other rows. Raise 'sample'."
+        if not stakes.goal_for(wanted).allows(before):
+            raise InputError(failure)
+        self._context.warn(f"No edit is made, since {failure}")
+        self._others = []
+        return self._finished(self._today, self._recount((), whole))
 
-    def _limits(self, stakes: Stakes, today: Any) -> dict[str, float]:
+    def _limits(self, stakes: Stakes, today: Catch) -> dict[str, float]:
         return self._options.limits or {"max_rate": stakes.figures(today)["rate"]}
 
-    def _plan_of(self, edits: Sequence[Edit]) -> Plan:
-        return Plan(tuple(edits), self._view.catch(self._view.flagged(edits)))
-
-    def _recount(self, edits: Sequence[Edit], whole: Table) -> Recount:
-        """Those that free rows come first, and then the others by what they catch."""
-        alone = {edit: self._plan_of([edit]) for edit in edits}
-        today = self._plan_of(())
-        ordered = sorted(
-            edits, key=lambda e: (alone[e].flagged > today.flagged, -abs(alone[e].flagged - today.flagged))
-        )
-        return Recount(self._problem.roles, self._problem.pool, ordered, self._options, whole)
-
-    def _best_plan(self, limits: Mapping[str, float]) -> Plan:
-        options, optimisation, stakes = self._options, self._optimisation, self._stakes
-        goal = stakes.goal_for(limits)
-        offers = offers_for(self._problem, goal, options.edit_price)
-        search = first = Search(self._view, offers, goal, options.edits, options.budget, optimisation.checkpoint)
-        if (rough := self._rough_view()) is not None:
-            gap = (
-                sum(rough.catch(rough.flagged(()))[1:]) - search.start.flagged
-            )  # which the edits will leave much as it is
-            first = Search(
-                rough,
-                offers,
-                goal._replace(max_flagged=goal.max_flagged + gap),
-                options.edits,
-                options.budget,
-                optimisation.checkpoint,
-            )
-        optimisation.keep(search.start, math.inf)  # so that Ctrl-C hands over what there is
-        with optimisation:
-            first.find(_FURTHER_EDITS)
-            if first is not search:
-                search.improve(search.plan((first.best_within(options.edits) or first.nearest).edits), rounds=2)
-        for plan in first.best.values() if first is not search else ():
-            search.offer(search.plan(plan.edits))
-        best = search.best_within(options.edits)
-        if best is None:
-            raise InputError(self._why_none(search, limits))
-        counts = range(options.edits + _FURTHER_EDITS + 1)
-        self._by_count = {count: plan for count in counts if (plan := first.best_within(count)) is not None}
-        if (
-            options.edit_price is None
-            and 0 in search.best
-            and best.edits
-            and is_luck(self._view, best, bool(options.limits))
-        ):
-            self._context.warn(
-                "The best edits gain no more than the luckiest would by chance, so none is made. To see them all the same, set edit_price."
-            )
-            self._by_count = {}
-            return search.start
-        if search.exhausted >= options.edits and not optimisation.stopped_by:
-            optimisation.raise_bound(-best.merit / stakes.positives)
-        return best
-
     def _rough_view(self) -> View | None:
-        """Some of the rows of a large table, each standing for several. None if it is not large."""
         sides = [np.flatnonzero(self._stakes.is_positive == side) for side in (True, False)]
         most = _ROUGH_ROWS * max(self._options.budget, 1)
         if sum(map(len, sides)) <= 3 * most:
             return None
         drawn = [np.sort(self._context.rng.choice(each, int(min(len(each), most)), replace=False)) for each in sides]
-        times = np.concatenate(
-            [np.full(len(some), len(each) / len(some)) for some, each in zip(drawn, sides, strict=True)]
-        )
+        times = [len(each) / len(some) for each, some in zip(sides, drawn, strict=True)]
         return View(self._problem, np.concatenate(drawn), times)
 
-    def _curve(self, chosen: Plan) -> list[dict[str, Any]]:
-        """For each number of edits that pays, the figures of the best plan, on the rows that were searched."""
-        plans = {len(plan.edits): self._plan_of(plan.edits) for plan in self._by_count.values()}
-        plans = {count: plan for count, plan in plans.items() if not len(chosen.edits) <= count <= self._options.edits}
-        plans[len(chosen.edits)] = chosen
-        return [{"edits": count, **self._stakes.figures(plans[count].catch)} for count in sorted(plans)]
+    def _best_plan(self, limits: Mapping[str, float]) -> Plan:
+        options, goal = self._options, self._stakes.goal_for(limits)
+        say = self._opinion.say(options.edits) if options.edit_price is None else 0.0
+        search = self._searched(goal, say)
+        if (found := search.best_within(options.edits)) is None:
+            raise InputError(self._why_none(search, limits))
+        best = self._view.plan(found.edits)
+        is_a_swap = goal.allows(self._today.catch) and best.flagged <= self._today.flagged * _SAME_VOLUME
+        needs_test = bool(best.edits) and is_a_swap and options.edit_price is None
+        if needs_test and (best.catch.gain <= self._today.catch.gain or not self._opinion.bears_out(best)):
+            self._context.warn(_LUCK)
+            self._others = []
+            return self._today
+        if search.exhausted >= options.edits and not say and not self._optimisation.stopped_by:
+            self._optimisation.raise_bound(-best.merit / self._stakes.positives)
+        return best
+
+    def _searched(self, goal: Goal, say: float) -> Search:
+        """The search whose plans keep to the limits on all rows in memory."""
+        options, optimisation = self._options, self._optimisation
+        offers = offers_for(self._problem, goal, options.edit_price, say)
+
+        def search_of(view: View, within: Goal) -> Search:
+            return Search(view, offers, within, options.edits, options.budget, optimisation)
+
+        if self._rough is None:
+            first = final = search_of(self._opinion.blended(say), goal)
+        else:  # what the drawn rows get wrong of today's volume, they get wrong of the next
+            error = self._rough.plan(()).flagged - self._today.flagged
+            first = search_of(self._rough, goal._replace(max_flagged=goal.max_flagged + error))
+            final = search_of(self._view, goal)
+        optimisation.keep(self._today, math.inf)  # so that Ctrl-C hands over what there is
+        with optimisation:
+            first.find(_FURTHER_EDITS)
+            if final is not first:
+                start = first.best_within(options.edits) or first.nearest
+                final.improve(self._view.plan(start.edits), _ROUNDS_ON_ALL_ROWS)
+        paying = {first.best_within(count) for count in range(options.edits + _FURTHER_EDITS + 1)}
+        self._others = [self._view.plan(plan.edits) for plan in paying if plan is not None]
+        for plan in self._others if final is not first else ():
+            final.offer(plan)
+        return final
+
+    def _recount(self, edits: Sequence[Edit], whole: Table) -> Recount:
+        """Those that free rows come first, and the largest first among those and among the others."""
+        rows = {edit: self._view.plan([edit]).flagged - self._today.flagged for edit in edits}
+        ordered = sorted(edits, key=lambda edit: (rows[edit] > 0, -abs(rows[edit])))
+        return Recount(self._problem.roles, self._problem.pool, ordered, self._options, whole)
+
+    def _finished(self, plan: Plan, recount: Recount) -> rulekit.Policy:
+        made, most = len(plan.edits), self._options.edits
+        plans = {len(each.edits): each for each in self._others if not made <= len(each.edits) <= most} | {made: plan}
+        curve = [{"edits": count, **self._stakes.figures(plans[count].catch)} for count in sorted(plans)]
+        self._optimisation.keep(plan, -plan.merit / self._stakes.positives)
+        return self._optimisation.finish(recount.policy(), _facts(recount) | {"curve": curve})
 
     def _why_none(self, search: Search, limits: Mapping[str, float]) -> str:
-        edits, wanted = plural(self._options.edits, "edit"), " and ".join(f"{n}={x:g}" for n, x in limits.items())
+        wanted = " and ".join(f"{name}={limit:g}" for name, limit in limits.items())
         if self._optimisation.stopped_by:
             return f"no edits that meet {wanted} were found in time, though some may exist. Raise time_limit."
-        found = "can meet" if search.exhausted >= self._options.edits else "were found that meet"
+        found = "can meet" if search.exhausted >= self._options.edits else "was found that meets"
         nearest = self._stakes.limits_loosened_for(search.nearest.catch)
-        return f"no {edits} {found} {wanted}. The nearest that can be met is {nearest}. Allow that, or raise max_edits."
+        return (
+            f"no policy within {plural(self._options.edits, 'edit')} {found} {wanted}. The nearest that can be met is "
+            f"{nearest}. Allow that, or raise max_edits."
+        )
