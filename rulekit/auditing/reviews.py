@@ -92,7 +92,7 @@ def _lines(rules: RuleSet) -> pd.DataFrame:
     count = line_count(rules)
     about = [*map(rules.about, range(len(rules))), dict(rules.about_default) if isinstance(rules, Model) else {}]
     columns: dict[str, Sequence[Any]] = {
-        "if": [*rules.to_frame()["if"], None],
+        "if": [*rules.if_texts, None],
         "then": rules.line_outcomes,
         "attributes": [{name: cell for name, cell in each.items() if name not in ("id", "action")} for each in about],
     }

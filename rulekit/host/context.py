@@ -48,6 +48,7 @@ class Context:
         positive: Value | None = None,
         value: str | None = None,
         focus: Sequence[str] = (),
+        may_be_rough: bool = False,
     ) -> None:
         self.purpose = purpose
         """That of the chain's last selector that has one. A source may suit its rules to it."""
@@ -57,6 +58,8 @@ class Context:
         """The column by which the same selector counts rows, such as an amount, if it names one."""
         self.focus = focus
         """The columns that the same selector can change, if it is about actions."""
+        self.may_be_rough = may_be_rough
+        """Whether the same selector rounds thresholds, so that a source loses nothing by sampling a large table."""
         self.rng = rng or np.random.default_rng(0)
         self.facts: dict[str, Any] = {}
         self.artifacts = {} if artifacts is None else artifacts

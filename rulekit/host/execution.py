@@ -45,6 +45,7 @@ class Execution:
             if selector.purpose:
                 options = selector.common_options()
                 self._wishes = {"purpose": selector.purpose, "positive": options.positive, "value": options.value}
+                self._wishes["may_be_rough"] = selector.rounds_thresholds
                 with guarded(self._registry.entry_of(selector)):
                     self._wishes["focus"] = selector.focus()
         try:

@@ -103,6 +103,8 @@ class Selector(RuleStep):
     """It is given a model as it stands, and gives back one of the same kind. Other selectors get only the rules."""
     purpose: ClassVar[Purpose | None] = None
     """What it wants rules for. Sources see this as `context.purpose`."""
+    rounds_thresholds: ClassVar[bool] = False
+    """It makes the candidates' thresholds round. Sources see this as `context.may_be_rough`."""
     restates_then: ClassVar[bool] = False
     """It goes by each rule's IF alone, and the result has THENs of its own."""
     rewrites: ClassVar[bool] = False

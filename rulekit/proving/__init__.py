@@ -5,8 +5,8 @@ one: is there a row in this box that lies in none of those? `search` settles mos
 `solver` gives the rest to Z3. `prover` puts these together, and `decisions` asks it about one model or set.
 """
 
+from rulekit.proving.boxes import Undecided
 from rulekit.proving.decisions import Decisions
 from rulekit.proving.prover import DEFAULT_SECONDS, Prover
-from rulekit.proving.search import Undecided
 
 __all__ = ["DEFAULT_SECONDS", "Decisions", "Prover", "Undecided"]

@@ -22,6 +22,10 @@ _MOST_BOXES = 64  # for one rule. An OR that would make more stays a formula
 _REMEMBERED_MASKS = 20_000  # of a variable. With 10,000 rules, that is some 50 MB
 
 
+class Undecided(Exception):
+    """A question was settled neither way within its time."""
+
+
 def meet(one: Box, other: Box) -> Box | None:
     """What is in both, or None if plainly nothing is."""
     both = dict(one)
@@ -53,11 +57,21 @@ class Space:
 
     def boxes(self, conditions: Iterable[Condition]) -> list[Box]:
         """A row meets all the conditions just if it is in one of these."""
+        shared: dict[Variable, int] = {}
         found: list[Box] = [{}]
         for condition in conditions:
             own = self._boxes_of(condition)
-            found = meetings(found, own if len(found) * len(own) <= _MOST_BOXES else self._as_it_is(condition))
-        return found
+            if len(own) == 1:  # as nearly all are
+                for variable, mask in own[0].items():
+                    shared[variable] = mask & shared.get(variable, mask)
+            else:
+                found = meetings(found, own if len(found) * len(own) <= _MOST_BOXES else self._as_it_is(condition))
+        return meetings([shared], found) if all(shared.values()) else []
+
+    def formulas_in(self, box: Box) -> Box:
+        """Its masks for derived columns, and for those that they are made from. Any other cells go with any."""
+        linked = [each for variable in box if (behind := self.behind(variable)) for each in (variable, *behind)]
+        return {each: box.get(each, each.everything) for each in linked}
 
     def columns(self, stored: Mapping[str, Column], rows: int) -> Callable[[str], Column]:
         """The function that gives any column of some rows, worked out by the one evaluator if it is derived."""

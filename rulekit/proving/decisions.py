@@ -1,7 +1,6 @@
 """What can be proved of the rules of one model or set: which do nothing, and which could be wider."""
 
 import collections
-import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -103,11 +102,13 @@ class Decisions:
         above, alike = self.kept & self.prover.bits(0, position) | own, self.alike(position) & self._after(position)
         index = self.prover.index
         for box in region:
-            if not index.containing(box, index.touching(box, above)):
-                others = self._below(box, position) & ~alike
-                last = 1 << others.bit_length() >> 1  # often the default, to which it is easiest to find a way
-                for part, at in itertools.chain(self.meeting([box], last), self.meeting([box], others ^ last)):
-                    yield part, above | alike & (1 << at) - 1
+            if index.containing(box, index.touching(box, above)):
+                continue
+            others = self._below(box, position) & ~alike
+            last = 1 << others.bit_length() >> 1  # often the default, to which it is easiest to find a way
+            yield from ((part, above | alike & last - 1) for part, _ in self.meeting([box], last))
+            if others != last and self.prover.first_witness([(box, above)]) is not None:
+                yield from ((part, above | alike & (1 << at) - 1) for part, at in self.meeting([box], others ^ last))
 
     def _heirs(self, region: Sequence[Box], position: int) -> list[int]:
         """The lines that would get some row of a rule's, if it went."""

@@ -4,7 +4,6 @@ import contextlib
 import itertools
 import time
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -13,11 +12,11 @@ import pandas as pd
 from rulekit.errors import InputError
 from rulekit.model.new_rows import NewRows
 from rulekit.model.sets import RuleSet
-from rulekit.proving.boxes import Box, Index, Space, meet, meetings
-from rulekit.proving.samples import Samples
-from rulekit.proving.search import Search, Undecided
+from rulekit.proving.boxes import Box, Index, Space, Undecided, meet, meetings
+from rulekit.proving.formulas import Formulas
+from rulekit.proving.search import Search, Witness
 from rulekit.proving.setting import Setting
-from rulekit.proving.variables import MISSING, Variable, bits_of
+from rulekit.proving.variables import MISSING, bits_of
 from rulekit.reading.saved import ColumnReading, Reading
 from rulekit.rules.condition import Condition
 from rulekit.rules.formulas import Way, derived_columns, stored_names
@@ -30,13 +29,6 @@ Answer = TypeVar("Answer")
 DEFAULT_SECONDS = 60.0
 MOST_RULES = 50_000  # a bitset then takes 6 KB, and the index has a few for each value that is named
 _FIRST_TURN = 0.02  # of the time limit, for each question. So a few hard ones leave time for all the easy ones
-
-
-class Witness(NamedTuple):
-    """A row in `box` that answers a question. `cells` are those that are fixed, since formulas rest on them."""
-
-    box: Box
-    cells: dict[Variable, Value | None]
 
 
 class Example(NamedTuple):
@@ -64,8 +56,8 @@ class Prover:
         self.declared = setting.declared
         """The conditions that every row is taken to meet."""
         self.ifs = [way for rules in rule_sets for way in (*_ifs(rules), ())]
-        self._formulas = derived_columns([*setting.conditions, *self.declared])
         self._space = Space([*setting.conditions, *self.declared], setting.readings, setting.whole)
+        self._formulas = Formulas(self._space, derived_columns([*setting.conditions, *self.declared]))
         for rules in rule_sets:
             self._check(rules)
         self.everywhere = self._space.boxes(self.declared)
@@ -130,15 +122,10 @@ class Prover:
         if time.monotonic() > self._deadline:
             raise Undecided
         others = self.index.touching(box, others)
-        with_samples = Search(self.index, self._deadline, self._samples.fit if self._formulas else lambda _: True)
-        if (part := with_samples.part_outside(box, others)) is not None:
-            return Witness(part, self._samples.cells(part) if self._formulas else {})
-        if not with_samples.is_open:
-            return with_samples.used
-        plain = Search(self.index, self._deadline)
-        if self._formulas and plain.part_outside(box, others) is None and not plain.is_open:
-            return plain.used
-        return self._solved(box, others)
+        with contextlib.suppress(Undecided):
+            return Search(self._space, self.index, self._formulas, box, others).result(self._deadline)
+        cells = self._formulas.solved(box, [self.index.boxes[at] for at in bits_of(others)], self._deadline)
+        return others if cells is None else Witness(box, cells)
 
     def first_witness(self, questions: Iterable[tuple[Box, int]]) -> Witness | None:
         """For the first that has one. A question that stays open matters only if none has."""
@@ -175,29 +162,6 @@ class Prover:
                 kept = rest
         return self.lines_in(kept)
 
-    def _solved(self, box: Box, others: int) -> Witness | int:
-        from rulekit.proving.solver import rows_outside  # which loads Z3
-
-        boxes, is_possible = [self.index.boxes[position] for position in bits_of(others)], False
-        for cells in rows_outside(self._space, box, boxes, self._deadline):
-            is_possible, point = True, self._point(cells, [box, *boxes])
-            if point is not None and meet(box, point) is not None and not self.index.touching(point, others):
-                return Witness({**box, **point}, cells)
-        if is_possible:  # in exact arithmetic, and perhaps in floats too
-            raise Undecided
-        return others
-
-    def _point(self, cells: dict[Variable, Value | None], boxes: Iterable[Box]) -> Box | None:
-        """The slot of a row in each variable of these boxes, as the evaluator has it."""
-        column = self._space.columns({each.name: each.column_of([cell]) for each, cell in cells.items()}, 1)
-        variables = dict.fromkeys(itertools.chain.from_iterable(boxes))
-        point = {each: 1 << int(each.slots_of(column(each.name).data)[0]) & each.everything for each in variables}
-        return point if all(point.values()) else None
-
-    @cached_property
-    def _samples(self) -> Samples:
-        return Samples(self._space, self._formulas)
-
     def _check(self, rules: RuleSet) -> None:
         """So that an error names its rule."""
         for condition in rules.conditions_used():
@@ -224,7 +188,8 @@ class Prover:
                         break
         usual = {each: each.usual_cell(witness.box.get(each, each.everything)) for each in self._space.stored}
         row = {variable.name: cell for variable, cell in (usual | witness.cells).items()}
-        telling = stored_names(each.name for each, mask in witness.box.items() if mask != filled.get(each))
+        narrowed = (each for each, mask in witness.box.items() if mask != filled.get(each))
+        telling = stored_names(each.name for each in (*narrowed, *witness.cells))
         return Example(row, [name for name in row if name in telling])
 
     def coverage(self, examples: Sequence[Example]) -> Iterator[Array]:

@@ -11,12 +11,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from rulekit.proving.boxes import Box, Space, Unions
-from rulekit.proving.variables import Variable, as_bits, lowest
+from rulekit.proving.variables import Row, Variable, as_bits, lowest
 from rulekit.reading.times import DAY
 from rulekit.rules.derived import Derived
 from rulekit.rules.formulas import Call, Comparison, Constant, Expression, Like
-from rulekit.table.column import Column
-from rulekit.values import Value
+from rulekit.values import Array, Value
 
 _ROWS = 1 << 14
 _USUAL_NUMBERS = (0, 1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000, 100_000, -1)
@@ -34,42 +33,35 @@ class Samples:
             together = space.behind(space.variable(name))
             for variable in together:
                 extras.setdefault(variable, {}).update(dict.fromkeys(_cells_for(variable, name, together)))
-        self._stored = {variable.name: self._drawn(variable, list(cells)) for variable, cells in extras.items()}
-        self._column = space.columns(self._stored, _ROWS)
+        self._cells = {each: [*map(each.cell, range(each.size)), *more] for each, more in extras.items()}
+        self._picks = {each: self._drawn(each.size, len(cells)) for each, cells in self._cells.items()}
+        stored = {each.name: each.column_of(cells) for each, cells in self._cells.items()}
+        for variable, picks in self._picks.items():
+            stored[variable.name] = dataclasses.replace(stored[variable.name], data=stored[variable.name].data[picks])
+        self._column = space.columns(stored, _ROWS)
         self._rows_in = functools.cache(self._rows_by_slot)
 
-    def fit(self, box: Box) -> bool:
-        return bool(self._fitting(box))
-
-    def cells(self, box: Box) -> dict[Variable, Value | None]:
-        """Of a row that fits it, those that its derived columns are made from."""
-        row, cells = lowest(self._fitting(box)), {}
-        for variable in (each for derived in box for each in self._space.behind(derived)):
-            column = self._stored[variable.name]
-            entry = column.data[row]
-            cells[variable] = None if column.missing[row] else column.decode(entry)
-        return cells
-
-    def _fitting(self, box: Box) -> int:
+    def cells(self, box: Box) -> Row | None:
+        """The stored ones of the first row in a box that `formulas_in` gave, if there is such a row."""
         rows = (1 << _ROWS) - 1
-        for derived in box:
-            if behind := self._space.behind(derived):
-                for variable in (derived, *behind):
-                    rows &= self._rows_in(variable).of(box.get(variable, variable.everything))
-        return rows
+        for variable, mask in box.items():
+            rows &= self._rows_in(variable).of(mask)
+        if not rows:
+            return None
+        row = lowest(rows)
+        return {each: self._cells[each][self._picks[each][row]] for each in box if each in self._cells}
 
     def _rows_by_slot(self, variable: Variable) -> Unions:
         slots = variable.slots_of(self._column(variable.name).data)
         return Unions([as_bits(slots == slot) for slot in range(variable.size)])
 
-    def _drawn(self, variable: Variable, extras: Sequence[Value]) -> Column:
-        cells, rng = [*map(variable.cell, range(variable.size)), *extras], self._rng
-        picks = rng.integers(1, variable.size, _ROWS)
-        if extras:
-            picks = np.where(rng.random(_ROWS) < _OWN_SHARE, picks, rng.integers(variable.size, len(cells), _ROWS))
-        picks[rng.random(_ROWS) < self._missing_shares] = 0
-        column = variable.column_of(cells)
-        return dataclasses.replace(column, data=column.data[picks])
+    def _drawn(self, slots: int, cells: int) -> Array:
+        """For each row, a position among a column's cells. The first is missing, and its slots come next."""
+        rng = self._rng
+        picks = rng.integers(1, slots, _ROWS)
+        if cells > slots:
+            picks = np.where(rng.random(_ROWS) < _OWN_SHARE, picks, rng.integers(slots, cells, _ROWS))
+        return np.where(rng.random(_ROWS) < self._missing_shares, 0, picks)
 
 
 def _cells_for(variable: Variable, name: Derived, together: Sequence[Variable]) -> Iterator[Value]:

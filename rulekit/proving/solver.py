@@ -14,14 +14,13 @@ import functools
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from fractions import Fraction
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import z3
 
-from rulekit.proving.boxes import Box, Space
-from rulekit.proving.search import Undecided
+from rulekit.proving.boxes import Box, Space, Undecided
 from rulekit.proving.texts import text_for
-from rulekit.proving.variables import MISSING, Variable, runs_of
+from rulekit.proving.variables import MISSING, Row, Variable, runs_of
 from rulekit.reading.times import TIME_KINDS
 from rulekit.rules.condition import ORDERINGS, Condition
 from rulekit.rules.derived import Derived
@@ -29,10 +28,8 @@ from rulekit.rules.formulas import Cell, Constant, Like
 from rulekit.table.calculating import COMPARISONS, Calculator
 from rulekit.values import Value, value_text
 
-Row: TypeAlias = dict[Variable, Value | None]
-
 _ONE = "1.0"
-_GRIDS = (Fraction(1), Fraction(1, 100), Fraction(1, 1024))  # for cells that read well, or that floats hold exactly
+_GRIDS = (Fraction(1), Fraction(1, 100), Fraction(1, 1024))  # on which floats mostly come to the exact result
 _SECONDS_FOR_A_GRID = 0.25  # since whole numbers can make an easy question a hard one
 _OPERATORS = {"==": "=", "!=": "distinct"}
 
@@ -46,7 +43,7 @@ class _Term(NamedTuple):
 
 
 def rows_outside(space: Space, box: Box, others: Sequence[Box], deadline: float) -> Iterator[Row]:
-    """None if the others cover the box. Otherwise some rows, the roundest first, which floats may yet put elsewhere."""
+    """None if the others cover the box. Otherwise a row, and ever less round ones in case floats misplace that."""
     script = _Script(space, [box, *others])
     claims = [script.inside(box), *(f"(not {script.inside(other)})" for other in others)]
     solver = z3.SimpleSolver(ctx=_context())
@@ -62,6 +59,7 @@ def rows_outside(space: Space, box: Box, others: Sequence[Box], deadline: float)
 
     if (first := next_row(deadline)) is None:
         return
+    yield first
     for grid in _GRIDS if script.amounts else ():
         solver.push()
         solver.from_string(script.on_grid(grid))
@@ -69,7 +67,6 @@ def rows_outside(space: Space, box: Box, others: Sequence[Box], deadline: float)
             if (rounder := next_row(min(deadline, time.monotonic() + _SECONDS_FOR_A_GRID))) is not None:
                 yield rounder
         solver.pop()
-    yield first
 
 
 @functools.cache

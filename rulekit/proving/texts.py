@@ -8,7 +8,7 @@ import collections
 import string
 from collections.abc import Collection, Iterable
 
-from rulekit.proving.search import Undecided
+from rulekit.proving.boxes import Undecided
 from rulekit.rules.formulas import Like
 
 _MOST_STATES = 50_000  # about a second's work. Each pattern such as %a% that must fit doubles them

@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -33,6 +33,11 @@ class Stretch(NamedTuple):
     low: float
     high: float
     entry: float
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        """The least and the greatest float in it."""
+        return math.nextafter(self.low, self.high), math.nextafter(self.high, self.low)
 
 
 class Variable:
@@ -131,6 +136,10 @@ class Variable:
             if low < entry < high:
                 return entry
         return None
+
+
+Row: TypeAlias = dict[Variable, Value | None]
+"""Some cells of one row."""
 
 
 def _text_column(name: str, reading: ColumnReading, values: Collection[Value]) -> Column:

@@ -104,6 +104,10 @@ class RuleArray(abc.ABC, Generic[Plain]):
         return [own or f"{mark}{number}" for number, own in enumerate(self.ids, 1)]
 
     @property
+    def if_texts(self) -> list[str]:
+        return self._side_texts(self.if_ids)
+
+    @property
     def rule_lines(self) -> list[str]:
         """Each rule as text that reads back."""
         ifs, thens = map(self._side_texts, (self.if_ids, self.then_ids))

@@ -22,18 +22,19 @@ class TellingSample(NamedTuple):
     table: Table
 
     @staticmethod
-    def of(whole: Table, rng: np.random.Generator) -> "TellingSample | None":
+    def of(whole: Table, rng: np.random.Generator, size: int | None = None) -> "TellingSample | None":
         """For two classes or a number. None, with no random number drawn, unless it would leave out half of the rows.
 
-        Heavy rows are likelier, and so are those of the rarer class or with a number far from the mean.
+        Heavy rows are likelier, and so are those of the rarer class or with a number far from the mean. `size` is about
+        how many to draw, and by default enough for any model.
         """
-        if len(whole) <= 2 * _ROWS or whole.baskets is not None or len(whole.thens) != 2:
+        if len(whole) <= 2 * (size or _ROWS) or whole.baskets is not None or len(whole.thens) != 2:
             return None
         evidence, is_number = whole.evidence, whole.numbers is not None
         outcomes = np.asarray(whole.numbers if is_number else whole.labels)
         errors = outcomes - np.average(outcomes, weights=evidence)
         errors /= np.average(np.abs(errors), weights=evidence)
-        size = _size_for(whole, evidence * errors)
+        size = _size_for(whole, evidence * errors, size or _ROWS)
         if len(whole) <= 2 * size:
             return None
         interest = evidence * (np.abs(errors) + is_number)  # which gives two classes an equal part
@@ -46,11 +47,11 @@ class TellingSample(NamedTuple):
         return TellingSample(rows, whole.take(rows).reweighted(Weights(len(rows), weights, worth=worth)))
 
 
-def _size_for(whole: Table, errors: Array) -> int:
+def _size_for(whole: Table, errors: Array, least: int) -> int:
     """`errors` are those of the mean, by weight."""
     nominal = (column for column in map(whole.column, whole.features) if column.nominal)
-    wide = (column for column in nominal if _ROWS_A_VALUE * len(column.distinct) > _ROWS)
-    return max((_ROWS_A_VALUE * len(column.distinct) for column in wide if _matters(column, errors)), default=_ROWS)
+    wide = (column for column in nominal if _ROWS_A_VALUE * len(column.distinct) > least)
+    return max((_ROWS_A_VALUE * len(column.distinct) for column in wide if _matters(column, errors)), default=least)
 
 
 def _matters(column: Column, errors: Array) -> bool:

@@ -7,7 +7,7 @@ import pytest
 
 import rulekit
 from grids import Line, actions, decided_by_duckdb, deciders, frame, loaded, meets, predicted, random_lines, random_test
-from rulekit.proving import search
+from rulekit.proving import Undecided, search
 from rulekit.rules.parser import parse_conditions
 from rulekit.rules.sql import parse_sql
 from tiers import first_quick
@@ -19,11 +19,11 @@ def seeds(count):
 
 @pytest.fixture(params=["search", pytest.param("solver", marks=pytest.mark.slow)], autouse=True)
 def engine(request, monkeypatch):
-    def give_up(self, box, others):
-        self.is_open = True
+    def give_up(self, deadline):
+        raise Undecided
 
     if request.param == "solver":
-        monkeypatch.setattr(search.Search, "part_outside", give_up)
+        monkeypatch.setattr(search.Search, "result", give_up)
 
 
 def by_kind(review, *kinds):

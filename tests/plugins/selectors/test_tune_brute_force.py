@@ -109,7 +109,7 @@ def test_the_best_of_all_policies_within_so_many_edits(edits, seed):
         policies = [each for policy in policies for each in case.edited(*policy)]
         best = max(best, *(merit(case.flagged([*own, *added]), made) for own, added in policies))
     if best == -np.inf:
-        with pytest.raises(rulekit.InputError, match="can meet .* The nearest that can be met is") as refusal:
+        with pytest.raises(rulekit.InputError, match=r"can meet .* The nearest that can be met is") as refusal:
             case.tuned(max_edits=edits, **options)
         nearest = dict(each.split("=") for each in str(refusal.value).split(" met is ")[1].split(". ")[0].split())
         case.tuned(max_edits=edits, **options | nearest)

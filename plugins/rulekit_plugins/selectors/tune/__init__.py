@@ -38,6 +38,7 @@ class Tune(FlaggingOptions, BudgetedOptimiser):
     honours_weights: ClassVar[bool] = True
     honours_monotone: ClassVar[bool] = True
     gives_list: ClassVar[bool] = True
+    rounds_thresholds: ClassVar[bool] = True
     restates_then: ClassVar[bool] = True
     takes_positive: ClassVar[bool] = True
     purpose: ClassVar[Purpose] = "flagging"

@@ -52,6 +52,7 @@ class Search:
         cells = len(rows.sums) * (share * rows.codes.shape[1] + 0.1 * (tests["bits"] >= 0).sum())
         cells += len(tests) * 3 * offers.sizes.sum() + rows.pool.size * (1 if rows.are_plain else 6)
         self._policies = effort * _WORK / (cells + _WORK_IN_PYTHON)  # that it may weigh
+        self._spare = self._policies / 2  # of which half are for improving the best
         everything = rows.sums.sum(axis=0)
         volume = min(goal.max_flagged, goal.max_alarms + everything[moves.HITS], everything[moves.HITS :].sum())
         volume = min(volume, everything[moves.HITS] / goal.min_precision) if goal.min_precision else volume
@@ -83,19 +84,23 @@ class Search:
             self._policies -= len(found)
             plans = list({frozenset(each[:4] for each in plan.edits): plan for plan in found}.values())
             if count == edits and self.exhausted < edits:
-                self.improve(self.best_within(edits) or self.nearest, _ROUNDS, at_once=2)
+                ways = int(np.clip(self._spare / _ROUNDS, _FEWEST_KEPT, _MOST_KEPT // 4))
+                self.improve(self.best_within(edits) or self.nearest, _ROUNDS, ways, at_once=2)
             if count >= edits:
                 plans += [self.best[count]] if count in self.best else []
             if count not in self.best:
                 plans.append(self.nearest)
 
-    def improve(self, plan: Plan, rounds: int, at_once: int = 1) -> None:
-        """Take back one edit of a plan, or several, and make as many afresh. Go on from the best, while that gains."""
+    def improve(self, plan: Plan, rounds: int, ways: int, at_once: int = 1) -> None:
+        """Take back one edit of a plan, or several, and make as many afresh. Go on from the best, while that gains.
+
+        It tries so many `ways` to take edits back, the last edits first.
+        """
         self.offer(plan)
         for _ in range(rounds):
             for taken_back in range(1, at_once + 1):
                 parts = itertools.combinations(plan.edits, max(len(plan.edits) - taken_back, 0))
-                plans = list(map(self.view.plan, itertools.islice(parts, _MOST_KEPT // 4)))
+                plans = list(map(self.view.plan, itertools.islice(parts, ways)))
                 for _ in range(min(taken_back, self.most_edits)):
                     plans = self._frontier(list(self._weighed(plans, self._aim)), 2 * len(plans) + _FEWEST_KEPT)
                 if (best := self.best_within(self.most_edits) or self.nearest) is not plan:

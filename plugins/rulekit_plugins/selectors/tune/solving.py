@@ -24,9 +24,9 @@ if TYPE_CHECKING:
 
 _FURTHER_EDITS = 3  # beyond the limit, to show what they would buy
 _ROUGH_ROWS = 15_000  # of each side, positive or not, on which a large table is searched first
+_MENDINGS = 4  # of its last edits, each of which is then made afresh on all rows
 _TIGHTENINGS = 4  # searches of a sample, each at limits that allow for how the last did on all rows
 _OVERSHOOT = 1.5  # times the amount by which a limit broke, so that the next search is likely to meet it
-_ROUNDS_ON_ALL_ROWS = 2
 _SAME_VOLUME = 1.05  # times today's. With more allowed, more rows catch more, and that is no luck
 _LUCK = (
     "The best edits gain no more than the luckiest would by chance, so none is made. To see them all the same, set "
@@ -132,7 +132,8 @@ class _Tuning:
         offers = offers_for(self._problem, goal, options.edit_price, say)
 
         def search_of(view: View, within: Goal) -> Search:
-            return Search(view, offers, within, options.edits, options.budget, optimisation)
+            effort = options.budget / (1 if self._rough is None else 2)  # mending on all rows takes the other half
+            return Search(view, offers, within, options.edits, effort, optimisation)
 
         if self._rough is None:
             first = final = search_of(self._opinion.blended(say), goal)
@@ -145,7 +146,7 @@ class _Tuning:
             first.find(_FURTHER_EDITS)
             if final is not first:
                 start = first.best_within(options.edits) or first.nearest
-                final.improve(self._view.plan(start.edits), _ROUNDS_ON_ALL_ROWS)
+                final.improve(self._view.plan(start.edits), rounds=1, ways=_MENDINGS)
         paying = {first.best_within(count) for count in range(options.edits + _FURTHER_EDITS + 1)}
         self._others = [self._view.plan(plan.edits) for plan in paying if plan is not None]
         for plan in self._others if final is not first else ():

@@ -23,6 +23,7 @@ _PLANS: dict[Purpose, Callable[[Job], list[Task]]] = {
 }
 _SAMPLED_PLANS = (sums.plan,)
 """These see only a sample of a very large table. A sum loses nothing by a threshold that is a few rows off."""
+_ROWS_FOR_ROUGH_RULES = 60_000  # which place a threshold to two digits
 _NOTABLE_VALUES = 50  # a nominal column with more may hold an effect that its rows are too few to show
 
 
@@ -39,7 +40,8 @@ def grow_pool(
     def grown_on(given: rulekit.Table, plan: Callable[[Job], list[Task]]) -> _Offer:
         of_given = [Feature.of(given, name) for name in given.features]
         rows, features = given, of_given
-        if plan in _SAMPLED_PLANS and (sample := TellingSample.of(given, context.rng)):
+        size = _ROWS_FOR_ROUGH_RULES if context.may_be_rough else None
+        if (size or plan in _SAMPLED_PLANS) and (sample := TellingSample.of(given, context.rng, size)):
             rows, features = sample.table, [feature.on(sample.table) for feature in of_given]
         binned, outcomes = bin_table(rows, features, rows.labels if rows.numbers is None else rows.numbers)
         focus = tuple(column for column, name in enumerate(rows.features) if name in context.focus)
