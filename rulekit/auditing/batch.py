@@ -3,7 +3,7 @@
 import contextlib
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
@@ -83,7 +83,9 @@ class Piece:
         """For each row: 1 if it bears out a THEN, 0 if it does not, and NaN if that is not known."""
         if any(condition.column not in self.then_columns for condition in then):
             return np.full(len(self), np.nan)
-        passed = np.all([self.then_columns[condition.column].test(condition) for condition in then], axis=0)
+        # An item that is the target has been read as a class, and so as text.
+        tests = [replace(each, is_item=False) if each.column == self.target else each for each in then]
+        passed = np.all([self.then_columns[condition.column].test(condition) for condition in tests], axis=0)
         needs_label = any(condition.column == self.target for condition in then)
         return np.where(self.labelled, passed, np.nan) if needs_label else passed.astype(float)
 

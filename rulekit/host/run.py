@@ -238,7 +238,8 @@ class Run:
             sources = [component for component in self.components if component.kind == "source"]
             names = " or ".join(source.name for source in sources)
             advice = dict.fromkeys(source.when_empty for source in sources if source.when_empty)
-            yield " ".join([f"There are no rules because {names} found none.", *advice])
+            lacking = "candidates" if len(self.rules) else "rules"  # a selector may have rules of its own
+            yield " ".join([f"There are no {lacking} because {names} found none.", *advice])
         elif not len(self.rules) and not self.rules.decides:
             emptied = next(stage for stage in self.stages if stage.rules_in and not stage.rules_out)
             yield f"There are no rules because {emptied.use} dropped all {emptied.rules_in:,} that it was given."

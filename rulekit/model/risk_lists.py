@@ -164,6 +164,11 @@ class RiskList(RuleList):
         return [f"RATE OF {format_rivals(str(self.target), self.positive, negative)}"]
 
     @property
+    def line_outcomes(self) -> list[str | None]:
+        """The rates, and not the class alone."""
+        return [*self.outcome_texts]
+
+    @property
     def outcome_texts(self) -> list[str]:
         shown = self.rates if self.positive is None else self.rates[:, [self.classes.index(self.positive)]]
         texts = []

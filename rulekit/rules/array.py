@@ -114,9 +114,10 @@ class RuleArray(abc.ABC, Generic[Plain]):
         return self._with_ids(ifs, thens)
 
     def positions_of(self, names: Iterable[object]) -> list[int]:
-        """Of the rules with these `rule_names`. One that no rule has is refused, with a suggestion."""
+        """Of the rules with these `rule_names`, which may have commas between them. An unknown one is refused."""
         positions, found = {name: position for position, name in enumerate(self.rule_names)}, []
-        for name in map(value_text, names):
+        given = list(map(value_text, names))
+        for name in (part.strip() for each in given for part in ([each] if each in positions else each.split(","))):
             if name not in positions:
                 raise InputError(f"there is no rule {name!r}.{did_you_mean(name, positions)}")
             found.append(positions[name])
