@@ -71,6 +71,7 @@ class Inputs:
             "pmml": (".pmml", lambda path: self.run(self.rules("model")).save(path)),
             "sql": (".sql", lambda path: self.run(self.rules("model")).save(path)),
             "sheet": (".csv", self._save_policy),
+            "short": (".csv", partial(self._save_policy, share=RULES_A_LINE // 2)),
             "workbook": (".xlsx", self._save_policy),
             "query": (".sql", self._save_policy),
             "table": (".dmn", lambda path: self.run(self.rules("sheet")).save(path)),
@@ -111,9 +112,9 @@ class Inputs:
         chain = rulekit.Chain(source, selector and selector.format_map(self))
         return chain.run(self.frame, "y", seed=self.seed, quiet=True)
 
-    def _save_policy(self, path):
-        """Half as many rules as the pool has, each with an id. Every tenth also has a ratio and an OR."""
-        rules = self._drawn_rules(self.size.rules // 2, 4, [4])
+    def _save_policy(self, path, share=2):
+        """A rule for each `share` that the pool has, with an id. Every tenth also has a ratio and an OR."""
+        rules = self._drawn_rules(self.size.rules // share, 4, [4])
         ifs = rules.to_frame()["if"] + np.where(np.arange(len(rules)) % 10, "", " AND ([x0 / x1] > 2 OR c0 = a)")
         lines = (f"R{at}: IF {text} THEN {['DECLINE', 'REFER'][at % 2]}" for at, text in enumerate(ifs))
         policy = rulekit.parse_rules("\n".join(["POLICY action", *lines, "ELSE APPROVE"]))
@@ -181,7 +182,7 @@ def source(step, grows, peer=None):
 
 def selector(step, grows, peer=None, classes=None):
     """On what the default source grows for it."""
-    name = f"{step} on a number" if classes == NUMBER else step
+    name = f"{step} on a number" if classes == NUMBER else re.sub(r" policy=.*", "", step)
     command = run_command("boost", f'--select "{step}"')
     return Case(name, grows, command, lambda inputs: partial(inputs.run, "boost", step), peer, classes)
 
@@ -250,6 +251,13 @@ CASES = [
     *(on_pool(step, "rules") for step in ("alerts", "orl", "risk", "scorecard", "segments")),
     on_pool(ACTIONS, "rows columns rules"),
     *(on_pool(step, "rows classes rules") for step in ("filter max_p_value=0.05", "non-redundant", "rrs", "shorten")),
+    selector("tune policy={short} flag=DECLINE", "rows columns rules", XGBOOST),
+    Case(
+        "simplify a policy",
+        "rules",
+        run_command("file path={sheet}", '--select "simplify"'),
+        lambda it: partial(it.run, it.rules("sheet"), "simplify"),
+    ),
     *(reporter(name, "pool", "rules") for name in ("csv", "html", "json", "text", "xlsx")),
     *(reporter("policy", name, "rules") for name in POLICIES),
     *(reporter(name, "model", "classes rules") for name in ("dmn", "html", "json", "onnx", "pmml", "sql", "text")),
@@ -304,6 +312,19 @@ CASES = [
         ALL,
         "compare {model} {other} {data}",
         lambda it: partial(rulekit.compare, it.rules("model"), it.rules("other"), it.frame),
+    ),
+    Case("review", "rules", "review {sheet}", lambda it: partial(rulekit.review, it.rules("sheet"))),
+    Case(
+        "review on rows",
+        "rows",
+        "review {short} {data} --target y --flag DECLINE",
+        lambda it: partial(rulekit.review, it.rules("short"), it.frame, "y", flag="DECLINE"),
+    ),
+    Case(
+        "compare with no data",
+        "rules",
+        "compare {sheet} {query}",
+        lambda it: partial(rulekit.compare, it.rules("sheet"), it.rules("query")),
     ),
     Case("distil", TABLE, None, distilling),
     Case("plugins", "", "plugins", None),

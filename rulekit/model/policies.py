@@ -50,6 +50,7 @@ class PolicyFields(pydantic.BaseModel):
     decision: StrictStr = Field("action", description="What its source calls the column of actions.")
     outputs: tuple[StrictStr, ...] = Field((), description="The attributes that predict gives beside the action.")
     hit: Hit = Field("first", description="A decision table's hit policy. The first rule that fits decides anyway.")
+    inputs: tuple[StrictStr, ...] = Field((), description="The columns that a decision table has cells for.")
     declared: tuple[StrictStr, ...] = Field((), description="Conditions that a decision table says all rows meet.")
     whole: tuple[StrictStr, ...] = Field((), description="The inputs that it says hold whole numbers or whole days.")
     about_default: dict[str, SavedValue] = Field({}, description="The id and the attributes of the default.")
@@ -162,7 +163,8 @@ class Policy(FirstMatch):
 
     @property
     def promises(self) -> Promises:
-        return Promises(self.fields.hit, tuple(map(parse_conditions, self.fields.declared)), self.fields.whole)
+        fields = self.fields
+        return Promises(fields.hit, tuple(map(parse_conditions, fields.declared)), fields.whole, fields.inputs)
 
     def answers_by(self, operations: Operations[Column], reason: bool = False) -> dict[str, Column]:
         """The action, the rule and any further outputs. A policy states no probability."""
@@ -404,7 +406,7 @@ def written_lines(rules: RuleSet) -> list[WrittenLine]:
 def _read_opening(line: Statement) -> tuple[str, dict[str, Any]]:
     decision = line.word(BARE_WORD, "the name of the column of actions")[0]
     fields = line.fields() if line.take(r"with\b") else {}
-    own = {name: fields.pop(name) for name in ("outputs", "hit", "declared", "whole") if name in fields}
+    own = {name: fields.pop(name) for name in ("outputs", "hit", "inputs", "declared", "whole") if name in fields}
     return decision, own | ({"judging": validated(Judging, fields)} if fields else {})
 
 

@@ -35,7 +35,7 @@ _SEVERAL_TABLES = uuid.UUID(int=0)
 
 
 class Promises(NamedTuple):
-    """What a decision table says of itself and of its rows. Proofs go by it, and predictions do not."""
+    """What a decision table says of itself and of its rows. Predictions do not go by it."""
 
     hit: Hit = "first"
     """With `unique` no two rules fit one row, and with `any` those that do agree."""
@@ -43,6 +43,8 @@ class Promises(NamedTuple):
     """Every row meets each of these."""
     whole: tuple[str, ...] = ()
     """The columns that hold whole numbers, or dates with no time of day."""
+    inputs: tuple[str, ...] = ()
+    """The columns that it has cells for, which are all that a rule can test and still be written back."""
 
 
 class RuleSet(RuleArray["RuleSet"]):

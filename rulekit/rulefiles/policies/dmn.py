@@ -158,6 +158,7 @@ class DecisionTable(Form):
         for place, (element, column) in enumerate(zip(self.table.all("input"), self.inputs, strict=True)):
             if not isinstance(column, str):
                 continue
+            self.draft.inputs.append(column)
             type_name = self.expressions[place].get("typeRef")
             if type_name.rpartition(":")[2] in _WHOLE_TYPES:
                 self.draft.whole.append(str(column))

@@ -102,7 +102,8 @@ class Draft:
     hit: Hit = "first"
     declared: list[Way] = field(default_factory=list)
     whole: list[str] = field(default_factory=list)
-    """These three are as in `Promises`."""
+    inputs: list[str] = field(default_factory=list)
+    """These four are as in `Promises`."""
     notes: list[str] = field(default_factory=list)
     faults: list[tuple[int | None, str]] = field(default_factory=list)
     faulty_actions: list[Action] = field(default_factory=list)
@@ -162,7 +163,7 @@ class Draft:
     def policy(self) -> Policy:
         default = next((entry for entry in self.entries if entry.conditions is None), Entry(None, None, {}))
         fields = {"decision": self.decision, "outputs": self.outputs, "hit": self.hit, "whole": self.whole}
-        fields["declared"] = list(map(format_conditions, self.declared))
+        fields |= {"declared": list(map(format_conditions, self.declared)), "inputs": list(map(str, self.inputs))}
         actions = [entry.action for entry in self.rules]
         return Policy(self.ifs(), actions, default.action, about_default=default.attributes, **fields)
 

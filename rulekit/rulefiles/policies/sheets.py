@@ -40,6 +40,7 @@ class Sheet(Form):
         self._actions = _actions([self._cell(at, "action") for at in self._lines])
         self._priorities: dict[int, float] = {}
         self.draft.decision = self._header.cells[self._roles["action"]]
+        self.draft.inputs = list(self._inputs.values())
         self._read_lines()
 
     def _first_with_a_header(self, grids: Iterator[Grid]) -> tuple[Grid, Header]:

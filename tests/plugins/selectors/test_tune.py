@@ -84,6 +84,20 @@ def test_a_mined_rule_is_rounded_and_a_written_one_is_not():
     ]
 
 
+@pytest.mark.parametrize("suffix", ["csv", "dmn"])
+def test_a_decision_table_gets_only_edits_that_it_has_a_place_for(suffix, tmp_path):
+    rows = rows_of(risk=lambda rows: np.where((rows["x"] > 60) & (rows["w"] > 30), 0.8, 0.05))
+    (tmp_path / "t.csv").write_text("id,x,z,decision\nA,-,< 25,NO\nZ,-,-,OK\n")
+    if suffix == "dmn":
+        (tmp_path / "t.csv").write_text("id,if,decision\nA,z < 25 AND x > -1,NO\nZ,ELSE,OK\n")
+        run(rows, None, f"file path={tmp_path / 't.csv'}").save(tmp_path / "t.dmn")
+    result = tuned(rows, tmp_path / f"t.{suffix}", rulekit.parse_rules("IF x > 78 AND w > 30 THEN y = yes"))
+    result.save(tmp_path / f"new.{suffix}", "policy")
+    assert rulekit.compare(result.rules, tmp_path / f"new.{suffix}").equivalent
+    assert result.stages[-1].facts["figures"][1]["recall"] > 0.45
+    assert "no input for w and t" in " ".join(result.notes)
+
+
 def test_years_get_the_digits_that_they_need():
     rows = rows_of().assign(x=lambda rows: (1990 + rows["x"] // 5).astype(int))
     assert edits(tuned(rows, "A: IF x > 2007 THEN NO\nELSE OK", max_rate=0.32, max_edits=1)) == [
@@ -204,7 +218,7 @@ def test_on_a_large_table_the_limits_and_figures_are_of_all_rows(place, goal, tm
 
 
 def test_a_stop_hands_over_the_best_so_far(monkeypatch):
-    def interrupted(self, *arguments):
+    def interrupted(self, *arguments, **options):
         raise KeyboardInterrupt
 
     policy = "A: IF x > 88 THEN NO\nB: IF z < 30 THEN NO\nELSE OK"

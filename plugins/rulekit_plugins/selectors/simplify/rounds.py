@@ -12,7 +12,7 @@ import numpy as np
 
 import rulekit
 from rulekit import InputError, Model, RuleSet
-from rulekit.helpers import format_conditions, listed, plural
+from rulekit.helpers import Reading, format_conditions, listed, plural
 from rulekit.proving import Decisions
 from rulekit_plugins.selectors.simplify.merging import Neighbours, Way, hull, neighbours
 
@@ -67,12 +67,14 @@ class _Work:
         self.declared: list[str] = []
         self.is_undecided, end = False, time.monotonic() + options.time_limit
         may_merge = options.merge and (not isinstance(rules, Model) or rules.combine.points is None)
+        read_here = table.read_as(rules.remembered).reading(rules.tested, rules.conditions_used())
+        reading = Reading.merged([read_here, Reading(rules.remembered)])  # mined rules have none of their own yet
         while len(self.rules):
             context.progress(f"{plural(len(self.rules), 'rule')} left")
             if (seconds := end - time.monotonic()) <= 0:
                 self.is_undecided = True
                 return
-            self._decisions = Decisions(self.rules, seconds, trusts_promises)
+            self._decisions = Decisions(self.rules.with_reading(reading), seconds, trusts_promises)
             self.declared = self.declared or list(map(str, self._decisions.prover.declared))
             earlier = len(self.changes)
             self._round(may_merge)

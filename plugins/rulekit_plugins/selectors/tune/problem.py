@@ -24,7 +24,10 @@ class Problem:
         self.roles, self.stakes, table = roles, stakes, stakes.table
         self.policy, self.ifs, self.editable = roles.policy, roles.ifs, roles.editable
         tested = [each.column for at in self.editable for each in self.ifs[at] if each.op in (*_BOUNDS, *_SETS)]
-        names = dict.fromkeys([*table.features, *(name for name in tested if not _is_a_truth(name))])
+        inputs = {name.casefold() for name in self.policy.promises.inputs}
+        self.features = [name for name in table.features if not inputs or name.casefold() in inputs]
+        """Those that a new condition may test. A decision table has no place for any but its own."""
+        names = dict.fromkeys([*self.features, *(name for name in tested if not _is_a_truth(name))])
         self.columns = list(in_parallel(self._coded, names))
         self._places = {name: place for place, name in enumerate(names)}
         self.pool = self._candidates(pool)
@@ -53,7 +56,7 @@ class Problem:
         return Thresholds(table, column, weights) if column.is_ordered else Values(table, column, weights)
 
     def _candidates(self, pool: RuleSet) -> RuleSet:
-        """Their thresholds are made round, unless they have ids, and so were written by someone."""
+        """One with an id was written by someone, and stays as it is. Others are made round, and fit for any table."""
         table, positive = self.stakes.table, self.stakes.positive
 
         @functools.cache
@@ -63,12 +66,13 @@ class Problem:
                 column.rounded(condition) if isinstance(column, Thresholds) and condition.op in _BOUNDS else condition
             )
 
-        mined = {
-            at: map(rounded, rule.conditions)
-            for at, (rule, own) in enumerate(zip(pool, pool.ids, strict=True))
-            if not own
-        }
-        rules = pool.with_ifs(mined).distinct_ifs().with_thens(table.thens, positive).in_canonical_order()
+        def has_a_place(condition: Condition) -> bool:
+            return not self.policy.promises.inputs or condition.column in self.features
+
+        mined = {at: pool[at].conditions for at, own in enumerate(pool.ids) if not own}
+        pool = pool.with_ifs({at: map(rounded, filter(has_a_place, each)) for at, each in mined.items()})
+        pool = pool.take([all(map(has_a_place, rule.conditions)) for rule in pool])
+        rules = pool.distinct_ifs().with_thens(table.thens, positive).in_canonical_order()
         return rules.take(table.ways_open_to(rules)[:, positive] & (rules.lengths > 0))
 
     def _tests(self) -> Array:
@@ -130,7 +134,7 @@ class Problem:
         forms = [moves.KEEPS_LOW, moves.KEEPS_HIGH] if isinstance(column, Thresholds) else [moves.MEMBERS]
         if direction := table.directions.get(column.name):  # which is towards the second class
             forms = forms[1:] if (direction > 0) == bool(self.stakes.positive) else forms[:-1]
-        return sum(1 << form for form in forms) if column.name in table.features else 0
+        return sum(1 << form for form in forms) if column.name in self.features else 0
 
 
 def _is_a_truth(name: str) -> bool:

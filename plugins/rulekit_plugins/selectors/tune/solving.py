@@ -9,7 +9,7 @@ import numpy as np
 import rulekit
 from rulekit import Array, InputError, RuleSet, Table
 from rulekit.flagging import LIMITS, Catch, Goal, Stakes, as_loss
-from rulekit.helpers import plural
+from rulekit.helpers import listed, plural
 from rulekit.optimising import Optimisation
 from rulekit_plugins.selectors.tune.fewer import Cover
 from rulekit_plugins.selectors.tune.luck import SecondOpinion
@@ -44,7 +44,12 @@ def solve(options: "Tune", pool: RuleSet, sample: Table, whole: Table, context: 
     roles = Roles(options.incumbent(sample, context.warn), options.locked)
     if options.goal == "fewer":
         return _drop_rules(options, roles, whole, context)
-    return _Tuning(options, Problem(roles, pool, Stakes(options, sample)), context).result(whole)
+    problem = Problem(roles, pool, Stakes(options, sample))
+    if lacking := [name for name in sample.features if name not in problem.features]:
+        context.warn(
+            f"The decision table has no input for {listed(lacking)}, so no edit tests them. Add any that it may."
+        )
+    return _Tuning(options, problem, context).result(whole)
 
 
 def _drop_rules(options: "Tune", roles: Roles, whole: Table, context: rulekit.Context) -> rulekit.Policy:
