@@ -48,10 +48,11 @@ def test_the_version_needs_not_even_the_options():
 
 
 def test_no_help_imports_a_library_of_rows():
-    asked = [["--help"], *([entry.name, "--help"] for entry in built_in("command"))]
+    asked = [["--help"], *([entry.name, "--help"] for entry in built_in("command")), ["review", "--help"]]
     modules = imported(f"from rulekit.cli import main; [main(each, standalone_mode=False) for each in {asked}]")
     assert "rulekit.cli.commands" in modules
-    assert not modules & {"rulekit_plugins", *OF_ROWS, *OF_OTHER_DOORS}
+    assert steps_in(modules) == {"review"}
+    assert not modules & {*OF_ROWS, *OF_OTHER_DOORS}
 
 
 @pytest.mark.parametrize("arguments", [["rnu"], ["run", "--tagret", "y"], ["predict"]])

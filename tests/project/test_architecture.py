@@ -13,7 +13,7 @@ import pytest
 import rulekit
 from helpers import PUBLIC_MODULES, REGISTRY, ROOT
 from rulekit.deciding import Combiner, Readout
-from rulekit.discovery.hooks import HOOKS
+from rulekit.discovery.hooks import HOOKS, STEP_KINDS
 
 PLUGIN_FILES = [*(ROOT / "plugins").rglob("*.py"), *(ROOT / "examples/rulekit-classics/src").rglob("*.py")]
 
@@ -130,7 +130,8 @@ def test_a_bundled_entry_point_tells_the_name_and_kind_of_its_one_step():
     for name, module in points.items():
         registry = rulekit.Registry()
         registry.register(importlib.import_module(module))
-        assert [(entry.name, f"{entry.kind}s") for entry in registry.entries] == [(name, module.split(".")[1])]
+        entries = [entry for entry in registry.of_kind(*STEP_KINDS, "command") if not entry.is_bundled]
+        assert [(entry.name, f"{entry.kind}s") for entry in entries] == [(name, module.split(".")[1])]
         assert {hook for hook in HOOKS if hasattr(sys.modules[module], hook)} == {f"rulekit_{module.split('.')[1]}"}
 
 

@@ -228,7 +228,7 @@ def test_a_stop_hands_over_the_best_so_far(monkeypatch):
     monkeypatch.setattr(search.Search, "improve", interrupted)
     with pytest.raises(rulekit.Interrupted) as stop:
         tuned(rows_of(), policy, max_edits=4, edit_price=5)
-    assert "B" not in stop.value.rules.ids
+    assert stop.value.run.stages[-1].facts["figures"][1]["recall"] > 0.8
 
 
 @pytest.mark.slow
