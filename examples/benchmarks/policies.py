@@ -1,4 +1,4 @@
-"""Reviews against one Z3 call for each question, and tuning: on unseen rows, on policies that are right, and at scale."""
+"""Reviews against one Z3 call for each question, and tuning: on unseen rows, on right policies and at scale."""
 
 import functools
 import operator
@@ -90,7 +90,7 @@ def in_z3(condition):
 
 
 def z3_seconds(policy, review, seed):
-    """For all questions about single rules, with a new solver for each. The terms are built beforehand, and not timed."""
+    """For all questions about single rules, with a new solver for each. Building the terms is not timed."""
     ifs, actions = [rule.conditions for rule in policy], policy.line_actions
     fits = [z3.And(list(map(in_z3, each))) for each in ifs]
     fails, declared = list(map(z3.Not, fits)), [in_z3(each) for way in policy.promises.declared for each in way]
@@ -220,26 +220,31 @@ def right_policies(seed):
     print("Of 40 runs on a policy that is right, those with any edit:", edited)
 
 
-def _large(seed, is_peer):
+def _tuning_large(seed):
     frame = applications(1_000_000, seed).drop(columns=["id", "applied"])
-    if is_peer:
-        import xgboost
-
-        rows = frame.drop(columns="bad").astype(
-            dict.fromkeys(frame.select_dtypes(exclude="number").columns[:-1], "category")
-        )
-        _, seconds = timed(lambda: xgboost.XGBClassifier(enable_categorical=True).fit(rows, frame["bad"] == "yes"))
-        return f"XGBoost: {seconds:.1f} s, {peak_megabytes():.0f} MB"
     policy = drawn_policy(frame, "bad", 100, seed)
     tuned(policy, frame.head(60_000), "bad", max_edits=1)  # to load the kernels
     run, seconds = timed(lambda: tuned(policy, frame, "bad", max_edits=10))
-    before, after = run.stages[-1].facts["figures"]
-    stages = ", ".join(f"{stage.use} {stage.seconds:.1f} s" for stage in run.stages)
-    return f"tune: {seconds:.1f} s ({stages}), {peak_megabytes():.0f} MB, recall {before['recall']:.1%} to {after['recall']:.1%}"
+    before, after = (f"{each['recall']:.1%}" for each in run.stages[-1].facts["figures"])
+    return f"tune: {seconds:.1f} s, {peak_megabytes():.0f} MB, recall {before} to {after}"
+
+
+def _boosting_large(seed, takes_codes):
+    import xgboost
+
+    frame = applications(1_000_000, seed).drop(columns=["id", "applied"])
+    is_bad = frame.pop("bad") == "yes"
+    for name in frame.select_dtypes(exclude="number"):
+        texts = frame[name].astype("category")
+        frame[name] = texts.cat.codes if takes_codes else texts
+    _, seconds = timed(lambda: xgboost.XGBClassifier(enable_categorical=True).fit(frame, is_bad))
+    return f"XGBoost, texts as {'codes' if takes_codes else 'categories'}: {seconds:.1f} s, {peak_megabytes():.0f} MB"
 
 
 def scale(seed):
-    print("100 rules on 1,000,000 rows, 10 edits", *(alone(_large, seed, each) for each in (False, True)), sep="\n")
+    print("100 rules on 1,000,000 rows, 10 edits", alone(_tuning_large, seed), sep="\n")
+    for takes_codes in (True, False):
+        print(alone(_boosting_large, seed, takes_codes))
 
 
 if __name__ == "__main__":

@@ -50,7 +50,7 @@ class Prover:
             raise InputError(f"Proofs take up to {MOST_RULES:,} rules, and these are {size:,}. Thin them first.")
         if not time_limit > 0:
             raise InputError(f"time_limit is a number of seconds above 0, and not {time_limit!r}.")
-        self.rule_sets, self.time_limit = rule_sets, time_limit
+        self.rule_sets, self._time_limit = rule_sets, time_limit
         self._end = self._deadline = time.monotonic() + time_limit
         self._setting = setting = Setting(rule_sets, trusts_promises)
         self.declared = setting.declared
@@ -68,8 +68,8 @@ class Prover:
 
     def is_possible(self, meeting: Iterable[int], failing: Iterable[int] = ()) -> bool:
         """Whether some row meets all of these lines, and none of those. It may raise `Undecided`."""
-        region = self.region(*meeting)
-        return self.first_witness((box, self.bits_of_all(failing)) for box in region) is not None
+        region, others = self.region(*meeting), self.bits_of_all(failing)
+        return self.first_witness((box, others) for box in region) is not None
 
     def in_turns(self, questions: Iterable[Question], ask: Callable[[Question], Answer]) -> dict[Question, Answer]:
         """The answer to each question that is settled in time. Hard ones share what time the others leave."""
@@ -86,7 +86,7 @@ class Prover:
             return True
 
         for question in questions:
-            if not answer(question, _FIRST_TURN * self.time_limit):
+            if not answer(question, _FIRST_TURN * self._time_limit):
                 hard.append(question)
         for place, question in enumerate(hard):
             answer(question, (self._end - time.monotonic()) / (len(hard) - place))
@@ -199,13 +199,12 @@ class Prover:
             if not rules.tested or not examples:
                 yield np.ones((len(rules), len(examples)), bool)
                 continue
+            # A few cells may not show the kind that the proofs took a column for.
             of_open_kind = [name for name, reading in rules.tested.items() if reading.is_open]
             kinds = {
                 name: ColumnReading(kind=self._space.variable(self._setting.name(name)).kind) for name in of_open_kind
             }
-            reading = Reading(
-                {**rules.reading.columns, **kinds}, rules.reading.options
-            )  # a few cells may not show them
+            reading = Reading({**rules.reading.columns, **kinds}, rules.reading.options)
             tables = NewRows(rows, rules.conditions_used(), reading, unfamiliar="allow").quietly()
             yield np.hstack([table.coverage(rules).matrix() for table in tables])
 

@@ -11,6 +11,7 @@ import bisect
 import contextlib
 import dataclasses
 import functools
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from fractions import Fraction
@@ -43,10 +44,10 @@ class _Term(NamedTuple):
 
 
 def rows_outside(space: Space, box: Box, others: Sequence[Box], deadline: float) -> Iterator[Row]:
-    """None if the others cover the box. Otherwise a row, and ever less round ones in case floats misplace that."""
+    """No row if the others cover the box. Otherwise one, and then rounder ones in case floats misplace that."""
     script = _Script(space, [box, *others])
     claims = [script.inside(box), *(f"(not {script.inside(other)})" for other in others)]
-    solver = z3.SimpleSolver(ctx=_context())
+    solver = z3.SimpleSolver(ctx=_context(threading.get_ident()))
     solver.from_string("\n".join([*script.lines, *script.on_named_texts(), *(f"(assert {claim})" for claim in claims)]))
 
     def next_row(end: float) -> Row | None:
@@ -70,7 +71,8 @@ def rows_outside(space: Space, box: Box, others: Sequence[Box], deadline: float)
 
 
 @functools.cache
-def _context() -> Any:
+def _context(thread: int) -> Any:
+    """Making one takes longer than most questions, and no two threads may share one."""
     return z3.Context()
 
 

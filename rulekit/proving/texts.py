@@ -5,7 +5,7 @@ search goes through their states together, one letter at a time and the shortest
 """
 
 import collections
-import string
+import itertools
 from collections.abc import Collection, Iterable
 
 from rulekit.proving.boxes import Undecided
@@ -24,9 +24,7 @@ def text_for(
     letters = {*patterns.letters, *(low or ""), *(high or "")}
     if low is not None or high is not None:  # then every gap between two letters needs one too
         letters |= {chr(code) for each in letters for code in (ord(each) - 1, ord(each) + 1) if 0 < code < 0x110000}
-    spare = next(
-        each for each in f"x{string.ascii_letters}{chr(max(map(ord, letters), default=0) + 1)}" if each not in letters
-    )
+    spare = next(each for each in map(chr, itertools.count(ord("x"))) if each.isalpha() and each not in letters)
     steps = {
         letter: patterns.matching(letter)
         for letter in (spare, *sorted(letters, key=lambda each: (not each.isalpha(), each)))

@@ -156,7 +156,8 @@ def test_a_rare_value_is_never_suggested():
 DMN = """<definitions xmlns="https://www.omg.org/spec/DMN/20191111/MODEL/" name="n" namespace="n">
 <itemDefinition name="tRisk"><allowedValues><text>"low","high"</text></allowedValues></itemDefinition>
 <decision id="d" name="Loan"><decisionTable hitPolicy="UNIQUE">
-<input><inputExpression typeRef="integer"><text>age</text></inputExpression><inputValues><text>[18..99]</text></inputValues></input>
+<input><inputExpression typeRef="integer"><text>age</text></inputExpression>
+<inputValues><text>[18..99]</text></inputValues></input>
 <input><inputExpression typeRef="tRisk"><text>risk</text></inputExpression></input><output/>
 {}</decisionTable></decision></definitions>"""
 

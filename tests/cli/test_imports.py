@@ -58,7 +58,9 @@ def test_no_help_imports_a_library_of_rows():
 @pytest.mark.parametrize("arguments", [["rnu"], ["run", "--tagret", "y"], ["predict"]])
 @pytest.mark.slow
 def test_a_mistake_of_usage_imports_no_library_of_rows(arguments):
-    assert not imported(COMMAND, *arguments, exit_code=2) & {"rulekit_plugins", *OF_ROWS, *OF_OTHER_DOORS}
+    modules = imported(COMMAND, *arguments, exit_code=2)
+    assert steps_in(modules) <= {"review"}  # a command, which may be the one that was meant
+    assert not modules & {*OF_ROWS, *OF_OTHER_DOORS}
 
 
 @pytest.mark.parametrize("arguments", [["plugins"], ["plugins", "orl"]])

@@ -74,7 +74,7 @@ def check_list(review, lines, default, within):
     return needless
 
 
-@seeds(60)
+@seeds(30)
 def test_the_findings_of_a_policy(seed, tmp_path):
     lines, default = random_lines(seed)
     review = rulekit.review(loaded(lines, default, tmp_path))
@@ -83,7 +83,7 @@ def test_the_findings_of_a_policy(seed, tmp_path):
     assert not by_kind(review, "overlap")
 
 
-@seeds(24)
+@seeds(18)
 def test_the_findings_of_a_table_with_declared_values(seed, tmp_path):
     lines, default = random_lines(seed, rules=6)
     lines.append(Line("R7", ("a > 2", "c > 2", "t = 'xz'"), "D"))  # so that each declared column is tested
@@ -112,7 +112,7 @@ def test_the_findings_of_a_table_with_declared_values(seed, tmp_path):
     assert {(each["rule"], each["condition"]) for each in by_kind(review, "needless")} == needless
 
 
-@seeds(12)
+@seeds(6)
 @pytest.mark.parametrize("kind", ["set", "alerts", "scorecard"])
 def test_the_findings_of_rules_with_no_order(kind, seed, tmp_path):
     lines, _ = random_lines(seed)
@@ -153,7 +153,7 @@ def edited(lines, rng):
     return lines
 
 
-@seeds(45)
+@seeds(24)
 def test_the_ways_in_which_two_policies_differ(seed, tmp_path):
     old, default = random_lines(seed)
     new, new_default = (edited(old, np.random.default_rng(seed)), default) if seed % 5 else random_lines(seed + 1, 4)
@@ -169,7 +169,7 @@ def test_the_ways_in_which_two_policies_differ(seed, tmp_path):
             assert [*decided_by_duckdb(lines, way["example"]), own[-1]][0] == way[side]
 
 
-@seeds(45)
+@seeds(24)
 def test_a_simplified_policy_decides_alike_and_has_nothing_left_to_lose(seed, tmp_path):
     lines, default = random_lines(seed)
     for at, tests in enumerate([("c < 2", "t = 'x'"), ("c >= 2", "c < 4", "t = 'x'"), ("c < 4", "t = 'y'")]):

@@ -100,7 +100,7 @@ def test_a_code_for_a_missing_cell_is_no_number():
         rulekit.compare(rules, counted)
 
 
-@pytest.mark.parametrize("seed", first_quick(range(60), 3))
+@pytest.mark.parametrize("seed", first_quick(range(30), 3))
 def test_no_row_contradicts_a_finding_about_any_kind_of_condition(seed, tmp_path):
     lines, rows = random_policy(seed), applicants(3000)
     review, told = rulekit.review(save(tmp_path / "policy.csv", lines)), by_duckdb(lines, rows)

@@ -25,7 +25,7 @@ _BINS_OF_TIMES = 48
 
 
 class Thresholds:
-    """An ordered column. Its codes are the stretches between its splits, from 1, so split s has codes up to s below it."""
+    """An ordered column. Its codes are the stretches between its splits, from 1. Those up to s lie below split s."""
 
     def __init__(self, table: rulekit.Table, column: Column, weights: Array | None) -> None:
         self.name, self._column = column.name, column
@@ -57,15 +57,10 @@ class Thresholds:
 
     def narrower(self, condition: Condition) -> range:
         """The splits at which this bound would pass no cell that it now fails."""
-        own = self._column.encode(condition.value)
-        splits = [
-            max(each.values()) if condition.op[0] == "<" else min(each.values())
-            for each in map(self._entries.get, self._places)
-            if each
-        ]
+        own, entries = self._column.encode(condition.value), [self._entries[at].values() for at in self._places]
         if condition.op[0] == "<":
-            return range(1, bisect.bisect_left(splits, own) + 1)
-        return range(bisect.bisect_right(splits, own) + 1, len(splits) + 1)
+            return range(1, bisect.bisect_left(entries, own, key=max) + 1)
+        return range(bisect.bisect_right(entries, own, key=min) + 1, len(entries) + 1)
 
     def rounded(self, condition: Condition) -> Condition:
         """A bound at the split with the nearest number of rows below, unless its number is round already."""

@@ -2,8 +2,8 @@
 
 A policy is already right if no rows that it leaves are riskier than some that it flags. Either of two tests may show
 that it is not. The first sets the rows that the edits add against those that they free, and allows for all the edits
-that could have been tried. That finds a sharp fault, and misses a broad one in a small table. The second lets the forest
-choose the rows to exchange. It has not seen them, so there is no choice to allow for.
+that could have been tried. That finds a sharp fault, and misses a broad one in a small table. The second lets the
+forest choose the rows to exchange. It has not seen them, so there is no choice to allow for.
 """
 
 import functools

@@ -150,7 +150,7 @@ class Version(NamedTuple):
 
 
 class View:
-    """A problem on some of the rows. Each positive one stands for the first of `times`, and each other for the second."""
+    """A problem on some of the rows. `times` has how many rows a positive one stands for, and then any other."""
 
     def __init__(self, problem: Problem, rows: Array | slice = slice(None), times: Sequence[float] = (1, 1)) -> None:
         self.problem, self._rows, stakes = problem, rows, problem.stakes

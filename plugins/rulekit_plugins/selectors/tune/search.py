@@ -22,10 +22,10 @@ from rulekit_plugins.selectors.tune.roles import Plan
 
 _WORK = 6e8  # at an effort of 1. A unit is about one cell looked at, and a few nanoseconds
 _WORK_IN_PYTHON = 60_000  # for each policy that is weighed
-_BANDS = 160
+_BANDS = 160  # so that each is about a hundredth of the volume at the end
 _HEADROOM = 1.6  # the most volume on the way, as a multiple of that at the end. So a rule may come before its room
-_FEWEST_KEPT, _MOST_KEPT = 4, 200
-_ROUNDS = 6
+_FEWEST_KEPT, _MOST_KEPT = 4, 200  # policies after each edit: some choice on any table, and about one a band
+_ROUNDS = 6  # of improving the best plan, at most. It bounds the time, and a round without a gain ends them
 _MOST_AT_ALL = 200_000  # plans that are held at once, whatever the effort
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import rulekit
 from rulekit.formats import count, difference, interval, percent
-from rulekit.helpers import Grid, Meaning, Paragraph, Section, plural
+from rulekit.helpers import Grid, Meaning, Paragraph, Section
 
 if TYPE_CHECKING:
     from rulekit_plugins.selectors.tune import Tune
@@ -45,10 +45,12 @@ def _edits(options: "Tune", steps: Sequence[Figures]) -> Section:
         f"{options.value}, points": [difference(step["value_share"], percent) for step in steps if options.value],
         "Edit": [step["text"] for step in steps],
     }
-    legend = "Each line has the training rows that the edit flags or frees, after those above it, and the positives among them."
-    return Section(
-        f"The {plural(len(steps), 'edit')}".replace("The 1 ", "The "), [Grid.of_columns(columns), Paragraph(legend)]
+    legend = (
+        "Each line has the training rows that the edit flags or frees, after those above it, "
+        "and the positives among them."
     )
+    title = "The edit" if len(steps) == 1 else f"The {len(steps)} edits"
+    return Section(title, [Grid.of_columns(columns), Paragraph(legend)])
 
 
 def _before_and_after(figures: Sequence[Figures], labels: Mapping[str, str], run: rulekit.Run) -> Section:
