@@ -1,6 +1,7 @@
 """Reviews against one Z3 call for each question, and tuning: on unseen rows, on right policies and at scale."""
 
 import functools
+import logging
 import operator
 
 import numpy as np
@@ -168,6 +169,7 @@ def drawn_policy(frame, target, rules, seed):
 
 def on_unseen_rows(title, cases):
     """Each policy is tuned on the even rows, and tested on the odd ones."""
+    logging.disable(logging.WARNING)  # of test cells beyond the training range
     lines = {}
     for name, frame, policy in cases:
         target, figures = frame.columns[-1], {}
