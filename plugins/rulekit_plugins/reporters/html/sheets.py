@@ -1,6 +1,7 @@
 """A sheet is a table on the page. Every table is one, so all of them fit a phone and A4, and explain their terms."""
 
 import dataclasses
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,6 +17,7 @@ _WRAPPED_WIDTH = 18
 _LONGEST_UNBROKEN = 24  # so that a figure and its interval stay on one line
 _PADDING = 2
 _SPARE = 3  # for a whole sheet, as some letters are wider than digits
+_WIDE_LETTER = 4 / 3  # a capital, an m or a w. An action or an id may have no other, and must not be broken
 _DIGIT = 0.56  # in rem, in the widest common font, at the size that page.css gives tables
 _COLOURS = 8  # c0 to c7 in page.css. Past those they repeat, and the values beside the bar tell the parts apart
 
@@ -65,7 +67,11 @@ class SheetColumn:
 
     @cached_property
     def _longest(self) -> int:
-        return max(map(len, self.cells), default=0)
+        return max(map(_room if self.look == "words" else len, set(self.cells)), default=0)
+
+
+def _room(words: str) -> int:
+    return math.ceil(sum(_WIDE_LETTER if letter.isupper() or letter in "mw" else 1 for letter in words))
 
 
 @dataclass(frozen=True)
