@@ -32,6 +32,7 @@ from rulekit.values import Value, value_text
 _ONE = "1.0"
 _GRIDS = (Fraction(1), Fraction(1, 100), Fraction(1, 1024))  # on which floats mostly come to the exact result
 _SECONDS_FOR_A_GRID = 0.25  # since whole numbers can make an easy question a hard one
+_TIMER_SLACK = 0.1  # seconds, far more than Z3 ever stops short of a time limit
 _OPERATORS = {"==": "=", "!=": "distinct"}
 
 
@@ -82,7 +83,10 @@ def _is_possible(solver: Any, deadline: float) -> bool:
     solver.set("timeout", int(min(max(1000 * (deadline - time.monotonic()), 1), 2**31)))
     answer = solver.check()
     if answer == z3.unknown:
-        raise KeyboardInterrupt if "keyboard" in solver.reason_unknown() else Undecided
+        # Z3 takes Ctrl-C for itself, and may give the same reason as when its time is up.
+        is_early = time.monotonic() < deadline - _TIMER_SLACK
+        was_stopped = solver.reason_unknown() in ("canceled", "interrupted from keyboard")
+        raise KeyboardInterrupt if is_early and was_stopped else Undecided
     return bool(answer == z3.sat)
 
 

@@ -2,10 +2,14 @@
 
 import itertools
 import re
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import z3
 
 import rulekit
 from rulekit.helpers import Like
@@ -139,12 +143,33 @@ def test_the_solver_settles_what_the_quick_search_leaves(tmp_path):
     assert kinds(tmp_path, *tests) == [("shadowed", f"R{len(tests)}")]
 
 
+def test_threads_may_prove_at_once(tmp_path):
+    tests = pigeons(5)
+    with ThreadPoolExecutor(4) as pool:
+        found = pool.map(lambda _: kinds(Path(tempfile.mkdtemp(dir=tmp_path)), *tests), range(4))
+    assert list(found) == [[("shadowed", f"R{len(tests)}")]] * 4
+
+
+def test_a_row_may_have_to_fail_some_lines():
+    rules = rulekit.parse_rules("IF a > 5 OR b > 5 THEN y = p\nIF a > 1 THEN y = p\nIF b > 1 THEN y = p")
+    prover = Prover(rules)
+    assert prover.is_possible([0], failing=[1])
+    assert not prover.is_possible([0], failing=iter([1, 2]))
+
+
 @pytest.mark.slow
 def test_a_hard_question_is_undecided_and_leaves_time_for_the_rest(tmp_path):
     tests = [*pigeons(13), "p0 > 2 AND p0 < 1"]
     found = kinds(tmp_path, *tests, time_limit=8)
     assert {rule for kind, rule in found if kind == "undecided"} == {f"R{len(tests) - 1}"}
     assert found[-1] == ("impossible", f"R{len(tests)}")
+
+
+def test_ctrl_c_inside_the_solver_stops_the_review(tmp_path, monkeypatch):
+    monkeypatch.setattr("z3.Solver.check", lambda _: z3.unknown)
+    monkeypatch.setattr("z3.Solver.reason_unknown", lambda _: "canceled")
+    with pytest.raises(KeyboardInterrupt):
+        kinds(tmp_path, *pigeons(6))
 
 
 def test_with_no_time_everything_is_undecided_and_nothing_is_clean(tmp_path):

@@ -13,7 +13,8 @@ import pytest
 
 import awkward
 import formula_models
-from helpers import component, random_frame, select
+import rulekit
+from helpers import ROOT, component, random_frame, select
 from pages import DOCUMENTS, KINDS, page_of, run_of
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("browser")]
@@ -260,3 +261,9 @@ def test_a_policy_is_filtered_by_formula_action_and_id(browser, target):
         browser.open(result)
         browser.filter(side, text)
         assert browser.numbers() == numbers
+
+
+def test_an_action_in_capitals_is_not_broken_across_lines(browser):
+    browser.open(rulekit.review(ROOT / "examples/old_policy.csv"))
+    lines = "(range => (range.selectNodeContents(e), range.getClientRects().length))(new Range())"
+    assert set(browser.each("td[data-label=Gives]", lines)) == {1}
