@@ -233,7 +233,7 @@ def test_commands_csv_and_saved_models_outlast_disabling_the_framework(install, 
 
 
 @pytest.mark.slow
-def test_a_bundled_name_imports_no_plugin_and_help_only_those_of_others(install, command):
+def test_a_bundled_name_imports_no_plugin_and_help_only_commands_and_those_of_others(install, command):
     install("mine", selector("first"))
     command(*RUN, "--source", "eclat max_length=1", "--select", "orl", "--out", "model.json")
     script = f"""
@@ -246,7 +246,8 @@ def test_a_bundled_name_imports_no_plugin_and_help_only_those_of_others(install,
         main(["match", "model.json", "data.csv", "--out", "b.csv"], standalone_mode=False)
         assert not {{"mine", "rulekit_plugins"}} & sys.modules.keys()
         main(["--help"], standalone_mode=False)
-        assert "mine" in sys.modules and "rulekit_plugins" not in sys.modules
+        kinds = {{name.split(".")[1] for name in sys.modules if name.startswith("rulekit_plugins.")}}
+        assert "mine" in sys.modules and kinds == {{"commands"}}
     """
     done = subprocess.run([sys.executable, "-c", textwrap.dedent(script)], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
