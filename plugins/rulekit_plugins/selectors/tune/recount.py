@@ -58,20 +58,23 @@ class Recount:
 
     def _make(self, edit: Edit) -> int:
         """It gives the place of the rule."""
+        if edit.kind == ADD_RULE:
+            return self._add_rule(edit.rule)
         if edit.kind == DROP_RULE:
             del self._ifs[edit.rule]
-        elif edit.kind != ADD_RULE:
+        else:
             kept = [each for each in self._ifs[edit.rule] if each != edit.old]
             self._ifs[edit.rule] = (*kept, *([] if edit.new is None else [edit.new]))
-        if edit.kind != ADD_RULE:
-            return edit.rule
-        policy, about, place = self._roles.policy, self._pool.about(edit.rule), len(self._about)
+        return edit.rule
+
+    def _add_rule(self, candidate: int) -> int:
+        policy, about, place = self._roles.policy, self._pool.about(candidate), len(self._about)
         taken = {*self._names.values(), policy.default_name}
         names = itertools.chain([about.get("id")], (f"NEW{number}" for number in itertools.count(1)))
         self._names[place] = str(next(name for name in names if name is not None and name not in taken))
         about["action"] = about["action"] if about.get("action") in policy.flag else policy.flag[0]
         about |= {"id": self._names[place]} if any(policy.ids) else {}
-        self._ifs[place], self._about[place] = self._pool[edit.rule].conditions, about
+        self._ifs[place], self._about[place] = self._pool[candidate].conditions, about
         return place
 
     def _catch(self, covers: dict[int, Array]) -> Catch:

@@ -158,18 +158,8 @@ class Search:
             shortfall = np.maximum.accumulate(merits[leaders])[np.cumsum(ranks == 0) - 1] - merits[firsts]
             shortfall[np.isin(firsts, unmatched)] = -np.inf
             chosen = firsts[np.argsort(shortfall, kind="stable")[:width]]
-        keys = np.full(len(found), np.inf)
-        keys[chosen] = 0
-        return [self._after(plan, move) for plan, move in itertools.islice(_in_order(weighed, keys), len(chosen))]
+        parents = [plan for plan, kept in weighed for _ in range(len(kept))]
+        return [self._after(parents[place], found[place]) for place in np.sort(chosen).tolist()]
 
     def _after(self, plan: Plan, move: np.void) -> Plan:
         return Plan((*plan.edits, self.view.problem.edit(move, plan.paid)), Catch(*move["sums"].tolist()))
-
-
-def _in_order(weighed: Sequence[tuple[Plan, Array]], keys: Array) -> Iterator[tuple[Plan, np.void]]:
-    """Each plan with each of its moves, by `keys`, which has an entry for each."""
-    ends = np.cumsum([len(kept) for _, kept in weighed])
-    for place in np.argsort(keys, kind="stable").tolist():
-        parent = int(np.searchsorted(ends, place, side="right"))
-        plan, kept = weighed[parent]
-        yield plan, kept[place - ends[parent]]
