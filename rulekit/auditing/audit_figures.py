@@ -30,6 +30,7 @@ from rulekit.measuring.results import figures, values
 from rulekit.measuring.tallies import Tally
 from rulekit.measuring.training import BandSums, has_one_score
 from rulekit.model.models import Model
+from rulekit.table.weights import without_noise
 from rulekit.values import Array, Value, value_text
 
 _GROUP_METRICS = ("accuracy", "auc", "false_positive_rate", "false_negative_rate", "r2", "mean_absolute_error")
@@ -166,10 +167,14 @@ def _rule_table(before: Baseline | None, now: Present, positive: int | None, dri
 
 
 def _hidden_by(now: Present, is_hidden: Array) -> list[list[int | str]]:
-    """For each line, the rules that take its rows if it is hidden. The one that takes most comes first."""
+    """For each line, the rules that take its rows if it is hidden. The one that takes most comes first.
+
+    Ties go by the rules' order, and not by that in which an engine happened to give its sums.
+    """
     names, found = line_names(now.rules), [list[int | str]() for _ in is_hidden]
     if now.counts.hiding is not None:
-        for rule, by in now.counts.hiding.sort_values("rows", ascending=False, kind="stable").index:
+        taken = now.counts.hiding.sort_index()
+        for rule, by in taken.index[np.argsort(-without_noise(taken["rows"].to_numpy()), kind="stable")]:
             found[rule] += [names[by]] if is_hidden[rule] else []
     return found
 
