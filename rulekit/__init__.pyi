@@ -12,6 +12,7 @@ from .host.context import Context
 from .host.kinds import Reporter, Selector, Source
 from .host.run import Interrupted, Run
 from .model.alerts import AlertSet
+from .model.class_scorecards import ClassScorecard
 from .model.lists import RuleList
 from .model.matching import match
 from .model.models import Model
@@ -36,6 +37,7 @@ __all__ = [
     "Array",
     "Audit",
     "Chain",
+    "ClassScorecard",
     "Comparison",
     "Condition",
     "Context",

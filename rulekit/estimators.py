@@ -154,8 +154,6 @@ class _Classifier(ClassifierMixin, ChainEstimator):  # type: ignore[misc]
     def _table(self, frame: pd.DataFrame, target: str, y: Array, options: dict[str, Any]) -> Table:
         check_classification_targets(y)
         self.classes_ = np.unique(y)
-        if len(self.classes_) > 2 and not self.__sklearn_tags__().classifier_tags.multi_class:
-            raise InputError(f"Only binary classification is supported, and y has {len(self.classes_)} classes.")
         nominal = DataOptions.checked(nominal=options.get("nominal", ())).nominal
         options = {**options, "nominal": (*nominal, target)}
         table = Table(frame.assign(**{target: y}), target, **options)
@@ -203,10 +201,11 @@ class RuleListClassifier(_Classifier):
 
 
 class ScorecardClassifier(_Classifier):
-    """Fits a scorecard for two classes on raw columns, or any `chain` that ends in one.
+    """Fits a scorecard of classes on raw columns, or any `chain` that ends in one.
 
     `data_options` are those of `DataOptions`. The other parameters but `random_state` set those options of the last
-    selector, and None leaves one alone. After `fit`, `rules_` is the `Scorecard`.
+    selector, and None leaves one alone. After `fit`, `rules_` is the `Scorecard`, or for more than two classes the
+    `ClassScorecard`.
     """
 
     _selector = SCORECARD_SELECTOR
@@ -243,23 +242,29 @@ class ScorecardClassifier(_Classifier):
         self.random_state = random_state
 
     def points(self, X: Any) -> Array:
-        """Each row's score in whole points. A higher one means more likely `rules_.positive`."""
+        """Each row's score in whole points. A higher one means more likely `rules_.positive`.
+
+        With more than two classes, there is a column for each of `rules_.classes`.
+        """
         frame = self._frame(X, reset=False)
         return np.concatenate([self.rules_.levels(table) for table in self.rules_.new_rows(frame)])
 
     def decision_function(self, X: Any) -> Array:
-        """The log odds of `classes_[1]`. Class weights shift them, so that it is predicted where they are above 0."""
-        points = self.points(X)
+        """The log odds of `classes_[1]`. Class weights shift them, so that it is predicted where they are above 0.
+
+        With more than two classes there is a column for each, and the predicted one is the largest.
+        """
+        points, places = self.points(X), self._places(self.rules_.classes)
         margins = self.rules_.margins_at(points)
-        return margins if self._places(self.rules_.classes)[1] == 1 else -margins
+        if len(self.classes_) == 2:
+            return margins if places[1] == 1 else -margins
+        margins = margins if margins.ndim == 2 else np.column_stack([-margins, margins]) / 2
+        by_class = np.full((len(margins), len(self.classes_)), -np.inf)  # a class whose rows had no weight stays so
+        by_class[:, places] = margins
+        return by_class
 
     def _can_hold(self, model: Model) -> bool:
-        return _has_one_score(model)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags
+        return model.combine.points is not None
 
 
 class _Regressor(RegressorMixin, ChainEstimator):  # type: ignore[misc]

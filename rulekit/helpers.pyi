@@ -35,7 +35,7 @@ from .rulefiles.policies.rewriting import written_afresh, written_back
 from .rulefiles.policies.statements import SqlStatement, parse_statement
 from .rulefiles.spreadsheet import spreadsheet_csv
 from .rules.array import distinct_rows, pad_ids
-from .rules.condition import OPPOSITE, canonical, format_conditions, implies
+from .rules.condition import OPPOSITE, ORDERINGS, canonical, format_conditions, implies
 from .rules.derived import Derived
 from .rules.formulas import (
     Call,
@@ -62,6 +62,7 @@ from .table.coverage import Coverage, pack_bits, unpack_bits
 from .table.encoding import encode_table
 from .table.intervals import mean_and_spread, mean_interval, rate_interval
 from .table.measures import MEASURES, Counts, adjust_p_values, least_count
+from .table.round_numbers import ROUND_DIGITS, round_splits
 from .table.saddlepoint import mean_evidence
 from .table.sampling import Sample
 from .table.significance import fisher_evidence, log_tries, rule_evidence
@@ -75,7 +76,9 @@ __all__ = [
     "MEASURES",
     "MISSING_WORDS",
     "OPPOSITE",
+    "ORDERINGS",
     "PYTHON_ONLY",
+    "ROUND_DIGITS",
     "Bar",
     "Bars",
     "Calculator",
@@ -186,6 +189,7 @@ __all__ = [
     "read_rules_text",
     "read_toml",
     "report_options",
+    "round_splits",
     "rule_evidence",
     "rules_for",
     "rules_from_json",

@@ -59,5 +59,5 @@ def _settings(option: str, text: str) -> dict[str, Any]:
         raise InputError(f"Write --{option} as {TABLE_FLAGS[option]}, not {text!r}.")
     if option == "order":
         return {found[1].strip(): _values(found[2])}
-    values = [steps.parse_value(word.strip()) for word in found[2].split(",")]
+    values = [steps.parse_value(word.strip()) for word in found[2].split(",") if word.strip()]
     return {found[1].strip(): values[0] if len(values) == 1 else values}

@@ -61,6 +61,14 @@ def _run(**arguments: Any) -> None:
 
 
 @click.command("predict")
+@click.option(
+    "--reasons",
+    type=click.IntRange(1),
+    metavar="N",
+    help="For a scorecard, add reason_1 to reason_N: the blocks that count most against each row.",
+)
+@click.option("--wording", type=PATH, metavar="FILE", help="A table of your own code and wording for each block.")
+@click.option("--adverse", metavar="CLASS|low|high", help="The outcome that reasons lead to. A note names the default.")
 @_row_flags
 def _predict(**arguments: Any) -> None:
     """Apply a saved model to new rows.

@@ -17,6 +17,7 @@ DATA = click.Path(path_type=str, readable=False)
 LIST_FLAGS = ("ignore", "keep", "nominal", "missing")
 TABLE_FLAGS = {
     "cuts": "COLUMN=[CUT,...]", "bins": "COLUMN=N", "order": "COLUMN=[LOW,...]", "monotone": "COLUMN=up|down",
+    "special": "COLUMN=[CODE,...]",
 }  # fmt: skip
 _OTHERS = {
     "header": "N|true|false", "numeric": "true|false", "footer": "N", "positive": "CLASS", "sample": "N|SHARE|all",

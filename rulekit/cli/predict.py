@@ -9,7 +9,7 @@ import numpy as np
 from rulekit.cli import terminal
 from rulekit.cli.arguments import given_options
 from rulekit.cli.row_files import check_row_file, write_rows
-from rulekit.errors import plural
+from rulekit.errors import InputError, plural
 from rulekit.logs import note_log, progress_log
 from rulekit.model.familiarity import unfamiliar_columns
 from rulekit.model.matching import matches
@@ -22,12 +22,26 @@ _Piece = list[Picked]
 """Input cells, and then what rulekit adds beside them."""
 
 
-def predict(rules: Path, data: str, out: Path | None, **flags: Any) -> None:
-    check_row_file(out, rules, data)
+def predict(
+    rules: Path,
+    data: str,
+    out: Path | None,
+    reasons: int | None,
+    wording: Path | None,
+    adverse: str | None,
+    **flags: Any,
+) -> None:
+    if reasons is None and (wording or adverse):
+        raise InputError("--wording and --adverse are for reasons. Say how many, as in --reasons 4.")
+    check_row_file(out, rules, data, *filter(None, [wording]))
     options = given_options(flags)
     model = rules_for(rules, data, options)
     if not isinstance(model, Model):
         model.refuse_to_predict()
+    if reasons is not None:
+        model = model.with_reasons(reasons, wording, adverse)
+        if adverse is None and model.adverse_reasons is not None:
+            note_log.warning("%s To choose another outcome, give --adverse.", model.adverse_reasons.explanation)
     rows = model.new_rows(data, **options)
 
     def pieces() -> Iterator[_Piece]:

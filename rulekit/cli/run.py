@@ -18,7 +18,7 @@ from rulekit.host.run import Interrupted, Run
 from rulekit.host.validation import check_share
 from rulekit.rulefiles.writing import dump_rules
 
-_KEYWORDS = re.compile(r"\b(IF|AND|OR|POLICY|THEN|ELSE|SCORE|BASE|ODDS|CUTOFF|RATE OF|MEAN OF|FLAG|AGAINST)\b")
+_KEYWORDS = re.compile(r"\b(IF|AND|OR|POLICY|THEN|ELSE|SCORES?|BASE|ODDS|CUTOFF|REFER|RATE OF|MEAN OF|FLAG|AGAINST)\b")
 _REMARK_MARK = "  # "
 
 

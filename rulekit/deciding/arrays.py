@@ -85,6 +85,17 @@ class NumpyOperations(Operations[Array]):
         votes = np.array(totals) + np.array(priors)[:, None]
         return list(votes / votes.sum(axis=0))
 
+    def raised(self, total: Array, points: int) -> Array:
+        return total + points
+
+    def chosen(self, columns: Sequence[Array], position: Array) -> Array:
+        return np.asarray(np.array(columns, object)[position, np.arange(len(position))])
+
+    def leading(self, totals: Sequence[Array], amounts: Sequence[Sequence[int]], count: int) -> list[Array]:
+        padded = np.vstack([*totals, np.zeros((count, len(self._patterns)), np.int64)])
+        places = np.argsort(-padded, axis=0, kind="stable")[:count]
+        return list(np.where(np.take_along_axis(padded, places, axis=0) > 0, places, len(totals)))
+
 
 class KnownFirst(NumpyOperations):
     """For a list, where only the first rule matters. A column has an entry for each rule, and a last for none."""

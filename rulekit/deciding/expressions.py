@@ -81,6 +81,23 @@ class NarwhalsOperations(Operations[nw.Expr]):
         votes = zip(totals, priors, strict=True)
         return _shares([total.cast(nw.Float64) + _constant(float(prior)) for total, prior in votes])
 
+    def raised(self, total: nw.Expr, points: int) -> nw.Expr:
+        return total + _constant(points)
+
+    def chosen(self, columns: Sequence[nw.Expr], position: nw.Expr) -> nw.Expr:
+        (position,) = self._once(position)
+        return first_of([nw.when(position == place).then(column) for place, column in enumerate(columns)])
+
+    def leading(self, totals: Sequence[nw.Expr], amounts: Sequence[Sequence[int]], count: int) -> list[nw.Expr]:
+        """The largest is taken out, again and again."""
+        places, nothing = [], self._anchor.cast(nw.Int64)
+        for _ in range(count):
+            (most,) = self._once(nw.max_horizontal(nothing, *totals))
+            firsts = [nw.when((total == most) & (most > 0)).then(whole(at)) for at, total in enumerate(totals)]
+            places += self._once(first_of([*firsts, self._anchor + whole(len(totals))]))
+            totals = self._once(*(total * one_if(places[-1] != at) for at, total in enumerate(totals)))
+        return places
+
     def _once(self, *expressions: nw.Expr) -> list[nw.Expr]:
         """As columns, since an engine would write an expression out again for each class or rule that uses it."""
         step = {f"step{len(self.steps)}_{place}": each for place, each in enumerate(expressions)}

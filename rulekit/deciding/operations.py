@@ -7,6 +7,7 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Generic, TypeVar
 
+from rulekit.errors import InputError
 from rulekit.rules.words import decimals
 from rulekit.values import LARGEST_EXACT, Value
 
@@ -99,3 +100,21 @@ class Operations(abc.ABC, Generic[Column]):
     @abc.abstractmethod
     def shares(self, totals: Sequence[Column], priors: Sequence[float]) -> list[Column]:
         """Each total plus its prior, over the sum of all of those, which is above 0."""
+
+    # Only head starts, referrals and reasons need these, so an implementation may go without them.
+
+    def raised(self, total: Column, points: int) -> Column:
+        """A whole total plus so many points, as another total."""
+        raise InputError("this format cannot give a class a head start. Use sql or onnx.")
+
+    def chosen(self, columns: Sequence[Column], position: Column) -> Column:
+        """For each row, its text in the one of `columns` at `position`, which is a `lookup` of whole numbers."""
+        raise InputError("this format cannot give referrals, or reasons for many classes. Use sql.")
+
+    def leading(self, totals: Sequence[Column], amounts: Sequence[Sequence[int]], count: int) -> list[Column]:
+        """The places of the `count` largest of some whole totals, largest first. Of equal ones, the first leads.
+
+        Only totals above 0 count, and the place is their number where there are too few. `amounts` has all the values
+        above 0 that each total can have.
+        """
+        raise InputError("this format cannot give reasons. Use sql or pmml.")

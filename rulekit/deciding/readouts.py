@@ -16,6 +16,9 @@ from rulekit.errors import InputError
 from rulekit.rules.words import format_amount
 from rulekit.values import LARGEST_EXACT, Array, Value, plain_value, value_order
 
+REFER = "refer"
+"""The decision for a row that is neither flagged nor passed."""
+_MOST_AHEAD = 10**12  # points, so that a total with its head start is still exact
 _ROUNDING = 1e-9  # how far from 1 the probabilities of a level may add up to
 
 
@@ -47,6 +50,17 @@ class Readout(abc.ABC):
     def probability_columns(self, operations: Operations[Column], level: Any) -> list[Column]:
         """A column for each of `classes`. By default the predicted class has 1, and the others 0."""
         return [self.prediction(operations, level, names) for names in np.eye(len(self.classes)).tolist()]
+
+    def decision(self, operations: Operations[Column], level: Any) -> Column | None:
+        """If it refers some rows: each row's class as text, or `REFER`."""
+        return None
+
+    def cut_at(self, cutoff: float, refer: float | None) -> Self:
+        """The same, but it predicts `positive` from `cutoff` up, and refers the other rows from `refer` up.
+
+        Those are scores if it reads one, and otherwise probabilities of `positive`.
+        """
+        raise InputError(f"A {type(self).__name__} has no cutoff.")
 
     @abc.abstractmethod
     def check(self, combine: Combiner, rules: int) -> None:
@@ -84,7 +98,8 @@ class Readout(abc.ABC):
 class Lookup(Readout):
     """`values` has the prediction at each level: one of `classes`, or a number if there are none.
 
-    `probabilities` are [level, class]. Without them, the predicted class has 1 and the others 0.
+    `probabilities` are [level, class]. Without them, the predicted class has 1 and the others 0. A level that does not
+    predict `positive` is referred if it gives that a probability of `refer` or more.
     """
 
     name = "lookup"
@@ -92,9 +107,12 @@ class Lookup(Readout):
     classes: Sequence[Value] = ()
     probabilities: Sequence[Sequence[float]] | None = None
     positive: Value | None = None
+    refer: float | None = None
 
     def __post_init__(self) -> None:
         _settle_classes(self, "positive", least=0)
+        if self.refer is not None and (self.positive is None or not self.probabilities or not 0 <= self.refer <= 1):
+            raise InputError("Only a list of rates for two classes can refer rows, from a rate of 0 to 100%.")
         _settle(self, values=tuple(map(plain_value, self.values)))
         if not self.classes:
             if any(isinstance(value, str | bool) for value in self.values) or self.probabilities is not None:
@@ -122,6 +140,21 @@ class Lookup(Readout):
         shares = self.probabilities or [[float(value == label) for label in self.classes] for value in self.values]
         return [operations.lookup(of_class, level) for of_class in zip(*shares, strict=True)]
 
+    def decision(self, operations: Operations[Column], level: Column) -> Column | None:
+        if self.refer is None:
+            return None
+        lines = zip(self.values, self._chances(), strict=True)
+        texts = [REFER if own != self.positive and chance >= self.refer else str(own) for own, chance in lines]
+        return operations.lookup(texts, level)
+
+    def cut_at(self, cutoff: float, refer: float | None) -> Self:
+        (other,) = (label for label in self.classes if label != self.positive)
+        values = [other if chance < cutoff or self.positive is None else self.positive for chance in self._chances()]
+        return dataclasses.replace(self, values=values, refer=refer)
+
+    def _chances(self) -> list[float]:
+        return [line[self.classes.index(self.positive)] for line in self.probabilities or ()]
+
     def check(self, combine: Combiner, rules: int) -> None:
         if (count := combine.level_count(rules)) is None:
             raise InputError("A Lookup reads the levels of FirstRule or AnyRule, and not a score.")
@@ -144,7 +177,8 @@ class Lookup(Readout):
 @dataclass(frozen=True)
 class Logistic(Readout):
     """For one score and two classes. The odds of `positive` are even at `even`, and double with every
-    `points_to_double`. Scores from `cutoff` up predict it, and by default that is `even`."""
+    `points_to_double`. Scores from `cutoff` up predict it, and by default that is `even`. Lower ones from `refer` up
+    are referred."""
 
     name = "logistic"
     classes: Sequence[Value]
@@ -152,6 +186,7 @@ class Logistic(Readout):
     even: float = 0.0
     points_to_double: float = math.log(2)
     cutoff: float | None = None
+    refer: float | None = None
 
     def __post_init__(self) -> None:
         _settle_classes(self, "positive")
@@ -160,10 +195,28 @@ class Logistic(Readout):
         cutoff = self.even if self.cutoff is None else self.cutoff
         _settle(self, even=_finite(self.even, "even"), cutoff=_finite(cutoff, "cutoff"))
         _settle(self, points_to_double=_above_zero(self.points_to_double, "points_to_double"))
+        if self.refer is not None and _finite(self.refer, "refer") >= cutoff:
+            raise InputError(f"Referrals must start below the cutoff of {cutoff}, and not at {self.refer}.")
 
     @property
     def explanation(self) -> str:
-        return f"Scores from {self.cutoff} up predict {self.positive}."
+        referred = "" if self.refer is None else f", and lower ones from {self.refer} up are referred"
+        return f"Scores from {self.cutoff} up predict {self.positive}{referred}."
+
+    def decision(self, operations: Operations[Column], level: Column) -> Column | None:
+        if self.refer is None:
+            return None
+        (other,) = (str(label) for label in self.classes if label != self.positive)
+        below = operations.lookup([REFER, other], operations.at_least(level, self.refer))
+        predicted = self.prediction(operations, level, list(map(str, self.classes)))
+        return operations.chosen([predicted, below], self.prediction(operations, level, self._are_others))
+
+    @property
+    def _are_others(self) -> list[Value]:
+        return [int(label != self.positive) for label in self.classes]
+
+    def cut_at(self, cutoff: float, refer: float | None) -> Self:
+        return dataclasses.replace(self, cutoff=cutoff, refer=refer)
 
     def prediction(self, operations: Operations[Column], level: Column, names: Sequence[Value]) -> Column:
         assert self.cutoff is not None
@@ -213,17 +266,43 @@ class _Largest(Readout):
 
 @dataclass(frozen=True)
 class Softmax(_Largest):
-    """The odds between two classes double with every `points_to_double` by which one leads."""
+    """The odds between two classes double with every `points_to_double` by which one leads.
+
+    `head_starts` are whole points that each class gets in the choice of the winner, and not in the probabilities.
+    """
 
     name = "softmax"
     points_to_double: float = math.log(2)
+    head_starts: Sequence[int] = ()
 
     def __post_init__(self) -> None:
         super().__post_init__()
         _settle(self, points_to_double=_above_zero(self.points_to_double, "points_to_double"))
+        starts = [_finite(each, "head_starts") for each in self.head_starts]
+        if len(starts) not in (0, len(self.classes)) or any(each % 1 or abs(each) > _MOST_AHEAD for each in starts):
+            raise InputError(f"Head starts are whole points, one for each of the {len(self.classes)} classes.")
+        _settle(self, head_starts=tuple(map(int, starts)) if any(starts) else ())
+
+    @property
+    def explanation(self) -> str:
+        return super().explanation + (" A head start counts only towards that." if self.head_starts else "")
+
+    def prediction(self, operations: Operations[Column], level: Sequence[Column], names: Sequence[Value]) -> Column:
+        if self.head_starts:
+            level = [operations.raised(*each) for each in zip(level, self.head_starts, strict=True)]
+        return super().prediction(operations, level, names)
 
     def probability_columns(self, operations: Operations[Column], level: Sequence[Column]) -> list[Column]:
         return operations.softmax(level, self.points_to_double)
+
+    def check(self, combine: Combiner, rules: int) -> None:
+        super().check(combine, rules)
+        if self.head_starts and np.asarray(combine.points).dtype.kind != "i":
+            raise InputError("Head starts go only with whole points.")
+
+    def respelled(self, spellings: Mapping[Value, Value], classes: Sequence[Value]) -> Self:
+        starts = [self.head_starts[at] for at in class_order(self.classes, spellings, classes) if self.head_starts]
+        return dataclasses.replace(super().respelled(spellings, classes), head_starts=starts)
 
 
 @dataclass(frozen=True)

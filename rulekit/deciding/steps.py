@@ -107,6 +107,24 @@ class StepOperations(Operations[Step]):
         pairs = [(total.at, float(prior)) for total, prior in zip(totals, priors, strict=True)]
         return self._shares(self._add(lambda results: [results[at] + prior for at, prior in pairs]), len(totals))
 
+    def raised(self, total: Step, points: int) -> Step:
+        return self._add(lambda results: results[total.at] + points)
+
+    def chosen(self, columns: Sequence[Step], position: Step) -> Step:
+        return self._add(lambda results: results[columns[results[position.at]].at])
+
+    def leading(self, totals: Sequence[Step], amounts: Sequence[Sequence[int]], count: int) -> list[Step]:
+        def places(results: Results) -> list[int]:
+            above = sorted((-results[total.at], place) for place, total in enumerate(totals) if results[total.at] > 0)
+            return [place for _, place in above] + [len(totals)] * count
+
+        ranking = self._add(places)
+
+        def at_rank(rank: int) -> Step:
+            return self._add(lambda results: results[ranking.at][rank])
+
+        return [at_rank(rank) for rank in range(count)]
+
     def _ranked(self, order: tuple[int, ...]) -> Step:
         """The rules of `order` that fire, in that order. Their numbers and their reasons share this step."""
         if order not in self._rankings:

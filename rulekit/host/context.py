@@ -12,7 +12,7 @@ from rulekit.formats import percent
 from rulekit.logs import note_log, progress_log
 from rulekit.values import Value
 
-Purpose: TypeAlias = Literal["list", "sum", "ranking", "flagging", "groups", "actions"]
+Purpose: TypeAlias = Literal["list", "sum", "bands", "ranking", "flagging", "groups", "actions"]
 """What rules are wanted for: each kind of result is best built from rules of its own kind."""
 
 

@@ -38,6 +38,7 @@ class Execution:
         """What the last selector that has a purpose wants of the sources, as arguments of `Context`."""
         self._advice: str | None = None
         self._written = WrittenRules([], table)
+        self._has_given_rules = False
 
     def run(self, sources: Sequence[Source], selectors: Sequence[Selector], advice: str | None) -> Run:
         candidates, self._advice = None, advice
@@ -122,8 +123,23 @@ class Execution:
         if isinstance(result, Model):
             with guarded(entry):
                 result.check_faithful()
+        result = self._apart_from_codes(component, result)
         self._record(component, context, given, result, started)
         return result if given is None else result.with_actions(result.actions or given.actions).with_identity_of(given)
+
+    def _apart_from_codes(self, component: Source | Selector, rules: RuleSet) -> RuleSet:
+        """No stage need know of special codes. Rules that were made beforehand change only for declared ones."""
+        if isinstance(component, Source):
+            is_given = component.gives_written_rules or component.is_given_rules()
+            self._has_given_rules |= is_given
+        elif component.rewrites:
+            is_given = self._has_given_rules
+        else:
+            return rules
+        changed = self._table.apart_from_codes(rules, declared_only=is_given)
+        if changed is None:
+            return rules
+        return rules.with_rules(changed) if isinstance(rules, Model) else changed.unique()
 
     def _name_of(self, component: Source | Selector) -> str:
         """In progress and notes."""

@@ -77,6 +77,10 @@ class Source(RuleStep):
     gives_written_rules: ClassVar[bool] = False
     """Its THENs are someone's own statements, so the host lets no selector turn them round."""
 
+    def is_given_rules(self) -> bool:
+        """Whether its options hold a file or an object, such as rules or a model that were made beforehand."""
+        return bool(self.input_paths() or self.saved_options()[1])
+
     @abc.abstractmethod
     def generate(self, table: Table, context: Context) -> RuleSet: ...
 

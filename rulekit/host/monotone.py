@@ -29,7 +29,7 @@ def monotone_notes(rules: RuleSet, table: Table) -> Iterator[str]:
 
 def _goes_against(table: Table, name: str, sign: int) -> bool:
     """Whether, at some cut, the rows above clearly lie on the wrong side of those below. Numbers go by their ranks."""
-    column = table.column(name)
+    column = table.amounts(name)
     filled = ~column.missing
     if not filled.any():
         return False

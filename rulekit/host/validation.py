@@ -10,7 +10,7 @@ import pandas as pd
 
 from rulekit.errors import InputError, PluginError, plural
 from rulekit.formats import percent
-from rulekit.host.kinds import RuleStep, Selector
+from rulekit.host.kinds import RuleStep, Selector, Source
 from rulekit.host.run import Interrupted, Run
 from rulekit.logs import progress_log
 from rulekit.measuring.estimates import NO_ESTIMATE, Estimate, Method, estimate_of
@@ -219,7 +219,7 @@ class _Validation:
 
     def _doubts(self) -> Iterator[str]:
         for component in self._stages:
-            is_given = component.kind == "source" and (component.input_paths() or component.saved_options()[1])
+            is_given = isinstance(component, Source) and component.is_given_rules()
             if is_given or component.common_options().pinned is not None:
                 yield (
                     f"{component.name} was given rules or a model. If those were learned from this table, the figures "

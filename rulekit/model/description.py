@@ -5,7 +5,7 @@ The host describes any model from its lines, combiner and readout. A kind change
 """
 
 from collections.abc import Mapping, Sequence, Sized
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -126,6 +126,8 @@ class Description:
     """The numbers behind the remarks."""
     spreadsheet: Mapping[str, Array] | None = None
     """The columns that a CSV adds to the rules' own, if not those of `profile`."""
+    headings: Mapping[int, str] = field(default_factory=dict)
+    """By the position of its first line, what the text calls each group of lines."""
     sections: Sequence[Section] = ()
     """What a reader needs in order to use the model."""
     charts: Sequence[Section] = ()

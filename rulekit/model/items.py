@@ -16,11 +16,12 @@ from rulekit.rules.condition import Condition
 from rulekit.table.baskets.columns import MAX_DENSE_CELLS
 from rulekit.table.counting import Summand
 from rulekit.table.coverage import unpack_bits
+from rulekit.table.special import apart_from_codes
 from rulekit.table.table import Table
 from rulekit.values import Array
 
 Item = tuple[Condition, ...]
-"""One condition, or the two ends of a bin."""
+"""One condition or the two ends of a bin, perhaps with another that leaves out special codes."""
 
 MAX_ITEM_BYTES = 2 * 10**9
 
@@ -135,8 +136,8 @@ class Items:
         rules = self._alone()
         conditions = self.table.coverage(rules).conditions(rows)
         bits = conditions[rules.if_ids[:, 0]]
-        for item in np.flatnonzero(rules.if_ids[:, 1:] >= 0):
-            bits[item] &= conditions[rules.if_ids[item, 1]]
+        for item, place in zip(*np.nonzero(rules.if_ids[:, 1:] >= 0), strict=True):
+            bits[item] &= conditions[rules.if_ids[item, place + 1]]
         return np.asarray(bits)
 
     def packed(self) -> PackedItems:
@@ -188,14 +189,17 @@ class _HeldItems(Sequence[Item]):
         return (Condition.item(self.baskets.items[self.numbers[index]]),)
 
 
-def _ordered_items(table: Table, name: str, thresholds: bool) -> Iterator[Item]:
+def _ordered_items(table: Table, name: str, thresholds: bool) -> list[Item]:
     points = [table.column(name).decode(cut) for cut in (table.thresholds if thresholds else table.cuts)(name)]
     at_most = [Condition(name, "<=", point) for point in points]
     above = [Condition(name, ">", point) for point in points]
-    if thresholds:
-        yield from ((condition,) for condition in itertools.chain(at_most, above))
-    elif points:
-        yield from [(at_most[0],), *zip(above, at_most[1:], strict=False), (above[-1],)]
+    items: list[Item] = [(condition,) for condition in (*at_most, *above)]
+    if points and not thresholds:
+        items = [(at_most[0],), *zip(above, at_most[1:], strict=False), (above[-1],)]
+    if codes := table.codes(name):
+        items = [apart_from_codes(item, table.amounts(name), codes) for item in items]
+        items += [(Condition(name, "==", code),) for code in codes]
+    return list(dict.fromkeys(items))
 
 
 def _nominal_items(table: Table, name: str, zeros: bool, min_count: float, negated_from: float) -> Iterator[Item]:

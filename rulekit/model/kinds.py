@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from rulekit.discovery.hooks import hookimpl
 from rulekit.model.alerts import AlertSet
+from rulekit.model.class_scorecards import ClassScorecard
 from rulekit.model.lists import RuleList
 from rulekit.model.models import Model
 from rulekit.model.policies import Policy
@@ -13,5 +14,5 @@ from rulekit.model.scorecards import Scorecard
 
 @hookimpl
 def rulekit_models() -> Iterator[type[Model]]:
-    yield from (Scorecard, RiskList, MeanList, AlertSet, Policy)
+    yield from (Scorecard, ClassScorecard, RiskList, MeanList, AlertSet, Policy)
     yield RuleList  # a plain list has no opening, so it is tried last

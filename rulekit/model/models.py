@@ -20,11 +20,15 @@ from rulekit.discovery.registry import Entry, current_registry
 from rulekit.engines.opening import lazy_library
 from rulekit.errors import InputError, listed, plural
 from rulekit.model import outcomes
+from rulekit.model.adverse import adverse_by_name
+from rulekit.model.blocks import blocks_of
 from rulekit.model.description import Description, LineCounts
 from rulekit.model.familiarity import unfamiliar_columns
 from rulekit.model.few_rows.ready import FewAnswers, Ready, refuse_a_mapping
 from rulekit.model.new_rows import Rows, TestedCells
 from rulekit.model.picked import Picked, side_by_side
+from rulekit.model.reason_wording import GivenWording, wordings_of
+from rulekit.model.reasons import MOST_REASONS, Reasons, reasons_for
 from rulekit.model.record_text import format_points, read_record, refuse_unknown_fields, with_clause
 from rulekit.model.records import Record, is_same_readout, parts_of_record, record_of_parts
 from rulekit.model.sets import RuleSet
@@ -66,6 +70,8 @@ class Model(RuleSet):
     """The columns of `predict` that an export gives unless it is asked for others. None stands for all."""
     captured: Array | None = None
     """If the kind keeps them: the training rows at each level, by class."""
+    adverse_reasons: Reasons | None = None
+    """What `with_reasons` has set up. No file holds it."""
     row_weight = 1.0
     """How much of `captured` is as much evidence as one row."""
 
@@ -126,6 +132,21 @@ class Model(RuleSet):
         if not self.classes:
             return "r2", "mean_absolute_error"
         return ("accuracy",) if self.positive is None else ("auc",)
+
+    @property
+    def ranks(self) -> bool:
+        """Whether it is made to order rows by the chance of one of two classes, and so has a cutoff to choose."""
+        return self.positive is not None and len(self.classes) == 2 and self.metrics[:1] == ("auc",)
+
+    @property
+    def adverse(self) -> Value | None:
+        """Of two classes, the unwanted one: by their names, or else the rarer in training, or else the positive one."""
+        if len(self.classes) != 2:
+            return None
+        if (named := adverse_by_name(str(self.target), self.classes)) is not None:
+            return named
+        rows = [self.training.class_rows.get(value_text(each), 0) if self.training else 0 for each in self.classes]
+        return self.positive if rows[0] == rows[1] else self.classes[rows.index(min(rows))]
 
     @property
     def gives_probabilities(self) -> bool:
@@ -210,6 +231,12 @@ class Model(RuleSet):
         """[row, position in `classes`]."""
         return np.column_stack(self.readout.probability_columns(NumpyOperations(), levels.T))
 
+    def ranks_at(self, levels: Array) -> Array:
+        """What a model that `ranks` is cut by: its score if it has one, and otherwise the probability of `positive`."""
+        if self.level_count is None and levels.ndim == 1:
+            return levels
+        return self.probabilities_at(levels)[:, self.classes.index(self.positive)]
+
     def margins_at(self, levels: Array) -> Array:
         """For two classes: the log odds of `classes[1]`. A scorecard shifts them, so that 0 is its cutoff."""
         chances = self.probabilities_at(levels)
@@ -236,9 +263,14 @@ class Model(RuleSet):
         """The columns of `predict`, in its order, as `operations` makes them. `reason` adds that of `explain`."""
         combine, readout, level = self.combine, self.readout, self.combine.level(operations)
         columns = {"prediction": readout.prediction(operations, level, self.classes)}
+        if (decision := readout.decision(operations, level)) is not None:
+            columns["decision"] = decision
         columns |= combine.score_columns(level, self.classes) | combine.rule_columns(operations, self._line_names)
         names = outcomes.probability_names(self.classes)
         columns |= dict(zip(names, readout.probability_columns(operations, level), strict=True))
+        if (reasons := self.adverse_reasons) is not None:
+            predicted = readout.prediction(operations, level, range(len(self.classes))) if reasons.harms[1:] else None
+            columns |= reasons.columns(operations, predicted)
         if reason:
             default = self.closing_lines[0] if self.ordered else ""
             columns["reason"] = combine.reason(operations, self.rule_lines, default)
@@ -361,6 +393,29 @@ class Model(RuleSet):
         """The same outcomes on as many other rules, such as these with their values spelled anew. It has no counts."""
         return self._remade(rules, str(self.target), self.combine, self.readout)
 
+    def with_cutoff(self, cutoff: float, refer: float | None = None) -> Self:
+        """A model that `ranks`, predicting `positive` from this one of `ranks_at` up, and referring from `refer` up."""
+        return self._remade(self, str(self.target), self.combine, self.readout.cut_at(cutoff, refer))
+
+    def with_reasons(self, count: int = 4, wording: GivenWording = None, adverse: Value | None = None) -> Self:
+        """A card whose answers also have `reason_1` and on: the blocks that count most against each row.
+
+        `adverse` is the outcome that they lead to: a class or, for a number, `low` or `high`.
+        """
+        if (pushes := self.pushes) is None:
+            raise InputError(
+                f"Reasons rank the blocks of a scorecard, and this {self.title.lower()} has none. "
+                "It already names the rules behind each row's answer."
+            )
+        if isinstance(count, bool) or not isinstance(count, int) or not 1 <= count <= MOST_REASONS:
+            raise InputError(f"The number of reasons must be from 1 to {MOST_REASONS}, not {count!r}.")
+        result, wordings = copy.copy(self), wordings_of(list(blocks_of(self)), wording)
+        adverse = self.adverse if adverse is None else adverse
+        result.adverse_reasons = reasons_for(
+            count, wordings, pushes, self.combine, str(self.target), self.classes, adverse
+        )
+        return result
+
     def keeping(self, positions: Sequence[int]) -> Self:
         """The same model with only these of its rules, each with its outcome. It is to be counted again."""
         record = self._plain_record()
@@ -381,13 +436,25 @@ class Model(RuleSet):
         return result
 
     def keeps_directions(self, table: Table) -> Array:
-        if not table.directions or not self.ordered:
+        if not table.directions:
             return super().keeps_directions(table)
+        if not self.ordered:
+            return np.asarray(super().keeps_directions(table) | self._are_in_monotone_blocks(table))
         levels = np.arange(len(self) + 1)
         if not self.classes:
             return outcomes.keeping_directions(table.ways_open_to(self), self.predictions_at(levels))
         rates = self.probabilities_at(levels)[:, self.classes.index(table.classes[1])]
         return outcomes.keeping_directions(table.ways_open_to(self), rates)
+
+    def _are_in_monotone_blocks(self, table: Table) -> Array:
+        """For each rule of a sum, whether its block tests one column, and has points that add up in its direction."""
+        keeps, pushes = np.zeros(len(self), bool), self.pushes
+        for block in blocks_of(self) if pushes is not None and pushes.shape[1] == 2 else ():
+            if pushes is not None and len(block.cases) == 1 and (sign := table.directions.get(block.name)):
+                lower, higher = (pushes[:, self._in_order_of(table)] if self.classes else pushes)[block.positions].T
+                totals = block.passes[0][block.cases[0].is_real] @ (higher - lower)
+                keeps[block.positions] = (sign * np.diff(totals) >= 0).all()
+        return keeps
 
     def speaks_for(self, table: Table) -> Array | None:
         """[rule, position in `table.thens`]: whether the rule speaks for that outcome. None if its THEN says it all.
@@ -419,7 +486,7 @@ class Model(RuleSet):
     def _remade(self, rules: RuleSet, target: str, combine: Combiner, readout: Readout) -> Self:
         result = copy.copy(self)
         Model.__init__(result, rules, target, combine, readout)
-        result.training = None
+        result.training = result.adverse_reasons = None
         return result
 
     def _thens_for(self, rules: RuleSet) -> list[Condition]:

@@ -41,11 +41,26 @@ def format_points(amounts: Array, classes: Sequence[Value]) -> list[str]:
     ending = ".0" if amounts.dtype.kind == "f" and not (amounts % 1).any() else ""  # so that they read back as floats
     if amounts.ndim == 1:
         return [format_amount(each, signed=place > 0) + ending for place, each in enumerate(amounts.tolist())]
-    texts = []
-    for line in amounts.tolist():
-        given = [pair for pair in zip(classes, line, strict=True) if pair[1]] or [(classes[0], 0)]
-        texts.append(", ".join(f"{format_value(label)} {format_amount(each, True)}{ending}" for label, each in given))
+    texts = [format_class_points(line, classes, ending) for line in amounts.tolist()]
     return texts if amounts[0].any() or len(texts) == 1 else ["0", *texts[1:]]
+
+
+def format_class_points(points: Sequence[float], classes: Sequence[Value], ending: str = "") -> str:
+    """The classes that get any, from the most to the fewest."""
+    given = sorted((pair for pair in zip(classes, points, strict=True) if pair[1]), key=lambda pair: -pair[1])
+    pairs = given or [(classes[0], 0)]
+    return ", ".join(f"{format_value(label)} {format_amount(each, True)}{ending}" for label, each in pairs)
+
+
+def read_class_points(line: Statement) -> float | dict[Value, float]:
+    """Points by class, or one amount."""
+    if line.take(_AMOUNT_ALONE) is not None:
+        return _read_amount(line)
+    points: dict[Value, float] = {}
+    while not points or line.take(","):
+        label = line.word(BARE_WORD, "points, or a class and its points,")[1]
+        points[label] = points.get(label, 0) + _read_amount(line)
+    return points
 
 
 def with_clause(fields: Mapping[str, Any], **stated: Any) -> str:
@@ -70,7 +85,7 @@ def read_record(script: Script) -> RecordText:
     lines = [each for each in (base, *thens, default) if each is not None]
     values = [each.value for each in lines]
     if any(isinstance(each, dict) for each in values) and isinstance(record.get("classes"), list):
-        values = [_by_position(each, record["classes"]) for each in values]
+        values = [by_position(each, record["classes"]) for each in values]
     for name, outcome, value in (("base", base, values[:1]), ("default", default, values[-1:])):
         if outcome is not None:
             record = {name: value[0]} | record | outcome.fields
@@ -100,13 +115,8 @@ def _read_target(line: Statement) -> tuple[str, Record]:
 def _read_outcome(line: Statement, target: str, is_sum: bool) -> Outcome:
     value: Any
     is_amount = line.take(_AMOUNT_ALONE) is not None
-    if is_amount:
-        value = _read_amount(line)
-    elif is_sum:
-        value = {}
-        while not value or line.take(","):
-            label = line.word(BARE_WORD, "points, or a class and its points,")[1]
-            value[label] = value.get(label, 0) + _read_amount(line)
+    if is_amount or is_sum:
+        value = read_class_points(line)
     else:
         if line.word(BARE_WORD, "the target")[0] != target or not line.take("==?"):
             raise InputError(f"an outcome is a number, or {format_value(target)} = and a class.")
@@ -119,12 +129,12 @@ def _read_amount(line: Statement) -> float:
     return int(number) if number.as_tuple().exponent == 0 else float(number)
 
 
-def _by_position(points: Any, classes: Sequence[Value]) -> list[float]:
+def by_position(points: Any, classes: Sequence[Value]) -> list[float]:
     """One number is for every class."""
     if not isinstance(points, dict):
         return [points] * len(classes)
     if unknown := [label for label in points if label not in classes]:
-        raise InputError(f"there is no class {unknown[0]!r} to give points to.")
+        raise InputError(f"there is no class {unknown[0]!r} to give points to.{did_you_mean(unknown[0], classes)}")
     return [points.get(label, 0) for label in classes]
 
 

@@ -16,7 +16,7 @@ from pydantic import Field
 
 from rulekit import formats
 from rulekit.deciding import FirstRule, Line, Lookup
-from rulekit.errors import InputError, plural
+from rulekit.errors import InputError, did_you_mean, plural
 from rulekit.model import outcomes, statements
 from rulekit.model.description import Description, LineBars, LineColumn, LineCounts
 from rulekit.model.lists import FirstMatch, ListRule, RuleList
@@ -34,7 +34,7 @@ from rulekit.model.records import (
 )
 from rulekit.model.sets import RuleSet
 from rulekit.rules.condition import Condition
-from rulekit.rules.scripts import Script, Statement, format_rivals
+from rulekit.rules.scripts import BARE_WORD, NUMERAL, Script, Statement, format_rivals
 from rulekit.rules.words import format_rate, format_value, rest_of_one
 from rulekit.table.counting import Summand
 from rulekit.table.table import Table
@@ -44,6 +44,7 @@ _DIGITS = 3  # of a rate, or of the spread of a list's means: about as many as t
 _ALREADY_SHORT = 0.1  # from here up, three digits of a rate are three decimals
 _FINEST = 1e-12  # of the largest mean. With three digits more, it is all that a float holds
 _ROUNDING = 1e-9
+_RATE_ALONE = rf"(?={NUMERAL}\s*(?:%|,|#|$))"
 
 
 class RiskRule(ListRule):
@@ -59,6 +60,7 @@ class RiskListRecord(Counted):
     classes: list[SavedValue]
     positive: SavedValue | None = Field(None, description="Of two classes, the one that rows are ranked by.")
     default_rates: SavedCounts = Field(description="The rates of a row that no rule covers.")
+    refer: SavedNumber | None = Field(None, description="The least rate at which a line that does not flag refers.")
 
 
 class RiskList(RuleList):
@@ -67,6 +69,7 @@ class RiskList(RuleList):
     `rates` has a row for each rule and then the default, and a column for each of `classes`.
     With two classes, `positive` is the one that is printed. Each line predicts its likeliest class, unless `labels`
     names others. Only the IFs of `rules` are used, and each THEN becomes the class that the line predicts.
+    A line that does not predict `positive` refers its rows if its rate is `refer` or more.
     """
 
     name = "risk-list"
@@ -82,6 +85,7 @@ class RiskList(RuleList):
         target: str,
         positive: Value | None = None,
         labels: Sequence[Value] | None = None,
+        refer: float | None = None,
     ) -> None:
         self.rates = _checked_rates(rates, len(rules) + 1, classes, positive)
         self.rates.flags.writeable = False
@@ -90,7 +94,7 @@ class RiskList(RuleList):
         choices = self.rates.argmax(axis=1) if labels is None else np.array([classes.index(each) for each in labels])
         rules = self._with_thens(rules, [Condition(target, "==", label) for label in classes], choices[:-1])
         super().__init__(rules, classes[choices[-1]], target)
-        self.readout = Lookup(self.labels, classes, self.rates.tolist(), positive)
+        self.readout, self.refer = Lookup(self.labels, classes, self.rates.tolist(), positive, refer), refer
 
     def rounded(self) -> Self:
         """A copy with rates of three digits. They keep their order down the list, and none becomes 0 or 1."""
@@ -105,10 +109,15 @@ class RiskList(RuleList):
         is_likeliest = self.label_ids == self.rates.argmax(axis=1)
         label_ids = np.where(is_likeliest, rates.argmax(axis=1), self.label_ids)
         labels = [self.classes[index] for index in label_ids]
-        return type(self)(self, rates, self.classes, str(self.target), self.positive, labels)
+        return type(self)(self, rates, self.classes, str(self.target), self.positive, labels, self.refer)
 
     def with_rules(self, rules: RuleSet) -> Self:
-        return type(self)(rules, self.rates, self.classes, str(self.target), self.positive, self.labels)
+        return type(self)(rules, self.rates, self.classes, str(self.target), self.positive, self.labels, self.refer)
+
+    def with_cutoff(self, cutoff: float, refer: float | None = None) -> Self:
+        assert isinstance(self.readout, Lookup)
+        labels = self.readout.cut_at(cutoff, refer).values
+        return type(self)(self, self.rates, self.classes, str(self.target), self.positive, labels, refer)
 
     def counted(self, table: Table) -> Self:
         table = self._fitting(table)
@@ -120,6 +129,7 @@ class RiskList(RuleList):
             str(table.target),
             None if self.positive is None else spelled[self.positive],
             [spelled[label] for label in self.labels],
+            self.refer,
         )
         result.captured, result.row_weight = table.coverage(result).captured(), table.total / table.effective_rows
         return result
@@ -139,7 +149,7 @@ class RiskList(RuleList):
         record = super().to_record()
         *of_rules, record["default_rates"] = self.rates.tolist()
         record["rules"] = [entry | {"rates": rates} for entry, rates in zip(record["rules"], of_rules, strict=True)]
-        return record | {"positive": self.positive}
+        return record | {"positive": self.positive} | ({} if self.refer is None else {"refer": self.refer})
 
     @classmethod
     def from_record(cls, rules: RuleSet, record: Record) -> Self:
@@ -148,7 +158,7 @@ class RiskList(RuleList):
         if any(len(line) != len(saved.classes) for line in rates):
             raise InputError('"rates" and "default_rates" need a rate for each of "classes".')
         labels = [*(rule.label for rule in rules), saved.default]
-        model = cls(rules, rates, saved.classes, saved.target, saved.positive, labels)
+        model = cls(rules, rates, saved.classes, saved.target, saved.positive, labels, saved.refer)
         model.captured, model.row_weight = list_counts(record, len(saved.classes)), saved.row_weight
         return model
 
@@ -170,10 +180,14 @@ class RiskList(RuleList):
 
     @property
     def outcome_texts(self) -> list[str]:
-        shown = self.rates if self.positive is None else self.rates[:, [self.classes.index(self.positive)]]
+        """Among many classes, the likeliest comes first."""
         texts = []
         for line, rates in enumerate(self.rates):
-            words = [format_rate(rate) for rate in shown[line].tolist()]
+            if self.positive is None:
+                order = np.argsort(-rates, kind="stable")
+                words = [f"{format_value(self.classes[at])} {format_rate(rates[at].item())}" for at in order]
+            else:
+                words = [format_rate(rates[self.classes.index(self.positive)].item())]
             is_plain = rates[self.classes.index(self.labels[line])] > np.sort(rates)[-2]
             texts.append(", ".join(words if is_plain else [*words, f"PREDICT {format_value(self.labels[line])}"]))
         return texts
@@ -182,7 +196,8 @@ class RiskList(RuleList):
         return Model.lines(self)  # its rates do not depend on its counts
 
     def _footing(self) -> list[str]:
-        return [] if self.positive is None else statements.class_lines(self.classes, self.classes)
+        referring = [] if self.refer is None else [f"REFER {format_rate(self.refer)}"]
+        return [] if self.positive is None else [*referring, *statements.class_lines(self.classes, self.classes)]
 
     @classmethod
     def recognises(cls, script: Script) -> bool:
@@ -194,6 +209,7 @@ class RiskList(RuleList):
         positive = named[0] if len(named) == 2 else None
         classes = named if positive is None else outcomes.checked_classes(statements.read_classes(script), named)
         read = functools.partial(_read_rates, named if positive is None else [positive])
+        refer = next(iter(script.statements("REFER", _read_rate, most=1)), None)
         default, (ifs, thens) = script.default(read), script.rules(target, read)
         script.finish()
         rules, rates, stated = RuleSet.from_rules(ifs), *zip(*thens, default, strict=True)
@@ -203,7 +219,7 @@ class RiskList(RuleList):
             )
         likeliest = RiskList(rules, rates, classes, target, positive).labels
         labels = [usual if label is None else label for label, usual in zip(stated, likeliest, strict=True)]
-        return cls(rules, rates, classes, target, positive, labels)
+        return cls(rules, rates, classes, target, positive, labels, refer)
 
     def describe(self, counts: LineCounts, usual: Description) -> Description:
         """A line's figures are about the positive class or, among many, about the class that it predicts."""
@@ -345,14 +361,26 @@ def _read_subject(line: Statement) -> tuple[str, Sequence[Value]]:
 
 
 def _read_rates(classes: Sequence[Value], line: Statement) -> tuple[list[float], Value | None]:
-    """The rate of each of these classes, and the class to predict if that is named."""
-    rates: list[float] = []
+    """The rate of each of these classes, and the class to predict if that is named.
+
+    Rates follow the names of their classes, in any order, or else they all stand in the order of `classes`.
+    """
+    rates: dict[Value, float] = {}
+    are_named = len(classes) > 1 and line.take(_RATE_ALONE) is None
     for label in classes:
         if rates:
-            line.need(",", f"a comma and the rate of {label!r}")
-        rates.append(float(line.number("a rate, such as 12.5%,").scaleb(-2)))
-        line.need("%", "%")
-    return rates, line.value() if line.take(r",?\s*predict\b") else None
+            lacking = next(each for each in classes if each not in rates)
+            line.need(",", f"a comma and the rate of {lacking!r}")
+        if are_named and (label := line.word(BARE_WORD, "a class and its rate")[1]) not in set(classes) - set(rates):
+            raise InputError(f"{label!r} is no class, or has two rates.{did_you_mean(label, classes)}")
+        rates[label] = _read_rate(line)
+    return [rates[label] for label in classes], line.value() if line.take(r",?\s*predict\b") else None
+
+
+def _read_rate(line: Statement) -> float:
+    rate = float(line.number("a rate, such as 12.5%,").scaleb(-2))
+    line.need("%", "%")
+    return rate
 
 
 def _read_mean(line: Statement) -> float:

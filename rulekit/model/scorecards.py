@@ -5,7 +5,7 @@ import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 import numpy.typing as npt
@@ -18,6 +18,9 @@ from rulekit.deciding.arrays import NumpyOperations
 from rulekit.document import Grid, Meaning, Paragraph, Section
 from rulekit.errors import InputError, plural
 from rulekit.model import outcomes, statements
+from rulekit.model.adverse import adverse_by_name
+from rulekit.model.bands import with_bands
+from rulekit.model.blocks import blocks_of
 from rulekit.model.description import Description, LineCounts
 from rulekit.model.models import Model
 from rulekit.model.records import (
@@ -114,6 +117,8 @@ class ScorecardRecord(pydantic.BaseModel):
     positive: SavedValue | None = Field(None, description="The class that high scores point to.")
     scale: Scale | None = None
     cutoff: StrictInt | None = Field(None, description="The least score that predicts positive.")
+    refer: StrictInt | None = Field(None, description="The least score that is referred, below the cutoff.")
+    adverse: SavedValue | None = Field(None, description="The unwanted class, if that has been stated.")
 
     @pydantic.model_validator(mode="after")
     def _parts_agree(self) -> Self:
@@ -126,7 +131,8 @@ class Scorecard(Model):
     """Rules whose points add up to a score, for one of two classes or for a number.
 
     With `odds`, scores are whole numbers, and those from `cutoff` up predict the positive class. Without,
-    the score is the predicted number, unless it is below `floor`.
+    the score is the predicted number, unless it is below `floor`. Scores from `refer` up to the cutoff are referred.
+    `adverse` states which class is the unwanted one.
 
     Only the IFs of `rules` are used. Each THEN becomes the outcome that the rule's points lean to.
     """
@@ -145,25 +151,30 @@ class Scorecard(Model):
         odds: Odds | None = None,
         cutoff: int | None = None,
         floor: float | None = None,
+        *,
+        refer: int | None = None,
+        adverse: Value | None = None,
     ) -> None:
         amounts = np.append(
             outcomes.finite_numbers([base], 1, "base"), outcomes.finite_numbers(points, len(rules), "points")
         )
         if odds is not None and ((amounts % 1).any() or np.abs(amounts).sum() > LARGEST_EXACT):
             raise InputError("With classes, a scorecard's base and points are whole numbers of at most 15 digits.")
-        if odds is None and cutoff is not None:
+        if odds is None and (cutoff, refer) != (None, None):
             raise InputError("A scorecard of a number has no cutoff.")
+        if adverse is not None and adverse not in (odds.classes if odds else ()):
+            raise InputError(f"This scorecard has no class {adverse!r} to be the adverse one.")
         if odds is not None and floor is not None:
             raise InputError("A scorecard of classes has no floor.")
         amounts = amounts if odds is None else amounts.astype(np.int64)
-        combine, self._odds = Sum(amounts[1:], amounts[0]), odds
+        combine, self._odds, self._adverse = Sum(amounts[1:], amounts[0]), odds, adverse
         if odds is None:
             thens = outcomes.sides_of(target, combine.base, rules)
             readout: Readout = Number(floor)
         else:
             thens = [Condition(target, "==", label) for label in (odds.negative, odds.positive)]
             cutoff = odds.cutoff() if cutoff is None else cutoff
-            readout = Logistic(odds.classes, odds.positive, odds.score_at(0), odds.points_to_double, cutoff)
+            readout = Logistic(odds.classes, odds.positive, odds.score_at(0), odds.points_to_double, cutoff, refer)
         self._assemble(self._with_thens(rules, thens, combine.points > 0), target, combine, readout)
 
     @property
@@ -191,8 +202,28 @@ class Scorecard(Model):
     def floor(self) -> float | None:
         return self.readout.floor
 
+    @property
+    def refer(self) -> int | None:
+        refer = self.readout.refer if isinstance(self.readout, Logistic) else None
+        return None if refer is None else math.ceil(refer)
+
+    @property
+    def adverse(self) -> Value | None:
+        return super().adverse if self._adverse is None else self._adverse
+
     def with_rules(self, rules: RuleSet) -> Self:
-        return type(self)(rules, self.points, self.base, str(self.target), self.odds, self.cutoff, self.floor)
+        return self._changed(rules=rules)
+
+    def with_cutoff(self, cutoff: float, refer: float | None = None) -> Self:
+        return self._changed(cutoff=math.ceil(cutoff), refer=None if refer is None else math.ceil(refer))
+
+    def _changed(self, **changes: Any) -> Self:
+        """A subclass may know neither of the last two arguments, so they are given only where they are set."""
+        own: dict[str, Any] = {"rules": self, "points": self.points, "base": self.base, "target": self.target}
+        own |= {"odds": self.odds, "cutoff": self.cutoff, "floor": self.floor, "refer": self.refer}
+        own |= {"adverse": self._adverse} | changes
+        later = {name: each for name in ("refer", "adverse") if (each := own.pop(name)) is not None}
+        return type(self)(*own.values(), **later)
 
     def counted(self, table: Table) -> Self:
         table, odds = self._fitting(table), self.odds
@@ -202,8 +233,8 @@ class Scorecard(Model):
             rules = self.as_set()
             positive = table.classes[table.class_index(odds.positive)]
             odds = dataclasses.replace(odds, classes=table.classes, positive=positive)
-        rules = self._counted_set(rules, table)
-        return type(self)(rules, self.points, self.base, str(table.target), odds, self.cutoff, self.floor)
+        adverse = None if self._adverse is None else table.classes[table.class_index(self._adverse)]
+        return self._changed(rules=self._counted_set(rules, table), target=table.target, odds=odds, adverse=adverse)
 
     @property
     def by_weight(self) -> Array:
@@ -222,7 +253,9 @@ class Scorecard(Model):
         if (odds := self.odds) is None:
             return record | {"numeric": True} | ({} if self.floor is None else {"floor": self.floor})
         scale = {"base_score": odds.base_score, "base_odds": odds.base_odds, "points_to_double": odds.points_to_double}
-        return record | {"classes": self.classes, "positive": self.positive, "scale": scale, "cutoff": self.cutoff}
+        record |= {"classes": self.classes, "positive": self.positive, "scale": scale, "cutoff": self.cutoff}
+        optional = {"refer": self.refer, "adverse": self._adverse}
+        return record | {name: each for name, each in optional.items() if each is not None}
 
     @classmethod
     def from_record(cls, rules: RuleSet, record: Record) -> Self:
@@ -230,7 +263,8 @@ class Scorecard(Model):
         if saved.scale is not None and saved.positive is not None:
             odds = Odds(tuple(saved.classes or ()), saved.positive, **dict(saved.scale))
         points = [rule.points for rule in saved.rules]
-        return cls(rules, points, saved.base, saved.target, odds, saved.cutoff, saved.floor)
+        later = saved.model_dump(include={"refer", "adverse"}, exclude_none=True)
+        return cls(rules, points, saved.base, saved.target, odds, saved.cutoff, saved.floor, **later)
 
     @property
     def opening_lines(self) -> list[str]:
@@ -247,7 +281,11 @@ class Scorecard(Model):
         if self.odds is None:
             return [] if self.floor is None else [f"FLOOR {format_amount(self.floor)}"]
         odds, score, step = map(format_amount, (self.odds.base_odds, self.odds.base_score, self.odds.points_to_double))
-        return [f"ODDS {odds} TO 1 AT {score}, DOUBLED EVERY {step}", f"CUTOFF {self.cutoff}"]
+        lines = [f"ODDS {odds} TO 1 AT {score}, DOUBLED EVERY {step}", f"CUTOFF {self.cutoff}"]
+        lines += [] if self.refer is None else [f"REFER {self.refer}"]
+        by_name = adverse_by_name(str(self.target), self.classes)  # all that typed rules have to go by
+        is_plain = self.adverse == (self.positive if by_name is None else by_name) and self._adverse is None
+        return lines if is_plain or self.adverse is None else [*lines, f"ADVERSE {format_value(self.adverse)}"]
 
     def _footing(self) -> list[str]:
         return [*self.closing_lines, *statements.class_lines(self.classes, self.classes)]
@@ -261,7 +299,10 @@ class Scorecard(Model):
         target, rivals = script.opening("SCORE", _read_subject)
         classes, base = statements.read_classes(script), script.statement("BASE", _read_points)
         scale = script.statement("ODDS", _read_scale) if rivals else None
-        cutoff = script.statement("CUTOFF", lambda line: math.ceil(line.number("a score"))) if rivals else None
+        cutoff = script.statement("CUTOFF", _read_score) if rivals else None
+        later: dict[str, Any] = {}
+        for name, read in (("refer", _read_score), ("adverse", Statement.value)) if rivals else ():
+            later |= dict(zip([name], script.statements(name.upper(), read, most=1), strict=False))
         floor = None if rivals else script.statement("FLOOR", lambda line: float(line.number()))
         rules, points = script.rules(target, _read_points)
         script.finish()
@@ -272,21 +313,25 @@ class Scorecard(Model):
             if scale is None:
                 raise InputError("a scorecard of classes needs a line such as: ODDS 1 TO 1 AT 50, DOUBLED EVERY 5")
             odds = Odds(tuple(outcomes.checked_classes(classes, rivals)), rivals[0], **scale)
-        return cls(RuleSet.from_rules(rules), points, base, target, odds, cutoff, floor)
+        return cls(RuleSet.from_rules(rules), points, base, target, odds, cutoff, floor, **later)
 
     def describe(self, counts: LineCounts, usual: Description) -> Description:
         charts = [self._bands(counts)] if len(self) else []
         told = dataclasses.replace(usual, findings=list(self._heaviest(counts)), charts=charts)
-        if self.odds is None:
+        if self.odds is not None:
+            outcome = counts.outcomes[0]
+            told = dataclasses.replace(
+                told,
+                aim=("score", f"the chance of {outcome}"),
+                guide=f"The higher the score, the likelier {outcome}: every "
+                f"{plural(self.odds.points_to_double, 'point')} more doubles the odds.",
+                sections=[self._probability_table(self.odds, outcome)],
+            )
+        blocks = list(blocks_of(self))
+        if not blocks or not all(block.is_banded for block in blocks):
             return told
-        outcome = counts.outcomes[0]
-        return dataclasses.replace(
-            told,
-            aim=("score", f"the chance of {outcome}"),
-            guide=f"The higher the score, the likelier {outcome}: every "
-            f"{plural(self.odds.points_to_double, 'point')} more doubles the odds.",
-            sections=[self._probability_table(self.odds, outcome)],
-        )
+        told = dataclasses.replace(told, sections=[], charts=[*told.sections, *told.charts])  # its scale is a long one
+        return with_bands(told, counts, blocks, self.points, self.adverse)
 
     def _heaviest(self, counts: LineCounts) -> Iterator[str]:
         what = "prediction" if self.odds is None else "score"
@@ -347,6 +392,10 @@ class Scorecard(Model):
 
 def _read_subject(line: Statement) -> tuple[str, tuple[Value, ...]]:
     return line.name(), () if line.take("(?==)") is None else line.rivals()
+
+
+def _read_score(line: Statement) -> int:
+    return math.ceil(line.number("a score"))
 
 
 def _read_points(line: Statement) -> float:

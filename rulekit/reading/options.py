@@ -19,6 +19,7 @@ NEW_ROW_OPTIONS = (
 """The options that say how to read rows, and so apply to new rows too. The others say how to learn."""
 COLUMN_OPTIONS = (
     "target", "weight", "count", "group", "time", "ignore", "keep", "nominal", "order", "monotone", "cuts", "bins",
+    "special",
 )  # fmt: skip
 FEWEST_SAMPLED = 20
 MOST_NUMBERED_CLASSES = 20
@@ -73,7 +74,7 @@ class DataOptions(pydantic.BaseModel):
     )
     ignore: Many[str] = Field((), description="Columns that no rule may use.")
     keep: Many[str] = Field(
-        (), description="Columns to use as they are: like identifiers, with rare values, or a target with a code."
+        (), description="Columns to use as they are: like identifiers, with rare values, or with values like codes."
     )
     nominal: Many[str] = Field((), description="Columns whose numbers are codes, with no order.")
     order: dict[str, Many[str]] = Field({}, description="The values of text columns, lowest first: size=[S,M,L].")
@@ -91,6 +92,9 @@ class DataOptions(pydantic.BaseModel):
     )
     missing: Many[str] = Field(
         (), description="Further spellings of a missing cell, such as ? or -999, or for one column: age=-1."
+    )
+    special: dict[str, Many[pydantic.FiniteFloat]] = Field(
+        {}, description="Codes among a column's amounts, each a value of its own outside their order: months=[-7,-8]."
     )
     cuts: dict[str, Many[pydantic.FiniteFloat | str]] = Field(
         {}, description="Cut points of numeric columns, such as age=[30,44]. A target becomes classes."

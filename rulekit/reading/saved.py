@@ -30,6 +30,7 @@ class Spelling(pydantic.BaseModel):
     bare_percent: BarePercent | None = Field(None, description="How those without the sign wrote a percentage.")
     marks: str | None = Field(None, description="If some numbers were not plain, their other characters, such as $.")
     unit: str | None = Field(None, description="The unit that cells had. 85 m2 is read as 85, and no other unit is.")
+    special: tuple[int | float, ...] = Field((), description="Codes that are no amounts. Rules say which they cover.")
     float32_as_stored: bool = Field(False, description="Take a 32-bit 0.3 for 0.30000001, and not for 0.3.")
     date_order: DateOrder | None = Field(None, description="The order of day, month and year.")
     order: tuple[str, ...] | None = Field(None, description="The values of an ordered text column, lowest first.")
@@ -76,6 +77,7 @@ class ColumnReading(Spelling):
         fields["exact"] = self.exact or other.exact
         fields["order"] = all_bands or fields["order"]
         fields["missing"] = tuple(dict.fromkeys([*self.missing, *other.missing]))
+        fields["special"] = tuple(sorted({*self.special, *other.special}))
         fields["infinities"] = tuple(sorted({*self.infinities, *other.infinities}))
         if self.marks is not None or other.marks is not None:
             fields["marks"] = "".join(sorted({*(self.marks or ""), *(other.marks or "")}))

@@ -256,6 +256,10 @@ def check_names(names: Collection[str], options: DataOptions) -> None:
         raise InputError(f"The target {options.target!r} cannot also be ignored, or be the weight or the count.")
     if options.target in options.order:
         raise InputError(f"'order' is for the columns that rules test, and {options.target!r} is the target.")
+    if options.target in options.special:
+        raise InputError(
+            f"special: {options.target!r} is the target. To skip rows with a code, list it under 'missing'."
+        )
     if both := options.cuts.keys() & options.bins.keys():
         raise InputError(f"Give {min(both)!r} either cuts or bins, not both.")
     if both := options.order.keys() & set(options.nominal):

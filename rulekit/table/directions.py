@@ -6,6 +6,7 @@ rises. The rule that decided it still covers it. No rule for the other class can
 rule or above the default. So it keeps its class.
 """
 
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from rulekit.errors import InputError
 from rulekit.reading.options import DataOptions
 from rulekit.rules.array import RuleArray
-from rulekit.rules.condition import LOWER_BOUNDS, UPPER_BOUNDS, Condition
+from rulekit.rules.condition import LOWER_BOUNDS, ORDERINGS, UPPER_BOUNDS, Condition
 from rulekit.rules.formulas import Either, inner_conditions, stored_names
 from rulekit.table.column import Column
 from rulekit.table.columns import Columns
@@ -24,8 +25,11 @@ from rulekit.values import Array, Value
 class Directions:
     """The option, checked against a table. `positive` is the class that it is about, or None for a number."""
 
-    def __init__(self, options: DataOptions, columns: Columns, target: Target) -> None:
-        self._options, self._columns, self._target = options, columns, target
+    def __init__(
+        self, options: DataOptions, columns: Columns, target: Target, codes: Callable[[str], Collection[Value]]
+    ) -> None:
+        """`codes` gives a column's special codes, which have no place in its order."""
+        self._options, self._columns, self._target, self._codes = options, columns, target, codes
         for name in options.monotone:
             if name == options.target:
                 raise InputError(f"monotone: {name!r} is the target.")
@@ -58,6 +62,8 @@ class Directions:
         """Whether a rule with this condition may lower, and whether it may raise."""
         name = condition.column
         if sign := self.signs.get(name):
+            if condition.op not in ORDERINGS and set(condition.values) <= set(self._codes(name)):
+                return True, True
             upwards, downwards = _survives(self._columns[name], condition)
             return (downwards, upwards) if sign > 0 else (upwards, downwards)
         if isinstance(condition.truth, Either):
@@ -78,8 +84,6 @@ def _survives(column: Column, condition: Condition) -> tuple[bool, bool]:
     """Whether a cell that meets the condition still does after any rise, and after any fall."""
     if condition.op in (*LOWER_BOUNDS, *UPPER_BOUNDS):
         return condition.op in LOWER_BOUNDS, condition.op in UPPER_BOUNDS
-    if not condition.values:
-        return True, True
     if column.kind != "text" and not column.is_flag:  # there are always other numbers on both sides
         return False, False
     entries = np.arange(len(column.order)) if column.order else np.array([0.0, 1.0])

@@ -27,7 +27,7 @@ def ask_about_codes(column: Column, rows: Array) -> None:
     values = column.distinct
     for end in (slice(None), slice(None, None, -1)):
         inward, inward_rows = values[end], rows[end]
-        codes = next((place for place, value in enumerate(inward) if not _is_like_a_code(value)), len(inward))
+        codes = next((place for place, value in enumerate(inward) if not is_like_a_code(value)), len(inward))
         for count in range(1, min(codes, len(inward) - 2) + 1):
             if _are_apart(inward[:count], inward_rows[:count], inward[count:], inward_rows[count:]):
                 _ask_about_code(column, float(inward[0]), float(inward_rows[0]))
@@ -77,7 +77,7 @@ def _ask_about_code(column: Column, value: float, rows: float) -> NoReturn:
     )
 
 
-def _is_like_a_code(value: float) -> bool:
+def is_like_a_code(value: float) -> bool:
     digits = f"{abs(value):.15g}"
     return value in _SMALL_NEGATIVES or abs(value) in _INTEGER_LIMITS or _NINES.fullmatch(digits) is not None
 

@@ -13,7 +13,9 @@ from rulekit.reading.respelling import KnownValues
 from rulekit.reading.saved import ColumnReading
 from rulekit.rules.array import Plain, RuleArray
 from rulekit.rules.condition import Condition
-from rulekit.table import people, screening
+from rulekit.rules.derived import Derived
+from rulekit.rules.formulas import stored_names
+from rulekit.table import people, screening, special
 from rulekit.table.baskets import checks as basket_checks
 from rulekit.table.column import Column
 from rulekit.table.columns import Columns
@@ -27,13 +29,15 @@ _FEWEST_PEOPLE = 20  # among fewer, such as a firm's few large customers, nearly
 class Features:
     """The items of baskets are never looked at one by one, since there may be very many.
 
-    If the rows are some of a `whole`, that says which columns are identifiers and which values are rare.
+    If the rows are some of a `whole`, that says which columns are identifiers, and which values are rare or codes.
     """
 
     def __init__(self, columns: Columns, options: DataOptions, weights: Weights, whole: "Features | None") -> None:
         self._columns, self._options, self._weights, self.whole = columns, options, weights, whole
         self._named: dict[str, people.Names | None] = {}
         self._rare: dict[str, frozenset[Value]] = {}
+        self._codes: dict[str, special.Codes] = {}
+        self._amounts: dict[str, Column] = {}
 
     @cached_property
     def inputs(self) -> list[str]:
@@ -89,6 +93,21 @@ class Features:
             self._rare[name] = rare
         return self._rare[name]
 
+    def codes(self, name: str) -> special.Codes:
+        """Those that the options declare, or else those that the cells suggest."""
+        if self.whole is not None:
+            return self.whole.codes(name)
+        if name not in self._codes:
+            self._codes[name] = self._find_codes(name)
+        return self._codes[name]
+
+    def amounts(self, name: str) -> Column:
+        if not (codes := self.codes(name).values):
+            return self._columns[name]
+        if name not in self._amounts:
+            self._amounts[name] = special.without_codes(self._columns[name], codes)
+        return self._amounts[name]
+
     def may_name(self, name: str) -> Array:
         """For each of a column's `levels`, whether it is none of those."""
         column, rare = self._columns[name], self.rare_values(name)
@@ -119,7 +138,8 @@ class Features:
         if self._columns.baskets is not None:
             return list(basket_checks.notes(self.usable))
         found = screening.notes(map(self._columns.__getitem__, self.usable), self.identifiers, self._options)
-        return [*found, *self._notes_on_rare_values()]
+        on_codes = (special.notes_on(name, self.codes(name), self._made_from(name)) for name in self.usable)
+        return [*found, *self._notes_on_rare_values(), *itertools.chain.from_iterable(on_codes)]
 
     def check(self) -> None:
         columns, options = self._columns, self._options
@@ -128,11 +148,31 @@ class Features:
             return
         screening.check_width(len(self.inputs))
         screening.check_values(map(columns.__getitem__, self.usable))
+        for name in options.special:
+            if self.codes(name).values and (formulas := self._made_from(name)):
+                raise InputError(
+                    f"special: {formulas[0]!r} is made from {name!r}, and would take its codes for amounts. "
+                    "List them under 'missing' instead."
+                )
         if options.target is None:
             stored = [name for name in self.inputs if name not in columns.derived]
             basket_checks.ask_if_baskets(columns.frame, stored, options)
         if options.footer is None:
             screening.refuse_totals([columns[name] for name in (*self.inputs, options.target) if name is not None])
+
+    def _find_codes(self, name: str) -> special.Codes:
+        options, columns = self._options, self._columns
+        if name in options.special:
+            return special.declared_codes(columns[name], options.special[name])
+        is_as_given = name == options.target or name in options.keep or name in options.roles
+        if is_as_given or columns.baskets is not None or isinstance(columns.with_formula(name), Derived):
+            return special.Codes()
+        target = None if options.target is None else columns[options.target]
+        return special.suspected_codes(columns[name], self._weights.counts, target)
+
+    def _made_from(self, name: str) -> list[str]:
+        derived = self._columns.derived
+        return [each for each in derived if each not in self._options.ignore and name in stored_names([derived[each]])]
 
     def _without(self, name: str, reading: ColumnReading, rare: set[Value]) -> ColumnReading:
         """A value that only spells a listed one in another way stays, so that new rows keep the two apart."""

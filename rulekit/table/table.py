@@ -18,10 +18,10 @@ from rulekit.reading.options import DataOptions, spelled_as_in
 from rulekit.reading.origin import Origin
 from rulekit.reading.saved import ColumnReading, Reading
 from rulekit.rules.array import Plain, RuleArray
-from rulekit.rules.condition import Condition
+from rulekit.rules.condition import ORDERINGS, Condition
 from rulekit.rules.derived import Derived
-from rulekit.rules.formulas import refitted, stored_conditions, stored_names
-from rulekit.table import binding, cuts, leakage
+from rulekit.rules.formulas import derived_columns, refitted, stored_conditions, stored_names
+from rulekit.table import binding, cuts, leakage, round_numbers, special
 from rulekit.table.baskets.coverage import BasketCoverage
 from rulekit.table.clusters import clusters_of
 from rulekit.table.column import Column
@@ -169,17 +169,41 @@ class Table:
         """Learned rules whose conditions name no such value. A rule goes if one of its conditions named no other."""
         return self._features.without_rare_values(rules)
 
+    def codes(self, name: str) -> tuple[Value, ...]:
+        """A column's special codes: those of the option `special`, or else those that its cells suggest."""
+        return self._features.codes(name).values
+
+    def amounts(self, name: str) -> Column:
+        """The column with its `codes` as missing cells. Thresholds are to be chosen on this."""
+        return self._features.amounts(name)
+
+    def apart_from_codes(self, rules: RuleArray[Plain], declared_only: bool = False) -> Plain | None:
+        """A plain set in which each threshold leaves out its column's codes. None if they all do already."""
+        result: Any = rules
+        for name in dict.fromkeys(each.column for each in rules.vocabulary if each.op in ORDERINGS):
+            if name in self.names and (name in self.options.special or not declared_only) and self.codes(name):
+                changed = special.rules_apart_from_codes(result, self.amounts(name), self.codes(name))
+                result = result if changed is None else changed
+        for name in derived_columns(rules.vocabulary):
+            if held := [each for each in stored_names([name]) if self.options.special.get(each)]:
+                raise InputError(
+                    f"special: a rule tests {held[0]!r} within {name}, where its codes cannot be set apart."
+                )
+        return None if result is rules else result
+
     def reading(self, names: Iterable[str], named: Iterable[Condition] = ()) -> Reading:
         """How these columns were read, for rules to remember. A rare value is listed only if it is `named`."""
         names = list(map(self._columns.with_formula, names))
         names = list(dict.fromkeys([*names, *stored_names(names)]))
         columns = {name: self._columns.reading(name, self._may_list_values) for name in names}
+        for name in (name for name in names if self.codes(name)):
+            columns[name] = columns[name].model_copy(update={"special": self.codes(name)})
         return Reading(self._features.listing_no_rare_values(columns, stored_conditions(named)), self.saved_options)
 
     def cuts(self, name: str, bins: int = cuts.DEFAULT_BINS) -> tuple[float, ...]:
         """Where an ordered column is cut into bins, in the units of its `data`: as the options say, or else
         into `bins` of equal frequency."""
-        return cuts.bin_edges(self.column(name), self.options, self.relative_weights, bins)
+        return cuts.bin_edges(self.amounts(name), self.options, self.relative_weights, bins)
 
     def thresholds(self, name: str, bins: int = 8, splits: int = 4) -> tuple[float, ...]:
         """Finer `cuts`, joined by the splits that best separate the classes. The options overrule both."""
@@ -187,7 +211,15 @@ class Table:
         if self.target is None or name in self.options.cuts or name in self.options.bins or not even:
             return even
         labels = self.labels if self.numbers is None else self.column(self.target).test(self.thens[1]).astype(int)
-        return tuple(sorted({*even, *cuts.class_splits(self.column(name), labels, self.relative_weights, splits)}))
+        return tuple(sorted({*even, *cuts.class_splits(self.amounts(name), labels, self.relative_weights, splits)}))
+
+    def round_cuts(self, name: str) -> tuple[float, ...]:
+        """Round thresholds for `data <= cut`, about a hundredth of the rows apart or more. The options overrule them."""
+        column = self.amounts(name)
+        if column.kind != "number" or name in self.options.cuts or name in self.options.bins:
+            return self.cuts(name, round_numbers.BINS_OF_OTHER_KINDS)
+        splits = round_numbers.round_splits(column, self.relative_weights, with_strict=False)
+        return tuple(splits[place][False] for place in sorted(splits))
 
     def short_threshold(self, name: str, entry: float) -> Value:
         """The shortest value that splits an ordered column's rows as `data <= entry` does."""
@@ -446,7 +478,7 @@ class Table:
 
     @cached_property
     def _directions(self) -> Directions:
-        return Directions(self.options, self._columns, self._target)
+        return Directions(self.options, self._columns, self._target, self.codes)
 
     def fitted(self, condition: Condition, in_if: bool = True) -> Condition:
         """One condition, as `bind` leaves it."""

@@ -64,7 +64,10 @@ def _model_lines(run: rulekit.Run, overview: Overview, closing: Sequence[str]) -
     if not (run.rules.ordered or any(run.rules.ids)):  # a row's reasons are then numbers, which a reader looks up
         numbers = itertools.count(1)
         remarks = [f"[{next(numbers)}] {line.remark}" if line.conditions else line.remark for line in overview.lines]
-    yield from _aligned((line.text for line in overview.lines), _with_held_out(remarks, run))
+    headings = overview.description.headings
+    for place, line in enumerate(_aligned((line.text for line in overview.lines), _with_held_out(remarks, run))):
+        yield from _comment(headings.get(place, ""))
+        yield line
     yield from closing
     yield ""
     yield from _commented_sections(overview.sections)

@@ -92,6 +92,15 @@ class OnnxOperations(Operations[Typed]):
         votes = zip(totals, priors, strict=True)
         return self._parts([self._graph.apply("Add", self._double(total), float(prior)) for total, prior in votes])
 
+    def raised(self, total: Typed, points: int) -> Typed:
+        return Typed(self._graph.apply("Add", total.tensor, points), total.dtype)
+
+    def chosen(self, columns: Sequence[Typed], position: Typed) -> Typed:
+        texts = columns[-1].tensor
+        for place, column in enumerate(columns[:-1]):
+            texts = self._graph.apply("Where", self._graph.apply("Equal", position.tensor, place), column.tensor, texts)
+        return Typed(texts, object)
+
     def _odds(self, lead: Tensor, points_to_double: float) -> Tensor:
         graph, most = self._graph, float(MOST_DOUBLINGS)
         doublings = graph.apply("Clip", graph.apply("Div", lead, float(points_to_double)), -most, most)

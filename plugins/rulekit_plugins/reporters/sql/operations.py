@@ -74,7 +74,7 @@ class SqlOperations(Operations[SqlColumn]):
         texts = iter(number_texts(list(map(float, given))) if are_floats else map(self._writer.literal, given))
         *thens, default = ("NULL" if result is None else next(texts) for result in results)
         whens = [f"  WHEN {when} THEN {then}" for when, then in zip(place.whens, thens, strict=True)]
-        opening = ["CASE"] if place.subject is None else wrapped("CASE ", place.subject, "")
+        opening = ["CASE"] if place.subject is None or not whens else wrapped("CASE ", place.subject, "")
         case = [*opening, *(whens or [f"  WHEN 1 = 0 THEN {default}"]), f"  ELSE {default}", "END"]
         return self._writer.cast(case, "double") if are_floats else case
 
@@ -125,6 +125,27 @@ class SqlOperations(Operations[SqlColumn]):
         addends = _addends_of(totals)
         divisor = wrapped("  / ", with_prior(_added(addends), sum(priors)), "")
         return [with_prior(each, prior) + divisor for each, prior in zip(addends, priors, strict=True)]
+
+    def raised(self, total: SqlColumn, points: int) -> Total:
+        (addends,) = _addends_of([total])
+        return Total(Addends(addends.base + points, addends.points))
+
+    def chosen(self, columns: Sequence[SqlColumn], position: SqlColumn) -> Lines:
+        whens = [f"  WHEN {place} THEN {_nested(self.written(column))}" for place, column in enumerate(columns)]
+        return [*wrapped("CASE ", self.written(position), ""), *whens, "END"]
+
+    def leading(self, totals: Sequence[SqlColumn], amounts: Sequence[Sequence[int]], count: int) -> list[SqlColumn]:
+        """A select list cannot sort. So each amount of each total, largest first, adds its place to a text if the row
+        has it, and the text is cut into pieces. That grows with the amounts, and not with the square of the totals."""
+        writer, width = self._writer, len(str(len(totals)))
+        labels = [writer.literal(f"{place:0{width}}") for place in range(len(totals))]
+        sums = [" ".join(map(str.strip, self._sum(Total(each)))) for each in _addends_of(totals)]
+        ranked = sorted((-amount, place) for place, own in enumerate(amounts) for amount in own)
+        cases = [f"CASE WHEN {sums[place]} = {-amount} THEN {labels[place]} ELSE '' END" for amount, place in ranked]
+        joined = writer.concatenation(["''", *cases])
+        return [
+            Place(labels, range(len(totals) + 1), writer.part(joined, rank * width, width)) for rank in range(count)
+        ]
 
     def _terms(self, total: Total, texts: Sequence[str]) -> list[tuple[str, str]]:
         """The IF of each rule that is written, with its one of `texts`."""

@@ -30,10 +30,10 @@ def with_far_values(
     """Rules are chosen on `table`, which is `whole` or a sample of it."""
     options.start_clock(context)
     pinned = options.pinned_rules(table).with_thens(table.thens, 0)
-    far = FarValues(table, pool, options.max_rules - len(pinned), pinned)
+    far = FarValues(table, pool, options.most_rules(table) - len(pinned), pinned)
     far.ask_about_code()
     added = len(rulekit.RuleSet.pool([pinned, far.groups]).distinct_ifs()) - len(pinned)
-    others = options.model_copy(update={"max_rules": options.max_rules - added})
+    others = options.model_copy(update={"max_rules": options.most_rules(table) - added})
     usual = table.take(far.is_usual)
     if len(levels := np.unique(np.asarray(usual.numbers))) == 1:  # as where all other rows cost nothing
         bare = rulekit.Scorecard(pinned, np.zeros(len(pinned)), levels[0], str(table.target))

@@ -12,6 +12,7 @@ for.
 """
 
 import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -23,7 +24,7 @@ from rulekit.compiled import in_parallel
 from rulekit.formats import round_to_digits
 from rulekit.helpers import Column, log_tries, mean_evidence
 from rulekit.optimising import beats_luck
-from rulekit_plugins.selectors.scorecard.fitting import Fit, Loss
+from rulekit_plugins.selectors.scorecard.fitting import Cells, Fit, Loss
 
 if TYPE_CHECKING:
     from rulekit_plugins.selectors.scorecard import ScorecardSelector
@@ -106,6 +107,9 @@ class Pricing:
         return round_to_digits(min(usual, _MOST_SHRINKAGE * variance * table.effective_rows), 3)
 
 
+ANY_EFFECT = 0.002  # a p-value. It is strict, since correlated columns make small ones too common
+MORE_EFFECTS = 0.1  # this one is not, since a card loses more by leaving weak effects out than by a few idle rules
+ONLY_LUCK = "No candidate does better than chance could, so none is used. To use them anyway, set rule_price."
 _MARGIN = 0.6  # beyond Bonferroni's bound, in logs of the rows: more rows can afford a stricter test
 _LEAST_P_VALUE = 1e-3  # of one column: further out, a few rows could break the normal approximation
 _LEAST_LEFT = 1e-3  # of a column's variance: with less, the card's rules already spell the column out
@@ -118,24 +122,29 @@ def some_rule_stands_out(table: rulekit.Table, candidates: rulekit.RuleSet) -> b
 
 
 def p_value_of_errors(table: rulekit.Table, loss: Loss, fit: Fit) -> float:
-    """The chance of errors that follow the columns as closely, if they were noise. This is Fisher's combined test."""
-    errors = _Errors(loss, fit)
+    """The chance of errors that follow the columns as closely, if they were noise."""
+    errors, variances = loss.errors((fit.cells.design @ fit.effects)[fit.cells.of_row])
+    return combined(p_values_of_columns(table, fit.cells, errors * loss.weights, variances * loss.weights))
+
+
+def p_values_of_columns(table: rulekit.Table, cells: Cells, errors: Array, variances: Array) -> list[float]:
+    """The same for each column that can be tested. Each row has a weighted error, and its variance under noise."""
+    tests = _Errors(cells, errors, variances)
     each = in_parallel if len(table) > _THREADED_ROWS else map
-    p_values = np.array(
-        [p_value for some in each(errors.p_values, map(table.column, table.features)) for p_value in some]
-    )
-    if not len(p_values):
-        return 1.0
-    return float(special.chdtrc(2 * len(p_values), -2 * np.log(p_values.clip(min=_LEAST_P_VALUE)).sum()))
+    return [p_value for some in each(tests.p_values, map(table.column, table.features)) for p_value in some]
+
+
+def combined(p_values: Sequence[float]) -> float:
+    """By Fisher's test."""
+    logs = np.log(np.clip(p_values, _LEAST_P_VALUE, 1))
+    return float(special.chdtrc(2 * len(logs), -2 * logs.sum())) if len(logs) else 1.0
 
 
 class _Errors:
     """A card's errors on each row, without what refitting its points would remove."""
 
-    def __init__(self, loss: Loss, fit: Fit) -> None:
-        cells = self._cells = fit.cells
-        errors, variances = loss.errors((cells.design @ fit.effects)[cells.of_row])
-        errors, self._variances = errors * loss.weights, variances * loss.weights
+    def __init__(self, cells: Cells, errors: Array, variances: Array) -> None:
+        self._cells, self._variances = cells, variances
         shared = (cells.design.T * np.bincount(cells.of_row, self._variances)) @ cells.design
         self._inverse = np.linalg.pinv(shared, hermitian=True)
         refitted = cells.design @ (self._inverse @ self._by_term(errors))

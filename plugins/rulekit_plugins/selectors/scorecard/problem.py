@@ -168,7 +168,8 @@ def pose(
         signs = signs if positive else -signs  # directions are about the second class
     else:
         loss = SquaredLoss.of(table, shrinkage)
-    return Problem(table, loss, candidates, pricing.prices(FEW_EFFECTS), signs, len(pinned), options.max_rules), pricing
+    prices = pricing.prices(FEW_EFFECTS)
+    return Problem(table, loss, candidates, prices, signs, len(pinned), options.most_rules(table)), pricing
 
 
 def _keeping_directions(rules: rulekit.RuleSet, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:

@@ -7,7 +7,7 @@ import numpy as np
 
 import rulekit
 from rulekit import Array
-from rulekit_plugins.selectors.scorecard.fitting import Cells, Fit, Loss, SquaredLoss, cost_of
+from rulekit_plugins.selectors.scorecard.fitting import Fit, Loss, SquaredLoss, cost_of
 from rulekit_plugins.selectors.scorecard.problem import TOLERANCE
 
 _DIGITS = 3  # of the largest points of a number
@@ -47,7 +47,7 @@ def _on_a_grid(loss: Loss, fit: Fit, signs: Array, origin: Array, unit: float) -
     and the others make up for each. Then steps of one, in one number or two at once, are taken while any helps.
     """
     exact, hessian = fit.effects / unit + origin, fit.hessian * unit**2
-    points = _rounded_in_turn(exact, hessian, signs)
+    points = rounded_in_turn(exact, hessian, signs)
     cost, steps = cost_of(loss, fit.cells, (points - origin) * unit), _steps(len(points))
     while True:
         errors = points + steps - exact
@@ -60,7 +60,7 @@ def _on_a_grid(loss: Loss, fit: Fit, signs: Array, origin: Array, unit: float) -
         points, cost = moved, moved_cost
 
 
-def _rounded_in_turn(exact: Array, hessian: Array, signs: Array) -> Array:
+def rounded_in_turn(exact: Array, hessian: Array, signs: Array) -> Array:
     """The base goes last, and takes up what is left."""
     points, freedom = exact.copy(), np.linalg.inv(hessian)
     for term in [*range(1, len(points)), 0]:
@@ -79,17 +79,17 @@ def _steps(terms: int) -> Array:
     return np.vstack([singles, pairs[pairs.any(axis=1)]])
 
 
-def reading_order(rules: rulekit.RuleSet, points: Array, cells: Cells, pinned: int) -> list[int]:
+def reading_order(rules: rulekit.RuleSet, points: Array, covers: Array, weights: Array, pinned: int) -> list[int]:
     """Pinned rules come first. Rules on the same columns stand together, like the steps of one question, and the groups
-    that move scores most come earliest."""
+    that move scores most come earliest. `covers` is [group of rows, rule], and `points` are [rule] or [rule, class]."""
     groups: dict[frozenset[str], list[int]] = {}
     for position in range(pinned, len(rules)):
         groups.setdefault(frozenset(each.column for each in rules[position].conditions), []).append(position)
-    shares, relative = cells.weights / cells.weights.sum(), points / (np.abs(points).max(initial=0) or 1)
+    shares, relative = weights / weights.sum(), points / (np.abs(points).max(initial=0) or 1)
 
     def influence(group: list[int]) -> float:
-        scores = cells.design[:, 1:][:, group] @ relative[group]
-        return round(float(shares @ np.abs(scores - shares @ scores)), 9)
+        scores = covers[:, group] @ relative[group]
+        return round(float(np.sum(shares @ np.abs(scores - shares @ scores))), 9)
 
     steps = [sorted(group, key=lambda position: rules.if_ids[position].tolist()) for group in groups.values()]
     steps.sort(key=lambda group: (-influence(group), rules.if_ids[group[0]].tolist()))

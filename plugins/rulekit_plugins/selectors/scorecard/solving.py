@@ -13,9 +13,12 @@ from rulekit.optimising import Optimisation, is_never_negative
 from rulekit_plugins.selectors.scorecard.fitting import SquaredLoss
 from rulekit_plugins.selectors.scorecard.local import costs_of_dropping
 from rulekit_plugins.selectors.scorecard.prices import (
+    ANY_EFFECT,
     DEFAULTS_BY_NAME,
     FEW_EFFECTS,
     MANY_EFFECTS,
+    MORE_EFFECTS,
+    ONLY_LUCK,
     SOME_EFFECTS,
     Defaults,
     Pricing,
@@ -31,8 +34,6 @@ if TYPE_CHECKING:
     from rulekit_plugins.selectors.scorecard import ScorecardSelector
 
 _MOST_CARDS = 10**10  # for effort=prove. This allows 12 rules from 40 candidates, or 4 from 700
-_ANY_EFFECT = 0.002  # a p-value. It is strict, since correlated columns make small ones too common
-_MORE_EFFECTS = 0.1  # this one is not, since a card loses more by leaving weak effects out than by a few idle rules
 _MORE_AFTER_A_GAP = 0.01  # where every rule is far ahead of chance, which is itself a sign that there are no others
 _ROWS_FOR_A_GAP = 1000  # with fewer, even a sizeable effect may stay out of sight
 _NARROW_MARGIN = 2.5  # times its price, for a rule that only just got on
@@ -52,9 +53,7 @@ def solve(
     solver = CardSearch(whole, options.budget, optimisation)
     with optimisation:
         if options.rule_price is None and _holds_only_luck(solver):
-            context.warn(
-                "No candidate does better than chance could, so none is used. To use them anyway, set rule_price."
-            )
+            context.warn(ONLY_LUCK)
         else:
             _search(solver, pricing, context)
     return _written_out(options, solver, context)
@@ -136,7 +135,7 @@ def _holds_only_luck(solver: CardSearch) -> bool:
     whole = solver.whole
     if len(whole.prices) == whole.pinned or some_rule_stands_out(whole.table, whole.candidates):
         return False
-    return p_value_of_errors(whole.table, whole.loss, solver.best.card.fit) > _ANY_EFFECT
+    return p_value_of_errors(whole.table, whole.loss, solver.best.card.fit) > ANY_EFFECT
 
 
 def _search(solver: CardSearch, pricing: Pricing, context: rulekit.Context) -> None:
@@ -178,7 +177,7 @@ def _defaults_after(problem: Problem, card: Card) -> Defaults:
     narrow = np.count_nonzero(gains < _NARROW_MARGIN * problem.prices[list(card.rules[problem.pinned :])])
     is_clear_cut = len(gains) > 0 and narrow == 0 and problem.table.effective_rows >= _ROWS_FOR_A_GAP
     p_value = p_value_of_errors(problem.table, problem.loss, card.fit)
-    if p_value < (_MORE_AFTER_A_GAP if is_clear_cut else _MORE_EFFECTS) or narrow >= _MANY_NARROW:
+    if p_value < (_MORE_AFTER_A_GAP if is_clear_cut else MORE_EFFECTS) or narrow >= _MANY_NARROW:
         return MANY_EFFECTS
     return SOME_EFFECTS if narrow >= max(_FEWEST_NARROW, len(gains) / 2) else FEW_EFFECTS
 
@@ -201,7 +200,7 @@ def _written_out(options: "ScorecardSelector", solver: CardSearch, context: rule
     elif solver.is_proved:
         optimisation.mark_proved()
     rules = problem.candidates.take(list(card.rules))
-    order = reading_order(rules, points[1:], card.fit.cells, problem.pinned)
+    order = reading_order(rules, points[1:], card.fit.cells.design[:, 1:], card.fit.cells.weights, problem.pinned)
     model = rulekit.Scorecard(rules.take(order), points[1:][order], points[0], str(table.target), odds, cutoff)
     optimisation.finish(model, facts)
     if not (optimisation.is_proved or optimisation.stopped_by):  # most cards have no proof, and claim nothing

@@ -2,26 +2,19 @@
 
 import bisect
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from decimal import Decimal
 
 import numpy as np
 
 import rulekit
 from rulekit import Array, Condition
-from rulekit.helpers import Column
+from rulekit.helpers import ROUND_DIGITS, Column, round_splits
 
 MISSING, OTHER = 0, 1
 """Codes. A column of named values has `OTHER` for the rare ones, and then a code for each of the rest."""
 _MOST_VALUES = 61  # so that a set of codes fits in a signed word
 _MOST_SPLITS = 254  # so that a code fits in a byte
-_ROUND_DIGITS = 2
-_MOST_DIGITS = 12
-_FINEST = 0.01  # of the rows, between two thresholds. Any finer, and the choice between them is luck
-_FINEST_IN_A_TAIL = 0.3  # of the rows beyond, since a rare class often lies at an end
-_COARSEST = 0.12  # of the rows. A stretch with more gets thresholds with a further digit, as years need
-_PROBES = 400  # cells, near which round numbers are sought
-_BINS_OF_TIMES = 48
 
 
 class Thresholds:
@@ -34,9 +27,9 @@ class Thresholds:
         """By that number, a split's roundest entry: under True for `<` and `>=`, and under False for `<=` and `>`."""
         options = table.options
         if column.kind == "number" and column.name not in (*options.cuts, *options.bins):
-            self._add_round_numbers()
+            self._entries = round_splits(column, weights)
         else:
-            for entry in table.cuts(column.name, _BINS_OF_TIMES):
+            for entry in table.round_cuts(column.name):
                 self._entries.setdefault(self._place(entry, False), {False: entry})
         self._places = sorted(place for place in self._entries if 0 < place < len(column.distinct))
         self._places = self._places[:: math.ceil(len(self._places) / _MOST_SPLITS) or 1]
@@ -64,7 +57,7 @@ class Thresholds:
 
     def rounded(self, condition: Condition) -> Condition:
         """A bound at the split with the nearest number of rows below, unless its number is round already."""
-        if self._column.kind != "number" or not self._places or _digits(condition.value) <= _ROUND_DIGITS:
+        if self._column.kind != "number" or not self._places or _digits(condition.value) <= ROUND_DIGITS:
             return condition
         below = self._below[self._place(condition.value, condition.op in ("<", ">="))]
         split = int(np.abs(self._below[self._places] - below).argmin()) + 1
@@ -72,42 +65,6 @@ class Thresholds:
 
     def _place(self, entry: float, is_strict: bool) -> int:
         return int(np.searchsorted(self._column.distinct, entry, side="left" if is_strict else "right"))
-
-    def _add_round_numbers(self) -> None:
-        """The roundest first, each if it parts enough rows from the thresholds so far."""
-        distinct, below, total = self._column.distinct, self._below, self._below[-1]
-        ends = np.geomspace(1e-4, 0.5, _PROBES // 4)
-        shares = np.concatenate([ends, 1 - ends, np.linspace(0, 1, _PROBES // 2)])
-        probes = distinct[np.unique(np.searchsorted(below[1:], shares * total).clip(max=len(distinct) - 1))]
-        probes, places = probes[np.isfinite(probes)], [0, len(distinct)]
-        for digits in range(1, _MOST_DIGITS + 1):
-            if digits > _ROUND_DIGITS:
-                stretches = np.searchsorted(places, np.searchsorted(distinct, probes), side="right")
-                is_coarse = (np.diff(below[places]) > _COARSEST * total) & (np.diff(places) > 1)
-                probes = probes[is_coarse[stretches - 1]]
-            for entry in _round_numbers_near(probes, digits):
-                for is_strict in (False, True):
-                    place = self._place(entry, is_strict)
-                    after = bisect.bisect_left(places, place)
-                    if places[after] != place:
-                        room = min(below[place] - below[places[after - 1]], below[places[after]] - below[place])
-                        if room < min(_FINEST * total, _FINEST_IN_A_TAIL * min(below[place], total - below[place])):
-                            continue
-                        places.insert(after, place)
-                    if digits <= _ROUND_DIGITS or place not in self._entries:
-                        self._entries.setdefault(place, {}).setdefault(is_strict, entry)
-
-
-def _round_numbers_near(numbers: Array, digits: int) -> list[float]:
-    """Those of so many digits on either side of each. Zero comes first, and then those that end in 5."""
-
-    def neighbours(number: float) -> Iterator[tuple[bool, float]]:
-        power = math.floor(math.log10(abs(number))) + 1 - digits
-        for whole in (math.floor(number / 10.0**power), math.ceil(number / 10.0**power)):
-            yield whole % 5 != 0, float(f"{whole}e{power}")
-
-    found = {each for number in numbers.tolist() if abs(number) > 1e-300 for each in neighbours(number)}
-    return [0.0, *(number for _, number in sorted(found))]
 
 
 def _digits(number: float) -> int:

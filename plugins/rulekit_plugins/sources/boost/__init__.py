@@ -40,9 +40,15 @@ class Boost(rulekit.Source):
             raise rulekit.InputError(f"purpose={self.purpose} needs classes, and {table.target!r} is a number.")
 
     def generate(self, table: rulekit.Table, context: rulekit.Context) -> rulekit.RuleSet:
+        purpose = self.purpose or context.purpose
+        if purpose == "bands":
+            from rulekit_plugins.sources.boost.purposes.bands import single_conditions
+
+            if idle := sorted(self.model_dump(exclude={"purpose"}, exclude_defaults=True)):
+                context.warn(f"The option {idle[0]!r} has no effect, since no rules are grown for bands.")
+            return single_conditions(table)
         from rulekit_plugins.sources.boost.pool import grow_pool
 
-        purpose = self.purpose or context.purpose
         grows_lists = purpose == "ranking" or (purpose == "list" and table.numbers is None)
         if self.lists != _LISTS and not grows_lists:
             context.warn(

@@ -10,9 +10,10 @@ Equal rows are merged into one that has their weight, and rows are sorted by a h
 is therefore the same whatever the order of the rows, and whether repeats are written out or counted.
 """
 
+import math
 from copy import copy
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from rulekit.helpers import Column
 MISSING = 0
 """The code, and the bin within its column, of a missing cell."""
 FIRST_CODE = MISSING + 1
+ANY_AMOUNT = math.inf
 
 EVEN_BINS = 32
 """Enough to tell which column and side are best. Refining finds the threshold itself."""
@@ -38,17 +40,27 @@ class Feature:
     cuts: tuple[float, ...] | None
     """The only thresholds that the data options allow. Codes then number the stretches between them."""
     direction: int
+    part: Literal["whole", "amounts", "special"] = "whole"
+    """A column with special values makes two features. In one they are missing. In the other each is a value, and
+    all amounts are `ANY_AMOUNT`."""
 
     @staticmethod
-    def of(table: rulekit.Table, name: str) -> "Feature":
-        is_cut = name in table.options.cuts or name in table.options.bins
-        return Feature(table.column(name), table.cuts(name) if is_cut else None, table.directions.get(name, 0))
+    def all_of(table: rulekit.Table) -> list["Feature"]:
+        """One for each of the table's features, in order, and then those of special values."""
+        coded = [name for name in table.features if table.codes(name)]
+        features = []
+        for name in table.features:
+            cuts = table.cuts(name) if name in table.options.cuts or name in table.options.bins else None
+            part: Literal["whole", "amounts"] = "amounts" if name in coded else "whole"
+            features.append(Feature(table.amounts(name), cuts, table.directions.get(name, 0), part))
+        return [*features, *(Feature(_special_values(table, name), None, 0, "special") for name in coded)]
 
     def on(self, sample: rulekit.Table) -> "Feature":
         """The same for some of the table's rows. A count is still cut, though they may hold only 0 and 1 of it."""
-        column = sample.column(self.column.name)
+        name = self.column.name
+        column = _special_values(sample, name) if self.part == "special" else sample.amounts(name)
         seems_a_flag = self.cuts is None and self.column.is_ordered and not column.is_ordered
-        return Feature(column, (0.0,) if seems_a_flag else self.cuts, self.direction)
+        return replace(self, column=column, cuts=(0.0,) if seems_a_flag else self.cuts)
 
     @property
     def has_thresholds(self) -> bool:
@@ -72,6 +84,11 @@ class Feature:
         return np.asarray(np.append(stretches, MISSING).astype(np.int32)[codes])
 
 
+def _special_values(table: rulekit.Table, name: str) -> Column:
+    column = table.column(name)
+    return replace(column, data=np.where(table.amounts(name).missing, column.data, ANY_AMOUNT), nominal=True)
+
+
 class Binned(NamedTuple):
     """The distinct rows, as kernels read them."""
 
@@ -81,6 +98,7 @@ class Binned(NamedTuple):
     top_codes: Array  # the highest code in each of those bins
     is_ordered: Array  # for each column
     directions: Array  # for each column: 1 or -1 if it is monotone, else 0
+    may_keep_missing: Array  # for each column. Not if its special values are among its missing cells
     weights: Array  # for each row: how many rows' worth of evidence it is
 
 
@@ -111,6 +129,7 @@ def bin_table(table: rulekit.Table, features: list[Feature], outcomes: Array) ->
         top_codes=np.concatenate(tops),
         is_ordered=np.array([feature.is_ordered for feature in features]),
         directions=np.array([feature.direction for feature in features]),
+        may_keep_missing=np.array([feature.part != "amounts" for feature in features]),
         weights=weights,
     )
     for column, top in enumerate(tops):

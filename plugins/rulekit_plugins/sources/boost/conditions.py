@@ -16,7 +16,7 @@ import rulekit
 from rulekit import Condition
 from rulekit.compiled import Array
 from rulekit.helpers import pack_bits, unpack_bits
-from rulekit_plugins.sources.boost.binning import MISSING, Binned, Feature
+from rulekit_plugins.sources.boost.binning import ANY_AMOUNT, MISSING, Binned, Feature
 from rulekit_plugins.sources.boost.splitting import MANY_VALUES
 
 _FEWEST_TURNED_AWAY = 3  # rows that a condition must keep out of its rule; more begins to cost accuracy
@@ -42,6 +42,7 @@ class Test(NamedTuple):
     def opposite(self, binned: Binned) -> "Test":
         """The test that keeps the rows that this one leaves."""
         or_missing = not self.or_missing and bool((binned.codes[self.column] == MISSING).any())
+        or_missing &= bool(binned.may_keep_missing[self.column])
         if self.members:
             return Test(self.column, or_missing, members=bytes(not is_kept for is_kept in self.members))
         if self.low > 1:
@@ -138,6 +139,7 @@ def _threshold(feature: Feature, code: int, table: rulekit.Table) -> rulekit.Val
 def _set(feature: Feature, is_kept: list[bool], or_missing: bool) -> Condition:
     kept = list(itertools.compress(feature.column.levels, is_kept))
     left = [level for level, keep in zip(feature.column.levels, is_kept, strict=True) if not keep]
-    if len(kept) <= len(left):
+    names_kept = ANY_AMOUNT not in kept if feature.part == "special" else len(kept) <= len(left)
+    if names_kept:
         return Condition(feature.column.name, "in", kept, or_missing)
     return Condition(feature.column.name, "not in", left, or_missing)

@@ -25,6 +25,7 @@ from rulekit_plugins.sources.boost.conditions import Test
 from rulekit_plugins.sources.boost.splitting import (
     SPLIT,
     SUMS,
+    Allowed,
     Scoring,
     best_split,
     fill_bins,
@@ -168,8 +169,7 @@ def _refine(binned: Binned, sums: Array, scoring: Scoring, sign: int, length: in
         _count_failures(binned, beam, node, -1)
         histogram = beam.histogram[: binned.top_codes[binned.starts[column + 1] - 1] + 1]
         fill_codes(binned.codes[column], beam.failures, sums, histogram)
-        direction = sign * binned.directions[column]
-        best_split(histogram, binned.is_ordered[column], direction, scoring, split, beam.order, beam.members[node])
+        best_split(histogram, _allowed(binned, column, sign), scoring, split, beam.order, beam.members[node])
         gradient, curvature = present_sums(histogram)
         without = gain(gradient + histogram[MISSING].gradient, curvature + histogram[MISSING].curvature, scoring)
         if split.worth > (without if length > 1 else -math.inf):
@@ -199,8 +199,8 @@ def _extend(binned: Binned, sums: Array, scoring: Scoring, sign: int, beam: _Bea
     fill_bins(binned.bins, beam.rows[parent, : nodes[parent].size], sums, beam.histogram[: binned.starts[-1]])
     for column in range(len(binned.is_ordered)):
         start, stop = binned.starts[column], binned.starts[column + 1]
-        is_ordered, direction = binned.is_ordered[column], sign * binned.directions[column]
-        best_split(beam.histogram[start:stop], is_ordered, direction, scoring, split, beam.order, beam.members[_ROOT])
+        allowed = _allowed(binned, column, sign)
+        best_split(beam.histogram[start:stop], allowed, scoring, split, beam.order, beam.members[_ROOT])
         worth = split.worth - nodes[parent].paid
         node = _node_to_replace(nodes[first : first + beam.width], worth)
         if node < 0:
@@ -210,8 +210,13 @@ def _extend(binned: Binned, sums: Array, scoring: Scoring, sign: int, beam: _Bea
         kept = beam.splits[node]
         kept.column, kept.or_missing = column, split.or_missing
         kept.low, kept.high = binned.top_codes[start + split.low - 1] + 1, binned.top_codes[start + split.high]
-        for code in range(0 if is_ordered else stop - start):
+        for code in range(0 if allowed.is_ordered else stop - start):
             beam.members[node, code] = beam.members[_ROOT, code]
+
+
+@inner_kernel
+def _allowed(binned: Binned, column: int, sign: int) -> Allowed:
+    return Allowed(binned.is_ordered[column], sign * binned.directions[column], binned.may_keep_missing[column])
 
 
 @inner_kernel

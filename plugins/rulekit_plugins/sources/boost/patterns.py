@@ -45,7 +45,8 @@ def exact_patterns(table: rulekit.Table, features: list[Feature], max_length: in
 
 
 def _is_plain(feature: Feature) -> bool:
-    return not feature.has_thresholds and not feature.direction and 2 <= feature.last_code <= MANY_VALUES
+    is_free = feature.part == "whole" and not feature.has_thresholds and not feature.direction
+    return is_free and 2 <= feature.last_code <= MANY_VALUES
 
 
 def _combinations(items: Items, longest: int, most: float) -> Array:

@@ -38,7 +38,7 @@ def grow_pool(
     table: rulekit.Table, purpose: Purpose, rounds: int, lists: int, max_length: int, context: rulekit.Context
 ) -> rulekit.RuleSet:
     def grown_on(given: rulekit.Table, plan: Callable[[Job], list[Task]]) -> _Offer:
-        of_given = [Feature.of(given, name) for name in given.features]
+        of_given = Feature.all_of(given)
         rows, features = given, of_given
         size = _ROWS_FOR_ROUGH_RULES if context.may_be_rough else None
         if (size or plan in _SAMPLED_PLANS) and (sample := TellingSample.of(given, context.rng, size)):

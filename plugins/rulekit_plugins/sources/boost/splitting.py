@@ -54,6 +54,14 @@ class Scoring(NamedTuple):
     price: float  # of a condition, in nats
 
 
+class Allowed(NamedTuple):
+    """The conditions that a column may have."""
+
+    is_ordered: bool
+    direction: int  # with 1 only high values may be kept, and with -1 only low ones
+    keeps_missing: bool
+
+
 @inner_kernel
 def fill_bins(bins: Array, rows: Array, sums: Array, histogram: Array) -> None:
     """The histogram of every column over `rows`."""
@@ -103,22 +111,20 @@ def present_sums(histogram: Array) -> tuple[float, float]:
 
 
 @inner_kernel
-def best_split(
-    histogram: Array, is_ordered: bool, direction: int, scoring: Scoring, split: Any, order: Array, members: Array
-) -> None:
+def best_split(histogram: Array, allowed: Allowed, scoring: Scoring, split: Any, order: Array, members: Array) -> None:
     """Fill in `split` and, for a set, `members`. Its worth is minus infinity if no condition gains anything.
 
-    With a `direction` of 1 only high values may be kept, and with -1 only low ones. `order` is working space.
+    `order` is working space.
     """
     last, missing = len(histogram) - 1, histogram[MISSING]
     split.worth = -math.inf
-    if missing.curvature > 0:
+    if missing.curvature > 0 and allowed.keeps_missing:
         gradient, curvature = present_sums(histogram)
         if curvature > 0:
             _offer(split, gain(gradient, curvature, scoring), scoring.price, 1, last, False)
             _offer(split, gain(missing.gradient, missing.curvature, scoring), scoring.price, 1, 0, True)
-    if is_ordered:
-        _offer_thresholds(histogram, direction, scoring, split)
+    if allowed.is_ordered:
+        _offer_thresholds(histogram, allowed, scoring, split)
     else:
         _offer_sets(histogram, scoring, split, order, members)
 
@@ -131,7 +137,7 @@ def _offer(split: Any, gained: float, price: float, low: int, high: int, or_miss
 
 
 @inner_kernel
-def _offer_thresholds(histogram: Array, direction: int, scoring: Scoring, split: Any) -> None:
+def _offer_thresholds(histogram: Array, allowed: Allowed, scoring: Scoring, split: Any) -> None:
     """A threshold goes midway between two entries that have rows, which leaves new rows the widest margin."""
     last, missing = len(histogram) - 1, histogram[MISSING]
     all_gradient, all_curvature = present_sums(histogram)
@@ -141,14 +147,14 @@ def _offer_thresholds(histogram: Array, direction: int, scoring: Scoring, split:
         if histogram[entry].curvature == 0:
             continue
         cut = (previous + entry - 1) // 2
-        ways = 2 if missing.curvature > 0 else 1  # without the missing cells, and with them
+        ways = 2 if missing.curvature > 0 and allowed.keeps_missing else 1  # without the missing cells, and with them
         for joined in range(ways if previous else 0):
             price = scoring.price * (1 + _EXTRA_PRICE * joined)
             more_gradient, more_curvature = joined * missing.gradient, joined * missing.curvature
-            if direction <= 0:
+            if allowed.direction <= 0:
                 below = gain(gradient + more_gradient, curvature + more_curvature, scoring)
                 _offer(split, below, price, 1, cut, joined == 1)
-            if direction >= 0:
+            if allowed.direction >= 0:
                 above = gain(
                     all_gradient - gradient + more_gradient, all_curvature - curvature + more_curvature, scoring
                 )

@@ -145,7 +145,7 @@ def _log_expected_values(job: Job, risks: _Risks) -> Array:
     name, options = str(job.value), job.table.options
     codes = risks.binned.codes[job.table.features.index(name)]
     is_cut = name in options.cuts or name in options.bins
-    values = codes if is_cut else np.append(0, job.table.column(name).distinct)[codes]
+    values = codes if is_cut else np.append(0, job.table.amounts(name).distinct)[codes]
     return np.asarray(np.log(np.maximum(values, _LEAST_VALUE)) - np.logaddexp(0, -risks.log_odds))
 
 

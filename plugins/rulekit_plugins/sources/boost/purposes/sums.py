@@ -18,6 +18,7 @@ from rulekit_plugins.sources.boost import runs
 from rulekit_plugins.sources.boost.binning import Binned
 from rulekit_plugins.sources.boost.growing import Grower
 from rulekit_plugins.sources.boost.losses import with_ends_pulled_in
+from rulekit_plugins.sources.boost.purposes import class_sums
 from rulekit_plugins.sources.boost.runs import BOTH_WAYS, Aim, Grown, Job, Task, boosting_runs
 from rulekit_plugins.sources.boost.splitting import RIDGE
 
@@ -37,7 +38,7 @@ _LEAST_VARIANCE = 1e-6  # of a row, since one with none would count as left out
 def plan(job: Job) -> list[Task]:
     binned, outcomes, is_number = job.binned, job.outcomes, job.table.numbers is not None
     if not is_number and len(job.table.classes) != 2:
-        return boosting_runs(job)
+        return class_sums.plan(job)
 
     def singles(aims: tuple[Aim, ...], rng: np.random.Generator) -> Iterator[Grown]:
         return runs.boost(Grower(binned, 1, _SINGLE_PRICE, rng), job.new_loss(), aims, job.rounds)

@@ -1,0 +1,117 @@
+"""The best points for given terms under the softmax loss, by Newton's method.
+
+A *term* is the points that one rule gives to one class, in log odds. The base counts as rule 0, which covers every row
+and has a term for each class.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from rulekit import Array
+
+_BASE_SHRINKAGE = 0.01  # only so that the bases, of which one is free, have a best value
+LONGEST_STEP = 4.0  # Newton's step overshoots wildly where a class is rare
+_MOST_STEPS, _MOST_HALVINGS = 100, 30
+
+
+class Rows(NamedTuple):
+    covers: Array  # [rule, row], as 0 and 1. The first is the base
+    counts: Array  # [class, row]: how many rows' worth of evidence each is, in that class
+    shrinkage: float
+
+
+class Terms(NamedTuple):
+    """Each array has an entry for each term. Those of the base come first."""
+
+    rules: Array
+    classes: Array
+    effects: Array
+
+    def take(self, kept: Array) -> "Terms":
+        return Terms._make(each[kept] for each in self)
+
+    def joined(self, others: "Terms") -> "Terms":
+        return Terms._make(map(np.concatenate, zip(self, others, strict=True)))
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    rows: Rows
+    terms: Terms
+    covers: Array  # [term, row]
+    chances: Array  # [class, row]
+    cost: float  # the loss plus the shrinkage, in nats
+
+    @staticmethod
+    def at(rows: Rows, terms: Terms, covers: Array) -> "Fit":
+        by_class = np.zeros((len(rows.counts), len(covers)), covers.dtype)
+        by_class[terms.classes, np.arange(len(covers))] = terms.effects
+        scores = by_class @ covers
+        scores -= scores.max(axis=0)
+        odds = np.exp(scores)
+        totals = odds.sum(axis=0)
+        loss = np.sum(rows.counts * (np.log(totals) - scores), dtype=np.float64)
+        return Fit(rows, terms, covers, odds / totals, float(loss + 0.5 * _pulls(rows, terms) @ terms.effects**2))
+
+    @cached_property
+    def expected(self) -> Array:
+        """What `counts` would be."""
+        return np.asarray(self.chances * self.rows.counts.sum(axis=0))
+
+    @cached_property
+    def expected_by_term(self) -> Array:
+        """[term, row]: that of its class, in the rows of its rule."""
+        return np.asarray(self.covers * self.expected[self.terms.classes])
+
+    @cached_property
+    def errors(self) -> Array:
+        return np.asarray(self.rows.counts - self.expected)
+
+    @cached_property
+    def descent(self) -> Array:
+        """Minus the gradient of the cost."""
+        sums = (self.covers @ self.errors.T)[np.arange(len(self.covers)), self.terms.classes]
+        return np.asarray(sums - _pulls(self.rows, self.terms) * self.terms.effects)
+
+    @cached_property
+    def hessian(self) -> Array:
+        own, expected = self.terms.classes, self.expected_by_term
+        within = (expected @ self.covers.T) * (own[:, None] == own)
+        between = expected @ (self.covers * self.chances[own]).T
+        return np.asarray(within - between + np.diag(_pulls(self.rows, self.terms)))
+
+    @cached_property
+    def inverse(self) -> Array:
+        return np.linalg.inv(self.hessian)
+
+
+def base_alone(rows: Rows) -> Terms:
+    totals = rows.counts.sum(axis=1, dtype=np.float64)
+    logs = np.log(totals + _BASE_SHRINKAGE)
+    return Terms(np.zeros(len(totals), np.intp), np.arange(len(totals)), logs - logs.mean())
+
+
+def _pulls(rows: Rows, terms: Terms) -> Array:
+    return np.where(terms.rules == 0, _BASE_SHRINKAGE, rows.shrinkage)
+
+
+def fitted(rows: Rows, start: Terms, close_enough: float) -> Fit:
+    """It stops once a further step would gain fewer nats than `close_enough`."""
+    fit = Fit.at(rows, start, rows.covers[start.rules])
+    for _ in range(_MOST_STEPS):
+        step = fit.inverse @ fit.descent
+        if fit.descent @ step < 2 * close_enough:
+            break
+        step /= max(np.abs(step).max() / LONGEST_STEP, 1)
+        for _ in range(_MOST_HALVINGS):
+            moved = Fit.at(rows, fit.terms._replace(effects=fit.terms.effects + step), fit.covers)
+            if moved.cost < fit.cost:
+                break
+            step /= 2
+        else:  # what is left to gain is below the precision of the cost
+            break
+        fit = moved
+    return fit
