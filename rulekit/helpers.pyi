@@ -8,6 +8,7 @@ from .host.component import Component
 from .host.context import Purpose
 from .host.far_values import FarValues
 from .host.finalists import finalists
+from .host.giving_reasons import ReasonsReporter
 from .host.kinds import CommonOptions
 from .host.miner import Length, Miner, SupportMiner
 from .host.overview import Figure, Line, Overview
@@ -35,7 +36,7 @@ from .rulefiles.policies.rewriting import written_afresh, written_back
 from .rulefiles.policies.statements import SqlStatement, parse_statement
 from .rulefiles.spreadsheet import spreadsheet_csv
 from .rules.array import distinct_rows, pad_ids
-from .rules.condition import OPPOSITE, ORDERINGS, canonical, format_conditions, implies
+from .rules.condition import OPPOSITE, canonical, format_conditions, implies
 from .rules.derived import Derived
 from .rules.formulas import (
     Call,
@@ -76,7 +77,6 @@ __all__ = [
     "MEASURES",
     "MISSING_WORDS",
     "OPPOSITE",
-    "ORDERINGS",
     "PYTHON_ONLY",
     "ROUND_DIGITS",
     "Bar",
@@ -123,6 +123,7 @@ __all__ = [
     "Purpose",
     "Ranked",
     "Reading",
+    "ReasonsReporter",
     "Sample",
     "SavedActions",
     "Script",

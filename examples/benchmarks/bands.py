@@ -1,4 +1,4 @@
-"""`bands` and `scorecard` on suite/risk, beside EBM, optbinning, FastRiskScore, a tuned XGBoost and a logistic regression.
+"""`bands` and `scorecard` on suite/risk, beside EBM, optbinning, FastRiskScore, XGBoost and a logistic regression.
 
 It needs `pip install interpret-core optbinning imodels xgboost`. A size counts bands that have rows, rules, terms or
 conditions. An edge recurs if another fold's card has one on the same column whose rows correlate with its own by 0.8.

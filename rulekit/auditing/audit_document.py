@@ -32,6 +32,7 @@ from rulekit.document import Document, Grid, Meaning, Paragraph, Section
 from rulekit.errors import listed, plural
 from rulekit.formats import Format, amount, count, interval, percent, three_places, with_interval
 from rulekit.measuring.metrics import METRICS
+from rulekit.measuring.stability import STABILITY
 from rulekit.model.models import Model
 from rulekit.model.sets import RuleSet
 from rulekit.rules.words import format_amount
@@ -513,10 +514,13 @@ def _columns(table: pd.DataFrame) -> Section:
         "Blank now": [percent(line["blank_share"]) for line in lines],
         "In training": [shown(line["training_blank_share"], percent) for line in lines],
         "Unfamiliar cells": [None if pd.isna(line["unfamiliar_rows"]) else line["unfamiliar_rows"] for line in lines],
+        "Stability index": [shown(line["stability_index"], three_places) for line in lines],
         "Drift": ["yes" if line["drifted"] else None for line in lines],
     }
     meaning = "Unfamiliar cells are values that training never had, numbers well out of its range, and new blanks."
     parts = [Paragraph(meaning)] if table["unfamiliar_rows"].notna().any() else []
+    if table["stability_index"].notna().any():
+        parts.append(Paragraph(STABILITY))
     return Section(
         "The tested columns", [Grid.of_columns(columns), *parts, *cut_short(len(lines), len(table), "the worst first")]
     )

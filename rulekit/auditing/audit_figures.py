@@ -10,7 +10,15 @@ import pandas as pd
 from rulekit.auditing.batch import Batch
 from rulekit.auditing.chance import Limits
 from rulekit.auditing.counts import AuditCounts, band_edges, line_count, line_names, over
-from rulekit.auditing.drift import Change, Expectation, expectations, find_drift, stability, training_blanks
+from rulekit.auditing.drift import (
+    Change,
+    Expectation,
+    column_stability,
+    expectations,
+    find_drift,
+    stability,
+    training_blanks,
+)
 from rulekit.auditing.edits import line_texts
 from rulekit.auditing.groups import Grouping
 from rulekit.auditing.movements import ColumnWatch, find_movements
@@ -227,6 +235,7 @@ def _column_table(before: Baseline | None, now: Present, drift: Sequence[Change]
         "training_blank_share": np.where(had_none, 0, training_blanks(rules) / (before.rows if before else np.nan)),
         "unfamiliar_rows": unfamiliar,
         "unfamiliar_share": unfamiliar / now.rows,
+        "stability_index": names.map(column_stability(before, now)).to_numpy(float),
         "drifted": names.isin([change.column for change in drift]),
     }
     return pd.DataFrame(table, names)

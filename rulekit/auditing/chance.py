@@ -17,7 +17,6 @@ from rulekit.values import Array
 
 LEAST_MOVE = 0.0005
 """Of a share or a rate. Next to 0 and 1, the odds multiply at a move that nobody would notice."""
-_IMAGINED_ROWS = 0.5  # in each bin of a stability index, so that an empty one gives no infinity
 _ROUNDING = 1e-10  # what is left of a likelihood ratio between equal figures
 _NEAR_ZERO = 5  # A mean next to 0 multiplies at any move, so it must also move by a fifth of the limit of spread.
 
@@ -97,14 +96,6 @@ def bins_differ(before: Array, now: Array) -> float:
     expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
     statistic = max(2 * special.rel_entr(counts, expected).sum(), 0)
     return float(special.chdtrc(counts.shape[1] - 1, statistic)) if counts.shape[1] > 1 else 1.0
-
-
-def stability_index(before: Array, now: Array) -> Array:
-    """The population stability index of two sets of counts, along their last axis."""
-    is_used = before + now > 0
-    old, new = (np.where(is_used, counts + _IMAGINED_ROWS, 0) for counts in (before, now))
-    old, new = (counts / counts.sum(axis=-1, keepdims=True) for counts in (old, new))
-    return np.asarray(((new - old) * np.log(np.where(is_used, ratio(new, old), 1))).sum(axis=-1))
 
 
 def odds_moved(before: Array, now: Array, factor: float) -> Array:

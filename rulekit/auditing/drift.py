@@ -16,9 +16,11 @@ from rulekit.auditing.chance import Limits
 from rulekit.auditing.counts import line_count, line_names
 from rulekit.auditing.sides import Baseline, Dependence, Present, widened
 from rulekit.measuring.averages import Averages, ratio
+from rulekit.measuring.stability import ColumnBins, stability_index
 from rulekit.measuring.training import BandSums
 from rulekit.model.models import Model
 from rulekit.model.sets import RuleSet
+from rulekit.rules.condition import Condition
 from rulekit.values import Array, Value, value_text
 
 OPTIMISM_A_CONDITION = 0.6
@@ -74,13 +76,30 @@ def find_drift(before: Baseline, now: Present, positive: int | None, limits: Lim
 def stability(before: Baseline, now: Present) -> float:
     """Where the rules have no bins to go by, the largest index of one rule's rows against the rest."""
     if before.bins is not None and now.bins is not None and len(before.bins) == len(now.bins):
-        return float(chance.stability_index(before.bins / before.row_weight, now.bins / now.row_weight))
+        return float(stability_index(before.bins / before.row_weight, now.bins / now.row_weight))
     old, new = (
         np.column_stack([side.shares.value, 1 - side.shares.value]) * side.rows / side.row_weight
         for side in (before, now)
     )
     known = ~np.isnan(old[:, 0])
-    return float(chance.stability_index(old[known], new[known]).max()) if known.any() else np.nan
+    return float(stability_index(old[known], new[known]).max()) if known.any() else np.nan
+
+
+def column_stability(before: Baseline | None, now: Present) -> dict[str, float]:
+    """For each column that a model tests, so far as its training figures tell."""
+    model = now.rules
+    if before is None or not isinstance(model, Model) or model.training is None:
+        return {}
+    blanks = {name: Condition(name, "is missing") for name in model.tested}
+    old = {blanks[name]: 0.0 for name, reading in model.tested.items() if reading.had_missing is False}
+    old |= {each.condition: each.rows for each in model.training.conditions}
+    new = dict(zip(watched_conditions(model), now.counts.conditions["rows"].tolist(), strict=True))
+    new |= dict(zip(blanks.values(), now.counts.columns["blank"].tolist(), strict=True))
+    found = {}
+    for name, bins in ColumnBins.of(model).items():
+        then, later = bins.rows(old, before.rows) / before.row_weight, bins.rows(new, now.rows) / now.row_weight
+        found[name] = np.nan if np.isnan([then, later]).any() else float(stability_index(then, later))
+    return found
 
 
 def expectations(before: Baseline | None, now: Present, positive: int | None, limits: Limits) -> list[Expectation]:

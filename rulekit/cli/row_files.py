@@ -37,11 +37,11 @@ def holds_rows(path: Path) -> bool:
     return path.name.lower().removesuffix(".gz").endswith((".csv", ".tsv", ".tab", ".parquet", ".pq"))
 
 
-def check_row_file(out: Path | None, rules: Path, data: str) -> None:
+def check_row_file(out: Path | None, rules: Path, data: str, *further_inputs: Path) -> None:
     """Refuse a format or a place that will not do, before the rules or the data are opened."""
     if out is not None:
         row_content([], out)
-        check_outputs([out], [rules, *places_of(data)])
+        check_outputs([out], [rules, *places_of(data), *further_inputs])
 
 
 def write_rows(pieces: Iterable[Lines], out: Path | None, for_spreadsheets: bool = False) -> None:

@@ -6,10 +6,11 @@ Both are written against `Operations`, so one definition serves NumPy, single ro
 from rulekit.deciding.combiners import AnyRule, Combiner, FirstRule, SpareLevels, Sum
 from rulekit.deciding.lines import Line
 from rulekit.deciding.operations import MOST_DOUBLINGS, Addends, Operations
-from rulekit.deciding.readouts import Logistic, Lookup, Number, Readout, Softmax, Vote
+from rulekit.deciding.readouts import REFER, Logistic, Lookup, Number, Readout, Softmax, Vote
 
 __all__ = [
     "MOST_DOUBLINGS",
+    "REFER",
     "Addends",
     "AnyRule",
     "Combiner",

@@ -18,7 +18,9 @@ from rulekit.evaluation.baselines import sets_volume
 from rulekit.evaluation.figures import ScoredFit
 from rulekit.host.reporting import Result
 from rulekit.measuring import ClassTotals, Estimate, Figure, Question, Tally, figures
+from rulekit.measuring.cutoffs import Cutoffs, CutoffTable
 from rulekit.measuring.metrics import LEAST_PROBABILITY, standard_metrics
+from rulekit.measuring.periods import Periods
 from rulekit.model.models import Model
 from rulekit.table.table import Table
 from rulekit.values import Value, value_text
@@ -60,6 +62,10 @@ class Evaluation(Result):
     """Sentences on what those intervals allow for."""
     later: Estimate | None = None
     """If a rule tests a date and the latest rows fare clearly worse, the estimate on those. It then leads."""
+    cutoffs: CutoffTable | None = None
+    """For a model that ranks. Those of a chain go by volume alone, since each fold has a model of its own."""
+    periods: Periods | None = None
+    """With `time`, the last fold's model on the rows that it learned from and on those that it was tested on."""
 
     @staticmethod
     def of(
@@ -70,6 +76,7 @@ class Evaluation(Result):
         question: Question,
         table: Table,
         notes: list[str],
+        is_saved: bool = False,
         **more: Any,
     ) -> "Evaluation":
         name, whole = row_name(model), tables.tally_of(fits)
@@ -77,14 +84,18 @@ class Evaluation(Result):
             more |= _about_classes(whole, question, table)
             if model.gives_actions:  # and so no probabilities
                 more |= {"calibration": None, "lift": None}
+            if model.ranks and model.positive is not None and question.positive in question.places([model.positive]):
+                own = Cutoffs.of(model, table) if is_saved else None
+                words = f"These figures are of the {'rows given' if is_saved else 'test rows of the folds'}."
+                more["cutoffs"] = CutoffTable.of(model, own, whole.cells(question), words, is_saved)
             notes = [*notes, *_class_notes(whole.cells(question), model, has_learners=len(baselines) > 1)]
         else:
             more["calibration"] = tables.by_decile([fit.deciles for fit in fits if fit.deciles is not None])
-        idle = ["log_loss"] if model.gives_actions else []
+        idle = ["log_loss", "calibration_p"] if model.gives_actions else []
         metrics = [each for each in dict.fromkeys([*model.metrics, *standard_metrics(question)]) if each not in idle]
         return Evaluation(
             method,
-            tables.scores({name: fits, **baselines}, question, model.metrics).drop(columns=idle),
+            tables.scores({name: fits, **baselines}, question, model.metrics).drop(columns=idle, errors="ignore"),
             notes=notes,
             model=name,
             main_figure=metrics[0],
@@ -123,6 +134,7 @@ class Evaluation(Result):
         if self.calibration is not None:
             ranking = parts.ranking_sections(self.calibration, self.lift, self.positive, self.model)
         sections += [*ranking, *decisions] if self.main_figure == "auc" else [*decisions, *ranking]
+        sections += [each.section for each in (self.cutoffs, self.periods) if each is not None]
         lead = parts.lead(self.figures, self.model, self.later)
         return Document(f"Evaluation for {self.method}", lead, sections, self.notes, self._record())
 
@@ -138,9 +150,8 @@ class Evaluation(Result):
         record |= {name: getattr(self, name) for name in ("notes", "model", "main_figure", "selector", "positive")}
         if self.class_weight is not None:
             record["class_weight"] = {value_text(label): weight for label, weight in self.class_weight.items()}
-        if self.later is not None:
-            record["later"] = self.later.record()
-        return record
+        further = {"later": self.later, "cutoffs": self.cutoffs, "periods": self.periods}
+        return record | {name: each.record() for name, each in further.items() if each is not None}
 
     def _figure(self, name: str) -> float:
         if name not in self.scores:

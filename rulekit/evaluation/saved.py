@@ -87,6 +87,7 @@ def score(
         question,
         table,
         notes,
+        is_saved=True,
         interval_meaning="Each interval allows for the luck of these rows"
         + (f", and counts each {table.group} once." if table.group else "."),
         inputs=(*places_of(data), *([] if isinstance(model, RuleSet) else [Path(model)])),

@@ -20,7 +20,14 @@ from rulekit.evaluation.figures import ScoredFit, tally_of
 from rulekit.evaluation.result import Evaluation, row_name
 from rulekit.evaluation.sweep import Sweep, chain_takes, given_values
 from rulekit.host.chain import Chain, default_choice
-from rulekit.host.validation import WORSE_LATER, clearly_worst, dates_tested, on_latest_rows, unfetched_group_notes
+from rulekit.host.validation import (
+    WORSE_LATER,
+    clearly_worst,
+    dates_tested,
+    on_latest_rows,
+    periods_of,
+    unfetched_group_notes,
+)
 from rulekit.logs import progress_log
 from rulekit.measuring.folds import Fold, Splitter, check_fold_columns
 from rulekit.measuring.question import ClassWeight, Question
@@ -102,6 +109,7 @@ def evaluate(
             notes,
             sweep=swept.table(by_value, question, model.metrics) if by_value else None,
             selector=selector,
+            periods=periods_of(results[-1].model, splits[-1], is_of_these_rules=False),
             interval_meaning=_OF_OTHER_FITS + splitter.explanation,
             inputs=chain.inputs(data),
         )

@@ -132,7 +132,7 @@ class Execution:
         if isinstance(component, Source):
             is_given = component.gives_written_rules or component.is_given_rules()
             self._has_given_rules |= is_given
-        elif component.rewrites:
+        elif component.rewrites and not isinstance(rules, Model):
             is_given = self._has_given_rules
         else:
             return rules

@@ -19,7 +19,11 @@ from rulekit.host.component import Component
 from rulekit.host.monotone import monotone_notes
 from rulekit.host.overview import Overview
 from rulekit.host.stage import Stage, labelled
+from rulekit.measuring.cutoffs import Cutoffs, CutoffTable
 from rulekit.measuring.estimates import Estimate
+from rulekit.measuring.periods import Periods
+from rulekit.measuring.question import Question
+from rulekit.measuring.tallies import tally_model
 from rulekit.model.description import LineColumn
 from rulekit.model.models import Model
 from rulekit.model.sets import RuleSet
@@ -67,6 +71,8 @@ class Run:
     holdout: float | None = None
     """The share of rows that was held out. `table` then has the others."""
     unseen_notes: Sequence[str] = ()
+    periods: Periods | None = None
+    """With `time`, a model's figures on the rows that it was developed on and on later ones."""
     sample: Sample | None = None
     """What the stages searched on, if not on `table` itself."""
     _whole: Table | None = None
@@ -98,6 +104,28 @@ class Run:
     def overview(self) -> Overview | None:
         """If the result is a model, its lines and how they did on the training rows."""
         return Overview.of(self.rules, self.table) if isinstance(self.rules, Model) else None
+
+    @cached_property
+    def cutoffs(self) -> CutoffTable | None:
+        """If the result is a model that ranks, what each cutoff would do: on unseen rows, if any were measured."""
+        model, estimate = self.rules, self.estimate
+        if not isinstance(model, Model) or not model.ranks or not len(model):
+            return None
+        if estimate is None or estimate.tally is None or estimate.question is None:
+            rows = self.table.grouped(model)
+            question, are_its_own = Question.of(model, rows), True
+            tally, words = tally_model(model, rows, question), "These figures are of the training rows."
+        else:
+            tally, question, are_its_own = estimate.tally, estimate.question, estimate.is_of_these_rules
+            whose = "" if are_its_own else ", where other fits flag the same share as these rules do in training"
+            words = f"These figures are of {estimate.tested_on}{whose}."
+        cells = tally.cells(dataclasses.replace(question, costs=self._costs(question)))
+        return CutoffTable.of(model, Cutoffs.of(model, self.table), cells, words, are_its_own)
+
+    @property
+    def measured_sections(self) -> list[Section]:
+        """Those of `cutoffs` and `periods`."""
+        return [each.section for each in (self.cutoffs, self.periods) if each is not None]
 
     @property
     def proof(self) -> str | None:
@@ -202,6 +230,8 @@ class Run:
             "meanings": {name: meaning._asdict() for name, meaning in self.meanings.items()},
             **({} if self.overview is None else {"profile": _records(self.overview.profile)}),
             **({} if self.estimate is None else {"estimate": self.estimate.record()}),
+            **({} if self.cutoffs is None else {"cutoffs": self.cutoffs.record()}),
+            **({} if self.periods is None else {"periods": self.periods.record()}),
             **({} if self.holdout is None else {"holdout": self.holdout}),
             **({} if self.held_out is None else {"held_out": _columns(self.held_out)}),
             **({} if self.sample is None else {"sample": self.sample.record()}),
@@ -219,6 +249,14 @@ class Run:
     def write(self, reporters: Sequence[Component]) -> None:
         """Write each report to its `path`, or to standard output. If one fails, no file changes."""
         self._reporting.write(self, reporters)
+
+    def _costs(self, question: Question) -> Array | None:
+        """Those of the last stage that was given an amount for each error."""
+        given = [weights for stage in self.stages if isinstance(weights := stage.options.get("class_weight"), dict)]
+        weights = next(filter(None, reversed(given)), None)
+        if weights is None:
+            return None
+        return np.asarray(self.table.class_costs(weights)[[self.table.class_index(each) for each in question.classes]])
 
     def _sections_of(self, position: int) -> list[Section]:
         if self._of_sample is None or not self.stages[position].on_sample:
@@ -271,7 +309,7 @@ def _document_of(run: Run) -> Document:
     else:
         first, *others = (each for each in overview.findings if each not in overview.verdict)
         lead, trust = [first, " ".join(others)], [overview.verdict]
-        sections = [_model_section(run, overview), *overview.sections, *overview.charts]
+        sections = [_model_section(run, overview), *overview.sections, *run.measured_sections, *overview.charts]
     lead += [" ".join(run.estimate.sentences) if run.estimate else "", *trust]
     sections += [section for _, section in run.sections]
     record = json.loads("".join(dump_rules(run.rules, run.record())))

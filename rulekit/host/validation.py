@@ -17,6 +17,7 @@ from rulekit.measuring.estimates import NO_ESTIMATE, Estimate, Method, estimate_
 from rulekit.measuring.folds import ONE_FOLD_SHARE, Fold, Part, Splitter
 from rulekit.measuring.lines import MOST_RULES, Responses, line_averages, line_names, metrics_of
 from rulekit.measuring.metrics import METRICS
+from rulekit.measuring.periods import Periods
 from rulekit.measuring.question import Question
 from rulekit.measuring.results import Figure, differences, figures, values
 from rulekit.measuring.tallies import Outcomes, Tally, merged
@@ -67,6 +68,16 @@ def run_with_holdout(
     lines = _held_out_lines(run.rules, run.table, fold.test.table())
     run = dataclasses.replace(run, held_out=lines, held_out_legend=_legend(run.rules, run.table))
     return _keeping(run, lambda: _Validation(run, table, refit, quiet).held_out(splitter, fold))
+
+
+def periods_of(rules: RuleSet, fold: Fold, is_of_these_rules: bool) -> Periods | None:
+    """For a model that was fitted to the fold's training rows, if the table has a `time`."""
+    if not isinstance(rules, Model) or not fold.test.whole.options.time:
+        return None
+    whose = "These are the figures of a further fit to the earlier rows."
+    if is_of_these_rules:
+        whose = "These rules were fitted to the earlier rows."
+    return Periods.of(rules, fold.training.table(), fold.test.table(), whose)
 
 
 def dates_tested(rules: RuleSet, table: Table) -> list[str]:
@@ -149,11 +160,12 @@ class _Validation:
             return _noted(run, f"{NO_ESTIMATE}: {reason}.")
         folds = splitter.for_estimate(positive)
         incumbent = self._incumbent(question)
-        tallies, pairs, on_all_rows, failures = [], [], [], []
+        tallies, pairs, on_all_rows, failures, periods = [], [], [], [], None
         for number, fold in enumerate(folds, 1):
             self._progress(f"fit {number} of {len(folds)}")
             try:
-                responses = Responses(self._refit(fold.training.table()), table, question)
+                fitted = self._refit(fold.training.table())
+                responses = Responses(fitted, table, question)
             except (InputError, PluginError) as error:
                 failures.append(f"Fit {number} of {len(folds)}, on part of the rows, failed: {error}")
                 continue
@@ -161,6 +173,8 @@ class _Validation:
             tallies.append(responses.tally(*tested))
             pairs += [responses.tally_after(incumbent, *tested)] if incumbent else []
             on_all_rows.append(self._on_all_rows(responses, question))
+            if number == len(folds):
+                periods = periods_of(fitted, fold, is_of_these_rules=False)
         if not tallies:
             return _noted(run, f"{NO_ESTIMATE}. {failures[0]}")
         unseen, final = merged(tallies), self._on_all_rows(Responses(run.rules, table, question), question)
@@ -173,7 +187,8 @@ class _Validation:
         if estimate is None:
             return _noted(run, f"{NO_ESTIMATE}: the rules found on part of the rows cover none of the others.")
         estimate = _with_changes(estimate, pairs, question)
-        return self._with(estimate, [f"The figures on unseen rows leave out a fold. {each}" for each in failures])
+        notes = [f"The figures on unseen rows leave out a fold. {each}" for each in failures]
+        return dataclasses.replace(self._with(estimate, notes), periods=periods)
 
     def held_out(self, splitter: Splitter, fold: Fold) -> Run:
         run, held = self._run, _total(splitter, fold.test)
@@ -199,7 +214,8 @@ class _Validation:
                 tested = splitter.outcomes(fold.test), fold.test.rows, _mean_of(run.table)
                 pair = Responses(run.rules, self._table, question).tally_after(incumbent, *tested)
                 estimate = _with_changes(estimate, [pair], question)
-            return self._with(estimate, notes)
+            periods = periods_of(run.rules, fold, is_of_these_rules=True)
+            return dataclasses.replace(self._with(estimate, notes), periods=periods)
         lack = [f"{NO_ESTIMATE} as a whole: the {plural(held, 'held-out row')} cannot give one."]
         return _noted(run, *(lack if len(run.rules) else []), *notes)
 

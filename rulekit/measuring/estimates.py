@@ -50,6 +50,9 @@ class Estimate:
     """The same figures by another method, which does not lead."""
     changes: Mapping[str, Difference] = field(default_factory=dict)
     """If the result is an edit of some model: by name, each figure of that and of this, on the same rows."""
+    tally: Tally | None = field(default=None, repr=False, compare=False)
+    question: Question | None = field(default=None, repr=False, compare=False)
+    """What the figures came from."""
 
     @property
     def found(self) -> dict[Value, float]:
@@ -126,4 +129,6 @@ def estimate_of(tally: Tally, question: Question, figures: Iterable[Figure], met
         target=question.target,
         tested_on=method.tested_on,
         is_of_these_rules=method.is_of_these_rules,
+        tally=tally,
+        question=question,
     )

@@ -20,6 +20,9 @@ LEAST_PROBABILITY = float(np.finfo(np.float64).eps)
 """What a probability of 0 counts as in the log loss, as in scikit-learn."""
 _ROUNDING = 1e-12  # of the mean square: a smaller variance is what rounding leaves of none
 
+VALIDATORS_METRICS = ("gini", "ks", "calibration_p")
+"""What is asked of any model that ranks, beside its AUC."""
+
 Interval = Callable[[Statistic, Totals], tuple[float, float]]
 
 
@@ -48,6 +51,13 @@ def _short_of_one(statistic: Statistic, totals: Totals) -> tuple[float, float]:
     return 1 - high, 1 - low
 
 
+def _as_gini(statistic: Statistic, totals: Totals) -> tuple[float, float]:
+    """That of the AUC, stretched as the figure is."""
+    assert statistic.influence is not None
+    low, high = _as_rate(Statistic((statistic.value + 1) / 2, statistic.influence / 2, statistic.among), totals)
+    return 2 * low - 1, 2 * high - 1
+
+
 class Guess(NamedTuple):
     """A way to answer with no rules, and its figure. That is None if the totals do not tell it."""
 
@@ -73,6 +83,8 @@ class Metric:
     limits: tuple[float, float] = (0, 1)
     baseline: Guess | None = None
     interval: Interval = _as_rate
+    is_a_test: bool = False
+    """Whether it is a p-value, which has no interval, and whose difference between two models means nothing."""
 
 
 def metric_named(name: str) -> Metric:
@@ -161,6 +173,34 @@ def _of_rankings(
     return Statistic(float(np.mean(by_class)), influence / len(by_class), tuple(filter(np.any, sides)))
 
 
+def _auc(cells: ClassTotals) -> Statistic:
+    return _of_rankings(cells, Ranking.auc, Ranking.auc_influence)
+
+
+def _gini(cells: ClassTotals) -> Statistic:
+    auc = _auc(cells)
+    return auc if auc.influence is None else Statistic(2 * auc.value - 1, 2 * auc.influence, auc.among)
+
+
+def _calibration_test(cells: ClassTotals) -> Statistic:
+    """Hosmer and Lemeshow's, with a degree of freedom for each band, as suits rows that the model has not seen.
+
+    The rows of a cluster count as one where that makes a band's variance larger.
+    """
+    from scipy.special import chdtrc
+
+    chances, is_positive = cells.probabilities[:, cells.question.positive], _positive(cells)
+    bands, errors = Ranking(chances, is_positive, cells.rows).tenths(), is_positive - chances
+    variances = np.bincount(bands, cells.squares * chances * (1 - chances))
+    if cells.is_clustered:
+        by_cluster = [cells.standard_error(errors * (bands == band)) ** 2 for band in range(len(variances))]
+        variances = np.maximum(variances, by_cluster)
+    if not (is_tested := np.bincount(bands, chances * (1 - chances)) > 0).any():  # it states classes, and no chances
+        return Statistic(math.nan)
+    statistic = (np.bincount(bands, cells.rows * errors)[is_tested] ** 2 / variances[is_tested]).sum()
+    return Statistic(float(chdtrc(np.count_nonzero(is_tested), statistic)))
+
+
 # Numbers and plain sets
 
 
@@ -220,7 +260,7 @@ _TABLE = [
         "auc",
         "AUC",
         "AUC is the chance that a row with {outcome} is ranked above a row without, where a tie counts half.",
-        lambda cells: _of_rankings(cells, Ranking.auc, Ranking.auc_influence),
+        _auc,
         _has_classes,
         format=formats.three_places,
         baseline=Guess("ranking at random", lambda cells: 0.5),
@@ -239,6 +279,35 @@ _TABLE = [
         _log_loss,
         _has_classes,
         **_AN_ERROR,
+    ),
+    Metric(
+        "gini",
+        "Gini coefficient",
+        "The Gini coefficient is twice the AUC less 1, so it is 0 for ranking at random and 1 for a perfect ranking.",
+        _gini,
+        _has_positive,
+        format=formats.three_places,
+        limits=(-1, 1),
+        interval=_as_gini,
+    ),
+    Metric(
+        "ks",
+        "KS",
+        "KS is the widest gap, at any cutoff, between the shares of the rows with {outcome} and without that reach it.",
+        lambda cells: _of_rankings(cells, Ranking.ks, Ranking.ks_influence),
+        _has_positive,
+        format=formats.three_places,
+    ),
+    Metric(
+        "calibration_p",
+        "calibration p-value",
+        "The calibration p-value is the chance that ten bands of rows would stray so far from their probabilities of "
+        "{outcome} if those were right.",
+        _calibration_test,
+        _has_positive,
+        format=formats.p_value,
+        direction=0,
+        is_a_test=True,
     ),
     Metric(
         "precision",

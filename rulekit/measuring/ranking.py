@@ -58,6 +58,28 @@ class Ranking:
         of_rows = np.where(outcomes, of_found[self._level_of_row], of_others[self._level_of_row])
         return np.asarray(of_rows / self._found.sum())
 
+    def ks(self) -> float:
+        """The widest gap between the shares of the class and of the others that a cutoff passes. NaN without both."""
+        return float(np.abs(self._gaps()).max()) if self._found.any() and (self._rows > self._found).any() else np.nan
+
+    def ks_influence(self, outcomes: Array) -> Array:
+        """The same for `ks`, with the cutoff held where it is."""
+        gaps, others = self._gaps(), self._rows - self._found
+        widest = int(np.abs(gaps).argmax())
+        is_passed, totals = self._level_of_row <= widest, (self._found.sum(), others.sum())
+        of_found = (is_passed - self._found[: widest + 1].sum() / totals[0]) / totals[0]
+        of_others = (others[: widest + 1].sum() / totals[1] - is_passed) / totals[1]
+        return np.asarray(np.sign(gaps[widest]) * np.where(outcomes, of_found, of_others))
+
+    def found_in_top(self, rows: Array) -> Array:
+        """For each of these numbers of the rows with the highest scores, the sum of their outcomes."""
+        return np.asarray(np.interp(rows, np.append(0, np.cumsum(self._rows)), np.append(0, np.cumsum(self._found))))
+
+    def tenths(self) -> Array:
+        """For each row, the one of about ten bands of equal size that it is in. A level is never split."""
+        middles = (self._rows_above + self._rows / 2) / self._rows.sum()
+        return np.asarray(np.unique(np.floor(DECILES * middles.round(12)), return_inverse=True)[1][self._level_of_row])
+
     def deciles(self) -> Array:
         """[decile, (rows, sum of scores, sum of outcomes)]. A level that straddles deciles is split among them."""
         levels = np.column_stack([self._rows, self._rows * self._scores, self._found])
@@ -68,6 +90,10 @@ class Ranking:
     def in_top(self, rows: float) -> Array:
         """How much of each row is among so many with the highest scores: 1, 0, or a share at the boundary."""
         return np.asarray(self._shares_in_top(rows)[self._level_of_row])
+
+    def _gaps(self) -> Array:
+        others = self._rows - self._found
+        return np.asarray(np.cumsum(self._found) / self._found.sum() - np.cumsum(others) / others.sum())
 
     def _shares_in_top(self, rows: float) -> Array:
         return np.asarray(((rows - self._rows_above) / self._rows).clip(0, 1))

@@ -77,8 +77,11 @@ def figures(tally: Tally, question: Question, names: Iterable[str] | None = None
 
 def values(tally: Tally, question: Question, names: Iterable[str] | None = None, side: int = 0) -> dict[str, float]:
     """The same without their intervals."""
-    totals = tally.totals(question, side)
-    return {metric.name: _measured(metric, totals).value for metric in _metrics(question, names)}
+    return values_of(tally.totals(question, side), names)
+
+
+def values_of(totals: Totals, names: Iterable[str] | None = None) -> dict[str, float]:
+    return {metric.name: _measured(metric, totals).value for metric in _metrics(totals.question, names)}
 
 
 def by_class(tally: Tally, question: Question, name: str) -> dict[Value, Figure]:
@@ -93,7 +96,8 @@ def by_class(tally: Tally, question: Question, name: str) -> dict[Value, Figure]
 def differences(tally: Tally, question: Question, names: Iterable[str] | None = None) -> dict[str, Difference]:
     """For a tally of two models. The intervals are paired: a row on which both agree adds nothing to them."""
     old, new = tally.totals(question, 0), tally.totals(question, 1)
-    return {metric.name: _difference(metric, old, new) for metric in _metrics(question, names)}
+    metrics = (metric for metric in _metrics(question, names) if not metric.is_a_test)
+    return {metric.name: _difference(metric, old, new) for metric in metrics}
 
 
 def _metrics(question: Question, names: Iterable[str] | None) -> list[Metric]:

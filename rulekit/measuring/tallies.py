@@ -212,6 +212,7 @@ class _ClassTally(Tally):
             clusters=distinct_entries([keys["cluster"][~is_alone]], int((~is_alone).sum()))[1],
             cell_of_entry=cells[~is_alone],
             rows_of_entry=weights[~is_alone],
+            squares=np.bincount(cells, squares, len(firsts)),
             alone_squares=np.bincount(cells, squares * is_alone, len(firsts)),
             actual=keys["actual"][firsts].astype(np.intp),
             predicted=answers.predicted[places],

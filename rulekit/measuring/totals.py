@@ -80,8 +80,10 @@ class ClassTotals(Totals):
     predicted: Array
     probabilities: Array  # [cell, class]
     fold: Array
+    squares: Array
+    """The squared weights of each cell's rows."""
     alone_squares: Array
-    """The squared weights of each cell's rows that are in no cluster. The next three hold the others."""
+    """Those of its rows that are in no cluster. The next three hold the others."""
     clusters: Array
     cell_of_entry: Array
     rows_of_entry: Array

@@ -13,6 +13,7 @@ from rulekit.measuring.averages import Averages, averages_by, means, ratio, weig
 from rulekit.measuring.lines import line_averages, line_names
 from rulekit.measuring.question import Question, places_of, with_further
 from rulekit.measuring.results import values
+from rulekit.measuring.stability import ColumnBins
 from rulekit.measuring.sums import distinct_entries
 from rulekit.measuring.tallies import Answers, Outcomes, tally
 from rulekit.model.models import Model
@@ -108,7 +109,10 @@ def with_training(rules: RuleSet, table: Table) -> RuleSet:
     tested = rules.tested
     table = table.read_as(tested)
     rows = table.grouped(rules) if isinstance(rules, Model) else table
-    conditions = list(dict.fromkeys([*rules.conditions_used(), *_landmarks(tested, table)]))
+    of_bins = (
+        [each for bins in ColumnBins.of(rules).values() for each in bins.parting] if isinstance(rules, Model) else []
+    )
+    conditions = list(dict.fromkeys([*rules.conditions_used(), *_landmarks(tested, table), *of_bins]))
     passed = table.coverage(one_rule_each(conditions)).sums([Summand()]).by_rule[:, 0]
     fields: dict[str, Any] = {
         "conditions": [

@@ -14,8 +14,8 @@ from rulekit.rules.words import format_amount
 from rulekit.values import Array, Value
 
 _INFORMATION = (
-    "How well the block's bands tell the classes apart, with no other column. By custom, under 0.1 is weak and over 0.3 "
-    "is strong."
+    "How well the block's bands tell the classes apart, with no other column. By custom, under 0.1 is weak and over "
+    "0.3 is strong."
 )
 
 

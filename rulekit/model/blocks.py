@@ -1,5 +1,6 @@
 """The blocks of a card: its rules, grouped by the columns that they test, and which of them can fire together."""
 
+import dataclasses
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,6 +25,7 @@ class Cases:
     """Cells that stand for all that one column could hold, so far as some conditions can tell them apart."""
 
     column: Column
+    conditions: Sequence[Condition]
     is_real: Array
     """For each: whether it is a value that rows have, and not a missing cell, a special code or a value never seen.
     Those of an ordered column ascend."""
@@ -43,7 +45,7 @@ class Cases:
                 name, "text", np.arange(-1, len(texts) + 1), texts=(*texts, other), order=reading.order or ()
             )
             is_open = not known or reading.rare_share > 0
-            return Cases(column, np.array([False, *[True] * len(texts), is_open]))
+            return Cases(column, conditions, np.array([False, *[True] * len(texts), is_open]))
         column = Column(name, reading.kind, np.zeros(0), unit=reading.unit)
         marks = np.unique(
             [column.encode(value) for value in (*named, *reading.special, *(reading.values or ()))] or [0.0]
@@ -55,7 +57,7 @@ class Cases:
             seen = np.isin(entries, [column.encode(value) for value in reading.values or (False, True)])
             is_real = seen | (reading.rare_share > 0)
         return Cases(
-            Column(name, reading.kind, np.append(np.nan, entries), unit=reading.unit), np.append(False, is_real)
+            dataclasses.replace(column, data=np.append(np.nan, entries)), conditions, np.append(False, is_real)
         )
 
     def passing(self, conditions: Sequence[Condition]) -> Array:

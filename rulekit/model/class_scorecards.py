@@ -1,4 +1,4 @@
-"""The scorecard of many classes: each rule gives points to the few classes that it names, and the highest total wins."""
+"""The scorecard of many classes: each rule gives points to a few classes by name, and the highest total wins."""
 
 import dataclasses
 import math
@@ -134,8 +134,8 @@ class ClassScorecard(Model):
         return dataclasses.replace(
             usual,
             aim=("score", f"the {len(self.classes)} classes of {self.target}"),
-            guide=f"A class that a line does not name gets nothing from it. Every {plural(self.points_to_double, 'point')} "
-            "by which one class leads another double its odds against that one.",
+            guide="A class that a line does not name gets nothing from it. A lead of "
+            f"{plural(self.points_to_double, 'point')} doubles the odds of one class against another.",
         )
 
 

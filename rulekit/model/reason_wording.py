@@ -56,7 +56,7 @@ def _lines_of(path: str | os.PathLike[str]) -> Iterable[tuple[str, Wording]]:
 
 
 def _matched(blocks: Sequence[Block], lines: Sequence[tuple[str, Wording]]) -> dict[Block, Wording]:
-    found = {}
+    found: dict[Block, Wording] = {}
     for block in blocks:
         own = {wording for name, wording in lines if _is_for(block, name)}
         if len(own) > 1:

@@ -1,4 +1,4 @@
-"""A row's adverse reasons: the blocks of a card in which it falls furthest short of the best that a real value earns."""
+"""A row's adverse reasons: the blocks in which it falls furthest short of the best that a real value earns."""
 
 import math
 from collections.abc import Mapping, Sequence

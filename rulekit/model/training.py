@@ -50,7 +50,7 @@ class Training(pydantic.BaseModel):
         None, gt=0, description="The same for the target, given how alike it is within a `group`."
     )
     conditions: tuple[ConditionRows, ...] = Field(
-        (), description="Each condition of an IF, and each tested column's blanks and rounded quartiles."
+        (), description="Each condition of an IF, and each tested column's blanks, rounded quartiles and bins."
     )
     class_rows: dict[str, _Rows] = Field({}, description="The rows of each class.")
     means: tuple[float | None, ...] = Field(

@@ -214,7 +214,7 @@ class Table:
         return tuple(sorted({*even, *cuts.class_splits(self.amounts(name), labels, self.relative_weights, splits)}))
 
     def round_cuts(self, name: str) -> tuple[float, ...]:
-        """Round thresholds for `data <= cut`, about a hundredth of the rows apart or more. The options overrule them."""
+        """Round thresholds for `data <= cut`, a hundredth of the rows apart or more. The options overrule them."""
         column = self.amounts(name)
         if column.kind != "number" or name in self.options.cuts or name in self.options.bins:
             return self.cuts(name, round_numbers.BINS_OF_OTHER_KINDS)

@@ -83,7 +83,7 @@ def _sections(run: rulekit.Run) -> Iterator[str]:
         for _, section in run.sections
         if run.rules.decides or not (section.restates_columns or section.shows_columns)
     ]
-    if shown:
+    if shown := [*run.measured_sections, *shown]:
         lines = ["", *_commented_sections(shown)]
         yield from lines if run.notes or run.advice else lines[:-1]
 

@@ -23,7 +23,7 @@ class Dmn(rulekit.Reporter):
                 "Add a selector that makes a list, an alert set or a scorecard."
             )
         rules.check_faithful()
-        rules.answers_by(DmnOperations(len(rules), "score"))  # which refuses the steps that a table lacks
+        rules.answers_by(DmnOperations(len(rules), str, rules.classes))  # which refuses the steps that a table lacks
 
     def report(self, run: rulekit.Run) -> str:
         from rulekit_plugins.reporters.dmn.document import DmnDocument

@@ -1,4 +1,4 @@
-"""A model as the elements of a DMN file: its table, any decisions that follow from the table's sum, and its inputs."""
+"""A model as the elements of a DMN file: its tables, any decisions that follow from their sums, and its inputs."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import rulekit
 from rulekit import InputError, Value
+from rulekit.deciding import Addends
 from rulekit.helpers import export_notes, feel_name, format_literal, free_name, listed, xml_id
 from rulekit_plugins.reporters.dmn.expressions import Expressions
 from rulekit_plugins.reporters.dmn.inputs import Input, Inputs
@@ -26,6 +27,13 @@ class _Line(NamedTuple):
     attributes: Mapping[str, Value]
 
 
+class _Table(NamedTuple):
+    name: str
+    hit: dict[str, str]
+    outputs: Mapping[str, Sequence[Value | None]]
+    lines: Sequence[_Line]
+
+
 class DmnDocument:
     def __init__(self, model: rulekit.Model, table: rulekit.Table) -> None:
         self._model, self._expressions = model, Expressions(model, table)
@@ -35,33 +43,38 @@ class DmnDocument:
         self._root = Element("definitions", xmlns=_DMN, name=self._title, namespace="urn:rulekit", exporter="rulekit")
 
     def text(self) -> str:
-        score = self._name("score")
-        operations = DmnOperations(len(self._model), score)
+        operations = DmnOperations(len(self._model), self._name, self._model.classes)
         answers = self._answers(operations)
-        if operations.addends is None:
-            outputs = {name: each.values for name, each in answers.items() if isinstance(each, Output)}
-            name, hit, lines = self._name(self._title), {"hitPolicy": "FIRST"}, self._listed_lines(outputs)
-        else:
-            outputs = {"score": [*operations.addends.points, operations.addends.base]}
-            is_final = answers["prediction"] == operations.score
-            name = self._name(self._title) if is_final else score
-            hit, lines = {"hitPolicy": "COLLECT", "aggregation": "SUM"}, self._added_lines(outputs)
-        rule_ids = [self._id(line.name) for line in lines]  # first, so that no other element takes one
+        tables = list(self._tables(answers, operations.sums))
+        rule_ids = [[self._id(line.name) for line in each.lines] for each in tables]  # so that no other takes one
         self._root.set("id", self._id("definitions"))
         SubElement(self._root, "description").text = " ".join(self._notes())
         sources = {column: self._id(f"input_{number}") for number, column in enumerate(self._expressions.names, 1)}
-        result_type = type_name(next(iter(outputs.values()))) if len(outputs) == 1 else "Any"
-        decision = self._decision(name, result_type, "requiredInput", list(sources.values()))
-        self._fill(SubElement(decision, "decisionTable", hit, id=self._id("table")), outputs, lines, rule_ids)
+        needed = []
+        for (name, hit, outputs, lines), ids in zip(tables, rule_ids, strict=True):
+            result_type = type_name(next(iter(outputs.values()))) if len(outputs) == 1 else "Any"
+            decision = self._decision(name, result_type, "requiredInput", list(sources.values()))
+            self._fill(SubElement(decision, "decisionTable", hit, id=self._id("table")), outputs, lines, ids)
+            needed.append(decision.attrib["id"])
         for column, answer in answers.items():
-            if isinstance(answer, Formula) and answer != operations.score:
-                following = self._decision(
-                    self._name(column), answer.type_name, "requiredDecision", [decision.attrib["id"]]
-                )
+            if isinstance(answer, Formula) and answer.text not in operations.sums:
+                following = self._decision(self._name(column), answer.type_name, "requiredDecision", needed)
                 _with_text(following, "literalExpression", answer.text)
         for column, own_id in sources.items():
             self._add_source(column, own_id)
         return _serialised(self._root)
+
+    def _tables(self, answers: Mapping[str, DmnColumn], sums: Mapping[str, Addends]) -> Iterator[_Table]:
+        """One in which the first rule decides, or else one for each sum."""
+        if not sums:
+            outputs = {name: each.values for name, each in answers.items() if isinstance(each, Output)}
+            yield _Table(self._name(self._title), {"hitPolicy": "FIRST"}, outputs, self._listed_lines(outputs))
+        for name, addends in sums.items():
+            outputs = {"score": [*addends.points, addends.base]}
+            base, *lines = self._added_lines(outputs)
+            lines = [line for line in lines if line.results[0] or len(sums) == 1]  # most give a class nothing
+            name = self._name(self._title) if answers["prediction"] == Formula(name) else name
+            yield _Table(name, {"hitPolicy": "COLLECT", "aggregation": "SUM"}, outputs, [base, *lines])
 
     def _answers(self, operations: DmnOperations) -> dict[str, DmnColumn]:
         """The columns of `predict`. An engine tells the rules that fire by itself."""
@@ -71,7 +84,7 @@ class DmnDocument:
         if not model.gives_probabilities or model.main_columns is not None:
             omitted.update(f"probability_{label}" for label in model.classes)
         answers = {name: answer for name, answer in answers.items() if name not in omitted}
-        if not all(isinstance(each, Output if operations.addends is None else Formula) for each in answers.values()):
+        if not all(isinstance(each, Formula if operations.sums else Output) for each in answers.values()):
             raise InputError(f"one decision table cannot say how the kind of model {model.name!r} decides. Use sql.")
         return answers
 

@@ -1,7 +1,7 @@
 """The reporter `pmml`. PMML has a fixed form for each way of deciding, so it holds only the bundled kinds of model."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from xml.sax.saxutils import unescape
@@ -9,10 +9,10 @@ from xml.sax.saxutils import unescape
 import numpy as np
 
 import rulekit
-from rulekit.deciding import Addends
-from rulekit.helpers import check_periods, format_conditions
+from rulekit.helpers import ReasonsReporter, check_periods, format_conditions
+from rulekit_plugins.reporters.pmml.cards import write_class_scorecard, write_scorecard
 from rulekit_plugins.reporters.pmml.document import PmmlDocument
-from rulekit_plugins.reporters.pmml.elements import apply, constant, field, label_type, text_of
+from rulekit_plugins.reporters.pmml.elements import label_type, looked_up, text_of
 from rulekit_plugins.reporters.pmml.predicates import Flags, predicate
 
 _ESCAPED_CONSTANT = re.compile(r'(?<=<Constant dataType="string">)[^<]*&[^<]*')
@@ -20,11 +20,12 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 _NO_RULE = "no rule"
 
-_EXACT_DIGITS = 15  # that a float always holds
 
+class Pmml(ReasonsReporter):
+    """PMML 4.4: a Scorecard; a TreeModel for alerts, rates or means; or a RuleSetModel for a plain list or set.
 
-class Pmml(rulekit.Reporter):
-    """PMML 4.4: a Scorecard; a TreeModel for alerts, rates or means; or a RuleSetModel for a plain list or set."""
+    A scorecard has four reason codes by default. One of many classes is a RegressionModel.
+    """
 
     name: ClassVar[str] = "pmml"
     api_version: ClassVar[int] = 3
@@ -35,7 +36,7 @@ class Pmml(rulekit.Reporter):
         check_periods(run.rules, run.table)
         write = _form_of(run.rules)
         document = PmmlDocument(run)
-        write(run.rules, document)
+        write(self.with_reasons(run.rules, by_default=True), document)
         indent(document.root)
         text = tostring(document.root, encoding="unicode").replace("\r", "&#13;")  # a bare one reads as a line feed
         text = _ESCAPED_CONSTANT.sub(_in_one_piece, text)
@@ -54,7 +55,8 @@ def _form_of(rules: rulekit.RuleSet) -> Callable[[Any, PmmlDocument], None]:
         rulekit.RiskList: _write_rates,
         rulekit.MeanList: _write_means,
         rulekit.AlertSet: _write_alerts,
-        rulekit.Scorecard: _write_scorecard,
+        rulekit.Scorecard: write_scorecard,
+        rulekit.ClassScorecard: write_class_scorecard,
         rulekit.Policy: _write_policy,
     }
     entry = rules.announced()
@@ -115,8 +117,14 @@ def _write_means(model: rulekit.MeanList, document: PmmlDocument) -> None:
 
 def _write_rates(model: rulekit.RiskList, document: PmmlDocument) -> None:
     extensions = {} if model.positive is None else {"positive": text_of(model.positive)}
+    extensions |= {} if model.refer is None else {"refer": repr(model.refer)}
     tree = document.model("TreeModel", document.target, model.classes, **extensions)
-    _add_outputs(tree, document.output("rule", "string", "entityId"), model.classes, document)
+    rule = document.output("rule", "string", "entityId")
+    output = _add_outputs(tree, rule, model.classes, document)
+    by_line, _ = model.combine.cases(document.table.coverage(model))
+    if (decisions := model.answers_by(by_line).get("decision")) is not None:
+        by_name = dict(zip([*model.rule_names, model.default_name], decisions.tolist(), strict=True))
+        output.append(document.output("decision", "string", looked_up(rule.attrib["name"], by_name)))
     nodes = _add_nodes(tree, model, _predicates(model, document), model.labels)
     for node, rates in zip(nodes, model.rates.tolist(), strict=True):
         _add_rates(node, model.classes, rates)
@@ -144,30 +152,20 @@ def _write_policy(policy: rulekit.Policy, document: PmmlDocument) -> None:
     by_line, _ = policy.combine.cases(document.table.coverage(policy))
     for name, answers in policy.answers_by(by_line).items():
         given = {number: cell for number, cell in zip(lines, answers.tolist(), strict=True) if cell is not None}
-        outputs.append(document.output(name, label_type(list(given.values())), _looked_up(line.attrib["name"], given)))
+        outputs.append(document.output(name, label_type(list(given.values())), looked_up(line.attrib["name"], given)))
     _add_nodes(tree, policy, _predicates(policy, document), lines)
-
-
-def _looked_up(name: str, values: Mapping[int, rulekit.Value]) -> Element:
-    """By the cell of a field. One that `values` lacks gives a missing value."""
-    mapping = Element("MapValues", outputColumn="output", dataType=label_type(list(values.values())))
-    SubElement(mapping, "FieldColumnPair", field=name, column="input")
-    table = SubElement(mapping, "InlineTable")
-    for key, value in (values or {0: ""}).items():  # a table needs a row, and no line is 0
-        row = SubElement(table, "row")
-        SubElement(row, "input").text, SubElement(row, "output").text = str(key), text_of(value)
-    return mapping
 
 
 def _predicates(model: rulekit.Model, document: PmmlDocument) -> list[Element]:
     return [predicate(rule.conditions, document, with_originals=True) for rule in model]
 
 
-def _add_outputs(tree: Element, reasons: Element, classes: Sequence[rulekit.Value], document: PmmlDocument) -> None:
+def _add_outputs(tree: Element, reasons: Element, classes: Sequence[rulekit.Value], document: PmmlDocument) -> Element:
     output = SubElement(tree, "Output")
     output.extend([document.output("prediction", label_type(classes), "predictedValue"), reasons])
     for label in classes:
         output.append(document.output(f"probability_{label}", "double", "probability", value=text_of(label)))
+    return output
 
 
 def _add_nodes(
@@ -192,84 +190,6 @@ def _add_rates(node: Element, classes: Sequence[rulekit.Value], rates: Sequence[
     """The counts are the rates too, so that an engine that goes by counts gives the same answer."""
     for label, rate in zip(classes, rates, strict=True):
         SubElement(node, "ScoreDistribution", value=text_of(label), recordCount=repr(rate), probability=repr(rate))
-
-
-def _write_scorecard(model: rulekit.Scorecard, document: PmmlDocument) -> None:
-    """A Scorecard, with a Characteristic for each rule.
-
-    It has no reason codes. They rank what moved a score one way, and count a rule that did not fire as a reason, so
-    they cannot give the reasons of `predict`. The output `rules` does.
-    """
-    odds = model.odds
-    if odds is None:
-        card = document.model("Scorecard", document.target, None)
-    else:  # a Scorecard predicts a number, so the class is an output
-        scale = {"baseScore": repr(odds.base_score), "baseOdds": repr(odds.base_odds)}
-        card = document.model("Scorecard", document.free_name("points"), None, target=document.target, **scale)
-    # Whole numbers are written as floats too, since jpmml silently cuts an integer to 32 bits.
-    card.attrib |= {"initialScore": repr(float(model.base)), "useReasonCodes": "false"}
-    flags = Flags(model, document)
-    outputs = _amount_outputs(model, flags, document) if odds is None else _class_outputs(model, odds, document)
-    SubElement(card, "Output").extend([*outputs, flags.fired(model.by_weight.tolist())])
-    if model.floor is not None:
-        SubElement(SubElement(card, "Targets"), "Target", field=document.target, min=repr(model.floor))
-    card.append(flags.definitions)
-    characteristics = SubElement(card, "Characteristics")
-    for position, points in enumerate(model.points.astype(float).tolist()):
-        characteristic = SubElement(characteristics, "Characteristic", name=flags.names[position])
-        SubElement(characteristic, "Attribute", partialScore=repr(points)).append(flags.predicate(position))
-        _add_no_points(characteristic)
-    if not len(model):  # the standard wants at least one
-        _add_no_points(SubElement(characteristics, "Characteristic"))
-
-
-def _add_no_points(characteristic: Element) -> None:
-    SubElement(SubElement(characteristic, "Attribute", partialScore="0"), "True")
-
-
-def _amount_outputs(model: rulekit.Scorecard, flags: Flags, document: PmmlDocument) -> list[Element]:
-    """With a floor, the engine's own result is raised to it. So `score` must add the points up again."""
-    decimals = _safe_decimals(model)
-    if decimals:
-        total = document.output("unrounded", "double", "predictedValue", isFinalResult="false")
-        outputs = [total, document.output("prediction", "double", _rounded(field(total.attrib["name"]), decimals))]
-    else:
-        outputs = [document.output("prediction", "double", "predictedValue")]
-    if model.floor is None:
-        score = field(outputs[-1].attrib["name"]) if decimals else "predictedValue"
-    else:
-        rules = zip(flags.names, model.points.tolist(), strict=True)
-        terms = [apply("if", field(name), constant(points), constant(0)) for name, points in rules]
-        added = apply("sum", constant(model.base), *terms) if terms else constant(model.base)
-        score = _rounded(added, decimals) if decimals else added
-    return [*outputs, document.output("score", "double", score)]
-
-
-def _safe_decimals(model: rulekit.Scorecard) -> int:
-    """Those to round to, or 0 if there are none or a float could not hold them all."""
-    amounts = [model.base, *model.points.tolist(), model.floor or 0.0]
-    decimals = Addends(amounts[0], tuple(amounts[1:])).decimals
-    return decimals if decimals <= _EXACT_DIGITS and sum(map(abs, amounts)) < 10 ** (_EXACT_DIGITS - decimals) else 0
-
-
-def _rounded(amount: Element, decimals: int) -> Element:
-    """Rounding takes away what adding in floats may leave, as in 0.1 + 0.2."""
-    return apply("/", apply("rint", apply("*", amount, constant(10**decimals))), constant(10**decimals))
-
-
-def _class_outputs(model: rulekit.Scorecard, odds: rulekit.Odds, document: PmmlDocument) -> list[Element]:
-    score = document.output("score", "double", "predictedValue")
-    score_name, data_type = score.attrib["name"], label_type(model.classes)
-    passes = apply("greaterOrEqual", field(score_name), constant(str(model.cutoff)))
-    label = apply("if", passes, constant(odds.positive, data_type), constant(odds.negative, data_type))
-    halvings = apply("/", apply("-", constant(odds.score_at(0)), field(score_name)), constant(odds.points_to_double))
-    most = odds.most_doublings
-    limited = apply("max", constant(-most), apply("min", constant(most), halvings))
-    chance = apply("/", constant(1), apply("+", constant(1), apply("pow", constant(2), limited)))
-    positive = document.output(f"probability_{odds.positive}", "double", chance)
-    rest = apply("-", constant(1), field(positive.attrib["name"]))
-    negative = document.output(f"probability_{odds.negative}", "double", rest)
-    return [score, document.output("prediction", data_type, label), positive, negative]
 
 
 @rulekit.hookimpl

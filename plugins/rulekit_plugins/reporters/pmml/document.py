@@ -28,15 +28,18 @@ class PmmlDocument:
         self._header = SubElement(self.root, "Header")
         SubElement(self._header, "Application", name="rulekit")
         for note in filter(None, [run.proof, *run.notes, *export_notes(run.rules)]):
-            SubElement(self._header, "Annotation").text = note
+            self.annotate(note)
         for name in (name for name, data_type in self.types.items() if data_type == "date"):
-            SubElement(self._header, "Annotation").text = f"{name!r} must be a date with no time of day."
+            self.annotate(f"{name!r} must be a date with no time of day.")
         self._dictionary = SubElement(self.root, "DataDictionary")
         self._names = {*self.columns, self.target}
         self._transformations = Element("TransformationDictionary")
         self._derived: dict[bytes, str] = {}
         if any(map(self._needs_times, stored_conditions(run.rules.conditions_used()))):
             self._bar_pypmml()
+
+    def annotate(self, note: str) -> None:
+        SubElement(self._header, "Annotation").text = note
 
     def free_name(self, wanted: str) -> str:
         """A name for a new field. Inputs and outputs may not share one."""
@@ -45,7 +48,7 @@ class PmmlDocument:
             name += "_"
         self._names.add(name)
         if name != wanted:
-            SubElement(self._header, "Annotation").text = f"{wanted!r} is taken, so the model's own is {name!r}."
+            self.annotate(f"{wanted!r} is taken, so the model's own is {name!r}.")
         return name
 
     def model(self, tag: str, target: str, classes: Sequence[rulekit.Value] | None, /, **extensions: str) -> Element:

@@ -1,7 +1,8 @@
 """The small elements of PMML, and how it spells values and operators."""
 
-from collections.abc import Sequence
-from xml.etree.ElementTree import Element
+from collections.abc import Mapping, Sequence
+from typing import Any
+from xml.etree.ElementTree import Element, SubElement
 
 import rulekit
 
@@ -64,3 +65,14 @@ def field(name: str) -> Element:
 def no_text() -> Element:
     """pypmml takes an empty Constant for a missing value."""
     return apply("trimBlanks", constant(" ", "string"))
+
+
+def looked_up(name: str, values: Mapping[Any, rulekit.Value]) -> Element:
+    """By the cell of a field. One that `values` lacks gives a missing value."""
+    mapping = Element("MapValues", outputColumn="output", dataType=label_type(list(values.values())))
+    SubElement(mapping, "FieldColumnPair", field=name, column="input")
+    table = SubElement(mapping, "InlineTable")
+    for key, value in (values or {0: ""}).items():  # a table needs a row, and no line is 0
+        row = SubElement(table, "row")
+        SubElement(row, "input").text, SubElement(row, "output").text = str(key), text_of(value)
+    return mapping

@@ -122,6 +122,8 @@ class Flags:
 
     def fired(self, order: Iterable[int]) -> Element:
         """The output `rules`: the ids or numbers of the rules that cover a row, between spaces."""
+        return self._document.output("rules", "string", self.numbers(order))
+
+    def numbers(self, order: Iterable[int]) -> Element:
         parts = [apply("if", field(self.names[at]), constant(f"{self._ids[at]} ", "string"), no_text()) for at in order]
-        numbers = apply("trimBlanks", apply("concat", no_text(), *parts)) if parts else no_text()
-        return self._document.output("rules", "string", numbers)
+        return apply("trimBlanks", apply("concat", no_text(), *parts)) if parts else no_text()

@@ -7,7 +7,7 @@ from typing import ClassVar, Literal
 from pydantic import Field
 
 import rulekit
-from rulekit.helpers import Many, check_periods, did_you_mean, export_notes, format_conditions
+from rulekit.helpers import Many, ReasonsReporter, check_periods, did_you_mean, export_notes, format_conditions
 from rulekit_plugins.reporters.sql.operations import SqlOperations
 from rulekit_plugins.reporters.sql.predicates import Predicates
 from rulekit_plugins.reporters.sql.writer import IN_CAPITALS, Lines, Writer, aliases, made_unquoted, wrapped
@@ -16,7 +16,7 @@ _SAME_AS: dict[str | None, str | None] = {"mariadb": "mysql", "none": None}
 _NO_DIALECT = "Dialect: none. This is for SQLite, DuckDB and PostgreSQL. For any other database, set 'dialect'."
 
 
-class Sql(rulekit.Reporter):
+class Sql(ReasonsReporter):
     """SQL to put after SELECT: the columns that `predict` gives for a model, or a predicate for each rule of a set."""
 
     name: ClassVar[str] = "sql"
@@ -30,7 +30,7 @@ class Sql(rulekit.Reporter):
     )
     columns: Many[str] = Field(
         (),
-        description="Which of prediction, score, score_<class>, rule, rules and probability_<class> to give. "
+        description="Which of the columns of predict to give, such as prediction, score or reason_1. "
         "One alone has no alias. By default, all that the model has; for a plain rule list, prediction.",
     )
 
@@ -53,7 +53,7 @@ class Sql(rulekit.Reporter):
         check_periods(run.rules, run.table)
         if isinstance(run.rules, rulekit.Model):
             run.rules.check_faithful()
-        rules, dialect = run.rules, _SAME_AS.get(self.dialect, self.dialect)
+        rules, dialect = self.with_reasons(run.rules), _SAME_AS.get(self.dialect, self.dialect)
         are_unquoted = dialect in IN_CAPITALS if self.names is None else self.names == "unquoted"
         stored = made_unquoted(run.table.names, dialect) if are_unquoted else {}
         writer = Writer(dialect, stored)
@@ -67,6 +67,8 @@ class Sql(rulekit.Reporter):
             notes.append("Names are in capitals, as for columns made without quotes. Otherwise set names=quoted.")
         if isinstance(rules, rulekit.Model) and rules.ordered and rules.classes:
             notes += rules.opening_lines
+        if isinstance(rules, rulekit.Model) and rules.adverse_reasons is not None:
+            notes.append(rules.adverse_reasons.explanation)
         notes += filter(None, [run.proof, *run.notes, *export_notes(rules), *predicates.notes])
         yield from map(writer.comment, notes)
         if isinstance(rules, rulekit.Model):

@@ -33,10 +33,7 @@ def block_of(curve: Curve, price: float, least_rows: float) -> Block:
     order = np.arange(slots.usual) if slots.is_fixed else np.flatnonzero(rows[: slots.usual])
     if not has_order:
         order = order[np.argsort(levels.effects[order].round(9), kind="stable")]
-    if slots.is_fixed:
-        bands = [[slot] for slot in order.tolist()]
-    else:
-        bands = levels.split(order, least_rows)
+    bands = [[slot] for slot in order.tolist()] if slots.is_fixed else levels.split(order, least_rows)
     if slots.cuts is not None and not slots.is_fixed:
         bands = levels.with_few_turns(bands)
     ways = [slots.direction] * (len(bands) - 1) if slots.direction else levels.ways(bands) if has_order else []

@@ -8,7 +8,7 @@ import numpy as np
 
 import rulekit
 from rulekit import Array, Condition, Value
-from rulekit.helpers import ORDERINGS, Column
+from rulekit.helpers import Column
 
 _MOST_VALUES = 200  # of a nominal column. The rarer ones share a slot
 
@@ -75,15 +75,11 @@ def slots_of(candidates: rulekit.RuleSet, table: rulekit.Table, raises_second: b
     found = []
     for name in sorted(tests.keys() | fixed):
         column, direction = table.amounts(name), table.directions.get(name, 0) * (1 if raises_second else -1)
-        is_ordered = table.column(name).is_ordered
-        if name in fixed:
-            cuts, values = table.cuts(name), ()
-        elif is_ordered:
-            cuts, values = _edges(table, column, tests[name]), ()
+        if name in fixed or table.column(name).is_ordered:
+            cuts = table.cuts(name) if name in fixed else _edges(table, column, tests[name])
+            found.append(Slots(column, cuts, (), table.codes(name), direction, name in fixed))
         else:
-            cuts, values = None, _commonest(table, column)
-        codes = table.codes(name) if cuts is not None else ()
-        found.append(Slots(column, cuts, values, codes, direction, name in fixed))
+            found.append(Slots(table.column(name), None, _commonest(table, table.column(name)), (), direction, False))
     return found
 
 
@@ -93,11 +89,13 @@ def _edges(table: rulekit.Table, column: Column, tests: Sequence[Condition]) -> 
     if not len(cuts):
         return ()
     below = np.append(0, np.cumsum(column.tally(table.relative_weights)))
-    wanted = []
+    wanted, codes = [], table.codes(column.name)
     for test in tests:
-        sides = ("left", "right") if test.op not in ORDERINGS else ("left",) if test.op in ("<", ">=") else ("right",)
-        entries = [column.encode(value) for value in test.values if value not in table.codes(column.name)]
-        wanted += [np.searchsorted(column.distinct, entry, side) for entry in entries for side in sides]
+        entries = [column.encode(value) for value in test.values if value not in codes]
+        if test.op not in ("<=", ">"):  # a test of single values has an edge on either side of each
+            wanted += np.searchsorted(column.distinct, entries, "left").tolist()
+        if test.op not in ("<", ">="):
+            wanted += np.searchsorted(column.distinct, entries, "right").tolist()
     gaps = below[wanted][:, None] - below[np.searchsorted(column.distinct, cuts, "right")]
     return tuple(cuts[np.unique(np.abs(gaps).argmin(axis=1))].tolist())
 

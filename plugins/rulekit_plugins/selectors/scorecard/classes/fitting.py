@@ -14,10 +14,14 @@ from rulekit import Array
 
 _BASE_SHRINKAGE = 0.01  # only so that the bases, of which one is free, have a best value
 LONGEST_STEP = 4.0  # Newton's step overshoots wildly where a class is rare
+_LEAST_SCORE = -30.0  # below the best. Products of smaller chances would leave the range in which floats are quick
+_NEARBY = 5.0  # nats. After a step that gains less, the Hessian has hardly changed, and serves once more
 _MOST_STEPS, _MOST_HALVINGS = 100, 30
 
 
 class Rows(NamedTuple):
+    """Rows that the same rules cover count as one."""
+
     covers: Array  # [rule, row], as 0 and 1. The first is the base
     counts: Array  # [class, row]: how many rows' worth of evidence each is, in that class
     shrinkage: float
@@ -44,27 +48,24 @@ class Fit:
     covers: Array  # [term, row]
     chances: Array  # [class, row]
     cost: float  # the loss plus the shrinkage, in nats
+    nearby_inverse: Array | None
 
     @staticmethod
-    def at(rows: Rows, terms: Terms, covers: Array) -> "Fit":
+    def at(rows: Rows, terms: Terms, covers: Array, nearby_inverse: Array | None) -> "Fit":
         by_class = np.zeros((len(rows.counts), len(covers)), covers.dtype)
         by_class[terms.classes, np.arange(len(covers))] = terms.effects
         scores = by_class @ covers
         scores -= scores.max(axis=0)
-        odds = np.exp(scores)
+        odds = np.exp(scores.clip(min=_LEAST_SCORE))
         totals = odds.sum(axis=0)
         loss = np.sum(rows.counts * (np.log(totals) - scores), dtype=np.float64)
-        return Fit(rows, terms, covers, odds / totals, float(loss + 0.5 * _pulls(rows, terms) @ terms.effects**2))
+        cost = float(loss + 0.5 * _pulls(rows, terms) @ terms.effects**2)
+        return Fit(rows, terms, covers, odds / totals, cost, nearby_inverse)
 
     @cached_property
     def expected(self) -> Array:
         """What `counts` would be."""
         return np.asarray(self.chances * self.rows.counts.sum(axis=0))
-
-    @cached_property
-    def expected_by_term(self) -> Array:
-        """[term, row]: that of its class, in the rows of its rule."""
-        return np.asarray(self.covers * self.expected[self.terms.classes])
 
     @cached_property
     def errors(self) -> Array:
@@ -78,14 +79,19 @@ class Fit:
 
     @cached_property
     def hessian(self) -> Array:
-        own, expected = self.terms.classes, self.expected_by_term
-        within = (expected @ self.covers.T) * (own[:, None] == own)
-        between = expected @ (self.covers * self.chances[own]).T
-        return np.asarray(within - between + np.diag(_pulls(self.rows, self.terms)))
+        own = self.terms.classes
+        roots = self.covers * (self.chances * np.sqrt(self.rows.counts.sum(axis=0)))[own]
+        hessian = np.diag(_pulls(self.rows, self.terms)) - roots @ roots.T
+        for label, expected in enumerate(self.expected):  # only terms of one class share its own curvature
+            terms = np.flatnonzero(own == label)
+            covers = self.covers[terms]
+            hessian[terms[:, None], terms] += (covers * expected) @ covers.T
+        return np.asarray(hessian)
 
     @cached_property
     def inverse(self) -> Array:
-        return np.linalg.inv(self.hessian)
+        """Of the Hessian, here or nearby."""
+        return np.linalg.inv(self.hessian) if self.nearby_inverse is None else self.nearby_inverse
 
 
 def base_alone(rows: Rows) -> Terms:
@@ -98,16 +104,17 @@ def _pulls(rows: Rows, terms: Terms) -> Array:
     return np.where(terms.rules == 0, _BASE_SHRINKAGE, rows.shrinkage)
 
 
-def fitted(rows: Rows, start: Terms, close_enough: float) -> Fit:
+def fitted(rows: Rows, start: Terms, close_enough: float, nearby_inverse: Array | None = None) -> Fit:
     """It stops once a further step would gain fewer nats than `close_enough`."""
-    fit = Fit.at(rows, start, rows.covers[start.rules])
+    fit = Fit.at(rows, start, rows.covers[start.rules], nearby_inverse)
     for _ in range(_MOST_STEPS):
         step = fit.inverse @ fit.descent
-        if fit.descent @ step < 2 * close_enough:
+        if (gain := fit.descent @ step / 2) < close_enough:
             break
+        kept = fit.inverse if gain < _NEARBY and fit.nearby_inverse is None else None
         step /= max(np.abs(step).max() / LONGEST_STEP, 1)
         for _ in range(_MOST_HALVINGS):
-            moved = Fit.at(rows, fit.terms._replace(effects=fit.terms.effects + step), fit.covers)
+            moved = Fit.at(rows, fit.terms._replace(effects=fit.terms.effects + step), fit.covers, kept)
             if moved.cost < fit.cost:
                 break
             step /= 2

@@ -32,8 +32,9 @@ class Offers(NamedTuple):
     def of(rules: Array, fit: Fit) -> "Offers":
         covers, own, classes = fit.rows.covers[rules], fit.terms.classes, np.arange(len(fit.chances))
         chances = (covers[:, None] * fit.chances).reshape(-1, covers.shape[1])  # [candidate and class, row]
-        shared = -(fit.expected_by_term @ chances.T).reshape(len(own), len(rules), len(classes))
-        shared[np.arange(len(own)), :, own] += fit.expected_by_term @ covers.T
+        expected = fit.covers * fit.expected[own]  # [term, row]
+        shared = -(expected @ chances.T).reshape(len(own), len(rules), len(classes))
+        shared[np.arange(len(own)), :, own] += expected @ covers.T
         shared = shared.transpose(1, 0, 2).astype(np.float64)
         alone = -(chances @ fit.expected.T).reshape(len(rules), len(classes), len(classes))
         alone[:, classes, classes] += covers @ fit.expected.T + fit.rows.shrinkage
@@ -141,17 +142,17 @@ class Search:
             dropped = self._to_drop(fit, is_too_long)
             if not dropped.any():
                 return fit
-            inverse, effects = fit.inverse, fit.terms.effects
-            effects = effects - inverse[:, dropped] @ np.linalg.solve(
-                inverse[np.ix_(dropped, dropped)], effects[dropped]
-            )
-            shorter = fitted(self.rows, fit.terms._replace(effects=effects).take(~dropped), _CLOSE_ENOUGH)
+            shared = fit.inverse[~dropped][:, dropped]
+            follows = shared @ np.linalg.inv(fit.inverse[dropped][:, dropped])  # how the others make up for them
+            left = fit.terms.take(~dropped)
+            left = left._replace(effects=left.effects - follows @ fit.terms.effects[dropped])
+            shorter = fitted(self.rows, left, _CLOSE_ENOUGH, fit.inverse[~dropped][:, ~dropped] - follows @ shared.T)
             if not is_too_long and self.objective(shorter) >= self.objective(fit):
                 return fit
             fit = shorter
 
     def _to_drop(self, fit: Fit, is_too_long: bool) -> Array:
-        """The terms of the rule that pays least, if it does not pay. Or else the idlest term of each rule that has one."""
+        """The terms of the worst rule, if it does not pay. Or else the worst term of each rule, if that does not."""
         rules, effects = fit.terms.rules, fit.terms.effects
         held, places, sizes = np.unique(rules, return_inverse=True, return_counts=True)
         within_rules = fit.inverse * (rules[:, None] == rules)

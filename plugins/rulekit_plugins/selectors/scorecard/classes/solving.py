@@ -45,6 +45,7 @@ _CLASS_SHARE = 0.02  # of that price, for each further class
 _SHRINKAGE = 1.0
 _PATIENCE = 3  # failed steps in a row, at an effort of 1
 _FIRM_ROWS = 50  # of each class. With fewer, even a sizeable effect may stay out of sight of a test
+_FEW_RULES = 5  # beyond one for each class. A table with more strong effects has weak ones too
 _MOST_ROWS, _MOST_CANDIDATES = 20_000, 2000  # of the search, whose table of them takes 4 bytes for each pair
 _CONVERGED = 1e-6  # nats
 
@@ -61,11 +62,15 @@ def solve_for_classes(
     pinned = options.pinned_rules(table).with_thens(table.thens, 0)
     table, weights = _rows_to_search(table, context.rng)
     candidates = _candidates(pinned, pool, table)
-    rows = _rows_of(table, candidates, weights, options.shrinkage or _SHRINKAGE)
+    rows, places = _rows_of(table, candidates, weights, options.shrinkage or _SHRINKAGE, np.float32)  # twice as quick
 
     def search(defaults: _Defaults) -> Search:
         prices = _prices(options, defaults, candidates, table, rows)
         return Search(rows, *prices, len(pinned), options.most_rules(table))
+
+    def p_value() -> float:
+        held = candidates.take(np.unique(optimisation.best.terms.rules)[1:] - 1)
+        return _p_value_of_errors(table, held, weights, optimisation.best.chances[:, places])
 
     def improve(defaults: _Defaults) -> None:
         own, patience = search(defaults), math.ceil(_PATIENCE * options.budget)
@@ -82,13 +87,14 @@ def solve_for_classes(
         with optimisation:
             is_open = options.rule_price is None and len(candidates) > len(pinned)
             has_signal = not is_open or some_rule_stands_out(table, candidates)
-            if not has_signal and _p_value_of_errors(table, candidates, bare) > ANY_EFFECT:
+            if not has_signal and p_value() > ANY_EFFECT:
                 context.warn(ONLY_LUCK)
             elif options.rule_price is not None or rows.counts.sum(axis=1).min() < _FIRM_ROWS:
                 improve(_MANY_EFFECTS)
             else:
                 improve(_FEW_EFFECTS)
-                if _p_value_of_errors(table, candidates, optimisation.best) < MORE_EFFECTS:
+                is_long = len(np.unique(optimisation.best.terms.rules)) > len(table.classes) + _FEW_RULES
+                if is_long or p_value() < MORE_EFFECTS:
                     improve(_MANY_EFFECTS)
         card = _written_out(options, optimisation.best, candidates, len(pinned), table, whole, context)
     optimisation.keep(optimisation.best, round(optimisation.objective, 2))
@@ -123,12 +129,16 @@ def _candidates(pinned: rulekit.RuleSet, pool: rulekit.RuleSet, table: rulekit.T
     return candidates.take(without_twins(table, candidates, np.zeros(len(candidates), int), len(pinned)))
 
 
-def _rows_of(table: rulekit.Table, rules: rulekit.RuleSet, weights: Array, shrinkage: float) -> Rows:
-    """In 32 bits, which halve the time of the search."""
-    covers = np.ones((len(rules) + 1, len(table)), np.float32)
-    covers[1:] = table.coverage(rules).matrix()
-    counts = (table.labels == np.arange(len(table.classes))[:, None]) * weights
-    return Rows(covers, counts.astype(np.float32), shrinkage)
+def _rows_of(
+    table: rulekit.Table, rules: rulekit.RuleSet, weights: Array, shrinkage: float, dtype: type
+) -> tuple[Rows, Array]:
+    """With each row's place among them. They are sorted, so that neither the rows' order nor repeats change a sum."""
+    covers = np.vstack([np.ones(len(table), bool), table.coverage(rules).matrix()])
+    packed = np.ascontiguousarray(np.packbits(covers, axis=0).T)
+    _, firsts, places = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_index=True, return_inverse=True)
+    classes = len(table.classes)
+    counts = np.bincount(table.labels.astype(np.intp) * len(firsts) + places, weights, classes * len(firsts))
+    return Rows(covers[:, firsts].astype(dtype, "C"), counts.reshape(classes, -1).astype(dtype), shrinkage), places
 
 
 def _prices(
@@ -145,13 +155,14 @@ def _prices(
     return np.append(0, first + each * further), class_price
 
 
-def _p_value_of_errors(table: rulekit.Table, candidates: rulekit.RuleSet, fit: Fit) -> float:
-    """The errors of the commonest class follow from those of the others, so they are not tested."""
-    bits = table.coverage(candidates.take(np.unique(fit.terms.rules)[1:] - 1)).bits()
-    cells = Cells.of(bits, np.ones(len(table)), np.zeros(len(table)))
-    errors, variances = fit.errors.astype(np.float64), (fit.expected * (1 - fit.chances)).astype(np.float64)
-    tested = np.argsort(fit.rows.counts.sum(axis=1), kind="stable")[:-1]
-    return combined([p for place in tested for p in p_values_of_columns(table, cells, errors[place], variances[place])])
+def _p_value_of_errors(table: rulekit.Table, rules: rulekit.RuleSet, weights: Array, chances: Array) -> float:
+    """`chances` are [class, row]. The errors of the commonest class follow from the others', so they are not tested."""
+    cells, p_values = Cells.of(table.coverage(rules).bits(), weights, weights), []
+    for place in np.argsort(np.bincount(table.labels, weights), kind="stable")[:-1]:
+        chance = chances[place].astype(np.float64)
+        errors, variances = weights * ((table.labels == place) - chance), weights * chance * (1 - chance)
+        p_values += p_values_of_columns(table, cells, errors, variances)
+    return combined(p_values)
 
 
 def _written_out(
@@ -165,7 +176,9 @@ def _written_out(
 ) -> rulekit.ClassScorecard:
     held, places = np.unique(found.terms.rules, return_inverse=True)
     rules = candidates.take(held[1:] - 1)
-    rows = _cells_of(whole.grouped(rules), rules, whole.effective_rows, found.rows.shrinkage)
+    grouped = whole.grouped(rules)
+    weights = grouped.evidence * (whole.effective_rows / grouped.evidence.sum())
+    rows, _ = _rows_of(grouped, rules, weights, found.rows.shrinkage, np.float64)
     classes = np.array([whole.class_index(label) for label in table.classes])[found.terms.classes]
     of_rules = Terms(places, classes, found.terms.effects).take(places > 0)
     fit = fitted(rows, base_alone(rows).joined(of_rules), _CONVERGED)
@@ -188,13 +201,3 @@ def _written_out(
     return rulekit.ClassScorecard(
         rules.take(order), points[order], base, str(whole.target), whole.classes, options.points_to_double, head_starts
     )
-
-
-def _cells_of(table: rulekit.Table, rules: rulekit.RuleSet, evidence: float, shrinkage: float) -> Rows:
-    """The rows that the same rules cover, as one."""
-    weights = table.evidence * (evidence / table.evidence.sum())
-    cells, count = Cells.of(table.coverage(rules).bits(), weights, weights), len(table.classes)
-    counts = np.bincount(
-        table.labels.astype(np.intp) * len(cells.weights) + cells.of_row, weights, count * len(cells.weights)
-    )
-    return Rows(np.ascontiguousarray(cells.design.T), counts.reshape(count, -1), shrinkage)

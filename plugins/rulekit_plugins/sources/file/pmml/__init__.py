@@ -184,7 +184,8 @@ def _read_tree(model: Element, fields: Fields) -> rulekit.Model:
     positive = extension(model, "positive")
     if positive is None and len(classes) == 2:  # the one that is rarer in the rows that no rule covers
         positive = classes[int(rates[-1][1] <= rates[-1][0])]
-    return rulekit.RiskList(rules, rates, classes, target, positive, scores)
+    refer = extension(model, "refer")
+    return rulekit.RiskList(rules, rates, classes, target, positive, scores, None if refer is None else number(refer))
 
 
 def _lines(model: Element) -> list[Element]:
@@ -233,7 +234,9 @@ def _read_scorecard(model: Element, fields: Fields) -> rulekit.Scorecard:
     cutoff, positive, negative = _constants(model, _CLASS, "prediction")
     if not number(cutoff).is_integer():
         raise InputError(f"the Scorecard's cutoff must be a whole number, not {cutoff}.")
-    return rulekit.Scorecard(rules, points, base, target, _odds(model, positive, negative), int(number(cutoff)))
+    odds, refer = _odds(model, positive, negative), extension(model, "refer")
+    least, adverse = None if refer is None else math.ceil(number(refer)), extension(model, "adverse")
+    return rulekit.Scorecard(rules, points, base, target, odds, int(number(cutoff)), refer=least, adverse=adverse)
 
 
 def _floor(model: Element, target: str) -> float | None:
