@@ -12,7 +12,7 @@ import rulekit
 from helpers import component, run
 from rulekit import Condition, Rule, RuleSet
 
-KINDS = ["card", "amounts", "risk", "rates", "means", "alerts"]
+KINDS = ["card", "amounts", "risk", "rates", "means", "alerts", "classes"]
 SEEDS = range(int(os.environ.get("RULEKIT_EXPORT_SEEDS", "6")))
 GAPS = ["?", "-999"]
 NEW = awkward.frame(1, 120).drop(columns="y")
@@ -46,6 +46,10 @@ def random_model(kind, rng, count, classes):
         odds = rulekit.Odds(tuple(classes), positive, rng.choice([0, 600]).item(), 0.05, rng.choice([5, 7.5]).item())
         base, cutoff = round(odds.score_at(0)), [None, round(odds.score_at(1))][rng.integers(2)]
         return rulekit.Scorecard(rules, rng.integers(-scale, scale, count), base, "y", odds, cutoff)
+    if kind == "classes":
+        points = rng.integers(-6, 7, (count + 1, len(classes))) * (rng.random((count + 1, len(classes))) < 0.5)
+        head_starts = rng.integers(0, 4, len(classes)) * (count % 2)
+        return rulekit.ClassScorecard(rules, points[1:], points[0], "y", classes, 7.5, head_starts)
     if kind == "amounts":
         base, *points = random_amounts(rng, count + 1)
         return rulekit.Scorecard(rules, np.array(points), base, "y", floor=base if count % 2 else None)
@@ -61,14 +65,18 @@ def random_model(kind, rng, count, classes):
 
 @functools.cache
 def random_run(kind, seed):
-    """Seed 0 gives no rules, and seed 1 gives one."""
+    """Seed 0 gives no rules, and seed 1 gives one. With seed 5, a model that ranks refers some rows."""
     rng = np.random.default_rng([seed, KINDS.index(kind)])
-    classes = awkward.LABELS if kind == "rates" else PAIRS[seed % len(PAIRS)]
+    classes = awkward.LABELS if kind in ("rates", "classes") else PAIRS[seed % len(PAIRS)]
     rows = awkward.frame(0, 120)
     rows["y"] = (
         rng.normal(size=120) if kind in ("amounts", "means") else [classes[at % len(classes)] for at in rows.index]
     )
     model = random_model(kind, rng, seed if seed < 2 else rng.integers(2, 13), classes)
+    if seed == 5 and model.ranks:
+        counted = through_file(rows, model, missing=GAPS)
+        ranks = np.unique(counted.rules.ranks_at(counted.rules.levels(counted.table))).tolist()
+        model = model.with_cutoff(ranks[-1] + (len(ranks) == 1), ranks[(len(ranks) - 1) // 2])
     return through_file(rows, model, missing=GAPS)
 
 
@@ -90,13 +98,18 @@ def answers(model, rows):
 
 def assert_same(given, model, rows, exact_rates=True):
     """`given` has a list for each column. Only what has to be worked out in floats may differ, in the last digits."""
-    expected = answers(model, rows)
+    expected = answers(model.with_reasons(4) if "reason_4" in given else model, rows)
     assert set(given) == set(expected.columns)
     for name in expected:
         wanted = expected[name].tolist()
         if isinstance(model, rulekit.Scorecard) and name.startswith("probability_"):
             assert all(0 < chance < 1 for chance in given[name])
             wanted = pytest.approx(wanted, rel=1e-12, abs=1e-15)
+        elif isinstance(model, rulekit.ClassScorecard) and name.startswith("probability_"):
+            wanted = pytest.approx(wanted, rel=1e-12, abs=1e-14)
+        elif name.startswith("reason_"):  # each engine has its own way to give none
+            assert [each if isinstance(each, str) else None for each in given[name]] == wanted, f"{name} of\n{model!r}"
+            continue
         elif name.startswith("probability_") and not exact_rates:
             wanted = pytest.approx(wanted, rel=1e-14, abs=0)
         elif isinstance(model, rulekit.Scorecard) and not model.classes and name != "rules":

@@ -13,7 +13,7 @@ from rulekit.auditing.target import UNLABELLED, BatchTarget, centre_of, is_about
 from rulekit.errors import InputError
 from rulekit.measuring.averages import Averages, by_cluster, means, rates, ratio
 from rulekit.measuring.question import Question
-from rulekit.measuring.results import values
+from rulekit.measuring.results import plain_values
 from rulekit.measuring.tallies import Answers, Outcomes, Tally, tally
 from rulekit.measuring.training import BandSums, band_count, band_sums, design_effect
 from rulekit.model.models import Model
@@ -122,7 +122,7 @@ def training_metrics(model: Model, question: Question) -> dict[str, float]:
         }
     if (saved := _saved_rows(model)) is not None:
         levels, labels, rows = saved
-        return values(tally(Outcomes(labels, rows, rows), Answers.of(model, levels, question.classes)), question)
+        return plain_values(tally(Outcomes(labels, rows, rows), Answers.of(model, levels, question.classes)), question)
     if not training:
         return {}
     positive = None if question.positive is None else value_text(question.classes[question.positive])

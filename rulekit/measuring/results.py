@@ -80,6 +80,11 @@ def values(tally: Tally, question: Question, names: Iterable[str] | None = None,
     return values_of(tally.totals(question, side), names)
 
 
+def plain_values(tally: Tally, question: Question) -> dict[str, float]:
+    """Those of the standard metrics but for tests, which say nothing of the rows that a model was fitted to."""
+    return values(tally, question, [name for name in standard_metrics(question) if not METRICS[name].is_a_test])
+
+
 def values_of(totals: Totals, names: Iterable[str] | None = None) -> dict[str, float]:
     return {metric.name: _measured(metric, totals).value for metric in _metrics(totals.question, names)}
 

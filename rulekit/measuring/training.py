@@ -12,7 +12,7 @@ from rulekit.deciding.combiners import MOST_LEVELS
 from rulekit.measuring.averages import Averages, averages_by, means, ratio, weights_and_squares
 from rulekit.measuring.lines import line_averages, line_names
 from rulekit.measuring.question import Question, places_of, with_further
-from rulekit.measuring.results import values
+from rulekit.measuring.results import plain_values, values
 from rulekit.measuring.stability import ColumnBins
 from rulekit.measuring.sums import distinct_entries
 from rulekit.measuring.tallies import Answers, Outcomes, tally
@@ -188,7 +188,7 @@ def _of_a_model(model: Model, table: Table) -> dict[str, Any]:
     tallied = tally(outcomes._replace(cluster=ALONE), Answers.of(model, levels, question.classes))
     if not model.classes:
         return fields | values(tallied, question, ["mean_absolute_error", "root_mean_squared_error"])
-    known = {name: value for name, value in values(tallied, question).items() if math.isfinite(value)}
+    known = {name: value for name, value in plain_values(tallied, question).items() if math.isfinite(value)}
     positive = None if question.positive is None else value_text(question.classes[question.positive])
     return fields | {"metrics": known, "positive": positive}
 

@@ -62,7 +62,8 @@ class Cases:
 
     def passing(self, conditions: Sequence[Condition]) -> Array:
         """Which of them meet all of these conditions that are on this column."""
-        own = [self.column.test(each) for each in conditions if each.column == self.column.name]
+        plain = (dataclasses.replace(each, is_item=False) if each.is_item else each for each in conditions)
+        own = [self.column.test(each) for each in plain if each.column == self.column.name]
         return np.asarray(np.all([np.ones(len(self.is_real), bool), *own], axis=0))
 
 

@@ -50,6 +50,7 @@ def test_the_scores_are_those_of_evaluate(kind):
     for column, seed in (("value", 1), ("training", 0)):
         theirs = rulekit.score(rules, rows_for(kind, seed), baselines=False, weight="w", count="n").scores.iloc[0]
         shared = [name for name in scores.index if not name.startswith("false_")]
+        shared = [name for name in shared if (name, column) != ("calibration_p", "training")]  # which is no test
         np.testing.assert_allclose(scores[column][shared], theirs[shared].astype(float))
 
 

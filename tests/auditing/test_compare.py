@@ -35,7 +35,7 @@ def test_the_changes_and_scores_are_those_of_predicting_twice(old_kind, new_kind
         assert move["rows"] == pytest.approx(rows["w"].sum())
     for side, rules in (("old", old), ("new", new)):
         alone = rulekit.audit(rules, frame, weight="w", positive=result.positive).scores["value"]
-        np.testing.assert_allclose(result.scores[side], alone)
+        np.testing.assert_allclose(result.scores[side], alone.drop("calibration_p", errors="ignore"))
     if old.ordered:
         assert list(lines["old_rule"]) == list(old.explain(changed)["rule"])
 

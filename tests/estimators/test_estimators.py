@@ -131,7 +131,7 @@ def test_a_list_of_means_falls_only_if_asked():
 @pytest.mark.parametrize(
     ("model", "y", "message"),
     [
-        (ScorecardClassifier(), AMOUNT, "Only binary classification"),
+        (ScorecardClassifier(rulekit.Chain(selectors="bands")), np.arange(200) % 3, "bands takes two classes"),
         (ScorecardClassifier(rulekit.Chain(selectors="risk")), Y, "with 'scorecard', or use RuleListClassifier"),
         (ScorecardRegressor(), Y, "needs numbers in y"),
         (ScorecardRegressor(), np.full(200, np.inf), "infinite"),

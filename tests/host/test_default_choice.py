@@ -50,6 +50,6 @@ def test_the_data_option_positive_is_followed_or_refused():
         run(frame(X < 10), "y", selectors="scorecard positive=true", positive=False)
 
 
-def test_a_scorecard_refuses_three_classes_before_any_work():
-    with pytest.raises(rulekit.InputError, match=r"scorecard takes two classes or a number.*set 'numeric'"):
-        run(frame(X // 45), "y", selectors="scorecard")
+def test_bands_refuse_three_classes_before_any_work():
+    with pytest.raises(rulekit.InputError, match=r"bands takes two classes or a number.*set 'numeric'"):
+        run(frame(X // 45), "y", selectors="bands")

@@ -7,6 +7,7 @@ from scipy import stats
 from sklearn import metrics
 
 import rulekit
+from rulekit.measuring.metrics import VALIDATORS_METRICS
 from rulekit.measuring import (
     ALONE,
     METRICS,
@@ -79,7 +80,8 @@ def test_values_are_those_of_scikit_learn(question):
     both = tally(outcomes, *answers)
     for side, each in enumerate(answers):
         expected = by_scikit_learn(question, outcomes.actual, each, outcomes.weights)
-        assert values(both, question, side=side) == pytest.approx(expected)
+        found = values(both, question, side=side)
+        assert {name: found[name] for name in found.keys() - {*VALIDATORS_METRICS}} == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("question", QUESTIONS)
@@ -91,7 +93,7 @@ def test_a_variance_is_the_sum_of_each_clusters_squared_effect(question):
     nudged = (outcomes._replace(weights=outcomes.weights * (1 + nudge * (units == each))) for each in set(units))
     effects = (pd.DataFrame([values(tally(each, answers), question) for each in nudged]) - pd.Series(whole)) / nudge
     totals = tally(outcomes, answers).totals(question)
-    for name in whole:
+    for name in whole.keys() - {"calibration_p"}:
         error = totals.standard_error(METRICS[name].measure(totals).influence)
         assert error == pytest.approx(np.sqrt((effects[name] ** 2).sum()), rel=1e-3), name
 

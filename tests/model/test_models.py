@@ -28,7 +28,7 @@ ODDS 2 TO 1 AT 600, DOUBLED EVERY 20
 CUTOFF 600"""
 AMOUNTS = f"SCORE y\nBASE 0.1\nIF {IFS[0]} THEN +0.2\nIF {IFS[1]} THEN -1200\nIF {IFS[2]} THEN +0.07"
 RATES = f"RATE OF y = b AGAINST a\nIF {IFS[0]} THEN 81.4%\nIF {IFS[1]} THEN 30%, PREDICT b\nELSE 0.0213%"
-THREE = f"RATE OF y in {{a, b, c}}\nIF {IFS[0]} THEN 10%, 70%, 20%\nELSE 33.4%, 33.3%, 33.3%"
+THREE = f"RATE OF y in {{a, b, c}}\nIF {IFS[0]} THEN b 70%, c 20%, a 10%\nELSE a 33.4%, b 33.3%, c 33.3%"
 MEANS = f"MEAN OF y\nIF {IFS[0]} THEN 61.5\nIF {IFS[1]} THEN -2\nELSE 40"
 ALERTS = f"FLAG y = b AGAINST a\nIF {IFS[0]} THEN y = b\nIF {IFS[1]} THEN y = b"
 EACH = {

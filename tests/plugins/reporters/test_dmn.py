@@ -266,11 +266,14 @@ def test_the_file_says_what_its_inputs_must_be():
     assert "Give the column '=tiny \"x\"' as tiny_x." in xml
 
 
+def test_a_vote_has_a_table_for_each_class(engine):
+    result = awkward_models.through_file(made_up_models.FRAME, made_up_models.made("vote"))
+    assert_as_predicted(engine, result, made_up_models.FRAME)
+
+
 def test_what_a_table_cannot_say_is_refused(tmp_path):
     with pytest.raises(InputError, match="plain set"):
         select(random_frame(0), "y", "IF size > 5 THEN y = a").report("dmn")
-    with pytest.raises(InputError, match="a total for each class"):
-        awkward_models.through_file(made_up_models.FRAME, made_up_models.made("vote")).report("dmn")
     with pytest.raises(InputError, match="XML cannot hold"):
         policy_run(tmp_path, [{"if": "age > 1", "action": "NO", "Note": "a\x01"}], applicants(0)).report("dmn")
     clocks = pd.DataFrame({"start": ["09:00:00", "12:30:00"], "stop": ["10:00:00", "11:00:00"]})

@@ -287,7 +287,7 @@ def test_a_resized_rule_is_the_widest_within_its_size(seed):
 
     frame = random_frame(seed, rows=200)
     table = rulekit.Table(frame, "y")
-    features = [Feature.of(table, name) for name in ("size", "ratio")]
+    features = [each for each in Feature.all_of(table) if each.column.name in ("size", "ratio")]
     binned, _ = bin_table(table, features, table.labels)
     small, high = Test(0, False, 1, 6), Test(1, False, 60, features[1].last_code)
 

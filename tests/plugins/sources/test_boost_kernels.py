@@ -15,7 +15,7 @@ from rulekit_plugins.sources.boost.binning import Feature, bin_table, bin_tops
 from rulekit_plugins.sources.boost.conditions import condition_of
 from rulekit_plugins.sources.boost.growing import Grower
 from rulekit_plugins.sources.boost.purposes import lists
-from rulekit_plugins.sources.boost.splitting import RIDGE, SPLIT, SUMS, Scoring, best_split, fill_bins, fill_codes
+from rulekit_plugins.sources.boost.splitting import RIDGE, SPLIT, SUMS, Allowed, Scoring, best_split, fill_bins, fill_codes
 
 
 @kernel
@@ -26,7 +26,7 @@ def call_fills(bins, codes, rows, failures, sums, by_bin, by_code):
 
 @kernel
 def call_best_split(histogram, is_ordered, direction, scoring, splits, order, members):
-    best_split(histogram, is_ordered, direction, scoring, splits[0], order, members)
+    best_split(histogram, Allowed(is_ordered, direction, True), scoring, splits[0], order, members)
 
 
 def split_of(histogram, is_ordered, direction, scoring):
@@ -52,7 +52,7 @@ def random_sums(rng, size):
 
 def binned_table(frame, **options):
     table = rulekit.Table(frame, "y", **options)
-    features = [Feature.of(table, name) for name in table.features]
+    features = Feature.all_of(table)
     return table, features, *bin_table(table, features, table.labels)
 
 

@@ -134,7 +134,8 @@ class Problem:
         forms = [moves.KEEPS_LOW, moves.KEEPS_HIGH] if isinstance(column, Thresholds) else [moves.MEMBERS]
         if direction := table.directions.get(column.name):  # which is towards the second class
             forms = forms[1:] if (direction > 0) == bool(self.stakes.positive) else forms[:-1]
-        return sum(1 << form for form in forms) if column.name in self.features else 0
+        is_open = column.name in self.features and not table.codes(column.name)  # a new bound would take codes in
+        return sum(1 << form for form in forms) if is_open else 0
 
 
 def _is_a_truth(name: str) -> bool:

@@ -35,10 +35,10 @@ class Terms(NamedTuple):
     effects: Array
 
     def take(self, kept: Array) -> "Terms":
-        return Terms._make(each[kept] for each in self)
+        return Terms(*(each[kept] for each in self))
 
     def joined(self, others: "Terms") -> "Terms":
-        return Terms._make(map(np.concatenate, zip(self, others, strict=True)))
+        return Terms(*map(np.concatenate, zip(self, others, strict=True)))
 
 
 @dataclass(frozen=True, eq=False)
