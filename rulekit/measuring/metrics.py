@@ -197,7 +197,10 @@ def _calibration_test(cells: ClassTotals) -> Statistic:
         variances = np.maximum(variances, by_cluster)
     if not (is_tested := np.bincount(bands, chances * (1 - chances)) > 0).any():  # it states classes, and no chances
         return Statistic(math.nan)
-    statistic = (np.bincount(bands, cells.rows * errors)[is_tested] ** 2 / variances[is_tested]).sum()
+    gaps = np.bincount(bands, cells.rows * errors)
+    if gaps[~is_tested].any():  # what it called impossible has happened
+        return Statistic(0.0)
+    statistic = (gaps[is_tested] ** 2 / variances[is_tested]).sum()
     return Statistic(float(chdtrc(np.count_nonzero(is_tested), statistic)))
 
 

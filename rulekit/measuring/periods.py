@@ -42,7 +42,7 @@ class Periods:
         names = list(dict.fromkeys([*model.metrics, *(VALIDATORS_METRICS if model.ranks else ())]))
         questions = {side: Question.of(model, table) for side, table in tables.items()}
         found = {side: figures(tally_model(model, tables[side], each), each, names) for side, each in questions.items()}
-        facts = pd.DataFrame({side: _facts(table, questions[side]) for side, table in tables.items()}, dtype=object)
+        facts = pd.DataFrame({side: _facts(table, questions[side]) for side, table in tables.items()})
         columns = {
             str(name): float(stability_index(*(_in_bins(bins, table) for table in tables.values())))
             for name, bins in ColumnBins.of(model).items()
@@ -89,7 +89,8 @@ class Periods:
         return Section("Development and later rows", parts, terms=terms)
 
 
-def _facts(table: Table, question: Question) -> dict[str, Any]:
+def _facts(table: Table, question: Question) -> "pd.Series[Any]":
+    """As objects, so that whole numbers stay whole."""
     times, outcome = table.column(str(table.options.time)), np.nan
     held = times.distinct[times.tally(None) > 0].tolist()
     if table.numbers is not None:
@@ -97,7 +98,7 @@ def _facts(table: Table, question: Question) -> dict[str, Any]:
     elif question.positive is not None:
         outcome = float(table.tally(table.labels, len(question.classes))[question.positive] / table.total)
     first, last = (times.decode(held[end]) if held else None for end in (0, -1))
-    return {"rows": table.total, "first": first, "last": last, "outcome": outcome}
+    return pd.Series({"rows": table.total, "first": first, "last": last, "outcome": outcome}, dtype=object)
 
 
 def _in_bins(bins: ColumnBins, table: Table) -> Array:

@@ -55,6 +55,8 @@ class Cutoff(rulekit.Selector):
                 "these rules do not rank rows by the chance of one of two classes, so they have no cutoff. "
                 "Put it after scorecard, bands or risk."
             )
+        if self.at is not None and rules.level_count is not None and not 0 <= self.at <= 1:
+            raise rulekit.InputError(f"these rules have no score, so at is a rate from 0 to 1, and not {self.at:g}.")
         model = rules.counted(table)
         rows = table.grouped(model)
         levels, positive = model.levels(rows), rows.class_index(model.classes[model.classes.index(model.positive)])
@@ -80,7 +82,9 @@ class Cutoff(rulekit.Selector):
         last = int(np.count_nonzero(ranks[1:] >= cutoff))
         lowest = last if self.refer is None else within(volumes[last] + self.refer)
         context.facts |= {"volume": round(float(volumes[last]), 4)}
-        if not last:
+        if not last and self.volume is None:
+            context.warn("No row is flagged, since none reaches the cutoff.")
+        elif not last:
             context.warn(f"No row is flagged: the highest ranks alone hold {percent(volumes[1])} of the rows.")
         if self.refer is not None:
             context.facts["referred"] = round(float(volumes[lowest] - volumes[last]), 4)
