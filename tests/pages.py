@@ -38,6 +38,8 @@ _KINDS = {
         "SCORE y = b AGAINST a\nBASE 47\nIF size > 5 THEN +14\nIF flag = 1 THEN -9\nODDS 1 TO 1 AT 50, DOUBLED EVERY 5",
         holdout=0.25,
     ),
+    "bands": lambda: run(FRAME, "y", "boost", ["bands", "cutoff volume=0.2 refer=0.1"], holdout=0.25),
+    "class points": lambda: run(random_frame(0, 300, classes=3), "y", "boost", "scorecard", holdout=0.25),
     "amounts": lambda: written("SCORE y\nBASE 30\nIF size > 5 THEN +60\nIF ratio <= 0 THEN -8", NUMBERS),
     "flags": lambda: written("FLAG y = b AGAINST a\nIF size > 8 THEN y = b\nIF flag = 1 THEN y = b", validate=True),
     "segments": lambda: run(FRAME.assign(y=FRAME["y"].mask(FRAME["size"] > 7, "a")), "y", "eclat", "segments"),

@@ -116,6 +116,7 @@ class Execution:
                 else:
                     result = self._work(component, given, context)
         except Interrupted as stop:
+            stop.rules = self._apart_from_codes(component, stop.rules)
             self._record(component, context, given, stop.rules, started)
             raise
         if not isinstance(result, RuleSet):

@@ -120,7 +120,8 @@ class Run:
             whose = "" if are_its_own else ", where other fits flag the same share as these rules do in training"
             words = f"These figures are of {estimate.tested_on}{whose}."
         cells = tally.cells(dataclasses.replace(question, costs=self._costs(question)))
-        return CutoffTable.of(model, Cutoffs.of(model, self.table), cells, words, are_its_own)
+        table = CutoffTable.of(model, Cutoffs.of(model, self.table), cells, words, are_its_own)
+        return dataclasses.replace(table, is_of_training=estimate is None or tally is not estimate.tally)
 
     @property
     def measured_sections(self) -> list[Section]:

@@ -54,6 +54,7 @@ class CutoffTable:
     adverse: Value | None
     has_scores: bool
     rows: str
+    is_of_training: bool = False
 
     @staticmethod
     def of(model: Model, cutoffs: Cutoffs | None, cells: ClassTotals, rows: str, are_its_own: bool) -> "CutoffTable":
@@ -100,6 +101,7 @@ class CutoffTable:
 
     def _separation(self) -> str:
         found = {METRICS[name]: each for name, each in values_of(self.cells, VALIDATORS_METRICS).items()}
+        found = {own: each for own, each in found.items() if not (own.is_a_test and self.is_of_training)}
         known = [f"the {own.label} is {own.format(each)}" for own, each in found.items() if not np.isnan(each)]
         return f"On them, {listed(known)}." if known else ""
 

@@ -449,8 +449,10 @@ class Model(RuleSet):
     def _are_in_monotone_blocks(self, table: Table) -> Array:
         """For each rule of a sum, whether its block tests one column, and has points that add up in its direction."""
         keeps, pushes = np.zeros(len(self), bool), self.pushes
-        for block in blocks_of(self) if pushes is not None and pushes.shape[1] == 2 else ():
-            if pushes is not None and len(block.cases) == 1 and (sign := table.directions.get(block.name)):
+        if pushes is None or pushes.shape[1] != 2:
+            return keeps
+        for block in blocks_of(self):
+            if len(block.cases) == 1 and (sign := table.directions.get(block.name)):
                 lower, higher = (pushes[:, self._in_order_of(table)] if self.classes else pushes)[block.positions].T
                 totals = block.passes[0][block.cases[0].is_real] @ (higher - lower)
                 keeps[block.positions] = (sign * np.diff(totals) >= 0).all()

@@ -204,7 +204,9 @@ def rules_are_canonical(subject: Subject) -> None:
 @check("Return rules.take(...). To drop or loosen conditions, set rewrites: ClassVar[bool] = True.", "selector")
 def invents_no_rule(subject: Subject) -> None:
     """Only the rules that it was given or, if it rewrites, more general forms of them. A trait allows new THENs."""
-    for trial in (each for each in _varied_trials(subject) if each.instance.incumbent(each.table) is None):
+    for trial in _varied_trials(subject):
+        if trial.instance.purpose == "bands" or trial.instance.incumbent(trial.table) is not None:
+            continue  # it writes its own rules
         given, result = set(trial.rules), set(trial.result())
         if trial.instance.restates_then:
             given = {Rule(old.conditions, then) for old in given for then in {rule.then for rule in result}}

@@ -4,13 +4,11 @@ import pickle
 
 import numpy as np
 import pytest
-import sklearn
 from scipy.special import expit
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
-from sklearn.utils import estimator_checks
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import rulekit
@@ -27,11 +25,6 @@ AMOUNT = (X["size"] > 5) * 10 - (X["colour"] == "red") * 30  # four values, whic
 @pytest.mark.slow
 def test_check_estimator(estimator, check, monkeypatch):
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")
-    is_binary_on_1_6 = isinstance(estimator, ScorecardClassifier) and sklearn.__version__.startswith("1.6.")
-    if is_binary_on_1_6 and "sample_weight_equivalence" in repr(check):
-        # 1.6 makes y binary by its first label, after shuffling one copy, so its two fits get different labels.
-        # This is how 1.7 does it.
-        monkeypatch.setattr(estimator_checks, "_enforce_estimator_tags_y", lambda _, y: y.clip(max=y.min() + 1))
     check(estimator)
 
 

@@ -240,3 +240,18 @@ def test_rules_that_do_not_rank_are_refused(text):
 def test_many_classes_and_numbers_are_refused(target):
     with pytest.raises(rulekit.InputError, match="cutoff"):
         run(ROWS.dropna(), target, None, ["scorecard", "cutoff volume=0.2"])
+
+
+def test_a_second_cutoff_says_that_it_ends_the_referrals():
+    again = run(ROWS, "y", component("file", rules=cut("card", "volume=0.2 refer=0.3").rules), "cutoff volume=0.1")
+    assert "decision" not in again.rules.explain(ROWS) and "give refer" in again.report("text")
+
+
+def test_a_class_called_refer_cannot_have_referrals():
+    with pytest.raises(rulekit.InputError, match="told from the class 'refer'"):
+        cut("card", "refer=0.2", ROWS.replace({"y": {"bad": "Refer"}}), ("Refer", "good"))
+
+
+def test_training_rows_get_no_calibration_test():
+    assert "calibration" not in cut("card").report("text")
+    assert "calibration p-value" in cut("card", holdout=0.3).report("text")

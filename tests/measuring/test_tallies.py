@@ -7,7 +7,6 @@ from scipy import stats
 from sklearn import metrics
 
 import rulekit
-from rulekit.measuring.metrics import VALIDATORS_METRICS
 from rulekit.measuring import (
     ALONE,
     METRICS,
@@ -21,6 +20,7 @@ from rulekit.measuring import (
     tally,
     values,
 )
+from rulekit.measuring.metrics import VALIDATORS_METRICS
 from rulekit.table import clusters
 
 ROWS = 240

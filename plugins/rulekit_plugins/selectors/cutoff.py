@@ -8,6 +8,7 @@ import pydantic
 from pydantic import Field
 
 import rulekit
+from rulekit.deciding import REFER
 from rulekit.formats import percent
 from rulekit.helpers import ClassWeight, Share, without_noise
 
@@ -44,6 +45,8 @@ class Cutoff(rulekit.Selector):
         table.class_costs(self.class_weight)
         if self.volume is None and self.at is None and self.refer is None and not self.class_weight:
             raise rulekit.InputError("give volume, at, class_weight or refer, as in volume=0.1.")
+        if self.refer is not None and REFER in (str(label).casefold() for label in table.classes):
+            raise rulekit.InputError(f"a referred row could not be told from the class {REFER!r}. Rename that class.")
 
     @classmethod
     def examples(cls, table: rulekit.Table, folder: object) -> Iterator[Self]:
@@ -58,8 +61,9 @@ class Cutoff(rulekit.Selector):
         if self.at is not None and rules.level_count is not None and not 0 <= self.at <= 1:
             raise rulekit.InputError(f"these rules have no score, so at is a rate from 0 to 1, and not {self.at:g}.")
         model = rules.counted(table)
+        assert model.positive is not None
         rows = table.grouped(model)
-        levels, positive = model.levels(rows), rows.class_index(model.classes[model.classes.index(model.positive)])
+        levels, positive = model.levels(rows), rows.class_index(model.positive)
         negated, places = np.unique(-model.ranks_at(levels), return_inverse=True)
         ranks = np.append(1 - negated[0], -negated)  # from the highest, after one that flags no row
         by_class = rows.tally(2 * places + (rows.labels == positive), 2 * len(negated)).reshape(-1, 2)
@@ -90,6 +94,8 @@ class Cutoff(rulekit.Selector):
             context.facts["referred"] = round(float(volumes[lowest] - volumes[last]), 4)
             if lowest == last:
                 context.warn(f"No row is referred, since no band below the cutoff holds at most {percent(self.refer)}.")
+        elif getattr(model.readout, "refer", None) is not None:
+            context.warn("These rules referred some rows, and with the new cutoff they do not. To go on, give refer.")
         return model.with_cutoff(float(cutoff), None if lowest == last else float(ranks[lowest]))
 
     def select_for_whole(

@@ -105,11 +105,16 @@ def assert_as_predicted(engine, result, rows):
     expected = model.explain(rows)
     for answer, wanted in zip(engine(xml, rows), plain_rows(expected), strict=True):
         first, *others = answer["decisions"].values()
-        names = [name for name in wanted if name == "prediction" or name.startswith("probability_")]
+        has_rates = model.gives_probabilities and model.main_columns is None
+        names = [name for name in wanted if name in ("prediction", "decision") or name.startswith("probability_")]
+        names = [name for name in names if has_rates or not name.startswith("probability_")]
         if model.combine.points is None:
             given = first if isinstance(first, dict) else {"prediction": first}
-            has_rates = model.gives_probabilities and model.main_columns is None
-            assert given == {name: wanted[name] for name in (names if has_rates else ["prediction"])}, xml
+            assert given == {name: wanted[name] for name in names}, xml
+        elif np.ndim(model.combine.points) == 2:  # a table for each class, with only the rules that bear on it
+            given = dict(zip(names, others[len(model.classes) - 1 :], strict=True))
+            assert given == pytest.approx({name: wanted[name] for name in names}, abs=1e-12), xml
+            continue
         else:
             size = abs(model.combine.base) + np.abs(model.combine.points).sum()  # feelin adds in floats
             given = dict(zip(["score", *names], [first, *(others or [first])], strict=True))
@@ -266,8 +271,9 @@ def test_the_file_says_what_its_inputs_must_be():
     assert "Give the column '=tiny \"x\"' as tiny_x." in xml
 
 
-def test_a_vote_has_a_table_for_each_class(engine):
-    result = awkward_models.through_file(made_up_models.FRAME, made_up_models.made("vote"))
+@pytest.mark.parametrize("name", first_quick(["unsorted", "softmax"], 1))  # feelin's floats break the tie of "vote"
+def test_a_vote_has_a_table_for_each_class(engine, name):
+    result = awkward_models.through_file(made_up_models.FRAME, made_up_models.made(name))
     assert_as_predicted(engine, result, made_up_models.FRAME)
 
 

@@ -15,7 +15,16 @@ from rulekit_plugins.sources.boost.binning import Feature, bin_table, bin_tops
 from rulekit_plugins.sources.boost.conditions import condition_of
 from rulekit_plugins.sources.boost.growing import Grower
 from rulekit_plugins.sources.boost.purposes import lists
-from rulekit_plugins.sources.boost.splitting import RIDGE, SPLIT, SUMS, Allowed, Scoring, best_split, fill_bins, fill_codes
+from rulekit_plugins.sources.boost.splitting import (
+    RIDGE,
+    SPLIT,
+    SUMS,
+    Allowed,
+    Scoring,
+    best_split,
+    fill_bins,
+    fill_codes,
+)
 
 
 @kernel

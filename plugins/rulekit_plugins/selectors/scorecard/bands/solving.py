@@ -121,7 +121,9 @@ def _fitted(curves: list[Curve], total: Total, tests_luck: bool, context: ruleki
 def _blocks(
     options: "BandsSelector", curves: list[Curve], price: float, least_rows: float, context: rulekit.Context
 ) -> list[Block]:
-    """The price rises until they keep to the options' limits."""
+    """The price rises until all that pay keep to `max_rules`. At each price, those that gain most take the room that
+    there is, and the card that gains most on the way is kept."""
+    tried: list[tuple[float, float, list[Block]]] = []
     while True:
         blocks = [block_of(curve, price, least_rows) for curve in curves]
         fixed = [block for block in blocks if block.curve.slots.is_fixed]
@@ -133,9 +135,15 @@ def _blocks(
                 f"{'max_blocks' if len(fixed) > most else 'max_rules'}, or give fewer."
             )
         blocks = [*fixed, *sorted(paying, key=lambda block: -block.gain)][:most]
-        if _size(blocks) <= options.max_rules:
+        kept: list[Block] = []
+        for block in blocks:
+            if _size([*kept, block]) <= options.max_rules:
+                kept.append(block)
+        tried.append((sum(block.gain + price * (len(block.bands) - 1) for block in kept), price, kept))
+        if len(kept) == len(blocks):
+            _, price, kept = max(tried, key=lambda each: each[0])
             context.facts["rule_price"] = round(price, 3)
-            return blocks
+            return kept
         curves = [block.curve for block in blocks]
         price = max(price * _DEARER * _size(blocks) / max(options.max_rules, _size(blocks) / 2), _LEAST_PRICE)
 

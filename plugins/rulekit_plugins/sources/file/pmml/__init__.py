@@ -39,7 +39,10 @@ def read(text: str, table: rulekit.Table, context: rulekit.Context) -> rulekit.R
     models = [child for child in root if child.tag not in _NOT_MODELS] if root.tag == "PMML" else [root]
     if len(models) != 1 or models[0].tag not in _MODELS:
         found = ", ".join(model.tag for model in models) or "no model"
-        raise InputError(f"PMML must hold one {', '.join(_MODELS[:-1])} or {_MODELS[-1]}, and this holds {found}.")
+        hint = " To read a scorecard of many classes back, save it as JSON or text." * (found == "RegressionModel")
+        raise InputError(
+            f"PMML must hold one {', '.join(_MODELS[:-1])} or {_MODELS[-1]}, and this holds {found}.{hint}"
+        )
     (model,) = models
     if model.tag == "AssociationModel":
         return _read_association(model, table, context)
