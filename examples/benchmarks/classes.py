@@ -1,6 +1,7 @@
 """`scorecard` on the sets of suite/classes that have more than two classes, beside `orl` and scikit-learn's models."""
 
 import logging
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -53,6 +54,7 @@ if __name__ == "__main__":
         alone={"action": "store_true", "help": "leave out the peers"},
     )
     logging.disable(logging.WARNING)
+    warnings.simplefilter("ignore", UserWarning)  # of classes with under three rows
     paths = sorted((options.data / "suite" / "classes").glob("*.csv"))
     paths = [path for path in paths if pd.read_csv(path).iloc[:, -1].nunique() > 2]
     next(compare(paths[0], options))  # imports and compiles

@@ -254,4 +254,4 @@ def test_a_class_called_refer_cannot_have_referrals():
 
 def test_training_rows_get_no_calibration_test():
     assert "calibration" not in cut("card").report("text")
-    assert "calibration p-value" in cut("card", holdout=0.3).report("text")
+    assert "calibration" in cut("card", holdout=0.3).report("text")

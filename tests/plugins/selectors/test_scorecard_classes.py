@@ -6,7 +6,7 @@ import pytest
 from scipy.special import softmax
 
 import rulekit
-from helpers import covered, run
+from helpers import covered, run, shared
 from tiers import first_quick
 
 CLASSES = ["ash", "birch", "cedar", "elm"]
@@ -90,3 +90,11 @@ def test_a_risk_list_names_its_classes_on_each_line():
     model = run(planted(), "y", ["boost"], ["risk falling=false max_rules=3"]).rules
     lines = [line.partition("#")[0] for line in repr(model).splitlines() if " THEN " in line or "ELSE" in line]
     assert len(lines) > 1 and all(f"{name} " in line for line in lines for name in CLASSES)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_classes_that_rules_part_cleanly_overflow_nothing():
+    frame = pd.read_csv(shared("suite/classes/segment.csv"))
+    frame = frame.rename(columns={frame.columns[-1]: "y"})
+    assert (card_of(frame.iloc[::3]).predict(frame.iloc[1::3]) == frame["y"].iloc[1::3]).mean() > 0.9

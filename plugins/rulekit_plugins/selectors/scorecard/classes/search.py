@@ -38,9 +38,11 @@ class Offers(NamedTuple):
         shared = shared.transpose(1, 0, 2).astype(np.float64)
         alone = -(chances @ fit.expected.T).reshape(len(rules), len(classes), len(classes))
         alone[:, classes, classes] += covers @ fit.expected.T + fit.rows.shrinkage
-        taken_over = fit.inverse @ shared
+        taken_over = np.linalg.inv(fit.hessian) @ shared  # a nearby inverse can give curvatures below 0
         descents = covers @ fit.errors.T - fit.descent @ taken_over
-        return Offers(rules, descents, alone - shared.transpose(0, 2, 1) @ taken_over, taken_over)
+        curvatures, axes = np.linalg.eigh(alone - shared.transpose(0, 2, 1) @ taken_over)
+        curvatures = curvatures.clip(min=fit.rows.shrinkage)  # only the rounding of sums in 32 bits takes one lower
+        return Offers(rules, descents, (axes * curvatures[:, None]) @ axes.transpose(0, 2, 1), taken_over)
 
     def best_classes(self, price: float) -> tuple[Array, Array]:
         """[candidate, class]: whether to name it. And each candidate's gain, less `price` for each further class."""
