@@ -109,7 +109,7 @@ def reasons_for(
         place = _place_of("low" if adverse is None else adverse, classes or _SIDES)
         harms = [units[:, place]]
         towards = str(Condition(target, "==", classes[place])) if classes else f"a {_SIDES[place]} {target}"
-    sign = -1 if points.ndim == 1 and harms[0] @ points < 0 else 1
+    sign = -1 if points.ndim == 1 and harms[0] @ np.sign(points) < 0 else 1
     explanation = f"A row's reasons are the blocks that move it furthest towards {towards}."
     return Reasons(count, [Reason(*each) for each in grouped.items()], harms, sign * 10.0**-decimals, explanation)
 

@@ -363,3 +363,15 @@ def test_other_formulas_are_refused_by_name(condition):
 def test_or_and_ids_read_back(text):
     result = formula_models.from_text(text.format("(a > 2 OR word = part)", "(b = 1 AND x > 0 OR x is missing)"))
     assert formula_models.from_text(result.report("pmml")).rules.rule_lines == result.rules.rule_lines
+
+
+@pytest.mark.slow
+def test_reason_codes_in_the_users_words(jpmml, tmp_path):
+    rows = pd.DataFrame({"a": [0, 0, 1, 1] * 2, "b": [0, 1] * 4, "c": [0] * 4 + [1] * 4, "y": ["good", "bad"] * 4})
+    card = "SCORE y = good AGAINST bad\nBASE 9\nIF a = 1 THEN -3\nIF b = 1 THEN -3\nIF c = 0 THEN +5"
+    result = through_file(rows, f"{card}\nODDS 1 TO 1 AT 5, DOUBLED EVERY 5")
+    (tmp_path / "words.csv").write_text("block,code,wording\na,R1,Means\nb,R1,Means\nc,R2,History")
+    worded = SimpleNamespace(report=lambda name: result.report(f"{name} wording={tmp_path / 'words.csv'}"))
+    given = pd.DataFrame(jpmml(worded, rows.drop(columns="y"))).fillna("")
+    assert given["reason_code_1"].tolist() == ["", "R1", "R1", "R1", "R2", "R2", "R2", "R1"]
+    assert given["reason_2"].tolist() == ["", "", "", "", "", "Means", "Means", "History"]

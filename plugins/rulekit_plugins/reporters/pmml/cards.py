@@ -58,14 +58,13 @@ def _add_reason_codes(
     document.annotate(given.explanation)
     codes = {reason.wording.code or reason.wording.text: reason for reason in given.reasons}
     for characteristic, points in zip(characteristics, model.points.tolist(), strict=True):
-        characteristic.attrib |= {
-            "reasonCode": next(iter(codes)),
-            "baselineScore": repr(float(points)),
-        }  # if in no block
+        # This stands only for a rule with no conditions, which always fires and so never falls short.
+        characteristic.attrib |= {"reasonCode": next(iter(codes)), "baselineScore": repr(float(points))}
     trifle = 0.1 ** (len(str(len(codes))) + 1)
     for place, (code, reason) in enumerate(codes.items(), 1):
         first, *others = (position for block in reason.blocks for position in block.positions)
-        best = (place * trifle - reason.shortfall(given.harms[0]).addends.base) * given.unit
+        totals = (block.real_patterns @ model.points[block.positions] for block in reason.blocks)
+        best = sum(map(max if given.unit < 0 else min, totals)) + place * trifle * given.unit
         characteristics[first].attrib |= {"reasonCode": code, "baselineScore": f"{best:.15g}"}
         for position in others:
             characteristics[position].attrib |= {"reasonCode": code, "baselineScore": "0"}
