@@ -199,10 +199,11 @@ def _holds_labels(name: str, cells: RawCells, options: DataOptions) -> bool:
 def _spelling_matters(cells: RawCells) -> bool:
     """A report may have to repeat an id such as 007, and saved rules may name a dot as a value of text."""
     if isinstance(cells, list):
-        return re.search(r"\x00(0\d|(\.|\\N)\x00)", "\0" + "\0".join([*map(str, cells), ""])) is not None
+        return re.search(r"\x00( ?0\d|(\.|\\N)\x00)", "\0" + "\0".join([*map(str, cells), ""])) is not None
     for texts in slices(cells):
         first, second = byte_at(texts, 0), byte_at(texts, 1)
         may_match = ((first == ord("0")) & (second >= ord("0"))) | (first == ord(".")) | (first == ord("\\"))
+        may_match |= (first == ord(" ")) & (second == ord("0"))  # as after the comma of a typed file
         if may_match.any() and _spelling_matters(as_list(texts.filter(may_match))):
             return True
     return False

@@ -140,6 +140,12 @@ def test_predict_gives_the_users_codes_and_wording(command, tmp_path, text):
     }
 
 
+@pytest.mark.parametrize("separator", [",", ", "])
+def test_codes_keep_their_leading_zeros(tmp_path, separator):
+    (tmp_path / "words.csv").write_text("block,code\nage,01\ndebt,02\nhome,10".replace(",", separator))
+    assert reasons_of(card().with_reasons(4, tmp_path / "words.csv"), WORST, "reason_code") == [["01", "10", "02"]]
+
+
 def test_blocks_that_share_a_code_add_up_and_are_given_once():
     wording = {"age": ("1", "History"), "debt": ("2", "Means"), "home": ("2", "Means")}
     rows = WORST.assign(age=40)
