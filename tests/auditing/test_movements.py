@@ -128,4 +128,4 @@ def test_a_long_table_in_an_engine_may_show_what_its_first_rows_lack(model, tmp_
     frame.to_parquet(tmp_path / "1.parquet")
     result, in_memory = (rulekit.audit(model, rows, by="day") for rows in (tmp_path, frame))
     assert found(result) == [["channel", "2025-06", "share"]] and result.skipped_columns == in_memory.skipped_columns
-    np.testing.assert_allclose(result.scores, in_memory.scores, rtol=1e-3)
+    np.testing.assert_allclose(result.scores, in_memory.scores, rtol=1e-3, atol=1e-5)  # a p-value is near 0

@@ -133,7 +133,7 @@ def check(kind, chosen, seed):
 
     rival = rulekit.parse_rules("MEAN OF y\nELSE 10" if not model.classes else "IF size > 6 THEN y = b\nELSE y = a")
     scores = rulekit.compare(model, rival, held, positive=audit.positive).scores
-    np.testing.assert_allclose(scores["old"], audit.scores["value"], 1e-9)
+    np.testing.assert_allclose(scores["old"], audit.scores["value"].drop("calibration_p", errors="ignore"), 1e-9)
 
     whole, leading = rulekit.audit(given, frame, **options), "accuracy" if model.classes else "r2"
     folds = rulekit.evaluate(frame, "y", rulekit.Chain(*steps.values()), folds=2, baselines=False, **options)
