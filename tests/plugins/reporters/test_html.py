@@ -1,6 +1,7 @@
 """What the page says, read as plain HTML and checked against plain counts."""
 
 import dataclasses
+import itertools
 import re
 
 import hypothesis
@@ -135,6 +136,13 @@ def test_a_rule_has_one_number_in_every_section(kind):
             assert text.startswith(f"IF {ifs[number]} THEN ")
     for tag in page.find("g", class_="tag"):
         assert tag.find("title")[0].text.startswith(f"IF {ifs[tag.find('text')[0].text]} THEN ")
+
+
+def test_each_block_of_bands_has_a_heading_above_its_first_band():
+    lines = page_of("bands")["rules"].find("tr")
+    pairs = [(line.text, after.text) for line, after in itertools.pairwise(lines) if line.attributes]
+    assert len(pairs) == len(run_of("bands").rules.tested) > 0
+    assert all(heading.partition(": information value")[0] in band for heading, band in pairs)
 
 
 def test_a_list_leads_with_the_rows_that_a_rule_decides_and_may_repeat_a_rule():

@@ -1,8 +1,9 @@
 """A sheet is a table on the page. Every table is one, so all of them fit a phone and A4, and explain their terms."""
 
+import bisect
 import dataclasses
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -77,6 +78,8 @@ def _room(words: str) -> int:
 @dataclass(frozen=True)
 class Sheet:
     columns: Sequence[SheetColumn]
+    headings: Mapping[int, str] = dataclasses.field(default_factory=dict)
+    """For each row that starts a block, what stands above it."""
 
     @property
     def rows(self) -> list[tuple[Any, ...]]:
@@ -92,7 +95,9 @@ class Sheet:
         return [Meaning(column.label, column.meaning) for column in self.columns if column.meaning]
 
     def take(self, rows: Sequence[int]) -> "Sheet":
-        return Sheet([dataclasses.replace(each, cells=[each.cells[row] for row in rows]) for each in self.columns])
+        """If it has headings, the rows must ascend."""
+        columns = [dataclasses.replace(each, cells=[each.cells[row] for row in rows]) for each in self.columns]
+        return Sheet(columns, {bisect.bisect_left(rows, row): text for row, text in self.headings.items()})
 
 
 def figures(label: str, values: Iterable[float], printed: Format, meaning: str = "") -> SheetColumn:

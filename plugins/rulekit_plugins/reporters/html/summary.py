@@ -1,7 +1,7 @@
 """What the page says first of a result, and the table of its rules: a model's lines, or a set's first rules."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -42,6 +42,7 @@ class Summary(NamedTuple):
     rows: Sequence[float] = ()
     """The training rows that the line's figures are about."""
     columns: Sequence[SheetColumn] = ()
+    headings: Mapping[int, str] = {}
 
 
 class Lines(NamedTuple):
@@ -66,7 +67,7 @@ def lines_of(run: rulekit.Run, summary: Summary) -> Lines | None:
     attributes = [as_column(column) for column in run.attribute_columns(positions) if any(column.cells)]
     ids = [column for column in attributes if column.label == "id"]
     described = [rule_numbers(summary.names), *ids, wordings, *(each for each in attributes if each not in ids)]
-    sheet = Sheet([*described, *training, *held_out])
+    sheet = Sheet([*described, *training, *held_out], summary.headings)
     rows = list(summary.rows)
     if run.held_out is not None:
         rows = (run.held_out["held_out_rows"].loc[list(summary.names)] + rows).tolist()
@@ -96,7 +97,7 @@ def _of_model(overview: Overview) -> Summary:
     findings = overview.findings
     if overview.model.gives_actions and description.overall:  # a policy is known by its volume and what it catches
         findings = [description.overall, *(each for each in findings if each != description.overall)]
-    return Summary(findings, overview.how_to_read, names, wordings, counts.rows.tolist(), columns)
+    return Summary(findings, overview.how_to_read, names, wordings, counts.rows.tolist(), columns, description.headings)
 
 
 def _model_bars(drawn: LineBars) -> SheetColumn:
