@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from rulekit.model.alerts import AlertSet
+from rulekit.model.class_scorecards import ClassScorecard
 from rulekit.model.items import Items
 from rulekit.model.models import Model
 from rulekit.model.risk_lists import MeanList, RiskList
@@ -135,4 +136,7 @@ def models_of(rules: RuleSet, table: Table) -> list[Model]:
     ]
     if positive is not None:
         models.append(Scorecard(rules, points, 48, target, Odds(classes, positive, 50, 1, 5)))
+    else:
+        by_class = points[:, None] * np.eye(len(classes), dtype=int)[np.arange(len(rules)) % len(classes)]
+        models.append(ClassScorecard(rules, by_class, np.arange(len(classes)), target, classes, 5))
     return models

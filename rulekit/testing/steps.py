@@ -208,7 +208,7 @@ def invents_no_rule(subject: Subject) -> None:
         if trial.instance.purpose == "bands" or trial.instance.incumbent(trial.table) is not None:
             continue  # it writes its own rules
         given, result = set(trial.rules), set(trial.result())
-        if trial.instance.restates_then:
+        if trial.instance.restates_then or isinstance(trial.rules, Model):  # whose THENs follow its outcomes
             given = {Rule(old.conditions, then) for old in given for then in {rule.then for rule in result}}
         for rule in result - given:
             generalises = any(
@@ -263,6 +263,8 @@ def sections_can_be_drawn(subject: Subject) -> None:
 def honours_monotone(subject: Subject) -> None:
     """Only rules that keep to the table's directions, if it is given only such."""
     for trial in subject.trials(samples.with_directions()):
+        if isinstance(trial.rules, Model) and not trial.rules.keeps_directions(trial.table).all():
+            continue
         rules = trial.result()
         if not (kept := rules.keeps_directions(trial.table)).all():
             fail(f"It gave {rules[int(kept.argmin())]}.")
@@ -293,10 +295,11 @@ def traits_match_behaviour(subject: Subject) -> None:
     for trial in subject.trials():
         result = trial.result()
         is_list, is_model = result.ordered, isinstance(result, Model)
-        if trial.instance.kind == "selector" and is_list != trial.instance.builds_list():
+        builds = trial.instance.kind == "selector" and not isinstance(trial.rules, Model)  # or else it keeps that model
+        if builds and is_list != trial.instance.builds_list():
             given = "list" if is_list else "model that is no list" if is_model else "plain set"
             fail(f"It gave a {given}, and gives_list is {not is_list}.")
-        if trial.instance.kind == "selector" and is_model != trial.instance.builds_model():
+        if builds and is_model != trial.instance.builds_model():
             fail(f"It gave a {'model' if is_model else 'plain set'}, and gives_model is {not is_model}.")
         if absent := set(trial.instance.gives_artifacts) - trial.context.artifacts.keys():
             fail(f"It left no {', '.join(absent)}.")

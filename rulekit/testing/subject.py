@@ -109,6 +109,17 @@ def _refuses_classes(stage: Any, table: Table) -> bool:
     return False
 
 
+def _needs_a_model(trial: Trial) -> bool:
+    """Whether its selector keeps the model that it is given, and refuses these rules, which are a plain set."""
+    if not getattr(trial.instance, "keeps_model", False):
+        return False
+    try:
+        trial.result()
+    except InputError:
+        return True
+    return False
+
+
 class Subject:
     def __init__(self, component: Any, folder: Path) -> None:
         self.kind: type[Any] = component if inspect.isclass(component) else type(component)
@@ -138,6 +149,9 @@ class Subject:
             elif _refuses_classes(instance, table):
                 numbers = samples.as_a_number(table)
                 yield Trial(instance, numbers, rules.with_thens(numbers.thens, np.ones(len(rules), int)).unique())
+            elif _needs_a_model(Trial(instance, table, rules)):
+                models = samples.models_of(rules.take(list(range(min(len(rules), 4)))), table)
+                yield from (Trial(instance, table, model.counted(table)) for model in models if model.ranks)
             else:
                 yield Trial(instance, table, rules)
 

@@ -69,11 +69,21 @@ def _add_reason_codes(
         for position in others:
             characteristics[position].attrib |= {"reasonCode": code, "baselineScore": "0"}
     texts = {code: reason.wording.text for code, reason in codes.items()}
+    earlier = None
     for rank in range(1, given.count + 1):
         name = f"reason_code_{rank}" if given.has_codes else f"reason_{rank}"
-        output.append(ranked := document.output(name, "string", "reasonCode", rank=str(rank)))
+        if earlier is None:
+            output.append(code_field := document.output(name, "string", "reasonCode", rank="1"))
+            earlier = code_field.attrib["name"]
+        else:  # pypmml repeats a row's last reason where it should give none
+            ranked = document.output(f"ranked_{rank}", "string", "reasonCode", rank=str(rank), isFinalResult="false")
+            own = ranked.attrib["name"]
+            if_new = apply("if", apply("notEqual", field(own), field(earlier)), field(own))
+            if_any = apply("if", apply("isNotMissing", field(own)), if_new)
+            output.extend([ranked, code_field := document.output(name, "string", if_any)])
+            earlier = own
         if given.has_codes:
-            output.append(document.output(f"reason_{rank}", "string", looked_up(ranked.attrib["name"], texts)))
+            output.append(document.output(f"reason_{rank}", "string", looked_up(code_field.attrib["name"], texts)))
 
 
 def write_class_scorecard(model: rulekit.ClassScorecard, document: PmmlDocument) -> None:
