@@ -113,15 +113,15 @@ class Run:
             return None
         if estimate is None or estimate.tally is None or estimate.question is None:
             rows = self.table.grouped(model)
-            question, are_its_own = Question.of(model, rows), True
+            question, are_its_own, is_of_training = Question.of(model, rows), True, True
             tally, words = tally_model(model, rows, question), "These figures are of the training rows."
         else:
             tally, question, are_its_own = estimate.tally, estimate.question, estimate.is_of_these_rules
             whose = "" if are_its_own else ", where other fits flag the same share as these rules do in training"
             words = f"These figures are of {estimate.tested_on}{whose}."
+            is_of_training = False
         cells = tally.cells(dataclasses.replace(question, costs=self._costs(question)))
-        table = CutoffTable.of(model, Cutoffs.of(model, self.table), cells, words, are_its_own)
-        return dataclasses.replace(table, is_of_training=estimate is None or tally is not estimate.tally)
+        return CutoffTable.of(model, Cutoffs.of(model, self.table), cells, words, are_its_own, is_of_training)
 
     @property
     def measured_sections(self) -> list[Section]:

@@ -54,10 +54,17 @@ class CutoffTable:
     adverse: Value | None
     has_scores: bool
     rows: str
-    is_of_training: bool = False
+    is_of_training: bool
 
     @staticmethod
-    def of(model: Model, cutoffs: Cutoffs | None, cells: ClassTotals, rows: str, are_its_own: bool) -> "CutoffTable":
+    def of(
+        model: Model,
+        cutoffs: Cutoffs | None,
+        cells: ClassTotals,
+        rows: str,
+        are_its_own: bool,
+        is_of_training: bool = False,
+    ) -> "CutoffTable":
         """`cells` are of the model's own answers, or else of other fits, which then flag as many rows as it does.
 
         With no `cutoffs`, there are only some usual volumes.
@@ -72,7 +79,7 @@ class CutoffTable:
             frame.insert(0, "cutoff", cutoffs.ranks)
             frame["current"] = np.arange(len(frame)) == np.count_nonzero(cutoffs.is_flagged) - 1
             frame = frame.iloc[_shown(frame)].reset_index(drop=True)
-        return CutoffTable(frame, cells, model.adverse, has_one_score(model), rows)
+        return CutoffTable(frame, cells, model.adverse, has_one_score(model), rows, is_of_training)
 
     def record(self) -> list[dict[Any, Any]]:
         return self.frame.astype(object).where(self.frame.notna(), None).to_dict("records")

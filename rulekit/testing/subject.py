@@ -109,6 +109,11 @@ def _refuses_classes(stage: Any, table: Table) -> bool:
     return False
 
 
+def _first_few(rules: RuleSet) -> RuleSet:
+    """Enough to make a model of."""
+    return rules.take(list(range(min(len(rules), 4))))
+
+
 def _needs_a_model(trial: Trial) -> bool:
     """Whether its selector keeps the model that it is given, and refuses these rules, which are a plain set."""
     if not getattr(trial.instance, "keeps_model", False):
@@ -150,7 +155,7 @@ class Subject:
                 numbers = samples.as_a_number(table)
                 yield Trial(instance, numbers, rules.with_thens(numbers.thens, np.ones(len(rules), int)).unique())
             elif _needs_a_model(Trial(instance, table, rules)):
-                models = samples.models_of(rules.take(list(range(min(len(rules), 4)))), table)
+                models = samples.models_of(_first_few(rules), table)
                 yield from (Trial(instance, table, model.counted(table)) for model in models if model.ranks)
             else:
                 yield Trial(instance, table, rules)
@@ -170,7 +175,7 @@ class Subject:
             return
         inputs = [] if reporter.needs_list else [rules]
         if table.target is not None:
-            few = rules.take(list(range(min(len(rules), 4))))
+            few = _first_few(rules)
             inputs += [few.as_list(table.majority, table.target)] if table.numbers is None else []
             models = samples.models_of(few, table)
             inputs += [model for model in models if not reporter.needs_list or model.is_list_of_classes]
